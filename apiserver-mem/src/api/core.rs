@@ -1,0 +1,172 @@
+use super::view::{Items, objects, views};
+use crate::{Json, Map, Quantity, Time};
+
+objects! {
+    Namespace = NAMESPACE {}
+    Node = NODE { spec: NodeSpec<'_>, status: NodeStatus<'_>, }
+    PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM {}
+    Pod = POD { spec: PodSpec<'_>, status: PodStatus<'_>, }
+    ServiceAccount = SERVICE_ACCOUNT {}
+}
+
+views! {
+    Condition = "core.v1.PodCondition" {
+        kind: &'a str = "type",
+        status: &'a str = "status",
+        reason: &'a str = "reason",
+        message: &'a str = "message",
+        last_transition_time: Option<Time> = "lastTransitionTime",
+    }
+    Container = "core.v1.Container" {
+        name: &'a str = "name",
+        image: &'a Json = "image",
+        restart_policy: &'a str = "restartPolicy",
+        requests: Amounts<'a> = "resources" / "requests",
+        limits: Amounts<'a> = "resources" / "limits",
+        ports: Items<'a, ContainerPort<'a>> = "ports",
+    }
+    ContainerPort = "core.v1.ContainerPort" {
+        host_port: Option<i64> = "hostPort",
+    }
+    ContainerStatus = "core.v1.ContainerStatus" {
+        image: &'a Json = "image",
+        restart_count: i64 = "restartCount",
+    }
+    Amounts = "core.v1.ResourceRequirements" {}
+    NodeSpec = "core.v1.NodeSpec" {
+        taints: Items<'a, Taint<'a>> = "taints",
+        unschedulable: bool = "unschedulable",
+    }
+    NodeStatus = "core.v1.NodeStatus" {
+        allocatable: Amounts<'a> = "allocatable",
+    }
+    NodeSelectorTerm = "core.v1.NodeSelectorTerm" {
+        match_expressions: &'a [Json] = "matchExpressions",
+        match_fields: &'a [Json] = "matchFields",
+    }
+    PodSpec = "core.v1.PodSpec" {
+        containers: Items<'a, Container<'a>> = "containers",
+        init_containers: Items<'a, Container<'a>> = "initContainers",
+        node_name: &'a str = "nodeName",
+        node_selector: &'a Map = "nodeSelector",
+        overhead: Amounts<'a> = "overhead",
+        priority: i64 = "priority",
+        readiness_gates: &'a [Json] = "readinessGates",
+        required_node_affinity: Option<Items<'a, NodeSelectorTerm<'a>>> =
+            "affinity" / "nodeAffinity" / "requiredDuringSchedulingIgnoredDuringExecution" / "nodeSelectorTerms",
+        required_pod_affinity: &'a [Json] = "affinity" / "podAffinity" / "requiredDuringSchedulingIgnoredDuringExecution",
+        required_pod_anti_affinity: &'a [Json] =
+            "affinity" / "podAntiAffinity" / "requiredDuringSchedulingIgnoredDuringExecution",
+        restart_policy: &'a str = "restartPolicy",
+        scheduler_name: &'a str = "schedulerName",
+        scheduling_gates: &'a [Json] = "schedulingGates",
+        termination_grace_period_seconds: i64 = "terminationGracePeriodSeconds",
+        tolerations: Items<'a, Toleration<'a>> = "tolerations",
+        topology_spread_constraints: &'a [Json] = "topologySpreadConstraints",
+        volumes: Items<'a, Volume<'a>> = "volumes",
+    }
+    PodStatus = "core.v1.PodStatus" {
+        container_statuses: Items<'a, ContainerStatus<'a>> = "containerStatuses",
+        phase: &'a str = "phase",
+        pod_ip: &'a str = "podIP",
+        start_time: Option<Time> = "startTime",
+    }
+    PodTemplate = "core.v1.PodTemplateSpec" {
+        annotations: &'a Map = "metadata" / "annotations",
+        finalizers: &'a [Json] = "metadata" / "finalizers",
+        labels: &'a Map = "metadata" / "labels",
+        spec: PodSpec<'a> = "spec",
+    }
+    Taint = "core.v1.Taint" {
+        effect: &'a str = "effect",
+        key: &'a str = "key",
+        value: &'a str = "value",
+    }
+    Toleration = "core.v1.Toleration" {
+        effect: &'a str = "effect",
+        key: &'a str = "key",
+        operator: &'a str = "operator",
+        value: &'a str = "value",
+    }
+    Volume = "core.v1.Volume" {
+        claim_name: Option<&'a str> = "persistentVolumeClaim" / "claimName",
+        name: &'a str = "name",
+    }
+}
+
+/// The condition of this type in the status of any kind.
+pub fn condition<'a>(status: &'a Json, kind: &str) -> Option<Condition<'a>> {
+    status["conditions"].items().iter().map(Condition).find(|condition| condition.kind() == kind)
+}
+
+/// Adds a condition or replaces the one of its type. Its `lastTransitionTime` moves only if its status does.
+pub fn set_condition(status: &mut Json, mut new: Json, now: Time) {
+    let old = condition(status, new["type"].str()).filter(|old| old.status() == new["status"].str());
+    new.set("lastTransitionTime", old.map_or_else(|| now.into(), |old| old.0["lastTransitionTime"].clone()));
+    match status["conditions"].items().iter().position(|old| old["type"] == new["type"]) {
+        Some(index) => status["conditions"].items_mut()[index] = new,
+        None => status.push("conditions", new),
+    }
+}
+
+impl Condition<'_> {
+    pub fn is_true(self) -> bool {
+        self.status() == "True"
+    }
+}
+
+/// A list of resources, such as a container's requests. Amounts are in thousandths.
+impl<'a> Amounts<'a> {
+    pub fn millis(self, resource: &str) -> i128 {
+        self.0[resource].as_str().and_then(Quantity::parse).map_or(0, Quantity::millis)
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = (&'a crate::Str, i128)> {
+        self.0.map().iter().map(|(name, amount)| (name, Quantity::parse(amount.str()).map_or(0, Quantity::millis)))
+    }
+}
+
+impl Toleration<'_> {
+    pub fn tolerates(self, taint: Taint) -> bool {
+        ["", taint.effect()].contains(&self.effect())
+            && ["", taint.key()].contains(&self.key())
+            && (self.operator() == "Exists" || self.value() == taint.value())
+    }
+}
+
+impl PodStatus<'_> {
+    pub fn is_terminal(self) -> bool {
+        matches!(self.phase(), "Succeeded" | "Failed")
+    }
+}
+
+impl Pod {
+    /// Neither finished nor being deleted.
+    pub fn is_active(&self) -> bool {
+        !self.is_deleting() && !self.status().is_terminal()
+    }
+
+    fn readiness(&self) -> Option<Condition<'_>> {
+        condition(self.status().0, "Ready").filter(|ready| ready.is_true())
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.readiness().is_some()
+    }
+
+    pub fn ready_since(&self) -> Option<Time> {
+        self.readiness()?.last_transition_time()
+    }
+
+    /// When this pod, if it is ready and stays so, has been ready for long enough.
+    pub fn available_at(&self, min_ready_seconds: i64) -> Option<Time> {
+        match min_ready_seconds {
+            0 => self.is_ready().then(Time::default),
+            seconds => Some(self.ready_since()?.plus_seconds(seconds)),
+        }
+    }
+
+    pub fn is_available(&self, min_ready_seconds: i64, now: Time) -> bool {
+        self.available_at(min_ready_seconds).is_some_and(|time| time <= now)
+    }
+}

@@ -1,0 +1,28 @@
+//! Typed views of the kinds that controllers read.
+//!
+//! A view borrows the stored JSON and converts nothing. As in Go, an absent field reads as its zero value.
+
+mod apps;
+mod core;
+mod view;
+
+pub use self::apps::*;
+pub use self::core::*;
+pub use self::view::{Field, Items, Typed};
+
+#[cfg(test)]
+mod tests {
+    use crate::schema::Shape;
+
+    #[test]
+    fn every_field_of_a_view_is_in_the_schema() {
+        for (name, paths) in super::apps::VIEWS.iter().chain(super::core::VIEWS) {
+            for path in *paths {
+                let mut shape = &Shape::named(name);
+                for step in path.split('.') {
+                    shape = &shape.field(step).unwrap_or_else(|| panic!("{name} has no {path}")).shape;
+                }
+            }
+        }
+    }
+}

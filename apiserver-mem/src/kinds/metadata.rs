@@ -1,0 +1,121 @@
+//! Validation of what every kind has, and of label selectors.
+
+use super::check::Check;
+use crate::{Json, Map, Meta, Propagation, Resource, names};
+
+const MOST_ANNOTATION_BYTES: usize = 256 << 10;
+
+pub(crate) fn validate(root: &Check, resource: &Resource, meta: &Meta, old: Option<&Meta>) {
+    let metadata = root.get("metadata");
+    match old {
+        None => identity(&metadata, resource, meta),
+        Some(old) => changes(&metadata, meta, old),
+    }
+    if old.is_none_or(|old| old.labels != meta.labels) {
+        labels(&metadata.get("labels"), &meta.labels);
+    }
+    if old.is_none_or(|old| old.annotations != meta.annotations) {
+        annotations(&metadata.get("annotations"), &meta.annotations);
+    }
+    owners(&metadata.get("ownerReferences"), meta);
+    if !meta.finalizers.is_empty() {
+        finalizers(&metadata.holding("finalizers", &Json::from_iter(&meta.finalizers)), resource, meta);
+    }
+}
+
+fn identity(metadata: &Check, resource: &Resource, meta: &Meta) {
+    if meta.key.name.is_empty() {
+        metadata.get("name").missing("name or generateName is required");
+    } else {
+        metadata.holding("name", &(&meta.key.name).into()).follows(resource.rules.name);
+    }
+}
+
+fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
+    let immutable = |field, value: Json| metadata.holding(field, &value).invalid("field is immutable");
+    if meta.uid != old.uid {
+        immutable("uid", (&meta.uid).into());
+    }
+    if meta.deletion_timestamp != old.deletion_timestamp {
+        immutable("deletionTimestamp", meta.deletion_timestamp.into());
+    }
+    if meta.deletion_grace_period_seconds != old.deletion_grace_period_seconds {
+        immutable("deletionGracePeriodSeconds", meta.deletion_grace_period_seconds.into());
+    }
+    let added: Vec<_> = meta.finalizers.iter().filter(|name| old.is_deleting() && !old.has_finalizer(name)).collect();
+    if !added.is_empty() {
+        let why = format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
+        metadata.get("finalizers").forbidden(&why);
+    }
+}
+
+pub(super) fn labels(place: &Check, labels: &Map) {
+    for (key, value) in labels.iter() {
+        if let Some(problem) = names::qualified(key) {
+            place.invalid_value(&key.into(), problem);
+        }
+        if let Some(problem) = names::label_value(value.str()) {
+            place.invalid_value(value, problem);
+        }
+    }
+}
+
+pub(super) fn annotations(place: &Check, annotations: &Map) {
+    for key in annotations.keys() {
+        if let Some(problem) = names::qualified(&key.to_ascii_lowercase()) {
+            place.invalid_value(&key.into(), problem);
+        }
+    }
+    if annotations.iter().map(|(key, value)| key.len() + value.str().len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
+        place.too_long(MOST_ANNOTATION_BYTES);
+    }
+}
+
+fn owners(place: &Check, meta: &Meta) {
+    for owner in meta.owner_references.iter() {
+        let fields = [("apiVersion", &owner.api_version), ("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
+        for (field, _) in fields.iter().filter(|(_, value)| value.is_empty()) {
+            place.get(field).invalid_value(&"".into(), "must not be empty");
+        }
+    }
+    let mut controllers = meta.owner_references.iter().filter(|owner| owner.is_controller());
+    if let (Some(first), Some(second)) = (controllers.next(), controllers.next()) {
+        let why = format!(
+            "Only one reference can have Controller set to true. Found \"true\" in references for {}/{} and {}/{}",
+            first.kind, first.name, second.kind, second.name
+        );
+        place.invalid_value(&meta.owner_references.iter().collect(), &why);
+    }
+}
+
+fn finalizers(place: &Check, resource: &Resource, meta: &Meta) {
+    let standard = [Propagation::Orphan.finalizer(), Propagation::Foreground.finalizer(), "kubernetes"];
+    for finalizer in place.each() {
+        if let Some(problem) = names::qualified(finalizer.str()) {
+            place.invalid_value(&finalizer, problem);
+        } else if !finalizer.str().contains('/') && !standard.contains(&finalizer.str()) && resource.is_built_in() {
+            finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
+        }
+    }
+    if meta.has_finalizer(standard[0]) && meta.has_finalizer(standard[1]) {
+        place.invalid("finalizer orphan and foregroundDeletion cannot be both set");
+    }
+}
+
+pub(super) fn label_selector(selector: &Check) {
+    let match_labels = selector.get("matchLabels");
+    labels(&match_labels, match_labels.map());
+    for expression in selector.get("matchExpressions").each() {
+        expression.get("key").follows(names::qualified);
+        let values = expression.get("values");
+        match (expression["operator"].str(), values.is_zero()) {
+            ("In" | "NotIn", true) => values.missing("must be specified when `operator` is 'In' or 'NotIn'"),
+            ("In" | "NotIn", false) => values.each().for_each(|value| value.follows(names::label_value)),
+            ("Exists" | "DoesNotExist", true) => {}
+            ("Exists" | "DoesNotExist", false) => {
+                values.forbidden("may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
+            }
+            _ => expression.get("operator").invalid("not a valid selector operator"),
+        }
+    }
+}

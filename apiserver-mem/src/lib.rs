@@ -1,0 +1,45 @@
+//! A Kubernetes API server as a plain state machine: a [`Request`] goes in, a [`Reply`] and watch events come out.
+//!
+//! This crate is internal to `towtank` and may change in any release.
+
+pub mod api;
+mod json;
+mod kind;
+mod kinds;
+mod meta;
+pub mod names;
+mod object;
+mod patch;
+mod quantity;
+mod registry;
+mod request;
+pub mod schema;
+mod selector;
+mod server;
+mod status;
+mod store;
+mod time;
+
+pub use fastrand::Rng;
+pub use json::{Json, Map};
+pub use kind::Kind;
+pub use meta::{Key, Meta, OwnerReference};
+pub use object::Object;
+pub use patch::{Patch, last_applied_patch};
+pub use quantity::Quantity;
+pub use registry::{Registry, Resource};
+pub use request::{
+    Action, Body, DeleteOptions, FieldValidation, Options, Page, Part, Propagation, Query, Reply, Request, Verb,
+};
+pub use selector::{FieldSelector, Selector};
+pub use server::Server;
+pub use smol_str::{SmolStr as Str, format_smolstr as format_str};
+pub use status::{Cause, Reason, Result, Status};
+pub use store::{Change, Event, EventType, WatchId};
+pub use time::{Time, format_duration, parse_duration};
+
+/// A hash map whose order depends only on the operations done to it.
+pub type Table<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
+
+/// A hash set whose order depends only on the operations done to it.
+pub type Set<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;

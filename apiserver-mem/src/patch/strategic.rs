@@ -1,0 +1,119 @@
+//! Strategic merge patches.
+
+use crate::schema::Shape;
+use crate::{Json, Map, Result, Set, Status, Table};
+
+pub(super) const DIRECTIVE: &str = "$patch";
+pub(super) const RETAIN_KEYS: &str = "$retainKeys";
+pub(super) const ORDER: &str = "$setElementOrder/";
+pub(super) const DELETE_VALUES: &str = "$deleteFromPrimitiveList/";
+
+fn unknown_directive(directive: &Json) -> Status {
+    Status::bad_request(format!("unknown patch type: {directive}"))
+}
+
+pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
+    let mut merged = match patch.get(DIRECTIVE) {
+        None => target.clone(),
+        Some(directive) if directive.str() == "replace" => Map::new(),
+        Some(directive) if directive.str() == "delete" => return Ok(Map::new()),
+        Some(directive) => return Err(unknown_directive(directive)),
+    };
+    if let Some(retained) = patch.get(RETAIN_KEYS) {
+        let is_retained = |key: &str| retained.items().iter().any(|other| other.str() == key);
+        if let Some((key, _)) = patch.iter().find(|(key, value)| value.is_set() && !key.starts_with('$') && !is_retained(key)) {
+            return Err(Status::bad_request(format!("the patch sets {key}, which its {RETAIN_KEYS} leaves out")));
+        }
+        merged.retain(|key, _| is_retained(key));
+    }
+    for (key, value) in patch.iter().filter(|(key, _)| *key != DIRECTIVE && *key != RETAIN_KEYS) {
+        if let Some(name) = key.strip_prefix(DELETE_VALUES) {
+            if let Some(list) = merged.get(name) {
+                let unwanted: Set<_> = value.items().iter().collect();
+                merged.insert(name, Json::from_iter(list.items().iter().filter(|item| !unwanted.contains(item))));
+            }
+        } else if let Some(name) = key.strip_prefix(ORDER) {
+            // When the patch has the list too, both are handled together below.
+            if let (None, Some(list)) = (patch.get(name), merged.get(name)) {
+                merged.insert(name, merge_list(list.items(), &[], Some(value.items()), shape, name)?);
+            }
+        } else {
+            let current = merged.get(key).unwrap_or(Json::null());
+            match value {
+                Json::Null => drop(merged.remove(key)),
+                Json::Map(_) if current.is_null() && value[DIRECTIVE].str() == "delete" => {}
+                Json::Map(patch) => merged.insert(key.clone(), merge(current.map(), patch, shape.field_shape(key))?),
+                Json::List(items) if shape.field(key).is_some_and(|field| field.merge_key.is_some()) => {
+                    let order = patch.iter().find(|(other, _)| other.strip_prefix(ORDER) == Some(key));
+                    let order = order.map(|(_, order)| order.items());
+                    merged.insert(key.clone(), merge_list(current.items(), items, order, shape, key)?);
+                }
+                value => merged.insert(key.clone(), value),
+            }
+        }
+    }
+    Ok(merged)
+}
+
+/// What tells an item from the others in its list: its merge key, or itself where there is none.
+pub(super) fn identity<'a>(item: &'a Json, merge_key: &str) -> &'a Json {
+    if merge_key.is_empty() { item } else { &item[merge_key] }
+}
+
+/// Merges the list under `name` in a value of shape `parent`.
+fn merge_list(target: &[Json], patch: &[Json], order: Option<&[Json]>, parent: &Shape, name: &str) -> Result<Json> {
+    let key = parent.field(name).and_then(|field| field.merge_key).unwrap_or_default();
+    let shape = parent.field_shape(name).item_shape();
+    let (mut changes, mut deleted, mut target) = (Vec::new(), Set::default(), target);
+    for item in patch {
+        match item[DIRECTIVE].as_str() {
+            Some("replace") => target = &[],
+            _ if identity(item, key).is_null() => {
+                return Err(Status::new(crate::Reason::InternalError, format!("map: {item} does not contain declared merge key: {key}")));
+            }
+            Some("delete") => drop(deleted.insert(identity(item, key))),
+            Some(_) => return Err(unknown_directive(&item[DIRECTIVE])),
+            None => changes.push(item),
+        }
+    }
+    let mut merged: Vec<Json> = target.iter().filter(|item| !deleted.contains(identity(item, key))).cloned().collect();
+    let mut places = positions(target.iter().filter(|item| !deleted.contains(identity(item, key))), key);
+    for change in &changes {
+        let place = *places.entry(identity(change, key)).or_insert(merged.len());
+        if place == merged.len() {
+            merged.push(Json::Null);
+        }
+        merged[place] = match change {
+            Json::Map(change) => merge(merged[place].map(), change, shape)?.into(),
+            value => (*value).clone(),
+        };
+    }
+    let wanted = order.map_or_else(|| positions(changes.into_iter(), key), |order| positions(order.iter(), key));
+    Ok(arrange(merged, &wanted, &positions(target.iter(), key), key))
+}
+
+fn positions<'a>(items: impl Iterator<Item = &'a Json>, key: &str) -> Table<&'a Json, usize> {
+    let mut positions = Table::default();
+    for (index, item) in items.enumerate() {
+        positions.entry(identity(item, key)).or_insert(index);
+    }
+    positions
+}
+
+/// Puts the items that the patch names in its order. Each other item goes before the first of those that it used
+/// to precede, so new items come first.
+fn arrange(items: Vec<Json>, wanted: &Table<&Json, usize>, before: &Table<&Json, usize>, key: &str) -> Json {
+    let (mut named, others): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| wanted.contains_key(identity(item, key)));
+    named.sort_by_key(|item| wanted.get(identity(item, key)).copied());
+    let mut others = others.into_iter().peekable();
+    let mut arranged = Vec::with_capacity(named.len() + others.len());
+    for item in named {
+        let place = before.get(identity(&item, key));
+        while let Some(other) = others.next_if(|other| before.get(identity(other, key)) < place) {
+            arranged.push(other);
+        }
+        arranged.push(item);
+    }
+    arranged.extend(others);
+    arranged.into()
+}

@@ -1,0 +1,99 @@
+use std::fmt;
+
+const NANOS: i128 = 1_000_000_000;
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const LARGEST: i128 = i64::MAX as i128 * NANOS;
+
+/// An amount of a resource, such as `100m` or `1.5Gi`. It prints in Kubernetes' canonical form.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Quantity {
+    nanos: i128,
+    notation: Notation,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Notation {
+    #[default]
+    Decimal,
+    Binary,
+    Exponent,
+}
+
+impl Quantity {
+    /// Fractions of a nano round away from zero, and amounts beyond 2^63 are capped.
+    pub fn parse(text: &str) -> Option<Quantity> {
+        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+        let (number, suffix) =
+            unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        if fraction.contains('.') || whole.len() + fraction.len() == 0 {
+            return None;
+        }
+        let (notation, mut tens, twos) = read_suffix(suffix)?;
+        tens += 9 - fraction.len() as i64;
+        let mut digits: i128 = 0;
+        for digit in whole.bytes().chain(fraction.bytes()) {
+            if digits < LARGEST {
+                digits = digits * 10 + i128::from(digit - b'0');
+            } else {
+                tens += 1;
+            }
+        }
+        let digits = digits.saturating_mul(1 << twos);
+        let power = 10_i128.saturating_pow(tens.unsigned_abs().min(39) as u32);
+        let nanos = if tens >= 0 { digits.saturating_mul(power) } else { divide_up(digits, power) }.min(LARGEST);
+        Some(Quantity { nanos: if text.starts_with('-') { -nanos } else { nanos }, notation })
+    }
+
+    /// In thousandths, rounded away from zero.
+    pub fn millis(self) -> i128 {
+        divide_up(self.nanos, NANOS / 1000)
+    }
+
+    pub fn rounded_to_millis(self) -> Quantity {
+        Quantity { nanos: self.millis() * (NANOS / 1000), ..self }
+    }
+}
+
+fn divide_up(number: i128, by: i128) -> i128 {
+    number / by + (number % by).signum()
+}
+
+/// The notation, and the powers of ten and of two that the suffix stands for.
+fn read_suffix(suffix: &str) -> Option<(Notation, i64, usize)> {
+    if let Some(index) = DECIMAL.iter().position(|known| *known == suffix) {
+        return Some((Notation::Decimal, 3 * index as i64 - 9, 0));
+    }
+    if let Some(index) = BINARY.iter().position(|known| *known == suffix) {
+        return Some((Notation::Binary, 0, 10 * index));
+    }
+    Some((Notation::Exponent, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.into(), 0))
+}
+
+/// Divides by `base` for as long as that is exact, at most `limit` times.
+fn factor(mut number: i128, base: i128, limit: usize) -> (i128, usize) {
+    let mut times = 0;
+    while number % base == 0 && times < limit {
+        (number, times) = (number / base, times + 1);
+    }
+    (number, times)
+}
+
+impl fmt::Display for Quantity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.nanos == 0 {
+            return f.write_str("0");
+        }
+        if self.notation == Notation::Binary && self.nanos % NANOS == 0 && self.nanos.abs() >= 1024 * NANOS {
+            let (number, power) = factor(self.nanos / NANOS, 1024, BINARY.len() - 1);
+            return write!(f, "{number}{}", BINARY[power]);
+        }
+        match factor(self.nanos, 1000, DECIMAL.len() - 1) {
+            (number, power) if self.notation == Notation::Exponent && power != 3 => {
+                write!(f, "{number}e{}", 3 * power as i64 - 9)
+            }
+            (number, power) => write!(f, "{number}{}", DECIMAL[power]),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! What goes into the server and what comes out.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{FieldSelector, Json, Key, Kind, Object, Patch, Selector, Str, WatchId};
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub kind: Kind,
+    /// The name is empty for a collection, and then an empty namespace means every namespace.
+    pub key: Key,
+    pub part: Part,
+    pub action: Action,
+    pub options: Options,
+}
+
+/// The object itself, or one of its subresources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    #[default]
+    #[serde(skip)]
+    Whole,
+    Status,
+    Scale,
+    Binding,
+    Finalize,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Get,
+    List(Query),
+    Watch(Query),
+    Create(Body),
+    Update(Body),
+    Patch(Patch),
+    Delete(DeleteOptions),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Get,
+    List,
+    Watch,
+    Create,
+    Update,
+    Patch,
+    Delete,
+}
+
+/// Built-in controllers send objects; everyone else sends JSON.
+#[derive(Clone, Debug)]
+pub enum Body {
+    Object(Box<Object>),
+    Json(Json),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub dry_run: bool,
+    pub field_validation: FieldValidation,
+}
+
+/// What a field that the kind does not have leads to. It is never stored.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FieldValidation {
+    #[default]
+    Ignore,
+    Strict,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub labels: Selector,
+    pub fields: FieldSelector,
+    /// A list is at least this new. A watch starts just after it, or without it from the current state.
+    pub resource_version: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DeleteOptions {
+    pub grace_period_seconds: Option<i64>,
+    pub propagation: Option<Propagation>,
+    /// Preconditions.
+    pub uid: Option<Str>,
+    pub resource_version: Option<u64>,
+}
+
+/// What becomes of the dependents of a deleted object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Propagation {
+    #[serde(alias = "Background")]
+    Background,
+    #[serde(alias = "Foreground")]
+    Foreground,
+    #[serde(alias = "Orphan")]
+    Orphan,
+}
+
+#[derive(Clone, Debug)]
+pub enum Reply {
+    Object(Arc<Object>),
+    Created(Arc<Object>),
+    /// The object was removed, and was last like this.
+    Gone(Arc<Object>),
+    List(Page),
+    Watching(WatchId),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub items: Vec<Arc<Object>>,
+    pub resource_version: u64,
+}
+
+impl Request {
+    pub fn new(kind: Kind, key: Key, action: Action) -> Request {
+        Request { kind, key, part: Part::Whole, action, options: Options::default() }
+    }
+
+    pub fn create(object: Object) -> Request {
+        Request::new(object.kind, object.key.clone(), Action::Create(Body::Object(Box::new(object))))
+    }
+
+    pub fn update(object: Object) -> Request {
+        Request::new(object.kind, object.key.clone(), Action::Update(Body::Object(Box::new(object))))
+    }
+
+    pub fn on(self, part: Part) -> Request {
+        Request { part, ..self }
+    }
+
+    pub fn verb(&self) -> Verb {
+        match self.action {
+            Action::Get => Verb::Get,
+            Action::List(_) => Verb::List,
+            Action::Watch(_) => Verb::Watch,
+            Action::Create(_) => Verb::Create,
+            Action::Update(_) => Verb::Update,
+            Action::Patch(_) => Verb::Patch,
+            Action::Delete(_) => Verb::Delete,
+        }
+    }
+}
+
+impl Part {
+    /// As in a URL; empty for the object itself.
+    pub fn name(self) -> &'static str {
+        match self {
+            Part::Whole => "",
+            Part::Status => "status",
+            Part::Scale => "scale",
+            Part::Binding => "binding",
+            Part::Finalize => "finalize",
+        }
+    }
+
+    pub(crate) fn allows(self, verb: Verb) -> bool {
+        match self {
+            Part::Whole => true,
+            Part::Status | Part::Scale => matches!(verb, Verb::Get | Verb::Update | Verb::Patch),
+            Part::Binding => verb == Verb::Create,
+            Part::Finalize => verb == Verb::Update,
+        }
+    }
+}
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verb::Get => "get",
+            Verb::List => "list",
+            Verb::Watch => "watch",
+            Verb::Create => "create",
+            Verb::Update => "update",
+            Verb::Patch => "patch",
+            Verb::Delete => "delete",
+        }
+    }
+
+    pub fn is_write(self) -> bool {
+        !matches!(self, Verb::Get | Verb::List | Verb::Watch)
+    }
+}
+
+impl Propagation {
+    /// The finalizer by which the garbage collector holds the owner while it works.
+    pub const fn finalizer(self) -> &'static str {
+        match self {
+            Propagation::Background => "",
+            Propagation::Foreground => "foregroundDeletion",
+            Propagation::Orphan => "orphan",
+        }
+    }
+
+    /// The policy that an object's finalizers already ask for.
+    pub fn held_by(object: &Object) -> Option<Propagation> {
+        [Propagation::Orphan, Propagation::Foreground].into_iter().find(|it| object.has_finalizer(it.finalizer()))
+    }
+}
+
+impl Reply {
+    pub fn object(&self) -> Option<&Arc<Object>> {
+        match self {
+            Reply::Object(object) | Reply::Created(object) | Reply::Gone(object) => Some(object),
+            Reply::List(_) | Reply::Watching(_) => None,
+        }
+    }
+}

@@ -1,0 +1,51 @@
+use super::Call;
+use crate::kinds::check::validated;
+use crate::kinds::{Generation, metadata};
+use crate::{Body, Json, Object, Part, Reason, Reply, Result, Status, names};
+
+/// How many generated names are tried before a clash is the client's to handle.
+const NAME_ATTEMPTS: usize = 8;
+
+impl Call<'_> {
+    pub(super) fn create(&mut self, body: Body) -> Result<Reply> {
+        let object = self.decode(body, None)?;
+        if object.resource_version != 0 {
+            return Err(Status::new(Reason::InternalError, "resourceVersion should not be set on objects to be created"));
+        }
+        self.insert(object)
+    }
+
+    pub(super) fn insert(&mut self, mut object: Object) -> Result<Reply> {
+        let (resource, rules) = (self.resource, self.resource.rules);
+        self.admit(&mut object)?;
+        if object.key.name.is_empty() && !object.generate_name.is_empty() {
+            for _ in 0..NAME_ATTEMPTS {
+                object.key.name = names::generate(&object.generate_name, &mut self.server.rng);
+                if self.server.peek(object.kind, &object.key).is_none() {
+                    break;
+                }
+            }
+        }
+        object.uid = names::uid(&mut self.server.rng);
+        object.resource_version = 0;
+        object.creation_timestamp = Some(self.now.whole_seconds());
+        object.deletion_timestamp = None;
+        object.deletion_grace_period_seconds = None;
+        if rules.generation != Generation::Nothing {
+            object.generation = 1;
+        }
+        if resource.has(Part::Status) && !rules.status_on_create {
+            let empty = resource.shape.field_shape("status").stored_form(Json::null(), Json::null());
+            object.body.set("status", empty.ok());
+        }
+        (rules.prepare)(&mut object, None);
+        validated(object.kind, &object.key.name, &object.body, |root| {
+            metadata::validate(root, resource, &object, None);
+            (rules.validate)(root, &object, None);
+        })?;
+        match self.server.peek(object.kind, &object.key) {
+            Some(other) => Err(Status::already_exists(resource, &object.key.name, other.is_deleting())),
+            None => Ok(Reply::Created(self.commit(object))),
+        }
+    }
+}

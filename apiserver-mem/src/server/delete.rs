@@ -1,0 +1,75 @@
+//! Deletion: at once, after a grace period, or when the last finalizer goes.
+
+use super::Call;
+use super::update::is_finalized;
+use crate::kinds::pod;
+use crate::{DeleteOptions, Kind, Object, Propagation, Reply, Result, Str, Time};
+
+impl Call<'_> {
+    pub(super) fn delete(&mut self, options: &DeleteOptions) -> Result<Reply> {
+        self.admit_delete()?;
+        let mut stored = self.stored()?;
+        if let Some(uid) = &options.uid {
+            self.require_uid(uid, &stored)?;
+        }
+        if let Some(wanted) = options.resource_version.filter(|wanted| *wanted != stored.resource_version) {
+            return Err(self.conflict(&format!(
+                "the ResourceVersion in the precondition ({wanted}) does not match the ResourceVersion in record ({}). \
+                 The object might have been modified",
+                stored.resource_version
+            )));
+        }
+        let mut marked = Object::clone(&stored);
+        let now = self.now.whole_seconds();
+        match stored.deletion_grace_period_seconds.filter(|_| stored.is_deleting()) {
+            Some(running @ 1..) => match options.grace_period_seconds.map(|asked| if asked < 0 { 1 } else { asked }) {
+                Some(shorter) if shorter < running => shorten_grace_period(&mut marked, running, shorter, now),
+                _ => return Ok(Reply::Object(stored)),
+            },
+            _ if stored.is_deleting() => {}
+            _ => mark(&mut marked, options, now),
+        }
+        self.set_propagation(&mut marked, options.propagation);
+        // Watchers see even a pod that goes at once as terminating first.
+        if marked != *stored && (!is_finalized(&marked) || marked.kind == Kind::POD) {
+            stored = self.commit(marked.clone());
+        }
+        if !is_finalized(&marked) {
+            return Ok(Reply::Object(stored));
+        }
+        let last = self.remove(&stored);
+        Ok(if self.resource.rules.returns_deleted { Reply::Object(last) } else { Reply::Gone(last) })
+    }
+
+    /// The request's policy wins over one that the finalizers ask for, and that over the kind's default.
+    fn set_propagation(&self, object: &mut Object, asked: Option<Propagation>) {
+        let held = Propagation::held_by(object);
+        let policy = asked.or(held).unwrap_or(self.resource.rules.default_propagation);
+        if held != Some(policy) && object.kind != Kind::EVENT {
+            object.finalizers.retain(|finalizer| held.is_none_or(|held| finalizer != held.finalizer()));
+            if policy != Propagation::Background {
+                object.finalizers.push(Str::new_static(policy.finalizer()));
+            }
+        }
+    }
+}
+
+fn mark(object: &mut Object, options: &DeleteOptions, now: Time) {
+    let seconds = if object.kind == Kind::POD { pod::grace_period(object, options.grace_period_seconds) } else { 0 };
+    object.deletion_timestamp = Some(now.plus_seconds(seconds));
+    if object.kind == Kind::NAMESPACE {
+        object.body["status"].set("phase", "Terminating");
+        return;
+    }
+    object.deletion_grace_period_seconds = Some(seconds);
+    if object.generation > 0 {
+        object.generation = object.generation.saturating_add(1);
+    }
+}
+
+fn shorten_grace_period(object: &mut Object, running: i64, shorter: i64, now: Time) {
+    let end = object.deletion_timestamp.unwrap_or(now).plus_seconds(shorter - running);
+    object.deletion_timestamp = Some(end.max(now));
+    // A period that is already over must not turn into a forced delete.
+    object.deletion_grace_period_seconds = Some(if end < now { shorter.min(1) } else { shorter });
+}

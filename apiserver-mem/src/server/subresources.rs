@@ -1,0 +1,87 @@
+//! What each subresource shows of an object, and what a write to it may change.
+
+use std::sync::Arc;
+
+use super::Call;
+use crate::api::{PodSpec, set_condition};
+use crate::kinds::check::validated;
+use crate::{Body, Json, Kind, Meta, Object, Part, Reply, Result, Selector, json};
+
+impl Call<'_> {
+    pub(super) fn view(&self, object: &Arc<Object>) -> Arc<Object> {
+        if self.part == Part::Scale { Arc::new(scale_of(object)) } else { object.clone() }
+    }
+
+    /// The whole object that results from writing `given` to the part that the request addresses.
+    pub(super) fn combine(&self, stored: &Object, mut given: Object) -> Result<Object> {
+        match self.part {
+            Part::Whole if self.resource.has(Part::Status) => given.body.set("status", &stored.body["status"]),
+            Part::Whole | Part::Binding => {}
+            Part::Status => {
+                given.body = stored.body.clone().with("status", &given.body["status"]);
+                if given.kind == Kind::POD {
+                    // Old kubelets mangle these, so a pod's status cannot carry a change to them.
+                    given.owner_references = stored.owner_references.clone();
+                    given.deletion_timestamp = None;
+                    if given.body["status"]["qosClass"].is_null() {
+                        given.body["status"].set("qosClass", &stored.body["status"]["qosClass"]);
+                    }
+                }
+            }
+            Part::Finalize => given.body.set("status", &stored.body["status"]),
+            Part::Scale => {
+                validated(Kind::SCALE, &given.key.name, &given.body, |root| root.get("spec.replicas").at_least(0))?;
+                let replicas = given.body["spec"]["replicas"].int();
+                given = stored.clone();
+                given.body["spec"].set("replicas", replicas);
+            }
+        }
+        Ok(given)
+    }
+
+    /// Assigns a pod to a node, once.
+    pub(super) fn bind(&mut self, body: Body) -> Result<Reply> {
+        let binding = self.decode(body, None)?;
+        validated(Kind::BINDING, &binding.key.name, &binding.body, |root| {
+            root.get("target.kind").one_of(&["Node"]);
+            root.get("target.name").required();
+        })?;
+        let stored = self.stored()?;
+        if !binding.uid.is_empty() {
+            self.require_uid(&binding.uid, &stored)?;
+        }
+        let (name, spec) = (&stored.key.name, PodSpec(&stored.body["spec"]));
+        if stored.is_deleting() {
+            return Err(self.conflict(&format!("pod {name} is being deleted, cannot be assigned to a host")));
+        } else if !spec.node_name().is_empty() {
+            return Err(self.conflict(&format!("pod {name} is already assigned to node {:?}", spec.node_name())));
+        } else if !spec.scheduling_gates().is_empty() {
+            return Err(self.conflict(&format!("pod {name} has non-empty .spec.schedulingGates")));
+        }
+        let mut pod = Object::clone(&stored);
+        pod.annotations.overlay(&binding.annotations);
+        pod.body["spec"].set("nodeName", &binding.body["target"]["name"]);
+        set_condition(&mut pod.body["status"], json! { "status": "True", "type": "PodScheduled" }, self.now);
+        self.commit(pod);
+        Ok(Reply::Created(Arc::new(binding)))
+    }
+}
+
+fn scale_of(object: &Object) -> Object {
+    let meta = Meta {
+        uid: object.uid.clone(),
+        resource_version: object.resource_version,
+        creation_timestamp: object.creation_timestamp,
+        ..Meta::named(object.key.clone())
+    };
+    let spec = &object.body["spec"];
+    let selector = match object.kind {
+        Kind::REPLICATION_CONTROLLER => Selector::from_labels(spec["selector"].map()),
+        _ => Selector::from_json(&spec["selector"]),
+    };
+    let body = json! {
+        "spec": json! { "replicas": Some(&spec["replicas"]).filter(|replicas| !Json::is_zero(replicas)) },
+        "status": json! { "replicas": object.body["status"]["replicas"].int(), "selector": selector.to_string() },
+    };
+    Object::new(Kind::SCALE, meta, body)
+}

@@ -1,0 +1,148 @@
+//! The objects, their recent history, and who is watching.
+
+mod watches;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub use watches::{Event, EventType, WatchId};
+pub(crate) use watches::{Filter, Watches};
+
+use crate::{Key, Kind, Object, Reason, Result, Status, Str, Table};
+
+/// How many changes of each kind are kept for watches to resume from.
+pub(crate) const HISTORY: usize = 2_000;
+
+/// One committed write.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub what: EventType,
+    /// As written. For a removal, as it last was, with the resourceVersion of the removal.
+    pub object: Arc<Object>,
+    pub previous: Option<Arc<Object>>,
+}
+
+impl Change {
+    /// What is stored after this change.
+    pub fn current(&self) -> Option<&Arc<Object>> {
+        (self.what != EventType::Deleted).then_some(&self.object)
+    }
+}
+
+#[derive(Default)]
+struct Shelf {
+    namespaces: Table<Str, Table<Str, Arc<Object>>>,
+    history: VecDeque<Change>,
+    /// The newest resourceVersion that has dropped out of the history.
+    forgotten: u64,
+}
+
+pub(crate) struct Store {
+    resource_version: u64,
+    history_limit: usize,
+    shelves: Table<Kind, Shelf>,
+    pub(crate) watches: Watches,
+    pub(crate) changes: Vec<Change>,
+}
+
+impl Store {
+    pub(crate) fn new(history_limit: usize) -> Store {
+        Store { resource_version: 1, history_limit, shelves: Table::default(), watches: Watches::default(), changes: Vec::new() }
+    }
+
+    pub(crate) fn resource_version(&self) -> u64 {
+        self.resource_version
+    }
+
+    /// The kinds that have ever had an object, in that order.
+    pub(crate) fn kinds(&self) -> impl ExactSizeIterator<Item = Kind> {
+        self.shelves.keys().copied()
+    }
+
+    pub(crate) fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
+        self.shelves.get(&kind)?.namespaces.get(&key.namespace)?.get(&key.name)
+    }
+
+    /// The objects in one namespace, or in all if it is empty, in no useful order.
+    pub(crate) fn scan(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
+        let namespaces = self.shelves.get(&kind).and_then(|shelf| match namespace {
+            "" => Some(shelf.namespaces.as_slice()),
+            _ => shelf.namespaces.get_index_of(namespace).map(|index| &shelf.namespaces[index..=index]),
+        });
+        namespaces.into_iter().flat_map(|namespaces| namespaces.values()).flat_map(Table::values)
+    }
+
+    pub(crate) fn list(&self, filter: &Filter) -> Vec<Arc<Object>> {
+        let mut items: Vec<_> = self.scan(filter.kind, &filter.namespace).filter(|it| filter.matches(it)).cloned().collect();
+        items.sort_unstable_by(|left, right| storage_order(&left.key, &right.key));
+        items
+    }
+
+    pub(crate) fn put(&mut self, mut object: Object) -> Arc<Object> {
+        self.resource_version += 1;
+        object.resource_version = self.resource_version;
+        let object = Arc::new(object);
+        let namespace = self.shelves.entry(object.kind).or_default().namespaces.entry(object.key.namespace.clone());
+        let previous = namespace.or_default().insert(object.key.name.clone(), object.clone());
+        let what = if previous.is_some() { EventType::Modified } else { EventType::Added };
+        self.record(Change { what, object: object.clone(), previous });
+        object
+    }
+
+    pub(crate) fn remove(&mut self, stored: &Arc<Object>) -> Arc<Object> {
+        let namespaces = &mut self.shelves.entry(stored.kind).or_default().namespaces;
+        if let Some(namespace) = namespaces.get_mut(&stored.key.namespace) {
+            namespace.swap_remove(&stored.key.name);
+            if namespace.is_empty() {
+                namespaces.swap_remove(&stored.key.namespace);
+            }
+        }
+        self.resource_version += 1;
+        let object = at_version(stored, self.resource_version);
+        self.record(Change { what: EventType::Deleted, object: object.clone(), previous: Some(stored.clone()) });
+        object
+    }
+
+    fn record(&mut self, change: Change) {
+        self.watches.notify(&change);
+        let shelf = self.shelves.entry(change.object.kind).or_default();
+        shelf.history.push_back(change.clone());
+        if shelf.history.len() > self.history_limit {
+            shelf.forgotten = shelf.history.pop_front().map_or(0, |oldest| oldest.object.resource_version);
+        }
+        self.changes.push(change);
+    }
+
+    /// Opens a watch on what happens after `from`, or on the current state and what follows.
+    pub(crate) fn watch(&mut self, filter: Filter, from: Option<u64>) -> Result<WatchId> {
+        let backlog: Vec<Event> = match from {
+            None => self.list(&filter).into_iter().map(|object| Event { what: EventType::Added, object }).collect(),
+            Some(from) => self.changes_after(filter.kind, from)?.filter_map(|change| filter.event(change)).collect(),
+        };
+        Ok(self.watches.open(filter, from.unwrap_or(0), backlog))
+    }
+
+    fn changes_after(&self, kind: Kind, version: u64) -> Result<impl DoubleEndedIterator<Item = &Change>> {
+        let shelf = self.shelves.get(&kind);
+        if let Some(Shelf { forgotten, .. }) = shelf.filter(|shelf| version < shelf.forgotten) {
+            return Err(Status::new(Reason::Expired, format!("too old resource version: {version} ({forgotten})")));
+        }
+        Ok(shelf.into_iter().flat_map(move |Shelf { history, .. }| {
+            history.range(history.partition_point(|change| change.object.resource_version <= version)..)
+        }))
+    }
+}
+
+/// etcd orders by `namespace/name`, which puts `a-b/x` before `a/x`.
+fn storage_order(left: &Key, right: &Key) -> std::cmp::Ordering {
+    if left.namespace == right.namespace {
+        return left.name.cmp(&right.name);
+    }
+    left.namespace.bytes().chain([b'/']).cmp(right.namespace.bytes().chain([b'/']))
+}
+
+fn at_version(object: &Object, resource_version: u64) -> Arc<Object> {
+    let mut object = object.clone();
+    object.resource_version = resource_version;
+    Arc::new(object)
+}

@@ -1,0 +1,107 @@
+use std::sync::Arc;
+
+use super::{Change, at_version};
+use crate::{FieldSelector, Kind, Object, Selector, Str, Table};
+
+const NODE_NAME: &str = "spec.nodeName";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WatchId(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EventType {
+    Added,
+    Modified,
+    Deleted,
+}
+
+/// A change as one watch sees it.
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub what: EventType,
+    pub object: Arc<Object>,
+}
+
+/// The objects that a list or a watch is about.
+pub(crate) struct Filter {
+    pub(crate) kind: Kind,
+    pub(crate) namespace: Str,
+    pub(crate) labels: Selector,
+    pub(crate) fields: FieldSelector,
+}
+
+impl Filter {
+    pub(super) fn matches(&self, object: &Object) -> bool {
+        (self.namespace.is_empty() || self.namespace == object.key.namespace)
+            && self.labels.matches(&object.labels)
+            && self.fields.matches(object)
+    }
+
+    /// To a watch, an object that starts to match is added, and one that stops is deleted as it last matched.
+    pub(super) fn event(&self, change: &Change) -> Option<Event> {
+        let matched = change.previous.as_ref().filter(|previous| self.matches(previous));
+        let (what, object) = match (matched, change.current().is_some_and(|current| self.matches(current))) {
+            (None, false) => return None,
+            (None, true) => (EventType::Added, change.object.clone()),
+            (Some(_), true) => (EventType::Modified, change.object.clone()),
+            (Some(_), false) if change.what == EventType::Deleted => (EventType::Deleted, change.object.clone()),
+            (Some(previous), false) => (EventType::Deleted, at_version(previous, change.object.resource_version)),
+        };
+        Some(Event { what, object })
+    }
+}
+
+struct Watch {
+    id: WatchId,
+    filter: Filter,
+    after: u64,
+}
+
+/// A kind, and the node that a watch is limited to. A pod's write then costs the same with 5,000 kubelets as with 3.
+type Audience = (Kind, Option<Str>);
+
+#[derive(Default)]
+pub(crate) struct Watches {
+    opened: u64,
+    audiences: Table<Audience, Vec<Watch>>,
+    audience_of: Table<WatchId, Audience>,
+    pub(crate) events: Vec<(WatchId, Event)>,
+}
+
+impl Watches {
+    pub(super) fn open(&mut self, filter: Filter, after: u64, backlog: Vec<Event>) -> WatchId {
+        self.opened += 1;
+        let id = WatchId(self.opened);
+        self.events.extend(backlog.into_iter().map(|event| (id, event)));
+        let audience = (filter.kind, filter.fields.required(NODE_NAME).cloned());
+        self.audiences.entry(audience.clone()).or_default().push(Watch { id, filter, after });
+        self.audience_of.insert(id, audience);
+        id
+    }
+
+    pub(crate) fn close(&mut self, id: WatchId) {
+        let Some(audience) = self.audience_of.swap_remove(&id) else { return };
+        let watches = &mut self.audiences[&audience];
+        watches.retain(|watch| watch.id != id);
+        if watches.is_empty() {
+            self.audiences.swap_remove(&audience);
+        }
+    }
+
+    pub(super) fn notify(&mut self, change: &Change) {
+        self.notify_audience(None, change);
+        if change.object.kind == Kind::POD {
+            let node = change.object.body.at(NODE_NAME);
+            let former = change.previous.as_ref().map(|pod| pod.body.at(NODE_NAME)).filter(|former| *former != node);
+            for node in former.into_iter().chain([node]) {
+                self.notify_audience(Some(node.to_str()), change);
+            }
+        }
+    }
+
+    fn notify_audience(&mut self, node: Option<Str>, change: &Change) {
+        let watches = self.audiences.get(&(change.object.kind, node)).into_iter().flatten();
+        let due = watches.filter(|watch| watch.after < change.object.resource_version);
+        self.events.extend(due.filter_map(|watch| Some((watch.id, watch.filter.event(change)?))));
+    }
+}
