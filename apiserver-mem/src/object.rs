@@ -28,7 +28,8 @@ impl Object {
     pub fn with_new_status(&self, status: Json) -> Option<Object> {
         let shape = Registry::built_in(self.kind).map(|resource| resource.shape.field_shape("status"));
         let status = shape.and_then(|shape| shape.stored_form(&status, &self.body["status"]).ok()).unwrap_or(status);
-        (status != self.body["status"]).then(|| Object { body: self.body.clone().with("status", status), ..self.clone() })
+        (status != self.body["status"])
+            .then(|| Object { body: self.body.clone().with("status", status), ..self.clone() })
     }
 
     /// The reference by which this object, of a built-in kind, controls its dependents.

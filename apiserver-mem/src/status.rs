@@ -76,7 +76,8 @@ impl Status {
     }
 
     pub fn from_code(code: u16, message: impl Into<String>) -> Status {
-        let reason = CODES.iter().find(|(_, known)| *known == code).map_or(Reason::InternalError, |(reason, _)| *reason);
+        let reason =
+            CODES.iter().find(|(_, known)| *known == code).map_or(Reason::InternalError, |(reason, _)| *reason);
         Status { code, ..Status::new(reason, message) }
     }
 

@@ -1,7 +1,7 @@
 use std::ops::Range;
 
-use super::view::{objects, views};
 use super::PodTemplate;
+use super::view::{objects, views};
 use crate::{Json, Selector};
 
 objects! {

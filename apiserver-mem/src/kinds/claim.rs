@@ -10,7 +10,12 @@ pub(super) fn validate_spec(spec: &Check) {
         modes.missing("at least 1 access mode is required");
     }
     for mode in modes.items() {
-        spec.holding("accessModes", mode).one_of(&["ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod"]);
+        spec.holding("accessModes", mode).one_of(&[
+            "ReadOnlyMany",
+            "ReadWriteMany",
+            "ReadWriteOnce",
+            "ReadWriteOncePod",
+        ]);
     }
     let resources = spec.holding("resources", spec.at("resources.requests"));
     let storage = resources.key("storage");
@@ -35,6 +40,8 @@ fn validate(root: &Check, claim: &Object, old: Option<&Object>) {
     };
     let mut fields = spec.map().keys().chain(was.map().keys());
     if old.is_some() && fields.any(|field| spec[field] != was[field] && !may_change(field)) {
-        spec.forbidden("spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims");
+        spec.forbidden(
+            "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims",
+        );
     }
 }

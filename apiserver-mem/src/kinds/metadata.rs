@@ -44,7 +44,8 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     }
     let added: Vec<_> = meta.finalizers.iter().filter(|name| old.is_deleting() && !old.has_finalizer(name)).collect();
     if !added.is_empty() {
-        let why = format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
+        let why =
+            format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
         metadata.get("finalizers").forbidden(&why);
     }
 }
@@ -73,7 +74,8 @@ pub(super) fn annotations(place: &Check, annotations: &Map) {
 
 fn owners(place: &Check, meta: &Meta) {
     for owner in meta.owner_references.iter() {
-        let fields = [("apiVersion", &owner.api_version), ("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
+        let fields =
+            [("apiVersion", &owner.api_version), ("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
         for (field, _) in fields.iter().filter(|(_, value)| value.is_empty()) {
             place.get(field).invalid_value(&"".into(), "must not be empty");
         }

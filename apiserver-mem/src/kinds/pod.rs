@@ -102,7 +102,8 @@ fn validate(root: &Check, pod: &Object, old: Option<&Object>) {
         None => {
             pod_spec::validate(&spec);
             if spec["ephemeralContainers"].is_set() {
-                spec.get("ephemeralContainers").forbidden("cannot be set on create; use the ephemeralcontainers subresource instead");
+                spec.get("ephemeralContainers")
+                    .forbidden("cannot be set on create; use the ephemeralcontainers subresource instead");
             }
             if spec["nodeName"].is_set() && spec["schedulingGates"].is_set() {
                 spec.get("nodeName").forbidden("cannot be set until all schedulingGates have been cleared");

@@ -55,7 +55,8 @@ fn volume(volume: &Check) {
     for source in volume.map().keys().filter(|key| *key != "name").skip(1) {
         volume.get(source).forbidden("may not specify more than 1 volume type");
     }
-    let named = [("configMap", "name"), ("hostPath", "path"), ("persistentVolumeClaim", "claimName"), ("secret", "secretName")];
+    let named =
+        [("configMap", "name"), ("hostPath", "path"), ("persistentVolumeClaim", "claimName"), ("secret", "secretName")];
     for (source, field) in named.into_iter().filter(|(source, _)| volume[source].is_set()) {
         volume.get(source).get(field).required();
     }
@@ -104,7 +105,13 @@ fn probe(probe: &Check) {
         port.within(PORTS);
         port.follows(names::port_name);
     }
-    probe.non_negative(&["initialDelaySeconds", "timeoutSeconds", "periodSeconds", "successThreshold", "failureThreshold"]);
+    probe.non_negative(&[
+        "initialDelaySeconds",
+        "timeoutSeconds",
+        "periodSeconds",
+        "successThreshold",
+        "failureThreshold",
+    ]);
 }
 
 fn resources(resources: &Check) {
@@ -113,12 +120,16 @@ fn resources(resources: &Check) {
         if amount.str().starts_with('-') {
             amount.invalid("must be greater than or equal to 0");
         }
-        if !matches!(name, "cpu" | "memory" | "ephemeral-storage") && !name.starts_with("hugepages-") && !name.contains('/') {
+        if !matches!(name, "cpu" | "memory" | "ephemeral-storage")
+            && !name.starts_with("hugepages-")
+            && !name.contains('/')
+        {
             amount.invalid_value(&name.into(), "must be a standard resource type or fully qualified");
         }
     }
     for (name, limit) in limits.entries().filter(|(name, limit)| requests.key(name).millis() > limit.millis()) {
-        requests.invalid_value(&requests[name], &format!("must be less than or equal to {name} limit of {}", limit.str()));
+        requests
+            .invalid_value(&requests[name], &format!("must be less than or equal to {name} limit of {}", limit.str()));
     }
 }
 

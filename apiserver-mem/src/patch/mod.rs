@@ -52,7 +52,8 @@ fn merge(target: &Json, patch: &Json) -> Json {
 fn json_patch(target: &Json, operations: &Json) -> Result<Json> {
     let bad_request = |error: serde_json::Error| Status::bad_request(format!("the JSON patch is not valid: {error}"));
     let rejected = |why: String| Status::new(Reason::Invalid, format!("the JSON patch does not apply: {why}"));
-    let operations: json_patch::Patch = serde_json::to_value(operations).and_then(serde_json::from_value).map_err(bad_request)?;
+    let operations: json_patch::Patch =
+        serde_json::to_value(operations).and_then(serde_json::from_value).map_err(bad_request)?;
     if operations.len() > MOST_OPERATIONS {
         let message = format!("a JSON patch may have at most {MOST_OPERATIONS} operations");
         return Err(Status::new(Reason::RequestEntityTooLarge, message));

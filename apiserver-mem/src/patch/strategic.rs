@@ -21,7 +21,9 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
     };
     if let Some(retained) = patch.get(RETAIN_KEYS) {
         let is_retained = |key: &str| retained.items().iter().any(|other| other.str() == key);
-        if let Some((key, _)) = patch.iter().find(|(key, value)| value.is_set() && !key.starts_with('$') && !is_retained(key)) {
+        if let Some((key, _)) =
+            patch.iter().find(|(key, value)| value.is_set() && !key.starts_with('$') && !is_retained(key))
+        {
             return Err(Status::bad_request(format!("the patch sets {key}, which its {RETAIN_KEYS} leaves out")));
         }
         merged.retain(|key, _| is_retained(key));
@@ -69,7 +71,10 @@ fn merge_list(target: &[Json], patch: &[Json], order: Option<&[Json]>, parent: &
         match item[DIRECTIVE].as_str() {
             Some("replace") => target = &[],
             _ if identity(item, key).is_null() => {
-                return Err(Status::new(crate::Reason::InternalError, format!("map: {item} does not contain declared merge key: {key}")));
+                return Err(Status::new(
+                    crate::Reason::InternalError,
+                    format!("map: {item} does not contain declared merge key: {key}"),
+                ));
             }
             Some("delete") => drop(deleted.insert(identity(item, key))),
             Some(_) => return Err(unknown_directive(&item[DIRECTIVE])),
@@ -103,7 +108,8 @@ fn positions<'a>(items: impl Iterator<Item = &'a Json>, key: &str) -> Table<&'a 
 /// Puts the items that the patch names in its order. Each other item goes before the first of those that it used
 /// to precede, so new items come first.
 fn arrange(items: Vec<Json>, wanted: &Table<&Json, usize>, before: &Table<&Json, usize>, key: &str) -> Json {
-    let (mut named, others): (Vec<_>, Vec<_>) = items.into_iter().partition(|item| wanted.contains_key(identity(item, key)));
+    let (mut named, others): (Vec<_>, Vec<_>) =
+        items.into_iter().partition(|item| wanted.contains_key(identity(item, key)));
     named.sort_by_key(|item| wanted.get(identity(item, key)).copied());
     let mut others = others.into_iter().peekable();
     let mut arranged = Vec::with_capacity(named.len() + others.len());

@@ -35,7 +35,11 @@ pub fn path_text(path: &[Segment]) -> String {
 
 impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.path.is_empty() { f.write_str(&self.problem) } else { write!(f, "{}: {}", path_text(&self.path), self.problem) }
+        if self.path.is_empty() {
+            f.write_str(&self.problem)
+        } else {
+            write!(f, "{}: {}", path_text(&self.path), self.problem)
+        }
     }
 }
 
@@ -118,7 +122,11 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn value(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
         let misfit = || {
-            let found = if value.map().is_empty() && value.items().is_empty() { value.to_string() } else { format!("an {}", value.type_name()) };
+            let found = if value.map().is_empty() && value.items().is_empty() {
+                value.to_string()
+            } else {
+                format!("an {}", value.type_name())
+            };
             Misfit { path: Vec::new(), problem: format!("expected {}, found {found:.80}", shape.description()) }
         };
         match (shape, value) {

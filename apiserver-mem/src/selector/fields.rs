@@ -59,10 +59,13 @@ impl FromStr for FieldSelector {
 
     fn from_str(text: &str) -> Result<FieldSelector, String> {
         let term = |term: &str| {
-            let (field, value) = term.split_once('=').ok_or(format!("invalid selector: '{text}'; can't understand '{term}'"))?;
+            let (field, value) =
+                term.split_once('=').ok_or(format!("invalid selector: '{text}'; can't understand '{term}'"))?;
             Ok(match field.strip_suffix('!') {
                 Some(field) => Term { field: field.into(), value: value.into(), equal: false },
-                None => Term { field: field.into(), value: value.strip_prefix('=').unwrap_or(value).into(), equal: true },
+                None => {
+                    Term { field: field.into(), value: value.strip_prefix('=').unwrap_or(value).into(), equal: true }
+                }
             })
         };
         text.split(',').filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>().map(FieldSelector)

@@ -113,7 +113,8 @@ fn read_requirement(term: &str) -> Result<Requirement, &'static str> {
     if let Some(key) = term.strip_prefix('!') {
         return Ok(Requirement { key: checked(key, names::qualified)?, test: Test::Absent });
     }
-    let (key, rest) = term.split_at(term.find(|c: char| c.is_whitespace() || "=!<>(".contains(c)).unwrap_or(term.len()));
+    let (key, rest) =
+        term.split_at(term.find(|c: char| c.is_whitespace() || "=!<>(".contains(c)).unwrap_or(term.len()));
     let (key, rest) = (checked(key, names::qualified)?, rest.trim_start());
     let value = |text| checked(text, names::label_value);
     let values = |text: &str| {

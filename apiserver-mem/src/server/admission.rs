@@ -6,7 +6,8 @@ use crate::{Json, Key, Kind, Object, Registry, Result, Status, json, names};
 
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-const SYSTEM_PRIORITIES: [(&str, i64); 2] = [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+const SYSTEM_PRIORITIES: [(&str, i64); 2] =
+    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
 
 thread_local! {
     // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
@@ -46,8 +47,15 @@ impl Call<'_> {
         match self.server.peek(Kind::NAMESPACE, &Key::cluster(name.clone())) {
             None => Err(Status::not_found(Registry::built_in(Kind::NAMESPACE).unwrap_or(self.resource), name)),
             Some(namespace) if namespace.is_deleting() => Err(self
-                .refuse(object, &format!("unable to create new content in namespace {name} because it is being terminated"))
-                .because("NamespaceTerminating", "metadata.namespace", format!("namespace {name} is being terminated"))),
+                .refuse(
+                    object,
+                    &format!("unable to create new content in namespace {name} because it is being terminated"),
+                )
+                .because(
+                    "NamespaceTerminating",
+                    "metadata.namespace",
+                    format!("namespace {name} is being terminated"),
+                )),
             Some(_) => Ok(()),
         }
     }
@@ -63,7 +71,10 @@ impl Call<'_> {
             // Kubernetes waits a moment for its controller to make this one.
             None if name == "default" => Json::Null,
             None => {
-                let why = format!("error looking up service account {}/{name}: serviceaccount {name:?} not found", key.namespace);
+                let why = format!(
+                    "error looking up service account {}/{name}: serviceaccount {name:?} not found",
+                    key.namespace
+                );
                 return Err(self.refuse(pod, &why));
             }
         };
@@ -81,17 +92,21 @@ impl Call<'_> {
     fn admit_priority(&self, pod: &mut Object) -> Result<()> {
         let wanted = pod.body["spec"]["priorityClassName"].to_str();
         let class = if wanted.is_empty() {
-            let defaults = self.server.peek_all(Kind::PRIORITY_CLASS, "").filter(|it| it.body["globalDefault"].is_true());
+            let defaults =
+                self.server.peek_all(Kind::PRIORITY_CLASS, "").filter(|it| it.body["globalDefault"].is_true());
             defaults.min_by_key(|class| class.body["value"].int())
         } else {
             self.server.peek(Kind::PRIORITY_CLASS, &Key::cluster(wanted.clone()))
         };
         let system = SYSTEM_PRIORITIES.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-        let Some(priority) = class.map(|class| class.body["value"].int()).or(system).or(wanted.is_empty().then_some(0)) else {
+        let Some(priority) = class.map(|class| class.body["value"].int()).or(system).or(wanted.is_empty().then_some(0))
+        else {
             return Err(self.refuse(pod, &format!("no PriorityClass with name {wanted} was found")));
         };
         if let Some(given) = pod.body["spec"]["priority"].as_int().filter(|given| *given != priority) {
-            let why = format!("the integer value of priority ({given}) must not be provided in pod spec; its class gives {priority}");
+            let why = format!(
+                "the integer value of priority ({given}) must not be provided in pod spec; its class gives {priority}"
+            );
             return Err(self.refuse(pod, &why));
         }
         let spec = &mut pod.body["spec"];
@@ -118,7 +133,8 @@ fn token_source() -> Json {
 }
 
 fn mount_token(spec: &mut Json, name: Json) {
-    let lacks_token = |container: &Json| !container["volumeMounts"].items().iter().any(|it| it["mountPath"].str() == TOKEN_PATH);
+    let lacks_token =
+        |container: &Json| !container["volumeMounts"].items().iter().any(|it| it["mountPath"].str() == TOKEN_PATH);
     let mount = json! { "mountPath": crate::Str::new_static(TOKEN_PATH), "name": &name, "readOnly": true };
     let mut is_mounted = false;
     for list in ["initContainers", "containers"] {

@@ -10,7 +10,10 @@ impl Call<'_> {
     pub(super) fn create(&mut self, body: Body) -> Result<Reply> {
         let object = self.decode(body, None)?;
         if object.resource_version != 0 {
-            return Err(Status::new(Reason::InternalError, "resourceVersion should not be set on objects to be created"));
+            return Err(Status::new(
+                Reason::InternalError,
+                "resourceVersion should not be set on objects to be created",
+            ));
         }
         self.insert(object)
     }

@@ -29,7 +29,8 @@ impl Call<'_> {
             let given = |field, otherwise| json[field].as_str().filter(|text| !text.is_empty()).unwrap_or(otherwise);
             let (given_version, given_kind) = (given("apiVersion", api_version), given("kind", kind.name));
             if (given_version, given_kind) != (api_version, kind.name) {
-                let message = format!("{given_kind} in version {given_version:?} cannot be handled as a {api_version} {kind}");
+                let message =
+                    format!("{given_kind} in version {given_version:?} cannot be handled as a {api_version} {kind}");
                 return Err(Status::bad_request(message));
             }
         }
@@ -46,7 +47,10 @@ impl Call<'_> {
             Body::Object(object) => *object,
             Body::Json(json @ Json::Map(_)) => split(kind, json, &mut unknown)?,
             Body::Json(other) => {
-                return Err(Misfit { path: Vec::new(), problem: format!("expected an object, found {}", other.type_name()) });
+                return Err(Misfit {
+                    path: Vec::new(),
+                    problem: format!("expected an object, found {}", other.type_name()),
+                });
             }
         };
         object.body = shape.conform(&object.body, stored.map_or(Json::null(), |stored| &stored.body), &mut unknown)?;
@@ -60,12 +64,16 @@ impl Call<'_> {
             return Err(Status::bad_request(format!("strict decoding error: {}", each.join(", "))));
         }
         if self.resource.namespaced && !object.key.namespace.is_empty() && object.key.namespace != self.key.namespace {
-            return Err(Status::bad_request("the namespace of the provided object does not match the namespace sent on the request"));
+            return Err(Status::bad_request(
+                "the namespace of the provided object does not match the namespace sent on the request",
+            ));
         }
         object.key.namespace = self.key.namespace.clone();
         if !self.key.name.is_empty() && object.key.name != self.key.name {
             let (body, url) = (&object.key.name, &self.key.name);
-            return Err(Status::bad_request(format!("the name of the object ({body}) does not match the name on the URL ({url})")));
+            return Err(Status::bad_request(format!(
+                "the name of the object ({body}) does not match the name on the URL ({url})"
+            )));
         }
         Ok(object)
     }

@@ -55,7 +55,10 @@ impl Server {
         let Request { kind, mut key, part, action, options } = request;
         let resource = self.registry.get(kind).filter(|it| it.has(part)).ok_or_else(Status::no_such_resource)?;
         if !resource.allows(verb) || !part.allows(verb) {
-            return Err(Status::new(Reason::MethodNotAllowed, "the server does not allow this method on the requested resource"));
+            return Err(Status::new(
+                Reason::MethodNotAllowed,
+                "the server does not allow this method on the requested resource",
+            ));
         }
         if !resource.namespaced {
             key.namespace = Default::default();
@@ -139,7 +142,11 @@ impl Call<'_> {
         let resource_version = self.server.resource_version();
         if let Some(wanted) = query.resource_version.filter(|wanted| *wanted > resource_version) {
             let message = format!("Timeout: Too large resource version: {wanted}, current: {resource_version}");
-            return Err(Status::new(Reason::Timeout, message).because("ResourceVersionTooLarge", "", "Too large resource version".into()));
+            return Err(Status::new(Reason::Timeout, message).because(
+                "ResourceVersionTooLarge",
+                "",
+                "Too large resource version".into(),
+            ));
         }
         Ok(Page { items: self.server.store.list(&self.filter(query)?), resource_version })
     }

@@ -13,7 +13,9 @@ impl Call<'_> {
         let new = self.decode(body, stored.as_deref().ok().filter(|_| self.part != Part::Scale))?;
         let rules = self.resource.rules;
         let stored = match stored {
-            Err(_) if rules.create_on_update && self.part == Part::Whole && new.uid.is_empty() => return self.insert(new),
+            Err(_) if rules.create_on_update && self.part == Part::Whole && new.uid.is_empty() => {
+                return self.insert(new);
+            }
             stored => stored?,
         };
         if !new.uid.is_empty() {
@@ -33,7 +35,11 @@ impl Call<'_> {
         let (_, api_version, shape) = self.body_type();
         let body = Body::Json(patch.apply(&current.to_json(api_version), shape)?);
         let decoded = self.conform(body, Some(&current)).map_err(|misfit| {
-            let cause = Cause { reason: "FieldValueInvalid", field: "patch".into(), message: format!("Invalid value: {misfit}") };
+            let cause = Cause {
+                reason: "FieldValueInvalid",
+                field: "patch".into(),
+                message: format!("Invalid value: {misfit}"),
+            };
             Status::invalid(current.kind, &current.key.name, vec![cause])
         })?;
         let new = self.accept(decoded)?;
@@ -44,13 +50,16 @@ impl Call<'_> {
         if uid == stored.uid {
             return Ok(());
         }
-        Err(self.conflict(&format!("Precondition failed: UID in precondition: {uid}, UID in object meta: {}", stored.uid)))
+        Err(self
+            .conflict(&format!("Precondition failed: UID in precondition: {uid}, UID in object meta: {}", stored.uid)))
     }
 
     /// Stores `given` in place of `stored`, as far as the part that the request addresses allows.
     pub(super) fn replace(&mut self, stored: &Arc<Object>, given: Object) -> Result<Reply> {
         if given.resource_version != 0 && given.resource_version != stored.resource_version {
-            return Err(self.conflict("the object has been modified; please apply your changes to the latest version and try again"));
+            return Err(self.conflict(
+                "the object has been modified; please apply your changes to the latest version and try again",
+            ));
         }
         let (resource, rules) = (self.resource, self.resource.rules);
         let mut new = self.combine(stored, given)?;

@@ -47,7 +47,13 @@ pub(crate) struct Store {
 
 impl Store {
     pub(crate) fn new(history_limit: usize) -> Store {
-        Store { resource_version: 1, history_limit, shelves: Table::default(), watches: Watches::default(), changes: Vec::new() }
+        Store {
+            resource_version: 1,
+            history_limit,
+            shelves: Table::default(),
+            watches: Watches::default(),
+            changes: Vec::new(),
+        }
     }
 
     pub(crate) fn resource_version(&self) -> u64 {
@@ -73,7 +79,8 @@ impl Store {
     }
 
     pub(crate) fn list(&self, filter: &Filter) -> Vec<Arc<Object>> {
-        let mut items: Vec<_> = self.scan(filter.kind, &filter.namespace).filter(|it| filter.matches(it)).cloned().collect();
+        let mut items: Vec<_> =
+            self.scan(filter.kind, &filter.namespace).filter(|it| filter.matches(it)).cloned().collect();
         items.sort_unstable_by(|left, right| storage_order(&left.key, &right.key));
         items
     }

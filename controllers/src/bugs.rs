@@ -1,0 +1,55 @@
+//! The guards that can be switched off. Each switch removes one check, at the one place where it lives.
+
+macro_rules! bugs {
+    ($($variant:ident = $name:literal: $description:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Bug {
+            $(#[doc = $description] $variant,)*
+        }
+
+        impl Bug {
+            pub const ALL: &[Bug] = &[$(Bug::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+
+            pub fn description(self) -> &'static str {
+                [$($description),*][self as usize]
+            }
+        }
+    };
+}
+
+bugs! {
+    ReplicaSetNoExpectations = "replicaset-no-expectations":
+        "A ReplicaSet is scaled again before its cache shows the pods just created or deleted (kubernetes#6866).",
+    ReplicaSetSkipPodCacheSync = "replicaset-skip-pod-cache-sync":
+        "ReplicaSets are synced before the first list of pods has arrived (kubernetes#10147).",
+    StatefulSetIgnoreControllerRef = "statefulset-ignore-controller-ref":
+        "A StatefulSet takes every pod that its selector matches for its own (kubernetes#36859).",
+    StatefulSetRevisionNoCompareOnExists = "statefulset-revision-no-compare-on-exists":
+        "A revision whose name is taken counts as a hash collision, even if the data is the same (kubernetes#55159).",
+    StatefulSetSkipRevisionCacheSync = "statefulset-skip-revision-cache-sync":
+        "StatefulSets are synced before the first list of ControllerRevisions has arrived (kubernetes#56355).",
+}
+
+/// The guards that are off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bugs(u64);
+
+impl Bugs {
+    pub fn contains(self, bug: Bug) -> bool {
+        self.0 & (1 << bug as u64) != 0
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = Bug> {
+        Bug::ALL.iter().copied().filter(move |bug| self.contains(*bug))
+    }
+}
+
+impl FromIterator<Bug> for Bugs {
+    fn from_iter<I: IntoIterator<Item = Bug>>(bugs: I) -> Bugs {
+        Bugs(bugs.into_iter().fold(0, |bits, bug| bits | (1 << bug as u64)))
+    }
+}

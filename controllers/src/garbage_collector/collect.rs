@@ -1,0 +1,133 @@
+//! The collector's workers.
+
+use std::sync::Arc;
+
+use towtank_apiserver::{DeleteOptions, Object, OwnerReference, Propagation, Reason, Result, Status};
+
+use super::graph::{Identity, Unresolvable};
+use super::{Collector, waits_for_dependents};
+use crate::runtime::{Tolerate, all};
+
+#[derive(Clone, Copy, PartialEq)]
+enum OwnerState {
+    Alive,
+    Gone,
+    /// Deleted in the foreground.
+    Waiting,
+}
+
+impl Collector {
+    /// The object as the server has it now, unless it is gone or a namesake has taken its place.
+    async fn live(&self, identity: &Identity) -> Result<Option<Arc<Object>>> {
+        let found = self.cx.client().get_any(identity.kind, &identity.key).await.tolerate(Reason::NotFound)?;
+        Ok(found.filter(|object| object.uid == identity.uid))
+    }
+
+    fn dependents(&self, owner: &Identity) -> Vec<Arc<Object>> {
+        self.graph.borrow().dependents(&owner.uid).cloned().collect()
+    }
+
+    pub(super) async fn examine(&self, identity: &Identity) -> Result<()> {
+        let seen = self.graph.borrow().get(identity).cloned();
+        let is_needless = match &seen {
+            Some(seen) => seen.is_deleting() && !waits_for_dependents(seen),
+            None => self.graph.borrow().dependents(&identity.uid).next().is_none(),
+        };
+        if is_needless {
+            return Ok(());
+        }
+        let Some(live) = self.live(identity).await? else {
+            self.vanished(identity);
+            return Ok(());
+        };
+        match seen {
+            Some(seen) if waits_for_dependents(&seen) => self.finish_foreground(identity, &live).await,
+            Some(_) => self.collect_if_ownerless(identity, &live).await,
+            // If it were now deleted within a gap in the watch, no event would ever say so.
+            None => Err(Status::new(Reason::NotFound, format!("{live} has not been seen yet"))),
+        }
+    }
+
+    async fn finish_foreground(&self, identity: &Identity, live: &Object) -> Result<()> {
+        let blocks = |owner: &OwnerReference| owner.uid == identity.uid && owner.blocks_owner_deletion();
+        let mut blocking = self.dependents(identity);
+        blocking.retain(|dependent| dependent.owner_references.iter().any(blocks));
+        if blocking.is_empty() {
+            self.cx
+                .client()
+                .remove_finalizer(live, Propagation::Foreground.finalizer())
+                .await
+                .tolerate(Reason::NotFound)?;
+        }
+        for dependent in blocking.iter().filter(|dependent| !dependent.is_deleting()) {
+            self.to_examine.add(&Identity::of(dependent));
+        }
+        Ok(())
+    }
+
+    async fn collect_if_ownerless(&self, identity: &Identity, live: &Arc<Object>) -> Result<()> {
+        let client = self.cx.client();
+        let (mut lost, mut is_awaited) = (Vec::new(), false);
+        for owner in live.owner_references.iter() {
+            let state = self.state_of(live, owner).await?;
+            is_awaited |= state == OwnerState::Waiting;
+            lost.extend((state != OwnerState::Alive).then_some(owner.uid.as_str()));
+        }
+        if lost.is_empty() {
+            return Ok(());
+        }
+        // One live owner keeps the object, and then it must not keep the others waiting.
+        if lost.len() < live.owner_references.len() {
+            return client.remove_owners(live, &lost).await.map(drop);
+        }
+        let (dependents, mut live) = (self.dependents(identity), live.clone());
+        let propagation = if is_awaited && !dependents.is_empty() {
+            // A dependent that waits too may be this object's own owner, and the two would wait for ever.
+            if dependents.iter().any(|dependent| waits_for_dependents(dependent)) {
+                let unblock =
+                    |owner: &OwnerReference| OwnerReference { block_owner_deletion: Some(false), ..owner.clone() };
+                live = client.set_owners(&live, &live.owner_references.iter().map(unblock).collect::<Vec<_>>()).await?;
+            }
+            Propagation::Foreground
+        } else {
+            Propagation::held_by(&live).unwrap_or(Propagation::Background)
+        };
+        // The version keeps an object that has gained an owner since it was read.
+        let (uid, resource_version) = (Some(live.uid.clone()), Some(live.resource_version));
+        let options =
+            DeleteOptions { uid, resource_version, propagation: Some(propagation), ..DeleteOptions::default() };
+        client.delete_with(&live, options).await.tolerate(Reason::NotFound).map(drop)
+    }
+
+    async fn state_of(&self, dependent: &Object, owner: &OwnerReference) -> Result<OwnerState> {
+        let identity = match Identity::of_owner(dependent, owner, &self.cx.host.registry()) {
+            Ok(identity) => identity,
+            Err(Unresolvable::NoNamespace) => return Ok(OwnerState::Alive),
+            Err(Unresolvable::UnknownKind) => {
+                return Err(Status::new(Reason::NotFound, format!("the kind {} is not served", owner.kind)));
+            }
+        };
+        if self.graph.borrow().is_absent(&identity) {
+            return Ok(OwnerState::Gone);
+        }
+        Ok(match self.live(&identity).await? {
+            Some(owner) if waits_for_dependents(&owner) => OwnerState::Waiting,
+            Some(_) => OwnerState::Alive,
+            None => {
+                self.graph.borrow_mut().mark_absent(&identity);
+                OwnerState::Gone
+            }
+        })
+    }
+
+    /// Only the dependents in the graph are released; one that the watch has yet to show is collected later.
+    pub(super) async fn orphan_dependents(&self, owner: &Identity) -> Result<()> {
+        let client = self.cx.client();
+        let release = async |it: Arc<Object>| client.remove_owners(&it, &[&owner.uid]).await.tolerate(Reason::NotFound);
+        all(self.dependents(owner), release).await?;
+        match self.live(owner).await? {
+            Some(live) => client.remove_finalizer(&live, Propagation::Orphan.finalizer()).await.map(drop),
+            None => Ok(()),
+        }
+    }
+}

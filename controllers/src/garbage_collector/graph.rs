@@ -1,0 +1,119 @@
+//! Who owns what, as far as the collector's caches show.
+
+use std::sync::Arc;
+
+use towtank_apiserver::{Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
+
+/// How many owners are remembered as gone, to save asking again for each of their dependents.
+const MOST_ABSENT: usize = 500;
+
+/// An object as something refers to it.
+///
+/// The UID alone would not do: a reference from the wrong namespace finds nothing there, which says nothing about
+/// the real owner (kubernetes#65200).
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Identity {
+    pub(super) kind: Kind,
+    pub(super) key: Key,
+    pub(super) uid: Str,
+}
+
+/// Why a reference cannot be followed.
+pub(super) enum Unresolvable {
+    /// The kind may yet be defined.
+    UnknownKind,
+    /// A cluster-scoped object cannot have a namespaced owner.
+    NoNamespace,
+}
+
+impl Identity {
+    pub(super) fn of(object: &Object) -> Identity {
+        Identity { kind: object.kind, key: object.key.clone(), uid: object.uid.clone() }
+    }
+
+    pub(super) fn of_owner(
+        dependent: &Object,
+        owner: &OwnerReference,
+        registry: &Registry,
+    ) -> Result<Identity, Unresolvable> {
+        let resource = registry.of_type(&owner.api_version, &owner.kind).ok_or(Unresolvable::UnknownKind)?;
+        let key = match (resource.namespaced, dependent.key.namespace.is_empty()) {
+            (true, true) => return Err(Unresolvable::NoNamespace),
+            (true, false) => dependent.key.sibling(owner.name.clone()),
+            (false, _) => Key::cluster(owner.name.clone()),
+        };
+        Ok(Identity { kind: resource.kind, key, uid: owner.uid.clone() })
+    }
+}
+
+impl AsRef<Key> for Identity {
+    fn as_ref(&self) -> &Key {
+        &self.key
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Graph {
+    objects: Table<Str, Arc<Object>>,
+    /// By the owner's UID, whether or not the owner has been seen.
+    dependents: Table<Str, Set<Str>>,
+    absent: Set<Identity>,
+}
+
+impl Graph {
+    pub(super) fn get(&self, identity: &Identity) -> Option<&Arc<Object>> {
+        self.objects.get(&identity.uid).filter(|object| object.kind == identity.kind && object.key == identity.key)
+    }
+
+    /// The object that a reference leads to, if it has been seen and is where the reference says.
+    pub(super) fn owner(&self, dependent: &Object, owner: &OwnerReference) -> Option<&Arc<Object>> {
+        self.objects.get(&owner.uid).filter(|object| {
+            let is_in_reach = object.key.namespace.is_empty() || object.key.namespace == dependent.key.namespace;
+            is_in_reach && object.key.name == owner.name && object.kind.is(&owner.api_version, &owner.kind)
+        })
+    }
+
+    pub(super) fn dependents(&self, uid: &Str) -> impl Iterator<Item = &Arc<Object>> {
+        self.dependents.get(uid).into_iter().flatten().filter_map(|dependent| self.objects.get(dependent))
+    }
+
+    /// Returns the version that this one replaces.
+    pub(super) fn insert(&mut self, object: &Arc<Object>) -> Option<Arc<Object>> {
+        let old = self.objects.insert(object.uid.clone(), object.clone());
+        if old.as_ref().is_none_or(|old| old.owner_references != object.owner_references) {
+            old.iter().for_each(|old| self.unlink(old));
+            for owner in object.owner_references.iter() {
+                self.dependents.entry(owner.uid.clone()).or_default().insert(object.uid.clone());
+            }
+        }
+        old
+    }
+
+    /// Records that there is no such object, and returns it if it had been seen.
+    pub(super) fn remove(&mut self, identity: &Identity) -> Option<Arc<Object>> {
+        if self.dependents.contains_key(&identity.uid) {
+            self.mark_absent(identity);
+        }
+        self.get(identity)?;
+        self.objects.swap_remove(&identity.uid).inspect(|object| self.unlink(object))
+    }
+
+    fn unlink(&mut self, object: &Object) {
+        for owner in object.owner_references.iter() {
+            if self.dependents.get_mut(&owner.uid).is_some_and(|all| all.swap_remove(&object.uid) && all.is_empty()) {
+                self.dependents.swap_remove(&owner.uid);
+            }
+        }
+    }
+
+    pub(super) fn mark_absent(&mut self, identity: &Identity) {
+        if self.absent.len() == MOST_ABSENT {
+            self.absent.clear();
+        }
+        self.absent.insert(identity.clone());
+    }
+
+    pub(super) fn is_absent(&self, identity: &Identity) -> bool {
+        self.absent.contains(identity)
+    }
+}

@@ -1,0 +1,120 @@
+//! Deletes or orphans the dependents of deleted objects.
+//!
+//! Events build a graph that says what to look at. Nothing is deleted on its word: the workers ask the server.
+
+mod collect;
+mod graph;
+
+use std::cell::RefCell;
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, future};
+use towtank_apiserver::{FieldSelector, Kind, Object, Propagation};
+
+use self::graph::{Graph, Identity, Unresolvable};
+use crate::runtime::{Context, Delta, Purpose, Queue, Setup};
+
+const WORKERS: usize = 20;
+/// One kind that cannot be listed must not stop all collection.
+const LONGEST_WAIT_FOR_CACHES: Duration = Duration::from_secs(30);
+
+struct Collector {
+    cx: Context,
+    graph: RefCell<Graph>,
+    to_examine: Queue<Identity>,
+    to_orphan: Queue<Identity>,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(Collector {
+        cx: setup.context(),
+        graph: RefCell::default(),
+        to_examine: Queue::new(setup),
+        to_orphan: Queue::new(setup),
+    });
+    let (kinds, mut later_kinds) = setup.host.kinds_in_use();
+    kinds.into_iter().for_each(|kind| monitor(setup, &this, kind));
+    let (cx, synced, collector) = (setup.context(), setup.synced(), this.clone());
+    setup.spawn(async move {
+        future::select(pin!(synced), pin!(cx.sleep(LONGEST_WAIT_FOR_CACHES, Purpose::Work))).await;
+        collector.to_examine.work(&cx, collector.clone(), WORKERS, Collector::examine);
+        collector.to_orphan.work(&cx, collector.clone(), WORKERS, Collector::orphan_dependents);
+    });
+    let later = setup.clone();
+    setup.spawn(async move {
+        while let Some(kind) = later_kinds.next().await {
+            monitor(&later, &this, kind);
+        }
+    });
+}
+
+fn monitor(setup: &Setup, collector: &Rc<Collector>, kind: Kind) {
+    if kind != Kind::EVENT {
+        setup.cache_of::<Arc<Object>>(kind, FieldSelector::default());
+        setup.on_kind(kind, collector, Collector::changed);
+    }
+}
+
+/// The policy under which a deleted object waits for the collector.
+fn waiting(object: &Object) -> Option<Propagation> {
+    object.deletion_timestamp.and_then(|_| Propagation::held_by(object))
+}
+
+fn waits_for_dependents(object: &Object) -> bool {
+    waiting(object) == Some(Propagation::Foreground)
+}
+
+impl Collector {
+    fn changed(&self, delta: Delta<Arc<Object>>) {
+        match &delta {
+            Delta::Deleted(object) => return self.vanished(&Identity::of(object)),
+            Delta::Updated { old, new } if old.uid != new.uid => self.vanished(&Identity::of(old)),
+            _ => {}
+        }
+        let object = delta.object();
+        let old = self.graph.borrow_mut().insert(object);
+        if old.as_ref().is_none_or(|old| old.owner_references != object.owner_references) {
+            old.iter().for_each(|old| self.wake_waiting_owners(old));
+            self.verify_unseen_owners(object);
+        }
+        match waiting(object).filter(|policy| old.and_then(|old| waiting(&old)) != Some(*policy)) {
+            Some(Propagation::Orphan) => self.to_orphan.add(&Identity::of(object)),
+            Some(Propagation::Foreground) => {
+                self.examine_dependents(&object.uid);
+                self.to_examine.add(&Identity::of(object));
+            }
+            _ => {}
+        }
+    }
+
+    fn vanished(&self, identity: &Identity) {
+        let seen = self.graph.borrow_mut().remove(identity);
+        seen.inspect(|object| self.wake_waiting_owners(object));
+        self.examine_dependents(&identity.uid);
+    }
+
+    fn examine_dependents(&self, uid: &towtank_apiserver::Str) {
+        self.graph.borrow().dependents(uid).for_each(|dependent| self.to_examine.add(&Identity::of(dependent)));
+    }
+
+    fn wake_waiting_owners(&self, dependent: &Object) {
+        let graph = self.graph.borrow();
+        let owners = dependent.owner_references.iter().filter_map(|owner| graph.owner(dependent, owner));
+        owners.filter(|owner| waits_for_dependents(owner)).for_each(|owner| self.to_examine.add(&Identity::of(owner)));
+    }
+
+    /// An owner that is not in the graph is gone, or else its watch is behind. Only the server can tell which.
+    fn verify_unseen_owners(&self, dependent: &Object) {
+        let graph = self.graph.borrow();
+        for owner in dependent.owner_references.iter().filter(|owner| graph.owner(dependent, owner).is_none()) {
+            match Identity::of_owner(dependent, owner, &self.cx.host.registry()) {
+                Ok(owner) => self.to_examine.add(&owner),
+                Err(Unresolvable::UnknownKind) => self.to_examine.add(&Identity::of(dependent)),
+                Err(Unresolvable::NoNamespace) => {}
+            }
+        }
+    }
+}

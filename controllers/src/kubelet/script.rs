@@ -1,0 +1,41 @@
+//! What a pod's annotations say that its containers do.
+
+use std::time::Duration;
+
+use towtank_apiserver::api::Pod;
+use towtank_apiserver::parse_duration;
+
+/// For each of the durations, `None` is never.
+pub(super) struct Script {
+    pub(super) ready_after: Option<Duration>,
+    pub(super) exit_after: Option<Duration>,
+    pub(super) exit_code: i32,
+    pub(super) stop_after: Option<Duration>,
+}
+
+const KNOWN: [&str; 4] = ["towtank/ready-after", "towtank/exit-after", "towtank/exit-code", "towtank/stop-after"];
+
+impl Script {
+    pub(super) fn of(pod: &Pod) -> Result<Script, String> {
+        let notes = &pod.annotations;
+        if let Some(unknown) = notes.keys().find(|key| key.starts_with("towtank/") && !KNOWN.contains(&key.as_str())) {
+            return Err(format!("there is no annotation {unknown}; there are {}", KNOWN.join(", ")));
+        }
+        let [ready_after, exit_after, exit_code, stop_after] = KNOWN;
+        let duration = |key, default| match notes.get_str(key) {
+            None => Ok(Some(default)),
+            Some("never") => Ok(None),
+            Some(text) => parse_duration(text)
+                .map(Some)
+                .ok_or(format!("{key} is {text:?}, not a duration such as 10s or `never`")),
+        };
+        let code = notes.get_str(exit_code).unwrap_or("0");
+        Ok(Script {
+            ready_after: duration(ready_after, Duration::ZERO)?,
+            exit_after: duration(exit_after, Duration::from_millis(100))?
+                .filter(|_| pod.spec().restart_policy() != "Always"),
+            exit_code: code.parse().map_err(|_| format!("{exit_code} is {code:?}, not an integer"))?,
+            stop_after: duration(stop_after, Duration::ZERO)?,
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! Kubernetes' controllers. They read informer caches and write through a client, and know the world only as a [`Host`].
+//!
+//! This crate is internal to `towtank` and may change in any release.
+
+mod bugs;
+mod garbage_collector;
+pub mod kubelet;
+mod namespace;
+mod replica_set;
+mod runtime;
+mod scheduler;
+mod service_account;
+mod stateful_set;
+
+pub use bugs::{Bug, Bugs};
+pub use runtime::{Host, INFORMER, Process, Purpose, Task};
+
+use runtime::Setup;
+
+/// A control loop that can be switched on and off by name.
+pub struct Controller {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub home: Home,
+    start: fn(&Setup),
+}
+
+/// The program that a controller is part of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    ControllerManager,
+    Scheduler,
+}
+
+const fn managed(name: &'static str, start: fn(&Setup), description: &'static str) -> Controller {
+    Controller { name, description, home: Home::ControllerManager, start }
+}
+
+pub const CONTROLLERS: &[Controller] = &[
+    managed("garbage-collector", garbage_collector::start, "Deletes or orphans the dependents of deleted objects."),
+    managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
+    managed("replicaset", replica_set::start, "Keeps each ReplicaSet's number of pods."),
+    managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
+    managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
+    Controller {
+        home: Home::Scheduler,
+        ..managed("scheduler", scheduler::start, "Binds each pod to a node that fits it.")
+    },
+];

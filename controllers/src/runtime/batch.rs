@@ -1,0 +1,27 @@
+//! Many requests at once.
+
+use futures_util::future::join_all;
+use towtank_apiserver::Result;
+
+const LARGEST_BATCH: usize = 500;
+
+/// Acts on all the items at once, waits for all, and fails with the first failure.
+pub(crate) async fn all<T, R>(items: impl IntoIterator<Item = T>, act: impl AsyncFn(T) -> Result<R>) -> Result<()> {
+    join_all(items.into_iter().map(|item| act(item))).await.into_iter().try_for_each(|result| result.map(drop))
+}
+
+/// Acts on one item, then on two at once, then four, and stops after a batch with a failure.
+///
+/// Whatever refuses every request, such as a quota, then sees one and not hundreds.
+pub(crate) async fn slow_start<T, R>(
+    items: impl IntoIterator<Item = T>,
+    act: impl AsyncFn(T) -> Result<R>,
+) -> Result<()> {
+    let mut items = items.into_iter().peekable();
+    let mut size = 1;
+    while items.peek().is_some() {
+        all(items.by_ref().take(size), &act).await?;
+        size = LARGEST_BATCH.min(size * 2);
+    }
+    Ok(())
+}

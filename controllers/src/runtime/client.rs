@@ -1,0 +1,109 @@
+use std::rc::Rc;
+use std::sync::Arc;
+
+use towtank_apiserver::api::Typed;
+use towtank_apiserver::{
+    Action, DeleteOptions, Json, Key, Kind, Object, OwnerReference, Page, Part, Patch, Query, Reason, Reply, Request,
+    Result, Status, json,
+};
+
+use super::Host;
+
+/// Talks to the API server. At each `await` others can run, and the process can die.
+#[derive(Clone)]
+pub(crate) struct Client {
+    pub(super) host: Rc<dyn Host>,
+    pub(super) owner: Option<Arc<Object>>,
+}
+
+fn broken(what: &str) -> Status {
+    Status::new(Reason::InternalError, what)
+}
+
+impl Client {
+    async fn send(&self, request: Request) -> Result<Reply> {
+        self.host.request(request, self.owner.clone()).await.map_err(|_| broken("the connection was closed"))?
+    }
+
+    /// For any request that is answered with one object.
+    pub(crate) async fn call(&self, request: Request) -> Result<Arc<Object>> {
+        self.send(request).await?.object().cloned().ok_or_else(|| broken("the reply holds no object"))
+    }
+
+    pub(crate) async fn list(&self, kind: Kind, namespace: &str, query: Query) -> Result<Page> {
+        match self.send(Request::new(kind, Key::new(namespace, ""), Action::List(query))).await? {
+            Reply::List(page) => Ok(page),
+            _ => Err(broken("the reply holds no list")),
+        }
+    }
+
+    /// Reads from the server itself, past every cache.
+    pub(crate) async fn get<K: Typed>(&self, key: &Key) -> Result<K> {
+        self.get_any(K::KIND, key).await.map(K::from)
+    }
+
+    pub(crate) async fn get_any(&self, kind: Kind, key: &Key) -> Result<Arc<Object>> {
+        self.call(Request::new(kind, key.clone(), Action::Get)).await
+    }
+
+    pub(crate) async fn create(&self, object: Object) -> Result<Arc<Object>> {
+        self.call(Request::create(object)).await
+    }
+
+    pub(crate) async fn update(&self, object: Object) -> Result<Arc<Object>> {
+        self.call(Request::update(object)).await
+    }
+
+    pub(crate) async fn update_status(&self, object: Object) -> Result<Arc<Object>> {
+        self.call(Request::update(object).on(Part::Status)).await
+    }
+
+    pub(crate) async fn patch(&self, object: &Object, part: Part, patch: Patch) -> Result<Arc<Object>> {
+        self.call(Request::new(object.kind, object.key.clone(), Action::Patch(patch)).on(part)).await
+    }
+
+    pub(crate) async fn delete(&self, object: &Object) -> Result<()> {
+        self.delete_with(object, DeleteOptions::default()).await
+    }
+
+    pub(crate) async fn delete_with(&self, object: &Object, options: DeleteOptions) -> Result<()> {
+        self.send(Request::new(object.kind, object.key.clone(), Action::Delete(options))).await.map(drop)
+    }
+
+    /// Adds or changes owner references.
+    pub(crate) async fn set_owners(&self, object: &Object, owners: &[OwnerReference]) -> Result<Arc<Object>> {
+        self.patch_owners(object, owners.iter().collect()).await
+    }
+
+    pub(crate) async fn remove_owners(&self, object: &Object, uids: &[&str]) -> Result<Arc<Object>> {
+        self.patch_owners(object, uids.iter().map(|uid| json! { "$patch": "delete", "uid": *uid }).collect()).await
+    }
+
+    async fn patch_owners(&self, object: &Object, changes: Json) -> Result<Arc<Object>> {
+        // The UID cannot change, so naming it keeps the patch off a later object of the same name.
+        let patch = json! { "metadata": json! { "ownerReferences": changes, "uid": &object.uid } };
+        self.patch(object, Part::Whole, Patch::Strategic(patch)).await
+    }
+
+    /// Fails with a conflict if the object has changed since this version of it.
+    pub(crate) async fn remove_finalizer(&self, object: &Object, finalizer: &str) -> Result<Arc<Object>> {
+        let rest = Json::from_iter(object.finalizers.iter().filter(|held| *held != finalizer));
+        let patch =
+            json! { "metadata": json! { "finalizers": rest, "resourceVersion": object.resource_version.to_string() } };
+        self.patch(object, Part::Whole, Patch::Merge(patch)).await
+    }
+}
+
+pub(crate) trait Tolerate<T> {
+    /// Turns a failure for this reason into `None`.
+    fn tolerate(self, reason: Reason) -> Result<Option<T>>;
+}
+
+impl<T> Tolerate<T> for Result<T> {
+    fn tolerate(self, reason: Reason) -> Result<Option<T>> {
+        match self {
+            Err(status) if status.is(reason) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_channel::oneshot;
+use towtank_apiserver::{Object, Time};
+
+use super::{Client, Host, Purpose};
+use crate::{Bug, Bugs};
+
+/// A running controller's way to the world.
+#[derive(Clone)]
+pub(crate) struct Context {
+    pub(crate) host: Rc<dyn Host>,
+    pub(super) bugs: Bugs,
+    pub(super) name: &'static str,
+}
+
+impl Context {
+    pub(crate) fn now(&self) -> Time {
+        self.host.now()
+    }
+
+    /// Whether this bug's guard is off.
+    pub(crate) fn has(&self, bug: Bug) -> bool {
+        self.bugs.contains(bug)
+    }
+
+    pub(crate) fn client(&self) -> Client {
+        Client { host: self.host.clone(), owner: None }
+    }
+
+    /// A client whose writes are on the record as made for this owner.
+    pub(crate) fn client_for(&self, owner: &std::sync::Arc<Object>) -> Client {
+        Client { host: self.host.clone(), owner: Some(owner.clone()) }
+    }
+
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.host.spawn(self.name, Box::pin(task));
+    }
+
+    pub(crate) async fn sleep(&self, duration: Duration, purpose: Purpose) {
+        let (sender, receiver) = oneshot::channel::<()>();
+        let sender = std::cell::Cell::new(Some(sender));
+        let ring: Rc<dyn Fn()> = Rc::new(move || drop(sender.take()));
+        self.host.set_alarm(self.now() + duration, purpose, Rc::downgrade(&ring));
+        let _closed = receiver.await;
+    }
+
+    /// Between once and twice as long, so that those who failed together do not retry together.
+    pub(crate) fn jitter(&self, duration: Duration) -> Duration {
+        duration + duration * (self.host.random() % 1024) as u32 / 1024
+    }
+}

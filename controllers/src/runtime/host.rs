@@ -1,0 +1,53 @@
+use std::pin::Pin;
+use std::rc::Weak;
+use std::sync::Arc;
+
+use futures_channel::{mpsc, oneshot};
+use towtank_apiserver::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Time};
+
+pub type Task = Pin<Box<dyn Future<Output = ()>>>;
+
+/// Everything outside one process: the clock, chance, a place to run, and the network to the API server.
+pub trait Host {
+    fn now(&self) -> Time;
+
+    fn random(&self) -> u64;
+
+    /// Runs a task, as part of the named controller, until it ends or the process does.
+    fn spawn(&self, controller: &'static str, task: Task);
+
+    /// Calls `ring` at that time, unless it has been dropped by then.
+    fn set_alarm(&self, at: Time, purpose: Purpose, ring: Weak<dyn Fn()>);
+
+    /// Sends a request. `owner` is the object that the controller is acting for, as its cache showed it.
+    fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>>;
+
+    /// Opens a watch, which an error ends.
+    fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>>;
+
+    fn registry(&self) -> Registry;
+
+    /// The kinds that have had an object, and then each further one when it gets its first.
+    ///
+    /// This stands in for discovery, so that a kind that nobody uses costs no informer.
+    fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>);
+
+    /// Notes that the running task starts to reconcile this key.
+    fn reconciling(&self, key: &Key);
+
+    /// Reports that an object asks for something that cannot be simulated.
+    fn unsupported(&self, object: &Object, why: String);
+}
+
+/// Why an alarm is set, which tells a host whether the cluster can be at rest before it rings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Something is due then.
+    Work,
+    /// Something failed and is tried again.
+    Retry,
+    /// A look at whether something has changed, which comes round for as long as it has not.
+    Poll,
+    /// It comes round for ever.
+    Periodic,
+}

@@ -1,0 +1,79 @@
+//! From a dependent to the owners that it concerns, and from an owner's template to a dependent.
+
+use towtank_apiserver::api::{PodTemplate, Typed};
+use towtank_apiserver::{Json, Kind, Meta, Object, Selector, format_str, json, names};
+
+use super::{Cache, Delta, Queue, Setup};
+
+/// A kind that selects its dependents by label.
+pub(crate) trait Workload: Typed {
+    fn selector(&self) -> Selector;
+}
+
+/// The objects that a controller reconciles, and its queue of them.
+pub(crate) struct Owners<W> {
+    pub(crate) cache: Cache<W>,
+    pub(crate) queue: Queue,
+}
+
+impl<W: Workload> Owners<W> {
+    pub(crate) fn new(setup: &Setup) -> Owners<W> {
+        Owners { cache: setup.cache(), queue: Queue::new(setup) }
+    }
+
+    pub(crate) fn controller_of(&self, dependent: &Object) -> Option<W> {
+        let reference = dependent.controller().filter(|reference| reference.kind == W::KIND.name)?;
+        // A namesake is not the owner.
+        self.cache.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| owner.uid == reference.uid)
+    }
+
+    /// Queues whoever has lost this dependent, has it, or might adopt it.
+    pub(crate) fn wake<K: Typed>(&self, delta: &Delta<K>) {
+        let dependent = delta.object();
+        let may_be_newly_adoptable = match delta {
+            Delta::Added(_) => true,
+            Delta::Updated { old, new } if old.resource_version == new.resource_version => return,
+            Delta::Updated { old, new } if old.controller() != new.controller() => {
+                self.wake_controller_of(old);
+                true
+            }
+            Delta::Updated { old, new } => old.labels != new.labels || old.uid != new.uid,
+            Delta::Deleted(_) => false,
+        };
+        if dependent.controller().is_some() {
+            self.wake_controller_of(dependent);
+        } else if may_be_newly_adoptable && !dependent.is_deleting() {
+            self.wake_selecting(dependent);
+        }
+    }
+
+    fn wake_controller_of(&self, dependent: &Object) {
+        self.controller_of(dependent).inspect(|owner| self.queue.add(&owner.key));
+    }
+
+    pub(crate) fn wake_selecting(&self, dependent: &Object) {
+        let owners = self.cache.in_namespace(&dependent.key.namespace);
+        owners
+            .iter()
+            .filter(|owner| owner.selector().matches(&dependent.labels))
+            .for_each(|it| self.queue.add(&it.key));
+    }
+}
+
+/// A pod of this template, controlled by `owner` and named after it by the server.
+pub(crate) fn new_pod(owner: &Object, template: PodTemplate) -> Object {
+    let prefix = format_str!("{}-", owner.key.name);
+    let meta = Meta {
+        generate_name: if names::dns_subdomain(&format_str!("{prefix}x")).is_none() {
+            prefix
+        } else {
+            owner.key.name.clone()
+        },
+        labels: template.labels().clone(),
+        annotations: template.annotations().clone(),
+        finalizers: template.finalizers().iter().map(Json::to_str).collect(),
+        owner_references: [owner.controller_reference()].into(),
+        ..Meta::named(owner.key.sibling(""))
+    };
+    Object::new(Kind::POD, meta, json! { "spec": template.spec().0 })
+}

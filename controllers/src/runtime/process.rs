@@ -1,0 +1,130 @@
+//! A process, and how a controller is wired into one.
+
+use std::cell::RefCell;
+use std::hash::Hash;
+use std::ops::Deref;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use towtank_apiserver::api::Typed;
+use towtank_apiserver::{FieldSelector, Key, Kind, Object, Result, Table};
+
+use super::informer::{INFORMER, Informer};
+use super::{Cache, Context, Delta, Host, Queue};
+use crate::{Bugs, Controller};
+
+/// One program's memory: an informer per kind, shared by its controllers.
+///
+/// Its tasks own all of that, so the process ends when the host drops them.
+#[derive(Clone)]
+pub struct Process {
+    host: Rc<dyn Host>,
+    bugs: Bugs,
+    informers: Rc<RefCell<Table<Kind, Weak<Informer>>>>,
+}
+
+impl Process {
+    pub fn new(host: Rc<dyn Host>, bugs: Bugs) -> Process {
+        Process { host, bugs, informers: Rc::default() }
+    }
+
+    pub fn start(&self, controller: &Controller) {
+        (controller.start)(&self.setup(controller.name));
+    }
+
+    pub(crate) fn setup(&self, name: &'static str) -> Setup {
+        Setup { process: self.clone(), cx: self.context(name), awaited: RefCell::default() }
+    }
+
+    fn context(&self, name: &'static str) -> Context {
+        Context { host: self.host.clone(), bugs: self.bugs, name }
+    }
+
+    /// The first to ask for a kind starts its informer, and chooses its `fields`.
+    fn informer(&self, kind: Kind, fields: FieldSelector) -> Rc<Informer> {
+        let running = self.informers.borrow().get(&kind).and_then(Weak::upgrade);
+        running.unwrap_or_else(|| {
+            let informer = Informer::start(self.context(INFORMER), kind, fields);
+            self.informers.borrow_mut().insert(kind, Rc::downgrade(&informer));
+            informer
+        })
+    }
+}
+
+/// What a controller starts with: it takes its caches, adds its handlers, and sets its workers going.
+#[derive(Clone)]
+pub(crate) struct Setup {
+    process: Process,
+    cx: Context,
+    /// The caches that must have been listed before the workers start.
+    awaited: RefCell<Vec<(Kind, Cache<Arc<Object>>)>>,
+}
+
+impl Deref for Setup {
+    type Target = Context;
+
+    fn deref(&self) -> &Context {
+        &self.cx
+    }
+}
+
+impl Setup {
+    pub(crate) fn context(&self) -> Context {
+        self.cx.clone()
+    }
+
+    pub(crate) fn cache<K: Typed>(&self) -> Cache<K> {
+        self.cache_of(K::KIND, FieldSelector::default())
+    }
+
+    /// A cache of any kind, or of only some of its objects.
+    pub(crate) fn cache_of<K: From<Arc<Object>>>(&self, kind: Kind, fields: FieldSelector) -> Cache<K> {
+        let informer = self.process.informer(kind, fields);
+        self.awaited.borrow_mut().push((kind, informer.cache.clone()));
+        informer.cache.typed()
+    }
+
+    /// Lets the workers start although this kind has not been listed yet.
+    pub(crate) fn skip_waiting_for(&self, kind: Kind) {
+        self.awaited.borrow_mut().retain(|(other, _)| *other != kind);
+    }
+
+    /// Ends once every cache taken so far has been listed.
+    pub(crate) fn synced(&self) -> impl Future<Output = ()> + use<> {
+        let caches = self.awaited.borrow().clone();
+        async move {
+            for (_, cache) in caches {
+                cache.synced().await;
+            }
+        }
+    }
+
+    pub(crate) fn on<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+        self.on_kind(K::KIND, controller, handler);
+    }
+
+    pub(crate) fn on_kind<C, K>(&self, kind: Kind, controller: &Rc<C>, handler: fn(&C, Delta<K>))
+    where
+        C: 'static,
+        K: From<Arc<Object>> + 'static,
+    {
+        let controller = controller.clone();
+        let informer = self.process.informer(kind, FieldSelector::default());
+        informer.subscribe(Box::new(move |delta| handler(&controller, delta.typed())));
+    }
+
+    /// Once the caches are ready, has `workers` tasks call `sync` on the items of the queue.
+    pub(crate) fn run<C: 'static, I: AsRef<Key> + Clone + Eq + Hash + 'static>(
+        &self,
+        controller: &Rc<C>,
+        queue: &Queue<I>,
+        workers: usize,
+        sync: impl AsyncFn(&C, &I) -> Result<()> + Copy + 'static,
+    ) {
+        let (cx, controller, queue, synced) = (self.context(), controller.clone(), queue.clone(), self.synced());
+        self.spawn(async move {
+            synced.await;
+            queue.work(&cx, controller, workers, sync);
+        });
+    }
+}

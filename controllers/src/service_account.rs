@@ -1,0 +1,39 @@
+//! Gives each namespace its default ServiceAccount.
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{Namespace, ServiceAccount};
+use towtank_apiserver::{Key, Kind, Meta, Object, Reason, Result, json};
+
+use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
+
+struct ServiceAccounts {
+    cx: Context,
+    namespaces: Cache<Namespace>,
+    accounts: Cache<ServiceAccount>,
+    queue: Queue,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let (namespaces, accounts) = (setup.cache(), setup.cache());
+    let this = Rc::new(ServiceAccounts { cx: setup.context(), namespaces, accounts, queue: Queue::new(setup) });
+    setup.on(&this, |this, delta: Delta<Namespace>| this.queue.add(&delta.object().key));
+    setup.on(&this, |this, delta: Delta<ServiceAccount>| {
+        if let Delta::Deleted(account) = delta {
+            this.queue.add(&Key::cluster(account.key.namespace.clone()));
+        }
+    });
+    setup.run(&this, &this.queue, 1, ServiceAccounts::sync);
+}
+
+impl ServiceAccounts {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let account = Key::new(key.name.clone(), "default");
+        if self.namespaces.get(key).is_some_and(|it| !it.is_deleting()) && self.accounts.get(&account).is_none() {
+            let created =
+                self.cx.client().create(Object::new(Kind::SERVICE_ACCOUNT, Meta::named(account), json! {})).await;
+            created.tolerate(Reason::AlreadyExists)?;
+        }
+        Ok(())
+    }
+}

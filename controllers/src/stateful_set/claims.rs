@@ -1,0 +1,90 @@
+//! The claims of a set's pods, and who owns them under its retention policy.
+
+use towtank_apiserver::api::{PersistentVolumeClaim, Pod, StatefulSet};
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
+
+use crate::runtime::{Cache, Client};
+
+pub(super) fn claim_name(set: &StatefulSet, template: &Json, ordinal: i64) -> Str {
+    format_str!("{}-{}-{ordinal}", template["metadata"]["name"].str(), set.key.name)
+}
+
+pub(super) struct Claims<'a> {
+    pub(super) client: &'a Client,
+    pub(super) cache: &'a Cache<PersistentVolumeClaim>,
+    pub(super) set: &'a StatefulSet,
+}
+
+impl Claims<'_> {
+    fn of(&self, ordinal: i64) -> impl Iterator<Item = (&Json, Key)> {
+        let templates = self.set.spec().volume_claim_templates().iter();
+        templates.map(move |template| (template, self.set.key.sibling(claim_name(self.set, template, ordinal))))
+    }
+
+    fn cached(&self, ordinal: i64) -> impl Iterator<Item = PersistentVolumeClaim> {
+        self.of(ordinal).filter_map(|(_, key)| self.cache.get(&key))
+    }
+
+    /// Creates the claims that the cache lacks. Fails on one that is going, since a pod must not start on it.
+    pub(super) async fn create_missing(&self, ordinal: i64) -> Result<()> {
+        for (template, key) in self.of(ordinal) {
+            match self.cache.get(&key) {
+                Some(claim) if claim.is_deleting() => {
+                    return Err(Status::new(Reason::Conflict, format!("pvc {key} is being deleted")));
+                }
+                Some(_) => {}
+                None => drop(self.client.create(self.new_claim(template, key)).await?),
+            }
+        }
+        Ok(())
+    }
+
+    fn new_claim(&self, template: &Json, key: Key) -> Object {
+        let metadata = &template["metadata"];
+        let mut meta = Meta {
+            labels: metadata["labels"].map().clone(),
+            annotations: metadata["annotations"].map().clone(),
+            finalizers: metadata["finalizers"].items().iter().map(Json::to_str).collect(),
+            ..Meta::named(key)
+        };
+        meta.labels.overlay(self.set.spec().0["selector"]["matchLabels"].map());
+        Object::new(Kind::PERSISTENT_VOLUME_CLAIM, meta, json! { "spec": &template["spec"] })
+    }
+
+    /// Whether a claim still belongs to an earlier pod of this ordinal, so that the garbage collector is about to
+    /// take it from under a new one.
+    pub(super) fn await_collection(&self, ordinal: i64) -> bool {
+        let pod_name = format_str!("{}-{ordinal}", self.set.key.name);
+        let is_of_pod = |owner: &OwnerReference| owner.kind == Kind::POD.name && owner.name == pod_name;
+        self.set.spec().when_scaled() == "Delete"
+            && self.cached(ordinal).any(|it| it.owner_references.iter().any(is_of_pod))
+    }
+
+    /// Makes each claim a dependent of whatever it should be deleted with: the pod, the set, or nothing.
+    pub(super) async fn apply_retention(&self, pod: &Pod, ordinal: i64) -> Result<()> {
+        let (set, spec): (&Object, _) = (self.set, self.set.spec());
+        let refers_to =
+            |owner: &OwnerReference, object: &Object| owner.kind == object.kind.name && owner.name == object.key.name;
+        let ours = |owner: &OwnerReference| [set, pod].into_iter().find(|object| refers_to(owner, object));
+        for claim in self.cached(ordinal) {
+            // A reference to a predecessor is the garbage collector's to resolve.
+            if claim.owner_references.iter().any(|owner| ours(owner).is_some_and(|object| object.uid != owner.uid)) {
+                continue;
+            }
+            let wanted = match claim.controller() {
+                Some(other) if ours(other).is_none() => None,
+                _ if spec.when_scaled() == "Delete" && !spec.ordinals().contains(&ordinal) => {
+                    Some(pod.controller_reference())
+                }
+                _ => (spec.when_deleted() == "Delete").then(|| set.controller_reference()),
+            };
+            if !claim.owner_references.iter().filter(|owner| ours(owner).is_some()).eq(&wanted) {
+                let mut changed = Object::clone(&claim);
+                let others = claim.owner_references.iter().filter(|owner| ours(owner).is_none()).cloned();
+                changed.owner_references = others.chain(wanted).collect();
+                self.client.update(changed).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! What makes a pod the set's pod number N.
+
+use towtank_apiserver::api::{ControllerRevision, Pod, StatefulSet, split_ordinal};
+use towtank_apiserver::{Json, Object, format_str, json};
+
+use super::claims::claim_name;
+use crate::runtime::history::template_of;
+use crate::runtime::new_pod;
+
+const NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+const REVISION_LABEL: &str = "controller-revision-hash";
+
+pub(super) fn ordinal_of(pod: &Object) -> Option<i64> {
+    split_ordinal(&pod.key.name).map(|(_, ordinal)| ordinal)
+}
+
+pub(super) fn is_named_for(set: &StatefulSet, pod: &Pod) -> bool {
+    split_ordinal(&pod.key.name).is_some_and(|(name, _)| name == set.key.name)
+}
+
+pub(super) fn revision_of(pod: &Pod) -> &str {
+    pod.labels.get_str(REVISION_LABEL).unwrap_or_default()
+}
+
+pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordinal: i64) -> Object {
+    let mut pod = new_pod(set, template_of(revision));
+    let name = format_str!("{}-{ordinal}", set.key.name);
+    pod.key.name = name.clone();
+    pod.labels.insert(REVISION_LABEL, &revision.key.name);
+    label(&mut pod, ordinal);
+    let spec = &mut pod.body["spec"];
+    spec.set("hostname", name);
+    spec.set("subdomain", set.spec().service_name());
+    let claimed: Vec<Json> = (set.spec().volume_claim_templates().iter())
+        .map(|template| {
+            let source = json! { "claimName": claim_name(set, template, ordinal) };
+            json! { "name": &template["metadata"]["name"], "persistentVolumeClaim": source }
+        })
+        .collect();
+    let others = spec["volumes"].items().iter().filter(|volume| claimed.iter().all(|it| it["name"] != volume["name"]));
+    spec.set("volumes", Json::from_iter(claimed.iter().chain(others)));
+    pod
+}
+
+/// The pod with its identifying labels put back, if someone has changed its name label.
+pub(super) fn repaired(pod: &Pod, ordinal: i64) -> Option<Object> {
+    (pod.labels.get_str(NAME_LABEL) != Some(&pod.key.name)).then(|| {
+        let mut pod = Object::clone(pod);
+        label(&mut pod, ordinal);
+        pod
+    })
+}
+
+fn label(pod: &mut Object, ordinal: i64) {
+    let name = pod.key.name.clone();
+    pod.labels.insert(NAME_LABEL, name);
+    pod.labels.insert(INDEX_LABEL, format_str!("{ordinal}"));
+}

@@ -1,0 +1,121 @@
+//! Keeps each StatefulSet's named pods, their claims and its revisions.
+
+mod claims;
+mod identity;
+mod rollout;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use towtank_apiserver::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet, Typed};
+use towtank_apiserver::{Json, Key, Kind, Object, Reason, Result, Selector};
+
+use self::claims::Claims;
+use self::identity::revision_of;
+use self::rollout::Rollout;
+use crate::Bug;
+use crate::runtime::history::{History, Recording};
+use crate::runtime::{Cache, Client, Context, Delta, Owners, Purpose, Setup, Workload, claim};
+
+const WORKERS: usize = 5;
+const STATUS_ATTEMPTS: usize = 5;
+const STATUS_PAUSE: Duration = Duration::from_millis(10);
+
+struct StatefulSets {
+    cx: Context,
+    sets: Owners<StatefulSet>,
+    pods: Cache<Pod>,
+    claims: Cache<PersistentVolumeClaim>,
+    revisions: Cache<ControllerRevision>,
+}
+
+impl Workload for StatefulSet {
+    fn selector(&self) -> Selector {
+        self.spec().selector()
+    }
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(StatefulSets {
+        cx: setup.context(),
+        sets: Owners::new(setup),
+        pods: setup.cache(),
+        claims: setup.cache(),
+        revisions: setup.cache(),
+    });
+    setup.on(&this, |this, delta: Delta<StatefulSet>| this.sets.queue.add(&delta.object().key));
+    setup.on(&this, StatefulSets::pod_changed);
+    // Before the first list every set seems to have no history (kubernetes#56355).
+    if setup.has(Bug::StatefulSetSkipRevisionCacheSync) {
+        setup.skip_waiting_for(Kind::CONTROLLER_REVISION);
+    }
+    setup.run(&this, &this.sets.queue, WORKERS, StatefulSets::sync);
+}
+
+impl StatefulSets {
+    fn pod_changed(&self, delta: Delta<Pod>) {
+        if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
+            self.sets.wake_selecting(delta.object());
+        } else {
+            self.sets.wake(&delta);
+        }
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(set) = self.sets.cache.get(key) else { return Ok(()) };
+        let (client, spec, selector) = (self.cx.client_for(set.shared()), set.spec(), set.selector());
+        let mut revisions = self.revisions.claimable_by(&set);
+        revisions.retain(|revision| selector.matches(&revision.labels));
+        let history = History::new(&client, &set, claim(&client, &set, revisions, |_| true).await?);
+        let pods = self.claim_pods(&client, &set, &selector).await?;
+
+        let recording = Recording {
+            hash_label: "controller.kubernetes.io/hash",
+            compares_on_exists: !self.cx.has(Bug::StatefulSetRevisionNoCompareOnExists),
+        };
+        let mut collisions = set.status().collision_count();
+        let update = &history.record(spec.template(), &recording, &mut collisions).await?;
+        let current = history.named(set.status().current_revision()).unwrap_or(update);
+        let claims = Claims { client: &client, cache: &self.claims, set: &set };
+        let now = self.cx.now();
+        let rollout = Rollout::new(&client, &set, claims, &pods, current, update, now);
+        let stepped = rollout.step().await;
+        let reported = self.write_status(&client, &set, rollout.status().with("collisionCount", collisions)).await;
+
+        let waits = pods.iter().filter_map(|pod| pod.available_at(spec.min_ready_seconds()));
+        if let Some(next) = waits.filter(|time| *time > now).min() {
+            self.sets.queue.add_at(key, next, Purpose::Work);
+        }
+        let is_in_use = |revision: &ControllerRevision| {
+            let name = &revision.key.name;
+            [current, update].iter().any(|it| it.key.name == *name) || pods.iter().any(|pod| revision_of(pod) == name)
+        };
+        stepped.and(reported).and(history.truncate(spec.revision_history_limit(), is_in_use).await)
+    }
+
+    async fn claim_pods(&self, client: &Client, set: &StatefulSet, selector: &Selector) -> Result<Vec<Pod>> {
+        // The reference and the name each keep apart two sets that share a selector (kubernetes#36859).
+        if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
+            let mut pods = self.pods.in_namespace(&set.key.namespace);
+            pods.retain(|pod| selector.matches(&pod.labels));
+            return Ok(pods);
+        }
+        let is_member = |pod: &Pod| selector.matches(&pod.labels) && identity::is_named_for(set, pod);
+        claim(client, set, self.pods.claimable_by(set), is_member).await
+    }
+
+    /// A conflict mostly means that the cache lacks this controller's own last write, so it is given time.
+    async fn write_status(&self, client: &Client, set: &StatefulSet, status: Json) -> Result<()> {
+        let mut base = set.clone();
+        for attempt in 1.. {
+            let Some(changed): Option<Object> = base.with_new_status(status.clone()) else { break };
+            match client.update_status(changed).await {
+                Err(status) if status.is(Reason::Conflict) && attempt < STATUS_ATTEMPTS => {}
+                result => return result.map(drop),
+            }
+            self.cx.sleep(STATUS_PAUSE, Purpose::Work).await;
+            base = self.sets.cache.get(&set.key).filter(|newer| newer.uid == set.uid).unwrap_or(base);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! One sync's worth of progress for one set: fill the ordinals, remove the surplus, replace what is out of date.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
+use towtank_apiserver::api::{ControllerRevision, Pod, StatefulSet};
+use towtank_apiserver::{Json, Result, Time, json};
+
+use super::claims::Claims;
+use super::identity::{new_member, ordinal_of, repaired, revision_of};
+use crate::runtime::{Client, slow_start};
+
+/// Whether an ordered set may turn to its next pod.
+#[derive(PartialEq)]
+enum Next {
+    Proceed,
+    Wait,
+}
+
+pub(super) struct Rollout<'a> {
+    client: &'a Client,
+    set: &'a StatefulSet,
+    claims: Claims<'a>,
+    /// The pods whose ordinals the spec asks for, and those that it does not.
+    members: BTreeMap<i64, &'a Pod>,
+    condemned: BTreeMap<i64, &'a Pod>,
+    current: &'a ControllerRevision,
+    update: &'a ControllerRevision,
+    now: Time,
+    /// The ordinal of the pod that this sync deleted to update it.
+    replaced: Cell<Option<i64>>,
+}
+
+impl<'a> Rollout<'a> {
+    pub(super) fn new(
+        client: &'a Client,
+        set: &'a StatefulSet,
+        claims: Claims<'a>,
+        pods: &'a [Pod],
+        current: &'a ControllerRevision,
+        update: &'a ControllerRevision,
+        now: Time,
+    ) -> Rollout<'a> {
+        let ordinals = set.spec().ordinals();
+        let numbered = pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
+        let (members, condemned) = numbered.partition(|(ordinal, _)| ordinals.contains(ordinal));
+        Rollout { client, set, claims, members, condemned, current, update, now, replaced: Cell::new(None) }
+    }
+
+    pub(super) async fn step(&self) -> Result<()> {
+        let spec = self.set.spec();
+        if self.set.is_deleting() || self.for_each(spec.ordinals(), Self::tend).await? == Next::Wait {
+            return Ok(());
+        }
+        // The claims must belong to a condemned pod before it goes, or they outlive it.
+        for (ordinal, pod) in &self.condemned {
+            self.claims.apply_retention(pod, *ordinal).await?;
+        }
+        if self.for_each(self.condemned.keys().rev().copied(), Self::remove).await? == Next::Wait {
+            return Ok(());
+        }
+        if spec.update_strategy() == "OnDelete" { Ok(()) } else { self.replace_one().await }
+    }
+
+    fn is_ordered(&self) -> bool {
+        self.set.spec().pod_management_policy() != "Parallel"
+    }
+
+    /// One pod after the other until one says to wait; or, for a parallel set, all of them regardless.
+    async fn for_each(
+        &self,
+        ordinals: impl Iterator<Item = i64>,
+        act: impl AsyncFn(&Self, i64) -> Result<Next>,
+    ) -> Result<Next> {
+        if !self.is_ordered() {
+            return slow_start(ordinals, async |ordinal| act(self, ordinal).await).await.map(|()| Next::Proceed);
+        }
+        for ordinal in ordinals {
+            if act(self, ordinal).await? == Next::Wait {
+                return Ok(Next::Wait);
+            }
+        }
+        Ok(Next::Proceed)
+    }
+
+    fn is_available(&self, pod: &Pod) -> bool {
+        pod.status().phase() == "Running" && pod.is_available(self.set.spec().min_ready_seconds(), self.now)
+    }
+
+    fn is_healthy(&self, pod: &Pod) -> bool {
+        self.is_available(pod) && !pod.is_deleting()
+    }
+
+    async fn tend(&self, ordinal: i64) -> Result<Next> {
+        let Some(pod) = self.members.get(&ordinal) else {
+            if !self.claims.await_collection(ordinal) {
+                self.claims.create_missing(ordinal).await?;
+                let pod = self.client.create(new_member(self.set, self.revision_for(ordinal), ordinal)).await?;
+                self.claims.apply_retention(&pod.into(), ordinal).await?;
+            }
+            return Ok(Next::Wait);
+        };
+        if pod.status().is_terminal() {
+            if !pod.is_deleting() {
+                self.client.delete(pod).await?;
+            }
+            return Ok(Next::Wait);
+        }
+        // A stale cache may have shown a claim that was gone by the time its pod came (kubernetes#74374).
+        if pod.status().phase() == "Pending" {
+            self.claims.create_missing(ordinal).await?;
+        }
+        if self.is_ordered() && !self.is_healthy(pod) {
+            return Ok(Next::Wait);
+        }
+        if let Some(repaired) = repaired(pod, ordinal) {
+            self.client.update(repaired).await?;
+        }
+        self.claims.apply_retention(pod, ordinal).await.map(|()| Next::Proceed)
+    }
+
+    /// Below the partition, a pod comes back as it was.
+    fn revision_for(&self, ordinal: i64) -> &ControllerRevision {
+        let spec = self.set.spec();
+        let held_back = match spec.partition() {
+            Some(partition) => partition,
+            None if spec.update_strategy() == "RollingUpdate" => self.set.status().current_replicas(),
+            None => 0,
+        };
+        if ordinal < spec.first_ordinal() + held_back { self.current } else { self.update }
+    }
+
+    async fn remove(&self, ordinal: i64) -> Result<Next> {
+        let pod = self.condemned[&ordinal];
+        // An ordered set gives up an unhealthy pod only if it is the lowest such, as that one may never recover.
+        let is_blocked =
+            || !self.is_available(pod) && self.condemned.range(..ordinal).any(|(_, lower)| !self.is_healthy(lower));
+        if !(pod.is_deleting() || self.is_ordered() && is_blocked()) {
+            self.client.delete(pod).await?;
+        }
+        Ok(Next::Wait)
+    }
+
+    /// Deletes the highest pod that is out of date, if all above it are healthy.
+    async fn replace_one(&self) -> Result<()> {
+        let spec = self.set.spec();
+        for ordinal in (spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev() {
+            match self.members.get(&ordinal) {
+                Some(pod) if revision_of(pod) != self.update.key.name && !pod.is_deleting() => {
+                    self.replaced.set(Some(ordinal));
+                    return self.client.delete(pod).await;
+                }
+                Some(pod) if self.is_healthy(pod) => {}
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn status(&self) -> Json {
+        let pods = || self.members.iter().chain(&self.condemned);
+        let count_at = |revision: &ControllerRevision| {
+            let staying = pods().filter(|(ordinal, pod)| !pod.is_deleting() && self.replaced.get() != Some(**ordinal));
+            staying.filter(|(_, pod)| revision_of(pod) == revision.key.name).count()
+        };
+        let ready = pods().filter(|(_, pod)| pod.status().phase() == "Running" && pod.is_ready()).count();
+        let (spec, updated) = (self.set.spec(), count_at(self.update));
+        let is_complete = spec.update_strategy() == "RollingUpdate" && updated.min(ready) as i64 >= spec.replicas();
+        let current = if is_complete { self.update } else { self.current };
+        json! {
+            "availableReplicas": pods().filter(|(_, pod)| self.is_available(pod)).count(),
+            "conditions": &self.set.status().0["conditions"],
+            "currentReplicas": count_at(current),
+            "currentRevision": &current.key.name,
+            "observedGeneration": self.set.generation,
+            "readyReplicas": ready,
+            "replicas": pods().count(),
+            "updateRevision": &self.update.key.name,
+            "updatedReplicas": updated,
+        }
+    }
+}
