@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 mod claim;
+pub mod columns;
 mod config;
 pub(crate) mod defaults;
 pub(crate) mod metadata;
@@ -9,9 +10,11 @@ pub(crate) mod namespace;
 mod node;
 pub(crate) mod pod;
 mod pod_spec;
+mod warnings;
 mod workloads;
 
 use check::Check;
+pub use warnings::{update_warnings, warnings};
 
 use crate::{Json, Kind, Object, Propagation, names};
 
@@ -22,7 +25,8 @@ pub(crate) struct Rules {
     pub(crate) prepare: fn(&mut Object, Option<&Object>),
     /// Judges the body of a create or of an update to the object itself.
     pub(crate) validate: fn(&Check, &Object, Option<&Object>),
-    pub(crate) validate_status: fn(&Check),
+    /// Judges `status`, given the new object and the stored one.
+    pub(crate) validate_status: fn(&Check, &Object, &Object),
     /// The fields that a field selector may use, beside the name and the namespace.
     pub(crate) selectable: &'static [&'static str],
     /// Whether an update that names no resourceVersion overwrites whatever is there.
@@ -48,7 +52,7 @@ const PLAIN: Rules = Rules {
     generation: Generation::Nothing,
     prepare: |_, _| {},
     validate: |_, _, _| {},
-    validate_status: |_| {},
+    validate_status: |_, _, _| {},
     selectable: &[],
     unconditional_update: true,
     create_on_update: false,

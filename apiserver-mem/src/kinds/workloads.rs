@@ -13,7 +13,7 @@ pub(super) const REPLICA_SET: Rules = Rules {
             spec.get("selector").immutable(&old_spec(old)["selector"]);
         }
     },
-    validate_status: |status| counts(status, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"]),
+    validate_status: |status, _, _| counts(status, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"]),
     selectable: &["status.replicas"],
     ..PLAIN
 };
@@ -22,7 +22,7 @@ pub(super) const STATEFUL_SET: Rules = Rules {
     name: names::dns_label,
     generation: Generation::Content,
     validate: stateful_set,
-    validate_status: |status| {
+    validate_status: |status, _, _| {
         counts(status, &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"]);
     },
     ..PLAIN

@@ -42,10 +42,12 @@ impl Call<'_> {
             object.body.set("status", empty.ok());
         }
         (rules.prepare)(&mut object, None);
+        self.allocate(&mut object, None)?;
         validated(object.kind, &object.key.name, &object.body, |root| {
             metadata::validate(root, resource, &object, None);
             (rules.validate)(root, &object, None);
         })?;
+        self.approve(&object, None)?;
         match self.server.peek(object.kind, &object.key) {
             Some(other) => Err(Status::already_exists(resource, &object.key.name, other.is_deleting())),
             None => Ok(Reply::Created(self.commit(object))),

@@ -22,6 +22,7 @@ pub struct Server {
     registry: Registry,
     store: Store,
     rng: Rng,
+    allocations: admission::Allocations,
 }
 
 /// One request on its way through the pipeline.
@@ -42,7 +43,8 @@ impl Server {
 
     /// `history` is how many changes of each kind a watch can resume from.
     pub fn with_history(rng: Rng, now: Time, history: usize) -> Server {
-        let mut server = Server { registry: Registry::default(), store: Store::new(history), rng };
+        let mut server =
+            Server { registry: Registry::default(), store: Store::new(history), rng, allocations: Default::default() };
         for name in SYSTEM_NAMESPACES {
             let namespace = Object::new(Kind::NAMESPACE, Meta::named(Key::cluster(name)), json! {});
             server.handle(Request::create(namespace), now).expect("a system namespace is valid");

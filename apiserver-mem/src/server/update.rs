@@ -65,8 +65,10 @@ impl Call<'_> {
         let mut new = self.combine(stored, given)?;
         keep_system_fields(&mut new, stored);
         let changes_content = matches!(self.part, Part::Whole | Part::Scale);
+        self.admit_update(&mut new, stored);
         if changes_content {
             (rules.prepare)(&mut new, Some(stored));
+            self.allocate(&mut new, Some(stored))?;
             if rules.generation == Generation::Content && new.body != stored.body {
                 new.generation += 1;
             }
@@ -76,9 +78,10 @@ impl Call<'_> {
             if changes_content {
                 (rules.validate)(root, &new, Some(stored));
             } else {
-                (rules.validate_status)(&root.get("status"));
+                (rules.validate_status)(&root.get("status"), &new, stored);
             }
         })?;
+        self.approve(&new, Some(stored))?;
         let result = if is_finalized(&new) {
             self.remove(stored);
             Arc::new(new)

@@ -1,8 +1,12 @@
 //! The admission plugins that Kubernetes turns on by default: the rules that look at other objects.
 
+mod service;
+
+pub(super) use service::Allocations;
+
 use super::Call;
 use crate::api::{PodSpec, Toleration};
-use crate::{Json, Key, Kind, Object, Registry, Result, Status, json, names};
+use crate::{Json, Key, Kind, Meta, Object, Part, Registry, Request, Result, Server, Status, Time, json, names};
 
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -17,6 +21,17 @@ thread_local! {
     });
 }
 
+impl Server {
+    /// Adds what a real API server starts with beside its namespaces. A simulated cluster does without.
+    pub fn add_system_objects(&mut self, now: Time) -> Result<()> {
+        for (name, value) in SYSTEM_PRIORITIES {
+            let class = Object::new(Kind::PRIORITY_CLASS, Meta::named(Key::cluster(name)), json! { "value": value });
+            self.handle(Request::create(class), now)?;
+        }
+        Ok(())
+    }
+}
+
 impl Call<'_> {
     pub(super) fn admit(&mut self, object: &mut Object) -> Result<()> {
         if self.resource.namespaced {
@@ -26,6 +41,28 @@ impl Call<'_> {
             self.admit_service_account(object)?;
             self.admit_priority(object)?;
             add_default_tolerations(&mut object.body["spec"]);
+        }
+        Ok(())
+    }
+
+    pub(super) fn admit_update(&self, new: &mut Object, stored: &Object) {
+        if new.kind == Kind::POD && self.part == Part::Whole && new.body["spec"] != stored.body["spec"] {
+            for field in ["preemptionPolicy", "priority"] {
+                new.body["spec"].set_default(field, &stored.body["spec"][field]);
+            }
+            add_default_tolerations(&mut new.body["spec"]);
+        }
+    }
+
+    /// The last word on an object that is valid in itself.
+    pub(super) fn approve(&self, object: &Object, _stored: Option<&Object>) -> Result<()> {
+        if object.kind == Kind::PRIORITY_CLASS && object.body["globalDefault"].is_true() {
+            let mut others = self.server.peek_all(object.kind, "").filter(|other| other.key != object.key);
+            if let Some(other) = others.find(|other| other.body["globalDefault"].is_true()) {
+                let why =
+                    format!("PriorityClass {} is already marked as default. Only one default can exist", other.key);
+                return Err(self.refuse(object, &why));
+            }
         }
         Ok(())
     }
