@@ -206,7 +206,7 @@ impl Walk<'_> {
         }
         for (name, field) in of.filled.iter().filter_map(|index| of.fields.get_index(*index)) {
             // An object's own metadata is not part of its body.
-            if !changed.contains_key(name) && !(*name == "metadata" && of.fields.contains_key("kind")) {
+            if !(changed.contains_key(name) || (*name == "metadata" && of.fields.contains_key("kind"))) {
                 let zero = if field.optional { None } else { self.value(&field.shape, Json::null(), Json::null())? };
                 let value = if field.default.is_set() { field.default.clone() } else { zero.unwrap_or_default() };
                 changed.insert(Str::new_static(name), value);
