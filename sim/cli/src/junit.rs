@@ -1,0 +1,28 @@
+//! Reports as JUnit XML.
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use towtank::Report;
+use towtank::internal::{Rendering, inert};
+
+use crate::failure::Failure;
+
+pub(crate) fn xml(reports: &[Report]) -> Result<String, Failure> {
+    let mut suite = TestSuite::new("scenarios");
+    suite.add_test_cases(reports.iter().map(case));
+    let mut all = quick_junit::Report::new("towtank");
+    all.add_test_suite(suite).to_string().map_err(|error| Failure::Usage(format!("cannot write JUnit XML: {error}")))
+}
+
+fn case(report: &Report) -> TestCase {
+    let rendering = Rendering(report);
+    let mut case = TestCase::new(inert(rendering.name()), TestCaseStatus::success());
+    case.set_classname(inert(&rendering.path().to_string_lossy()));
+    if let Some(problem) = rendering.problem() {
+        case.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        case.status.set_type(inert(report.violated().unwrap_or("reproduces")));
+        case.status.set_message(inert(&problem)).set_description(report.to_string());
+    } else {
+        case.set_system_out(report.to_string());
+    }
+    case
+}

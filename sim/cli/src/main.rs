@@ -1,0 +1,67 @@
+//! The `towtank` command: arguments in, reports out.
+
+mod bench;
+mod failure;
+mod junit;
+mod list;
+mod run;
+
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use towtank::internal::{STARTER, inert, schema};
+
+use crate::failure::{Failure, print};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// A Kubernetes control plane in one process, on virtual time. A seed gives the same run every time.
+#[derive(Parser)]
+#[command(name = "towtank", version, after_help = "Exit status: 0 passed, 1 a check failed, 2 bad input or usage.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run scenario files, plain manifests, or every scenario under a folder
+    Run(run::Run),
+    /// Measure reconcile throughput
+    Bench(bench::Bench),
+    /// Show what can be switched or checked
+    List(list::List),
+    /// Write a commented starter scenario
+    New {
+        /// A file that does not exist yet
+        file: PathBuf,
+    },
+    /// Print the JSON Schema of scenario files, for editors
+    Schema,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(run) => run.execute(),
+        Command::Bench(bench) => bench.execute(),
+        Command::List(list) => list.execute(),
+        Command::New { file } => write_starter(&file),
+        Command::Schema => print(schema() + "\n"),
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn write_starter(path: &Path) -> Result<(), Failure> {
+    File::create_new(path).and_then(|mut file| file.write_all(STARTER.as_bytes())).map_err(Failure::writing(path))?;
+    print(format!("Wrote {}. Run it with `towtank run`.\n", inert(&path.to_string_lossy())))
+}

@@ -1,0 +1,97 @@
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use clap::{Args, ValueEnum};
+use towtank::internal::{Rendering, counted, load_all};
+use towtank::{Options, Report, Scenario};
+
+use crate::failure::{Failure, print, print_json};
+use crate::junit;
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// Scenario files, files of plain manifests, or folders
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Override the seed of the files
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Switch one guard off; a file's `reproduces` is then ignored, and a violation is a failure
+    #[arg(long = "bug", value_name = "NAME")]
+    bugs: Vec<String>,
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// Write the final objects as one JSON List
+    #[arg(long, value_name = "FILE")]
+    dump: Option<PathBuf>,
+    /// Write everything that happened as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Junit,
+}
+
+impl Run {
+    pub(crate) fn execute(self) -> Result<(), Failure> {
+        // All are read before any runs, so that bad input is told at once.
+        let mut scenarios = Vec::new();
+        for path in &self.paths {
+            scenarios.extend(load_all(path)?);
+        }
+        self.check_outputs(&scenarios)?;
+        let mut reports = Vec::new();
+        for scenario in &scenarios {
+            let report = scenario.run(&self.options())?;
+            if self.format == Format::Text {
+                print(Rendering(&report).text(true))?;
+            }
+            reports.push(report);
+        }
+        let failed = reports.iter().filter(|report| !report.passed()).count();
+        self.conclude(&reports, failed)?;
+        write(self.trace.as_deref(), |out| reports.iter().try_for_each(|report| report.write_trace(&mut *out)))?;
+        write(self.dump.as_deref(), |out| reports.iter().try_for_each(|report| report.write_objects(&mut *out)))?;
+        if failed == 0 { Ok(()) } else { Err(Failure::Check) }
+    }
+
+    fn options(&self) -> Options {
+        let options = self.seed.into_iter().fold(Options::default(), Options::seed);
+        let options = self.bugs.iter().fold(options, Options::bug);
+        if self.trace.is_some() { options.keep_trace() } else { options }
+    }
+
+    fn check_outputs(&self, scenarios: &[Scenario]) -> Result<(), Failure> {
+        if self.dump.is_some() && scenarios.len() > 1 {
+            return Err(Failure::Usage(format!("--dump takes one scenario, and there are {}", scenarios.len())));
+        }
+        if self.dump.is_some() && self.dump == self.trace {
+            return Err(Failure::Usage("--dump and --trace name the same file".into()));
+        }
+        match self.dump.iter().chain(&self.trace).find(|output| scenarios.iter().any(|it| it.was_read_from(output))) {
+            Some(input) => Err(Failure::Usage(format!("{} is an input, and would be overwritten", input.display()))),
+            None => Ok(()),
+        }
+    }
+
+    fn conclude(&self, reports: &[Report], failed: usize) -> Result<(), Failure> {
+        match self.format {
+            Format::Text => print(format!("{}: {} passed, {failed} failed\n", counted(reports.len(), "scenario"), reports.len() - failed)),
+            Format::Json => {
+                let scenarios: Vec<_> = reports.iter().map(|report| Rendering(report).json()).collect();
+                print_json(&serde_json::json!({ "passed": failed == 0, "scenarios": scenarios }))
+            }
+            Format::Junit => print(junit::xml(reports)?),
+        }
+    }
+}
+
+fn write(path: Option<&Path>, contents: impl Fn(&mut BufWriter<File>) -> io::Result<()>) -> Result<(), Failure> {
+    let Some(path) = path else { return Ok(()) };
+    File::create(path).and_then(|file| contents(&mut BufWriter::new(file))).map_err(Failure::writing(path))
+}

@@ -1,0 +1,70 @@
+//! The rollout that `towtank bench` times. Whoever calls it holds the clock.
+
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, Request, format_str, json};
+
+use crate::cluster::{Cluster, Config, MOST_NODES, Stop};
+use crate::input::Error;
+
+const PODS_PER_NODE: usize = 110;
+
+/// A settled cluster, ready to roll workloads out.
+pub struct Bench {
+    cluster: Cluster,
+    workloads: usize,
+    replicas: usize,
+}
+
+#[derive(Clone, Copy, serde::Serialize)]
+pub struct Work {
+    pub pods: u64,
+    pub reconciles: u64,
+    pub writes: u64,
+}
+
+impl Bench {
+    pub fn new(nodes: usize, workloads: usize, replicas: usize) -> Result<Bench, Error> {
+        if nodes > MOST_NODES {
+            return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
+        }
+        if workloads.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
+            let message = format!("{workloads} workloads of {replicas} pods do not fit on {nodes} nodes");
+            return Err(Error::new(message).help(format!("a node holds {PODS_PER_NODE} pods")));
+        }
+        let cluster = Cluster::new(Config { nodes, ..Config::default() });
+        cluster.world().checks.add_built_in(|_| true);
+        cluster.settle().map_err(failed)?;
+        Ok(Bench { cluster, workloads, replicas })
+    }
+
+    /// Creates the workloads, and runs until all their pods are available. Every invariant is checked.
+    pub fn roll_out(&self) -> Result<Work, Error> {
+        let before = self.cluster.world().trace.stats;
+        for index in 0..self.workloads {
+            self.cluster.request(Request::create(self.workload(index))).map_err(failed)?;
+        }
+        self.cluster.settle().map_err(failed)?;
+        let world = self.cluster.world();
+        world.checks.at_rest(&world.server, world.now, &self.cluster.config().controllers).map_err(Stop::Violated).map_err(failed)?;
+        let available = world.server.peek_all(Kind::REPLICA_SET, "").map(|set| set.body["status"]["availableReplicas"].int());
+        let (pods, after) = (available.sum::<i64>() as u64, world.trace.stats);
+        if pods != (self.workloads * self.replicas) as u64 {
+            return Err(Error::new(format!("only {pods} pods became available")));
+        }
+        Ok(Work { pods, reconciles: after.reconciles - before.reconciles, writes: after.writes - before.writes })
+    }
+
+    fn workload(&self, index: usize) -> Object {
+        let name = format_str!("app-{index}");
+        let labels = json! { "app": &name };
+        let template = json! {
+            "metadata": json! { "labels": &labels },
+            "spec": json! { "containers": [json! { "image": "app:1", "name": "app" }] },
+        };
+        let spec: Json = json! { "replicas": self.replicas, "selector": json! { "matchLabels": labels }, "template": template };
+        Object::new(Kind::REPLICA_SET, Meta::named(Key::new("default", name)), json! { "spec": spec })
+    }
+}
+
+fn failed(cause: impl std::fmt::Debug) -> Error {
+    Error::new(format!("the rollout failed: {cause:?}"))
+}

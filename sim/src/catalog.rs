@@ -1,0 +1,45 @@
+//! What can be switched or checked, by name.
+
+use towtank_controllers::{Bug, Bugs, CONTROLLERS, Controller};
+
+use crate::input::Error;
+use crate::invariants::BUILT_IN;
+
+#[derive(serde::Serialize)]
+pub struct Item {
+    pub name: &'static str,
+    pub description: &'static str,
+}
+
+pub fn bugs() -> Vec<Item> {
+    Bug::ALL.iter().map(|bug| Item { name: bug.name(), description: bug.description() }).collect()
+}
+
+pub fn invariants() -> Vec<Item> {
+    BUILT_IN.iter().map(|it| Item { name: it.name, description: it.description }).collect()
+}
+
+pub fn controllers() -> Vec<Item> {
+    CONTROLLERS.iter().map(|it| Item { name: it.name, description: it.description }).collect()
+}
+
+pub(crate) fn bugs_named<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<Bugs, Error> {
+    let known = || Bug::ALL.iter().map(|bug| bug.name());
+    let unknown = |name| Error::unknown("bug", name, known()).help("`towtank list bugs` shows them all");
+    names.into_iter().map(|name| Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or_else(|| unknown(name))).collect()
+}
+
+/// Reads a list of `all`, `none`, names, and names after a `-`, which are left out.
+pub(crate) fn controllers_named(words: &[String]) -> Result<Vec<&'static Controller>, Error> {
+    let known = || CONTROLLERS.iter().map(|controller| controller.name);
+    for word in words.iter().filter(|word| !["all", "none"].contains(&word.as_str())) {
+        let name = word.strip_prefix('-').unwrap_or(word);
+        if known().all(|known| known != name) {
+            return Err(Error::unknown("controller", name, known().chain(["all", "none"])).about(word));
+        }
+    }
+    let has = |wanted: &str| words.iter().any(|word| word == wanted);
+    // A list that only leaves out can only mean all the rest.
+    let has_all = has("all") || !words.is_empty() && words.iter().all(|word| word.starts_with('-'));
+    Ok(CONTROLLERS.iter().filter(|it| (has_all || has(it.name)) && !has(&format!("-{}", it.name))).collect())
+}

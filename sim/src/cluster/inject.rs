@@ -1,0 +1,85 @@
+//! Putting faults in force, and undoing them.
+
+use std::time::Duration;
+
+use towtank_apiserver::format_str;
+use towtank_controllers::Purpose;
+
+use super::agenda::Occurrence;
+use super::faults::{Fault, InForce, Order, Trigger};
+use super::Cluster;
+use crate::trace::Happening;
+
+impl Cluster {
+    /// Carries out the order just after the request that the trigger names.
+    pub(crate) fn arm(&self, trigger: Trigger, order: Order) {
+        self.world().faults.armed.push((trigger, 0, order));
+    }
+
+    pub(crate) fn carry_out(&self, order: Order) {
+        self.announce(&order);
+        match &order {
+            Order::Inject(fault, lasting) => self.inject(fault, *lasting),
+            Order::Undo(fault) if self.world().faults.has(fault) => self.lift(|it| it.fault == *fault),
+            Order::Undo(_) => self.world().notes.push(format!("`{order}` found nothing to undo")),
+        }
+    }
+
+    /// Undoes every fault, and disarms those that have not struck.
+    pub(crate) fn heal(&self) {
+        let armed = std::mem::take(&mut self.world().faults.armed);
+        self.world().notes.extend(armed.into_iter().map(|(Trigger { pattern, nth }, matched, order)| {
+            format!("`{order}` never struck: it waited for `{pattern}` to succeed, which it did {matched} of {nth} times")
+        }));
+        self.end(|_| true);
+    }
+
+    /// Lifts faults that no step undoes, and so says in the trace what has ended.
+    pub(super) fn end(&self, is_over: impl Fn(&InForce) -> bool) {
+        let is_spent = |it: &InForce| matches!(it.fault, Fault::Fail { times, .. } if it.strikes == times);
+        let ended: Vec<_> =
+            self.world().faults.in_force.iter().filter(|it| is_over(it) && !is_spent(it)).map(|it| it.fault.clone()).collect();
+        ended.into_iter().for_each(|fault| self.announce(&Order::Undo(fault)));
+        self.lift(is_over);
+    }
+
+    fn announce(&self, order: &Order) {
+        let mut world = self.world();
+        world.record(Happening::Fault(format_str!("{order}")));
+        world.disturb();
+    }
+
+    fn inject(&self, fault: &Fault, lasting: Option<Duration>) {
+        let id = self.world().faults.add(fault.clone());
+        match *fault {
+            Fault::Crash(process) => self.stop_process(process),
+            Fault::Disconnect(process, kind) => self.world().disconnect(process, kind),
+            _ => {}
+        }
+        // A broken watch is the one fault that is over by itself.
+        match lasting.or(matches!(fault, Fault::Disconnect(..)).then_some(Duration::ZERO)) {
+            Some(Duration::ZERO) => self.lift(|it| it.id == id),
+            Some(lasting) => {
+                let world = &mut *self.world();
+                world.agenda.set_timer(world.now + lasting, Purpose::Work, Occurrence::FaultEnd(id));
+            }
+            None => {}
+        }
+    }
+
+    fn lift(&self, is_over: impl Fn(&InForce) -> bool) {
+        let lifted: Vec<_> = self.world().faults.in_force.extract_if(.., |it| is_over(it)).collect();
+        for InForce { id, fault, strikes } in lifted {
+            self.world().agenda.cancel_end_of(id);
+            match fault {
+                Fault::Crash(process) if !self.world().faults.has(&fault) => self.start_process(process),
+                Fault::Fail { .. } if strikes == 0 => {
+                    self.world().notes.push(format!("`{}` never struck: no request matched", Order::Inject(fault, None)));
+                }
+                _ => {}
+            }
+        }
+        self.tasks.reconsider_paused();
+        self.world().resend_waiting();
+    }
+}

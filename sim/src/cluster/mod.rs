@@ -1,0 +1,197 @@
+//! An API server and the processes around it, on virtual time.
+
+mod actor;
+mod agenda;
+mod executor;
+mod faults;
+mod host;
+mod inject;
+mod network;
+mod streams;
+mod world;
+
+use std::cell::{RefCell, RefMut};
+use std::rc::Rc;
+
+use towtank_apiserver::{Reply, Request, Time};
+use towtank_controllers::{Bugs, CONTROLLERS, Controller, Home, Process, kubelet};
+
+pub(crate) use self::actor::{Actor, Origin, Party, ProcessId};
+use self::agenda::Occurrence;
+use self::executor::Executor;
+pub(crate) use self::faults::{Fault, Order, Pattern, Trigger};
+use self::host::SimulatedHost;
+pub(crate) use self::world::World;
+use crate::invariants::Violation;
+use crate::trace::Call;
+
+/// 2025-01-01T00:00:00Z, when every simulated run begins.
+pub(crate) const EPOCH: Time = Time::from_unix_seconds(1_735_689_600);
+/// As many as Kubernetes supports.
+pub(crate) const MOST_NODES: usize = 5_000;
+
+pub(crate) struct Config {
+    pub(crate) seed: u64,
+    pub(crate) start: Time,
+    pub(crate) nodes: usize,
+    pub(crate) controllers: Vec<&'static Controller>,
+    pub(crate) bugs: Bugs,
+    /// Whether messages take time, as chance has it.
+    pub(crate) has_latency: bool,
+    pub(crate) keeps_whole_trace: bool,
+    /// How many messages and timers one call of `settle` or `run_until` may handle.
+    pub(crate) max_events: u64,
+}
+
+/// Why a cluster was stopped.
+#[derive(Debug)]
+pub(crate) enum Stop {
+    Violated(Box<Violation>),
+    /// It reached its limit of events.
+    Busy,
+    /// An object asks for something that cannot be simulated.
+    Unsupported(String),
+}
+
+pub(crate) struct Cluster {
+    config: Config,
+    world: Rc<RefCell<World>>,
+    tasks: Rc<Executor>,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            seed: 0,
+            start: EPOCH,
+            nodes: 3,
+            controllers: CONTROLLERS.iter().collect(),
+            bugs: Bugs::default(),
+            has_latency: true,
+            keeps_whole_trace: false,
+            max_events: u64::MAX,
+        }
+    }
+}
+
+/// The processes of a cluster with so many nodes.
+pub(crate) fn processes(nodes: usize) -> impl Iterator<Item = ProcessId> {
+    [ProcessId::ControllerManager(0), ProcessId::Scheduler].into_iter().chain((0..nodes).map(ProcessId::Kubelet))
+}
+
+impl Cluster {
+    pub(crate) fn new(config: Config) -> Cluster {
+        let cluster = Cluster { world: Rc::new(RefCell::new(World::new(&config))), tasks: Rc::new(Executor::new()), config };
+        processes(cluster.config.nodes).for_each(|process| cluster.start_process(process));
+        cluster
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub(crate) fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
+    }
+
+    /// A request from outside. It takes no time, and no fault fails it.
+    pub(crate) fn request(&self, request: Request) -> towtank_apiserver::Result<Reply> {
+        let mut world = self.world();
+        if request.verb().is_write() {
+            world.disturb();
+        }
+        let reply = world.serve(Call::of(Origin::USER, &request), request, None);
+        world.forward_events();
+        drop(world);
+        self.carry_out_triggered();
+        reply
+    }
+
+    /// Fails if something has happened that ends the run.
+    pub(crate) fn check(&self) -> Result<(), Stop> {
+        self.world().stop.take().map_or(Ok(()), Err)
+    }
+
+    /// Runs until nothing is left but held messages, and periodic or far-off timers.
+    pub(crate) fn settle(&self) -> Result<(), Stop> {
+        self.run_while(|world| world.agenda.has_work(world.now))
+    }
+
+    pub(crate) fn run_until(&self, end: Time) -> Result<(), Stop> {
+        self.run_while(|world| world.agenda.next_due().is_some_and(|due| due <= end))?;
+        let mut world = self.world();
+        world.now = world.now.max(end);
+        Ok(())
+    }
+
+    fn run_while(&self, has_more: impl Fn(&World) -> bool) -> Result<(), Stop> {
+        for _ in 0..=self.config.max_events {
+            self.check()?;
+            self.tasks.run(|actor| self.world.borrow().faults.pauses(actor));
+            if !has_more(&self.world()) {
+                return self.check();
+            }
+            self.take_next();
+        }
+        Err(Stop::Busy)
+    }
+
+    fn take_next(&self) {
+        let mut world = self.world();
+        let Some((at, occurrence)) = world.agenda.pop() else { return };
+        world.now = at;
+        match occurrence {
+            Occurrence::Delivery(watch) => world.deliver(watch),
+            Occurrence::Timeout(request) => world.time_out(request),
+            Occurrence::Arrival(message) => {
+                world.arrive(message);
+                drop(world);
+                self.carry_out_triggered();
+            }
+            Occurrence::Alarm(ring) => {
+                drop(world);
+                ring.upgrade().inspect(|ring| ring());
+            }
+            Occurrence::FaultEnd(id) => {
+                drop(world);
+                self.end(|fault| fault.id == id);
+            }
+        }
+    }
+
+    fn carry_out_triggered(&self) {
+        let triggered = std::mem::take(&mut self.world().faults.triggered);
+        triggered.into_iter().for_each(|order| self.carry_out(order));
+    }
+
+    fn start_process(&self, id: ProcessId) {
+        // Two crashes of one process may be undone together.
+        if std::mem::replace(&mut self.world().process(id).is_up, true) {
+            return;
+        }
+        let host = SimulatedHost { process: id, world: self.world.clone(), tasks: self.tasks.clone() };
+        let process = Process::new(Rc::new(host), self.config.bugs);
+        let home = match id {
+            ProcessId::Kubelet(index) => return kubelet::start(&process, index),
+            ProcessId::ControllerManager(_) => Home::ControllerManager,
+            ProcessId::Scheduler => Home::Scheduler,
+            ProcessId::User => return,
+        };
+        self.config.controllers.iter().filter(|it| it.home == home).for_each(|it| process.start(it));
+    }
+
+    fn stop_process(&self, id: ProcessId) {
+        self.tasks.drop_tasks(|process| process == id);
+        let mut world = self.world();
+        world.close_streams_of(id);
+        let state = world.process(id);
+        *state = world::ProcessState { life: state.life + 1, ..Default::default() };
+    }
+}
+
+impl Drop for Cluster {
+    /// The tasks hold their hosts, which hold the executor that holds the tasks.
+    fn drop(&mut self) {
+        self.tasks.drop_tasks(|_| true);
+    }
+}

@@ -1,0 +1,124 @@
+//! Requests and replies on their way between a process and the API server.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_channel::{mpsc, oneshot};
+use towtank_apiserver::{Event, Kind, Object, Reason, Reply, Request, Result, Status, Verb};
+use towtank_controllers::{INFORMER, Purpose};
+
+use super::agenda::Occurrence;
+use super::faults::Fault;
+use super::world::World;
+use super::Origin;
+use crate::trace::{Call, Happening};
+
+/// In microseconds, each way.
+const LATENCY: Range<u64> = 200..2_000;
+/// How long client-go takes to give up on a dead connection: a ping after 30 seconds, and 15 for its answer.
+const TIMEOUT: Duration = Duration::from_secs(45);
+
+pub(super) enum ReplyTo {
+    Caller(oneshot::Sender<Result<Reply>>),
+    Watcher(mpsc::UnboundedSender<Result<Event>>),
+}
+
+/// One request, first on its way out and then on its way back.
+pub(super) struct Message {
+    number: u64,
+    origin: Origin,
+    /// Which life of its process sent it. What a dead process sent is lost with it.
+    life: u32,
+    /// The kind that it lists.
+    feed: Option<Kind>,
+    reply_to: ReplyTo,
+    leg: Leg,
+}
+
+enum Leg {
+    Out(Request, Option<Arc<Object>>),
+    Back(Result<Reply>),
+}
+
+impl World {
+    pub(super) fn send(&mut self, origin: Origin, request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
+        self.sent += 1;
+        let (number, life) = (self.sent, self.process(origin.actor.process).life);
+        let feed = (request.verb() == Verb::List).then_some(request.kind);
+        self.dispatch(Box::new(Message { number, origin, life, feed, reply_to, leg: Leg::Out(request, owner) }));
+    }
+
+    fn dispatch(&mut self, message: Box<Message>) {
+        let at = self.after(LATENCY);
+        self.agenda.send(at, Occurrence::Arrival(message));
+    }
+
+    pub(super) fn arrive(&mut self, mut message: Box<Message>) {
+        let process = message.origin.actor.process;
+        if message.life != self.process(process).life {
+            return;
+        }
+        if self.faults.has(&Fault::Partition(process)) {
+            self.agenda.set_timer(self.now + TIMEOUT, Purpose::Periodic, Occurrence::Timeout(message.number));
+            return self.waiting.push(*message);
+        }
+        match message.leg {
+            Leg::Back(_) if self.faults.keeps_from(process, message.feed) => self.waiting.push(*message),
+            Leg::Back(reply) => {
+                if let (Ok(Reply::List(page)), Some(kind), INFORMER) = (&reply, message.feed, message.origin.actor.controller) {
+                    self.note_cached(process, kind, page.resource_version, None);
+                }
+                message.reply_to.answer(reply);
+            }
+            Leg::Out(request, owner) => {
+                let kind = request.kind;
+                match (self.serve_despite_faults(message.origin, request, owner), &message.reply_to) {
+                    (Ok(Reply::Watching(id)), ReplyTo::Watcher(sender)) => self.open_stream(id, process, kind, sender.clone()),
+                    (reply, _) => {
+                        message.leg = Leg::Back(reply);
+                        self.dispatch(message);
+                    }
+                }
+                self.forward_events();
+            }
+        }
+    }
+
+    fn serve_despite_faults(&mut self, origin: Origin, request: Request, owner: Option<Arc<Object>>) -> Result<Reply> {
+        let call = Call::of(origin, &request);
+        let Some((failure, commits)) = self.faults.failure_of(&call) else { return self.serve(call, request, owner) };
+        if commits {
+            let _lost = self.serve(call.clone(), request, owner);
+        }
+        self.record(Happening::Failed { call, code: failure.code, committed: commits });
+        Err(failure)
+    }
+
+    pub(super) fn time_out(&mut self, number: u64) {
+        let is_due = |it: &Message| it.number == number && self.faults.has(&Fault::Partition(it.origin.actor.process));
+        if let Some(index) = self.waiting.iter().position(is_due) {
+            self.waiting.remove(index).reply_to.answer(Err(Status::new(Reason::Timeout, "the connection timed out")));
+        }
+    }
+
+    /// Sends on whatever a fault has stopped, in order. What is still blocked waits again.
+    pub(super) fn resend_waiting(&mut self) {
+        let at = self.after(LATENCY);
+        for message in std::mem::take(&mut self.waiting) {
+            self.agenda.send(at, Occurrence::Arrival(Box::new(message)));
+        }
+        self.resume_streams();
+    }
+}
+
+impl ReplyTo {
+    /// The asker may have stopped waiting, which is no error.
+    fn answer(self, reply: Result<Reply>) {
+        match (self, reply) {
+            (ReplyTo::Caller(sender), reply) => drop(sender.send(reply)),
+            (ReplyTo::Watcher(sender), Err(status)) => drop(sender.unbounded_send(Err(status))),
+            (ReplyTo::Watcher(_), Ok(_)) => {}
+        }
+    }
+}

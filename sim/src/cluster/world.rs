@@ -1,0 +1,155 @@
+//! Everything in a cluster but the tasks: the server, the clock, the network and the record.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_channel::mpsc::UnboundedSender;
+use towtank_apiserver::{Change, Event, Kind, Object, Reply, Request, Result, Rng, Server, Set, Table, Time, WatchId};
+
+use super::agenda::Agenda;
+use super::faults::Faults;
+use super::network::Message;
+use super::streams::Stream;
+use super::{Config, ProcessId, Stop};
+use crate::invariants::{Checks, Write};
+use crate::trace::{Call, Happening, Trace};
+
+pub(crate) struct World {
+    pub(crate) now: Time,
+    pub(crate) server: Server,
+    pub(crate) trace: Trace,
+    pub(crate) checks: Checks,
+    /// What a user should know although nothing failed, such as a fault that never struck.
+    pub(crate) notes: Vec<String>,
+    /// For the watches that were opened from outside.
+    pub(crate) outside_events: Vec<(WatchId, Event)>,
+    pub(super) rng: Rng,
+    pub(super) has_latency: bool,
+    pub(super) agenda: Agenda,
+    pub(super) faults: Faults,
+    pub(super) processes: Table<ProcessId, ProcessState>,
+    pub(super) streams: Table<WatchId, Stream>,
+    /// The messages that a fault has stopped.
+    pub(super) waiting: Vec<Message>,
+    pub(super) sent: u64,
+    pub(super) kind_listeners: Vec<UnboundedSender<Kind>>,
+    pub(super) stop: Option<Stop>,
+    pub(super) spare_events: Vec<(WatchId, Event)>,
+    spare_changes: Vec<Change>,
+    kinds_announced: usize,
+}
+
+#[derive(Default)]
+pub(super) struct ProcessState {
+    pub(super) is_up: bool,
+    /// How often it has crashed.
+    pub(super) life: u32,
+    /// The resourceVersion that each of its caches has reached.
+    pub(super) cached: Table<Kind, u64>,
+    /// The kinds that were disconnected while it had no watch of them.
+    pub(super) doomed_watches: Set<Kind>,
+}
+
+impl World {
+    pub(super) fn new(config: &Config) -> World {
+        let mut rng = Rng::with_seed(config.seed);
+        let mut server = Server::new(rng.fork(), config.start);
+        for index in 0..config.nodes {
+            let node = towtank_controllers::kubelet::node(index, config.start);
+            server.handle(Request::create(node), config.start).expect("a kubelet's node is valid");
+        }
+        server.take_changes().for_each(drop);
+        let kinds_announced = server.kinds_in_use().len();
+        World {
+            now: config.start,
+            server,
+            trace: Trace::new(config.keeps_whole_trace),
+            checks: Checks::default(),
+            notes: Vec::new(),
+            outside_events: Vec::new(),
+            rng,
+            has_latency: config.has_latency,
+            agenda: Agenda::default(),
+            faults: Faults::default(),
+            processes: Table::default(),
+            streams: Table::default(),
+            waiting: Vec::new(),
+            sent: 0,
+            kind_listeners: Vec::new(),
+            stop: None,
+            spare_events: Vec::new(),
+            spare_changes: Vec::new(),
+            kinds_announced,
+        }
+    }
+
+    pub(super) fn process(&mut self, id: ProcessId) -> &mut ProcessState {
+        self.processes.entry(id).or_default()
+    }
+
+    /// The version that each of a process's caches has reached.
+    pub(crate) fn cached_by(&self, id: ProcessId) -> Table<Kind, u64> {
+        self.processes.get(&id).map(|process| process.cached.clone()).unwrap_or_default()
+    }
+
+    /// A time that is so many microseconds from now, as chance has it.
+    pub(super) fn after(&mut self, micros: Range<u64>) -> Time {
+        if self.has_latency { self.now + Duration::from_micros(self.rng.u64(micros)) } else { self.now }
+    }
+
+    pub(crate) fn record(&mut self, what: Happening) -> u64 {
+        self.trace.record(self.now, what)
+    }
+
+    /// Notes that something was done to the cluster from outside.
+    pub(super) fn disturb(&mut self) {
+        self.agenda.note_disturbance();
+        self.checks.forget_refusals();
+    }
+
+    /// Has the server handle a request, then records and checks what came of it.
+    pub(super) fn serve(&mut self, mut call: Call, request: Request, owner: Option<Arc<Object>>) -> Result<Reply> {
+        let reply = self.server.handle(request, self.now);
+        match (&reply, &owner) {
+            (Ok(reply), _) => {
+                if let Some(named) = reply.object().filter(|_| call.key.name.is_empty()) {
+                    call.key.name = named.key.name.clone();
+                }
+                self.faults.note_success(&call);
+            }
+            (Err(status), Some(owner)) => self.checks.note_refusal(owner, status),
+            (Err(_), None) => {}
+        }
+        if !self.take_changes(&call, owner.as_ref()) {
+            self.record(Happening::Answered { call, code: reply.as_ref().map_or_else(|status| status.code, |_| 200) });
+        }
+        reply
+    }
+
+    /// Returns whether there were any.
+    pub(super) fn take_changes(&mut self, call: &Call, owner: Option<&Arc<Object>>) -> bool {
+        let mut changes = std::mem::take(&mut self.spare_changes);
+        changes.extend(self.server.take_changes());
+        let has_changed = !changes.is_empty();
+        for change in changes.drain(..) {
+            let checked = self.checks.on_write(&Write { actor: call.origin.actor, owner, change: &change, server: &self.server });
+            let entry = self.record(Happening::Wrote { origin: call.origin, verb: call.verb, part: call.part, change });
+            if let Err(mut violation) = checked {
+                violation.culprit = Some(entry);
+                self.stop.get_or_insert(Stop::Violated(violation));
+            }
+            self.agenda.note_write();
+        }
+        self.spare_changes = changes;
+        self.announce_kinds();
+        has_changed
+    }
+
+    fn announce_kinds(&mut self) {
+        for kind in self.server.kinds_in_use().skip(self.kinds_announced) {
+            self.kind_listeners.retain(|listener| listener.unbounded_send(kind).is_ok());
+            self.kinds_announced += 1;
+        }
+    }
+}

@@ -1,0 +1,121 @@
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+use super::Node;
+use crate::text::{inert, nearest, shortened};
+
+/// How many of the valid words an error lists when none is near.
+const MOST_CHOICES: usize = 24;
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub(super) path: PathBuf,
+    pub(super) text: String,
+}
+
+/// Where something was written. Lines and columns count from 1, and columns and lengths count characters.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub(super) source: Arc<Source>,
+    pub(super) line: usize,
+    pub(super) column: usize,
+    pub(super) length: usize,
+}
+
+/// Input that cannot be read, or that asks for something that cannot be simulated.
+///
+/// It displays as the cause, the file and line, and a suggestion if there is one.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    message: String,
+    help: Option<String>,
+    place: Option<Place>,
+    /// The word at fault, by which its place can be found.
+    word: Option<String>,
+}
+
+impl Place {
+    pub(crate) fn path(&self) -> &Path {
+        &self.source.path
+    }
+}
+
+/// Such as `web.yaml:12`.
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", self.path().display(), self.line)
+    }
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Error {
+        Error(Box::new(Details { message: message.into(), help: None, place: None, word: None }))
+    }
+
+    /// For a word that is not one of those `known`. It suggests the nearest, or else lists them.
+    pub(crate) fn unknown(what: &str, word: &str, known: impl IntoIterator<Item = impl ToString>) -> Error {
+        let known: Vec<_> = known.into_iter().map(|it| it.to_string()).collect();
+        let mut error = Error::new(format!("unknown {what} `{}`", shortened(word, 100))).about(word);
+        error.0.help = match nearest(word, &known) {
+            Some(near) => Some(format!("did you mean `{near}`?")),
+            None => (1..=MOST_CHOICES).contains(&known.len()).then(|| format!("there are: {}", known.join(", "))),
+        };
+        error
+    }
+
+    pub(crate) fn about(mut self, word: &str) -> Error {
+        self.0.word = Some(word.into());
+        self
+    }
+
+    /// Adds advice, unless there is some already.
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Error {
+        self.0.help.get_or_insert(help.into());
+        self
+    }
+
+    /// Places the error, unless it has a more exact place already.
+    pub(crate) fn at(mut self, place: &Place) -> Error {
+        self.0.place.get_or_insert_with(|| place.clone());
+        self
+    }
+
+    /// Places the error at its word within this node, or else at the node.
+    pub(crate) fn within(self, node: &Node) -> Error {
+        let exact = self.0.word.as_ref().and_then(|word| node.find(word));
+        self.at(&exact.unwrap_or(node).place)
+    }
+
+    /// As it displays, or in the colours of a terminal.
+    #[doc(hidden)]
+    pub fn render(&self, coloured: bool) -> String {
+        let Details { message, help, place, .. } = &*self.0;
+        let title = Level::ERROR.primary_title(inert(message));
+        let mut group = annotate_snippets::Group::with_title(title);
+        if let Some(Place { source, line, column, length }) = place {
+            let text = source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+            let text: String = text.chars().map(|it| if it.is_control() { ' ' } else { it }).collect();
+            let offset = |characters: usize| text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset);
+            let first = column.saturating_sub(1);
+            let mark = AnnotationKind::Primary.span(offset(first)..offset(first + length.max(&1)));
+            let path = inert(&source.path.to_string_lossy());
+            group = group.element(Snippet::source(text).line_start(*line).path(path).annotation(mark));
+        }
+        group = group.elements(help.iter().map(|help| Level::HELP.message(inert(help))));
+        if coloured { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.render(false))
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,183 @@
+//! From files to nodes, within limits.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_saphyr::{Budget, Location, Options, Spanned, UserMessageFormatter};
+use towtank_apiserver::Json;
+use walkdir::WalkDir;
+
+use super::error::Source;
+use super::{Error, Node, Place, Value};
+
+/// For a scenario and the files that it applies, together.
+const MOST_BYTES: usize = 8 << 20;
+/// For the same, with aliases expanded.
+const MOST_VALUES: usize = 1_000_000;
+const DEEPEST: usize = 64;
+
+/// Reads the files of one scenario.
+pub(crate) struct Reader {
+    bytes_left: usize,
+    values_left: usize,
+    /// The files read so far.
+    pub(crate) paths: Vec<PathBuf>,
+}
+
+impl Reader {
+    pub(crate) fn new() -> Reader {
+        Reader { bytes_left: MOST_BYTES, values_left: MOST_VALUES, paths: Vec::new() }
+    }
+
+    /// The documents of a file that are not empty.
+    pub(crate) fn read(&mut self, path: &Path) -> Result<Vec<Node>, Error> {
+        let mut bytes = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(self.bytes_left as u64 + 1).read_to_end(&mut bytes));
+        read.map_err(|error| unreadable(path, &error))?;
+        self.paths.push(path.into());
+        self.parse(path, &bytes)
+    }
+
+    pub(crate) fn parse(&mut self, path: &Path, bytes: &[u8]) -> Result<Vec<Node>, Error> {
+        self.bytes_left = self.bytes_left.checked_sub(bytes.len()).ok_or_else(|| {
+            Error::new(format!("{} is too large", path.display()))
+                .help(format!("a scenario and the files that it applies may have {} MiB together", MOST_BYTES >> 20))
+        })?;
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+        let source = Arc::new(Source { path: path.into(), text: text.into() });
+        if is_malformed {
+            let mut lines = source.text.lines().zip(1..);
+            let found = lines.find_map(|(text, line)| Some((line, text.chars().position(|it| it == '\u{fffd}')? + 1)));
+            let (line, column) = found.unwrap_or((1, 1));
+            return Err(Error::new("this is not UTF-8 text").at(&Place { source, line, column, length: 1 }));
+        }
+        let documents: Vec<Spanned<Raw>> =
+            serde_saphyr::from_multiple_with_options(&source.text, self.options()).map_err(|error| explain(&error, &source))?;
+        let documents = documents.into_iter().map(|document| self.node(document, &source));
+        Ok(documents.filter(|document| !document.is_null()).collect())
+    }
+
+    fn options(&self) -> Options {
+        let mut budget = Budget::default();
+        budget.max_depth = DEEPEST;
+        budget.max_nodes = self.values_left;
+        budget.max_events = 2 * MOST_VALUES;
+        budget.max_total_scalar_bytes = 4 * MOST_BYTES;
+        [budget.max_documents, budget.max_aliases, budget.max_anchors, budget.max_merge_keys] = [MOST_VALUES; 4];
+        // One template that many objects share is ordinary.
+        budget.enforce_alias_anchor_ratio = false;
+        let mut options = Options::default();
+        options.budget = Some(budget);
+        // As for kubectl, a file mode of 0644 is octal.
+        options.legacy_octal_numbers = true;
+        options.with_snippet = false;
+        options
+    }
+
+    fn node(&mut self, raw: Spanned<Raw>, source: &Arc<Source>) -> Node {
+        self.values_left = self.values_left.saturating_sub(1);
+        let value = match raw.value {
+            Raw::Scalar(scalar) => Value::Scalar(scalar),
+            Raw::List(items) => Value::List(items.into_iter().map(|item| self.node(item, source)).collect()),
+            Raw::Map(entries) => {
+                let key = |key: Spanned<String>| Node { place: place(key.defined, source), value: Value::Scalar(key.value.into()) };
+                Value::Map(entries.into_iter().map(|(name, value)| (key(name), self.node(value, source))).collect())
+            }
+        };
+        Node { place: place(raw.defined, source), value }
+    }
+}
+
+/// The YAML and JSON files under a folder, in the order of their paths. Hidden ones are left out.
+pub(crate) fn files_under(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in walk.filter_entry(|it| it.depth() == 0 || !it.file_name().to_string_lossy().starts_with('.')) {
+        let entry = entry.map_err(|error| unreadable(folder, &error))?;
+        let extension = entry.path().extension().unwrap_or_default().to_ascii_lowercase();
+        if entry.file_type().is_file() && ["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+            files.push(entry.into_path());
+        }
+    }
+    if files.is_empty() {
+        return Err(Error::new(format!("{} holds no .yaml, .yml or .json file", folder.display())));
+    }
+    Ok(files)
+}
+
+fn unreadable(path: &Path, cause: &dyn std::error::Error) -> Error {
+    let error = Error::new(format!("cannot read {}: {cause}", path.display()));
+    let siblings = Path::new(".").join(path).with_file_name("").read_dir().into_iter().flatten().flatten();
+    let names = siblings.map(|sibling| sibling.file_name().to_string_lossy().into_owned());
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    match crate::text::nearest(&name, names).filter(|near| *near != name) {
+        Some(near) => error.help(format!("did you mean {}?", path.with_file_name(near).display())),
+        None => error,
+    }
+}
+
+fn place(location: Location, source: &Arc<Source>) -> Place {
+    let [line, column, length] = [location.line().max(1), location.column(), location.span().len()].map(|it| it as usize);
+    Place { source: source.clone(), line, column, length }
+}
+
+fn explain(error: &serde_saphyr::Error, source: &Arc<Source>) -> Error {
+    let at = place(error.location().unwrap_or(Location::UNKNOWN), source);
+    if error.budget_breach().is_some() {
+        let limits = format!("the limits are {DEEPEST} levels, and {MOST_VALUES} values with aliases expanded");
+        return Error::new("this is nested too deeply, or expands to too much").help(limits).at(&at);
+    }
+    let message = error.render_with_formatter(&UserMessageFormatter);
+    Error::new(format!("this is not valid YAML: {message}")).at(&at)
+}
+
+enum Raw {
+    Scalar(Json),
+    List(Vec<Spanned<Raw>>),
+    Map(Vec<(Spanned<String>, Spanned<Raw>)>),
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Raw, D::Error> {
+        deserializer.deserialize_any(RawVisitor)
+    }
+}
+
+struct RawVisitor;
+
+macro_rules! scalars {
+    ($($visit:ident($($value:ident: $type:ty)?) = $json:expr;)*) => {
+        $(fn $visit<E: de::Error>(self $(, $value: $type)?) -> Result<Raw, E> {
+            Ok(Raw::Scalar($json))
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for RawVisitor {
+    type Value = Raw;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a value that JSON can hold")
+    }
+
+    scalars! {
+        visit_unit() = Json::Null;
+        visit_none() = Json::Null;
+        visit_bool(value: bool) = value.into();
+        visit_i64(value: i64) = value.into();
+        visit_u64(value: u64) = i64::try_from(value).map_or(Json::Float(value as f64), Json::Int);
+        visit_f64(value: f64) = Json::Float(value);
+        visit_str(value: &str) = value.into();
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Raw::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Raw, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Raw::Map)
+    }
+}

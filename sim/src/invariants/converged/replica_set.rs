@@ -1,0 +1,18 @@
+use std::sync::Arc;
+
+use towtank_apiserver::Object;
+use towtank_apiserver::api::{Pod, ReplicaSet};
+
+use super::{Rest, Shortfall, reports};
+
+pub(super) fn judge(rest: &Rest, set: Arc<Object>, pods: &[Pod]) -> Shortfall {
+    let set = ReplicaSet::from(set);
+    let (spec, active) = (set.spec(), || pods.iter().filter(|pod| pod.is_active()));
+    let count = active().count();
+    if count as i64 != spec.replicas() {
+        return Err(format!("has {count} active pods, and asks for {}", spec.replicas()));
+    }
+    let ready = active().filter(|pod| pod.is_ready()).count();
+    let available = active().filter(|pod| pod.is_available(spec.min_ready_seconds(), rest.now)).count();
+    reports(&set, &[("replicas", count), ("readyReplicas", ready), ("availableReplicas", available)])
+}

@@ -1,0 +1,150 @@
+//! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
+
+mod converged;
+mod custom;
+mod no_surplus_pods;
+mod ownership;
+mod unique_revisions;
+
+use std::sync::Arc;
+
+use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, Str, Time};
+use towtank_controllers::Controller;
+
+pub(crate) use self::custom::{Custom, Moment};
+use crate::cluster::Actor;
+
+pub(crate) struct BuiltIn {
+    pub(crate) name: &'static str,
+    pub(crate) description: &'static str,
+    new: fn() -> Box<dyn Invariant>,
+}
+
+const fn built_in<I: Invariant + Default + 'static>(name: &'static str, description: &'static str) -> BuiltIn {
+    BuiltIn { name, description, new: || Box::new(I::default()) }
+}
+
+pub(crate) const BUILT_IN: &[BuiltIn] = &[
+    built_in::<ownership::Ownership>(
+        "ownership",
+        "A controller acting for one owner never changes or deletes an object that another owner controls.",
+    ),
+    built_in::<no_surplus_pods::NoSurplusPods>(
+        "no-surplus-pods",
+        "A workload's controller creates no pod beyond what any spec that it could have seen asks for.",
+    ),
+    built_in::<unique_revisions::UniqueRevisions>(
+        "unique-revisions",
+        "No two ControllerRevisions of one owner hold the same data.",
+    ),
+    built_in::<converged::Converged>(
+        "converged",
+        "At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.",
+    ),
+];
+
+pub(crate) type Verdict = Result<(), Box<Violation>>;
+
+pub(crate) trait Invariant {
+    fn on_write(&mut self, _write: &Write) -> Verdict {
+        Ok(())
+    }
+
+    fn at_rest(&self, _rest: &Rest) -> Verdict {
+        Ok(())
+    }
+}
+
+/// A write that has just been committed.
+pub(crate) struct Write<'a> {
+    pub(crate) actor: Actor,
+    /// The object that the actor is reconciling, as its cache showed it.
+    pub(crate) owner: Option<&'a Arc<Object>>,
+    pub(crate) change: &'a Change,
+    pub(crate) server: &'a Server,
+}
+
+/// A cluster that has settled, with no fault in force.
+pub(crate) struct Rest<'a> {
+    server: &'a Server,
+    now: Time,
+    controllers: &'a [&'static Controller],
+    refused: &'a Set<Str>,
+}
+
+/// A check that failed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Violation {
+    pub(crate) invariant: Str,
+    pub(crate) message: String,
+    /// Further lines, such as a diff.
+    pub(crate) details: Vec<String>,
+    /// The objects that its story is about.
+    pub(crate) subjects: Vec<(Kind, Key)>,
+    /// A kind of which there are too many or too few, so that its story is of all that came and went.
+    pub(crate) wanted_kind: Option<Kind>,
+    /// The trace entry of the write that broke the invariant.
+    pub(crate) culprit: Option<u64>,
+}
+
+impl Violation {
+    /// Its `invariant` is filled in by whoever asked for the check.
+    pub(crate) fn about<'a>(subjects: impl IntoIterator<Item = &'a Object>, message: String) -> Box<Violation> {
+        let subjects = subjects.into_iter().map(|object| (object.kind, object.key.clone())).collect();
+        Box::new(Violation { message, subjects, ..Violation::default() })
+    }
+
+    pub(crate) fn of(mut self: Box<Self>, invariant: impl Into<Str>) -> Box<Violation> {
+        self.invariant = invariant.into();
+        self
+    }
+}
+
+impl Rest<'_> {
+    fn runs(&self, controller: &str) -> bool {
+        self.controllers.iter().any(|it| it.name == controller)
+    }
+
+    /// Whether the server refuses what this owner's controller asks for.
+    fn is_refused(&self, owner: &Object) -> bool {
+        self.refused.contains(&owner.uid)
+    }
+}
+
+/// The invariants of one run.
+#[derive(Default)]
+pub(crate) struct Checks {
+    invariants: Vec<(Str, Box<dyn Invariant>)>,
+    /// The owners for which a write was forbidden or invalid since the last step or fault.
+    refused: Set<Str>,
+}
+
+impl Checks {
+    pub(crate) fn add_built_in(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        let wanted = BUILT_IN.iter().filter(|it| is_wanted(it.name));
+        self.invariants.extend(wanted.map(|it| (Str::new_static(it.name), (it.new)())));
+    }
+
+    pub(crate) fn add(&mut self, name: &str, invariant: impl Invariant + 'static) {
+        self.invariants.push((name.into(), Box::new(invariant)));
+    }
+
+    pub(crate) fn note_refusal(&mut self, owner: &Object, status: &Status) {
+        if status.is(Reason::Forbidden) || status.is(Reason::Invalid) {
+            self.refused.insert(owner.uid.clone());
+        }
+    }
+
+    pub(crate) fn forget_refusals(&mut self) {
+        self.refused.clear();
+    }
+
+    pub(crate) fn on_write(&mut self, write: &Write) -> Verdict {
+        self.invariants.iter_mut().try_for_each(|(name, it)| it.on_write(write).map_err(|found| found.of(name.clone())))
+    }
+
+    pub(crate) fn at_rest(&self, server: &Server, now: Time, controllers: &[&'static Controller]) -> Verdict {
+        let rest = Rest { server, now, controllers, refused: &self.refused };
+        self.invariants.iter().try_for_each(|(name, it)| it.at_rest(&rest).map_err(|found| found.of(name.clone())))
+    }
+}

@@ -1,0 +1,44 @@
+//! A Kubernetes control plane in one process, on virtual time. A seed gives the same run every time.
+//!
+//! ```
+//! use towtank::{Options, Scenario};
+//!
+//! let steps = "
+//! steps:
+//!   - apply: {apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: web, image: web}]}}
+//!   - crash: {process: scheduler, for: 10s}
+//!   - settle
+//!   - expect: {kind: Pod, name: web, match: {status: {phase: Running}}}
+//! ";
+//! let report = Scenario::parse("web.yaml", steps)?.run(&Options::default().seed(7))?;
+//! assert!(report.passed(), "{report}");
+//! # Ok::<(), towtank::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod bench;
+mod catalog;
+mod cluster;
+mod condition;
+mod input;
+mod invariants;
+mod report;
+mod scenario;
+mod selection;
+mod text;
+mod trace;
+
+pub use input::Error;
+pub use report::Report;
+pub use scenario::{Options, Scenario};
+
+/// For the `towtank` binary alone. This is not part of the API, and may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::bench::{Bench, Work};
+    pub use crate::catalog::{Item, bugs, controllers, invariants};
+    pub use crate::report::Rendering;
+    pub use crate::scenario::{STARTER, load_all, schema};
+    pub use crate::text::{counted, inert};
+}

@@ -1,0 +1,37 @@
+//! Who keeps a cluster from coming to rest.
+
+use towtank_apiserver::{Kind, Part, Table, Verb};
+
+use super::story::deed;
+use crate::cluster::{Actor, Cluster};
+use crate::invariants::Violation;
+use crate::text::{counted, listing};
+use crate::trace::Happening;
+
+const MOST_NAMED: usize = 5;
+
+pub(crate) fn busy(cluster: &Cluster) -> Box<Violation> {
+    let world = cluster.world();
+    let mut writers: Table<(Actor, Verb, Part, Kind, Option<u16>), Table<_, usize>> = Table::default();
+    for entry in world.trace.recent() {
+        let (deed, key) = match &entry.what {
+            Happening::Wrote { origin, verb, part, change } => {
+                ((origin.actor, *verb, *part, change.object.kind, None), change.object.key.clone())
+            }
+            Happening::Answered { call, code: code @ 400.. } | Happening::Failed { call, code, .. } => {
+                ((call.origin.actor, call.verb, call.part, call.kind, Some(*code)), call.key.clone())
+            }
+            _ => continue,
+        };
+        *writers.entry(deed).or_default().entry(key).or_default() += 1;
+    }
+    writers.sort_by_cached_key(|_, keys| std::cmp::Reverse(keys.values().sum::<usize>()));
+    let details = writers.iter().take(MOST_NAMED).map(|(&(actor, verb, part, kind, code), keys)| {
+        let failing = code.map(|code| format!(", failing with {code}")).unwrap_or_default();
+        let times = counted(keys.values().sum::<usize>(), "time");
+        format!("{actor}: {} {}, {times}{failing}", deed(verb, part, kind), listing(keys.keys()))
+    });
+    let limit = cluster.config().max_events;
+    let message = format!("the cluster is still busy after {limit} events in one step (`maxEvents`); most recently:");
+    Box::new(Violation { message, details: details.collect(), ..Violation::default() })
+}

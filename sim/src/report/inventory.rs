@@ -1,0 +1,38 @@
+//! What exists at the end of a run, as `kubectl get` would show it.
+
+use std::sync::Arc;
+
+use towtank_apiserver::{Json, Kind, Object, columns};
+
+use super::Run;
+use crate::text::counted;
+
+const MOST_ROWS: usize = 30;
+
+/// A table for each kind, without what every cluster has from the start.
+pub(super) fn tables(run: &Run) -> Vec<Vec<String>> {
+    let objects: Vec<_> = run.objects.iter().filter(|object| is_of_interest(object)).collect();
+    objects.chunk_by(|left, right| left.kind == right.kind).map(|objects| table(run, objects)).collect()
+}
+
+fn is_of_interest(object: &Object) -> bool {
+    let is_applied = object.annotations.keys().any(|key| key.ends_with("/last-applied-configuration"));
+    is_applied || ![Kind::EVENT, Kind::LEASE, Kind::NAMESPACE, Kind::NODE, Kind::SERVICE_ACCOUNT].contains(&object.kind)
+}
+
+fn table(run: &Run, objects: &[&Arc<Object>]) -> Vec<String> {
+    let kind = objects[0].kind;
+    let definitions = columns::definitions(kind);
+    let is_shown = |column: &Json| column["priority"].int() == 0 && !["Age", "Created At"].contains(&column["name"].str());
+    let row = |first: String, cells: Vec<Json>| {
+        let shown = cells.into_iter().zip(&definitions).filter(|(_, column)| is_shown(column)).skip(1);
+        [first].into_iter().chain(shown.map(|(cell, _)| cell.as_str().map_or_else(|| cell.to_string(), String::from))).collect()
+    };
+    let head = row(kind.name.to_uppercase(), definitions.iter().map(|it| it["name"].str().to_uppercase().into()).collect());
+    let body = objects.iter().take(MOST_ROWS).map(|object| row(object.key.to_string(), columns::cells(object, run.ended)));
+    let rows: Vec<Vec<String>> = [head].into_iter().chain(body).collect();
+    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
+    let line = |row: &Vec<String>| row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>();
+    let rest = (objects.len() > MOST_ROWS).then(|| format!("and {}", counted(objects.len() - MOST_ROWS, "other")));
+    rows.iter().map(|row| line(row).trim_end().to_owned()).chain(rest).collect()
+}

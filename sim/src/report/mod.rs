@@ -1,0 +1,113 @@
+//! What came of running a scenario.
+
+mod busy;
+mod inventory;
+mod render;
+mod run;
+mod stale;
+mod story;
+
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use towtank_apiserver::{Json, json};
+
+pub(crate) use self::busy::busy;
+pub use self::render::Rendering;
+pub(crate) use self::run::Run;
+use crate::trace::Stats;
+
+/// The version of the trace format.
+const TRACE_VERSION: i32 = 1;
+
+/// What came of running a scenario. It displays as `towtank run` prints it.
+pub struct Report {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    pub(crate) path: PathBuf,
+    pub(crate) seed: u64,
+    pub(crate) shows_objects: bool,
+    /// One, or two if a bug is reproduced.
+    pub(crate) runs: Vec<(Goal, Run)>,
+}
+
+/// What a run must come to.
+pub(crate) enum Goal {
+    Pass,
+    Violate(String),
+}
+
+impl Goal {
+    pub(crate) fn is_met_by(&self, run: &Run) -> bool {
+        match self {
+            Goal::Pass => run.failure.is_none(),
+            Goal::Violate(invariant) => run.failure.as_ref().is_some_and(|it| it.violation.invariant == *invariant),
+        }
+    }
+}
+
+impl Report {
+    /// Whether every check held; or, for a scenario that reproduces a bug, whether it did so.
+    pub fn passed(&self) -> bool {
+        self.runs.iter().all(|(goal, run)| goal.is_met_by(run))
+    }
+
+    /// The name of the invariant that was violated, whether or not that was the point.
+    pub fn violated(&self) -> Option<&str> {
+        self.runs().find_map(|run| Some(run.failure.as_ref()?.violation.invariant.as_str()))
+    }
+
+    /// A hash of the whole trace. With one build of towtank, equal digests mean equal runs.
+    pub fn digest(&self) -> String {
+        let mut hasher = rustc_hash::FxHasher::default();
+        self.runs().for_each(|run| run.digest.hash(&mut hasher));
+        format!("{:016x}", hasher.finish())
+    }
+
+    /// Writes the trace as JSON Lines. It has entries only if the run was told to [keep them](crate::Options::keep_trace).
+    pub fn write_trace(&self, mut out: impl io::Write) -> io::Result<()> {
+        for run in self.runs() {
+            let head = serde_json::json!({
+                "type": "run", "version": TRACE_VERSION, "scenario": self.name, "seed": self.seed, "bugs": run.bug_names(),
+            });
+            writeln!(out, "{head}")?;
+            run.trace.iter().try_for_each(|entry| writeln!(out, "{}", entry.to_json()))?;
+            if let Some(violation) = run.failure.as_ref().map(|failure| &failure.violation) {
+                let line = json! { "type": "violation", "invariant": &violation.invariant, "message": &*violation.message };
+                writeln!(out, "{}", line.with("entry", violation.culprit.map(|entry| entry as i64)))?;
+            }
+        }
+        out.flush()
+    }
+
+    /// Writes the objects that were stored at the end as one JSON `List`. Of two runs, it is the one with every guard on.
+    pub fn write_objects(&self, mut out: impl io::Write) -> io::Result<()> {
+        let items = self.runs().take(1).flat_map(|run| run.objects.iter().map(|object| run.json_of(object)));
+        let list = json! { "apiVersion": "v1", "items": Json::from_iter(items), "kind": "List" };
+        serde_json::to_writer_pretty(&mut out, &list)?;
+        writeln!(out)?;
+        out.flush()
+    }
+
+    fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().map(|(_, run)| run)
+    }
+
+    fn stats(&self) -> Stats {
+        let total = |count: fn(&Stats) -> u64| self.runs().map(|run| count(&run.stats)).sum();
+        Stats { reconciles: total(|it| it.reconciles), writes: total(|it| it.writes) }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&Rendering(self).text(false))
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

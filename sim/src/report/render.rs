@@ -1,0 +1,184 @@
+//! A report as text and as JSON.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+use serde_json::{Value, json};
+use towtank_apiserver::{Time, format_duration};
+
+use super::run::{Failure, Run};
+use super::stale::View;
+use super::story::{Line, Role};
+use super::{Goal, Report, inventory};
+use crate::cluster::EPOCH;
+use crate::text::{counted, inert};
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const FAINT: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+const FAULT: Style = AnsiColor::Yellow.on_default();
+
+/// The forms that a report can take.
+pub struct Rendering<'a>(pub &'a Report);
+
+/// Text that is being written. Whatever goes in is made inert first, as users chose much of it.
+struct Page {
+    text: String,
+    coloured: bool,
+}
+
+impl Page {
+    fn put(&mut self, style: Style, text: impl AsRef<str>) -> &mut Page {
+        let style = if self.coloured { style } else { PLAIN };
+        let _ = write!(self.text, "{style}{}{style:#}", inert(text.as_ref()));
+        self
+    }
+
+    fn line(&mut self, style: Style, text: impl AsRef<str>) -> &mut Page {
+        self.put(style, text).text.push('\n');
+        self
+    }
+
+    fn gap(&mut self) -> &mut Page {
+        if !self.text.ends_with("\n\n") {
+            self.text.push('\n');
+        }
+        self
+    }
+}
+
+fn clock(time: Time) -> String {
+    format!("{:.3}s", (time - EPOCH).as_secs_f64())
+}
+
+impl Rendering<'_> {
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn path(&self) -> &std::path::Path {
+        &self.0.path
+    }
+
+    /// In one line, why the scenario did not pass.
+    pub fn problem(&self) -> Option<String> {
+        let (goal, run) = self.0.runs.iter().find(|(goal, run)| !goal.is_met_by(run))?;
+        let found = run.failure.as_ref().map(|it| format!("{}: {}", it.violation.invariant, it.violation.message));
+        Some(match (goal, found) {
+            (Goal::Pass, found) => found.unwrap_or_default(),
+            (Goal::Violate(wanted), None) => format!("{wanted} should be violated, and every check passed"),
+            (Goal::Violate(wanted), Some(found)) => format!("{wanted} should be violated, but first came {found}"),
+        })
+    }
+
+    pub fn json(&self) -> Value {
+        let report = self.0;
+        let violations = report.runs.iter().filter_map(|(goal, run)| {
+            let Failure { violation, place, story, .. } = run.failure.as_ref()?;
+            Some(json!({
+                "invariant": violation.invariant.as_str(),
+                "message": ([&violation.message].into_iter().chain(&violation.details).map(String::as_str).collect::<Vec<_>>().join("\n")),
+                "expected": goal.is_met_by(run),
+                "bugs": run.bug_names(),
+                "at": place.as_ref().map(ToString::to_string),
+                "story": story.iter().map(|line| format!("{} {}", line.who, line.text()).trim().to_owned()).collect::<Vec<_>>(),
+                "repeat": self.command(run),
+            }))
+        });
+        json!({
+            "name": report.name,
+            "file": report.path.to_string_lossy(),
+            "passed": report.passed(),
+            "problem": self.problem(),
+            "seed": report.seed,
+            "digest": report.digest(),
+            "violations": violations.collect::<Vec<_>>(),
+            "notes": self.notes(),
+            "stats": report.stats(),
+        })
+    }
+
+    pub fn text(&self, coloured: bool) -> String {
+        let (report, mut page) = (self.0, Page { text: String::new(), coloured });
+        let (style, verdict) = if report.passed() { (GOOD, "PASS") } else { (BAD, "FAIL") };
+        let stats = report.stats();
+        let time = report.runs().map(|run| run.virtual_time()).sum::<std::time::Duration>();
+        let time = format_duration(std::time::Duration::from_millis(time.as_millis() as u64));
+        let figures = format!("{}, {}", counted(stats.reconciles, "reconcile"), counted(stats.writes, "write"));
+        page.put(style, verdict).put(BOLD, format!(" {}", report.name));
+        page.line(FAINT, format!("  (seed {}, {figures}, {time} of virtual time)", report.seed));
+        for (goal, run) in &report.runs {
+            self.tell(goal, run, &mut page);
+        }
+        self.notes().iter().for_each(|note| drop(page.put(FAULT, "  note: ").line(PLAIN, note)));
+        for table in report.runs().filter(|_| report.shows_objects).flat_map(inventory::tables) {
+            page.gap();
+            table.iter().zip([FAINT].into_iter().chain(std::iter::repeat(PLAIN))).for_each(|(row, style)| drop(page.line(style, format!("  {row}"))));
+        }
+        if page.text.lines().count() > 1 {
+            page.gap();
+        }
+        page.text
+    }
+
+    /// Those of the first run. A second one is cut short, so that its faults may well not strike.
+    fn notes(&self) -> &[String] {
+        self.0.runs().next().map_or(&[], |run| &run.notes)
+    }
+
+    fn tell(&self, goal: &Goal, run: &Run, page: &mut Page) {
+        if let Goal::Violate(wanted) = goal {
+            let bugs = run.bug_names().join(" and ");
+            let (clean, with) = match self.0.runs.len() {
+                1 => ("", "As Kubernetes is".to_owned()),
+                _ => ("With every guard on, all checks pass. ", format!("With {bugs}")),
+            };
+            let outcome = if goal.is_met_by(run) { "is violated, as it should be:" } else { "should be violated, and is not." };
+            page.gap();
+            self.0.description.lines().for_each(|line| drop(page.line(FAINT, format!("  {line}"))));
+            page.line(PLAIN, format!("  {clean}{with}, {wanted} {outcome}"));
+        }
+        let Some(Failure { violation, place, story, view }) = &run.failure else { return };
+        page.gap().put(BAD, format!("  {}: ", violation.invariant)).line(BOLD, &violation.message);
+        violation.details.iter().for_each(|detail| drop(page.line(PLAIN, format!("    {detail}"))));
+        page.line(FAINT, place.as_ref().map_or("  after the last step".into(), |place| format!("  at {place}"))).gap();
+        tell_story(story, page);
+        view.iter().for_each(|view| tell_view(view, page));
+        page.gap().put(PLAIN, "  Repeat: ").line(BOLD, self.command(run));
+    }
+
+    fn command(&self, run: &Run) -> String {
+        let path = self.0.path.to_string_lossy();
+        let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
+        let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
+        format!("towtank run {} --seed {}{bugs}", shlex::try_quote(&path).unwrap_or_default(), self.0.seed)
+    }
+}
+
+fn tell_story(story: &[Line], page: &mut Page) {
+    let width = story.iter().map(|line| line.who.len()).max().unwrap_or(0);
+    for line in story {
+        let (mark, at, style) = match line.role {
+            Role::Write => (' ', clock(line.at), PLAIN),
+            Role::Fault => (' ', clock(line.at), FAULT),
+            Role::Culprit => ('>', clock(line.at), BAD),
+            Role::Gap => (' ', String::new(), FAINT),
+        };
+        page.line(style, format!("  {mark} {at:>8}  {:width$}  {}", line.who, line.text()));
+    }
+}
+
+fn tell_view(View { actor, key, at, caches }: &View, page: &mut Page) {
+    page.gap().line(PLAIN, format!("  When {actor} began to reconcile {key} at {}, its cache of", clock(*at)));
+    for cache in caches {
+        let head = format!("    {} was {}", cache.kind, cache.state);
+        match &cache.stored {
+            None => page.line(PLAIN, format!("{head}: {}", cache.cached)),
+            Some(stored) => {
+                page.line(FAULT, head).line(PLAIN, format!("      cached: {}", cache.cached)).line(PLAIN, format!("      stored: {stored}"))
+            }
+        };
+    }
+}

@@ -1,0 +1,73 @@
+//! What is kept of a cluster when its run is over.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use towtank_apiserver::{Json, Object, Registry, Time};
+use towtank_controllers::Bugs;
+
+use super::stale::{View, view_behind};
+use super::story::{Line, story};
+use crate::cluster::{Cluster, EPOCH};
+use crate::input::Place;
+use crate::invariants::Violation;
+use crate::trace::{Entry, Stats};
+
+pub(crate) struct Run {
+    pub(super) bugs: Bugs,
+    pub(super) failure: Option<Failure>,
+    pub(super) notes: Vec<String>,
+    pub(super) stats: Stats,
+    pub(super) digest: u64,
+    pub(super) ended: Time,
+    pub(super) registry: Registry,
+    /// By kind, and then by key.
+    pub(super) objects: Vec<Arc<Object>>,
+    pub(super) trace: Vec<Entry>,
+}
+
+pub(super) struct Failure {
+    pub(super) violation: Violation,
+    /// Of the step in which it came to light. It has none if that was after the last.
+    pub(super) place: Option<Place>,
+    pub(super) story: Vec<Line>,
+    pub(super) view: Option<View>,
+}
+
+impl Run {
+    pub(crate) fn of(cluster: &Cluster, violation: Option<Violation>, place: Option<&Place>) -> Run {
+        let world = &mut *cluster.world();
+        let failure = violation.map(|violation| Failure {
+            story: story(world, &violation),
+            view: view_behind(world, &violation),
+            place: place.cloned(),
+            violation,
+        });
+        let server = &world.server;
+        let mut objects: Vec<_> = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
+        objects.sort_by(|left, right| (left.kind, &left.key).cmp(&(right.kind, &right.key)));
+        Run {
+            bugs: cluster.config().bugs,
+            failure,
+            notes: std::mem::take(&mut world.notes),
+            stats: world.trace.stats,
+            digest: world.trace.digest(),
+            ended: world.now,
+            registry: server.registry().clone(),
+            objects,
+            trace: world.trace.take_all(),
+        }
+    }
+
+    pub(super) fn bug_names(&self) -> Vec<&'static str> {
+        self.bugs.iter().map(|bug| bug.name()).collect()
+    }
+
+    pub(super) fn virtual_time(&self) -> Duration {
+        self.ended - EPOCH
+    }
+
+    pub(super) fn json_of(&self, object: &Object) -> Json {
+        object.to_json(self.registry.get(object.kind).map_or("", |resource| &resource.api_version))
+    }
+}

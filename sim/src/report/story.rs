@@ -1,0 +1,178 @@
+//! The few writes and faults that led to a violation.
+
+use towtank_apiserver::{Change, EventType, Json, Kind, Object, Part, Time, Verb};
+
+use crate::cluster::{ProcessId, World};
+use crate::invariants::Violation;
+use crate::text::{counted, listing, shortened};
+use crate::trace::difference::{FieldChange, field_changes};
+use crate::trace::{Call, Entry, Happening};
+
+/// The most lines of writes. Faults are counted apart, so that neither crowds the other out.
+const MOST_WRITES: usize = 10;
+const MOST_FAULTS: usize = 8;
+const MOST_FIELDS: usize = 3;
+
+pub(super) struct Line {
+    pub(super) at: Time,
+    pub(super) who: String,
+    pub(super) role: Role,
+    /// Such as `create Pod`. Lines that differ only in their objects are told as one.
+    deed: String,
+    objects: Vec<String>,
+    detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Write,
+    Fault,
+    Culprit,
+    /// It stands for the lines that were left out.
+    Gap,
+}
+
+impl Line {
+    fn new(at: Time, who: String, role: Role, deed: String) -> Line {
+        Line { at, who, role, deed, objects: Vec::new(), detail: String::new() }
+    }
+
+    pub(super) fn text(&self) -> String {
+        let space = if self.objects.is_empty() { "" } else { " " };
+        format!("{}{space}{}{}", self.deed, listing(&self.objects), self.detail)
+    }
+}
+
+pub(super) fn story(world: &World, violation: &Violation) -> Vec<Line> {
+    let (mut lines, mut step): (Vec<Line>, _) = (Vec::new(), 0);
+    for entry in world.trace.recent().take_while(|it| violation.culprit.is_none_or(|culprit| it.number <= culprit)) {
+        if let Happening::Step(number) = entry.what {
+            step = number;
+        }
+        let Some(line) = tell(entry, step, violation) else { continue };
+        match lines.last_mut() {
+            Some(last) if is_like(last, &line) && !last.objects.ends_with(&line.objects) => last.objects.extend(line.objects),
+            _ => lines.push(line),
+        }
+    }
+    keep_last(lines)
+}
+
+fn is_like(left: &Line, right: &Line) -> bool {
+    (&left.who, left.role, &left.deed, &left.detail) == (&right.who, right.role, &right.deed, &right.detail)
+}
+
+fn keep_last(mut lines: Vec<Line>) -> Vec<Line> {
+    let (all, mut writes, mut faults) = (lines.len(), 0, 0);
+    lines.reverse();
+    lines.retain(|line| {
+        let (count, most) = if line.role == Role::Fault { (&mut faults, MOST_FAULTS) } else { (&mut writes, MOST_WRITES) };
+        *count += 1;
+        *count <= most
+    });
+    if lines.len() < all {
+        let gap = format!("({} left out)", counted(all - lines.len(), "earlier line"));
+        lines.push(Line::new(Time::default(), String::new(), Role::Gap, gap));
+    }
+    lines.reverse();
+    lines
+}
+
+fn tell(entry: &Entry, step: usize, violation: &Violation) -> Option<Line> {
+    match &entry.what {
+        Happening::Fault(text) => Some(Line::new(entry.at, "fault".into(), Role::Fault, text.to_string())),
+        Happening::Failed { call, code, committed } => {
+            let outcome = if *committed { "commits, but is answered with" } else { "is failed with" };
+            Some(Line { detail: format!(" {outcome} {code}"), ..request(entry, call, Role::Fault) })
+        }
+        Happening::Answered { call, code: code @ 400.. } if call.verb.is_write() && is_telling_refusal(call, *code, violation) => {
+            Some(Line { detail: format!(" is refused with {code}"), ..request(entry, call, Role::Write) })
+        }
+        Happening::Wrote { origin, verb, part, change } => {
+            let is_culprit = violation.culprit == Some(entry.number);
+            let is_users = origin.actor.process == ProcessId::User;
+            if !is_culprit && !is_telling_write(change, *part, is_users, violation) {
+                return None;
+            }
+            let who = if is_users { format!("step {step}") } else { origin.actor.to_string() };
+            let line = Line::new(entry.at, who, if is_culprit { Role::Culprit } else { Role::Write }, deed(*verb, *part, change.object.kind));
+            Some(Line { objects: vec![change.object.key.to_string()], detail: detail(*verb, *part, change), ..line })
+        }
+        _ => None,
+    }
+}
+
+fn request(entry: &Entry, call: &Call, role: Role) -> Line {
+    let objects = (!call.key.name.is_empty()).then(|| call.key.to_string()).into_iter().collect();
+    Line { objects, ..Line::new(entry.at, call.origin.actor.to_string(), role, deed(call.verb, call.part, call.kind)) }
+}
+
+pub(super) fn deed(verb: Verb, part: Part, kind: Kind) -> String {
+    match part {
+        Part::Whole => format!("{} {kind}", verb.name()),
+        Part::Binding => format!("bind {kind}"),
+        Part::Scale => format!("scale {kind}"),
+        part => format!("{} {} of {kind}", verb.name(), part.name()),
+    }
+}
+
+/// Whether the object is one of the violation's subjects, or depends on one.
+pub(super) fn concerns(violation: &Violation, object: &Object) -> bool {
+    violation.wanted_kind == Some(object.kind)
+        || violation.subjects.iter().any(|(kind, key)| {
+            let is_owner = |owner: &towtank_apiserver::OwnerReference| owner.kind == kind.name && owner.name == key.name;
+            (*kind, key) == (object.kind, &object.key)
+                || key.namespace == object.key.namespace && object.owner_references.iter().any(is_owner)
+        })
+}
+
+fn has_kind(violation: &Violation, kind: Kind) -> bool {
+    violation.wanted_kind == Some(kind) || violation.subjects.iter().any(|(subject, _)| *subject == kind)
+}
+
+/// Conflicts over updates, and deletes that come too late, are a controller's daily bread.
+fn is_telling_refusal(call: &Call, code: u16, violation: &Violation) -> bool {
+    (call.verb == Verb::Create && call.part == Part::Whole || ![404, 409].contains(&code)) && has_kind(violation, call.kind)
+}
+
+fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Violation) -> bool {
+    let object = &change.object;
+    let is_related = concerns(violation, object) || change.previous.as_ref().is_some_and(|it| concerns(violation, it));
+    // A check that names no culprit may well be about a status, and about whatever the steps did.
+    let is_about_state = violation.culprit.is_none();
+    match part {
+        _ if is_users => is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted_kind.is_some(),
+        Part::Status | Part::Binding => {
+            is_about_state && violation.wanted_kind.is_none() && violation.subjects.contains(&(object.kind, object.key.clone()))
+        }
+        _ => is_related && object.kind != Kind::EVENT && (is_about_state || has_kind(violation, object.kind)),
+    }
+}
+
+fn detail(verb: Verb, part: Part, change: &Change) -> String {
+    let object = &change.object;
+    match (change.what, &change.previous) {
+        (EventType::Added, _) if object.body["spec"]["replicas"].is_set() => {
+            format!(" with {}", counted(object.body["spec"]["replicas"].int(), "replica"))
+        }
+        (EventType::Deleted, _) => ": it is gone".into(),
+        (EventType::Modified, _) if part == Part::Binding => format!(" to {}", object.body["spec"]["nodeName"].str()),
+        (EventType::Modified, Some(previous)) if verb != Verb::Delete => format!(": {}", fields(previous, object)),
+        _ => String::new(),
+    }
+}
+
+/// Such as `spec.replicas 3 → 5`.
+pub(super) fn fields(old: &Object, new: &Object) -> String {
+    let mut changes = field_changes(old, new);
+    let is_scalar = |value: &Json| !matches!(value, Json::List(_) | Json::Map(_));
+    changes.sort_by_key(|change| !(is_scalar(&change.old) && is_scalar(&change.new)));
+    let told = changes.iter().take(MOST_FIELDS).map(|FieldChange { path, old, new }| match (old, new) {
+        (_, Json::Null) => format!("{path} removed"),
+        (Json::Null, new) => format!("{path} = {}", shortened(new, 40)),
+        _ if is_scalar(new) => format!("{path} {} → {}", shortened(old, 40), shortened(new, 40)),
+        _ => format!("{path} = {}", shortened(new, 40)),
+    });
+    let more = (changes.len() > MOST_FIELDS).then(|| "…".to_owned());
+    Some(told.chain(more).collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty()).unwrap_or_else(|| "only bookkeeping".into())
+}

@@ -1,0 +1,127 @@
+//! From files and folders to scenarios.
+
+use std::path::Path;
+
+use towtank_apiserver::Json;
+
+use super::format::{Action, FAULTS, File, OTHER_STEPS, UNDOINGS, VERSION, WRITES, modifiers_of};
+use super::{Scenario, check, manifests};
+use crate::input::{Error, Node, Reader, Value, files_under};
+
+const MODIFIERS: &[&str] = &["refused", "for", "after"];
+const UNSUPPORTED_STEPS: &[&str] = &["freeze", "thaw", "route"];
+
+/// The scenario of a file, or those under a folder.
+///
+/// A file of manifests that no scenario applies is a scenario of its own. In a folder of nothing but manifests they
+/// all make one, as they would for `kubectl apply`.
+pub fn load_all(path: &Path) -> Result<Vec<Scenario>, Error> {
+    if !path.is_dir() {
+        return Ok(vec![Scenario::load(path)?]);
+    }
+    let (mut scenarios, mut plain) = (Vec::new(), Vec::new());
+    for file in files_under(path)? {
+        let mut reader = Reader::new();
+        let documents = reader.read(&file)?;
+        if documents.iter().any(is_scenario) {
+            scenarios.push(build(&file, documents, &mut reader)?);
+        } else if !documents.is_empty() {
+            plain.push(file);
+        }
+    }
+    if scenarios.is_empty() {
+        return Ok(vec![Scenario::load(path)?]);
+    }
+    plain.retain(|file| !scenarios.iter().any(|scenario| scenario.was_read_from(file)));
+    for file in plain {
+        scenarios.push(Scenario::load(file)?);
+    }
+    Ok(scenarios)
+}
+
+fn is_scenario(document: &Node) -> bool {
+    let is_manifest = ["apiVersion", "kind", "metadata"].iter().any(|key| document.get(key).is_some());
+    document.get("steps").is_some() || !is_manifest && matches!(document.value, Value::Map(_))
+}
+
+pub(super) fn build(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> Result<Scenario, Error> {
+    let is_plain = !documents.iter().any(is_scenario);
+    let mut root = match &documents[..] {
+        [] => return Err(Error::new(format!("{} is empty", path.display())).help("`towtank new FILE` writes a starter scenario")),
+        [_, second, ..] if !is_plain => {
+            return Err(second.error("a scenario must be the only document in its file").help("a step can `apply` a file"));
+        }
+        [first, ..] if is_plain => {
+            let mut objects = manifests::objects_in(documents.clone())?;
+            manifests::put_prerequisites_first(&mut objects);
+            first.holding(Value::List(vec![first.holding(Value::List(objects)).under("apply")])).under("steps")
+        }
+        [only, ..] => only.clone(),
+    };
+    if let Some(version) = root.get("version").filter(|it| !it.is_null() && it.to_json() != Json::Int(VERSION.into())) {
+        return Err(version.error(format!("this towtank reads version {VERSION} of the format, not {}", version.to_json())));
+    }
+    if let Some(Node { value: Value::List(steps), .. }) = root.get_mut("steps") {
+        for step in steps {
+            *step = normal_step(step.clone(), reader)?;
+        }
+    }
+    let mut file: File = root.deserialize()?;
+    note_places(&mut file, &root);
+    let plan = check::check(&file, &root)?;
+    let stem = || path.file_stem().map_or_else(|| path.to_string_lossy(), |stem| stem.to_string_lossy()).into_owned();
+    let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    Ok(Scenario { name: file.name.clone().unwrap_or_else(stem), path: path.into(), inputs, is_plain, file, plan })
+}
+
+/// Puts every way of writing a step into one form: `{action: {NAME: BODY}, refused, for, after}`.
+fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
+    let mut modifiers = step.take_entries(MODIFIERS);
+    let (name, mut body) = match step.entries() {
+        [] if !step.text().is_empty() => (step.clone(), step.holding(Value::Scalar(Json::Null))),
+        [] => return Err(step.error("expected a step, such as `settle` or `apply: web.yaml`")),
+        [only] => only.clone(),
+        [(first, _), (second, _), ..] => {
+            [first, second].into_iter().try_for_each(|name| check_step_name(name, MODIFIERS))?;
+            return Err(second.error("a step does one thing").help("begin the next step with `- `"));
+        }
+    };
+    check_step_name(&name, &[])?;
+    match name.text() {
+        "apply" => body = body.holding(Value::List(manifests::to_apply(&body, reader)?)),
+        "settle" if body.to_json() == Json::Map(Default::default()) => body.value = Value::Scalar(Json::Null),
+        "crash" | "start" | "restart" | "pause" | "resume" | "partition" | "repair" if !body.text().is_empty() => {
+            body = body.under("process");
+        }
+        _ => modifiers.extend(body.take_entries(MODIFIERS)),
+    }
+    if let Some((stray, _)) = modifiers.iter().find(|(key, _)| !modifiers_of(name.text()).contains(&key.text())) {
+        return Err(stray.error(format!("`{}` takes no `{}`", name.text(), stray.text())));
+    }
+    let mut normal = name.clone().holding(Value::Map(vec![(name, body)])).under("action");
+    if let Value::Map(entries) = &mut normal.value {
+        entries.extend(modifiers);
+    }
+    Ok(normal)
+}
+
+fn check_step_name(name: &Node, also_suggested: &[&str]) -> Result<(), Error> {
+    let known = [WRITES, OTHER_STEPS, FAULTS, UNDOINGS].concat();
+    match name.text() {
+        word if known.contains(&word) => Ok(()),
+        word if UNSUPPORTED_STEPS.contains(&word) => {
+            Err(name.error(format!("`{word}` is not supported: a cluster has one API server, without a watch cache")))
+        }
+        word => Err(Error::unknown("step", word, known.iter().chain(also_suggested)).at(name)),
+    }
+}
+
+fn note_places(file: &mut File, root: &Node) {
+    for (step, node) in file.steps.iter_mut().zip(root.nearest("steps").items()) {
+        step.place = Some(node.place.clone());
+        if let Action::Apply(manifests) = &mut step.action {
+            let nodes = node.nearest("action").nearest("apply").items();
+            manifests.iter_mut().zip(nodes).for_each(|(manifest, node)| manifest.place = Some(node.place.clone()));
+        }
+    }
+}

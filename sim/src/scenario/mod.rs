@@ -1,0 +1,123 @@
+//! Scenario files: reading them, and running them.
+
+mod check;
+mod expect;
+mod format;
+mod load;
+mod manifests;
+mod orders;
+mod play;
+mod schema;
+mod writes;
+
+use std::path::{Path, PathBuf};
+
+use self::check::Plan;
+use self::format::{File, Labels};
+pub use self::load::load_all;
+pub use self::schema::schema;
+use crate::catalog::bugs_named;
+use crate::input::{Error, Reader};
+use crate::report::{Goal, Report};
+use crate::selection::Selection;
+
+/// What a failed `expect`, or a write with an unexpected answer, counts as a violation of.
+const EXPECT: &str = "expect";
+/// What a cluster that stays busy counts as a violation of.
+const SETTLE: &str = "settle";
+
+pub const STARTER: &str = include_str!("starter.yaml");
+
+/// Steps and faults to put a cluster through, and what must hold meanwhile.
+pub struct Scenario {
+    name: String,
+    path: PathBuf,
+    /// Every file that it was read from, by its canonical path.
+    inputs: Vec<PathBuf>,
+    /// Whether it is just Kubernetes manifests.
+    is_plain: bool,
+    file: File,
+    plan: Plan,
+}
+
+/// How one run of a scenario differs from what its file says.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    seed: Option<u64>,
+    bugs: Vec<String>,
+    keeps_trace: bool,
+}
+
+impl Options {
+    /// Overrides the file's seed.
+    #[must_use]
+    pub fn seed(mut self, seed: u64) -> Options {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Switches one guard off. The file's `reproduces` is then ignored, and any violation is a failure.
+    #[must_use]
+    pub fn bug(mut self, name: impl Into<String>) -> Options {
+        self.bugs.push(name.into());
+        self
+    }
+
+    /// Keeps the whole trace, for [`Report::write_trace`].
+    #[must_use]
+    pub fn keep_trace(mut self) -> Options {
+        self.keeps_trace = true;
+        self
+    }
+}
+
+impl Scenario {
+    /// Reads a scenario file, or a file or folder of plain Kubernetes manifests.
+    pub fn load(path: impl AsRef<Path>) -> Result<Scenario, Error> {
+        let (path, mut reader) = (path.as_ref(), Reader::new());
+        load::build(path, manifests::documents_at(path, &mut reader)?, &mut reader)
+    }
+
+    /// Reads YAML or JSON as if it were the file at `path`, which names it in reports and anchors its paths.
+    pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scenario, Error> {
+        let (path, mut reader) = (path.as_ref(), Reader::new());
+        load::build(path, reader.parse(path, text.as_bytes())?, &mut reader)
+    }
+
+    #[doc(hidden)]
+    pub fn was_read_from(&self, path: &Path) -> bool {
+        path.canonicalize().is_ok_and(|path| self.inputs.contains(&path))
+    }
+
+    /// Runs the steps on a fresh cluster: twice, if the file reproduces a bug by switching a guard off.
+    ///
+    /// A check that fails is no error; the report tells of it. An error means that the run could not be made.
+    pub fn run(&self, options: &Options) -> Result<Report, Error> {
+        let seed = options.seed.unwrap_or(self.file.seed);
+        let reproduces = self.file.reproduces.as_ref().filter(|_| options.bugs.is_empty());
+        let mut runs = Vec::new();
+        if reproduces.is_none_or(|_| self.plan.reproducing_bugs != self.plan.bugs) {
+            let bugs = bugs_named(self.file.bugs.iter().chain(&options.bugs))?;
+            runs.push((Goal::Pass, play::play(self, seed, bugs, options)?));
+        }
+        if let Some(reproduces) = reproduces.filter(|_| runs.iter().all(|(goal, run)| goal.is_met_by(run))) {
+            let run = play::play(self, seed, self.plan.reproducing_bugs, options)?;
+            runs.push((Goal::Violate(reproduces.violates.clone()), run));
+        }
+        let description = self.file.description.clone().unwrap_or_default();
+        Ok(Report { name: self.name.clone(), description, path: self.path.clone(), seed, shows_objects: self.is_plain, runs })
+    }
+}
+
+fn namespace_or_default(namespace: Option<&str>) -> &str {
+    namespace.filter(|namespace| !namespace.is_empty()).unwrap_or("default")
+}
+
+fn selection(kind: &str, namespace: &Option<String>, name: &Option<String>, labels: &Option<Labels>) -> Selection {
+    Selection {
+        kind: kind.into(),
+        namespace: namespace_or_default(namespace.as_deref()).into(),
+        name: name.as_deref().map(Into::into),
+        labels: labels.clone().map(|labels| labels.0).unwrap_or_default(),
+    }
+}

@@ -1,0 +1,88 @@
+//! From a fault as a file spells it to an order for the cluster.
+
+use std::time::Duration;
+
+use towtank_apiserver::{Kind, Str};
+use towtank_controllers::{CONTROLLERS, kubelet};
+
+use super::format::{Action, After, Fail, Shape, Step};
+use crate::cluster::{Fault, Order, Party, Pattern, ProcessId, Trigger, processes};
+use crate::input::Error;
+
+/// What names mean in one cluster.
+pub(super) struct Names<'a> {
+    pub(super) cluster: &'a Shape,
+    pub(super) kind: &'a dyn Fn(&str) -> Result<Kind, Error>,
+}
+
+impl Names<'_> {
+    /// The order of a step that is a fault or undoes one, and what it waits for.
+    pub(super) fn order(&self, step: &Step) -> Result<Option<(Order, Option<Trigger>)>, Error> {
+        let fault = match &step.action {
+            Action::Hold(feed) | Action::Release(feed) => Fault::Hold(self.process(&feed.process)?, (self.kind)(&feed.kind)?),
+            Action::Disconnect(feed) => Fault::Disconnect(self.process(&feed.process)?, (self.kind)(&feed.kind)?),
+            Action::Crash(whom) | Action::Start(whom) | Action::Restart(whom) => Fault::Crash(self.process(&whom.process)?),
+            Action::Pause(whom) | Action::Resume(whom) => Fault::Pause(self.party(&whom.process)?),
+            Action::Partition(whom) | Action::Repair(whom) => Fault::Partition(self.process(&whom.process)?),
+            Action::Fail(fail) => self.failure(fail)?,
+            _ => return Ok(None),
+        };
+        let lasting = step.lasting.map(|span| span.0);
+        let order = match step.action {
+            Action::Release(_) | Action::Start(_) | Action::Resume(_) | Action::Repair(_) => Order::Undo(fault),
+            Action::Restart(_) => Order::Inject(fault, lasting.or(Some(Duration::ZERO))),
+            _ => Order::Inject(fault, lasting),
+        };
+        Ok(Some((order, step.after.as_ref().map(|after| self.trigger(after)).transpose()?)))
+    }
+
+    fn process(&self, name: &str) -> Result<ProcessId, Error> {
+        let all = || processes(self.cluster.nodes);
+        all().find(|process| process.to_string() == name).ok_or_else(|| {
+            if controller_names().any(|controller| controller == name) {
+                let advice = "only `pause`, `fail` and `after` take a controller's name";
+                return Error::new(format!("`{name}` is a controller, not a process")).about(name).help(advice);
+            }
+            Error::unknown("process", name, all())
+        })
+    }
+
+    fn party(&self, name: &str) -> Result<Party, Error> {
+        let controller = || controller_names().find(|controller| *controller == name).map(Party::Controller);
+        self.process(name).map(Party::Process).ok().or_else(controller).ok_or_else(|| {
+            let processes = processes(self.cluster.nodes).map(|process| process.to_string());
+            Error::unknown("process or controller", name, processes.chain(controller_names().map(String::from)))
+        })
+    }
+
+    fn pattern(&self, party: &Option<String>, kind: &Option<String>, name: &Option<String>) -> Result<Pattern, Error> {
+        Ok(Pattern {
+            party: party.as_deref().map(|party| self.party(party)).transpose()?,
+            kind: kind.as_deref().map(self.kind).transpose()?,
+            name: name.as_deref().map(Str::new),
+            ..Pattern::default()
+        })
+    }
+
+    fn failure(&self, fail: &Fail) -> Result<Fault, Error> {
+        let pattern = Pattern { verb: fail.verb, part: fail.subresource, ..self.pattern(&fail.process, &fail.kind, &fail.name)? };
+        let code = fail.code.unwrap_or(500);
+        if !(400..600).contains(&code) {
+            return Err(Error::new("`code` takes an HTTP error code, from 400 to 599").about("code"));
+        }
+        Ok(Fault::Fail { pattern, code, times: positive("times", fail.times)?, committed: fail.committed })
+    }
+
+    fn trigger(&self, after: &After) -> Result<Trigger, Error> {
+        let pattern = self.pattern(&after.process, &after.kind, &after.name)?;
+        Ok(Trigger { pattern: Pattern { verb: after.verb, part: after.subresource, ..pattern }, nth: positive("nth", after.nth)? })
+    }
+}
+
+fn controller_names() -> impl Iterator<Item = &'static str> {
+    CONTROLLERS.iter().map(|controller| controller.name).chain([kubelet::NAME])
+}
+
+fn positive(key: &str, count: Option<u32>) -> Result<u32, Error> {
+    Some(count.unwrap_or(1)).filter(|count| *count > 0).ok_or_else(|| Error::new(format!("`{key}` must be 1 or more")).about(key))
+}

@@ -1,0 +1,65 @@
+//! The requests that kubectl would send for a step.
+
+use towtank_apiserver::{
+    Action, Body, DeleteOptions, FieldValidation, Json, Key, Part, Patch, Reason, Request, Resource, Result, Server,
+    Status, json, last_applied_patch,
+};
+
+use super::format::{Delete, PatchStep, Scale};
+use super::{namespace_or_default, selection};
+
+fn no_such_kind(kind: &str) -> Status {
+    Status::new(Reason::NotFound, format!("the server has no kind {kind:?}"))
+}
+
+fn request(resource: &Resource, key: Key, action: Action) -> Request {
+    let mut request = Request::new(resource.kind, key, action);
+    request.options.field_validation = FieldValidation::Strict;
+    request
+}
+
+fn named(server: &Server, kind: &str, namespace: &Option<String>, name: &str, action: Action) -> Result<Request> {
+    let resource = server.registry().spelled(kind).ok_or_else(|| no_such_kind(kind))?;
+    let namespace = if resource.namespaced { namespace_or_default(namespace.as_deref()) } else { "" };
+    Ok(request(resource, Key::new(namespace, name), action))
+}
+
+pub(super) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
+    let (kind, metadata) = (manifest["kind"].str(), &manifest["metadata"]);
+    let resource = server.registry().of_type(manifest["apiVersion"].str(), kind).ok_or_else(|| no_such_kind(kind))?;
+    let namespace = if resource.namespaced { namespace_or_default(metadata["namespace"].as_str()) } else { "" };
+    let key = Key::new(namespace, metadata["name"].str());
+    let live = server.peek(resource.kind, &key);
+    let (whole, patch) = last_applied_patch(manifest, live.map(|live| &**live), resource);
+    Ok(request(resource, key, if live.is_some() { Action::Patch(patch) } else { Action::Create(Body::Json(whole)) }))
+}
+
+pub(super) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
+    let patch = match (&step.merge, &step.strategic) {
+        (Some(merge), _) => Patch::Merge(merge.clone()),
+        (_, Some(strategic)) => Patch::Strategic(strategic.clone()),
+        _ => Patch::Json(step.json.iter().flatten().collect()),
+    };
+    Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?.on(step.subresource.unwrap_or_default()))
+}
+
+pub(super) fn scale(server: &Server, step: &Scale) -> Result<Request> {
+    let patch = Patch::Merge(json! { "spec": json! { "replicas": step.replicas } });
+    Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?.on(Part::Scale))
+}
+
+pub(super) fn delete(server: &Server, step: &Delete) -> Vec<Result<Request>> {
+    let options = DeleteOptions {
+        grace_period_seconds: step.grace_period.map(i64::from),
+        propagation: step.cascade.or(Some(towtank_apiserver::Propagation::Background)),
+        ..DeleteOptions::default()
+    };
+    let delete = |name: &str| named(server, &step.kind, &step.namespace, name, Action::Delete(options.clone()));
+    match &step.name {
+        Some(name) => vec![delete(name)],
+        None => {
+            let selected = selection(&step.kind, &step.namespace, &None, &step.selector).find(server);
+            selected.objects().map(|object| delete(&object.key.name)).collect()
+        }
+    }
+}

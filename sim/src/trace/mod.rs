@@ -1,0 +1,128 @@
+//! The record of a run. It is kept as data, and formatted only when it is shown.
+
+pub(crate) mod difference;
+mod lines;
+
+use std::collections::VecDeque;
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+use towtank_apiserver::{Change, Event, Key, Kind, Part, Request, Str, Time, Verb};
+
+use crate::cluster::{Actor, Origin, ProcessId};
+
+/// How many entries are kept, unless all are. Steps and faults are kept beyond these.
+const RECENT: usize = 20_000;
+
+/// A request, without its body.
+#[derive(Clone, Debug, Hash)]
+pub(crate) struct Call {
+    pub(crate) origin: Origin,
+    pub(crate) verb: Verb,
+    pub(crate) kind: Kind,
+    pub(crate) key: Key,
+    pub(crate) part: Part,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Happening {
+    /// The step with this number, counted from 1, begins.
+    Step(usize),
+    /// A fault is put in force or undone.
+    Fault(Str),
+    Reconcile { actor: Actor, key: Key },
+    Wrote { origin: Origin, verb: Verb, part: Part, change: Change },
+    /// A request changed nothing.
+    Answered { call: Call, code: u16 },
+    /// A fault failed a request.
+    Failed { call: Call, code: u16, committed: bool },
+    /// An event, or else a list, brought a cache from one resourceVersion to another.
+    Cached { process: ProcessId, kind: Kind, previous: Option<u64>, version: u64, event: Option<Event> },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) number: u64,
+    pub(crate) at: Time,
+    pub(crate) what: Happening,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub(crate) struct Stats {
+    pub(crate) reconciles: u64,
+    pub(crate) writes: u64,
+}
+
+pub(crate) struct Trace {
+    /// The steps and faults from before `recent`.
+    milestones: Vec<Entry>,
+    recent: VecDeque<Entry>,
+    keeps_all: bool,
+    recorded: u64,
+    hasher: FxHasher,
+    pub(crate) stats: Stats,
+}
+
+impl Call {
+    pub(crate) fn of(origin: Origin, request: &Request) -> Call {
+        Call { origin, verb: request.verb(), kind: request.kind, key: request.key.clone(), part: request.part }
+    }
+}
+
+impl Trace {
+    pub(crate) fn new(keeps_all: bool) -> Trace {
+        let (hasher, stats) = Default::default();
+        Trace { milestones: Vec::new(), recent: VecDeque::new(), keeps_all, recorded: 0, hasher, stats }
+    }
+
+    /// Returns the number of the new entry.
+    pub(crate) fn record(&mut self, at: Time, what: Happening) -> u64 {
+        (at, &what).hash(&mut self.hasher);
+        self.stats.reconciles += u64::from(matches!(what, Happening::Reconcile { .. }));
+        self.stats.writes += u64::from(matches!(what, Happening::Wrote { .. }));
+        if self.recent.len() == RECENT && !self.keeps_all {
+            let oldest = self.recent.pop_front();
+            self.milestones.extend(oldest.filter(|it| matches!(it.what, Happening::Step(_) | Happening::Fault(_))));
+        }
+        self.recorded += 1;
+        self.recent.push_back(Entry { number: self.recorded, at, what });
+        self.recorded
+    }
+
+    /// The same entries whether or not all are kept, so that asking for a trace does not change a report.
+    pub(crate) fn recent(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+        let is_kept = |entry: &&Entry| {
+            entry.number + RECENT as u64 > self.recorded || matches!(entry.what, Happening::Step(_) | Happening::Fault(_))
+        };
+        self.milestones.iter().chain(&self.recent).filter(is_kept)
+    }
+
+    /// Every entry, if all were kept.
+    pub(crate) fn take_all(&mut self) -> Vec<Entry> {
+        if self.keeps_all { std::mem::take(&mut self.recent).into() } else { Vec::new() }
+    }
+
+    /// A hash of every entry so far, kept or not.
+    pub(crate) fn digest(&self) -> u64 {
+        self.hasher.finish()
+    }
+}
+
+impl Hash for Happening {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Happening::Step(number) => (0, number).hash(state),
+            Happening::Fault(text) => (1, text).hash(state),
+            Happening::Reconcile { actor, key } => (2, actor, key).hash(state),
+            Happening::Answered { call, code } => (3, call, code).hash(state),
+            Happening::Failed { call, code, committed } => (4, call, code, committed).hash(state),
+            Happening::Cached { process, kind, version, .. } => (5, process, kind, version).hash(state),
+            Happening::Wrote { origin, verb, part, change: Change { what, object, previous } } => {
+                (6, origin, verb, part, what, object.kind, &object.meta).hash(state);
+                // What the write left alone went into the hash when it was written.
+                let is_new = |(name, value): &(&Str, &_)| previous.as_ref().is_none_or(|old| old.body[name] != **value);
+                object.body.map().iter().filter(is_new).for_each(|field| field.hash(state));
+            }
+        }
+    }
+}
