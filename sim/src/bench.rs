@@ -14,14 +14,19 @@ pub struct Bench {
     replicas: usize,
 }
 
-#[derive(Clone, Copy, serde::Serialize)]
+/// What a rollout took.
+#[derive(Clone, Copy)]
 pub struct Work {
+    /// Those that became available.
     pub pods: u64,
+    /// By controllers, the scheduler and the kubelets.
     pub reconciles: u64,
+    /// Those that changed the store.
     pub writes: u64,
 }
 
 impl Bench {
+    /// Fails if the pods would not fit on the nodes.
     pub fn new(nodes: usize, workloads: usize, replicas: usize) -> Result<Bench, Error> {
         if nodes > MOST_NODES {
             return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
@@ -44,8 +49,13 @@ impl Bench {
         }
         self.cluster.settle().map_err(failed)?;
         let world = self.cluster.world();
-        world.checks.at_rest(&world.server, world.now, &self.cluster.config().controllers).map_err(Stop::Violated).map_err(failed)?;
-        let available = world.server.peek_all(Kind::REPLICA_SET, "").map(|set| set.body["status"]["availableReplicas"].int());
+        world
+            .checks
+            .at_rest(&world.server, world.now, &self.cluster.config().controllers)
+            .map_err(Stop::Violated)
+            .map_err(failed)?;
+        let available =
+            world.server.peek_all(Kind::REPLICA_SET, "").map(|set| set.body["status"]["availableReplicas"].int());
         let (pods, after) = (available.sum::<i64>() as u64, world.trace.stats);
         if pods != (self.workloads * self.replicas) as u64 {
             return Err(Error::new(format!("only {pods} pods became available")));
@@ -60,7 +70,8 @@ impl Bench {
             "metadata": json! { "labels": &labels },
             "spec": json! { "containers": [json! { "image": "app:1", "name": "app" }] },
         };
-        let spec: Json = json! { "replicas": self.replicas, "selector": json! { "matchLabels": labels }, "template": template };
+        let spec: Json =
+            json! { "replicas": self.replicas, "selector": json! { "matchLabels": labels }, "template": template };
         Object::new(Kind::REPLICA_SET, Meta::named(Key::new("default", name)), json! { "spec": spec })
     }
 }

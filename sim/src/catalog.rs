@@ -5,20 +5,26 @@ use towtank_controllers::{Bug, Bugs, CONTROLLERS, Controller};
 use crate::input::Error;
 use crate::invariants::BUILT_IN;
 
+/// One line of `towtank list`.
 #[derive(serde::Serialize)]
 pub struct Item {
+    /// As flags and files spell it.
     pub name: &'static str,
+    /// One sentence.
     pub description: &'static str,
 }
 
+/// The guards that can be switched off.
 pub fn bugs() -> Vec<Item> {
     Bug::ALL.iter().map(|bug| Item { name: bug.name(), description: bug.description() }).collect()
 }
 
+/// What is checked in every run.
 pub fn invariants() -> Vec<Item> {
     BUILT_IN.iter().map(|it| Item { name: it.name, description: it.description }).collect()
 }
 
+/// What can run in a cluster, beside the kubelets.
 pub fn controllers() -> Vec<Item> {
     CONTROLLERS.iter().map(|it| Item { name: it.name, description: it.description }).collect()
 }
@@ -26,7 +32,10 @@ pub fn controllers() -> Vec<Item> {
 pub(crate) fn bugs_named<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<Bugs, Error> {
     let known = || Bug::ALL.iter().map(|bug| bug.name());
     let unknown = |name| Error::unknown("bug", name, known()).help("`towtank list bugs` shows them all");
-    names.into_iter().map(|name| Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or_else(|| unknown(name))).collect()
+    names
+        .into_iter()
+        .map(|name| Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or_else(|| unknown(name)))
+        .collect()
 }
 
 /// Reads a list of `all`, `none`, names, and names after a `-`, which are left out.

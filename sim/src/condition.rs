@@ -46,7 +46,9 @@ impl Condition {
                 let lacks = |item: Json| matches!(self.evaluate([item].into()), Err(ExecutionError::NoSuchKey(it)) if it == field);
                 let lacking = selected.objects().find(|object| lacks(selected.json_of(object)));
                 let lacking = lacking.map_or_else(|| format!("one of {selected}"), ToString::to_string);
-                Err(format!("`{text}` fails: {lacking} has no field `{field}` (the API leaves out most zeros; test with has())"))
+                Err(format!(
+                    "`{text}` fails: {lacking} has no field `{field}` (the API leaves out most zeros; test with has())"
+                ))
             }
             Err(error) => Err(format!("`{text}` fails: {}", shortened(error, 200))),
         }

@@ -36,7 +36,8 @@ impl Selection {
 
     pub(crate) fn find(&self, server: &Server) -> Selected {
         let Some(resource) = server.registry().spelled(&self.kind) else { return Selected::default() };
-        let mut items: Vec<_> = server.peek_all(resource.kind, "").filter(|it| self.matches(resource, it)).cloned().collect();
+        let mut items: Vec<_> =
+            server.peek_all(resource.kind, "").filter(|it| self.matches(resource, it)).cloned().collect();
         items.sort_by(|left, right| left.key.cmp(&right.key));
         Selected { api_version: resource.api_version.clone(), items }
     }

@@ -25,9 +25,22 @@ pub(crate) fn shortened(text: impl Display, longest: usize) -> String {
     text.char_indices().nth(longest).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
 }
 
+/// Breaks prose into lines of about this width.
+pub(crate) fn wrapped(text: &str, width: usize) -> Vec<String> {
+    text.split_whitespace().fold(Vec::new(), |mut lines: Vec<String>, word| {
+        match lines.last_mut().filter(|line| line.len() + word.len() < width) {
+            Some(line) => *line += &format!(" {word}"),
+            None => lines.push(word.into()),
+        }
+        lines
+    })
+}
+
 /// Spells out the characters that a terminal would obey or that XML cannot hold.
 pub fn inert(text: &str) -> String {
-    let is_active = |it: char| it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+    let is_active = |it: char| {
+        it.is_control() || matches!(it, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
     text.chars().map(|it| if is_active(it) { it.escape_default().to_string() } else { it.to_string() }).collect()
 }
 

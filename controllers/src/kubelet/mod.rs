@@ -64,7 +64,10 @@ impl Kubelet {
         let mut sandbox = self.sandbox_for(pod);
         let result = match Script::of(&sandbox.pod) {
             Ok(script) => self.play(&mut sandbox, &script).await,
-            Err(why) => Ok(self.cx.host.unsupported(&sandbox.pod, why)),
+            Err(why) => {
+                self.cx.host.unsupported(&sandbox.pod, why);
+                Ok(())
+            }
         };
         self.sandboxes.borrow_mut().insert(key.clone(), sandbox);
         result.tolerate(Reason::NotFound).map(drop)

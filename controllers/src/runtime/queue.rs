@@ -33,8 +33,11 @@ struct State<I> {
     failures: Table<I, u32>,
     /// When the tokens that have been taken will all have been made good.
     bucket_full_at: Time,
-    delayed: Table<I, (Time, Rc<dyn Fn()>)>,
+    delayed: Table<I, (Time, Alarm)>,
 }
+
+/// To drop it is to cancel it.
+type Alarm = Rc<dyn Fn()>;
 
 impl<I> Clone for Queue<I> {
     fn clone(&self) -> Self {
@@ -73,7 +76,7 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
             return;
         }
         let (shared, due) = (Rc::downgrade(&self.0), item.clone());
-        let ring: Rc<dyn Fn()> = Rc::new(move || {
+        let ring: Alarm = Rc::new(move || {
             if let Some(shared) = shared.upgrade() {
                 shared.state.borrow_mut().delayed.swap_remove(&due);
                 Queue(shared).add(&due);

@@ -36,9 +36,9 @@ impl Bench {
                 rate(reconciles),
                 rate(writes)
             )),
-            Format::Json => {
-                print_json(&serde_json::json!({ "pods": pods, "reconciles": reconciles, "writes": writes, "seconds": seconds }))
-            }
+            Format::Json => print_json(
+                &serde_json::json!({ "pods": pods, "reconciles": reconciles, "writes": writes, "seconds": seconds }),
+            ),
         }
     }
 }

@@ -37,7 +37,9 @@ impl Failure {
 /// Writes to standard output, in colour only if that is wanted. A reader such as `head` may stop early.
 pub(crate) fn print(text: String) -> Result<(), Failure> {
     match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Failure::writing(Path::new("the report"))(error)),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::writing(Path::new("the report"))(error))
+        }
         _ => Ok(()),
     }
 }

@@ -30,7 +30,9 @@ impl List {
         };
         let width = items.iter().map(|item| item.name.len()).max().unwrap_or(0);
         match self.format {
-            Format::Text => print(items.iter().map(|item| format!("{:width$}  {}\n", item.name, item.description)).collect()),
+            Format::Text => {
+                print(items.iter().map(|item| format!("{:width$}  {}\n", item.name, item.description)).collect())
+            }
             Format::Json => print_json(&serde_json::json!(items)),
         }
     }

@@ -81,7 +81,11 @@ impl Run {
 
     fn conclude(&self, reports: &[Report], failed: usize) -> Result<(), Failure> {
         match self.format {
-            Format::Text => print(format!("{}: {} passed, {failed} failed\n", counted(reports.len(), "scenario"), reports.len() - failed)),
+            Format::Text => print(format!(
+                "{}: {} passed, {failed} failed\n",
+                counted(reports.len(), "scenario"),
+                reports.len() - failed
+            )),
             Format::Json => {
                 let scenarios: Vec<_> = reports.iter().map(|report| Rendering(report).json()).collect();
                 print_json(&serde_json::json!({ "passed": failed == 0, "scenarios": scenarios }))

@@ -104,7 +104,8 @@ impl Executor {
     }
 
     pub(super) fn drop_tasks(&self, is_doomed: impl Fn(ProcessId) -> bool) {
-        let is_doomed = |_: &u64, slot: &mut Option<Slot>| slot.as_ref().is_some_and(|it| is_doomed(it.origin.actor.process));
+        let is_doomed =
+            |_: &u64, slot: &mut Option<Slot>| slot.as_ref().is_some_and(|it| is_doomed(it.origin.actor.process));
         // Collected first, so that whatever a task does as it is dropped finds the table free.
         let doomed: Vec<_> = self.tasks.borrow_mut().extract_if(.., is_doomed).collect();
         drop(doomed);

@@ -106,7 +106,7 @@ impl Faults {
     pub(super) fn failure_of(&mut self, call: &Call) -> Option<(Status, bool)> {
         self.in_force.iter_mut().find_map(|InForce { fault, strikes, .. }| match fault {
             Fault::Fail { pattern, code, times, committed }
-                if strikes < times && pattern.matches(call) && (call.verb.is_write() || !*committed) =>
+                if *strikes < *times && pattern.matches(call) && (call.verb.is_write() || !*committed) =>
             {
                 *strikes += 1;
                 Some((Status::from_code(*code, "the request was failed by an injected fault"), *committed))

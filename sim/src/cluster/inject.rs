@@ -5,9 +5,9 @@ use std::time::Duration;
 use towtank_apiserver::format_str;
 use towtank_controllers::Purpose;
 
+use super::Cluster;
 use super::agenda::Occurrence;
 use super::faults::{Fault, InForce, Order, Trigger};
-use super::Cluster;
 use crate::trace::Happening;
 
 impl Cluster {
@@ -29,7 +29,9 @@ impl Cluster {
     pub(crate) fn heal(&self) {
         let armed = std::mem::take(&mut self.world().faults.armed);
         self.world().notes.extend(armed.into_iter().map(|(Trigger { pattern, nth }, matched, order)| {
-            format!("`{order}` never struck: it waited for `{pattern}` to succeed, which it did {matched} of {nth} times")
+            format!(
+                "`{order}` never struck: it waited for `{pattern}` to succeed, which it did {matched} of {nth} times"
+            )
         }));
         self.end(|_| true);
     }
@@ -37,8 +39,14 @@ impl Cluster {
     /// Lifts faults that no step undoes, and so says in the trace what has ended.
     pub(super) fn end(&self, is_over: impl Fn(&InForce) -> bool) {
         let is_spent = |it: &InForce| matches!(it.fault, Fault::Fail { times, .. } if it.strikes == times);
-        let ended: Vec<_> =
-            self.world().faults.in_force.iter().filter(|it| is_over(it) && !is_spent(it)).map(|it| it.fault.clone()).collect();
+        let ended: Vec<_> = self
+            .world()
+            .faults
+            .in_force
+            .iter()
+            .filter(|it| is_over(it) && !is_spent(it))
+            .map(|it| it.fault.clone())
+            .collect();
         ended.into_iter().for_each(|fault| self.announce(&Order::Undo(fault)));
         self.lift(is_over);
     }
@@ -74,7 +82,9 @@ impl Cluster {
             match fault {
                 Fault::Crash(process) if !self.world().faults.has(&fault) => self.start_process(process),
                 Fault::Fail { .. } if strikes == 0 => {
-                    self.world().notes.push(format!("`{}` never struck: no request matched", Order::Inject(fault, None)));
+                    self.world()
+                        .notes
+                        .push(format!("`{}` never struck: no request matched", Order::Inject(fault, None)));
                 }
                 _ => {}
             }

@@ -81,7 +81,8 @@ pub(crate) fn processes(nodes: usize) -> impl Iterator<Item = ProcessId> {
 
 impl Cluster {
     pub(crate) fn new(config: Config) -> Cluster {
-        let cluster = Cluster { world: Rc::new(RefCell::new(World::new(&config))), tasks: Rc::new(Executor::new()), config };
+        let cluster =
+            Cluster { world: Rc::new(RefCell::new(World::new(&config))), tasks: Rc::new(Executor::new()), config };
         processes(cluster.config.nodes).for_each(|process| cluster.start_process(process));
         cluster
     }

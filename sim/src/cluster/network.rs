@@ -8,10 +8,10 @@ use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::{Event, Kind, Object, Reason, Reply, Request, Result, Status, Verb};
 use towtank_controllers::{INFORMER, Purpose};
 
+use super::Origin;
 use super::agenda::Occurrence;
 use super::faults::Fault;
 use super::world::World;
-use super::Origin;
 use crate::trace::{Call, Happening};
 
 /// In microseconds, each way.
@@ -66,7 +66,9 @@ impl World {
         match message.leg {
             Leg::Back(_) if self.faults.keeps_from(process, message.feed) => self.waiting.push(*message),
             Leg::Back(reply) => {
-                if let (Ok(Reply::List(page)), Some(kind), INFORMER) = (&reply, message.feed, message.origin.actor.controller) {
+                if let (Ok(Reply::List(page)), Some(kind), INFORMER) =
+                    (&reply, message.feed, message.origin.actor.controller)
+                {
                     self.note_cached(process, kind, page.resource_version, None);
                 }
                 message.reply_to.answer(reply);
@@ -74,7 +76,9 @@ impl World {
             Leg::Out(request, owner) => {
                 let kind = request.kind;
                 match (self.serve_despite_faults(message.origin, request, owner), &message.reply_to) {
-                    (Ok(Reply::Watching(id)), ReplyTo::Watcher(sender)) => self.open_stream(id, process, kind, sender.clone()),
+                    (Ok(Reply::Watching(id)), ReplyTo::Watcher(sender)) => {
+                        self.open_stream(id, process, kind, sender.clone())
+                    }
                     (reply, _) => {
                         message.leg = Leg::Back(reply);
                         self.dispatch(message);

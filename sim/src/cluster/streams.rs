@@ -28,7 +28,13 @@ fn expired() -> Result<Event> {
 }
 
 impl World {
-    pub(super) fn open_stream(&mut self, id: WatchId, process: ProcessId, kind: Kind, sender: UnboundedSender<Result<Event>>) {
+    pub(super) fn open_stream(
+        &mut self,
+        id: WatchId,
+        process: ProcessId,
+        kind: Kind,
+        sender: UnboundedSender<Result<Event>>,
+    ) {
         self.streams.insert(id, Stream { process, kind, sender, undelivered: VecDeque::new(), is_on_agenda: false });
         // The backlog goes to the stream first, so that it is lost with it.
         self.forward_events();
@@ -79,7 +85,8 @@ impl World {
     }
 
     pub(super) fn resume_streams(&mut self) {
-        let stalled: Vec<_> = self.streams.iter().filter(|(_, it)| !it.undelivered.is_empty()).map(|(id, _)| *id).collect();
+        let stalled: Vec<_> =
+            self.streams.iter().filter(|(_, it)| !it.undelivered.is_empty()).map(|(id, _)| *id).collect();
         for id in stalled {
             // Each gets a delay of its own, so that chance decides which cache catches up first.
             let due = self.after(LATENCY);

@@ -133,7 +133,8 @@ impl World {
         changes.extend(self.server.take_changes());
         let has_changed = !changes.is_empty();
         for change in changes.drain(..) {
-            let checked = self.checks.on_write(&Write { actor: call.origin.actor, owner, change: &change, server: &self.server });
+            let checked =
+                self.checks.on_write(&Write { actor: call.origin.actor, owner, change: &change, server: &self.server });
             let entry = self.record(Happening::Wrote { origin: call.origin, verb: call.verb, part: call.part, change });
             if let Err(mut violation) = checked {
                 violation.culprit = Some(entry);

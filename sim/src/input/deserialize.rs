@@ -114,7 +114,11 @@ impl<'de> Deserializer<'de> for &Node {
 
     /// A key with nothing after it is an empty list.
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if self.is_null() { visitor.visit_seq(SeqDeserializer::new(self.items().iter())) } else { self.deserialize_any(visitor) }
+        if self.is_null() {
+            visitor.visit_seq(SeqDeserializer::new(self.items().iter()))
+        } else {
+            self.deserialize_any(visitor)
+        }
     }
 
     /// Left to itself, serde would fill a struct from a list, by position.

@@ -101,7 +101,8 @@ impl Error {
         if let Some(Place { source, line, column, length }) = place {
             let text = source.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
             let text: String = text.chars().map(|it| if it.is_control() { ' ' } else { it }).collect();
-            let offset = |characters: usize| text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset);
+            let offset =
+                |characters: usize| text.char_indices().nth(characters).map_or(text.len(), |(offset, _)| offset);
             let first = column.saturating_sub(1);
             let mark = AnnotationKind::Primary.span(offset(first)..offset(first + length.max(&1)));
             let path = inert(&source.path.to_string_lossy());

@@ -91,7 +91,9 @@ impl Node {
         match &self.value {
             Value::Scalar(scalar) => scalar.clone(),
             Value::List(items) => items.iter().map(Node::to_json).collect(),
-            Value::Map(entries) => Json::Map(entries.iter().map(|(key, value)| (key.text(), value.to_json())).collect()),
+            Value::Map(entries) => {
+                Json::Map(entries.iter().map(|(key, value)| (key.text(), value.to_json())).collect())
+            }
         }
     }
 

@@ -54,8 +54,8 @@ impl Reader {
             let (line, column) = found.unwrap_or((1, 1));
             return Err(Error::new("this is not UTF-8 text").at(&Place { source, line, column, length: 1 }));
         }
-        let documents: Vec<Spanned<Raw>> =
-            serde_saphyr::from_multiple_with_options(&source.text, self.options()).map_err(|error| explain(&error, &source))?;
+        let documents: Vec<Spanned<Raw>> = serde_saphyr::from_multiple_with_options(&source.text, self.options())
+            .map_err(|error| explain(&error, &source))?;
         let documents = documents.into_iter().map(|document| self.node(document, &source));
         Ok(documents.filter(|document| !document.is_null()).collect())
     }
@@ -83,7 +83,10 @@ impl Reader {
             Raw::Scalar(scalar) => Value::Scalar(scalar),
             Raw::List(items) => Value::List(items.into_iter().map(|item| self.node(item, source)).collect()),
             Raw::Map(entries) => {
-                let key = |key: Spanned<String>| Node { place: place(key.defined, source), value: Value::Scalar(key.value.into()) };
+                let key = |key: Spanned<String>| Node {
+                    place: place(key.defined, source),
+                    value: Value::Scalar(key.value.into()),
+                };
                 Value::Map(entries.into_iter().map(|(name, value)| (key(name), self.node(value, source))).collect())
             }
         };
@@ -120,7 +123,8 @@ fn unreadable(path: &Path, cause: &dyn std::error::Error) -> Error {
 }
 
 fn place(location: Location, source: &Arc<Source>) -> Place {
-    let [line, column, length] = [location.line().max(1), location.column(), location.span().len()].map(|it| it as usize);
+    let [line, column, length] =
+        [location.line().max(1), location.column(), location.span().len()].map(|it| it as usize);
     Place { source: source.clone(), line, column, length }
 }
 

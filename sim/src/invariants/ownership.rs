@@ -8,7 +8,9 @@ pub(super) struct Ownership;
 impl Invariant for Ownership {
     fn on_write(&mut self, Write { actor, owner, change, server }: &Write) -> Verdict {
         let (Some(owner), Some(victim)) = (owner, &change.previous) else { return Ok(()) };
-        let Some(rightful) = victim.controller().filter(|controller| controller.uid != owner.uid) else { return Ok(()) };
+        let Some(rightful) = victim.controller().filter(|controller| controller.uid != owner.uid) else {
+            return Ok(());
+        };
         let is_own_object = (victim.kind, &victim.key) == (owner.kind, &owner.key);
         // A StatefulSet hands a claim to the pod that it should go with, and may take it back.
         let is_lent = owner.kind == Kind::STATEFUL_SET && rightful.kind == Kind::POD.name;
@@ -17,8 +19,10 @@ impl Invariant for Ownership {
         }
         let is_deletion = change.current().is_none_or(|now| now.is_deleting() && !victim.is_deleting());
         let deed = if is_deletion { Verb::Delete } else { Verb::Update }.name();
-        let message =
-            format!("{actor}, acting for {owner}, {deed}d {victim}, which {} {} controls", rightful.kind, rightful.name);
+        let message = format!(
+            "{actor}, acting for {owner}, {deed}d {victim}, which {} {} controls",
+            rightful.kind, rightful.name
+        );
         let mut violation = Violation::about([&***owner, victim], message);
         let resource = server.registry().of_type(&rightful.api_version, &rightful.kind);
         violation.subjects.extend(resource.map(|resource| (resource.kind, victim.key.sibling(rightful.name.clone()))));

@@ -17,7 +17,9 @@ impl Invariant for UniqueRevisions {
         if let Some(owner) = change.previous.as_ref().and_then(|before| before.controller()) {
             self.by_owner.entry(owner.uid.clone()).or_default().retain(|other| other.uid != change.object.uid);
         }
-        let Some((revision, owner)) = change.current().and_then(|it| Some((it, it.controller()?))) else { return Ok(()) };
+        let Some((revision, owner)) = change.current().and_then(|it| Some((it, it.controller()?))) else {
+            return Ok(());
+        };
         let siblings = self.by_owner.entry(owner.uid.clone()).or_default();
         let twin = siblings.iter().find(|other| other.body["data"] == revision.body["data"]).cloned();
         siblings.push(revision.clone());

@@ -1,9 +1,9 @@
 //! Who keeps a cluster from coming to rest.
 
-use towtank_apiserver::{Kind, Part, Table, Verb};
+use towtank_apiserver::Table;
 
 use super::story::deed;
-use crate::cluster::{Actor, Cluster};
+use crate::cluster::Cluster;
 use crate::invariants::Violation;
 use crate::text::{counted, listing};
 use crate::trace::Happening;
@@ -12,7 +12,7 @@ const MOST_NAMED: usize = 5;
 
 pub(crate) fn busy(cluster: &Cluster) -> Box<Violation> {
     let world = cluster.world();
-    let mut writers: Table<(Actor, Verb, Part, Kind, Option<u16>), Table<_, usize>> = Table::default();
+    let mut writers: Table<_, Table<_, usize>> = Table::default();
     for entry in world.trace.recent() {
         let (deed, key) = match &entry.what {
             Happening::Wrote { origin, verb, part, change } => {

@@ -23,16 +23,26 @@ fn is_of_interest(object: &Object) -> bool {
 fn table(run: &Run, objects: &[&Arc<Object>]) -> Vec<String> {
     let kind = objects[0].kind;
     let definitions = columns::definitions(kind);
-    let is_shown = |column: &Json| column["priority"].int() == 0 && !["Age", "Created At"].contains(&column["name"].str());
+    let is_shown =
+        |column: &Json| column["priority"].int() == 0 && !["Age", "Created At"].contains(&column["name"].str());
     let row = |first: String, cells: Vec<Json>| {
         let shown = cells.into_iter().zip(&definitions).filter(|(_, column)| is_shown(column)).skip(1);
-        [first].into_iter().chain(shown.map(|(cell, _)| cell.as_str().map_or_else(|| cell.to_string(), String::from))).collect()
+        [first]
+            .into_iter()
+            .chain(shown.map(|(cell, _)| cell.as_str().map_or_else(|| cell.to_string(), String::from)))
+            .collect()
     };
-    let head = row(kind.name.to_uppercase(), definitions.iter().map(|it| it["name"].str().to_uppercase().into()).collect());
-    let body = objects.iter().take(MOST_ROWS).map(|object| row(object.key.to_string(), columns::cells(object, run.ended)));
+    let head =
+        row(kind.name.to_uppercase(), definitions.iter().map(|it| it["name"].str().to_uppercase().into()).collect());
+    let body =
+        objects.iter().take(MOST_ROWS).map(|object| row(object.key.to_string(), columns::cells(object, run.ended)));
     let rows: Vec<Vec<String>> = [head].into_iter().chain(body).collect();
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0);
-    let line = |row: &Vec<String>| row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let line = |row: &Vec<String>| {
+        row.iter().enumerate().map(|(column, cell)| format!("{cell:0$}   ", width(column))).collect::<String>()
+    };
     let rest = (objects.len() > MOST_ROWS).then(|| format!("and {}", counted(objects.len() - MOST_ROWS, "other")));
     rows.iter().map(|row| line(row).trim_end().to_owned()).chain(rest).collect()
 }

@@ -74,7 +74,8 @@ impl Report {
             writeln!(out, "{head}")?;
             run.trace.iter().try_for_each(|entry| writeln!(out, "{}", entry.to_json()))?;
             if let Some(violation) = run.failure.as_ref().map(|failure| &failure.violation) {
-                let line = json! { "type": "violation", "invariant": &violation.invariant, "message": &*violation.message };
+                let line =
+                    json! { "type": "violation", "invariant": &violation.invariant, "message": &*violation.message };
                 writeln!(out, "{}", line.with("entry", violation.culprit.map(|entry| entry as i64)))?;
             }
         }

@@ -4,15 +4,17 @@ use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
-use towtank_apiserver::{Time, format_duration};
+use towtank_apiserver::Time;
 
 use super::run::{Failure, Run};
 use super::stale::View;
 use super::story::{Line, Role};
 use super::{Goal, Report, inventory};
 use crate::cluster::EPOCH;
-use crate::text::{counted, inert};
+use crate::text::{counted, inert, wrapped};
 
+/// Of prose.
+const WIDTH: usize = 100;
 const PLAIN: Style = Style::new();
 const BOLD: Style = Style::new().bold();
 const FAINT: Style = Style::new().dimmed();
@@ -41,6 +43,12 @@ impl Page {
         self
     }
 
+    fn lines(&mut self, style: Style, indent: &str, lines: impl IntoIterator<Item = impl std::fmt::Display>) {
+        for line in lines {
+            self.line(style, format!("{indent}{line}"));
+        }
+    }
+
     fn gap(&mut self) -> &mut Page {
         if !self.text.ends_with("\n\n") {
             self.text.push('\n');
@@ -54,10 +62,12 @@ fn clock(time: Time) -> String {
 }
 
 impl Rendering<'_> {
+    /// Of the scenario.
     pub fn name(&self) -> &str {
         &self.0.name
     }
 
+    /// Of the scenario, as it was given.
     pub fn path(&self) -> &std::path::Path {
         &self.0.path
     }
@@ -73,6 +83,7 @@ impl Rendering<'_> {
         })
     }
 
+    /// One item of `scenarios` in the JSON report.
     pub fn json(&self) -> Value {
         let report = self.0;
         let violations = report.runs.iter().filter_map(|(goal, run)| {
@@ -100,22 +111,22 @@ impl Rendering<'_> {
         })
     }
 
+    /// For people to read.
     pub fn text(&self, coloured: bool) -> String {
         let (report, mut page) = (self.0, Page { text: String::new(), coloured });
         let (style, verdict) = if report.passed() { (GOOD, "PASS") } else { (BAD, "FAIL") };
         let stats = report.stats();
-        let time = report.runs().map(|run| run.virtual_time()).sum::<std::time::Duration>();
-        let time = format_duration(std::time::Duration::from_millis(time.as_millis() as u64));
+        let time = report.runs().map(|run| run.virtual_time().as_secs_f64()).sum::<f64>();
         let figures = format!("{}, {}", counted(stats.reconciles, "reconcile"), counted(stats.writes, "write"));
         page.put(style, verdict).put(BOLD, format!(" {}", report.name));
-        page.line(FAINT, format!("  (seed {}, {figures}, {time} of virtual time)", report.seed));
+        page.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s of virtual time)", report.seed));
         for (goal, run) in &report.runs {
             self.tell(goal, run, &mut page);
         }
-        self.notes().iter().for_each(|note| drop(page.put(FAULT, "  note: ").line(PLAIN, note)));
+        page.lines(FAULT, "  note: ", self.notes());
         for table in report.runs().filter(|_| report.shows_objects).flat_map(inventory::tables) {
-            page.gap();
-            table.iter().zip([FAINT].into_iter().chain(std::iter::repeat(PLAIN))).for_each(|(row, style)| drop(page.line(style, format!("  {row}"))));
+            page.gap().lines(FAINT, "  ", table.first());
+            page.lines(PLAIN, "  ", table.iter().skip(1));
         }
         if page.text.lines().count() > 1 {
             page.gap();
@@ -132,17 +143,19 @@ impl Rendering<'_> {
         if let Goal::Violate(wanted) = goal {
             let bugs = run.bug_names().join(" and ");
             let (clean, with) = match self.0.runs.len() {
+                1 if !run.bug_names().is_empty() => ("", format!("With {bugs}")),
                 1 => ("", "As Kubernetes is".to_owned()),
                 _ => ("With every guard on, all checks pass. ", format!("With {bugs}")),
             };
-            let outcome = if goal.is_met_by(run) { "is violated, as it should be:" } else { "should be violated, and is not." };
+            let outcome =
+                if goal.is_met_by(run) { "is violated, as it should be:" } else { "should be violated, and is not." };
             page.gap();
-            self.0.description.lines().for_each(|line| drop(page.line(FAINT, format!("  {line}"))));
-            page.line(PLAIN, format!("  {clean}{with}, {wanted} {outcome}"));
+            page.lines(FAINT, "  ", wrapped(&self.0.description, WIDTH));
+            page.lines(PLAIN, "  ", wrapped(&format!("{clean}{with}, {wanted} {outcome}"), WIDTH));
         }
         let Some(Failure { violation, place, story, view }) = &run.failure else { return };
         page.gap().put(BAD, format!("  {}: ", violation.invariant)).line(BOLD, &violation.message);
-        violation.details.iter().for_each(|detail| drop(page.line(PLAIN, format!("    {detail}"))));
+        page.lines(PLAIN, "    ", &violation.details);
         page.line(FAINT, place.as_ref().map_or("  after the last step".into(), |place| format!("  at {place}"))).gap();
         tell_story(story, page);
         view.iter().for_each(|view| tell_view(view, page));
@@ -176,9 +189,10 @@ fn tell_view(View { actor, key, at, caches }: &View, page: &mut Page) {
         let head = format!("    {} was {}", cache.kind, cache.state);
         match &cache.stored {
             None => page.line(PLAIN, format!("{head}: {}", cache.cached)),
-            Some(stored) => {
-                page.line(FAULT, head).line(PLAIN, format!("      cached: {}", cache.cached)).line(PLAIN, format!("      stored: {stored}"))
-            }
+            Some(stored) => page
+                .line(FAULT, head)
+                .line(PLAIN, format!("      cached: {}", cache.cached))
+                .line(PLAIN, format!("      stored: {stored}")),
         };
     }
 }

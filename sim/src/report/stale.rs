@@ -51,7 +51,12 @@ impl Past<'_> {
     fn cache(&self, process: ProcessId, kind: Kind) -> Cache {
         let stored = self.undoing(kind, |entry, _| entry > self.entry);
         let Some(version) = self.version_cached(process, kind) else {
-            return Cache { kind, state: "not listed yet".into(), cached: "none".into(), stored: Some(names(&stored, &stored)) };
+            return Cache {
+                kind,
+                state: "not listed yet".into(),
+                cached: "none".into(),
+                stored: Some(names(&stored, &stored)),
+            };
         };
         let is_unseen = |change: &Change| change.object.resource_version > version;
         let cached = self.undoing(kind, |_, change| is_unseen(change));
@@ -66,10 +71,13 @@ impl Past<'_> {
     }
 
     fn version_cached(&self, whose: ProcessId, wanted: Kind) -> Option<u64> {
-        let later = self.world.trace.recent().filter(|entry| entry.number > self.entry).find_map(|entry| match entry.what {
-            Happening::Cached { process, kind, previous, .. } if (process, kind) == (whose, wanted) => Some(previous),
-            _ => None,
-        });
+        let later =
+            self.world.trace.recent().filter(|entry| entry.number > self.entry).find_map(|entry| match entry.what {
+                Happening::Cached { process, kind, previous, .. } if (process, kind) == (whose, wanted) => {
+                    Some(previous)
+                }
+                _ => None,
+            });
         later.unwrap_or_else(|| self.world.cached_by(whose).get(&wanted).copied())
     }
 
@@ -83,7 +91,8 @@ impl Past<'_> {
 
     /// The objects of a kind as they were before some of the writes.
     fn undoing(&self, kind: Kind, is_undone: impl Fn(u64, &Change) -> bool) -> Objects {
-        let mut objects: Objects = self.world.server.peek_all(kind, "").map(|it| (it.key.clone(), it.clone())).collect();
+        let mut objects: Objects =
+            self.world.server.peek_all(kind, "").map(|it| (it.key.clone(), it.clone())).collect();
         for (_, change) in self.writes(kind).filter(|(entry, change)| is_undone(*entry, change)) {
             match &change.previous {
                 Some(previous) => objects.insert(previous.key.clone(), previous.clone()),

@@ -51,7 +51,9 @@ pub(super) fn story(world: &World, violation: &Violation) -> Vec<Line> {
         }
         let Some(line) = tell(entry, step, violation) else { continue };
         match lines.last_mut() {
-            Some(last) if is_like(last, &line) && !last.objects.ends_with(&line.objects) => last.objects.extend(line.objects),
+            Some(last) if is_like(last, &line) && !last.objects.ends_with(&line.objects) => {
+                last.objects.extend(line.objects)
+            }
             _ => lines.push(line),
         }
     }
@@ -66,7 +68,8 @@ fn keep_last(mut lines: Vec<Line>) -> Vec<Line> {
     let (all, mut writes, mut faults) = (lines.len(), 0, 0);
     lines.reverse();
     lines.retain(|line| {
-        let (count, most) = if line.role == Role::Fault { (&mut faults, MOST_FAULTS) } else { (&mut writes, MOST_WRITES) };
+        let (count, most) =
+            if line.role == Role::Fault { (&mut faults, MOST_FAULTS) } else { (&mut writes, MOST_WRITES) };
         *count += 1;
         *count <= most
     });
@@ -85,7 +88,9 @@ fn tell(entry: &Entry, step: usize, violation: &Violation) -> Option<Line> {
             let outcome = if *committed { "commits, but is answered with" } else { "is failed with" };
             Some(Line { detail: format!(" {outcome} {code}"), ..request(entry, call, Role::Fault) })
         }
-        Happening::Answered { call, code: code @ 400.. } if call.verb.is_write() && is_telling_refusal(call, *code, violation) => {
+        Happening::Answered { call, code: code @ 400.. }
+            if call.verb.is_write() && is_telling_refusal(call, *code, violation) =>
+        {
             Some(Line { detail: format!(" is refused with {code}"), ..request(entry, call, Role::Write) })
         }
         Happening::Wrote { origin, verb, part, change } => {
@@ -95,7 +100,12 @@ fn tell(entry: &Entry, step: usize, violation: &Violation) -> Option<Line> {
                 return None;
             }
             let who = if is_users { format!("step {step}") } else { origin.actor.to_string() };
-            let line = Line::new(entry.at, who, if is_culprit { Role::Culprit } else { Role::Write }, deed(*verb, *part, change.object.kind));
+            let line = Line::new(
+                entry.at,
+                who,
+                if is_culprit { Role::Culprit } else { Role::Write },
+                deed(*verb, *part, change.object.kind),
+            );
             Some(Line { objects: vec![change.object.key.to_string()], detail: detail(*verb, *part, change), ..line })
         }
         _ => None,
@@ -120,7 +130,8 @@ pub(super) fn deed(verb: Verb, part: Part, kind: Kind) -> String {
 pub(super) fn concerns(violation: &Violation, object: &Object) -> bool {
     violation.wanted_kind == Some(object.kind)
         || violation.subjects.iter().any(|(kind, key)| {
-            let is_owner = |owner: &towtank_apiserver::OwnerReference| owner.kind == kind.name && owner.name == key.name;
+            let is_owner =
+                |owner: &towtank_apiserver::OwnerReference| owner.kind == kind.name && owner.name == key.name;
             (*kind, key) == (object.kind, &object.key)
                 || key.namespace == object.key.namespace && object.owner_references.iter().any(is_owner)
         })
@@ -132,7 +143,8 @@ fn has_kind(violation: &Violation, kind: Kind) -> bool {
 
 /// Conflicts over updates, and deletes that come too late, are a controller's daily bread.
 fn is_telling_refusal(call: &Call, code: u16, violation: &Violation) -> bool {
-    (call.verb == Verb::Create && call.part == Part::Whole || ![404, 409].contains(&code)) && has_kind(violation, call.kind)
+    (call.verb == Verb::Create && call.part == Part::Whole || ![404, 409].contains(&code))
+        && has_kind(violation, call.kind)
 }
 
 fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Violation) -> bool {
@@ -141,9 +153,13 @@ fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Vio
     // A check that names no culprit may well be about a status, and about whatever the steps did.
     let is_about_state = violation.culprit.is_none();
     match part {
-        _ if is_users => is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted_kind.is_some(),
+        _ if is_users => {
+            is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted_kind.is_some()
+        }
         Part::Status | Part::Binding => {
-            is_about_state && violation.wanted_kind.is_none() && violation.subjects.contains(&(object.kind, object.key.clone()))
+            is_about_state
+                && violation.wanted_kind.is_none()
+                && violation.subjects.contains(&(object.kind, object.key.clone()))
         }
         _ => is_related && object.kind != Kind::EVENT && (is_about_state || has_kind(violation, object.kind)),
     }
@@ -174,5 +190,7 @@ pub(super) fn fields(old: &Object, new: &Object) -> String {
         _ => format!("{path} = {}", shortened(new, 40)),
     });
     let more = (changes.len() > MOST_FIELDS).then(|| "…".to_owned());
-    Some(told.chain(more).collect::<Vec<_>>().join(", ")).filter(|it| !it.is_empty()).unwrap_or_else(|| "only bookkeeping".into())
+    Some(told.chain(more).collect::<Vec<_>>().join(", "))
+        .filter(|it| !it.is_empty())
+        .unwrap_or_else(|| "only bookkeeping".into())
 }

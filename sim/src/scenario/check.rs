@@ -47,7 +47,10 @@ pub(super) fn check(file: &File, root: &Node) -> Result<Plan, Error> {
 }
 
 fn custom_kinds(file: &File) -> Vec<String> {
-    let applied = file.steps.iter().flat_map(|step| if let Action::Apply(manifests) = &step.action { &manifests[..] } else { &[] });
+    let applied = file
+        .steps
+        .iter()
+        .flat_map(|step| if let Action::Apply(manifests) = &step.action { &manifests[..] } else { &[] });
     let definitions = applied.map(|manifest| &manifest.object).filter(|object| object["kind"].str() == DEFINITION);
     let names = definitions.flat_map(|definition| {
         let names = &definition["spec"]["names"];
@@ -96,7 +99,9 @@ impl Checker<'_> {
     fn resource(&self, kind: &str) -> Result<Option<&Resource>, Error> {
         let name = kind.split('.').next().unwrap_or(kind);
         match self.registry.spelled(kind) {
-            None if !self.custom_kinds.iter().any(|it| it.eq_ignore_ascii_case(name)) => Err(unknown_kind(kind, &self.custom_kinds)),
+            None if !self.custom_kinds.iter().any(|it| it.eq_ignore_ascii_case(name)) => {
+                Err(unknown_kind(kind, &self.custom_kinds))
+            }
             resource => Ok(resource),
         }
     }
@@ -112,12 +117,17 @@ impl Checker<'_> {
             return Err(Error::new("`refused` takes an HTTP error code, such as 404 or 422").about("refused"));
         }
         match &step.action {
-            Action::Apply(_) => body.items().iter().try_for_each(|it| manifests::check(it, &self.custom_kinds, is_refused)),
+            Action::Apply(_) => {
+                body.items().iter().try_for_each(|it| manifests::check(it, &self.custom_kinds, is_refused))
+            }
             Action::Patch(patch) => self.patch(patch, body, is_refused),
             Action::Scale(scale) => self.resource(&scale.kind).map(drop),
             Action::Delete(delete) => {
                 self.resource(&delete.kind)?;
-                require(delete.name.is_some() != delete.selector.is_some(), "`delete` needs either `name` or `selector`")
+                require(
+                    delete.name.is_some() != delete.selector.is_some(),
+                    "`delete` needs either `name` or `selector`",
+                )
             }
             Action::Expect(expect) => match (self.resource(&expect.kind)?, body.get("match")) {
                 (Some(resource), Some(partial)) => check_partial(partial, resource),
@@ -132,7 +142,10 @@ impl Checker<'_> {
 
     fn patch(&self, patch: &PatchStep, body: &Node, is_refused: bool) -> Result<(), Error> {
         let given = [patch.merge.is_some(), patch.strategic.is_some(), patch.json.is_some()];
-        require(given.iter().filter(|it| **it).count() == 1, "`patch` needs exactly one of `merge`, `strategic` and `json`")?;
+        require(
+            given.iter().filter(|it| **it).count() == 1,
+            "`patch` needs exactly one of `merge`, `strategic` and `json`",
+        )?;
         let resource = self.resource(&patch.kind)?.filter(|_| !is_refused && patch.subresource != Some(Part::Scale));
         for partial in ["merge", "strategic"].iter().filter_map(|key| body.get(key)).filter(|it| !it.is_null()) {
             if !matches!(partial.value, crate::input::Value::Map(_)) {

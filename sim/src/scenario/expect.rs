@@ -16,13 +16,21 @@ pub(super) fn check(expect: &Expect, server: &Server) -> Verdict {
     let resource = server.registry().spelled(&expect.kind);
     if expect.count.map_or(selected.items.is_empty(), |count| count != selected.items.len()) {
         let wanted = expect.count.map_or("at least 1".into(), |count| count.to_string());
-        let mut violation = Violation::about(selected.objects(), format!("expected {wanted} of {selection}, found {selected}"));
+        let mut violation =
+            Violation::about(selected.objects(), format!("expected {wanted} of {selection}, found {selected}"));
         violation.wanted_kind = resource.map(|resource| resource.kind);
         return Err(violation);
     }
     for (partial, object) in expect.partial.iter().flat_map(|partial| selected.objects().map(move |it| (partial, it))) {
         let mut differences = Vec::new();
-        compare("", partial, &selected.json_of(object), resource.map_or(&Shape::Any, |it| &it.shape), None, &mut differences);
+        compare(
+            "",
+            partial,
+            &selected.json_of(object),
+            resource.map_or(&Shape::Any, |it| &it.shape),
+            None,
+            &mut differences,
+        );
         if !differences.is_empty() {
             let mut violation = Violation::about([object], format!("{object} does not match (- expected, + found)"));
             violation.details = differences.iter().take(MOST_DIFFERENCES).flat_map(Difference::lines).collect();
@@ -68,7 +76,14 @@ fn compare(path: &str, wanted: &Json, found: &Json, shape: &Shape, merge_key: Op
 }
 
 /// An item is compared with the one that has its key. Without a key, any item that contains it will do.
-fn compare_item(path: &str, wanted: &Json, list: &Json, shape: &Shape, merge_key: Option<&str>, out: &mut Vec<Difference>) {
+fn compare_item(
+    path: &str,
+    wanted: &Json,
+    list: &Json,
+    shape: &Shape,
+    merge_key: Option<&str>,
+    out: &mut Vec<Difference>,
+) {
     let Some(key) = merge_key.filter(|key| wanted[*key].is_set()) else {
         let contains = |item: &Json| {
             let mut differences = Vec::new();
@@ -88,9 +103,11 @@ fn compare_item(path: &str, wanted: &Json, list: &Json, shape: &Shape, merge_key
 }
 
 fn is_same_value(wanted: &Json, found: &Json, shape: &Shape) -> bool {
-    let amount = |value: &Json| Quantity::parse(&value.as_str().map_or_else(|| value.to_string(), String::from)).map(Quantity::millis);
+    let amount = |value: &Json| {
+        Quantity::parse(&value.as_str().map_or_else(|| value.to_string(), String::from)).map(Quantity::millis)
+    };
     wanted == found
         || found.is_null() && wanted.is_zero()
-        || wanted.number().is_some() && wanted.number() == found.number()
+        || matches!((wanted, found), (Json::Float(float), Json::Int(int)) | (Json::Int(int), Json::Float(float)) if *float == *int as f64)
         || matches!(shape, Shape::Quantity) && amount(wanted).is_some() && amount(wanted) == amount(found)
 }

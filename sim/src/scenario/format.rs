@@ -273,7 +273,7 @@ pub(super) struct Span(pub(super) Duration);
 /// A label selector, such as `app=web,tier!=db`.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-#[schemars(rename = "Selector")]
+#[schemars(with = "String", rename = "Selector")]
 pub(super) struct Labels(pub(super) Selector);
 
 /// A hundred years.

@@ -47,9 +47,15 @@ fn is_scenario(document: &Node) -> bool {
 pub(super) fn build(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> Result<Scenario, Error> {
     let is_plain = !documents.iter().any(is_scenario);
     let mut root = match &documents[..] {
-        [] => return Err(Error::new(format!("{} is empty", path.display())).help("`towtank new FILE` writes a starter scenario")),
+        [] => {
+            return Err(
+                Error::new(format!("{} is empty", path.display())).help("`towtank new FILE` writes a starter scenario")
+            );
+        }
         [_, second, ..] if !is_plain => {
-            return Err(second.error("a scenario must be the only document in its file").help("a step can `apply` a file"));
+            return Err(second
+                .error("a scenario must be the only document in its file")
+                .help("a step can `apply` a file"));
         }
         [first, ..] if is_plain => {
             let mut objects = manifests::objects_in(documents.clone())?;
@@ -59,7 +65,9 @@ pub(super) fn build(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> R
         [only, ..] => only.clone(),
     };
     if let Some(version) = root.get("version").filter(|it| !it.is_null() && it.to_json() != Json::Int(VERSION.into())) {
-        return Err(version.error(format!("this towtank reads version {VERSION} of the format, not {}", version.to_json())));
+        return Err(
+            version.error(format!("this towtank reads version {VERSION} of the format, not {}", version.to_json()))
+        );
     }
     if let Some(Node { value: Value::List(steps), .. }) = root.get_mut("steps") {
         for step in steps {

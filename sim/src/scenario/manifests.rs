@@ -24,7 +24,11 @@ pub(super) const DEFINITION: &str = "CustomResourceDefinition";
 /// The documents of a file, or of every file under a folder.
 pub(super) fn documents_at(path: &Path, reader: &mut Reader) -> Result<Vec<Node>, Error> {
     let files = if path.is_dir() { files_under(path)? } else { vec![path.into()] };
-    files.iter().map(|file| reader.read(file)).collect::<Result<Vec<_>, _>>().map(|each| each.into_iter().flatten().collect())
+    files
+        .iter()
+        .map(|file| reader.read(file))
+        .collect::<Result<Vec<_>, _>>()
+        .map(|each| each.into_iter().flatten().collect())
 }
 
 /// The objects that the body of an `apply` step stands for.
@@ -33,10 +37,13 @@ pub(super) fn to_apply(body: &Node, reader: &mut Reader) -> Result<Vec<Node>, Er
     for item in if let Value::List(items) = &body.value { items } else { std::slice::from_ref(body) } {
         match item.text() {
             "" => documents.push(item.clone()),
-            path => documents.extend(documents_at(&item.path().with_file_name("").join(path), reader).map_err(|it| it.at(item))?),
+            path => documents
+                .extend(documents_at(&item.path().with_file_name("").join(path), reader).map_err(|it| it.at(item))?),
         }
     }
-    Some(objects_in(documents)?).filter(|objects| !objects.is_empty()).ok_or_else(|| body.error("there is no object to apply"))
+    Some(objects_in(documents)?)
+        .filter(|objects| !objects.is_empty())
+        .ok_or_else(|| body.error("there is no object to apply"))
 }
 
 /// Takes the objects out of any `List`s.
@@ -62,12 +69,16 @@ pub(super) fn put_prerequisites_first(objects: &mut [Node]) {
 pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) -> Result<(), Error> {
     let required = |key: &str| match object.get(key).filter(|value| !value.text().is_empty()) {
         Some(value) => Ok(value),
-        None => Err(object.error(format!("the object has no `{key}`")).help("a Kubernetes object has apiVersion, kind and metadata")),
+        None => Err(object
+            .error(format!("the object has no `{key}`"))
+            .help("a Kubernetes object has apiVersion, kind and metadata")),
     };
     let (api_version, kind) = (required("apiVersion")?, required("kind")?);
     let registry = Registry::default();
     let is_custom = custom_kinds.iter().any(|custom| custom == kind.text());
-    let Some(resource) = registry.of_type(api_version.text(), kind.text()).filter(|it| it.api_version == api_version.text()) else {
+    let Some(resource) =
+        registry.of_type(api_version.text(), kind.text()).filter(|it| it.api_version == api_version.text())
+    else {
         return match registry.all().find(|resource| resource.kind.name == kind.text()) {
             _ if is_custom => Ok(()),
             Some(resource) => Err(api_version

@@ -26,6 +26,7 @@ const EXPECT: &str = "expect";
 /// What a cluster that stays busy counts as a violation of.
 const SETTLE: &str = "settle";
 
+/// What `towtank new` writes.
 pub const STARTER: &str = include_str!("starter.yaml");
 
 /// Steps and faults to put a cluster through, and what must hold meanwhile.
@@ -105,7 +106,14 @@ impl Scenario {
             runs.push((Goal::Violate(reproduces.violates.clone()), run));
         }
         let description = self.file.description.clone().unwrap_or_default();
-        Ok(Report { name: self.name.clone(), description, path: self.path.clone(), seed, shows_objects: self.is_plain, runs })
+        Ok(Report {
+            name: self.name.clone(),
+            description,
+            path: self.path.clone(),
+            seed,
+            shows_objects: self.is_plain,
+            runs,
+        })
     }
 }
 

@@ -19,9 +19,13 @@ impl Names<'_> {
     /// The order of a step that is a fault or undoes one, and what it waits for.
     pub(super) fn order(&self, step: &Step) -> Result<Option<(Order, Option<Trigger>)>, Error> {
         let fault = match &step.action {
-            Action::Hold(feed) | Action::Release(feed) => Fault::Hold(self.process(&feed.process)?, (self.kind)(&feed.kind)?),
+            Action::Hold(feed) | Action::Release(feed) => {
+                Fault::Hold(self.process(&feed.process)?, (self.kind)(&feed.kind)?)
+            }
             Action::Disconnect(feed) => Fault::Disconnect(self.process(&feed.process)?, (self.kind)(&feed.kind)?),
-            Action::Crash(whom) | Action::Start(whom) | Action::Restart(whom) => Fault::Crash(self.process(&whom.process)?),
+            Action::Crash(whom) | Action::Start(whom) | Action::Restart(whom) => {
+                Fault::Crash(self.process(&whom.process)?)
+            }
             Action::Pause(whom) | Action::Resume(whom) => Fault::Pause(self.party(&whom.process)?),
             Action::Partition(whom) | Action::Repair(whom) => Fault::Partition(self.process(&whom.process)?),
             Action::Fail(fail) => self.failure(fail)?,
@@ -65,7 +69,8 @@ impl Names<'_> {
     }
 
     fn failure(&self, fail: &Fail) -> Result<Fault, Error> {
-        let pattern = Pattern { verb: fail.verb, part: fail.subresource, ..self.pattern(&fail.process, &fail.kind, &fail.name)? };
+        let pattern =
+            Pattern { verb: fail.verb, part: fail.subresource, ..self.pattern(&fail.process, &fail.kind, &fail.name)? };
         let code = fail.code.unwrap_or(500);
         if !(400..600).contains(&code) {
             return Err(Error::new("`code` takes an HTTP error code, from 400 to 599").about("code"));
@@ -75,7 +80,10 @@ impl Names<'_> {
 
     fn trigger(&self, after: &After) -> Result<Trigger, Error> {
         let pattern = self.pattern(&after.process, &after.kind, &after.name)?;
-        Ok(Trigger { pattern: Pattern { verb: after.verb, part: after.subresource, ..pattern }, nth: positive("nth", after.nth)? })
+        Ok(Trigger {
+            pattern: Pattern { verb: after.verb, part: after.subresource, ..pattern },
+            nth: positive("nth", after.nth)?,
+        })
     }
 }
 
@@ -84,5 +92,7 @@ fn controller_names() -> impl Iterator<Item = &'static str> {
 }
 
 fn positive(key: &str, count: Option<u32>) -> Result<u32, Error> {
-    Some(count.unwrap_or(1)).filter(|count| *count > 0).ok_or_else(|| Error::new(format!("`{key}` must be 1 or more")).about(key))
+    Some(count.unwrap_or(1))
+        .filter(|count| *count > 0)
+        .ok_or_else(|| Error::new(format!("`{key}` must be 1 or more")).about(key))
 }

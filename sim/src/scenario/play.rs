@@ -58,8 +58,8 @@ impl<'a> Player<'a> {
             for (moment, condition) in [(Moment::Always, &own.always), (Moment::AtRest, &own.at_rest)] {
                 let selection = selection(&own.kind, &own.namespace, &None, &own.selector);
                 if let Some(condition) = condition.clone() {
- checks.add(&own.name, Custom { selection, condition, moment });
-}
+                    checks.add(&own.name, Custom { selection, condition, moment });
+                }
             }
         }
     }
@@ -90,7 +90,10 @@ impl<'a> Player<'a> {
                 if requests.is_empty() && step.refused.is_some() {
                     return Err(unexpected("the server should have refused this, but it selects nothing".into()));
                 } else if requests.is_empty() {
-                    self.cluster.world().notes.extend(self.place.map(|place| format!("the `delete` at {place} selected nothing")));
+                    self.cluster
+                        .world()
+                        .notes
+                        .extend(self.place.map(|place| format!("the `delete` at {place} selected nothing")));
                 }
                 requests.into_iter().try_for_each(|request| self.write(step, request))
             }
@@ -99,7 +102,9 @@ impl<'a> Player<'a> {
                 let end = self.cluster.world().now + span.0;
                 self.outcome(self.cluster.run_until(end))
             }
-            Action::Expect(wanted) => self.look(|server| expect::check(wanted, server)).map_err(|it| Halt::Failed(it.of(EXPECT))),
+            Action::Expect(wanted) => {
+                self.look(|server| expect::check(wanted, server)).map_err(|it| Halt::Failed(it.of(EXPECT)))
+            }
             _ => self.inject(step).map_err(Halt::BadInput),
         }
     }
@@ -115,7 +120,9 @@ impl<'a> Player<'a> {
             (None, None) => return Ok(()),
             (Some(status), Some(code)) if status.code == code => return Ok(()),
             (Some(status), None) => format!("the server refused this with {status}"),
-            (Some(status), Some(code)) => format!("the server should have refused this with {code}, and did with {status}"),
+            (Some(status), Some(code)) => {
+                format!("the server should have refused this with {code}, and did with {status}")
+            }
             (None, Some(code)) => format!("the server should have refused this with {code}, and accepted it"),
         }))
     }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::format::{Action, After, File, Span, Step, modifiers_of};
 
+/// The JSON Schema, as text.
 pub fn schema() -> String {
     let settings = SchemaSettings::draft07();
     format!("{:#}", settings.into_generator().into_root_schema_for::<File>().as_value())

@@ -40,7 +40,8 @@ pub(super) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
         (_, Some(strategic)) => Patch::Strategic(strategic.clone()),
         _ => Patch::Json(step.json.iter().flatten().collect()),
     };
-    Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?.on(step.subresource.unwrap_or_default()))
+    Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?
+        .on(step.subresource.unwrap_or_default()))
 }
 
 pub(super) fn scale(server: &Server, step: &Scale) -> Result<Request> {

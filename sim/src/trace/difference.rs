@@ -23,8 +23,13 @@ pub(crate) struct FieldChange {
 
 /// What someone changed, without the fields that the server and kubectl keep for themselves.
 pub(crate) fn field_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
-    const BOOKKEEPING: [&str; 5] =
-        [".resourceVersion", "metadata.generation", ".managedFields", "/last-applied-configuration", ".deletionGracePeriodSeconds"];
+    const BOOKKEEPING: [&str; 5] = [
+        ".resourceVersion",
+        "metadata.generation",
+        ".managedFields",
+        "/last-applied-configuration",
+        ".deletionGracePeriodSeconds",
+    ];
     let mut changes = Vec::new();
     collect(String::new(), &old.to_json(""), &new.to_json(""), &mut changes);
     changes.retain(|change| !BOOKKEEPING.iter().any(|field| change.path.ends_with(field)));
@@ -36,7 +41,8 @@ fn collect(path: String, old: &Json, new: &Json, changes: &mut Vec<FieldChange>)
         _ if old == new => {}
         (Json::Map(_) | Json::Null, Json::Map(_) | Json::Null) => {
             let dot = if path.is_empty() { "" } else { "." };
-            changed_keys(old.map(), new.map()).for_each(|key| collect(format!("{path}{dot}{key}"), &old[key], &new[key], changes));
+            changed_keys(old.map(), new.map())
+                .for_each(|key| collect(format!("{path}{dot}{key}"), &old[key], &new[key], changes));
         }
         (Json::List(from), Json::List(to)) if from.len() == to.len() && !path.ends_with(".managedFields") => {
             let pairs = from.iter().zip(to.iter()).enumerate();

@@ -23,7 +23,9 @@ impl Entry {
             Happening::Cached { process, kind, version, event, .. } => {
                 let line = json! { "process": process.to_string(), "resourceVersion": *version as i64 };
                 match event {
-                    Some(event) => named(line, Some(*kind), &event.object.key).with("type", "event").with("event", event_name(event.what)),
+                    Some(event) => named(line, Some(*kind), &event.object.key)
+                        .with("type", "event")
+                        .with("event", event_name(event.what)),
                     None => line.with("type", "list").with("kind", kind.name),
                 }
             }

@@ -30,14 +30,35 @@ pub(crate) enum Happening {
     Step(usize),
     /// A fault is put in force or undone.
     Fault(Str),
-    Reconcile { actor: Actor, key: Key },
-    Wrote { origin: Origin, verb: Verb, part: Part, change: Change },
+    Reconcile {
+        actor: Actor,
+        key: Key,
+    },
+    Wrote {
+        origin: Origin,
+        verb: Verb,
+        part: Part,
+        change: Change,
+    },
     /// A request changed nothing.
-    Answered { call: Call, code: u16 },
+    Answered {
+        call: Call,
+        code: u16,
+    },
     /// A fault failed a request.
-    Failed { call: Call, code: u16, committed: bool },
+    Failed {
+        call: Call,
+        code: u16,
+        committed: bool,
+    },
     /// An event, or else a list, brought a cache from one resourceVersion to another.
-    Cached { process: ProcessId, kind: Kind, previous: Option<u64>, version: u64, event: Option<Event> },
+    Cached {
+        process: ProcessId,
+        kind: Kind,
+        previous: Option<u64>,
+        version: u64,
+        event: Option<Event>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +113,8 @@ impl Trace {
     /// The same entries whether or not all are kept, so that asking for a trace does not change a report.
     pub(crate) fn recent(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
         let is_kept = |entry: &&Entry| {
-            entry.number + RECENT as u64 > self.recorded || matches!(entry.what, Happening::Step(_) | Happening::Fault(_))
+            entry.number + RECENT as u64 > self.recorded
+                || matches!(entry.what, Happening::Step(_) | Happening::Fault(_))
         };
         self.milestones.iter().chain(&self.recent).filter(is_kept)
     }

@@ -14,9 +14,14 @@ pub(super) fn judge(rest: &Rest, set: Arc<Object>, pods: &[Pod]) -> Shortfall {
     if pods.iter().any(|pod| !pod.is_active() || !pod.is_available(spec.min_ready_seconds(), rest.now)) {
         return Ok(());
     }
-    let by_ordinal: Table<i64, &Pod> = pods.iter().filter_map(|pod| Some((split_ordinal(&pod.key.name)?.1, pod))).collect();
+    let by_ordinal: Table<i64, &Pod> =
+        pods.iter().filter_map(|pod| Some((split_ordinal(&pod.key.name)?.1, pod))).collect();
     if let Some(missing) = spec.ordinals().find(|ordinal| !by_ordinal.contains_key(ordinal)) {
-        return if is_blocked(rest, &set, missing) { Ok(()) } else { Err(format!("lacks its pod {}-{missing}", set.key.name)) };
+        return if is_blocked(rest, &set, missing) {
+            Ok(())
+        } else {
+            Err(format!("lacks its pod {}-{missing}", set.key.name))
+        };
     }
     let updates_from = spec.first_ordinal() + spec.partition().unwrap_or(0);
     by_ordinal.iter().try_for_each(|(ordinal, pod)| {
