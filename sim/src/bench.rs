@@ -2,7 +2,7 @@
 
 use towtank_apiserver::{Json, Key, Kind, Meta, Object, Request, format_str, json};
 
-use crate::cluster::{Cluster, Config, MOST_NODES, Stop};
+use crate::cluster::{Cluster, Config, MOST_NODES};
 use crate::input::Error;
 
 const PODS_PER_NODE: usize = 110;
@@ -48,12 +48,8 @@ impl Bench {
             self.cluster.request(Request::create(self.workload(index))).map_err(failed)?;
         }
         self.cluster.settle().map_err(failed)?;
+        self.cluster.check_at_rest().map_err(failed)?;
         let world = self.cluster.world();
-        world
-            .checks
-            .at_rest(&world.server, world.now, &self.cluster.config().controllers)
-            .map_err(Stop::Violated)
-            .map_err(failed)?;
         let available =
             world.server.peek_all(Kind::REPLICA_SET, "").map(|set| set.body["status"]["availableReplicas"].int());
         let (pods, after) = (available.sum::<i64>() as u64, world.trace.stats);

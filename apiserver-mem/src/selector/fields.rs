@@ -25,7 +25,7 @@ impl FieldSelector {
     }
 
     /// The one value that `field` must have, if the selector names one.
-    pub(crate) fn required(&self, field: &str) -> Option<&Str> {
+    pub fn required(&self, field: &str) -> Option<&Str> {
         self.0.iter().find(|term| term.equal && term.field == field).map(|term| &term.value)
     }
 

@@ -53,8 +53,8 @@ type Handler = Box<dyn Fn(&Delta<Arc<Object>>)>;
 
 pub(super) struct Informer {
     cx: Context,
-    kind: Kind,
-    fields: FieldSelector,
+    pub(super) kind: Kind,
+    pub(super) fields: FieldSelector,
     pub(super) cache: Cache<Arc<Object>>,
     handlers: RefCell<Vec<Handler>>,
 }

@@ -32,6 +32,12 @@ impl Process {
         (controller.start)(&self.setup(controller.name));
     }
 
+    /// For each kind that it follows: which objects it asked for, and what its cache holds.
+    pub fn caches(&self) -> Vec<(Kind, FieldSelector, Vec<Arc<Object>>)> {
+        let informers = self.informers.borrow();
+        informers.values().filter_map(Weak::upgrade).map(|it| (it.kind, it.fields.clone(), it.cache.all())).collect()
+    }
+
     pub(crate) fn setup(&self, name: &'static str) -> Setup {
         Setup { process: self.clone(), cx: self.context(name), awaited: RefCell::default() }
     }

@@ -13,7 +13,7 @@ mod world;
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use towtank_apiserver::{Reply, Request, Time};
+use towtank_apiserver::{Reply, Request, Table, Time};
 use towtank_controllers::{Bugs, CONTROLLERS, Controller, Home, Process, kubelet};
 
 pub(crate) use self::actor::{Actor, Origin, Party, ProcessId};
@@ -22,7 +22,7 @@ use self::executor::Executor;
 pub(crate) use self::faults::{Fault, Order, Pattern, Trigger};
 use self::host::SimulatedHost;
 pub(crate) use self::world::World;
-use crate::invariants::Violation;
+use crate::invariants::{Verdict, Violation};
 use crate::trace::Call;
 
 /// 2025-01-01T00:00:00Z, when every simulated run begins.
@@ -57,6 +57,8 @@ pub(crate) struct Cluster {
     config: Config,
     world: Rc<RefCell<World>>,
     tasks: Rc<Executor>,
+    /// Those that are up.
+    processes: RefCell<Table<ProcessId, Process>>,
 }
 
 impl Default for Config {
@@ -81,8 +83,12 @@ pub(crate) fn processes(nodes: usize) -> impl Iterator<Item = ProcessId> {
 
 impl Cluster {
     pub(crate) fn new(config: Config) -> Cluster {
-        let cluster =
-            Cluster { world: Rc::new(RefCell::new(World::new(&config))), tasks: Rc::new(Executor::new()), config };
+        let cluster = Cluster {
+            world: Rc::new(RefCell::new(World::new(&config))),
+            tasks: Rc::new(Executor::new()),
+            processes: RefCell::default(),
+            config,
+        };
         processes(cluster.config.nodes).for_each(|process| cluster.start_process(process));
         cluster
     }
@@ -111,6 +117,12 @@ impl Cluster {
     /// Fails if something has happened that ends the run.
     pub(crate) fn check(&self) -> Result<(), Stop> {
         self.world().stop.take().map_or(Ok(()), Err)
+    }
+
+    /// Checks what must hold once the cluster has settled with no fault in force.
+    pub(crate) fn check_at_rest(&self) -> Verdict {
+        let world = self.world();
+        world.checks.at_rest(&world.server, world.now, &self.config.controllers, &self.processes.borrow())
     }
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.
@@ -167,11 +179,12 @@ impl Cluster {
 
     fn start_process(&self, id: ProcessId) {
         // Two crashes of one process may be undone together.
-        if std::mem::replace(&mut self.world().process(id).is_up, true) {
+        if self.processes.borrow().contains_key(&id) {
             return;
         }
         let host = SimulatedHost { process: id, world: self.world.clone(), tasks: self.tasks.clone() };
         let process = Process::new(Rc::new(host), self.config.bugs);
+        self.processes.borrow_mut().insert(id, process.clone());
         let home = match id {
             ProcessId::Kubelet(index) => return kubelet::start(&process, index),
             ProcessId::ControllerManager(_) => Home::ControllerManager,
@@ -183,6 +196,7 @@ impl Cluster {
 
     fn stop_process(&self, id: ProcessId) {
         self.tasks.drop_tasks(|process| process == id);
+        self.processes.borrow_mut().shift_remove(&id);
         let mut world = self.world();
         world.close_streams_of(id);
         let state = world.process(id);

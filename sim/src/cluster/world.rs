@@ -42,7 +42,6 @@ pub(crate) struct World {
 
 #[derive(Default)]
 pub(super) struct ProcessState {
-    pub(super) is_up: bool,
     /// How often it has crashed.
     pub(super) life: u32,
     /// The resourceVersion that each of its caches has reached.

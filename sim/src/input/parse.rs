@@ -63,6 +63,8 @@ impl Reader {
     fn options(&self) -> Options {
         let mut budget = Budget::default();
         budget.max_depth = DEEPEST;
+        // So that brackets meet the limit above, and its message, before the scanner's own.
+        budget.flow_nesting_limit = MOST_VALUES;
         budget.max_nodes = self.values_left;
         budget.max_events = 2 * MOST_VALUES;
         budget.max_total_scalar_bytes = 4 * MOST_BYTES;
@@ -135,7 +137,8 @@ fn explain(error: &serde_saphyr::Error, source: &Arc<Source>) -> Error {
         return Error::new("this is nested too deeply, or expands to too much").help(limits).at(&at);
     }
     let message = error.render_with_formatter(&UserMessageFormatter);
-    Error::new(format!("this is not valid YAML: {message}")).at(&at)
+    let cause = message.split(" at line ").next().unwrap_or(&message);
+    Error::new(format!("this is not valid YAML: {cause}")).at(&at)
 }
 
 enum Raw {

@@ -2,17 +2,18 @@
 
 mod converged;
 mod custom;
+mod fresh_caches;
 mod no_surplus_pods;
 mod ownership;
 mod unique_revisions;
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, Str, Time};
-use towtank_controllers::Controller;
+use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, Str, Table, Time};
+use towtank_controllers::{Controller, Process};
 
 pub(crate) use self::custom::{Custom, Moment};
-use crate::cluster::Actor;
+use crate::cluster::{Actor, ProcessId};
 
 pub(crate) struct BuiltIn {
     pub(crate) name: &'static str,
@@ -41,6 +42,7 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         "converged",
         "At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.",
     ),
+    built_in::<fresh_caches::FreshCaches>("fresh-caches", "At rest, every informer's cache holds what is stored."),
 ];
 
 pub(crate) type Verdict = Result<(), Box<Violation>>;
@@ -69,6 +71,7 @@ pub(crate) struct Rest<'a> {
     server: &'a Server,
     now: Time,
     controllers: &'a [&'static Controller],
+    processes: &'a Table<ProcessId, Process>,
     refused: &'a Set<Str>,
 }
 
@@ -143,8 +146,14 @@ impl Checks {
         self.invariants.iter_mut().try_for_each(|(name, it)| it.on_write(write).map_err(|found| found.of(name.clone())))
     }
 
-    pub(crate) fn at_rest(&self, server: &Server, now: Time, controllers: &[&'static Controller]) -> Verdict {
-        let rest = Rest { server, now, controllers, refused: &self.refused };
+    pub(crate) fn at_rest(
+        &self,
+        server: &Server,
+        now: Time,
+        controllers: &[&'static Controller],
+        processes: &Table<ProcessId, Process>,
+    ) -> Verdict {
+        let rest = Rest { server, now, controllers, processes, refused: &self.refused };
         self.invariants.iter().try_for_each(|(name, it)| it.at_rest(&rest).map_err(|found| found.of(name.clone())))
     }
 }

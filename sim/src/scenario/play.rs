@@ -73,8 +73,7 @@ impl<'a> Player<'a> {
         self.place = None;
         self.cluster.heal();
         self.outcome(self.cluster.settle())?;
-        let world = self.cluster.world();
-        world.checks.at_rest(&world.server, world.now, &self.scenario.plan.controllers).map_err(Halt::Failed)
+        self.cluster.check_at_rest().map_err(Halt::Failed)
     }
 
     fn take(&mut self, step: &'a Step) -> Result<(), Halt> {

@@ -1,0 +1,46 @@
+//! `new`, `schema`, `list` and `bench`.
+
+use std::fs;
+
+use crate::towtank;
+
+#[test]
+fn new_writes_a_scenario_that_passes_and_never_overwrites() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(towtank(&folder, &["new", "first.yaml"]).code, 0);
+    assert_eq!(towtank(&folder, &["run", "first.yaml"]).code, 0);
+    fs::write(folder.path().join("first.yaml"), "mine").unwrap();
+    assert_eq!(towtank(&folder, &["new", "first.yaml"]).code, 2);
+    assert_eq!(fs::read_to_string(folder.path().join("first.yaml")).unwrap(), "mine");
+}
+
+#[test]
+fn the_schema_knows_the_steps_and_their_modifiers() {
+    let schema = towtank(".", &["schema"]).json();
+    assert_eq!(schema["required"], serde_json::json!(["steps"]));
+    let steps = schema["definitions"]["Step"]["oneOf"].as_array().unwrap();
+    let hold = steps.iter().find(|step| step["required"][0] == "hold").unwrap();
+    assert!(hold["properties"]["for"].is_object() && schema["definitions"]["Feed"]["properties"]["after"].is_object());
+}
+
+#[test]
+fn list_explains_each_name() {
+    for (topic, name) in
+        [("bugs", "replicaset-no-expectations"), ("invariants", "ownership"), ("controllers", "scheduler")]
+    {
+        let items = towtank(".", &["list", topic, "--format", "json"]).json();
+        let item = items.as_array().unwrap().iter().find(|item| item["name"] == name).unwrap();
+        assert!(towtank(".", &["list", topic]).out.contains(item["description"].as_str().unwrap()));
+    }
+}
+
+#[test]
+fn bench_counts_its_work_and_refuses_what_does_not_fit() {
+    let report =
+        towtank(".", &["bench", "--nodes", "2", "--deployments", "3", "--replicas", "4", "--format", "json"]).json();
+    assert_eq!(report["pods"], 12);
+    assert!(
+        report["writes"].as_u64() > Some(36) && report["reconciles"].as_u64() > Some(3) && report["seconds"].is_f64()
+    );
+    assert_eq!(towtank(".", &["bench", "--nodes", "1"]).code, 2);
+}

@@ -1,0 +1,54 @@
+//! The files under `scenarios/`.
+
+use std::path::Path;
+
+use towtank::Options;
+use towtank::internal::{Rendering, bugs, load_all};
+
+use crate::support::{run_with, stored};
+
+const FOLDER: &str = "../scenarios";
+
+#[test]
+fn every_scenario_passes_on_a_hundred_seeds() {
+    for scenario in load_all(Path::new(FOLDER)).unwrap() {
+        for seed in 0..100 {
+            let report = scenario.run(&Options::default().seed(seed)).unwrap();
+            assert!(report.passed() && !report.to_string().contains("note:"), "{report}");
+        }
+    }
+}
+
+#[test]
+fn every_bug_has_a_scenario() {
+    let reports = load_all(Path::new(FOLDER)).unwrap().into_iter().map(|it| it.run(&Options::default()).unwrap());
+    let switched: Vec<_> =
+        reports.flat_map(|it| Rendering(&it).json()["violations"][0]["bugs"].as_array().cloned()).flatten().collect();
+    for bug in bugs() {
+        assert!(switched.iter().any(|name| name == bug.name), "no scenario reproduces {}", bug.name);
+    }
+}
+
+fn ignoring(invariant: &str, file: &str) -> String {
+    format!("ignore: [{invariant}]\n{}", std::fs::read_to_string(Path::new(FOLDER).join(file)).unwrap())
+}
+
+#[test]
+fn surplus_pods_are_really_stored() {
+    let text = ignoring("no-surplus-pods", "informers/stale-informer-cache.yaml");
+    for seed in 0..100 {
+        let report = run_with(&text, &Options::default().seed(seed).bug("replicaset-no-expectations"));
+        assert!(stored(&report, "Pod").len() > 3, "{report}");
+    }
+}
+
+#[test]
+fn duplicate_revisions_are_really_stored() {
+    let text = ignoring("unique-revisions", "revisions/controllerrevision-sync-race.yaml");
+    let options =
+        Options::default().bug("statefulset-skip-revision-cache-sync").bug("statefulset-revision-no-compare-on-exists");
+    for seed in 0..100 {
+        let revisions = stored(&run_with(&text, &options.clone().seed(seed)), "ControllerRevision");
+        assert!(revisions.len() > 1 && revisions[0]["data"] == revisions[1]["data"], "{revisions:?}");
+    }
+}
