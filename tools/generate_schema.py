@@ -32,9 +32,9 @@ SPECIAL = {
     "RawExtension": "any",
     "FieldsV1": "any",
     "JSON": "any",
-    "JSONSchemaPropsOrArray": "any",
-    "JSONSchemaPropsOrBool": "any",
-    "JSONSchemaPropsOrStringArray": "any",
+    "JSONSchemaPropsOrArray": "schema-or-list",
+    "JSONSchemaPropsOrBool": "schema-or-bool",
+    "JSONSchemaPropsOrStringArray": "schema-or-names",
 }
 
 
@@ -102,7 +102,8 @@ class Tables:
                 words = [name, self.expression(field.type), numbers + number, *self.flags(name, field, schema)]
                 yield "  " + " ".join(words)
             else:
-                yield from self.fields(field.type, schema, "" if field.name == "TypeMeta" else f"{numbers}{number}.")
+                # An object's type is not in its message but in the envelope, so it comes under the unused number 0.
+                yield from self.fields(field.type, schema, "0." if field.name == "TypeMeta" else f"{numbers}{number}.")
 
     def flags(self, name: str, field: GoField, schema: Any) -> Iterator[str]:
         described = schema["properties"][name]

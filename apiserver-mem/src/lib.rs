@@ -3,22 +3,30 @@
 //! This crate is internal to `towtank` and may change in any release.
 
 pub mod api;
+pub mod cel;
+mod crd;
+pub mod http;
 mod json;
 mod kind;
 mod kinds;
+mod managed;
+mod memo;
 mod meta;
 pub mod names;
 mod object;
 mod patch;
+mod pattern;
 mod quantity;
 mod registry;
 mod request;
+mod resource;
 pub mod schema;
 mod selector;
 mod server;
 mod status;
 mod store;
 mod time;
+mod versions;
 
 pub use fastrand::Rng;
 pub use json::{Json, Map};
@@ -28,10 +36,11 @@ pub use meta::{Key, Meta, OwnerReference};
 pub use object::Object;
 pub use patch::{Patch, last_applied_patch};
 pub use quantity::Quantity;
-pub use registry::{Registry, Resource};
+pub use registry::Registry;
 pub use request::{
-    Action, Body, DeleteOptions, FieldValidation, Options, Page, Part, Propagation, Query, Reply, Request, Verb,
+    Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Part, Propagation, Query, Reply, Request, Verb,
 };
+pub use resource::Resource;
 pub use selector::{FieldSelector, Selector};
 pub use server::Server;
 pub use smol_str::{SmolStr as Str, format_smolstr as format_str};

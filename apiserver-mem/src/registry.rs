@@ -1,106 +1,80 @@
-//! The kinds that a server serves, a row each.
+//! The kinds that a server serves.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use crate::kind::group_of;
-use crate::kinds::{self, Rules};
-use crate::schema::Shape;
-use crate::{Kind, Part, Str, Table, Verb};
+use crate::resource::BUILT_IN;
+use crate::{Kind, Resource, Str, Table, Verb};
 
-pub struct Resource {
-    pub kind: Kind,
-    pub api_version: Str,
-    pub plural: Str,
-    pub namespaced: bool,
-    pub shape: Shape,
-    pub verbs: Vec<Str>,
-    pub short_names: Vec<Str>,
-    pub categories: Vec<Str>,
-    pub subresources: Vec<Str>,
-    pub(crate) rules: &'static Rules,
-}
-
-static BUILT_IN: LazyLock<Table<Kind, Resource>> = LazyLock::new(|| {
-    // Of two versions of a kind the preferred one is listed first, and is the one that is stored.
-    let mut resources = Table::default();
-    for resource in include_str!("schema/resources.txt").lines().skip(1).map(Resource::read) {
-        if resource.allows(Verb::Watch) {
-            resources.entry(resource.kind).or_insert(resource);
-        }
-    }
-    resources
+static STORED: LazyLock<Table<Kind, &Resource>> = LazyLock::new(|| {
+    BUILT_IN.iter().filter(|resource| resource.conversion.is_none()).map(|resource| (resource.kind, resource)).collect()
 });
 
-impl Resource {
-    fn read(line: &'static str) -> Resource {
-        let words: Vec<_> = line.split(' ').collect();
-        let list = |index: usize| words[index].split(',').filter(|word| *word != "-").map(Str::new_static).collect();
-        let kind = Kind { name: words[1], group: group_of(words[0]) };
-        Resource {
-            kind,
-            api_version: Str::new_static(words[0]),
-            plural: Str::new_static(words[2]),
-            namespaced: words[3] == "namespaced",
-            shape: Shape::named(words[4]),
-            verbs: list(5),
-            short_names: list(6),
-            categories: list(7),
-            subresources: list(8),
-            rules: kinds::rules(kind),
-        }
-    }
-
-    pub fn is_built_in(&self) -> bool {
-        BUILT_IN.contains_key(&self.kind)
-    }
-
-    pub fn allows(&self, verb: Verb) -> bool {
-        self.verbs.iter().any(|allowed| allowed == verb.name())
-    }
-
-    pub fn has(&self, part: Part) -> bool {
-        part == Part::Whole || self.subresources.iter().any(|name| name == part.name())
-    }
-
-    /// Every name that kubectl takes for this kind, apart from case and a group after it.
-    pub fn spellings(&self) -> impl Iterator<Item = &str> {
-        [self.kind.name, &self.plural].into_iter().chain(self.short_names.iter().map(Str::as_str))
-    }
-
-    /// Whether `text` is a spelling such as `Pod`, `po`, `deployments.apps` or `deployments.v1.apps`.
-    fn is_spelled(&self, text: &str) -> bool {
-        let (name, qualifier) = text.split_once('.').unwrap_or((text, ""));
-        let version = self.api_version.rsplit('/').next().unwrap_or_default();
-        let group = qualifier.strip_prefix(version).and_then(|rest| rest.strip_prefix('.')).unwrap_or(qualifier);
-        self.spellings().any(|spelling| spelling.eq_ignore_ascii_case(name))
-            && (group.is_empty() || format!("{}.", self.kind.group).starts_with(&format!("{group}.")))
-    }
+/// The built-in kinds and those of the established CustomResourceDefinitions. A clone is a cheap snapshot.
+#[derive(Clone, Default)]
+pub struct Registry {
+    custom: Option<Arc<Table<Kind, Arc<Definition>>>>,
 }
 
-#[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Registry {}
+/// What one CustomResourceDefinition adds.
+pub(crate) struct Definition {
+    pub(crate) name: Str,
+    /// The version that a request gets when it names none.
+    pub(crate) storage: Resource,
+    pub(crate) served: Vec<Resource>,
+}
 
 impl Registry {
     pub fn built_in(kind: Kind) -> Option<&'static Resource> {
-        BUILT_IN.get(&kind)
+        STORED.get(&kind).copied()
     }
 
-    pub fn get(&self, kind: Kind) -> Option<&'static Resource> {
-        Registry::built_in(kind)
+    /// The stored version of a kind.
+    pub fn get(&self, kind: Kind) -> Option<&Resource> {
+        Registry::built_in(kind).or_else(|| Some(&self.definition(kind)?.storage))
     }
 
-    pub fn all(&self) -> impl Iterator<Item = &'static Resource> {
-        BUILT_IN.values()
+    /// The stored version of each kind that has objects.
+    pub fn all(&self) -> impl Iterator<Item = &Resource> {
+        let built_in = STORED.values().copied().filter(|resource| resource.allows(Verb::Watch));
+        built_in.chain(self.definitions().map(|definition| &definition.storage))
+    }
+
+    /// Every version of every kind that has a URL.
+    pub fn served(&self) -> impl Iterator<Item = &Resource> {
+        BUILT_IN.iter().chain(self.definitions().flat_map(|definition| &definition.served))
+    }
+
+    /// A stored kind in the version that a client speaks.
+    pub fn in_version(&self, kind: Kind, api_version: &str) -> Option<&Resource> {
+        let built_in = Registry::built_in(kind).filter(|resource| resource.api_version == api_version);
+        built_in.or_else(|| self.served().find(|it| it.stored_kind() == kind && it.api_version == api_version))
     }
 
     /// The kind that an object or an owner reference names, in any version.
-    pub fn of_type(&self, api_version: &str, kind: &str) -> Option<&'static Resource> {
+    pub fn of_type(&self, api_version: &str, kind: &str) -> Option<&Resource> {
         self.all().find(|resource| resource.kind.is(api_version, kind))
     }
 
     /// The kind that kubectl would take `text` for.
-    pub fn spelled(&self, text: &str) -> Option<&'static Resource> {
+    pub fn spelled(&self, text: &str) -> Option<&Resource> {
         self.all().find(|resource| resource.is_spelled(text))
+    }
+
+    fn definitions(&self) -> impl Iterator<Item = &Arc<Definition>> {
+        self.custom.iter().flat_map(|definitions| definitions.values())
+    }
+
+    pub(crate) fn definition(&self, kind: Kind) -> Option<&Definition> {
+        self.custom.as_ref()?.get(&kind).map(Arc::as_ref)
+    }
+
+    pub(crate) fn define(&mut self, definition: Definition) {
+        Arc::make_mut(self.custom.get_or_insert_default()).insert(definition.storage.kind, Arc::new(definition));
+    }
+
+    pub(crate) fn undefine(&mut self, name: &str) {
+        if let Some(definitions) = &mut self.custom {
+            Arc::make_mut(definitions).retain(|_, definition| definition.name != name);
+        }
     }
 }

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldSelector, Json, Key, Kind, Object, Patch, Selector, Str, WatchId};
+use crate::kinds::check::validated;
+use crate::{FieldSelector, Json, Key, Kind, Object, Patch, Result, Selector, Set, Status, Str, WatchId};
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -27,6 +29,8 @@ pub enum Part {
     Scale,
     Binding,
     Finalize,
+    Eviction,
+    Approval,
 }
 
 #[derive(Clone, Debug)]
@@ -38,6 +42,7 @@ pub enum Action {
     Update(Body),
     Patch(Patch),
     Delete(DeleteOptions),
+    DeleteCollection(Box<(Query, DeleteOptions)>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,6 +68,22 @@ pub enum Body {
 pub struct Options {
     pub dry_run: bool,
     pub field_validation: FieldValidation,
+    /// `None` from inside the process, where the stored version is spoken and new objects get no `managedFields`.
+    pub caller: Option<Arc<Caller>>,
+}
+
+/// The client at the other end of an HTTP request.
+#[derive(Debug)]
+pub struct Caller {
+    /// The version that it speaks; the stored one if this is empty.
+    pub api_version: Str,
+    /// Its name in `managedFields`.
+    pub manager: Str,
+    /// The paths that the text of the body had twice.
+    pub(crate) repeated_fields: Vec<String>,
+    pub(crate) body_bytes: usize,
+    /// What the pipeline has to tell it. They are kept here so that whatever carries the request need not know.
+    pub(crate) warnings: Mutex<Set<String>>,
 }
 
 /// What a field that the kind does not have leads to. It is never stored.
@@ -70,6 +91,7 @@ pub struct Options {
 pub enum FieldValidation {
     #[default]
     Ignore,
+    Warn,
     Strict,
 }
 
@@ -79,6 +101,15 @@ pub struct Query {
     pub fields: FieldSelector,
     /// A list is at least this new. A watch starts just after it, or without it from the current state.
     pub resource_version: Option<u64>,
+    /// Whether a list shows the objects just as they were at that version.
+    pub is_exact: bool,
+    pub limit: Option<usize>,
+    /// The last key of the page before.
+    pub after: Option<Box<Key>>,
+    /// Whether a watch is sent [bookmarks](crate::Event::is_bookmark).
+    pub bookmarks: bool,
+    /// Whether a watch starts with the current state, whatever its version; a bookmark then marks the end of that.
+    pub initial_events: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -116,6 +147,8 @@ pub enum Reply {
 pub struct Page {
     pub items: Vec<Arc<Object>>,
     pub resource_version: u64,
+    /// How many more there are beyond the limit.
+    pub remaining: usize,
 }
 
 impl Request {
@@ -143,12 +176,50 @@ impl Request {
             Action::Create(_) => Verb::Create,
             Action::Update(_) => Verb::Update,
             Action::Patch(_) => Verb::Patch,
-            Action::Delete(_) => Verb::Delete,
+            Action::Delete(_) | Action::DeleteCollection(_) => Verb::Delete,
         }
     }
 }
 
+impl Caller {
+    pub fn new(api_version: Str, manager: Str) -> Caller {
+        Caller { api_version, manager, repeated_fields: Vec::new(), body_bytes: 0, warnings: Mutex::default() }
+    }
+}
+
+impl DeleteOptions {
+    /// Reads options that have been checked against their schema.
+    pub(crate) fn from_json(json: &Json) -> Result<DeleteOptions> {
+        let orphans = &json["orphanDependents"];
+        validated(Kind { name: "DeleteOptions", group: "meta.k8s.io" }, "", json, |root| {
+            let policy = root.get("propagationPolicy");
+            policy.one_of(&["Foreground", "Background", "Orphan"]);
+            if policy.is_set() && orphans.is_set() {
+                policy.invalid("orphanDependents and deletionPropagation cannot be both set");
+            }
+            root.get("dryRun").each().for_each(|value| root.holding("dryRun", &value).one_of(&["All"]));
+        })?;
+        let propagation = match json["propagationPolicy"].str() {
+            "Foreground" => Some(Propagation::Foreground),
+            "Orphan" => Some(Propagation::Orphan),
+            "Background" => Some(Propagation::Background),
+            _ if orphans.is_true() => Some(Propagation::Orphan),
+            _ => orphans.is_set().then_some(Propagation::Background),
+        };
+        let version = json.at("preconditions.resourceVersion").as_str().map(str::parse).transpose();
+        Ok(DeleteOptions {
+            grace_period_seconds: json["gracePeriodSeconds"].as_int(),
+            propagation,
+            uid: json.at("preconditions.uid").as_str().map(Str::new),
+            resource_version: version.or(Err(Status::bad_request("the resourceVersion to delete is not a number")))?,
+        })
+    }
+}
+
 impl Part {
+    pub(crate) const SUBRESOURCES: [Part; 6] =
+        [Part::Status, Part::Scale, Part::Binding, Part::Finalize, Part::Eviction, Part::Approval];
+
     /// As in a URL; empty for the object itself.
     pub fn name(self) -> &'static str {
         match self {
@@ -157,14 +228,16 @@ impl Part {
             Part::Scale => "scale",
             Part::Binding => "binding",
             Part::Finalize => "finalize",
+            Part::Eviction => "eviction",
+            Part::Approval => "approval",
         }
     }
 
     pub(crate) fn allows(self, verb: Verb) -> bool {
         match self {
             Part::Whole => true,
-            Part::Status | Part::Scale => matches!(verb, Verb::Get | Verb::Update | Verb::Patch),
-            Part::Binding => verb == Verb::Create,
+            Part::Status | Part::Scale | Part::Approval => matches!(verb, Verb::Get | Verb::Update | Verb::Patch),
+            Part::Binding | Part::Eviction => verb == Verb::Create,
             Part::Finalize => verb == Verb::Update,
         }
     }

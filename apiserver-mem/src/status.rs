@@ -24,6 +24,8 @@ pub enum Reason {
     InternalError,
     ServiceUnavailable,
     Timeout,
+    /// Kubernetes gives no reason for an error that it did not expect.
+    Unknown,
 }
 
 /// Of two reasons with one code, the first is what the code alone means.
@@ -60,7 +62,7 @@ pub struct Status {
     pub code: u16,
     pub reason: Reason,
     pub message: String,
-    /// The name, group and kind of what failed.
+    /// The `details` beside the causes, such as the name, group and kind of what failed.
     subject: Json,
     pub causes: Vec<Cause>,
 }
@@ -110,7 +112,24 @@ impl Status {
     }
 
     pub(crate) fn no_such_resource() -> Status {
-        Status::new(Reason::NotFound, "the server could not find the requested resource")
+        Status::new(Reason::NotFound, "the server could not find the requested resource").about("", "", "")
+    }
+
+    pub(crate) fn method_not_allowed() -> Status {
+        let message = "the server does not allow this method on the requested resource";
+        Status::new(Reason::MethodNotAllowed, message).about("", "", "")
+    }
+
+    /// For a read at a resourceVersion that the server has not reached.
+    pub fn too_new(wanted: u64, current: u64) -> Status {
+        Status::new(Reason::Timeout, format!("Timeout: Too large resource version: {wanted}, current: {current}"))
+            .because("ResourceVersionTooLarge", "", "Too large resource version".into())
+            .retry_after(1)
+    }
+
+    pub(crate) fn retry_after(mut self, seconds: i32) -> Status {
+        self.subject.set("retryAfterSeconds", seconds);
+        self
     }
 
     pub(crate) fn not_found(resource: &Resource, name: &str) -> Status {
@@ -152,7 +171,7 @@ impl Status {
             "kind": "Status",
             "message": &*self.message,
             "metadata": json! {},
-            "reason": format!("{:?}", self.reason),
+            "reason": (!self.is(Reason::Unknown)).then(|| format!("{:?}", self.reason)),
             "status": "Failure",
         }
     }

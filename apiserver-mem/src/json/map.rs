@@ -56,7 +56,7 @@ impl Map {
         self.entries().iter().map(|(key, value)| (key, value))
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &Str> {
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Str> {
         self.iter().map(|(key, _)| key)
     }
 

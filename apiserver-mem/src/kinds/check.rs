@@ -55,6 +55,11 @@ impl<'a> Check<'a> {
         self.value.map().iter().map(|(key, value)| (key.as_str(), self.step(Step::Key(key), value)))
     }
 
+    /// The value that the validation began with.
+    pub(crate) fn top(&self) -> &Check<'_> {
+        self.path.map_or(self, |(parent, _)| parent.top())
+    }
+
     pub(crate) fn value(&self) -> &'a Json {
         self.value
     }
@@ -64,7 +69,7 @@ impl<'a> Check<'a> {
         self.value.is_set().then_some(self)
     }
 
-    fn report(&self, reason: &'static str, label: impl Display, detail: &str) {
+    pub(crate) fn report(&self, reason: &'static str, label: impl Display, detail: &str) {
         let message = if detail.is_empty() { label.to_string() } else { format!("{label}: {detail}") };
         self.causes.borrow_mut().push(Cause { reason, field: self.to_string(), message });
     }

@@ -47,7 +47,7 @@ pub(crate) enum Generation {
     Content,
 }
 
-const PLAIN: Rules = Rules {
+pub(crate) const PLAIN: Rules = Rules {
     name: names::dns_subdomain,
     generation: Generation::Nothing,
     prepare: |_, _| {},
@@ -65,6 +65,7 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
     match kind {
         Kind::CONFIG_MAP => &config::CONFIG_MAP,
         Kind::CONTROLLER_REVISION => &workloads::CONTROLLER_REVISION,
+        crate::crd::DEFINITION => &crate::crd::DEFINITION_RULES,
         Kind::LEASE => &Rules { unconditional_update: false, create_on_update: true, ..PLAIN },
         Kind::NAMESPACE => &namespace::RULES,
         Kind::NODE => &node::RULES,

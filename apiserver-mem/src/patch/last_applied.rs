@@ -4,19 +4,24 @@ use super::strategic::{DELETE_VALUES, DIRECTIVE, ORDER, RETAIN_KEYS, identity};
 use crate::schema::Shape;
 use crate::{Json, Map, Object, Patch, Resource, format_str};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// The manifest with a record of itself, to create it with; and the patch that brings `live` in line with it.
 ///
 /// The patch removes what the manifest applied last time had and this one lacks, and leaves others' fields alone.
 pub fn last_applied_patch(manifest: &Json, live: Option<&Object>, resource: &Resource) -> (Json, Patch) {
     let mut wanted = manifest.clone();
-    wanted["metadata"]["annotations"].map_mut().remove(LAST_APPLIED);
-    let record = format!("{wanted}\n");
-    wanted["metadata"]["annotations"].set(LAST_APPLIED, record);
+    wanted["metadata"]["annotations"].set(LAST_APPLIED, last_applied_record(manifest));
     let last = live.and_then(|live| live.annotations.get_str(LAST_APPLIED)?.parse::<Json>().ok()).unwrap_or_default();
     let patch = difference(&last, &wanted, &resource.shape, false);
     (wanted, Patch::Strategic(patch))
+}
+
+/// The annotation's text for a manifest.
+pub(crate) fn last_applied_record(manifest: &Json) -> String {
+    let mut manifest = manifest.clone();
+    manifest["metadata"]["annotations"].map_mut().remove(LAST_APPLIED);
+    format!("{manifest}\n")
 }
 
 fn difference(last: &Json, wanted: &Json, shape: &Shape, is_union: bool) -> Json {

@@ -1,7 +1,7 @@
 //! Strategic merge patches.
 
 use crate::schema::Shape;
-use crate::{Json, Map, Result, Set, Status, Table};
+use crate::{Json, Map, Reason, Result, Set, Status, Table};
 
 pub(super) const DIRECTIVE: &str = "$patch";
 pub(super) const RETAIN_KEYS: &str = "$retainKeys";
@@ -9,7 +9,7 @@ pub(super) const ORDER: &str = "$setElementOrder/";
 pub(super) const DELETE_VALUES: &str = "$deleteFromPrimitiveList/";
 
 fn unknown_directive(directive: &Json) -> Status {
-    Status::bad_request(format!("unknown patch type: {directive}"))
+    Status::new(Reason::Unknown, format!("unknown patch type: {directive}"))
 }
 
 pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
@@ -20,15 +20,16 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
         Some(directive) => return Err(unknown_directive(directive)),
     };
     if let Some(retained) = patch.get(RETAIN_KEYS) {
-        let is_retained = |key: &str| retained.items().iter().any(|other| other.str() == key);
-        if let Some((key, _)) =
-            patch.iter().find(|(key, value)| value.is_set() && !key.starts_with('$') && !is_retained(key))
-        {
+        let retained: Set<_> = retained.items().iter().map(Json::str).collect();
+        let is_stray = |key: &str| !key.starts_with('$') && !retained.contains(key);
+        if let Some((key, _)) = patch.iter().find(|(key, value)| value.is_set() && is_stray(key)) {
             return Err(Status::bad_request(format!("the patch sets {key}, which its {RETAIN_KEYS} leaves out")));
         }
-        merged.retain(|key, _| is_retained(key));
+        merged.retain(|key, _| retained.contains(key));
     }
-    for (key, value) in patch.iter().filter(|(key, _)| *key != DIRECTIVE && *key != RETAIN_KEYS) {
+    merged.retain(|key, _| !patch.get(key).is_some_and(Json::is_null));
+    let mut changes = Vec::new();
+    for (key, value) in patch.iter().filter(|(key, value)| value.is_set() && *key != DIRECTIVE && *key != RETAIN_KEYS) {
         if let Some(name) = key.strip_prefix(DELETE_VALUES) {
             if let Some(list) = merged.get(name) {
                 let unwanted: Set<_> = value.items().iter().collect();
@@ -41,19 +42,19 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
             }
         } else {
             let current = merged.get(key).unwrap_or(Json::null());
-            match value {
-                Json::Null => drop(merged.remove(key)),
-                Json::Map(_) if current.is_null() && value[DIRECTIVE].str() == "delete" => {}
-                Json::Map(patch) => merged.insert(key.clone(), merge(current.map(), patch, shape.field_shape(key))?),
+            let changed = match value {
+                Json::Map(_) if current.is_null() && value[DIRECTIVE].str() == "delete" => continue,
+                Json::Map(patch) => merge(current.map(), patch, shape.field_shape(key))?.into(),
                 Json::List(items) if shape.field(key).is_some_and(|field| field.merge_key.is_some()) => {
                     let order = patch.iter().find(|(other, _)| other.strip_prefix(ORDER) == Some(key));
-                    let order = order.map(|(_, order)| order.items());
-                    merged.insert(key.clone(), merge_list(current.items(), items, order, shape, key)?);
+                    merge_list(current.items(), items, order.map(|(_, order)| order.items()), shape, key)?
                 }
-                value => merged.insert(key.clone(), value),
-            }
+                value => value.clone(),
+            };
+            changes.push((key.clone(), changed));
         }
     }
+    merged.overlay(&Map::from_iter(changes));
     Ok(merged)
 }
 
@@ -72,7 +73,7 @@ fn merge_list(target: &[Json], patch: &[Json], order: Option<&[Json]>, parent: &
             Some("replace") => target = &[],
             _ if identity(item, key).is_null() => {
                 return Err(Status::new(
-                    crate::Reason::InternalError,
+                    Reason::Unknown,
                     format!("map: {item} does not contain declared merge key: {key}"),
                 ));
             }

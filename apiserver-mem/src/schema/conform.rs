@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use base64::Engine;
 
-use super::{Field, Shape, Type};
+use super::{Field, SCHEMA, Shape, Type};
 use crate::{Json, Map, Quantity, Str, Time, format_str};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +54,7 @@ impl Shape {
         Ok(Walk { unknown }.value(self, value, stored)?.unwrap_or_else(|| value.clone()))
     }
 
-    fn zero(&self) -> Json {
+    pub(crate) fn zero(&self) -> Json {
         match self {
             Shape::Bool => false.into(),
             Shape::Int32 | Shape::Int64 | Shape::Float | Shape::IntOrString => 0.into(),
@@ -78,7 +78,7 @@ impl Shape {
             Shape::Quantity => "a quantity such as 100m or 1Gi",
             Shape::IntOrString => "an integer or a string",
             Shape::List(_) => "a list",
-            Shape::Map(_) | Shape::Struct(_) => "a map",
+            Shape::Map(_) | Shape::Struct(_) | Shape::SchemaOr(_) => "a map",
         }
     }
 
@@ -132,7 +132,8 @@ impl Walk<'_> {
         match (shape, value) {
             _ if value.is_same(stored) => Ok(None),
             (Shape::Any, _)
-            | (Shape::Bool, Json::Bool(_))
+            | (Shape::SchemaOr(_), Json::List(_))
+            | (Shape::Bool | Shape::SchemaOr(_), Json::Bool(_))
             | (Shape::Int64, Json::Int(_))
             | (Shape::Float, Json::Int(_) | Json::Float(_))
             | (Shape::String | Shape::IntOrString, Json::Str(_)) => Ok(None),
@@ -147,6 +148,7 @@ impl Walk<'_> {
             (Shape::List(shape), Json::List(_)) => self.list(shape, value, stored),
             (Shape::Map(shape), Json::Map(map)) => self.map(shape, map, stored),
             (Shape::Struct(id), Json::Map(map)) => self.structure(id.get(), map, stored),
+            (Shape::SchemaOr(_), Json::Map(_)) => self.value(&SCHEMA, value, stored),
             _ => Err(misfit()),
         }
     }
@@ -189,11 +191,11 @@ impl Walk<'_> {
     }
 
     fn structure(&mut self, of: &Type, map: &Map, stored: &Json) -> Changed {
-        let mut changed = map.clone();
+        let (mut changed, mut has_unknown) = (map.clone(), false);
         for (key, value) in map.iter() {
             let Some(field) = of.fields.get(key.as_str()) else {
                 self.unknown.push(vec![Segment::Key(key.clone())]);
-                changed.remove(key);
+                has_unknown = true;
                 continue;
             };
             let segment = || Segment::Key(key.clone());
@@ -203,6 +205,9 @@ impl Walk<'_> {
             } else if let Some(new) = new {
                 changed.insert(key.clone(), new);
             }
+        }
+        if has_unknown {
+            changed.retain(|key, _| of.fields.contains_key(key));
         }
         for (name, field) in of.filled.iter().filter_map(|index| of.fields.get_index(*index)) {
             // An object's own metadata is not part of its body.

@@ -27,6 +27,15 @@ pub enum Shape {
     List(Box<Shape>),
     Map(Box<Shape>),
     Struct(TypeId),
+    /// In a CustomResourceDefinition, a schema or something else in its place.
+    SchemaOr(Alternative),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Alternative {
+    Schemas,
+    Bool,
+    Names,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +44,8 @@ pub struct TypeId(usize);
 pub struct Type {
     pub name: &'static str,
     pub fields: Table<&'static str, Field>,
+    /// Whether a manager owns a value of this type as a whole.
+    pub(crate) is_atomic: bool,
     /// The positions of the fields that a stored object has even when the client left them out.
     filled: Vec<usize>,
     defaulter: Option<Defaulter>,
@@ -51,14 +62,24 @@ pub struct Field {
     /// A union, whose other members `kubectl apply` clears.
     pub retain_keys: bool,
     pub default: Json,
+    pub(crate) is_required: bool,
+    /// For server-side apply, the fields that tell the items apart, with commas between; none in a set.
+    pub(crate) list_keys: Option<&'static str>,
+    /// Overrides what the type says.
+    pub(crate) is_atomic: Option<bool>,
+    /// The protobuf number, after those of the messages that the field is inlined from: `2.1`.
+    pub(crate) number: &'static str,
 }
 
+/// All that is known of a custom resource without its definition.
+const CUSTOM_RESOURCE: [&str; 2] = ["custom", "  metadata meta.v1.ObjectMeta 1"];
+
+pub(crate) static METADATA: LazyLock<Shape> = LazyLock::new(|| Shape::named("meta.v1.ObjectMeta"));
+pub(crate) static SCHEMA: LazyLock<Shape> = LazyLock::new(|| Shape::named("apiextensions.v1.JSONSchemaProps"));
+
 static TYPES: LazyLock<Table<&'static str, Type>> = LazyLock::new(|| {
-    let lines = || include_str!("types.txt").lines().skip(1);
-    let headings = lines().filter(|line| !line.starts_with(' ')).filter_map(|line| line.split(' ').next());
-    let mut types: Table<_, _> = headings
-        .map(|name| (name, Type { name, fields: Table::default(), filled: Vec::new(), defaulter: defaults::of(name) }))
-        .collect();
+    let lines = || include_str!("types.txt").lines().skip(1).chain(CUSTOM_RESOURCE);
+    let mut types: Table<_, _> = lines().filter(|line| !line.starts_with(' ')).map(Type::read).collect();
     let mut headings_passed = 0;
     for line in lines() {
         match line.strip_prefix("  ").map(|line| read_field(line, &types)) {
@@ -72,6 +93,7 @@ static TYPES: LazyLock<Table<&'static str, Type>> = LazyLock::new(|| {
 fn read_field(line: &'static str, types: &Table<&'static str, Type>) -> (&'static str, Field) {
     let mut words = line.split(' ');
     let (name, shape) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    let number = words.next().unwrap_or_default();
     let flag = |wanted| words.clone().find_map(|word: &'static str| word.strip_prefix(wanted));
     let field = Field {
         shape: read_shape(shape.trim_start_matches('*'), types),
@@ -80,6 +102,10 @@ fn read_field(line: &'static str, types: &Table<&'static str, Type>) -> (&'stati
         merge_key: flag("merge="),
         retain_keys: flag("retain-keys").is_some(),
         default: flag("default=").and_then(|text| text.parse().ok()).unwrap_or_default(),
+        is_required: flag("required").is_some(),
+        list_keys: flag("keys=").or(flag("set")),
+        is_atomic: flag("atomic").map(|_| true).or(flag("granular").map(|_| false)),
+        number,
     };
     (name, field)
 }
@@ -97,6 +123,9 @@ fn read_shape(text: &str, types: &Table<&'static str, Type>) -> Shape {
         "microtime" => Shape::MicroTime,
         "quantity" => Shape::Quantity,
         "int-or-string" => Shape::IntOrString,
+        "schema-or-list" => Shape::SchemaOr(Alternative::Schemas),
+        "schema-or-bool" => Shape::SchemaOr(Alternative::Bool),
+        "schema-or-names" => Shape::SchemaOr(Alternative::Names),
         _ if text.starts_with("[]") => Shape::List(Box::new(read_shape(&text[2..], types))),
         _ if text.starts_with("{}") => Shape::Map(Box::new(read_shape(&text[2..], types))),
         _ => Shape::Struct(TypeId(types.get_index_of(text).expect("the table lists every type that it uses"))),
@@ -104,14 +133,24 @@ fn read_shape(text: &str, types: &Table<&'static str, Type>) -> Shape {
 }
 
 impl Type {
+    fn read(heading: &'static str) -> (&'static str, Type) {
+        let (name, is_atomic) = heading.strip_suffix(" atomic").map_or((heading, false), |name| (name, true));
+        let defaulter = defaults::of(name).or_else(|| crate::crd::defaulter(name));
+        (name, Type { name, fields: Table::default(), is_atomic, filled: Vec::new(), defaulter })
+    }
+
     fn add(&mut self, name: &'static str, field: Field) {
-        // Go has no way to leave out a struct that is not behind a pointer.
-        let is_embedded =
-            !field.optional && matches!(field.shape, Shape::Struct(_) | Shape::IntOrString | Shape::Quantity);
-        if field.always || is_embedded || field.default.is_set() {
+        if field.always || field.is_embedded() || field.default.is_set() {
             self.filled.push(self.fields.len());
         }
         self.fields.insert(name, field);
+    }
+}
+
+impl Field {
+    /// Go has no way to leave out a struct that is not behind a pointer.
+    fn is_embedded(&self) -> bool {
+        !self.optional && matches!(self.shape, Shape::Struct(_) | Shape::IntOrString | Shape::Quantity)
     }
 }
 
@@ -137,6 +176,26 @@ impl Shape {
             Shape::Map(values) => values,
             _ => self.field(name).map_or(&Shape::Any, |field| &field.shape),
         }
+    }
+
+    /// The JSON type of such a value; empty if it may have several.
+    pub(crate) fn json_type(&self) -> &'static str {
+        match self {
+            Shape::Bool => "boolean",
+            Shape::Int32 | Shape::Int64 => "integer",
+            Shape::Float => "number",
+            Shape::String | Shape::Bytes | Shape::Time | Shape::MicroTime => "string",
+            Shape::List(_) => "array",
+            Shape::Map(_) | Shape::Struct(_) => "object",
+            Shape::Any | Shape::Quantity | Shape::IntOrString | Shape::SchemaOr(_) => "",
+        }
+    }
+
+    /// Go's zero value, with no defaults.
+    pub(crate) fn blank(&self) -> Json {
+        let Shape::Struct(id) = self else { return self.zero() };
+        let written = id.get().fields.iter().filter(|(_, field)| field.always || field.is_embedded());
+        Json::Map(written.map(|(name, it)| (*name, if it.optional { Json::Null } else { it.shape.blank() })).collect())
     }
 
     pub fn item_shape(&self) -> &Shape {

@@ -30,9 +30,8 @@ impl FieldSelector {
     }
 
     pub(crate) fn check(&self, resource: &Resource) -> Result<()> {
-        let is_known = |field: &str| {
-            matches!(field, "metadata.name" | "metadata.namespace") || resource.rules.selectable.contains(&field)
-        };
+        let is_known =
+            |field: &str| matches!(field, "metadata.name" | "metadata.namespace") || resource.can_select(field);
         match self.0.iter().find(|term| !is_known(&term.field)) {
             Some(term) => Err(Status::bad_request(format!("field label not supported: {}", term.field))),
             None => Ok(()),

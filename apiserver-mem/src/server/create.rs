@@ -1,6 +1,5 @@
 use super::Call;
-use crate::kinds::check::validated;
-use crate::kinds::{Generation, metadata};
+use crate::kinds::{Generation, warnings};
 use crate::{Body, Json, Object, Part, Reason, Reply, Result, Status, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
@@ -8,18 +7,17 @@ const NAME_ATTEMPTS: usize = 8;
 
 impl Call<'_> {
     pub(super) fn create(&mut self, body: Body) -> Result<Reply> {
-        let object = self.decode(body, None)?;
+        let mut object = self.decode(body, None)?;
         if object.resource_version != 0 {
-            return Err(Status::new(
-                Reason::InternalError,
-                "resourceVersion should not be set on objects to be created",
-            ));
+            return Err(Status::new(Reason::Unknown, "resourceVersion should not be set on objects to be created"));
         }
+        self.track(&mut object, None);
         self.insert(object)
     }
 
     pub(super) fn insert(&mut self, mut object: Object) -> Result<Reply> {
         let (resource, rules) = (self.resource, self.resource.rules);
+        self.require_live_definition(&object.key.name)?;
         self.admit(&mut object)?;
         if object.key.name.is_empty() && !object.generate_name.is_empty() {
             for _ in 0..NAME_ATTEMPTS {
@@ -37,19 +35,17 @@ impl Call<'_> {
         if rules.generation != Generation::Nothing {
             object.generation = 1;
         }
-        if resource.has(Part::Status) && !rules.status_on_create {
+        if self.served.has(Part::Status) && !rules.status_on_create {
             let empty = resource.shape.field_shape("status").stored_form(Json::null(), Json::null());
             object.body.set("status", empty.ok());
         }
         (rules.prepare)(&mut object, None);
         self.allocate(&mut object, None)?;
-        validated(object.kind, &object.key.name, &object.body, |root| {
-            metadata::validate(root, resource, &object, None);
-            (rules.validate)(root, &object, None);
-        })?;
+        self.validate(&object, None, |root| (rules.validate)(root, &object, None))?;
+        self.warn(|| [warnings(&object), crate::crd::warnings(&object)].concat());
         self.approve(&object, None)?;
         match self.server.peek(object.kind, &object.key) {
-            Some(other) => Err(Status::already_exists(resource, &object.key.name, other.is_deleting())),
+            Some(other) => Err(Status::already_exists(self.served, &object.key.name, other.is_deleting())),
             None => Ok(Reply::Created(self.commit(object))),
         }
     }

@@ -3,66 +3,99 @@
 use std::sync::LazyLock;
 
 use super::Call;
-use crate::schema::{Misfit, Segment, Shape, path_text};
+use crate::kinds::check::validated;
+use crate::schema::{METADATA, Misfit, Segment, Shape, path_text};
 use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Part, Result, Status};
 
-static METADATA: LazyLock<Shape> = LazyLock::new(|| Shape::named("meta.v1.ObjectMeta"));
 static SCALE: LazyLock<Shape> = LazyLock::new(|| Shape::named("autoscaling.v1.Scale"));
 static BINDING: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.Binding"));
+static EVICTION: LazyLock<Shape> = LazyLock::new(|| Shape::named("policy.v1.Eviction"));
 
-/// The object in a body, and the paths of the fields that were dropped as unknown.
-pub(super) type Decoded = (Object, Vec<Vec<Segment>>);
+/// How many unknown fields are named.
+const MOST_COMPLAINTS: usize = 100;
 
-impl Call<'_> {
-    /// The kind, apiVersion and shape of what this request carries.
-    pub(super) fn body_type(&self) -> (Kind, &str, &Shape) {
-        match self.part {
-            Part::Scale => (Kind::SCALE, "autoscaling/v1", &SCALE),
-            Part::Binding => (Kind::BINDING, "v1", &BINDING),
-            _ => (self.resource.kind, &self.resource.api_version, &self.resource.shape),
+type Paths = Vec<Vec<Segment>>;
+
+impl Part {
+    /// The kind, apiVersion and shape of this subresource, if they are not those of the object.
+    pub(crate) fn own_type(self) -> Option<(Kind, &'static str, &'static Shape)> {
+        match self {
+            Part::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
+            Part::Binding => Some((Kind::BINDING, "v1", &BINDING)),
+            Part::Eviction => Some((Kind { name: "Eviction", group: "policy" }, "policy/v1", &EVICTION)),
+            _ => None,
         }
+    }
+}
+
+impl<'a> Call<'a> {
+    /// The kind, apiVersion and shape of what this request carries.
+    pub(super) fn body_type(&self) -> (Kind, &'a str, &'a Shape) {
+        self.part.own_type().unwrap_or((self.served.kind, &self.served.api_version, &self.served.shape))
     }
 
     pub(super) fn decode(&self, body: Body, stored: Option<&Object>) -> Result<Object> {
         let (kind, api_version, _) = self.body_type();
-        if let Body::Json(json) = &body {
-            let given = |field, otherwise| json[field].as_str().filter(|text| !text.is_empty()).unwrap_or(otherwise);
-            let (given_version, given_kind) = (given("apiVersion", api_version), given("kind", kind.name));
-            if (given_version, given_kind) != (api_version, kind.name) {
-                let message =
-                    format!("{given_kind} in version {given_version:?} cannot be handled as a {api_version} {kind}");
-                return Err(Status::bad_request(message));
-            }
-        }
-        let decoded = self.conform(body, stored).map_err(|misfit| {
-            Status::bad_request(format!("the body in version {api_version:?} cannot be handled as a {kind}: {misfit}"))
-        })?;
-        self.accept(decoded)
+        let version = api_version.rsplit('/').next().unwrap_or_default();
+        let refusal =
+            |why| Status::bad_request(format!("{kind} in version {version:?} cannot be handled as a {kind}: {why}"));
+        let object = self.read(body, stored).map_err(refusal)?;
+        self.accept(object, stored)
     }
 
-    pub(super) fn conform(&self, body: Body, stored: Option<&Object>) -> Result<Decoded, Misfit> {
+    /// The object in a body, in the client's version.
+    pub(super) fn read(&self, body: Body, stored: Option<&Object>) -> Result<Object, String> {
         let (kind, _, shape) = self.body_type();
         let mut unknown = Vec::new();
         let mut object = match body {
             Body::Object(object) => *object,
-            Body::Json(json @ Json::Map(_)) => split(kind, json, &mut unknown)?,
-            Body::Json(other) => {
-                return Err(Misfit {
-                    path: Vec::new(),
-                    problem: format!("expected an object, found {}", other.type_name()),
-                });
+            Body::Json(json @ Json::Map(_)) => {
+                self.check_type(&json)?;
+                split(kind, json, &mut unknown).map_err(|misfit| misfit.to_string())?
             }
+            Body::Json(other) => return Err(format!("expected an object, found {}", other.type_name())),
         };
-        object.body = shape.conform(&object.body, stored.map_or(Json::null(), |stored| &stored.body), &mut unknown)?;
-        Ok((object, unknown))
+        let known = stored.filter(|_| self.served.conversion.is_none()).map_or(Json::null(), |stored| &stored.body);
+        object.body = match self.served.custom.as_ref().filter(|_| kind == self.served.kind) {
+            Some(custom) => custom.conform(&object.body, &mut unknown),
+            None => shape.conform(&object.body, known, &mut unknown).map_err(|misfit| misfit.to_string())?,
+        };
+        self.refuse_or_warn(unknown).map_err(|why| format!("strict decoding error: {why}"))?;
+        Ok(object)
     }
 
-    /// Deals with unknown fields, and makes sure that the body is about the object that the request names.
-    pub(super) fn accept(&self, (mut object, unknown): Decoded) -> Result<Object> {
-        if self.options.field_validation == FieldValidation::Strict && !unknown.is_empty() {
-            let each: Vec<_> = unknown.iter().map(|path| format!("unknown field {:?}", path_text(path))).collect();
-            return Err(Status::bad_request(format!("strict decoding error: {}", each.join(", "))));
+    /// A built-in kind's body may leave out its type.
+    fn check_type(&self, json: &Json) -> Result<(), String> {
+        let (kind, api_version, _) = self.body_type();
+        let is_optional = self.served.is_built_in() || kind != self.served.kind;
+        let is_older_eviction = self.part == Part::Eviction && json["apiVersion"].str() == "policy/v1beta1";
+        [("kind", kind.name), ("apiVersion", api_version)].into_iter().try_for_each(|(field, wanted)| {
+            match &json[field] {
+                given if given.str() == wanted || (given.is_zero() && is_optional) || is_older_eviction => Ok(()),
+                given if given.is_zero() => Err(format!("the body has no {field}")),
+                given => Err(format!("the {field} in the body is {:.80}, not {wanted:?}", given.to_string())),
+            }
+        })
+    }
+
+    /// Deals with unknown fields, and with those that the text of the body had twice, as the client asked.
+    pub(super) fn refuse_or_warn(&self, unknown: Paths) -> Result<(), String> {
+        if self.options.field_validation == FieldValidation::Ignore {
+            return Ok(());
         }
+        let repeated = self.options.caller.iter().flat_map(|caller| &caller.repeated_fields);
+        let repeated = repeated.map(|path| format!("duplicate field {path:?}"));
+        let unknown = unknown.iter().map(|path| format!("unknown field {:?}", path_text(path)));
+        let complaints: Vec<_> = repeated.chain(unknown).take(MOST_COMPLAINTS).collect();
+        if self.options.field_validation == FieldValidation::Strict && !complaints.is_empty() {
+            return Err(complaints.join(", "));
+        }
+        self.warn(|| complaints);
+        Ok(())
+    }
+
+    /// Makes sure that the body is about the object that the request names, and puts it in the stored version.
+    pub(super) fn accept(&self, mut object: Object, stored: Option<&Object>) -> Result<Object> {
         if self.resource.namespaced && !object.key.namespace.is_empty() && object.key.namespace != self.key.namespace {
             return Err(Status::bad_request(
                 "the namespace of the provided object does not match the namespace sent on the request",
@@ -75,12 +108,20 @@ impl Call<'_> {
                 "the name of the object ({body}) does not match the name on the URL ({url})"
             )));
         }
-        Ok(object)
+        let Some(conversion) = self.served.conversion else { return Ok(object) };
+        if self.served.kind != self.resource.kind {
+            let old = stored.map(|stored| self.served.present(stored));
+            let validate = self.served.rules.validate;
+            validated(object.kind, &object.key.name, &object.body, |root| validate(root, &object, old.as_deref()))?;
+        }
+        let object = (conversion.to_stored)(object);
+        let body = self.resource.shape.stored_form(&object.body, Json::null());
+        Ok(Object { body: body.map_err(|misfit| Status::bad_request(misfit.to_string()))?, ..object })
     }
 }
 
 /// Takes the metadata out of a whole object.
-fn split(kind: Kind, mut json: Json, unknown: &mut Vec<Vec<Segment>>) -> Result<Object, Misfit> {
+fn split(kind: Kind, mut json: Json, unknown: &mut Paths) -> Result<Object, Misfit> {
     let within = |mut path: Vec<Segment>| {
         path.insert(0, Segment::Key("metadata".into()));
         path

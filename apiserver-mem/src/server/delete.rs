@@ -1,16 +1,26 @@
 //! Deletion: at once, after a grace period, or when the last finalizer goes.
 
 use super::Call;
+use super::definitions::begin_termination;
 use super::update::is_finalized;
+use crate::crd::DEFINITION;
 use crate::kinds::pod;
-use crate::{DeleteOptions, Kind, Object, Propagation, Reply, Result, Str, Time};
+use crate::{DeleteOptions, Kind, Object, Page, Propagation, Query, Reply, Result, Str, Time};
 
 impl Call<'_> {
-    pub(super) fn delete(&mut self, options: &DeleteOptions) -> Result<Reply> {
-        self.admit_delete()?;
-        let mut stored = self.stored()?;
+    /// Answers with the objects as they were before.
+    pub(super) fn delete_collection(&mut self, query: &Query, options: &DeleteOptions) -> Result<Page> {
+        let page = self.list(query)?;
+        for object in &page.items {
+            self.key = object.key.clone();
+            self.delete(options)?;
+        }
+        Ok(page)
+    }
+
+    pub(super) fn check_preconditions(&self, options: &DeleteOptions, stored: &Object) -> Result<()> {
         if let Some(uid) = &options.uid {
-            self.require_uid(uid, &stored)?;
+            self.require_uid(uid, stored)?;
         }
         if let Some(wanted) = options.resource_version.filter(|wanted| *wanted != stored.resource_version) {
             return Err(self.conflict(&format!(
@@ -19,6 +29,13 @@ impl Call<'_> {
                 stored.resource_version
             )));
         }
+        Ok(())
+    }
+
+    pub(super) fn delete(&mut self, options: &DeleteOptions) -> Result<Reply> {
+        self.admit_delete()?;
+        let mut stored = self.stored()?;
+        self.check_preconditions(options, &stored)?;
         let mut marked = Object::clone(&stored);
         let now = self.now.whole_seconds();
         match stored.deletion_grace_period_seconds.filter(|_| stored.is_deleting()) {
@@ -60,6 +77,8 @@ fn mark(object: &mut Object, options: &DeleteOptions, now: Time) {
     if object.kind == Kind::NAMESPACE {
         object.body["status"].set("phase", "Terminating");
         return;
+    } else if object.kind == DEFINITION {
+        return begin_termination(object, now);
     }
     object.deletion_grace_period_seconds = Some(seconds);
     if object.generation > 0 {

@@ -3,16 +3,26 @@
 mod admission;
 mod create;
 mod decode;
+mod definitions;
 mod delete;
+mod eviction;
+mod ownership;
+mod read;
+mod reviews;
 mod subresources;
 mod update;
 
 use std::sync::Arc;
 
+pub(crate) use subresources::ScalePaths;
+
+use crate::crd::DEFINITION;
+use crate::kinds::check::{Check, validated};
+use crate::kinds::metadata;
 use crate::store::{Filter, HISTORY, Store};
 use crate::{
-    Action, Change, Event, Key, Kind, Meta, Object, Options, Page, Part, Query, Reason, Registry, Reply, Request,
-    Resource, Result, Rng, Status, Time, WatchId, json,
+    Action, Change, Event, Key, Kind, Meta, Object, Options, Page, Part, Registry, Reply, Request, Resource, Result,
+    Rng, Status, Time, Verb, WatchId, json,
 };
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -28,7 +38,9 @@ pub struct Server {
 /// One request on its way through the pipeline.
 struct Call<'a> {
     server: &'a mut Server,
+    /// The kind in its stored version, and in the version that the client speaks.
     resource: &'a Resource,
+    served: &'a Resource,
     key: Key,
     part: Part,
     options: Options,
@@ -53,33 +65,72 @@ impl Server {
     }
 
     pub fn handle(&mut self, request: Request, now: Time) -> Result<Reply> {
-        let verb = request.verb();
+        let (kind, first_change) = (request.kind, self.store.changes.len());
+        let reply = self.dispatch(request, now);
+        if kind == DEFINITION || self.registry.definition(kind).is_some() {
+            self.tend_definitions(first_change, now);
+        }
+        reply
+    }
+
+    fn dispatch(&mut self, request: Request, now: Time) -> Result<Reply> {
+        let (verb, registry) = (request.verb(), self.registry.clone());
+        let Some(resource) = registry.get(request.kind) else { return self.read_retired(request) };
         let Request { kind, mut key, part, action, options } = request;
-        let resource = self.registry.get(kind).filter(|it| it.has(part)).ok_or_else(Status::no_such_resource)?;
+        let served = match options.caller.as_ref().map_or("", |caller| &caller.api_version) {
+            "" => Some(resource),
+            api_version => registry.in_version(kind, api_version),
+        };
+        let served = served.filter(|served| served.has(part)).ok_or_else(Status::no_such_resource)?;
         if !resource.allows(verb) || !part.allows(verb) {
-            return Err(Status::new(
-                Reason::MethodNotAllowed,
-                "the server does not allow this method on the requested resource",
-            ));
+            return Err(Status::method_not_allowed());
         }
         if !resource.namespaced {
             key.namespace = Default::default();
         }
-        let mut call = Call { server: self, resource, key, part, options, now };
+        let mut call = Call { server: self, resource, served, key, part, options, now };
         match action {
             Action::Get => call.stored().map(|object| Reply::Object(call.view(&object))),
-            Action::List(query) => call.list(query).map(Reply::List),
-            Action::Watch(query) => call.watch(query).map(Reply::Watching),
+            Action::List(query) => call.list(&query).map(Reply::List),
+            Action::Watch(query) => call.watch(&query).map(Reply::Watching),
             Action::Create(body) if part == Part::Binding => call.bind(body),
+            Action::Create(body) if part == Part::Eviction => call.evict(body),
+            Action::Create(body) if !resource.allows(Verb::Get) => call.review(body),
             Action::Create(body) => call.create(body),
             Action::Update(body) => call.update(body),
             Action::Patch(patch) => call.patch(&patch),
             Action::Delete(options) => call.delete(&options),
+            Action::DeleteCollection(what) => call.delete_collection(&what.0, &what.1).map(Reply::List),
+        }
+    }
+
+    /// Built-in controllers have no discovery to tell them that a definition is gone, or back. So their informers
+    /// can go on listing and watching its kind.
+    fn read_retired(&mut self, Request { kind, key, action, options, .. }: Request) -> Result<Reply> {
+        match action {
+            _ if options.caller.is_some() || self.kinds_in_use().all(|used| used != kind) => {
+                Err(Status::no_such_resource())
+            }
+            Action::List(_) => Ok(Reply::List(Page { resource_version: self.resource_version(), ..Page::default() })),
+            Action::Watch(query) => {
+                self.store.watch(Filter::new(kind, key.namespace, &query), &query).map(Reply::Watching)
+            }
+            _ => Err(Status::no_such_resource()),
         }
     }
 
     pub fn close_watch(&mut self, id: WatchId) {
         self.store.watches.close(id);
+    }
+
+    /// Tells each watch that asked for bookmarks how far it has come.
+    pub fn send_bookmarks(&mut self) {
+        self.store.watches.send_bookmarks(self.store.resource_version());
+    }
+
+    /// The oldest resourceVersion from which a watch of this kind can resume.
+    pub fn horizon(&self, kind: Kind) -> u64 {
+        self.store.horizon(kind)
     }
 
     /// The writes committed since the last call, in order.
@@ -119,43 +170,44 @@ impl Server {
 impl Call<'_> {
     fn stored(&self) -> Result<Arc<Object>> {
         let stored = self.server.store.get(self.resource.kind, &self.key);
-        stored.cloned().ok_or_else(|| Status::not_found(self.resource, &self.key.name))
+        stored.cloned().ok_or_else(|| Status::not_found(self.served, &self.key.name))
     }
 
     fn conflict(&self, why: &str) -> Status {
-        Status::conflict(self.resource, &self.key.name, why)
+        Status::conflict(self.served, &self.key.name, why)
     }
 
-    fn commit(&mut self, object: Object) -> Arc<Object> {
-        if self.options.dry_run { Arc::new(object) } else { self.server.store.put(object) }
+    fn commit(&mut self, mut object: Object) -> Arc<Object> {
+        if let Some(custom) =
+            self.served.custom.as_ref().filter(|_| self.served.api_version != self.resource.api_version)
+        {
+            object.body = custom.as_stored(&object.body);
+        }
+        let body_bytes = self.options.caller.as_ref().map_or(0, |caller| caller.body_bytes);
+        if self.options.dry_run { Arc::new(object) } else { self.server.store.put(object, body_bytes) }
     }
 
     fn remove(&mut self, stored: &Arc<Object>) -> Arc<Object> {
         if self.options.dry_run { stored.clone() } else { self.server.store.remove(stored) }
     }
 
-    fn filter(&self, query: Query) -> Result<Filter> {
-        query.fields.check(self.resource)?;
-        let (kind, namespace) = (self.resource.kind, self.key.namespace.clone());
-        Ok(Filter { kind, namespace, labels: query.labels, fields: query.fields })
-    }
-
-    fn list(&self, query: Query) -> Result<Page> {
-        let resource_version = self.server.resource_version();
-        if let Some(wanted) = query.resource_version.filter(|wanted| *wanted > resource_version) {
-            let message = format!("Timeout: Too large resource version: {wanted}, current: {resource_version}");
-            return Err(Status::new(Reason::Timeout, message).because(
-                "ResourceVersionTooLarge",
-                "",
-                "Too large resource version".into(),
-            ));
+    /// Only a client is told, so for others the warnings are not even made.
+    fn warn(&self, warnings: impl FnOnce() -> Vec<String>) {
+        if let Some(caller) = &self.options.caller {
+            caller.warnings.lock().extend(warnings());
         }
-        Ok(Page { items: self.server.store.list(&self.filter(query)?), resource_version })
     }
 
-    fn watch(&mut self, query: Query) -> Result<WatchId> {
-        let from = query.resource_version.filter(|version| *version != 0);
-        let filter = self.filter(query)?;
-        self.server.store.watch(filter, from)
+    /// Judges the metadata, then the content by the kind's rules or by its definition's schema.
+    fn validate(&self, new: &Object, stored: Option<&Object>, content: impl FnOnce(&Check)) -> Result<()> {
+        let judged = validated(new.kind, &new.key.name, &new.body, |root| {
+            metadata::validate(root, self.resource, new, stored.map(|stored| &stored.meta));
+            content(root);
+        });
+        let Some(custom) = &self.served.custom else { return judged };
+        let old = stored.map(|stored| self.served.to_json(stored));
+        let found = judged.err().map_or_else(Vec::new, |status| status.causes);
+        let causes = custom.validate(&new.to_json(&self.served.api_version), old.as_ref(), found);
+        if causes.is_empty() { Ok(()) } else { Err(Status::invalid(new.kind, &new.key.name, causes)) }
     }
 }

@@ -7,16 +7,46 @@ use crate::api::{PodSpec, set_condition};
 use crate::kinds::check::validated;
 use crate::{Body, Json, Kind, Meta, Object, Part, Reply, Result, Selector, json};
 
-impl Call<'_> {
+/// Where an object has what its Scale shows.
+pub(crate) struct ScalePaths<'a> {
+    pub(crate) wanted: &'a str,
+    pub(crate) present: &'a str,
+    pub(crate) selector: &'a str,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn scale_paths(&self) -> ScalePaths<'a> {
+        let usual = ScalePaths { wanted: "spec.replicas", present: "status.replicas", selector: "spec.selector" };
+        self.served.custom.as_ref().map_or(usual, |custom| custom.scale_paths())
+    }
+
     pub(super) fn view(&self, object: &Arc<Object>) -> Arc<Object> {
-        if self.part == Part::Scale { Arc::new(scale_of(object)) } else { object.clone() }
+        if self.part == Part::Scale { Arc::new(scale_of(object, &self.scale_paths())) } else { object.clone() }
     }
 
     /// The whole object that results from writing `given` to the part that the request addresses.
     pub(super) fn combine(&self, stored: &Object, mut given: Object) -> Result<Object> {
+        if given.resource_version != 0 && given.resource_version != stored.resource_version {
+            return Err(self.conflict(
+                "the object has been modified; please apply your changes to the latest version and try again",
+            ));
+        }
         match self.part {
-            Part::Whole if self.resource.has(Part::Status) => given.body.set("status", &stored.body["status"]),
-            Part::Whole | Part::Binding => {}
+            Part::Whole if self.served.has(Part::Status) => given.body.set("status", &stored.body["status"]),
+            Part::Whole | Part::Binding | Part::Eviction => {}
+            Part::Status if !self.served.is_built_in() => {
+                given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
+            }
+            Part::Approval => {
+                let conditions = given.body["status"]["conditions"].items().iter().cloned().map(|mut condition| {
+                    condition.set_default("lastTransitionTime", self.now);
+                    condition.set_default("lastUpdateTime", self.now);
+                    condition
+                });
+                let conditions = Some(Json::from_iter(conditions)).filter(|all| !all.is_zero());
+                given.body = stored.body.clone();
+                given.body["status"].set("conditions", conditions);
+            }
             Part::Status => {
                 given.body = stored.body.clone().with("status", &given.body["status"]);
                 if given.kind == Kind::POD {
@@ -33,7 +63,7 @@ impl Call<'_> {
                 validated(Kind::SCALE, &given.key.name, &given.body, |root| root.get("spec.replicas").at_least(0))?;
                 let replicas = given.body["spec"]["replicas"].int();
                 given = stored.clone();
-                given.body["spec"].set("replicas", replicas);
+                *given.body.at_mut(self.scale_paths().wanted) = replicas.into();
             }
         }
         Ok(given)
@@ -67,21 +97,23 @@ impl Call<'_> {
     }
 }
 
-fn scale_of(object: &Object) -> Object {
+fn scale_of(object: &Object, paths: &ScalePaths) -> Object {
     let meta = Meta {
         uid: object.uid.clone(),
         resource_version: object.resource_version,
         creation_timestamp: object.creation_timestamp,
         ..Meta::named(object.key.clone())
     };
-    let spec = &object.body["spec"];
-    let selector = match object.kind {
-        Kind::REPLICATION_CONTROLLER => Selector::from_labels(spec["selector"].map()),
-        _ => Selector::from_json(&spec["selector"]),
+    let selector = match object.body.at(paths.selector) {
+        Json::Map(labels) if object.kind == Kind::REPLICATION_CONTROLLER => {
+            Some(Selector::from_labels(labels).to_string())
+        }
+        selector @ Json::Map(_) => Some(Selector::from_json(selector).to_string()),
+        text => text.as_str().map(String::from),
     };
     let body = json! {
-        "spec": json! { "replicas": Some(&spec["replicas"]).filter(|replicas| !Json::is_zero(replicas)) },
-        "status": json! { "replicas": object.body["status"]["replicas"].int(), "selector": selector.to_string() },
+        "spec": json! { "replicas": Some(object.body.at(paths.wanted)).filter(|replicas| !replicas.is_zero()) },
+        "status": json! { "replicas": object.body.at(paths.present).int(), "selector": selector },
     };
     Object::new(Kind::SCALE, meta, body)
 }

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use super::Call;
 use crate::kinds::check::validated;
-use crate::kinds::{Generation, metadata, namespace};
-use crate::{Body, Cause, Meta, Object, Part, Patch, Reply, Result, Status};
+use crate::kinds::{Generation, namespace, update_warnings};
+use crate::{Body, Cause, Json, Meta, Object, Part, Patch, Reply, Result, Status};
 
 impl Call<'_> {
     pub(super) fn update(&mut self, body: Body) -> Result<Reply> {
         let stored = self.stored();
-        let new = self.decode(body, stored.as_deref().ok().filter(|_| self.part != Part::Scale))?;
+        let mut new = self.decode(body, stored.as_deref().ok().filter(|_| self.part != Part::Scale))?;
         let rules = self.resource.rules;
         let stored = match stored {
             Err(_) if rules.create_on_update && self.part == Part::Whole && new.uid.is_empty() => {
+                self.track(&mut new, None);
                 return self.insert(new);
             }
             stored => stored?,
@@ -26,24 +27,28 @@ impl Call<'_> {
                 root.holding("metadata.resourceVersion", &0.into()).invalid("must be specified for an update");
             })?;
         }
-        self.replace(&stored, new)
+        self.overwrite(&stored, new)
     }
 
     pub(super) fn patch(&mut self, patch: &Patch) -> Result<Reply> {
+        if let Patch::Apply { configuration, force } = patch {
+            return self.apply(configuration, *force);
+        }
         let stored = self.stored()?;
-        let current = self.view(&stored);
-        let (_, api_version, shape) = self.body_type();
-        let body = Body::Json(patch.apply(&current.to_json(api_version), shape)?);
-        let decoded = self.conform(body, Some(&current)).map_err(|misfit| {
-            let cause = Cause {
-                reason: "FieldValueInvalid",
-                field: "patch".into(),
-                message: format!("Invalid value: {misfit}"),
-            };
+        let new = self.patched(&stored, patch)?;
+        self.overwrite(&stored, new)
+    }
+
+    /// The part of `stored` that the request addresses, with the patch applied.
+    pub(super) fn patched(&self, stored: &Arc<Object>, patch: &Patch) -> Result<Object> {
+        let (current, (_, api_version, shape)) = (self.view(stored), self.body_type());
+        let json = if self.part == Part::Scale { current.to_json(api_version) } else { self.served.to_json(&current) };
+        let new = self.read(Body::Json(patch.apply(&json, shape)?), Some(&current)).map_err(|why| {
+            let cause =
+                Cause { reason: "FieldValueInvalid", field: "patch".into(), message: format!("Invalid value: {why}") };
             Status::invalid(current.kind, &current.key.name, vec![cause])
         })?;
-        let new = self.accept(decoded)?;
-        self.replace(&stored, new)
+        self.accept(new, Some(&current))
     }
 
     pub(super) fn require_uid(&self, uid: &str, stored: &Meta) -> Result<()> {
@@ -55,26 +60,33 @@ impl Call<'_> {
     }
 
     /// Stores `given` in place of `stored`, as far as the part that the request addresses allows.
-    pub(super) fn replace(&mut self, stored: &Arc<Object>, given: Object) -> Result<Reply> {
-        if given.resource_version != 0 && given.resource_version != stored.resource_version {
-            return Err(self.conflict(
-                "the object has been modified; please apply your changes to the latest version and try again",
-            ));
-        }
-        let (resource, rules) = (self.resource, self.resource.rules);
+    fn overwrite(&mut self, stored: &Arc<Object>, given: Object) -> Result<Reply> {
         let mut new = self.combine(stored, given)?;
+        self.track(&mut new, Some(stored));
+        self.replace(stored, new)
+    }
+
+    /// A stored body as it would be if it were written back unchanged.
+    fn content(&self, stored: &Object) -> Json {
+        self.served
+            .custom
+            .as_ref()
+            .map_or_else(|| stored.body.clone(), |it| it.conform(&it.as_read(&stored.body), &mut Vec::new()))
+    }
+
+    pub(super) fn replace(&mut self, stored: &Arc<Object>, mut new: Object) -> Result<Reply> {
+        let rules = self.resource.rules;
         keep_system_fields(&mut new, stored);
         let changes_content = matches!(self.part, Part::Whole | Part::Scale);
         self.admit_update(&mut new, stored);
         if changes_content {
             (rules.prepare)(&mut new, Some(stored));
             self.allocate(&mut new, Some(stored))?;
-            if rules.generation == Generation::Content && new.body != stored.body {
+            if rules.generation == Generation::Content && new.body != self.content(stored) {
                 new.generation += 1;
             }
         }
-        validated(new.kind, &new.key.name, &new.body, |root| {
-            metadata::validate(root, resource, &new, Some(stored));
+        self.validate(&new, Some(stored), |root| {
             if changes_content {
                 (rules.validate)(root, &new, Some(stored));
             } else {
@@ -82,10 +94,11 @@ impl Call<'_> {
             }
         })?;
         self.approve(&new, Some(stored))?;
+        self.warn(|| if changes_content { update_warnings(&new, stored) } else { Vec::new() });
         let result = if is_finalized(&new) {
             self.remove(stored);
             Arc::new(new)
-        } else if new == **stored {
+        } else if Call::is_unchanged(&mut new, stored) {
             stored.clone()
         } else {
             self.commit(new)

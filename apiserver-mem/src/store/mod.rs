@@ -8,10 +8,12 @@ use std::sync::Arc;
 pub use watches::{Event, EventType, WatchId};
 pub(crate) use watches::{Filter, Watches};
 
-use crate::{Key, Kind, Object, Reason, Result, Status, Str, Table};
+use crate::{Key, Kind, Object, Query, Reason, Result, Status, Str, Table};
 
 /// How many changes of each kind are kept for watches to resume from.
 pub(crate) const HISTORY: usize = 2_000;
+/// Fewer are kept if clients sent more than this for them.
+const HISTORY_BYTES: usize = 16 << 20;
 
 /// One committed write.
 #[derive(Clone, Debug)]
@@ -32,7 +34,9 @@ impl Change {
 #[derive(Default)]
 struct Shelf {
     namespaces: Table<Str, Table<Str, Arc<Object>>>,
-    history: VecDeque<Change>,
+    /// Each change, with the size of the body that made it.
+    history: VecDeque<(Change, usize)>,
+    history_bytes: usize,
     /// The newest resourceVersion that has dropped out of the history.
     forgotten: u64,
 }
@@ -79,20 +83,26 @@ impl Store {
     }
 
     pub(crate) fn list(&self, filter: &Filter) -> Vec<Arc<Object>> {
-        let mut items: Vec<_> =
-            self.scan(filter.kind, &filter.namespace).filter(|it| filter.matches(it)).cloned().collect();
-        items.sort_unstable_by(|left, right| storage_order(&left.key, &right.key));
-        items
+        sorted(self.scan(filter.kind, &filter.namespace), filter)
     }
 
-    pub(crate) fn put(&mut self, mut object: Object) -> Arc<Object> {
+    /// As [`Store::list`] was at an earlier version.
+    pub(crate) fn list_at(&self, filter: &Filter, version: u64) -> Result<Vec<Arc<Object>>> {
+        let since = self.changes_after(filter.kind, version)?;
+        // Of several changes to one object, the earliest knows what it was.
+        let undone: Table<_, _> = since.rev().map(|change| (&change.object.key, change.previous.as_ref())).collect();
+        let unchanged = self.scan(filter.kind, &filter.namespace).filter(|object| !undone.contains_key(&object.key));
+        Ok(sorted(unchanged.chain(undone.values().copied().flatten()), filter))
+    }
+
+    pub(crate) fn put(&mut self, mut object: Object, body_bytes: usize) -> Arc<Object> {
         self.resource_version += 1;
         object.resource_version = self.resource_version;
         let object = Arc::new(object);
         let namespace = self.shelves.entry(object.kind).or_default().namespaces.entry(object.key.namespace.clone());
         let previous = namespace.or_default().insert(object.key.name.clone(), object.clone());
         let what = if previous.is_some() { EventType::Modified } else { EventType::Added };
-        self.record(Change { what, object: object.clone(), previous });
+        self.record(Change { what, object: object.clone(), previous }, body_bytes);
         object
     }
 
@@ -106,27 +116,41 @@ impl Store {
         }
         self.resource_version += 1;
         let object = at_version(stored, self.resource_version);
-        self.record(Change { what: EventType::Deleted, object: object.clone(), previous: Some(stored.clone()) });
+        self.record(Change { what: EventType::Deleted, object: object.clone(), previous: Some(stored.clone()) }, 0);
         object
     }
 
-    fn record(&mut self, change: Change) {
+    fn record(&mut self, change: Change, body_bytes: usize) {
         self.watches.notify(&change);
         let shelf = self.shelves.entry(change.object.kind).or_default();
-        shelf.history.push_back(change.clone());
-        if shelf.history.len() > self.history_limit {
-            shelf.forgotten = shelf.history.pop_front().map_or(0, |oldest| oldest.object.resource_version);
+        shelf.history.push_back((change.clone(), body_bytes));
+        shelf.history_bytes += body_bytes;
+        while (shelf.history.len() > self.history_limit || shelf.history_bytes > HISTORY_BYTES)
+            && let Some((oldest, bytes)) = shelf.history.pop_front()
+        {
+            shelf.forgotten = oldest.object.resource_version;
+            shelf.history_bytes -= bytes;
         }
         self.changes.push(change);
     }
 
-    /// Opens a watch on what happens after `from`, or on the current state and what follows.
-    pub(crate) fn watch(&mut self, filter: Filter, from: Option<u64>) -> Result<WatchId> {
-        let backlog: Vec<Event> = match from {
-            None => self.list(&filter).into_iter().map(|object| Event { what: EventType::Added, object }).collect(),
+    /// The oldest version from which a watch of this kind can resume.
+    pub(crate) fn horizon(&self, kind: Kind) -> u64 {
+        self.shelves.get(&kind).map_or(0, |shelf| shelf.forgotten)
+    }
+
+    /// Opens a watch on what happens after the query's version, or on the current state and what follows.
+    pub(crate) fn watch(&mut self, filter: Filter, query: &Query) -> Result<WatchId> {
+        let from = query.resource_version.filter(|version| *version != 0 && query.initial_events != Some(true));
+        let mut backlog: Vec<Event> = match from {
             Some(from) => self.changes_after(filter.kind, from)?.filter_map(|change| filter.event(change)).collect(),
+            None if query.initial_events == Some(false) => Vec::new(),
+            None => self.list(&filter).into_iter().map(|object| Event { what: EventType::Added, object }).collect(),
         };
-        Ok(self.watches.open(filter, from.unwrap_or(0), backlog))
+        if query.initial_events == Some(true) && query.bookmarks {
+            backlog.push(Event::bookmark(filter.kind, self.resource_version, true));
+        }
+        Ok(self.watches.open(filter, from.unwrap_or(0), query.bookmarks, backlog))
     }
 
     fn changes_after(&self, kind: Kind, version: u64) -> Result<impl DoubleEndedIterator<Item = &Change>> {
@@ -135,13 +159,20 @@ impl Store {
             return Err(Status::new(Reason::Expired, format!("too old resource version: {version} ({forgotten})")));
         }
         Ok(shelf.into_iter().flat_map(move |Shelf { history, .. }| {
-            history.range(history.partition_point(|change| change.object.resource_version <= version)..)
+            let first = history.partition_point(|(change, _)| change.object.resource_version <= version);
+            history.range(first..).map(|(change, _)| change)
         }))
     }
 }
 
+fn sorted<'a>(objects: impl Iterator<Item = &'a Arc<Object>>, filter: &Filter) -> Vec<Arc<Object>> {
+    let mut items: Vec<_> = objects.filter(|object| filter.matches(object)).cloned().collect();
+    items.sort_unstable_by(|left, right| storage_order(&left.key, &right.key));
+    items
+}
+
 /// etcd orders by `namespace/name`, which puts `a-b/x` before `a/x`.
-fn storage_order(left: &Key, right: &Key) -> std::cmp::Ordering {
+pub(crate) fn storage_order(left: &Key, right: &Key) -> std::cmp::Ordering {
     if left.namespace == right.namespace {
         return left.name.cmp(&right.name);
     }

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{Change, at_version};
-use crate::{FieldSelector, Kind, Object, Selector, Str, Table};
+use crate::{FieldSelector, Kind, Meta, Object, Query, Selector, Str, Table, json};
 
 const NODE_NAME: &str = "spec.nodeName";
 
@@ -22,6 +22,19 @@ pub struct Event {
     pub object: Arc<Object>,
 }
 
+impl Event {
+    pub(super) fn bookmark(kind: Kind, resource_version: u64, ends_initial_events: bool) -> Event {
+        let annotations = ends_initial_events.then_some(("k8s.io/initial-events-end", "true")).into_iter().collect();
+        let meta = Meta { resource_version, annotations, ..Meta::default() };
+        Event { what: EventType::Modified, object: Arc::new(Object::new(kind, meta, json! {})) }
+    }
+
+    /// Whether this only tells how far the watch has come. A watch gets such events only if it asked for them.
+    pub fn is_bookmark(&self) -> bool {
+        self.object.key.name.is_empty()
+    }
+}
+
 /// The objects that a list or a watch is about.
 pub(crate) struct Filter {
     pub(crate) kind: Kind,
@@ -31,6 +44,10 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
+    pub(crate) fn new(kind: Kind, namespace: Str, query: &Query) -> Filter {
+        Filter { kind, namespace, labels: query.labels.clone(), fields: query.fields.clone() }
+    }
+
     pub(super) fn matches(&self, object: &Object) -> bool {
         (self.namespace.is_empty() || self.namespace == object.key.namespace)
             && self.labels.matches(&object.labels)
@@ -55,6 +72,7 @@ struct Watch {
     id: WatchId,
     filter: Filter,
     after: u64,
+    wants_bookmarks: bool,
 }
 
 /// A kind, and the node that a watch is limited to. A pod's write then costs the same with 5,000 kubelets as with 3.
@@ -69,12 +87,12 @@ pub(crate) struct Watches {
 }
 
 impl Watches {
-    pub(super) fn open(&mut self, filter: Filter, after: u64, backlog: Vec<Event>) -> WatchId {
+    pub(super) fn open(&mut self, filter: Filter, after: u64, wants_bookmarks: bool, backlog: Vec<Event>) -> WatchId {
         self.opened += 1;
         let id = WatchId(self.opened);
         self.events.extend(backlog.into_iter().map(|event| (id, event)));
         let audience = (filter.kind, filter.fields.required(NODE_NAME).cloned());
-        self.audiences.entry(audience.clone()).or_default().push(Watch { id, filter, after });
+        self.audiences.entry(audience.clone()).or_default().push(Watch { id, filter, after, wants_bookmarks });
         self.audience_of.insert(id, audience);
         id
     }
@@ -86,6 +104,11 @@ impl Watches {
         if watches.is_empty() {
             self.audiences.swap_remove(&audience);
         }
+    }
+
+    pub(crate) fn send_bookmarks(&mut self, version: u64) {
+        let due = self.audiences.values().flatten().filter(|watch| watch.wants_bookmarks && watch.after <= version);
+        self.events.extend(due.map(|watch| (watch.id, Event::bookmark(watch.filter.kind, version, false))));
     }
 
     pub(super) fn notify(&mut self, change: &Change) {

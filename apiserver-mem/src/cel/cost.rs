@@ -1,0 +1,127 @@
+//! A limit on what an evaluation may do. The evaluator has none, so calls that charge are woven into the expression.
+
+use std::cell::Cell;
+
+use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
+use cel::common::types::{CelBytes, CelInt, CelList, CelMap, CelOptional, CelString, DYN_TYPE, INT_TYPE};
+use cel::common::value::{CowVal, Val};
+use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
+
+use super::parts_mut;
+
+// No expression can spell these names.
+const READ: &str = "@read";
+const LOOP: &str = "@loop";
+const PAIRS: &str = "@pairs";
+
+pub(super) const BYTES_PER_UNIT: usize = 32;
+
+/// These take no longer for a large operand than for a small one.
+const CHEAP: [&str; 8] = [
+    operators::CONDITIONAL,
+    operators::INDEX,
+    operators::LOGICAL_AND,
+    operators::LOGICAL_NOT,
+    operators::LOGICAL_OR,
+    operators::NOT_STRICTLY_FALSE,
+    "size",
+    "type",
+];
+
+thread_local! {
+    /// `None` once the budget has run out.
+    static LEFT: Cell<Option<u64>> = const { Cell::new(None) };
+}
+
+/// The result of `evaluate`, unless it cost more than the budget. CEL can swallow an error, but not this.
+pub(super) fn within<T>(budget: &mut u64, evaluate: impl FnOnce() -> T) -> Option<T> {
+    LEFT.set(Some(*budget));
+    let result = evaluate();
+    *budget = LEFT.get().unwrap_or(0);
+    LEFT.get().map(|_| result)
+}
+
+pub(super) fn charge(units: impl FnOnce() -> usize) -> Result<(), ExecutionError> {
+    LEFT.set(LEFT.get().and_then(|left| left.checked_sub(units() as u64)));
+    LEFT.get().map(drop).ok_or_else(|| ExecutionError::InternalError(String::new()))
+}
+
+/// What it takes to copy or compare a value.
+fn weight(value: &dyn Val) -> usize {
+    let within = if let Some(text) = value.downcast_ref::<CelString>() {
+        text.inner().len() / BYTES_PER_UNIT
+    } else if let Some(bytes) = value.downcast_ref::<CelBytes>() {
+        bytes.inner().len() / BYTES_PER_UNIT
+    } else if let Some(list) = value.downcast_ref::<CelList>() {
+        list.inner().iter().map(|item| weight(item.as_ref())).sum()
+    } else if let Some(map) = value.downcast_ref::<CelMap>() {
+        map.inner().iter().map(|(key, value)| weight(key.inner()) + weight(value.as_ref())).sum()
+    } else {
+        value.downcast_ref::<CelOptional>().and_then(CelOptional::inner).map_or(0, weight)
+    };
+    1 + within
+}
+
+fn length(value: &dyn Val) -> usize {
+    value.as_sizer().map_or(0, |it| *it.size().inner() as usize)
+}
+
+pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
+    env.add_overload(READ, READ, vec![DYN_TYPE], |mut args| {
+        charge(|| weight(args[0].as_ref()))?;
+        Ok(args.swap_remove(0))
+    })?;
+    env.add_overload(PAIRS, PAIRS, vec![DYN_TYPE], |mut args| {
+        charge(|| weight(args[0].as_ref()).saturating_mul(length(args[0].as_ref())))?;
+        Ok(args.swap_remove(0))
+    })?;
+    env.add_overload(LOOP, LOOP, vec![DYN_TYPE, INT_TYPE], |mut args| {
+        let step = args[1].downcast_ref::<CelInt>().map_or(0, |step| *step.inner() as usize);
+        let range = args.swap_remove(0);
+        let Some(map) = range.downcast_ref::<CelMap>() else {
+            return charge(|| weight(range.as_ref()) + step * length(range.as_ref())).map(|()| range);
+        };
+        charge(|| map.inner().keys().map(|key| weight(key.inner()) + step).sum())?;
+        let mut keys: Vec<_> = map.inner().keys().collect();
+        keys.sort();
+        Ok(CowVal::owned(CelList::from(keys.iter().map(|key| key.inner().clone_as_boxed()).collect::<Vec<_>>())))
+    })
+}
+
+fn wrap(expression: &mut IdedExpr, function: &str, extra: Option<usize>) {
+    let extra = extra.map(|number| IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::Int((number as i64).into())) });
+    let args = [std::mem::take(expression)].into_iter().chain(extra).collect();
+    expression.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args });
+}
+
+/// Whether this may be larger than what was paid for its operands.
+fn is_unpaid(expression: &IdedExpr) -> bool {
+    match &expression.expr {
+        Expr::Ident(name) => !name.starts_with(['@', '_']),
+        Expr::Select(select) => !select.test,
+        Expr::Call(call) => call.func_name != operators::ADD && call.func_name != READ,
+        _ => false,
+    }
+}
+
+/// A loop pays for all of its steps before it starts, and an operation for the size of its operands.
+///
+/// Returns what one evaluation costs beyond that.
+pub(super) fn meter(expression: &mut IdedExpr) -> usize {
+    let own = parts_mut(expression).into_iter().map(meter).sum::<usize>() + 1;
+    match &mut expression.expr {
+        Expr::Literal(LiteralValue::String(text)) => return 1 + text.inner().len() / BYTES_PER_UNIT,
+        Expr::Literal(LiteralValue::Bytes(bytes)) => return 1 + bytes.inner().len() / BYTES_PER_UNIT,
+        Expr::Comprehension(each) => wrap(&mut each.iter_range, LOOP, Some(own)),
+        Expr::Call(call) if call.func_name == "distinct" => call.target.iter_mut().for_each(|it| wrap(it, PAIRS, None)),
+        Expr::Call(call)
+            if [operators::OPT_SELECT, operators::OPT_INDEX, "lists.range"].contains(&&*call.func_name) =>
+        {
+            wrap(expression, READ, None);
+        }
+        Expr::Call(call) if CHEAP.contains(&call.func_name.as_str()) => {}
+        Expr::Select(_) => {}
+        _ => parts_mut(expression).into_iter().filter(|part| is_unpaid(part)).for_each(|part| wrap(part, READ, None)),
+    }
+    own
+}

@@ -1,0 +1,225 @@
+//! CEL with Kubernetes' functions, a limit on its cost, and maps that are walked in the order of their keys.
+
+mod cost;
+mod library;
+mod value;
+
+use std::sync::Arc;
+
+use cel::common::ast::{EntryExpr, Expr};
+use cel::common::value::Val;
+use cel::parser::PrattParser;
+use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+
+use crate::Json;
+use crate::crd::Schema;
+
+const LONGEST_SOURCE: usize = 100_000;
+const MOST_NODES: usize = 5_000;
+/// The evaluator recurses once or twice for each level.
+const DEEPEST: u16 = 64;
+
+thread_local! {
+    static ROOT: Context<'static, 'static> = Context::with_env(environment());
+}
+
+fn environment() -> Arc<Env> {
+    let mut env = Env::stdlib();
+    let extensions = [cel::extensions::strings, cel::extensions::lists, library::extension, cost::extension];
+    extensions.into_iter().try_for_each(|add| add(&mut env)).expect("no function is declared twice");
+    Arc::new(env)
+}
+
+pub struct Program {
+    /// As it was written.
+    written: IdedExpr,
+    metered: IdedExpr,
+}
+
+/// A value made ready for any number of evaluations.
+pub struct Variable(Box<dyn Val>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Failure {
+    NoSuchKey(String),
+    TooCostly,
+    Other(String),
+}
+
+impl Variable {
+    pub fn new(json: &Json) -> Variable {
+        Variable::typed(json, Schema::unknown())
+    }
+
+    pub(crate) fn typed(json: &Json, schema: Schema) -> Variable {
+        Variable(value::convert(json, schema))
+    }
+
+    pub(crate) fn optional(value: Option<Variable>) -> Variable {
+        Variable(Box::new(cel::common::types::CelOptional::from(value.map(|value| value.0))))
+    }
+}
+
+impl Program {
+    /// Fails on bad syntax and on a function that does not exist. Types are checked only by evaluating.
+    pub fn compile(source: &str) -> Result<Program, String> {
+        if source.len() > LONGEST_SOURCE {
+            return Err(format!("the expression is longer than {LONGEST_SOURCE} bytes"));
+        }
+        let parser = PrattParser::new().max_recursion_depth(DEEPEST).max_expression_node_count(MOST_NODES);
+        let mut written = parser.enable_optional_syntax(true).parse(source).map_err(|errors| errors.to_string())?;
+        value::unescape_fields(&mut written, DEEPEST)?;
+        let mut metered = written.clone();
+        ROOT.with(|root| library::link(&mut metered, root))?;
+        cost::meter(&mut metered);
+        Ok(Program { written, metered })
+    }
+
+    pub(crate) fn expression(&self) -> &IdedExpr {
+        &self.written
+    }
+
+    pub(crate) fn uses(&self, variable: &str) -> bool {
+        self.written.references().has_variable(variable)
+    }
+
+    /// Gives a boolean, a number or a string, and takes what that cost from `budget`. A unit is about one operation.
+    pub fn evaluate(&self, variables: &[(&str, &Variable)], budget: &mut u64) -> Result<Json, Failure> {
+        let variables = Variables(variables);
+        let result = ROOT.with(|root| {
+            let mut scope = value::scope(root);
+            scope.set_variable_resolver(&variables);
+            cost::within(budget, || Value::resolve(&self.metered, &scope))
+        });
+        match result.ok_or(Failure::TooCostly)? {
+            Ok(Value::Bool(value)) => Ok(value.into()),
+            Ok(Value::Int(value)) => Ok(value.into()),
+            Ok(Value::Float(value)) => Ok(Json::Float(value)),
+            Ok(Value::String(value)) => Ok(value.as_str().into()),
+            Ok(other) => Err(Failure::Other(format!("the result is a {}", other.type_of()))),
+            Err(ExecutionError::NoSuchKey(key)) => Err(Failure::NoSuchKey(key.to_string())),
+            Err(error) => Err(Failure::Other(describe(&error))),
+        }
+    }
+}
+
+/// The library's own texts print whole values, and maps in hash order.
+fn describe(error: &ExecutionError) -> String {
+    match error {
+        ExecutionError::UnsupportedBinaryOperator(operator, left, right) => {
+            format!("no such overload: {operator} of {} and {}", left.type_of(), right.type_of())
+        }
+        ExecutionError::ValuesNotComparable(left, right) => {
+            format!("no such overload: comparison of {} and {}", left.type_of(), right.type_of())
+        }
+        ExecutionError::UnsupportedIndex(key, _) | ExecutionError::UnsupportedKeyType(key) => {
+            format!("no such overload: index by {}", key.type_of())
+        }
+        error => error.to_string(),
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Failure::NoSuchKey(key) => write!(f, "no such key: {key}"),
+            Failure::TooCostly => f.write_str("operation cancelled: actual cost limit exceeded"),
+            Failure::Other(why) => f.write_str(why),
+        }
+    }
+}
+
+struct Variables<'a>(&'a [(&'a str, &'a Variable)]);
+
+impl cel::context::VariableResolver for Variables<'_> {
+    fn resolve<'b>(&'b self, name: &str) -> Option<cel::common::value::CowVal<'b, 'b>> {
+        let (_, variable) = self.0.iter().find(|(known, _)| *known == name)?;
+        Some(cel::common::value::CowVal::Borrowed(variable.0.as_ref()))
+    }
+}
+
+/// The expressions directly inside one.
+macro_rules! parts {
+    ($expression:expr, $iter:ident, $($borrow:tt)+) => {
+        match $($borrow)+ $expression.expr {
+            Expr::Call(call) => call.target.$iter().map(|it| $($borrow)+ **it).chain(call.args.$iter()).collect(),
+            Expr::Comprehension(it) => {
+                vec![$($borrow)+ it.iter_range, $($borrow)+ it.accu_init, $($borrow)+ it.loop_cond, $($borrow)+ it.loop_step]
+            }
+            Expr::List(list) => list.elements.$iter().collect(),
+            Expr::Map(map) => (map.entries.$iter())
+                .flat_map(|entry| match $($borrow)+ entry.expr {
+                    EntryExpr::MapEntry(entry) => vec![$($borrow)+ entry.key, $($borrow)+ entry.value],
+                    EntryExpr::StructField(field) => vec![$($borrow)+ field.value],
+                })
+                .collect(),
+            Expr::Select(select) => vec![$($borrow)+ *select.operand],
+            _ => Vec::new(),
+        }
+    };
+}
+
+pub(crate) fn parts(expression: &IdedExpr) -> Vec<&IdedExpr> {
+    parts!(expression, iter, &)
+}
+
+fn parts_mut(expression: &mut IdedExpr) -> Vec<&mut IdedExpr> {
+    parts!(expression, iter_mut, &mut)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn evaluate(source: &str, value: &str) -> Result<Json, Failure> {
+        let variable = Variable::new(&value.parse().unwrap());
+        Program::compile(source).unwrap().evaluate(&[("self", &variable)], &mut 1_000_000)
+    }
+
+    #[test]
+    fn has_the_functions_of_kubernetes() {
+        for source in [
+            "self.list.isSorted() && self.list.sum() == 6 && self.list.min() == 1 && self.list.max() == 3",
+            "self.list.indexOf(2) == 1 && self.list.lastIndexOf(9) == -1 && 'abc'.indexOf('c') == 2",
+            "self.name.matches('^a\\\\d$') && 'a1b22'.find('[0-9]+') == '1' && 'a1b22'.findAll('[0-9]+') == ['1', '22']",
+            "'a-b'.replace('-', '+').split('+').join('.').upperAscii() == 'A.B' && ['a', 'b'].join() == 'ab'",
+            "sets.contains(self.list, [1]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])",
+            "quantity('1Gi').isGreaterThan(quantity('1G')) && quantity('1k').add(1).asInteger() == 1001",
+            "!isQuantity('x') && isIP('::1') && ip('10.0.0.1').family() == 4 && !isCIDR('10.0.0.0/33')",
+            "cidr('10.0.0.0/8').containsIP('10.1.2.3') && !cidr('10.0.0.0/16').containsCIDR('10.0.0.0/8')",
+            "isURL('https://a.example:8/x?y') && url('https://a.example:8/x').getHostname() == 'a.example'",
+            "self.?absent.orValue(4) == 4 && self.x__dash__y == 1 && duration('1m') > duration('1s')",
+            "self.map.map(key, key) == ['a', 'b', 'c', 'd', 'e'] && type(self.name) == string",
+            "!format.dns1123Label().validate('a').hasValue() && format.dns1123Label().validate('A').hasValue()",
+        ] {
+            let value =
+                r#"{"list": [1, 2, 3], "name": "a1", "x-y": 1, "map": {"e": 1, "a": 1, "d": 1, "c": 1, "b": 1}}"#;
+            assert_eq!(evaluate(source, value), Ok(true.into()), "{source}");
+        }
+    }
+
+    #[test]
+    fn what_would_run_away_is_stopped() {
+        let list = format!("[{}]", ["1"; 1000].join(","));
+        let doubling = |step: &str| format!("size(['ab']{}) > 0", format!(".map(x, {step})").repeat(40));
+        for source in [
+            "self.all(a, self.all(b, self.all(c, a + b + c > 0)))".into(),
+            "self.all(a, self.all(b, self.all(c, a > 0)) || true)".into(),
+            "self.all(a, size(lists.range(1000000)) > 0)".into(),
+            "size(lists.range(100000).distinct()) > 0".into(),
+            format!("size('aaaaaaaaaa'{}) > 0", ".replace('a', 'aaaaaaaaaa')".repeat(12)),
+            doubling("x + x"),
+            doubling("[x, x]"),
+        ] {
+            assert_eq!(evaluate(&source, &list), Err(Failure::TooCostly), "{source}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_run_does_not_compile() {
+        let (nested, chained) = (format!("{}1{}", "(".repeat(500), ")".repeat(500)), ["1"; 2000].join(" + "));
+        for source in ["1 +", "self.frobnicate()", "Thing{a: 1}", &nested, &chained] {
+            assert!(Program::compile(source).is_err(), "{source}");
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! JSON as CEL sees it.
+
+use base64::Engine;
+use cel::common::ast::Expr;
+use cel::common::types::{CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString};
+use cel::common::value::Val;
+use cel::{Context, IdedExpr, Value};
+
+use super::{DEEPEST, ROOT, parts_mut};
+use crate::Json;
+use crate::crd::Schema;
+
+/// How a rule spells the characters of a field's name that CEL does not allow.
+const ESCAPES: [(&str, &str); 4] = [("__dot__", "."), ("__dash__", "-"), ("__slash__", "/"), ("__underscores__", "__")];
+
+pub(super) fn convert(json: &Json, schema: Schema) -> Box<dyn Val> {
+    match json {
+        Json::Null => Box::new(CelNull),
+        Json::Bool(value) => Box::new(CelBool::from(*value)),
+        Json::Int(value) if schema.json_type() == "number" => Box::new(CelDouble::from(*value as f64)),
+        Json::Int(value) => Box::new(CelInt::from(*value)),
+        Json::Float(value) => Box::new(CelDouble::from(*value)),
+        Json::Str(text) => {
+            formatted(text, schema.format()).unwrap_or_else(|| Box::new(CelString::from(text.to_string())))
+        }
+        Json::List(items) => {
+            let schema = schema.items().unwrap_or(Schema::unknown());
+            Box::new(CelList::from(items.iter().map(|item| convert(item, schema)).collect::<Vec<_>>()))
+        }
+        Json::Map(map) => {
+            // To a rule, a field that is null is not there.
+            let entries = map.iter().filter(|(key, value)| value.is_set() || schema.property(key).is_none());
+            let entry = |(key, value): (&crate::Str, _)| {
+                (CelMapKey::from(key.to_string()), convert(value, schema.field(key).unwrap_or(Schema::unknown())))
+            };
+            let mut converted = CelMap::default().into_inner();
+            converted.extend(entries.map(entry));
+            Box::new(CelMap::from(converted))
+        }
+    }
+}
+
+fn formatted(text: &str, format: &str) -> Option<Box<dyn Val>> {
+    let call = match format {
+        "byte" => return Some(Box::new(CelBytes::from(base64::engine::general_purpose::STANDARD.decode(text).ok()?))),
+        "date" => ("timestamp", format!("{text}T00:00:00Z")),
+        "date-time" => ("timestamp", text.into()),
+        "duration" => ("duration", text.into()),
+        _ => return None,
+    };
+    let args = vec![IdedExpr { id: 0, expr: Expr::Literal(cel::common::ast::LiteralValue::String(call.1.into())) }];
+    let expr = Expr::Call(cel::common::ast::CallExpr { func_name: call.0.into(), target: None, args });
+    ROOT.with(|root| Value::resolve(&IdedExpr { id: 0, expr }, root)).ok()?.try_into().ok()
+}
+
+pub(super) fn scope<'a>(root: &'a Context<'a, 'a>) -> Context<'a, 'a> {
+    root.new_inner_scope()
+}
+
+/// Gives fields their real names. As this is the first walk, it also refuses an expression too deep for the others.
+pub(super) fn unescape_fields(expression: &mut IdedExpr, levels: u16) -> Result<(), String> {
+    let levels = levels.checked_sub(1).ok_or_else(|| format!("the expression is more than {DEEPEST} levels deep"))?;
+    match &mut expression.expr {
+        Expr::Select(select) if select.field.contains("__") => {
+            let name = ESCAPES.iter().fold(select.field.clone(), |name, (escape, text)| name.replace(escape, text));
+            let keyword =
+                name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).filter(|_| name == select.field);
+            select.field = keyword.unwrap_or(&name).to_owned();
+        }
+        Expr::Struct(message) => return Err(format!("undeclared reference to '{}'", message.type_name)),
+        Expr::Unspecified => return Err("the expression is not complete".into()),
+        _ => {}
+    }
+    parts_mut(expression).into_iter().try_for_each(|part| unescape_fields(part, levels))
+}

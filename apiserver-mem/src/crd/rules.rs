@@ -1,0 +1,198 @@
+//! `x-kubernetes-validations`: rules in CEL.
+
+use std::rc::Rc;
+
+use cel::IdedExpr;
+use cel::common::ast::Expr;
+
+use super::schema::{RULES, Schema};
+use super::validate::each_part;
+use crate::cel::{Failure, Program, Variable, parts};
+use crate::kinds::check::Check;
+use crate::memo::Memo;
+use crate::{Cause, Json};
+
+/// What one rule, and all the rules of one object, may cost.
+const RULE_BUDGET: u64 = 2_000_000;
+const OBJECT_BUDGET: u64 = 5_000_000;
+
+const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
+/// After one of these, a rule could meet a value that its author had no reason to expect.
+const BLOCKING: [&str; 5] =
+    ["FieldValueNotSupported", "FieldValueRequired", "FieldValueTooLong", "FieldValueTooMany", "FieldValueTypeInvalid"];
+const TYPE_NAMES: [&str; 16] = [
+    "bool",
+    "bytes",
+    "double",
+    "dyn",
+    "format",
+    "google",
+    "int",
+    "ip",
+    "list",
+    "lists",
+    "map",
+    "null_type",
+    "optional",
+    "sets",
+    "string",
+    "strings",
+];
+
+thread_local! {
+    static PROGRAMS: Memo<Program> = Memo::default();
+}
+
+fn program(source: &Json) -> Result<Rc<Program>, String> {
+    PROGRAMS.with(|programs| programs.get(source.str(), Program::compile))
+}
+
+/// Runs the rules of a whole object, in which the schema's own checks have found `causes`.
+pub(super) fn validate(root: &Check, schema: Schema, old: Option<&Json>, causes: &[Cause]) {
+    if causes.iter().any(|cause| BLOCKING.contains(&cause.reason)) {
+        let why = "some validation rules were not checked because the object was invalid; correct the existing errors \
+                   to complete validation";
+        return root.invalid_value(Json::null(), why);
+    }
+    Run { budget: Some(OBJECT_BUDGET) }.visit(root, schema, old, false);
+}
+
+struct Run {
+    /// `None` once a rule has cost too much, after which no other runs.
+    budget: Option<u64>,
+}
+
+impl Run {
+    /// `is_unchanged` says that the update left some value around this one as it was.
+    fn visit(&mut self, place: &Check, schema: Schema, old: Option<&Json>, is_unchanged: bool) {
+        let (old, is_unchanged) = (old.filter(|old| old.is_set()), is_unchanged || old == Some(place.value()));
+        if place.is_null() || self.budget.is_none() {
+            return;
+        }
+        if schema.0[RULES].is_set() {
+            let (new, before) = (Variable::typed(place, schema), || old.map(|old| Variable::typed(old, schema)));
+            for rule in schema.0[RULES].items() {
+                let Ok(compiled) = program(&rule["rule"]) else { continue };
+                let old = match compiled.uses("oldSelf") {
+                    true if rule["optionalOldSelf"].is_true() => Some(Variable::optional(before())),
+                    true if old.is_some() => before(),
+                    false if !is_unchanged => None,
+                    _ => continue,
+                };
+                let variables: Vec<_> =
+                    [("self", &new)].into_iter().chain(old.iter().map(|it| ("oldSelf", it))).collect();
+                self.judge(place, schema, rule, &compiled, &variables);
+            }
+        }
+        each_part(place, schema, old, true, &mut |part, schema, old| self.visit(part, schema, old, is_unchanged));
+    }
+
+    fn evaluate(&mut self, program: &Program, variables: &[(&str, &Variable)]) -> Option<Result<Json, Failure>> {
+        let (total, allowed) = (self.budget?, self.budget?.min(RULE_BUDGET));
+        let mut left = allowed;
+        let result = program.evaluate(variables, &mut left);
+        self.budget = (result != Err(Failure::TooCostly)).then_some(total - (allowed - left));
+        Some(result)
+    }
+
+    fn judge(
+        &mut self,
+        place: &Check,
+        schema: Schema,
+        rule: &Json,
+        compiled: &Program,
+        variables: &[(&str, &Variable)],
+    ) {
+        let (source, own_message) = (rule["rule"].str().trim(), rule["message"].as_str().map(str::trim));
+        let (name, kind) = (own_message.unwrap_or(source), Json::from(schema.json_type()));
+        match self.evaluate(compiled, variables) {
+            None | Some(Ok(Json::Bool(true))) => {}
+            Some(Err(failure @ Failure::TooCostly)) => {
+                let why = "no further validation rules will be run due to call cost exceeds limit for rule";
+                place.invalid_value(&kind, &format!("'{failure}': {why}: {name}"));
+            }
+            Some(Err(failure)) => place.invalid_value(&kind, &format!("{failure} evaluating rule: {name}")),
+            Some(Ok(_)) => {
+                let expression = program(&rule["messageExpression"]).ok();
+                let made =
+                    expression.and_then(|expression| self.evaluate(&expression, variables)?.ok()).unwrap_or_default();
+                let made = Some(made.str().trim()).filter(|made| !made.is_empty() && !made.contains('\n'));
+                let message = made.or(own_message).map_or_else(|| format!("failed rule: {source}"), String::from);
+                let path = rule["fieldPath"].str().replace("['", "[").replace("']", "]");
+                match path.trim_start_matches('.') {
+                    "" => refuse(place, rule, &message),
+                    path => refuse(&place.holding(path, place), rule, &message),
+                }
+            }
+        }
+    }
+}
+
+fn refuse(place: &Check, rule: &Json, message: &str) {
+    let shown = if matches!(place.value(), Json::Map(_) | Json::List(_)) {
+        String::new()
+    } else {
+        format!(": {}", place.value())
+    };
+    match rule["reason"].str() {
+        "FieldValueRequired" => place.missing(message),
+        "FieldValueForbidden" => place.forbidden(message),
+        "FieldValueDuplicate" => place.report("FieldValueDuplicate", format_args!("Duplicate value{shown}"), ""),
+        _ => place.report("FieldValueInvalid", format_args!("Invalid value{shown}"), message),
+    }
+}
+
+/// Judges the rules at one place in a definition. `has_history` says whether an old value can be found for it.
+pub(super) fn check_definition(rules: &Check, schema: Schema, has_history: bool) {
+    for rule in rules.each() {
+        if rule["rule"].str().trim().is_empty() {
+            rule.get("rule").missing("rule is not specified");
+            continue;
+        }
+        rule.get("reason").one_of(&REASONS);
+        if rule["message"].str().trim().contains('\n') {
+            rule.get("message").invalid("must not contain line breaks");
+        }
+        for source in [rule.get("rule"), rule.get("messageExpression")].into_iter().filter(|source| source.is_set()) {
+            let checked = program(&source).and_then(|program| {
+                resolve(program.expression(), &mut vec![("self", Some(schema)), ("oldSelf", Some(schema))])?;
+                Ok(program.uses("oldSelf"))
+            });
+            match checked {
+                Err(why) => source.invalid(&format!("compilation failed: {why}")),
+                Ok(true) if !has_history => {
+                    source.invalid("oldSelf cannot be used on the uncorrelatable portion of the schema")
+                }
+                Ok(_) => {}
+            }
+        }
+    }
+}
+
+/// The schema of an expression's value, where that is plain to see. Fails on a name or a field that cannot exist.
+fn resolve<'e, 's>(
+    expression: &'e IdedExpr,
+    scope: &mut Vec<(&'e str, Option<Schema<'s>>)>,
+) -> Result<Option<Schema<'s>>, String> {
+    match &expression.expr {
+        Expr::Ident(name) => match scope.iter().rfind(|(known, _)| known == name) {
+            Some((_, schema)) => Ok(*schema),
+            None if TYPE_NAMES.contains(&name.as_str()) || matches!(name.as_str(), "type" | "uint") => Ok(None),
+            None => Err(format!("undeclared reference to '{name}'")),
+        },
+        Expr::Select(select) => match resolve(&select.operand, scope)? {
+            Some(it) if it.is_resource() && matches!(&*select.field, "apiVersion" | "kind" | "metadata") => Ok(None),
+            Some(it) if it.json_type().is_empty() || it.0["additionalProperties"].is_true() => Ok(None),
+            Some(it) => it.field(&select.field).map(Some).ok_or_else(|| format!("undefined field '{}'", select.field)),
+            None => Ok(None),
+        },
+        Expr::Comprehension(each) => {
+            let item = resolve(&each.iter_range, scope)?.and_then(Schema::items);
+            scope.extend([(each.accu_var.as_str(), None), (each.iter_var.as_str(), item)]);
+            let step = resolve(&each.loop_step, scope);
+            scope.truncate(scope.len() - 2);
+            step.map(|_| None)
+        }
+        _ => parts(expression).into_iter().try_for_each(|part| resolve(part, scope).map(drop)).map(|()| None),
+    }
+}

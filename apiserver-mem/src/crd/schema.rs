@@ -1,0 +1,149 @@
+//! A structural schema, read in place from the definition, and the pruning and defaulting that it calls for.
+
+use crate::schema::{METADATA, Segment};
+use crate::{Json, Map, Str};
+
+pub(super) const EMBEDDED: &str = "x-kubernetes-embedded-resource";
+pub(super) const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+pub(super) const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+pub(super) const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
+pub(super) const LIST_TYPE: &str = "x-kubernetes-list-type";
+pub(super) const MAP_TYPE: &str = "x-kubernetes-map-type";
+pub(super) const RULES: &str = "x-kubernetes-validations";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Schema<'a>(pub(crate) &'a Json);
+
+impl<'a> Schema<'a> {
+    /// Says nothing about its value.
+    pub(crate) fn unknown() -> Schema<'a> {
+        Schema(Json::null())
+    }
+
+    fn part(value: &'a Json) -> Option<Schema<'a>> {
+        matches!(value, Json::Map(_)).then_some(Schema(value))
+    }
+
+    pub(crate) fn json_type(self) -> &'a str {
+        self.0["type"].str()
+    }
+
+    pub(crate) fn format(self) -> &'a str {
+        self.0["format"].str()
+    }
+
+    pub(crate) fn default(self) -> &'a Json {
+        &self.0["default"]
+    }
+
+    pub(crate) fn property(self, name: &str) -> Option<Schema<'a>> {
+        Schema::part(&self.0["properties"][name])
+    }
+
+    pub(crate) fn has_properties(self) -> bool {
+        !self.0["properties"].is_zero()
+    }
+
+    pub(crate) fn additional(self) -> Option<Schema<'a>> {
+        Schema::part(&self.0["additionalProperties"])
+    }
+
+    /// The schema of what an object has under `name`.
+    pub(crate) fn field(self, name: &str) -> Option<Schema<'a>> {
+        self.property(name).or_else(|| self.additional())
+    }
+
+    pub(crate) fn items(self) -> Option<Schema<'a>> {
+        Schema::part(&self.0["items"])
+    }
+
+    /// Whether the value has an apiVersion, a kind and metadata, whatever the schema lists.
+    pub(crate) fn is_resource(self) -> bool {
+        self.0[EMBEDDED].is_true()
+    }
+
+    pub(crate) fn keeps_unknown(self) -> bool {
+        self.0[KEEPS_UNKNOWN].is_true()
+    }
+
+    pub(crate) fn is_atomic_map(self) -> bool {
+        self.0[MAP_TYPE].str() == "atomic"
+    }
+
+    /// The fields that tell a list's items apart; none in a set. `None` for any other list.
+    pub(crate) fn list_keys(self) -> Option<Vec<&'a str>> {
+        matches!(self.0[LIST_TYPE].str(), "map" | "set")
+            .then(|| self.0[LIST_KEYS].items().iter().map(Json::str).collect())
+    }
+
+    pub(super) fn has_rules(self) -> bool {
+        let properties = self.0["properties"].map().iter().map(|(_, property)| Schema(property));
+        self.0[RULES].is_set() || properties.chain(self.items()).chain(self.additional()).any(Schema::has_rules)
+    }
+
+    /// `value` without unknown fields and nulls that are not allowed, and with its defaults if they are wanted.
+    pub(super) fn conform(self, value: &Json, with_defaults: bool, unknown: &mut Vec<Vec<Segment>>) -> Json {
+        Walk { with_defaults, unknown }.value(self, value, false)
+    }
+}
+
+struct Walk<'a> {
+    with_defaults: bool,
+    unknown: &'a mut Vec<Vec<Segment>>,
+}
+
+impl Walk<'_> {
+    /// What does not change stays shared. The items of a list that keeps unknown fields keep theirs.
+    fn value(&mut self, schema: Schema, value: &Json, keeps_unknown: bool) -> Json {
+        let keeps_unknown = keeps_unknown || schema.keeps_unknown();
+        let conformed = match value {
+            Json::Null if self.with_defaults && !schema.0["nullable"].is_true() && schema.default().is_set() => {
+                return self.value(schema, schema.default(), keeps_unknown);
+            }
+            Json::Map(map) => self.map(schema, map, keeps_unknown).into(),
+            Json::List(items) => {
+                let schema = schema.items().unwrap_or(Schema::unknown());
+                let item =
+                    |(index, item)| self.inside(Segment::Index(index), |it| it.value(schema, item, keeps_unknown));
+                items.iter().enumerate().map(item).collect()
+            }
+            _ => return value.clone(),
+        };
+        if conformed == *value { value.clone() } else { conformed }
+    }
+
+    fn inside(&mut self, segment: Segment, walk: impl FnOnce(&mut Self) -> Json) -> Json {
+        let known = self.unknown.len();
+        let value = walk(self);
+        self.unknown[known..].iter_mut().for_each(|path| path.insert(0, segment.clone()));
+        value
+    }
+
+    fn map(&mut self, schema: Schema, map: &Map, keeps_unknown: bool) -> Map {
+        let absent = schema.0["properties"].map().iter().filter(|(_, property)| property["default"].is_set());
+        let absent = absent.filter(|(name, _)| self.with_defaults && !map.contains_key(name));
+        let defaults: Vec<(&Str, &Json)> = absent.map(|(name, property)| (name, &property["default"])).collect();
+        let entry = |(name, value): (&Str, &Json)| {
+            let segment = Segment::Key(name.clone());
+            let value = match (name.as_str(), schema.field(name)) {
+                ("apiVersion" | "kind", _) if schema.is_resource() => value.clone(),
+                ("metadata", _) if schema.is_resource() => self
+                    .inside(segment, |it| METADATA.conform(value, Json::null(), it.unknown).unwrap_or(value.clone())),
+                (_, Some(field)) => {
+                    let value = self.inside(segment, |walk| walk.value(field, value, false));
+                    Some(value).filter(|value| value.is_set() || field.0["nullable"].is_true())?
+                }
+                _ if keeps_unknown => value.clone(),
+                _ if schema.0["additionalProperties"].is_set() => {
+                    self.inside(segment, |walk| walk.value(Schema::unknown(), value, false))
+                }
+                _ => {
+                    self.unknown.push(vec![segment]);
+                    return None;
+                }
+            };
+            Some((name.clone(), value))
+        };
+        map.iter().chain(defaults).filter_map(entry).collect()
+    }
+}

@@ -1,0 +1,194 @@
+//! Judges a value by its schema.
+
+use super::schema::{INT_OR_STRING, Schema};
+use super::{DEFINITION, formats};
+use crate::kinds::check::{Check, validated};
+use crate::schema::METADATA;
+use crate::{Cause, Json, Set, Table, pattern};
+
+/// How Kubernetes writes the path of the object itself.
+pub(super) const ROOT: &str = "<nil>";
+
+/// Everything that `validate` finds in `value`.
+pub(super) fn causes(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
+    let mut causes = validated(DEFINITION, "", value, validate).err().map_or_else(Vec::new, |status| status.causes);
+    causes.iter_mut().filter(|cause| cause.field.is_empty()).for_each(|cause| cause.field = ROOT.into());
+    causes
+}
+
+/// Calls `visit` on each part of a value, with its schema and with what it was before, if that can be told.
+pub(super) fn each_part(
+    place: &Check,
+    schema: Schema,
+    old: Option<&Json>,
+    bracket_keys: bool,
+    visit: &mut dyn FnMut(&Check, Schema, Option<&Json>),
+) {
+    for (name, value) in place.value().map().iter() {
+        let old = old.and_then(|old| old.map().get(name));
+        match (schema.property(name), schema.additional()) {
+            (None, Some(values)) if bracket_keys => visit(&place.key(name), values, old),
+            (Some(field), _) | (None, Some(field)) => visit(&place.holding(name, value), field, old),
+            (None, None) => {}
+        }
+    }
+    let Some(items) = schema.items() else { return };
+    let keys = schema.list_keys().unwrap_or_default();
+    let identity = |item: &Json| keys.iter().map(|key| item[*key].clone()).collect::<Vec<_>>();
+    let before = old.filter(|_| !keys.is_empty()).map_or(&[][..], Json::items);
+    let before: Table<_, _> = before.iter().map(|item| (identity(item), item)).collect();
+    place.each().for_each(|item| visit(&item, items, before.get(&identity(&item)).copied()));
+}
+
+/// What an update leaves as it was passes, even if the schema has since become stricter.
+pub(super) fn value(place: &Check, schema: Schema, old: Option<&Json>) {
+    if old == Some(place.value()) || (place.is_null() && schema.0["nullable"].is_true()) {
+        return;
+    }
+    let wanted = if schema.0[INT_OR_STRING].is_true() { "integer,string" } else { schema.json_type() };
+    let found = place.type_name();
+    if !wanted.is_empty() && !wanted.contains(found) && (wanted, found) != ("number", "integer") {
+        mistyped(place, wanted, found);
+    }
+    let allowed = schema.0["enum"].items();
+    if !allowed.is_empty() && !allowed.contains(place.value()) {
+        let quoted = |value: &Json| format!("{:?}", value.as_str().map_or_else(|| value.to_string(), String::from));
+        let detail = format!("supported values: {}", allowed.iter().map(quoted).collect::<Vec<_>>().join(", "));
+        place.report("FieldValueNotSupported", format_args!("Unsupported value: {}", place.value()), &detail);
+    }
+    match place.value() {
+        Json::Str(text) => string(place, schema, text),
+        Json::Int(amount) => number(place, schema, *amount as f64),
+        Json::Float(amount) => number(place, schema, *amount),
+        Json::List(_) => list(place, schema),
+        Json::Map(_) => object(place, schema),
+        _ => {}
+    }
+    each_part(place, schema, old, false, &mut value);
+    alternatives(place, schema);
+}
+
+fn mistyped(place: &Check, wanted: &str, found: &str) {
+    let why = format!("{place} in body must be of type {wanted}: {found:?}");
+    place.report("FieldValueTypeInvalid", format_args!("Invalid value: {found:?}"), &why);
+}
+
+fn should(place: &Check, shown: &Json, what: std::fmt::Arguments) {
+    place.invalid_value(shown, &format!("{place} in body should {what}"));
+}
+
+fn string(place: &Check, schema: Schema, text: &str) {
+    let (length, source) = (text.chars().count() as i64, schema.0["pattern"].str());
+    if let Some(most) = schema.0["maxLength"].as_int().filter(|most| length > *most) {
+        place.too_long(most as usize);
+    } else if let Some(least) = schema.0["minLength"].as_int().filter(|least| length < *least) {
+        should(place, place, format_args!("be at least {least} chars long"));
+    } else if !source.is_empty() && !pattern::compile(source).is_ok_and(|regex| regex.is_match(text)) {
+        should(place, place, format_args!("match '{source}'"));
+    }
+    if !schema.format().is_empty() && !formats::fits(schema.format(), text) {
+        mistyped(place, schema.format(), text);
+    }
+}
+
+fn number(place: &Check, schema: Schema, amount: f64) {
+    let limit = |name: &str| match schema.0[name] {
+        Json::Int(limit) => Some(limit as f64),
+        Json::Float(limit) => Some(limit),
+        _ => None,
+    };
+    let bounds = [("minimum", "exclusiveMinimum", "greater", -1.0), ("maximum", "exclusiveMaximum", "less", 1.0)];
+    for (name, exclusive, comparison, outwards) in bounds {
+        let is_exclusive = schema.0[exclusive].is_true();
+        if limit(name).is_some_and(|limit| (amount - limit) * outwards > 0.0 || (is_exclusive && amount == limit)) {
+            let or_equal = if is_exclusive { "" } else { " or equal to" };
+            should(place, place, format_args!("be {comparison} than{or_equal} {}", schema.0[name]));
+        }
+    }
+    if limit("multipleOf").map(|unit| amount / unit).is_some_and(|times| (times - times.round()).abs() > 1e-9) {
+        should(place, place, format_args!("be a multiple of {}", schema.0["multipleOf"]));
+    }
+    if schema.format() == "int32" && place.as_int().is_some_and(|whole| i32::try_from(whole).is_err()) {
+        let why = format!("Checked value must be of type integer with format int32 in {place}");
+        place.top().invalid_value(&"".into(), &why);
+    }
+}
+
+fn count(place: &Check, count: usize, (least, most): (&Json, &Json), what: &str) {
+    if count < least.int().max(0) as usize {
+        should(place, &count.into(), format_args!("have at least {least} {what}"));
+    }
+    if let Some(most) = most.as_int().filter(|most| count as i64 > *most) {
+        let detail = format!("must have at most {most} {}", if most == 1 { "item" } else { "items" });
+        place.report("FieldValueTooMany", format_args!("Too many: {count}"), &detail);
+    }
+}
+
+fn list(place: &Check, schema: Schema) {
+    count(place, place.items().len(), (&schema.0["minItems"], &schema.0["maxItems"]), "items");
+    let (Some(keys), mut seen) = (schema.list_keys(), Set::default()) else { return };
+    for item in place.each() {
+        let mut identity = item.value().clone();
+        if !keys.is_empty() {
+            identity.map_mut().retain(|key, _| keys.contains(&key));
+        }
+        if let Some(repeated) = seen.replace(identity) {
+            item.report("FieldValueDuplicate", format_args!("Duplicate value: {repeated}"), "");
+        }
+    }
+}
+
+fn object(place: &Check, schema: Schema) {
+    count(place, place.map().len(), (&schema.0["minProperties"], &schema.0["maxProperties"]), "properties");
+    let absent = schema.0["required"].items().iter().map(Json::str).filter(|name| !place.map().contains_key(name));
+    absent.for_each(|name| place.holding(name, Json::null()).missing(""));
+    if schema.0["additionalProperties"] == Json::Bool(false) {
+        for name in place.map().keys().filter(|name| schema.property(name).is_none()) {
+            place.invalid_value(&name.into(), &format!("{place}.{name} in body is a forbidden property"));
+        }
+    }
+    if schema.is_resource() {
+        ["apiVersion", "kind"].into_iter().for_each(|field| _ = place.get(field).required());
+        if let Err(misfit) = METADATA.stored_form(&place["metadata"], Json::null()) {
+            place.get("metadata").invalid(&misfit.to_string());
+        }
+    }
+}
+
+fn alternatives(place: &Check, schema: Schema) {
+    let faults = |branch: &Json| causes(place, |root| value(root, Schema(branch), None)).len();
+    let must = |what: &str| place.top().invalid_value(&"".into(), &format!("\"{place}\" must {what}"));
+    if schema.0["not"].is_set() && faults(&schema.0["not"]) == 0 {
+        must("not validate the schema (not)");
+    }
+    let all = schema.0["allOf"].items();
+    let failed: Vec<_> = all.iter().filter(|branch| faults(branch) > 0).collect();
+    if !failed.is_empty() {
+        must(&format!(
+            "validate all the schemas (allOf){}",
+            if failed.len() == all.len() { ". None validated" } else { "" }
+        ));
+        failed.into_iter().for_each(|branch| value(place, Schema(branch), None));
+    }
+    for keyword in ["anyOf", "oneOf"] {
+        let branches: Vec<_> = schema.0[keyword].items().iter().map(|branch| (faults(branch), branch)).collect();
+        let Some((fewest, nearest)) = branches.iter().min_by_key(|(faults, _)| *faults) else { continue };
+        match (keyword, branches.iter().filter(|(faults, _)| *faults == 0).count()) {
+            ("anyOf", 0) => must("validate at least one schema (anyOf)"),
+            ("anyOf", _) | (_, 1) => {}
+            (_, 0) => must("validate one and only one schema (oneOf). Found none valid"),
+            (_, many) => must(&format!("validate one and only one schema (oneOf). Found {many} valid alternatives")),
+        }
+        if *fewest > 0 {
+            value(place, Schema(nearest), None);
+        }
+    }
+}
+
+/// A count that the scale subresource shows.
+pub(super) fn replicas(root: &Check, path: &str) {
+    let count = root.at(path);
+    if count.is_set() && !count.as_int().is_some_and(|count| (0..=i32::MAX.into()).contains(&count)) {
+        root.holding(&format!(".{path}"), count).invalid("should be a non-negative integer");
+    }
+}

@@ -1,0 +1,248 @@
+//! From replies and watch events to the bytes that the client asked for.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::accept::{Accept, Form};
+use super::body::YAML;
+use super::params::{Params, continue_token};
+use super::{JSON, Response, header, line, refusal, response};
+use crate::{
+    Action, Caller, Event, EventType, Json, Kind, Object, Page, Part, Reason, Registry, Reply, Request, Resource,
+    Result, Status, Str, Time, Verb, columns, format_str, json, versions,
+};
+
+const EXPIRED_TOKEN: &str = "The provided continue parameter is too old to display a consistent list result. You can \
+                             start a new list without the continue parameter.";
+const LONGEST_WARNING: usize = 1024;
+
+/// What has to be remembered of one HTTP request in order to answer it.
+pub struct Exchange {
+    /// As it was when the request came.
+    registry: Registry,
+    kind: Kind,
+    part: Part,
+    verb: Verb,
+    caller: Arc<Caller>,
+    accept: Accept,
+    /// What each row of a table holds of its object.
+    include: Str,
+    is_pretty: bool,
+    is_selective: bool,
+    is_continued: bool,
+    timeout: Option<Duration>,
+    /// A watch sends the columns of a table once.
+    has_sent_columns: bool,
+}
+
+fn success() -> Json {
+    json! { "apiVersion": "v1", "kind": "Status", "metadata": json! {}, "status": "Success" }
+}
+
+impl Exchange {
+    pub(super) fn new(request: &Request, registry: &Registry, accept: Accept, params: &Params) -> Result<Exchange> {
+        let is_list = matches!(request.action, Action::List(_) | Action::DeleteCollection(_));
+        if accept.form == Form::AggregatedDiscovery
+            || accept.form == if is_list { Form::Metadata } else { Form::MetadataList }
+        {
+            let what = if is_list { "a list" } else { "one object" };
+            return Err(Status::new(
+                Reason::NotAcceptable,
+                format!("the form that you requested does not suit {what}"),
+            ));
+        }
+        let include = params.get("includeObject");
+        if accept.form == Form::Table && !["", "Metadata", "None", "Object"].contains(&include) {
+            return Err(Status::bad_request("includeObject must be 'Metadata', 'Object', 'None', or empty"));
+        }
+        let seconds = params.number::<i64>("timeoutSeconds")?.filter(|seconds| *seconds > 0);
+        Ok(Exchange {
+            registry: registry.clone(),
+            kind: request.kind,
+            part: request.part,
+            verb: request.verb(),
+            caller: request.options.caller.clone().ok_or_else(Status::no_such_resource)?,
+            accept,
+            include: include.into(),
+            is_pretty: params.is_on("pretty"),
+            is_selective: !params.get("labelSelector").is_empty() || !params.get("fieldSelector").is_empty(),
+            is_continued: !params.get("continue").is_empty(),
+            timeout: seconds.map(|seconds| Duration::from_secs(seconds.min(i32::MAX.into()) as u64)),
+            has_sent_columns: false,
+        })
+    }
+
+    fn resource(&self) -> &Resource {
+        self.registry.in_version(self.kind, &self.caller.api_version).expect("the request was routed by this registry")
+    }
+
+    /// How long the client wants its watch to last.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
+    /// Whether a watch may go on. It ends when its definition goes or changes, and the client then opens another.
+    pub fn is_served(&self, registry: &Registry) -> bool {
+        registry.in_version(self.kind, &self.caller.api_version).is_some_and(|it| it.custom == self.resource().custom)
+    }
+
+    /// For a watch that has been opened, this is the head and an empty start of the body.
+    pub fn respond(&self, result: Result<Reply>, now: Time) -> Response {
+        let mut response = match result {
+            Ok(Reply::Watching(_)) => response(200, JSON, Vec::new()),
+            Ok(Reply::List(page)) => self.encode(200, &self.list(&page, now)),
+            Ok(Reply::Created(_)) if self.part != Part::Whole => self.encode(201, &success().with("code", 201)),
+            Ok(Reply::Created(object)) => self.encode(201, &self.one(&object, now)),
+            Ok(Reply::Object(object)) => self.encode(200, &self.one(&object, now)),
+            Ok(Reply::Gone(object)) => {
+                let Resource { kind, plural, .. } = self.resource();
+                let group = Some(kind.group).filter(|group| !group.is_empty());
+                let details = json! { "group": group, "kind": plural, "name": &object.key.name, "uid": &object.uid };
+                self.encode(200, &success().with("details", details))
+            }
+            // By the time that Kubernetes finds a watch's version too old, it has sent the head.
+            Err(status) if status.is(Reason::Expired) && self.verb == Verb::Watch => {
+                response(200, JSON, self.error(&status))
+            }
+            Err(status) if status.is(Reason::Expired) && self.is_continued => {
+                refusal(&Status::new(Reason::Expired, EXPIRED_TOKEN))
+            }
+            Err(status) => refusal(&status),
+        };
+        for warning in self.deprecation().iter().chain(self.caller.warnings.lock().iter()) {
+            let text =
+                warning[..warning.floor_char_boundary(LONGEST_WARNING)].replace('\\', "\\\\").replace('"', "\\\"");
+            if let Ok(value) = format!("299 - \"{text}\"").try_into() {
+                response.headers_mut().append(header::WARNING, value);
+            }
+        }
+        response
+    }
+
+    /// One line of a watch's body.
+    pub fn event(&mut self, event: &Event, now: Time) -> Vec<u8> {
+        let (what, object) = match event.what {
+            _ if event.is_bookmark() => ("BOOKMARK", self.bookmark(&event.object)),
+            EventType::Added => ("ADDED", self.one(&event.object, now)),
+            EventType::Modified => ("MODIFIED", self.one(&event.object, now)),
+            EventType::Deleted => ("DELETED", self.one(&event.object, now)),
+        };
+        self.has_sent_columns |= !event.is_bookmark();
+        event_line(what, &object)
+    }
+
+    /// The last line of a watch that fails.
+    pub fn error(&self, status: &Status) -> Vec<u8> {
+        event_line("ERROR", &status.to_json())
+    }
+
+    fn deprecation(&self) -> Option<String> {
+        let resource = self.resource();
+        match (&resource.custom, self.kind.name) {
+            (Some(custom), _) => custom.deprecation(resource),
+            (_, "ComponentStatus") => Some("v1 ComponentStatus is deprecated in v1.19+".into()),
+            (_, "Endpoints") => {
+                Some("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice".into())
+            }
+            _ => None,
+        }
+    }
+
+    fn encode(&self, code: u16, json: &Json) -> Response {
+        match self.accept.is_yaml {
+            true => response(code, YAML, serde_saphyr::to_string(json).unwrap_or_default().into()),
+            false if self.is_pretty => response(code, JSON, serde_json::to_vec_pretty(json).unwrap_or_default()),
+            false => response(code, JSON, line(json)),
+        }
+    }
+
+    fn whole(&self, object: &Object) -> Json {
+        match self.part.own_type() {
+            Some((_, api_version, _)) => object.to_json(api_version),
+            None if self.kind == Kind::EVENT => versions::with_null_times(self.resource().to_json(object)),
+            None => self.resource().to_json(object),
+        }
+    }
+
+    fn metadata(&self, object: &Object) -> Json {
+        json! { "apiVersion": self.accept.api_version, "kind": "PartialObjectMetadata", "metadata": object.meta.to_json() }
+    }
+
+    fn one(&self, object: &Arc<Object>, now: Time) -> Json {
+        match self.accept.form {
+            Form::Table => self.table(std::slice::from_ref(object), now).with("metadata", version_of(object)),
+            Form::Metadata => self.metadata(object),
+            _ => self.whole(object),
+        }
+    }
+
+    fn bookmark(&self, marker: &Object) -> Json {
+        let resource = self.resource();
+        match self.accept.form {
+            Form::Table => self.table(&[], Time::default()).with("metadata", version_of(marker)),
+            Form::Metadata => self.metadata(marker),
+            _ => {
+                json! { "apiVersion": &resource.api_version, "kind": resource.kind.name, "metadata": marker.meta.to_json() }
+            }
+        }
+    }
+
+    fn list(&self, page: &Page, now: Time) -> Json {
+        let resource = self.resource();
+        let item = |object: &Arc<Object>| match self.whole(object) {
+            whole if resource.is_built_in() => whole.with("apiVersion", Json::Null).with("kind", Json::Null),
+            whole => whole,
+        };
+        let list = match self.accept.form {
+            Form::Table => self.table(&page.items, now),
+            Form::MetadataList => json! {
+                "apiVersion": self.accept.api_version,
+                "items": Json::from_iter(page.items.iter().map(|object| self.metadata(object))),
+                "kind": "PartialObjectMetadataList",
+            },
+            _ => json! {
+                "apiVersion": &resource.api_version,
+                "items": Json::from_iter(page.items.iter().map(item)),
+                "kind": resource.list_kind(),
+            },
+        };
+        let last = page.items.last().filter(|_| page.remaining > 0);
+        let token = last.map(|last| continue_token(page.resource_version, &last.key));
+        let metadata = json! {
+            "continue": token.or((!resource.is_built_in() && self.accept.form == Form::Objects).then(String::new)),
+            "remainingItemCount": last.filter(|_| !self.is_selective).map(|_| page.remaining),
+            "resourceVersion": format_str!("{}", page.resource_version),
+        };
+        list.with("metadata", metadata)
+    }
+
+    fn table(&self, objects: &[Arc<Object>], now: Time) -> Json {
+        let custom = self.resource().custom.as_ref().filter(|_| self.part != Part::Scale);
+        let row = |object: &Arc<Object>| {
+            let cells = custom.map_or_else(|| columns::cells(object, now), |it| it.cells(&self.whole(object), now));
+            let included = match self.include.as_str() {
+                "None" => Json::Null,
+                "Object" => self.whole(object),
+                _ => self.metadata(object),
+            };
+            Json::Map([("cells", cells.into()), ("object", included)].into_iter().collect())
+        };
+        let kind = self.part.own_type().map_or(self.kind, |(kind, ..)| kind);
+        let definitions = || custom.map_or_else(|| columns::definitions(kind), |it| it.column_definitions());
+        json! {
+            "apiVersion": self.accept.api_version,
+            "columnDefinitions": (!self.has_sent_columns).then(definitions),
+            "kind": "Table",
+            "rows": Json::from_iter(objects.iter().map(row)),
+        }
+    }
+}
+
+fn version_of(object: &Object) -> Json {
+    json! { "resourceVersion": format_str!("{}", object.resource_version) }
+}
+
+/// The type comes first, so that a reader knows what the object is when it gets there.
+fn event_line(what: &str, object: &Json) -> Vec<u8> {
+    format!("{{\"type\":\"{what}\",\"object\":{object}}}\n").into()
+}

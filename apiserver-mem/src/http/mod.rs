@@ -1,0 +1,181 @@
+//! Kubernetes' REST protocol with no transport: an HTTP request becomes a [`Request`], and its reply a response.
+//!
+//! The host carries the `Request` to a [`crate::Server`], so it can delay, fail or trace it as it does any other:
+//!
+//! 1. [`parse`] the HTTP request. Discovery and mistakes are answered there and then.
+//! 2. Have the `Request` handled, and pass the result to [`Exchange::respond`].
+//! 3. If that was [`crate::Reply::Watching`], the body goes on with [`Exchange::event`] for each event of the watch,
+//!    until [`Exchange::timeout`] is over or the kind is no longer [served](Exchange::is_served).
+
+mod accept;
+mod body;
+mod discovery;
+mod exchange;
+mod openapi;
+mod params;
+mod protobuf;
+mod route;
+
+use std::sync::Arc;
+
+pub use ::http::{HeaderMap, Method, header};
+pub use body::{MOST_BODY_BYTES, too_large};
+pub use exchange::Exchange;
+
+use self::accept::Accept;
+use self::params::Params;
+use self::route::{Route, Target};
+use crate::{
+    Action, Body, Caller, Json, Key, Kind, Options, Part, Patch, Reason, Registry, Request, Resource, Result, Status,
+    Str,
+};
+
+pub type HttpRequest<B> = ::http::Request<B>;
+pub type Response = ::http::Response<Vec<u8>>;
+
+const JSON: &str = "application/json";
+const LONGEST_MANAGER: usize = 128;
+
+pub enum Parsed {
+    Answered(Response),
+    Pending(Box<Request>, Exchange),
+}
+
+/// Authentication is the host's business, and comes before this.
+pub fn parse(http: &HttpRequest<impl AsRef<[u8]>>, registry: &Registry) -> Parsed {
+    let input = Input {
+        method: http.method(),
+        headers: http.headers(),
+        params: Params::parse(http.uri().query().unwrap_or_default()),
+        body: http.body().as_ref(),
+    };
+    let parsed = route::find(http.uri().path(), registry).and_then(|route| match route {
+        Route::Objects(target) => input.request(target, registry),
+        Route::Other(_) if ![Method::GET, Method::HEAD].contains(input.method) => Err(Status::method_not_allowed()),
+        Route::Other(path) => discovery::answer(&path, &input, registry).map(Parsed::Answered),
+    });
+    parsed.unwrap_or_else(|status| Parsed::Answered(refusal(&status)))
+}
+
+pub fn refusal(status: &Status) -> Response {
+    let json = status.to_json();
+    let mut response = response(status.code, JSON, line(&json));
+    if let Some(seconds) = json.at("details.retryAfterSeconds").as_int() {
+        response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+    }
+    response
+}
+
+fn response(code: u16, content_type: &'static str, body: Vec<u8>) -> Response {
+    let mut response = Response::new(body);
+    *response.status_mut() = code.try_into().unwrap_or(::http::StatusCode::INTERNAL_SERVER_ERROR);
+    response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
+    response
+}
+
+fn line(json: &Json) -> Vec<u8> {
+    let mut text = serde_json::to_vec(json).unwrap_or_default();
+    text.push(b'\n');
+    text
+}
+
+struct Input<'a> {
+    method: &'a Method,
+    headers: &'a HeaderMap,
+    params: Params,
+    body: &'a [u8],
+}
+
+impl Input<'_> {
+    fn header(&self, name: header::HeaderName) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    fn content_type(&self) -> &str {
+        self.header(header::CONTENT_TYPE).split(';').next().unwrap_or_default().trim()
+    }
+
+    fn request(&self, target: Target, registry: &Registry) -> Result<Parsed> {
+        let resource = target.resource;
+        let mut caller = Caller::new(resource.api_version.clone(), self.manager());
+        caller.body_bytes = self.body.len();
+        let (mut key, mut dry_run) = (target.key.clone(), self.params.has("dryRun"));
+        let is_in_scope = !resource.namespaced || !key.namespace.is_empty();
+        let action = match (self.method.as_str(), key.name.is_empty(), target.part) {
+            ("GET" | "HEAD", is_collection, _) if is_collection || target.is_watch => self.params.read(&target)?,
+            ("GET" | "HEAD", ..) => Action::Get,
+            _ if !is_in_scope || target.is_watch => return Err(Status::method_not_allowed()),
+            ("POST", true, _) | ("POST", _, Part::Binding | Part::Eviction) => {
+                Action::Create(self.object(&target, "CreateOptions", &mut caller)?)
+            }
+            ("PUT", false, _) => Action::Update(self.object(&target, "UpdateOptions", &mut caller)?),
+            ("PATCH", false, _) => Action::Patch(self.patch(resource, &mut caller)?),
+            ("DELETE", is_collection, _) if !is_collection || resource.has_verb("deletecollection") => {
+                let options = self.delete_options()?;
+                dry_run = !options["dryRun"].is_zero();
+                self.params.delete(&target, &options)?
+            }
+            _ => return Err(Status::method_not_allowed()),
+        };
+        let (mut kind, mut part) = (resource.stored_kind(), target.part);
+        match &action {
+            // The old way to bind a pod names it in the body.
+            Action::Create(Body::Json(binding)) if kind == Kind::BINDING => {
+                (kind, part, key.name) = (Kind::POD, Part::Binding, binding.at("metadata.name").to_str());
+            }
+            Action::Watch(_) => key = Key::new(key.namespace, ""),
+            _ => {}
+        }
+        let options =
+            Options { dry_run, field_validation: self.params.field_validation(), caller: Some(Arc::new(caller)) };
+        let request = Request { kind, key, part, action, options };
+        let exchange =
+            Exchange::new(&request, registry, Accept::negotiate(self.header(header::ACCEPT))?, &self.params)?;
+        Ok(Parsed::Pending(Box::new(request), exchange))
+    }
+
+    fn manager(&self) -> Str {
+        let agent = self.header(header::USER_AGENT).split('/').next().filter(|name| !name.is_empty());
+        let name = Some(self.params.get("fieldManager")).filter(|name| !name.is_empty()).or(agent).unwrap_or("unknown");
+        name[..name.floor_char_boundary(LONGEST_MANAGER)].into()
+    }
+
+    fn object(&self, target: &Target, options_kind: &'static str, caller: &mut Caller) -> Result<Body> {
+        let shape = target.part.own_type().map(|(_, _, shape)| shape);
+        let shape = shape.or(target.resource.is_built_in().then_some(&target.resource.shape));
+        let json = body::read(self.body, self.content_type(), shape, &mut caller.repeated_fields)?;
+        self.params.check_write(options_kind, false)?;
+        Ok(Body::Json(json))
+    }
+
+    fn patch(&self, resource: &Resource, caller: &mut Caller) -> Result<Patch> {
+        let mut read = |format| body::read(self.body, format, None, &mut caller.repeated_fields);
+        let patch = match self.content_type() {
+            "application/json-patch+json" => Patch::Json(read(JSON)?),
+            "application/merge-patch+json" => Patch::Merge(read(JSON)?),
+            "application/strategic-merge-patch+json" if resource.is_built_in() => Patch::Strategic(read(JSON)?),
+            "application/apply-patch+yaml" => {
+                Patch::Apply { configuration: read(body::YAML)?, force: self.params.is_on("force") }
+            }
+            _ => {
+                let strategic = if resource.is_built_in() { "application/strategic-merge-patch+json, " } else { "" };
+                return Err(body::unsupported(&format!(
+                    "application/json-patch+json, application/merge-patch+json, {strategic}application/apply-patch+yaml"
+                )));
+            }
+        };
+        self.params.check_write("PatchOptions", matches!(patch, Patch::Apply { .. }))?;
+        Ok(patch)
+    }
+
+    /// They come in the body, or else in the query.
+    fn delete_options(&self) -> Result<Json> {
+        let shape = crate::schema::Shape::named("meta.v1.DeleteOptions");
+        let options = match self.body {
+            [] => self.params.delete_options()?,
+            bytes => body::read(bytes, self.content_type(), Some(&shape), &mut Vec::new())?,
+        };
+        let misfit = |misfit| Status::new(Reason::BadRequest, format!("the body is not a DeleteOptions: {misfit}"));
+        shape.stored_form(&options, Json::null()).map_err(misfit)
+    }
+}

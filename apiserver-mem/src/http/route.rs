@@ -1,0 +1,60 @@
+//! What a path names.
+
+use percent_encoding::percent_decode_str;
+
+use crate::{Key, Part, Reason, Registry, Resource, Result, Status, names};
+
+pub(super) enum Route<'a> {
+    Objects(Target<'a>),
+    /// Discovery, health and the like, as the segments of the path.
+    Other(Vec<String>),
+}
+
+pub(super) struct Target<'a> {
+    pub(super) resource: &'a Resource,
+    pub(super) key: Key,
+    pub(super) part: Part,
+    /// The old spelling of a watch, with `watch` in the path.
+    pub(super) is_watch: bool,
+}
+
+pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> {
+    let decoded = percent_decode_str(path).decode_utf8().or(Err(Status::bad_request("the path is not UTF-8")))?;
+    let segments: Vec<_> = decoded.split('/').filter(|segment| !segment.is_empty()).collect();
+    let (group, version, rest) = match &segments[..] {
+        ["api", version, rest @ ..] if !rest.is_empty() => ("", *version, rest),
+        ["apis", group, version, rest @ ..] if !rest.is_empty() => (*group, *version, rest),
+        _ => return Ok(Route::Other(segments.into_iter().map(String::from).collect())),
+    };
+    let (is_watch, rest) = if let ["watch", rest @ ..] = rest { (true, rest) } else { (false, rest) };
+    let (namespace, rest) = match rest {
+        ["namespaces", _, "status" | "finalize"] if group.is_empty() => ("", rest),
+        ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (*namespace, rest),
+        _ => ("", rest),
+    };
+    let [plural, name, subresource] = [0, 1, 2].map(|place| rest.get(place).copied().unwrap_or_default());
+    let is_named = |it: &&Resource| it.plural == plural && it.kind.group == group && it.version() == version;
+    let is_in_scope =
+        |it: &&Resource| if namespace.is_empty() { !it.namespaced || name.is_empty() } else { it.namespaced };
+    let resource = registry.served().find(is_named).filter(is_in_scope).ok_or_else(Status::no_such_resource)?;
+    if let Some(problem) = names::path_segment(name).or(names::path_segment(namespace)) {
+        return Err(Status::bad_request(format!("Name parameter invalid: {name:?}: {problem}")));
+    }
+    let part = part(resource, subresource)?;
+    if rest.len() > 3 || (is_watch && part != Part::Whole) {
+        return Err(Status::no_such_resource());
+    }
+    Ok(Route::Objects(Target { resource, key: Key::new(namespace, name), part, is_watch }))
+}
+
+fn part(resource: &Resource, name: &str) -> Result<Part> {
+    if name.is_empty() {
+        return Ok(Part::Whole);
+    } else if !resource.subresources.iter().any(|known| known == name) {
+        return Err(Status::no_such_resource());
+    }
+    Part::SUBRESOURCES.into_iter().find(|part| part.name() == name).ok_or_else(|| {
+        let why = if name == "token" { "towtank issues no tokens" } else { "towtank runs no containers" };
+        Status::new(Reason::MethodNotAllowed, format!("{}/{name} is not supported: {why}", resource.plural))
+    })
+}

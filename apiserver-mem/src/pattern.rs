@@ -1,0 +1,81 @@
+//! Regular expressions as Go reads them.
+
+use std::rc::Rc;
+
+use regex::{Regex, RegexBuilder};
+
+use crate::memo::Memo;
+
+const MOST_COMPILED_BYTES: usize = 4 << 20;
+
+thread_local! {
+    static COMPILED: Memo<Regex> = Memo::default();
+}
+
+pub(crate) fn compile(pattern: &str) -> Result<Rc<Regex>, String> {
+    let build = |pattern: &str| RegexBuilder::new(&respell(pattern)).size_limit(MOST_COMPILED_BYTES).build();
+    let last_line = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().to_owned();
+    COMPILED.with(|compiled| compiled.get(pattern, |pattern| build(pattern).map_err(last_line)))
+}
+
+pub(crate) fn is_compiled(pattern: &str) -> bool {
+    COMPILED.with(|compiled| compiled.has(pattern))
+}
+
+/// In Go `\d`, `\s` and `\w` are ASCII, classes do not nest or combine, and a brace that is not a count is a brace.
+fn respell(pattern: &str) -> String {
+    let (mut spelled, mut rest, mut in_class) = (String::new(), pattern, false);
+    while let Some(first) = rest.chars().next() {
+        let second = rest[first.len_utf8()..].chars().next();
+        let through = |end: &str| rest.find(end).map_or(rest.len(), |at| at + end.len());
+        let (length, replacement) = match (first, second) {
+            ('\\', Some(class @ ('d' | 'D' | 's' | 'S' | 'w' | 'W'))) => {
+                let name = ["digit", "space", "word"]["dsw".find(class.to_ascii_lowercase()).unwrap_or(0)];
+                let class = format!("[[:{}{name}:]]", if class.is_uppercase() { "^" } else { "" });
+                if in_class && rest[2..].starts_with('-') { (3, Some(class + "\\-")) } else { (2, Some(class)) }
+            }
+            ('\\', Some(angle @ ('<' | '>'))) => (2, Some(angle.into())),
+            ('\\', Some('p' | 'P' | 'x')) if rest[2..].starts_with('{') => (through("}"), None),
+            ('\\', Some(escaped)) => (1 + escaped.len_utf8(), None),
+            ('[', Some(':')) if in_class && rest.contains(":]") => (through(":]"), None),
+            ('[' | '&' | '~', _) if in_class => (1, Some(format!("\\{first}"))),
+            ('[', _) => {
+                in_class = true;
+                (["[^]", "[]"].iter().find(|start| rest.starts_with(**start)).map_or(1, |start| start.len()), None)
+            }
+            (']', _) => {
+                in_class = false;
+                (1, None)
+            }
+            ('{', _) if !is_count(&rest[1..]) => (1, Some("\\{".into())),
+            _ => (first.len_utf8(), None),
+        };
+        spelled += replacement.as_deref().unwrap_or(&rest[..length]);
+        rest = &rest[length..];
+    }
+    spelled
+}
+
+fn is_count(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit())
+        && text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',').starts_with('}')
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn patterns_mean_what_they_mean_in_go() {
+        for (pattern, text, matches) in [
+            (r"^[\w-.]+$", "a-b.c", true),
+            (r"^\d+$", "٣", false),
+            (r"^[^\s]+$", "a b", false),
+            (r"^[a[&&]+$", "[&a", true),
+            (r"^[]a]+$", "]a", true),
+            (r"^{{.+}}$", "{{x}}", true),
+            (r"^a{2,3}$", "aaaa", false),
+            (r"^\p{L}[[:digit:]]\<$", "é1<", true),
+        ] {
+            assert_eq!(super::compile(pattern).unwrap().is_match(text), matches, "{pattern}");
+        }
+    }
+}

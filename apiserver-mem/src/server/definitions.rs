@@ -1,0 +1,162 @@
+//! The life of a CustomResourceDefinition: its names are accepted, it is served, and its objects go before it does.
+//!
+//! kube-apiserver does this in controllers of its own. Here it follows at once on the write that calls for it.
+
+use std::sync::Arc;
+
+use super::{Call, Server};
+use crate::api::{condition, set_condition};
+use crate::crd::{self, CLEANUP_FINALIZER, DEFINITION};
+use crate::resource::BUILT_IN;
+use crate::{
+    Action, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Part, Query, Request, Result, Status, Str, Time,
+    json,
+};
+
+fn holds(definition: &Object, name: &str) -> bool {
+    condition(&definition.body["status"], name).is_some_and(|it| it.is_true())
+}
+
+fn state(kind: &str, holds: bool, reason: &str, message: &str) -> Json {
+    json! { "message": message, "reason": reason, "status": if holds { "True" } else { "False" }, "type": kind }
+}
+
+/// Marks a definition that has just been deleted.
+pub(super) fn begin_termination(definition: &mut Object, now: Time) {
+    if !definition.has_finalizer(CLEANUP_FINALIZER) {
+        definition.finalizers.push(Str::new_static(CLEANUP_FINALIZER));
+    }
+    let message = "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
+    set_condition(&mut definition.body["status"], state("Terminating", true, "InstanceDeletionPending", message), now);
+}
+
+impl Call<'_> {
+    pub(super) fn require_live_definition(&self, name: &str) -> Result<()> {
+        if self.server.is_terminating(self.resource.kind) {
+            let why = "create not allowed while custom resource definition is terminating";
+            return Err(Status::forbidden(self.resource, name, why));
+        }
+        Ok(())
+    }
+}
+
+impl Server {
+    fn definition_of(&self, kind: Kind) -> Option<&Arc<Object>> {
+        self.peek(DEFINITION, &Key::cluster(self.registry.definition(kind)?.name.clone()))
+    }
+
+    fn is_terminating(&self, kind: Kind) -> bool {
+        self.definition_of(kind).is_some_and(|definition| definition.is_deleting())
+    }
+
+    /// Acts on the changes from the one at `next` on, and on those that this leads to.
+    pub(super) fn tend_definitions(&mut self, mut next: usize, now: Time) {
+        while let Some(change) = self.store.changes.get(next).cloned() {
+            next += 1;
+            match (change.object.kind, change.current()) {
+                (DEFINITION, _) => {
+                    self.tend(&change.object.key, now);
+                    // The change may have freed a name that another definition waits for.
+                    let waiting = self.peek_all(DEFINITION, "").filter(|other| !holds(other, "NamesAccepted"));
+                    waiting.map(|it| it.key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.tend(key, now));
+                }
+                (kind, None) if self.is_terminating(kind) => self.release_if_empty(kind, now),
+                _ => {}
+            }
+        }
+    }
+
+    fn tend(&mut self, key: &Key, now: Time) {
+        let Some(stored) = self.peek(DEFINITION, key).cloned() else { return self.registry.undefine(&key.name) };
+        let mut definition = Object::clone(&stored);
+        if !definition.is_deleting() {
+            self.judge_names(&mut definition, now);
+        }
+        if definition != *stored {
+            // This write brings the definition round again.
+            return self.send(Request::update(definition).on(Part::Status), now);
+        }
+        let kind = holds(&definition, "Established").then(|| crd::define(&definition)).flatten().map(|defined| {
+            let kind = defined.storage.kind;
+            self.registry.define(defined);
+            kind
+        });
+        match kind {
+            _ if !definition.is_deleting() || !definition.has_finalizer(CLEANUP_FINALIZER) => {}
+            Some(kind) => {
+                let everything = Action::DeleteCollection(Box::new((Query::default(), DeleteOptions::default())));
+                self.send(Request::new(kind, Key::default(), everything), now);
+                self.release_if_empty(kind, now);
+            }
+            None => self.release(definition, now),
+        }
+    }
+
+    fn release_if_empty(&mut self, kind: Kind, now: Time) {
+        if let Some(definition) = self.definition_of(kind).filter(|_| self.peek_all(kind, "").next().is_none()) {
+            self.release(Object::clone(definition), now);
+        }
+    }
+
+    fn release(&mut self, mut definition: Object, now: Time) {
+        definition.finalizers.retain(|finalizer| finalizer != CLEANUP_FINALIZER);
+        let done = state("Terminating", false, "InstanceDeletionCompleted", "removed all instances");
+        set_condition(&mut definition.body["status"], done, now);
+        self.send(Request::update(definition).on(Part::Status), now);
+    }
+
+    fn send(&mut self, request: Request, now: Time) {
+        let caller = Caller::new(Str::default(), Str::new_static("kube-apiserver"));
+        let options = Options { caller: Some(Arc::new(caller)), ..Options::default() };
+        // Each of these requests is made from what is stored at this moment, which leaves nothing to refuse.
+        let _ = self.dispatch(Request { options, ..request }, now);
+    }
+
+    fn judge_names(&self, definition: &mut Object, now: Time) {
+        let conflict = self.name_conflict(definition);
+        let (names, is_established) = (definition.body.at("spec.names").clone(), holds(definition, "Established"));
+        let status = &mut definition.body["status"];
+        let (accepted, established) = match conflict {
+            None => {
+                status.set("acceptedNames", names);
+                let established =
+                    state("Established", true, "InitialNamesAccepted", "the initial names have been accepted");
+                (state("NamesAccepted", true, "NoConflicts", "no conflicts found"), established)
+            }
+            Some((reason, name)) => (
+                state("NamesAccepted", false, reason, &format!("{name:?} is already in use")),
+                state("Established", false, "NotAccepted", "not all names are accepted"),
+            ),
+        };
+        set_condition(status, accepted, now);
+        if !is_established {
+            set_condition(status, established, now);
+        }
+    }
+
+    /// A name that another kind of the group has, and the reason that reports it.
+    fn name_conflict(&self, definition: &Object) -> Option<(&'static str, Str)> {
+        let (group, wanted) = (definition.body.at("spec.group"), definition.body.at("spec.names"));
+        let others =
+            self.peek_all(DEFINITION, "").filter(|it| it.body.at("spec.group") == group && it.key != definition.key);
+        let built_in = BUILT_IN.iter().filter(|resource| resource.kind.group == group.str());
+        let taken: Vec<Json> = others
+            .map(|other| other.body.at("status.acceptedNames").clone())
+            .chain(built_in.map(|resource| json! { "kind": resource.kind.name, "plural": &resource.plural }))
+            .collect();
+        let (of_types, of_urls) = (&["kind", "listKind"][..], &["plural", "singular", "shortNames"][..]);
+        let checks = [
+            ("listKind", "ListKindConflict", of_types),
+            ("kind", "KindConflict", of_types),
+            ("shortNames", "ShortNamesConflict", of_urls),
+            ("singular", "SingularConflict", of_urls),
+            ("plural", "PluralConflict", of_urls),
+        ];
+        let each = |value: &Json| [value.items(), std::slice::from_ref(value)].concat();
+        checks.into_iter().find_map(|(field, reason, rivals)| {
+            let used: Vec<_> = taken.iter().flat_map(|names| rivals.iter().flat_map(|it| each(&names[it]))).collect();
+            let clash = each(&wanted[field]).into_iter().find(|name| name.is_set() && used.contains(name))?;
+            Some((reason, clash.to_str()))
+        })
+    }
+}

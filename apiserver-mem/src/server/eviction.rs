@@ -1,0 +1,79 @@
+//! Deleting a pod only if its PodDisruptionBudget allows.
+
+use std::sync::Arc;
+
+use super::Call;
+use crate::api::{condition, set_condition};
+use crate::{Body, DeleteOptions, Kind, Object, Part, Reason, Reply, Result, Selector, Status, json};
+
+const BUDGET: Kind = Kind { name: "PodDisruptionBudget", group: "policy" };
+
+impl Call<'_> {
+    pub(super) fn evict(&mut self, body: Body) -> Result<Reply> {
+        let eviction = self.decode(body, None)?;
+        let options = DeleteOptions::from_json(&eviction.body["deleteOptions"])?;
+        self.options.dry_run |= !eviction.body.at("deleteOptions.dryRun").is_zero();
+        let stored = self.stored()?;
+        self.check_preconditions(&options, &stored)?;
+        if !stored.is_deleting() {
+            if !matches!(stored.body.at("status.phase").str(), "Pending" | "Succeeded" | "Failed") {
+                self.spend_budget(&stored)?;
+            }
+            let mut pod = Object::clone(&stored);
+            let (message, reason) = ("Eviction API: evicting", "EvictionByEvictionAPI");
+            let target = json! { "message": message, "reason": reason, "status": "True", "type": "DisruptionTarget" };
+            set_condition(&mut pod.body["status"], target, self.now);
+            self.commit(pod);
+        }
+        self.part = Part::Whole;
+        self.delete(&DeleteOptions { resource_version: None, ..options })?;
+        Ok(Reply::Created(Arc::new(eviction)))
+    }
+
+    fn spend_budget(&mut self, pod: &Object) -> Result<()> {
+        let covers = |budget: &&Arc<Object>| Selector::from_json(budget.body.at("spec.selector")).matches(&pod.labels);
+        let budgets: Vec<_> = self.server.peek_all(BUDGET, &pod.key.namespace).filter(covers).collect();
+        let mut budget = match budgets[..] {
+            [] => return Ok(()),
+            [budget] => Object::clone(budget),
+            _ => {
+                let why =
+                    "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.";
+                return Err(Status::new(Reason::Unknown, why));
+            }
+        };
+        let number = |field: &str| budget.body["status"][field].int();
+        let (healthy, needed, allowed) =
+            (number("currentHealthy"), number("desiredHealthy"), number("disruptionsAllowed"));
+        // A pod that is not ready is not counted as healthy, so its going takes nothing from the budget.
+        let is_ready = condition(&pod.body["status"], "Ready").is_some_and(|ready| ready.is_true());
+        let lets_unhealthy_go = budget.body.at("spec.unhealthyPodEvictionPolicy").str() == "AlwaysAllow";
+        if !is_ready && (lets_unhealthy_go || (healthy >= needed && needed > 0)) {
+            return Ok(());
+        }
+        let refusal = |why: String| {
+            Status::new(Reason::TooManyRequests, "Cannot evict pod as it would violate the pod's disruption budget.")
+                .because("DisruptionBudget", "", format!("The disruption budget {} {why}", budget.key.name))
+        };
+        if number("observedGeneration") < budget.generation {
+            return Err(refusal("is still being processed by the server.".into()).retry_after(10));
+        } else if allowed <= 0 {
+            return Err(refusal(format!("needs {needed} healthy pods and has {healthy} currently")));
+        }
+        let status = &mut budget.body["status"];
+        status.set("disruptionsAllowed", allowed - 1);
+        status["disruptedPods"][&pod.key.name] = self.now.into();
+        if allowed == 1 {
+            let spent = json! {
+                "message": "",
+                "observedGeneration": &status["observedGeneration"],
+                "reason": "InsufficientPods",
+                "status": "False",
+                "type": "DisruptionAllowed",
+            };
+            set_condition(status, spent, self.now);
+        }
+        self.commit(budget);
+        Ok(())
+    }
+}

@@ -1,0 +1,151 @@
+//! Keeps `managedFields` on the objects that have some, and serves server-side apply.
+
+use std::sync::Arc;
+
+use super::Call;
+use crate::managed::{Layout, Manager, Owners, Takeover, Write};
+use crate::patch::LAST_APPLIED;
+use crate::{Body, Json, Object, Part, Reason, Reply, Result, Status, Str, json};
+
+/// The manager of a request that comes from inside the process.
+const BUILT_IN_MANAGER: Str = Str::new_static("kube-controller-manager");
+/// The manager of what an object held when it was first applied to.
+const EARLIER_MANAGER: Str = Str::new_static("before-first-apply");
+
+impl Call<'_> {
+    fn with_write<T>(&self, applies: bool, then: impl FnOnce(Write) -> T) -> T {
+        let name = self.options.caller.as_ref().map_or(BUILT_IN_MANAGER, |caller| caller.manager.clone());
+        let (api_version, subresource) = (self.served.api_version.clone(), Str::new_static(self.part.name()));
+        let reaches = |field: &str| match self.part {
+            Part::Status | Part::Approval => field == "status" || (field == "metadata" && self.served.is_built_in()),
+            _ => field != "status" || !self.served.has(Part::Status),
+        };
+        then(Write {
+            manager: Manager { name, applies, api_version, subresource },
+            layout: Layout::of(self.served),
+            reaches: &reaches,
+            time: (self.part != Part::Scale).then_some(self.now),
+        })
+    }
+
+    /// The object that a create is compared with.
+    fn blank(&self) -> Json {
+        self.served.shape.blank().with("apiVersion", &self.served.api_version).with("kind", self.served.kind.name)
+    }
+
+    /// Notes who wrote what in a create, an update or a patch. Only a client's create starts the record.
+    pub(super) fn track(&self, new: &mut Object, stored: Option<&Object>) {
+        let recorded = stored.map_or(Json::null(), |stored| &stored.managed_fields);
+        if recorded.is_null() && new.managed_fields.is_null() && (stored.is_some() || self.options.caller.is_none()) {
+            return;
+        }
+        let given = std::mem::take(&mut new.managed_fields);
+        let mut owners = match given.items() {
+            [_, ..] if self.part != Part::Whole || given == *recorded => Owners::stored(recorded),
+            [only] if only.is_zero() => Owners::default(),
+            _ => Owners::parse(&given).filter(|it| !it.is_empty()).unwrap_or_else(|| Owners::stored(recorded)),
+        };
+        if stored.is_none() || !owners.is_empty() {
+            let old = stored.map_or_else(|| self.blank(), |stored| self.served.to_json(stored));
+            self.with_write(false, |write| owners.update(&write, &old, &self.served.to_json(new)));
+        }
+        new.managed_fields = owners.to_json();
+    }
+
+    pub(super) fn apply(&mut self, config: &Json, force: bool) -> Result<Reply> {
+        self.check_configuration(config)?;
+        let stored = match self.stored() {
+            Err(_) if self.part == Part::Whole => None,
+            stored => Some(stored?),
+        };
+        let (merged, owners) = self.merge(stored.as_deref(), &self.whole_configuration(config), force)?;
+        let Some(stored) = stored else { return self.create_applied(merged, &owners) };
+        let given = match self.part {
+            Part::Scale => self.patched(&stored, &crate::Patch::Merge(config.clone()))?,
+            _ => self.decode(Body::Json(merged), Some(&stored))?,
+        };
+        let mut new = self.combine(&stored, given)?;
+        new.managed_fields = owners.to_json();
+        self.replace(&stored, new)
+    }
+
+    fn check_configuration(&self, config: &Json) -> Result<()> {
+        let (kind, api_version, _) = self.body_type();
+        let (given_version, given_kind) = (config["apiVersion"].str(), config["kind"].str());
+        if (given_version, given_kind) != (api_version, kind.name) {
+            let message =
+                format!("invalid object type: {given_version}, Kind={given_kind}; expected {api_version} {kind}");
+            return Err(Status::bad_request(message));
+        }
+        if config.at("metadata.managedFields").is_set() {
+            return Err(Status::bad_request("metadata.managedFields must be nil"));
+        }
+        self.refuse_or_warn(Vec::new()).map_err(|why| Status::bad_request(format!("error strict decoding YAML: {why}")))
+    }
+
+    /// The configuration as one of the object itself, which that of a Scale is not.
+    fn whole_configuration(&self, config: &Json) -> Json {
+        if self.part != Part::Scale {
+            return config.clone();
+        }
+        let mut whole = json! {};
+        if config.at("spec.replicas").is_set() {
+            *whole.at_mut(self.scale_paths().wanted) = config.at("spec.replicas").clone();
+        }
+        whole
+    }
+
+    fn merge(&self, stored: Option<&Object>, config: &Json, force: bool) -> Result<(Json, Owners)> {
+        let mut live = stored.map_or_else(|| self.blank(), |stored| self.served.to_json(stored));
+        let mut owners = Owners::stored(&live["metadata"].map_mut().remove("managedFields").unwrap_or_default());
+        if stored.is_some() && owners.is_empty() {
+            self.with_write(false, |write| {
+                let manager = Manager { name: EARLIER_MANAGER, ..write.manager };
+                owners.update(&Write { manager, ..write }, &self.blank(), &live);
+            });
+        }
+        self.with_write(true, |write| {
+            write.check(config).map_err(|problem| self.untyped(config, &problem))?;
+            // kubectl may take over what it last applied from the client's side, and keeps that record true.
+            let record = live["metadata"]["annotations"][LAST_APPLIED].as_str();
+            let last_applied = record.filter(|_| write.manager.name == "kubectl").and_then(|it| it.parse().ok());
+            let takeover = match &last_applied {
+                _ if force => Takeover::Forced,
+                Some(earlier) => Takeover::Only(write.untouched(earlier, &live)),
+                None => Takeover::Only(Default::default()),
+            };
+            let mut merged = owners.apply(&write, &live, config, &takeover)?;
+            if last_applied.is_some() {
+                merged["metadata"]["annotations"].set(LAST_APPLIED, crate::patch::last_applied_record(config));
+            }
+            Ok((merged, owners))
+        })
+    }
+
+    fn untyped(&self, config: &Json, problem: &str) -> Status {
+        let (namespace, name) = (config.at("metadata.namespace").str(), config.at("metadata.name").str());
+        let (kind, version) = (self.served.kind, self.served.version());
+        let object = format!("{namespace}/{name}; {}/{version}, Kind={kind}", kind.group);
+        Status::new(Reason::Unknown, format!("failed to create typed patch object ({object}): {problem}"))
+    }
+
+    fn create_applied(&mut self, merged: Json, owners: &Owners) -> Result<Reply> {
+        let mut object = self.decode(Body::Json(merged), None)?;
+        if !object.uid.is_empty() {
+            return Err(self.conflict(&format!(
+                "uid mismatch: the provided object specified UID {}, and no existing object was found",
+                object.uid
+            )));
+        }
+        object.managed_fields = owners.to_json();
+        self.insert(object)
+    }
+
+    /// Whether storing `new` would change nothing but the times in `managedFields`.
+    pub(super) fn is_unchanged(new: &mut Object, stored: &Arc<Object>) -> bool {
+        let own = std::mem::replace(&mut new.managed_fields, stored.managed_fields.clone());
+        let is_unchanged = *new == **stored && crate::managed::differ_only_in_time(&own, &stored.managed_fields);
+        new.managed_fields = own;
+        is_unchanged
+    }
+}
