@@ -23,6 +23,7 @@ mod cluster;
 mod condition;
 mod input;
 mod invariants;
+mod live;
 mod report;
 mod scenario;
 mod selection;
@@ -38,6 +39,7 @@ pub use scenario::{Options, Scenario};
 pub mod internal {
     pub use crate::bench::{Bench, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants};
+    pub use crate::live::{Live, LiveSettings, WatchBody};
     pub use crate::report::Rendering;
     pub use crate::scenario::{STARTER, load_all, schema};
     pub use crate::text::{counted, inert};

@@ -12,6 +12,7 @@ use super::parts_mut;
 // No expression can spell these names.
 const READ: &str = "@read";
 const LOOP: &str = "@loop";
+const COUNT: &str = "@count";
 const PAIRS: &str = "@pairs";
 
 pub(super) const BYTES_PER_UNIT: usize = 32;
@@ -71,6 +72,10 @@ pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
         charge(|| weight(args[0].as_ref()))?;
         Ok(args.swap_remove(0))
     })?;
+    env.add_overload(COUNT, COUNT, vec![INT_TYPE], |mut args| {
+        charge(|| args[0].downcast_ref::<CelInt>().map_or(0, |count| count.inner().unsigned_abs() as usize))?;
+        Ok(args.swap_remove(0))
+    })?;
     env.add_overload(PAIRS, PAIRS, vec![DYN_TYPE], |mut args| {
         charge(|| weight(args[0].as_ref()).saturating_mul(length(args[0].as_ref())))?;
         Ok(args.swap_remove(0))
@@ -97,7 +102,7 @@ fn wrap(expression: &mut IdedExpr, function: &str, extra: Option<usize>) {
 /// Whether this may be larger than what was paid for its operands.
 fn is_unpaid(expression: &IdedExpr) -> bool {
     match &expression.expr {
-        Expr::Ident(name) => !name.starts_with(['@', '_']),
+        Expr::Ident(name) => !name.starts_with('@'),
         Expr::Select(select) => !select.test,
         Expr::Call(call) => call.func_name != operators::ADD && call.func_name != READ,
         _ => false,
@@ -114,9 +119,10 @@ pub(super) fn meter(expression: &mut IdedExpr) -> usize {
         Expr::Literal(LiteralValue::Bytes(bytes)) => return 1 + bytes.inner().len() / BYTES_PER_UNIT,
         Expr::Comprehension(each) => wrap(&mut each.iter_range, LOOP, Some(own)),
         Expr::Call(call) if call.func_name == "distinct" => call.target.iter_mut().for_each(|it| wrap(it, PAIRS, None)),
-        Expr::Call(call)
-            if [operators::OPT_SELECT, operators::OPT_INDEX, "lists.range"].contains(&&*call.func_name) =>
-        {
+        Expr::Call(call) if call.func_name == "lists.range" => {
+            call.args.iter_mut().for_each(|it| wrap(it, COUNT, None))
+        }
+        Expr::Call(call) if [operators::OPT_SELECT, operators::OPT_INDEX].contains(&&*call.func_name) => {
             wrap(expression, READ, None);
         }
         Expr::Call(call) if CHEAP.contains(&call.func_name.as_str()) => {}

@@ -17,6 +17,7 @@ const EXPIRED_TOKEN: &str = "The provided continue parameter is too old to displ
 const LONGEST_WARNING: usize = 1024;
 
 /// What has to be remembered of one HTTP request in order to answer it.
+#[derive(Clone)]
 pub struct Exchange {
     /// As it was when the request came.
     registry: Registry,

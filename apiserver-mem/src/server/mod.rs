@@ -123,9 +123,9 @@ impl Server {
         self.store.watches.close(id);
     }
 
-    /// Tells each watch that asked for bookmarks how far it has come.
-    pub fn send_bookmarks(&mut self) {
-        self.store.watches.send_bookmarks(self.store.resource_version());
+    /// What tells a watch how far it has come, if it asked for that. It belongs after every event taken so far.
+    pub fn bookmark(&self, id: WatchId) -> Option<Event> {
+        self.store.watches.bookmark(id, self.store.resource_version())
     }
 
     /// The oldest resourceVersion from which a watch of this kind can resume.

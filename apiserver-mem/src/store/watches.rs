@@ -106,9 +106,9 @@ impl Watches {
         }
     }
 
-    pub(crate) fn send_bookmarks(&mut self, version: u64) {
-        let due = self.audiences.values().flatten().filter(|watch| watch.wants_bookmarks && watch.after <= version);
-        self.events.extend(due.map(|watch| (watch.id, Event::bookmark(watch.filter.kind, version, false))));
+    pub(crate) fn bookmark(&self, id: WatchId, version: u64) -> Option<Event> {
+        let watch = self.audiences.get(self.audience_of.get(&id)?)?.iter().find(|watch| watch.id == id)?;
+        (watch.wants_bookmarks && watch.after <= version).then(|| Event::bookmark(watch.filter.kind, version, false))
     }
 
     pub(super) fn notify(&mut self, change: &Change) {

@@ -5,6 +5,7 @@ mod failure;
 mod junit;
 mod list;
 mod run;
+mod serve;
 
 use std::fs::File;
 use std::io::Write;
@@ -31,6 +32,8 @@ struct Arguments {
 enum Command {
     /// Run scenario files, plain manifests, or every scenario under a folder
     Run(run::Run),
+    /// Serve a cluster over HTTPS on loopback, for kubectl and clients in any language
+    Serve(serve::Serve),
     /// Measure reconcile throughput
     Bench(bench::Bench),
     /// Show what can be switched or checked
@@ -53,6 +56,7 @@ enum Format {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
+        Command::Serve(serve) => serve.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::List(list) => list.execute(),
         Command::New { file } => write_starter(&file),

@@ -137,6 +137,11 @@ impl Cluster {
         Ok(())
     }
 
+    /// When the next message or timer is due.
+    pub(crate) fn next_due(&self) -> Option<Time> {
+        self.world().agenda.next_due()
+    }
+
     fn run_while(&self, has_more: impl Fn(&World) -> bool) -> Result<(), Stop> {
         for _ in 0..=self.config.max_events {
             self.check()?;
@@ -152,7 +157,7 @@ impl Cluster {
     fn take_next(&self) {
         let mut world = self.world();
         let Some((at, occurrence)) = world.agenda.pop() else { return };
-        world.now = at;
+        world.now = world.now.max(at);
         match occurrence {
             Occurrence::Delivery(watch) => world.deliver(watch),
             Occurrence::Timeout(request) => world.time_out(request),

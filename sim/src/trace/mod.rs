@@ -79,6 +79,7 @@ pub(crate) struct Trace {
     milestones: Vec<Entry>,
     recent: VecDeque<Entry>,
     keeps_all: bool,
+    is_off: bool,
     recorded: u64,
     hasher: FxHasher,
     pub(crate) stats: Stats,
@@ -93,11 +94,19 @@ impl Call {
 impl Trace {
     pub(crate) fn new(keeps_all: bool) -> Trace {
         let (hasher, stats) = Default::default();
-        Trace { milestones: Vec::new(), recent: VecDeque::new(), keeps_all, recorded: 0, hasher, stats }
+        Trace { milestones: Vec::new(), recent: VecDeque::new(), keeps_all, is_off: false, recorded: 0, hasher, stats }
+    }
+
+    /// For a cluster that nobody will report on, where old entries would only keep old objects in memory.
+    pub(crate) fn switch_off(&mut self) {
+        self.is_off = true;
     }
 
     /// Returns the number of the new entry.
     pub(crate) fn record(&mut self, at: Time, what: Happening) -> u64 {
+        if self.is_off {
+            return 0;
+        }
         (at, &what).hash(&mut self.hasher);
         self.stats.reconciles += u64::from(matches!(what, Happening::Reconcile { .. }));
         self.stats.writes += u64::from(matches!(what, Happening::Wrote { .. }));

@@ -1,0 +1,86 @@
+//! The kubeconfig file. Nobody else's is ever replaced or removed.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+
+use super::credentials::Credentials;
+use crate::failure::Failure;
+
+/// Each `?` ends a line, and stands for a value.
+const TEMPLATE: &str = "\
+# Written by `towtank serve`, which replaces or removes this file unless it has been edited.
+apiVersion: v1
+kind: Config
+current-context: towtank
+contexts:
+- name: towtank
+  context: {cluster: towtank, user: towtank}
+clusters:
+- name: towtank
+  cluster:
+    server: ?
+    certificate-authority-data: ?
+users:
+- name: towtank
+  user:
+    token: ?
+";
+const LONGEST: u64 = 16 << 10;
+
+/// The file of a running server, which holds a lock on it. It is removed when this is dropped.
+pub(super) struct Kubeconfig {
+    path: PathBuf,
+    text: String,
+    _locked: File,
+}
+
+fn follows_template(text: &str) -> bool {
+    let fits =
+        |(line, wanted): (&str, &str)| wanted.strip_suffix('?').map_or(line == wanted, |it| line.starts_with(it));
+    text.lines().count() == TEMPLATE.lines().count() && text.lines().zip(TEMPLATE.lines()).all(fits)
+}
+
+/// Removes what a server that was killed has left, or an empty file such as `mktemp` makes. Fails on anything else.
+pub(super) fn make_way(path: &Path) -> Result<(), Failure> {
+    let refusal =
+        |why: &str| Failure::Usage(format!("{} {why}; choose another file with --kubeconfig", path.display()));
+    let foreign = || refusal("exists and is not as `towtank serve` wrote it");
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(Failure::writing(path)(error)),
+        Ok(found) if !found.is_file() || found.len() > LONGEST => return Err(foreign()),
+        Ok(_) => {}
+    }
+    let (mut file, mut text) = (File::open(path).map_err(Failure::writing(path))?, String::new());
+    if file.read_to_string(&mut text).is_err() || !(text.is_empty() || follows_template(&text)) {
+        return Err(foreign());
+    } else if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
+        return Err(refusal("belongs to a `towtank serve` that is still running"));
+    }
+    fs::remove_file(path).map_err(Failure::writing(path))
+}
+
+impl Kubeconfig {
+    /// The file appears whole, and only its owner can read it.
+    pub(super) fn write(path: &Path, url: &str, credentials: &Credentials) -> io::Result<Kubeconfig> {
+        let authority = base64::engine::general_purpose::STANDARD.encode(&credentials.authority);
+        let text = [url, &authority, &credentials.token]
+            .iter()
+            .fold(TEMPLATE.into(), |text: String, value| text.replacen('?', value, 1));
+        let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
+        file.write_all(text.as_bytes())?;
+        file.as_file().lock()?;
+        Ok(Kubeconfig { path: path.into(), text, _locked: file.persist_noclobber(path)? })
+    }
+}
+
+impl Drop for Kubeconfig {
+    fn drop(&mut self) {
+        if fs::read_to_string(&self.path).is_ok_and(|text| text == self.text) {
+            _ = fs::remove_file(&self.path);
+        }
+    }
+}
