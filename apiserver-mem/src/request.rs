@@ -66,6 +66,8 @@ pub enum Body {
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// The request reached a replica whose cache shows the namespace as active, whatever has become of it.
+    pub takes_namespace_as_active: bool,
     pub dry_run: bool,
     pub field_validation: FieldValidation,
     /// `None` from inside the process, where the stored version is spoken and new objects get no `managedFields`.

@@ -22,6 +22,16 @@ macro_rules! bugs {
 }
 
 bugs! {
+    GcTrustOwnerUidAcrossNamespaces = "gc-trust-owner-uid-across-namespaces":
+        "An owner that is not found in one namespace counts as gone in all of them (kubernetes#65200).",
+    InformerReplaceIgnoresQueuedItems = "informer-replace-ignores-queued-items":
+        "A relist makes no tombstone for a deleted object whose add event is still queued (kubernetes#115658).",
+    LeaderElectionNoRenewTimeout = "leader-election-no-renew-timeout":
+        "A leader goes on working for as long as its request to renew the lease hangs (kubernetes#65090).",
+    NamespaceNoDeletionDelay = "namespace-no-deletion-delay":
+        "A namespace is emptied before every API server has begun to refuse creates in it (kubernetes#36891).",
+    ReflectorRelistAtAnyVersion = "reflector-relist-at-any-version":
+        "A relist accepts data older than what the informer has already seen (kubernetes#59848).",
     ReplicaSetNoExpectations = "replicaset-no-expectations":
         "A ReplicaSet is scaled again before its cache shows the pods just created or deleted (kubernetes#6866).",
     ReplicaSetSkipPodCacheSync = "replicaset-skip-pod-cache-sync":

@@ -5,6 +5,7 @@
 mod bugs;
 mod garbage_collector;
 pub mod kubelet;
+pub mod leader_election;
 mod namespace;
 mod replica_set;
 mod runtime;
@@ -13,7 +14,7 @@ mod service_account;
 mod stateful_set;
 
 pub use bugs::{Bug, Bugs};
-pub use runtime::{Host, INFORMER, Process, Purpose, Task};
+pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
 
 use runtime::Setup;
 

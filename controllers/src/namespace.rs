@@ -10,6 +10,7 @@ use towtank_apiserver::{
     DeleteOptions, Json, Key, Kind, Object, Part, Propagation, Query, Reason, Request, Result, json,
 };
 
+use crate::Bug;
 use crate::runtime::{Context, Delta, Purpose, Queue, Setup, Tolerate, all};
 
 const WORKERS: usize = 10;
@@ -27,6 +28,7 @@ pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(Namespaces { cx: setup.context(), queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Namespace>| match delta.object() {
         namespace if !namespace.is_deleting() || matches!(delta, Delta::Deleted(_)) => {}
+        namespace if this.cx.has(Bug::NamespaceNoDeletionDelay) => this.queue.add(&namespace.key),
         namespace => this.queue.add_at(&namespace.key, this.cx.now() + DELAY, Purpose::Work),
     });
     setup.run(&this, &this.queue, WORKERS, Namespaces::sync);

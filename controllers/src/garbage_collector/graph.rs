@@ -58,9 +58,15 @@ pub(super) struct Graph {
     /// By the owner's UID, whether or not the owner has been seen.
     dependents: Table<Str, Set<Str>>,
     absent: Set<Identity>,
+    /// Whether a UID alone identifies an owner, wherever the reference to it comes from.
+    trusts_uids: bool,
 }
 
 impl Graph {
+    pub(super) fn new(trusts_uids: bool) -> Graph {
+        Graph { trusts_uids, ..Graph::default() }
+    }
+
     pub(super) fn get(&self, identity: &Identity) -> Option<&Arc<Object>> {
         self.objects.get(&identity.uid).filter(|object| object.kind == identity.kind && object.key == identity.key)
     }
@@ -69,7 +75,9 @@ impl Graph {
     pub(super) fn owner(&self, dependent: &Object, owner: &OwnerReference) -> Option<&Arc<Object>> {
         self.objects.get(&owner.uid).filter(|object| {
             let is_in_reach = object.key.namespace.is_empty() || object.key.namespace == dependent.key.namespace;
-            is_in_reach && object.key.name == owner.name && object.kind.is(&owner.api_version, &owner.kind)
+            (is_in_reach || self.trusts_uids)
+                && object.key.name == owner.name
+                && object.kind.is(&owner.api_version, &owner.kind)
         })
     }
 
@@ -114,6 +122,6 @@ impl Graph {
     }
 
     pub(super) fn is_absent(&self, identity: &Identity) -> bool {
-        self.absent.contains(identity)
+        self.absent.contains(identity) || self.trusts_uids && self.absent.iter().any(|it| it.uid == identity.uid)
     }
 }

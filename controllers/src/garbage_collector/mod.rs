@@ -15,6 +15,7 @@ use futures_util::{StreamExt, future};
 use towtank_apiserver::{FieldSelector, Kind, Object, Propagation};
 
 use self::graph::{Graph, Identity, Unresolvable};
+use crate::Bug;
 use crate::runtime::{Context, Delta, Purpose, Queue, Setup};
 
 const WORKERS: usize = 20;
@@ -31,7 +32,7 @@ struct Collector {
 pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(Collector {
         cx: setup.context(),
-        graph: RefCell::default(),
+        graph: RefCell::new(Graph::new(setup.has(Bug::GcTrustOwnerUidAcrossNamespaces))),
         to_examine: Queue::new(setup),
         to_orphan: Queue::new(setup),
     });

@@ -78,13 +78,18 @@ impl Kubelet {
             Some(known) if known.pod.resource_version >= pod.resource_version => known.clone(),
             Some(known) => Sandbox { pod, ..known.clone() },
             // Containers outlive their kubelet, so after a restart it carries on from the status.
-            None => Sandbox {
-                ip: Some(pod.status().pod_ip()).filter(|ip| !ip.is_empty()).map_or_else(|| self.free_ip(), Str::new),
-                started: pod.status().start_time().unwrap_or(self.cx.now()),
-                stopping_since: None,
-                reported: None,
-                pod,
-            },
+            None => {
+                self.cx.host.starting(&pod);
+                Sandbox {
+                    ip: Some(pod.status().pod_ip())
+                        .filter(|ip| !ip.is_empty())
+                        .map_or_else(|| self.free_ip(), Str::new),
+                    started: pod.status().start_time().unwrap_or(self.cx.now()),
+                    stopping_since: None,
+                    reported: None,
+                    pod,
+                }
+            }
         }
     }
 

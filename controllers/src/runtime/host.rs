@@ -3,6 +3,7 @@ use std::rc::Weak;
 use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
+use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Time};
 
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
@@ -35,6 +36,12 @@ pub trait Host {
     /// Notes that the running task starts to reconcile this key.
     fn reconciling(&self, key: &Key);
 
+    /// Notes that the running kubelet starts this pod's containers, or finds them running.
+    fn starting(&self, pod: &Pod);
+
+    /// Ends the process, for this reason. It is started again, as a supervisor would.
+    fn exit(&self, why: &'static str);
+
     /// Reports that an object asks for something that cannot be simulated.
     fn unsupported(&self, object: &Object, why: String);
 }
@@ -48,6 +55,8 @@ pub enum Purpose {
     Retry,
     /// A look at whether something has changed, which comes round for as long as it has not.
     Poll,
+    /// It comes round for ever, but after a fault it may bring a new leader.
+    Election,
     /// It comes round for ever.
     Periodic,
 }

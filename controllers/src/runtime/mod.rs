@@ -12,6 +12,7 @@ mod informer;
 mod owners;
 mod process;
 mod queue;
+mod reflector;
 
 pub(crate) use batch::{all, slow_start};
 pub(crate) use cache::Cache;
@@ -26,3 +27,4 @@ pub(crate) use owners::{Owners, Workload, new_pod};
 pub use process::Process;
 pub(crate) use process::Setup;
 pub(crate) use queue::Queue;
+pub use reflector::REFLECTOR;

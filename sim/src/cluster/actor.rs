@@ -13,6 +13,10 @@ pub(crate) enum ProcessId {
     Kubelet(usize),
 }
 
+/// One of the API servers, by its number.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ApiServer(pub(crate) usize);
+
 /// One controller in one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Actor {
@@ -55,6 +59,12 @@ impl fmt::Display for ProcessId {
             ProcessId::Scheduler => f.write_str("scheduler"),
             ProcessId::Kubelet(index) => f.write_str(&kubelet::node_name(*index)),
         }
+    }
+}
+
+impl fmt::Display for ApiServer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "apiserver-{}", self.0)
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Time, WatchId};
 use towtank_controllers::Purpose;
+use towtank_controllers::leader_election::LONGEST_FAIL_OVER;
 
 use super::faults::FaultId;
 use super::network::Message;
@@ -42,6 +43,8 @@ pub(super) struct Agenda {
     /// How much had been planned at the last write, and at the last step or fault.
     last_write: u64,
     last_disturbance: u64,
+    /// Until then the lead may be changing hands.
+    election_ends: Time,
 }
 
 impl Agenda {
@@ -70,6 +73,11 @@ impl Agenda {
 
     pub(super) fn note_disturbance(&mut self) {
         self.last_disturbance = self.planned;
+    }
+
+    /// Notes something that may cost a leader its lease.
+    pub(super) fn note_upset(&mut self, now: Time) {
+        self.election_ends = now + LONGEST_FAIL_OVER;
     }
 
     fn next_slot(&self) -> Option<Slot> {
@@ -101,6 +109,7 @@ impl Agenda {
                 // A step may have removed the cause of the failure, so even a long back-off gets one more try.
                 Purpose::Retry => is_near || serial <= self.last_disturbance,
                 Purpose::Poll => serial <= self.last_write.max(self.last_disturbance),
+                Purpose::Election => at <= self.election_ends,
                 Purpose::Periodic => false,
             }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Kind, Part, Status, Str, Verb, format_duration};
 
-use super::{Actor, Party, ProcessId};
+use super::{Actor, ApiServer, Party, ProcessId};
 use crate::trace::Call;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,8 +14,16 @@ pub(crate) enum Fault {
     Disconnect(ProcessId, Kind),
     Crash(ProcessId),
     Pause(Party),
-    Partition(ProcessId),
-    Fail { pattern: Pattern, code: u16, times: u32, committed: bool },
+    /// From the server altogether, or only for one kind.
+    Partition(ProcessId, Option<Kind>),
+    Freeze(ApiServer),
+    Route(ProcessId, ApiServer),
+    Fail {
+        pattern: Pattern,
+        code: u16,
+        times: u32,
+        committed: bool,
+    },
 }
 
 /// Which requests are meant. What is left out matches anything.
@@ -61,6 +69,14 @@ pub(super) struct Faults {
     injected: u64,
 }
 
+impl Fault {
+    /// Whether undoing `self` lifts `other`.
+    pub(super) fn covers(&self, other: &Fault) -> bool {
+        self == other
+            || matches!((self, other), (Fault::Partition(all, None), Fault::Partition(part, _)) if all == part)
+    }
+}
+
 impl Pattern {
     fn matches(&self, call: &Call) -> bool {
         // To the API a binding is a create, but nobody who says "a pod is created" means it.
@@ -81,7 +97,7 @@ impl Faults {
         id
     }
 
-    fn all(&self) -> impl Iterator<Item = &Fault> {
+    pub(super) fn all(&self) -> impl Iterator<Item = &Fault> {
         self.in_force.iter().map(|it| &it.fault)
     }
 
@@ -93,11 +109,27 @@ impl Faults {
         self.all().any(|fault| matches!(fault, Fault::Pause(party) if party.includes(actor)))
     }
 
+    /// Whether nothing of this kind passes between the process and the server.
+    pub(super) fn cuts_off(&self, process: ProcessId, kind: Kind) -> bool {
+        self.all().any(
+            |it| matches!(*it, Fault::Partition(whom, only) if whom == process && only.is_none_or(|only| only == kind)),
+        )
+    }
+
+    /// Every process talks to the first server until it is routed to another.
+    pub(super) fn server_of(&self, process: ProcessId) -> ApiServer {
+        let routes = self.all().filter_map(|fault| match *fault {
+            Fault::Route(whom, server) if whom == process => Some(server),
+            _ => None,
+        });
+        routes.last().unwrap_or_default()
+    }
+
     /// Whether a message for this process must wait. `feed` is the kind that it lists or is a watch event of.
     pub(super) fn keeps_from(&self, process: ProcessId, feed: Option<Kind>) -> bool {
         self.all().any(|fault| match *fault {
             Fault::Hold(whom, kind) | Fault::Disconnect(whom, kind) => whom == process && feed == Some(kind),
-            Fault::Pause(Party::Process(whom)) | Fault::Partition(whom) => whom == process,
+            Fault::Pause(Party::Process(whom)) => whom == process,
             _ => false,
         })
     }
@@ -149,7 +181,12 @@ impl fmt::Display for Order {
             }
             Fault::Crash(process) => write!(f, "{} {process}", verb("crash", "start")),
             Fault::Pause(party) => write!(f, "{} {party}", verb("pause", "resume")),
-            Fault::Partition(process) => write!(f, "{} {process}", verb("partition", "repair")),
+            Fault::Partition(process, None) => write!(f, "{} {process}", verb("partition", "repair")),
+            Fault::Partition(process, Some(kind)) => {
+                write!(f, "{} the {kind} requests of {process}", verb("partition", "repair"))
+            }
+            Fault::Freeze(server) => write!(f, "{} {server}", verb("freeze", "thaw")),
+            Fault::Route(process, server) => write!(f, "{} {process} to {server}", verb("route", "stop routing")),
             Fault::Fail { pattern, code, times, committed } => {
                 let times = if *times == 1 { "once".into() } else { format!("{times} times") };
                 let when = if *committed { ", after it commits" } else { "" };

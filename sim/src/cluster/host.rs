@@ -5,6 +5,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
+use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Time};
 use towtank_controllers::{Host, Purpose, Task};
 
@@ -68,6 +69,17 @@ impl Host for SimulatedHost {
         let actor = self.tasks.running.get().actor;
         let entry = self.world.borrow_mut().record(Happening::Reconcile { actor, key: key.clone() });
         self.tasks.running.set(Origin { actor, reconcile: Some(entry) });
+    }
+
+    fn starting(&self, pod: &Pod) {
+        let (world, origin) = (&mut *self.world.borrow_mut(), self.tasks.running.get());
+        let entry = world.record(Happening::Started { origin, pod: pod.key.clone() });
+        let verdict = world.checks.on_pod_start(origin.actor, pod, &world.server);
+        world.heed(verdict, entry);
+    }
+
+    fn exit(&self, why: &'static str) {
+        self.world.borrow_mut().exits.push((self.process, why));
     }
 
     fn unsupported(&self, object: &Object, why: String) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::format_str;
+use towtank_apiserver::{Str, format_str};
 use towtank_controllers::Purpose;
 
 use super::Cluster;
@@ -20,7 +20,9 @@ impl Cluster {
         self.announce(&order);
         match &order {
             Order::Inject(fault, lasting) => self.inject(fault, *lasting),
-            Order::Undo(fault) if self.world().faults.has(fault) => self.lift(|it| it.fault == *fault),
+            Order::Undo(fault) if self.world().faults.all().any(|it| fault.covers(it)) => {
+                self.lift(|it| fault.covers(&it.fault))
+            }
             Order::Undo(_) => self.world().notes.push(format!("`{order}` found nothing to undo")),
         }
     }
@@ -52,8 +54,13 @@ impl Cluster {
     }
 
     fn announce(&self, order: &Order) {
-        let mut world = self.world();
-        world.record(Happening::Fault(format_str!("{order}")));
+        self.upset(format_str!("{order}"));
+    }
+
+    pub(super) fn upset(&self, how: Str) {
+        let world = &mut *self.world();
+        world.record(Happening::Fault(how));
+        world.agenda.note_upset(world.now);
         world.disturb();
     }
 
@@ -62,6 +69,8 @@ impl Cluster {
         match *fault {
             Fault::Crash(process) => self.stop_process(process),
             Fault::Disconnect(process, kind) => self.world().disconnect(process, kind),
+            Fault::Freeze(server) => self.world().freeze_or_thaw(server),
+            Fault::Route(process, _) => self.world().close_streams_of(process),
             _ => {}
         }
         // A broken watch is the one fault that is over by itself.
@@ -81,6 +90,9 @@ impl Cluster {
             self.world().agenda.cancel_end_of(id);
             match fault {
                 Fault::Crash(process) if !self.world().faults.has(&fault) => self.start_process(process),
+                Fault::Freeze(server) => self.world().freeze_or_thaw(server),
+                Fault::Route(process, _) => self.world().close_streams_of(process),
+                Fault::Pause(party) => self.world().note_resumed(party),
                 Fault::Fail { .. } if strikes == 0 => {
                     self.world()
                         .notes

@@ -7,20 +7,23 @@ mod faults;
 mod host;
 mod inject;
 mod network;
+mod processes;
 mod streams;
+mod watch_cache;
 mod world;
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
 use towtank_apiserver::{Reply, Request, Table, Time};
-use towtank_controllers::{Bugs, CONTROLLERS, Controller, Home, Process, kubelet};
+use towtank_controllers::leader_election::Lock;
+use towtank_controllers::{Bugs, CONTROLLERS, Controller, Process};
 
-pub(crate) use self::actor::{Actor, Origin, Party, ProcessId};
+pub(crate) use self::actor::{Actor, ApiServer, Origin, Party, ProcessId};
 use self::agenda::Occurrence;
 use self::executor::Executor;
 pub(crate) use self::faults::{Fault, Order, Pattern, Trigger};
-use self::host::SimulatedHost;
+pub(crate) use self::processes::processes;
 pub(crate) use self::world::World;
 use crate::invariants::{Verdict, Violation};
 use crate::trace::Call;
@@ -34,6 +37,9 @@ pub(crate) struct Config {
     pub(crate) seed: u64,
     pub(crate) start: Time,
     pub(crate) nodes: usize,
+    pub(crate) controller_managers: usize,
+    /// What they elect their leader on. Without it, each leads.
+    pub(crate) lock: Option<Lock>,
     pub(crate) controllers: Vec<&'static Controller>,
     pub(crate) bugs: Bugs,
     /// Whether messages take time, as chance has it.
@@ -67,6 +73,8 @@ impl Default for Config {
             seed: 0,
             start: EPOCH,
             nodes: 3,
+            controller_managers: 1,
+            lock: None,
             controllers: CONTROLLERS.iter().collect(),
             bugs: Bugs::default(),
             has_latency: true,
@@ -74,11 +82,6 @@ impl Default for Config {
             max_events: u64::MAX,
         }
     }
-}
-
-/// The processes of a cluster with so many nodes.
-pub(crate) fn processes(nodes: usize) -> impl Iterator<Item = ProcessId> {
-    [ProcessId::ControllerManager(0), ProcessId::Scheduler].into_iter().chain((0..nodes).map(ProcessId::Kubelet))
 }
 
 impl Cluster {
@@ -89,7 +92,8 @@ impl Cluster {
             processes: RefCell::default(),
             config,
         };
-        processes(cluster.config.nodes).for_each(|process| cluster.start_process(process));
+        processes(cluster.config.controller_managers, cluster.config.nodes)
+            .for_each(|process| cluster.start_process(process));
         cluster
     }
 
@@ -146,6 +150,9 @@ impl Cluster {
         for _ in 0..=self.config.max_events {
             self.check()?;
             self.tasks.run(|actor| self.world.borrow().faults.pauses(actor));
+            if self.restart_exited() {
+                continue;
+            }
             if !has_more(&self.world()) {
                 return self.check();
             }
@@ -180,32 +187,6 @@ impl Cluster {
     fn carry_out_triggered(&self) {
         let triggered = std::mem::take(&mut self.world().faults.triggered);
         triggered.into_iter().for_each(|order| self.carry_out(order));
-    }
-
-    fn start_process(&self, id: ProcessId) {
-        // Two crashes of one process may be undone together.
-        if self.processes.borrow().contains_key(&id) {
-            return;
-        }
-        let host = SimulatedHost { process: id, world: self.world.clone(), tasks: self.tasks.clone() };
-        let process = Process::new(Rc::new(host), self.config.bugs);
-        self.processes.borrow_mut().insert(id, process.clone());
-        let home = match id {
-            ProcessId::Kubelet(index) => return kubelet::start(&process, index),
-            ProcessId::ControllerManager(_) => Home::ControllerManager,
-            ProcessId::Scheduler => Home::Scheduler,
-            ProcessId::User => return,
-        };
-        self.config.controllers.iter().filter(|it| it.home == home).for_each(|it| process.start(it));
-    }
-
-    fn stop_process(&self, id: ProcessId) {
-        self.tasks.drop_tasks(|process| process == id);
-        self.processes.borrow_mut().shift_remove(&id);
-        let mut world = self.world();
-        world.close_streams_of(id);
-        let state = world.process(id);
-        *state = world::ProcessState { life: state.life + 1, ..Default::default() };
     }
 }
 

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::{Event, Kind, Object, Reason, Reply, Request, Result, Status, Verb};
-use towtank_controllers::{INFORMER, Purpose};
+use towtank_controllers::{Purpose, REFLECTOR};
 
 use super::Origin;
 use super::agenda::Occurrence;
-use super::faults::Fault;
 use super::world::World;
 use crate::trace::{Call, Happening};
 
@@ -30,8 +29,8 @@ pub(super) struct Message {
     origin: Origin,
     /// Which life of its process sent it. What a dead process sent is lost with it.
     life: u32,
-    /// The kind that it lists.
-    feed: Option<Kind>,
+    kind: Kind,
+    is_list: bool,
     reply_to: ReplyTo,
     leg: Leg,
 }
@@ -45,43 +44,44 @@ impl World {
     pub(super) fn send(&mut self, origin: Origin, request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
         self.sent += 1;
         let (number, life) = (self.sent, self.process(origin.actor.process).life);
-        let feed = (request.verb() == Verb::List).then_some(request.kind);
-        self.dispatch(Box::new(Message { number, origin, life, feed, reply_to, leg: Leg::Out(request, owner) }));
+        let (kind, is_list) = (request.kind, request.verb() == Verb::List);
+        let message = Message { number, origin, life, kind, is_list, reply_to, leg: Leg::Out(request, owner) };
+        self.dispatch(Box::new(message), Duration::ZERO);
     }
 
-    fn dispatch(&mut self, message: Box<Message>) {
-        let at = self.after(LATENCY);
+    fn dispatch(&mut self, message: Box<Message>, delay: Duration) {
+        let at = self.after(LATENCY) + delay;
         self.agenda.send(at, Occurrence::Arrival(message));
     }
 
     pub(super) fn arrive(&mut self, mut message: Box<Message>) {
-        let process = message.origin.actor.process;
+        let (process, kind) = (message.origin.actor.process, message.kind);
         if message.life != self.process(process).life {
             return;
         }
-        if self.faults.has(&Fault::Partition(process)) {
+        if self.faults.cuts_off(process, kind) {
             self.agenda.set_timer(self.now + TIMEOUT, Purpose::Periodic, Occurrence::Timeout(message.number));
             return self.waiting.push(*message);
         }
         match message.leg {
-            Leg::Back(_) if self.faults.keeps_from(process, message.feed) => self.waiting.push(*message),
+            Leg::Back(_) if self.faults.keeps_from(process, message.is_list.then_some(kind)) => {
+                self.waiting.push(*message)
+            }
             Leg::Back(reply) => {
-                if let (Ok(Reply::List(page)), Some(kind), INFORMER) =
-                    (&reply, message.feed, message.origin.actor.controller)
-                {
+                if let (Ok(Reply::List(page)), REFLECTOR) = (&reply, message.origin.actor.controller) {
                     self.note_cached(process, kind, page.resource_version, None);
                 }
                 message.reply_to.answer(reply);
             }
             Leg::Out(request, owner) => {
-                let kind = request.kind;
+                let delay = self.frozen_for(process).map_or(Duration::ZERO, |cache| cache.delay_of(&request));
                 match (self.serve_despite_faults(message.origin, request, owner), &message.reply_to) {
                     (Ok(Reply::Watching(id)), ReplyTo::Watcher(sender)) => {
                         self.open_stream(id, process, kind, sender.clone())
                     }
                     (reply, _) => {
                         message.leg = Leg::Back(reply);
-                        self.dispatch(message);
+                        self.dispatch(message, delay);
                     }
                 }
                 self.forward_events();
@@ -100,7 +100,7 @@ impl World {
     }
 
     pub(super) fn time_out(&mut self, number: u64) {
-        let is_due = |it: &Message| it.number == number && self.faults.has(&Fault::Partition(it.origin.actor.process));
+        let is_due = |it: &Message| it.number == number && self.faults.cuts_off(it.origin.actor.process, it.kind);
         if let Some(index) = self.waiting.iter().position(is_due) {
             self.waiting.remove(index).reply_to.answer(Err(Status::new(Reason::Timeout, "the connection timed out")));
         }

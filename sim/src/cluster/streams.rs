@@ -69,13 +69,13 @@ impl World {
     }
 
     pub(super) fn deliver(&mut self, id: WatchId) {
-        let Some(stream) = self.streams.get_mut(&id) else { return };
-        let (process, kind) = (stream.process, stream.kind);
+        let Some(&Stream { process, kind, .. }) = self.streams.get(&id) else { return };
+        let is_blocked = self.faults.keeps_from(process, Some(kind)) || self.faults.cuts_off(process, kind);
+        let newest = self.frozen_for(process).map_or(u64::MAX, |cache| cache.version);
+        let stream = &mut self.streams[&id];
         stream.is_on_agenda = false;
-        if self.faults.keeps_from(process, Some(kind)) {
-            return;
-        }
-        let Some((_, event)) = stream.undelivered.pop_front() else { return };
+        let next = stream.undelivered.pop_front_if(|(_, event)| !is_blocked && event.object.resource_version <= newest);
+        let Some((_, event)) = next else { return };
         if stream.sender.unbounded_send(Ok(event.clone())).is_err() {
             self.streams.swap_remove(&id);
             return self.server.close_watch(id);
@@ -106,6 +106,7 @@ impl World {
         broken.into_iter().for_each(|stream| drop(stream.sender.unbounded_send(expired())));
     }
 
+    /// A process that lives on opens them again, from the last event that it has had.
     pub(super) fn close_streams_of(&mut self, process: ProcessId) {
         self.close_streams(|stream| stream.process == process);
     }

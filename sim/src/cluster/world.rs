@@ -7,12 +7,15 @@ use std::time::Duration;
 use futures_channel::mpsc::UnboundedSender;
 use towtank_apiserver::{Change, Event, Kind, Object, Reply, Request, Result, Rng, Server, Set, Table, Time, WatchId};
 
+use towtank_controllers::leader_election;
+
 use super::agenda::Agenda;
 use super::faults::Faults;
 use super::network::Message;
 use super::streams::Stream;
-use super::{Config, ProcessId, Stop};
-use crate::invariants::{Checks, Write};
+use super::watch_cache::Frozen;
+use super::{Actor, ApiServer, Config, Party, ProcessId, Stop};
+use crate::invariants::{Checks, Verdict, Write};
 use crate::trace::{Call, Happening, Trace};
 
 pub(crate) struct World {
@@ -32,6 +35,11 @@ pub(crate) struct World {
     pub(super) streams: Table<WatchId, Stream>,
     /// The messages that a fault has stopped.
     pub(super) waiting: Vec<Message>,
+    pub(super) frozen: Table<ApiServer, Frozen>,
+    /// The processes that have asked to end, and why.
+    pub(super) exits: Vec<(ProcessId, &'static str)>,
+    /// When each pause last ended.
+    resumed: Vec<(Party, Time)>,
     pub(super) sent: u64,
     pub(super) kind_listeners: Vec<UnboundedSender<Kind>>,
     pub(super) stop: Option<Stop>,
@@ -74,6 +82,9 @@ impl World {
             processes: Table::default(),
             streams: Table::default(),
             waiting: Vec::new(),
+            frozen: Table::default(),
+            exits: Vec::new(),
+            resumed: Vec::new(),
             sent: 0,
             kind_listeners: Vec::new(),
             stop: None,
@@ -107,9 +118,23 @@ impl World {
         self.checks.forget_refusals();
     }
 
+    pub(super) fn note_resumed(&mut self, party: Party) {
+        self.resumed.retain(|(other, _)| *other != party);
+        self.resumed.push((party, self.now));
+    }
+
+    /// How long the election in this process has been running since it last stood still. It is zero while it does.
+    fn since_resumed(&self, process: ProcessId) -> Option<Duration> {
+        let elector = Actor { process, controller: leader_election::NAME };
+        let resumed = self.resumed.iter().rfind(|(party, _)| party.includes(elector)).map(|(_, at)| self.now - *at);
+        if self.faults.pauses(elector) { Some(Duration::ZERO) } else { resumed }
+    }
+
     /// Has the server handle a request, then records and checks what came of it.
-    pub(super) fn serve(&mut self, mut call: Call, request: Request, owner: Option<Arc<Object>>) -> Result<Reply> {
-        let reply = self.server.handle(request, self.now);
+    pub(super) fn serve(&mut self, mut call: Call, mut request: Request, owner: Option<Arc<Object>>) -> Result<Reply> {
+        let cache = self.frozen_for(call.origin.actor.process);
+        request.options.takes_namespace_as_active = cache.is_some_and(|it| it.shows_as_active(&request.key.namespace));
+        let reply = cache.and_then(|it| it.answer(&request)).unwrap_or_else(|| self.server.handle(request, self.now));
         match (&reply, &owner) {
             (Ok(reply), _) => {
                 if let Some(named) = reply.object().filter(|_| call.key.name.is_empty()) {
@@ -130,20 +155,34 @@ impl World {
     pub(super) fn take_changes(&mut self, call: &Call, owner: Option<&Arc<Object>>) -> bool {
         let mut changes = std::mem::take(&mut self.spare_changes);
         changes.extend(self.server.take_changes());
+        let since_resumed = self.since_resumed(call.origin.actor.process);
         let has_changed = !changes.is_empty();
         for change in changes.drain(..) {
-            let checked =
-                self.checks.on_write(&Write { actor: call.origin.actor, owner, change: &change, server: &self.server });
+            let checked = self.checks.on_write(&Write {
+                actor: call.origin.actor,
+                owner,
+                change: &change,
+                since_resumed,
+                server: &self.server,
+            });
             let entry = self.record(Happening::Wrote { origin: call.origin, verb: call.verb, part: call.part, change });
-            if let Err(mut violation) = checked {
-                violation.culprit = Some(entry);
-                self.stop.get_or_insert(Stop::Violated(violation));
+            self.heed(checked, entry);
+            // Renewals come for ever, and are nothing that a poll could be waiting for.
+            if call.origin.actor.controller != leader_election::NAME {
+                self.agenda.note_write();
             }
-            self.agenda.note_write();
         }
         self.spare_changes = changes;
         self.announce_kinds();
         has_changed
+    }
+
+    /// Stops the run if what was recorded at this entry has broken an invariant.
+    pub(super) fn heed(&mut self, verdict: Verdict, entry: u64) {
+        if let Err(mut violation) = verdict {
+            violation.culprit = Some(entry);
+            self.stop.get_or_insert(Stop::Violated(violation));
+        }
     }
 
     fn announce_kinds(&mut self) {

@@ -3,12 +3,18 @@
 mod converged;
 mod custom;
 mod fresh_caches;
+mod live_owner;
+mod no_namespace_leftovers;
 mod no_surplus_pods;
+mod one_node_per_pod;
 mod ownership;
+mod single_leader;
 mod unique_revisions;
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, Str, Table, Time};
 use towtank_controllers::{Controller, Process};
 
@@ -43,12 +49,32 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         "At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.",
     ),
     built_in::<fresh_caches::FreshCaches>("fresh-caches", "At rest, every informer's cache holds what is stored."),
+    built_in::<live_owner::LiveOwner>(
+        "live-owner",
+        "The garbage collector never deletes an object that has a live owner.",
+    ),
+    built_in::<no_namespace_leftovers::NoNamespaceLeftovers>(
+        "no-namespace-leftovers",
+        "No object exists whose namespace is gone.",
+    ),
+    built_in::<one_node_per_pod::OneNodePerPod>(
+        "one-node-per-pod",
+        "A kubelet never starts a pod again that it has stopped, while a pod of that name runs on another node.",
+    ),
+    built_in::<single_leader::SingleLeader>(
+        "single-leader",
+        "A controller manager writes nothing once another has taken the lead, unless it has just been paused.",
+    ),
 ];
 
 pub(crate) type Verdict = Result<(), Box<Violation>>;
 
 pub(crate) trait Invariant {
     fn on_write(&mut self, _write: &Write) -> Verdict {
+        Ok(())
+    }
+
+    fn on_pod_start(&mut self, _kubelet: Actor, _pod: &Pod, _server: &Server) -> Verdict {
         Ok(())
     }
 
@@ -63,6 +89,8 @@ pub(crate) struct Write<'a> {
     /// The object that the actor is reconciling, as its cache showed it.
     pub(crate) owner: Option<&'a Arc<Object>>,
     pub(crate) change: &'a Change,
+    /// How long ago the leader election of the actor's process last stood still, if it ever has.
+    pub(crate) since_resumed: Option<Duration>,
     pub(crate) server: &'a Server,
 }
 
@@ -144,6 +172,12 @@ impl Checks {
 
     pub(crate) fn on_write(&mut self, write: &Write) -> Verdict {
         self.invariants.iter_mut().try_for_each(|(name, it)| it.on_write(write).map_err(|found| found.of(name.clone())))
+    }
+
+    pub(crate) fn on_pod_start(&mut self, kubelet: Actor, pod: &Pod, server: &Server) -> Verdict {
+        self.invariants
+            .iter_mut()
+            .try_for_each(|(name, it)| it.on_pod_start(kubelet, pod, server).map_err(|found| found.of(name.clone())))
     }
 
     pub(crate) fn at_rest(

@@ -6,7 +6,7 @@ use super::{Invariant, Verdict, Violation, Write};
 pub(super) struct Ownership;
 
 impl Invariant for Ownership {
-    fn on_write(&mut self, Write { actor, owner, change, server }: &Write) -> Verdict {
+    fn on_write(&mut self, Write { actor, owner, change, server, .. }: &Write) -> Verdict {
         let (Some(owner), Some(victim)) = (owner, &change.previous) else { return Ok(()) };
         let Some(rightful) = victim.controller().filter(|controller| controller.uid != owner.uid) else {
             return Ok(());

@@ -147,8 +147,11 @@ impl Rendering<'_> {
                 1 => ("", "As Kubernetes is".to_owned()),
                 _ => ("With every guard on, all checks pass. ", format!("With {bugs}")),
             };
-            let outcome =
-                if goal.is_met_by(run) { "is violated, as it should be:" } else { "should be violated, and is not." };
+            let outcome = match &run.failure {
+                Some(_) if goal.is_met_by(run) => "is violated, as it should be:",
+                Some(_) => "should be violated, but this comes first:",
+                None => "should be violated, and is not.",
+            };
             page.gap();
             page.lines(FAINT, "  ", wrapped(&self.0.description, WIDTH));
             page.lines(PLAIN, "  ", wrapped(&format!("{clean}{with}, {wanted} {outcome}"), WIDTH));

@@ -39,7 +39,7 @@ impl Run {
         let world = &mut *cluster.world();
         let failure = violation.map(|violation| Failure {
             story: story(world, &violation),
-            view: view_behind(world, &violation),
+            view: view_behind(world, &violation, |process| cluster.kinds_followed_by(process)),
             place: place.cloned(),
             violation,
         });

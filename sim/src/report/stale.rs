@@ -29,14 +29,22 @@ pub(super) struct Cache {
 
 type Objects = BTreeMap<Key, Arc<Object>>;
 
-pub(super) fn view_behind(world: &World, violation: &Violation) -> Option<View> {
+pub(super) fn view_behind(
+    world: &World,
+    violation: &Violation,
+    followed: impl Fn(ProcessId) -> Vec<Kind>,
+) -> Option<View> {
     let entry = |number: u64| world.trace.recent().rev().find(|entry| entry.number == number);
-    let Happening::Wrote { origin, .. } = &entry(violation.culprit?)?.what else { return None };
+    let (Happening::Wrote { origin, .. } | Happening::Started { origin, .. }) = &entry(violation.culprit?)?.what else {
+        return None;
+    };
     let began = entry(origin.reconcile?)?;
     let Happening::Reconcile { actor, key } = &began.what else { return None };
     let kinds: Set<Kind> = violation.subjects.iter().map(|(kind, _)| *kind).collect();
+    let followed = followed(actor.process);
     let past = Past { world, violation, entry: began.number };
-    let caches = kinds.into_iter().map(|kind| past.cache(actor.process, kind)).collect();
+    let caches =
+        kinds.into_iter().filter(|kind| followed.contains(kind)).map(|kind| past.cache(actor.process, kind)).collect();
     Some(View { actor: *actor, key: key.clone(), at: began.at, caches })
 }
 

@@ -2,6 +2,8 @@
 
 use towtank_apiserver::{Change, EventType, Json, Kind, Object, Part, Time, Verb};
 
+use towtank_controllers::leader_election::Lock;
+
 use crate::cluster::{ProcessId, World};
 use crate::invariants::Violation;
 use crate::text::{counted, listing, shortened};
@@ -93,6 +95,9 @@ fn tell(entry: &Entry, step: usize, violation: &Violation) -> Option<Line> {
         {
             Some(Line { detail: format!(" is refused with {code}"), ..request(entry, call, Role::Write) })
         }
+        Happening::Started { origin, pod } if violation.culprit == Some(entry.number) => {
+            Some(Line::new(entry.at, origin.actor.to_string(), Role::Culprit, format!("start Pod {pod}")))
+        }
         Happening::Wrote { origin, verb, part, change } => {
             let is_culprit = violation.culprit == Some(entry.number);
             let is_users = origin.actor.process == ProcessId::User;
@@ -153,6 +158,17 @@ fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Vio
     // A check that names no culprit may well be about a status, and about whatever the steps did.
     let is_about_state = violation.culprit.is_none();
     match part {
+        // The write that removes it comes next, and says the same.
+        _ if change.current().is_some_and(|it| {
+            it.deletion_grace_period_seconds == Some(0) && it.finalizers.is_empty() && it.kind == Kind::POD
+        }) =>
+        {
+            false
+        }
+        // Of a lock, only who takes it matters.
+        _ if Lock::holder(object).is_some() => {
+            change.previous.as_ref().is_some_and(|old| Lock::holder(old) != Lock::holder(object))
+        }
         _ if is_users => {
             is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted_kind.is_some()
         }
@@ -167,6 +183,9 @@ fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Vio
 
 fn detail(verb: Verb, part: Part, change: &Change) -> String {
     let object = &change.object;
+    if let Some(leader) = Lock::holder(object) {
+        return format!(": {leader} leads");
+    }
     match (change.what, &change.previous) {
         (EventType::Added, _) if object.body["spec"]["replicas"].is_set() => {
             format!(" with {}", counted(object.body["spec"]["replicas"].int(), "replica"))

@@ -12,6 +12,8 @@ use crate::cluster::MOST_NODES;
 use crate::input::{Error, Node};
 use crate::invariants::BUILT_IN;
 
+const MOST_REPLICAS: usize = 9;
+
 /// What the names in a file stand for.
 pub(super) struct Plan {
     pub(super) controllers: Vec<&'static Controller>,
@@ -70,8 +72,8 @@ impl Checker<'_> {
             return Err(node.nearest("nodes").error(format!("a cluster may have at most {MOST_NODES} nodes")));
         }
         for (key, count) in [("apiServers", cluster.api_servers), ("controllerManagers", cluster.controller_managers)] {
-            if count != 1 {
-                return Err(node.nearest(key).error(format!("`{key}` other than 1 is not supported")));
+            if !(1..=MOST_REPLICAS).contains(&count) {
+                return Err(node.nearest(key).error(format!("`{key}` must be from 1 to {MOST_REPLICAS}")));
             }
         }
         Ok(())

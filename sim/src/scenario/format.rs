@@ -54,7 +54,10 @@ pub(super) struct File {
 pub(super) struct Shape {
     pub(super) nodes: usize,
     pub(super) api_servers: usize,
+    /// More than one elect a leader. `controller-manager` leads first.
     pub(super) controller_managers: usize,
+    /// What the controller managers elect on, even if there is only one. By default a Lease.
+    pub(super) leader_election: Option<LockKind>,
     /// `all`, `none`, names, and `-name` to leave one out. See `towtank list controllers`.
     pub(super) controllers: Vec<String>,
     /// Whether claims have a default StorageClass. Volumes are not simulated, so this has no effect.
@@ -64,8 +67,23 @@ pub(super) struct Shape {
 
 impl Default for Shape {
     fn default() -> Shape {
-        Shape { nodes: 3, api_servers: 1, controller_managers: 1, controllers: vec!["all".into()], _storage: true }
+        Shape {
+            nodes: 3,
+            api_servers: 1,
+            controller_managers: 1,
+            leader_election: None,
+            controllers: vec!["all".into()],
+            _storage: true,
+        }
     }
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub(super) enum LockKind {
+    #[serde(alias = "lease")]
+    Lease,
+    #[serde(alias = "configmap")]
+    ConfigMap,
 }
 
 /// Makes two runs: with every guard on all checks must pass, and with these off the invariant must be violated.
@@ -140,11 +158,17 @@ pub(super) enum Action {
     /// Undoes `pause`.
     Resume(Whom),
     /// The process's requests hang and time out.
-    Partition(Whom),
+    Partition(Link),
     /// Undoes `partition`.
-    Repair(Whom),
+    Repair(Link),
     /// Matching requests fail.
     Fail(Fail),
+    /// The API server's watch cache stops. Reads that accept old data get old data.
+    Freeze(WhichServer),
+    /// Undoes `freeze`.
+    Thaw(WhichServer),
+    /// The process reconnects to that API server.
+    Route(Route),
 }
 
 #[derive(Deserialize)]
@@ -228,6 +252,31 @@ pub(super) struct Whom {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("type" = ["object", "string"]))]
+pub(super) struct Link {
+    pub(super) process: String,
+    /// Only the requests and watches of this kind.
+    pub(super) kind: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Server", extend("type" = ["object", "string"]))]
+pub(super) struct WhichServer {
+    #[serde(alias = "process", alias = "apiServer")]
+    pub(super) server: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Route {
+    /// A process, or `user` for the steps' own requests.
+    pub(super) process: String,
+    pub(super) to: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Fail {
     /// A process, or one controller.
     pub(super) process: Option<String>,
@@ -300,8 +349,9 @@ impl TryFrom<String> for Labels {
 }
 
 pub(super) const WRITES: &[&str] = &["apply", "patch", "scale", "delete"];
-pub(super) const FAULTS: &[&str] = &["hold", "disconnect", "crash", "restart", "pause", "partition", "fail"];
-pub(super) const UNDOINGS: &[&str] = &["release", "start", "resume", "repair"];
+pub(super) const FAULTS: &[&str] =
+    &["hold", "disconnect", "crash", "restart", "pause", "partition", "fail", "freeze", "route"];
+pub(super) const UNDOINGS: &[&str] = &["release", "start", "resume", "repair", "thaw"];
 pub(super) const OTHER_STEPS: &[&str] = &["settle", "advance", "expect"];
 
 /// The keys that may stand beside the name of a step, or among its own.

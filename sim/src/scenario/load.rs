@@ -9,7 +9,6 @@ use super::{Scenario, check, manifests};
 use crate::input::{Error, Node, Reader, Value, files_under};
 
 const MODIFIERS: &[&str] = &["refused", "for", "after"];
-const UNSUPPORTED_STEPS: &[&str] = &["freeze", "thaw", "route"];
 
 /// The scenario of a file, or those under a folder.
 ///
@@ -101,6 +100,7 @@ fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
         "crash" | "start" | "restart" | "pause" | "resume" | "partition" | "repair" if !body.text().is_empty() => {
             body = body.under("process");
         }
+        "freeze" | "thaw" if !body.text().is_empty() => body = body.under("server"),
         _ => modifiers.extend(body.take_entries(MODIFIERS)),
     }
     if let Some((stray, _)) = modifiers.iter().find(|(key, _)| !modifiers_of(name.text()).contains(&key.text())) {
@@ -115,13 +115,10 @@ fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
 
 fn check_step_name(name: &Node, also_suggested: &[&str]) -> Result<(), Error> {
     let known = [WRITES, OTHER_STEPS, FAULTS, UNDOINGS].concat();
-    match name.text() {
-        word if known.contains(&word) => Ok(()),
-        word if UNSUPPORTED_STEPS.contains(&word) => {
-            Err(name.error(format!("`{word}` is not supported: a cluster has one API server, without a watch cache")))
-        }
-        word => Err(Error::unknown("step", word, known.iter().chain(also_suggested)).at(name)),
+    if known.contains(&name.text()) {
+        return Ok(());
     }
+    Err(Error::unknown("step", name.text(), known.iter().chain(also_suggested)).at(name))
 }
 
 fn note_places(file: &mut File, root: &Node) {

@@ -6,6 +6,7 @@ mod format;
 mod load;
 mod manifests;
 mod orders;
+mod owner_lookup;
 mod play;
 mod schema;
 mod writes;

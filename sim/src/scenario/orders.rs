@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use towtank_apiserver::{Kind, Str};
-use towtank_controllers::{CONTROLLERS, kubelet};
+use towtank_controllers::{CONTROLLERS, INFORMER, REFLECTOR, kubelet, leader_election};
 
 use super::format::{Action, After, Fail, Shape, Step};
-use crate::cluster::{Fault, Order, Party, Pattern, ProcessId, Trigger, processes};
+use crate::cluster::{ApiServer, Fault, Order, Party, Pattern, ProcessId, Trigger, processes};
 use crate::input::Error;
 
 /// What names mean in one cluster.
@@ -27,13 +27,22 @@ impl Names<'_> {
                 Fault::Crash(self.process(&whom.process)?)
             }
             Action::Pause(whom) | Action::Resume(whom) => Fault::Pause(self.party(&whom.process)?),
-            Action::Partition(whom) | Action::Repair(whom) => Fault::Partition(self.process(&whom.process)?),
+            Action::Partition(link) | Action::Repair(link) => {
+                Fault::Partition(self.process(&link.process)?, link.kind.as_deref().map(self.kind).transpose()?)
+            }
+            Action::Freeze(which) | Action::Thaw(which) => Fault::Freeze(self.server(&which.server)?),
+            Action::Route(route) if route.process == ProcessId::User.to_string() => {
+                Fault::Route(ProcessId::User, self.server(&route.to)?)
+            }
+            Action::Route(route) => Fault::Route(self.process(&route.process)?, self.server(&route.to)?),
             Action::Fail(fail) => self.failure(fail)?,
             _ => return Ok(None),
         };
         let lasting = step.lasting.map(|span| span.0);
         let order = match step.action {
-            Action::Release(_) | Action::Start(_) | Action::Resume(_) | Action::Repair(_) => Order::Undo(fault),
+            Action::Release(_) | Action::Start(_) | Action::Resume(_) | Action::Repair(_) | Action::Thaw(_) => {
+                Order::Undo(fault)
+            }
             Action::Restart(_) => Order::Inject(fault, lasting.or(Some(Duration::ZERO))),
             _ => Order::Inject(fault, lasting),
         };
@@ -41,7 +50,7 @@ impl Names<'_> {
     }
 
     fn process(&self, name: &str) -> Result<ProcessId, Error> {
-        let all = || processes(self.cluster.nodes);
+        let all = || processes(self.cluster.controller_managers, self.cluster.nodes);
         all().find(|process| process.to_string() == name).ok_or_else(|| {
             if controller_names().any(|controller| controller == name) {
                 let advice = "only `pause`, `fail` and `after` take a controller's name";
@@ -51,10 +60,16 @@ impl Names<'_> {
         })
     }
 
+    fn server(&self, name: &str) -> Result<ApiServer, Error> {
+        let all = || (0..self.cluster.api_servers).map(ApiServer);
+        all().find(|server| server.to_string() == name).ok_or_else(|| Error::unknown("API server", name, all()))
+    }
+
     fn party(&self, name: &str) -> Result<Party, Error> {
         let controller = || controller_names().find(|controller| *controller == name).map(Party::Controller);
         self.process(name).map(Party::Process).ok().or_else(controller).ok_or_else(|| {
-            let processes = processes(self.cluster.nodes).map(|process| process.to_string());
+            let processes =
+                processes(self.cluster.controller_managers, self.cluster.nodes).map(|process| process.to_string());
             Error::unknown("process or controller", name, processes.chain(controller_names().map(String::from)))
         })
     }
@@ -88,7 +103,12 @@ impl Names<'_> {
 }
 
 fn controller_names() -> impl Iterator<Item = &'static str> {
-    CONTROLLERS.iter().map(|controller| controller.name).chain([kubelet::NAME])
+    CONTROLLERS.iter().map(|controller| controller.name).chain([
+        kubelet::NAME,
+        leader_election::NAME,
+        INFORMER,
+        REFLECTOR,
+    ])
 }
 
 fn positive(key: &str, count: Option<u32>) -> Result<u32, Error> {

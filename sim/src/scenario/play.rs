@@ -2,8 +2,9 @@
 
 use towtank_apiserver::{Request, Server};
 use towtank_controllers::Bugs;
+use towtank_controllers::leader_election::Lock;
 
-use super::format::{Action, Step};
+use super::format::{Action, LockKind, Step};
 use super::orders::Names;
 use super::{EXPECT, Options, SETTLE, Scenario, expect, selection, writes};
 use crate::cluster::{Cluster, Config, Stop};
@@ -28,10 +29,16 @@ struct Player<'a> {
 }
 
 pub(super) fn play(scenario: &Scenario, seed: u64, bugs: Bugs, options: &Options) -> Result<Run, Error> {
+    let shape = &scenario.file.cluster;
     let cluster = Cluster::new(Config {
         seed,
         bugs,
-        nodes: scenario.file.cluster.nodes,
+        nodes: shape.nodes,
+        controller_managers: shape.controller_managers,
+        lock: match shape.leader_election {
+            Some(LockKind::ConfigMap) => Some(Lock::ConfigMap),
+            lock => (lock.is_some() || shape.controller_managers > 1).then_some(Lock::Lease),
+        },
         controllers: scenario.plan.controllers.clone(),
         keeps_whole_trace: options.keeps_trace,
         max_events: scenario.file.max_events.unwrap_or(MAX_EVENTS),

@@ -6,6 +6,7 @@ use towtank_apiserver::{
 };
 
 use super::format::{Delete, PatchStep, Scale};
+use super::owner_lookup::with_owner_uids;
 use super::{namespace_or_default, selection};
 
 fn no_such_kind(kind: &str) -> Status {
@@ -30,15 +31,17 @@ pub(super) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
     let namespace = if resource.namespaced { namespace_or_default(metadata["namespace"].as_str()) } else { "" };
     let key = Key::new(namespace, metadata["name"].str());
     let live = server.peek(resource.kind, &key);
-    let (whole, patch) = last_applied_patch(manifest, live.map(|live| &**live), resource);
+    let (whole, patch) =
+        last_applied_patch(&with_owner_uids(manifest, namespace, server)?, live.map(|live| &**live), resource);
     Ok(request(resource, key, if live.is_some() { Action::Patch(patch) } else { Action::Create(Body::Json(whole)) }))
 }
 
 pub(super) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
+    let resolved = |body: &Json| with_owner_uids(body, namespace_or_default(step.namespace.as_deref()), server);
     let patch = match (&step.merge, &step.strategic) {
-        (Some(merge), _) => Patch::Merge(merge.clone()),
-        (_, Some(strategic)) => Patch::Strategic(strategic.clone()),
-        _ => Patch::Json(step.json.iter().flatten().collect()),
+        (Some(merge), _) => Patch::Merge(resolved(merge)?),
+        (_, Some(strategic)) => Patch::Strategic(resolved(strategic)?),
+        _ => Patch::Json(resolved(&step.json.iter().flatten().collect())?),
     };
     Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?
         .on(step.subresource.unwrap_or_default()))

@@ -12,6 +12,9 @@ impl Entry {
             Happening::Step(number) => json! { "type": "step", "step": *number },
             Happening::Fault(text) => json! { "type": "fault", "fault": text },
             Happening::Reconcile { actor, key } => named(by(*actor, json! { "type": "reconcile" }), None, key),
+            Happening::Started { origin, pod } => {
+                named(by(origin.actor, json! { "type": "start" }), Some(Kind::POD), pod)
+            }
             Happening::Answered { call, code } => request(call).with("type", "request").with("code", i32::from(*code)),
             Happening::Failed { call, code, committed } => {
                 request(call).with("type", "failure").with("code", i32::from(*code)).with("committed", *committed)

@@ -40,6 +40,11 @@ pub(crate) enum Happening {
         part: Part,
         change: Change,
     },
+    /// A kubelet starts a pod, or finds it running.
+    Started {
+        origin: Origin,
+        pod: Key,
+    },
     /// A request changed nothing.
     Answered {
         call: Call,
@@ -147,6 +152,7 @@ impl Hash for Happening {
             Happening::Reconcile { actor, key } => (2, actor, key).hash(state),
             Happening::Answered { call, code } => (3, call, code).hash(state),
             Happening::Failed { call, code, committed } => (4, call, code, committed).hash(state),
+            Happening::Started { origin, pod } => (7, origin, pod).hash(state),
             Happening::Cached { process, kind, version, .. } => (5, process, kind, version).hash(state),
             Happening::Wrote { origin, verb, part, change: Change { what, object, previous } } => {
                 (6, origin, verb, part, what, object.kind, &object.meta).hash(state);

@@ -34,7 +34,7 @@ impl Server {
 
 impl Call<'_> {
     pub(super) fn admit(&mut self, object: &mut Object) -> Result<()> {
-        if self.resource.namespaced {
+        if self.resource.namespaced && !self.options.takes_namespace_as_active {
             self.admit_to_namespace(object)?;
         }
         if object.kind == Kind::POD {

@@ -1,0 +1,30 @@
+use towtank_apiserver::{EventType, Key, Kind};
+
+use super::{Invariant, Verdict, Violation, Write};
+use crate::cluster::ProcessId;
+
+#[derive(Default)]
+pub(super) struct NoNamespaceLeftovers;
+
+impl Invariant for NoNamespaceLeftovers {
+    fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
+        let object = &change.object;
+        let (namespace, leftover) = match change.what {
+            EventType::Added if !object.key.namespace.is_empty() => {
+                (Key::cluster(object.key.namespace.clone()), Some(object))
+            }
+            // Whoever takes a namespace's finalizer off by hand asks for leftovers.
+            EventType::Deleted if object.kind == Kind::NAMESPACE && actor.process != ProcessId::User => (
+                object.key.clone(),
+                server.kinds_in_use().find_map(|kind| server.peek_all(kind, &object.key.name).next()),
+            ),
+            _ => return Ok(()),
+        };
+        let Some(leftover) = leftover.filter(|_| server.peek(Kind::NAMESPACE, &namespace).is_none()) else {
+            return Ok(());
+        };
+        let mut violation = Violation::about([&**leftover], format!("{leftover} exists, and its namespace is gone"));
+        violation.subjects.push((Kind::NAMESPACE, namespace));
+        Err(violation)
+    }
+}

@@ -1,0 +1,27 @@
+//! `uid: $lookup` in an owner reference, since a file cannot know the UIDs of a run.
+
+use towtank_apiserver::{Json, Reason, Result, Server, Status};
+
+const PLACEHOLDER: &str = "$lookup";
+
+/// Gives each such reference the UID of the object that it names: the one in `namespace`, or else any.
+pub(super) fn with_owner_uids(value: &Json, namespace: &str, server: &Server) -> Result<Json> {
+    let inner = |value| with_owner_uids(value, namespace, server);
+    match value {
+        Json::Map(_) if value["uid"].str() == PLACEHOLDER => {
+            let (kind, name) = (value["kind"].str(), value["name"].str());
+            let resource = server.registry().of_type(value["apiVersion"].str(), kind);
+            let named =
+                resource.into_iter().flat_map(|it| server.peek_all(it.kind, "")).filter(|it| it.key.name == name);
+            let owner = named.min_by_key(|it| (it.key.namespace != namespace, &it.key));
+            let missing =
+                || Status::new(Reason::NotFound, format!("there is no {kind} {name:?} to look up the UID of"));
+            Ok(value.clone().with("uid", &owner.ok_or_else(missing)?.uid))
+        }
+        Json::Map(entries) => {
+            entries.iter().map(|(key, value)| Ok((key.clone(), inner(value)?))).collect::<Result<_>>().map(Json::Map)
+        }
+        Json::List(items) => items.iter().map(inner).collect(),
+        _ => Ok(value.clone()),
+    }
+}
