@@ -126,8 +126,12 @@ impl Input<'_> {
             Action::Watch(_) => key = Key::new(key.namespace, ""),
             _ => {}
         }
-        let options =
-            Options { dry_run, field_validation: self.params.field_validation(), caller: Some(Arc::new(caller)) };
+        let options = Options {
+            takes_namespace_as_active: false,
+            dry_run,
+            field_validation: self.params.field_validation(),
+            caller: Some(Arc::new(caller)),
+        };
         let request = Request { kind, key, part, action, options };
         let exchange =
             Exchange::new(&request, registry, Accept::negotiate(self.header(header::ACCEPT))?, &self.params)?;
