@@ -17,16 +17,24 @@ macro_rules! kinds {
 
 // The kinds that code refers to. The registry knows every kind that is served.
 kinds! {
-    "": BINDING = "Binding", CONFIG_MAP = "ConfigMap", EVENT = "Event", NAMESPACE = "Namespace", NODE = "Node",
+    "": BINDING = "Binding", CONFIG_MAP = "ConfigMap", ENDPOINTS = "Endpoints", EVENT = "Event",
+        LIMIT_RANGE = "LimitRange", NAMESPACE = "Namespace", NODE = "Node", PERSISTENT_VOLUME = "PersistentVolume",
         PERSISTENT_VOLUME_CLAIM = "PersistentVolumeClaim", POD = "Pod", POD_TEMPLATE = "PodTemplate",
-        REPLICATION_CONTROLLER = "ReplicationController", SECRET = "Secret", SERVICE = "Service",
-        SERVICE_ACCOUNT = "ServiceAccount";
+        REPLICATION_CONTROLLER = "ReplicationController", RESOURCE_QUOTA = "ResourceQuota", SECRET = "Secret",
+        SERVICE = "Service", SERVICE_ACCOUNT = "ServiceAccount";
     "apps": CONTROLLER_REVISION = "ControllerRevision", DAEMON_SET = "DaemonSet", DEPLOYMENT = "Deployment",
         REPLICA_SET = "ReplicaSet", STATEFUL_SET = "StatefulSet";
-    "autoscaling": SCALE = "Scale";
+    "autoscaling": HORIZONTAL_POD_AUTOSCALER = "HorizontalPodAutoscaler", SCALE = "Scale";
     "batch": CRON_JOB = "CronJob", JOB = "Job";
     "coordination.k8s.io": LEASE = "Lease";
+    "discovery.k8s.io": ENDPOINT_SLICE = "EndpointSlice";
+    "networking.k8s.io": INGRESS = "Ingress", INGRESS_CLASS = "IngressClass", NETWORK_POLICY = "NetworkPolicy";
+    "node.k8s.io": RUNTIME_CLASS = "RuntimeClass";
+    "policy": POD_DISRUPTION_BUDGET = "PodDisruptionBudget";
+    "rbac.authorization.k8s.io": CLUSTER_ROLE = "ClusterRole", CLUSTER_ROLE_BINDING = "ClusterRoleBinding",
+        ROLE = "Role", ROLE_BINDING = "RoleBinding";
     "scheduling.k8s.io": PRIORITY_CLASS = "PriorityClass";
+    "storage.k8s.io": STORAGE_CLASS = "StorageClass";
 }
 
 impl Kind {

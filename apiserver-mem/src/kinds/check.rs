@@ -1,11 +1,21 @@
 //! A place in an object under validation, which knows its own path for when something is wrong there.
+//!
+//! Nothing here allocates or formats unless a check fails, so give a message that has values in it as `format_args!`.
 
 use std::cell::RefCell;
 use std::fmt::{self, Display};
+use std::hash::Hash;
 use std::ops::{Deref, RangeInclusive};
 
-use crate::{Cause, Json, Kind, Quantity, Result, Set, Status, names};
+use crate::{Cause, Json, Kind, Quantity, Result, Set, Status, Str, names};
 
+static EMPTY_TEXT: Json = Json::Str(Str::new_static(""));
+static ZERO: Json = Json::Int(0);
+
+/// Up to this length, comparing every pair of a list's items is quicker than building a set.
+const SHORT_LIST: usize = 16;
+
+#[derive(Clone, Copy)]
 pub(crate) struct Check<'a> {
     value: &'a Json,
     path: Option<(&'a Check<'a>, Step<'a>)>,
@@ -21,12 +31,17 @@ enum Step<'a> {
 
 /// Runs `validate` on `value`, and fails with everything that it found.
 pub(crate) fn validated(kind: Kind, name: &str, value: &Json, validate: impl FnOnce(&Check)) -> Result<()> {
-    let causes = RefCell::default();
-    validate(&Check { value, path: None, causes: &causes });
-    let causes = causes.into_inner();
+    let causes = findings(value, validate);
     if causes.is_empty() { Ok(()) } else { Err(Status::invalid(kind, name, causes)) }
 }
 
+pub(super) fn findings(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
+    let causes = RefCell::default();
+    validate(&Check { value, path: None, causes: &causes });
+    causes.into_inner()
+}
+
+/// Getting about.
 impl<'a> Check<'a> {
     fn step(&'a self, step: Step<'a>, value: &'a Json) -> Check<'a> {
         Check { value, path: Some((self, step)), causes: self.causes }
@@ -47,8 +62,27 @@ impl<'a> Check<'a> {
         self.step(Step::Field(path), value)
     }
 
+    /// Another value, reported as if it were here.
+    pub(crate) fn showing(self, value: &'a Json) -> Check<'a> {
+        Check { value, ..self }
+    }
+
+    /// This place, where an absent value counts as an empty string.
+    pub(crate) fn or_empty(self) -> Check<'a> {
+        if self.value.is_null() { self.showing(&EMPTY_TEXT) } else { self }
+    }
+
+    pub(crate) fn or_zero(self) -> Check<'a> {
+        if self.value.is_null() { self.showing(&ZERO) } else { self }
+    }
+
     pub(crate) fn each(&'a self) -> impl Iterator<Item = Check<'a>> {
         self.value.items().iter().enumerate().map(|(index, item)| self.step(Step::Index(index), item))
+    }
+
+    /// The items of a list that Kubernetes reports without their index.
+    pub(crate) fn each_unindexed(self) -> impl Iterator<Item = Check<'a>> {
+        self.value.items().iter().map(move |item| self.showing(item))
     }
 
     pub(crate) fn entries(&'a self) -> impl Iterator<Item = (&'a str, Check<'a>)> {
@@ -60,6 +94,11 @@ impl<'a> Check<'a> {
         self.path.map_or(self, |(parent, _)| parent.top())
     }
 
+    /// The fields that are there. A match over them spends nothing on the many that are not.
+    pub(crate) fn fields(&'a self) -> impl Iterator<Item = (&'a str, Check<'a>)> {
+        self.value.map().iter().map(|(name, value)| (name.as_str(), self.step(Step::Field(name), value)))
+    }
+
     pub(crate) fn value(&self) -> &'a Json {
         self.value
     }
@@ -68,26 +107,42 @@ impl<'a> Check<'a> {
     pub(crate) fn present(self) -> Option<Check<'a>> {
         self.value.is_set().then_some(self)
     }
+}
 
-    pub(crate) fn report(&self, reason: &'static str, label: impl Display, detail: &str) {
+/// Saying what is wrong.
+impl Check<'_> {
+    #[cold]
+    pub(crate) fn report(&self, reason: &'static str, label: impl Display, detail: impl Display) {
+        let detail = detail.to_string();
         let message = if detail.is_empty() { label.to_string() } else { format!("{label}: {detail}") };
         self.causes.borrow_mut().push(Cause { reason, field: self.to_string(), message });
     }
 
-    pub(crate) fn invalid(&self, why: &str) {
+    /// Whether anything in the whole object has been found wrong so far.
+    pub(super) fn has_findings(&self) -> bool {
+        !self.causes.borrow().is_empty()
+    }
+
+    pub(crate) fn invalid(&self, why: impl Display) {
         self.invalid_value(self.value, why);
     }
 
-    pub(crate) fn invalid_value(&self, value: &Json, why: &str) {
+    pub(crate) fn invalid_value(&self, value: &Json, why: impl Display) {
         self.report("FieldValueInvalid", format_args!("Invalid value: {value}"), why);
     }
 
-    pub(crate) fn missing(&self, why: &str) {
+    pub(crate) fn missing(&self, why: impl Display) {
         self.report("FieldValueRequired", "Required value", why);
     }
 
-    pub(crate) fn forbidden(&self, why: &str) {
+    pub(crate) fn forbidden(&self, why: impl Display) {
         self.report("FieldValueForbidden", "Forbidden", why);
+    }
+
+    pub(crate) fn unsupported(&self, allowed: &[&str]) {
+        let allowed: Vec<_> = allowed.iter().map(|value| format!("{value:?}")).collect();
+        let detail = format!("supported values: {}", allowed.join(", "));
+        self.report("FieldValueNotSupported", format_args!("Unsupported value: {}", self.or_empty().value), detail);
     }
 
     pub(crate) fn not_found(&self) {
@@ -99,23 +154,60 @@ impl<'a> Check<'a> {
     }
 
     pub(crate) fn too_long(&self, most_bytes: usize) {
-        self.report("FieldValueTooLong", "Too long", &format!("may not be more than {most_bytes} bytes"));
+        self.report("FieldValueTooLong", "Too long", format_args!("may not be more than {most_bytes} bytes"));
+    }
+}
+
+/// Checks. Unless its name or its comment says otherwise, each passes an absent value.
+impl Check<'_> {
+    pub(crate) fn invalid_if(&self, is_wrong: bool, why: impl Display) {
+        if is_wrong {
+            self.invalid(why);
+        }
+    }
+
+    pub(crate) fn forbidden_if(&self, is_wrong: bool, why: impl Display) {
+        if is_wrong {
+            self.forbidden(why);
+        }
+    }
+
+    pub(crate) fn missing_if(&self, is_wrong: bool, why: impl Display) {
+        if is_wrong {
+            self.missing(why);
+        }
+    }
+
+    /// Forbids any value.
+    pub(crate) fn absent(&self, why: impl Display) {
+        self.forbidden_if(self.value.is_set(), why);
     }
 
     /// Reports an absent or empty value, and says whether there is one.
     pub(crate) fn required(&self) -> bool {
-        if self.value.is_zero() {
-            self.missing("");
-        }
+        self.required_because("")
+    }
+
+    pub(crate) fn required_because(&self, why: impl Display) -> bool {
+        self.missing_if(self.value.is_zero(), why);
         !self.value.is_zero()
     }
 
-    /// Like the checks below, it passes an absent value.
+    pub(crate) fn required_fields(&self, fields: &[&str]) {
+        for field in fields {
+            self.get(field).required();
+        }
+    }
+
     pub(crate) fn one_of(&self, allowed: &[&str]) {
         if self.value.is_set() && !allowed.contains(&self.value.str()) {
-            let allowed: Vec<_> = allowed.iter().map(|value| format!("{value:?}")).collect();
-            let detail = format!("supported values: {}", allowed.join(", "));
-            self.report("FieldValueNotSupported", format_args!("Unsupported value: {}", self.value), &detail);
+            self.unsupported(allowed);
+        }
+    }
+
+    pub(crate) fn required_one_of(&self, allowed: &[&str]) {
+        if self.required() {
+            self.one_of(allowed);
         }
     }
 
@@ -125,41 +217,90 @@ impl<'a> Check<'a> {
         }
     }
 
+    pub(crate) fn all_follow(&self, rule: names::Rule) {
+        self.each().for_each(|item| item.follows(rule));
+    }
+
     pub(crate) fn required_name(&self, rule: names::Rule) {
         if self.required() {
             self.follows(rule);
         }
     }
 
+    pub(crate) fn is_below(&self, least: i64) -> bool {
+        self.value.as_int().is_some_and(|number| number < least)
+    }
+
+    pub(crate) fn is_outside(&self, range: RangeInclusive<i64>) -> bool {
+        self.value.as_int().is_some_and(|number| !range.contains(&number))
+    }
+
     pub(crate) fn at_least(&self, least: i64) {
-        if self.value.as_int().is_some_and(|number| number < least) {
-            self.invalid(&format!("must be greater than or equal to {least}"));
-        }
+        self.invalid_if(self.is_below(least), format_args!("must be greater than or equal to {least}"));
     }
 
     pub(crate) fn within(&self, range: RangeInclusive<i64>) {
-        if self.value.as_int().is_some_and(|number| !range.contains(&number)) {
-            self.invalid(&format!("must be between {} and {}, inclusive", range.start(), range.end()));
-        }
+        let (least, most) = (*range.start(), *range.end());
+        self.invalid_if(self.is_outside(range), format_args!("must be between {least} and {most}, inclusive"));
     }
 
     pub(crate) fn non_negative(&self, fields: &[&str]) {
         fields.iter().for_each(|field| self.get(field).at_least(0));
     }
 
+    pub(crate) fn at_most_items(&self, most: usize) {
+        let count = self.value.items().len();
+        if count > most {
+            let detail = format_args!("must have at most {most} items");
+            self.report("FieldValueTooMany", format_args!("Too many: {count}"), detail);
+        }
+    }
+
+    pub(crate) fn at_most_bytes(&self, most: usize) {
+        if self.value.str().len() > most {
+            self.too_long(most);
+        }
+    }
+
+    /// Also reports a value that has come or gone.
     pub(crate) fn immutable(&self, old: &Json) {
-        if self.value != old {
-            self.invalid("field is immutable");
+        self.invalid_if(self.value != old, "field is immutable");
+    }
+
+    /// Calls `report` on each item of this list whose `identity` an earlier item has too.
+    pub(crate) fn repeats<'s, T: Eq + Hash>(
+        &'s self,
+        identity: impl Fn(&'s Json) -> Option<T>,
+        report: impl Fn(&Check),
+    ) {
+        let (items, mut seen) = (self.value.items(), Set::default());
+        for (index, item) in items.iter().enumerate() {
+            let is_repeat = match identity(item) {
+                None => false,
+                own if items.len() <= SHORT_LIST => items[..index].iter().any(|earlier| identity(earlier) == own),
+                own => !seen.insert(own),
+            };
+            if is_repeat {
+                report(&self.step(Step::Index(index), item));
+            }
         }
     }
 
     /// Reports each item of this list whose `field` an earlier item has too.
     pub(crate) fn unique(&self, field: &str) {
-        if self.value.items().len() > 1 {
-            let mut seen = Set::default();
-            let is_repeat = |item: &Check<'_>| item.value[field].is_set() && !seen.insert(item.value[field].clone());
-            self.each().filter(is_repeat).for_each(|item| item.get(field).duplicate());
-        }
+        self.repeats(|item| Some(&item[field]).filter(|value| !value.is_zero()), |item| item.get(field).duplicate());
+    }
+
+    pub(crate) fn unique_values(&self) {
+        self.repeats(Some, |item| item.duplicate());
+    }
+
+    /// The first of these fields that is set. Any other is forbidden.
+    pub(crate) fn choice<'s>(&'s self, fields: &[&'s str], why: &str) -> Option<(&'s str, Check<'s>)> {
+        let mut chosen = fields.iter().filter_map(|name| Some((*name, self.get(name).present()?)));
+        let first = chosen.next();
+        chosen.for_each(|(_, extra)| extra.forbidden(why));
+        first
     }
 
     /// The quantity here in thousandths, or zero.

@@ -12,35 +12,52 @@ const MOST_BYTES: usize = 1 << 20;
 pub(super) const CONFIG_MAP: Rules = Rules {
     validate: |root, _, old| {
         entries(root, &["data", "binaryData"], old);
-        for (_, entry) in root.get("data").entries().filter(|(key, _)| root["binaryData"][key].is_set()) {
-            entry.invalid("duplicate of key present in binaryData");
+        for (key, entry) in root.get("data").entries().filter(|(key, _)| root["binaryData"][key].is_set()) {
+            entry.invalid_value(&key.into(), "duplicate of key present in binaryData");
         }
         if bytes(&root["data"], str::len) + bytes(&root["binaryData"], decoded_length) > MOST_BYTES {
-            root.too_long(MOST_BYTES);
+            root.key("").too_long(MOST_BYTES);
         }
     },
     ..PLAIN
 };
 
-pub(super) const SECRET: Rules = Rules {
-    validate: |root, _, old| {
-        entries(root, &["data"], old);
-        let data = root.get("data");
-        if bytes(&data, decoded_length) > MOST_BYTES {
-            data.too_long(MOST_BYTES);
+pub(super) const SECRET: Rules = Rules { validate: secret, selectable: &["type"], ..PLAIN };
+
+fn secret(root: &Check, secret: &Object, old: Option<&Object>) {
+    const ACCOUNT: &str = "kubernetes.io/service-account.name";
+    entries(root, &["data"], old);
+    let data = root.get("data");
+    if bytes(&data, decoded_length) > MOST_BYTES {
+        data.too_long(MOST_BYTES);
+    }
+    let require = |keys: &[&str]| keys.iter().for_each(|key| data.key(key).missing_if(data[key].is_null(), ""));
+    match root["type"].str().strip_prefix("kubernetes.io/") {
+        Some("basic-auth") if data["username"].is_null() && data["password"].is_null() => {
+            require(&["username", "password"])
         }
-        let needed: &[&str] = match root["type"].str() {
-            "kubernetes.io/tls" => &["tls.crt", "tls.key"],
-            "kubernetes.io/dockerconfigjson" => &[".dockerconfigjson"],
-            "kubernetes.io/ssh-auth" => &["ssh-privatekey"],
-            _ => &[],
-        };
-        needed.iter().filter(|key| data[key].is_null()).for_each(|key| data.key(key).missing(""));
-        old.inspect(|old| root.get("type").immutable(&old.body["type"]));
-    },
-    selectable: &["type"],
-    ..PLAIN
-};
+        Some("dockercfg") => json_entry(&data.key(".dockercfg")),
+        Some("dockerconfigjson") => json_entry(&data.key(".dockerconfigjson")),
+        Some("service-account-token") => {
+            root.get("metadata.annotations")
+                .key(ACCOUNT)
+                .missing_if(secret.annotations.get(ACCOUNT).is_none_or(Json::is_zero), "");
+        }
+        Some("ssh-auth") => _ = data.key("ssh-privatekey").required(),
+        Some("tls") => require(&["tls.crt", "tls.key"]),
+        _ => {}
+    }
+    old.inspect(|old| root.get("type").immutable(&old.body["type"]));
+}
+
+fn json_entry(entry: &Check) {
+    if entry.is_null() {
+        entry.missing("");
+    } else if serde_json::from_slice::<serde_json::Map<_, _>>(&BASE64.decode(entry.str()).unwrap_or_default()).is_err()
+    {
+        entry.invalid_value(&"<secret contents redacted>".into(), "must be a JSON object");
+    }
+}
 
 pub(super) fn secret_defaults(secret: &mut Json) {
     secret.set_default("type", "Opaque");

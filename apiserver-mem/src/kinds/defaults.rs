@@ -1,6 +1,8 @@
 //! What the server fills in. A default belongs to a type, so it applies wherever that type appears.
 
-use super::{config, pod};
+use super::apps::{daemon_set, deployment, replica_set, stateful_set};
+use super::batch::{cron_job, job};
+use super::{autoscaler, config, network, pod, quota, rbac, webhooks};
 use crate::{Json, json};
 
 /// Runs after the parts of the value have their own defaults, so what it adds must be complete.
@@ -8,38 +10,129 @@ pub(crate) type Defaulter = fn(&mut Json);
 
 const FILE_MODE: i32 = 0o644;
 
+/// A defaulter that sets each field that is absent. A null clears a field whose feature gate is off in 1.34.
+macro_rules! fill {
+    ($($field:literal: $value:tt),+) => {
+        |json| { $(fill!(json, $field, $value);)+ }
+    };
+    ($json:ident, $field:literal, null) => {
+        $json.set($field, Json::Null)
+    };
+    ($json:ident, $field:literal, $value:expr) => {
+        $json.set_default($field, $value)
+    };
+}
+
 pub(crate) fn of(type_name: &str) -> Option<Defaulter> {
-    Some(match type_name {
-        "apps.v1.ReplicaSetSpec" => |spec| spec.set_default("replicas", 1),
-        "apps.v1.StatefulSetSpec" => stateful_set,
-        "core.v1.ConfigMapVolumeSource"
-        | "core.v1.DownwardAPIVolumeSource"
-        | "core.v1.ProjectedVolumeSource"
-        | "core.v1.SecretVolumeSource" => |source| source.set_default("defaultMode", FILE_MODE),
-        "core.v1.Container" | "core.v1.EphemeralContainer" => container,
-        "core.v1.GRPCAction" => |action| action.set_default("service", ""),
-        "core.v1.HTTPGetAction" => |action| {
-            action.set_default("path", "/");
-            action.set_default("scheme", "HTTP");
+    match type_name.strip_prefix("core.v1.") {
+        Some(name) => of_core(name),
+        None => of_others(type_name),
+    }
+}
+
+fn of_core(name: &str) -> Option<Defaulter> {
+    Some(match name {
+        "AzureDiskVolumeSource" => fill! { "readOnly": false },
+        "ConfigMapVolumeSource" | "DownwardAPIVolumeSource" | "ProjectedVolumeSource" | "SecretVolumeSource" => {
+            fill! { "defaultMode": FILE_MODE }
+        }
+        "Container" | "EphemeralContainer" => container,
+        "EndpointPort" => fill! { "protocol": "TCP" },
+        "EnvVarSource" => fill! { "fileKeyRef": null },
+        "GRPCAction" => fill! { "service": "" },
+        "HTTPGetAction" => fill! { "path": "/", "scheme": "HTTP" },
+        "HostPathVolumeSource" => fill! { "type": "" },
+        "Lifecycle" => fill! { "stopSignal": null },
+        "LimitRangeItem" => quota::limit_defaults,
+        "NamespaceStatus" => fill! { "phase": "Active" },
+        "NodeSpec" => |spec| first_of(spec, "podCIDR", "podCIDRs", None),
+        "NodeStatus" => |status| status.set_default("allocatable", status["capacity"].clone()),
+        "ObjectFieldSelector" => fill! { "apiVersion": "v1" },
+        "PersistentVolumeClaimSpec" => fill! { "volumeMode": "Filesystem" },
+        "PersistentVolumeClaimStatus" | "PersistentVolumeStatus" => fill! { "phase": "Pending" },
+        "PersistentVolumeSpec" => fill! { "persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem" },
+        "Pod" => pod::defaults,
+        "PodSpec" => pod_spec,
+        "PodStatus" => |status| first_of(status, "podIP", "podIPs", Some("ip")),
+        "Probe" => fill! { "failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1 },
+        "ReplicationControllerSpec" => replica_set::controller_defaults,
+        "Secret" => config::secret_defaults,
+        "Service" => network::service::defaults,
+        "ServiceAccountTokenProjection" => fill! { "expirationSeconds": 3600 },
+        "ServicePort" => |port| {
+            if port["targetPort"].is_zero() {
+                port.set("targetPort", port["port"].clone());
+            }
         },
-        "core.v1.HostPathVolumeSource" => |source| source.set_default("type", ""),
-        "core.v1.NamespaceStatus" => |status| status.set_default("phase", "Active"),
-        "core.v1.NodeStatus" => |status| status.set_default("allocatable", status["capacity"].clone()),
-        "core.v1.ObjectFieldSelector" => |selector| selector.set_default("apiVersion", "v1"),
-        "core.v1.PersistentVolumeClaimSpec" => |spec| spec.set_default("volumeMode", "Filesystem"),
-        "core.v1.PersistentVolumeClaimStatus" => |status| status.set_default("phase", "Pending"),
-        "core.v1.Pod" => pod::defaults,
-        "core.v1.PodSpec" => pod_spec,
-        "core.v1.Probe" => probe,
-        "core.v1.Secret" => config::secret_defaults,
-        "core.v1.ServiceAccountTokenProjection" => |token| token.set_default("expirationSeconds", 3600),
-        "core.v1.Volume" => |volume| {
+        "TypedObjectReference" => fill! { "namespace": null },
+        "Volume" => |volume| {
             if volume.map().keys().all(|key| key == "name") {
                 volume.set("emptyDir", json! {});
             }
+            volume.set("image", Json::Null);
         },
+        "VolumeProjection" => fill! { "clusterTrustBundle": null, "podCertificate": null },
         _ => return None,
     })
+}
+
+fn of_others(name: &str) -> Option<Defaulter> {
+    Some(match name {
+        "admissionregistration.v1.MatchResources" => webhooks::matching_defaults,
+        "admissionregistration.v1.MutatingWebhook" => |webhook| {
+            webhooks::defaults(webhook);
+            webhook.set_default("reinvocationPolicy", "Never");
+        },
+        "admissionregistration.v1.NamedRuleWithOperations" | "admissionregistration.v1.RuleWithOperations" => {
+            fill! { "scope": "*" }
+        }
+        "admissionregistration.v1.ServiceReference" | "apiregistration.v1.ServiceReference" => fill! { "port": 443 },
+        "admissionregistration.v1.ValidatingAdmissionPolicySpec" => fill! { "failurePolicy": "Fail" },
+        "admissionregistration.v1.ValidatingWebhook" => webhooks::defaults,
+        "apps.v1.DaemonSetSpec" => daemon_set::defaults,
+        "apps.v1.DeploymentSpec" => deployment::defaults,
+        "apps.v1.DeploymentStatus" | "apps.v1.ReplicaSetStatus" => fill! { "terminatingReplicas": null },
+        "apps.v1.ReplicaSetSpec" => fill! { "replicas": 1 },
+        "apps.v1.RollingUpdateStatefulSetStrategy" => fill! { "maxUnavailable": null },
+        "apps.v1.StatefulSetSpec" => stateful_set::defaults,
+        "autoscaling.v2.HPAScalingRules" => fill! { "tolerance": null },
+        "autoscaling.v2.HorizontalPodAutoscalerSpec" => autoscaler::defaults,
+        "batch.v1.CronJobSpec" => cron_job::defaults,
+        "batch.v1.Job" => job::defaults,
+        "batch.v1.PodFailurePolicyOnPodConditionsPattern" => |pattern| {
+            if pattern["status"].is_zero() {
+                pattern.set("status", "True");
+            }
+        },
+        "coordination.v1.LeaseSpec" => fill! { "preferredHolder": null, "strategy": null },
+        "discovery.v1.Endpoint" => fill! { "deprecatedTopology": null },
+        "discovery.v1.EndpointPort" => fill! { "name": "", "protocol": "TCP" },
+        "networking.v1.IngressClassParametersReference" => fill! { "scope": "Cluster" },
+        "networking.v1.NetworkPolicyPort" => fill! { "protocol": "TCP" },
+        "networking.v1.NetworkPolicySpec" => network::policy::defaults,
+        "rbac.v1.RoleRef" => rbac::default_group,
+        "rbac.v1.Subject" => rbac::subject_defaults,
+        "scheduling.v1.PriorityClass" => fill! { "preemptionPolicy": "PreemptLowerPriority" },
+        "storage.v1.CSIDriverSpec" => fill! {
+            "attachRequired": true, "fsGroupPolicy": "ReadWriteOnceWithFSType", "podInfoOnMount": false,
+            "requiresRepublish": false, "seLinuxMount": false, "storageCapacity": false,
+            "volumeLifecycleModes": ["Persistent"]
+        },
+        "storage.v1.StorageClass" => fill! { "reclaimPolicy": "Delete", "volumeBindingMode": "Immediate" },
+        _ => return None,
+    })
+}
+
+/// Keeps a field equal to the first item of the list that succeeded it, or to that item's `inner` field.
+/// If they disagree the older field wins, as only an older client would have changed it alone.
+fn first_of(json: &mut Json, single: &'static str, list: &'static str, inner: Option<&'static str>) {
+    let first = json[list].items().first().map_or(Json::null(), |item| inner.map_or(item, |field| &item[field]));
+    if json[single].is_null() {
+        json.set(single, first.clone());
+    } else if json[single] != *first {
+        let value = json[single].clone();
+        json.set(list, [inner.map_or(value.clone(), |field| Json::Null.with(field, value))]);
+    }
 }
 
 fn pod_spec(spec: &mut Json) {
@@ -51,6 +144,7 @@ fn pod_spec(spec: &mut Json) {
     // `serviceAccount` is an old name for the same field.
     spec.set_default("serviceAccountName", spec["serviceAccount"].clone());
     spec.set("serviceAccount", spec["serviceAccountName"].clone());
+    spec.set("hostnameOverride", Json::Null);
 }
 
 fn container(container: &mut Json) {
@@ -59,44 +153,15 @@ fn container(container: &mut Json) {
     }
     container.set_default("terminationMessagePath", "/dev/termination-log");
     container.set_default("terminationMessagePolicy", "File");
+    container.set("restartPolicyRules", Json::Null);
 }
 
 fn is_latest(image: &str) -> bool {
     let (name, digest) = image.split_once('@').unwrap_or((image, ""));
-    match name.rsplit('/').next().and_then(|last| last.split_once(':')) {
+    let last = name.rsplit('/').next().unwrap_or_default();
+    match last.split_once(':') {
         Some((_, tag)) => tag == "latest",
-        None => digest.is_empty() && !name.is_empty(),
-    }
-}
-
-fn probe(probe: &mut Json) {
-    probe.set_default("failureThreshold", 3);
-    probe.set_default("periodSeconds", 10);
-    probe.set_default("successThreshold", 1);
-    probe.set_default("timeoutSeconds", 1);
-}
-
-fn stateful_set(spec: &mut Json) {
-    spec.set_default("podManagementPolicy", "OrderedReady");
-    spec.set_default("replicas", 1);
-    spec.set_default("revisionHistoryLimit", 10);
-    let strategy = &mut spec["updateStrategy"];
-    if strategy["type"].is_null() {
-        strategy.set("type", "RollingUpdate");
-        strategy.set_default("rollingUpdate", json! {});
-    }
-    if strategy["type"].str() == "RollingUpdate" && strategy["rollingUpdate"].is_set() {
-        strategy["rollingUpdate"].set_default("partition", 0);
-        // Its feature gate is off in 1.34.
-        strategy["rollingUpdate"].set("maxUnavailable", Json::Null);
-    }
-    for when in ["whenDeleted", "whenScaled"] {
-        spec["persistentVolumeClaimRetentionPolicy"].set_default(when, "Retain");
-    }
-    if spec["volumeClaimTemplates"].is_set() {
-        for claim in spec["volumeClaimTemplates"].items_mut() {
-            claim.set("apiVersion", "v1");
-            claim.set("kind", "PersistentVolumeClaim");
-        }
+        // What is not a well-formed reference has no tag, not even by default.
+        None => digest.is_empty() && !last.is_empty() && !last.contains(|c: char| c.is_uppercase() || c == ' '),
     }
 }

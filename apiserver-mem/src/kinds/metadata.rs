@@ -1,6 +1,6 @@
 //! Validation of what every kind has, and of label selectors.
 
-use super::check::Check;
+use super::check::{Check, findings};
 use crate::{Json, Map, Meta, Propagation, Resource, names};
 
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;
@@ -18,16 +18,31 @@ pub(crate) fn validate(root: &Check, resource: &Resource, meta: &Meta, old: Opti
         annotations(&metadata.get("annotations"), &meta.annotations);
     }
     owners(&metadata.get("ownerReferences"), meta);
-    if !meta.finalizers.is_empty() {
+    if !meta.finalizers.is_empty() && old.is_none_or(|old| old.finalizers != meta.finalizers) {
         finalizers(&metadata.holding("finalizers", &Json::from_iter(&meta.finalizers)), resource, meta);
     }
 }
 
 fn identity(metadata: &Check, resource: &Resource, meta: &Meta) {
+    if !meta.generate_name.is_empty()
+        && let Some(problem) = as_prefix(&meta.generate_name, resource.rules.name)
+    {
+        metadata.holding("generateName", &(&meta.generate_name).into()).invalid(problem);
+    }
     if meta.key.name.is_empty() {
         metadata.get("name").missing("name or generateName is required");
     } else {
         metadata.holding("name", &(&meta.key.name).into()).follows(resource.rules.name);
+    }
+    metadata.holding("generation", &meta.generation.into()).at_least(0);
+}
+
+/// Judges the start of a name, which unlike a whole one may end in a dash.
+pub(super) fn as_prefix(prefix: &str, rule: names::Rule) -> Option<&'static str> {
+    match prefix.strip_suffix('-') {
+        Some(stem) if rule(stem).is_none() => None,
+        Some(stem) if !stem.is_empty() => rule(&format!("{}a", &stem[..stem.floor_char_boundary(stem.len() - 1)])),
+        _ => rule(prefix),
     }
 }
 
@@ -46,7 +61,7 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     if !added.is_empty() {
         let why =
             format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
-        metadata.get("finalizers").forbidden(&why);
+        metadata.get("finalizers").forbidden(why);
     }
 }
 
@@ -61,9 +76,13 @@ pub(super) fn labels(place: &Check, labels: &Map) {
     }
 }
 
+pub(super) fn label_map(place: &Check) {
+    labels(place, place.map());
+}
+
 pub(super) fn annotations(place: &Check, annotations: &Map) {
     for key in annotations.keys() {
-        if let Some(problem) = names::qualified(&key.to_ascii_lowercase()) {
+        if let Some(problem) = names::qualified(key).and_then(|_| names::qualified(&key.to_ascii_lowercase())) {
             place.invalid_value(&key.into(), problem);
         }
     }
@@ -79,6 +98,9 @@ fn owners(place: &Check, meta: &Meta) {
         for (field, _) in fields.iter().filter(|(_, value)| value.is_empty()) {
             place.get(field).invalid_value(&"".into(), "must not be empty");
         }
+        if owner.kind == "Event" && owner.api_version == "v1" {
+            place.invalid_value(&owner.into(), "/v1, Kind=Event is disallowed from being an owner");
+        }
     }
     let mut controllers = meta.owner_references.iter().filter(|owner| owner.is_controller());
     if let (Some(first), Some(second)) = (controllers.next(), controllers.next()) {
@@ -86,38 +108,43 @@ fn owners(place: &Check, meta: &Meta) {
             "Only one reference can have Controller set to true. Found \"true\" in references for {}/{} and {}/{}",
             first.kind, first.name, second.kind, second.name
         );
-        place.invalid_value(&meta.owner_references.iter().collect(), &why);
+        place.invalid_value(&meta.owner_references.iter().collect(), why);
     }
 }
 
 fn finalizers(place: &Check, resource: &Resource, meta: &Meta) {
+    place.each_unindexed().for_each(|finalizer| finalizer.follows(names::qualified));
+    if resource.is_built_in() {
+        place.each().for_each(|finalizer| finalizer_domain(&finalizer));
+    }
+    let has_both = [Propagation::Orphan, Propagation::Foreground].iter().all(|it| meta.has_finalizer(it.finalizer()));
+    place.invalid_if(has_both, "finalizer orphan and foregroundDeletion cannot be both set");
+}
+
+pub(super) fn finalizer_domain(name: &Check) {
     let standard = [Propagation::Orphan.finalizer(), Propagation::Foreground.finalizer(), "kubernetes"];
-    for finalizer in place.each() {
-        if let Some(problem) = names::qualified(finalizer.str()) {
-            place.invalid_value(&finalizer, problem);
-        } else if !finalizer.str().contains('/') && !standard.contains(&finalizer.str()) && resource.is_built_in() {
-            finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified");
-        }
-    }
-    if meta.has_finalizer(standard[0]) && meta.has_finalizer(standard[1]) {
-        place.invalid("finalizer orphan and foregroundDeletion cannot be both set");
-    }
+    let is_bare = !name.str().contains('/') && !standard.contains(&name.str());
+    name.invalid_if(is_bare, "name is neither a standard finalizer name nor is it fully qualified");
 }
 
 pub(super) fn label_selector(selector: &Check) {
-    let match_labels = selector.get("matchLabels");
-    labels(&match_labels, match_labels.map());
+    label_map(&selector.get("matchLabels"));
     for expression in selector.get("matchExpressions").each() {
         expression.get("key").follows(names::qualified);
         let values = expression.get("values");
         match (expression["operator"].str(), values.is_zero()) {
             ("In" | "NotIn", true) => values.missing("must be specified when `operator` is 'In' or 'NotIn'"),
-            ("In" | "NotIn", false) => values.each().for_each(|value| value.follows(names::label_value)),
-            ("Exists" | "DoesNotExist", true) => {}
+            ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
             ("Exists" | "DoesNotExist", false) => {
                 values.forbidden("may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
             }
             _ => expression.get("operator").invalid("not a valid selector operator"),
         }
+        values.all_follow(names::label_value);
     }
+}
+
+/// Whether [`label_selector`] finds nothing wrong.
+pub(super) fn is_label_selector(selector: &Json) -> bool {
+    findings(selector, label_selector).is_empty()
 }

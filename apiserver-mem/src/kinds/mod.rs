@@ -1,18 +1,28 @@
 //! What differs from kind to kind. The pipeline in `server` is the same for all of them.
 
+mod apps;
+mod autoscaler;
+mod batch;
 pub(crate) mod check;
-mod claim;
+pub(crate) mod claim;
 pub mod columns;
 mod config;
 pub(crate) mod defaults;
+mod event;
+pub(crate) mod forms;
 pub(crate) mod metadata;
 pub(crate) mod namespace;
+pub(crate) mod network;
 mod node;
 pub(crate) mod pod;
-mod pod_spec;
+mod quota;
+mod rbac;
+pub(crate) mod scheduling;
+mod storage;
 mod warnings;
-mod workloads;
+mod webhooks;
 
+pub use batch::Schedule;
 use check::Check;
 pub use warnings::{update_warnings, warnings};
 
@@ -43,6 +53,8 @@ pub(crate) struct Rules {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Generation {
     Nothing,
+    /// It is 1, and stays so.
+    Once,
     /// Changes to anything but the metadata and the status subresource.
     Content,
 }
@@ -63,21 +75,46 @@ pub(crate) const PLAIN: Rules = Rules {
 
 pub(crate) fn rules(kind: Kind) -> &'static Rules {
     match kind {
+        Kind::CLUSTER_ROLE | Kind::ROLE => &rbac::ROLE,
+        Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => &rbac::BINDING,
         Kind::CONFIG_MAP => &config::CONFIG_MAP,
-        Kind::CONTROLLER_REVISION => &workloads::CONTROLLER_REVISION,
         crate::crd::DEFINITION => &crate::crd::DEFINITION_RULES,
-        Kind::LEASE => &Rules { unconditional_update: false, create_on_update: true, ..PLAIN },
+        Kind::CONTROLLER_REVISION => &apps::CONTROLLER_REVISION,
+        Kind::CRON_JOB => &batch::cron_job::RULES,
+        Kind::DAEMON_SET => &apps::daemon_set::RULES,
+        Kind::DEPLOYMENT => &apps::deployment::RULES,
+        Kind::ENDPOINTS => &network::endpoints::RULES,
+        Kind::ENDPOINT_SLICE => &network::endpoints::SLICE,
+        Kind::EVENT => &event::CORE,
+        Kind { name: "Event", .. } => &event::STRICT,
+        Kind::HORIZONTAL_POD_AUTOSCALER => &autoscaler::RULES,
+        Kind::INGRESS => &network::ingress::RULES,
+        Kind::INGRESS_CLASS => &network::ingress::CLASS,
+        Kind::JOB => &batch::job::RULES,
+        Kind::LEASE => &scheduling::LEASE,
+        Kind::LIMIT_RANGE => &quota::LIMIT_RANGE,
         Kind::NAMESPACE => &namespace::RULES,
+        Kind::NETWORK_POLICY => &network::policy::RULES,
         Kind::NODE => &node::RULES,
+        Kind::PERSISTENT_VOLUME => &storage::VOLUME,
         Kind::PERSISTENT_VOLUME_CLAIM => &claim::RULES,
         Kind::POD => &pod::RULES,
-        Kind::REPLICA_SET => &workloads::REPLICA_SET,
+        Kind::POD_DISRUPTION_BUDGET => &scheduling::DISRUPTION_BUDGET,
+        Kind::POD_TEMPLATE => &pod::TEMPLATE,
+        Kind::PRIORITY_CLASS => &scheduling::PRIORITY_CLASS,
+        Kind::REPLICA_SET => &apps::replica_set::RULES,
+        Kind::REPLICATION_CONTROLLER => &apps::replica_set::CONTROLLER,
+        Kind::RESOURCE_QUOTA => &quota::QUOTA,
+        Kind::RUNTIME_CLASS => &scheduling::RUNTIME_CLASS,
         Kind::SECRET => &config::SECRET,
+        Kind::SERVICE => &network::service::RULES,
         Kind::SERVICE_ACCOUNT => &Rules { returns_deleted: true, ..PLAIN },
-        Kind::STATEFUL_SET => &workloads::STATEFUL_SET,
-        Kind { group: "rbac.authorization.k8s.io", .. } => {
-            &Rules { name: names::path_segment, create_on_update: true, ..PLAIN }
+        Kind::STATEFUL_SET => &apps::stateful_set::RULES,
+        Kind::STORAGE_CLASS => &storage::CLASS,
+        Kind { name: "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", .. } => {
+            &webhooks::CONFIGURATION
         }
+        Kind { group: "admissionregistration.k8s.io", .. } => &webhooks::POLICY,
         _ => &PLAIN,
     }
 }
@@ -85,4 +122,11 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
 /// The stored object's spec, or null on a create.
 fn old_spec(old: Option<&Object>) -> &Json {
     old.map_or(Json::null(), |old| &old.body["spec"])
+}
+
+/// An object without labels takes those of its pod template.
+fn labels_from_template(object: &mut Object) {
+    if object.labels.is_empty() {
+        object.labels = object.body.at("spec.template.metadata.labels").map().clone();
+    }
 }

@@ -1,4 +1,5 @@
-use super::{PLAIN, Rules, old_spec};
+use super::check::Check;
+use super::{PLAIN, Rules, metadata, old_spec};
 use crate::{Json, Kind, Object, names};
 
 pub(super) const RULES: Rules = Rules {
@@ -14,10 +15,23 @@ pub(super) const RULES: Rules = Rules {
             namespace.body.at_mut("spec.finalizers").items_mut().push(own);
         }
     },
+    validate: |root, _, _| finalizers(&root.get("spec.finalizers")),
+    validate_status: |status, namespace, _| {
+        let (phase, when) = if namespace.is_deleting() { ("Terminating", "not empty") } else { ("Active", "empty") };
+        let why = format_args!("may only be '{phase}' if `deletionTimestamp` is {when}");
+        status.holding("Phase", &status["phase"]).invalid_if(status["phase"].str() != phase, why);
+    },
     selectable: &["status.phase"],
     returns_deleted: true,
     ..PLAIN
 };
+
+fn finalizers(list: &Check) {
+    for name in list.each_unindexed() {
+        name.follows(names::qualified);
+        metadata::finalizer_domain(&name);
+    }
+}
 
 /// Whether this is a namespace that waits to be emptied.
 pub(crate) fn holds_content(object: &Object) -> bool {

@@ -1,24 +1,38 @@
-use super::pod_spec::TAINT_EFFECTS;
-use super::{PLAIN, Rules, old_spec};
-use crate::names;
+use super::check::Check;
+use super::pod::{placement, resources};
+use super::{PLAIN, Rules, forms, old_spec};
+use crate::{Object, names};
 
 pub(super) const RULES: Rules = Rules {
-    validate: |root, _, old| {
-        let spec = root.get("spec");
-        for taint in spec.get("taints").each() {
-            taint.get("key").follows(names::qualified);
-            taint.get("value").follows(names::label_value);
-            if taint.get("effect").required() {
-                taint.get("effect").one_of(TAINT_EFFECTS);
-            }
-        }
-        for field in ["podCIDR", "providerID"] {
-            if old_spec(old)[field].is_set() && old_spec(old)[field] != spec[field] {
-                spec.get(field).forbidden(&format!("node updates may not change {field} except from \"\" to valid"));
-            }
-        }
+    validate,
+    validate_status: |status, _, _| {
+        amounts(status);
+        status.get("addresses").unique_values();
     },
     selectable: &["spec.unschedulable"],
     status_on_create: true,
     ..PLAIN
 };
+
+fn validate(root: &Check, _: &Object, old: Option<&Object>) {
+    let (spec, taints) = (root.get("spec"), root.holding("metadata.taints", root.at("spec.taints")));
+    for taint in taints.each() {
+        taint.get("key").follows(names::qualified);
+        taint.get("value").follows(names::label_value);
+        taint.get("effect").required_one_of(placement::TAINT_EFFECTS);
+    }
+    taints.repeats(|taint| Some((&taint["key"], &taint["effect"])), |taint| taint.duplicate());
+    amounts(&root.get("status"));
+    spec.get("podCIDRs").all_follow(forms::cidr);
+    for (field, name) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
+        let is_changed = old_spec(old)[field].is_set() && old_spec(old)[field] != spec[field];
+        spec.get(field)
+            .forbidden_if(is_changed, format_args!("node updates may not change {name} except from \"\" to valid"));
+    }
+}
+
+fn amounts(status: &Check) {
+    for list in ["capacity", "allocatable"] {
+        status.get(list).fields().for_each(|(name, amount)| resources::amount(name, &amount));
+    }
+}

@@ -1,18 +1,126 @@
 //! What a client is told about an object that was stored all the same.
 
-use crate::Object;
+use super::check::{Check, findings};
+use super::network::ingress::CLASS_ANNOTATION;
+use super::network::service::Spec;
+use super::pod::CONTAINER_LISTS;
+use crate::{Json, Kind, Object, names};
+
+const OLD_NODE_LABELS: [(&str, &str); 5] = [
+    ("beta.kubernetes.io/arch", "deprecated since v1.14; use \"kubernetes.io/arch\" instead"),
+    ("beta.kubernetes.io/instance-type", "deprecated since v1.17; use \"node.kubernetes.io/instance-type\" instead"),
+    ("beta.kubernetes.io/os", "deprecated since v1.14; use \"kubernetes.io/os\" instead"),
+    ("failure-domain.beta.kubernetes.io/region", "deprecated since v1.17; use \"topology.kubernetes.io/region\" instead"),
+    ("failure-domain.beta.kubernetes.io/zone", "deprecated since v1.17; use \"topology.kubernetes.io/zone\" instead"),
+];
 
 /// The warnings for an object that was just created.
 pub fn warnings(object: &Object) -> Vec<String> {
-    let inert = match (object.kind.group, object.kind.name) {
-        ("admissionregistration.k8s.io", _) => "towtank stores webhooks and admission policies but does not run them",
-        ("apiregistration.k8s.io", _) => "towtank stores APIServices but does not forward requests to them",
-        _ => return Vec::new(),
-    };
-    vec![inert.into()]
+    let mut all = about_content(object);
+    let is_host_name = matches!(object.kind, Kind::CRON_JOB | Kind::DEPLOYMENT | Kind::JOB | Kind::POD | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER);
+    if let Some(problem) = names::dns_label(&object.key.name).filter(|_| is_host_name) {
+        let names = if object.kind == Kind::POD { "the Pod's hostname" } else { "Pod names and hostnames" };
+        let advice = "which can result in surprising behavior; a DNS label is recommended";
+        all.insert(0, format!("metadata.name: this is used in {names}, {advice}: [{problem}]"));
+    }
+    if object.kind == Kind::INGRESS && object.annotations.contains_key(CLASS_ANNOTATION) && object.body.at("spec.ingressClassName").is_null() {
+        all.push(format!("annotation {CLASS_ANNOTATION:?} is deprecated, please use 'spec.ingressClassName' instead"));
+    }
+    all.extend(inert(object.kind).map(String::from));
+    all
 }
 
 /// The warnings for an object that was just changed from `old`.
 pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
-    if object.body == old.body { Vec::new() } else { warnings(object) }
+    let is_news = object.kind != Kind::POD && (object.generation == 0 || object.generation != old.generation);
+    if is_news { about_content(object) } else { Vec::new() }
+}
+
+/// What a real cluster would act on and this one only stores.
+fn inert(kind: Kind) -> Option<&'static str> {
+    match kind {
+        Kind { group: "admissionregistration.k8s.io", .. } => Some("towtank stores webhooks and admission policies but does not run them"),
+        Kind { group: "apiregistration.k8s.io", .. } => Some("towtank stores APIServices but does not forward requests to them"),
+        Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => Some("towtank stores RBAC rules but does not enforce them: every request is allowed"),
+        _ => None,
+    }
+}
+
+fn about_content(object: &Object) -> Vec<String> {
+    let found = findings(&object.body, |root| match object.kind {
+        Kind::CRON_JOB => pod_spec(&root.get("spec.jobTemplate.spec.template.spec")),
+        Kind::DAEMON_SET | Kind::DEPLOYMENT | Kind::JOB | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER | Kind::STATEFUL_SET => {
+            pod_spec(&root.get("spec.template.spec"));
+        }
+        Kind::PERSISTENT_VOLUME => root.get("spec.persistentVolumeReclaimPolicy").warn_if(
+            root.at("spec.persistentVolumeReclaimPolicy").str() == "Recycle",
+            "The Recycle reclaim policy is deprecated. Instead, the recommended approach is to use dynamic provisioning.",
+        ),
+        Kind::PERSISTENT_VOLUME_CLAIM => whole_bytes(&root.get("spec.resources"), &["storage"]),
+        Kind::POD => pod_spec(&root.get("spec")),
+        Kind::POD_TEMPLATE => pod_spec(&root.get("template.spec")),
+        _ => {}
+    });
+    let found = found.into_iter().map(|cause| format!("{}: {}", cause.field, cause.message));
+    found.chain((object.kind == Kind::SERVICE).then(|| service(&object.body["spec"])).into_iter().flatten()).collect()
+}
+
+impl Check<'_> {
+    fn warn_if(&self, is_odd: bool, why: impl std::fmt::Display) {
+        if is_odd {
+            self.report("", why, "");
+        }
+    }
+}
+
+fn service(spec: &Json) -> impl Iterator<Item = String> {
+    let (is_headless, is_alias) = (Spec(spec).is_headless(), Spec(spec).is("ExternalName"));
+    let ignored = [
+        (is_headless && spec["loadBalancerIP"].is_set(), "spec.loadBalancerIP is ignored for headless services"),
+        (is_headless && spec["externalIPs"].is_set(), "spec.externalIPs is ignored for headless services"),
+        (is_headless && spec["sessionAffinity"].str() != "None", "spec.SessionAffinity is ignored for headless services"),
+        (is_alias && spec["externalIPs"].is_set(), "spec.externalIPs is ignored when spec.type is \"ExternalName\""),
+        (!is_alias && spec["externalName"].is_set(), "spec.externalName is ignored when spec.type is not \"ExternalName\""),
+    ];
+    ignored.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into())
+}
+
+fn pod_spec(spec: &Check) {
+    let selector = spec.get("nodeSelector");
+    for (label, advice) in OLD_NODE_LABELS {
+        selector.key(label).warn_if(selector[label].is_set(), advice);
+    }
+    for constraint in spec.get("topologySpreadConstraints").each() {
+        constraint.get("labelSelector").warn_if(constraint["labelSelector"].is_null(), "a null labelSelector results in matching no pod");
+    }
+    for (list, field) in [("hostAliases", "ip"), ("imagePullSecrets", "name")] {
+        spec.get(list).repeats(
+            |item| Some(&item[field]),
+            |item| item.get(field).warn_if(true, format_args!("duplicate {field} {:?}", item[field].str())),
+        );
+    }
+    for secret in spec.get("imagePullSecrets").each() {
+        secret.get("name").warn_if(secret["name"].is_null(), "invalid empty name \"\"");
+    }
+    for list in CONTAINER_LISTS.iter().rev() {
+        for container in spec.get(list).each() {
+            whole_bytes(&container.get("resources"), &["memory", "ephemeral-storage"]);
+            container.get("env").repeats(
+                |variable| Some(&variable["name"]),
+                |it| it.warn_if(true, format_args!("hides previous definition of {}, which may be dropped when using apply", it["name"])),
+            );
+        }
+    }
+    let grace = spec.get("terminationGracePeriodSeconds");
+    grace.warn_if(grace.is_below(0), "must be >= 0; negative values are invalid and will be treated as 1");
+}
+
+/// `100m` of memory is a tenth of a byte, where a hundred megabytes were meant.
+fn whole_bytes(resources: &Check, names: &[&str]) {
+    for name in names {
+        for list in ["limits", "requests"].map(|list| resources.get(list)) {
+            let amount = list.key(name);
+            amount.warn_if(amount.millis() % 1000 != 0, format_args!("fractional byte value {} is invalid, must be an integer", *amount));
+        }
+    }
 }

@@ -47,6 +47,10 @@ fn value_of<'a>(object: &'a Object, field: &str) -> Cow<'a, str> {
     match (field, object.body.at(field)) {
         ("metadata.name", _) => object.key.name.as_str().into(),
         ("metadata.namespace", _) => object.key.namespace.as_str().into(),
+        ("spec.host", _) => object.body["spec"]["nodeName"].str().into(),
+        ("source", source) => source["component"].as_str().unwrap_or(object.body["reportingComponent"].str()).into(),
+        ("status.podIPs", _) => "".into(),
+        ("status.successful", _) => object.body["status"]["succeeded"].int().to_string().into(),
         ("spec.unschedulable" | "spec.hostNetwork", Json::Null) => "false".into(),
         (_, value @ (Json::Null | Json::Str(_))) => value.str().into(),
         (_, value) => value.to_string().into(),

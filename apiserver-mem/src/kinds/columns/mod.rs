@@ -1,17 +1,173 @@
 //! What `kubectl get` shows of each kind.
 
-use crate::{Json, Kind, Object, Time, json};
+mod cluster;
+mod network;
+mod pod;
+mod storage;
+mod workloads;
+
+use std::fmt::Display;
+use std::ops::Deref;
+
+use crate::{Json, Kind, Object, Selector, Time, json};
+
+const NONE: &str = "<none>";
+
+#[derive(Clone, Copy)]
+struct Column {
+    name: &'static str,
+    kind: &'static str,
+    is_wide: bool,
+    cell: fn(&Row) -> Json,
+}
+
+/// An object at the time of printing.
+struct Row<'a> {
+    object: &'a Object,
+    now: Time,
+}
+
+const fn text(name: &'static str, cell: fn(&Row) -> Json) -> Column {
+    Column { name, kind: "string", is_wide: false, cell }
+}
+
+const fn integer(name: &'static str, cell: fn(&Row) -> Json) -> Column {
+    Column { kind: "integer", ..text(name, cell) }
+}
+
+const fn boolean(name: &'static str, cell: fn(&Row) -> Json) -> Column {
+    Column { kind: "boolean", ..text(name, cell) }
+}
+
+/// A column that only `-o wide` shows.
+const fn wide(name: &'static str, cell: fn(&Row) -> Json) -> Column {
+    Column { is_wide: true, ..text(name, cell) }
+}
+
+const NAME: Column = text("Name", |row| (&row.key.name).into());
+const AGE: Column = text("Age", |row| row.age(row.creation_timestamp).into());
+const CREATED_AT: Column = Column { kind: "date", ..text("Created At", |row| row.creation_timestamp.into()) };
+
+fn of(kind: Kind) -> &'static [Column] {
+    match kind {
+        Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => cluster::ROLE_BINDING,
+        Kind::CONFIG_MAP => storage::CONFIG_MAP,
+        Kind::CONTROLLER_REVISION => workloads::CONTROLLER_REVISION,
+        Kind::CRON_JOB => workloads::CRON_JOB,
+        Kind::DAEMON_SET => workloads::DAEMON_SET,
+        Kind::DEPLOYMENT => workloads::DEPLOYMENT,
+        Kind::ENDPOINTS => network::ENDPOINTS,
+        Kind::ENDPOINT_SLICE => network::ENDPOINT_SLICE,
+        Kind::EVENT | Kind { name: "Event", group: "events.k8s.io" } => cluster::EVENT,
+        Kind::HORIZONTAL_POD_AUTOSCALER => workloads::AUTOSCALER,
+        Kind::INGRESS => network::INGRESS,
+        Kind::INGRESS_CLASS => network::INGRESS_CLASS,
+        Kind::JOB => workloads::JOB,
+        Kind::LEASE => cluster::LEASE,
+        Kind::NAMESPACE => cluster::NAMESPACE,
+        Kind::NETWORK_POLICY => network::POLICY,
+        Kind::NODE => cluster::NODE,
+        Kind::PERSISTENT_VOLUME => storage::VOLUME,
+        Kind::PERSISTENT_VOLUME_CLAIM => storage::CLAIM,
+        Kind::POD => pod::POD,
+        Kind::POD_DISRUPTION_BUDGET => workloads::DISRUPTION_BUDGET,
+        Kind::POD_TEMPLATE => workloads::POD_TEMPLATE,
+        Kind::PRIORITY_CLASS => cluster::PRIORITY_CLASS,
+        Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => workloads::REPLICA_SET,
+        Kind::RESOURCE_QUOTA => cluster::QUOTA,
+        Kind::RUNTIME_CLASS => cluster::RUNTIME_CLASS,
+        Kind::SECRET => storage::SECRET,
+        Kind::SERVICE => network::SERVICE,
+        Kind::SERVICE_ACCOUNT => cluster::SERVICE_ACCOUNT,
+        Kind::STATEFUL_SET => workloads::STATEFUL_SET,
+        Kind::STORAGE_CLASS => storage::CLASS,
+        Kind { name: "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", .. } => cluster::WEBHOOKS,
+        _ => &[NAME, CREATED_AT],
+    }
+}
 
 /// The `columnDefinitions` of a Table.
-pub fn definitions(_kind: Kind) -> Vec<Json> {
-    let column =
-        |name, kind, format| json! { "description": "", "format": format, "name": name, "priority": 0, "type": kind };
-    vec![column("Name", "string", "name"), column("Created At", "date", "")]
+pub fn definitions(kind: Kind) -> Vec<Json> {
+    let definition = |column: &Column| {
+        json! {
+            "description": "",
+            "format": if column.name == NAME.name { "name" } else { "" },
+            "name": column.name,
+            "priority": i32::from(column.is_wide),
+            "type": column.kind,
+        }
+    };
+    of(kind).iter().map(definition).collect()
 }
 
 /// The `cells` of an object's row.
-pub fn cells(object: &Object, _now: Time) -> Vec<Json> {
-    vec![(&object.key.name).into(), object.creation_timestamp.into()]
+pub fn cells(object: &Object, now: Time) -> Vec<Json> {
+    of(object.kind).iter().map(|column| (column.cell)(&Row { object, now })).collect()
+}
+
+impl Deref for Row<'_> {
+    type Target = Object;
+
+    fn deref(&self) -> &Object {
+        self.object
+    }
+}
+
+impl Row<'_> {
+    fn at(&self, path: &str) -> &Json {
+        self.body.at(path)
+    }
+
+    fn text(&self, path: &str) -> Json {
+        self.or(path, "")
+    }
+
+    fn or(&self, path: &str, otherwise: &str) -> Json {
+        self.at(path).as_str().filter(|text| !text.is_empty()).unwrap_or(otherwise).into()
+    }
+
+    fn number(&self, path: &str) -> Json {
+        self.at(path).int().into()
+    }
+
+    fn length(&self, path: &str) -> Json {
+        (self.at(path).items().len() + self.at(path).map().len()).into()
+    }
+
+    /// Such as `2/3`.
+    fn ratio(&self, part: &str, whole: &str) -> Json {
+        format!("{}/{}", self.at(part).int(), self.at(whole).int()).into()
+    }
+
+    fn time(&self, path: &str) -> Option<Time> {
+        Time::parse(self.at(path).str())
+    }
+
+    fn age(&self, then: Option<Time>) -> String {
+        then.map_or("<unknown>".into(), |then| age(then, self.now))
+    }
+
+    /// A map of labels, such as `app=web,tier=front`.
+    fn labels(&self, path: &str) -> Json {
+        or_none(Selector::from_labels(self.at(path).map()).to_string())
+    }
+
+    fn selector(&self, path: &str) -> Json {
+        if self.at(path).is_null() { NONE.into() } else { or_none(Selector::from_json(self.at(path)).to_string()) }
+    }
+}
+
+fn or_none(text: String) -> Json {
+    if text.is_empty() { NONE.into() } else { text.into() }
+}
+
+fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// A string without its quotes, or any other value as JSON.
+fn plain(value: &Json) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 /// How long ago `then` was, in two units at most: `90s`, `3m20s`, `5h`, `2y10d`.
@@ -39,5 +195,32 @@ pub fn age(then: Time, now: Time) -> String {
     match seconds % large / small {
         0 => format!("{}{unit}", seconds / large),
         rest => format!("{}{unit}{rest}{small_unit}", seconds / large),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_age_loses_its_smaller_unit_as_it_grows() {
+        let (minute, hour, day) = (60, 3600, 86400);
+        let ages = [
+            (-2, "<invalid>"),
+            (-1, "0s"),
+            (119, "119s"),
+            (2 * minute, "2m"),
+            (10 * minute - 1, "9m59s"),
+            (3 * hour - 1, "179m"),
+            (3 * hour + minute, "3h1m"),
+            (2 * day - 1, "47h"),
+            (2 * day + hour, "2d1h"),
+            (729 * day, "729d"),
+            (731 * day, "2y1d"),
+            (3000 * day, "8y"),
+        ];
+        for (seconds, text) in ages {
+            assert_eq!(age(Time::default(), Time::from_unix_seconds(seconds)), text);
+        }
     }
 }

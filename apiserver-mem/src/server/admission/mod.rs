@@ -1,77 +1,113 @@
 //! The admission plugins that Kubernetes turns on by default: the rules that look at other objects.
 
+mod pod;
 mod service;
+mod system;
 
 pub(super) use service::Allocations;
 
 use super::Call;
-use crate::api::{PodSpec, Toleration};
-use crate::{Json, Key, Kind, Meta, Object, Part, Registry, Request, Result, Server, Status, Time, json, names};
+use crate::api::condition;
+use crate::kinds::claim;
+use crate::kinds::network::ingress::CLASS_ANNOTATION;
+use crate::kinds::scheduling::SYSTEM_PRIORITIES;
+use crate::{Key, Kind, Object, Part, Registry, Result, Status, Str, json};
 
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
-const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-const SYSTEM_PRIORITIES: [(&str, i64); 2] =
-    [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
-
-thread_local! {
-    // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
-    static TOKEN_SOURCE: Json = token_source();
-    static DEFAULT_TOLERATIONS: [Json; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map(|key| {
-        json! { "effect": "NoExecute", "key": key, "operator": "Exists", "tolerationSeconds": 300 }
-    });
-}
-
-impl Server {
-    /// Adds what a real API server starts with beside its namespaces. A simulated cluster does without.
-    pub fn add_system_objects(&mut self, now: Time) -> Result<()> {
-        for (name, value) in SYSTEM_PRIORITIES {
-            let class = Object::new(Kind::PRIORITY_CLASS, Meta::named(Key::cluster(name)), json! { "value": value });
-            self.handle(Request::create(class), now)?;
-        }
-        Ok(())
-    }
-}
+const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
 impl Call<'_> {
     pub(super) fn admit(&mut self, object: &mut Object) -> Result<()> {
         if self.resource.namespaced && !self.options.takes_namespace_as_active {
             self.admit_to_namespace(object)?;
         }
-        if object.kind == Kind::POD {
-            self.admit_service_account(object)?;
-            self.admit_priority(object)?;
-            add_default_tolerations(&mut object.body["spec"]);
+        match object.kind {
+            Kind::INGRESS if !object.annotations.contains_key(CLASS_ANNOTATION) => {
+                let class = self.default_class(Kind::INGRESS_CLASS, "ingressclass.kubernetes.io/is-default-class");
+                object.body["spec"].set_default("ingressClassName", class);
+            }
+            Kind::NODE => taint_until_ready(object),
+            Kind::PERSISTENT_VOLUME => protect(object, "kubernetes.io/pv-protection"),
+            Kind::PERSISTENT_VOLUME_CLAIM => {
+                let class = self.default_class(Kind::STORAGE_CLASS, "storageclass.kubernetes.io/is-default-class");
+                object.body["spec"].set_default("storageClassName", class);
+                protect(object, "kubernetes.io/pvc-protection");
+            }
+            Kind::POD => self.admit_pod(object)?,
+            _ => {}
         }
         Ok(())
     }
 
     pub(super) fn admit_update(&self, new: &mut Object, stored: &Object) {
-        if new.kind == Kind::POD && self.part == Part::Whole && new.body["spec"] != stored.body["spec"] {
-            for field in ["preemptionPolicy", "priority"] {
-                new.body["spec"].set_default(field, &stored.body["spec"][field]);
+        match (new.kind, self.part) {
+            (Kind::POD, Part::Whole) if new.body["spec"] != stored.body["spec"] => {
+                pod::admit_update(&mut new.body["spec"], &stored.body["spec"]);
             }
-            add_default_tolerations(&mut new.body["spec"]);
+            (Kind::PERSISTENT_VOLUME, Part::Status) => {
+                let (status, was) = (&mut new.body["status"], &stored.body["status"]);
+                let since = &was["lastPhaseTransitionTime"];
+                status.set_default("lastPhaseTransitionTime", since);
+                if status["phase"] != was["phase"] && status["lastPhaseTransitionTime"] == *since {
+                    status.set("lastPhaseTransitionTime", self.now);
+                }
+            }
+            _ => {}
         }
+    }
+
+    /// Fills in what only the server can give, once the object has its name.
+    pub(super) fn allocate(&mut self, object: &mut Object, stored: Option<&Object>) -> Result<()> {
+        match object.kind {
+            Kind::PERSISTENT_VOLUME if stored.is_none() => {
+                object.body["status"].set("lastPhaseTransitionTime", self.now)
+            }
+            Kind::SERVICE => self.allocate_service(object, stored)?,
+            _ => {}
+        }
+        Ok(())
     }
 
     /// The last word on an object that is valid in itself.
-    pub(super) fn approve(&self, object: &Object, _stored: Option<&Object>) -> Result<()> {
-        if object.kind == Kind::PRIORITY_CLASS && object.body["globalDefault"].is_true() {
-            let mut others = self.server.peek_all(object.kind, "").filter(|other| other.key != object.key);
-            if let Some(other) = others.find(|other| other.body["globalDefault"].is_true()) {
-                let why =
-                    format!("PriorityClass {} is already marked as default. Only one default can exist", other.key);
-                return Err(self.refuse(object, &why));
+    pub(super) fn approve(&self, object: &Object, stored: Option<&Object>) -> Result<()> {
+        let objection = match (object.kind, stored) {
+            (Kind::PERSISTENT_VOLUME_CLAIM, Some(stored)) if claim::size(object) > claim::size(stored) => {
+                let class = self
+                    .server
+                    .peek(Kind::STORAGE_CLASS, &Key::cluster(stored.body["spec"]["storageClassName"].to_str()));
+                let why = "only dynamically provisioned pvc can be resized and the storageclass that provisions the \
+                           pvc must support resize";
+                class.is_none_or(|class| !class.body["allowVolumeExpansion"].is_true()).then(|| why.into())
             }
-        }
-        Ok(())
+            (Kind::PRIORITY_CLASS, _) if object.body["globalDefault"].is_true() => {
+                let mut defaults =
+                    self.server.peek_all(object.kind, "").filter(|it| it.body["globalDefault"].is_true());
+                let other = defaults.find(|other| other.key != object.key);
+                other.map(|it| {
+                    format!("PriorityClass {} is already marked as default. Only one default can exist", it.key)
+                })
+            }
+            _ => None,
+        };
+        objection.map_or(Ok(()), |why| Err(self.refuse(object, &why)))
     }
 
     pub(super) fn admit_delete(&self) -> Result<()> {
-        if self.resource.kind == Kind::NAMESPACE && PERMANENT_NAMESPACES.contains(&self.key.name.as_str()) {
-            return Err(Status::forbidden(self.resource, &self.key.name, "this namespace may not be deleted"));
-        }
-        Ok(())
+        let name = self.key.name.as_str();
+        let why = match self.resource.kind {
+            Kind::NAMESPACE if PERMANENT_NAMESPACES.contains(&name) => "this namespace may not be deleted",
+            Kind::PRIORITY_CLASS if SYSTEM_PRIORITIES.iter().any(|(system, _)| *system == name) => {
+                "this is a system priority class and cannot be deleted"
+            }
+            _ => return Ok(()),
+        };
+        Err(Status::forbidden(self.resource, name, why))
+    }
+
+    /// Of the classes that `annotation` marks as the default, the newest.
+    fn default_class(&self, kind: Kind, annotation: &str) -> Option<Str> {
+        let marked = self.server.peek_all(kind, "").filter(|it| it.annotations.get_str(annotation) == Some("true"));
+        marked.min_by_key(|it| (std::cmp::Reverse(it.creation_timestamp), &it.key)).map(|it| it.key.name.clone())
     }
 
     fn refuse(&self, object: &Object, why: &str) -> Status {
@@ -96,106 +132,20 @@ impl Call<'_> {
             Some(_) => Ok(()),
         }
     }
+}
 
-    fn admit_service_account(&mut self, pod: &mut Object) -> Result<()> {
-        if pod.annotations.contains_key("kubernetes.io/config.mirror") {
-            return Ok(());
-        }
-        let name = pod.body["spec"]["serviceAccountName"].as_str().unwrap_or("default");
-        let key = pod.key.sibling(name);
-        let account = match self.server.peek(Kind::SERVICE_ACCOUNT, &key) {
-            Some(account) => account.body.clone(),
-            // Kubernetes waits a moment for its controller to make this one.
-            None if name == "default" => Json::Null,
-            None => {
-                let why = format!(
-                    "error looking up service account {}/{name}: serviceaccount {name:?} not found",
-                    key.namespace
-                );
-                return Err(self.refuse(pod, &why));
-            }
-        };
-        let spec = &mut pod.body["spec"];
-        spec.set("serviceAccount", &key.name);
-        spec.set("serviceAccountName", &key.name);
-        spec.set_default("imagePullSecrets", &account["imagePullSecrets"]);
-        let choices = [&spec["automountServiceAccountToken"], &account["automountServiceAccountToken"]];
-        if choices.into_iter().find(|choice| choice.is_set()).is_none_or(Json::is_true) {
-            mount_token(spec, names::generate("kube-api-access-", &mut self.server.rng).into());
-        }
-        Ok(())
-    }
-
-    fn admit_priority(&self, pod: &mut Object) -> Result<()> {
-        let wanted = pod.body["spec"]["priorityClassName"].to_str();
-        let class = if wanted.is_empty() {
-            let defaults =
-                self.server.peek_all(Kind::PRIORITY_CLASS, "").filter(|it| it.body["globalDefault"].is_true());
-            defaults.min_by_key(|class| class.body["value"].int())
-        } else {
-            self.server.peek(Kind::PRIORITY_CLASS, &Key::cluster(wanted.clone()))
-        };
-        let system = SYSTEM_PRIORITIES.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
-        let Some(priority) = class.map(|class| class.body["value"].int()).or(system).or(wanted.is_empty().then_some(0))
-        else {
-            return Err(self.refuse(pod, &format!("no PriorityClass with name {wanted} was found")));
-        };
-        if let Some(given) = pod.body["spec"]["priority"].as_int().filter(|given| *given != priority) {
-            let why = format!(
-                "the integer value of priority ({given}) must not be provided in pod spec; its class gives {priority}"
-            );
-            return Err(self.refuse(pod, &why));
-        }
-        let spec = &mut pod.body["spec"];
-        spec.set("priority", priority);
-        if let Some(class) = class {
-            spec.set("priorityClassName", &class.key.name);
-            spec.set_default("preemptionPolicy", &class.body["preemptionPolicy"]);
-        }
-        spec.set_default("preemptionPolicy", "PreemptLowerPriority");
-        Ok(())
+/// Keeps storage from going while it is in use. A controller takes the finalizer off.
+fn protect(object: &mut Object, finalizer: &'static str) {
+    if !object.has_finalizer(finalizer) {
+        object.finalizers.push(Str::new_static(finalizer));
     }
 }
 
-fn token_source() -> Json {
-    let own_namespace = json! { "apiVersion": "v1", "fieldPath": "metadata.namespace" };
-    json! {
-        "defaultMode": 0o644,
-        "sources": [
-            json! { "serviceAccountToken": json! { "expirationSeconds": 3607, "path": "token" } },
-            json! { "configMap": json! { "items": [json! { "key": "ca.crt", "path": "ca.crt" }], "name": "kube-root-ca.crt" } },
-            json! { "downwardAPI": json! { "items": [json! { "fieldRef": own_namespace, "path": "namespace" }] } },
-        ],
+/// Kubernetes taints every new node, and has a controller lift the taint at once from one that is ready.
+fn taint_until_ready(node: &mut Object) {
+    let is_ready = condition(&node.body["status"], "Ready").is_some_and(|ready| ready.is_true());
+    let mut taints = node.body["spec"]["taints"].items().iter();
+    if !is_ready && !taints.any(|it| it["key"].str() == NOT_READY && it["effect"].str() == "NoSchedule") {
+        node.body["spec"].push("taints", json! { "effect": "NoSchedule", "key": NOT_READY });
     }
-}
-
-fn mount_token(spec: &mut Json, name: Json) {
-    let lacks_token =
-        |container: &Json| !container["volumeMounts"].items().iter().any(|it| it["mountPath"].str() == TOKEN_PATH);
-    let mount = json! { "mountPath": crate::Str::new_static(TOKEN_PATH), "name": &name, "readOnly": true };
-    let mut is_mounted = false;
-    for list in ["initContainers", "containers"] {
-        if spec[list].items().iter().any(lacks_token) {
-            is_mounted = true;
-            for container in spec[list].items_mut().iter_mut().filter(|container| lacks_token(container)) {
-                container.push("volumeMounts", mount.clone());
-            }
-        }
-    }
-    if is_mounted {
-        spec.push("volumes", json! { "name": name, "projected": TOKEN_SOURCE.with(Json::clone) });
-    }
-}
-
-fn add_default_tolerations(spec: &mut Json) {
-    DEFAULT_TOLERATIONS.with(|defaults| {
-        for default in defaults {
-            let covers = |own: Toleration| {
-                ["", default["key"].str()].contains(&own.key()) && ["", "NoExecute"].contains(&own.effect())
-            };
-            if !PodSpec(spec).tolerations().any(covers) {
-                spec.push("tolerations", default.clone());
-            }
-        }
-    });
 }

@@ -1,20 +1,162 @@
 //! Cluster IPs and node ports.
 
-use crate::server::Call;
-use crate::{Kind, Object, Result, format_str};
+use std::net::{IpAddr, Ipv4Addr};
+use std::ops::RangeInclusive;
 
-#[derive(Default)]
+use crate::kinds::check::{Check, validated};
+use crate::kinds::forms::parse_ip;
+use crate::kinds::network::service::{self, Spec};
+use crate::server::Call;
+use crate::store::Store;
+use crate::{Json, Key, Kind, Object, Reason, Result, Status, Table};
+
+const NETWORK: i64 = Ipv4Addr::new(10, 96, 0, 0).to_bits() as i64;
+pub(super) const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
+
 pub(in crate::server) struct Allocations {
-    addresses: u16,
+    addresses: Pool,
+    ports: Pool,
+}
+
+/// Numbers that one Service at a time may have.
+///
+/// It remembers whom each was last offered to, and asks the store whether they have it. So there is nothing to undo
+/// after a dry run, a refused write, a change of type or a delete.
+struct Pool {
+    range: RangeInclusive<i64>,
+    /// The search for a free one goes on from here. It starts above those that people tend to pick by hand.
+    next: i64,
+    offered: Table<i64, Key>,
+    holds: fn(&Json, i64) -> bool,
+}
+
+impl Default for Allocations {
+    fn default() -> Allocations {
+        let pool = |range, next, holds| Pool { range, next, offered: Table::default(), holds };
+        Allocations {
+            addresses: pool(NETWORK + 1..=NETWORK + 0xfffe, NETWORK + 257, |spec, number| {
+                address(spec) == Some(number)
+            }),
+            ports: pool(30000..=32767, 30086, |spec, number| node_ports(spec).any(|port| port == number)),
+        }
+    }
+}
+
+fn address(spec: &Json) -> Option<i64> {
+    match parse_ip(spec["clusterIP"].str())? {
+        IpAddr::V4(address) => Some(address.to_bits().into()),
+        IpAddr::V6(_) => None,
+    }
+}
+
+fn node_ports(spec: &Json) -> impl Iterator<Item = i64> {
+    spec["ports"]
+        .items()
+        .iter()
+        .map(|port| &port["nodePort"])
+        .chain([&spec["healthCheckNodePort"]])
+        .filter_map(Json::as_int)
+}
+
+impl Pool {
+    fn is_free(&self, number: i64, store: &Store, asker: &Key) -> bool {
+        let holder =
+            self.offered.get(&number).filter(|key| *key != asker).and_then(|key| store.get(Kind::SERVICE, key));
+        holder.is_none_or(|holder| !(self.holds)(&holder.body["spec"], number))
+    }
+
+    /// Offers a number that `spec` does not have yet.
+    fn offer(&mut self, store: &Store, service: &Object, what: &str) -> Result<i64> {
+        let mut numbers = (self.next..=*self.range.end()).chain(*self.range.start()..self.next);
+        let is_unused = |it: &i64| self.is_free(*it, store, &service.key) && !(self.holds)(&service.body["spec"], *it);
+        let message = || format!("Internal error occurred: failed to allocate a {what}: range is full");
+        let number = numbers.find(is_unused).ok_or_else(|| Status::new(Reason::InternalError, message()))?;
+        self.next = number + 1;
+        self.offered.insert(number, service.key.clone());
+        Ok(number)
+    }
+
+    /// Takes the number that a client asks for, or says whether it is out of range (`false`) or in use (`true`).
+    fn take(&mut self, number: i64, store: &Store, asker: &Key) -> Result<(), bool> {
+        if !self.range.contains(&number) || !self.is_free(number, store, asker) {
+            return Err(self.range.contains(&number));
+        }
+        self.offered.insert(number, asker.clone());
+        Ok(())
+    }
+}
+
+fn check_spec(service: &Object, check: impl FnOnce(&Check)) -> Result<()> {
+    validated(service.kind, &service.key.name, &service.body, |root| check(&root.get("spec")))
 }
 
 impl Call<'_> {
-    /// Hands a Service the addresses that it lacks.
-    pub(in crate::server) fn allocate(&mut self, object: &mut Object, stored: Option<&Object>) -> Result<()> {
-        if object.kind == Kind::SERVICE && stored.is_none() {
-            self.server.allocations.addresses = self.server.allocations.addresses.wrapping_add(1);
-            let [high, low] = self.server.allocations.addresses.to_be_bytes();
-            object.body["spec"].set_default("clusterIP", format_str!("10.96.{high}.{low}"));
+    pub(super) fn allocate_service(&mut self, service: &mut Object, stored: Option<&Object>) -> Result<()> {
+        let was = stored.map_or(Json::null(), |stored| &stored.body["spec"]);
+        if Spec(&service.body["spec"]).has_cluster_ip() {
+            check_spec(service, service::addresses)?;
+            check_spec(service, service::families_on_offer)?;
+            if was["clusterIP"].is_null() {
+                self.allocate_address(service)?;
+            }
+        }
+        if Spec(&service.body["spec"]).may_have_node_ports() {
+            self.take_node_ports(service)?;
+            self.offer_node_ports(service)?;
+        }
+        Ok(())
+    }
+
+    fn allocate_address(&mut self, service: &mut Object) -> Result<()> {
+        let (pool, store) = (&mut self.server.allocations.addresses, &self.server.store);
+        if service.body["spec"]["clusterIP"].is_null() {
+            let address = Ipv4Addr::from_bits(pool.offer(store, service, "serviceIP")? as u32).to_string();
+            service.body["spec"].set("clusterIP", &*address);
+            service.body["spec"].set("clusterIPs", [address]);
+            return Ok(());
+        }
+        check_spec(service, |spec| {
+            let problem = match address(spec).map(|number| pool.take(number, store, &service.key)) {
+                Some(Err(true)) => "provided IP is already allocated",
+                Some(Err(false)) => "the provided network does not match the current range",
+                _ => return,
+            };
+            spec.get("clusterIPs")
+                .invalid(format_args!("failed to allocate IP {}: {problem}", spec["clusterIP"].str()));
+        })
+    }
+
+    fn take_node_ports(&mut self, service: &Object) -> Result<()> {
+        let (pool, store) = (&mut self.server.allocations.ports, &self.server.store);
+        let mut take = |port: Check| match port.as_int().map(|number| pool.take(number, store, &service.key)) {
+            Some(Err(true)) => port.invalid("provided port is already allocated"),
+            Some(Err(false)) => {
+                port.invalid("provided port is not in the valid range. The range of valid ports is 30000-32767")
+            }
+            _ => {}
+        };
+        check_spec(service, |spec| {
+            spec.get("ports").each().for_each(|port| take(port.get("nodePort")));
+            take(spec.get("healthCheckNodePort"));
+        })
+    }
+
+    fn offer_node_ports(&mut self, service: &mut Object) -> Result<()> {
+        let (pool, store) = (&mut self.server.allocations.ports, &self.server.store);
+        let spec = service.body["spec"].clone();
+        let wants_ports = spec["allocateLoadBalancerNodePorts"] != false.into();
+        for (index, port) in
+            spec["ports"].items().iter().enumerate().filter(|(_, it)| wants_ports && it["nodePort"].is_null())
+        {
+            // One port number has one node port, whatever its protocols.
+            let mut ports = service.body["spec"]["ports"].items().iter();
+            let shared = ports.find_map(|other| other["nodePort"].as_int().filter(|_| other["port"] == port["port"]));
+            let number = shared.map_or_else(|| pool.offer(store, service, "nodePort"), Ok)?;
+            service.body["spec"]["ports"].items_mut()[index].set("nodePort", number);
+        }
+        if Spec(&spec).has_health_check() && spec["healthCheckNodePort"].is_null() {
+            let number = pool.offer(store, service, "nodePort")?;
+            service.body["spec"].set("healthCheckNodePort", number);
         }
         Ok(())
     }

@@ -1,0 +1,64 @@
+use crate::kinds::check::Check;
+use crate::kinds::{Generation, PLAIN, Rules, forms, metadata, pod};
+use crate::{Json, Object, Selector, format_str};
+
+const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
+
+pub(in crate::kinds) const RULES: Rules = Rules {
+    generation: Generation::Content,
+    prepare,
+    validate,
+    validate_status: |status, _, old| {
+        status.non_negative(&["currentNumberScheduled", "numberMisscheduled", "desiredNumberScheduled", "numberReady"]);
+        status.non_negative(&["updatedNumberScheduled", "numberAvailable", "numberUnavailable"]);
+        super::progress(status, old);
+    },
+    ..PLAIN
+};
+
+pub(in crate::kinds) fn defaults(spec: &mut Json) {
+    spec.set_default("revisionHistoryLimit", 10);
+    let mut strategy = spec["updateStrategy"].clone();
+    strategy.set_default("type", "RollingUpdate");
+    if strategy["type"].str() == "RollingUpdate" {
+        strategy["rollingUpdate"].set_default("maxSurge", 0);
+        strategy["rollingUpdate"].set_default("maxUnavailable", 1);
+    }
+    spec.set("updateStrategy", strategy);
+}
+
+/// An annotation counts the changes to the template.
+fn prepare(set: &mut Object, old: Option<&Object>) {
+    let counted = old.unwrap_or(set).annotations.get_str(TEMPLATE_GENERATION).and_then(|text| text.parse::<i64>().ok());
+    let is_changed = old.is_some_and(|old| old.body["spec"]["template"] != set.body["spec"]["template"]);
+    let count = counted.unwrap_or(0).max(1).saturating_add(is_changed.into());
+    set.annotations.insert(TEMPLATE_GENERATION, format_str!("{count}"));
+}
+
+fn validate(root: &Check, _: &Object, old: Option<&Object>) {
+    let spec = root.get("spec");
+    let (selector, template) = (spec.get("selector"), spec.get("template"));
+    metadata::label_selector(&selector);
+    if metadata::is_label_selector(&selector) {
+        super::matching_labels(&template, &Selector::from_json(&selector));
+    }
+    selector.invalid_if(selector.is_set() && selector.is_zero(), "empty selector is invalid for daemonset");
+    pod::validate_template(&template);
+    super::never_ending(&template, "DaemonSet");
+    spec.non_negative(&["minReadySeconds", "revisionHistoryLimit"]);
+    let strategy = spec.get("updateStrategy");
+    match strategy["type"].str() {
+        "OnDelete" => {}
+        "RollingUpdate" => {
+            let [unavailable, surge] =
+                ["rollingUpdate.maxUnavailable", "rollingUpdate.maxSurge"].map(|it| strategy.get(it));
+            match (forms::share(&unavailable), forms::share(&surge)) {
+                (0, 0) => unavailable.missing("cannot be 0 when maxSurge is 0"),
+                (0, _) | (_, 0) => {}
+                _ => surge.invalid("may not be set when maxUnavailable is non-zero"),
+            }
+        }
+        _ => strategy.unsupported(&["RollingUpdate", "OnDelete"]),
+    }
+    super::fixed_selector(&spec, old);
+}

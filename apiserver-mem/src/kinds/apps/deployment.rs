@@ -1,0 +1,53 @@
+use crate::kinds::check::Check;
+use crate::kinds::{Generation, PLAIN, Rules, forms};
+use crate::{Json, Object};
+
+pub(in crate::kinds) const RULES: Rules = Rules {
+    generation: Generation::Content,
+    // Annotations are copied to ReplicaSets, so a change to them alone is a generation too.
+    prepare: |new, old| {
+        if old.is_some_and(|old| old.annotations != new.annotations && old.body == new.body) {
+            new.generation += 1;
+        }
+    },
+    validate,
+    validate_status: |status, _, old| {
+        super::counts(status, old, &["updatedReplicas", "readyReplicas", "availableReplicas"]);
+        status.non_negative(&["unavailableReplicas"]);
+    },
+    ..PLAIN
+};
+
+pub(in crate::kinds) fn defaults(spec: &mut Json) {
+    spec.set_default("progressDeadlineSeconds", 600);
+    spec.set_default("replicas", 1);
+    spec.set_default("revisionHistoryLimit", 10);
+    let mut strategy = spec["strategy"].clone();
+    strategy.set_default("type", "RollingUpdate");
+    if strategy["type"].str() == "RollingUpdate" {
+        strategy["rollingUpdate"].set_default("maxSurge", "25%");
+        strategy["rollingUpdate"].set_default("maxUnavailable", "25%");
+    }
+    spec.set("strategy", strategy);
+}
+
+fn validate(root: &Check, _: &Object, old: Option<&Object>) {
+    let spec = root.get("spec");
+    spec.non_negative(&["replicas"]);
+    super::selection(&spec);
+    let strategy = spec.get("strategy");
+    let rolling = strategy.get("rollingUpdate");
+    match strategy["type"].str() {
+        "Recreate" => rolling.absent("may not be specified when strategy `type` is 'Recreate'"),
+        "RollingUpdate" => {
+            let unavailable = rolling.get("maxUnavailable");
+            let room = (forms::share(&unavailable), forms::count_or_percentage(&rolling.get("maxSurge")));
+            unavailable.invalid_if(room == (0, 0), "may not be 0 when `maxSurge` is 0");
+        }
+        _ => strategy.unsupported(&["Recreate", "RollingUpdate"]),
+    }
+    spec.non_negative(&["minReadySeconds", "revisionHistoryLimit", "progressDeadlineSeconds"]);
+    let deadline = spec.get("progressDeadlineSeconds");
+    deadline.invalid_if(deadline.int() <= spec["minReadySeconds"].int(), "must be greater than minReadySeconds");
+    super::fixed_selector(&spec, old);
+}

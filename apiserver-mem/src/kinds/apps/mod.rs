@@ -1,0 +1,80 @@
+//! The kinds that keep the pods of a template running.
+
+pub(super) mod daemon_set;
+pub(super) mod deployment;
+pub(super) mod replica_set;
+pub(super) mod stateful_set;
+
+use super::check::Check;
+use super::{PLAIN, Rules, metadata, pod};
+use crate::{Kind, Object, Selector};
+
+pub(super) const CONTROLLER_REVISION: Rules = Rules {
+    validate: |root, _, old| {
+        root.get("revision").at_least(0);
+        match old {
+            Some(old) => root.get("data").immutable(&old.body["data"]),
+            None => root.get("data").missing_if(root["data"].is_null(), "data is mandatory"),
+        }
+    },
+    ..PLAIN
+};
+
+/// `noun` is what the message calls the kind.
+fn own_selector(selector: &Check, noun: &str) {
+    selector.missing_if(selector.is_null(), "");
+    metadata::label_selector(selector);
+    selector.invalid_if(selector.is_set() && selector.is_zero(), format_args!("empty selector is invalid for {noun}"));
+}
+
+/// The selector and template of a ReplicaSet, or of a Deployment that makes those.
+fn selection(spec: &Check) {
+    let selector = spec.get("selector");
+    own_selector(&selector, "deployment");
+    if metadata::is_label_selector(&selector) {
+        lasting_pods(&spec.get("template"), &Selector::from_json(&selector), "ReplicaSet");
+    } else {
+        selector.invalid("invalid label selector");
+    }
+}
+
+/// A template whose pods match `selector` and never end.
+fn lasting_pods(template: &Check, selector: &Selector, kind: &str) {
+    matching_labels(template, selector);
+    pod::validate_template(template);
+    never_ending(template, kind);
+}
+
+pub(super) fn matching_labels(template: &Check, selector: &Selector) {
+    let labels = template.get("metadata.labels");
+    labels.invalid_if(!selector.matches(labels.map()), "`selector` does not match template `labels`");
+}
+
+fn never_ending(template: &Check, kind: &str) {
+    template.get("spec.restartPolicy").one_of(&["Always"]);
+    template.get("spec.activeDeadlineSeconds").absent(format_args!("activeDeadlineSeconds in {kind} is not Supported"));
+}
+
+fn fixed_selector(spec: &Check, old: Option<&Object>) {
+    old.inspect(|old| spec.get("selector").immutable(&old.body["spec"]["selector"]));
+}
+
+/// A status whose `parts` each count some of its `replicas`.
+fn counts(status: &Check, old: &Object, parts: &[&str]) {
+    status.non_negative(&["replicas"]);
+    status.non_negative(parts);
+    progress(status, old);
+    for part in parts.iter().map(|part| status.get(part).or_zero()) {
+        part.invalid_if(part.int() > status["replicas"].int(), "cannot be greater than status.replicas");
+    }
+    let available = status.get("availableReplicas").or_zero();
+    let ready = if old.kind == Kind::STATEFUL_SET { "status.readyReplicas" } else { "readyReplicas" };
+    available
+        .invalid_if(available.int() > status["readyReplicas"].int(), format_args!("cannot be greater than {ready}"));
+}
+
+fn progress(status: &Check, old: &Object) {
+    status.non_negative(&["observedGeneration", "collisionCount"]);
+    let (collisions, was) = (status.get("collisionCount"), old.body["status"]["collisionCount"].as_int());
+    collisions.or_zero().invalid_if(collisions.as_int() < was && was != Some(0), "cannot be decremented");
+}

@@ -1,0 +1,41 @@
+//! ReplicaSets, and the ReplicationControllers that came before them.
+
+use crate::kinds::check::Check;
+use crate::kinds::{Generation, PLAIN, Rules, labels_from_template};
+use crate::{Json, Object, Propagation, Selector};
+
+pub(in crate::kinds) const RULES: Rules = Rules {
+    generation: Generation::Content,
+    validate: |root, _, old| {
+        let spec = root.get("spec");
+        spec.non_negative(&["replicas", "minReadySeconds"]);
+        super::selection(&spec);
+        super::fixed_selector(&spec, old);
+    },
+    validate_status: |status, _, old| {
+        super::counts(status, old, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
+    },
+    selectable: &["status.replicas"],
+    ..PLAIN
+};
+
+pub(in crate::kinds) const CONTROLLER: Rules = Rules {
+    prepare: |controller, _| labels_from_template(controller),
+    validate: controller,
+    default_propagation: Propagation::Orphan,
+    ..RULES
+};
+
+pub(in crate::kinds) fn controller_defaults(spec: &mut Json) {
+    spec.set_default("selector", spec.at("template.metadata.labels").clone());
+}
+
+fn controller(root: &Check, _: &Object, _: Option<&Object>) {
+    let spec = root.get("spec");
+    spec.non_negative(&["minReadySeconds", "replicas"]);
+    spec.get("selector").required();
+    if spec.get("template").required() {
+        let selector = Selector::from_labels(spec["selector"].map());
+        super::lasting_pods(&spec.get("template"), &selector, "ReplicationController");
+    }
+}

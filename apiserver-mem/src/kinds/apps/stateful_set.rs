@@ -1,0 +1,89 @@
+use crate::kinds::check::Check;
+use crate::kinds::{Generation, PLAIN, Rules, claim, metadata, old_spec, pod};
+use crate::{Json, Object, Selector, json, names};
+
+pub(in crate::kinds) const RULES: Rules = Rules {
+    name: names::dns_label,
+    generation: Generation::Content,
+    validate,
+    validate_status: |status, _, old| {
+        super::counts(status, old, &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"]);
+    },
+    ..PLAIN
+};
+
+pub(in crate::kinds) fn defaults(spec: &mut Json) {
+    spec.set_default("podManagementPolicy", "OrderedReady");
+    spec.set_default("replicas", 1);
+    spec.set_default("revisionHistoryLimit", 10);
+    let strategy = &mut spec["updateStrategy"];
+    if strategy["type"].is_null() {
+        strategy.set("type", "RollingUpdate");
+        strategy.set_default("rollingUpdate", json! {});
+    }
+    if strategy["type"].str() == "RollingUpdate" && strategy["rollingUpdate"].is_set() {
+        strategy["rollingUpdate"].set_default("partition", 0);
+    }
+    for when in ["whenDeleted", "whenScaled"] {
+        spec["persistentVolumeClaimRetentionPolicy"].set_default(when, "Retain");
+    }
+    if spec["volumeClaimTemplates"].is_set() {
+        for claim in spec["volumeClaimTemplates"].items_mut() {
+            claim.set("apiVersion", "v1");
+            claim.set("kind", "PersistentVolumeClaim");
+        }
+    }
+}
+
+fn validate(root: &Check, _: &Object, old: Option<&Object>) {
+    let spec = root.get("spec");
+    let policy = spec.get("podManagementPolicy");
+    policy.invalid_if(!matches!(policy.str(), "OrderedReady" | "Parallel"), "must be 'OrderedReady' or 'Parallel'");
+    let strategy = spec.get("updateStrategy");
+    match (strategy["type"].str(), strategy.get("rollingUpdate").present()) {
+        ("RollingUpdate", _) => strategy.non_negative(&["rollingUpdate.partition"]),
+        ("OnDelete", None) => {}
+        ("OnDelete", Some(rolling)) => rolling.invalid("only allowed for updateStrategy 'RollingUpdate'"),
+        _ => strategy.invalid("must be 'RollingUpdate' or 'OnDelete'"),
+    }
+    for when in ["whenDeleted", "whenScaled"] {
+        spec.get("persistentVolumeClaimRetentionPolicy").get(when).one_of(&["Retain", "Delete"]);
+    }
+    spec.non_negative(&["replicas", "minReadySeconds", "ordinals.start"]);
+    if old.is_none() {
+        spec.get("volumeClaimTemplates").each().for_each(|template| claim::validate_spec(&template.get("spec")));
+        if !spec["serviceName"].is_zero() {
+            spec.get("serviceName").follows(names::dns_label);
+        }
+    }
+    selection(&spec);
+    let fixed = ["podManagementPolicy", "selector", "serviceName", "volumeClaimTemplates"];
+    spec.forbidden_if(
+        old.is_some() && fixed.iter().any(|field| spec[field] != old_spec(old)[field]),
+        "updates to statefulset spec for fields other than 'replicas', 'ordinals', 'template', 'updateStrategy', \
+         'revisionHistoryLimit', 'persistentVolumeClaimRetentionPolicy' and 'minReadySeconds' are forbidden",
+    );
+}
+
+fn selection(spec: &Check) {
+    let selector = spec.get("selector");
+    super::own_selector(&selector, "statefulset");
+    if metadata::is_label_selector(&selector) {
+        super::matching_labels(&spec.get("template"), &Selector::from_json(&selector));
+        pod::validate_template(&spec.holding("template", &with_claims(spec)));
+    } else {
+        selector.invalid("");
+    }
+    super::never_ending(&spec.get("template"), "StatefulSet");
+}
+
+/// The controller adds a volume for each claim template, and containers may mount those.
+fn with_claims(spec: &Json) -> Json {
+    let mut template = spec["template"].clone();
+    for name in spec["volumeClaimTemplates"].items().iter().map(|claim| claim.at("metadata.name")) {
+        let volumes = template["spec"]["volumes"].items_mut();
+        volumes.retain(|volume| volume["name"] != *name);
+        volumes.insert(0, json! { "name": name, "persistentVolumeClaim": json! { "claimName": name } });
+    }
+    template
+}

@@ -1,0 +1,54 @@
+use super::{job, schedule};
+use crate::kinds::check::Check;
+use crate::kinds::{Generation, PLAIN, Rules, old_spec};
+use crate::{Json, Object};
+
+/// A Job's name must fit in a label, after a dash and a time have been added to the CronJob's.
+const LONGEST_NAME: usize = 52;
+
+pub(in crate::kinds) const RULES: Rules = Rules { generation: Generation::Content, validate, ..PLAIN };
+
+pub(in crate::kinds) fn defaults(spec: &mut Json) {
+    spec.set_default("concurrencyPolicy", "Allow");
+    spec.set_default("failedJobsHistoryLimit", 1);
+    spec.set_default("successfulJobsHistoryLimit", 3);
+    spec.set_default("suspend", false);
+}
+
+fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
+    let spec = root.get("spec");
+    let (text, zone) = (spec.get("schedule"), spec.get("timeZone"));
+    if text.required() {
+        if let Err(problem) = super::Schedule::parse(text.str(), None) {
+            text.invalid(problem);
+        }
+        match (text.str().contains("TZ"), old_spec(old)["schedule"].str().contains("TZ")) {
+            (true, false) => text.invalid("cannot use TZ or CRON_TZ in schedule, use timeZone field instead"),
+            (true, true) => {
+                text.invalid_if(zone.is_set(), "cannot use both timeZone field and TZ or CRON_TZ in schedule")
+            }
+            (false, _) => {}
+        }
+    }
+    spec.non_negative(&["startingDeadlineSeconds"]);
+    match zone.as_str() {
+        Some("") => zone.invalid("timeZone must be nil or non-empty string"),
+        Some(name) if name.eq_ignore_ascii_case("local") => {
+            zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones");
+        }
+        Some(name) => drop(schedule::time_zone(name).inspect_err(|problem| zone.invalid(problem))),
+        None => {}
+    }
+    spec.get("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);
+    let template = spec.get("jobTemplate.spec");
+    job::validate_spec(&template);
+    template.get("selector").invalid_if(template["selector"].is_set(), "`selector` will be auto-generated");
+    if template["manualSelector"].is_true() {
+        template.get("manualSelector").unsupported(&["nil", "false"]);
+    }
+    spec.non_negative(&["successfulJobsHistoryLimit", "failedJobsHistoryLimit"]);
+    root.holding("metadata.name", &(&cron_job.key.name).into()).invalid_if(
+        old.is_none() && cron_job.key.name.len() > LONGEST_NAME,
+        format_args!("must be no more than {LONGEST_NAME} characters"),
+    );
+}

@@ -1,0 +1,103 @@
+//! What a Job's status may say, whichever controller manages the Job.
+
+use super::{indexes, job};
+use crate::api::condition;
+use crate::kinds::check::Check;
+use crate::{Json, Object, Set, Time};
+
+/// Pairs of conditions that cannot both be true.
+const CONTRADICTIONS: [(&str, &str, &str); 4] = [
+    ("Complete", "Failed", "cannot set Complete=True and Failed=true conditions"),
+    ("Complete", "FailureTarget", "cannot set Complete=True and FailureTarget=true conditions"),
+    ("SuccessCriteriaMet", "Failed", "cannot set SuccessCriteriaMet=True and Failed=true conditions"),
+    ("SuccessCriteriaMet", "FailureTarget", "cannot set SuccessCriteriaMet=True and FailureTarget=true conditions"),
+];
+
+fn holds(status: &Json, kind: &str) -> bool {
+    condition(status, kind).is_some_and(|condition| condition.is_true())
+}
+
+pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
+    let (spec, was) = (&job.body["spec"], &old.body["status"]);
+    status.non_negative(&["active", "succeeded", "failed", "ready", "terminating"]);
+    uncounted(&status.get("uncountedTerminatedPods"));
+    conditions(&status.get("conditions"), status, was);
+    times(status, was, spec);
+    for (name, needs, why) in [
+        (
+            "completedIndexes",
+            job::is_indexed(spec),
+            "cannot set non-empty completedIndexes when non-indexed completion mode",
+        ),
+        (
+            "failedIndexes",
+            spec["backoffLimitPerIndex"].is_set(),
+            "cannot set non-null failedIndexes when backoffLimitPerIndex is null",
+        ),
+    ] {
+        let Some(list) = status.get(name).present().filter(|list| **list != was[name]) else { continue };
+        list.invalid_if(!needs, why);
+        if let Some(Err(problem)) = spec["completions"].as_int().map(|total| indexes::count(list.str(), total)) {
+            list.invalid(format_args!("error parsing {name}: {problem}"));
+        }
+    }
+    let [active, ready, terminating] = ["active", "ready", "terminating"].map(|name| status.get(name));
+    if holds(status, "Complete") || holds(status, "Failed") {
+        active.invalid_if(active.int() > 0, "active>0 is invalid for finished job");
+        terminating.invalid_if(terminating.int() > 0, "terminating>0 is invalid for finished job");
+        let pods = status.get("uncountedTerminatedPods");
+        pods.invalid_if(!pods.is_zero(), "must be empty for finished job");
+    }
+    ready.invalid_if(ready.is_set() && ready.int() > active.int(), "cannot set more ready pods than active");
+    // An Indexed Job that shrinks forgets the successes of the indexes that it loses.
+    let is_elastic = job::is_indexed(spec) && spec["completions"] == spec["parallelism"];
+    for name in ["failed", "succeeded"].into_iter().filter(|name| *name == "failed" || !is_elastic) {
+        let count = status.get(name).or_zero();
+        count.invalid_if(count.int() < was[name].int(), format_args!("cannot decrease the {name} counter"));
+    }
+}
+
+fn uncounted(pods: &Check) {
+    let mut seen = Set::default();
+    for list in ["succeeded", "failed"].map(|name| pods.get(name)) {
+        for uid in list.each() {
+            if uid.is_zero() {
+                uid.invalid("must not be empty");
+            } else if !seen.insert(uid.to_str()) {
+                uid.duplicate();
+            }
+        }
+    }
+}
+
+fn conditions(list: &Check, status: &Json, was: &Json) {
+    for (one, other, why) in CONTRADICTIONS {
+        list.invalid_if(holds(status, one) && holds(status, other), why);
+    }
+    for (end, herald) in [("Failed", "FailureTarget"), ("Complete", "SuccessCriteriaMet")] {
+        let why = format_args!("cannot set {end}=True condition without the {herald}=true condition");
+        list.invalid_if(holds(status, end) && !holds(status, herald), why);
+    }
+    for kind in ["Failed", "Complete", "FailureTarget", "SuccessCriteriaMet"] {
+        let why = format_args!("cannot disable the terminal {kind}=True condition");
+        list.invalid_if(holds(was, kind) && !holds(status, kind), why);
+    }
+}
+
+fn times(status: &Check, was: &Json, spec: &Json) {
+    let (start, end) = (status.get("startTime"), status.get("completionTime"));
+    let (is_complete, is_suspended) = (holds(status, "Complete"), spec["suspend"].is_true());
+    end.missing_if(is_complete && end.is_null(), "completionTime is required for Complete jobs");
+    end.invalid_if(!is_complete && end.is_set(), "cannot set completionTime when there is no Complete=True condition");
+    let is_backwards = end.is_set() && Time::parse(end.str()) < Time::parse(start.str());
+    end.invalid_if(is_backwards, "must be equal to or after `startTime`");
+    end.invalid_if(
+        end.is_set() && was["completionTime"].is_set() && *end != was["completionTime"],
+        "field is immutable",
+    );
+    let never_ran = is_suspended && spec["completions"] == 0.into();
+    let is_finished = is_complete || holds(status, "Failed");
+    start.missing_if(is_finished && start.is_null() && !never_ran, "startTime is required for finished job");
+    let is_moved = was["startTime"].is_set() && *start != was["startTime"];
+    start.missing_if(is_moved && !is_suspended, "startTime cannot be removed for unsuspended job");
+}

@@ -1,0 +1,96 @@
+use std::collections::BTreeSet;
+
+use super::{AGE, Column, NAME, NONE, Row, boolean, integer, joined, or_none, text, wide};
+use crate::Json;
+use crate::api::condition;
+
+const UNKNOWN: &str = "<unknown>";
+
+pub(super) const NAMESPACE: &[Column] = &[NAME, text("Status", |row| row.text("status.phase")), AGE];
+pub(super) const SERVICE_ACCOUNT: &[Column] = &[NAME, text("Secrets", |row| row.length("secrets")), AGE];
+pub(super) const LEASE: &[Column] = &[NAME, text("Holder", |row| row.text("spec.holderIdentity")), AGE];
+pub(super) const RUNTIME_CLASS: &[Column] = &[NAME, text("Handler", |row| row.text("handler")), AGE];
+pub(super) const WEBHOOKS: &[Column] = &[NAME, integer("Webhooks", |row| row.length("webhooks")), AGE];
+
+pub(super) const NODE: &[Column] = &[
+    NAME,
+    text("Status", |row| {
+        let ready = condition(&row.body["status"], "Ready").map_or("Unknown", |it| if it.is_true() { "Ready" } else { "NotReady" });
+        joined([ready].into_iter().chain(row.at("spec.unschedulable").is_true().then_some("SchedulingDisabled")), ",").into()
+    }),
+    text("Roles", |row| {
+        let roles = row.meta.labels.keys().filter_map(|key| key.strip_prefix("node-role.kubernetes.io/"));
+        let roles: BTreeSet<_> = roles.chain(row.meta.labels.get_str("kubernetes.io/role")).filter(|it| !it.is_empty()).collect();
+        or_none(joined(roles, ","))
+    }),
+    AGE,
+    text("Version", |row| row.text("status.nodeInfo.kubeletVersion")),
+    wide("Internal-IP", |row| address(row, "InternalIP")),
+    wide("External-IP", |row| address(row, "ExternalIP")),
+    wide("OS-Image", |row| row.or("status.nodeInfo.osImage", UNKNOWN)),
+    wide("Kernel-Version", |row| row.or("status.nodeInfo.kernelVersion", UNKNOWN)),
+    wide("Container-Runtime", |row| row.or("status.nodeInfo.containerRuntimeVersion", UNKNOWN)),
+];
+
+pub(super) const PRIORITY_CLASS: &[Column] = &[
+    NAME,
+    integer("Value", |row| row.number("value")),
+    boolean("Global-Default", |row| row.at("globalDefault").is_true().into()),
+    AGE,
+    text("PreemptionPolicy", |row| row.text("preemptionPolicy")),
+];
+
+pub(super) const QUOTA: &[Column] =
+    &[NAME, text("Request", |row| usage(row, false)), text("Limit", |row| usage(row, true)), AGE];
+
+pub(super) const ROLE_BINDING: &[Column] = &[
+    NAME,
+    text("Role", |row| format!("{}/{}", row.at("roleRef.kind").str(), row.at("roleRef.name").str()).into()),
+    AGE,
+    wide("Users", |row| subjects(row, "User")),
+    wide("Groups", |row| subjects(row, "Group")),
+    wide("ServiceAccounts", |row| subjects(row, "ServiceAccount")),
+];
+
+pub(super) const EVENT: &[Column] = &[
+    text("Last Seen", |row| row.age(first_time(row, &["series.lastObservedTime", "lastTimestamp", "firstTimestamp", "eventTime"])).into()),
+    text("Type", |row| row.text("type")),
+    text("Reason", |row| row.text("reason")),
+    text("Object", |row| {
+        let kind = row.at("involvedObject.kind").str().to_lowercase();
+        joined([&*kind].into_iter().chain(row.at("involvedObject.name").as_str()), "/").into()
+    }),
+    wide("Subobject", |row| row.text("involvedObject.fieldPath")),
+    wide("Source", |row| {
+        let component = row.at("source.component").as_str().unwrap_or(row.at("reportingComponent").str());
+        let instance = row.at("source.host").as_str().unwrap_or(row.at("reportingInstance").str());
+        if instance.is_empty() { component.into() } else { format!("{component}, {instance}").into() }
+    }),
+    text("Message", |row| row.at("message").str().trim().into()),
+    wide("First Seen", |row| row.age(first_time(row, &["firstTimestamp", "eventTime"])).into()),
+    wide("Count", |row| row.at("series.count").as_int().or(row.at("count").as_int()).unwrap_or(1).into()),
+    Column { is_wide: true, ..NAME },
+];
+
+fn first_time(row: &Row, paths: &[&str]) -> Option<crate::Time> {
+    paths.iter().find_map(|path| row.time(path))
+}
+
+fn address(node: &Row, kind: &str) -> Json {
+    let found = node.at("status.addresses").items().iter().find(|address| address["type"].str() == kind);
+    found.map_or(NONE.into(), |found| found["address"].clone())
+}
+
+fn usage(quota: &Row, of_limits: bool) -> Json {
+    let listed = quota.at("status.hard").map().iter().filter(|(name, _)| name.starts_with("limits.") == of_limits);
+    let used = |name: &str| quota.at("status.used")[name].as_str().unwrap_or("0");
+    joined(listed.map(|(name, hard)| format!("{name}: {}/{}", used(name), hard.str())), ", ").into()
+}
+
+fn subjects(binding: &Row, kind: &str) -> Json {
+    let name = |subject: &Json| match kind {
+        "ServiceAccount" => format!("{}/{}", subject["namespace"].str(), subject["name"].str()),
+        _ => subject["name"].str().into(),
+    };
+    joined(binding.at("subjects").items().iter().filter(|it| it["kind"].str() == kind).map(name), ", ").into()
+}

@@ -1,0 +1,149 @@
+//! What the server fills in for a Service, and what it keeps or clears when one changes.
+
+use super::service_validation::{validate, validate_status};
+use crate::kinds::{PLAIN, Rules};
+use crate::{Json, Object, json, names};
+
+pub(crate) use super::service_validation::{addresses, families_on_offer};
+
+pub(in crate::kinds) const RULES: Rules = Rules {
+    name: names::dns_1035_label,
+    prepare,
+    validate,
+    validate_status,
+    selectable: &["spec.clusterIP", "spec.type"],
+    create_on_update: true,
+    returns_deleted: true,
+    ..PLAIN
+};
+
+/// Questions about a Service's spec.
+#[derive(Clone, Copy)]
+pub(crate) struct Spec<'a>(pub(crate) &'a Json);
+
+impl Spec<'_> {
+    pub(crate) fn is(self, kind: &str) -> bool {
+        self.0["type"].str() == kind
+    }
+
+    pub(crate) fn is_headless(self) -> bool {
+        self.0["clusterIP"].str() == "None"
+    }
+
+    pub(crate) fn has_cluster_ip(self) -> bool {
+        !self.is("ExternalName")
+    }
+
+    pub(crate) fn may_have_node_ports(self) -> bool {
+        self.is("NodePort") || self.is("LoadBalancer")
+    }
+
+    pub(crate) fn has_health_check(self) -> bool {
+        self.is("LoadBalancer") && self.0["externalTrafficPolicy"].str() == "Local"
+    }
+
+    pub(super) fn is_external(self) -> bool {
+        self.may_have_node_ports() || (self.is("ClusterIP") && self.0["externalIPs"].is_set())
+    }
+}
+
+pub(in crate::kinds) fn defaults(service: &mut Json) {
+    let spec = &mut service["spec"];
+    spec.set_default("sessionAffinity", "None");
+    match spec["sessionAffinity"].str() {
+        "None" => spec.set("sessionAffinityConfig", Json::Null),
+        "ClientIP" => spec.at_mut("sessionAffinityConfig.clientIP").set_default("timeoutSeconds", 3 * 60 * 60),
+        _ => {}
+    }
+    spec.set_default("type", "ClusterIP");
+    spec.set_default("externalTrafficPolicy", Spec(spec).is_external().then_some("Cluster"));
+    spec.set_default("internalTrafficPolicy", Spec(spec).has_cluster_ip().then_some("Cluster"));
+    if !Spec(spec).is("LoadBalancer") {
+        return;
+    }
+    spec.set_default("allocateLoadBalancerNodePorts", true);
+    if service.at("status.loadBalancer.ingress").is_set() {
+        for entry in service.at_mut("status.loadBalancer.ingress").items_mut() {
+            entry.set_default("ipMode", entry["ip"].is_set().then_some("VIP"));
+        }
+    }
+}
+
+fn prepare(service: &mut Object, old: Option<&Object>) {
+    let spec = &mut service.body["spec"];
+    let was = crate::kinds::old_spec(old);
+    if old.is_some() {
+        keep_allocations(spec, was);
+    }
+    // `clusterIP` is the older field, and the list follows it unless the client has changed that too.
+    if spec["clusterIP"] != was["clusterIP"] && spec["clusterIPs"] == was["clusterIPs"] || spec["clusterIPs"].is_null()
+    {
+        spec.set("clusterIPs", spec["clusterIP"].is_set().then(|| [spec["clusterIP"].clone()]));
+    }
+    if old.is_some() {
+        clear_leftovers(spec, was);
+    }
+    if Spec(spec).has_cluster_ip() {
+        choose_families(spec, was);
+    } else {
+        spec.set("internalTrafficPolicy", Json::Null);
+    }
+    if !Spec(spec).is("LoadBalancer") {
+        service.body["status"].set("loadBalancer", json! {});
+    }
+}
+
+/// A client that writes a Service afresh does not lose what it was given.
+fn keep_allocations(spec: &mut Json, was: &Json) {
+    let in_both = |holds: fn(Spec) -> bool| holds(Spec(spec)) && holds(Spec(was));
+    let (address, health_check) = (in_both(|it| it.has_cluster_ip()), in_both(|it| it.has_health_check()));
+    let node_ports = in_both(|it| it.may_have_node_ports());
+    for (field, is_kept) in [("clusterIP", address), ("clusterIPs", address), ("healthCheckNodePort", health_check)] {
+        spec.set_default(field, is_kept.then(|| &was[field]));
+    }
+    if node_ports && spec["ports"].is_set() {
+        let named = spec["ports"].clone();
+        let is_free = |old: &&Json| !named.items().iter().any(|port| port["nodePort"] == old["nodePort"]);
+        for port in spec["ports"].items_mut() {
+            let old = was["ports"].items().iter().find(|old| old["name"] == port["name"]).filter(is_free);
+            port.set_default("nodePort", old.map(|old| &old["nodePort"]));
+        }
+    }
+}
+
+/// Clears each field that only the former type had a use for, unless the client has changed it.
+fn clear_leftovers(spec: &mut Json, was: &Json) {
+    let new = spec.clone();
+    let has_lost = |holds: fn(Spec) -> bool| holds(Spec(was)) && !holds(Spec(&new));
+    let leftovers: [(bool, &[&'static str]); 4] = [
+        (has_lost(|it| it.has_cluster_ip()), &["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"]),
+        (has_lost(|it| it.has_health_check()), &["healthCheckNodePort"]),
+        (has_lost(|it| it.is("LoadBalancer")), &["allocateLoadBalancerNodePorts", "loadBalancerClass"]),
+        (has_lost(|it| it.is_external()), &["externalTrafficPolicy"]),
+    ];
+    for field in leftovers.into_iter().filter(|(is_lost, _)| *is_lost).flat_map(|(_, fields)| fields) {
+        if new[field] == was[field] {
+            spec.set(field, Json::Null);
+        }
+    }
+    let is_old = |port: &Json| was["ports"].items().iter().any(|old| old["nodePort"] == port["nodePort"]);
+    let are_old = new["ports"].items().iter().all(|port| port["nodePort"].is_null() || is_old(port));
+    if has_lost(|it| it.may_have_node_ports()) && are_old && new["ports"].is_set() {
+        spec["ports"].items_mut().iter_mut().for_each(|port| port.set("nodePort", Json::Null));
+    }
+}
+
+/// The cluster has IPv4 alone. Only a Service with neither address nor selector can be of both families.
+fn choose_families(spec: &mut Json, was: &Json) {
+    let is_bare = Spec(spec).is_headless() && spec["selector"].is_null();
+    spec.set_default("ipFamilyPolicy", &was["ipFamilyPolicy"]);
+    spec.set_default("ipFamilyPolicy", if is_bare { "RequireDualStack" } else { "SingleStack" });
+    let is_single = spec["ipFamilyPolicy"].str() == "SingleStack";
+    if is_single && spec["ipFamilies"] == was["ipFamilies"] && was["ipFamilies"].is_set() {
+        spec["ipFamilies"].items_mut().truncate(1);
+    }
+    spec.set_default("ipFamilies", [if spec["clusterIP"].str().contains(':') { "IPv6" } else { "IPv4" }]);
+    if let ([only], true) = (spec["ipFamilies"].items(), is_bare && !is_single) {
+        spec.push("ipFamilies", if only.str() == "IPv4" { "IPv6" } else { "IPv4" }.into());
+    }
+}

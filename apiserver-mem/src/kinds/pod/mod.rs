@@ -1,0 +1,158 @@
+//! Pods, and the templates that other kinds make them from.
+
+mod change;
+mod container;
+mod environment;
+pub(super) mod placement;
+pub(super) mod resources;
+mod security;
+mod spec;
+mod status;
+pub(super) mod volumes;
+
+pub(super) use spec::validate_template;
+
+use super::check::Check;
+use super::{Generation, PLAIN, Rules};
+use crate::api::{PodSpec, PodStatus};
+use crate::{Json, Map, Object, json};
+
+pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
+pub(crate) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
+
+pub(super) const RULES: Rules = Rules {
+    generation: Generation::Content,
+    prepare,
+    validate,
+    validate_status: status::validate,
+    selectable: &[
+        "spec.host",
+        "spec.hostNetwork",
+        "spec.nodeName",
+        "spec.restartPolicy",
+        "spec.schedulerName",
+        "spec.serviceAccountName",
+        "status.nominatedNodeName",
+        "status.phase",
+        "status.podIP",
+        "status.podIPs",
+    ],
+    returns_deleted: true,
+    ..PLAIN
+};
+
+pub(super) const TEMPLATE: Rules = Rules {
+    generation: Generation::Content,
+    validate: |root, _, _| validate_template(&root.get("template")),
+    returns_deleted: true,
+    ..PLAIN
+};
+
+/// The defaults that a pod gets and a pod template does not.
+pub(super) fn defaults(pod: &mut Json) {
+    let mut spec = pod["spec"].clone();
+    spec.set_default("enableServiceLinks", true);
+    if spec["terminationGracePeriodSeconds"].int() < 0 {
+        spec.set("terminationGracePeriodSeconds", 1);
+    }
+    let host_network = spec["hostNetwork"].is_true();
+    for list in CONTAINER_LISTS {
+        if spec[list].items().iter().any(|container| host_network || container["resources"]["limits"].is_set()) {
+            let completed = spec[list].items().iter().map(|container| complete(container.clone(), host_network));
+            spec.set(list, Json::from_iter(completed));
+        }
+    }
+    resources::default_pod_requests(&mut spec);
+    pod.set("spec", spec);
+}
+
+fn complete(mut container: Json, host_network: bool) -> Json {
+    if let Json::Map(mut requests) = container.at("resources.limits").clone() {
+        requests.overlay(container.at("resources.requests").map());
+        container["resources"].set("requests", requests);
+    }
+    if host_network && container["ports"].is_set() {
+        for port in container["ports"].items_mut() {
+            port.set_default("hostPort", Some(port["containerPort"].clone()).filter(|port| !port.is_zero()));
+        }
+    }
+    container
+}
+
+fn prepare(pod: &mut Object, old: Option<&Object>) {
+    if old.is_some() {
+        return;
+    }
+    let spec = PodSpec(&pod.body["spec"]);
+    let gated = (!spec.scheduling_gates().is_empty()).then(|| {
+        [json! {
+            "message": "Scheduling is blocked due to non-empty scheduling gates",
+            "reason": "SchedulingGated",
+            "status": "False",
+            "type": "PodScheduled",
+        }]
+    });
+    let status = json! { "conditions": gated, "phase": "Pending", "qosClass": resources::quality_of_service(spec) };
+    if spec.0["affinity"].is_set() || !spec.topology_spread_constraints().is_empty() {
+        placement::resolve_label_keys(&mut pod.body["spec"], &pod.meta.labels);
+    }
+    pod.body.set("status", status);
+}
+
+fn validate(root: &Check, pod: &Object, old: Option<&Object>) {
+    let spec = root.get("spec");
+    validate_annotations(&root.get("metadata.annotations"), pod, old);
+    if old.is_some_and(|old| old.body["spec"] == *spec) {
+        return;
+    }
+    spec::validate(&spec);
+    for list in CONTAINER_LISTS {
+        for container in spec.get(list).each() {
+            let image = container.get("image");
+            image.invalid_if(image.str().trim() != image.str(), "must not have leading or trailing whitespace");
+        }
+    }
+    if let Some(old) = old {
+        return change::validate(&spec, &old.body["spec"]);
+    }
+    spec.get("ephemeralContainers").absent("cannot be set on create; use the ephemeralcontainers updates instead");
+    if spec["schedulingGates"].is_set() {
+        spec.get("nodeName").absent("cannot be set until all schedulingGates have been cleared");
+    }
+}
+
+fn validate_annotations(place: &Check, pod: &Object, old: Option<&Object>) {
+    annotations(place, &pod.annotations, &pod.body["spec"]);
+    match (old.map(|old| old.annotations.get(MIRROR)), pod.annotations.get(MIRROR)) {
+        (Some(None), Some(_)) => place.key(MIRROR).forbidden("may not add mirror pod annotation"),
+        (Some(was), now) if was != now => place.key(MIRROR).forbidden("may not remove or update mirror pod annotation"),
+        _ => {}
+    }
+}
+
+/// The annotations that mean something on a pod, and so on a template too.
+fn annotations(place: &Check, annotations: &Map, spec: &Json) {
+    const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+    if let Some(mirror) = annotations.get(MIRROR).filter(|_| spec["nodeName"].is_null()) {
+        place.key(MIRROR).invalid_value(mirror, "must set spec.nodeName if mirror pod annotation is set");
+    }
+    if let Some(cost) = annotations.get(DELETION_COST) {
+        let is_plain = cost.str() == "0" || !cost.str().starts_with(['+', '0']);
+        let is_number = is_plain && cost.str().parse::<i32>().is_ok();
+        place.key(DELETION_COST).showing(cost).invalid_if(!is_number, "must be a 32bit integer");
+    }
+}
+
+/// The seconds that a deleted pod is given to stop. One that runs nowhere needs none.
+pub(crate) fn grace_period(pod: &Object, asked: Option<i64>) -> i64 {
+    let spec = PodSpec(&pod.body["spec"]);
+    match asked.unwrap_or(spec.termination_grace_period_seconds()) {
+        _ if spec.node_name().is_empty() || PodStatus(&pod.body["status"]).is_terminal() => 0,
+        ..0 => 1,
+        seconds => seconds,
+    }
+}
+
+fn named<'a>(items: &'a Json, name: &Json) -> Option<&'a Json> {
+    items.items().iter().find(|item| item["name"] == *name)
+}

@@ -1,0 +1,175 @@
+//! Requests and limits.
+
+use super::named;
+use crate::api::{Amounts, PodSpec};
+use crate::kinds::check::Check;
+use crate::{Json, Quantity, format_str, names};
+
+const CONTAINER_RESOURCES: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
+/// What a quota can count without a domain before it. Each is a whole number.
+const OBJECT_COUNTS: [&str; 9] = [
+    "configmaps",
+    "persistentvolumeclaims",
+    "pods",
+    "replicationcontrollers",
+    "resourcequotas",
+    "secrets",
+    "services",
+    "services.loadbalancers",
+    "services.nodeports",
+];
+
+fn is_huge_pages(name: &str) -> bool {
+    name.starts_with("hugepages-")
+}
+
+/// A resource that Kubernetes does not define, such as `example.com/gpu`.
+fn is_extended(name: &str) -> bool {
+    name.contains('/') && !name.contains("kubernetes.io/")
+}
+
+pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
+    if CONTAINER_RESOURCES.contains(&name) || is_huge_pages(name) {
+        return None;
+    }
+    let is_quota_name = is_extended(name) && name.starts_with("requests.");
+    (names::qualified(name))
+        .or((!name.contains('/')).then_some("must be a standard resource for containers"))
+        .or(is_quota_name.then_some("doesn't follow extended resource name standard"))
+}
+
+pub(in crate::kinds) fn quota_resource(name: &str) -> Option<&'static str> {
+    let bare = name.strip_prefix("requests.").or(name.strip_prefix("limits.")).unwrap_or(name);
+    let is_standard = CONTAINER_RESOURCES.contains(&bare)
+        || OBJECT_COUNTS.contains(&name)
+        || name == "requests.storage"
+        || (is_huge_pages(bare) && !name.starts_with("limits."));
+    names::qualified(name).or((!is_standard && !name.contains('/')).then_some("must be a standard resource for quota"))
+}
+
+/// One entry of a list of resources.
+pub(in crate::kinds) fn amount(name: &str, amount: &Check) {
+    amount.invalid_if(amount.str().starts_with('-'), "must be greater than or equal to 0");
+    let is_counted = OBJECT_COUNTS.contains(&name) || (is_extended(name) && !name.starts_with("requests."));
+    amount.invalid_if(is_counted && amount.millis() % 1000 != 0, "must be an integer");
+}
+
+pub(super) fn amounts(list: &Check) {
+    for (name, entry) in list.entries() {
+        container_resource(name).inspect(|problem| entry.invalid_value(&name.into(), problem));
+        amount(name, &entry);
+    }
+}
+
+pub(super) fn of_container(resources: &Check, spec: &Json) {
+    if resources.is_zero() {
+        return;
+    }
+    let (requests, limits) = (resources.get("requests"), resources.get("limits"));
+    amounts(&limits);
+    amounts(&requests);
+    for (name, request) in requests.entries() {
+        let (place, is_exact) = (requests.showing(&request), is_extended(name) || is_huge_pages(name));
+        match limits.key(name).present() {
+            None => limits.missing_if(is_exact, "Limit must be set for non overcommitable resources"),
+            Some(limit) if *limit == *request => {}
+            Some(limit) if is_exact => place.invalid_if(
+                request.millis() != limit.millis(),
+                format_args!("must be equal to {name} limit of {}", limit.str()),
+            ),
+            Some(limit) => place.invalid_if(
+                request.millis() > limit.millis(),
+                format_args!("must be less than or equal to {name} limit of {}", limit.str()),
+            ),
+        }
+    }
+    let asks = |wanted: fn(&str) -> bool| requests.map().keys().chain(limits.map().keys()).any(|name| wanted(name));
+    let lacks_base = asks(is_huge_pages) && !asks(|name| name == "cpu" || name == "memory");
+    resources.forbidden_if(lacks_base, "HugePages require cpu or memory");
+    for claim in resources.get("claims").each().filter(|claim| named(&spec["resourceClaims"], &claim["name"]).is_none())
+    {
+        claim.showing(&claim["name"]).not_found();
+    }
+}
+
+/// What the containers together ask for, in thousandths.
+fn requested(spec: &Json, name: &str) -> i128 {
+    let (mut sidecars, mut starting) = (0, 0);
+    for container in PodSpec(spec).init_containers() {
+        starting = starting.max(sidecars + container.requests().millis(name));
+        if container.restart_policy() == "Always" {
+            sidecars += container.requests().millis(name);
+        }
+    }
+    starting.max(sidecars + PodSpec(spec).containers().map(|it| it.requests().millis(name)).sum::<i128>())
+}
+
+pub(super) fn of_pod(resources: &Check, spec: &Json) {
+    of_container(resources, spec);
+    for side in ["limits", "requests"].map(|side| resources.get(side)) {
+        for (name, entry) in side.entries().filter(|(name, _)| !is_huge_pages(name)) {
+            entry.showing(&name.into()).one_of(&["cpu", "hugepages-", "memory"]);
+        }
+    }
+    for (name, request) in resources.get("requests").entries() {
+        let why = "must be greater than or equal to aggregate container requests";
+        request.invalid_if(request.millis() < requested(spec, name), why);
+    }
+}
+
+/// A pod with limits of its own asks for what its containers do, or else for its limits.
+pub(super) fn default_pod_requests(spec: &mut Json) {
+    if spec["resources"]["limits"].is_null() {
+        return;
+    }
+    for name in ["cpu", "memory"] {
+        let total = match requested(spec, name) {
+            0 => spec["resources"]["limits"][name].clone(),
+            bytes if name == "memory" && bytes % (1000 << 20) == 0 => canonical(&format!("{}Mi", bytes / (1000 << 20))),
+            millis => canonical(&format!("{millis}m")),
+        };
+        if total.is_set() && spec["resources"]["requests"][name].is_null() {
+            spec["resources"]["requests"].set(name, total);
+        }
+    }
+}
+
+fn canonical(quantity: &str) -> Json {
+    Quantity::parse(quantity).map(|amount| format_str!("{amount}")).into()
+}
+
+pub(super) fn claims(claims: &Check) {
+    claims.unique("name");
+    for claim in claims.each() {
+        claim.get("name").required_name(names::dns_label);
+        let sources = ["resourceClaimName", "resourceClaimTemplateName"].map(|field| claim.get(field));
+        sources.iter().for_each(|source| source.follows(names::dns_subdomain));
+        match sources.map(|source| source.is_set()) {
+            [true, true] => {
+                claim.invalid("at most one of `resourceClaimName` or `resourceClaimTemplateName` may be specified")
+            }
+            [false, false] => claim.invalid("must specify one of: `resourceClaimName`, `resourceClaimTemplateName`"),
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn quality_of_service(spec: PodSpec) -> &'static str {
+    let (mut any, mut all) = (false, true);
+    let mut weigh = |resources: &Json| {
+        for name in ["cpu", "memory"] {
+            let [request, limit] = ["requests", "limits"].map(|side| Amounts(&resources[side]).millis(name));
+            any |= request > 0 || limit > 0;
+            all &= limit > 0 && request == limit;
+        }
+    };
+    match &spec.0["resources"] {
+        Json::Null => spec.containers().chain(spec.init_containers()).for_each(|it| weigh(&it.0["resources"])),
+        own => weigh(own),
+    }
+    match (any, all) {
+        (false, _) => "BestEffort",
+        (true, false) => "Burstable",
+        (true, true) => "Guaranteed",
+    }
+}

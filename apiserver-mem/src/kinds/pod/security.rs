@@ -1,0 +1,73 @@
+//! Security contexts.
+
+use crate::Json;
+use crate::kinds::check::Check;
+
+const IDS: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
+
+pub(super) fn of_pod(context: &Check) {
+    for (name, field) in context.fields() {
+        match name {
+            "fsGroupChangePolicy" => field.one_of(&["Always", "OnRootMismatch"]),
+            "seLinuxChangePolicy" => field.one_of(&["Recursive"]),
+            "supplementalGroups" => field.each().for_each(|group| group.within(IDS)),
+            "supplementalGroupsPolicy" => field.one_of(&["Merge", "Strict"]),
+            "sysctls" => {
+                field.unique("name");
+                field.each().for_each(|sysctl| sysctl.get("name").required_name(sysctl_name));
+            }
+            _ => shared(name, &field),
+        }
+    }
+}
+
+pub(super) fn of_container(context: &Check, spec: &Json) {
+    for (name, field) in context.fields() {
+        match name {
+            "allowPrivilegeEscalation" if !field.is_true() => {
+                let why = "cannot set `allowPrivilegeEscalation` to false and";
+                context.invalid_if(context["privileged"].is_true(), format_args!("{why} `privileged` to true"));
+                let is_admin = context.at("capabilities.add").items().iter().any(|it| it.str() == "CAP_SYS_ADMIN");
+                context.invalid_if(is_admin, format_args!("{why} `capabilities.Add` CAP_SYS_ADMIN"));
+            }
+            "procMount" => {
+                field.one_of(&["Default", "Unmasked"]);
+                let is_exposed = field.str() == "Unmasked" && spec["hostUsers"] != false.into();
+                field.invalid_if(is_exposed, "`hostUsers` must be false to use `Unmasked`");
+            }
+            _ => shared(name, &field),
+        }
+    }
+}
+
+fn shared(name: &str, field: &Check) {
+    match name {
+        "appArmorProfile" => profile(field, "AppArmor", "appArmorProfile"),
+        "fsGroup" | "runAsGroup" | "runAsUser" => field.within(IDS),
+        "seccompProfile" => profile(field, "seccomp", "seccompProfile"),
+        _ => {}
+    }
+}
+
+fn profile(profile: &Check, system: &str, field: &str) {
+    let (kind, file) = (profile.get("type"), profile.get("localhostProfile"));
+    if kind.required_because(format_args!("type is required when {field} is set")) {
+        kind.one_of(&["Localhost", "RuntimeDefault", "Unconfined"]);
+    }
+    if kind.str() == "Localhost" {
+        file.missing_if(file.is_null(), format_args!("must be set when {system} type is Localhost"));
+    } else {
+        file.invalid_if(file.is_set(), format_args!("can only be set when {system} type is Localhost"));
+    }
+}
+
+fn sysctl_name(name: &str) -> Option<&'static str> {
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    let is_word = |word: &str| {
+        word.starts_with(is_plain) && word.ends_with(is_plain) && word.chars().all(|c| is_plain(c) || "-_".contains(c))
+    };
+    (name.len() > 253 || !name.split(['.', '/']).all(is_word)).then_some(
+        "must have at most 253 characters and match regex \
+         ^([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?$",
+    )
+}

@@ -1,0 +1,52 @@
+//! What a kubelet or anyone else may report about a pod.
+
+use crate::kinds::check::Check;
+use crate::kinds::forms;
+use crate::{Json, Object, names};
+
+pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
+    let (spec, was) = (&pod.body["spec"], &old.body["status"]);
+    for (name, field) in status.fields().filter(|(name, field)| **field != was[name]) {
+        match name {
+            "conditions" => field.each().for_each(|condition| {
+                condition.get("type").follows(names::qualified);
+                condition.get("observedGeneration").invalid_if(condition["observedGeneration"].int() < 0, NEGATIVE);
+            }),
+            "containerStatuses" | "initContainerStatuses" => containers(&field, &was[name], spec),
+            "hostIPs" | "podIPs" => addresses(&field),
+            "nominatedNodeName" => field.follows(names::dns_subdomain),
+            "observedGeneration" => field.invalid_if(field.is_below(0), NEGATIVE),
+            "qosClass" => field.immutable(&was[name]),
+            _ => {}
+        }
+    }
+    if let Some(first) = status["hostIPs"].items().first().filter(|first| first["ip"] != status["hostIP"]) {
+        status.holding("hostIPs[0].ip", &first["ip"]).invalid("must be equal to `hostIP`");
+    }
+}
+
+const NEGATIVE: &str = "must be a non-negative integer";
+
+fn addresses(list: &Check) {
+    list.each().for_each(|entry| entry.showing(&entry["ip"]).follows(forms::ip));
+    if let [first, second, rest @ ..] = list.items() {
+        let is_v6 = |entry: &Json| entry["ip"].str().contains(':');
+        let why = "may specify no more than one IP for each IP family";
+        list.invalid_if(!rest.is_empty() || is_v6(first) == is_v6(second), why);
+    }
+}
+
+/// A container that has ended and is not to be restarted stays ended.
+fn containers(statuses: &Check, old: &Json, spec: &Json) {
+    for (status, old) in statuses.each().zip(old.items()) {
+        let ended = &old["state"]["terminated"];
+        if ended.is_null() || status["name"] != old["name"] || status["state"]["terminated"].is_set() {
+            continue;
+        }
+        let is_sidecar =
+            super::named(&spec["initContainers"], &old["name"]).is_some_and(|it| it["restartPolicy"].is_set());
+        let policy = spec["restartPolicy"].str();
+        let restarts = is_sidecar || policy == "Always" || (policy == "OnFailure" && ended["exitCode"].int() != 0);
+        status.get("state").forbidden_if(!restarts, "may not be transitioned to non-terminated state");
+    }
+}

@@ -1,0 +1,209 @@
+//! A pod's volumes, and where its containers put them.
+
+use super::{environment, named};
+use crate::kinds::check::{Check, findings};
+use crate::kinds::{claim, forms, metadata};
+use crate::{Json, Set, names};
+
+const ONE_SOURCE: &str = "may not specify more than 1 volume type";
+
+/// The kinds of volume that are checked first, and so are not the ones blamed when a volume has two.
+const PRECEDENCE: &[&str] =
+    &["emptyDir", "hostPath", "secret", "nfs", "persistentVolumeClaim", "downwardAPI", "configMap", "projected", "csi"];
+
+pub(super) fn validate(volumes: &Check) {
+    volumes.unique("name");
+    volumes.each().for_each(|each| volume(&each));
+}
+
+fn volume(volume: &Check) {
+    one_source(volume, &["name"]);
+    volume.get("name").required_name(names::dns_label);
+}
+
+/// Every field of a pod's volume or of a PersistentVolume, but for `others`, is a kind of volume.
+pub(in crate::kinds) fn one_source(volume: &Check, others: &[&str]) {
+    let sources = || volume.fields().filter(|(name, _)| !others.contains(name));
+    let rank = |name| PRECEDENCE.iter().position(|known| *known == name).unwrap_or(usize::MAX);
+    let Some((first, settings)) = sources().min_by_key(|(name, _)| rank(*name)) else {
+        return volume.missing("must specify a volume type");
+    };
+    source(first, &settings);
+    sources().filter(|(name, _)| *name != first).for_each(|(_, extra)| extra.forbidden(ONE_SOURCE));
+}
+
+fn source(kind: &str, source: &Check) {
+    match kind {
+        "awsElasticBlockStore" | "cinder" | "portworxVolume" => source.required_fields(&["volumeID"]),
+        "azureDisk" => source.required_fields(&["diskName", "diskURI"]),
+        "azureFile" => source.required_fields(&["secretName", "shareName"]),
+        "cephfs" => source.required_fields(&["monitors"]),
+        "configMap" | "downwardAPI" | "secret" => {
+            files(source, if kind == "secret" { "secretName" } else { "name" }, kind == "downwardAPI");
+        }
+        "csi" | "flexVolume" => source.required_fields(&["driver"]),
+        "emptyDir" => {
+            let limit = source.get("sizeLimit");
+            limit.forbidden_if(limit.str().starts_with('-'), "SizeLimit field must be a valid resource quantity");
+        }
+        "ephemeral" if source.get("volumeClaimTemplate").required() => {
+            let template = source.get("volumeClaimTemplate");
+            metadata::label_map(&template.get("metadata.labels"));
+            claim::validate_spec(&template.get("spec"));
+        }
+        "gcePersistentDisk" => source.required_fields(&["pdName"]),
+        "gitRepo" => source.required_fields(&["repository"]),
+        "glusterfs" => source.required_fields(&["endpoints", "path"]),
+        "hostPath" | "local" if source.get("path").required() => {
+            source.get("path").follows(forms::no_backsteps);
+            let types =
+                ["", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"];
+            source.get("type").one_of(&types);
+        }
+        "iscsi" => source.required_fields(&["targetPortal", "iqn"]),
+        "nfs" => {
+            source.required_fields(&["server", "path"]);
+            source.get("path").invalid_if(!source["path"].str().starts_with('/'), "must be an absolute path");
+        }
+        "persistentVolumeClaim" => source.required_fields(&["claimName"]),
+        "projected" => projected(source),
+        "rbd" => source.required_fields(&["monitors", "image"]),
+        _ => {}
+    }
+}
+
+fn file_mode(mode: &Check) {
+    mode.invalid_if(mode.is_outside(0..=0o777), "must be a number between 0 and 0777 (octal), both inclusive");
+}
+
+fn file_path(path: &str) -> Option<&'static str> {
+    forms::descending_path(path).or(path.starts_with("..").then_some("must not start with '..'"))
+}
+
+/// The keys of the object that the field `name` names, or else fields of the pod, as files.
+fn files(source: &Check, name: &str, are_own_fields: bool) {
+    file_mode(&source.get("defaultMode"));
+    if !are_own_fields {
+        source.get(name).required();
+    }
+    for item in source.get("items").each() {
+        let place = if are_own_fields { source.showing(&item) } else { item };
+        place.get("path").required_name(file_path);
+        file_mode(&place.get("mode"));
+        if are_own_fields {
+            own_field(&place);
+        } else {
+            place.get("key").required();
+        }
+    }
+}
+
+fn own_field(file: &Check) {
+    match (file.get("fieldRef").present(), file.get("resourceFieldRef").present()) {
+        (Some(field), resource) => {
+            environment::field_reference(&field, environment::FILE_FIELDS);
+            let why = "fieldRef and resourceFieldRef can not be specified simultaneously";
+            resource.inspect(|_| file.invalid_value(&"resource".into(), why));
+        }
+        (None, Some(resource)) if resource.get("containerName").required() => {
+            environment::resource_reference(&resource)
+        }
+        (None, Some(_)) => {}
+        (None, None) => file.missing("one of fieldRef and resourceFieldRef is required"),
+    }
+}
+
+fn projected(volume: &Check) {
+    file_mode(&volume.get("defaultMode"));
+    let sources = volume.get("sources");
+    for source in sources.each() {
+        for (kind, settings) in source.fields() {
+            if kind != "serviceAccountToken" {
+                files(&settings, "name", kind == "downwardAPI");
+                continue;
+            }
+            let seconds = settings.get("expirationSeconds");
+            seconds.invalid_if(seconds.is_below(600), "may not specify a duration less than 10 minutes");
+            seconds.invalid_if(seconds.int() > 1 << 32, "may not specify a duration larger than 2^32 seconds");
+            volume.holding("path", &settings["path"]).required_name(file_path);
+        }
+        source.forbidden_if(source.map().len() > 1, "may not specify more than 1 volume type per source");
+    }
+    let paths = || {
+        let settings = sources.items().iter().flat_map(|source| source.map().iter().map(|(_, settings)| settings));
+        settings.flat_map(|it| it["items"].items().iter().map(move |item| (it, item["path"].str())))
+    };
+    // The volume that every pod gets for its token has two, and needs no set to tell them apart.
+    if paths().nth(2).is_some() || paths().next().map(|it| it.1) == paths().nth(1).map(|it| it.1) {
+        let mut seen = Set::default();
+        for (settings, path) in paths().filter(|(_, path)| !path.is_empty() && !seen.insert(*path)) {
+            let shown = settings["name"].as_str().unwrap_or(path);
+            volume.invalid_value(&shown.into(), "conflicting duplicate paths");
+        }
+    }
+}
+
+/// The volume that a mount or a device names. One with a fault of its own is as good as absent.
+fn usable<'a>(place: &Check, spec: &'a Json) -> Option<&'a Json> {
+    named(&spec["volumes"], &place["name"]).filter(|found| !place.has_findings() || findings(found, volume).is_empty())
+}
+
+pub(super) fn mounts(mounts: &Check, container: &Json, spec: &Json) {
+    mounts.repeats(|mount| Some(&mount["mountPath"]), |mount| mount.get("mountPath").invalid("must be unique"));
+    for mount in mounts.each() {
+        mount.get("name").required();
+        if usable(&mount, spec).is_none() {
+            mount.get("name").not_found();
+        }
+        mount.get("mountPath").required();
+        if named(&container["volumeDevices"], &mount["name"]).is_some() {
+            mount.get("name").invalid("must not already exist in volumeDevices");
+        }
+        mount_options(&mount, &mounts.showing(&mount), container);
+    }
+}
+
+/// Kubernetes reports most of these against the list, which is what `unindexed` does.
+fn mount_options(mount: &Check, unindexed: &Check, container: &Json) {
+    for (name, option) in unindexed.fields() {
+        match name {
+            "mountPropagation" => {
+                option.one_of(&["Bidirectional", "HostToContainer", "None"]);
+                let lacks_right =
+                    option.str() == "Bidirectional" && !container.at("securityContext.privileged").is_true();
+                option.forbidden_if(
+                    lacks_right,
+                    "Bidirectional mount propagation is available only to privileged containers",
+                );
+            }
+            "recursiveReadOnly" if matches!(option.str(), "Enabled" | "IfPossible") => {
+                option.forbidden_if(mount["readOnly"].is_null(), "may only be specified when readOnly is true");
+                let propagates = mount["mountPropagation"].as_str().is_some_and(|mode| mode != "None");
+                option.forbidden_if(propagates, "may only be specified when mountPropagation is None or not specified");
+            }
+            "recursiveReadOnly" => option.one_of(&["Disabled", "Enabled", "IfPossible"]),
+            "subPath" => option.follows(forms::descending_path),
+            "subPathExpr" => {
+                mount.get(name).invalid_if(mount["subPath"].is_set(), "subPathExpr and subPath are mutually exclusive");
+                option.follows(forms::descending_path);
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn devices(devices: &Check, spec: &Json) {
+    for field in ["name", "devicePath"] {
+        devices.repeats(|device| Some(&device[field]), |device| device.get(field).invalid("must be unique"));
+    }
+    for device in devices.each() {
+        device.required_fields(&["name", "devicePath"]);
+        match usable(&device, spec) {
+            None => device.get("name").not_found(),
+            Some(volume) => device.get("name").invalid_if(
+                volume["persistentVolumeClaim"].is_null() && volume["ephemeral"].is_null(),
+                "can only use volume source type of PersistentVolumeClaim or Ephemeral for block mode",
+            ),
+        }
+    }
+}

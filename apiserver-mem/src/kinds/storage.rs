@@ -1,0 +1,82 @@
+//! PersistentVolumes and StorageClasses.
+
+use super::check::Check;
+use super::pod::{placement, volumes};
+use super::{PLAIN, Rules, claim};
+use crate::{Json, Map, Object, names};
+
+/// The fields of a volume's spec that do not say where its data is.
+const SETTINGS: [&str; 9] = [
+    "accessModes",
+    "capacity",
+    "claimRef",
+    "mountOptions",
+    "nodeAffinity",
+    "persistentVolumeReclaimPolicy",
+    "storageClassName",
+    "volumeAttributesClassName",
+    "volumeMode",
+];
+
+pub(super) const VOLUME: Rules = Rules { validate: volume, returns_deleted: true, ..PLAIN };
+pub(super) const CLASS: Rules = Rules { validate: class, returns_deleted: true, ..PLAIN };
+
+fn sources(spec: &Json) -> Map {
+    let mut sources = spec.map().clone();
+    sources.retain(|field, _| !SETTINGS.contains(&field));
+    sources
+}
+
+fn volume(root: &Check, _: &Object, old: Option<&Object>) {
+    let spec = root.get("spec");
+    spec.required_fields(&["accessModes", "capacity"]);
+    claim::access_modes(&spec.get("accessModes"));
+    let capacity = spec.get("capacity");
+    if capacity["storage"].is_null() || capacity.map().len() > 1 {
+        capacity.unsupported(&["storage"]);
+    }
+    capacity.entries().for_each(|(_, amount)| amount.invalid_if(amount.millis() <= 0, "must be greater than zero"));
+    let policy = spec.get("persistentVolumeReclaimPolicy");
+    policy.one_of(&["Delete", "Recycle", "Retain"]);
+    let is_root = spec.at("hostPath.path").str() == "/";
+    policy.forbidden_if(is_root && policy.str() == "Recycle", "may not be 'recycle' for a hostPath mount of '/'");
+    let affinity = spec.get("nodeAffinity");
+    if affinity.is_set() && affinity.get("required").required_because("must specify required node constraints") {
+        placement::node_selector(&affinity.get("required"));
+    }
+    affinity.missing_if(affinity.is_null() && spec["local"].is_set(), "Local volume requires node affinity");
+    volumes::one_source(&spec, &SETTINGS);
+    spec.get("csi").present().inspect(|csi| csi.required_fields(&["volumeHandle"]));
+    claim::classes(&spec);
+    let Some(was) = old.map(|old| &old.body["spec"]) else { return };
+    let why = "spec.persistentvolumesource is immutable after creation";
+    spec.get("persistentvolumesource").forbidden_if(sources(&spec) != sources(was), why);
+    root.holding("volumeMode", &spec["volumeMode"]).immutable(&was["volumeMode"]);
+    if was["nodeAffinity"].is_set() {
+        root.holding("nodeAffinity", &affinity).immutable(&was["nodeAffinity"]);
+    }
+}
+
+fn class(root: &Check, _: &Object, old: Option<&Object>) {
+    root.get("provisioner").required_name(|name| names::qualified(&name.to_ascii_lowercase()));
+    let parameters = root.get("parameters");
+    parameters.showing(&"".into()).invalid_if(parameters[""].is_set(), "field can not be empty.");
+    if !root["reclaimPolicy"].is_zero() {
+        root.get("reclaimPolicy").one_of(&["Delete", "Retain"]);
+    }
+    root.get("volumeBindingMode").one_of(&["Immediate", "WaitForFirstConsumer"]);
+    for term in root.get("allowedTopologies").each() {
+        let expressions = term.get("matchLabelExpressions");
+        expressions.unique("key");
+        for expression in expressions.each() {
+            expression.get("key").follows(names::qualified);
+            expression.get("values").required();
+            expression.get("values").unique_values();
+        }
+    }
+    let Some(old) = old else { return };
+    for field in ["parameters", "provisioner", "reclaimPolicy"] {
+        root.get(field).forbidden_if(root[field] != old.body[field], format_args!("updates to {field} are forbidden."));
+    }
+    root.get("volumeBindingMode").immutable(&old.body["volumeBindingMode"]);
+}

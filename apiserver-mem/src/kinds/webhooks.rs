@@ -1,0 +1,62 @@
+//! Webhook configurations and admission policies, which are stored and never run.
+
+use super::check::Check;
+use super::{Generation, PLAIN, Rules, forms, metadata};
+use crate::{Json, json};
+
+pub(super) const POLICY: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
+
+pub(super) const CONFIGURATION: Rules = Rules {
+    validate: |root, _, _| {
+        root.get("webhooks").unique("name");
+        root.get("webhooks").each().for_each(|each| webhook(&each));
+    },
+    ..POLICY
+};
+
+pub(super) fn matching_defaults(matching: &mut Json) {
+    matching.set_default("matchPolicy", "Equivalent");
+    matching.set_default("namespaceSelector", json! {});
+    matching.set_default("objectSelector", json! {});
+}
+
+pub(super) fn defaults(webhook: &mut Json) {
+    matching_defaults(webhook);
+    webhook.set_default("failurePolicy", "Fail");
+    webhook.set_default("timeoutSeconds", 10);
+}
+
+fn webhook(webhook: &Check) {
+    forms::domain(&webhook.get("name"), 3);
+    let versions = webhook.get("admissionReviewVersions");
+    versions.invalid_if(
+        versions.required_because("must specify one of v1, v1beta1")
+            && !versions.items().iter().any(|version| matches!(version.str(), "v1" | "v1beta1")),
+        "must include at least one of v1, v1beta1",
+    );
+    for rule in webhook.get("rules").each() {
+        rule.required_fields(&["operations", "apiGroups", "apiVersions", "resources"]);
+        rule.get("operations").each().for_each(|it| it.one_of(&["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]));
+        rule.get("scope").one_of(&["*", "Cluster", "Namespaced"]);
+    }
+    webhook.get("failurePolicy").one_of(&["Fail", "Ignore"]);
+    webhook.get("matchPolicy").one_of(&["Equivalent", "Exact"]);
+    webhook.get("reinvocationPolicy").one_of(&["IfNeeded", "Never"]);
+    let (effects, timeout) = (webhook.get("sideEffects"), webhook.get("timeoutSeconds"));
+    effects.missing_if(effects.is_null(), "must specify one of None, NoneOnDryRun");
+    effects.one_of(&["None", "NoneOnDryRun"]);
+    timeout.invalid_if(timeout.is_outside(1..=30), "the timeout value must be between 1 and 30 seconds");
+    metadata::label_selector(&webhook.get("namespaceSelector"));
+    metadata::label_selector(&webhook.get("objectSelector"));
+    let client = webhook.get("clientConfig");
+    match (client["url"].as_str(), client.get("service").present()) {
+        (Some(url), None) => {
+            client.holding("url", &url.split_once("://").map_or("", |(scheme, _)| scheme).into()).invalid_if(
+                !url.starts_with("https://"),
+                "'https' is the only allowed URL scheme; desired format: https://host[/path]",
+            )
+        }
+        (None, Some(service)) => service.required_fields(&["name", "namespace"]),
+        _ => client.missing("exactly one of url or service is required"),
+    }
+}

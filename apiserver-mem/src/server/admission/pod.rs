@@ -1,0 +1,169 @@
+//! What a pod is given on its way in: an account and its token, a priority, and tolerations.
+
+use crate::api::{PodSpec, Toleration};
+use crate::kinds::pod::MIRROR;
+use crate::kinds::scheduling::SYSTEM_PRIORITIES;
+use crate::server::Call;
+use crate::{Json, Key, Kind, Object, Result, json, names};
+
+const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const TOKEN_VOLUME: &str = "kube-api-access-";
+
+thread_local! {
+    // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
+    static TOKEN_SOURCE: Json = token_source();
+    static DEFAULT_TOLERATIONS: [Json; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map(|key| {
+        json! { "effect": "NoExecute", "key": key, "operator": "Exists", "tolerationSeconds": 300 }
+    });
+}
+
+impl Call<'_> {
+    pub(super) fn admit_pod(&mut self, pod: &mut Object) -> Result<()> {
+        self.admit_service_account(pod)?;
+        self.admit_priority(pod)?;
+        add_default_tolerations(&mut pod.body["spec"]);
+        self.admit_runtime_class(pod)
+    }
+
+    /// A pod takes on the overhead and the placement of its RuntimeClass.
+    fn admit_runtime_class(&self, pod: &mut Object) -> Result<()> {
+        let Some(name) = pod.body["spec"]["runtimeClassName"].as_str() else {
+            let why = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead";
+            return if pod.body["spec"]["overhead"].is_set() { Err(self.refuse(pod, why)) } else { Ok(()) };
+        };
+        let Some(class) = self.server.peek(Kind::RUNTIME_CLASS, &Key::cluster(name)) else {
+            return Err(self.refuse(pod, &format!("pod rejected: RuntimeClass {name:?} not found")));
+        };
+        let (spec, scheduling) = (&mut pod.body["spec"], &class.body["scheduling"]);
+        spec.set_default("overhead", &class.body["overhead"]["podFixed"]);
+        if scheduling["nodeSelector"].is_set() {
+            spec["nodeSelector"].map_mut().overlay(scheduling["nodeSelector"].map());
+        }
+        for toleration in scheduling["tolerations"].items() {
+            if !spec["tolerations"].items().contains(toleration) {
+                spec.push("tolerations", toleration.clone());
+            }
+        }
+        Ok(())
+    }
+
+    fn admit_service_account(&mut self, pod: &mut Object) -> Result<()> {
+        if pod.annotations.contains_key(MIRROR) {
+            let has_account = pod.body["spec"]["serviceAccountName"].is_set();
+            let why = "a mirror pod may not reference service accounts";
+            return if has_account { Err(self.refuse(pod, why)) } else { Ok(()) };
+        }
+        let name = pod.body["spec"]["serviceAccountName"].as_str().unwrap_or("default");
+        let key = pod.key.sibling(name);
+        let account = match self.server.peek(Kind::SERVICE_ACCOUNT, &key) {
+            Some(account) => account.body.clone(),
+            // Kubernetes waits a moment for its controller to make this one.
+            None if name == "default" => Json::Null,
+            None => {
+                let why = format!(
+                    "error looking up service account {}/{name}: serviceaccount {name:?} not found",
+                    key.namespace
+                );
+                return Err(self.refuse(pod, &why));
+            }
+        };
+        let spec = &mut pod.body["spec"];
+        spec.set("serviceAccount", &key.name);
+        spec.set("serviceAccountName", &key.name);
+        spec.set_default("imagePullSecrets", &account["imagePullSecrets"]);
+        let choices = [&spec["automountServiceAccountToken"], &account["automountServiceAccountToken"]];
+        if choices.into_iter().find(|choice| choice.is_set()).is_none_or(Json::is_true) {
+            let mut volumes = spec["volumes"].items().iter().map(|volume| &volume["name"]);
+            let own = volumes.find(|name| name.str().starts_with(TOKEN_VOLUME)).cloned();
+            mount_token(spec, own.unwrap_or_else(|| names::generate(TOKEN_VOLUME, &mut self.server.rng).into()));
+        }
+        Ok(())
+    }
+
+    fn admit_priority(&self, pod: &mut Object) -> Result<()> {
+        let wanted = pod.body["spec"]["priorityClassName"].to_str();
+        let class = if wanted.is_empty() {
+            let defaults =
+                self.server.peek_all(Kind::PRIORITY_CLASS, "").filter(|it| it.body["globalDefault"].is_true());
+            defaults.min_by_key(|class| class.body["value"].int())
+        } else {
+            self.server.peek(Kind::PRIORITY_CLASS, &Key::cluster(wanted.clone()))
+        };
+        let system = SYSTEM_PRIORITIES.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
+        let Some(priority) = class.map(|class| class.body["value"].int()).or(system).or(wanted.is_empty().then_some(0))
+        else {
+            return Err(self.refuse(pod, &format!("no PriorityClass with name {wanted} was found")));
+        };
+        if let Some(given) = pod.body["spec"]["priority"].as_int().filter(|given| *given != priority) {
+            let why = format!(
+                "the integer value of priority ({given}) must not be provided in pod spec; priority admission controller \
+                 computed {priority} from the given PriorityClass name"
+            );
+            return Err(self.refuse(pod, &why));
+        }
+        let policy = class.map_or("PreemptLowerPriority", |class| class.body["preemptionPolicy"].str());
+        if let Some(given) = pod.body["spec"]["preemptionPolicy"].as_str().filter(|given| *given != policy) {
+            let why = format!(
+                "the string value of PreemptionPolicy ({given}) must not be provided in pod spec; priority admission \
+                 controller computed {policy} from the given PriorityClass name"
+            );
+            return Err(self.refuse(pod, &why));
+        }
+        let spec = &mut pod.body["spec"];
+        spec.set("preemptionPolicy", policy);
+        spec.set("priority", priority);
+        spec.set_default("priorityClassName", class.map(|class| &class.key.name));
+        Ok(())
+    }
+}
+
+fn token_source() -> Json {
+    let own_namespace = json! { "apiVersion": "v1", "fieldPath": "metadata.namespace" };
+    json! {
+        "defaultMode": 0o644,
+        "sources": [
+            json! { "serviceAccountToken": json! { "expirationSeconds": 3607, "path": "token" } },
+            json! { "configMap": json! { "items": [json! { "key": "ca.crt", "path": "ca.crt" }], "name": "kube-root-ca.crt" } },
+            json! { "downwardAPI": json! { "items": [json! { "fieldRef": own_namespace, "path": "namespace" }] } },
+        ],
+    }
+}
+
+fn mount_token(spec: &mut Json, name: Json) {
+    let lacks_token =
+        |container: &Json| !container["volumeMounts"].items().iter().any(|it| it["mountPath"].str() == TOKEN_PATH);
+    let mount = json! { "mountPath": crate::Str::new_static(TOKEN_PATH), "name": &name, "readOnly": true };
+    let mut is_mounted = false;
+    for list in ["initContainers", "containers"] {
+        if spec[list].items().iter().any(lacks_token) {
+            is_mounted = true;
+            for container in spec[list].items_mut().iter_mut().filter(|container| lacks_token(container)) {
+                container.push("volumeMounts", mount.clone());
+            }
+        }
+    }
+    if is_mounted && !spec["volumes"].items().iter().any(|volume| volume["name"] == name) {
+        spec.push("volumes", json! { "name": name, "projected": TOKEN_SOURCE.with(Json::clone) });
+    }
+}
+
+/// A client that writes a pod afresh does not lose what admission gave it.
+pub(super) fn admit_update(spec: &mut Json, stored: &Json) {
+    for field in ["preemptionPolicy", "priority"] {
+        spec.set_default(field, &stored[field]);
+    }
+    add_default_tolerations(spec);
+}
+
+fn add_default_tolerations(spec: &mut Json) {
+    DEFAULT_TOLERATIONS.with(|defaults| {
+        for default in defaults {
+            let covers = |own: Toleration| {
+                ["", default["key"].str()].contains(&own.key()) && ["", "NoExecute"].contains(&own.effect())
+            };
+            if !PodSpec(spec).tolerations().any(covers) {
+                spec.push("tolerations", default.clone());
+            }
+        }
+    });
+}
