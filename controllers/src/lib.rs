@@ -12,6 +12,7 @@ mod runtime;
 mod scheduler;
 mod service_account;
 mod stateful_set;
+mod storage_protection;
 
 pub use bugs::{Bug, Bugs};
 pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
@@ -43,6 +44,7 @@ pub const CONTROLLERS: &[Controller] = &[
     managed("replicaset", replica_set::start, "Keeps each ReplicaSet's number of pods."),
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
     managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
+    managed("storage-protection", storage_protection::start, "Keeps deleted claims and volumes while they are in use."),
     Controller {
         home: Home::Scheduler,
         ..managed("scheduler", scheduler::start, "Binds each pod to a node that fits it.")

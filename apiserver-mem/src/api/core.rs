@@ -4,6 +4,7 @@ use crate::{Json, Map, Quantity, Time};
 objects! {
     Namespace = NAMESPACE {}
     Node = NODE { spec: NodeSpec<'_>, status: NodeStatus<'_>, }
+    PersistentVolume = PERSISTENT_VOLUME {}
     PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM {}
     Pod = POD { spec: PodSpec<'_>, status: PodStatus<'_>, }
     ServiceAccount = SERVICE_ACCOUNT {}

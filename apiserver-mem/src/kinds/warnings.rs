@@ -10,20 +10,29 @@ const OLD_NODE_LABELS: [(&str, &str); 5] = [
     ("beta.kubernetes.io/arch", "deprecated since v1.14; use \"kubernetes.io/arch\" instead"),
     ("beta.kubernetes.io/instance-type", "deprecated since v1.17; use \"node.kubernetes.io/instance-type\" instead"),
     ("beta.kubernetes.io/os", "deprecated since v1.14; use \"kubernetes.io/os\" instead"),
-    ("failure-domain.beta.kubernetes.io/region", "deprecated since v1.17; use \"topology.kubernetes.io/region\" instead"),
+    (
+        "failure-domain.beta.kubernetes.io/region",
+        "deprecated since v1.17; use \"topology.kubernetes.io/region\" instead",
+    ),
     ("failure-domain.beta.kubernetes.io/zone", "deprecated since v1.17; use \"topology.kubernetes.io/zone\" instead"),
 ];
 
 /// The warnings for an object that was just created.
 pub fn warnings(object: &Object) -> Vec<String> {
     let mut all = about_content(object);
-    let is_host_name = matches!(object.kind, Kind::CRON_JOB | Kind::DEPLOYMENT | Kind::JOB | Kind::POD | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER);
+    let is_host_name = matches!(
+        object.kind,
+        Kind::CRON_JOB | Kind::DEPLOYMENT | Kind::JOB | Kind::POD | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER
+    );
     if let Some(problem) = names::dns_label(&object.key.name).filter(|_| is_host_name) {
         let names = if object.kind == Kind::POD { "the Pod's hostname" } else { "Pod names and hostnames" };
         let advice = "which can result in surprising behavior; a DNS label is recommended";
         all.insert(0, format!("metadata.name: this is used in {names}, {advice}: [{problem}]"));
     }
-    if object.kind == Kind::INGRESS && object.annotations.contains_key(CLASS_ANNOTATION) && object.body.at("spec.ingressClassName").is_null() {
+    if object.kind == Kind::INGRESS
+        && object.annotations.contains_key(CLASS_ANNOTATION)
+        && object.body.at("spec.ingressClassName").is_null()
+    {
         all.push(format!("annotation {CLASS_ANNOTATION:?} is deprecated, please use 'spec.ingressClassName' instead"));
     }
     all.extend(inert(object.kind).map(String::from));
@@ -39,15 +48,22 @@ pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
 /// What a real cluster would act on and this one only stores.
 fn inert(kind: Kind) -> Option<&'static str> {
     match kind {
-        Kind { group: "admissionregistration.k8s.io", .. } => Some("towtank stores webhooks and admission policies but does not run them"),
-        Kind { group: "apiregistration.k8s.io", .. } => Some("towtank stores APIServices but does not forward requests to them"),
-        Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => Some("towtank stores RBAC rules but does not enforce them: every request is allowed"),
+        Kind { group: "admissionregistration.k8s.io", .. } => {
+            Some("towtank stores webhooks and admission policies but does not run them")
+        }
+        Kind { group: "apiregistration.k8s.io", .. } => {
+            Some("towtank stores APIServices but does not forward requests to them")
+        }
+        Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => {
+            Some("towtank stores RBAC rules but does not enforce them: every request is allowed")
+        }
         _ => None,
     }
 }
 
 fn about_content(object: &Object) -> Vec<String> {
-    let found = findings(&object.body, |root| match object.kind {
+    let found = findings(&object.body, |root| {
+        match object.kind {
         Kind::CRON_JOB => pod_spec(&root.get("spec.jobTemplate.spec.template.spec")),
         Kind::DAEMON_SET | Kind::DEPLOYMENT | Kind::JOB | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER | Kind::STATEFUL_SET => {
             pod_spec(&root.get("spec.template.spec"));
@@ -60,6 +76,7 @@ fn about_content(object: &Object) -> Vec<String> {
         Kind::POD => pod_spec(&root.get("spec")),
         Kind::POD_TEMPLATE => pod_spec(&root.get("template.spec")),
         _ => {}
+    }
     });
     let found = found.into_iter().map(|cause| format!("{}: {}", cause.field, cause.message));
     found.chain((object.kind == Kind::SERVICE).then(|| service(&object.body["spec"])).into_iter().flatten()).collect()
@@ -78,9 +95,15 @@ fn service(spec: &Json) -> impl Iterator<Item = String> {
     let ignored = [
         (is_headless && spec["loadBalancerIP"].is_set(), "spec.loadBalancerIP is ignored for headless services"),
         (is_headless && spec["externalIPs"].is_set(), "spec.externalIPs is ignored for headless services"),
-        (is_headless && spec["sessionAffinity"].str() != "None", "spec.SessionAffinity is ignored for headless services"),
+        (
+            is_headless && spec["sessionAffinity"].str() != "None",
+            "spec.SessionAffinity is ignored for headless services",
+        ),
         (is_alias && spec["externalIPs"].is_set(), "spec.externalIPs is ignored when spec.type is \"ExternalName\""),
-        (!is_alias && spec["externalName"].is_set(), "spec.externalName is ignored when spec.type is not \"ExternalName\""),
+        (
+            !is_alias && spec["externalName"].is_set(),
+            "spec.externalName is ignored when spec.type is not \"ExternalName\"",
+        ),
     ];
     ignored.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into())
 }
@@ -91,7 +114,9 @@ fn pod_spec(spec: &Check) {
         selector.key(label).warn_if(selector[label].is_set(), advice);
     }
     for constraint in spec.get("topologySpreadConstraints").each() {
-        constraint.get("labelSelector").warn_if(constraint["labelSelector"].is_null(), "a null labelSelector results in matching no pod");
+        constraint
+            .get("labelSelector")
+            .warn_if(constraint["labelSelector"].is_null(), "a null labelSelector results in matching no pod");
     }
     for (list, field) in [("hostAliases", "ip"), ("imagePullSecrets", "name")] {
         spec.get(list).repeats(
@@ -107,7 +132,15 @@ fn pod_spec(spec: &Check) {
             whole_bytes(&container.get("resources"), &["memory", "ephemeral-storage"]);
             container.get("env").repeats(
                 |variable| Some(&variable["name"]),
-                |it| it.warn_if(true, format_args!("hides previous definition of {}, which may be dropped when using apply", it["name"])),
+                |it| {
+                    it.warn_if(
+                        true,
+                        format_args!(
+                            "hides previous definition of {}, which may be dropped when using apply",
+                            it["name"]
+                        ),
+                    )
+                },
             );
         }
     }
@@ -120,7 +153,10 @@ fn whole_bytes(resources: &Check, names: &[&str]) {
     for name in names {
         for list in ["limits", "requests"].map(|list| resources.get(list)) {
             let amount = list.key(name);
-            amount.warn_if(amount.millis() % 1000 != 0, format_args!("fractional byte value {} is invalid, must be an integer", *amount));
+            amount.warn_if(
+                amount.millis() % 1000 != 0,
+                format_args!("fractional byte value {} is invalid, must be an integer", *amount),
+            );
         }
     }
 }

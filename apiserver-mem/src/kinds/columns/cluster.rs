@@ -15,12 +15,15 @@ pub(super) const WEBHOOKS: &[Column] = &[NAME, integer("Webhooks", |row| row.len
 pub(super) const NODE: &[Column] = &[
     NAME,
     text("Status", |row| {
-        let ready = condition(&row.body["status"], "Ready").map_or("Unknown", |it| if it.is_true() { "Ready" } else { "NotReady" });
-        joined([ready].into_iter().chain(row.at("spec.unschedulable").is_true().then_some("SchedulingDisabled")), ",").into()
+        let ready = condition(&row.body["status"], "Ready")
+            .map_or("Unknown", |it| if it.is_true() { "Ready" } else { "NotReady" });
+        joined([ready].into_iter().chain(row.at("spec.unschedulable").is_true().then_some("SchedulingDisabled")), ",")
+            .into()
     }),
     text("Roles", |row| {
         let roles = row.meta.labels.keys().filter_map(|key| key.strip_prefix("node-role.kubernetes.io/"));
-        let roles: BTreeSet<_> = roles.chain(row.meta.labels.get_str("kubernetes.io/role")).filter(|it| !it.is_empty()).collect();
+        let roles: BTreeSet<_> =
+            roles.chain(row.meta.labels.get_str("kubernetes.io/role")).filter(|it| !it.is_empty()).collect();
         or_none(joined(roles, ","))
     }),
     AGE,
@@ -53,7 +56,9 @@ pub(super) const ROLE_BINDING: &[Column] = &[
 ];
 
 pub(super) const EVENT: &[Column] = &[
-    text("Last Seen", |row| row.age(first_time(row, &["series.lastObservedTime", "lastTimestamp", "firstTimestamp", "eventTime"])).into()),
+    text("Last Seen", |row| {
+        row.age(first_time(row, &["series.lastObservedTime", "lastTimestamp", "firstTimestamp", "eventTime"])).into()
+    }),
     text("Type", |row| row.text("type")),
     text("Reason", |row| row.text("reason")),
     text("Object", |row| {

@@ -93,7 +93,11 @@ fn endpoints(row: &Row) -> Json {
             all.extend(addresses.clone().map(String::from));
         }
         for port in subset["ports"].items().iter().map(|port| &port["port"]) {
-            all.extend(addresses.clone().map(|ip| if ip.contains(':') { format!("[{ip}]:{port}") } else { format!("{ip}:{port}") }));
+            all.extend(
+                addresses
+                    .clone()
+                    .map(|ip| if ip.contains(':') { format!("[{ip}]:{port}") } else { format!("{ip}:{port}") }),
+            );
         }
     }
     abridged(all, if row.at("subsets").is_null() { NONE } else { "" })

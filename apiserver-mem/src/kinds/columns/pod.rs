@@ -13,7 +13,8 @@ pub(super) const POD: &[Column] = &[
     wide("Nominated Node", |row| row.or("status.nominatedNodeName", NONE)),
     wide("Readiness Gates", |row| match row.at("spec.readinessGates").items() {
         [] => NONE.into(),
-        gates => format!("{}/{}", gates.iter().filter(|it| holds(row, it["conditionType"].str())).count(), gates.len()).into(),
+        gates => format!("{}/{}", gates.iter().filter(|it| holds(row, it["conditionType"].str())).count(), gates.len())
+            .into(),
     }),
 ];
 
@@ -48,7 +49,8 @@ fn is_serving(status: &Json) -> bool {
 fn ready(row: &Row) -> Json {
     let helping = initialization(row).0.iter().filter(|it| it["ready"].is_true() && is_started_sidecar(row, it));
     let serving = main_statuses(row).unwrap_or_default().iter().filter(|it| is_serving(it));
-    format!("{}/{}", helping.count() + serving.count(), row.at("spec.containers").items().len() + sidecars(row).count()).into()
+    format!("{}/{}", helping.count() + serving.count(), row.at("spec.containers").items().len() + sidecars(row).count())
+        .into()
 }
 
 /// Why a container is not running, if it says.
@@ -89,7 +91,9 @@ fn restarts(row: &Row) -> Json {
     let (past, pending) = initialization(row);
     let reached = past.iter().chain(pending.first());
     let counted: Vec<_> = match main_statuses(row) {
-        Some(main) => reached.filter(|it| sidecars(row).any(|sidecar| sidecar["name"] == it["name"])).chain(main).collect(),
+        Some(main) => {
+            reached.filter(|it| sidecars(row).any(|sidecar| sidecar["name"] == it["name"])).chain(main).collect()
+        }
         None => reached.collect(),
     };
     let count: i64 = counted.iter().map(|it| it["restartCount"].int()).sum();

@@ -2,7 +2,8 @@ use super::{AGE, Column, NAME, Row, joined, text, wide};
 use crate::Json;
 
 const UNSET: &str = "<unset>";
-const STATUS: Column = text("Status", |row| if row.is_deleting() { "Terminating".into() } else { row.text("status.phase") });
+const STATUS: Column =
+    text("Status", |row| if row.is_deleting() { "Terminating".into() } else { row.text("status.phase") });
 const CLASS_NAME: Column = text("StorageClass", |row| row.text("spec.storageClassName"));
 const ATTRIBUTES: Column = text("VolumeAttributesClass", |row| row.or("spec.volumeAttributesClassName", UNSET));
 const MODE: Column = wide("VolumeMode", |row| row.or("spec.volumeMode", UNSET));
@@ -59,7 +60,8 @@ fn has_volume(claim: &Row) -> bool {
 }
 
 fn access_modes(modes: &Json) -> Json {
-    let known = [("ReadWriteOnce", "RWO"), ("ReadOnlyMany", "ROX"), ("ReadWriteMany", "RWX"), ("ReadWriteOncePod", "RWOP")];
+    let known =
+        [("ReadWriteOnce", "RWO"), ("ReadOnlyMany", "ROX"), ("ReadWriteMany", "RWX"), ("ReadWriteOncePod", "RWOP")];
     let given = known.iter().filter(|(name, _)| modes.items().iter().any(|mode| mode.str() == *name));
     joined(given.map(|(_, short)| short), ",").into()
 }

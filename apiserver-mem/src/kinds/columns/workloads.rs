@@ -74,7 +74,9 @@ pub(super) const CRON_JOB: &[Column] = &[
     text("Timezone", |row| row.or("spec.timeZone", NONE)),
     boolean("Suspend", |row| if row.at("spec.suspend").is_true() { "True" } else { "False" }.into()),
     integer("Active", |row| row.length("status.active")),
-    text("Last Schedule", |row| row.time("status.lastScheduleTime").map_or(NONE.into(), |then| age(then, row.now)).into()),
+    text("Last Schedule", |row| {
+        row.time("status.lastScheduleTime").map_or(NONE.into(), |then| age(then, row.now)).into()
+    }),
     AGE,
     CONTAINERS,
     IMAGES,
@@ -109,7 +111,9 @@ pub(super) const DISRUPTION_BUDGET: &[Column] = &[
 
 pub(super) const AUTOSCALER: &[Column] = &[
     NAME,
-    text("Reference", |row| format!("{}/{}", row.at("spec.scaleTargetRef.kind").str(), row.at("spec.scaleTargetRef.name").str()).into()),
+    text("Reference", |row| {
+        format!("{}/{}", row.at("spec.scaleTargetRef.kind").str(), row.at("spec.scaleTargetRef.name").str()).into()
+    }),
     text("Targets", targets),
     text("MinPods", |row| plain(row.at("spec.minReplicas")).into()),
     integer("MaxPods", |row| row.number("spec.maxReplicas")),
