@@ -166,6 +166,13 @@ impl Check<'_> {
         }
     }
 
+    /// As [`Check::invalid_if`], for a value that is too large to be worth showing.
+    pub(crate) fn wrong_if(&self, is_wrong: bool, why: impl Display) {
+        if is_wrong {
+            self.report("FieldValueInvalid", "Invalid value", why);
+        }
+    }
+
     pub(crate) fn forbidden_if(&self, is_wrong: bool, why: impl Display) {
         if is_wrong {
             self.forbidden(why);

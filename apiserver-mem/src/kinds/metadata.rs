@@ -93,10 +93,12 @@ pub(super) fn annotations(place: &Check, annotations: &Map) {
 
 fn owners(place: &Check, meta: &Meta) {
     for owner in meta.owner_references.iter() {
-        let fields =
-            [("apiVersion", &owner.api_version), ("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
+        let fields = [("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
         for (field, _) in fields.iter().filter(|(_, value)| value.is_empty()) {
             place.get(field).invalid_value(&"".into(), "must not be empty");
+        }
+        if owner.api_version.is_empty() || owner.api_version.ends_with('/') {
+            place.get("apiVersion").invalid_value(&(&owner.api_version).into(), "version must not be empty");
         }
         if owner.kind == "Event" && owner.api_version == "v1" {
             place.invalid_value(&owner.into(), "/v1, Kind=Event is disallowed from being an owner");

@@ -65,9 +65,8 @@ fn about_content(object: &Object) -> Vec<String> {
     let found = findings(&object.body, |root| {
         match object.kind {
         Kind::CRON_JOB => pod_spec(&root.get("spec.jobTemplate.spec.template.spec")),
-        Kind::DAEMON_SET | Kind::DEPLOYMENT | Kind::JOB | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER | Kind::STATEFUL_SET => {
-            pod_spec(&root.get("spec.template.spec"));
-        }
+        Kind::DAEMON_SET | Kind::DEPLOYMENT | Kind::JOB | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => pod_spec(&root.get("spec.template.spec")),
+        Kind::STATEFUL_SET => stateful_set(&root.get("spec")),
         Kind::PERSISTENT_VOLUME => root.get("spec.persistentVolumeReclaimPolicy").warn_if(
             root.at("spec.persistentVolumeReclaimPolicy").str() == "Recycle",
             "The Recycle reclaim policy is deprecated. Instead, the recommended approach is to use dynamic provisioning.",
@@ -106,6 +105,15 @@ fn service(spec: &Json) -> impl Iterator<Item = String> {
         ),
     ];
     ignored.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into())
+}
+
+fn stateful_set(spec: &Check) {
+    pod_spec(&spec.get("template.spec"));
+    for claim in spec.get("volumeClaimTemplates").each() {
+        whole_bytes(&claim.holding("resources", claim.at("spec.resources")), &["storage"]);
+    }
+    let limit = spec.get("revisionHistoryLimit");
+    limit.warn_if(limit.is_below(0), "a negative value retains all historical revisions; a value >= 0 is recommended");
 }
 
 fn pod_spec(spec: &Check) {

@@ -40,16 +40,13 @@ fn own_labels(job: &Object) -> [(&'static str, Json); 4] {
 }
 
 fn prepare(job: &mut Object, old: Option<&Object>) {
-    let takes_labels = job.body.at("spec.template.metadata.labels").is_set();
     if old.is_none() && !job.body["spec"]["manualSelector"].is_true() {
         for (key, value) in own_labels(job) {
             job.body.at_mut("spec.template.metadata.labels").set_default(key, value);
         }
         job.body.at_mut("spec.selector.matchLabels").set_default(UID_LABELS[1], &job.meta.uid);
     }
-    if takes_labels {
-        labels_from_template(job);
-    }
+    labels_from_template(job);
 }
 
 pub(super) fn is_indexed(spec: &Json) -> bool {
@@ -58,7 +55,7 @@ pub(super) fn is_indexed(spec: &Json) -> bool {
 
 fn validate(root: &Check, job: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
-    if old.is_none() && !spec["manualSelector"].is_true() {
+    if !spec["manualSelector"].is_true() && spec["selector"].is_set() {
         generated_selector(&spec, job);
     }
     validate_spec(&spec);
@@ -74,7 +71,7 @@ fn validate(root: &Check, job: &Object, old: Option<&Object>) {
             let host = format!("{}-{}", job.key.name, spec["completions"].int() - 1);
             root.holding("metadata.name", &(&job.key.name).into()).invalid_if(
                 names::dns_label(&host).is_some(),
-                format_args!("will not able to create pod with invalid DNS label {host:?}"),
+                format_args!("will not able to create pod with invalid DNS label: {host}"),
             );
         }
         None => {}
@@ -84,8 +81,9 @@ fn validate(root: &Check, job: &Object, old: Option<&Object>) {
 fn generated_selector(spec: &Check, job: &Object) {
     let (labels, own) = (spec.get("template.metadata.labels"), own_labels(job));
     for (key, value) in &own {
-        let label = labels.key(key);
-        label.showing(&labels).invalid_if(*label != *value, format_args!("must be '{}'", value.str()));
+        let (label, why) = (labels.key(key), format_args!("must be '{}'", value.str()));
+        label.missing_if(label.is_null(), why);
+        label.showing(&labels).invalid_if(label.is_set() && *label != *value, why);
     }
     let selector = spec.get("selector");
     let is_foreign = !Selector::from_json(&selector).matches(&Map::from_iter(own));
@@ -133,10 +131,8 @@ fn indexed(spec: &Check) {
     let [completions, parallelism, failures] =
         ["completions", "parallelism", "maxFailedIndexes"].map(|it| spec.get(it));
     completions.missing_if(completions.is_null(), "when completion mode is Indexed");
-    for count in [parallelism, failures] {
-        let why = format_args!("must be less than or equal to {MOST_INDEXES} when completion mode is Indexed");
-        count.invalid_if(count.int() > MOST_INDEXES, why);
-    }
+    let why = format_args!("must be less than or equal to {MOST_INDEXES} when completion mode is Indexed");
+    parallelism.invalid_if(parallelism.int() > MOST_INDEXES, why);
     let exceeds = completions.is_set() && failures.is_set() && failures.int() > completions.int();
     failures.invalid_if(exceeds, "must be less than or equal to completions");
     if completions.int() > MOST_INDEXES && spec["backoffLimitPerIndex"].is_set() {

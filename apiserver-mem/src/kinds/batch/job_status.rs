@@ -72,15 +72,15 @@ fn uncounted(pods: &Check) {
 
 fn conditions(list: &Check, status: &Json, was: &Json) {
     for (one, other, why) in CONTRADICTIONS {
-        list.invalid_if(holds(status, one) && holds(status, other), why);
+        list.wrong_if(holds(status, one) && holds(status, other), why);
     }
     for (end, herald) in [("Failed", "FailureTarget"), ("Complete", "SuccessCriteriaMet")] {
         let why = format_args!("cannot set {end}=True condition without the {herald}=true condition");
-        list.invalid_if(holds(status, end) && !holds(status, herald), why);
+        list.wrong_if(holds(status, end) && !holds(status, herald), why);
     }
     for kind in ["Failed", "Complete", "FailureTarget", "SuccessCriteriaMet"] {
         let why = format_args!("cannot disable the terminal {kind}=True condition");
-        list.invalid_if(holds(was, kind) && !holds(status, kind), why);
+        list.wrong_if(holds(was, kind) && !holds(status, kind), why);
     }
 }
 

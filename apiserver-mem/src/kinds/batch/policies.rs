@@ -24,11 +24,14 @@ pub(super) fn failure(policy: &Check, spec: &Json) {
             pattern.get("type").follows(names::qualified);
             pattern.get("status").one_of(&["False", "True", "Unknown"]);
         }
-        match (codes.is_set(), patterns.is_set()) {
-            (true, true) => rule.invalid("specifying both OnExitCodes and OnPodConditions is not supported"),
-            (false, false) => rule.invalid("specifying one of OnExitCodes and OnPodConditions is required"),
-            _ => {}
-        }
+        rule.wrong_if(
+            codes.is_set() && patterns.is_set(),
+            "specifying both OnExitCodes and OnPodConditions is not supported",
+        );
+        rule.wrong_if(
+            codes.is_null() && patterns.is_null(),
+            "specifying one of OnExitCodes and OnPodConditions is required",
+        );
     }
 }
 

@@ -97,7 +97,7 @@ pub(super) const CONTROLLER_REVISION: &[Column] = &[
         let group = owner.api_version.split_once('/').map(|(group, _)| group);
         format!("{}/{}", joined([&*owner.kind.to_lowercase()].into_iter().chain(group), "."), owner.name).into()
     }),
-    integer("Revision", |row| row.number("revision")),
+    text("Revision", |row| row.number("revision")),
     AGE,
 ];
 
