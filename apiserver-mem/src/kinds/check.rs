@@ -1,6 +1,4 @@
 //! A place in an object under validation, which knows its own path for when something is wrong there.
-//!
-//! Nothing here allocates or formats unless a check fails, so give a message that has values in it as `format_args!`.
 
 use std::cell::RefCell;
 use std::fmt::{self, Display};
@@ -28,6 +26,13 @@ enum Step<'a> {
     Key(&'a str),
     Index(usize),
 }
+
+/// What a fault is explained with: text, or `format_args!`, which costs nothing unless it is reported.
+pub(crate) trait Why: Display {}
+
+impl Why for &str {}
+impl Why for &String {}
+impl Why for fmt::Arguments<'_> {}
 
 /// Runs `validate` on `value`, and fails with everything that it found.
 pub(crate) fn validated(kind: Kind, name: &str, value: &Json, validate: impl FnOnce(&Check)) -> Result<()> {
@@ -123,19 +128,19 @@ impl Check<'_> {
         !self.causes.borrow().is_empty()
     }
 
-    pub(crate) fn invalid(&self, why: impl Display) {
+    pub(crate) fn invalid(&self, why: impl Why) {
         self.invalid_value(self.value, why);
     }
 
-    pub(crate) fn invalid_value(&self, value: &Json, why: impl Display) {
+    pub(crate) fn invalid_value(&self, value: &Json, why: impl Why) {
         self.report("FieldValueInvalid", format_args!("Invalid value: {value}"), why);
     }
 
-    pub(crate) fn missing(&self, why: impl Display) {
+    pub(crate) fn missing(&self, why: impl Why) {
         self.report("FieldValueRequired", "Required value", why);
     }
 
-    pub(crate) fn forbidden(&self, why: impl Display) {
+    pub(crate) fn forbidden(&self, why: impl Why) {
         self.report("FieldValueForbidden", "Forbidden", why);
     }
 
@@ -160,33 +165,33 @@ impl Check<'_> {
 
 /// Checks. Unless its name or its comment says otherwise, each passes an absent value.
 impl Check<'_> {
-    pub(crate) fn invalid_if(&self, is_wrong: bool, why: impl Display) {
+    pub(crate) fn invalid_if(&self, is_wrong: bool, why: impl Why) {
         if is_wrong {
             self.invalid(why);
         }
     }
 
     /// As [`Check::invalid_if`], for a value that is too large to be worth showing.
-    pub(crate) fn wrong_if(&self, is_wrong: bool, why: impl Display) {
+    pub(crate) fn wrong_if(&self, is_wrong: bool, why: impl Why) {
         if is_wrong {
             self.report("FieldValueInvalid", "Invalid value", why);
         }
     }
 
-    pub(crate) fn forbidden_if(&self, is_wrong: bool, why: impl Display) {
+    pub(crate) fn forbidden_if(&self, is_wrong: bool, why: impl Why) {
         if is_wrong {
             self.forbidden(why);
         }
     }
 
-    pub(crate) fn missing_if(&self, is_wrong: bool, why: impl Display) {
+    pub(crate) fn missing_if(&self, is_wrong: bool, why: impl Why) {
         if is_wrong {
             self.missing(why);
         }
     }
 
     /// Forbids any value.
-    pub(crate) fn absent(&self, why: impl Display) {
+    pub(crate) fn absent(&self, why: impl Why) {
         self.forbidden_if(self.value.is_set(), why);
     }
 
@@ -195,7 +200,7 @@ impl Check<'_> {
         self.required_because("")
     }
 
-    pub(crate) fn required_because(&self, why: impl Display) -> bool {
+    pub(crate) fn required_because(&self, why: impl Why) -> bool {
         self.missing_if(self.value.is_zero(), why);
         !self.value.is_zero()
     }

@@ -77,7 +77,7 @@ fn bytes(entries: &Json, length: fn(&str) -> usize) -> usize {
 fn entries(root: &Check, fields: &[&str], old: Option<&Object>) {
     for field in fields {
         for (key, entry) in root.get(field).entries() {
-            names::config_key(key).inspect(|problem| entry.invalid_value(&key.into(), problem));
+            names::config_key(key).inspect(|&problem| entry.invalid_value(&key.into(), problem));
         }
     }
     if let Some(old) = old.filter(|old| old.body["immutable"].is_true()) {

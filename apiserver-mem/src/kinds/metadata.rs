@@ -61,7 +61,7 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     if !added.is_empty() {
         let why =
             format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
-        metadata.get("finalizers").forbidden(why);
+        metadata.get("finalizers").forbidden(&why);
     }
 }
 
@@ -110,7 +110,7 @@ fn owners(place: &Check, meta: &Meta) {
             "Only one reference can have Controller set to true. Found \"true\" in references for {}/{} and {}/{}",
             first.kind, first.name, second.kind, second.name
         );
-        place.invalid_value(&meta.owner_references.iter().collect(), why);
+        place.invalid_value(&meta.owner_references.iter().collect(), &why);
     }
 }
 

@@ -20,7 +20,7 @@ fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
     let (text, zone) = (spec.get("schedule"), spec.get("timeZone"));
     if text.required() {
         if let Err(problem) = super::Schedule::parse(text.str(), None) {
-            text.invalid(problem);
+            text.invalid(&problem);
         }
         match (text.str().contains("TZ"), old_spec(old)["schedule"].str().contains("TZ")) {
             (true, false) => text.invalid("cannot use TZ or CRON_TZ in schedule, use timeZone field instead"),

@@ -56,7 +56,7 @@ pub(in crate::kinds) fn amount(name: &str, amount: &Check) {
 
 pub(super) fn amounts(list: &Check) {
     for (name, entry) in list.entries() {
-        container_resource(name).inspect(|problem| entry.invalid_value(&name.into(), problem));
+        container_resource(name).inspect(|&problem| entry.invalid_value(&name.into(), problem));
         amount(name, &entry);
     }
 }

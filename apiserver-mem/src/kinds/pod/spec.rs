@@ -110,7 +110,7 @@ fn dns_config(config: &Check, spec: &Json) {
     for search in searches.each().filter(|search| search.str() != ".") {
         let domain = search.str().strip_suffix('.').unwrap_or(search.str());
         let problem = names::dns_subdomain(domain).and_then(|_| names::dns_subdomain(&domain.replace('_', "a")));
-        problem.inspect(|problem| search.invalid_value(&domain.into(), problem));
+        problem.inspect(|&problem| search.invalid_value(&domain.into(), problem));
     }
     for option in config.get("options").each() {
         option.missing_if(option["name"].is_null(), "must not be empty");
