@@ -55,7 +55,7 @@ impl Frozen {
                 && query.fields.matches(it)
         };
         let items = self.all(request.kind).filter(is_wanted).cloned().collect();
-        Some(Ok(Reply::List(Page { items, resource_version: self.version })))
+        Some(Ok(Reply::List(Page { items, resource_version: self.version, ..Page::default() })))
     }
 
     /// How long the answer to a request takes, because the cache is not new enough for it.
