@@ -22,6 +22,8 @@ macro_rules! bugs {
 }
 
 bugs! {
+    DeploymentNoHashCollisionCount = "deployment-no-hash-collision-count":
+        "A Deployment whose next ReplicaSet's name is taken never tries another name (kubernetes#29735).",
     GcTrustOwnerUidAcrossNamespaces = "gc-trust-owner-uid-across-namespaces":
         "An owner that is not found in one namespace counts as gone in all of them (kubernetes#65200).",
     InformerReplaceIgnoresQueuedItems = "informer-replace-ignores-queued-items":

@@ -3,6 +3,7 @@
 //! This crate is internal to `towtank` and may change in any release.
 
 mod bugs;
+mod deployment;
 mod garbage_collector;
 pub mod kubelet;
 pub mod leader_election;
@@ -18,6 +19,7 @@ pub use bugs::{Bug, Bugs};
 pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
 
 use runtime::Setup;
+use towtank_apiserver::api::{ReplicaSet, ReplicationController};
 
 /// A control loop that can be switched on and off by name.
 pub struct Controller {
@@ -39,9 +41,15 @@ const fn managed(name: &'static str, start: fn(&Setup), description: &'static st
 }
 
 pub const CONTROLLERS: &[Controller] = &[
+    managed("deployment", deployment::start, "Rolls each Deployment out through ReplicaSets."),
     managed("garbage-collector", garbage_collector::start, "Deletes or orphans the dependents of deleted objects."),
     managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
-    managed("replicaset", replica_set::start, "Keeps each ReplicaSet's number of pods."),
+    managed("replicaset", replica_set::start::<ReplicaSet>, "Keeps each ReplicaSet's number of pods."),
+    managed(
+        "replicationcontroller",
+        replica_set::start::<ReplicationController>,
+        "Keeps each ReplicationController's number of pods.",
+    ),
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
     managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
     managed("storage-protection", storage_protection::start, "Keeps deleted claims and volumes while they are in use."),

@@ -7,10 +7,10 @@ use crate::input::Error;
 
 const PODS_PER_NODE: usize = 110;
 
-/// A settled cluster, ready to roll workloads out.
+/// A settled cluster, ready to roll Deployments out.
 pub struct Bench {
     cluster: Cluster,
-    workloads: usize,
+    deployments: usize,
     replicas: usize,
 }
 
@@ -27,39 +27,39 @@ pub struct Work {
 
 impl Bench {
     /// Fails if the pods would not fit on the nodes.
-    pub fn new(nodes: usize, workloads: usize, replicas: usize) -> Result<Bench, Error> {
+    pub fn new(nodes: usize, deployments: usize, replicas: usize) -> Result<Bench, Error> {
         if nodes > MOST_NODES {
             return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
         }
-        if workloads.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
-            let message = format!("{workloads} workloads of {replicas} pods do not fit on {nodes} nodes");
+        if deployments.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
+            let message = format!("{deployments} Deployments of {replicas} pods do not fit on {nodes} nodes");
             return Err(Error::new(message).help(format!("a node holds {PODS_PER_NODE} pods")));
         }
         let cluster = Cluster::new(Config { nodes, ..Config::default() });
         cluster.world().checks.add_built_in(|_| true);
         cluster.settle().map_err(failed)?;
-        Ok(Bench { cluster, workloads, replicas })
+        Ok(Bench { cluster, deployments, replicas })
     }
 
-    /// Creates the workloads, and runs until all their pods are available. Every invariant is checked.
+    /// Creates the Deployments, and runs until all their pods are available. Every invariant is checked.
     pub fn roll_out(&self) -> Result<Work, Error> {
         let before = self.cluster.world().trace.stats;
-        for index in 0..self.workloads {
-            self.cluster.request(Request::create(self.workload(index))).map_err(failed)?;
+        for index in 0..self.deployments {
+            self.cluster.request(Request::create(self.deployment(index))).map_err(failed)?;
         }
         self.cluster.settle().map_err(failed)?;
         self.cluster.check_at_rest().map_err(failed)?;
         let world = self.cluster.world();
         let available =
-            world.server.peek_all(Kind::REPLICA_SET, "").map(|set| set.body["status"]["availableReplicas"].int());
+            world.server.peek_all(Kind::DEPLOYMENT, "").map(|it| it.body["status"]["availableReplicas"].int());
         let (pods, after) = (available.sum::<i64>() as u64, world.trace.stats);
-        if pods != (self.workloads * self.replicas) as u64 {
+        if pods != (self.deployments * self.replicas) as u64 {
             return Err(Error::new(format!("only {pods} pods became available")));
         }
         Ok(Work { pods, reconciles: after.reconciles - before.reconciles, writes: after.writes - before.writes })
     }
 
-    fn workload(&self, index: usize) -> Object {
+    fn deployment(&self, index: usize) -> Object {
         let name = format_str!("app-{index}");
         let labels = json! { "app": &name };
         let template = json! {
@@ -68,7 +68,7 @@ impl Bench {
         };
         let spec: Json =
             json! { "replicas": self.replicas, "selector": json! { "matchLabels": labels }, "template": template };
-        Object::new(Kind::REPLICA_SET, Meta::named(Key::new("default", name)), json! { "spec": spec })
+        Object::new(Kind::DEPLOYMENT, Meta::named(Key::new("default", name)), json! { "spec": spec })
     }
 }
 

@@ -1,16 +1,55 @@
 use std::ops::Range;
 
-use super::PodTemplate;
 use super::view::{objects, views};
-use crate::{Json, Selector};
+use super::{PodTemplate, Portion};
+use crate::{Json, Map, Selector, Str};
 
 objects! {
     ControllerRevision = CONTROLLER_REVISION { data: &Json, revision: i64, }
+    DaemonSet = DAEMON_SET { spec: DaemonSetSpec<'_>, status: DaemonSetStatus<'_>, }
+    Deployment = DEPLOYMENT { spec: DeploymentSpec<'_>, status: DeploymentStatus<'_>, }
     ReplicaSet = REPLICA_SET { spec: ReplicaSetSpec<'_>, status: ReplicaSetStatus<'_>, }
     StatefulSet = STATEFUL_SET { spec: StatefulSetSpec<'_>, status: StatefulSetStatus<'_>, }
 }
 
+/// The label by which a Deployment keeps the pods of its ReplicaSets apart.
+pub const TEMPLATE_HASH: &str = "pod-template-hash";
+/// The label by which a pod of a StatefulSet or a DaemonSet names its revision.
+pub const REVISION_HASH: &str = "controller-revision-hash";
+
 views! {
+    DaemonSetSpec = "apps.v1.DaemonSetSpec" {
+        max_surge: Portion<'a> = "updateStrategy" / "rollingUpdate" / "maxSurge",
+        max_unavailable: Portion<'a> = "updateStrategy" / "rollingUpdate" / "maxUnavailable",
+        min_ready_seconds: i64 = "minReadySeconds",
+        revision_history_limit: i64 = "revisionHistoryLimit",
+        selector: Selector = "selector",
+        template: PodTemplate<'a> = "template",
+        update_strategy: &'a str = "updateStrategy" / "type",
+    }
+    DaemonSetStatus = "apps.v1.DaemonSetStatus" {
+        collision_count: i64 = "collisionCount",
+    }
+    DeploymentSpec = "apps.v1.DeploymentSpec" {
+        max_surge: Portion<'a> = "strategy" / "rollingUpdate" / "maxSurge",
+        max_unavailable: Portion<'a> = "strategy" / "rollingUpdate" / "maxUnavailable",
+        min_ready_seconds: i64 = "minReadySeconds",
+        paused: bool = "paused",
+        progress_deadline_seconds: i64 = "progressDeadlineSeconds",
+        replicas: i64 = "replicas",
+        revision_history_limit: i64 = "revisionHistoryLimit",
+        selector: Selector = "selector",
+        strategy: &'a str = "strategy" / "type",
+        template: PodTemplate<'a> = "template",
+    }
+    DeploymentStatus = "apps.v1.DeploymentStatus" {
+        available_replicas: i64 = "availableReplicas",
+        collision_count: i64 = "collisionCount",
+        observed_generation: i64 = "observedGeneration",
+        ready_replicas: i64 = "readyReplicas",
+        replicas: i64 = "replicas",
+        updated_replicas: i64 = "updatedReplicas",
+    }
     ReplicaSetSpec = "apps.v1.ReplicaSetSpec" {
         min_ready_seconds: i64 = "minReadySeconds",
         replicas: i64 = "replicas",
@@ -43,6 +82,37 @@ views! {
         current_replicas: i64 = "currentReplicas",
         current_revision: &'a str = "currentRevision",
         update_revision: &'a str = "updateRevision",
+    }
+}
+
+impl DeploymentSpec<'_> {
+    pub fn is_rolling(self) -> bool {
+        self.strategy() == "RollingUpdate"
+    }
+
+    /// How many pods there may be during an update.
+    pub fn most_pods(self) -> i64 {
+        self.replicas() + self.max_surge().rounded_up(self.replicas())
+    }
+
+    /// How many pods must stay available during an update.
+    pub fn fewest_available(self) -> i64 {
+        // If rounding leaves no room either way, one pod may go, or the update could never start.
+        let is_hemmed_in = self.is_rolling() && self.most_pods() == self.replicas();
+        let spare = self.max_unavailable().rounded_down(self.replicas()).max(is_hemmed_in.into());
+        (self.replicas() - spare).max(0)
+    }
+}
+
+impl PodTemplate<'_> {
+    /// Whether the two differ at most in the label that a Deployment adds.
+    pub fn equals_but_for_hash(self, other: PodTemplate) -> bool {
+        fn without<'a>(map: &'a Map, left_out: &'a str) -> impl Iterator<Item = (&'a Str, &'a Json)> {
+            map.iter().filter(move |(key, _)| *key != left_out)
+        }
+        self.spec().0 == other.spec().0
+            && without(self.labels(), TEMPLATE_HASH).eq(without(other.labels(), TEMPLATE_HASH))
+            && without(self.0["metadata"].map(), "labels").eq(without(other.0["metadata"].map(), "labels"))
     }
 }
 

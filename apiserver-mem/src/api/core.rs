@@ -7,6 +7,7 @@ objects! {
     PersistentVolume = PERSISTENT_VOLUME {}
     PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM {}
     Pod = POD { spec: PodSpec<'_>, status: PodStatus<'_>, }
+    ReplicationController = REPLICATION_CONTROLLER {}
     ServiceAccount = SERVICE_ACCOUNT {}
 }
 

@@ -8,7 +8,7 @@ mod view;
 
 pub use self::apps::*;
 pub use self::core::*;
-pub use self::view::{Field, Items, Typed};
+pub use self::view::{Field, Items, Portion, Typed};
 
 #[cfg(test)]
 mod tests {

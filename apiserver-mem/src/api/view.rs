@@ -63,6 +63,31 @@ impl<'a, T: Field<'a>> Iterator for Items<'a, T> {
     }
 }
 
+/// A count, or a percentage of some total.
+#[derive(Clone, Copy)]
+pub struct Portion<'a>(&'a Json);
+
+impl<'a> Field<'a> for Portion<'a> {
+    fn read(value: &'a Json) -> Self {
+        Portion(value)
+    }
+}
+
+impl Portion<'_> {
+    pub fn rounded_down(self, total: i64) -> i64 {
+        self.hundredths_of(total) / 100
+    }
+
+    pub fn rounded_up(self, total: i64) -> i64 {
+        (self.hundredths_of(total) + 99) / 100
+    }
+
+    fn hundredths_of(self, total: i64) -> i64 {
+        let percent = self.0.str().strip_suffix('%').and_then(|number| number.parse::<i32>().ok());
+        percent.map_or(self.0.int() * 100, |percent| i64::from(percent) * total)
+    }
+}
+
 /// Declares views: `Name = "type in the schema" { method: Type = "field" / "inner field", }`.
 macro_rules! views {
     ($($view:ident = $schema:literal { $($method:ident: $type:ty = $first:literal $(/ $rest:literal)*,)* })*) => {

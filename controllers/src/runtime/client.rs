@@ -58,6 +58,18 @@ impl Client {
         self.call(Request::update(object).on(Part::Status)).await
     }
 
+    /// Writes a status that has changed. The cache often lacks a controller's own last write, so after a failure
+    /// there is one more try, on the live object.
+    pub(crate) async fn overwrite_status(&self, object: &Object, status: Json) -> Result<()> {
+        let Some(changed) = object.with_new_status(status.clone()) else { return Ok(()) };
+        if self.update_status(changed).await.is_ok() {
+            return Ok(());
+        }
+        let mut live = Arc::unwrap_or_clone(self.get_any(object.kind, &object.key).await?);
+        live.body.set("status", status);
+        self.update_status(live).await.map(drop)
+    }
+
     pub(crate) async fn patch(&self, object: &Object, part: Part, patch: Patch) -> Result<Arc<Object>> {
         self.call(Request::new(object.kind, object.key.clone(), Action::Patch(patch)).on(part)).await
     }

@@ -10,7 +10,7 @@ const EXPIRY: Duration = Duration::from_secs(5 * 60);
 ///
 /// Until they arrive its cache is known to be behind, and to act on it would repeat the work.
 #[derive(Default)]
-pub(crate) struct Expectations(RefCell<Table<Key, Debt>>);
+pub(super) struct Expectations(RefCell<Table<Key, Debt>>);
 
 struct Debt {
     creations: usize,
@@ -20,31 +20,31 @@ struct Debt {
 }
 
 impl Expectations {
-    pub(crate) fn are_met(&self, owner: &Key, now: Time) -> bool {
+    pub(super) fn are_met(&self, owner: &Key, now: Time) -> bool {
         let debts = self.0.borrow();
         debts
             .get(owner)
             .is_none_or(|debt| (debt.creations == 0 && debt.deletions.is_empty()) || now - debt.since > EXPIRY)
     }
 
-    pub(crate) fn expect(&self, owner: &Key, creations: usize, deletions: Set<Str>, now: Time) {
+    pub(super) fn expect(&self, owner: &Key, creations: usize, deletions: Set<Str>, now: Time) {
         self.0.borrow_mut().insert(owner.clone(), Debt { creations, deletions, since: now });
     }
 
     /// For creations that were seen, and for those that failed and never will be.
-    pub(crate) fn settle_creations(&self, owner: &Key, count: usize) {
+    pub(super) fn settle_creations(&self, owner: &Key, count: usize) {
         if let Some(debt) = self.0.borrow_mut().get_mut(owner) {
             debt.creations = debt.creations.saturating_sub(count);
         }
     }
 
-    pub(crate) fn settle_deletion(&self, owner: &Key, name: &Str) {
+    pub(super) fn settle_deletion(&self, owner: &Key, name: &Str) {
         if let Some(debt) = self.0.borrow_mut().get_mut(owner) {
             debt.deletions.swap_remove(name);
         }
     }
 
-    pub(crate) fn forget(&self, owner: &Key) {
+    pub(super) fn forget(&self, owner: &Key) {
         self.0.borrow_mut().swap_remove(owner);
     }
 }

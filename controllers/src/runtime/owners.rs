@@ -1,12 +1,16 @@
 //! From a dependent to the owners that it concerns, and from an owner's template to a dependent.
 
-use towtank_apiserver::api::{PodTemplate, Typed};
-use towtank_apiserver::{Json, Kind, Meta, Object, Selector, format_str, json, names};
+use towtank_apiserver::api::{Pod, PodTemplate, Typed};
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
 
-use super::{Cache, Delta, Queue, Setup};
+use super::events::Recorder;
+use super::{Agent, Cache, Delta, Purpose, Queue, Setup};
 
 /// A kind that selects its dependents by label.
 pub(crate) trait Workload: Typed {
+    /// The name under which its controller reports events.
+    const REPORTER: &str;
+
     fn selector(&self) -> Selector;
 }
 
@@ -14,17 +18,28 @@ pub(crate) trait Workload: Typed {
 pub(crate) struct Owners<W> {
     pub(crate) cache: Cache<W>,
     pub(crate) queue: Queue,
+    events: Recorder,
+}
+
+impl<K: Typed> Cache<K> {
+    pub(crate) fn controller_of(&self, dependent: &Object) -> Option<K> {
+        let reference = dependent.controller().filter(|reference| reference.kind == K::KIND.name)?;
+        // A namesake is not the owner.
+        self.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| owner.uid == reference.uid)
+    }
 }
 
 impl<W: Workload> Owners<W> {
     pub(crate) fn new(setup: &Setup) -> Owners<W> {
-        Owners { cache: setup.cache(), queue: Queue::new(setup) }
+        Owners { cache: setup.cache(), queue: Queue::new(setup), events: Recorder::new(setup, W::REPORTER) }
+    }
+
+    pub(crate) fn agent_for<'a>(&'a self, owner: &'a W) -> Agent<'a> {
+        Agent::new(&self.events, owner.shared())
     }
 
     pub(crate) fn controller_of(&self, dependent: &Object) -> Option<W> {
-        let reference = dependent.controller().filter(|reference| reference.kind == W::KIND.name)?;
-        // A namesake is not the owner.
-        self.cache.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| owner.uid == reference.uid)
+        self.cache.controller_of(dependent)
     }
 
     /// Queues whoever has lost this dependent, has it, or might adopt it.
@@ -44,6 +59,16 @@ impl<W: Workload> Owners<W> {
             self.wake_controller_of(dependent);
         } else if may_be_newly_adoptable && !dependent.is_deleting() {
             self.wake_selecting(dependent);
+        }
+    }
+
+    /// No event tells that a pod has been ready for long enough, so the owner is queued for when the next one has.
+    pub(crate) fn await_availability(&self, owner: &Key, pods: &[Pod], min_ready_seconds: i64) {
+        let now = self.events.cx.now();
+        let waits =
+            pods.iter().take_while(|_| min_ready_seconds > 0).filter_map(|pod| pod.available_at(min_ready_seconds));
+        if let Some(next) = waits.filter(|time| *time > now).min() {
+            self.queue.add_at(owner, next, Purpose::Work);
         }
     }
 

@@ -30,6 +30,8 @@ struct StatefulSets {
 }
 
 impl Workload for StatefulSet {
+    const REPORTER: &str = "statefulset-controller";
+
     fn selector(&self) -> Selector {
         self.spec().selector()
     }
@@ -82,10 +84,7 @@ impl StatefulSets {
         let stepped = rollout.step().await;
         let reported = self.write_status(&client, &set, rollout.status().with("collisionCount", collisions)).await;
 
-        let waits = pods.iter().filter_map(|pod| pod.available_at(spec.min_ready_seconds()));
-        if let Some(next) = waits.filter(|time| *time > now).min() {
-            self.sets.queue.add_at(key, next, Purpose::Work);
-        }
+        self.sets.await_availability(key, &pods, spec.min_ready_seconds());
         let is_in_use = |revision: &ControllerRevision| {
             let name = &revision.key.name;
             [current, update].iter().any(|it| it.key.name == *name) || pods.iter().any(|pod| revision_of(pod) == name)

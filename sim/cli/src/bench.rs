@@ -11,7 +11,7 @@ pub(crate) struct Bench {
     /// How many nodes, of 110 pods each
     #[arg(long, default_value_t = 100, value_name = "N")]
     nodes: usize,
-    /// How many workloads; they are rolled out as ReplicaSets
+    /// How many Deployments
     #[arg(long, default_value_t = 100, value_name = "N")]
     deployments: usize,
     /// How many pods each has

@@ -1,0 +1,127 @@
+//! Rolls each Deployment out through ReplicaSets, one for each template that it has had.
+
+mod annotations;
+mod revisions;
+mod scale;
+mod status;
+mod strategy;
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{Deployment, Pod, ReplicaSet};
+use towtank_apiserver::{Key, Result, Selector};
+
+use crate::runtime::{Agent, Cache, Context, Delta, Owners, Purpose, Setup, Workload, claim};
+
+const WORKERS: usize = 5;
+
+struct Deployments {
+    cx: Context,
+    deployments: Owners<Deployment>,
+    sets: Cache<ReplicaSet>,
+    pods: Cache<Pod>,
+}
+
+/// One sync's view of a Deployment and its sets, which follows what the sync writes.
+struct Rollout<'a> {
+    controller: &'a Deployments,
+    agent: &'a Agent<'a>,
+    deployment: Deployment,
+    /// Oldest first.
+    sets: Vec<ReplicaSet>,
+    /// Which of the sets has the Deployment's template.
+    new: Option<usize>,
+}
+
+impl Workload for Deployment {
+    const REPORTER: &str = "deployment-controller";
+
+    fn selector(&self) -> Selector {
+        self.spec().selector()
+    }
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(Deployments {
+        cx: setup.context(),
+        deployments: Owners::new(setup),
+        sets: setup.cache(),
+        pods: setup.cache(),
+    });
+    setup.on(&this, |this, delta: Delta<Deployment>| this.deployments.queue.add(&delta.object().key));
+    setup.on(&this, |this, delta: Delta<ReplicaSet>| this.deployments.wake(&delta));
+    setup.on(&this, Deployments::pod_changed);
+    setup.run(&this, &this.deployments.queue, WORKERS, Deployments::sync);
+}
+
+impl Deployments {
+    /// Recreate waits for terminating pods, which no set's status counts.
+    fn pod_changed(&self, delta: Delta<Pod>) {
+        let Delta::Deleted(pod) = delta else { return };
+        let deployment = self.sets.controller_of(&pod).and_then(|set| self.deployments.controller_of(&set));
+        deployment.filter(|it| !it.spec().is_rolling()).inspect(|it| self.deployments.queue.add(&it.key));
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(deployment) = self.deployments.cache.get(key) else { return Ok(()) };
+        let (agent, selector) = (self.deployments.agent_for(&deployment), deployment.selector());
+        let candidates = self.sets.claimable_by(&deployment);
+        let mut sets = claim(&agent, &deployment, candidates, |set| selector.matches(&set.labels)).await?;
+        sets.sort_by(|left, right| (left.creation_timestamp, &left.key).cmp(&(right.creation_timestamp, &right.key)));
+        let template = deployment.spec().template();
+        let new = sets.iter().position(|set| set.spec().template().equals_but_for_hash(template));
+        let mut rollout = Rollout { controller: self, agent: &agent, deployment: deployment.clone(), sets, new };
+        rollout.step().await?;
+        if let Some(deadline) = rollout.deadline().filter(|deadline| *deadline >= self.cx.now()) {
+            self.deployments.queue.add_at(key, deadline.plus_seconds(1), Purpose::Work);
+        }
+        Ok(())
+    }
+}
+
+impl Rollout<'_> {
+    async fn step(&mut self) -> Result<()> {
+        self.renumber_new_set().await?;
+        if self.deployment.is_deleting() {
+            return self.write_status(self.counted_status()).await;
+        }
+        self.report_pause().await?;
+        let (is_paused, rollback) = (self.deployment.spec().paused(), annotations::rollback_to(&self.deployment));
+        if let Some(revision) = rollback.filter(|_| !is_paused) {
+            return self.roll_back(revision).await;
+        }
+        if is_paused || self.has_been_scaled() {
+            self.follow_scale().await?;
+            if is_paused && rollback.is_none() {
+                self.truncate_history().await?;
+            }
+            return self.write_status(self.counted_status()).await;
+        }
+        if self.deployment.spec().is_rolling() { self.roll().await } else { self.recreate().await }?;
+        if self.is_complete(self.deployment.status()) {
+            self.truncate_history().await?;
+        }
+        self.write_status(self.status_with_progress()).await
+    }
+
+    fn new_set(&self) -> Option<&ReplicaSet> {
+        self.new.map(|index| &self.sets[index])
+    }
+
+    /// Indexes into `sets`, oldest first.
+    fn old(&self) -> Vec<usize> {
+        (0..self.sets.len()).filter(|index| Some(*index) != self.new).collect()
+    }
+
+    fn size(&self, index: usize) -> i64 {
+        self.sets[index].spec().replicas()
+    }
+
+    fn total(&self, count: impl Fn(&ReplicaSet) -> i64) -> i64 {
+        self.sets.iter().map(count).sum()
+    }
+
+    fn total_size(&self) -> i64 {
+        self.total(|set| set.spec().replicas())
+    }
+}

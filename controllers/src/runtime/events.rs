@@ -1,0 +1,151 @@
+//! Tells users what a controller did, in the Events that `kubectl describe` shows.
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, Registry, Request, Str, Table, Time, format_str, json};
+
+use super::Context;
+
+/// Each object has a bucket of 25 tokens for each type of event, which gains one every five minutes.
+const TOKEN_INTERVAL: Duration = Duration::from_secs(300);
+const BUCKET: Duration = Duration::from_secs(25 * 300);
+/// Events for one reason become one after this many different messages, until there is a lull.
+const MOST_MESSAGES: usize = 9;
+const LULL: Duration = Duration::from_secs(600);
+/// At this many objects, the half that was first heard of is forgotten.
+const MOST_OBJECTS: usize = 1024;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Severity {
+    Normal,
+    Warning,
+}
+
+/// Sends events without waiting for an answer. One that is lost stays lost.
+pub(crate) struct Recorder {
+    pub(super) cx: Context,
+    source: Json,
+    logs: RefCell<Table<(Str, Severity), Log>>,
+    /// An event is named after its object and the time in nanoseconds, made unique.
+    last_stamp: Cell<i128>,
+}
+
+#[derive(Default)]
+struct Log {
+    /// When the tokens that have been taken will all have been made good.
+    bucket_full_at: Time,
+    topics: Vec<Topic>,
+}
+
+/// What has been said of one object for one reason.
+#[derive(Default)]
+struct Topic {
+    reason: &'static str,
+    last: Time,
+    by_message: Vec<(String, Series)>,
+    combined: Option<Series>,
+}
+
+/// The occurrences that one Event stands for.
+#[derive(Clone, Copy)]
+struct Series {
+    stamp: i128,
+    first: Time,
+    count: i64,
+}
+
+impl Recorder {
+    pub(crate) fn new(cx: &Context, reporter: &'static str) -> Recorder {
+        let source = json! { "component": Str::new_static(reporter) };
+        Recorder { cx: cx.clone(), source, logs: RefCell::default(), last_stamp: Cell::new(0) }
+    }
+
+    pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &'static str, mut message: String) {
+        let (fresh, mut logs) = (self.new_series(), self.logs.borrow_mut());
+        if logs.len() >= MOST_OBJECTS {
+            logs.drain(..MOST_OBJECTS / 2);
+        }
+        let log = logs.entry((object.uid.clone(), severity)).or_default();
+        let series = log.topic(reason).count(&mut message, fresh);
+        if log.take_token(fresh.first) {
+            self.send(object, severity, reason, message, series);
+        }
+    }
+
+    fn new_series(&self) -> Series {
+        let now = self.cx.now();
+        self.last_stamp.update(|last| now.timestamp().as_nanosecond().max(last + 1));
+        Series { stamp: self.last_stamp.get(), first: now, count: 1 }
+    }
+
+    fn send(&self, object: &Object, severity: Severity, reason: &'static str, message: String, series: Series) {
+        let subject = json! {
+            "apiVersion": Registry::built_in(object.kind).map(|resource| &resource.api_version),
+            "kind": Str::new_static(object.kind.name),
+            "name": &object.key.name,
+            "namespace": &object.key.namespace,
+            "resourceVersion": format_str!("{}", object.resource_version),
+            "uid": &object.uid,
+        };
+        let body = json! {
+            "count": series.count,
+            "firstTimestamp": series.first,
+            "involvedObject": subject,
+            "lastTimestamp": self.cx.now(),
+            "message": message,
+            "reason": Str::new_static(reason),
+            "reportingComponent": &self.source["component"],
+            "source": &self.source,
+            "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
+        };
+        let key: Key = object.key.sibling(format_str!("{}.{:x}", object.key.name, series.stamp));
+        let event = Object::new(Kind::EVENT, Meta::named(key), body);
+        // An update brings back an event that has expired, or whose first occurrence was dropped.
+        let request = if series.count == 1 { Request::create(event) } else { Request::update(event) };
+        drop(self.cx.host.request(request, None));
+    }
+}
+
+impl Log {
+    fn topic(&mut self, reason: &'static str) -> &mut Topic {
+        let index = self.topics.iter().position(|topic| topic.reason == reason).unwrap_or_else(|| {
+            self.topics.push(Topic { reason, ..Topic::default() });
+            self.topics.len() - 1
+        });
+        &mut self.topics[index]
+    }
+
+    fn take_token(&mut self, now: Time) -> bool {
+        let full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
+        let has_token = full_at - now <= BUCKET;
+        if has_token {
+            self.bucket_full_at = full_at;
+        }
+        has_token
+    }
+}
+
+impl Topic {
+    /// Counts one occurrence, towards the series of its message, the combined one, or else the `fresh` one.
+    fn count(&mut self, message: &mut String, fresh: Series) -> Series {
+        let is_after_lull = fresh.first - std::mem::replace(&mut self.last, fresh.first) > LULL;
+        if is_after_lull {
+            self.by_message.retain(|(other, _)| other == message);
+        }
+        let known = self.by_message.iter().position(|(other, _)| other == message);
+        let series = match known {
+            Some(index) => &mut self.by_message[index].1,
+            None if self.by_message.len() < MOST_MESSAGES => {
+                self.by_message.push((message.clone(), fresh));
+                return fresh;
+            }
+            None => {
+                message.insert_str(0, "(combined from similar events): ");
+                self.combined.get_or_insert(Series { count: 0, ..fresh })
+            }
+        };
+        series.count += 1;
+        *series
+    }
+}

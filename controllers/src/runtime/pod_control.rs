@@ -1,0 +1,90 @@
+//! Creating and deleting pods whose names the server chooses, so that only a count keeps from doing it twice.
+
+use std::cell::Cell;
+
+use towtank_apiserver::api::Pod;
+use towtank_apiserver::{Key, Object, Reason, Result};
+
+use super::expectations::Expectations;
+use super::{Agent, Context, Delta, Owners, Workload, all, slow_start};
+
+pub(crate) struct PodControl {
+    cx: Context,
+    expectations: Expectations,
+}
+
+impl PodControl {
+    pub(crate) fn new(cx: &Context) -> PodControl {
+        PodControl { cx: cx.clone(), expectations: Expectations::default() }
+    }
+
+    /// Whether the cache shows every pod that was created or deleted for this owner.
+    pub(crate) fn is_cache_current(&self, owner: &Key) -> bool {
+        self.expectations.are_met(owner, self.cx.now())
+    }
+
+    pub(crate) fn forget(&self, owner: &Key) {
+        self.expectations.forget(owner);
+    }
+
+    /// A namesake must not inherit a debt that its predecessor's pods can no longer pay (kubernetes#69376).
+    pub(crate) fn owner_changed<W: Workload>(&self, delta: &Delta<W>) {
+        match delta {
+            Delta::Deleted(owner) => self.forget(&owner.key),
+            Delta::Updated { old, new } if old.uid != new.uid => self.forget(&old.key),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn pod_changed<W: Workload>(&self, owners: &Owners<W>, delta: &Delta<Pod>) {
+        let pod = delta.object();
+        let is_leaving = pod.is_deleting() || matches!(delta, Delta::Deleted(_));
+        if let Some(owner) =
+            (is_leaving || matches!(delta, Delta::Added(_))).then(|| owners.controller_of(pod)).flatten()
+        {
+            if is_leaving {
+                self.expectations.settle_deletion(&owner.key, &pod.key.name);
+            } else {
+                self.expectations.settle_creations(&owner.key, 1);
+            }
+        }
+        owners.wake(delta);
+    }
+
+    /// Creates some pods and deletes others, and expects to see each of those changes.
+    pub(crate) async fn change(&self, agent: &Agent<'_>, new: Vec<Object>, doomed: &[&Pod]) -> Result<()> {
+        let (owner, wanted, made) = (&agent.owner.key, new.len(), Cell::new(0));
+        let names = doomed.iter().map(|pod| pod.key.name.clone()).collect();
+        self.expectations.expect(owner, wanted, names, self.cx.now());
+        let created = slow_start(new, async |pod| create(agent, pod).await.map(|()| made.update(|n| n + 1))).await;
+        // No event will come for the pods that were refused or never tried.
+        self.expectations.settle_creations(owner, wanted - made.get());
+        let deleted = all(doomed, async |pod| self.delete(agent, pod).await).await;
+        created
+            .or_else(|status| if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) })
+            .and(deleted)
+    }
+
+    async fn delete(&self, agent: &Agent<'_>, pod: &Pod) -> Result<()> {
+        let Err(status) = agent.delete(pod).await else {
+            agent.note("SuccessfulDelete", format!("Deleted pod: {}", pod.key.name));
+            return Ok(());
+        };
+        self.expectations.settle_deletion(&agent.owner.key, &pod.key.name);
+        if status.is(Reason::NotFound) {
+            return Ok(());
+        }
+        agent.warn("FailedDelete", format!("Error deleting: {}", status.message));
+        Err(status)
+    }
+}
+
+async fn create(agent: &Agent<'_>, pod: Object) -> Result<()> {
+    let created = agent.create(pod).await;
+    match &created {
+        Ok(pod) => agent.note("SuccessfulCreate", format!("Created pod: {}", pod.key.name)),
+        Err(status) if status.has_cause("NamespaceTerminating") => {}
+        Err(status) => agent.warn("FailedCreate", format!("Error creating: {}", status.message)),
+    }
+    created.map(drop)
+}
