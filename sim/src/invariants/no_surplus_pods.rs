@@ -22,7 +22,7 @@ impl Invariant for NoSurplusPods {
         let stored = write.server.peek(owner.kind, &owner.key).filter(|stored| stored.uid == owner.uid);
         let (pod, specs) = (&write.change.object, [owner].into_iter().chain(stored).cloned());
         let surplus = match owner.kind {
-            Kind::REPLICA_SET => self.beyond_replicas(owner, specs),
+            Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => self.beyond_replicas(owner, specs),
             Kind::STATEFUL_SET => beyond_ordinals(pod, specs),
             _ => None,
         };

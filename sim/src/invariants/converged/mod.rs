@@ -1,38 +1,58 @@
 //! At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.
 
+mod deployment;
 mod replica_set;
 mod stateful_set;
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::Pod;
+use towtank_apiserver::api::Typed;
 use towtank_apiserver::{Kind, Object, Str, Table};
 
 use super::{Invariant, Rest, Verdict, Violation};
 
 /// What a workload lacks, as words that follow its name.
 type Shortfall = Result<(), String>;
-/// Is given the workload and the pods that it controls.
-type Judge = fn(&Rest, Arc<Object>, &[Pod]) -> Shortfall;
+type Judge = fn(&Rest, Arc<Object>, &Dependents) -> Shortfall;
 
 /// Each kind, with the controller that answers for it.
-const WORKLOADS: &[(Kind, &str, Judge)] =
-    &[(Kind::REPLICA_SET, "replicaset", replica_set::judge), (Kind::STATEFUL_SET, "statefulset", stateful_set::judge)];
+const WORKLOADS: &[(Kind, &str, Judge)] = &[
+    (Kind::DEPLOYMENT, "deployment", deployment::judge),
+    (Kind::REPLICATION_CONTROLLER, "replicationcontroller", replica_set::judge),
+    (Kind::REPLICA_SET, "replicaset", replica_set::judge),
+    (Kind::STATEFUL_SET, "statefulset", stateful_set::judge),
+];
+
+/// The objects that workloads control, by kind, namespace and the UID of the controller.
+struct Dependents<'a>(Table<(Kind, &'a Str, &'a Str), Vec<&'a Arc<Object>>>);
+
+impl<'a> Dependents<'a> {
+    fn new(rest: &Rest<'a>) -> Dependents<'a> {
+        let mut groups: Table<_, Vec<_>> = Table::default();
+        for object in [Kind::POD, Kind::REPLICA_SET, Kind::JOB].into_iter().flat_map(|it| rest.server.peek_all(it, ""))
+        {
+            if let Some(owner) = object.controller() {
+                groups.entry((object.kind, &object.key.namespace, &owner.uid)).or_default().push(object);
+            }
+        }
+        Dependents(groups)
+    }
+
+    fn of<K: Typed>(&self, owner: &Object) -> Vec<K> {
+        let group = self.0.get(&(K::KIND, &owner.key.namespace, &owner.uid));
+        group.into_iter().flatten().map(|object| Arc::clone(object).into()).collect()
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Converged;
 
 impl Invariant for Converged {
     fn at_rest(&self, rest: &Rest) -> Verdict {
-        let mut pods: Table<&Str, Vec<Pod>> = Table::default();
-        for pod in rest.server.peek_all(Kind::POD, "") {
-            pod.controller().into_iter().for_each(|owner| pods.entry(&owner.uid).or_default().push(pod.clone().into()));
-        }
+        let dependents = Dependents::new(rest);
         for (kind, _, judge) in WORKLOADS.iter().filter(|(_, controller, _)| rest.runs(controller)) {
             for workload in rest.server.peek_all(*kind, "").filter(|it| !it.is_deleting() && !rest.is_refused(it)) {
-                let mut pods = pods.swap_remove(&workload.uid).unwrap_or_default();
-                pods.retain(|pod| pod.key.namespace == workload.key.namespace);
-                judge(rest, workload.clone(), &pods)
+                judge(rest, workload.clone(), &dependents)
                     .map_err(|lack| Violation::about([&**workload], format!("at rest, {workload} {lack}")))?;
             }
         }

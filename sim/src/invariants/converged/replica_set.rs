@@ -3,9 +3,11 @@ use std::sync::Arc;
 use towtank_apiserver::Object;
 use towtank_apiserver::api::{Pod, ReplicaSet};
 
-use super::{Rest, Shortfall, reports};
+use super::{Dependents, Rest, Shortfall, reports};
 
-pub(super) fn judge(rest: &Rest, set: Arc<Object>, pods: &[Pod]) -> Shortfall {
+/// Also for a ReplicationController, which has the same fields.
+pub(super) fn judge(rest: &Rest, set: Arc<Object>, dependents: &Dependents) -> Shortfall {
+    let pods: Vec<Pod> = dependents.of(&set);
     let set = ReplicaSet::from(set);
     let (spec, active) = (set.spec(), || pods.iter().filter(|pod| pod.is_active()));
     let count = active().count();

@@ -3,9 +3,10 @@ use std::sync::Arc;
 use towtank_apiserver::api::{Pod, StatefulSet, split_ordinal};
 use towtank_apiserver::{Kind, Object, Table, format_str};
 
-use super::{Rest, Shortfall, reports};
+use super::{Dependents, Rest, Shortfall, reports};
 
-pub(super) fn judge(rest: &Rest, set: Arc<Object>, pods: &[Pod]) -> Shortfall {
+pub(super) fn judge(rest: &Rest, set: Arc<Object>, dependents: &Dependents) -> Shortfall {
+    let pods: Vec<Pod> = dependents.of(&set);
     let set = StatefulSet::from(set);
     let spec = set.spec();
     let ready = pods.iter().filter(|pod| pod.status().phase() == "Running" && pod.is_ready()).count();

@@ -1,0 +1,28 @@
+use std::sync::Arc;
+
+use towtank_apiserver::Object;
+use towtank_apiserver::api::{Deployment, Pod, ReplicaSet};
+
+use super::{Dependents, Rest, Shortfall, reports};
+
+pub(super) fn judge(_: &Rest, deployment: Arc<Object>, dependents: &Dependents) -> Shortfall {
+    let deployment = Deployment::from(deployment);
+    let (spec, sets): (_, Vec<ReplicaSet>) = (deployment.spec(), dependents.of(&deployment));
+    let total = |count: fn(&ReplicaSet) -> i64| sets.iter().map(count).sum::<i64>();
+    let (size, available) = (total(|set| set.spec().replicas()), total(|set| set.status().available_replicas()));
+    let pods = || sets.iter().flat_map(|set| dependents.of::<Pod>(set));
+    // A rollout waits for any pod that is not available or will not stop, for as long as it takes.
+    let is_blocked = available != size || pods().any(|pod| pod.is_deleting() && !pod.status().is_terminal());
+    if !spec.paused() && !is_blocked {
+        let updated = sets.iter().filter(|set| set.spec().template().equals_but_for_hash(spec.template()));
+        match updated.map(|set| set.spec().replicas()).max() {
+            None => return Err("has no ReplicaSet of its template".into()),
+            Some(updated) if [updated, size] != [spec.replicas(); 2] => {
+                return Err(format!("has {size} pods, {updated} of them updated, and asks for {}", spec.replicas()));
+            }
+            Some(_) => {}
+        }
+    }
+    let replicas = total(|set| set.status().replicas());
+    reports(&deployment, &[("replicas", replicas as usize), ("availableReplicas", available as usize)])
+}
