@@ -21,6 +21,7 @@ mod bench;
 mod catalog;
 mod cluster;
 mod condition;
+mod explore;
 mod input;
 mod invariants;
 mod live;
@@ -29,6 +30,7 @@ mod scenario;
 mod selection;
 mod text;
 mod trace;
+mod upstream;
 
 pub use input::Error;
 pub use report::Report;
@@ -39,6 +41,7 @@ pub use scenario::{Options, Scenario};
 pub mod internal {
     pub use crate::bench::{Bench, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants};
+    pub use crate::explore::{Counterexample, FaultKinds, Observer, Search, Tally, explore};
     pub use crate::live::{Live, LiveSettings, WatchBody};
     pub use crate::report::Rendering;
     pub use crate::scenario::{STARTER, load_all, schema};

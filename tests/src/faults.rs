@@ -70,6 +70,7 @@ fn faults_that_do_nothing_are_reported() {
     let report = run(&[
         "crash: {process: scheduler, after: {verb: delete, kind: Pod}}",
         "fail: {kind: Secret}",
+        "hold: {process: scheduler, kind: rs}",
         "resume: scheduler",
         WEB,
         "settle",
@@ -77,6 +78,11 @@ fn faults_that_do_nothing_are_reported() {
     assert!(report.passed());
     assert_says(
         report,
-        &["`crash scheduler` never struck", "never struck: no request matched", "`resume scheduler` found nothing"],
+        &[
+            "`crash scheduler` never struck",
+            "never struck: no request matched",
+            "scheduler does not watch that kind",
+            "`resume scheduler` found nothing",
+        ],
     );
 }

@@ -32,6 +32,11 @@ impl Process {
         (controller.start)(&self.setup(controller.name));
     }
 
+    /// The kinds that it follows.
+    pub fn kinds(&self) -> Vec<Kind> {
+        self.informers.borrow().keys().copied().collect()
+    }
+
     /// For each kind that it follows: which objects it asked for, and what its cache holds.
     pub fn caches(&self) -> Vec<(Kind, FieldSelector, Vec<Arc<Object>>)> {
         let informers = self.informers.borrow();

@@ -6,14 +6,20 @@ use towtank::internal::{Rendering, inert};
 
 use crate::failure::Failure;
 
-pub(crate) fn xml(reports: &[Report]) -> Result<String, Failure> {
+pub(crate) fn xml(cases: impl IntoIterator<Item = TestCase>) -> Result<String, Failure> {
     let mut suite = TestSuite::new("scenarios");
-    suite.add_test_cases(reports.iter().map(case));
+    suite.add_test_cases(cases);
     let mut all = quick_junit::Report::new("towtank");
     all.add_test_suite(suite).to_string().map_err(|error| Failure::Usage(format!("cannot write JUnit XML: {error}")))
 }
 
-fn case(report: &Report) -> TestCase {
+pub(crate) fn passed(name: &str, output: String) -> TestCase {
+    let mut case = TestCase::new(inert(name), TestCaseStatus::success());
+    case.set_system_out(output);
+    case
+}
+
+pub(crate) fn case(report: &Report) -> TestCase {
     let rendering = Rendering(report);
     let mut case = TestCase::new(inert(rendering.name()), TestCaseStatus::success());
     case.set_classname(inert(&rendering.path().to_string_lossy()));

@@ -1,9 +1,11 @@
 //! The `towtank` command: arguments in, reports out.
 
 mod bench;
+mod explore;
 mod failure;
 mod junit;
 mod list;
+mod recordings;
 mod run;
 mod serve;
 
@@ -32,6 +34,8 @@ struct Arguments {
 enum Command {
     /// Run scenario files, plain manifests, or every scenario under a folder
     Run(run::Run),
+    /// Run one scenario many times under generated faults, and shrink the first failure
+    Explore(explore::Explore),
     /// Serve a cluster over HTTPS on loopback, for kubectl and clients in any language
     Serve(serve::Serve),
     /// Measure reconcile throughput
@@ -56,6 +60,7 @@ enum Format {
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
+        Command::Explore(explore) => explore.execute(),
         Command::Serve(serve) => serve.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::List(list) => list.execute(),

@@ -1,13 +1,12 @@
-use std::fs::File;
-use std::io::{self, BufWriter};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use towtank::internal::{Rendering, counted, load_all};
-use towtank::{Options, Report, Scenario};
+use towtank::{Options, Report};
 
 use crate::failure::{Failure, print, print_json};
 use crate::junit;
+use crate::recordings::{Recordings, write};
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -25,13 +24,12 @@ pub(crate) struct Run {
     /// Write the final objects as one JSON List
     #[arg(long, value_name = "FILE")]
     dump: Option<PathBuf>,
-    /// Write everything that happened as JSON Lines
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    #[command(flatten)]
+    recordings: Recordings,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
+pub(crate) enum Format {
     Text,
     Json,
     Junit,
@@ -44,7 +42,10 @@ impl Run {
         for path in &self.paths {
             scenarios.extend(load_all(path)?);
         }
-        self.check_outputs(&scenarios)?;
+        if self.dump.is_some() && scenarios.len() > 1 {
+            return Err(Failure::Usage(format!("--dump takes one scenario, and there are {}", scenarios.len())));
+        }
+        self.recordings.check(self.dump.as_deref(), &scenarios)?;
         let mut reports = Vec::new();
         for scenario in &scenarios {
             let report = scenario.run(&self.options())?;
@@ -55,7 +56,7 @@ impl Run {
         }
         let failed = reports.iter().filter(|report| !report.passed()).count();
         self.conclude(&reports, failed)?;
-        write(self.trace.as_deref(), |out| reports.iter().try_for_each(|report| report.write_trace(&mut *out)))?;
+        self.recordings.write(&reports)?;
         write(self.dump.as_deref(), |out| reports.iter().try_for_each(|report| report.write_objects(&mut *out)))?;
         if failed == 0 { Ok(()) } else { Err(Failure::Check) }
     }
@@ -63,20 +64,7 @@ impl Run {
     fn options(&self) -> Options {
         let options = self.seed.into_iter().fold(Options::default(), Options::seed);
         let options = self.bugs.iter().fold(options, Options::bug);
-        if self.trace.is_some() { options.keep_trace() } else { options }
-    }
-
-    fn check_outputs(&self, scenarios: &[Scenario]) -> Result<(), Failure> {
-        if self.dump.is_some() && scenarios.len() > 1 {
-            return Err(Failure::Usage(format!("--dump takes one scenario, and there are {}", scenarios.len())));
-        }
-        if self.dump.is_some() && self.dump == self.trace {
-            return Err(Failure::Usage("--dump and --trace name the same file".into()));
-        }
-        match self.dump.iter().chain(&self.trace).find(|output| scenarios.iter().any(|it| it.was_read_from(output))) {
-            Some(input) => Err(Failure::Usage(format!("{} is an input, and would be overwritten", input.display()))),
-            None => Ok(()),
-        }
+        if self.recordings.need_the_trace() { options.keep_trace() } else { options }
     }
 
     fn conclude(&self, reports: &[Report], failed: usize) -> Result<(), Failure> {
@@ -90,12 +78,7 @@ impl Run {
                 let scenarios: Vec<_> = reports.iter().map(|report| Rendering(report).json()).collect();
                 print_json(&serde_json::json!({ "passed": failed == 0, "scenarios": scenarios }))
             }
-            Format::Junit => print(junit::xml(reports)?),
+            Format::Junit => print(junit::xml(reports.iter().map(junit::case))?),
         }
     }
-}
-
-fn write(path: Option<&Path>, contents: impl Fn(&mut BufWriter<File>) -> io::Result<()>) -> Result<(), Failure> {
-    let Some(path) = path else { return Ok(()) };
-    File::create(path).and_then(|file| contents(&mut BufWriter::new(file))).map_err(Failure::writing(path))
 }

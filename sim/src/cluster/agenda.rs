@@ -76,7 +76,7 @@ impl Agenda {
     }
 
     /// Notes something that may cost a leader its lease.
-    pub(super) fn note_upset(&mut self, now: Time) {
+    pub(super) fn note_fault(&mut self, now: Time) {
         self.election_ends = now + LONGEST_FAIL_OVER;
     }
 
@@ -98,6 +98,14 @@ impl Agenda {
 
     pub(super) fn has_work(&self, now: Time) -> bool {
         !self.in_flight.is_empty() || self.timers.iter().any(|(slot, timer)| self.is_awaited(*slot, timer, now))
+    }
+
+    pub(super) fn next_work(&self) -> Option<Time> {
+        let is_work = |timer: &Timer| {
+            timer.purpose == Purpose::Work
+                && matches!(&timer.occurrence, Occurrence::Alarm(ring) if ring.strong_count() > 0)
+        };
+        self.timers.iter().find(|(_, timer)| is_work(timer)).map(|((at, _), _)| *at)
     }
 
     fn is_awaited(&self, (at, serial): Slot, timer: &Timer, now: Time) -> bool {

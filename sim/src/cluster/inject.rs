@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use towtank_apiserver::{Str, format_str};
-use towtank_controllers::Purpose;
+use towtank_controllers::{CONTROLLERS, Controller, Purpose};
 
-use super::Cluster;
 use super::agenda::Occurrence;
 use super::faults::{Fault, InForce, Order, Trigger};
+use super::{Cluster, Party};
 use crate::trace::Happening;
 
 impl Cluster {
@@ -35,11 +35,11 @@ impl Cluster {
                 "`{order}` never struck: it waited for `{pattern}` to succeed, which it did {matched} of {nth} times"
             )
         }));
-        self.end(|_| true);
+        self.expire(|_| true);
     }
 
     /// Lifts faults that no step undoes, and so says in the trace what has ended.
-    pub(super) fn end(&self, is_over: impl Fn(&InForce) -> bool) {
+    pub(super) fn expire(&self, is_over: impl Fn(&InForce) -> bool) {
         let is_spent = |it: &InForce| matches!(it.fault, Fault::Fail { times, .. } if it.strikes == times);
         let ended: Vec<_> = self
             .world()
@@ -54,13 +54,13 @@ impl Cluster {
     }
 
     fn announce(&self, order: &Order) {
-        self.upset(format_str!("{order}"));
+        self.note_fault(format_str!("{order}"));
     }
 
-    pub(super) fn upset(&self, how: Str) {
+    pub(super) fn note_fault(&self, how: Str) {
         let world = &mut *self.world();
         world.record(Happening::Fault(how));
-        world.agenda.note_upset(world.now);
+        world.agenda.note_note_fault(world.now);
         world.disturb();
     }
 
@@ -88,20 +88,36 @@ impl Cluster {
         let lifted: Vec<_> = self.world().faults.in_force.extract_if(.., |it| is_over(it)).collect();
         for InForce { id, fault, strikes } in lifted {
             self.world().agenda.cancel_end_of(id);
+            if let Some(why) = self.why_idle(&fault, strikes) {
+                self.world().notes.push(format!("`{}` never struck: {why}", Order::Inject(fault.clone(), None)));
+            }
             match fault {
                 Fault::Crash(process) if !self.world().faults.has(&fault) => self.start_process(process),
                 Fault::Freeze(server) => self.world().freeze_or_thaw(server),
                 Fault::Route(process, _) => self.world().close_streams_of(process),
                 Fault::Pause(party) => self.world().note_resumed(party),
-                Fault::Fail { .. } if strikes == 0 => {
-                    self.world()
-                        .notes
-                        .push(format!("`{}` never struck: no request matched", Order::Inject(fault, None)));
-                }
                 _ => {}
             }
         }
         self.tasks.reconsider_paused();
         self.world().resend_waiting();
+    }
+
+    /// Why a fault that is being lifted has had no effect.
+    fn why_idle(&self, fault: &Fault, strikes: u32) -> Option<String> {
+        match *fault {
+            Fault::Fail { .. } if strikes == 0 => Some("no request matched before it was undone".into()),
+            Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => {
+                let followed = self.kinds_followed_by(process);
+                (!followed.is_empty() && !followed.contains(&kind))
+                    .then(|| format!("{process} does not watch that kind"))
+            }
+            Fault::Pause(Party::Controller(name)) => {
+                let is_among = |controller: &Controller| controller.name == name;
+                let is_off = CONTROLLERS.iter().any(is_among) && !self.config.controllers.iter().copied().any(is_among);
+                is_off.then(|| "that controller is switched off".into())
+            }
+            _ => None,
+        }
     }
 }

@@ -42,11 +42,18 @@ pub(crate) struct Config {
     pub(crate) lock: Option<Lock>,
     pub(crate) controllers: Vec<&'static Controller>,
     pub(crate) bugs: Bugs,
-    /// Whether messages take time, as chance has it.
-    pub(crate) has_latency: bool,
+    pub(crate) latency: Latency,
     pub(crate) keeps_whole_trace: bool,
     /// How many messages and timers one call of `settle` or `run_until` may handle.
     pub(crate) max_events: u64,
+}
+
+/// How long messages take.
+#[derive(Clone, Copy)]
+pub(crate) enum Latency {
+    None,
+    Even,
+    Random,
 }
 
 /// Why a cluster was stopped.
@@ -77,7 +84,7 @@ impl Default for Config {
             lock: None,
             controllers: CONTROLLERS.iter().collect(),
             bugs: Bugs::default(),
-            has_latency: true,
+            latency: Latency::Random,
             keeps_whole_trace: false,
             max_events: u64::MAX,
         }
@@ -179,7 +186,7 @@ impl Cluster {
             }
             Occurrence::FaultEnd(id) => {
                 drop(world);
-                self.end(|fault| fault.id == id);
+                self.expire(|fault| fault.id == id);
             }
         }
     }

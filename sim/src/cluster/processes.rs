@@ -62,14 +62,14 @@ impl Cluster {
     }
 
     pub(crate) fn kinds_followed_by(&self, id: ProcessId) -> Vec<Kind> {
-        self.processes.borrow().get(&id).into_iter().flat_map(Process::caches).map(|(kind, ..)| kind).collect()
+        self.processes.borrow().get(&id).map(Process::kinds).unwrap_or_default()
     }
 
     /// Returns whether there were any.
     pub(super) fn restart_exited(&self) -> bool {
         let exits = std::mem::take(&mut self.world().exits);
         for (process, why) in &exits {
-            self.upset(format_str!("{process} exits and starts again, as {why}"));
+            self.note_fault(format_str!("{process} exits and starts again, as {why}"));
             self.stop_process(*process);
             self.start_process(*process);
         }

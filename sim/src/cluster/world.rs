@@ -14,7 +14,7 @@ use super::faults::Faults;
 use super::network::Message;
 use super::streams::Stream;
 use super::watch_cache::Frozen;
-use super::{Actor, ApiServer, Config, Party, ProcessId, Stop};
+use super::{Actor, ApiServer, Config, Latency, Party, ProcessId, Stop};
 use crate::invariants::{Checks, Verdict, Write};
 use crate::trace::{Call, Happening, Trace};
 
@@ -28,7 +28,7 @@ pub(crate) struct World {
     /// For the watches that were opened from outside.
     pub(crate) outside_events: Vec<(WatchId, Event)>,
     pub(super) rng: Rng,
-    pub(super) has_latency: bool,
+    pub(super) latency: Latency,
     pub(super) agenda: Agenda,
     pub(super) faults: Faults,
     pub(super) processes: Table<ProcessId, ProcessState>,
@@ -76,7 +76,7 @@ impl World {
             notes: Vec::new(),
             outside_events: Vec::new(),
             rng,
-            has_latency: config.has_latency,
+            latency: config.latency,
             agenda: Agenda::default(),
             faults: Faults::default(),
             processes: Table::default(),
@@ -98,14 +98,24 @@ impl World {
         self.processes.entry(id).or_default()
     }
 
+    /// How far off the next piece of work is that `settle` does not wait for.
+    pub(crate) fn far_off_work(&self) -> Option<Duration> {
+        self.agenda.next_work().filter(|_| !self.agenda.has_work(self.now)).map(|at| at - self.now)
+    }
+
     /// The version that each of a process's caches has reached.
     pub(crate) fn cached_by(&self, id: ProcessId) -> Table<Kind, u64> {
         self.processes.get(&id).map(|process| process.cached.clone()).unwrap_or_default()
     }
 
-    /// A time that is so many microseconds from now, as chance has it.
+    /// A time that is so many microseconds from now.
     pub(super) fn after(&mut self, micros: Range<u64>) -> Time {
-        if self.has_latency { self.now + Duration::from_micros(self.rng.u64(micros)) } else { self.now }
+        self.now
+            + Duration::from_micros(match self.latency {
+                Latency::None => 0,
+                Latency::Even => micros.start.midpoint(micros.end),
+                Latency::Random => self.rng.u64(micros),
+            })
     }
 
     pub(crate) fn record(&mut self, what: Happening) -> u64 {

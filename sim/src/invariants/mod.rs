@@ -81,6 +81,11 @@ pub(crate) trait Invariant {
     fn at_rest(&self, _rest: &Rest) -> Verdict {
         Ok(())
     }
+
+    /// Whether it has had nothing to judge, which hints at a mistake in it.
+    fn is_idle(&self) -> bool {
+        false
+    }
 }
 
 /// A write that has just been committed.
@@ -114,6 +119,8 @@ pub(crate) struct Violation {
     pub(crate) subjects: Vec<(Kind, Key)>,
     /// A kind of which there are too many or too few, so that its story is of all that came and went.
     pub(crate) wanted_kind: Option<Kind>,
+    /// Whether the check itself is at fault, as when its CEL cannot be evaluated. That reproduces nothing.
+    pub(crate) is_mistake: bool,
     /// The trace entry of the write that broke the invariant.
     pub(crate) culprit: Option<u64>,
 }
@@ -164,6 +171,10 @@ impl Checks {
         if status.is(Reason::Forbidden) || status.is(Reason::Invalid) {
             self.refused.insert(owner.uid.clone());
         }
+    }
+
+    pub(crate) fn idle(&self) -> impl Iterator<Item = &Str> {
+        self.invariants.iter().filter(|(_, it)| it.is_idle()).map(|(name, _)| name)
     }
 
     pub(crate) fn forget_refusals(&mut self) {

@@ -42,7 +42,9 @@ impl Goal {
     pub(crate) fn is_met_by(&self, run: &Run) -> bool {
         match self {
             Goal::Pass => run.failure.is_none(),
-            Goal::Violate(invariant) => run.failure.as_ref().is_some_and(|it| it.violation.invariant == *invariant),
+            Goal::Violate(invariant) => {
+                run.failure.as_ref().is_some_and(|it| it.violation.invariant == *invariant && !it.violation.is_mistake)
+            }
         }
     }
 }

@@ -156,12 +156,16 @@ impl Rendering<'_> {
             page.lines(FAINT, "  ", wrapped(&self.0.description, WIDTH));
             page.lines(PLAIN, "  ", wrapped(&format!("{clean}{with}, {wanted} {outcome}"), WIDTH));
         }
-        let Some(Failure { violation, place, story, view }) = &run.failure else { return };
+        let Some(Failure { violation, place, story, view, upstream }) = &run.failure else { return };
         page.gap().put(BAD, format!("  {}: ", violation.invariant)).line(BOLD, &violation.message);
         page.lines(PLAIN, "    ", &violation.details);
         page.line(FAINT, place.as_ref().map_or("  after the last step".into(), |place| format!("  at {place}"))).gap();
         tell_story(story, page);
         view.iter().for_each(|view| tell_view(view, page));
+        if let (Some(known), Goal::Pass) = (upstream, goal) {
+            let text = format!("Kubernetes does this too: {}. See towtank's {}", known.cause, known.scenario);
+            page.gap().lines(FAULT, "  ", wrapped(&text, WIDTH));
+        }
         page.gap().put(PLAIN, "  Repeat: ").line(BOLD, self.command(run));
     }
 

@@ -3,15 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Object, Registry, Time};
+use towtank_apiserver::{Json, Object, Registry, Time, format_duration};
 use towtank_controllers::Bugs;
 
 use super::stale::{View, view_behind};
 use super::story::{Line, story};
-use crate::cluster::{Cluster, EPOCH};
+use crate::cluster::EPOCH;
 use crate::input::Place;
 use crate::invariants::Violation;
+use crate::scenario::Played;
 use crate::trace::{Entry, Stats};
+use crate::upstream::{Known, recognise};
 
 pub(crate) struct Run {
     pub(super) bugs: Bugs,
@@ -32,15 +34,23 @@ pub(super) struct Failure {
     pub(super) place: Option<Place>,
     pub(super) story: Vec<Line>,
     pub(super) view: Option<View>,
+    pub(super) upstream: Option<&'static Known>,
 }
 
 impl Run {
-    pub(crate) fn of(cluster: &Cluster, violation: Option<Violation>, place: Option<&Place>) -> Run {
+    pub(crate) fn of(played: Played) -> Run {
+        let upstream = recognise(&played).filter(|_| played.cluster.config().bugs == Bugs::default());
+        let Played { cluster, violation, place, .. } = played;
         let world = &mut *cluster.world();
+        if let Some(wait) = world.far_off_work().filter(|_| violation.as_ref().is_some_and(|it| it.culprit.is_none())) {
+            let wait = format_duration(Duration::from_secs(wait.as_secs() + 1));
+            world.notes.push(format!("more is due within {wait}, which is too far off for `settle`; use `advance`"));
+        }
         let failure = violation.map(|violation| Failure {
             story: story(world, &violation),
             view: view_behind(world, &violation, |process| cluster.kinds_followed_by(process)),
-            place: place.cloned(),
+            place,
+            upstream,
             violation,
         });
         let server = &world.server;

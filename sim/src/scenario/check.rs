@@ -1,7 +1,6 @@
 //! Everything about a scenario that can be known to be wrong before it runs.
 
 use towtank_apiserver::{Kind, Part, Registry, Resource};
-use towtank_controllers::{Bugs, Controller};
 
 use super::format::{Action, File, Invariant, PatchStep, Step};
 use super::manifests::{self, DEFINITION, check_field_names, check_partial, unknown_kind};
@@ -14,13 +13,6 @@ use crate::invariants::BUILT_IN;
 
 const MOST_REPLICAS: usize = 9;
 
-/// What the names in a file stand for.
-pub(super) struct Plan {
-    pub(super) controllers: Vec<&'static Controller>,
-    pub(super) bugs: Bugs,
-    pub(super) reproducing_bugs: Bugs,
-}
-
 struct Checker<'a> {
     file: &'a File,
     registry: Registry,
@@ -28,7 +20,7 @@ struct Checker<'a> {
     custom_kinds: Vec<String>,
 }
 
-pub(super) fn check(file: &File, root: &Node) -> Result<Plan, Error> {
+pub(super) fn check(file: &File, root: &Node) -> Result<(), Error> {
     let within = |key| move |error: Error| error.within(root.nearest(key));
     let checker = Checker { file, registry: Registry::default(), custom_kinds: custom_kinds(file) };
     checker.cluster(root.nearest("cluster"))?;
@@ -40,19 +32,13 @@ pub(super) fn check(file: &File, root: &Node) -> Result<Plan, Error> {
         let body = node.nearest("action").entries().first().map_or(node, |(_, body)| body);
         checker.step(step, body).map_err(|error| error.within(node))?;
     }
-    let reproducing = file.reproduces.iter().flat_map(|reproduces| &reproduces.bugs);
-    Ok(Plan {
-        controllers: controllers_named(&file.cluster.controllers).map_err(within("cluster"))?,
-        bugs: bugs_named(&file.bugs).map_err(within("bugs"))?,
-        reproducing_bugs: bugs_named(file.bugs.iter().chain(reproducing)).map_err(within("reproduces"))?,
-    })
+    controllers_named(&file.cluster.controllers).map_err(within("cluster"))?;
+    bugs_named(&file.bugs).map_err(within("bugs"))?;
+    bugs_named(file.reproduces.iter().flat_map(|it| &it.bugs)).map_err(within("reproduces")).map(drop)
 }
 
 fn custom_kinds(file: &File) -> Vec<String> {
-    let applied = file
-        .steps
-        .iter()
-        .flat_map(|step| if let Action::Apply(manifests) = &step.action { &manifests[..] } else { &[] });
+    let applied = file.steps.iter().flat_map(Step::manifests);
     let definitions = applied.map(|manifest| &manifest.object).filter(|object| object["kind"].str() == DEFINITION);
     let names = definitions.flat_map(|definition| {
         let names = &definition["spec"]["names"];
@@ -131,15 +117,21 @@ impl Checker<'_> {
                     "`delete` needs either `name` or `selector`",
                 )
             }
-            Action::Expect(expect) => match (self.resource(&expect.kind)?, body.get("match")) {
-                (Some(resource), Some(partial)) => check_partial(partial, resource),
-                _ => Ok(()),
-            },
+            Action::Expect(expect) => self.expect(&expect.kind, body),
             _ => {
                 let kind = |text: &str| Ok(self.resource(text)?.map_or(Kind { name: "", group: "" }, |it| it.kind));
                 Names { cluster: &self.file.cluster, kind: &kind }.order(step).map(drop)
             }
         }
+    }
+
+    fn expect(&self, kind: &str, body: &Node) -> Result<(), Error> {
+        if let Some((key, _)) = body.entries().iter().find(|(_, value)| value.is_null()) {
+            return Err(key.error(format!("`{}` has no value, and would check nothing", key.text())));
+        }
+        self.resource(kind)?
+            .zip(body.get("match"))
+            .map_or(Ok(()), |(resource, partial)| check_partial(partial, resource))
     }
 
     fn patch(&self, patch: &PatchStep, body: &Node, is_refused: bool) -> Result<(), Error> {

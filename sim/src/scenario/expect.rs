@@ -37,8 +37,7 @@ pub(super) fn check(expect: &Expect, server: &Server) -> Verdict {
             return Err(violation);
         }
     }
-    let failure = expect.that.as_ref().and_then(|condition| condition.check(&selected).err());
-    failure.map_or(Ok(()), |why| Err(Violation::about(selected.objects(), why)))
+    expect.that.iter().try_for_each(|condition| condition.check(&selected)).map_err(|unmet| unmet.about(&selected))
 }
 
 struct Difference {

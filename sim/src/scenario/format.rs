@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use towtank_apiserver::{Json, Part, Propagation, Selector, Verb, parse_duration};
+use serde::{Deserialize, Serialize};
+use towtank_apiserver::{Json, Part, Propagation, Selector, Verb, format_duration, parse_duration};
 
 use crate::condition::Condition;
 use crate::input::Place;
 
-pub(super) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
+const VERBS: [&str; 7] = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /// A towtank scenario.
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Scenario")]
-pub(super) struct File {
+pub(crate) struct File {
     /// For editors: where this schema is.
     #[serde(rename = "$schema")]
     _schema: Option<String>,
@@ -24,50 +25,63 @@ pub(super) struct File {
     #[schemars(range(min = 1, max = VERSION))]
     _version: Option<u32>,
     /// By default, the name of the file.
-    pub(super) name: Option<String>,
+    pub(crate) name: Option<String>,
     /// One or two sentences on what this shows.
-    pub(super) description: Option<String>,
+    pub(crate) description: Option<String>,
     /// Chooses the delays of messages, and generated names.
     #[serde(default)]
-    pub(super) seed: u64,
+    pub(crate) seed: u64,
     #[serde(default)]
-    pub(super) cluster: Shape,
+    pub(crate) schedule: Schedule,
+    #[serde(default)]
+    pub(crate) cluster: ClusterSpec,
     /// Guards that are off in every run of this file. See `towtank list bugs`.
     #[serde(default)]
-    pub(super) bugs: Vec<String>,
-    pub(super) reproduces: Option<Reproduces>,
+    pub(crate) bugs: Vec<String>,
+    pub(crate) reproduces: Option<Reproduces>,
     /// The file's own invariants, beside the built-in ones.
     #[serde(default)]
-    pub(super) invariants: Vec<Invariant>,
+    pub(crate) invariants: Vec<Invariant>,
     /// Built-in invariants to leave out. See `towtank list invariants`.
     #[serde(default)]
-    pub(super) ignore: Vec<String>,
+    pub(crate) ignore: Vec<String>,
     /// How many messages and timers one step may take, by default 1000000.
-    pub(super) max_events: Option<u64>,
-    pub(super) steps: Vec<Step>,
+    pub(crate) max_events: Option<u64>,
+    pub(crate) steps: Vec<Step>,
+}
+
+/// How long messages take.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Schedule {
+    /// As the seed has it.
+    #[default]
+    Random,
+    /// Each the same time.
+    Calm,
 }
 
 /// What the cluster is made of.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Cluster")]
-pub(super) struct Shape {
-    pub(super) nodes: usize,
-    pub(super) api_servers: usize,
+pub(crate) struct ClusterSpec {
+    pub(crate) nodes: usize,
+    pub(crate) api_servers: usize,
     /// More than one elect a leader. `controller-manager` leads first.
-    pub(super) controller_managers: usize,
+    pub(crate) controller_managers: usize,
     /// What the controller managers elect on, even if there is only one. By default a Lease.
-    pub(super) leader_election: Option<LockKind>,
+    pub(crate) leader_election: Option<LockKind>,
     /// `all`, `none`, names, and `-name` to leave one out. See `towtank list controllers`.
-    pub(super) controllers: Vec<String>,
+    pub(crate) controllers: Vec<String>,
     /// Whether claims have a default StorageClass. Volumes are not simulated, so this has no effect.
     #[serde(rename = "storage")]
     _storage: bool,
 }
 
-impl Default for Shape {
-    fn default() -> Shape {
-        Shape {
+impl Default for ClusterSpec {
+    fn default() -> ClusterSpec {
+        ClusterSpec {
             nodes: 3,
             api_servers: 1,
             controller_managers: 1,
@@ -78,8 +92,8 @@ impl Default for Shape {
     }
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-pub(super) enum LockKind {
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+pub(crate) enum LockKind {
     #[serde(alias = "lease")]
     Lease,
     #[serde(alias = "configmap")]
@@ -87,46 +101,46 @@ pub(super) enum LockKind {
 }
 
 /// Makes two runs: with every guard on all checks must pass, and with these off the invariant must be violated.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Reproduces {
+pub(crate) struct Reproduces {
     /// If there are none, there is one run, and it must violate.
     #[serde(default)]
-    pub(super) bugs: Vec<String>,
-    pub(super) violates: String,
+    pub(crate) bugs: Vec<String>,
+    pub(crate) violates: String,
 }
 
 /// A CEL expression over `items`, the selected objects.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(super) struct Invariant {
-    pub(super) name: String,
-    pub(super) kind: String,
-    pub(super) namespace: Option<String>,
-    pub(super) selector: Option<Labels>,
+pub(crate) struct Invariant {
+    pub(crate) name: String,
+    pub(crate) kind: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) selector: Option<Labels>,
     /// Must be true after each write to a selected object.
     #[schemars(with = "Option<String>")]
-    pub(super) always: Option<Condition>,
+    pub(crate) always: Option<Condition>,
     /// Must be true at the end of the run.
     #[schemars(with = "Option<String>")]
-    pub(super) at_rest: Option<Condition>,
+    pub(crate) at_rest: Option<Condition>,
 }
 
 /// A step as it is read: `load` first puts the ways of writing one into this form.
-#[derive(Deserialize)]
-pub(super) struct Step {
-    pub(super) action: Action,
-    pub(super) refused: Option<u16>,
+#[derive(Clone, Deserialize)]
+pub(crate) struct Step {
+    pub(crate) action: Action,
+    pub(crate) refused: Option<u16>,
     #[serde(rename = "for")]
-    pub(super) lasting: Option<Span>,
-    pub(super) after: Option<After>,
+    pub(crate) lasting: Option<Span>,
+    pub(crate) after: Option<After>,
     #[serde(skip)]
-    pub(super) place: Option<Place>,
+    pub(crate) place: Option<Place>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Action {
+pub(crate) enum Action {
     /// As `kubectl apply`: an object, the path of a file or folder, or a list of these.
     Apply(#[schemars(extend("type" = ["object", "string", "array"]), with = "serde_json::Value")] Vec<Manifest>),
     /// As `kubectl patch`, with one of `merge`, `strategic` and `json`.
@@ -171,159 +185,159 @@ pub(super) enum Action {
     Route(Route),
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize, Serialize)]
 #[serde(transparent)]
-pub(super) struct Manifest {
-    pub(super) object: Json,
+pub(crate) struct Manifest {
+    pub(crate) object: Json,
     #[serde(skip)]
-    pub(super) place: Option<Place>,
+    pub(crate) place: Option<Place>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Patch")]
-pub(super) struct PatchStep {
-    pub(super) kind: String,
-    pub(super) name: String,
-    pub(super) namespace: Option<String>,
+pub(crate) struct PatchStep {
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(super) subresource: Option<Part>,
+    pub(crate) subresource: Option<Part>,
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
-    pub(super) merge: Option<Json>,
+    pub(crate) merge: Option<Json>,
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
-    pub(super) strategic: Option<Json>,
+    pub(crate) strategic: Option<Json>,
     #[schemars(with = "Option<Vec<serde_json::Value>>")]
-    pub(super) json: Option<Vec<Json>>,
+    pub(crate) json: Option<Vec<Json>>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Scale {
-    pub(super) kind: String,
-    pub(super) name: String,
-    pub(super) namespace: Option<String>,
-    pub(super) replicas: i32,
+pub(crate) struct Scale {
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) replicas: i32,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub(super) struct Delete {
-    pub(super) kind: String,
-    pub(super) name: Option<String>,
-    pub(super) namespace: Option<String>,
-    pub(super) selector: Option<Labels>,
+pub(crate) struct Delete {
+    pub(crate) kind: String,
+    pub(crate) name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) selector: Option<Labels>,
     #[schemars(with = "Option<String>", extend("enum" = ["background", "foreground", "orphan"]))]
-    pub(super) cascade: Option<Propagation>,
+    pub(crate) cascade: Option<Propagation>,
     /// In seconds. With 0 the object goes at once.
-    pub(super) grace_period: Option<u32>,
+    pub(crate) grace_period: Option<u32>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Expect {
-    pub(super) kind: String,
-    pub(super) name: Option<String>,
-    pub(super) namespace: Option<String>,
-    pub(super) selector: Option<Labels>,
+pub(crate) struct Expect {
+    pub(crate) kind: String,
+    pub(crate) name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) selector: Option<Labels>,
     /// Without it, there must be at least one.
-    pub(super) count: Option<usize>,
+    pub(crate) count: Option<usize>,
     /// A partial object that every selected object must contain.
     #[serde(rename = "match")]
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
-    pub(super) partial: Option<Json>,
+    pub(crate) partial: Option<Json>,
     /// CEL over `items`, the selected objects.
     #[schemars(with = "Option<String>")]
-    pub(super) that: Option<Condition>,
+    pub(crate) that: Option<Condition>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Feed {
-    pub(super) process: String,
-    pub(super) kind: String,
+pub(crate) struct Feed {
+    pub(crate) process: String,
+    pub(crate) kind: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Process", extend("type" = ["object", "string"]))]
-pub(super) struct Whom {
-    pub(super) process: String,
+pub(crate) struct Whom {
+    pub(crate) process: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("type" = ["object", "string"]))]
-pub(super) struct Link {
-    pub(super) process: String,
+pub(crate) struct Link {
+    pub(crate) process: String,
     /// Only the requests and watches of this kind.
-    pub(super) kind: Option<String>,
+    pub(crate) kind: Option<String>,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Server", extend("type" = ["object", "string"]))]
-pub(super) struct WhichServer {
+pub(crate) struct WhichServer {
     #[serde(alias = "process", alias = "apiServer")]
-    pub(super) server: String,
+    pub(crate) server: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Route {
+pub(crate) struct Route {
     /// A process, or `user` for the steps' own requests.
-    pub(super) process: String,
-    pub(super) to: String,
+    pub(crate) process: String,
+    pub(crate) to: String,
 }
 
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Fail {
+pub(crate) struct Fail {
     /// A process, or one controller.
-    pub(super) process: Option<String>,
+    pub(crate) process: Option<String>,
+    #[schemars(with = "Option<String>", extend("enum" = VERBS))]
+    pub(crate) verb: Option<Verb>,
+    pub(crate) kind: Option<String>,
+    pub(crate) name: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(super) verb: Option<Verb>,
-    pub(super) kind: Option<String>,
-    pub(super) name: Option<String>,
-    #[schemars(with = "Option<String>")]
-    pub(super) subresource: Option<Part>,
+    pub(crate) subresource: Option<Part>,
     /// By default 500.
     #[schemars(range(min = 400, max = 599))]
-    pub(super) code: Option<u16>,
+    pub(crate) code: Option<u16>,
     /// By default 1.
-    pub(super) times: Option<u32>,
+    pub(crate) times: Option<u32>,
     /// The write happens, and only the reply is lost.
     #[serde(default)]
-    pub(super) committed: bool,
+    pub(crate) committed: bool,
 }
 
 /// Arms the fault, to strike just after this request succeeds.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct After {
+pub(crate) struct After {
     /// A process, or one controller.
-    pub(super) process: Option<String>,
+    pub(crate) process: Option<String>,
     /// By default, any write.
+    #[schemars(with = "Option<String>", extend("enum" = VERBS))]
+    pub(crate) verb: Option<Verb>,
+    pub(crate) kind: Option<String>,
+    pub(crate) name: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(super) verb: Option<Verb>,
-    pub(super) kind: Option<String>,
-    pub(super) name: Option<String>,
-    #[schemars(with = "Option<String>")]
-    pub(super) subresource: Option<Part>,
+    pub(crate) subresource: Option<Part>,
     /// By default 1.
-    pub(super) nth: Option<u32>,
+    pub(crate) nth: Option<u32>,
 }
 
 /// A duration, such as `250ms`, `10s` or `1h30m`.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(try_from = "Json")]
-#[schemars(with = "String", rename = "Duration")]
-pub(super) struct Span(pub(super) Duration);
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "Json", into = "String")]
+#[schemars(with = "String", rename = "Duration", extend("pattern" = "^[0-9]"))]
+pub(crate) struct Span(pub(crate) Duration);
 
 /// A label selector, such as `app=web,tier!=db`.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
 #[schemars(with = "String", rename = "Selector")]
-pub(super) struct Labels(pub(super) Selector);
+pub(crate) struct Labels(pub(crate) Selector);
 
 /// A hundred years.
 const LONGEST: Duration = Duration::from_hours(100 * 365 * 24);
@@ -348,18 +362,20 @@ impl TryFrom<String> for Labels {
     }
 }
 
-pub(super) const WRITES: &[&str] = &["apply", "patch", "scale", "delete"];
-pub(super) const FAULTS: &[&str] =
-    &["hold", "disconnect", "crash", "restart", "pause", "partition", "fail", "freeze", "route"];
-pub(super) const UNDOINGS: &[&str] = &["release", "start", "resume", "repair", "thaw"];
-pub(super) const OTHER_STEPS: &[&str] = &["settle", "advance", "expect"];
+impl From<Span> for String {
+    fn from(span: Span) -> String {
+        format_duration(span.0)
+    }
+}
 
-/// The keys that may stand beside the name of a step, or among its own.
-pub(super) fn modifiers_of(step: &str) -> &'static [&'static str] {
-    match step {
-        _ if WRITES.contains(&step) => &["refused"],
-        _ if FAULTS.contains(&step) => &["for", "after"],
-        _ if UNDOINGS.contains(&step) => &["after"],
-        _ => &[],
+impl From<Labels> for String {
+    fn from(labels: Labels) -> String {
+        labels.0.to_string()
+    }
+}
+
+impl ClusterSpec {
+    pub(crate) fn has_election(&self) -> bool {
+        self.controller_managers > 1 || self.leader_election.is_some()
     }
 }

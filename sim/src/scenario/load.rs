@@ -4,7 +4,8 @@ use std::path::Path;
 
 use towtank_apiserver::Json;
 
-use super::format::{Action, FAULTS, File, OTHER_STEPS, UNDOINGS, VERSION, WRITES, modifiers_of};
+use super::format::{Action, File, VERSION};
+use super::step_names::{FAULTS, OTHER_STEPS, UNDOINGS, WRITES, modifiers_of};
 use super::{Scenario, check, manifests};
 use crate::input::{Error, Node, Reader, Value, files_under};
 
@@ -75,10 +76,10 @@ pub(super) fn build(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> R
     }
     let mut file: File = root.deserialize()?;
     note_places(&mut file, &root);
-    let plan = check::check(&file, &root)?;
+    check::check(&file, &root)?;
     let stem = || path.file_stem().map_or_else(|| path.to_string_lossy(), |stem| stem.to_string_lossy()).into_owned();
     let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    Ok(Scenario { name: file.name.clone().unwrap_or_else(stem), path: path.into(), inputs, is_plain, file, plan })
+    Ok(Scenario { name: file.name.clone().unwrap_or_else(stem), path: path.into(), inputs, is_plain, file })
 }
 
 /// Puts every way of writing a step into one form: `{action: {NAME: BODY}, refused, for, after}`.

@@ -2,24 +2,26 @@
 
 mod check;
 mod expect;
-mod format;
+pub(crate) mod format;
 mod load;
 mod manifests;
 mod orders;
 mod owner_lookup;
 mod play;
+mod save;
 mod schema;
+mod step_names;
 mod writes;
 
 use std::path::{Path, PathBuf};
 
-use self::check::Plan;
 use self::format::{File, Labels};
 pub use self::load::load_all;
+pub(crate) use self::play::{Manner, Played, play};
 pub use self::schema::schema;
 use crate::catalog::bugs_named;
 use crate::input::{Error, Reader};
-use crate::report::{Goal, Report};
+use crate::report::{Goal, Report, Run};
 use crate::selection::Selection;
 
 /// What a failed `expect`, or a write with an unexpected answer, counts as a violation of.
@@ -32,14 +34,13 @@ pub const STARTER: &str = include_str!("starter.yaml");
 
 /// Steps and faults to put a cluster through, and what must hold meanwhile.
 pub struct Scenario {
-    name: String,
+    pub(crate) name: String,
     path: PathBuf,
     /// Every file that it was read from, by its canonical path.
     inputs: Vec<PathBuf>,
     /// Whether it is just Kubernetes manifests.
     is_plain: bool,
-    file: File,
-    plan: Plan,
+    pub(crate) file: File,
 }
 
 /// How one run of a scenario differs from what its file says.
@@ -98,13 +99,16 @@ impl Scenario {
         let seed = options.seed.unwrap_or(self.file.seed);
         let reproduces = self.file.reproduces.as_ref().filter(|_| options.bugs.is_empty());
         let mut runs = Vec::new();
-        if reproduces.is_none_or(|_| self.plan.reproducing_bugs != self.plan.bugs) {
-            let bugs = bugs_named(self.file.bugs.iter().chain(&options.bugs))?;
-            runs.push((Goal::Pass, play::play(self, seed, bugs, options)?));
+        let run_with = |more_bugs: &[String]| {
+            let bugs = bugs_named(self.file.bugs.iter().chain(more_bugs))?;
+            play(&self.file, Manner { seed, bugs, keeps_trace: options.keeps_trace, bears_surprises: false })
+                .map(Run::of)
+        };
+        if reproduces.is_none_or(|it| !it.bugs.iter().all(|bug| self.file.bugs.contains(bug))) {
+            runs.push((Goal::Pass, run_with(&options.bugs)?));
         }
         if let Some(reproduces) = reproduces.filter(|_| runs.iter().all(|(goal, run)| goal.is_met_by(run))) {
-            let run = play::play(self, seed, self.plan.reproducing_bugs, options)?;
-            runs.push((Goal::Violate(reproduces.violates.clone()), run));
+            runs.push((Goal::Violate(reproduces.violates.clone()), run_with(&reproduces.bugs)?));
         }
         let description = self.file.description.clone().unwrap_or_default();
         Ok(Report {

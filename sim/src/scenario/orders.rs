@@ -5,13 +5,13 @@ use std::time::Duration;
 use towtank_apiserver::{Kind, Str};
 use towtank_controllers::{CONTROLLERS, INFORMER, REFLECTOR, kubelet, leader_election};
 
-use super::format::{Action, After, Fail, Shape, Step};
+use super::format::{Action, After, ClusterSpec, Fail, Step};
 use crate::cluster::{ApiServer, Fault, Order, Party, Pattern, ProcessId, Trigger, processes};
 use crate::input::Error;
 
 /// What names mean in one cluster.
 pub(super) struct Names<'a> {
-    pub(super) cluster: &'a Shape,
+    pub(super) cluster: &'a ClusterSpec,
     pub(super) kind: &'a dyn Fn(&str) -> Result<Kind, Error>,
 }
 
@@ -36,13 +36,17 @@ impl Names<'_> {
             }
             Action::Route(route) => Fault::Route(self.process(&route.process)?, self.server(&route.to)?),
             Action::Fail(fail) => self.failure(fail)?,
-            _ => return Ok(None),
+            Action::Apply(_)
+            | Action::Patch(_)
+            | Action::Scale(_)
+            | Action::Delete(_)
+            | Action::Settle
+            | Action::Advance(_)
+            | Action::Expect(_) => return Ok(None),
         };
         let lasting = step.lasting.map(|span| span.0);
         let order = match step.action {
-            Action::Release(_) | Action::Start(_) | Action::Resume(_) | Action::Repair(_) | Action::Thaw(_) => {
-                Order::Undo(fault)
-            }
+            _ if step.is_undoing() => Order::Undo(fault),
             Action::Restart(_) => Order::Inject(fault, lasting.or(Some(Duration::ZERO))),
             _ => Order::Inject(fault, lasting),
         };

@@ -1,16 +1,17 @@
 //! One run of a scenario's steps on a fresh cluster.
 
-use towtank_apiserver::{Request, Server};
+use towtank_apiserver::{Key, Kind, Request, Server, Status};
 use towtank_controllers::Bugs;
 use towtank_controllers::leader_election::Lock;
 
-use super::format::{Action, LockKind, Step};
+use super::format::{Action, Delete, Expect, File, LockKind, Schedule, Step};
 use super::orders::Names;
-use super::{EXPECT, Options, SETTLE, Scenario, expect, selection, writes};
-use crate::cluster::{Cluster, Config, Stop};
+use super::{EXPECT, SETTLE, expect, selection, writes};
+use crate::catalog::controllers_named;
+use crate::cluster::{Cluster, Config, Latency, Stop};
 use crate::input::{Error, Place};
 use crate::invariants::{Custom, Moment, Violation};
-use crate::report::{Run, busy};
+use crate::report::busy;
 use crate::trace::Happening;
 
 const MAX_EVENTS: u64 = 1_000_000;
@@ -21,66 +22,102 @@ enum Halt {
     BadInput(Error),
 }
 
-struct Player<'a> {
-    scenario: &'a Scenario,
-    cluster: Cluster,
-    /// Of the step, or the manifest, that is being carried out.
-    place: Option<&'a Place>,
+/// What a run needs to know beside the file.
+pub(crate) struct Manner {
+    pub(crate) seed: u64,
+    pub(crate) bugs: Bugs,
+    pub(crate) keeps_trace: bool,
+    /// Whether to go on when the server does not answer a write as its step says. No `expect` is checked after that.
+    pub(crate) bears_surprises: bool,
 }
 
-pub(super) fn play(scenario: &Scenario, seed: u64, bugs: Bugs, options: &Options) -> Result<Run, Error> {
-    let shape = &scenario.file.cluster;
+/// A cluster whose run is over.
+pub(crate) struct Played {
+    pub(crate) cluster: Cluster,
+    pub(crate) violation: Option<Violation>,
+    /// Of the step or the manifest at which it stopped, unless that was after the last.
+    pub(crate) place: Option<Place>,
+    steps_begun: usize,
+    /// The steps that were answered otherwise than they say, each with the code of its refusal.
+    surprises: Vec<(usize, Option<u16>)>,
+}
+
+struct Player<'a> {
+    file: &'a File,
+    cluster: Cluster,
+    place: Option<&'a Place>,
+    steps_begun: usize,
+    surprises: Option<Vec<(usize, Option<u16>)>>,
+}
+
+pub(crate) fn play(file: &File, manner: Manner) -> Result<Played, Error> {
+    let spec = &file.cluster;
+    let lock = if matches!(spec.leader_election, Some(LockKind::ConfigMap)) { Lock::ConfigMap } else { Lock::Lease };
     let cluster = Cluster::new(Config {
-        seed,
-        bugs,
-        nodes: shape.nodes,
-        controller_managers: shape.controller_managers,
-        lock: match shape.leader_election {
-            Some(LockKind::ConfigMap) => Some(Lock::ConfigMap),
-            lock => (lock.is_some() || shape.controller_managers > 1).then_some(Lock::Lease),
-        },
-        controllers: scenario.plan.controllers.clone(),
-        keeps_whole_trace: options.keeps_trace,
-        max_events: scenario.file.max_events.unwrap_or(MAX_EVENTS),
+        seed: manner.seed,
+        bugs: manner.bugs,
+        nodes: spec.nodes,
+        controller_managers: spec.controller_managers,
+        lock: spec.has_election().then_some(lock),
+        controllers: controllers_named(&spec.controllers)?,
+        latency: if file.schedule == Schedule::Calm { Latency::Even } else { Latency::Random },
+        keeps_whole_trace: manner.keeps_trace,
+        max_events: file.max_events.unwrap_or(MAX_EVENTS),
         ..Config::default()
     });
-    let mut player = Player { scenario, cluster, place: None };
+    let mut player =
+        Player { file, cluster, place: None, steps_begun: 0, surprises: manner.bears_surprises.then(Vec::new) };
     player.add_invariants();
     let violation = match player.play() {
         Ok(()) => None,
         Err(Halt::Failed(violation)) => Some(*violation),
         Err(Halt::BadInput(error)) => {
-            let place = player.place.or(scenario.file.steps.last().and_then(|step| step.place.as_ref()));
+            let place = player.place.or(file.steps.iter().rev().find_map(|step| step.place.as_ref()));
             return Err(place.into_iter().fold(error, Error::at));
         }
     };
-    Ok(Run::of(&player.cluster, violation, player.place))
+    let Player { cluster, place, steps_begun, surprises, .. } = player;
+    Ok(Played { cluster, violation, place: place.cloned(), steps_begun, surprises: surprises.unwrap_or_default() })
+}
+
+impl Played {
+    /// Makes the file say what happened, so that it runs the same way without bearing surprises.
+    pub(crate) fn bring_in_line(&self, file: &mut File) {
+        file.steps.truncate(self.steps_begun);
+        self.surprises.iter().for_each(|(index, code)| file.steps[*index].refused = *code);
+        if let Some((first, _)) = self.surprises.first() {
+            file.steps.extract_if(*first.., |step| matches!(step.action, Action::Expect(_))).for_each(drop);
+        }
+    }
 }
 
 impl<'a> Player<'a> {
     fn add_invariants(&self) {
-        let (file, checks) = (&self.scenario.file, &mut self.cluster.world().checks);
+        let (file, checks) = (self.file, &mut self.cluster.world().checks);
         checks.add_built_in(|name| !file.ignore.iter().any(|ignored| ignored == name));
         for own in &file.invariants {
             for (moment, condition) in [(Moment::Always, &own.always), (Moment::AtRest, &own.at_rest)] {
                 let selection = selection(&own.kind, &own.namespace, &None, &own.selector);
                 if let Some(condition) = condition.clone() {
-                    checks.add(&own.name, Custom { selection, condition, moment });
+                    checks.add(&own.name, Custom::new(selection, condition, moment));
                 }
             }
         }
     }
 
     fn play(&mut self) -> Result<(), Halt> {
-        for (step, number) in self.scenario.file.steps.iter().zip(1..) {
-            self.place = step.place.as_ref();
-            self.cluster.world().record(Happening::Step(number));
+        for step in &self.file.steps {
+            (self.place, self.steps_begun) = (step.place.as_ref(), self.steps_begun + 1);
+            self.cluster.world().record(Happening::Step(self.steps_begun));
             self.take(step)?;
         }
         self.place = None;
         self.cluster.heal();
         self.outcome(self.cluster.settle())?;
-        self.cluster.check_at_rest().map_err(Halt::Failed)
+        self.cluster.check_at_rest().map_err(Halt::Failed)?;
+        let world = &mut *self.cluster.world();
+        world.notes.extend(world.checks.idle().map(|name| format!("the invariant {name} never selected an object")));
+        Ok(())
     }
 
     fn take(&mut self, step: &'a Step) -> Result<(), Halt> {
@@ -91,26 +128,13 @@ impl<'a> Player<'a> {
             }),
             Action::Patch(patch) => self.write(step, self.look(|server| writes::patch(server, patch))),
             Action::Scale(scale) => self.write(step, self.look(|server| writes::scale(server, scale))),
-            Action::Delete(delete) => {
-                let requests = self.look(|server| writes::delete(server, delete));
-                if requests.is_empty() && step.refused.is_some() {
-                    return Err(unexpected("the server should have refused this, but it selects nothing".into()));
-                } else if requests.is_empty() {
-                    self.cluster
-                        .world()
-                        .notes
-                        .extend(self.place.map(|place| format!("the `delete` at {place} selected nothing")));
-                }
-                requests.into_iter().try_for_each(|request| self.write(step, request))
-            }
+            Action::Delete(delete) => self.delete(step, delete),
             Action::Settle => self.outcome(self.cluster.settle()),
             Action::Advance(span) => {
                 let end = self.cluster.world().now + span.0;
                 self.outcome(self.cluster.run_until(end))
             }
-            Action::Expect(wanted) => {
-                self.look(|server| expect::check(wanted, server)).map_err(|it| Halt::Failed(it.of(EXPECT)))
-            }
+            Action::Expect(wanted) => self.expect(wanted),
             _ => self.inject(step).map_err(Halt::BadInput),
         }
     }
@@ -119,18 +143,64 @@ impl<'a> Player<'a> {
         at(&self.cluster.world().server)
     }
 
-    fn write(&self, step: &Step, request: towtank_apiserver::Result<Request>) -> Result<(), Halt> {
+    fn write(&mut self, step: &Step, request: towtank_apiserver::Result<Request>) -> Result<(), Halt> {
         let refusal = request.and_then(|request| self.cluster.request(request)).err();
-        self.outcome(self.cluster.check())?;
-        Err(unexpected(match (refusal, step.refused) {
-            (None, None) => return Ok(()),
-            (Some(status), Some(code)) if status.code == code => return Ok(()),
-            (Some(status), None) => format!("the server refused this with {status}"),
-            (Some(status), Some(code)) => {
-                format!("the server should have refused this with {code}, and did with {status}")
-            }
-            (None, Some(code)) => format!("the server should have refused this with {code}, and accepted it"),
-        }))
+        let answered = self.judge_answer(step, refusal);
+        self.outcome(self.cluster.check()).and(answered)
+    }
+
+    fn judge_answer(&mut self, step: &Step, refusal: Option<Status>) -> Result<(), Halt> {
+        let code = refusal.as_ref().map(|status| status.code);
+        let Some(surprises) = self.surprises.as_mut().filter(|_| code != step.refused) else {
+            return Err(mistake(match (refusal, step.refused) {
+                (Some(status), None) => format!("the server refused this with {status}"),
+                (Some(status), Some(wanted)) if status.code != wanted => {
+                    format!("the server should have refused this with {wanted}, and did with {status}")
+                }
+                (None, Some(wanted)) => format!("the server should have refused this with {wanted}, and accepted it"),
+                _ => return Ok(()),
+            }));
+        };
+        surprises.push((self.steps_begun - 1, code));
+        Ok(())
+    }
+
+    fn delete(&mut self, step: &Step, delete: &Delete) -> Result<(), Halt> {
+        let requests = self.look(|server| writes::delete(server, delete));
+        if requests.is_empty() {
+            self.note("this `delete` selected nothing");
+            return self.judge_answer(step, None);
+        }
+        requests.into_iter().try_for_each(|request| self.write(step, request))
+    }
+
+    fn expect(&self, wanted: &Expect) -> Result<(), Halt> {
+        if self.surprises.as_ref().is_some_and(|surprises| !surprises.is_empty()) {
+            return Ok(());
+        }
+        if let Some(namespace) = wanted.namespace.as_deref().filter(|it| !self.has_heard_of(it)) {
+            self.note(&format!("there is no namespace {namespace}"));
+        }
+        let verdict = self.look(|server| expect::check(wanted, server));
+        if verdict.is_err()
+            && self.file.steps[..self.steps_begun]
+                .iter()
+                .rfind(|it| it.action.name() != EXPECT)
+                .is_some_and(Step::is_write)
+        {
+            self.note("no time has passed since the last write; a `settle` lets the controllers act");
+        }
+        verdict.map_err(|violation| Halt::Failed(violation.of(EXPECT)))
+    }
+
+    fn has_heard_of(&self, namespace: &str) -> bool {
+        let mut applied = self.file.steps.iter().flat_map(Step::manifests).map(|it| &it.object["metadata"]);
+        self.look(|server| server.peek(Kind::NAMESPACE, &Key::cluster(namespace)).is_some())
+            || applied.any(|it| it["name"].str() == namespace || it["namespace"].str() == namespace)
+    }
+
+    fn note(&self, text: &str) {
+        self.cluster.world().notes.extend(self.place.map(|place| format!("{place}: {text}")));
     }
 
     fn inject(&self, step: &Step) -> Result<(), Error> {
@@ -138,7 +208,7 @@ impl<'a> Player<'a> {
             let kind = self.look(|server| server.registry().spelled(text).map(|resource| resource.kind));
             kind.ok_or_else(|| Error::new(format!("the kind `{text}` is not defined until a later step")))
         };
-        match (Names { cluster: &self.scenario.file.cluster, kind: &kind }).order(step)? {
+        match (Names { cluster: &self.file.cluster, kind: &kind }).order(step)? {
             Some((order, Some(trigger))) => self.cluster.arm(trigger, order),
             Some((order, None)) => self.cluster.carry_out(order),
             None => {}
@@ -155,6 +225,6 @@ impl<'a> Player<'a> {
     }
 }
 
-fn unexpected(message: String) -> Halt {
-    Halt::Failed(Violation::about([], message).of(EXPECT))
+fn mistake(message: String) -> Halt {
+    Halt::Failed(Box::new(Violation { invariant: EXPECT.into(), message, is_mistake: true, ..Violation::default() }))
 }

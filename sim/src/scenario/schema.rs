@@ -6,7 +6,8 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::format::{Action, After, File, Span, Step, modifiers_of};
+use super::format::{Action, After, File, Span, Step};
+use super::step_names::modifiers_of;
 
 /// The JSON Schema, as text.
 pub fn schema() -> String {

@@ -1,0 +1,52 @@
+//! The files that a command writes beside its report.
+
+use std::fs::File;
+use std::io::{self, BufWriter};
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use towtank::{Report, Scenario};
+
+use crate::failure::Failure;
+
+#[derive(Args)]
+pub(crate) struct Recordings {
+    /// Write everything that happened as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+}
+
+impl Recordings {
+    pub(crate) fn need_the_trace(&self) -> bool {
+        self.trace.is_some()
+    }
+
+    /// Fails, before any work is done, if these or the `other` output have no folder or would overwrite something.
+    pub(crate) fn check(&self, other: Option<&Path>, scenarios: &[Scenario]) -> Result<(), Failure> {
+        let mut taken = Vec::new();
+        for output in [other, self.trace.as_deref()].into_iter().flatten() {
+            let folder =
+                Path::new(".").join(output).with_file_name("").canonicalize().map_err(Failure::writing(output))?;
+            let place = folder.join(output.file_name().unwrap_or_default());
+            if scenarios.iter().any(|scenario| scenario.was_read_from(output)) {
+                return Err(Failure::Usage(format!("{} is an input, and would be overwritten", output.display())));
+            } else if taken.contains(&place) {
+                return Err(Failure::Usage(format!("two outputs would go to {}", output.display())));
+            }
+            taken.push(place);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write(&self, reports: &[Report]) -> Result<(), Failure> {
+        write(self.trace.as_deref(), |out| reports.iter().try_for_each(|report| report.write_trace(&mut *out)))
+    }
+}
+
+pub(crate) fn write(
+    path: Option<&Path>,
+    contents: impl Fn(&mut BufWriter<File>) -> io::Result<()>,
+) -> Result<(), Failure> {
+    let Some(path) = path else { return Ok(()) };
+    File::create(path).and_then(|file| contents(&mut BufWriter::new(file))).map_err(Failure::writing(path))
+}

@@ -1,0 +1,138 @@
+//! Searching for violations: one scenario under many schedules and faults. The search never looks at a bug switch.
+
+mod coverage;
+mod fault_kinds;
+mod outcome;
+mod plan;
+mod profile;
+mod shrink;
+mod tactics;
+mod trial;
+
+use std::num::NonZero;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use towtank_apiserver::Rng;
+
+use self::coverage::Coverage;
+pub use self::fault_kinds::FaultKinds;
+pub use self::outcome::{Counterexample, Tally};
+use self::plan::{Base, Plan};
+use self::profile::Profile;
+use self::tactics::Tactics;
+use self::trial::{Trial, Verdict};
+use crate::input::Error;
+use crate::scenario::Scenario;
+
+/// The plans of a batch are drawn from what the batches before it have taught, so that the result does not depend
+/// on which thread finishes first. They grow, as learning matters most at the start and barriers cost time.
+const FIRST_BATCH: u64 = 32;
+const LARGEST_BATCH: u64 = 512;
+
+/// What to explore with.
+pub struct Search {
+    /// Overrides the file's seed.
+    pub seed: Option<u64>,
+    /// Guards that are off, beside the file's.
+    pub bugs: Vec<String>,
+    /// At most so many.
+    pub runs: u64,
+    /// How many threads.
+    pub jobs: NonZero<usize>,
+    /// Which share of the seeds, of how many.
+    pub shard: (u64, NonZero<u64>),
+    /// What may go wrong.
+    pub faults: FaultKinds,
+    /// Without this, faults are drawn blindly, for comparison.
+    pub is_aimed: bool,
+}
+
+/// How a caller follows and ends a search.
+pub trait Observer: Sync {
+    /// Asked before each run.
+    fn wants_more(&self) -> bool;
+
+    /// Told after each batch of runs.
+    fn progress(&self, tally: &Tally);
+}
+
+struct Explorer<'a> {
+    search: &'a Search,
+    base: &'a Base,
+    profile: Profile,
+    coverage: Coverage,
+    observer: &'a dyn Observer,
+}
+
+/// Runs until an invariant is violated or the budget is spent, and shrinks what it finds.
+pub fn explore(
+    scenario: &Scenario,
+    search: &Search,
+    observer: &dyn Observer,
+) -> Result<(Tally, Option<Counterexample>), Error> {
+    let base = Base::of(scenario, search)?;
+    let (calm, profile) = Trial::calm(&base)?;
+    let mut explorer = Explorer { search, base: &base, profile, coverage: Coverage::default(), observer };
+    let (mut tally, mut batch, mut size) = (Tally::default(), vec![calm], FIRST_BATCH);
+    while !batch.is_empty() {
+        for trial in batch {
+            explorer.coverage.learn(&trial);
+            tally.count(&trial, explorer.coverage.write_orders());
+            if let Verdict::Violated(invariant) = &trial.verdict {
+                let shrunk = shrink::shrink(&base, trial.plan, invariant)?;
+                return Ok((tally, Some(Counterexample::of(&base, &shrunk)?)));
+            }
+        }
+        observer.progress(&tally);
+        batch = explorer.run_batch(tally.runs, search.runs.min(tally.runs.saturating_add(size)))?;
+        size = LARGEST_BATCH.min(size * 2);
+    }
+    Ok((tally, None))
+}
+
+impl Explorer<'_> {
+    /// The trials with these numbers, in order. It ends early at a violation, or if the observer has had enough.
+    fn run_batch(&self, first: u64, end: u64) -> Result<Vec<Trial>, Error> {
+        let (next, end) = (AtomicU64::new(first), AtomicU64::new(end));
+        let work = || {
+            let mut done = Vec::new();
+            while self.observer.wants_more() {
+                let number = next.fetch_add(1, Ordering::Relaxed);
+                if number >= end.load(Ordering::Relaxed) {
+                    break;
+                }
+                let trial = Trial::run(self.base, self.draw(number));
+                if !matches!(trial, Ok(Trial { verdict: Verdict::Passed | Verdict::Known(_), .. })) {
+                    end.fetch_min(number, Ordering::Relaxed);
+                }
+                done.push((number, trial));
+            }
+            done
+        };
+        #[expect(
+            clippy::disallowed_methods,
+            reason = "each thread makes whole runs, and their order is restored below"
+        )]
+        let mut done: Vec<_> = std::thread::scope(|scope| {
+            let others: Vec<_> =
+                (1..self.search.jobs.get().min(LARGEST_BATCH as usize)).map(|_| scope.spawn(work)).collect();
+            let joined =
+                others.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            work().into_iter().chain(joined.flatten()).collect()
+        });
+        done.retain(|(number, _)| *number <= end.load(Ordering::Relaxed));
+        done.sort_by_key(|(number, _)| *number);
+        done.into_iter().map(|(_, trial)| trial).collect()
+    }
+
+    fn draw(&self, number: u64) -> Plan {
+        let (share, shares) = self.search.shard;
+        let seed = self.base.file.seed.wrapping_add(number.wrapping_mul(shares.get())).wrapping_add(share % shares);
+        // Mixed, or neighbouring values of `--seed` would explore nearly the same plans.
+        let rng = Rng::with_seed(Rng::with_seed(self.base.file.seed).u64(..) ^ seed);
+        let mut tactics = Tactics { rng, base: self.base, profile: &self.profile, kinds: &self.search.faults };
+        // A scenario file holds whole numbers of 63 bits.
+        let seed = seed & (u64::MAX >> 1);
+        if self.search.is_aimed { tactics.aimed(seed, self.coverage.promising()) } else { tactics.blind(seed) }
+    }
+}

@@ -1,0 +1,100 @@
+//! A run as a seed and a short list of changes to a scenario's steps.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use towtank_apiserver::Kind;
+
+use super::Search;
+use crate::catalog::bugs_named;
+use crate::input::Error;
+use crate::scenario::Scenario;
+use crate::scenario::format::{Action, File, Schedule, Span, Step};
+
+/// The scenario that every plan departs from.
+pub(super) struct Base {
+    /// With the search's seed and bugs, a step for each manifest, and a last `settle` for faults to strike at rest.
+    pub(super) file: File,
+    pub(super) name: String,
+    /// Whether only faults that a correct controller must survive are made.
+    pub(super) is_mild: bool,
+    /// Up to this step, the state at an `expect` does not depend on how long things took.
+    timeless_until: usize,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Plan {
+    pub(super) seed: u64,
+    pub(super) is_calm: bool,
+    /// Whether there is a second controller manager to take the lead.
+    pub(super) has_standby: bool,
+    /// Each goes in before the step with that index.
+    pub(super) faults: Vec<(usize, Step)>,
+    /// The `settle` steps that become an `advance`, so that the next step overtakes whatever lags.
+    pub(super) hurried: BTreeMap<usize, Duration>,
+    /// The scenario's own steps that are left out.
+    pub(super) dropped: BTreeSet<usize>,
+    /// Whether this is the scenario as it was written, to which every `expect` applies.
+    pub(super) keeps_all_expects: bool,
+}
+
+impl Base {
+    pub(super) fn of(scenario: &Scenario, search: &Search) -> Result<Base, Error> {
+        let mut file = scenario.file.clone();
+        file.seed = search.seed.unwrap_or(file.seed);
+        file.bugs = bugs_named(file.bugs.iter().chain(&search.bugs))?.iter().map(|bug| bug.name().into()).collect();
+        file.reproduces = None;
+        file.steps = file.steps.iter().flat_map(one_write_each).collect();
+        if !file.steps.iter().rfind(|step| !matches!(step.action, Action::Expect(_))).is_some_and(Step::is_settle) {
+            file.steps.push(Action::Settle.into());
+        }
+        file.steps.push(Action::Settle.into());
+        let timeless_until = file.steps.iter().position(makes_time_matter).unwrap_or(file.steps.len());
+        Ok(Base { file, name: scenario.name.clone(), is_mild: search.faults.are_mild(), timeless_until })
+    }
+
+    pub(super) fn file_of(&self, plan: &Plan) -> File {
+        let mut steps = Vec::with_capacity(self.file.steps.len() + plan.faults.len());
+        let mut is_at_rest = false;
+        for (index, step) in self.file.steps.iter().enumerate() {
+            steps.extend(plan.faults.iter().filter(|(before, _)| *before == index).map(|(_, fault)| fault.clone()));
+            let is_timeless =
+                self.is_mild && index < self.timeless_until && plan.hurried.range(..index).next().is_none();
+            match (&step.action, plan.hurried.get(&index)) {
+                _ if plan.dropped.contains(&index) => {}
+                (Action::Expect(_), _) if !(plan.keeps_all_expects || is_timeless && is_at_rest) => {}
+                (_, Some(&Duration::ZERO)) => {}
+                (_, Some(time)) => steps.push(Action::Advance(Span(*time)).into()),
+                (_, None) => steps.push(step.clone()),
+            }
+            is_at_rest = step.is_settle() || is_at_rest && matches!(step.action, Action::Expect(_));
+        }
+        let mut file = File { seed: plan.seed, steps, ..self.file.clone() };
+        if plan.is_calm {
+            file.schedule = Schedule::Calm;
+        }
+        for (_, fault) in &plan.faults {
+            if matches!(fault.action, Action::Freeze(_) | Action::Route(_)) {
+                file.cluster.api_servers = file.cluster.api_servers.max(2);
+            }
+        }
+        if plan.has_standby {
+            file.cluster.controller_managers = file.cluster.controller_managers.max(2);
+        }
+        file
+    }
+}
+
+/// So that each write can be refused by itself.
+fn one_write_each(step: &Step) -> Vec<Step> {
+    let Action::Apply(manifests) = &step.action else { return vec![step.clone()] };
+    manifests.iter().map(|it| Step { action: Action::Apply(vec![it.clone()]), ..step.clone() }).collect()
+}
+
+fn makes_time_matter(step: &Step) -> bool {
+    match &step.action {
+        Action::Apply(manifests) => manifests.iter().any(|it| it.object["kind"].str() == Kind::CRON_JOB.name),
+        Action::Patch(_) | Action::Scale(_) | Action::Delete(_) | Action::Settle | Action::Expect(_) => false,
+        _ => true,
+    }
+}
