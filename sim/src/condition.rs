@@ -1,16 +1,16 @@
 //! A CEL expression over `items` that must be true.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use cel::{Context, Env, ExecutionError, Program, Value};
 use towtank_apiserver::Json;
+use towtank_apiserver::cel::{Failure, Program, Variable};
 
 use crate::selection::Selected;
 use crate::text::shortened;
 
 const LONGEST: usize = 4_096;
-
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+/// What one evaluation may cost: enough to compare each of a few hundred pods with every other.
+const BUDGET: u64 = 30_000_000;
 
 #[derive(Clone, serde::Deserialize)]
 #[serde(try_from = "String")]
@@ -26,10 +26,8 @@ impl TryFrom<String> for Condition {
         if text.len() > LONGEST {
             return Err(format!("a CEL expression may have at most {LONGEST} bytes"));
         }
-        let program = ENV.compile(&text).map_err(|errors| {
-            let first = errors.errors.first().map(|error| format!("{} (at character {})", error.msg, error.pos.1));
-            format!("this is not valid CEL: {}", first.unwrap_or_default())
-        })?;
+        let program = Program::compile(&text).and_then(|program| program.check_variables(&["items"]).map(|()| program));
+        let program = program.map_err(|why| format!("this is not valid CEL: {why}"))?;
         Ok(Condition { text: text.trim().into(), program: Arc::new(program) })
     }
 }
@@ -39,11 +37,12 @@ impl Condition {
     pub(crate) fn check(&self, selected: &Selected) -> Result<(), String> {
         let text = shortened(&self.text, 200);
         match self.evaluate(selected.objects().map(|object| selected.json_of(object)).collect()) {
-            Ok(Value::Bool(true)) => Ok(()),
-            Ok(Value::Bool(false)) => Err(format!("`{text}` is false of the selected objects: {selected}")),
-            Ok(other) => Err(format!("`{text}` gives a {}, not true or false", other.type_of())),
-            Err(ExecutionError::NoSuchKey(field)) => {
-                let lacks = |item: Json| matches!(self.evaluate([item].into()), Err(ExecutionError::NoSuchKey(it)) if it == field);
+            Ok(Json::Bool(true)) => Ok(()),
+            Ok(Json::Bool(false)) => Err(format!("`{text}` is false of the selected objects: {selected}")),
+            Ok(other) => Err(format!("`{text}` gives {}, not true or false", shortened(other, 80))),
+            Err(Failure::NoSuchKey(field)) => {
+                let lacks =
+                    |item: Json| matches!(self.evaluate([item].into()), Err(Failure::NoSuchKey(it)) if it == field);
                 let lacking = selected.objects().find(|object| lacks(selected.json_of(object)));
                 let lacking = lacking.map_or_else(|| format!("one of {selected}"), ToString::to_string);
                 Err(format!(
@@ -54,9 +53,7 @@ impl Condition {
         }
     }
 
-    fn evaluate(&self, items: Json) -> Result<Value, ExecutionError> {
-        let mut context = Context::with_env(ENV.clone());
-        context.add_variable("items", items).map_err(|error| ExecutionError::function_error("items", error))?;
-        self.program.execute(&context)
+    fn evaluate(&self, items: Json) -> Result<Json, Failure> {
+        self.program.evaluate(&[("items", &Variable::new(&items))], &mut { BUDGET })
     }
 }

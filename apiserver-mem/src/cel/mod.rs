@@ -2,6 +2,7 @@
 
 mod cost;
 mod library;
+mod names;
 mod value;
 
 use std::sync::Arc;
@@ -67,7 +68,10 @@ impl Program {
             return Err(format!("the expression is longer than {LONGEST_SOURCE} bytes"));
         }
         let parser = PrattParser::new().max_recursion_depth(DEEPEST).max_expression_node_count(MOST_NODES);
-        let mut written = parser.enable_optional_syntax(true).parse(source).map_err(|errors| errors.to_string())?;
+        let mut written = parser.enable_optional_syntax(true).parse(source).map_err(|errors| {
+            let first = errors.errors.first().map(|error| format!("{} (at character {})", error.msg, error.pos.1));
+            first.unwrap_or_default()
+        })?;
         value::unescape_fields(&mut written, DEEPEST)?;
         let mut metered = written.clone();
         ROOT.with(|root| library::link(&mut metered, root))?;
@@ -75,8 +79,14 @@ impl Program {
         Ok(Program { written, metered })
     }
 
-    pub(crate) fn expression(&self) -> &IdedExpr {
-        &self.written
+    /// Fails if the expression has a variable other than these.
+    pub fn check_variables(&self, variables: &[&str]) -> Result<(), String> {
+        self.check_fields(variables, Schema::unknown())
+    }
+
+    /// Fails also on a field that the variables' schema does not have.
+    pub(crate) fn check_fields(&self, variables: &[&str], schema: Schema) -> Result<(), String> {
+        names::resolve(&self.written, &mut variables.iter().map(|name| (*name, Some(schema))).collect()).map(drop)
     }
 
     pub(crate) fn uses(&self, variable: &str) -> bool {
@@ -87,7 +97,7 @@ impl Program {
     pub fn evaluate(&self, variables: &[(&str, &Variable)], budget: &mut u64) -> Result<Json, Failure> {
         let variables = Variables(variables);
         let result = ROOT.with(|root| {
-            let mut scope = value::scope(root);
+            let mut scope = root.new_inner_scope();
             scope.set_variable_resolver(&variables);
             cost::within(budget, || Value::resolve(&self.metered, &scope))
         });
@@ -159,7 +169,7 @@ macro_rules! parts {
     };
 }
 
-pub(crate) fn parts(expression: &IdedExpr) -> Vec<&IdedExpr> {
+fn parts(expression: &IdedExpr) -> Vec<&IdedExpr> {
     parts!(expression, iter, &)
 }
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use cel::common::ast::Expr;
 use cel::common::types::{CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString};
 use cel::common::value::Val;
-use cel::{Context, IdedExpr, Value};
+use cel::{IdedExpr, Value};
 
 use super::{DEEPEST, ROOT, parts_mut};
 use crate::Json;
@@ -51,10 +51,6 @@ fn formatted(text: &str, format: &str) -> Option<Box<dyn Val>> {
     let args = vec![IdedExpr { id: 0, expr: Expr::Literal(cel::common::ast::LiteralValue::String(call.1.into())) }];
     let expr = Expr::Call(cel::common::ast::CallExpr { func_name: call.0.into(), target: None, args });
     ROOT.with(|root| Value::resolve(&IdedExpr { id: 0, expr }, root)).ok()?.try_into().ok()
-}
-
-pub(super) fn scope<'a>(root: &'a Context<'a, 'a>) -> Context<'a, 'a> {
-    root.new_inner_scope()
 }
 
 /// Gives fields their real names. As this is the first walk, it also refuses an expression too deep for the others.

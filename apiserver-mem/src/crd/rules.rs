@@ -2,12 +2,9 @@
 
 use std::rc::Rc;
 
-use cel::IdedExpr;
-use cel::common::ast::Expr;
-
 use super::schema::{RULES, Schema};
 use super::validate::each_part;
-use crate::cel::{Failure, Program, Variable, parts};
+use crate::cel::{Failure, Program, Variable};
 use crate::kinds::check::Check;
 use crate::memo::Memo;
 use crate::{Cause, Json};
@@ -20,24 +17,6 @@ const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "Field
 /// After one of these, a rule could meet a value that its author had no reason to expect.
 const BLOCKING: [&str; 5] =
     ["FieldValueNotSupported", "FieldValueRequired", "FieldValueTooLong", "FieldValueTooMany", "FieldValueTypeInvalid"];
-const TYPE_NAMES: [&str; 16] = [
-    "bool",
-    "bytes",
-    "double",
-    "dyn",
-    "format",
-    "google",
-    "int",
-    "ip",
-    "list",
-    "lists",
-    "map",
-    "null_type",
-    "optional",
-    "sets",
-    "string",
-    "strings",
-];
 
 thread_local! {
     static PROGRAMS: Memo<Program> = Memo::default();
@@ -155,7 +134,7 @@ pub(super) fn check_definition(rules: &Check, schema: Schema, has_history: bool)
         }
         for source in [rule.get("rule"), rule.get("messageExpression")].into_iter().filter(|source| source.is_set()) {
             let checked = program(&source).and_then(|program| {
-                resolve(program.expression(), &mut vec![("self", Some(schema)), ("oldSelf", Some(schema))])?;
+                program.check_fields(&["self", "oldSelf"], schema)?;
                 Ok(program.uses("oldSelf"))
             });
             match checked {
@@ -166,33 +145,5 @@ pub(super) fn check_definition(rules: &Check, schema: Schema, has_history: bool)
                 Ok(_) => {}
             }
         }
-    }
-}
-
-/// The schema of an expression's value, where that is plain to see. Fails on a name or a field that cannot exist.
-fn resolve<'e, 's>(
-    expression: &'e IdedExpr,
-    scope: &mut Vec<(&'e str, Option<Schema<'s>>)>,
-) -> Result<Option<Schema<'s>>, String> {
-    match &expression.expr {
-        Expr::Ident(name) => match scope.iter().rfind(|(known, _)| known == name) {
-            Some((_, schema)) => Ok(*schema),
-            None if TYPE_NAMES.contains(&name.as_str()) || matches!(name.as_str(), "type" | "uint") => Ok(None),
-            None => Err(format!("undeclared reference to '{name}'")),
-        },
-        Expr::Select(select) => match resolve(&select.operand, scope)? {
-            Some(it) if it.is_resource() && matches!(&*select.field, "apiVersion" | "kind" | "metadata") => Ok(None),
-            Some(it) if it.json_type().is_empty() || it.0["additionalProperties"].is_true() => Ok(None),
-            Some(it) => it.field(&select.field).map(Some).ok_or_else(|| format!("undefined field '{}'", select.field)),
-            None => Ok(None),
-        },
-        Expr::Comprehension(each) => {
-            let item = resolve(&each.iter_range, scope)?.and_then(Schema::items);
-            scope.extend([(each.accu_var.as_str(), None), (each.iter_var.as_str(), item)]);
-            let step = resolve(&each.loop_step, scope);
-            scope.truncate(scope.len() - 2);
-            step.map(|_| None)
-        }
-        _ => parts(expression).into_iter().try_for_each(|part| resolve(part, scope).map(drop)).map(|()| None),
     }
 }

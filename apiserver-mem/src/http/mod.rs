@@ -99,6 +99,9 @@ impl Input<'_> {
         let resource = target.resource;
         let mut caller = Caller::new(resource.api_version.clone(), self.manager());
         caller.body_bytes = self.body.len();
+        if self.headers.contains_key("impersonate-user") {
+            caller.warnings.lock().insert("towtank ignores impersonation: every request may do anything".into());
+        }
         let (mut key, mut dry_run) = (target.key.clone(), self.params.has("dryRun"));
         let is_in_scope = !resource.namespaced || !key.namespace.is_empty();
         let action = match (self.method.as_str(), key.name.is_empty(), target.part) {
