@@ -5,6 +5,7 @@ use std::sync::Arc;
 use towtank_apiserver::Json;
 use towtank_apiserver::cel::{Failure, Program, Variable};
 
+use crate::invariants::Violation;
 use crate::selection::Selected;
 use crate::text::shortened;
 
@@ -12,8 +13,8 @@ const LONGEST: usize = 4_096;
 /// What one evaluation may cost: enough to compare each of a few hundred pods with every other.
 const BUDGET: u64 = 30_000_000;
 
-#[derive(Clone, serde::Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
+#[serde(try_from = "String", into = "String")]
 pub(crate) struct Condition {
     text: String,
     program: Arc<Program>,
@@ -32,24 +33,47 @@ impl TryFrom<String> for Condition {
     }
 }
 
+impl From<Condition> for String {
+    fn from(condition: Condition) -> String {
+        condition.text
+    }
+}
+
+/// Why a condition does not hold.
+pub(crate) enum Unmet {
+    False(String),
+    /// It could not be evaluated.
+    Broken(String),
+}
+
+impl Unmet {
+    pub(crate) fn about(self, selected: &Selected) -> Box<Violation> {
+        let is_mistake = matches!(self, Unmet::Broken(_));
+        let (Unmet::False(why) | Unmet::Broken(why)) = self;
+        Box::new(Violation { is_mistake, ..*Violation::about(selected.objects(), why) })
+    }
+}
+
 impl Condition {
     /// Says why, unless the expression is true of these objects.
-    pub(crate) fn check(&self, selected: &Selected) -> Result<(), String> {
+    pub(crate) fn check(&self, selected: &Selected) -> Result<(), Unmet> {
         let text = shortened(&self.text, 200);
         match self.evaluate(selected.objects().map(|object| selected.json_of(object)).collect()) {
             Ok(Json::Bool(true)) => Ok(()),
-            Ok(Json::Bool(false)) => Err(format!("`{text}` is false of the selected objects: {selected}")),
-            Ok(other) => Err(format!("`{text}` gives {}, not true or false", shortened(other, 80))),
+            Ok(Json::Bool(false)) => {
+                Err(Unmet::False(format!("`{text}` is false of the selected objects: {selected}")))
+            }
+            Ok(other) => Err(Unmet::Broken(format!("`{text}` gives {}, not true or false", shortened(other, 80)))),
             Err(Failure::NoSuchKey(field)) => {
                 let lacks =
                     |item: Json| matches!(self.evaluate([item].into()), Err(Failure::NoSuchKey(it)) if it == field);
                 let lacking = selected.objects().find(|object| lacks(selected.json_of(object)));
                 let lacking = lacking.map_or_else(|| format!("one of {selected}"), ToString::to_string);
-                Err(format!(
+                Err(Unmet::Broken(format!(
                     "`{text}` fails: {lacking} has no field `{field}` (the API leaves out most zeros; test with has())"
-                ))
+                )))
             }
-            Err(error) => Err(format!("`{text}` fails: {}", shortened(error, 200))),
+            Err(error) => Err(Unmet::Broken(format!("`{text}` fails: {}", shortened(error, 200)))),
         }
     }
 

@@ -60,7 +60,7 @@ impl Cluster {
     pub(super) fn note_fault(&self, how: Str) {
         let world = &mut *self.world();
         world.record(Happening::Fault(how));
-        world.agenda.note_note_fault(world.now);
+        world.agenda.note_fault(world.now);
         world.disturb();
     }
 

@@ -15,7 +15,7 @@ use self::driver::Driver;
 use self::feed::Feed;
 pub use self::feed::WatchBody;
 use crate::catalog::{bugs_named, controllers_named};
-use crate::cluster::{Config, MOST_NODES};
+use crate::cluster::{Config, Latency, MOST_NODES};
 use crate::input::Error;
 
 /// How many messages and timers the controllers get before clients have their turn again.
@@ -70,7 +70,7 @@ impl Live {
             nodes: settings.nodes,
             controllers: controllers_named(&settings.controllers)?,
             bugs: bugs_named(&settings.bugs)?,
-            has_latency: false,
+            latency: Latency::None,
             max_events: EVENTS_PER_TURN,
             ..Config::default()
         };
