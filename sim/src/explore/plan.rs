@@ -69,7 +69,8 @@ impl Base {
             }
             is_at_rest = step.is_settle() || is_at_rest && matches!(step.action, Action::Expect(_));
         }
-        let mut file = File { seed: plan.seed, steps, ..self.file.clone() };
+        let mut file = self.file.clone();
+        (file.seed, file.steps) = (plan.seed, steps);
         if plan.is_calm {
             file.schedule = Schedule::Calm;
         }
