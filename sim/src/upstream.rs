@@ -43,10 +43,16 @@ const KNOWN: &[Known] = &[
         is_shown: two_managers_took_turns,
     },
     Known {
+        scenario: "scenarios/upstream/controller-restarts-on-a-stale-list.yaml",
+        cause: "the first list of a process accepts data of any age",
+        invariant: "no-surplus-pods",
+        is_shown: first_list_was_stale,
+    },
+    Known {
         scenario: "scenarios/upstream/reflector-initial-list-stale.yaml",
         cause: "the first list of a process accepts data of any age",
         invariant: "one-node-per-pod",
-        is_shown: |_| true,
+        is_shown: first_list_was_stale,
     },
 ];
 
@@ -114,6 +120,24 @@ fn claim_was_collected(record: &Record) -> bool {
     record
         .writes(Kind::PERSISTENT_VOLUME_CLAIM)
         .any(|(_, change)| change.what == EventType::Deleted && is_of_subject(&change.object))
+}
+
+fn first_list_was_stale(record: &Record) -> bool {
+    // A list that lacks what was written before its process started did not just take long to arrive.
+    let (mut written, mut written_before_start) = (0, 0);
+    record.world.trace.recent().any(|entry| {
+        match &entry.what {
+            Happening::Wrote { change, .. } if change.object.kind == Kind::POD => {
+                written = change.object.resource_version
+            }
+            Happening::Fault(text) if text.contains("start") => written_before_start = written,
+            Happening::Cached { kind: Kind::POD, previous: None, version, .. } => {
+                return *version < written_before_start;
+            }
+            _ => {}
+        }
+        false
+    })
 }
 
 fn two_managers_took_turns(record: &Record) -> bool {

@@ -7,6 +7,7 @@ use super::plan::{Base, Plan};
 use super::trial::{Trial, Verdict};
 use crate::input::Error;
 use crate::scenario::format::{Action, Step};
+use crate::upstream::recognise;
 use crate::{Options, Report, Scenario};
 
 /// What a search has tried.
@@ -49,7 +50,7 @@ impl Tally {
 impl Counterexample {
     pub(super) fn of(base: &Base, plan: &Plan) -> Result<Counterexample, Error> {
         let mut file = base.file_of(plan);
-        let played = base.play(plan, &file, base.bugs()?, false)?;
+        let played = plan.play(&file, false)?;
         let violation = played.violation.clone().ok_or_else(|| Error::new("a run did not repeat"))?;
         played.bring_in_line(&mut file);
         // The `settle` that was added for faults at rest is of no use if none came before it.
@@ -61,7 +62,7 @@ impl Counterexample {
         Ok(Counterexample {
             invariant: violation.invariant.into(),
             faults: file.steps.iter().filter(|step| step.is_fault()).count(),
-            upstream: base.known_cause(plan, &played)?.map(|known| known.scenario),
+            upstream: recognise(&played).map(|known| known.scenario),
             text: file.to_yaml()?,
         })
     }

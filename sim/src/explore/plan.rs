@@ -17,7 +17,9 @@ pub(super) struct Base {
     pub(super) file: File,
     pub(super) name: String,
     /// Whether only faults that a correct controller must survive are made.
-    pub(super) is_mild: bool,
+    is_mild: bool,
+    /// Whether to look past what Kubernetes is known to do. To ask for harsh faults and no bug is to ask for just that.
+    pub(super) skips_known: bool,
     /// Up to this step, the state at an `expect` does not depend on how long things took.
     timeless_until: usize,
 }
@@ -50,7 +52,9 @@ impl Base {
         }
         file.steps.push(Action::Settle.into());
         let timeless_until = file.steps.iter().position(makes_time_matter).unwrap_or(file.steps.len());
-        Ok(Base { file, name: scenario.name.clone(), is_mild: search.faults.are_mild(), timeless_until })
+        let is_mild = search.faults.are_mild();
+        let skips_known = is_mild || !file.bugs.is_empty();
+        Ok(Base { file, name: scenario.name.clone(), is_mild, skips_known, timeless_until })
     }
 
     pub(super) fn file_of(&self, plan: &Plan) -> File {

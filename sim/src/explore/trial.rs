@@ -1,7 +1,6 @@
 //! One run of a plan, and what a search learns from it.
 
 use towtank_apiserver::Str;
-use towtank_controllers::Bugs;
 
 use super::coverage::Footprint;
 use super::plan::{Base, Plan};
@@ -26,23 +25,10 @@ pub(super) enum Verdict {
     Violated(Str),
 }
 
-impl Base {
-    pub(super) fn play(&self, plan: &Plan, file: &File, bugs: Bugs, keeps_trace: bool) -> Result<Played, Error> {
-        play(file, Manner { seed: file.seed, bugs, keeps_trace, bears_surprises: !plan.keeps_all_expects })
-    }
-
-    pub(super) fn bugs(&self) -> Result<Bugs, Error> {
-        bugs_named(&self.file.bugs)
-    }
-
-    /// What Kubernetes is known to do, if this run shows that and needs no guard to be off for it.
-    pub(super) fn known_cause(&self, plan: &Plan, played: &Played) -> Result<Option<&'static Known>, Error> {
-        match recognise(played) {
-            Some(_) if !self.file.bugs.is_empty() => {
-                Ok(recognise(&self.play(plan, &self.file_of(plan), Bugs::default(), false)?))
-            }
-            known => Ok(known),
-        }
+impl Plan {
+    pub(super) fn play(&self, file: &File, keeps_trace: bool) -> Result<Played, Error> {
+        let bugs = bugs_named(&file.bugs)?;
+        play(file, Manner { seed: file.seed, bugs, keeps_trace, bears_surprises: !self.keeps_all_expects })
     }
 }
 
@@ -50,24 +36,24 @@ impl Trial {
     /// The scenario as it was written.
     pub(super) fn calm(base: &Base) -> Result<(Trial, Profile), Error> {
         let plan = Plan { seed: base.file.seed, keeps_all_expects: true, ..Plan::default() };
-        let played = base.play(&plan, &base.file, base.bugs()?, true)?;
-        let trial = Trial::of(base, plan, &played)?;
+        let played = plan.play(&base.file, true)?;
+        let trial = Trial::of(base, plan, &played);
         let profile = Profile::learn(&base.file.steps, &played.cluster.world().trace.take_all());
         Ok((trial, profile))
     }
 
     pub(super) fn run(base: &Base, plan: Plan) -> Result<Trial, Error> {
-        let played = base.play(&plan, &base.file_of(&plan), base.bugs()?, false)?;
-        Trial::of(base, plan, &played)
+        let played = plan.play(&base.file_of(&plan), false)?;
+        Ok(Trial::of(base, plan, &played))
     }
 
-    fn of(base: &Base, plan: Plan, played: &Played) -> Result<Trial, Error> {
-        let known = if base.is_mild && !plan.keeps_all_expects { base.known_cause(&plan, played)? } else { None };
+    fn of(base: &Base, plan: Plan, played: &Played) -> Trial {
+        let known = recognise(played).filter(|_| base.skips_known && !plan.keeps_all_expects);
         let verdict = match (known, &played.violation) {
             (Some(known), _) => Verdict::Known(known),
             (None, Some(violation)) => Verdict::Violated(violation.invariant.clone()),
             (None, None) => Verdict::Passed,
         };
-        Ok(Trial { plan, verdict, footprint: Footprint::of(&played.cluster.world().trace) })
+        Trial { plan, verdict, footprint: Footprint::of(&played.cluster.world().trace) }
     }
 }

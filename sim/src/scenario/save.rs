@@ -1,6 +1,6 @@
 //! Writing a scenario as a file that a person can read.
 
-use serde::Serialize;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value, json};
 use serde_saphyr::FlowMap;
 
@@ -65,15 +65,7 @@ fn step_yaml(step: &Step) -> Result<String, Error> {
     body.extend(fields(
         &json!({ "refused": step.refused, "for": step.lasting, "after": step.after.as_ref().map(fields) }),
     ));
-    // Whom a step is about reads best first.
-    let mut entries: Vec<_> = body.into_iter().collect();
-    entries.sort_by_key(|(key, _)| {
-        (
-            ["process", "server", "verb", "kind", "name"].iter().position(|first| first == key).unwrap_or(9),
-            key == "after",
-        )
-    });
-    let body = InOrder(&entries);
+    let body = Readable(&body);
     let line = format!("{name}: {}", yaml(&FlowMap(&body))?);
     if line.len() <= LONGEST_LINE {
         Ok(line)
@@ -82,10 +74,23 @@ fn step_yaml(step: &Step) -> Result<String, Error> {
     }
 }
 
-struct InOrder<'a>(&'a [(String, Value)]);
+/// The keys of a step, with those first that say whom and what it is about.
+struct Readable<'a>(&'a Map<String, Value>);
 
-impl Serialize for InOrder<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+impl Serialize for Readable<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const FIRST: [&str; 6] = ["process", "server", "verb", "kind", "name", "subresource"];
+        let mut entries: Vec<_> = self.0.iter().collect();
+        entries.sort_by_key(|(key, _)| {
+            (*key == "after", FIRST.iter().position(|first| first == key).unwrap_or(FIRST.len()))
+        });
+        let mut map = serializer.serialize_map(Some(entries.len()))?;
+        for (key, value) in entries {
+            match value.as_object().filter(|_| key == "after") {
+                Some(after) => map.serialize_entry(key, &FlowMap(Readable(after)))?,
+                None => map.serialize_entry(key, value)?,
+            }
+        }
+        map.end()
     }
 }
