@@ -18,6 +18,7 @@ fn a_bad_step_is_placed_and_explained() {
         ("expect: {count: 1}", "the key `kind` is missing"),
         ("expect: {kind: Pod, count: -1}", "not negative"),
         ("expect: {kind: Pod, name: 7}", "put it in quotes"),
+        ("expect: {kind: Pod, count: }", "would check nothing"),
         ("expect: [Pod]", "expected a map"),
         ("expect: {kind: Pod, selector: 'a in b'}", "not a label selector"),
         ("expect: {kind: Pod, that: 'size(items'}", "not valid CEL"),

@@ -61,7 +61,7 @@ const LOST_IN_A_GAP: &[&str] = &[
 fn converged_fires_when_a_set_is_left_without_its_pods() {
     let report = run(LOST_IN_A_GAP);
     assert_eq!(report.violated(), Some("converged"));
-    assert_says(report, &["at rest, ReplicaSet web has 0 active pods, and asks for 3"]);
+    assert_says(report, &["at rest, ReplicaSet web has 0 active pods, and asks for 3", "Kubernetes does this too"]);
 }
 
 #[test]
@@ -90,6 +90,21 @@ fn own_invariants_are_checked_after_each_write_or_at_rest() {
     assert_eq!(outcome("atRest"), None);
     let head = "invariants: [{name: mine, kind: Pod, atRest: size(items) == 2}]";
     assert_eq!(run_with(&file(head, &[WEB]), &Options::default()).violated(), Some("mine"));
+}
+
+#[test]
+fn a_broken_check_reproduces_nothing() {
+    let head = "reproduces: {violates: mine}\ninvariants: [{name: mine, kind: rs, always: 'items[0].status.readyReplicas < 9'}]";
+    assert!(!run_with(&file(head, &[WEB]), &Options::default()).passed());
+    let typo = file("reproduces: {violates: expect}", &["scale: {kind: rs, name: typo, replicas: 1}"]);
+    assert!(!run_with(&typo, &Options::default()).passed());
+}
+
+#[test]
+fn a_check_that_can_select_nothing_gets_a_note() {
+    let head = "invariants: [{name: mine, kind: Pod, selector: app=wbe, always: 'false'}]";
+    let report = run_with(&file(head, &[WEB, "expect: {kind: Pod, namespace: defualt, count: 0}"]), &Options::default());
+    assert_says(report, &["the invariant mine never selected an object", "there is no namespace defualt"]);
 }
 
 #[test]

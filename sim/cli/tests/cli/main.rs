@@ -1,6 +1,7 @@
 //! The `towtank` binary, as scripts use it.
 
 mod commands;
+mod explore;
 mod run;
 
 use std::path::Path;
