@@ -103,7 +103,8 @@ fn a_broken_check_reproduces_nothing() {
 #[test]
 fn a_check_that_can_select_nothing_gets_a_note() {
     let head = "invariants: [{name: mine, kind: Pod, selector: app=wbe, always: 'false'}]";
-    let report = run_with(&file(head, &[WEB, "expect: {kind: Pod, namespace: defualt, count: 0}"]), &Options::default());
+    let report =
+        run_with(&file(head, &[WEB, "expect: {kind: Pod, namespace: defualt, count: 0}"]), &Options::default());
     assert_says(report, &["the invariant mine never selected an object", "there is no namespace defualt"]);
 }
 
