@@ -55,6 +55,11 @@ impl Registry {
         self.all().find(|resource| resource.kind.is(api_version, kind))
     }
 
+    /// The very version that an object names.
+    pub fn exactly(&self, api_version: &str, kind: &str) -> Option<&Resource> {
+        self.served().find(|resource| resource.kind.name == kind && resource.api_version == api_version)
+    }
+
     /// The kind that kubectl would take `text` for.
     pub fn spelled(&self, text: &str) -> Option<&Resource> {
         self.all().find(|resource| resource.is_spelled(text))

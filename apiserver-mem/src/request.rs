@@ -70,15 +70,15 @@ pub struct Options {
     pub takes_namespace_as_active: bool,
     pub dry_run: bool,
     pub field_validation: FieldValidation,
-    /// `None` from inside the process, where the stored version is spoken and new objects get no `managedFields`.
+    /// The version that the request is in; the stored one if this is empty. Replies always hold the stored form.
+    pub api_version: Str,
+    /// `None` from inside the process, where new objects get no `managedFields`.
     pub caller: Option<Arc<Caller>>,
 }
 
 /// The client at the other end of an HTTP request.
 #[derive(Debug)]
 pub struct Caller {
-    /// The version that it speaks; the stored one if this is empty.
-    pub api_version: Str,
     /// Its name in `managedFields`.
     pub manager: Str,
     /// The paths that the text of the body had twice.
@@ -184,8 +184,8 @@ impl Request {
 }
 
 impl Caller {
-    pub fn new(api_version: Str, manager: Str) -> Caller {
-        Caller { api_version, manager, repeated_fields: Vec::new(), body_bytes: 0, warnings: Mutex::default() }
+    pub fn new(manager: Str) -> Caller {
+        Caller { manager, repeated_fields: Vec::new(), body_bytes: 0, warnings: Mutex::default() }
     }
 }
 

@@ -8,6 +8,7 @@ mod faults;
 mod invariants;
 mod ordinary_input;
 mod properties;
+mod protocol;
 mod reports;
 mod scenarios;
 mod steps;

@@ -90,7 +90,7 @@ impl Program {
     }
 
     pub(crate) fn uses(&self, variable: &str) -> bool {
-        self.written.references().has_variable(variable)
+        names::mentions(&self.written, variable)
     }
 
     /// Gives a boolean, a number or a string, and takes what that cost from `budget`. A unit is about one operation.

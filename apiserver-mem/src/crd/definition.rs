@@ -162,10 +162,16 @@ fn scale(place: &Check) {
 
 fn column(place: &Check) {
     place.get("name").required();
-    if place.get("type").required() {
-        place.get("type").one_of(&["boolean", "date", "integer", "number", "string"]);
+    place.get("type").required();
+    let allowed = [
+        ("type", "boolean,date,integer,number,string"),
+        ("format", "byte,date,date-time,double,float,int32,int64,password"),
+    ];
+    for (field, values) in allowed {
+        if !place[field].is_zero() && !values.split(',').any(|value| value == place[field].str()) {
+            place.get(field).invalid(&format!("must be one of {values}"));
+        }
     }
-    place.get("format").one_of(&["byte", "date", "date-time", "double", "float", "int32", "int64", "password"]);
     let path = place.holding("JSONPath", &place["jsonPath"]);
     if path.required() && !path.str().starts_with('.') {
         path.invalid("must be a simple json path starting with .");

@@ -99,25 +99,20 @@ impl Run {
                 let message = made.or(own_message).map_or_else(|| format!("failed rule: {source}"), String::from);
                 let path = rule["fieldPath"].str().replace("['", "[").replace("']", "]");
                 match path.trim_start_matches('.') {
-                    "" => refuse(place, rule, &message),
-                    path => refuse(&place.holding(path, place), rule, &message),
+                    "" => refuse(place, &kind, rule, &message),
+                    path => refuse(&place.holding(path, place), &kind, rule, &message),
                 }
             }
         }
     }
 }
 
-fn refuse(place: &Check, rule: &Json, message: &str) {
-    let shown = if matches!(place.value(), Json::Map(_) | Json::List(_)) {
-        String::new()
-    } else {
-        format!(": {}", place.value())
-    };
+fn refuse(place: &Check, kind: &Json, rule: &Json, message: &str) {
     match rule["reason"].str() {
         "FieldValueRequired" => place.missing(message),
         "FieldValueForbidden" => place.forbidden(message),
-        "FieldValueDuplicate" => place.report("FieldValueDuplicate", format_args!("Duplicate value{shown}"), ""),
-        _ => place.report("FieldValueInvalid", format_args!("Invalid value{shown}"), message),
+        "FieldValueDuplicate" => place.report("FieldValueDuplicate", format_args!("Duplicate value: {kind}"), ""),
+        _ => place.invalid_value(kind, message),
     }
 }
 

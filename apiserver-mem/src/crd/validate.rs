@@ -7,7 +7,7 @@ use crate::schema::METADATA;
 use crate::{Cause, Json, Set, Table, pattern};
 
 /// How Kubernetes writes the path of the object itself.
-pub(super) const ROOT: &str = "<nil>";
+const ROOT: &str = "<nil>";
 
 /// Everything that `validate` finds in `value`.
 pub(super) fn causes(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
@@ -108,10 +108,6 @@ fn number(place: &Check, schema: Schema, amount: f64) {
     if limit("multipleOf").map(|unit| amount / unit).is_some_and(|times| (times - times.round()).abs() > 1e-9) {
         should(place, place, format_args!("be a multiple of {}", schema.0["multipleOf"]));
     }
-    if schema.format() == "int32" && place.as_int().is_some_and(|whole| i32::try_from(whole).is_err()) {
-        let why = format!("Checked value must be of type integer with format int32 in {place}");
-        place.top().invalid_value(&"".into(), &why);
-    }
 }
 
 fn count(place: &Check, count: usize, (least, most): (&Json, &Json), what: &str) {
@@ -156,32 +152,32 @@ fn object(place: &Check, schema: Schema) {
 }
 
 fn alternatives(place: &Check, schema: Schema) {
-    let faults = |branch: &Json| causes(place, |root| value(root, Schema(branch), None)).len();
-    let must = |what: &str| place.top().invalid_value(&"".into(), &format!("\"{place}\" must {what}"));
-    if schema.0["not"].is_set() && faults(&schema.0["not"]) == 0 {
+    let faults = |branch: &Json| place.trial(|place| value(place, Schema(branch), None));
+    let branches = |keyword: &str| schema.0[keyword].items().iter().map(faults).collect::<Vec<_>>();
+    let must = |what: &str| {
+        let message = format!("Invalid value: \"\": \"{place}\" must {what}");
+        place.adopt([Cause { reason: "FieldValueInvalid", field: ROOT.into(), message }]);
+    };
+    if schema.0["not"].is_set() && faults(&schema.0["not"]).is_empty() {
         must("not validate the schema (not)");
     }
-    let all = schema.0["allOf"].items();
-    let failed: Vec<_> = all.iter().filter(|branch| faults(branch) > 0).collect();
-    if !failed.is_empty() {
-        must(&format!(
-            "validate all the schemas (allOf){}",
-            if failed.len() == all.len() { ". None validated" } else { "" }
-        ));
-        failed.into_iter().for_each(|branch| value(place, Schema(branch), None));
+    let all = branches("allOf");
+    if !all.iter().all(Vec::is_empty) {
+        let none = if all.iter().any(Vec::is_empty) { "" } else { ". None validated" };
+        must(&format!("validate all the schemas (allOf){none}"));
+        place.adopt(all.into_iter().flatten());
     }
     for keyword in ["anyOf", "oneOf"] {
-        let branches: Vec<_> = schema.0[keyword].items().iter().map(|branch| (faults(branch), branch)).collect();
-        let Some((fewest, nearest)) = branches.iter().min_by_key(|(faults, _)| *faults) else { continue };
-        match (keyword, branches.iter().filter(|(faults, _)| *faults == 0).count()) {
+        let tried = branches(keyword);
+        let valid = tried.iter().filter(|faults| faults.is_empty()).count();
+        let Some(nearest) = tried.into_iter().min_by_key(Vec::len) else { continue };
+        match (keyword, valid) {
             ("anyOf", 0) => must("validate at least one schema (anyOf)"),
             ("anyOf", _) | (_, 1) => {}
             (_, 0) => must("validate one and only one schema (oneOf). Found none valid"),
             (_, many) => must(&format!("validate one and only one schema (oneOf). Found {many} valid alternatives")),
         }
-        if *fewest > 0 {
-            value(place, Schema(nearest), None);
-        }
+        place.adopt(nearest);
     }
 }
 

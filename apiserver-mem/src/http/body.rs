@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::{JSON, protobuf};
 use crate::schema::{Segment, Shape, path_text};
@@ -11,6 +11,8 @@ use crate::{Json, Map, Reason, Result, Set, Status, Str};
 pub const MOST_BODY_BYTES: usize = 3 << 20;
 pub(super) const YAML: &str = "application/yaml";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+/// As deep as JSON text is read.
+const DEEPEST: usize = 128;
 const MOST_REPEATS: usize = 100;
 
 /// What a host answers as soon as it knows that a body is longer than [`MOST_BODY_BYTES`].
@@ -71,19 +73,35 @@ impl<'de> serde::Deserialize<'de> for Document {
 struct Reader {
     path: Vec<Segment>,
     repeated: Vec<String>,
+    /// In YAML, aliases can make this more than the body has.
+    text_bytes: usize,
+}
+
+impl Reader {
+    fn text<E: Error>(&mut self, text: &str) -> Result<Str, E> {
+        self.text_bytes += text.len();
+        if self.text_bytes > MOST_BODY_BYTES {
+            Err(E::custom("its aliases make it too large"))
+        } else {
+            Ok(text.into())
+        }
+    }
 }
 
 impl<'de> DeserializeSeed<'de> for &mut Reader {
     type Value = Json;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Json, D::Error> {
+        if self.path.len() >= DEEPEST {
+            return Err(Error::custom(format_args!("it is nested more than {DEEPEST} levels deep")));
+        }
         deserializer.deserialize_any(self)
     }
 }
 
 macro_rules! scalars {
     ($($visit:ident($value:ident: $type:ty) => $json:expr,)*) => {
-        $(fn $visit<E: serde::de::Error>(self, $value: $type) -> Result<Json, E> {
+        $(fn $visit<E: Error>(self, $value: $type) -> Result<Json, E> {
             Ok($json)
         })*
     };
@@ -96,7 +114,7 @@ impl<'de> Visitor<'de> for &mut Reader {
         f.write_str("a JSON value")
     }
 
-    fn visit_unit<E: serde::de::Error>(self) -> Result<Json, E> {
+    fn visit_unit<E: Error>(self) -> Result<Json, E> {
         Ok(Json::Null)
     }
 
@@ -105,7 +123,10 @@ impl<'de> Visitor<'de> for &mut Reader {
         visit_i64(value: i64) => value.into(),
         visit_u64(value: u64) => i64::try_from(value).map_or(Json::Float(value as f64), Json::Int),
         visit_f64(value: f64) => Json::number(value),
-        visit_str(value: &str) => value.into(),
+    }
+
+    fn visit_str<E: Error>(self, value: &str) -> Result<Json, E> {
+        self.text(value).map(Json::Str)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Json, A::Error> {
@@ -121,7 +142,8 @@ impl<'de> Visitor<'de> for &mut Reader {
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Json, A::Error> {
         let mut entries = Vec::new();
-        while let Some(key) = access.next_key::<String>()?.map(Str::from) {
+        while let Some(key) = access.next_key::<String>()? {
+            let key = self.text(&key)?;
             self.path.push(Segment::Key(key.clone()));
             entries.push((key, access.next_value_seed(&mut *self)?));
             self.path.pop();

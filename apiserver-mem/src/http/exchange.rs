@@ -22,6 +22,7 @@ pub struct Exchange {
     /// As it was when the request came.
     registry: Registry,
     kind: Kind,
+    api_version: Str,
     part: Part,
     verb: Verb,
     caller: Arc<Caller>,
@@ -60,6 +61,7 @@ impl Exchange {
         Ok(Exchange {
             registry: registry.clone(),
             kind: request.kind,
+            api_version: request.options.api_version.clone(),
             part: request.part,
             verb: request.verb(),
             caller: request.options.caller.clone().ok_or_else(Status::no_such_resource)?,
@@ -74,7 +76,7 @@ impl Exchange {
     }
 
     fn resource(&self) -> &Resource {
-        self.registry.in_version(self.kind, &self.caller.api_version).expect("the request was routed by this registry")
+        self.registry.in_version(self.kind, &self.api_version).expect("the request was routed by this registry")
     }
 
     /// How long the client wants its watch to last.
@@ -84,7 +86,7 @@ impl Exchange {
 
     /// Whether a watch may go on. It ends when its definition goes or changes, and the client then opens another.
     pub fn is_served(&self, registry: &Registry) -> bool {
-        registry.in_version(self.kind, &self.caller.api_version).is_some_and(|it| it.custom == self.resource().custom)
+        registry.in_version(self.kind, &self.api_version).is_some_and(|it| it.custom == self.resource().custom)
     }
 
     /// For a watch that has been opened, this is the head and an empty start of the body.

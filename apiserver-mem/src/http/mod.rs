@@ -97,7 +97,7 @@ impl Input<'_> {
 
     fn request(&self, target: Target, registry: &Registry) -> Result<Parsed> {
         let resource = target.resource;
-        let mut caller = Caller::new(resource.api_version.clone(), self.manager());
+        let mut caller = Caller::new(self.manager());
         caller.body_bytes = self.body.len();
         if self.headers.contains_key("impersonate-user") {
             caller.warnings.lock().insert("towtank ignores impersonation: every request may do anything".into());
@@ -130,6 +130,7 @@ impl Input<'_> {
             _ => {}
         }
         let options = Options {
+            api_version: resource.api_version.clone(),
             takes_namespace_as_active: false,
             dry_run,
             field_validation: self.params.field_validation(),

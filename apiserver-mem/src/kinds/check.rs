@@ -94,9 +94,15 @@ impl<'a> Check<'a> {
         self.value.map().iter().map(|(key, value)| (key.as_str(), self.step(Step::Key(key), value)))
     }
 
-    /// The value that the validation began with.
-    pub(crate) fn top(&self) -> &Check<'_> {
-        self.path.map_or(self, |(parent, _)| parent.top())
+    /// What `validate` finds here, which is not reported unless it is passed to [`Check::adopt`].
+    pub(crate) fn trial(&self, validate: impl FnOnce(&Check)) -> Vec<Cause> {
+        let causes = RefCell::default();
+        validate(&Check { value: self.value, path: self.path, causes: &causes });
+        causes.into_inner()
+    }
+
+    pub(crate) fn adopt(&self, causes: impl IntoIterator<Item = Cause>) {
+        self.causes.borrow_mut().extend(causes);
     }
 
     /// The fields that are there. A match over them spends nothing on the many that are not.

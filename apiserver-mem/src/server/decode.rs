@@ -127,6 +127,8 @@ fn split(kind: Kind, mut json: Json, unknown: &mut Paths) -> Result<Object, Misf
         path
     };
     let [_, _, metadata] = ["apiVersion", "kind", "metadata"].map(|field| json.map_mut().remove(field));
+    // An empty list asks for the record to be cleared, so it must not be taken for an absent one.
+    let cleared = metadata.as_ref().map(|it| it["managedFields"].clone()).filter(|it| *it == Json::from(Vec::new()));
     let metadata = METADATA
         .conform(&metadata.unwrap_or_default(), Json::null(), unknown)
         .map_err(|misfit| Misfit { path: within(misfit.path), ..misfit })?;
@@ -135,5 +137,5 @@ fn split(kind: Kind, mut json: Json, unknown: &mut Paths) -> Result<Object, Misf
         path: within(vec![Segment::Key("resourceVersion".into())]),
         problem: "expected a number in a string".into(),
     })?;
-    Ok(Object::new(kind, meta, json))
+    Ok(Object::new(kind, Meta { managed_fields: cleared.unwrap_or(meta.managed_fields), ..meta }, json))
 }

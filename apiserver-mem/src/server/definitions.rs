@@ -106,7 +106,7 @@ impl Server {
     }
 
     fn send(&mut self, request: Request, now: Time) {
-        let caller = Caller::new(Str::default(), Str::new_static("kube-apiserver"));
+        let caller = Caller::new(Str::new_static("kube-apiserver"));
         let options = Options { caller: Some(Arc::new(caller)), ..Options::default() };
         // Each of these requests is made from what is stored at this moment, which leaves nothing to refuse.
         let _ = self.dispatch(Request { options, ..request }, now);

@@ -77,7 +77,7 @@ impl Server {
         let (verb, registry) = (request.verb(), self.registry.clone());
         let Some(resource) = registry.get(request.kind) else { return self.read_retired(request) };
         let Request { kind, mut key, part, action, options } = request;
-        let served = match options.caller.as_ref().map_or("", |caller| &caller.api_version) {
+        let served = match options.api_version.as_str() {
             "" => Some(resource),
             api_version => registry.in_version(kind, api_version),
         };
@@ -108,7 +108,7 @@ impl Server {
     /// can go on listing and watching its kind.
     fn read_retired(&mut self, Request { kind, key, action, options, .. }: Request) -> Result<Reply> {
         match action {
-            _ if options.caller.is_some() || self.kinds_in_use().all(|used| used != kind) => {
+            _ if !options.api_version.is_empty() || self.kinds_in_use().all(|used| used != kind) => {
                 Err(Status::no_such_resource())
             }
             Action::List(_) => Ok(Reply::List(Page { resource_version: self.resource_version(), ..Page::default() })),

@@ -17,7 +17,7 @@ impl Call<'_> {
         let name = self.options.caller.as_ref().map_or(BUILT_IN_MANAGER, |caller| caller.manager.clone());
         let (api_version, subresource) = (self.served.api_version.clone(), Str::new_static(self.part.name()));
         let reaches = |field: &str| match self.part {
-            Part::Status | Part::Approval => field == "status" || (field == "metadata" && self.served.is_built_in()),
+            Part::Status | Part::Approval => matches!(field, "metadata" | "status"),
             _ => field != "status" || !self.served.has(Part::Status),
         };
         then(Write {
@@ -41,8 +41,9 @@ impl Call<'_> {
         }
         let given = std::mem::take(&mut new.managed_fields);
         let mut owners = match given.items() {
-            [_, ..] if self.part != Part::Whole || given == *recorded => Owners::stored(recorded),
+            _ if self.part != Part::Whole || given == *recorded => Owners::stored(recorded),
             [only] if only.is_zero() => Owners::default(),
+            [] if given.is_set() => Owners::default(),
             _ => Owners::parse(&given).filter(|it| !it.is_empty()).unwrap_or_else(|| Owners::stored(recorded)),
         };
         if stored.is_none() || !owners.is_empty() {

@@ -14,7 +14,8 @@ fn no_such_kind(kind: &str) -> Status {
 }
 
 fn request(resource: &Resource, key: Key, action: Action) -> Request {
-    let mut request = Request::new(resource.kind, key, action);
+    let mut request = Request::new(resource.stored_kind(), key, action);
+    request.options.api_version = resource.api_version.clone();
     request.options.field_validation = FieldValidation::Strict;
     request
 }
@@ -27,10 +28,10 @@ fn named(server: &Server, kind: &str, namespace: &Option<String>, name: &str, ac
 
 pub(super) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
     let (kind, metadata) = (manifest["kind"].str(), &manifest["metadata"]);
-    let resource = server.registry().of_type(manifest["apiVersion"].str(), kind).ok_or_else(|| no_such_kind(kind))?;
+    let resource = server.registry().exactly(manifest["apiVersion"].str(), kind).ok_or_else(|| no_such_kind(kind))?;
     let namespace = if resource.namespaced { namespace_or_default(metadata["namespace"].as_str()) } else { "" };
     let key = Key::new(namespace, metadata["name"].str());
-    let live = server.peek(resource.kind, &key);
+    let live = server.peek(resource.stored_kind(), &key);
     let (whole, patch) =
         last_applied_patch(&with_owner_uids(manifest, namespace, server)?, live.map(|live| &**live), resource);
     Ok(request(resource, key, if live.is_some() { Action::Patch(patch) } else { Action::Create(Body::Json(whole)) }))

@@ -1,6 +1,7 @@
 //! Seeded property tests. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` widen or move the search.
 
 mod faults;
+mod protocol;
 mod store;
 mod workloads;
 

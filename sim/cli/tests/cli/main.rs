@@ -3,6 +3,7 @@
 mod commands;
 mod explore;
 mod run;
+mod serve;
 
 use std::path::Path;
 use std::process::Command;

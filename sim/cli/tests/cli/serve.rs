@@ -1,0 +1,172 @@
+//! `towtank serve`, with kube-rs as its client.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, future};
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::{Api, ListParams, Patch, PatchParams, ResourceExt, WatchEvent, WatchParams};
+use kube::config::Kubeconfig;
+use kube::runtime::watcher;
+use serde_json::json;
+
+use crate::towtank;
+
+const ARGUMENTS: [&str; 3] = ["serve", "--kubeconfig", "config"];
+/// About twenty writes of this size fill the server's history.
+const LARGE: usize = 900_000;
+
+struct Server(Child);
+
+impl Server {
+    /// Returns once it says that it is ready.
+    fn start(folder: &Path) -> Server {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_towtank"));
+        let mut server = Server(command.current_dir(folder).args(ARGUMENTS).stdout(Stdio::piped()).spawn().unwrap());
+        let line = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        assert!(line.contains("https://127.0.0.1:"), "{line}");
+        server
+    }
+
+    fn stop(mut self, signal: &str) -> Option<i32> {
+        Command::new("sh").args(["-c", &format!("kill -s {signal} {}", self.0.id())]).status().unwrap();
+        self.0.wait().unwrap().code()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+async fn config_maps() -> (Server, Api<ConfigMap>) {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::start(folder.path());
+    let kubeconfig = Kubeconfig::read_from(folder.path().join("config")).unwrap();
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+    config.proxy_url = None;
+    (server, Api::default_namespaced(config.try_into().unwrap()))
+}
+
+/// Returns the resourceVersion of the write.
+async fn write(maps: &Api<ConfigMap>, name: &str, value: String) -> u64 {
+    let map = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": name }, "data": { "k": value } });
+    version(&maps.patch(name, &PatchParams::apply("test"), &Patch::Apply(map)).await.unwrap())
+}
+
+async fn write_large(maps: &Api<ConfigMap>, times: usize) {
+    for number in 0..times {
+        write(maps, "large", format!("{number}{}", "x".repeat(LARGE))).await;
+    }
+}
+
+fn version(map: &ConfigMap) -> u64 {
+    map.resource_version().unwrap().parse().unwrap()
+}
+
+#[tokio::test]
+async fn a_watcher_lists_again_after_a_410() {
+    let (_server, maps) = config_maps().await;
+    let mut events = watcher(maps.clone(), watcher::Config::default().fields("metadata.name=a")).boxed();
+    while !matches!(events.try_next().await.unwrap(), Some(watcher::Event::InitDone)) {}
+    // The watcher opens its watch when it is next polled, by when its list has left the history.
+    write(&maps, "a", "missed".into()).await;
+    write_large(&maps, 20).await;
+    let failure = events.try_next().await.unwrap_err();
+    assert!(matches!(&failure, watcher::Error::WatchError(status) if status.code == 410), "{failure}");
+    let relisted: Vec<_> = events.by_ref().take(3).try_collect().await.unwrap();
+    assert!(matches!(&relisted[..], [watcher::Event::Init, watcher::Event::InitApply(_), watcher::Event::InitDone]));
+    let written = write(&maps, "a", "seen".into()).await;
+    assert!(matches!(events.try_next().await, Ok(Some(watcher::Event::Apply(map))) if version(&map) == written));
+}
+
+#[tokio::test]
+async fn a_watcher_can_stream_its_list() {
+    let (_server, maps) = config_maps().await;
+    write(&maps, "a", "1".into()).await;
+    let events = watcher(maps, watcher::Config::default().fields("metadata.name=a").streaming_lists());
+    let events: Vec<_> =
+        events.try_filter(|it| future::ready(!matches!(it, watcher::Event::Init))).take(2).collect().await;
+    assert!(matches!(&events[..], [Ok(watcher::Event::InitApply(_)), Ok(watcher::Event::InitDone)]), "{events:?}");
+}
+
+#[tokio::test]
+async fn two_hundred_watchers_see_every_write_of_eight_writers_in_order() {
+    const WRITES: usize = 25;
+    let (_server, maps) = config_maps().await;
+    let start = maps.list(&ListParams::default()).await.unwrap().metadata.resource_version.unwrap();
+    let options = WatchParams::default().disable_bookmarks();
+    let watches = future::try_join_all((0..200).map(|_| maps.watch(&options, &start))).await.unwrap();
+    let seen = watches.into_iter().map(|events| {
+        let versions = events.map(|event| match event.unwrap() {
+            WatchEvent::Added(map) | WatchEvent::Modified(map) => version(&map),
+            other => panic!("{other:?}"),
+        });
+        versions.take(8 * WRITES).collect::<Vec<_>>()
+    });
+    let writers = ["a", "b", "c", "d", "e", "f", "g", "h"].map(|name| {
+        futures_util::stream::iter(0..WRITES).then(|number| write(&maps, name, number.to_string())).collect::<Vec<_>>()
+    });
+    let (seen, written) = future::join(future::join_all(seen), future::join_all(writers)).await;
+    let mut written = written.concat();
+    written.sort();
+    assert!(seen.iter().all(|versions| *versions == written));
+}
+
+#[tokio::test]
+async fn a_watcher_that_stops_reading_is_dropped() {
+    const WRITES: usize = 50;
+    let (_server, maps) = config_maps().await;
+    let options = WatchParams::default().fields("metadata.name=large");
+    let (stalled, healthy) = future::try_join(maps.watch(&options, "0"), maps.watch(&options, "0")).await.unwrap();
+    let (seen, ()) = future::join(healthy.take(WRITES).count(), write_large(&maps, WRITES)).await;
+    assert_eq!(seen, WRITES);
+    // The server gives a reader two seconds, and looks at its watches before it takes a second request.
+    tokio::time::sleep(Duration::from_millis(2_200)).await;
+    write_large(&maps, 2).await;
+    assert!(stalled.take(WRITES).count().await < WRITES);
+}
+
+#[tokio::test]
+async fn a_watch_ends_at_its_timeout_with_a_bookmark() {
+    let (_server, maps) = config_maps().await;
+    let written = write(&maps, "a", "1".into()).await.to_string();
+    let events: Vec<_> = maps.watch(&WatchParams::default().timeout(1), &written).await.unwrap().collect().await;
+    assert!(matches!(&events[..], [Ok(WatchEvent::Bookmark(it))] if it.metadata.resource_version == written));
+}
+
+#[test]
+fn the_kubeconfig_is_private_and_goes_on_a_clean_exit() {
+    let folder = tempfile::tempdir().unwrap();
+    for signal in ["INT", "TERM"] {
+        let server = Server::start(folder.path());
+        assert_eq!(fs::metadata(folder.path().join("config")).unwrap().permissions().mode() & 0o777, 0o600);
+        assert_eq!(server.stop(signal), Some(0));
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn only_a_kubeconfig_that_a_dead_server_left_is_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("config");
+    let is_refused = |text: &str, why: &str| {
+        let output = towtank(&folder, &ARGUMENTS);
+        output.code == 2 && output.err.contains(why) && fs::read_to_string(&path).unwrap() == text
+    };
+    let (first, left) = (Server::start(folder.path()), fs::read_to_string(&path).unwrap());
+    assert!(is_refused(&left, "still running"));
+    assert_eq!(first.stop("KILL"), None);
+
+    let (second, own) = (Server::start(folder.path()), fs::read_to_string(&path).unwrap());
+    assert_ne!(own.lines().last(), left.lines().last(), "the token is new");
+    let edited = own + "- name: production\n";
+    fs::write(&path, &edited).unwrap();
+    assert_eq!(second.stop("TERM"), Some(0));
+    assert!(is_refused(&edited, "not as `towtank serve` wrote it"));
+}
