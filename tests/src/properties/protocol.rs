@@ -60,7 +60,7 @@ fn populated() -> Api {
 }
 
 fn assert_answered((code, body): (u16, Json)) {
-    assert!(code < 300 || (body["kind"].str() == "Status" && body["code"].int() == code.into()), "{code} {body}");
+    assert!(code < 300 || (body["kind"].str() == "Status" && body["code"].int() == i64::from(code)), "{code} {body}");
 }
 
 proptest! {
