@@ -68,7 +68,8 @@ impl Api {
 fn definition(spec: &str) -> String {
     let schema = format!("schema: {{openAPIV3Schema: {{type: object, properties: {{spec: {spec}}}}}}}");
     format!(
-        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: widgets.example.com}}, \
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, \
+         metadata: {{name: widgets.example.com}}, \
          spec: {{group: example.com, scope: Namespaced, names: {{kind: Widget, plural: widgets}}, versions: [\
          {{name: v1, served: true, storage: true, {schema}}}, {{name: v2, served: true, storage: false, {schema}}}]}}}}"
     )

@@ -7,7 +7,7 @@ mod value;
 
 use std::sync::Arc;
 
-use cel::common::ast::{EntryExpr, Expr};
+use cel::common::ast::{ComprehensionExpr, EntryExpr, Expr};
 use cel::common::value::Val;
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
@@ -154,7 +154,8 @@ macro_rules! parts {
         match $($borrow)+ $expression.expr {
             Expr::Call(call) => call.target.$iter().map(|it| $($borrow)+ **it).chain(call.args.$iter()).collect(),
             Expr::Comprehension(it) => {
-                vec![$($borrow)+ it.iter_range, $($borrow)+ it.accu_init, $($borrow)+ it.loop_cond, $($borrow)+ it.loop_step]
+                let ComprehensionExpr { iter_range, accu_init, loop_cond, loop_step, .. } = $($borrow)+ **it;
+                vec![iter_range, accu_init, loop_cond, loop_step]
             }
             Expr::List(list) => list.elements.$iter().collect(),
             Expr::Map(map) => (map.entries.$iter())
@@ -191,7 +192,8 @@ mod tests {
         for source in [
             "self.list.isSorted() && self.list.sum() == 6 && self.list.min() == 1 && self.list.max() == 3",
             "self.list.indexOf(2) == 1 && self.list.lastIndexOf(9) == -1 && 'abc'.indexOf('c') == 2",
-            "self.name.matches('^a\\\\d$') && 'a1b22'.find('[0-9]+') == '1' && 'a1b22'.findAll('[0-9]+') == ['1', '22']",
+            "self.name.matches('^a\\\\d$') && 'a1b22'.find('[0-9]+') == '1'",
+            "'a1b22'.findAll('[0-9]+') == ['1', '22']",
             "'a-b'.replace('-', '+').split('+').join('.').upperAscii() == 'A.B' && ['a', 'b'].join() == 'ab'",
             "sets.contains(self.list, [1]) && sets.equivalent([1, 1], [1]) && !sets.intersects([1], [2])",
             "quantity('1Gi').isGreaterThan(quantity('1G')) && quantity('1k').add(1).asInteger() == 1001",

@@ -168,7 +168,7 @@ impl Exchange {
     }
 
     fn metadata(&self, object: &Object) -> Json {
-        json! { "apiVersion": self.accept.api_version, "kind": "PartialObjectMetadata", "metadata": object.meta.to_json() }
+        head(self.accept.api_version, "PartialObjectMetadata", object)
     }
 
     fn one(&self, object: &Arc<Object>, now: Time) -> Json {
@@ -184,9 +184,7 @@ impl Exchange {
         match self.accept.form {
             Form::Table => self.table(&[], Time::default()).with("metadata", version_of(marker)),
             Form::Metadata => self.metadata(marker),
-            _ => {
-                json! { "apiVersion": &resource.api_version, "kind": resource.kind.name, "metadata": marker.meta.to_json() }
-            }
+            _ => head(&resource.api_version, resource.kind.name, marker),
         }
     }
 
@@ -239,6 +237,11 @@ impl Exchange {
             "rows": Json::from_iter(objects.iter().map(row)),
         }
     }
+}
+
+/// An object without its body.
+fn head(api_version: &str, kind: &str, object: &Object) -> Json {
+    json! { "apiVersion": api_version, "kind": kind, "metadata": object.meta.to_json() }
 }
 
 fn version_of(object: &Object) -> Json {

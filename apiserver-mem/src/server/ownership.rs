@@ -1,11 +1,9 @@
 //! Keeps `managedFields` on the objects that have some, and serves server-side apply.
 
-use std::sync::Arc;
-
 use super::Call;
 use crate::managed::{Layout, Manager, Owners, Takeover, Write};
-use crate::patch::LAST_APPLIED;
-use crate::{Body, Json, Object, Part, Reason, Reply, Result, Status, Str, json};
+use crate::patch::{LAST_APPLIED, last_applied_record};
+use crate::{Body, Json, Object, Part, Patch, Reason, Reply, Result, Status, Str, json};
 
 /// The manager of a request that comes from inside the process.
 const BUILT_IN_MANAGER: Str = Str::new_static("kube-controller-manager");
@@ -62,7 +60,7 @@ impl Call<'_> {
         let (merged, owners) = self.merge(stored.as_deref(), &self.whole_configuration(config), force)?;
         let Some(stored) = stored else { return self.create_applied(merged, &owners) };
         let given = match self.part {
-            Part::Scale => self.patched(&stored, &crate::Patch::Merge(config.clone()))?,
+            Part::Scale => self.patched(&stored, &Patch::Merge(config.clone()))?,
             _ => self.decode(Body::Json(merged), Some(&stored))?,
         };
         let mut new = self.combine(&stored, given)?;
@@ -117,7 +115,7 @@ impl Call<'_> {
             };
             let mut merged = owners.apply(&write, &live, config, &takeover)?;
             if last_applied.is_some() {
-                merged["metadata"]["annotations"].set(LAST_APPLIED, crate::patch::last_applied_record(config));
+                merged["metadata"]["annotations"].set(LAST_APPLIED, last_applied_record(config));
             }
             Ok((merged, owners))
         })
@@ -140,13 +138,5 @@ impl Call<'_> {
         }
         object.managed_fields = owners.to_json();
         self.insert(object)
-    }
-
-    /// Whether storing `new` would change nothing but the times in `managedFields`.
-    pub(super) fn is_unchanged(new: &mut Object, stored: &Arc<Object>) -> bool {
-        let own = std::mem::replace(&mut new.managed_fields, stored.managed_fields.clone());
-        let is_unchanged = *new == **stored && crate::managed::differ_only_in_time(&own, &stored.managed_fields);
-        new.managed_fields = own;
-        is_unchanged
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Call;
 use crate::kinds::check::validated;
 use crate::kinds::{Generation, namespace, update_warnings};
+use crate::managed::differ_only_in_time;
 use crate::{Body, Cause, Json, Meta, Object, Part, Patch, Reply, Result, Status};
 
 impl Call<'_> {
@@ -98,13 +99,21 @@ impl Call<'_> {
         let result = if is_finalized(&new) {
             self.remove(stored);
             Arc::new(new)
-        } else if Call::is_unchanged(&mut new, stored) {
+        } else if is_unchanged(&mut new, stored) {
             stored.clone()
         } else {
             self.commit(new)
         };
         Ok(Reply::Object(self.view(&result)))
     }
+}
+
+/// Whether storing `new` would change nothing but the times in `managedFields`.
+fn is_unchanged(new: &mut Object, stored: &Object) -> bool {
+    let own = std::mem::replace(&mut new.managed_fields, stored.managed_fields.clone());
+    let is_unchanged = new == stored && differ_only_in_time(&own, &stored.managed_fields);
+    new.managed_fields = own;
+    is_unchanged
 }
 
 fn keep_system_fields(new: &mut Meta, stored: &Meta) {

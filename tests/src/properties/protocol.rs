@@ -3,33 +3,39 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use towtank_apiserver::http::HttpRequest;
-use towtank_apiserver::{FieldSelector, Json, Map, Selector};
+use towtank_apiserver::{FieldSelector, Json, Map, Selector, json};
 
 use crate::protocol::{Api, MAPS, WIDGETS, envelope, field};
 
 const SETS: &str = "/apis/apps/v1/namespaces/default/statefulsets";
 const DEFINITIONS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
-const SCHEMA: &str = "{type: object, x-kubernetes-preserve-unknown-fields: true, properties: {containers: {type: array, \
+const SCHEMA: &str = "\
+    {type: object, x-kubernetes-preserve-unknown-fields: true, properties: {containers: {type: array, \
     x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], items: {type: object, required: [name], \
     properties: {name: {type: string}}}}}}";
-const SEGMENTS: &str = "api apis v1 apps example.com namespaces default pods configmaps statefulsets widgets a watch \
-    status scale binding eviction log openapi v3 .. %2F %ff %00 bindings events.k8s.io events";
-const PARAMETERS: &str = "watch limit continue labelSelector fieldSelector resourceVersion resourceVersionMatch dryRun \
-    timeoutSeconds sendInitialEvents gracePeriodSeconds propagationPolicy fieldManager fieldValidation force includeObject";
+const SEGMENTS: &str = "\
+    api apis v1 apps example.com namespaces default pods configmaps statefulsets widgets a watch status scale \
+    binding eviction log openapi v3 .. %2F %ff %00 bindings events.k8s.io events";
+const PARAMETERS: &str = "\
+    watch limit continue labelSelector fieldSelector resourceVersion resourceVersionMatch dryRun timeoutSeconds \
+    sendInitialEvents gracePeriodSeconds propagationPolicy fieldManager fieldValidation force includeObject";
 const VALUES: &str = "0 1 -1 true All Exact NotOlderThan 9223372036854775807 99999999999999999999 a%3Db %ff MS9hL2I";
-const KEYS: &str = "metadata spec status template containers name labels finalizers managedFields replicas ports \
-    containerPort fieldsV1 f:spec k:{} . $patch $retainKeys $setElementOrder/containers $deleteFromPrimitiveList/finalizers";
+const KEYS: &str = "\
+    metadata spec status template containers name labels finalizers managedFields replicas ports containerPort \
+    fieldsV1 f:spec k:{} . $patch $retainKeys $setElementOrder/containers $deleteFromPrimitiveList/finalizers";
 const WORDS: &str = "a delete replace Apply FieldsV1 /spec /spec/containers/0 /metadata/finalizers/- / é ~";
-const SCHEMA_KEYS: &str = "type properties items additionalProperties default required enum pattern anyOf not a maxLength \
-    minimum multipleOf x-kubernetes-list-type x-kubernetes-list-map-keys x-kubernetes-embedded-resource nullable";
-const CEL_TOKENS: &str = "self oldSelf .a .?a [ ] ( ) { } , : ? + - / % == < && || ! in 0 -1 9223372036854775807 1.5 'é' \
-    null .all(x, .map(x, x size( has( .split( .substring( .matches( .format( .sum() .sort() duration( quantity( int(";
+const SCHEMA_KEYS: &str = "\
+    type properties items additionalProperties default required enum pattern anyOf not a maxLength minimum \
+    multipleOf x-kubernetes-list-type x-kubernetes-list-map-keys x-kubernetes-embedded-resource nullable";
+const CEL_TOKENS: &str = "\
+    self oldSelf .a .?a [ ] ( ) { } , : ? + - / % == < && || ! in 0 -1 9223372036854775807 1.5 'é' null .all(x, \
+    .map(x, x size( has( .split( .substring( .matches( .format( .sum() .sort() duration( quantity( int(";
 
 fn word(words: &'static str) -> impl Strategy<Value = &'static str> + Clone {
     select(words.split_whitespace().collect::<Vec<_>>())
 }
 
-fn json(keys: &'static str, words: &'static str) -> impl Strategy<Value = Json> {
+fn values(keys: &'static str, words: &'static str) -> impl Strategy<Value = Json> {
     let number = select(&[0, 1, -1, i64::MAX, i64::MIN][..]).prop_map(Json::Int);
     let scalar =
         prop_oneof![Just(Json::Null), any::<bool>().prop_map(Json::Bool), number, word(words).prop_map(Json::from)];
@@ -51,7 +57,8 @@ fn message() -> impl Strategy<Value = Vec<u8>> {
 /// A server with an object named `a` of each kind that the properties write to.
 fn populated() -> Api {
     let mut api = Api::with_widgets(SCHEMA);
-    let pods = "{selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}";
+    let template = "{metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}";
+    let pods = format!("{{selector: {{matchLabels: {{a: b}}}}, template: {template}}}");
     let widget = "apiVersion: example.com/v1, kind: Widget, spec: {containers: [{name: a}]}";
     for (path, fields) in [(MAPS, "data: {a: b}"), (SETS, &format!("spec: {pods}")), (WIDGETS, widget)] {
         assert_eq!(api.yaml(path, &format!("{{metadata: {{name: a, finalizers: [a/b]}}, {fields}}}")).0, 201);
@@ -96,15 +103,15 @@ proptest! {
         part in select(&["", "", "/status", "/scale"][..]),
         format in word("json-patch+json merge-patch+json strategic-merge-patch+json apply-patch+yaml"),
         place in word("metadata spec spec.containers spec.template.spec.containers metadata.managedFields"),
-        value in json(KEYS, WORDS),
+        value in values(KEYS, WORDS),
         steps in prop::collection::vec((word("add remove replace move copy test"), word(WORDS), word(WORDS)), 1..4),
     ) {
         let (mut api, path) = (populated(), format!("{path}/a"));
         let before = api.send("GET", &path, "", &[]).1;
-        let mut patch = towtank_apiserver::json! { "apiVersion": &before["apiVersion"], "kind": &before["kind"] };
+        let mut patch = json! { "apiVersion": &before["apiVersion"], "kind": &before["kind"] };
         *patch.at_mut(place) = value.clone();
         if format == "json-patch+json" {
-            let step = |(op, path, from)| towtank_apiserver::json! { "from": from, "op": op, "path": path, "value": &value };
+            let step = |(op, path, from)| json! { "from": from, "op": op, "path": path, "value": &value };
             patch = steps.into_iter().map(step).collect();
         }
         let uri = format!("{path}{part}?fieldManager=other");
@@ -118,7 +125,7 @@ proptest! {
         path in select(&[MAPS, SETS, WIDGETS, DEFINITIONS, "/api/v1/namespaces/default/pods"][..]),
         format in word("json yaml"),
         body in prop_oneof![
-            json(KEYS, WORDS).prop_map(|json| json.to_string().into_bytes()),
+            values(KEYS, WORDS).prop_map(|json| json.to_string().into_bytes()),
             "([-a1:&*!|>?#'\"{}\\[\\], \n]|<<|: ){0,30}".prop_map(String::into_bytes),
             any::<Vec<u8>>(),
         ],
@@ -131,15 +138,15 @@ proptest! {
 
     #[test]
     fn any_schema_is_refused_or_can_judge_any_value(
-        schema in json(SCHEMA_KEYS, "object array string integer map set a [ \\"),
+        schema in values(SCHEMA_KEYS, "object array string integer map set a [ \\"),
         kind in word("object array string integer"),
         rule in prop::option::of(prop::collection::vec(word(CEL_TOKENS), 1..6)),
-        value in json("a kind metadata", "a é"),
+        value in values("a kind metadata", "a é"),
     ) {
         let (mut api, mut schema) = (populated(), schema.with("type", kind));
         if let Some(tokens) = rule {
-            let rules = [towtank_apiserver::json! { "rule": tokens.join(" ") }];
-            schema = towtank_apiserver::json! { "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-validations": rules };
+            let rules = [json! { "rule": tokens.join(" ") }];
+            schema = json! { "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-validations": rules };
         }
         let place = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
         let patch = format!(r#"[{{"op": "replace", "path": "{place}", "value": {schema}}}]"#);
