@@ -83,7 +83,7 @@ pub struct Caller {
     pub manager: Str,
     /// The paths that the text of the body had twice.
     pub(crate) repeated_fields: Vec<String>,
-    pub(crate) body_bytes: usize,
+    pub body_bytes: usize,
     /// What the pipeline has to tell it. They are kept here so that whatever carries the request need not know.
     pub(crate) warnings: Mutex<Set<String>>,
 }

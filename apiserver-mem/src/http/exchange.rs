@@ -14,6 +14,8 @@ use crate::{
 
 const EXPIRED_TOKEN: &str = "The provided continue parameter is too old to display a consistent list result. You can \
                              start a new list without the continue parameter.";
+/// Some clients refuse a response with a hundred headers.
+const MOST_WARNINGS: usize = 64;
 const LONGEST_WARNING: usize = 1024;
 
 /// What has to be remembered of one HTTP request in order to answer it.
@@ -112,7 +114,7 @@ impl Exchange {
             }
             Err(status) => refusal(&status),
         };
-        for warning in self.deprecation().iter().chain(self.caller.warnings.lock().iter()) {
+        for warning in self.deprecation().iter().chain(self.caller.warnings.lock().iter()).take(MOST_WARNINGS) {
             let text =
                 warning[..warning.floor_char_boundary(LONGEST_WARNING)].replace('\\', "\\\\").replace('"', "\\\"");
             if let Ok(value) = format!("299 - \"{text}\"").try_into() {

@@ -128,11 +128,6 @@ impl Server {
         self.store.watches.bookmark(id, self.store.resource_version())
     }
 
-    /// The oldest resourceVersion from which a watch of this kind can resume.
-    pub fn horizon(&self, kind: Kind) -> u64 {
-        self.store.horizon(kind)
-    }
-
     /// The writes committed since the last call, in order.
     pub fn take_changes(&mut self) -> impl Iterator<Item = Change> {
         self.store.changes.drain(..)

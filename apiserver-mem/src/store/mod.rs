@@ -134,11 +134,6 @@ impl Store {
         self.changes.push(change);
     }
 
-    /// The oldest version from which a watch of this kind can resume.
-    pub(crate) fn horizon(&self, kind: Kind) -> u64 {
-        self.shelves.get(&kind).map_or(0, |shelf| shelf.forgotten)
-    }
-
     /// Opens a watch on what happens after the query's version, or on the current state and what follows.
     pub(crate) fn watch(&mut self, filter: Filter, query: &Query) -> Result<WatchId> {
         let from = query.resource_version.filter(|version| *version != 0 && query.initial_events != Some(true));

@@ -18,6 +18,8 @@ const SWEEP: Duration = Duration::from_millis(100);
 const BOOKMARK_INTERVAL: Duration = Duration::from_secs(60);
 /// The wall clock can jump, as when a laptop wakes, so no wait is longer than this.
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
+/// About what one more version of an object takes, beside what a client sent for it.
+const EVENT_BYTES: usize = 512;
 
 pub(super) struct Driver {
     cluster: Cluster,
@@ -28,7 +30,6 @@ pub(super) struct Driver {
 }
 
 struct Watch {
-    kind: Kind,
     feed: Arc<Feed>,
     exchange: Exchange,
     deadline: Option<Time>,
@@ -82,7 +83,7 @@ impl Driver {
         if let Some(Stop::Unsupported(what)) = &stop {
             (self.log)(what);
         }
-        self.publish(now);
+        self.publish(EVENT_BYTES);
         if now >= self.next_sweep {
             self.sweep(now);
         }
@@ -92,24 +93,28 @@ impl Driver {
     }
 
     fn answer(&mut self, Call { request, watch, reply_to }: Call) {
-        let (now, kind) = (self.catch_up(), request.kind);
+        let now = self.catch_up();
+        // What a watch starts with is in the store or its history anyway.
+        let body_bytes = request.options.caller.as_ref().map_or(0, |caller| caller.body_bytes);
+        let event_bytes = if watch.is_some() { 0 } else { EVENT_BYTES + body_bytes };
         // Should a request find a bug, its client is told so and the others keep their cluster.
         let Ok(reply) = catch_unwind(AssertUnwindSafe(|| self.cluster.request(request))) else { return };
         if let (Ok(Reply::Watching(id)), Some((feed, exchange))) = (&reply, watch) {
             let (deadline, next_bookmark) = (exchange.timeout().map(|timeout| now + timeout), now + BOOKMARK_INTERVAL);
-            self.watches.insert(*id, Watch { kind, feed, exchange, deadline, next_bookmark });
+            self.watches.insert(*id, Watch { feed, exchange, deadline, next_bookmark });
         }
-        self.publish(now);
+        self.publish(event_bytes);
         _ = reply_to.send(reply);
     }
 
     /// Lets the connections see what has changed.
-    fn publish(&mut self, now: Time) {
+    fn publish(&mut self, event_bytes: usize) {
         let world = &mut *self.cluster.world();
         *self.registry.lock() = world.server.registry().clone();
-        let version = world.server.resource_version();
         for (id, event) in world.outside_events.drain(..) {
-            self.watches.get(&id).into_iter().for_each(|watch| watch.feed.push(event.clone(), now, version));
+            if let Some(watch) = self.watches.get(&id) {
+                watch.feed.push(event, event_bytes);
+            }
         }
     }
 
@@ -117,18 +122,13 @@ impl Driver {
         self.next_sweep = now + SWEEP;
         let server = &mut self.cluster.world().server;
         self.watches.retain(|id, watch| {
-            let is_lost =
-                Arc::strong_count(&watch.feed) == 1 || watch.feed.drop_if_slow(server.horizon(watch.kind), now);
             let is_due = watch.deadline.is_some_and(|deadline| now >= deadline);
             // One at the very end lets the client's next watch start from here.
-            if !is_lost && (is_due || now >= watch.next_bookmark) {
+            if is_due || now >= watch.next_bookmark {
                 watch.next_bookmark = now + BOOKMARK_INTERVAL;
-                server
-                    .bookmark(*id)
-                    .into_iter()
-                    .for_each(|event| watch.feed.push(event, now, server.resource_version()));
+                server.bookmark(*id).into_iter().for_each(|event| watch.feed.push(event, EVENT_BYTES));
             }
-            let is_over = is_lost || is_due || !watch.exchange.is_served(server.registry());
+            let is_over = is_due || watch.feed.is_lost() || !watch.exchange.is_served(server.registry());
             if is_over {
                 server.close_watch(*id);
                 watch.feed.end();

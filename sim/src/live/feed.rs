@@ -3,37 +3,29 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
-use std::time::Duration;
 
 use parking_lot::Mutex;
+use towtank_apiserver::Event;
 use towtank_apiserver::http::Exchange;
-use towtank_apiserver::{Event, Time};
 
 use super::wall_clock;
 
 /// Events that are ready together are sent together, up to this size.
 const CHUNK_BYTES: usize = 64 << 10;
-/// How long a client that is behind the server's history may read nothing, and how far behind it may be.
-const LONGEST_STALL: Duration = Duration::from_secs(2);
-const LONGEST_LAG: Duration = Duration::from_secs(30);
+/// How much memory the events that a client has yet to read may hold on to.
+const MOST_BYTES: usize = 32 << 20;
 
-/// The cluster never waits for a client. It queues references to objects that its history holds anyway.
+/// The cluster never waits for a client. It queues references to objects, and gives up on a client that lags too far.
 #[derive(Default)]
 pub(super) struct Feed(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    queue: VecDeque<Queued>,
+    /// Each event, with about how much memory it holds on to.
+    queue: VecDeque<(Event, usize)>,
+    bytes: usize,
     is_ended: bool,
-    last_read: Time,
     reader: Option<Waker>,
-}
-
-struct Queued {
-    event: Event,
-    at: Time,
-    /// The server's resourceVersion at that time.
-    version: u64,
 }
 
 impl Feed {
@@ -43,8 +35,15 @@ impl Feed {
         state.reader.take().into_iter().for_each(Waker::wake);
     }
 
-    pub(super) fn push(&self, event: Event, at: Time, version: u64) {
-        self.change(|state| state.queue.push_back(Queued { event, at, version }));
+    pub(super) fn push(&self, event: Event, bytes: usize) {
+        self.change(|state| {
+            if state.bytes + bytes > MOST_BYTES {
+                (state.queue, state.bytes, state.is_ended) = (VecDeque::new(), 0, true);
+            } else if !state.is_ended {
+                state.queue.push_back((event, bytes));
+                state.bytes += bytes;
+            }
+        });
     }
 
     /// The body ends after what is queued.
@@ -52,16 +51,9 @@ impl Feed {
         self.change(|state| state.is_ended = true);
     }
 
-    /// Empties the queue of a client that is too slow, and says whether it did. `horizon` is where history starts.
-    pub(super) fn drop_if_slow(&self, horizon: u64, now: Time) -> bool {
-        let mut state = self.0.lock();
-        let is_slow = state.queue.front().filter(|oldest| oldest.version <= horizon).is_some_and(|oldest| {
-            now - oldest.at.max(state.last_read) > LONGEST_STALL || now - oldest.at > LONGEST_LAG
-        });
-        if is_slow {
-            state.queue = VecDeque::new();
-        }
-        is_slow
+    /// Whether the client has gone, or has been given up on.
+    pub(super) fn is_lost(self: &Arc<Feed>) -> bool {
+        Arc::strong_count(self) == 1 || self.0.lock().is_ended
     }
 }
 
@@ -81,11 +73,11 @@ impl WatchBody {
         let (mut chunk, now) = (Vec::new(), wall_clock());
         while chunk.len() < CHUNK_BYTES {
             let mut state = self.feed.0.lock();
-            state.last_read = now;
             match state.queue.pop_front() {
-                Some(queued) => {
+                Some((event, bytes)) => {
+                    state.bytes -= bytes;
                     drop(state);
-                    chunk.extend(self.exchange.event(&queued.event, now));
+                    chunk.extend(self.exchange.event(&event, now));
                 }
                 None if !chunk.is_empty() => break,
                 None if state.is_ended => return Poll::Ready(None),

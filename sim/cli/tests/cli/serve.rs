@@ -5,7 +5,6 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, future};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -59,10 +58,8 @@ async fn write(maps: &Api<ConfigMap>, name: &str, value: String) -> u64 {
     version(&maps.patch(name, &PatchParams::apply("test"), &Patch::Apply(map)).await.unwrap())
 }
 
-async fn write_large(maps: &Api<ConfigMap>, times: usize) {
-    for number in 0..times {
-        write(maps, "large", format!("{number}{}", "x".repeat(LARGE))).await;
-    }
+async fn write_large(maps: &Api<ConfigMap>, number: usize) -> u64 {
+    write(maps, "large", format!("{number}{}", "x".repeat(LARGE))).await
 }
 
 fn version(map: &ConfigMap) -> u64 {
@@ -76,7 +73,9 @@ async fn a_watcher_lists_again_after_a_410() {
     while !matches!(events.try_next().await.unwrap(), Some(watcher::Event::InitDone)) {}
     // The watcher opens its watch when it is next polled, by when its list has left the history.
     write(&maps, "a", "missed".into()).await;
-    write_large(&maps, 20).await;
+    for number in 0..20 {
+        write_large(&maps, number).await;
+    }
     let failure = events.try_next().await.unwrap_err();
     assert!(matches!(&failure, watcher::Error::WatchError(status) if status.code == 410), "{failure}");
     let relisted: Vec<_> = events.by_ref().take(3).try_collect().await.unwrap();
@@ -120,15 +119,18 @@ async fn two_hundred_watchers_see_every_write_of_eight_writers_in_order() {
 
 #[tokio::test]
 async fn a_watcher_that_stops_reading_is_dropped() {
-    const WRITES: usize = 50;
+    const WRITES: usize = 60;
     let (_server, maps) = config_maps().await;
     let options = WatchParams::default().fields("metadata.name=large");
     let (stalled, healthy) = future::try_join(maps.watch(&options, "0"), maps.watch(&options, "0")).await.unwrap();
-    let (seen, ()) = future::join(healthy.take(WRITES).count(), write_large(&maps, WRITES)).await;
-    assert_eq!(seen, WRITES);
-    // The server gives a reader two seconds, and looks at its watches before it takes a second request.
-    tokio::time::sleep(Duration::from_millis(2_200)).await;
-    write_large(&maps, 2).await;
+    let mut healthy = healthy.boxed();
+    for number in 0..WRITES {
+        let written = write_large(&maps, number).await;
+        let Some(WatchEvent::Added(seen) | WatchEvent::Modified(seen)) = healthy.try_next().await.unwrap() else {
+            panic!("a watcher that reads was dropped")
+        };
+        assert_eq!(version(&seen), written);
+    }
     assert!(stalled.take(WRITES).count().await < WRITES);
 }
 
