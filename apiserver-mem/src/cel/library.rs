@@ -18,7 +18,6 @@ use crate::{Quantity, names, pattern};
 
 /// Every call of a function below becomes a call of this one, with the name first.
 const DISPATCH: &str = "@library";
-const NAMESPACES: [&str; 6] = ["format", "ip", "lists", "optional", "sets", "strings"];
 const FUNCTIONS: &str = "add asApproximateFloat asInteger cidr compareTo containsCIDR containsIP family find findAll \
     getEscapedPath getHost getHostname getPort getScheme ip ip.isCanonical isCIDR isGreaterThan isIP isInteger \
     isLessThan isLoopback isQuantity isSorted isURL isUnspecified join matches max min prefixLength quantity replace \
@@ -61,15 +60,16 @@ fn parsed(value: &Value) -> Option<&Parsed> {
 pub(super) fn link(expression: &mut IdedExpr, root: &Context) -> Result<(), String> {
     parts_mut(expression).into_iter().try_for_each(|part| link(part, root))?;
     let Expr::Call(call) = &mut expression.expr else { return Ok(()) };
-    let is_namespace =
-        |target: &mut Box<IdedExpr>| matches!(&target.expr, Expr::Ident(it) if NAMESPACES.contains(&&**it));
-    let is_method =
-        !["contains", "matches"].contains(&&*call.func_name) && FUNCTIONS.split(' ').any(|it| it == call.func_name);
-    if let Some(Expr::Ident(namespace)) = call.target.take_if(|it| !is_method && is_namespace(it)).map(|it| it.expr) {
-        call.func_name = format!("{namespace}.{}", call.func_name);
+    let is_ours = |name: &str| FUNCTIONS.split(' ').chain(NAME_FORMATS.map(|(it, _)| it)).any(|known| known == name);
+    // `sets.contains(a, b)` parses as a method of a variable `sets`.
+    if let Some(Expr::Ident(namespace)) = call.target.as_ref().map(|target| &target.expr)
+        && let qualified = format!("{namespace}.{}", call.func_name)
+        && (is_ours(&qualified) || is_declared(&qualified, root))
+    {
+        (call.func_name, call.target) = (qualified, None);
     }
     let name = call.func_name.clone();
-    if FUNCTIONS.split(' ').chain(NAME_FORMATS.map(|(name, _)| name)).any(|known| known == name) {
+    if is_ours(&name) {
         let name = IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::String(name.into())) };
         call.args.splice(..0, [name].into_iter().chain(call.target.take().map(|target| *target)));
         call.func_name = DISPATCH.into();

@@ -202,6 +202,7 @@ mod tests {
             "isURL('https://a.example:8/x?y') && url('https://a.example:8/x').getHostname() == 'a.example'",
             "self.?absent.orValue(4) == 4 && self.x__dash__y == 1 && duration('1m') > duration('1s')",
             "self.map.map(key, key) == ['a', 'b', 'c', 'd', 'e'] && type(self.name) == string",
+            "['10.0.0.1'].all(ip, ip.startsWith('10.')) && optional.of(1).hasValue() && 'a'.contains('a')",
             "!format.dns1123Label().validate('a').hasValue() && format.dns1123Label().validate('A').hasValue()",
         ] {
             let value =
