@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::Call;
 use crate::kinds::check::validated;
 use crate::schema::{METADATA, Misfit, Segment, Shape, path_text};
-use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Part, Result, Status};
+use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Part, Result, Set, Status};
 
 static SCALE: LazyLock<Shape> = LazyLock::new(|| Shape::named("autoscaling.v1.Scale"));
 static BINDING: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.Binding"));
@@ -13,6 +13,8 @@ static EVICTION: LazyLock<Shape> = LazyLock::new(|| Shape::named("policy.v1.Evic
 
 /// How many unknown fields are named.
 const MOST_COMPLAINTS: usize = 100;
+const REPEATED_OWNERS: &str = ".metadata.ownerReferences contains duplicate entries; API server dedups owner \
+    references in 1.20+, and may reject such requests as early as 1.24; please fix your requests";
 
 type Paths = Vec<Vec<Segment>>;
 
@@ -94,6 +96,19 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    fn drop_repeated_owners(&self, meta: &mut Meta) {
+        if meta.owner_references.len() < 2 {
+            return;
+        }
+        let mut distinct = Set::default();
+        let repeats = meta.owner_references.iter().filter(|owner| !distinct.insert(*owner));
+        let uids = repeats.map(|owner| owner.uid.as_str()).collect::<Vec<_>>().join(", ");
+        if !uids.is_empty() {
+            self.warn(|| vec![format!("{REPEATED_OWNERS}; duplicate UID(s) observed: {uids}")]);
+            meta.owner_references = distinct.into_iter().cloned().collect();
+        }
+    }
+
     /// Makes sure that the body is about the object that the request names, and puts it in the stored version.
     pub(super) fn accept(&self, mut object: Object, stored: Option<&Object>) -> Result<Object> {
         if self.resource.namespaced && !object.key.namespace.is_empty() && object.key.namespace != self.key.namespace {
@@ -108,6 +123,7 @@ impl<'a> Call<'a> {
                 "the name of the object ({body}) does not match the name on the URL ({url})"
             )));
         }
+        self.drop_repeated_owners(&mut object);
         let Some(conversion) = self.served.conversion else { return Ok(object) };
         if self.served.kind != self.resource.kind {
             let old = stored.map(|stored| self.served.present(stored));

@@ -7,6 +7,9 @@ use crate::crd::DEFINITION;
 use crate::kinds::pod;
 use crate::{DeleteOptions, Kind, Object, Page, Propagation, Query, Reply, Result, Str, Time};
 
+const JOB_ORPHANS_PODS: &str = "child pods are preserved by default when jobs are deleted; set \
+    propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning";
+
 impl Call<'_> {
     /// Answers with the objects as they were before.
     pub(super) fn delete_collection(&mut self, query: &Query, options: &DeleteOptions) -> Result<Page> {
@@ -36,6 +39,9 @@ impl Call<'_> {
         self.admit_delete()?;
         let mut stored = self.stored()?;
         self.check_preconditions(options, &stored)?;
+        if stored.kind == Kind::JOB && options.propagation.is_none() {
+            self.warn(|| vec![JOB_ORPHANS_PODS.into()]);
+        }
         let mut marked = Object::clone(&stored);
         let now = self.now.whole_seconds();
         match stored.deletion_grace_period_seconds.filter(|_| stored.is_deleting()) {

@@ -2,8 +2,8 @@
 
 import json
 
-from _api import (TABLE, Resource, kubectl, names, ok, outcome, output, pick, pod_spec, stable, step, story,
-                  warnings, whole)
+from _api import (TABLE, Resource, kubectl, names, ok, outcome, output, owner, pick, pod_spec, stable, step, story,
+                  template, warnings, whole)
 
 
 def case_json_patch_is_lenient(k):
@@ -16,6 +16,18 @@ def case_json_patch_is_lenient(k):
     k.see("another kind", outcome(maps.merge("a", {"kind": "Secret"})))
     k.see("strict", outcome(maps.merge("a", {"extra": 1}, fieldValidation="Strict")))
     k.see("an unknown directive", outcome(maps.strategic("a", {"data": {"$patch": "zap"}})))
+
+
+def case_warnings(k):
+    maps, jobs = Resource(k, "ConfigMap"), Resource(k, "Job")
+    parent = owner(maps.create("parent"))
+    reply = maps.dry_create("a", {"ownerReferences": [parent, parent, parent | {"controller": True}]})
+    k.see("repeated owners", [len(ok(reply)["metadata"]["ownerReferences"]),
+                              [text.replace(parent["uid"], "UID") for text in warnings(reply)]])
+    for name, options in {"default": {}, "orphan": {"propagationPolicy": "Orphan"}}.items():
+        jobs.create(name, spec={"suspend": True, "template": template(restartPolicy="Never")})
+        k.see(f"delete a Job: {name}", warnings(jobs.delete(name, **options)))
+    k.see("Endpoints", warnings(Resource(k, "Endpoints").list()))
 
 
 def case_yaml(k):
