@@ -58,6 +58,10 @@ fn of_core(name: &str) -> Option<Defaulter> {
         "ReplicationControllerSpec" => replica_set::controller_defaults,
         "Secret" => config::secret_defaults,
         "Service" => network::service::defaults,
+        "ServiceAccount" => |account| {
+            let names = account["secrets"].items().iter().map(|secret| json! { "name": &secret["name"] });
+            account.set("secrets", Some(Json::from_iter(names)).filter(|names| !names.is_zero()));
+        },
         "ServiceAccountTokenProjection" => fill! { "expirationSeconds": 3600 },
         "ServicePort" => |port| {
             if port["targetPort"].is_zero() {

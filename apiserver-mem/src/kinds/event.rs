@@ -59,7 +59,7 @@ const FIXED: [(&str, &str); 13] = [
     ("reportingInstance", "reportingInstance"),
 ];
 
-/// The groups name three of the fields differently. Faults are reported by the core group's names.
+/// The groups name three of the fields differently. Most faults are reported by the core group's names.
 fn shared(root: &Check, event: &Object, [subject, reporter, message]: [&str; 3]) {
     let namespace = root.holding("involvedObject.namespace", &root[subject]["namespace"]).or_empty();
     let is_timed = root["eventTime"].is_set();
@@ -69,7 +69,7 @@ fn shared(root: &Check, event: &Object, [subject, reporter, message]: [&str; 3])
     };
     namespace.invalid_if(!is_in_place, "does not match event.namespace");
     if is_timed {
-        let reporter = root.holding("reportingComponent", &root[reporter]).or_empty();
+        let reporter = root.get(reporter).or_empty();
         reporter.required();
         reporter.follows(names::qualified);
         root.required_fields(&["reportingInstance", "action", "reason"]);

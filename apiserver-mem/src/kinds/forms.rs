@@ -72,6 +72,13 @@ pub(super) fn cidr(text: &str) -> Option<&'static str> {
     unless(Cidr::parse(text).is_some(), "must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)")
 }
 
+/// A list of addresses or ranges, with one of IPv4 and one of IPv6 at most.
+pub(super) fn one_per_family(list: &Check, text: fn(&Json) -> &str, noun: &str) {
+    let of_v6 = list.items().iter().filter(|item| text(item).contains(':')).count();
+    let why = format_args!("may specify no more than one {noun} for each IP family");
+    list.invalid_if(of_v6 > 1 || list.items().len() - of_v6 > 1, why);
+}
+
 /// A host name, or `*.` and one.
 pub(super) fn host_pattern(text: &str) -> Option<&'static str> {
     if !text.contains('*') {
@@ -146,8 +153,23 @@ pub(super) fn conditions(conditions: &Check) {
             .get("observedGeneration")
             .invalid_if(condition["observedGeneration"].int() < 0, "must be greater than or equal to zero");
         condition.required_fields(&["lastTransitionTime", "reason"]);
+        if !condition["reason"].is_zero() {
+            condition.get("reason").follows(condition_reason);
+        }
         condition.get("message").at_most_bytes(32 << 10);
     }
+}
+
+fn condition_reason(reason: &str) -> Option<&'static str> {
+    unless(
+        reason.starts_with(|c: char| c.is_ascii_alphabetic())
+            && !reason.ends_with([',', ':'])
+            && reason.chars().all(|c| c.is_ascii_alphanumeric() || "_,:".contains(c)),
+        "a condition reason must start with alphabetic character, optionally followed by a string of alphanumeric \
+         characters or '_,:', and must end with an alphanumeric character or '_' (e.g. 'my_name',  or 'MY_NAME',  or \
+         'MyName',  or 'ReasonA,ReasonB',  or 'ReasonA:ReasonB', regex used for validation is \
+         '[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?')",
+    )
 }
 
 /// A domain name of at least this many parts.

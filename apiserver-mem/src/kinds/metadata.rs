@@ -1,7 +1,7 @@
 //! Validation of what every kind has, and of label selectors.
 
 use super::check::{Check, findings};
-use crate::{Json, Map, Meta, Propagation, Resource, names};
+use crate::{Json, Kind, Map, Meta, Propagation, Resource, names};
 
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -116,7 +116,10 @@ fn owners(place: &Check, meta: &Meta) {
 
 fn finalizers(place: &Check, resource: &Resource, meta: &Meta) {
     place.each_unindexed().for_each(|finalizer| finalizer.follows(names::qualified));
-    if resource.is_built_in() {
+    let is_lenient =
+        matches!(resource.kind, Kind::EVENT | Kind::LEASE | Kind::POD_DISRUPTION_BUDGET | Kind::RUNTIME_CLASS)
+            || resource.kind.group == "admissionregistration.k8s.io";
+    if resource.is_built_in() && !is_lenient {
         place.each().for_each(|finalizer| finalizer_domain(&finalizer));
     }
     let has_both = [Propagation::Orphan, Propagation::Foreground].iter().all(|it| meta.has_finalizer(it.finalizer()));

@@ -1,7 +1,7 @@
 use super::check::Check;
 use super::pod::{placement, resources};
 use super::{PLAIN, Rules, forms, old_spec};
-use crate::{Object, names};
+use crate::{Json, Object, names};
 
 pub(super) const RULES: Rules = Rules {
     validate,
@@ -23,7 +23,9 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     }
     taints.repeats(|taint| Some((&taint["key"], &taint["effect"])), |taint| taint.duplicate());
     amounts(&root.get("status"));
-    spec.get("podCIDRs").all_follow(forms::cidr);
+    let ranges = spec.get("podCIDRs");
+    ranges.all_follow(forms::cidr);
+    forms::one_per_family(&ranges, Json::str, "CIDR");
     for (field, name) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
         let is_changed = old_spec(old)[field].is_set() && old_spec(old)[field] != spec[field];
         spec.get(field)

@@ -143,7 +143,12 @@ fn limits(item: &Check) {
             ));
         }
     }
-    for (_, ratio) in ratio.entries() {
+    for (name, ratio) in ratio.entries() {
+        if min[name].is_set() && max[name].is_set() {
+            let span = max.key(name).millis() as f64 / min.key(name).millis() as f64;
+            let why = format_args!("ratio {} is greater than max/min = {span:.6}", ratio.str());
+            ratio.invalid_if(ratio.millis() as f64 / 1000.0 > span, why);
+        }
         ratio.invalid_if(ratio.millis() < 1000, format_args!("ratio {} is less than 1", ratio.str()));
     }
 }

@@ -38,7 +38,7 @@ fn role(root: &Check, role: &Object, _: Option<&Object>) {
         selectors.required_because("at least one clusterRoleSelector required if aggregationRule is non-nil");
         for selector in selectors.each() {
             metadata::label_selector(&selector);
-            selector.invalid_if(!metadata::is_label_selector(&selector), "invalid label selector");
+            selector.invalid_if(!metadata::is_label_selector(&selector), "invalid label selector.");
         }
     }
 }

@@ -53,7 +53,8 @@ fn volume(root: &Check, _: &Object, old: Option<&Object>) {
     spec.get("persistentvolumesource").forbidden_if(sources(&spec) != sources(was), why);
     root.holding("volumeMode", &spec["volumeMode"]).immutable(&was["volumeMode"]);
     if was["nodeAffinity"].is_set() {
-        root.holding("nodeAffinity", &affinity).immutable(&was["nodeAffinity"]);
+        let why = "field is immutable, except for updating from beta label to GA";
+        root.holding("nodeAffinity", &affinity).invalid_if(*affinity != was["nodeAffinity"], why);
     }
 }
 
@@ -65,7 +66,9 @@ fn class(root: &Check, _: &Object, old: Option<&Object>) {
         root.get("reclaimPolicy").one_of(&["Delete", "Retain"]);
     }
     root.get("volumeBindingMode").one_of(&["Immediate", "WaitForFirstConsumer"]);
-    for term in root.get("allowedTopologies").each() {
+    let topologies = root.get("allowedTopologies");
+    topologies.repeats(Some, |term| term.holding("matchLabelExpressions", &"".into()).duplicate());
+    for term in topologies.each() {
         let expressions = term.get("matchLabelExpressions");
         expressions.unique("key");
         for expression in expressions.each() {

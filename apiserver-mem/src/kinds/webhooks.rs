@@ -2,7 +2,7 @@
 
 use super::check::Check;
 use super::{Generation, PLAIN, Rules, forms, metadata};
-use crate::{Json, json};
+use crate::{Json, json, names};
 
 pub(super) const POLICY: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
@@ -34,9 +34,14 @@ fn webhook(webhook: &Check) {
             && !versions.items().iter().any(|version| matches!(version.str(), "v1" | "v1beta1")),
         "must include at least one of v1, v1beta1",
     );
+    versions.all_follow(names::dns_1035_label);
+    versions.repeats(Some, |version| version.invalid("duplicate version"));
     for rule in webhook.get("rules").each() {
         rule.required_fields(&["operations", "apiGroups", "apiVersions", "resources"]);
         rule.get("operations").each().for_each(|it| it.one_of(&["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]));
+        for list in ["apiVersions", "resources"] {
+            rule.get(list).each().for_each(|item| _ = item.required());
+        }
         rule.get("scope").one_of(&["*", "Cluster", "Namespaced"]);
     }
     webhook.get("failurePolicy").one_of(&["Fail", "Ignore"]);
@@ -56,7 +61,14 @@ fn webhook(webhook: &Check) {
                 "'https' is the only allowed URL scheme; desired format: https://host[/path]",
             )
         }
-        (None, Some(service)) => service.required_fields(&["name", "namespace"]),
+        (None, Some(service)) => {
+            // Kubernetes blames each of these for the other.
+            service.holding("name", &service["namespace"]).required();
+            service.holding("namespace", &service["name"]).required();
+            let (path, port) = (service.get("path"), service.get("port"));
+            path.invalid_if(!path.is_zero() && !path.str().starts_with('/'), "must start with a '/'");
+            port.invalid_if(port.is_outside(1..=65535), "port is not valid: must be between 1 and 65535, inclusive");
+        }
         _ => client.missing("exactly one of url or service is required"),
     }
 }

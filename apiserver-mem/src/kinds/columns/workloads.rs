@@ -116,8 +116,8 @@ pub(super) const AUTOSCALER: &[Column] = &[
     }),
     text("Targets", targets),
     text("MinPods", |row| plain(row.at("spec.minReplicas")).into()),
-    integer("MaxPods", |row| row.number("spec.maxReplicas")),
-    integer("Replicas", |row| row.number("status.currentReplicas")),
+    text("MaxPods", |row| row.number("spec.maxReplicas")),
+    text("Replicas", |row| row.number("status.currentReplicas")),
     AGE,
 ];
 

@@ -62,6 +62,7 @@ fn slice(root: &Check, _: &Object, old: Option<&Object>) {
         for hints in ["hints.forZones", "hints.forNodes"].map(|path| endpoint.get(path)) {
             hints.at_most_items(8);
             hints.unique("name");
+            hints.each().for_each(|hint| hint.get("name").follows(names::label_value));
         }
     }
     ports.repeats(|port| Some(&port["name"]), |port| port.get("name").duplicate());

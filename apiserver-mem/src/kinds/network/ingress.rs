@@ -80,7 +80,7 @@ fn class(root: &Check, _: &Object, old: Option<&Object>) {
     let controller = root.get("spec.controller");
     controller.at_most_bytes(250);
     forms::domain_prefixed_path(&controller);
-    old.inspect(|old| controller.immutable(&old.body["spec"]["controller"]));
+    old.inspect(|old| controller.or_empty().immutable(&old.body["spec"]["controller"]));
     let Some(parameters) = root.get("spec.parameters").present() else { return };
     forms::typed_reference(&parameters);
     let namespace = parameters.get("namespace");

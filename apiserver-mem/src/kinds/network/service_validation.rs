@@ -110,6 +110,7 @@ pub(crate) fn addresses(spec: &Check) {
     families.unique_values();
     spec.get("ipFamilyPolicy").one_of(&["PreferDualStack", "RequireDualStack", "SingleStack"]);
     list.invalid_if(Spec(spec).is_headless() && list.items().len() > 1, "'None' must be the first and only value");
+    forms::one_per_family(&list, Json::str, "IP");
     for (address, family) in list.each().zip(families.items()).filter(|_| !Spec(spec).is_headless()) {
         address.follows(forms::ip);
         let other = forms::parse_ip(address.str()).map(|it| if it.is_ipv4() { "IPv6" } else { "IPv4" });

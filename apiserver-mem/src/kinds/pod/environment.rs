@@ -49,7 +49,7 @@ pub(super) fn variable(variable: &Check) {
         }
     }
     let why = match from.map().len() {
-        0 => "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef`, `secretKeyRef` or `fileKeyRef`",
+        0 => "must specify one of: `fieldRef`, `resourceFieldRef`, `configMapKeyRef` or `secretKeyRef`",
         _ if variable["value"].is_set() => "may not be specified when `value` is not empty",
         1 => return,
         _ => ONLY_ONE,

@@ -84,15 +84,7 @@ fn prepare(pod: &mut Object, old: Option<&Object>) {
         return;
     }
     let spec = PodSpec(&pod.body["spec"]);
-    let gated = (!spec.scheduling_gates().is_empty()).then(|| {
-        [json! {
-            "message": "Scheduling is blocked due to non-empty scheduling gates",
-            "reason": "SchedulingGated",
-            "status": "False",
-            "type": "PodScheduled",
-        }]
-    });
-    let status = json! { "conditions": gated, "phase": "Pending", "qosClass": resources::quality_of_service(spec) };
+    let status = json! {  "phase": "Pending", "qosClass": resources::quality_of_service(spec) };
     if spec.0["affinity"].is_set() || !spec.topology_spread_constraints().is_empty() {
         placement::resolve_label_keys(&mut pod.body["spec"], &pod.meta.labels);
     }

@@ -58,6 +58,10 @@ pub(super) fn amounts(list: &Check) {
     for (name, entry) in list.entries() {
         container_resource(name).inspect(|&problem| entry.invalid_value(&name.into(), problem));
         amount(name, &entry);
+        if let Some(page) = name.strip_prefix("hugepages-").and_then(Quantity::parse).map(Quantity::millis) {
+            let why = format_args!("{} is not positive integer multiple of {name}", entry.str());
+            entry.invalid_if(page <= 0 || entry.millis() % page != 0, why);
+        }
     }
 }
 
@@ -107,7 +111,9 @@ fn requested(spec: &Json, name: &str) -> i128 {
 pub(super) fn of_pod(resources: &Check, spec: &Json) {
     of_container(resources, spec);
     for side in ["limits", "requests"].map(|side| resources.get(side)) {
-        for (name, entry) in side.entries().filter(|(name, _)| !is_huge_pages(name)) {
+        for (name, entry) in
+            side.entries().filter(|(name, _)| !is_huge_pages(name) && container_resource(name).is_none())
+        {
             entry.showing(&name.into()).one_of(&["cpu", "hugepages-", "memory"]);
         }
     }

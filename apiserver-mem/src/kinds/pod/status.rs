@@ -9,7 +9,7 @@ pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
     for (name, field) in status.fields().filter(|(name, field)| **field != was[name]) {
         match name {
             "conditions" => field.each().for_each(|condition| {
-                condition.get("type").follows(names::qualified);
+                condition.holding("Type", &condition["type"]).follows(names::qualified);
                 condition.get("observedGeneration").invalid_if(condition["observedGeneration"].int() < 0, NEGATIVE);
             }),
             "containerStatuses" | "initContainerStatuses" => containers(&field, &was[name], spec),
@@ -29,11 +29,7 @@ const NEGATIVE: &str = "must be a non-negative integer";
 
 fn addresses(list: &Check) {
     list.each().for_each(|entry| entry.showing(&entry["ip"]).follows(forms::ip));
-    if let [first, second, rest @ ..] = list.items() {
-        let is_v6 = |entry: &Json| entry["ip"].str().contains(':');
-        let why = "may specify no more than one IP for each IP family";
-        list.invalid_if(!rest.is_empty() || is_v6(first) == is_v6(second), why);
-    }
+    forms::one_per_family(list, |entry| entry["ip"].str(), "IP");
 }
 
 /// A container that has ended and is not to be restarted stays ended.

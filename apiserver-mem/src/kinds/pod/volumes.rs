@@ -41,7 +41,11 @@ fn source(kind: &str, source: &Check) {
         "configMap" | "downwardAPI" | "secret" => {
             files(source, if kind == "secret" { "secretName" } else { "name" }, kind == "downwardAPI");
         }
-        "csi" | "flexVolume" => source.required_fields(&["driver"]),
+        "csi" => {
+            source.get("driver").required();
+            source.get("driver").follows(|name| names::dns_subdomain(&name.to_ascii_lowercase()));
+        }
+        "flexVolume" => source.required_fields(&["driver"]),
         "emptyDir" => {
             let limit = source.get("sizeLimit");
             limit.forbidden_if(limit.str().starts_with('-'), "SizeLimit field must be a valid resource quantity");

@@ -44,6 +44,9 @@ impl Call<'_> {
             (Kind::POD, Part::Whole) if new.body["spec"] != stored.body["spec"] => {
                 pod::admit_update(&mut new.body["spec"], &stored.body["spec"]);
             }
+            (Kind::POD, Part::Status) if new.body["status"]["observedGeneration"].is_null() => {
+                new.body["status"].set("observedGeneration", &stored.body["status"]["observedGeneration"]);
+            }
             (Kind::PERSISTENT_VOLUME, Part::Status) => {
                 let (status, was) = (&mut new.body["status"], &stored.body["status"]);
                 let since = &was["lastPhaseTransitionTime"];
@@ -62,6 +65,7 @@ impl Call<'_> {
             Kind::PERSISTENT_VOLUME if stored.is_none() => {
                 object.body["status"].set("lastPhaseTransitionTime", self.now)
             }
+            Kind::POD if stored.is_none() => pod::report_gates(object, self.now),
             Kind::SERVICE => self.allocate_service(object, stored)?,
             _ => {}
         }

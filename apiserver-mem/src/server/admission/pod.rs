@@ -1,10 +1,10 @@
 //! What a pod is given on its way in: an account and its token, a priority, and tolerations.
 
-use crate::api::{PodSpec, Toleration};
+use crate::api::{PodSpec, Toleration, set_condition};
 use crate::kinds::pod::MIRROR;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::server::Call;
-use crate::{Json, Key, Kind, Object, Result, json, names};
+use crate::{Json, Key, Kind, Object, Result, Time, json, names};
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const TOKEN_VOLUME: &str = "kube-api-access-";
@@ -153,6 +153,18 @@ pub(super) fn admit_update(spec: &mut Json, stored: &Json) {
         spec.set_default(field, &stored[field]);
     }
     add_default_tolerations(spec);
+}
+
+pub(super) fn report_gates(pod: &mut Object, now: Time) {
+    if pod.body["spec"]["schedulingGates"].is_set() {
+        let gated = json! {
+            "message": "Scheduling is blocked due to non-empty scheduling gates",
+            "reason": "SchedulingGated",
+            "status": "False",
+            "type": "PodScheduled",
+        };
+        set_condition(&mut pod.body["status"], gated, now);
+    }
 }
 
 fn add_default_tolerations(spec: &mut Json) {

@@ -30,6 +30,11 @@ struct Pool {
     holds: fn(&Json, i64) -> bool,
 }
 
+enum Refusal {
+    OutOfRange,
+    InUse,
+}
+
 impl Default for Allocations {
     fn default() -> Allocations {
         let pool = |range, next, holds| Pool { range, next, offered: Table::default(), holds };
@@ -76,10 +81,12 @@ impl Pool {
         Ok(number)
     }
 
-    /// Takes the number that a client asks for, or says whether it is out of range (`false`) or in use (`true`).
-    fn take(&mut self, number: i64, store: &Store, asker: &Key) -> Result<(), bool> {
-        if !self.range.contains(&number) || !self.is_free(number, store, asker) {
-            return Err(self.range.contains(&number));
+    /// Takes the number that a client asks for.
+    fn take(&mut self, number: i64, store: &Store, asker: &Key) -> Result<(), Refusal> {
+        if !self.range.contains(&number) {
+            return Err(Refusal::OutOfRange);
+        } else if !self.is_free(number, store, asker) {
+            return Err(Refusal::InUse);
         }
         self.offered.insert(number, asker.clone());
         Ok(())
@@ -116,28 +123,33 @@ impl Call<'_> {
             return Ok(());
         }
         check_spec(service, |spec| {
+            let wanted = spec["clusterIP"].str();
             let problem = match address(spec).map(|number| pool.take(number, store, &service.key)) {
-                Some(Err(true)) => "provided IP is already allocated",
-                Some(Err(false)) => "the provided network does not match the current range",
+                Some(Err(Refusal::InUse)) => "provided IP is already allocated",
+                Some(Err(Refusal::OutOfRange)) => &format!(
+                    "the provided IP ({wanted}) is not in the valid range. The range of valid IPs is 10.96.0.0/16"
+                ),
                 _ => return,
             };
-            spec.get("clusterIPs")
-                .invalid(format_args!("failed to allocate IP {}: {problem}", spec["clusterIP"].str()));
+            spec.get("clusterIPs").invalid(format_args!("failed to allocate IP {wanted}: {problem}"));
         })
     }
 
     fn take_node_ports(&mut self, service: &Object) -> Result<()> {
         let (pool, store) = (&mut self.server.allocations.ports, &self.server.store);
         let mut take = |port: Check| match port.as_int().map(|number| pool.take(number, store, &service.key)) {
-            Some(Err(true)) => port.invalid("provided port is already allocated"),
-            Some(Err(false)) => {
+            Some(Err(Refusal::InUse)) => port.invalid("provided port is already allocated"),
+            Some(Err(Refusal::OutOfRange)) => {
                 port.invalid("provided port is not in the valid range. The range of valid ports is 30000-32767")
             }
             _ => {}
         };
         check_spec(service, |spec| {
             spec.get("ports").each().for_each(|port| take(port.get("nodePort")));
-            take(spec.get("healthCheckNodePort"));
+            let health_port = spec.get("healthCheckNodePort");
+            let is_doubled = spec["ports"].items().iter().any(|port| port["nodePort"] == *health_port);
+            health_port.invalid_if(health_port.is_set() && is_doubled, "provided port is already allocated");
+            take(health_port);
         })
     }
 

@@ -1,21 +1,13 @@
 //! What a client is told about an object that was stored all the same.
 
+mod pod;
+
+use pod::{pod_spec, whole_bytes};
+
 use super::check::{Check, findings};
 use super::network::ingress::CLASS_ANNOTATION;
 use super::network::service::Spec;
-use super::pod::CONTAINER_LISTS;
 use crate::{Json, Kind, Object, names};
-
-const OLD_NODE_LABELS: [(&str, &str); 5] = [
-    ("beta.kubernetes.io/arch", "deprecated since v1.14; use \"kubernetes.io/arch\" instead"),
-    ("beta.kubernetes.io/instance-type", "deprecated since v1.17; use \"node.kubernetes.io/instance-type\" instead"),
-    ("beta.kubernetes.io/os", "deprecated since v1.14; use \"kubernetes.io/os\" instead"),
-    (
-        "failure-domain.beta.kubernetes.io/region",
-        "deprecated since v1.17; use \"topology.kubernetes.io/region\" instead",
-    ),
-    ("failure-domain.beta.kubernetes.io/zone", "deprecated since v1.17; use \"topology.kubernetes.io/zone\" instead"),
-];
 
 /// The warnings for an object that was just created.
 pub fn warnings(object: &Object) -> Vec<String> {
@@ -72,6 +64,7 @@ fn about_content(object: &Object) -> Vec<String> {
             "The Recycle reclaim policy is deprecated. Instead, the recommended approach is to use dynamic provisioning.",
         ),
         Kind::PERSISTENT_VOLUME_CLAIM => whole_bytes(&root.get("spec.resources"), &["storage"]),
+        Kind::ENDPOINT_SLICE => root.get("spec.addressType").warn_if(root["addressType"].str() == "FQDN", "FQDN endpoints are deprecated"),
         Kind::POD => pod_spec(&root.get("spec")),
         Kind::POD_TEMPLATE => pod_spec(&root.get("template.spec")),
         _ => {}
@@ -114,57 +107,4 @@ fn stateful_set(spec: &Check) {
     }
     let limit = spec.get("revisionHistoryLimit");
     limit.warn_if(limit.is_below(0), "a negative value retains all historical revisions; a value >= 0 is recommended");
-}
-
-fn pod_spec(spec: &Check) {
-    let selector = spec.get("nodeSelector");
-    for (label, advice) in OLD_NODE_LABELS {
-        selector.key(label).warn_if(selector[label].is_set(), advice);
-    }
-    for constraint in spec.get("topologySpreadConstraints").each() {
-        constraint
-            .get("labelSelector")
-            .warn_if(constraint["labelSelector"].is_null(), "a null labelSelector results in matching no pod");
-    }
-    for (list, field) in [("hostAliases", "ip"), ("imagePullSecrets", "name")] {
-        spec.get(list).repeats(
-            |item| Some(&item[field]),
-            |item| item.get(field).warn_if(true, format_args!("duplicate {field} {:?}", item[field].str())),
-        );
-    }
-    for secret in spec.get("imagePullSecrets").each() {
-        secret.get("name").warn_if(secret["name"].is_null(), "invalid empty name \"\"");
-    }
-    for list in CONTAINER_LISTS.iter().rev() {
-        for container in spec.get(list).each() {
-            whole_bytes(&container.get("resources"), &["memory", "ephemeral-storage"]);
-            container.get("env").repeats(
-                |variable| Some(&variable["name"]),
-                |it| {
-                    it.warn_if(
-                        true,
-                        format_args!(
-                            "hides previous definition of {}, which may be dropped when using apply",
-                            it["name"]
-                        ),
-                    )
-                },
-            );
-        }
-    }
-    let grace = spec.get("terminationGracePeriodSeconds");
-    grace.warn_if(grace.is_below(0), "must be >= 0; negative values are invalid and will be treated as 1");
-}
-
-/// `100m` of memory is a tenth of a byte, where a hundred megabytes were meant.
-fn whole_bytes(resources: &Check, names: &[&str]) {
-    for name in names {
-        for list in ["limits", "requests"].map(|list| resources.get(list)) {
-            let amount = list.key(name);
-            amount.warn_if(
-                amount.millis() % 1000 != 0,
-                format_args!("fractional byte value {} is invalid, must be an integer", *amount),
-            );
-        }
-    }
 }
