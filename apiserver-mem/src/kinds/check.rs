@@ -229,9 +229,10 @@ impl Check<'_> {
         }
     }
 
+    /// Each line of what the rule says is a cause of its own.
     pub(crate) fn follows(&self, rule: names::Rule) {
-        if let Some(problem) = self.value.as_str().and_then(rule) {
-            self.invalid(problem);
+        if let Some(problems) = self.value.as_str().and_then(rule) {
+            problems.lines().for_each(|problem| self.invalid(problem));
         }
     }
 

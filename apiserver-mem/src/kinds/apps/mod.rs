@@ -17,7 +17,6 @@ pub(super) const CONTROLLER_REVISION: Rules = Rules {
             None => root.get("data").missing_if(root["data"].is_null(), "data is mandatory"),
         }
     },
-    returns_deleted: true,
     ..PLAIN
 };
 

@@ -79,7 +79,8 @@ fn conditions(list: &Check, status: &Json, was: &Json) {
         list.wrong_if(holds(status, end) && !holds(status, herald), why);
     }
     for kind in ["Failed", "Complete", "FailureTarget", "SuccessCriteriaMet"] {
-        let why = format_args!("cannot disable the terminal {kind}=True condition");
+        let terminal = if kind == "SuccessCriteriaMet" { "" } else { "terminal " };
+        let why = format_args!("cannot disable the {terminal}{kind}=True condition");
         list.wrong_if(holds(was, kind) && !holds(status, kind), why);
     }
 }

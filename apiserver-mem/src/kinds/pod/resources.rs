@@ -34,7 +34,9 @@ pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
     }
     let is_quota_name = is_extended(name) && name.starts_with("requests.");
     (names::qualified(name))
-        .or((!name.contains('/')).then_some("must be a standard resource for containers"))
+        .or((!name.contains('/')).then_some(
+            "must be a standard resource type or fully qualified\nmust be a standard resource for containers",
+        ))
         .or(is_quota_name.then_some("doesn't follow extended resource name standard"))
 }
 
@@ -44,7 +46,8 @@ pub(in crate::kinds) fn quota_resource(name: &str) -> Option<&'static str> {
         || OBJECT_COUNTS.contains(&name)
         || name == "requests.storage"
         || (is_huge_pages(bare) && !name.starts_with("limits."));
-    names::qualified(name).or((!is_standard && !name.contains('/')).then_some("must be a standard resource for quota"))
+    let unknown = "must be a standard resource type or fully qualified\nmust be a standard resource for quota";
+    names::qualified(name).or((!is_standard && !name.contains('/')).then_some(unknown))
 }
 
 /// One entry of a list of resources.
@@ -56,7 +59,7 @@ pub(in crate::kinds) fn amount(name: &str, amount: &Check) {
 
 pub(super) fn amounts(list: &Check) {
     for (name, entry) in list.entries() {
-        container_resource(name).inspect(|&problem| entry.invalid_value(&name.into(), problem));
+        entry.showing(&name.into()).follows(container_resource);
         amount(name, &entry);
         if let Some(page) = name.strip_prefix("hugepages-").and_then(Quantity::parse).map(Quantity::millis) {
             let why = format_args!("{} is not positive integer multiple of {name}", entry.str());
