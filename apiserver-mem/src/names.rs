@@ -47,10 +47,12 @@ fn subdomain_length(text: &str) -> Option<&'static str> {
 }
 
 pub fn dns_label(text: &str) -> Option<&'static str> {
-    label_length(text).or(unless(
+    let has_dots = text.contains('.') && dns_subdomain(text).is_none();
+    label_length(text).or(unless(!has_dots, "must not contain dots")).or(unless(
         is_word(text, is_lowercase_alphanumeric, b"-"),
         "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', and must start and \
-         end with an alphanumeric character",
+         end with an alphanumeric character (e.g. 'my-name',  or '123-abc', regex used for validation is \
+         '[a-z0-9]([-a-z0-9]*[a-z0-9])?')",
     ))
 }
 
@@ -58,7 +60,8 @@ pub fn dns_1035_label(text: &str) -> Option<&'static str> {
     label_length(text).or(unless(
         dns_label(text).is_none() && text.starts_with(|c: char| c.is_ascii_lowercase()),
         "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic \
-         character, and end with an alphanumeric character",
+         character, and end with an alphanumeric character (e.g. 'my-name',  or 'abc-123', regex used for validation \
+         is '[a-z]([-a-z0-9]*[a-z0-9])?')",
     ))
 }
 
@@ -66,7 +69,8 @@ pub fn dns_subdomain(text: &str) -> Option<&'static str> {
     subdomain_length(text).or(unless(
         text.split('.').all(|label| is_word(label, is_lowercase_alphanumeric, b"-")),
         "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must \
-         start and end with an alphanumeric character",
+         start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is \
+         '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')",
     ))
 }
 
@@ -79,10 +83,13 @@ pub fn path_segment(text: &str) -> Option<&'static str> {
 /// The key of a label or annotation: a name, with an optional `domain/` before it.
 pub fn qualified(text: &str) -> Option<&'static str> {
     let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
-    prefix.and_then(dns_subdomain).or(label_length(name)).or(unless(
+    let length = unless(!name.is_empty(), "name part must be non-empty")
+        .or(unless(name.len() <= LONGEST_LABEL, "name part must be no more than 63 characters"));
+    prefix.and_then(dns_subdomain).or(length).or(unless(
         is_word(name, u8::is_ascii_alphanumeric, b"-_."),
         "name part must consist of alphanumeric characters, '-', '_' or '.', and must start and end with an \
-         alphanumeric character",
+         alphanumeric character (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
+         '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]')",
     ))
 }
 
@@ -90,7 +97,8 @@ pub fn label_value(text: &str) -> Option<&'static str> {
     label_length(text).or(unless(
         text.is_empty() || is_word(text, u8::is_ascii_alphanumeric, b"-_."),
         "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', and must \
-         start and end with an alphanumeric character",
+         start and end with an alphanumeric character (e.g. 'MyValue',  or 'my_value',  or '12345', regex used for \
+         validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')",
     ))
 }
 
@@ -99,14 +107,17 @@ pub fn config_key(text: &str) -> Option<&'static str> {
     subdomain_length(text).or(unless(text != "." && !text.starts_with(".."), "must not be '.' or start with '..'")).or(
         unless(
             !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
-            "a valid config key must consist of alphanumeric characters, '-', '_' or '.'",
+            "a valid config key must consist of alphanumeric characters, '-', '_' or '.' (e.g. 'key.name',  or \
+             'KEY_NAME',  or 'key-name', regex used for validation is '[-._a-zA-Z0-9]+')",
         ),
     )
 }
 
 pub fn port_name(text: &str) -> Option<&'static str> {
-    unless(text.len() <= 15, "must be no more than 15 characters").or(unless(
-        dns_label(text).is_none() && !text.contains("--") && text.contains(|c: char| c.is_ascii_lowercase()),
-        "must contain at least one letter, and only lower case letters, digits and single hyphens between them",
-    ))
+    let is_plain = !text.is_empty() && text.bytes().all(|byte| is_lowercase_alphanumeric(&byte) || byte == b'-');
+    unless(text.len() <= 15, "must be no more than 15 characters")
+        .or(unless(is_plain, "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)"))
+        .or(unless(text.contains(|c: char| c.is_ascii_lowercase()), "must contain at least one letter (a-z)"))
+        .or(unless(!text.contains("--"), "must not contain consecutive hyphens"))
+        .or(unless(!text.starts_with('-') && !text.ends_with('-'), "must not begin or end with a hyphen"))
 }

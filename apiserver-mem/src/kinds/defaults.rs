@@ -158,6 +158,9 @@ fn container(container: &mut Json) {
     container.set_default("terminationMessagePath", "/dev/termination-log");
     container.set_default("terminationMessagePolicy", "File");
     container.set("restartPolicyRules", Json::Null);
+    if container["restartPolicy"].str() != "Always" {
+ container.set("restartPolicy", Json::Null);
+ }
 }
 
 fn is_latest(image: &str) -> bool {

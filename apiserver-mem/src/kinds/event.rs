@@ -24,23 +24,7 @@ pub(super) const CORE: Rules = Rules {
     ..PLAIN
 };
 
-pub(super) const STRICT: Rules = Rules {
-    name: names::dns_subdomain,
-    validate: strict,
-    selectable: &[
-        "reason",
-        "regarding.apiVersion",
-        "regarding.fieldPath",
-        "regarding.kind",
-        "regarding.name",
-        "regarding.namespace",
-        "regarding.resourceVersion",
-        "regarding.uid",
-        "reportingController",
-        "type",
-    ],
-    ..CORE
-};
+pub(super) const STRICT: Rules = Rules { name: names::dns_subdomain, validate: strict, ..CORE };
 
 /// Fields that an update in the strict group may not change, each with the name that the core group has for it.
 const FIXED: [(&str, &str); 13] = [

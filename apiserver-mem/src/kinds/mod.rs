@@ -19,6 +19,8 @@ mod quota;
 mod rbac;
 pub(crate) mod scheduling;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod warnings;
 mod webhooks;
 
@@ -115,6 +117,9 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
             &webhooks::CONFIGURATION
         }
         Kind { group: "admissionregistration.k8s.io", .. } => &webhooks::POLICY,
+        Kind { name: "CertificateSigningRequest", .. } => &Rules { selectable: &["spec.signerName"], ..PLAIN },
+        Kind { name: "CSIDriver", .. } => &Rules { unconditional_update: false, returns_deleted: true, ..PLAIN },
+        Kind { name: "ResourceSlice", .. } => &Rules { selectable: &["spec.driver", "spec.nodeName"], ..PLAIN },
         _ => &PLAIN,
     }
 }

@@ -47,6 +47,8 @@ fn volume(root: &Check, _: &Object, old: Option<&Object>) {
     affinity.missing_if(affinity.is_null() && spec["local"].is_set(), "Local volume requires node affinity");
     volumes::one_source(&spec, &SETTINGS);
     spec.get("csi").present().inspect(|csi| csi.required_fields(&["volumeHandle"]));
+    let lacks_driver = spec["volumeAttributesClassName"].is_set() && spec["csi"].is_null();
+    spec.get("csi").missing_if(lacks_driver, "has to be specified when using volumeAttributesClassName");
     claim::classes(&spec);
     let Some(was) = old.map(|old| &old.body["spec"]) else { return };
     let why = "spec.persistentvolumesource is immutable after creation";

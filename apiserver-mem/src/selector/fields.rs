@@ -1,7 +1,7 @@
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use crate::{Json, Object, Resource, Result, Status, Str};
+use crate::{Json, Kind, Object, Resource, Result, Status, Str};
 
 /// Conditions such as `spec.nodeName=node-0,status.phase!=Failed`.
 #[derive(Clone, Debug, Default)]
@@ -30,12 +30,18 @@ impl FieldSelector {
     }
 
     pub(crate) fn check(&self, resource: &Resource) -> Result<()> {
-        let is_known =
-            |field: &str| matches!(field, "metadata.name" | "metadata.namespace") || resource.can_select(field);
-        match self.0.iter().find(|term| !is_known(&term.field)) {
-            Some(term) => Err(Status::bad_request(format!("field label not supported: {}", term.field))),
-            None => Ok(()),
-        }
+        let own = resource.rules.selectable;
+        let is_known = |field: &str| match field {
+            "metadata.name" => true,
+            "metadata.namespace" => resource.namespaced || own.is_empty(),
+            _ => resource.can_select(field),
+        };
+        let Some(Term { field, .. }) = self.0.iter().find(|term| !is_known(&term.field)) else { return Ok(()) };
+        Err(Status::bad_request(if own.is_empty() && resource.is_built_in() {
+            format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
+        } else {
+            format!("field label not supported: {field}")
+        }))
     }
 
     pub fn matches(&self, object: &Object) -> bool {
@@ -47,12 +53,15 @@ fn value_of<'a>(object: &'a Object, field: &str) -> Cow<'a, str> {
     match (field, object.body.at(field)) {
         ("metadata.name", _) => object.key.name.as_str().into(),
         ("metadata.namespace", _) => object.key.namespace.as_str().into(),
-        ("spec.host", _) => object.body["spec"]["nodeName"].str().into(),
-        ("source", source) => source["component"].as_str().unwrap_or(object.body["reportingComponent"].str()).into(),
-        ("status.podIPs", _) => "".into(),
-        ("status.successful", _) => object.body["status"]["succeeded"].int().to_string().into(),
+        ("spec.host", _) if object.kind == Kind::POD => object.body["spec"]["nodeName"].str().into(),
+        ("source", source) if object.kind == Kind::EVENT => {
+            source["component"].as_str().unwrap_or(object.body["reportingComponent"].str()).into()
+        }
+        ("status.successful", _) if object.kind == Kind::JOB => {
+            object.body["status"]["succeeded"].int().to_string().into()
+        }
         ("spec.unschedulable" | "spec.hostNetwork", Json::Null) => "false".into(),
-        (_, value @ (Json::Null | Json::Str(_))) => value.str().into(),
+        (_, value @ (Json::Null | Json::Str(_) | Json::List(_))) => value.str().into(),
         (_, value) => value.to_string().into(),
     }
 }

@@ -15,13 +15,13 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     validate_status: |status, _, old| {
         super::counts(status, old, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
     },
-    selectable: &["status.replicas"],
     ..PLAIN
 };
 
 pub(in crate::kinds) const CONTROLLER: Rules = Rules {
     prepare: |controller, _| labels_from_template(controller),
     validate: controller,
+    selectable: &["status.replicas"],
     default_propagation: Propagation::Orphan,
     ..RULES
 };

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{AGE, Column, NAME, NONE, Row, boolean, integer, joined, or_none, text, wide};
+use super::{AGE, Column, NAME, NONE, Row, age, boolean, integer, joined, or_none, text, wide};
 use crate::Json;
 use crate::api::condition;
 
@@ -53,6 +53,23 @@ pub(super) const ROLE_BINDING: &[Column] = &[
     wide("Users", |row| subjects(row, "User")),
     wide("Groups", |row| subjects(row, "Group")),
     wide("ServiceAccounts", |row| subjects(row, "ServiceAccount")),
+];
+
+pub(super) const SIGNING_REQUEST: &[Column] = &[
+    NAME,
+    AGE,
+    text("SignerName", |row| row.or("spec.signerName", NONE)),
+    text("Requestor", |row| row.text("spec.username")),
+    text("RequestedDuration", |row| {
+        let seconds = row.at("spec.expirationSeconds").as_int();
+        seconds.map_or(NONE.into(), |seconds| age(row.now, row.now.plus_seconds(seconds)).into())
+    }),
+    text("Condition", |row| {
+        let has = |kind: &&str| condition(&row.body["status"], kind).is_some();
+        let verdict = ["Denied", "Approved"].into_iter().find(has).unwrap_or("Pending");
+        let issued = row.at("status.certificate").is_set().then_some("Issued");
+        joined([verdict].into_iter().chain(Some("Failed").filter(has)).chain(issued), ",").into()
+    }),
 ];
 
 pub(super) const EVENT: &[Column] = &[

@@ -82,6 +82,7 @@ fn of(kind: Kind) -> &'static [Column] {
         Kind::STATEFUL_SET => workloads::STATEFUL_SET,
         Kind::STORAGE_CLASS => storage::CLASS,
         Kind { name: "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", .. } => cluster::WEBHOOKS,
+        Kind { name: "CertificateSigningRequest", group: "certificates.k8s.io" } => cluster::SIGNING_REQUEST,
         _ => &[NAME, CREATED_AT],
     }
 }

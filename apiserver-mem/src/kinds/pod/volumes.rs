@@ -7,9 +7,9 @@ use crate::{Json, Set, names};
 
 const ONE_SOURCE: &str = "may not specify more than 1 volume type";
 
-/// The kinds of volume that are checked first, and so are not the ones blamed when a volume has two.
+/// When a volume has two kinds, the one that is blamed is not among these, or comes later here.
 const PRECEDENCE: &[&str] =
-    &["emptyDir", "hostPath", "secret", "nfs", "persistentVolumeClaim", "downwardAPI", "configMap", "projected", "csi"];
+    &["emptyDir", "hostPath", "secret", "nfs", "persistentVolumeClaim", "downwardAPI", "configMap", "projected", "local"];
 
 pub(super) fn validate(volumes: &Check) {
     volumes.unique("name");
@@ -44,6 +44,9 @@ fn source(kind: &str, source: &Check) {
         "csi" => {
             source.get("driver").required();
             source.get("driver").follows(|name| names::dns_subdomain(&name.to_ascii_lowercase()));
+            for (_, secret) in source.fields().filter(|(name, _)| name.ends_with("SecretRef")) {
+                secret.required_fields(&["name"]);
+            }
         }
         "flexVolume" => source.required_fields(&["driver"]),
         "emptyDir" => {
