@@ -149,6 +149,17 @@ fn pod_spec(spec: &mut Json) {
     spec.set_default("serviceAccountName", spec["serviceAccount"].clone());
     spec.set("serviceAccount", spec["serviceAccountName"].clone());
     spec.set("hostnameOverride", Json::Null);
+    // Only a sidecar has a restart policy of its own.
+    for (list, allowed) in [("containers", None), ("initContainers", Some("Always"))] {
+        let is_stray = |it: &Json| it["restartPolicy"].is_set() && it["restartPolicy"].as_str() != allowed;
+        if spec[list].items().iter().any(is_stray) {
+            spec[list]
+                .items_mut()
+                .iter_mut()
+                .filter(|it| is_stray(it))
+                .for_each(|it| it.set("restartPolicy", Json::Null));
+        }
+    }
 }
 
 fn container(container: &mut Json) {
@@ -158,9 +169,6 @@ fn container(container: &mut Json) {
     container.set_default("terminationMessagePath", "/dev/termination-log");
     container.set_default("terminationMessagePolicy", "File");
     container.set("restartPolicyRules", Json::Null);
-    if container["restartPolicy"].str() != "Always" {
- container.set("restartPolicy", Json::Null);
- }
 }
 
 fn is_latest(image: &str) -> bool {

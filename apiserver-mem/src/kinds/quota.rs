@@ -54,7 +54,8 @@ fn quota(root: &Check, _: &Object, old: Option<&Object>) {
         operator.invalid_if(
             is_flag && operator.str() != "Exists",
             "must be 'Exists' when scope is any of ResourceQuotaScopeTerminating, ResourceQuotaScopeNotTerminating, \
-             ResourceQuotaScopeBestEffort, ResourceQuotaScopeNotBestEffort or ResourceQuotaScopeCrossNamespacePodAffinity",
+             ResourceQuotaScopeBestEffort, ResourceQuotaScopeNotBestEffort or \
+             ResourceQuotaScopeCrossNamespacePodAffinity",
         );
         match operator.str() {
             "In" | "NotIn" => {

@@ -7,8 +7,9 @@ use crate::{Action, Body, Json, Key, Kind, Map, Meta, Object, Reason, Request, R
 const NOW: Time = Time::from_unix_seconds(1_700_000_000);
 
 /// Words that some rule looks for, and text that tends to break parsers.
-const WORDS: &str = "a - é- 0 -1 1-3 50% 99999999999999999999% .. /a None 10.96.0.9 ::1 1.0.0.0/8 Always Never Indexed \
-    NodePort LoadBalancer ExternalName Local In Exists True Complete Container Resource cpu hugepages-0 storage @daily TZ=";
+const WORDS: &str = "a - é- 0 -1 1-3 50% 99999999999999999999% .. /a None 10.96.0.9 ::1 1.0.0.0/8 Always Never \
+    Indexed NodePort LoadBalancer ExternalName Local In Exists True Complete Container Resource cpu hugepages-0 \
+    storage @daily TZ=";
 
 fn arbitrary(shape: &Shape, rng: &mut Rng) -> Json {
     let word = |rng: &mut Rng| rng.choice(WORDS.split(' ').collect::<Vec<_>>()).unwrap();
@@ -25,8 +26,8 @@ fn arbitrary(shape: &Shape, rng: &mut Rng) -> Json {
         Shape::Map(value) => (0..rng.usize(..3)).map(|_| (word(rng), arbitrary(value, rng))).collect::<Map>().into(),
         Shape::Struct(id) => {
             let fields = id.get().fields.iter().filter(|(name, _)| !matches!(**name, "apiVersion" | "metadata"));
-            let some = fields.filter_map(|(name, field)| rng.bool().then(|| (*name, arbitrary(&field.shape, rng))));
-            some.collect::<Map>().into()
+            let some: Vec<_> = fields.filter(|_| rng.bool()).collect();
+            some.into_iter().map(|(name, field)| (*name, arbitrary(&field.shape, rng))).collect::<Map>().into()
         }
     }
 }
@@ -93,5 +94,6 @@ fn what_is_stored_but_not_acted_on_says_so() {
     assert!(warned("admissionregistration.k8s.io", "ValidatingAdmissionPolicy").contains("does not run them"));
     assert!(warned("apiregistration.k8s.io", "APIService").contains("does not forward"));
     assert!(warned("rbac.authorization.k8s.io", "RoleBinding").contains("does not enforce"));
+    assert!(warned("", "ResourceQuota").contains("does not enforce"));
     assert_eq!(warned("", "ConfigMap"), "");
 }

@@ -4,7 +4,8 @@ pub(super) fn count(list: &str, completions: i64) -> Result<i64, String> {
     for interval in list.split(',').filter(|_| !list.is_empty()) {
         if interval.matches('-').count() > 1 {
             return Err(format!(
-                "the fragment {interval:?} violates the requirement that an index interval can have at most two parts separated by '-'"
+                "the fragment {interval:?} violates the requirement that an index interval can have at most two parts \
+                 separated by '-'"
             ));
         }
         let mut first = None;

@@ -31,7 +31,6 @@ pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
             "ports" => ports(&field),
             "resizePolicy" => resize_policy(&field, spec),
             "resources" => resources::of_container(&field, spec),
-            "restartPolicy" if list != "initContainers" => field.forbidden("may not be set for non-init containers"),
             "securityContext" => security::of_container(&field, spec),
             "terminationMessagePolicy" => field.one_of(&["File", "FallbackToLogsOnError"]),
             "volumeDevices" => volumes::devices(&field, spec),

@@ -8,8 +8,17 @@ use crate::{Json, Set, names};
 const ONE_SOURCE: &str = "may not specify more than 1 volume type";
 
 /// When a volume has two kinds, the one that is blamed is not among these, or comes later here.
-const PRECEDENCE: &[&str] =
-    &["emptyDir", "hostPath", "secret", "nfs", "persistentVolumeClaim", "downwardAPI", "configMap", "projected", "local"];
+const PRECEDENCE: &[&str] = &[
+    "emptyDir",
+    "hostPath",
+    "secret",
+    "nfs",
+    "persistentVolumeClaim",
+    "downwardAPI",
+    "configMap",
+    "projected",
+    "local",
+];
 
 pub(super) fn validate(volumes: &Check) {
     volumes.unique("name");

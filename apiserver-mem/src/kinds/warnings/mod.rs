@@ -27,7 +27,7 @@ pub fn warnings(object: &Object) -> Vec<String> {
     {
         all.push(format!("annotation {CLASS_ANNOTATION:?} is deprecated, please use 'spec.ingressClassName' instead"));
     }
-    all.extend(inert(object.kind).map(String::from));
+    all.extend(inert(object).map(String::from));
     all
 }
 
@@ -38,8 +38,14 @@ pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
 }
 
 /// What a real cluster would act on and this one only stores.
-fn inert(kind: Kind) -> Option<&'static str> {
-    match kind {
+fn inert(object: &Object) -> Option<&'static str> {
+    match object.kind {
+        Kind::LIMIT_RANGE | Kind::RESOURCE_QUOTA => {
+            Some("towtank stores quotas and limit ranges but does not enforce them")
+        }
+        Kind::NAMESPACE if object.labels.contains_key("pod-security.kubernetes.io/enforce") => {
+            Some("towtank stores Pod Security labels but does not enforce them")
+        }
         Kind { group: "admissionregistration.k8s.io", .. } => {
             Some("towtank stores webhooks and admission policies but does not run them")
         }
@@ -54,21 +60,24 @@ fn inert(kind: Kind) -> Option<&'static str> {
 }
 
 fn about_content(object: &Object) -> Vec<String> {
-    let found = findings(&object.body, |root| {
-        match object.kind {
+    let found = findings(&object.body, |root| match object.kind {
         Kind::CRON_JOB => pod_spec(&root.get("spec.jobTemplate.spec.template.spec")),
-        Kind::DAEMON_SET | Kind::DEPLOYMENT | Kind::JOB | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => pod_spec(&root.get("spec.template.spec")),
+        Kind::DAEMON_SET | Kind::DEPLOYMENT | Kind::JOB | Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => {
+            pod_spec(&root.get("spec.template.spec"))
+        }
         Kind::STATEFUL_SET => stateful_set(&root.get("spec")),
         Kind::PERSISTENT_VOLUME => root.get("spec.persistentVolumeReclaimPolicy").warn_if(
             root.at("spec.persistentVolumeReclaimPolicy").str() == "Recycle",
-            "The Recycle reclaim policy is deprecated. Instead, the recommended approach is to use dynamic provisioning.",
+            "The Recycle reclaim policy is deprecated. Instead, the recommended approach is to use dynamic \
+             provisioning.",
         ),
         Kind::PERSISTENT_VOLUME_CLAIM => whole_bytes(&root.get("spec.resources"), &["storage"]),
-        Kind::ENDPOINT_SLICE => root.get("spec.addressType").warn_if(root["addressType"].str() == "FQDN", "FQDN endpoints are deprecated"),
+        Kind::ENDPOINT_SLICE => {
+            root.get("spec.addressType").warn_if(root["addressType"].str() == "FQDN", "FQDN endpoints are deprecated")
+        }
         Kind::POD => pod_spec(&root.get("spec")),
         Kind::POD_TEMPLATE => pod_spec(&root.get("template.spec")),
         _ => {}
-    }
     });
     let found = found.into_iter().map(|cause| format!("{}: {}", cause.field, cause.message));
     found.chain((object.kind == Kind::SERVICE).then(|| service(&object.body["spec"])).into_iter().flatten()).collect()

@@ -12,7 +12,7 @@ const TOKEN_VOLUME: &str = "kube-api-access-";
 thread_local! {
     // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
     static TOKEN_SOURCE: Json = token_source();
-    static DEFAULT_TOLERATIONS: [Json; 2] = ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"].map(|key| {
+    static DEFAULT_TOLERATIONS: [Json; 2] = [super::NOT_READY, "node.kubernetes.io/unreachable"].map(|key| {
         json! { "effect": "NoExecute", "key": key, "operator": "Exists", "tolerationSeconds": 300 }
     });
 }
@@ -96,8 +96,8 @@ impl Call<'_> {
         };
         if let Some(given) = pod.body["spec"]["priority"].as_int().filter(|given| *given != priority) {
             let why = format!(
-                "the integer value of priority ({given}) must not be provided in pod spec; priority admission controller \
-                 computed {priority} from the given PriorityClass name"
+                "the integer value of priority ({given}) must not be provided in pod spec; priority admission \
+                 controller computed {priority} from the given PriorityClass name"
             );
             return Err(self.refuse(pod, &why));
         }
@@ -118,12 +118,13 @@ impl Call<'_> {
 }
 
 fn token_source() -> Json {
+    let certificate = json! { "key": "ca.crt", "path": "ca.crt" };
     let own_namespace = json! { "apiVersion": "v1", "fieldPath": "metadata.namespace" };
     json! {
         "defaultMode": 0o644,
         "sources": [
             json! { "serviceAccountToken": json! { "expirationSeconds": 3607, "path": "token" } },
-            json! { "configMap": json! { "items": [json! { "key": "ca.crt", "path": "ca.crt" }], "name": "kube-root-ca.crt" } },
+            json! { "configMap": json! { "items": [certificate], "name": "kube-root-ca.crt" } },
             json! { "downwardAPI": json! { "items": [json! { "fieldRef": own_namespace, "path": "namespace" }] } },
         ],
     }
