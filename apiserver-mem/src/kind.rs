@@ -1,7 +1,8 @@
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 /// A kind of object, whatever its version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Kind {
     pub name: &'static str,
     pub group: &'static str,
@@ -46,6 +47,15 @@ impl Kind {
 
 pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Every lookup of an object begins with its kind, and these few bytes tell nearly all kinds apart.
+impl Hash for Kind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let name = self.name.as_bytes();
+        let [first, middle, last] = [name.first(), name.get(name.len() / 2), name.last()].map(|it| *it.unwrap_or(&0));
+        state.write_u32(u32::from_le_bytes([first, middle, last, (name.len() + self.group.len()) as u8]));
+    }
 }
 
 impl fmt::Display for Kind {

@@ -1,3 +1,4 @@
+use std::cell::RefCell;
 use std::ops::{Add, Sub};
 use std::time::Duration;
 
@@ -6,6 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use crate::{Str, format_str};
 
 const SECOND: i64 = 1_000_000;
+
+thread_local! {
+    /// Nearly every time that is written or read is the current second.
+    static LAST_SPELLED: RefCell<(Time, Str)> = const { RefCell::new((Time(0), Str::new_static("1970-01-01T00:00:00Z"))) };
+}
 
 /// An instant, in microseconds since 1970. Arithmetic saturates, because clients choose the operands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,7 +23,8 @@ impl Time {
     }
 
     pub fn parse(text: &str) -> Option<Time> {
-        text.parse::<Timestamp>().ok().map(Time::from)
+        let known = LAST_SPELLED.with_borrow(|(time, spelling)| (spelling == text).then_some(*time));
+        known.or_else(|| text.parse::<Timestamp>().ok().map(Time::from))
     }
 
     /// The API stores most times without their fraction.
@@ -34,7 +41,14 @@ impl Time {
     }
 
     pub fn to_rfc3339(self) -> Str {
-        format_str!("{:.0}", self.timestamp())
+        LAST_SPELLED.with_borrow_mut(|(time, spelling)| {
+            if *time != self.whole_seconds() {
+                // By way of a timestamp, which is within the years that can be spelled.
+                *time = Time::from(self.timestamp()).whole_seconds();
+                *spelling = format_str!("{:.0}", time.timestamp());
+            }
+            spelling.clone()
+        })
     }
 
     pub fn to_rfc3339_micros(self) -> Str {

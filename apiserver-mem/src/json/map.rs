@@ -1,14 +1,12 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use super::entries::{Entries, Entry};
 use crate::{Json, Str};
 
 /// The entries of a JSON object, sorted by key and copied on write.
 #[derive(Clone, Default)]
-pub struct Map(Option<Arc<Vec<(Str, Json)>>>);
-
-/// Up to this size a scan, which mostly compares lengths, beats a binary search.
-const SMALL: usize = 24;
+pub struct Map(Option<Arc<Entries>>);
 
 impl Map {
     pub const fn new() -> Map {
@@ -16,32 +14,34 @@ impl Map {
     }
 
     #[doc(hidden)]
-    pub fn without_nulls<const N: usize>(entries: [(Str, Json); N]) -> Map {
+    pub fn without_nulls<const N: usize>(entries: [Entry; N]) -> Map {
         let mut kept = Vec::with_capacity(N);
         kept.extend(entries.into_iter().filter(|(_, value)| value.is_set()));
         Map::from_entries(kept)
     }
 
     /// Of entries with one key, the last wins.
-    fn from_entries(mut entries: Vec<(Str, Json)>) -> Map {
-        if !entries.is_sorted_by(|left, right| left.0 < right.0) {
+    fn from_entries(mut entries: Vec<Entry>) -> Map {
+        if !entries.is_sorted_by(|left, right| left.0.bytes().lt(right.0.bytes())) {
             entries.reverse();
             entries.sort_by(|left, right| left.0.cmp(&right.0));
             entries.dedup_by(|left, right| left.0 == right.0);
         }
-        Map((!entries.is_empty()).then(|| Arc::new(entries)))
+        Map((!entries.is_empty()).then(|| Arc::new(Entries::new(entries))))
     }
 
-    fn entries(&self) -> &[(Str, Json)] {
+    #[inline]
+    fn entries(&self) -> &[Entry] {
         self.0.as_ref().map_or(&[], |entries| entries)
     }
 
-    fn entries_mut(&mut self) -> &mut Vec<(Str, Json)> {
+    fn entries_mut(&mut self) -> &mut Entries {
         Arc::make_mut(self.0.get_or_insert_default())
     }
 
-    fn search(&self, key: &str) -> Result<usize, usize> {
-        self.entries().binary_search_by(|(other, _)| other.as_str().cmp(key))
+    #[inline]
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0.as_ref()?.position(key)
     }
 
     pub fn len(&self) -> usize {
@@ -62,13 +62,10 @@ impl Map {
 
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        let entries = self.entries();
-        if entries.len() <= SMALL {
-            return entries.iter().find(|(other, _)| other.as_str() == key).map(|(_, value)| value);
-        }
-        self.search(key).ok().map(|index| &entries[index].1)
+        self.position(key).map(|index| &self.entries()[index].1)
     }
 
+    #[inline]
     pub fn get_str(&self, key: &str) -> Option<&str> {
         self.get(key).and_then(Json::as_str)
     }
@@ -83,37 +80,56 @@ impl Map {
     }
 
     pub fn insert(&mut self, key: impl Into<Str>, value: impl Into<Json>) {
-        let key = key.into();
-        match self.search(&key) {
-            Ok(index) => self.entries_mut()[index].1 = value.into(),
-            Err(index) => self.entries_mut().insert(index, (key, value.into())),
+        let (key, entries) = (key.into(), self.entries_mut());
+        match entries.position(&key).map_or_else(|| entries.search(&key), Ok) {
+            Ok(index) => *entries.value_mut(index) = value.into(),
+            Err(index) => entries.insert(index, (key, value.into())),
         }
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let index = self.search(key).ok()?;
-        Some(self.entries_mut().remove(index).1)
+        self.position(key).map(|index| self.entries_mut().remove(index))
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str, &Json) -> bool) {
         if !self.iter().all(|(key, value)| keep(key, value)) {
-            self.entries_mut().retain(|(key, value)| keep(key, value));
+            self.entries_mut().retain(keep);
         }
     }
 
     /// Adds the entries of `other`, which win over those here.
     pub fn overlay(&mut self, other: &Map) {
-        if !self.contains_all(other) {
-            *self = self.iter().chain(other.iter()).map(|(key, value)| (key.clone(), value.clone())).collect();
+        if self.is_empty() {
+            *self = other.clone();
+        } else if !self.contains_all(other) {
+            let mut merged = Vec::with_capacity(self.len() + other.len());
+            let mut ours = self.entries().iter().peekable();
+            for theirs in other.entries() {
+                merged.extend(std::iter::from_fn(|| ours.next_if(|it| it.0.bytes().lt(theirs.0.bytes()))).cloned());
+                ours.next_if(|it| it.0 == theirs.0);
+                merged.push(theirs.clone());
+            }
+            merged.extend(ours.cloned());
+            *self = Map(Some(Arc::new(Entries::new(merged))));
         }
     }
 
     pub(super) fn slot(&mut self, key: &str) -> &mut Json {
-        let index = self.search(key).unwrap_or_else(|index| {
-            self.entries_mut().insert(index, (key.into(), Json::Null));
+        let entries = self.entries_mut();
+        let index = entries.position(key).map_or_else(|| entries.search(key), Ok).unwrap_or_else(|index| {
+            entries.insert(index, (key.into(), Json::Null));
             index
         });
-        &mut self.entries_mut()[index].1
+        entries.value_mut(index)
+    }
+
+    /// Whether this very map is known to need no defaulting or pruning as the type with this index.
+    pub(crate) fn is_stored_form_of(&self, type_index: usize) -> bool {
+        self.0.as_ref().is_some_and(|entries| entries.is_stored_form_of(type_index))
+    }
+
+    pub(crate) fn note_stored_form_of(&self, type_index: usize) {
+        self.0.iter().for_each(|entries| entries.note_stored_form_of(type_index));
     }
 
     pub fn is_same(&self, other: &Map) -> bool {
@@ -131,7 +147,7 @@ impl Eq for Map {}
 
 impl Hash for Map {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.entries().hash(state);
+        state.write_u64(self.0.as_deref().filter(|entries| !entries.is_empty()).map_or(0, Entries::hash));
     }
 }
 

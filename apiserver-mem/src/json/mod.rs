@@ -1,5 +1,6 @@
 //! JSON values that share their unchanged parts.
 
+mod entries;
 mod map;
 mod serde;
 
@@ -94,13 +95,18 @@ impl Json {
         if let Json::List(items) = self { items } else { &[] }
     }
 
+    #[inline]
     pub fn map(&self) -> &Map {
         if let Json::Map(map) = self { map } else { &EMPTY }
     }
 
     /// The value at a path such as `spec.nodeName`.
     pub fn at(&self, path: &str) -> &Json {
-        path.split('.').fold(self, |value, key| &value[key])
+        // For paths this short, `split` spends more on setting out than on searching.
+        match path.bytes().position(|byte| byte == b'.') {
+            Some(dot) => self[&path[..dot]].at(&path[dot + 1..]),
+            None => &self[path],
+        }
     }
 
     pub fn at_mut(&mut self, path: &str) -> &mut Json {
@@ -206,6 +212,7 @@ impl Hash for Json {
 impl Index<&str> for Json {
     type Output = Json;
 
+    #[inline]
     fn index(&self, key: &str) -> &Json {
         self.map().get(key).unwrap_or(&NULL)
     }

@@ -34,7 +34,7 @@ impl Patch {
 }
 
 /// Written here, and not left to the library, so that the result shares what the patch does not touch.
-fn merge(target: &Json, patch: &Json) -> Json {
+pub(crate) fn merge(target: &Json, patch: &Json) -> Json {
     let Json::Map(patch) = patch else { return patch.clone() };
     let mut merged = target.map().clone();
     merged.retain(|key, _| !patch.get(key).is_some_and(Json::is_null));

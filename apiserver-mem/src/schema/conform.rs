@@ -147,7 +147,13 @@ impl Walk<'_> {
             }
             (Shape::List(shape), Json::List(_)) => self.list(shape, value, stored),
             (Shape::Map(shape), Json::Map(map)) => self.map(shape, map, stored),
-            (Shape::Struct(id), Json::Map(map)) => self.structure(id.get(), map, stored),
+            // Such as the spec that every pod of a set shares with its template.
+            (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0) => Ok(None),
+            (Shape::Struct(id), Json::Map(map)) => {
+                let changed = self.structure(id.get(), map, stored)?;
+                changed.as_ref().map_or(map, Json::map).note_stored_form_of(id.0);
+                Ok(changed)
+            }
             (Shape::SchemaOr(_), Json::Map(_)) => self.value(&SCHEMA, value, stored),
             _ => Err(misfit()),
         }

@@ -6,6 +6,7 @@ use super::Call;
 use crate::kinds::check::validated;
 use crate::kinds::{Generation, namespace, update_warnings};
 use crate::managed::differ_only_in_time;
+use crate::patch::merge;
 use crate::{Body, Cause, Json, Meta, Object, Part, Patch, Reply, Result, Status};
 
 impl Call<'_> {
@@ -43,13 +44,30 @@ impl Call<'_> {
     /// The part of `stored` that the request addresses, with the patch applied.
     pub(super) fn patched(&self, stored: &Arc<Object>, patch: &Patch) -> Result<Object> {
         let (current, (_, api_version, shape)) = (self.view(stored), self.body_type());
-        let json = if self.part == Part::Scale { current.to_json(api_version) } else { self.served.to_json(&current) };
-        let new = self.read(Body::Json(patch.apply(&json, shape)?), Some(&current)).map_err(|why| {
+        let body = match self.merged_into_body(&current, patch) {
+            Some(object) => Body::Object(Box::new(object)),
+            None if self.part == Part::Scale => Body::Json(patch.apply(&current.to_json(api_version), shape)?),
+            None => Body::Json(patch.apply(&self.served.to_json(&current), shape)?),
+        };
+        let new = self.read(body, Some(&current)).map_err(|why| {
             let cause =
                 Cause { reason: "FieldValueInvalid", field: "patch".into(), message: format!("Invalid value: {why}") };
             Status::invalid(current.kind, &current.key.name, vec![cause])
         })?;
         self.accept(new, Some(&current))
+    }
+
+    /// A merge patch with no metadata but a version, as every kubelet's is, is applied without spelling the metadata out.
+    fn merged_into_body(&self, current: &Object, patch: &Patch) -> Option<Object> {
+        let Patch::Merge(patch) = patch else { return None };
+        let version = patch["metadata"]["resourceVersion"].as_str()?.parse().ok()?;
+        let is_plain =
+            patch["metadata"].map().len() == 1 && !["apiVersion", "kind"].iter().any(|it| patch.map().contains_key(it));
+        (is_plain && self.options.caller.is_none() && self.served.is_built_in()).then(|| Object {
+            kind: current.kind,
+            meta: Meta { resource_version: version, ..current.meta.clone() },
+            body: merge(&current.body, &patch.clone().with("metadata", Json::Null)),
+        })
     }
 
     pub(super) fn require_uid(&self, uid: &str, stored: &Meta) -> Result<()> {
