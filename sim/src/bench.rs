@@ -61,10 +61,11 @@ impl Bench {
 
     fn deployment(&self, index: usize) -> Object {
         let name = format_str!("app-{index}");
+        let resources = json! { "requests": json! { "cpu": "100m", "memory": "64Mi" } };
         let labels = json! { "app": &name };
         let template = json! {
             "metadata": json! { "labels": &labels },
-            "spec": json! { "containers": [json! { "image": "app:1", "name": "app" }] },
+            "spec": json! { "containers": [json! { "image": "app:1", "name": "app", "resources": resources }] },
         };
         let spec: Json =
             json! { "replicas": self.replicas, "selector": json! { "matchLabels": labels }, "template": template };

@@ -104,7 +104,7 @@ impl Json {
     pub fn at(&self, path: &str) -> &Json {
         // For paths this short, `split` spends more on setting out than on searching.
         match path.bytes().position(|byte| byte == b'.') {
-            Some(dot) => self[&path[..dot]].at(&path[dot + 1..]),
+            Some(dot) => self.map().get(&path[..dot]).map_or(&NULL, |inner| inner.at(&path[dot + 1..])),
             None => &self[path],
         }
     }
