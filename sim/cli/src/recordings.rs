@@ -5,6 +5,7 @@ use std::io::{self, BufWriter};
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use towtank::internal::Rendering;
 use towtank::{Report, Scenario};
 
 use crate::failure::Failure;
@@ -14,17 +15,23 @@ pub(crate) struct Recordings {
     /// Write everything that happened as JSON Lines
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
+    /// Write a timeline as one page that works offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 impl Recordings {
     pub(crate) fn need_the_trace(&self) -> bool {
-        self.trace.is_some()
+        self.trace.is_some() || self.html.is_some()
     }
 
     /// Fails, before any work is done, if these or the `other` output have no folder or would overwrite something.
     pub(crate) fn check(&self, other: Option<&Path>, scenarios: &[Scenario]) -> Result<(), Failure> {
+        if self.html.is_some() && scenarios.len() > 1 {
+            return Err(Failure::Usage(format!("--html takes one scenario, and there are {}", scenarios.len())));
+        }
         let mut taken = Vec::new();
-        for output in [other, self.trace.as_deref()].into_iter().flatten() {
+        for output in [other, self.trace.as_deref(), self.html.as_deref()].into_iter().flatten() {
             let folder =
                 Path::new(".").join(output).with_file_name("").canonicalize().map_err(Failure::writing(output))?;
             let place = folder.join(output.file_name().unwrap_or_default());
@@ -39,7 +46,8 @@ impl Recordings {
     }
 
     pub(crate) fn write(&self, reports: &[Report]) -> Result<(), Failure> {
-        write(self.trace.as_deref(), |out| reports.iter().try_for_each(|report| report.write_trace(&mut *out)))
+        write(self.trace.as_deref(), |out| reports.iter().try_for_each(|report| report.write_trace(&mut *out)))?;
+        write(self.html.as_deref(), |out| reports.iter().try_for_each(|report| Rendering(report).write_html(&mut *out)))
     }
 }
 

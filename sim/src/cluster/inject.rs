@@ -66,6 +66,7 @@ impl Cluster {
 
     fn inject(&self, fault: &Fault, lasting: Option<Duration>) {
         let id = self.world().faults.add(fault.clone());
+        self.world().trace.begin_fault(fault);
         match *fault {
             Fault::Crash(process) => self.stop_process(process),
             Fault::Disconnect(process, kind) => self.world().disconnect(process, kind),
@@ -85,6 +86,8 @@ impl Cluster {
     }
 
     fn lift(&self, is_over: impl Fn(&InForce) -> bool) {
+        let are_over: Vec<_> = self.world().faults.in_force.iter().map(&is_over).collect();
+        self.world().trace.end_faults(&are_over);
         let lifted: Vec<_> = self.world().faults.in_force.extract_if(.., |it| is_over(it)).collect();
         for InForce { id, fault, strikes } in lifted {
             self.world().agenda.cancel_end_of(id);

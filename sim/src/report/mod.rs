@@ -6,6 +6,7 @@ mod render;
 mod run;
 mod stale;
 mod story;
+mod timeline;
 
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;

@@ -169,7 +169,7 @@ impl Rendering<'_> {
         page.gap().put(PLAIN, "  Repeat: ").line(BOLD, self.command(run));
     }
 
-    fn command(&self, run: &Run) -> String {
+    pub(super) fn command(&self, run: &Run) -> String {
         let path = self.0.path.to_string_lossy();
         let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
         let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
@@ -190,7 +190,7 @@ fn tell_story(story: &[Line], page: &mut Page) {
     }
 }
 
-fn tell_view(View { actor, key, at, caches }: &View, page: &mut Page) {
+fn tell_view(View { actor, key, at, caches, .. }: &View, page: &mut Page) {
     page.gap().line(PLAIN, format!("  When {actor} began to reconcile {key} at {}, its cache of", clock(*at)));
     for cache in caches {
         let head = format!("    {} was {}", cache.kind, cache.state);

@@ -12,7 +12,7 @@ use crate::cluster::EPOCH;
 use crate::input::Place;
 use crate::invariants::Violation;
 use crate::scenario::Played;
-use crate::trace::{Entry, Stats};
+use crate::trace::{Entry, FaultSpan, Stats};
 use crate::upstream::{Known, recognise};
 
 pub(crate) struct Run {
@@ -26,6 +26,7 @@ pub(crate) struct Run {
     /// By kind, and then by key.
     pub(super) objects: Vec<Arc<Object>>,
     pub(super) trace: Vec<Entry>,
+    pub(super) fault_spans: Vec<FaultSpan>,
 }
 
 pub(super) struct Failure {
@@ -66,6 +67,7 @@ impl Run {
             registry: server.registry().clone(),
             objects,
             trace: world.trace.take_all(),
+            fault_spans: world.trace.take_fault_spans(),
         }
     }
 

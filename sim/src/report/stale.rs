@@ -15,6 +15,8 @@ pub(super) struct View {
     pub(super) actor: Actor,
     pub(super) key: Key,
     pub(super) at: Time,
+    /// The entry of the trace at which the reconcile began.
+    pub(super) entry: u64,
     pub(super) caches: Vec<Cache>,
 }
 
@@ -25,6 +27,8 @@ pub(super) struct Cache {
     pub(super) cached: String,
     /// Left out if it is the same.
     pub(super) stored: Option<String>,
+    /// The entries of the writes that it had not had.
+    pub(super) missed: Vec<u64>,
 }
 
 type Objects = BTreeMap<Key, Arc<Object>>;
@@ -45,7 +49,7 @@ pub(super) fn view_behind(
     let past = Past { world, violation, entry: began.number };
     let caches =
         kinds.into_iter().filter(|kind| followed.contains(kind)).map(|kind| past.cache(actor.process, kind)).collect();
-    Some(View { actor: *actor, key: key.clone(), at: began.at, caches })
+    Some(View { actor: *actor, key: key.clone(), at: began.at, entry: began.number, caches })
 }
 
 /// The cluster as it was at one entry of the trace, as far as it concerns a violation.
@@ -64,16 +68,19 @@ impl Past<'_> {
                 state: "not listed yet".into(),
                 cached: "none".into(),
                 stored: Some(names(&stored, &stored)),
+                missed: Vec::new(),
             };
         };
         let is_unseen = |change: &Change| change.object.resource_version > version;
         let cached = self.undoing(kind, |_, change| is_unseen(change));
         let missed = self.writes(kind).filter(|(entry, change)| *entry < self.entry && is_unseen(change));
-        match missed.filter(|(_, change)| concerns(self.violation, &change.object)).count() {
-            0 => Cache { kind, state: "up to date".into(), cached: names(&cached, &cached), stored: None },
+        let missed: Vec<_> =
+            missed.filter(|(_, change)| concerns(self.violation, &change.object)).map(|(entry, _)| entry).collect();
+        match missed.len() {
+            0 => Cache { kind, state: "up to date".into(), cached: names(&cached, &cached), stored: None, missed },
             count => {
                 let state = format!("{} behind", counted(count, "write"));
-                Cache { kind, state, cached: names(&cached, &cached), stored: Some(names(&stored, &cached)) }
+                Cache { kind, state, cached: names(&cached, &cached), stored: Some(names(&stored, &cached)), missed }
             }
         }
     }

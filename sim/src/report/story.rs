@@ -19,6 +19,8 @@ pub(super) struct Line {
     pub(super) at: Time,
     pub(super) who: String,
     pub(super) role: Role,
+    /// The entries of the trace that it tells of.
+    pub(super) entries: Vec<u64>,
     /// Such as `create Pod`. Lines that differ only in their objects are told as one.
     deed: String,
     objects: Vec<String>,
@@ -36,7 +38,7 @@ pub(super) enum Role {
 
 impl Line {
     fn new(at: Time, who: String, role: Role, deed: String) -> Line {
-        Line { at, who, role, deed, objects: Vec::new(), detail: String::new() }
+        Line { at, who, role, entries: Vec::new(), deed, objects: Vec::new(), detail: String::new() }
     }
 
     pub(super) fn text(&self) -> String {
@@ -54,9 +56,10 @@ pub(super) fn story(world: &World, violation: &Violation) -> Vec<Line> {
         let Some(line) = tell(entry, step, violation) else { continue };
         match lines.last_mut() {
             Some(last) if is_like(last, &line) && !last.objects.ends_with(&line.objects) => {
-                last.objects.extend(line.objects)
+                last.objects.extend(line.objects);
+                last.entries.push(entry.number);
             }
-            _ => lines.push(line),
+            _ => lines.push(Line { entries: vec![entry.number], ..line }),
         }
     }
     keep_last(lines)

@@ -9,7 +9,7 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::FxHasher;
 use towtank_apiserver::{Change, Event, Key, Kind, Part, Request, Str, Time, Verb};
 
-use crate::cluster::{Actor, Origin, ProcessId};
+use crate::cluster::{Actor, Fault, Origin, ProcessId};
 
 /// How many entries are kept, unless all are. Steps and faults are kept beyond these.
 const RECENT: usize = 20_000;
@@ -73,6 +73,15 @@ pub(crate) struct Entry {
     pub(crate) what: Happening,
 }
 
+/// How long a fault was in force.
+pub(crate) struct FaultSpan {
+    pub(crate) fault: Fault,
+    /// The entry that announced it.
+    pub(crate) began: u64,
+    /// The last entry before it was lifted, if it was.
+    pub(crate) ended: Option<u64>,
+}
+
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
 pub(crate) struct Stats {
     pub(crate) reconciles: u64,
@@ -83,6 +92,8 @@ pub(crate) struct Trace {
     /// The steps and faults from before `recent`.
     milestones: Vec<Entry>,
     recent: VecDeque<Entry>,
+    /// Only if all entries are kept.
+    fault_spans: Vec<FaultSpan>,
     keeps_all: bool,
     is_off: bool,
     recorded: u64,
@@ -98,8 +109,8 @@ impl Call {
 
 impl Trace {
     pub(crate) fn new(keeps_all: bool) -> Trace {
-        let (hasher, stats) = Default::default();
-        Trace { milestones: Vec::new(), recent: VecDeque::new(), keeps_all, is_off: false, recorded: 0, hasher, stats }
+        let (milestones, recent, fault_spans, hasher, stats) = Default::default();
+        Trace { milestones, recent, fault_spans, keeps_all, is_off: false, recorded: 0, hasher, stats }
     }
 
     /// For a cluster that nobody will report on, where old entries would only keep old objects in memory.
@@ -122,6 +133,24 @@ impl Trace {
         self.recorded += 1;
         self.recent.push_back(Entry { number: self.recorded, at, what });
         self.recorded
+    }
+
+    /// Notes that the newest entry has put this fault in force.
+    pub(crate) fn begin_fault(&mut self, fault: &Fault) {
+        if self.keeps_all {
+            self.fault_spans.push(FaultSpan { fault: fault.clone(), began: self.recorded, ended: None });
+        }
+    }
+
+    /// Takes, for each fault in force from the oldest on, whether it is being lifted.
+    pub(crate) fn end_faults(&mut self, are_over: &[bool]) {
+        for (span, is_over) in self.fault_spans.iter_mut().filter(|span| span.ended.is_none()).zip(are_over) {
+            span.ended = is_over.then_some(self.recorded);
+        }
+    }
+
+    pub(crate) fn take_fault_spans(&mut self) -> Vec<FaultSpan> {
+        std::mem::take(&mut self.fault_spans)
     }
 
     /// The same entries whether or not all are kept, so that asking for a trace does not change a report.

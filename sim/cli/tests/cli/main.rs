@@ -4,6 +4,7 @@ mod commands;
 mod explore;
 mod run;
 mod serve;
+mod timeline;
 
 use std::path::Path;
 use std::process::Command;

@@ -1,0 +1,119 @@
+// A run, with its events linked to one another.
+
+const isKubelet = (process) => /^node-\d+$/.test(process);
+const isReflectors = (event) => event.controller === "reflector";
+const concernsCache = (event) => event.type === "event" || event.type === "list" || isReflectors(event);
+
+/** Adds the value to the list under this key. */
+function append(map, key, value) {
+  if (!map.get(key)?.push(value)) map.set(key, [value]);
+}
+
+/** The index of the first item that passes a test which all later ones pass too. */
+function firstWhere(items, passes) {
+  let [low, high] = [0, items.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (passes(items[middle])) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+class Run {
+  constructor(data) {
+    Object.assign(this, data);
+    this.events.push({ type: "end", micros: data.ended, entry: data.omitted + data.events.length + 1 });
+    this.axis = new Axis(this.events);
+    this.writes = this.events.filter((event) => event.type === "write");
+    /** The writes to each object, by its `id`, such as `Pod web-0`. */
+    this.histories = new Map();
+    this.link();
+    this.placeFaults();
+    this.traceChain();
+  }
+
+  /** It is undefined for an entry that the page leaves out. */
+  at(entry) {
+    return this.events[entry - this.omitted - 1];
+  }
+
+  link() {
+    const writeOf = new Map();
+    let step;
+    for (const event of this.events) {
+      event.key = keyOf(event);
+      if (event.kind && event.name) event.id = `${event.kind} ${event.key}`;
+      if (step && (event.type === "step" || event.type === "end")) step.last = event;
+      if (event.type === "step") step = event;
+      if (event.type === "step" || event.type === "reconcile") Object.assign(event, { requests: [], last: event });
+      event.within = event.process === "user" ? step : event.reconcile && this.at(event.reconcile);
+      if (event.within) {
+        event.within.requests.push(event);
+        event.within.last = event;
+      }
+      if (event.type === "write") {
+        event.deliveries = [];
+        writeOf.set(event.resourceVersion, event);
+        append(this.histories, event.id, event);
+      } else if (event.type === "event") {
+        event.write = writeOf.get(event.resourceVersion);
+        event.write?.deliveries.push(event);
+      } else if (event.type === "fault") {
+        event.stops = event.fault.match(/^(\S+) exits /)?.[1];
+      }
+    }
+  }
+
+  placeFaults() {
+    this.faults = this.faults.filter((fault) => !(fault.ended <= this.omitted));
+    for (const fault of this.faults) {
+      fault.first = this.at(fault.began) ?? this.events[0];
+      fault.last = this.at(fault.ended) ?? this.events.at(-1);
+      if (fault.first.entry === fault.began) {
+        Object.assign(fault.first, { span: fault, stops: fault.crash && fault.process });
+      }
+    }
+  }
+
+  /** The chain is the story of the text report, the culprit's reconcile, and the writes that it had missed. */
+  traceChain() {
+    const { story = [], view, culprit } = this.violation ?? {};
+    const eventsOf = (entries) => entries.map((entry) => this.at(entry)).filter(Boolean);
+    story.filter((line) => line.role !== "gap").forEach((line, index) => {
+      Object.assign(line, { number: index + 1, events: eventsOf(line.entries) });
+      line.events.forEach((event) => (event.line = line));
+    });
+    this.culprit = this.at(culprit);
+    this.blamed = this.at(view?.entry);
+    this.missed = eventsOf(view?.caches.flatMap((cache) => cache.missed) ?? []);
+    this.missed.forEach((write) => (write.isMissed = true));
+    this.chain = this.events.filter((event) => event.line || event.isMissed || event === this.blamed);
+    this.broken = this.violation && (this.culprit ?? this.events.at(-1));
+  }
+
+  /** The events that the page opens on: as much of the chain as can be read at once, or else all. */
+  opening() {
+    if (!this.violation) return this.events;
+    const [LEAST, MOST] = [24, 400];
+    const last = this.chain.at(-1) ?? this.broken;
+    const first = this.chain.find((event) => last.entry - event.entry <= MOST) ?? last;
+    const index = (entry) => Math.max(0, entry - this.omitted - 1);
+    return this.events.slice(index(Math.min(first.entry, this.broken.entry - LEAST)), index(this.broken.entry) + 1);
+  }
+
+  /** A test for events. An object's whole `id` means it alone; other words may each be any part of one. */
+  filter(text) {
+    const words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    if (!words.length) return () => true;
+    const exact = this.histories.get(text.trim())?.[0];
+    const hasWords = (name) => words.every((word) => name.toLowerCase().includes(word));
+    const isMeant = (event) => Boolean(event.id) && (exact ? event.id === exact.id : hasWords(event.id));
+    const kinds = new Set(this.writes.filter(isMeant).map((write) => write.kind));
+    return (event) => {
+      if (!event.process) return true;
+      if (event.type === "reconcile") return event.requests.some(isMeant) || (!exact && hasWords(event.key));
+      return event.id ? isMeant(event) : concernsCache(event) && kinds.has(event.kind);
+    };
+  }
+}
