@@ -12,10 +12,6 @@ class Chart {
     this.overview = new Paint(byId("overview"));
   }
 
-  get width() {
-    return Math.max(this.scroller.clientWidth, GUTTER + 100);
-  }
-
   /** Pixels for each unit of `x`. */
   get scale() {
     return (this.width - GUTTER) / (this.to - this.from);
@@ -67,6 +63,10 @@ class Chart {
   arrange() {
     const { clientHeight } = this.scroller;
     byId("extent").style.height = `${Math.max(clientHeight, this.lanes.arrange(RULER, clientHeight))}px`;
+    this.width = Math.max(this.scroller.clientWidth, GUTTER + 100);
+    /** How many events are in each column of the overview. */
+    this.columns = new Uint32Array(Math.ceil(this.width / 3));
+    for (const { lane, x } of this.run.events) if (lane) this.columns[Math.floor(this.inOverview(x) / 3)]++;
     this.redraw();
   }
 
@@ -154,7 +154,7 @@ class Chart {
       if (right - left < 16) continue;
       paint.box(left + 4, 0, right - left - 8, paint.height, "faint", 0.05);
       const idle = duration(after.micros - before.micros);
-      const text = [`${idle} idle`, idle].find((it) => paint.measure(it) < right - left + 4);
+      const text = [`${idle} idle`, `+${idle}`].find((it) => paint.measure(it) < right - left + 4);
       if (text) label(text, (left + right - paint.measure(text)) / 2, "ink");
     }
     for (const tick of ticks) {
@@ -181,12 +181,14 @@ class Chart {
     }
   }
 
+  inOverview(x) {
+    return GUTTER + 8 + (x / this.run.axis.length) * (this.width - GUTTER - 16);
+  }
+
   drawOverview() {
-    const { overview: paint, run } = this;
+    const { overview: paint, run, columns } = this;
     paint.clear(this.width, 40);
-    const project = (x) => GUTTER + 8 + (x / run.axis.length) * (this.width - GUTTER - 16);
-    const columns = new Uint32Array(Math.ceil(this.width / 3));
-    for (const event of run.events) if (event.lane) columns[Math.floor(project(event.x) / 3)]++;
+    const project = (x) => this.inOverview(x);
     const most = Math.max(...columns);
     const [left, right] = [this.from, this.to].map((x) => clamp(project(x), GUTTER + 3, this.width - 3));
     paint.bar(left - 1, right + 1, 20, 34, "accent", 0.1);

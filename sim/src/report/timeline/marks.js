@@ -83,7 +83,10 @@ class Marks {
       const start = Math.max(left, GUTTER) + (isStep ? 12 : 5);
       const room = Math.min(right, next ? project(next.x) - 7 : right) - start - 2;
       const text = isStep ? titleOf(event) : event.key;
-      if (room > 16 && lane.processes.size < 2) paint.text(text, start, event.y + 0.5, "ink", { size: 10, room });
+      if (room <= 16 || lane.processes.size > 1) return;
+      // At its start, a step's name would seem to be that of the write just before it.
+      const [x, align] = isStep ? [(start + Math.min(start + room, this.width)) / 2, "center"] : [start, "left"];
+      paint.text(text, x, event.y + 0.5, "ink", { size: 10, room, align });
     });
   }
 
@@ -103,9 +106,11 @@ class Marks {
   }
 
   drawDeliveries() {
-    const crosses = (event) => event.write?.lane && event.lane && event.x >= this.from && event.write.x <= this.to;
-    const deliveries = this.run.events.filter(crosses);
-    if (deliveries.length > MOST_DELIVERIES) return;
+    const [all, deliveries] = [this.run.deliveries, []];
+    for (const event of all.slice(firstWhere(all, ({ x }) => x >= this.from))) {
+      if (event.write.x > this.to || !event.lane || !event.write.lane) continue;
+      if (deliveries.push(event) > MOST_DELIVERIES) return;
+    }
     const alpha = clamp(2 / Math.sqrt(deliveries.length), 0.1, 0.4);
     deliveries.forEach((delivery) => this.drawDelivery(delivery, alpha, 1));
   }
@@ -143,15 +148,16 @@ class Marks {
   }
 
   drawPoints(lane) {
-    const drawn = new Map();
+    const drawn = [];
     const events = this.inView(lane.events).filter((event) => !event.last && event.type !== "fault" && !isQuiet(event));
     const isCrowded = events.length > (this.width - GUTTER) / 4;
     for (const event of events) {
-      const [x, look] = [this.project(event.x), `${event.y} ${event.type} ${event.kind}`];
-      if (x - drawn.get(look) < 2) continue;
-      drawn.set(look, x);
+      const isHidden = isCrowded && lane.type !== "cache" && event.type !== "write" && event.type !== "failure";
+      const [x, last] = [this.project(event.x), drawn[event.track]];
+      if (isHidden || (x - last?.x < 2 && (isCrowded || last.type === event.type))) continue;
+      drawn[event.track] = { x, type: event.type };
       if (isCrowded && event.type === "write") this.paint.box(x, event.y - 5, 1.5, 10, this.colourOf(event.kind), 0.85);
-      else if (!isCrowded || lane.type === "cache" || event.type === "failure") this.drawPoint(event, x);
+      else this.drawPoint(event, x);
     }
   }
 

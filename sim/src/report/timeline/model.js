@@ -29,6 +29,7 @@ class Run {
     /** The writes to each object, by its `id`, such as `Pod web-0`. */
     this.histories = new Map();
     this.link();
+    this.deliveries = this.events.filter((event) => event.write);
     this.placeFaults();
     this.traceChain();
   }
