@@ -38,7 +38,9 @@ class Axis {
       const round = Math.ceil(timeAt(x) / step) * step;
       if (round > this.events.at(-1).micros) break;
       const [before, after] = this.gaps[firstWhere(this.gaps, ([, end]) => end.micros > round)] ?? [];
-      const micros = before?.micros < round ? after.micros : round;
+      const next = before?.micros < round ? after.micros : round;
+      // Where events are dense, the next round time may be far off.
+      const micros = timeAt(x + 2 * apart) < next ? timeAt(x) : next;
       const place = Math.max(x, this.convert(micros, "micros", "x"));
       ticks.push({ x: place, label: clock(micros, clamp(6 - Math.floor(Math.log10(step)), 3, 6)) });
       x = place + apart * 0.8;

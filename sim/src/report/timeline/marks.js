@@ -79,7 +79,8 @@ class Marks {
       paint.bar(Math.max(left, covered[event.track] ?? left), right, event.y, 14, "bar");
       covered[event.track] = right;
       // The words end before the next mark of the track.
-      const next = lane.events.slice(index + 1, index + 50).find((it) => it.track === event.track);
+      const next = lane.events.slice(index + 1, index + 50).find((it) => it.track === event.track)
+        ?? lane.events[index + 50];
       const start = Math.max(left, GUTTER) + (isStep ? 12 : 5);
       const room = Math.min(right, next ? project(next.x) - 7 : right) - start - 2;
       const text = isStep ? titleOf(event) : event.key;
