@@ -161,7 +161,8 @@ impl Status {
     pub fn to_json(&self) -> Json {
         let cause = |cause: &Cause| {
             let field = Some(&*cause.field).filter(|field| !field.is_empty());
-            json! { "field": field, "message": &*cause.message, "reason": cause.reason }
+            let reason = Some(cause.reason).filter(|reason| !reason.is_empty());
+            json! { "field": field, "message": &*cause.message, "reason": reason }
         };
         let causes = (!self.causes.is_empty()).then(|| Json::from_iter(self.causes.iter().map(cause)));
         json! {

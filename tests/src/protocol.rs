@@ -171,6 +171,22 @@ fn a_rule_that_runs_away_is_stopped() {
 }
 
 #[test]
+fn defaults_that_multiply_are_refused() {
+    let list = |default: &str, field: &str| {
+        format!("{{type: array, default: {default}, items: {{type: object, properties: {{a: {field}}}}}}}")
+    };
+    let empties = |count| format!("[{}]", vec!["{}"; count].join(","));
+    let text = |length| format!("{{type: string, default: {}}}", "x".repeat(length));
+    let nested = (0..12).fold(text(100), |inner, _| list(&empties(10), &inner));
+    for (schema, spec) in [(nested, "null".into()), (list("[]", &text(100_000)), empties(1_000))] {
+        let mut api = Api::with_widgets(&schema);
+        assert_eq!(api.yaml(WIDGETS, &widget("v1", "name: a", "[]")).0, 201);
+        let (code, status) = api.yaml(WIDGETS, &widget("v1", "name: b", &spec));
+        assert!(code == 400 && status["message"].str().contains("its defaults make it too large"), "{status}");
+    }
+}
+
+#[test]
 fn what_needs_a_container_says_so() {
     for part in ["attach", "exec", "log", "portforward", "proxy/metrics"] {
         let (code, status) = Api::new().get(&format!("/api/v1/namespaces/default/pods/a/{part}"));

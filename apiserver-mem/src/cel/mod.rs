@@ -1,8 +1,8 @@
 //! CEL with Kubernetes' functions, a limit on its cost, and maps that are walked in the order of their keys.
 
+mod checker;
 mod cost;
 mod library;
-mod names;
 mod value;
 
 use std::sync::Arc;
@@ -12,6 +12,7 @@ use cel::common::value::Val;
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
+use self::checker::Checker;
 use crate::Json;
 use crate::crd::Schema;
 
@@ -62,7 +63,7 @@ impl Variable {
 }
 
 impl Program {
-    /// Fails on bad syntax and on a function that does not exist. Types are checked only by evaluating.
+    /// Fails on bad syntax and on a function that does not exist.
     pub fn compile(source: &str) -> Result<Program, String> {
         if source.len() > LONGEST_SOURCE {
             return Err(format!("the expression is longer than {LONGEST_SOURCE} bytes"));
@@ -81,16 +82,18 @@ impl Program {
 
     /// Fails if the expression has a variable other than these.
     pub fn check_variables(&self, variables: &[&str]) -> Result<(), String> {
-        self.check_fields(variables, Schema::unknown())
+        Checker::new(variables, Schema::unknown()).type_of(&self.written).map(drop)
     }
 
-    /// Fails also on a field that the variables' schema does not have.
-    pub(crate) fn check_fields(&self, variables: &[&str], schema: Schema) -> Result<(), String> {
-        names::resolve(&self.written, &mut variables.iter().map(|name| (*name, Some(schema))).collect()).map(drop)
+    /// Fails also where the expression does not suit the variables' schema. Names its type, if that is plain to see.
+    pub(crate) fn check_types(&self, variables: &[&str], schema: Schema) -> Result<Option<&'static str>, String> {
+        let mut checker = Checker::new(variables, schema);
+        let found = checker.type_of(&self.written)?;
+        checker.misfit.map_or(Ok(found.name()), Err)
     }
 
     pub(crate) fn uses(&self, variable: &str) -> bool {
-        names::mentions(&self.written, variable)
+        checker::mentions(&self.written, variable)
     }
 
     /// Gives a boolean, a number or a string, and takes what that cost from `budget`. A unit is about one operation.

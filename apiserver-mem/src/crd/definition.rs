@@ -20,7 +20,6 @@ pub(crate) const RULES: Rules = Rules {
         }
     },
     validate,
-    validate_status: |status, new, _| stored_versions(&status.get("storedVersions"), &new.body["spec"]),
     unconditional_update: false,
     ..PLAIN
 };
@@ -206,6 +205,9 @@ fn conversion(place: &Check) {
         (false, true) => client.forbidden("should not be set when strategy is not set to Webhook"),
         _ => {}
     }
+    if place["strategy"].str() == "Webhook" {
+        place.holding("conversionReviewVersions", place.at("webhook.conversionReviewVersions")).required();
+    }
 }
 
 fn stored_versions(place: &Check, spec: &Json) {
@@ -217,6 +219,10 @@ fn stored_versions(place: &Check, spec: &Json) {
     }
     let is_defined = |name: &Json| spec["versions"].items().iter().any(|version| version["name"] == *name);
     for stored in place.each().filter(|stored| !is_defined(stored)) {
-        stored.invalid("must appear in spec.versions while objects may be stored in it");
+        stored.invalid(format_args!(
+            "missing from spec.versions; {0} was previously a storage version, and must remain in spec.versions until \
+             a storage migration ensures no data remains persisted in {0} and removes {0} from status.storedVersions",
+            stored.str()
+        ));
     }
 }

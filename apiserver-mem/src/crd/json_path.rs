@@ -1,4 +1,6 @@
-//! The JSONPath of printer columns: fields, indexes, wildcards and filters.
+//! The JSONPath of printer columns: fields, indexes, slices, wildcards, filters and descent.
+
+use std::cmp::Ordering::{self, Equal, Greater, Less};
 
 use crate::Json;
 
@@ -7,10 +9,13 @@ const LONGEST: usize = 512;
 
 /// The first value at a path such as `.status.conditions[?(@.type=="Ready")].status`.
 pub(super) fn first<'a>(root: &'a Json, path: &str) -> Option<&'a Json> {
-    let (mut found, mut rest) = (vec![root], Some(path.trim()).filter(|path| path.len() <= LONGEST)?);
+    // Each further descent would multiply the work by the depth of the object.
+    let is_modest = |path: &&str| path.len() <= LONGEST && path.find("..") == path.rfind("..");
+    let (mut found, mut rest) = (vec![root], Some(path.trim()).filter(is_modest)?);
     while !rest.is_empty() {
         let (step, after) = split_step(rest)?;
-        found = found.into_iter().flat_map(|value| follow(value, step)).filter(|value| value.is_set()).collect();
+        let next = |value| if rest.starts_with("..") { descend(value) } else { follow(value, step) };
+        found = found.into_iter().flat_map(next).filter(|value| value.is_set()).collect();
         rest = after;
     }
     found.first().copied()
@@ -30,6 +35,26 @@ fn split_step(path: &str) -> Option<(&str, &str)> {
     Some(path.split_at(end))
 }
 
+fn parts(value: &Json) -> impl Iterator<Item = &Json> {
+    value.items().iter().chain(value.map().iter().map(|(_, value)| value))
+}
+
+/// The value and all that is in it.
+fn descend(value: &Json) -> Vec<&Json> {
+    [value].into_iter().chain(parts(value).flat_map(descend)).collect()
+}
+
+/// For `start:end`, where either may be left out or count from the back.
+fn slice<'a>(items: &'a [Json], bounds: &str) -> Option<&'a [Json]> {
+    let place = |bound: &str, usual| match bound.parse::<isize>() {
+        Ok(back @ ..0) => items.len().checked_add_signed(back),
+        Ok(place) => Some(place.unsigned_abs()),
+        Err(_) => bound.is_empty().then_some(usual),
+    };
+    let (start, end) = bounds.split_once(':')?;
+    items.get(place(start, 0)?..place(end, items.len())?)
+}
+
 fn follow<'a>(value: &'a Json, step: &str) -> Vec<&'a Json> {
     let items = value.items();
     let inner = step.strip_prefix('.').unwrap_or_else(|| &step[1..step.len() - 1]);
@@ -37,7 +62,8 @@ fn follow<'a>(value: &'a Json, step: &str) -> Vec<&'a Json> {
         return items.iter().filter(|item| passes(item, filter)).collect();
     }
     match inner.parse::<isize>() {
-        _ if matches!(inner, "*" | ":") => items.iter().chain(value.map().iter().map(|(_, value)| value)).collect(),
+        _ if inner == "*" => parts(value).collect(),
+        _ if inner.contains(':') && !items.is_empty() => slice(items, inner).unwrap_or_default().iter().collect(),
         _ if inner.is_empty() => vec![value],
         Ok(index @ 0..) if step.starts_with('[') => items.get(index.unsigned_abs()).into_iter().collect(),
         Ok(back) if step.starts_with('[') => items.iter().rev().nth(back.unsigned_abs() - 1).into_iter().collect(),
@@ -46,13 +72,23 @@ fn follow<'a>(value: &'a Json, step: &str) -> Vec<&'a Json> {
 }
 
 fn passes(item: &Json, filter: &str) -> bool {
-    let Some((operator, (path, wanted))) = ["==", "!="].iter().find_map(|it| Some((*it, filter.split_once(it)?)))
-    else {
-        return first(item, filter).is_some();
+    const OPERATORS: [(&str, &[Ordering]); 6] = [
+        ("==", &[Equal]),
+        ("!=", &[Less, Greater]),
+        ("<=", &[Less, Equal]),
+        (">=", &[Equal, Greater]),
+        ("<", &[Less]),
+        (">", &[Greater]),
+    ];
+    let comparison = OPERATORS.iter().find_map(|(sign, passing)| Some((passing, filter.split_once(sign)?)));
+    let Some((passing, (path, wanted))) = comparison else { return first(item, filter).is_some() };
+    let wanted = wanted.trim().trim_matches(['\'', '"']);
+    let order = |value: &Json| match value {
+        Json::Str(text) => Some(text.as_str().cmp(wanted)),
+        Json::Int(_) | Json::Float(_) => value.to_string().parse::<f64>().ok()?.partial_cmp(&wanted.parse().ok()?),
+        _ => Some(value.to_string().as_str().cmp(wanted)),
     };
-    let text = |value: &Json| value.as_str().map_or_else(|| value.to_string(), String::from);
-    first(item, path)
-        .is_some_and(|value| (text(value) == wanted.trim().trim_matches(['\'', '"'])) == (operator == "=="))
+    first(item, path).and_then(order).is_some_and(|order| passing.contains(&order))
 }
 
 #[cfg(test)]
@@ -67,6 +103,11 @@ mod tests {
             (".list[*].n", Some(2)),
             (r#".list[?(@.type=="B")].n"#, Some(3)),
             (".list[?(@.type != 'A')]['n']", Some(3)),
+            (".list[?(@.n > 2)].n", Some(3)),
+            (".list[-1:].n", Some(3)),
+            (".list[:1].n", Some(2)),
+            ("..n", Some(2)),
+            (".list[3:].n", None),
             (".list[2].n", None),
             (".list[", None),
         ] {

@@ -83,6 +83,26 @@ pub(crate) fn define(definition: &Object) -> Option<Definition> {
     Some(Definition { name: definition.key.name.clone(), storage: resource(storage), served })
 }
 
+/// About the finalizers that a write adds to a custom object, where a built-in kind would refuse them.
+pub(crate) fn finalizer_warnings(new: &Object, stored: Option<&Object>) -> Vec<String> {
+    let is_usual = |name: &str| name.contains('/') || matches!(name, "foregroundDeletion" | "kubernetes" | "orphan");
+    let unusual = |object: &Object| object.finalizers.iter().filter(|name| !is_usual(name)).cloned().collect();
+    let (new, old): (BTreeSet<_>, _) = (unusual(new), stored.map(unusual).unwrap_or_default());
+    let warning = |name: &Str| {
+        let path = if name.contains('.') { " including a path (/)" } else { "" };
+        format!(
+            "metadata.finalizers: {name:?}: prefer a domain-qualified finalizer name{path} to avoid accidental \
+             conflicts with other finalizer writers"
+        )
+    };
+    new.difference(&old).map(warning).collect()
+}
+
+/// A body goes without its defaults if they are too large.
+fn conform(schema: Schema, body: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json {
+    schema.complete(body, unknown).unwrap_or_else(|| schema.prune(body, &mut Vec::new()))
+}
+
 impl Custom {
     pub(crate) fn schema(&self) -> Schema<'_> {
         Schema(&self.schema)
@@ -92,20 +112,25 @@ impl Custom {
         self.version["storage"].is_true()
     }
 
-    /// The stored form of a body that was sent in this version.
+    /// The stored form of a body that a client has sent in this version.
+    pub(crate) fn decode(&self, body: &Json, unknown: &mut Vec<Vec<Segment>>) -> Result<Json, String> {
+        self.schema().complete(body, unknown).ok_or_else(|| "its defaults make it too large".into())
+    }
+
+    /// As [`Custom::decode`], for a body that cannot be refused.
     pub(crate) fn conform(&self, body: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json {
-        self.schema().conform(body, true, unknown)
+        conform(self.schema(), body, unknown)
     }
 
     /// What storing a body that is valid in this version keeps of it.
     pub(crate) fn as_stored(&self, body: &Json) -> Json {
-        Schema(&self.storage_schema).conform(body, true, &mut Vec::new())
+        conform(Schema(&self.storage_schema), body, &mut Vec::new())
     }
 
     /// A stored body in this version. The schema may have gained defaults or lost fields since it was written.
     pub(crate) fn as_read(&self, body: &Json) -> Json {
         let body = self.as_stored(body);
-        if self.is_storage() { body } else { self.schema().conform(&body, false, &mut Vec::new()) }
+        if self.is_storage() { body } else { self.schema().prune(&body, &mut Vec::new()) }
     }
 
     /// Adds what is wrong with a whole object to the causes that were found in its metadata.
@@ -121,6 +146,11 @@ impl Custom {
             causes.extend(validate::causes(new, |root| rules::validate(root, self.schema(), old, &causes)));
         }
         causes
+    }
+
+    /// Other writes drop a null that is not allowed, but an apply is refused for one that it leaves in the object.
+    pub(crate) fn applied_nulls(&self, merged: &Json, configuration: &Json) -> Vec<Cause> {
+        validate::causes(merged, |root| validate::given_nulls(root, self.schema(), Some(configuration)))
     }
 
     pub(crate) fn scale_paths(&self) -> ScalePaths<'_> {

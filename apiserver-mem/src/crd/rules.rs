@@ -66,6 +66,14 @@ impl Run {
         each_part(place, schema, old, true, &mut |part, schema, old| self.visit(part, schema, old, is_unchanged));
     }
 
+    fn defaults(&mut self, place: &Check) {
+        if place.is_set() {
+            self.visit(&place.get("default"), Schema(place), None, false);
+            place.get("properties").entries().for_each(|(_, property)| self.defaults(&property));
+            ["additionalProperties", "items"].into_iter().for_each(|part| self.defaults(&place.get(part)));
+        }
+    }
+
     fn evaluate(&mut self, program: &Program, variables: &[(&str, &Variable)]) -> Option<Result<Json, Failure>> {
         let (total, allowed) = (self.budget?, self.budget?.min(RULE_BUDGET));
         let mut left = allowed;
@@ -127,18 +135,46 @@ pub(super) fn check_definition(rules: &Check, schema: Schema, has_history: bool)
         if rule["message"].str().trim().contains('\n') {
             rule.get("message").invalid("must not contain line breaks");
         }
-        for source in [rule.get("rule"), rule.get("messageExpression")].into_iter().filter(|source| source.is_set()) {
-            let checked = program(&source).and_then(|program| {
-                program.check_fields(&["self", "oldSelf"], schema)?;
-                Ok(program.uses("oldSelf"))
-            });
-            match checked {
-                Err(why) => source.invalid(&format!("compilation failed: {why}")),
-                Ok(true) if !has_history => {
-                    source.invalid("oldSelf cannot be used on the uncorrelatable portion of the schema")
-                }
-                Ok(_) => {}
+        if rule["fieldPath"].is_set() && !leads_to_a_field(rule["fieldPath"].str(), schema) {
+            rule.get("fieldPath").invalid("must be a valid path");
+        }
+        if let Some(source) = rule.get("messageExpression").present() {
+            checked(&source, schema, "string", "messageExpression must evaluate to a string");
+        }
+        let source = rule.get("rule");
+        match checked(&source, schema, "bool", "cel expression must evaluate to a bool").map(|it| it.uses("oldSelf")) {
+            Some(true) if !has_history => {
+                source.invalid("oldSelf cannot be used on the uncorrelatable portion of the schema");
             }
+            Some(false) if rule["optionalOldSelf"].is_set() => {
+                rule.get("optionalOldSelf").invalid("may not be set if oldSelf is not used in rule");
+            }
+            _ => {}
         }
     }
+}
+
+/// The program at `source`, unless it is at fault. `otherwise` is said if its type is not the wanted one.
+fn checked(source: &Check, schema: Schema, wanted: &str, otherwise: &str) -> Option<Rc<Program>> {
+    let typed = program(source).and_then(|program| Ok((program.check_types(&["self", "oldSelf"], schema)?, program)));
+    match typed {
+        Ok((found, program)) if found.is_none_or(|found| found == wanted) => return Some(program),
+        Ok(_) => source.invalid(otherwise),
+        Err(why) => source.invalid(&format!("compilation failed: {why}")),
+    }
+    None
+}
+
+/// For a path such as `.limits['a.b']`.
+fn leads_to_a_field(path: &str, schema: Schema) -> bool {
+    let step = match path.strip_prefix("['") {
+        Some(quoted) => quoted.split_once("']"),
+        None => path.strip_prefix('.').map(|rest| rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()))),
+    };
+    path.is_empty() || step.is_some_and(|(name, rest)| schema.field(name).is_some_and(|it| leads_to_a_field(rest, it)))
+}
+
+/// Runs the rules of a sound schema on the defaults within it, all on one budget.
+pub(super) fn check_defaults(root: &Check) {
+    Run { budget: Some(OBJECT_BUDGET) }.defaults(root);
 }

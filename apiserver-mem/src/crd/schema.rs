@@ -1,5 +1,6 @@
 //! A structural schema, read in place from the definition, and the pruning and defaulting that it calls for.
 
+use crate::http::MOST_BODY_BYTES;
 use crate::schema::{METADATA, Segment};
 use crate::{Json, Map, Str};
 
@@ -62,6 +63,10 @@ impl<'a> Schema<'a> {
         self.0[EMBEDDED].is_true()
     }
 
+    pub(crate) fn is_int_or_string(self) -> bool {
+        self.0[INT_OR_STRING].is_true()
+    }
+
     pub(crate) fn keeps_unknown(self) -> bool {
         self.0[KEEPS_UNKNOWN].is_true()
     }
@@ -81,14 +86,29 @@ impl<'a> Schema<'a> {
         self.0[RULES].is_set() || properties.chain(self.items()).chain(self.additional()).any(Schema::has_rules)
     }
 
-    /// `value` without unknown fields and nulls that are not allowed, and with its defaults if they are wanted.
-    pub(super) fn conform(self, value: &Json, with_defaults: bool, unknown: &mut Vec<Vec<Segment>>) -> Json {
-        Walk { with_defaults, unknown }.value(self, value, false)
+    /// `value` without unknown fields and nulls that are not allowed.
+    pub(super) fn prune(self, value: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json {
+        Walk { room: None, unknown }.value(self, value, false)
+    }
+
+    /// `value`, pruned and with its defaults; `None` if those are more than a request could hold. Defaults within
+    /// the items of defaults multiply, so a small schema can ask for any amount.
+    pub(super) fn complete(self, value: &Json, unknown: &mut Vec<Vec<Segment>>) -> Option<Json> {
+        let mut walk = Walk { room: Some(MOST_BODY_BYTES), unknown };
+        let completed = walk.value(self, value, false);
+        walk.room.map(|_| completed)
     }
 }
 
+/// About how long a value is as text.
+fn length(value: &Json) -> usize {
+    let entries = value.map().iter().map(|(key, value)| key.len() + length(value));
+    2 + value.str().len() + entries.chain(value.items().iter().map(length)).sum::<usize>()
+}
+
 struct Walk<'a> {
-    with_defaults: bool,
+    /// How many more bytes of defaults may be added. With `None`, none are.
+    room: Option<usize>,
     unknown: &'a mut Vec<Vec<Segment>>,
 }
 
@@ -97,7 +117,7 @@ impl Walk<'_> {
     fn value(&mut self, schema: Schema, value: &Json, keeps_unknown: bool) -> Json {
         let keeps_unknown = keeps_unknown || schema.keeps_unknown();
         let conformed = match value {
-            Json::Null if self.with_defaults && !schema.0["nullable"].is_true() && schema.default().is_set() => {
+            Json::Null if !schema.0["nullable"].is_true() && self.takes_default("", schema) => {
                 return self.value(schema, schema.default(), keeps_unknown);
             }
             Json::Map(map) => self.map(schema, map, keeps_unknown).into(),
@@ -112,6 +132,14 @@ impl Walk<'_> {
         if conformed == *value { value.clone() } else { conformed }
     }
 
+    /// Whether there is a default for the field `name` and room for it, which this takes.
+    fn takes_default(&mut self, name: &str, schema: Schema) -> bool {
+        schema.default().is_set() && {
+            self.room = self.room.and_then(|room| room.checked_sub(name.len() + length(schema.default())));
+            self.room.is_some()
+        }
+    }
+
     fn inside(&mut self, segment: Segment, walk: impl FnOnce(&mut Self) -> Json) -> Json {
         let known = self.unknown.len();
         let value = walk(self);
@@ -120,8 +148,8 @@ impl Walk<'_> {
     }
 
     fn map(&mut self, schema: Schema, map: &Map, keeps_unknown: bool) -> Map {
-        let absent = schema.0["properties"].map().iter().filter(|(_, property)| property["default"].is_set());
-        let absent = absent.filter(|(name, _)| self.with_defaults && !map.contains_key(name));
+        let absent = schema.0["properties"].map().iter().filter(|(name, _)| !map.contains_key(name));
+        let absent = absent.filter(|(name, property)| self.takes_default(name, Schema(property)));
         let defaults: Vec<(&Str, &Json)> = absent.map(|(name, property)| (name, &property["default"])).collect();
         let entry = |(name, value): (&Str, &Json)| {
             let segment = Segment::Key(name.clone());

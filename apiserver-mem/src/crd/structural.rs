@@ -44,7 +44,11 @@ pub(super) fn check(root: &Check) {
             "must not specify anything other than name and generateName, but metadata is implicitly specified",
         );
     }
-    node(root, Schema(&root.value().clone().with(EMBEDDED, true)), true);
+    let faults = root.trial(|root| node(root, Schema(&root.value().clone().with(EMBEDDED, true)), true));
+    if faults.is_empty() {
+        rules::check_defaults(root);
+    }
+    root.adopt(faults);
 }
 
 /// `has_history` is false below a list whose items cannot be matched with those that it had before.
@@ -184,7 +188,7 @@ fn condition(place: &Check, schema: Schema) {
 fn default(place: &Check, schema: Schema) {
     if place.is_set() {
         let mut unknown = Vec::new();
-        schema.conform(place, false, &mut unknown);
+        schema.prune(place, &mut unknown);
         if !unknown.is_empty() {
             place.invalid("must not have unknown fields");
         }

@@ -1,6 +1,6 @@
 //! Judges a value by its schema.
 
-use super::schema::{INT_OR_STRING, Schema};
+use super::schema::Schema;
 use super::{DEFINITION, formats};
 use crate::kinds::check::{Check, validated};
 use crate::schema::METADATA;
@@ -45,7 +45,7 @@ pub(super) fn value(place: &Check, schema: Schema, old: Option<&Json>) {
     if old == Some(place.value()) || (place.is_null() && schema.0["nullable"].is_true()) {
         return;
     }
-    let wanted = if schema.0[INT_OR_STRING].is_true() { "integer,string" } else { schema.json_type() };
+    let wanted = if schema.is_int_or_string() { "integer,string" } else { schema.json_type() };
     let found = place.type_name();
     if !wanted.is_empty() && !wanted.contains(found) && (wanted, found) != ("number", "integer") {
         mistyped(place, wanted, found);
@@ -66,6 +66,15 @@ pub(super) fn value(place: &Check, schema: Schema, old: Option<&Json>) {
     }
     each_part(place, schema, old, false, &mut value);
     alternatives(place, schema);
+}
+
+/// Judges the nulls that `given` has too, and that no default will replace.
+pub(super) fn given_nulls(place: &Check, schema: Schema, given: Option<&Json>) {
+    match given {
+        Some(Json::Null) if place.is_null() && schema.default().is_null() => value(place, schema, None),
+        Some(_) => each_part(place, schema, given, false, &mut given_nulls),
+        None => {}
+    }
 }
 
 fn mistyped(place: &Check, wanted: &str, found: &str) {
@@ -184,7 +193,12 @@ fn alternatives(place: &Check, schema: Schema) {
 /// A count that the scale subresource shows.
 pub(super) fn replicas(root: &Check, path: &str) {
     let count = root.at(path);
-    if count.is_set() && !count.as_int().is_some_and(|count| (0..=i32::MAX.into()).contains(&count)) {
-        root.holding(&format!(".{path}"), count).invalid("should be a non-negative integer");
+    let place = format!(".{path}");
+    match count.as_int() {
+        Some(many @ 0..) if many > i32::MAX.into() => {
+            root.holding(&place, count).invalid(format_args!("should be less than or equal to {}", i32::MAX));
+        }
+        Some(0..) => {}
+        _ => root.holding(&place, count).invalid_if(count.is_set(), "should be a non-negative integer"),
     }
 }

@@ -1,13 +1,15 @@
 //! What a server says about itself.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use super::accept::{Accept, Form};
 use super::{Input, JSON, Response, header, line, openapi, response};
 use crate::{Json, Part, Registry, Resource, Result, Status, Str, Table, Verb, json};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-const ROOT_PATHS: [&str; 7] = ["/api", "/apis", "/healthz", "/livez", "/openapi/v3", "/readyz", "/version"];
+const TEXT: &str = "text/plain; charset=utf-8";
+const ROOT_PATHS: &str = "/api /api/v1 /apis /apis/ /healthz /livez /openapi/v2 /openapi/v3 /readyz /version";
 
 /// The resources of each version of one group, the preferred version first.
 type Versions<'a> = Table<&'a str, Vec<&'a Resource>>;
@@ -21,13 +23,23 @@ pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Res
     };
     let named = groups.iter().filter(|(group, _)| !group.is_empty());
     let json = match path[..] {
-        ["healthz" | "livez" | "readyz", ..] => return Ok(response(200, "text/plain; charset=utf-8", "ok".into())),
+        [probe @ ("healthz" | "livez" | "readyz")] if input.params.has("verbose") => {
+            return Ok(response(200, TEXT, format!("[+]ping ok\n{probe} check passed\n").into()));
+        }
+        ["healthz" | "livez" | "readyz", ..] => return Ok(response(200, TEXT, "ok".into())),
         ["openapi", "v2"] => return Ok(openapi::empty_v2(accept.contains("protobuf"))),
         [root @ ("api" | "apis")] if Accept::negotiate(accept)?.form == Form::AggregatedDiscovery => {
             let listed = groups.iter().filter(|(group, _)| group.is_empty() == (root == "api"));
             return Ok(response(200, AGGREGATED, line(&aggregated(listed))));
         }
-        [] => json! { "paths": ROOT_PATHS },
+        [] => {
+            let mut paths: BTreeSet<_> = ROOT_PATHS.split(' ').map(String::from).collect();
+            for (group, versions) in named {
+                paths.insert(format!("/apis/{group}"));
+                paths.extend(versions.keys().map(|version| format!("/apis/{group}/{version}")));
+            }
+            json! { "paths": Json::from_iter(paths) }
+        }
         ["version"] => version(),
         ["api"] => {
             let address = json! { "clientCIDR": "0.0.0.0/0", "serverAddress": input.header(header::HOST) };

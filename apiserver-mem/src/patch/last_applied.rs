@@ -11,7 +11,10 @@ pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-config
 /// The patch removes what the manifest applied last time had and this one lacks, and leaves others' fields alone.
 pub fn last_applied_patch(manifest: &Json, live: Option<&Object>, resource: &Resource) -> (Json, Patch) {
     let mut wanted = manifest.clone();
-    wanted["metadata"]["annotations"].set(LAST_APPLIED, last_applied_record(manifest));
+    // kubectl's own record always has the map of annotations; the server's has it only if the manifest does.
+    wanted["metadata"]["annotations"].map_mut();
+    let record = last_applied_record(&wanted);
+    wanted["metadata"]["annotations"].set(LAST_APPLIED, record);
     let last = live.and_then(|live| live.annotations.get_str(LAST_APPLIED)?.parse::<Json>().ok()).unwrap_or_default();
     let patch = difference(&last, &wanted, &resource.shape, false);
     (wanted, Patch::Strategic(patch))
@@ -20,7 +23,9 @@ pub fn last_applied_patch(manifest: &Json, live: Option<&Object>, resource: &Res
 /// The annotation's text for a manifest.
 pub(crate) fn last_applied_record(manifest: &Json) -> String {
     let mut manifest = manifest.clone();
-    manifest["metadata"]["annotations"].map_mut().remove(LAST_APPLIED);
+    if manifest.at("metadata.annotations").is_set() {
+        manifest["metadata"]["annotations"].map_mut().remove(LAST_APPLIED);
+    }
     format!("{manifest}\n")
 }
 

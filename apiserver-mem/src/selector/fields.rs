@@ -37,7 +37,9 @@ impl FieldSelector {
             _ => resource.can_select(field),
         };
         let Some(Term { field, .. }) = self.0.iter().find(|term| !is_known(&term.field)) else { return Ok(()) };
-        Err(Status::bad_request(if own.is_empty() && resource.is_built_in() {
+        Err(Status::bad_request(if resource.kind == Kind::JOB {
+            format!("field label {field:?} not supported for Job")
+        } else if own.is_empty() && resource.is_built_in() {
             format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
         } else {
             format!("field label not supported: {field}")

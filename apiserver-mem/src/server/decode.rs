@@ -38,6 +38,9 @@ impl<'a> Call<'a> {
 
     pub(super) fn decode(&self, body: Body, stored: Option<&Object>) -> Result<Object> {
         let (kind, api_version, _) = self.body_type();
+        if let Body::Json(json) = &body {
+            self.check_custom_kind(json)?;
+        }
         let version = api_version.rsplit('/').next().unwrap_or_default();
         let refusal =
             |why| Status::bad_request(format!("{kind} in version {version:?} cannot be handled as a {kind}: {why}"));
@@ -59,11 +62,23 @@ impl<'a> Call<'a> {
         };
         let known = stored.filter(|_| self.served.conversion.is_none()).map_or(Json::null(), |stored| &stored.body);
         object.body = match self.served.custom.as_ref().filter(|_| kind == self.served.kind) {
-            Some(custom) => custom.conform(&object.body, &mut unknown),
+            Some(custom) => custom.decode(&object.body, &mut unknown)?,
             None => shape.conform(&object.body, known, &mut unknown).map_err(|misfit| misfit.to_string())?,
         };
         self.refuse_or_warn(unknown).map_err(|why| format!("strict decoding error: {why}"))?;
         Ok(object)
+    }
+
+    /// A custom object of another kind can be read, so it is invalid and not a bad request.
+    fn check_custom_kind(&self, json: &Json) -> Result<()> {
+        let (kind, api_version, _) = self.body_type();
+        if self.served.is_built_in() || kind != self.served.kind || json["apiVersion"].str() != api_version {
+            return Ok(());
+        }
+        validated(kind, json.at("metadata.name").str(), json, |root| {
+            let given = root.get("kind");
+            given.invalid_if(!["", kind.name].contains(&given.str()), format_args!("must be {kind}"));
+        })
     }
 
     /// A built-in kind's body may leave out its type.
@@ -119,9 +134,10 @@ impl<'a> Call<'a> {
         object.key.namespace = self.key.namespace.clone();
         if !self.key.name.is_empty() && object.key.name != self.key.name {
             let (body, url) = (&object.key.name, &self.key.name);
-            return Err(Status::bad_request(format!(
-                "the name of the object ({body}) does not match the name on the URL ({url})"
-            )));
+            return Err(Status::bad_request(match body.as_str() {
+                "" => format!("the name of the object ({url} based on URL) was undeterminable: name must be provided"),
+                _ => format!("the name of the object ({body}) does not match the name on the URL ({url})"),
+            }));
         }
         self.drop_repeated_owners(&mut object);
         let Some(conversion) = self.served.conversion else { return Ok(object) };

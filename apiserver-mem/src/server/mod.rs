@@ -1,6 +1,7 @@
 //! The request pipeline: decode and default, admit, validate, commit.
 
 mod admission;
+mod approval;
 mod create;
 mod decode;
 mod definitions;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use subresources::ScalePaths;
 
-use crate::crd::DEFINITION;
+use crate::crd::{self, DEFINITION};
 use crate::kinds::check::{Check, validated};
 use crate::kinds::metadata;
 use crate::store::{Filter, HISTORY, Store};
@@ -90,7 +91,7 @@ impl Server {
         }
         let mut call = Call { server: self, resource, served, key, part, options, now };
         match action {
-            Action::Get => call.stored().map(|object| Reply::Object(call.view(&object))),
+            Action::Get => call.get().map(Reply::Object),
             Action::List(query) => call.list(&query).map(Reply::List),
             Action::Watch(query) => call.watch(&query).map(Reply::Watching),
             Action::Create(body) if part == Part::Binding => call.bind(body),
@@ -203,6 +204,10 @@ impl Call<'_> {
         let old = stored.map(|stored| self.served.to_json(stored));
         let found = judged.err().map_or_else(Vec::new, |status| status.causes);
         let causes = custom.validate(&new.to_json(&self.served.api_version), old.as_ref(), found);
-        if causes.is_empty() { Ok(()) } else { Err(Status::invalid(new.kind, &new.key.name, causes)) }
+        if !causes.is_empty() {
+            return Err(Status::invalid(new.kind, &new.key.name, causes));
+        }
+        self.warn(|| crd::finalizer_warnings(new, stored));
+        Ok(())
     }
 }

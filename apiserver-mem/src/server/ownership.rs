@@ -58,6 +58,7 @@ impl Call<'_> {
             stored => Some(stored?),
         };
         let (merged, owners) = self.merge(stored.as_deref(), &self.whole_configuration(config), force)?;
+        self.refuse_nulls(&merged, config)?;
         let Some(stored) = stored else { return self.create_applied(merged, &owners) };
         let given = match self.part {
             Part::Scale => self.patched(&stored, &Patch::Merge(config.clone()))?,
@@ -66,6 +67,14 @@ impl Call<'_> {
         let mut new = self.combine(&stored, given)?;
         new.managed_fields = owners.to_json();
         self.replace(&stored, new)
+    }
+
+    fn refuse_nulls(&self, merged: &Json, config: &Json) -> Result<()> {
+        let Some(custom) = self.served.custom.as_ref().filter(|_| self.part != Part::Scale) else { return Ok(()) };
+        let mut reached = config.clone();
+        self.with_write(true, |write| reached.map_mut().retain(|field, _| (write.reaches)(field)));
+        let causes = custom.applied_nulls(merged, &reached);
+        if causes.is_empty() { Ok(()) } else { Err(Status::invalid(self.served.kind, &self.key.name, causes)) }
     }
 
     fn check_configuration(&self, config: &Json) -> Result<()> {

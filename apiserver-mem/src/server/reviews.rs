@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::Call;
-use crate::{Body, Reply, Result, json};
+use crate::kinds::check::validated;
+use crate::{Body, Kind, Object, Reply, Result, Status, json};
 
 impl Call<'_> {
     pub(super) fn review(&mut self, body: Body) -> Result<Reply> {
         let mut review = self.decode(body, None)?;
+        check(&review)?;
         let status = match review.kind.name {
             "SelfSubjectReview" => {
                 let groups = ["system:masters", "system:authenticated"];
@@ -25,4 +27,27 @@ impl Call<'_> {
         review.body.set("status", status);
         Ok(Reply::Created(Arc::new(review)))
     }
+}
+
+/// A question that asks nothing gets no answer.
+fn check(review: &Object) -> Result<()> {
+    let (name, spec) = (review.kind.name, &review.body["spec"]);
+    if name == "TokenReview" && spec["token"].is_zero() {
+        return Err(Status::bad_request("token is required for TokenReview in authentication"));
+    } else if name == "SelfSubjectRulesReview" && spec["namespace"].is_zero() {
+        return Err(Status::bad_request("no namespace on request"));
+    } else if !name.ends_with("AccessReview") {
+        return Ok(());
+    }
+    validated(Kind { name: "", ..review.kind }, "", &review.body, |root| {
+        let (resource, other) = (root.get("spec.resourceAttributes"), root.get("spec.nonResourceAttributes"));
+        other.invalid_if(
+            resource.is_set() && other.is_set(),
+            "cannot be specified in combination with resourceAttributes",
+        );
+        let why = "exactly one of nonResourceAttributes or resourceAttributes must be specified";
+        resource.invalid_if(resource.is_null() && other.is_null(), why);
+        let is_about_nobody = !name.starts_with("Self") && spec["user"].is_zero() && spec["groups"].is_zero();
+        root.get("spec.user").or_empty().invalid_if(is_about_nobody, "at least one of user or group must be specified");
+    })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Call;
 use crate::api::{PodSpec, set_condition};
 use crate::kinds::check::validated;
-use crate::{Body, Json, Kind, Meta, Object, Part, Reply, Result, Selector, json};
+use crate::{Body, Json, Kind, Meta, Object, Part, Reason, Reply, Result, Selector, Status, json};
 
 /// Where an object has what its Scale shows.
 pub(crate) struct ScalePaths<'a> {
@@ -24,6 +24,16 @@ impl<'a> Call<'a> {
         if self.part == Part::Scale { Arc::new(scale_of(object, &self.scale_paths())) } else { object.clone() }
     }
 
+    pub(super) fn get(&self) -> Result<Arc<Object>> {
+        let (stored, wanted) = (self.stored()?, self.scale_paths().wanted);
+        if self.part == Part::Scale && !self.served.is_built_in() && self.served.to_json(&stored).at(wanted).is_null() {
+            let why = format!("the spec replicas field \".{wanted}\" does not exist");
+            let status = Status::new(Reason::InternalError, format!("Internal error occurred: {why}"));
+            return Err(status.because("", "", why));
+        }
+        Ok(self.view(&stored))
+    }
+
     /// The whole object that results from writing `given` to the part that the request addresses.
     pub(super) fn combine(&self, stored: &Object, mut given: Object) -> Result<Object> {
         if given.resource_version != 0 && given.resource_version != stored.resource_version {
@@ -37,16 +47,7 @@ impl<'a> Call<'a> {
             Part::Status if !self.served.is_built_in() => {
                 given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
-            Part::Approval => {
-                let conditions = given.body["status"]["conditions"].items().iter().cloned().map(|mut condition| {
-                    condition.set_default("lastTransitionTime", self.now);
-                    condition.set_default("lastUpdateTime", self.now);
-                    condition
-                });
-                let conditions = Some(Json::from_iter(conditions)).filter(|all| !all.is_zero());
-                given.body = stored.body.clone();
-                given.body["status"].set("conditions", conditions);
-            }
+            Part::Approval => given.body = self.with_verdict(stored, &given)?,
             Part::Status => {
                 given.body = stored.body.clone().with("status", &given.body["status"]);
                 if given.kind == Kind::POD {
