@@ -1,7 +1,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use crate::{Json, Kind, Meta, OwnerReference, Registry, Str};
+use crate::{Json, Kind, Meta, OwnerReference, Registry, Str, format_str, json};
 
 /// An object of any kind. The store, its history and every cache share one `Arc<Object>` per version.
 ///
@@ -30,6 +30,18 @@ impl Object {
         let status = shape.and_then(|shape| shape.stored_form(&status, &self.body["status"]).ok()).unwrap_or(status);
         (status != self.body["status"])
             .then(|| Object { body: self.body.clone().with("status", status), ..self.clone() })
+    }
+
+    /// An `ObjectReference` to this version of this object, of a built-in kind.
+    pub fn reference(&self) -> Json {
+        json! {
+            "apiVersion": Registry::built_in(self.kind).map(|resource| &resource.api_version),
+            "kind": Str::new_static(self.kind.name),
+            "name": &self.key.name,
+            "namespace": &self.key.namespace,
+            "resourceVersion": format_str!("{}", self.resource_version),
+            "uid": &self.uid,
+        }
     }
 
     /// The reference by which this object, of a built-in kind, controls its dependents.

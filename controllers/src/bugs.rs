@@ -22,24 +22,48 @@ macro_rules! bugs {
 }
 
 bugs! {
+    AdoptWithoutDeletionRecheck = "adopt-without-deletion-recheck":
+        "An owner adopts on its cache's word that it is not being deleted (kubernetes#42639).",
+    CronJobIgnoreControllerRef = "cronjob-ignore-controller-ref":
+        "A CronJob takes every Job that it created for its own, whoever controls it (kubernetes#42177).",
+    CronJobIgnoreExistingJob = "cronjob-ignore-existing-job":
+        "A run whose Job exists already is never recorded in the CronJob's status (kubernetes#120649).",
+    CronJobRandomJobNames = "cronjob-random-job-names":
+        "A CronJob's Jobs get random names, so a second try at one run makes a second Job (kubernetes#25595).",
+    DaemonSetIgnoreUnboundPods = "daemonset-ignore-unbound-pods":
+        "A node counts as lacking its daemon pod until the scheduler has bound that pod (kubernetes#14528).",
     DeploymentNoHashCollisionCount = "deployment-no-hash-collision-count":
         "A Deployment whose next ReplicaSet's name is taken never tries another name (kubernetes#29735).",
     GcTrustOwnerUidAcrossNamespaces = "gc-trust-owner-uid-across-namespaces":
         "An owner that is not found in one namespace counts as gone in all of them (kubernetes#65200).",
     InformerReplaceIgnoresQueuedItems = "informer-replace-ignores-queued-items":
         "A relist makes no tombstone for a deleted object whose add event is still queued (kubernetes#115658).",
+    JobIgnoreControllerRef = "job-ignore-controller-ref":
+        "A Job takes every pod that its selector matches for its own (kubernetes#42176).",
+    JobNoFinalizerExpectations = "job-no-finalizer-expectations":
+        "A Job counts a pod again if its cache still shows the finalizer that was removed (kubernetes#105200).",
+    JobNoTrackingFinalizer = "job-no-tracking-finalizer":
+        "A Job counts only the pods that still exist (kubernetes#28486).",
     LeaderElectionNoRenewTimeout = "leader-election-no-renew-timeout":
         "A leader goes on working for as long as its request to renew the lease hangs (kubernetes#65090).",
     NamespaceNoDeletionDelay = "namespace-no-deletion-delay":
         "A namespace is emptied before every API server has begun to refuse creates in it (kubernetes#36891).",
     ReflectorRelistAtAnyVersion = "reflector-relist-at-any-version":
         "A relist accepts data older than what the informer has already seen (kubernetes#59848).",
+    ReplicaSetKeepExpectationsOnRecreate = "replicaset-keep-expectations-on-recreate":
+        "A ReplicaSet waits for the pod events that a deleted one of the same name was owed (kubernetes#69376).",
+    ReplicaSetMatchOwnerByName = "replicaset-match-owner-by-name":
+        "A ReplicaSet takes the pods of a deleted one of the same name for its own (kubernetes#41984).",
     ReplicaSetNoExpectations = "replicaset-no-expectations":
         "A ReplicaSet is scaled again before its cache shows the pods just created or deleted (kubernetes#6866).",
+    ReplicaSetReadExpectationsAfterPods = "replicaset-read-expectations-after-pods":
+        "A sync lists the pods first, and only then asks whether its cache is up to date (kubernetes#8138).",
     ReplicaSetSkipPodCacheSync = "replicaset-skip-pod-cache-sync":
         "ReplicaSets are synced before the first list of pods has arrived (kubernetes#10147).",
     StatefulSetIgnoreControllerRef = "statefulset-ignore-controller-ref":
         "A StatefulSet takes every pod that its selector matches for its own (kubernetes#36859).",
+    StatefulSetNoClaimForPendingPod = "statefulset-no-claim-for-pending-pod":
+        "A claim that goes missing under a pending pod is not created again (kubernetes#74374).",
     StatefulSetRevisionNoCompareOnExists = "statefulset-revision-no-compare-on-exists":
         "A revision whose name is taken counts as a hash collision, even if the data is the same (kubernetes#55159).",
     StatefulSetSkipRevisionCacheSync = "statefulset-skip-revision-cache-sync":

@@ -3,19 +3,28 @@
 //! This crate is internal to `towtank` and may change in any release.
 
 mod bugs;
+mod cron_job;
+mod daemon_set;
 mod deployment;
+mod event_expiry;
 mod garbage_collector;
+mod job;
 pub mod kubelet;
 pub mod leader_election;
 mod namespace;
+mod node_taints;
+mod pod_collector;
 mod replica_set;
 mod runtime;
 mod scheduler;
 mod service_account;
 mod stateful_set;
 mod storage_protection;
+mod ttl_after_finished;
 
 pub use bugs::{Bug, Bugs};
+pub use cron_job::Timetable;
+pub use daemon_set::{Blueprint, Standing};
 pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
 
 use runtime::Setup;
@@ -41,9 +50,15 @@ const fn managed(name: &'static str, start: fn(&Setup), description: &'static st
 }
 
 pub const CONTROLLERS: &[Controller] = &[
+    managed("cronjob", cron_job::start, "Starts each CronJob's Jobs on time."),
+    managed("daemonset", daemon_set::start, "Keeps a pod of each DaemonSet on every node that it is meant for."),
     managed("deployment", deployment::start, "Rolls each Deployment out through ReplicaSets."),
+    managed("event-expiry", event_expiry::start, "Deletes Events after an hour."),
     managed("garbage-collector", garbage_collector::start, "Deletes or orphans the dependents of deleted objects."),
+    managed("job", job::start, "Runs each Job's pods until enough have succeeded or too many have failed."),
     managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
+    managed("node-lifecycle", node_taints::start, "Taints a node that is cordoned or reports trouble."),
+    managed("pod-garbage-collector", pod_collector::start, "Ends the pods of a node that is gone."),
     managed("replicaset", replica_set::start::<ReplicaSet>, "Keeps each ReplicaSet's number of pods."),
     managed(
         "replicationcontroller",
@@ -53,6 +68,7 @@ pub const CONTROLLERS: &[Controller] = &[
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
     managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
     managed("storage-protection", storage_protection::start, "Keeps deleted claims and volumes while they are in use."),
+    managed("ttl-after-finished", ttl_after_finished::start, "Deletes a finished Job once its time to live is over."),
     Controller {
         home: Home::Scheduler,
         ..managed("scheduler", scheduler::start, "Binds each pod to a node that fits it.")

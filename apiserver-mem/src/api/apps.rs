@@ -78,10 +78,19 @@ views! {
         when_scaled: &'a str = "persistentVolumeClaimRetentionPolicy" / "whenScaled",
     }
     StatefulSetStatus = "apps.v1.StatefulSetStatus" {
+        available_replicas: i64 = "availableReplicas",
+        replicas: i64 = "replicas",
         collision_count: i64 = "collisionCount",
         current_replicas: i64 = "currentReplicas",
         current_revision: &'a str = "currentRevision",
         update_revision: &'a str = "updateRevision",
+    }
+}
+
+impl DaemonSetSpec<'_> {
+    /// Whether an update starts a node's new pod before it stops the old one.
+    pub fn surges(self) -> bool {
+        self.update_strategy() == "RollingUpdate" && self.max_surge().rounded_up(1) > 0
     }
 }
 

@@ -1,5 +1,5 @@
 use super::view::{Items, objects, views};
-use crate::{Json, Map, Quantity, Time};
+use crate::{Json, Map, Quantity, Selector, Time};
 
 objects! {
     Namespace = NAMESPACE {}
@@ -28,9 +28,14 @@ views! {
         ports: Items<'a, ContainerPort<'a>> = "ports",
     }
     ContainerPort = "core.v1.ContainerPort" {
+        host_ip: &'a str = "hostIP",
         host_port: Option<i64> = "hostPort",
+        protocol: &'a str = "protocol",
     }
     ContainerStatus = "core.v1.ContainerStatus" {
+        exit_code: i64 = "state" / "terminated" / "exitCode",
+        finished_at: Option<Time> = "state" / "terminated" / "finishedAt",
+        name: &'a str = "name",
         image: &'a Json = "image",
         restart_count: i64 = "restartCount",
     }
@@ -69,6 +74,7 @@ views! {
     }
     PodStatus = "core.v1.PodStatus" {
         container_statuses: Items<'a, ContainerStatus<'a>> = "containerStatuses",
+        init_container_statuses: Items<'a, ContainerStatus<'a>> = "initContainerStatuses",
         phase: &'a str = "phase",
         pod_ip: &'a str = "podIP",
         start_time: Option<Time> = "startTime",
@@ -136,7 +142,50 @@ impl Toleration<'_> {
     }
 }
 
+impl NodeSelectorTerm<'_> {
+    fn selects(self, node: &Node) -> bool {
+        let [labels, fields] = [self.match_expressions(), self.match_fields()].map(|it| Selector::default().and(it));
+        !(labels.is_empty() && fields.is_empty())
+            && labels.matches(&node.labels)
+            && fields.matches(&Map::from_iter([("metadata.name", &node.key.name)]))
+    }
+}
+
+impl<'a> PodSpec<'a> {
+    pub fn tolerates(self, taint: Taint) -> bool {
+        self.tolerations().any(|toleration| toleration.tolerates(taint))
+    }
+
+    /// Whether the node meets the node selector and the required node affinity.
+    pub fn selects(self, node: &Node) -> bool {
+        node.labels.contains_all(self.node_selector())
+            && self.required_node_affinity().is_none_or(|mut terms| terms.any(|term| term.selects(node)))
+    }
+
+    /// The node that the pod is bound to, or the only one that its affinity allows by name.
+    pub fn destined_node(self) -> Option<&'a str> {
+        if !self.node_name().is_empty() {
+            return Some(self.node_name());
+        }
+        let mut terms = self.required_node_affinity()?;
+        let (Some(term), None) = (terms.next(), terms.next()) else { return None };
+        match term.match_fields().iter().find(|field| field["operator"].str() == "In")?["values"].items() {
+            [only] => only.as_str(),
+            _ => None,
+        }
+    }
+}
+
 impl PodStatus<'_> {
+    /// Orders phases by how far a pod that has not finished has come.
+    pub fn progress(self) -> Option<usize> {
+        ["Unknown", "Running"].iter().position(|phase| *phase == self.phase())
+    }
+
+    pub fn most_restarts(self) -> i64 {
+        self.container_statuses().map(|container| container.restart_count()).max().unwrap_or(0)
+    }
+
     pub fn is_terminal(self) -> bool {
         matches!(self.phase(), "Succeeded" | "Failed")
     }

@@ -3,11 +3,15 @@
 //! A view borrows the stored JSON and converts nothing. As in Go, an absent field reads as its zero value.
 
 mod apps;
+mod batch;
 mod core;
+mod indexes;
 mod view;
 
 pub use self::apps::*;
+pub use self::batch::*;
 pub use self::core::*;
+pub use self::indexes::Indexes;
 pub use self::view::{Field, Items, Portion, Typed};
 
 #[cfg(test)]
@@ -16,7 +20,7 @@ mod tests {
 
     #[test]
     fn every_field_of_a_view_is_in_the_schema() {
-        for (name, paths) in super::apps::VIEWS.iter().chain(super::core::VIEWS) {
+        for (name, paths) in super::apps::VIEWS.iter().chain(super::batch::VIEWS).chain(super::core::VIEWS) {
             for path in *paths {
                 let mut shape = &Shape::named(name);
                 for step in path.split('.') {

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use towtank_apiserver::api::{Deployment, Pod, ReplicaSet};
 use towtank_apiserver::{Key, Result, Selector};
 
-use crate::runtime::{Agent, Cache, Context, Delta, Owners, Purpose, Setup, Workload, claim};
+use crate::runtime::{Agent, Cache, Context, Delta, Owners, Purpose, Setup, Workload};
 
 const WORKERS: usize = 5;
 
@@ -58,7 +58,7 @@ impl Deployments {
     /// Recreate waits for terminating pods, which no set's status counts.
     fn pod_changed(&self, delta: Delta<Pod>) {
         let Delta::Deleted(pod) = delta else { return };
-        let deployment = self.sets.controller_of(&pod).and_then(|set| self.deployments.controller_of(&set));
+        let deployment = self.sets.controller_of(&self.cx, &pod).and_then(|set| self.deployments.controller_of(&set));
         deployment.filter(|it| !it.spec().is_rolling()).inspect(|it| self.deployments.queue.add(&it.key));
     }
 
@@ -66,14 +66,15 @@ impl Deployments {
         let Some(deployment) = self.deployments.cache.get(key) else { return Ok(()) };
         let (agent, selector) = (self.deployments.agent_for(&deployment), deployment.selector());
         let candidates = self.sets.claimable_by(&deployment);
-        let mut sets = claim(&agent, &deployment, candidates, |set| selector.matches(&set.labels)).await?;
+        let mut sets = agent.claim(candidates, |set| selector.matches(&set.labels)).await?;
         sets.sort_by(|left, right| (left.creation_timestamp, &left.key).cmp(&(right.creation_timestamp, &right.key)));
         let template = deployment.spec().template();
         let new = sets.iter().position(|set| set.spec().template().equals_but_for_hash(template));
         let mut rollout = Rollout { controller: self, agent: &agent, deployment: deployment.clone(), sets, new };
         rollout.step().await?;
-        if let Some(deadline) = rollout.deadline().filter(|deadline| *deadline >= self.cx.now()) {
-            self.deployments.queue.add_at(key, deadline.plus_seconds(1), Purpose::Work);
+        match rollout.deadline().filter(|deadline| *deadline >= self.cx.now()) {
+            Some(deadline) => self.deployments.queue.add_at(key, deadline.plus_seconds(1), Purpose::Work),
+            None => self.deployments.queue.cancel_timer(key),
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use towtank_apiserver::api::{Pod, ReplicaSet, ReplicaSetSpec, ReplicationControl
 use towtank_apiserver::{Json, Key, Kind, Object, Result, Selector, Status, json};
 
 use crate::Bug;
-use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Setup, Workload, claim, new_pod};
+use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Setup, Workload, new_pod};
 
 const WORKERS: usize = 5;
 /// The most pods that one sync creates or deletes.
@@ -62,7 +62,9 @@ pub(crate) fn start<W: Workload>(setup: &Setup) {
 
 impl<W: Workload> ReplicaSets<W> {
     fn set_changed(&self, delta: Delta<W>) {
-        self.control.owner_changed(&delta);
+        if !self.cx.has(Bug::ReplicaSetKeepExpectationsOnRecreate) {
+            self.control.owner_changed(&delta);
+        }
         self.sets.queue.add(&delta.object().key);
     }
 
@@ -72,16 +74,28 @@ impl<W: Workload> ReplicaSets<W> {
             return Ok(());
         };
         // Asked before the pods are read, so that a yes means that they include the awaited ones (kubernetes#8138).
-        let is_cache_current = self.control.is_cache_current(key) || self.cx.has(Bug::ReplicaSetNoExpectations);
-        let mut pods = self.pods.claimable_by(&set);
-        pods.retain(Pod::is_active);
-        let (agent, selector) = (self.sets.agent_for(&set), set.selector());
-        let pods = claim(&agent, &set, pods, |pod| selector.matches(&pod.labels)).await?;
+        let mut is_cache_current = self.control.is_cache_current(key);
+        let agent = self.sets.agent_for(&set);
+        let pods = self.claim_pods(&agent, &set).await?;
+        if self.cx.has(Bug::ReplicaSetReadExpectationsAfterPods) {
+            is_cache_current = self.control.is_cache_current(key);
+        }
+        is_cache_current |= self.cx.has(Bug::ReplicaSetNoExpectations);
         let scaled =
             if is_cache_current && !set.is_deleting() { self.scale(&agent, &set, &pods).await } else { Ok(()) };
         agent.overwrite_status(&set, self.status(&set, &pods, scaled.as_ref().err())).await?;
         self.sets.await_availability(key, &pods, spec_of(&set).min_ready_seconds());
         scaled
+    }
+
+    async fn claim_pods(&self, agent: &Agent<'_>, set: &W) -> Result<Vec<Pod>> {
+        // The cache's index goes by UID, so it too keeps a set from its predecessor's pods.
+        let is_by_name = self.cx.has(Bug::ReplicaSetMatchOwnerByName);
+        let mut pods =
+            if is_by_name { self.pods.in_namespace(&set.key.namespace) } else { self.pods.claimable_by(set) };
+        pods.retain(Pod::is_active);
+        let selector = set.selector();
+        agent.claim(pods, |pod| selector.matches(&pod.labels)).await
     }
 
     async fn scale(&self, agent: &Agent<'_>, set: &Object, pods: &[Pod]) -> Result<()> {

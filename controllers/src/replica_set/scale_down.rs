@@ -20,12 +20,12 @@ pub(super) fn order<'a>(pods: &'a [Pod], related: &[Pod], now: Time) -> Vec<&'a 
         let (node, status) = (pod.spec().node_name(), pod.status());
         (
             !node.is_empty(),
-            ["Unknown", "Running"].iter().position(|phase| *phase == status.phase()),
+            status.progress(),
             pod.is_ready(),
             pod.annotations.get_str(DELETION_COST).and_then(|cost| cost.parse::<i32>().ok()).unwrap_or(0),
             Reverse(crowding.get(node).copied().unwrap_or(0)),
             magnitude(pod.ready_since()),
-            Reverse(status.container_statuses().map(|container| container.restart_count()).max().unwrap_or(0)),
+            Reverse(status.most_restarts()),
             magnitude(pod.creation_timestamp),
             &pod.uid,
         )

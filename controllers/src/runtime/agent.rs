@@ -1,28 +1,33 @@
 use std::ops::Deref;
-use std::sync::Arc;
 
 use towtank_apiserver::Object;
 
-use super::Client;
 use super::events::{Recorder, Severity};
+use super::{Client, Context, Workload};
 
 /// A controller at work for one owner: a client whose writes are on the record as made for it, and its events.
 pub(crate) struct Agent<'a> {
     pub(super) owner: &'a Object,
+    /// What its dependents carry for as long as they are its.
+    pub(super) finalizer: Option<&'static str>,
     client: Client,
     events: &'a Recorder,
 }
 
 impl<'a> Agent<'a> {
-    pub(super) fn new(events: &'a Recorder, owner: &'a Arc<Object>) -> Agent<'a> {
-        Agent { owner, client: events.cx.client_for(owner), events }
+    pub(super) fn new<W: Workload>(events: &'a Recorder, owner: &'a W) -> Agent<'a> {
+        Agent { owner, finalizer: W::FINALIZER, client: events.cx.client_for(owner.shared()), events }
     }
 
-    pub(crate) fn note(&self, reason: &'static str, message: impl Into<String>) {
+    pub(crate) fn cx(&self) -> &Context {
+        &self.events.cx
+    }
+
+    pub(crate) fn note(&self, reason: &str, message: impl Into<String>) {
         self.events.record(self.owner, Severity::Normal, reason, message.into());
     }
 
-    pub(crate) fn warn(&self, reason: &'static str, message: impl Into<String>) {
+    pub(crate) fn warn(&self, reason: &str, message: impl Into<String>) {
         self.events.record(self.owner, Severity::Warning, reason, message.into());
     }
 }

@@ -91,9 +91,18 @@ impl Client {
         self.patch_owners(object, uids.iter().map(|uid| json! { "$patch": "delete", "uid": *uid }).collect()).await
     }
 
+    /// Succeeds whatever else has changed in the object.
+    pub(crate) async fn drop_finalizer(&self, object: &Object, finalizer: &str) -> Result<Arc<Object>> {
+        self.patch_metadata(object, json! { "$deleteFromPrimitiveList/finalizers": [finalizer] }).await
+    }
+
     async fn patch_owners(&self, object: &Object, changes: Json) -> Result<Arc<Object>> {
+        self.patch_metadata(object, json! { "ownerReferences": changes }).await
+    }
+
+    pub(super) async fn patch_metadata(&self, object: &Object, changes: Json) -> Result<Arc<Object>> {
         // The UID cannot change, so naming it keeps the patch off a later object of the same name.
-        let patch = json! { "metadata": json! { "ownerReferences": changes, "uid": &object.uid } };
+        let patch = json! { "metadata": changes.with("uid", &object.uid) };
         self.patch(object, Part::Whole, Patch::Strategic(patch)).await
     }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Registry, Request, Str, Table, Time, format_str, json};
+use towtank_apiserver::{Json, Kind, Meta, Object, Request, Str, Table, Time, format_str, json};
 
 use super::Context;
 
@@ -41,7 +41,7 @@ struct Log {
 /// What has been said of one object for one reason.
 #[derive(Default)]
 struct Topic {
-    reason: &'static str,
+    reason: Str,
     last: Time,
     by_message: Vec<(String, Series)>,
     combined: Option<Series>,
@@ -61,7 +61,7 @@ impl Recorder {
         Recorder { cx: cx.clone(), source, logs: RefCell::default(), last_stamp: Cell::new(0) }
     }
 
-    pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &'static str, mut message: String) {
+    pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &str, mut message: String) {
         let (fresh, mut logs) = (self.new_series(), self.logs.borrow_mut());
         if logs.len() >= MOST_OBJECTS {
             logs.drain(..MOST_OBJECTS / 2);
@@ -79,27 +79,19 @@ impl Recorder {
         Series { stamp: self.last_stamp.get(), first: now, count: 1 }
     }
 
-    fn send(&self, object: &Object, severity: Severity, reason: &'static str, message: String, series: Series) {
-        let subject = json! {
-            "apiVersion": Registry::built_in(object.kind).map(|resource| &resource.api_version),
-            "kind": Str::new_static(object.kind.name),
-            "name": &object.key.name,
-            "namespace": &object.key.namespace,
-            "resourceVersion": format_str!("{}", object.resource_version),
-            "uid": &object.uid,
-        };
+    fn send(&self, object: &Object, severity: Severity, reason: &str, message: String, series: Series) {
         let body = json! {
             "count": series.count,
             "firstTimestamp": series.first,
-            "involvedObject": subject,
+            "involvedObject": object.reference(),
             "lastTimestamp": self.cx.now(),
             "message": message,
-            "reason": Str::new_static(reason),
+            "reason": reason,
             "reportingComponent": &self.source["component"],
             "source": &self.source,
             "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
         };
-        let key: Key = object.key.sibling(format_str!("{}.{:x}", object.key.name, series.stamp));
+        let key = object.key.sibling(format_str!("{}.{:x}", object.key.name, series.stamp));
         let event = Object::new(Kind::EVENT, Meta::named(key), body);
         // An update brings back an event that has expired, or whose first occurrence was dropped.
         let request = if series.count == 1 { Request::create(event) } else { Request::update(event) };
@@ -108,9 +100,9 @@ impl Recorder {
 }
 
 impl Log {
-    fn topic(&mut self, reason: &'static str) -> &mut Topic {
+    fn topic(&mut self, reason: &str) -> &mut Topic {
         let index = self.topics.iter().position(|topic| topic.reason == reason).unwrap_or_else(|| {
-            self.topics.push(Topic { reason, ..Topic::default() });
+            self.topics.push(Topic { reason: reason.into(), ..Topic::default() });
             self.topics.len() - 1
         });
         &mut self.topics[index]

@@ -45,6 +45,10 @@ impl<'a> History<'a> {
         History { client, owner, revisions }
     }
 
+    pub(crate) fn all(&self) -> impl Iterator<Item = &ControllerRevision> {
+        self.revisions.iter()
+    }
+
     pub(crate) fn named(&self, name: &str) -> Option<&ControllerRevision> {
         self.revisions.iter().find(|revision| revision.key.name == name)
     }

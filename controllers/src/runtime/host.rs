@@ -57,6 +57,8 @@ pub enum Purpose {
     Poll,
     /// It comes round for ever, but after a fault it may bring a new leader.
     Election,
+    /// The next run of a schedule, which comes round for ever and brings work each time.
+    Calendar,
     /// It comes round for ever.
     Periodic,
 }

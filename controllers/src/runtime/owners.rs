@@ -1,15 +1,21 @@
 //! From a dependent to the owners that it concerns, and from an owner's template to a dependent.
 
+use std::time::Duration;
+
 use towtank_apiserver::api::{Pod, PodTemplate, Typed};
 use towtank_apiserver::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
 
-use super::events::Recorder;
-use super::{Agent, Cache, Delta, Purpose, Queue, Setup};
+use super::claim::refers_to;
+use super::{Agent, Cache, Context, Delta, Purpose, Queue, Recorder, Setup};
 
 /// A kind that selects its dependents by label.
 pub(crate) trait Workload: Typed {
     /// The name under which its controller reports events.
     const REPORTER: &str;
+    /// What a dependent gains when it is adopted, and loses when it is released.
+    const FINALIZER: Option<&str> = None;
+    /// How long a change to a dependent waits for others to join it.
+    const BATCH: Duration = Duration::ZERO;
 
     fn selector(&self) -> Selector;
 }
@@ -22,10 +28,16 @@ pub(crate) struct Owners<W> {
 }
 
 impl<K: Typed> Cache<K> {
-    pub(crate) fn controller_of(&self, dependent: &Object) -> Option<K> {
+    pub(crate) fn controller_of(&self, cx: &Context, dependent: &Object) -> Option<K> {
         let reference = dependent.controller().filter(|reference| reference.kind == K::KIND.name)?;
-        // A namesake is not the owner.
-        self.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| owner.uid == reference.uid)
+        self.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| refers_to(cx, reference, owner))
+    }
+
+    /// What a workload's selector matches, whoever controls it.
+    pub(crate) fn selected_by(&self, owner: &impl Workload) -> Vec<K> {
+        let (mut objects, selector) = (self.in_namespace(&owner.key.namespace), owner.selector());
+        objects.retain(|object| selector.matches(&object.labels));
+        objects
     }
 }
 
@@ -35,11 +47,11 @@ impl<W: Workload> Owners<W> {
     }
 
     pub(crate) fn agent_for<'a>(&'a self, owner: &'a W) -> Agent<'a> {
-        Agent::new(&self.events, owner.shared())
+        Agent::new(&self.events, owner)
     }
 
     pub(crate) fn controller_of(&self, dependent: &Object) -> Option<W> {
-        self.cache.controller_of(dependent)
+        self.cache.controller_of(&self.events.cx, dependent)
     }
 
     /// Queues whoever has lost this dependent, has it, or might adopt it.
@@ -72,8 +84,16 @@ impl<W: Workload> Owners<W> {
         }
     }
 
+    pub(crate) fn add_batched(&self, owner: &Key) {
+        if W::BATCH.is_zero() {
+            self.queue.add(owner);
+        } else {
+            self.queue.add_at(owner, self.events.cx.now() + W::BATCH, Purpose::Work);
+        }
+    }
+
     fn wake_controller_of(&self, dependent: &Object) {
-        self.controller_of(dependent).inspect(|owner| self.queue.add(&owner.key));
+        self.controller_of(dependent).inspect(|owner| self.add_batched(&owner.key));
     }
 
     pub(crate) fn wake_selecting(&self, dependent: &Object) {
@@ -81,7 +101,7 @@ impl<W: Workload> Owners<W> {
         owners
             .iter()
             .filter(|owner| owner.selector().matches(&dependent.labels))
-            .for_each(|it| self.queue.add(&it.key));
+            .for_each(|it| self.add_batched(&it.key));
     }
 }
 

@@ -65,7 +65,8 @@ impl PodControl {
             .and(deleted)
     }
 
-    async fn delete(&self, agent: &Agent<'_>, pod: &Pod) -> Result<()> {
+    /// Alone, this is not expected to be seen.
+    pub(crate) async fn delete(&self, agent: &Agent<'_>, pod: &Pod) -> Result<()> {
         let Err(status) = agent.delete(pod).await else {
             agent.note("SuccessfulDelete", format!("Deleted pod: {}", pod.key.name));
             return Ok(());

@@ -86,6 +86,15 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         state.delayed.insert(item.clone(), (at, ring));
     }
 
+    /// Takes back an `add_at`, so that no one waits for it.
+    pub(crate) fn cancel_timer(&self, item: &I) {
+        self.0.state.borrow_mut().delayed.swap_remove(item);
+    }
+
+    pub(crate) fn has_timers(&self) -> bool {
+        !self.0.state.borrow().delayed.is_empty()
+    }
+
     /// Adds the item after a wait that doubles with each of its failures in a row.
     pub(crate) fn retry(&self, item: &I) {
         let now = self.0.host.now();

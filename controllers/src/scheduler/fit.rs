@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use towtank_apiserver::api::{Node, NodeSelectorTerm, Pod, PodSpec, Taint};
-use towtank_apiserver::{Map, Selector, json};
+use towtank_apiserver::api::{ContainerPort, Node, Pod, PodSpec, Taint};
+use towtank_apiserver::{Str, json};
 
 /// Why a node is not for a pod.
 #[derive(PartialEq, Eq, Hash)]
@@ -11,7 +11,9 @@ pub(crate) enum Obstacle {
     Cordoned,
     Tainted(String),
     NotSelected,
-    Insufficient(towtank_apiserver::Str),
+    NotNamed,
+    PortTaken,
+    Insufficient(Str),
 }
 
 impl fmt::Display for Obstacle {
@@ -20,6 +22,8 @@ impl fmt::Display for Obstacle {
             Obstacle::Cordoned => f.write_str("node(s) were unschedulable"),
             Obstacle::Tainted(taint) => write!(f, "node(s) had untolerated taint {{{taint}}}"),
             Obstacle::NotSelected => f.write_str("node(s) didn't match Pod's node affinity/selector"),
+            Obstacle::NotNamed => f.write_str("node(s) didn't satisfy plugin(s) [NodeAffinity]"),
+            Obstacle::PortTaken => f.write_str("node(s) didn't have free ports for the requested pod ports"),
             Obstacle::Insufficient(resource) if resource == "pods" => f.write_str("Too many pods"),
             Obstacle::Insufficient(resource) => write!(f, "Insufficient {resource}"),
         }
@@ -37,26 +41,39 @@ pub(super) fn is_choosy(spec: PodSpec) -> bool {
 }
 
 pub(crate) fn obstacle(spec: PodSpec, node: &Node) -> Option<Obstacle> {
-    let is_tolerated = |taint: Taint| spec.tolerations().any(|toleration| toleration.tolerates(taint));
     let cordon = || json! { "effect": "NoSchedule", "key": "node.kubernetes.io/unschedulable" };
-    if node.spec().unschedulable() && !is_tolerated(Taint(&cordon())) {
+    if node.spec().unschedulable() && !spec.tolerates(Taint(&cordon())) {
         return Some(Obstacle::Cordoned);
     }
     if let Some(taint) =
-        node.spec().taints().find(|taint| taint.effect() != "PreferNoSchedule" && !is_tolerated(*taint))
+        node.spec().taints().find(|taint| taint.effect() != "PreferNoSchedule" && !spec.tolerates(*taint))
     {
         return Some(Obstacle::Tainted(format!("{}: {}", taint.key(), taint.value())));
     }
-    let has_affinity = spec.required_node_affinity().is_none_or(|mut terms| terms.any(|term| selects(term, node)));
-    (!has_affinity || !node.labels.contains_all(spec.node_selector())).then_some(Obstacle::NotSelected)
+    (!spec.selects(node)).then_some(Obstacle::NotSelected)
 }
 
-fn selects(term: NodeSelectorTerm, node: &Node) -> bool {
-    let (labels, fields) =
-        (Selector::default().and(term.match_expressions()), Selector::default().and(term.match_fields()));
-    !(labels.is_empty() && fields.is_empty())
-        && labels.matches(&node.labels)
-        && fields.matches(&Map::from_iter([("metadata.name", &node.key.name)]))
+/// A port of a node that a pod takes for itself.
+#[derive(Clone, PartialEq)]
+pub(super) struct HostPort {
+    port: (i64, Str),
+    /// `None` for every address.
+    address: Option<Str>,
+}
+
+impl HostPort {
+    pub(super) fn all_of(spec: PodSpec) -> Vec<HostPort> {
+        let sidecars = spec.init_containers().filter(|container| container.restart_policy() == "Always");
+        let of = |port: ContainerPort| {
+            let address = Some(port.host_ip()).filter(|ip| !["", "0.0.0.0"].contains(ip)).map(Str::new);
+            Some(HostPort { port: (port.host_port()?, port.protocol().into()), address })
+        };
+        spec.containers().chain(sidecars).flat_map(|container| container.ports()).filter_map(of).collect()
+    }
+
+    pub(super) fn clashes_with(&self, other: &HostPort) -> bool {
+        self.port == other.port && self.address.as_ref().zip(other.address.as_ref()).is_none_or(|(own, its)| own == its)
+    }
 }
 
 /// A hard constraint of this pod's that the scheduler does not know, and so could break.
@@ -67,9 +84,6 @@ pub(super) fn unsupported(pod: &Pod) -> Option<&'static str> {
     } else if spec.topology_spread_constraints().iter().any(|it| it["whenUnsatisfiable"].str() == "DoNotSchedule") {
         Some("a DoNotSchedule topology spread constraint")
     } else {
-        spec.containers()
-            .flat_map(|container| container.ports())
-            .find_map(|port| port.host_port())
-            .map(|_| "a host port")
+        None
     }
 }

@@ -8,23 +8,26 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Node, Pod, set_condition};
+use towtank_apiserver::api::{Node, PersistentVolumeClaim, Pod, set_condition};
 use towtank_apiserver::{
     Action, Body, FieldSelector, Key, Kind, Meta, Object, Part, Patch, Request, Result, Str, Table, json,
 };
 
 use self::placement::Placement;
-use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup};
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
 
+const NAME: &str = "default-scheduler";
 /// How long a pod that could not be placed or bound waits before its next try.
 const BACK_OFF: Duration = Duration::from_secs(1);
 
 struct Scheduler {
     cx: Context,
     pods: Cache<Pod>,
+    claims: Cache<PersistentVolumeClaim>,
     queue: Queue,
+    events: Recorder,
     placement: RefCell<Placement>,
-    /// The pods that fit nowhere, with their priorities. They wait for a node to change or a pod to leave.
+    /// The pods that fit nowhere, with their priorities. They wait for a node or a claim to change, or a pod to leave.
     parked: RefCell<Table<Key, i64>>,
 }
 
@@ -35,19 +38,22 @@ pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(Scheduler {
         cx: setup.context(),
         pods: setup.cache_of(Kind::POD, unfinished),
+        claims: setup.cache(),
         queue: Queue::new(setup),
+        events: Recorder::new(setup, NAME),
         placement: RefCell::default(),
         parked: RefCell::default(),
     });
     setup.on(&this, Scheduler::node_changed);
     setup.on(&this, Scheduler::pod_changed);
+    setup.on(&this, |this, _: Delta<PersistentVolumeClaim>| this.unpark());
     setup.run(&Rc::new(this.clone()), &this.queue, 1, Scheduler::sync);
 }
 
 fn awaits_scheduling(pod: &Pod) -> bool {
     let spec = pod.spec();
     spec.node_name().is_empty()
-        && spec.scheduler_name() == "default-scheduler"
+        && spec.scheduler_name() == NAME
         && spec.scheduling_gates().is_empty()
         && !pod.is_deleting()
 }
@@ -99,7 +105,9 @@ impl Scheduler {
             return Ok(());
         };
         let placed = match fit::unsupported(&pod) {
-            None => self.placement.borrow_mut().assume(&pod, self.cx.host.random()),
+            None => {
+                self.check_claims(&pod).and_then(|()| self.placement.borrow_mut().assume(&pod, self.cx.host.random()))
+            }
             Some(constraint) => {
                 let why = format!("the scheduler does not support {constraint}");
                 self.cx.host.unsupported(&pod, why.clone());
@@ -116,17 +124,33 @@ impl Scheduler {
         Ok(())
     }
 
+    fn check_claims(&self, pod: &Pod) -> Result<(), String> {
+        pod.spec().volumes().filter_map(|volume| volume.claim_name()).try_for_each(|name| {
+            let problem = match self.claims.get(&pod.key.sibling(name)) {
+                None => "not found",
+                Some(claim) if claim.is_deleting() => "is being deleted",
+                Some(_) => return Ok(()),
+            };
+            let nodes = self.placement.borrow().node_count();
+            Err(format!("0/{nodes} nodes are available: persistentvolumeclaim {name:?} {problem}."))
+        })
+    }
+
     async fn bind(self: Rc<Self>, pod: Pod, node: Str) {
         let meta = Meta { uid: pod.uid.clone(), ..Meta::named(pod.key.clone()) };
-        let binding = Object::new(Kind::BINDING, meta, json! { "target": json! { "kind": "Node", "name": node } });
+        let binding = Object::new(Kind::BINDING, meta, json! { "target": json! { "kind": "Node", "name": &node } });
         let request = Request::new(Kind::POD, pod.key.clone(), Action::Create(Body::Object(Box::new(binding))));
-        if self.cx.client().call(request.on(Part::Binding)).await.is_err() && self.placement.borrow_mut().forget(&pod) {
+        if self.cx.client().call(request.on(Part::Binding)).await.is_ok() {
+            let message = format!("Successfully assigned {}/{} to {node}", pod.key.namespace, pod.key.name);
+            self.events.record(&pod, Severity::Normal, "Scheduled", message);
+        } else if self.placement.borrow_mut().forget(&pod) {
             self.unpark();
             self.back_off(&pod.key);
         }
     }
 
     async fn mark_unschedulable(self: Rc<Self>, pod: Pod, why: String) {
+        self.events.record(&pod, Severity::Warning, "FailedScheduling", why.clone());
         let mut status = pod.status().0.clone();
         let condition = json! { "message": why, "reason": "Unschedulable", "status": "False", "type": "PodScheduled" };
         set_condition(&mut status, condition, self.cx.now());

@@ -3,7 +3,7 @@
 use towtank_apiserver::api::{Node, Pod};
 use towtank_apiserver::{Str, Table};
 
-use super::fit::{Obstacle, is_choosy, is_restricted, obstacle};
+use super::fit::{HostPort, Obstacle, is_choosy, is_restricted, obstacle};
 use super::resources::Resources;
 
 /// Kubernetes stops looking once a share of the nodes fit, but never before this many do.
@@ -16,6 +16,8 @@ struct Room {
     is_restricted: bool,
     allocatable: Resources,
     free: Resources,
+    /// Each with the UID of the pod that holds it.
+    ports: Vec<(HostPort, Str)>,
     /// The share of the node that is free, summed over CPU, memory and pods.
     score: f64,
 }
@@ -58,6 +60,10 @@ impl Placement {
         room.node = node;
     }
 
+    pub(super) fn node_count(&self) -> usize {
+        self.rooms.values().filter(|room| room.node.is_some()).count()
+    }
+
     pub(super) fn has(&self, pod: &Pod) -> bool {
         self.tenants.contains_key(&pod.uid)
     }
@@ -78,13 +84,16 @@ impl Placement {
 
     fn charge(&mut self, pod: &Pod, tenancy: Tenancy) {
         self.rooms[tenancy.node].change(|free| free.subtract(&tenancy.requests));
+        self.rooms[tenancy.node].ports.extend(HostPort::all_of(pod.spec()).into_iter().map(|it| (it, pod.uid.clone())));
         self.tenants.insert(pod.uid.clone(), tenancy);
     }
 
     /// Frees a pod's room, and says whether it had any.
     pub(super) fn remove(&mut self, pod: &Pod) -> bool {
-        let tenancy = self.tenants.swap_remove(&pod.uid);
-        tenancy.map(|tenancy| self.rooms[tenancy.node].change(|free| free.add(&tenancy.requests))).is_some()
+        let Some(tenancy) = self.tenants.swap_remove(&pod.uid) else { return false };
+        self.rooms[tenancy.node].change(|free| free.add(&tenancy.requests));
+        self.rooms[tenancy.node].ports.retain(|(_, holder)| *holder != pod.uid);
+        true
     }
 
     /// Frees the room of a pod whose binding failed, unless the watch has shown that it went through.
@@ -101,10 +110,14 @@ impl Placement {
         let mut wanted = FEWEST_CANDIDATES.max(count * 50_usize.saturating_sub(count / 125).max(5) / 100);
         let mut obstacles: Table<Obstacle, usize> = Table::default();
         let (mut best, mut best_score) = (Vec::new(), f64::MIN);
-        for index in (self.next..count).chain(0..self.next) {
+        let (ports, named) = (HostPort::all_of(spec), spec.destined_node().and_then(|it| self.rooms.get_index_of(it)));
+        // A DaemonSet's pods name their nodes, and to try every node for each would take the square of their number.
+        for index in named.map_or((self.next..count).chain(0..self.next), |index| (index..index + 1).chain(0..0)) {
             let room = &self.rooms[index];
             let Some(node) = &room.node else { continue };
             let found = if is_choosy || room.is_restricted { obstacle(spec, node) } else { None };
+            let is_taken = |port: &HostPort| room.ports.iter().any(|(taken, _)| taken.clashes_with(port));
+            let found = found.or_else(|| ports.iter().any(is_taken).then_some(Obstacle::PortTaken));
             if let Some(found) =
                 found.or_else(|| requests.exceeds(&room.free).map(|it| Obstacle::Insufficient(it.into())))
             {
@@ -124,7 +137,11 @@ impl Placement {
                 break;
             }
         }
-        let Some(&node) = best.get(chance as usize % best.len().max(1)) else { return Err(explain(&obstacles)) };
+        let Some(&node) = best.get(chance as usize % best.len().max(1)) else {
+            let untried = self.node_count() - obstacles.values().sum::<usize>();
+            obstacles.extend((untried > 0).then_some((Obstacle::NotNamed, untried)));
+            return Err(explain(&obstacles));
+        };
         self.charge(pod, Tenancy { node, requests, is_assumed: true });
         Ok(self.rooms.keys()[node].clone())
     }

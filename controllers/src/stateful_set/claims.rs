@@ -3,14 +3,14 @@
 use towtank_apiserver::api::{PersistentVolumeClaim, Pod, StatefulSet};
 use towtank_apiserver::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
 
-use crate::runtime::{Cache, Client};
+use crate::runtime::{Agent, Cache};
 
 pub(super) fn claim_name(set: &StatefulSet, template: &Json, ordinal: i64) -> Str {
     format_str!("{}-{}-{ordinal}", template["metadata"]["name"].str(), set.key.name)
 }
 
 pub(super) struct Claims<'a> {
-    pub(super) client: &'a Client,
+    pub(super) agent: &'a Agent<'a>,
     pub(super) cache: &'a Cache<PersistentVolumeClaim>,
     pub(super) set: &'a StatefulSet,
 }
@@ -33,10 +33,24 @@ impl Claims<'_> {
                     return Err(Status::new(Reason::Conflict, format!("pvc {key} is being deleted")));
                 }
                 Some(_) => {}
-                None => drop(self.client.create(self.new_claim(template, key)).await?),
+                None => self.create(self.new_claim(template, key), ordinal).await?,
             }
         }
         Ok(())
+    }
+
+    async fn create(&self, claim: Object, ordinal: i64) -> Result<()> {
+        let (name, set) = (claim.key.name.clone(), &self.set.key.name);
+        let (created, pod) = (self.agent.create(claim).await, format!("Pod {set}-{ordinal} in StatefulSet {set}"));
+        match &created {
+            Ok(_) => self.agent.note("SuccessfulCreate", format!("create Claim {name} {pod} success")),
+            Err(status) if status.is(Reason::AlreadyExists) => {}
+            Err(status) => {
+                self.agent
+                    .warn("FailedCreate", format!("create Claim {name} for {pod} failed error: {}", status.message));
+            }
+        }
+        created.map(drop)
     }
 
     fn new_claim(&self, template: &Json, key: Key) -> Object {
@@ -82,7 +96,7 @@ impl Claims<'_> {
                 let mut changed = Object::clone(&claim);
                 let others = claim.owner_references.iter().filter(|owner| ours(owner).is_none()).cloned();
                 changed.owner_references = others.chain(wanted).collect();
-                self.client.update(changed).await?;
+                self.agent.update(changed).await?;
             }
         }
         Ok(())

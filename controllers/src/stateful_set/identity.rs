@@ -1,6 +1,6 @@
 //! What makes a pod the set's pod number N.
 
-use towtank_apiserver::api::{ControllerRevision, Pod, StatefulSet, split_ordinal};
+use towtank_apiserver::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
 use towtank_apiserver::{Json, Object, format_str, json};
 
 use super::claims::claim_name;
@@ -9,7 +9,6 @@ use crate::runtime::new_pod;
 
 const NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
-const REVISION_LABEL: &str = "controller-revision-hash";
 
 pub(super) fn ordinal_of(pod: &Object) -> Option<i64> {
     split_ordinal(&pod.key.name).map(|(_, ordinal)| ordinal)
@@ -20,14 +19,14 @@ pub(super) fn is_named_for(set: &StatefulSet, pod: &Pod) -> bool {
 }
 
 pub(super) fn revision_of(pod: &Pod) -> &str {
-    pod.labels.get_str(REVISION_LABEL).unwrap_or_default()
+    pod.labels.get_str(REVISION_HASH).unwrap_or_default()
 }
 
 pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordinal: i64) -> Object {
     let mut pod = new_pod(set, template_of(revision));
     let name = format_str!("{}-{ordinal}", set.key.name);
     pod.key.name = name.clone();
-    pod.labels.insert(REVISION_LABEL, &revision.key.name);
+    pod.labels.insert(REVISION_HASH, &revision.key.name);
     label(&mut pod, ordinal);
     let spec = &mut pod.body["spec"];
     spec.set("hostname", name);

@@ -7,7 +7,7 @@ mod rollout;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet, Typed};
+use towtank_apiserver::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet};
 use towtank_apiserver::{Json, Key, Kind, Object, Reason, Result, Selector};
 
 use self::claims::Claims;
@@ -15,7 +15,7 @@ use self::identity::revision_of;
 use self::rollout::Rollout;
 use crate::Bug;
 use crate::runtime::history::{History, Recording};
-use crate::runtime::{Cache, Client, Context, Delta, Owners, Purpose, Setup, Workload, claim};
+use crate::runtime::{Agent, Cache, Client, Context, Delta, Owners, Purpose, Setup, Workload};
 
 const WORKERS: usize = 5;
 const STATUS_ATTEMPTS: usize = 5;
@@ -65,11 +65,11 @@ impl StatefulSets {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(set) = self.sets.cache.get(key) else { return Ok(()) };
-        let (client, spec, selector) = (self.cx.client_for(set.shared()), set.spec(), set.selector());
+        let (agent, spec, selector) = (self.sets.agent_for(&set), set.spec(), set.selector());
         let mut revisions = self.revisions.claimable_by(&set);
         revisions.retain(|revision| selector.matches(&revision.labels));
-        let history = History::new(&client, &set, claim(&client, &set, revisions, |_| true).await?);
-        let pods = self.claim_pods(&client, &set, &selector).await?;
+        let history = History::new(&agent, &set, agent.claim(revisions, |_| true).await?);
+        let pods = self.claim_pods(&agent, &set, &selector).await?;
 
         let recording = Recording {
             hash_label: "controller.kubernetes.io/hash",
@@ -78,11 +78,10 @@ impl StatefulSets {
         let mut collisions = set.status().collision_count();
         let update = &history.record(spec.template(), &recording, &mut collisions).await?;
         let current = history.named(set.status().current_revision()).unwrap_or(update);
-        let claims = Claims { client: &client, cache: &self.claims, set: &set };
-        let now = self.cx.now();
-        let rollout = Rollout::new(&client, &set, claims, &pods, current, update, now);
+        let claims = Claims { agent: &agent, cache: &self.claims, set: &set };
+        let rollout = Rollout::new(&agent, &set, claims, &pods, current, update);
         let stepped = rollout.step().await;
-        let reported = self.write_status(&client, &set, rollout.status().with("collisionCount", collisions)).await;
+        let reported = self.write_status(&agent, &set, rollout.status().with("collisionCount", collisions)).await;
 
         self.sets.await_availability(key, &pods, spec.min_ready_seconds());
         let is_in_use = |revision: &ControllerRevision| {
@@ -92,15 +91,13 @@ impl StatefulSets {
         stepped.and(reported).and(history.truncate(spec.revision_history_limit(), is_in_use).await)
     }
 
-    async fn claim_pods(&self, client: &Client, set: &StatefulSet, selector: &Selector) -> Result<Vec<Pod>> {
+    async fn claim_pods(&self, agent: &Agent<'_>, set: &StatefulSet, selector: &Selector) -> Result<Vec<Pod>> {
         // The reference and the name each keep apart two sets that share a selector (kubernetes#36859).
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
-            let mut pods = self.pods.in_namespace(&set.key.namespace);
-            pods.retain(|pod| selector.matches(&pod.labels));
-            return Ok(pods);
+            return Ok(self.pods.selected_by(set));
         }
         let is_member = |pod: &Pod| selector.matches(&pod.labels) && identity::is_named_for(set, pod);
-        claim(client, set, self.pods.claimable_by(set), is_member).await
+        agent.claim(self.pods.claimable_by(set), is_member).await
     }
 
     /// A conflict mostly means that the cache lacks this controller's own last write, so it is given time.

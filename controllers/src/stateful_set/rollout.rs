@@ -4,11 +4,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use towtank_apiserver::api::{ControllerRevision, Pod, StatefulSet};
-use towtank_apiserver::{Json, Result, Time, json};
+use towtank_apiserver::{Json, Object, Reason, Result, Time, json};
 
 use super::claims::Claims;
 use super::identity::{new_member, ordinal_of, repaired, revision_of};
-use crate::runtime::{Client, slow_start};
+use crate::Bug;
+use crate::runtime::{Agent, slow_start};
 
 /// Whether an ordered set may turn to its next pod.
 #[derive(PartialEq)]
@@ -18,7 +19,7 @@ enum Next {
 }
 
 pub(super) struct Rollout<'a> {
-    client: &'a Client,
+    agent: &'a Agent<'a>,
     set: &'a StatefulSet,
     claims: Claims<'a>,
     /// The pods whose ordinals the spec asks for, and those that it does not.
@@ -33,18 +34,18 @@ pub(super) struct Rollout<'a> {
 
 impl<'a> Rollout<'a> {
     pub(super) fn new(
-        client: &'a Client,
+        agent: &'a Agent<'a>,
         set: &'a StatefulSet,
         claims: Claims<'a>,
         pods: &'a [Pod],
         current: &'a ControllerRevision,
         update: &'a ControllerRevision,
-        now: Time,
     ) -> Rollout<'a> {
         let ordinals = set.spec().ordinals();
         let numbered = pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
         let (members, condemned) = numbered.partition(|(ordinal, _)| ordinals.contains(ordinal));
-        Rollout { client, set, claims, members, condemned, current, update, now, replaced: Cell::new(None) }
+        let now = agent.cx().now();
+        Rollout { agent, set, claims, members, condemned, current, update, now, replaced: Cell::new(None) }
     }
 
     pub(super) async fn step(&self) -> Result<()> {
@@ -94,29 +95,63 @@ impl<'a> Rollout<'a> {
     async fn tend(&self, ordinal: i64) -> Result<Next> {
         let Some(pod) = self.members.get(&ordinal) else {
             if !self.claims.await_collection(ordinal) {
-                self.claims.create_missing(ordinal).await?;
-                let pod = self.client.create(new_member(self.set, self.revision_for(ordinal), ordinal)).await?;
-                self.claims.apply_retention(&pod.into(), ordinal).await?;
+                let pod = new_member(self.set, self.revision_for(ordinal), ordinal);
+                let (name, created) = (pod.key.name.clone(), self.create(pod, ordinal).await);
+                self.report("Create", &name, created)?;
             }
             return Ok(Next::Wait);
         };
         if pod.status().is_terminal() {
             if !pod.is_deleting() {
-                self.client.delete(pod).await?;
+                self.report_recreation(pod);
+                self.delete(pod).await?;
             }
             return Ok(Next::Wait);
         }
         // A stale cache may have shown a claim that was gone by the time its pod came (kubernetes#74374).
-        if pod.status().phase() == "Pending" {
+        if pod.status().phase() == "Pending" && !self.agent.cx().has(Bug::StatefulSetNoClaimForPendingPod) {
             self.claims.create_missing(ordinal).await?;
         }
         if self.is_ordered() && !self.is_healthy(pod) {
             return Ok(Next::Wait);
         }
         if let Some(repaired) = repaired(pod, ordinal) {
-            self.client.update(repaired).await?;
+            self.report("Update", &pod.key.name, self.agent.update(repaired).await.map(drop))?;
         }
         self.claims.apply_retention(pod, ordinal).await.map(|()| Next::Proceed)
+    }
+
+    async fn create(&self, pod: Object, ordinal: i64) -> Result<()> {
+        self.claims.create_missing(ordinal).await?;
+        let pod = self.agent.create(pod).await?;
+        self.claims.apply_retention(&pod.into(), ordinal).await
+    }
+
+    async fn delete(&self, pod: &Pod) -> Result<()> {
+        self.report("Delete", &pod.key.name, self.agent.delete(pod).await)
+    }
+
+    fn report(&self, verb: &str, pod: &str, result: Result<()>) -> Result<()> {
+        let deed = format!("{} Pod {pod} in StatefulSet {}", verb.to_lowercase(), self.set.key.name);
+        match &result {
+            Ok(()) => self.agent.note(&format!("Successful{verb}"), format!("{deed} successful")),
+            // The cache does not show the pod yet.
+            Err(status) if status.is(Reason::AlreadyExists) => {}
+            Err(status) => {
+                self.agent.warn(&format!("Failed{verb}"), format!("{deed} failed error: {}", status.message))
+            }
+        }
+        result
+    }
+
+    fn report_recreation(&self, pod: &Pod) {
+        let key = &self.set.key;
+        let say =
+            |state| format!("StatefulSet {}/{} is recreating {state} Pod {}", key.namespace, key.name, pod.key.name);
+        match pod.status().phase() {
+            "Failed" => self.agent.warn("RecreatingFailedPod", say("failed")),
+            _ => self.agent.note("RecreatingTerminatedPod", say("terminated")),
+        }
     }
 
     /// Below the partition, a pod comes back as it was.
@@ -136,7 +171,7 @@ impl<'a> Rollout<'a> {
         let is_blocked =
             || !self.is_available(pod) && self.condemned.range(..ordinal).any(|(_, lower)| !self.is_healthy(lower));
         if !(pod.is_deleting() || self.is_ordered() && is_blocked()) {
-            self.client.delete(pod).await?;
+            self.delete(pod).await?;
         }
         Ok(Next::Wait)
     }
@@ -148,7 +183,7 @@ impl<'a> Rollout<'a> {
             match self.members.get(&ordinal) {
                 Some(pod) if revision_of(pod) != self.update.key.name && !pod.is_deleting() => {
                     self.replaced.set(Some(ordinal));
-                    return self.client.delete(pod).await;
+                    return self.delete(pod).await;
                 }
                 Some(pod) if self.is_healthy(pod) => {}
                 _ => break,

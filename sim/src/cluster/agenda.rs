@@ -14,6 +14,9 @@ use super::network::Message;
 
 /// A timer further off than this does not keep a cluster busy.
 const HORIZON: Duration = Duration::from_secs(120);
+/// Scheduled runs that overlap never leave a cluster at rest. After this long of them, a lull counts as rest.
+const PATIENCE: Duration = Duration::from_secs(600);
+const LULL: Duration = Duration::from_secs(2);
 
 pub(super) enum Occurrence {
     Arrival(Box<Message>),
@@ -45,6 +48,8 @@ pub(super) struct Agenda {
     last_disturbance: u64,
     /// Until then the lead may be changing hands.
     election_ends: Time,
+    /// When a schedule first came round since the cluster began to settle.
+    first_scheduled_run: Option<Time>,
 }
 
 impl Agenda {
@@ -80,6 +85,10 @@ impl Agenda {
         self.election_ends = now + LONGEST_FAIL_OVER;
     }
 
+    pub(super) fn begin_settling(&mut self) {
+        self.first_scheduled_run = None;
+    }
+
     fn next_slot(&self) -> Option<Slot> {
         self.in_flight.peek().map(|next| next.0).into_iter().chain(self.timers.keys().next().copied()).min()
     }
@@ -93,7 +102,11 @@ impl Agenda {
         if self.in_flight.peek().is_some_and(|next| next.0 == slot) {
             return self.in_flight.pop().map(|next| (slot.0, next.1));
         }
-        self.timers.pop_first().map(|(_, timer)| (slot.0, timer.occurrence))
+        let (_, timer) = self.timers.pop_first()?;
+        if timer.purpose == Purpose::Calendar {
+            self.first_scheduled_run.get_or_insert(slot.0);
+        }
+        Some((slot.0, timer.occurrence))
     }
 
     pub(super) fn has_work(&self, now: Time) -> bool {
@@ -109,7 +122,8 @@ impl Agenda {
     }
 
     fn is_awaited(&self, (at, serial): Slot, timer: &Timer, now: Time) -> bool {
-        let is_near = at - now <= HORIZON;
+        let is_restless = self.first_scheduled_run.is_some_and(|first| now - first > PATIENCE);
+        let is_near = at - now <= if is_restless { LULL } else { HORIZON };
         let is_cancelled = matches!(&timer.occurrence, Occurrence::Alarm(ring) if ring.strong_count() == 0);
         !is_cancelled
             && match timer.purpose {
@@ -118,7 +132,7 @@ impl Agenda {
                 Purpose::Retry => is_near || serial <= self.last_disturbance,
                 Purpose::Poll => serial <= self.last_write.max(self.last_disturbance),
                 Purpose::Election => at <= self.election_ends,
-                Purpose::Periodic => false,
+                Purpose::Calendar | Purpose::Periodic => false,
             }
     }
 }

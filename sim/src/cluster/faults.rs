@@ -26,7 +26,7 @@ pub(crate) enum Fault {
     },
 }
 
-/// Which requests are meant. What is left out matches anything.
+/// Which requests are meant. What is left out matches anything but an Event, which is no part of the work.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Pattern {
     pub(crate) party: Option<Party>,
@@ -83,7 +83,7 @@ impl Pattern {
         let means_new_objects = self.verb == Some(Verb::Create) && self.party.is_none();
         self.party.is_none_or(|party| party.includes(call.origin.actor))
             && self.verb.is_none_or(|verb| verb == call.verb)
-            && self.kind.is_none_or(|kind| kind == call.kind)
+            && self.kind.map_or(call.kind != Kind::EVENT, |kind| kind == call.kind)
             && self.part.or(means_new_objects.then_some(Part::Whole)).is_none_or(|part| part == call.part)
             && self.name.as_ref().is_none_or(|name| *name == call.key.name)
     }

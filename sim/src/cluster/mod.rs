@@ -138,6 +138,7 @@ impl Cluster {
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.
     pub(crate) fn settle(&self) -> Result<(), Stop> {
+        self.world().agenda.begin_settling();
         self.run_while(|world| world.agenda.has_work(world.now))
     }
 

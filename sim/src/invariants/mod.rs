@@ -1,14 +1,18 @@
 //! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
 
 mod converged;
+mod counted_once;
+mod cron_jobs;
 mod custom;
 mod fresh_caches;
 mod live_owner;
 mod no_namespace_leftovers;
 mod no_surplus_pods;
 mod one_node_per_pod;
+mod orphans_survive;
 mod ownership;
 mod single_leader;
+mod stateful_sets;
 mod unique_revisions;
 
 use std::sync::Arc;
@@ -64,6 +68,27 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
     built_in::<single_leader::SingleLeader>(
         "single-leader",
         "A controller manager writes nothing once another has taken the lead, unless it has just been paused.",
+    ),
+    built_in::<orphans_survive::OrphansSurvive>(
+        "orphans-survive",
+        "The garbage collector spares every dependent that existed before an orphaning delete.",
+    ),
+    built_in::<stateful_sets::PartitionHolds>(
+        "partition-holds",
+        "A StatefulSet's current revision stays while a pod below its partition runs that revision.",
+    ),
+    built_in::<stateful_sets::ClaimsFollowPolicy>(
+        "claims-follow-policy",
+        "At rest, no claim is left of a StatefulSet that was deleted under `whenDeleted: Delete`.",
+    ),
+    built_in::<counted_once::CountedOnce>(
+        "counted-once",
+        "A Job never counts more successes than it has had pods that succeeded.",
+    ),
+    built_in::<cron_jobs::OneJobPerRun>("one-job-per-run", "A CronJob has at most one Job for each scheduled time."),
+    built_in::<cron_jobs::OwnJobsOnly>(
+        "own-jobs-only",
+        "A CronJob deletes only Jobs that it controls or lists as active.",
     ),
 ];
 

@@ -1,60 +1,111 @@
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Pod, ReplicaSet, StatefulSet, split_ordinal};
+use towtank_apiserver::api::{DaemonSet, JOB_TRACKING, Job, Pod, ReplicaSet, StatefulSet, split_ordinal};
 use towtank_apiserver::{EventType, Kind, Object, Set, Str, Table};
 
 use super::{Invariant, Verdict, Violation, Write};
 
 #[derive(Default)]
 pub(super) struct NoSurplusPods {
-    /// By owner, the active pods that its controller created or adopted, and so must know of. One that somebody else
-    /// gave it may rightly be missing from its cache.
-    known: Table<Str, Set<Str>>,
+    /// By owner and UID, the active pods that its controller created or adopted, and so must know of. One that
+    /// somebody else gave it may rightly be missing from its cache.
+    known: Table<Str, Table<Str, Pod>>,
+    /// By Job, those of its known pods that went on to succeed, whether or not they still exist.
+    succeeded: Table<Str, Set<Str>>,
 }
 
 impl Invariant for NoSurplusPods {
     fn on_write(&mut self, write: &Write) -> Verdict {
-        if write.change.object.kind != Kind::POD {
+        let object = &write.change.object;
+        if object.kind == Kind::JOB && write.change.current().is_none() {
+            self.succeeded.swap_remove(&object.uid);
+        }
+        if object.kind != Kind::POD {
             return Ok(());
         }
-        self.count(write);
+        let pod = Pod::from(object.clone());
+        self.follow_job_pod(write, &pod);
+        self.count(write, &pod);
         let Some(owner) = write.owner.filter(|_| write.change.what == EventType::Added) else { return Ok(()) };
         let stored = write.server.peek(owner.kind, &owner.key).filter(|stored| stored.uid == owner.uid);
-        let (pod, specs) = (&write.change.object, [owner].into_iter().chain(stored).cloned());
+        let specs = [owner].into_iter().chain(stored).cloned();
         let surplus = match owner.kind {
+            Kind::DAEMON_SET => self.beyond_one_per_node(owner, &pod),
+            Kind::JOB => self.beyond_work(owner, stored == Some(owner)),
             Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => self.beyond_replicas(owner, specs),
-            Kind::STATEFUL_SET => beyond_ordinals(pod, specs),
+            Kind::STATEFUL_SET => beyond_ordinals(&pod, specs),
             _ => None,
         };
         let Some(why) = surplus else { return Ok(()) };
-        Err(Violation::about([&**owner, pod], format!("{} created {pod} for {owner}, which {why}", write.actor)))
+        Err(Violation::about([&**owner, object], format!("{} created {object} for {owner}, which {why}", write.actor)))
     }
 }
 
 impl NoSurplusPods {
-    fn count(&mut self, Write { owner, change, .. }: &Write) {
-        let pod = &change.object;
+    fn count(&mut self, Write { owner, change, .. }: &Write, pod: &Pod) {
         let before = change.previous.as_ref().and_then(|before| before.controller()).map(|it| &it.uid);
-        let is_active = change.current().is_some_and(|now| Pod::from(now.clone()).is_active());
-        let after = pod.controller().filter(|_| is_active).map(|it| &it.uid);
+        let after = pod.controller().filter(|_| change.current().is_some() && pod.is_active()).map(|it| &it.uid);
         if before == after {
             return;
         }
-        if let Some((uid, pods)) = before.and_then(|uid| Some((uid, self.known.get_mut(uid)?))) {
-            pods.swap_remove(&pod.uid);
-            if pods.is_empty() {
-                self.known.swap_remove(uid);
-            }
-        }
+        before.inspect(|owner| self.forget(owner, pod));
         if let Some(uid) = after.filter(|uid| owner.is_some_and(|owner| owner.uid == **uid)) {
-            self.known.entry(uid.clone()).or_default().insert(pod.uid.clone());
+            self.known.entry(uid.clone()).or_default().insert(pod.uid.clone(), pod.clone());
         }
     }
 
+    fn forget(&mut self, owner: &Str, pod: &Pod) {
+        if self.known.get_mut(owner).is_some_and(|pods| pods.swap_remove(&pod.uid).is_some() && pods.is_empty()) {
+            self.known.swap_remove(owner);
+        }
+    }
+
+    fn follow_job_pod(&mut self, Write { change, server, .. }: &Write, pod: &Pod) {
+        let Some(before) = &change.previous else { return };
+        let Some(owner) = before.controller().filter(|owner| owner.kind == Kind::JOB.name) else { return };
+        let job = server.peek(Kind::JOB, &pod.key.sibling(owner.name.clone())).filter(|job| job.uid == owner.uid);
+        let Some(job) = job.cloned().map(Job::from) else { return };
+        let is_tracked = change.current().is_some() && pod.has_finalizer(JOB_TRACKING) && pod.is_controlled_by(&job);
+        if before.has_finalizer(JOB_TRACKING) && !is_tracked {
+            // A pod that is let go before it is on record does not count, however it ends.
+            self.forget(&job.uid, pod);
+            if !job.status().uncounted_succeeded().iter().any(|uid| uid.str() == pod.uid) {
+                self.succeeded.entry(job.uid.clone()).or_default().swap_remove(&pod.uid);
+            }
+        } else if pod.status().phase() == "Succeeded"
+            && self.known.get(&job.uid).is_some_and(|it| it.contains_key(&pod.uid))
+        {
+            self.succeeded.entry(job.uid.clone()).or_default().insert(pod.uid.clone());
+        }
+    }
+
+    /// How many it has beside the one just created.
+    fn others(&self, owner: &Object) -> Option<i64> {
+        Some(self.known.get(&owner.uid)?.len() as i64 - 1)
+    }
+
     fn beyond_replicas(&self, owner: &Object, specs: impl Iterator<Item = Arc<Object>>) -> Option<String> {
-        let wanted = specs.map(|set| ReplicaSet::from(set).spec().replicas()).max()?;
-        let others = self.known.get(&owner.uid)?.len() as i64 - 1;
+        let (wanted, others) = (specs.map(|set| ReplicaSet::from(set).spec().replicas()).max()?, self.others(owner)?);
         (others >= wanted).then(|| format!("asks for {wanted} and had {others} already"))
+    }
+
+    fn beyond_one_per_node(&self, owner: &Arc<Object>, pod: &Pod) -> Option<String> {
+        let (node, allowed) =
+            (pod.spec().destined_node()?, 1 + usize::from(DaemonSet::from(owner.clone()).spec().surges()));
+        let count = self.known.get(&owner.uid)?.values().filter(|it| it.spec().destined_node() == Some(node)).count();
+        (count > allowed).then(|| format!("had {} for {node} already", count - 1))
+    }
+
+    /// A Job's successes are in its status, so only a controller that has the stored Job can know them all.
+    fn beyond_work(&self, owner: &Arc<Object>, is_current: bool) -> Option<String> {
+        let (job, others) = (Job::from(owner.clone()), self.others(owner)?);
+        let (spec, succeeded) = (job.spec(), self.succeeded.get(&job.uid).map_or(0, Set::len) as i64);
+        if others >= spec.parallelism() {
+            return Some(format!("runs {} at a time and had {others} already", spec.parallelism()));
+        }
+        let completions = spec.completions().filter(|_| is_current && !spec.is_indexed())?;
+        (succeeded + others >= completions)
+            .then(|| format!("asks for {completions} completions and had {succeeded}, with {others} more under way"))
     }
 }
 

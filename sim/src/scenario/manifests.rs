@@ -8,8 +8,7 @@ use towtank_apiserver::{Json, Kind, Registry, Resource};
 use crate::input::{Error, Node, Reader, Value, files_under};
 
 /// The kinds that mean nothing without a controller or an admission rule that is not there.
-const UNSUPPORTED: &[&str] =
-    &["CronJob", "DaemonSet", "HorizontalPodAutoscaler", "Job", "LimitRange", "PodDisruptionBudget", "ResourceQuota"];
+const UNSUPPORTED: &[&str] = &["HorizontalPodAutoscaler", "LimitRange", "PodDisruptionBudget", "ResourceQuota"];
 pub(super) const DEFINITION: &str = "CustomResourceDefinition";
 
 /// The documents of a file, or of every file under a folder.

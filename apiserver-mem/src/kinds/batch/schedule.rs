@@ -6,7 +6,7 @@ use croner::Cron;
 use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 
-use crate::{Time, parse_duration};
+use crate::{Str, Time, format_str, parse_duration};
 
 /// The `schedule` of a CronJob, in its time zone.
 #[derive(Clone, Debug)]
@@ -66,6 +66,16 @@ impl Schedule {
             }
         }
         None
+    }
+
+    /// A time as the clocks of the schedule's zone show it.
+    pub fn local_rfc3339(&self, time: Time) -> Str {
+        match &self.0 {
+            Rule::Calendar(_, zone) if !zone.to_offset(time.timestamp()).is_zero() => {
+                format_str!("{:.0}", time.timestamp().display_with_offset(zone.to_offset(time.timestamp())))
+            }
+            _ => time.to_rfc3339(),
+        }
     }
 }
 

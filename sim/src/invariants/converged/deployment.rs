@@ -3,14 +3,14 @@ use std::sync::Arc;
 use towtank_apiserver::Object;
 use towtank_apiserver::api::{Deployment, Pod, ReplicaSet};
 
-use super::{Dependents, Rest, Shortfall, reports};
+use super::{Shortfall, Survey, reports};
 
-pub(super) fn judge(_: &Rest, deployment: Arc<Object>, dependents: &Dependents) -> Shortfall {
+pub(super) fn judge(survey: &Survey, deployment: Arc<Object>) -> Shortfall {
     let deployment = Deployment::from(deployment);
-    let (spec, sets): (_, Vec<ReplicaSet>) = (deployment.spec(), dependents.of(&deployment));
+    let (spec, sets): (_, Vec<ReplicaSet>) = (deployment.spec(), survey.dependents(&deployment));
     let total = |count: fn(&ReplicaSet) -> i64| sets.iter().map(count).sum::<i64>();
     let (size, available) = (total(|set| set.spec().replicas()), total(|set| set.status().available_replicas()));
-    let pods = || sets.iter().flat_map(|set| dependents.of::<Pod>(set));
+    let pods = || sets.iter().flat_map(|set| survey.dependents::<Pod>(set));
     // A rollout waits for any pod that is not available or will not stop, for as long as it takes.
     let is_blocked = available != size || pods().any(|pod| pod.is_deleting() && !pod.status().is_terminal());
     if !spec.paused() && !is_blocked {

@@ -1,58 +1,75 @@
 //! At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.
 
+mod cron_job;
+mod daemon_set;
 mod deployment;
+mod job;
 mod replica_set;
 mod stateful_set;
 
 use std::sync::Arc;
 
 use towtank_apiserver::api::Typed;
-use towtank_apiserver::{Kind, Object, Str, Table};
+use towtank_apiserver::{Key, Kind, Object, Str, Table};
 
-use super::{Invariant, Rest, Verdict, Violation};
+use super::{Invariant, Rest, Verdict, Violation, Write};
 
 /// What a workload lacks, as words that follow its name.
 type Shortfall = Result<(), String>;
-type Judge = fn(&Rest, Arc<Object>, &Dependents) -> Shortfall;
+type Judge = fn(&Survey, Arc<Object>) -> Shortfall;
 
-/// Each kind, with the controller that answers for it.
+/// Each kind, with the controller that answers for it. A kind comes before those that depend on it.
 const WORKLOADS: &[(Kind, &str, Judge)] = &[
-    (Kind::DEPLOYMENT, "deployment", deployment::judge),
-    (Kind::REPLICATION_CONTROLLER, "replicationcontroller", replica_set::judge),
     (Kind::REPLICA_SET, "replicaset", replica_set::judge),
+    (Kind::REPLICATION_CONTROLLER, "replicationcontroller", replica_set::judge),
     (Kind::STATEFUL_SET, "statefulset", stateful_set::judge),
+    (Kind::DAEMON_SET, "daemonset", daemon_set::judge),
+    (Kind::JOB, "job", job::judge),
+    (Kind::DEPLOYMENT, "deployment", deployment::judge),
+    (Kind::CRON_JOB, "cronjob", cron_job::judge),
 ];
+const DEPENDENTS: [Kind; 4] = [Kind::CONTROLLER_REVISION, Kind::JOB, Kind::POD, Kind::REPLICA_SET];
 
-/// The objects that workloads control, by kind, namespace and the UID of the controller.
-struct Dependents<'a>(Table<(Kind, &'a Str, &'a Str), Vec<&'a Arc<Object>>>);
+#[derive(Default)]
+pub(super) struct Converged {
+    /// The resourceVersion at which each claim that is missing went.
+    lost_claims: Table<Key, u64>,
+}
 
-impl<'a> Dependents<'a> {
-    fn new(rest: &Rest<'a>) -> Dependents<'a> {
-        let mut groups: Table<_, Vec<_>> = Table::default();
-        for object in [Kind::POD, Kind::REPLICA_SET, Kind::JOB].into_iter().flat_map(|it| rest.server.peek_all(it, ""))
-        {
-            if let Some(owner) = object.controller() {
-                groups.entry((object.kind, &object.key.namespace, &owner.uid)).or_default().push(object);
-            }
-        }
-        Dependents(groups)
-    }
+/// What a judge goes by.
+struct Survey<'a> {
+    rest: &'a Rest<'a>,
+    lost_claims: &'a Table<Key, u64>,
+    /// By kind, namespace and the UID of the controller.
+    controlled: Table<(Kind, &'a Str, &'a Str), Vec<&'a Arc<Object>>>,
+}
 
-    fn of<K: Typed>(&self, owner: &Object) -> Vec<K> {
-        let group = self.0.get(&(K::KIND, &owner.key.namespace, &owner.uid));
+impl Survey<'_> {
+    fn dependents<K: Typed>(&self, owner: &Object) -> Vec<K> {
+        let group = self.controlled.get(&(K::KIND, &owner.key.namespace, &owner.uid));
         group.into_iter().flatten().map(|object| Arc::clone(object).into()).collect()
     }
 }
 
-#[derive(Default)]
-pub(super) struct Converged;
-
 impl Invariant for Converged {
+    fn on_write(&mut self, Write { change, .. }: &Write) -> Verdict {
+        let object = &change.object;
+        if object.kind == Kind::PERSISTENT_VOLUME_CLAIM && change.current().is_none() {
+            self.lost_claims.insert(object.key.clone(), object.resource_version);
+        }
+        Ok(())
+    }
+
     fn at_rest(&self, rest: &Rest) -> Verdict {
-        let dependents = Dependents::new(rest);
+        let mut survey = Survey { rest, lost_claims: &self.lost_claims, controlled: Table::default() };
+        for object in DEPENDENTS.into_iter().flat_map(|kind| rest.server.peek_all(kind, "")) {
+            if let Some(owner) = object.controller() {
+                survey.controlled.entry((object.kind, &object.key.namespace, &owner.uid)).or_default().push(object);
+            }
+        }
         for (kind, _, judge) in WORKLOADS.iter().filter(|(_, controller, _)| rest.runs(controller)) {
             for workload in rest.server.peek_all(*kind, "").filter(|it| !it.is_deleting() && !rest.is_refused(it)) {
-                judge(rest, workload.clone(), &dependents)
+                judge(&survey, workload.clone())
                     .map_err(|lack| Violation::about([&**workload], format!("at rest, {workload} {lack}")))?;
             }
         }
@@ -61,9 +78,12 @@ impl Invariant for Converged {
 }
 
 /// Checks that the status is of this generation and has these counts.
-fn reports(workload: &Object, counts: &[(&str, usize)]) -> Shortfall {
-    let generation = [("observedGeneration", workload.generation as usize)];
-    generation.iter().chain(counts).try_for_each(|&(field, actual)| match workload.body["status"][field].int() {
+fn reports(workload: &Object, actual: &[(&str, usize)]) -> Shortfall {
+    counts(workload, &[("observedGeneration", workload.generation as usize)]).and(counts(workload, actual))
+}
+
+fn counts(workload: &Object, actual: &[(&str, usize)]) -> Shortfall {
+    actual.iter().try_for_each(|&(field, actual)| match workload.body["status"][field].int() {
         reported if reported == actual as i64 => Ok(()),
         reported => Err(format!("reports {field} {reported}, and should report {actual}")),
     })

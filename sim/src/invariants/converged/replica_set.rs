@@ -3,11 +3,11 @@ use std::sync::Arc;
 use towtank_apiserver::Object;
 use towtank_apiserver::api::{Pod, ReplicaSet};
 
-use super::{Dependents, Rest, Shortfall, reports};
+use super::{Shortfall, Survey, reports};
 
 /// Also for a ReplicationController, which has the same fields.
-pub(super) fn judge(rest: &Rest, set: Arc<Object>, dependents: &Dependents) -> Shortfall {
-    let pods: Vec<Pod> = dependents.of(&set);
+pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
+    let pods: Vec<Pod> = survey.dependents(&set);
     let set = ReplicaSet::from(set);
     let (spec, active) = (set.spec(), || pods.iter().filter(|pod| pod.is_active()));
     let count = active().count();
@@ -15,6 +15,6 @@ pub(super) fn judge(rest: &Rest, set: Arc<Object>, dependents: &Dependents) -> S
         return Err(format!("has {count} active pods, and asks for {}", spec.replicas()));
     }
     let ready = active().filter(|pod| pod.is_ready()).count();
-    let available = active().filter(|pod| pod.is_available(spec.min_ready_seconds(), rest.now)).count();
+    let available = active().filter(|pod| pod.is_available(spec.min_ready_seconds(), survey.rest.now)).count();
     reports(&set, &[("replicas", count), ("readyReplicas", ready), ("availableReplicas", available)])
 }

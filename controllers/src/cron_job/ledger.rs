@@ -1,0 +1,169 @@
+//! A CronJob's record of its runs, and what it does to keep the record true.
+
+use towtank_apiserver::api::{CronJob, CronJobStatus, Job, SCHEDULED_FOR};
+use towtank_apiserver::{
+    DeleteOptions, Json, Key, Kind, Meta, Object, Propagation, Reason, Result, Str, Time, format_str, json,
+};
+
+use crate::Bug;
+use crate::runtime::{Agent, Context, Tolerate};
+
+pub(super) struct Ledger<'a> {
+    cx: &'a Context,
+    pub(super) agent: &'a Agent<'a>,
+    cron: &'a CronJob,
+    /// What is to be written.
+    status: Json,
+}
+
+fn lists(status: CronJobStatus, job: &Job) -> bool {
+    status.active().iter().any(|entry| entry["uid"].str() == job.uid)
+}
+
+impl<'a> Ledger<'a> {
+    pub(super) fn new(cx: &'a Context, agent: &'a Agent, cron: &'a CronJob) -> Ledger<'a> {
+        Ledger { cx, agent, cron, status: cron.status().0.clone() }
+    }
+
+    fn status(&self) -> CronJobStatus<'_> {
+        CronJobStatus(&self.status)
+    }
+
+    /// The key and the UID of each Job that is listed as active.
+    fn active(&self) -> Vec<(Key, Str)> {
+        let each = self.status().active().iter();
+        each.map(|entry| (self.cron.key.sibling(entry["name"].to_str()), entry["uid"].to_str())).collect()
+    }
+
+    fn strike(&mut self, uid: &str) {
+        self.status["active"].items_mut().retain(|entry| entry["uid"].str() != uid);
+    }
+
+    pub(super) async fn write(&self) -> Result<()> {
+        let Some(changed) = self.cron.with_new_status(self.status.clone()) else { return Ok(()) };
+        self.agent.update_status(changed).await.map(drop)
+    }
+
+    /// Takes off the active list the Jobs that have finished or vanished.
+    pub(super) async fn review(&mut self, jobs: &[Job]) -> Result<()> {
+        for job in jobs {
+            match (lists(self.status(), job), job.status().end()) {
+                (true, Some(end)) => {
+                    self.strike(&job.uid);
+                    let message = format!("Saw completed job: {}, condition: {}", job.key.name, end.kind());
+                    self.agent.note("SawCompletedJob", message);
+                }
+                (false, None) if !lists(self.agent.get::<CronJob>(&self.cron.key).await?.status(), job) => {
+                    let message = format!("Saw a job that the controller did not create or forgot: {}", job.key.name);
+                    self.agent.warn("UnexpectedJob", message);
+                }
+                _ => {}
+            }
+            self.status
+                .set("lastSuccessfulTime", self.status().last_successful_time().max(job.status().completion_time()));
+        }
+        // The cache may not show a Job that was just created, so the server is asked.
+        for (key, uid) in self.active().into_iter().filter(|(_, uid)| jobs.iter().all(|job| job.uid != *uid)) {
+            if self.agent.get::<Job>(&key).await.tolerate(Reason::NotFound)?.is_none() {
+                self.agent.note("MissingJob", format!("Active job went missing: {}", key.name));
+                self.strike(&uid);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn truncate_history(&mut self, jobs: &[Job]) -> Result<()> {
+        let spec = self.cron.spec();
+        for (end, limit) in
+            [("Complete", spec.successful_jobs_history_limit()), ("Failed", spec.failed_jobs_history_limit())]
+        {
+            let mut ended: Vec<_> = jobs.iter().filter(|job| job.status().holds(end).is_some()).collect();
+            ended.sort_by_cached_key(|job| {
+                (job.status().start_time().is_none(), job.status().start_time(), &job.key.name)
+            });
+            for job in &ended[..limit.map_or(0, |limit| ended.len().saturating_sub(limit as usize))] {
+                self.delete(job).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete(&mut self, job: &Job) -> Result<()> {
+        let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
+        match self.agent.delete_with(job, options).await {
+            Ok(()) => self.agent.note("SuccessfulDelete", format!("Deleted job {}", job.key.name)),
+            Err(status) if status.is(Reason::NotFound) => {}
+            Err(status) => {
+                self.agent.warn("FailedDelete", format!("Deleted job: {}", status.message));
+                return Err(status);
+            }
+        }
+        self.strike(&job.uid);
+        Ok(())
+    }
+
+    /// Makes the run of this time, as far as the concurrency policy allows.
+    pub(super) async fn start(&mut self, time: Time, spelled: Str) -> Result<()> {
+        let (job, active) = (self.new_job(time, spelled), self.active());
+        match self.cron.spec().concurrency_policy() {
+            _ if active.iter().any(|(key, _)| *key == job.key) => return Ok(()),
+            "Forbid" if !active.is_empty() => {
+                let why = "Not starting job because prior execution is running and concurrency policy is Forbid";
+                self.agent.note("JobAlreadyActive", why);
+                return Ok(());
+            }
+            "Replace" => {
+                for (key, _) in active {
+                    self.delete(&self.agent.get(&key).await?).await?;
+                }
+            }
+            _ => {}
+        }
+        if let Some(job) = self.create(job).await? {
+            self.status.push("active", job.reference());
+            self.status.set("lastScheduleTime", time);
+        }
+        Ok(())
+    }
+
+    fn new_job(&self, time: Time, spelled: Str) -> Object {
+        let (cron, spec) = (self.cron, self.cron.spec());
+        let mut meta = Meta {
+            labels: spec.job_labels().clone(),
+            annotations: spec.job_annotations().clone(),
+            owner_references: [cron.controller_reference()].into(),
+            ..Meta::named(cron.key.sibling(""))
+        };
+        meta.annotations.insert(SCHEDULED_FOR, spelled);
+        // The name is the lock on a run: a second try at it is refused (kubernetes#25595).
+        if self.cx.has(Bug::CronJobRandomJobNames) {
+            meta.generate_name = format_str!("{}-", cron.key.name);
+        } else {
+            meta.key.name = format_str!("{}-{}", cron.key.name, time.timestamp().as_second() / 60);
+        }
+        Object::new(Kind::JOB, meta, json! { "spec": spec.job_spec().0 })
+    }
+
+    /// Returns the Job if it is this CronJob's to record.
+    async fn create(&self, job: Object) -> Result<Option<Job>> {
+        let key = job.key.clone();
+        match self.agent.create(job).await {
+            Ok(job) => {
+                self.agent.note("SuccessfulCreate", format!("Created job {}", job.key.name));
+                Ok(Some(job.into()))
+            }
+            Err(status) if status.is(Reason::AlreadyExists) => {
+                // An earlier sync may have made it, and then failed to write that down (kubernetes#120649).
+                if self.cx.has(Bug::CronJobIgnoreExistingJob) {
+                    return Ok(None);
+                }
+                Ok(Some(self.agent.get::<Job>(&key).await?).filter(|job| job.is_controlled_by(self.cron)))
+            }
+            Err(status) if status.has_cause("NamespaceTerminating") => Err(status),
+            Err(status) => {
+                self.agent.warn("FailedCreate", format!("Error creating job: {}", status.message));
+                Err(status)
+            }
+        }
+    }
+}

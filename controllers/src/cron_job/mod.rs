@@ -1,0 +1,80 @@
+//! Starts each CronJob's Jobs on time, and keeps a few of the finished ones.
+
+mod ledger;
+mod timetable;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use towtank_apiserver::api::{CronJob, Job, SCHEDULED_FOR};
+use towtank_apiserver::{Json, Key, Result, Selector};
+
+use self::ledger::Ledger;
+pub use self::timetable::Timetable;
+use crate::Bug;
+use crate::runtime::{Cache, Context, Delta, Owners, Purpose, Setup, Workload};
+
+const WORKERS: usize = 5;
+/// A sync comes a little after the time of a run, in case the clock is adjusted.
+const MARGIN: Duration = Duration::from_millis(100);
+const MANY_MISSED: u64 = 100;
+
+struct CronJobs {
+    cx: Context,
+    crons: Owners<CronJob>,
+    jobs: Cache<Job>,
+}
+
+impl Workload for CronJob {
+    const REPORTER: &str = "cronjob-controller";
+
+    /// It adopts nothing.
+    fn selector(&self) -> Selector {
+        Selector::from_json(Json::null())
+    }
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(CronJobs { cx: setup.context(), crons: Owners::new(setup), jobs: setup.cache() });
+    setup.on(&this, |this, delta: Delta<CronJob>| this.crons.queue.add(&delta.object().key));
+    setup.on(&this, |this, delta: Delta<Job>| this.crons.wake(&delta));
+    setup.run(&this, &this.crons.queue, WORKERS, CronJobs::sync);
+}
+
+impl CronJobs {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(cron) = self.crons.cache.get(key) else { return Ok(()) };
+        let agent = self.crons.agent_for(&cron);
+        let mut ledger = Ledger::new(&self.cx, &agent, &cron);
+        let stepped = self.step(&mut ledger, &cron).await;
+        stepped.and(ledger.write().await)
+    }
+
+    async fn step(&self, ledger: &mut Ledger<'_>, cron: &CronJob) -> Result<()> {
+        let jobs = self.jobs_of(cron);
+        ledger.review(&jobs).await?;
+        let truncated = ledger.truncate_history(&jobs).await;
+        let Some(timetable) = Timetable::of(cron) else { return truncated };
+        let now = self.cx.now();
+        if let Some(next) = timetable.next(now) {
+            self.crons.queue.add_at(&cron.key, next + MARGIN, Purpose::Calendar);
+        }
+        let Some((due, missed)) = timetable.due(now) else { return truncated };
+        if missed > MANY_MISSED {
+            let advice = "Set or decrease .spec.startingDeadlineSeconds or check clock skew";
+            ledger.agent.warn("TooManyMissedTimes", format!("too many missed start times. {advice}"));
+        }
+        ledger.start(due, timetable.spell(due)).await.and(truncated)
+    }
+
+    fn jobs_of(&self, cron: &CronJob) -> Vec<Job> {
+        // Who made a Job stays the same when it is given away. Only the reference says whose it is (kubernetes#42177).
+        if self.cx.has(Bug::CronJobIgnoreControllerRef) {
+            let is_named_for = |job: &Job| job.key.name.rsplit_once('-').is_some_and(|(name, _)| name == cron.key.name);
+            let mut jobs = self.jobs.in_namespace(&cron.key.namespace);
+            jobs.retain(|job| job.annotations.contains_key(SCHEDULED_FOR) && is_named_for(job));
+            return jobs;
+        }
+        self.jobs.controlled_by(&cron.key.namespace, &cron.uid)
+    }
+}

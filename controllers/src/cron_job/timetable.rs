@@ -1,0 +1,54 @@
+use towtank_apiserver::api::CronJob;
+use towtank_apiserver::{Schedule, Str, Time};
+
+/// The runs that a CronJob has yet to make.
+pub struct Timetable {
+    schedule: Schedule,
+    /// Runs up to this time are dealt with.
+    since: Time,
+    starting_deadline_seconds: Option<i64>,
+}
+
+impl Timetable {
+    /// `None` for one that starts no Jobs.
+    pub fn of(cron: &CronJob) -> Option<Timetable> {
+        let spec = Some(cron.spec()).filter(|spec| !spec.suspend() && !cron.is_deleting())?;
+        Some(Timetable {
+            schedule: Schedule::parse(spec.schedule(), spec.time_zone()).ok()?,
+            since: cron.status().last_schedule_time().or(cron.creation_timestamp)?,
+            starting_deadline_seconds: spec.starting_deadline_seconds(),
+        })
+    }
+
+    /// The latest run whose time has come and whose deadline has not passed, and about how many such there are.
+    pub fn due(&self, now: Time) -> Option<(Time, u64)> {
+        let earliest = self.starting_deadline_seconds.map(|seconds| now.plus_seconds(-seconds));
+        self.latest(earliest.map_or(self.since, |earliest| earliest.max(self.since)), now)
+    }
+
+    pub(super) fn next(&self, now: Time) -> Option<Time> {
+        let after_latest =
+            self.schedule.next_after(self.latest(self.since, now).map_or(self.since, |(time, _)| time))?;
+        if after_latest > now { Some(after_latest) } else { self.schedule.next_after(now) }
+    }
+
+    /// Years may have been missed, so this jumps ahead as if all runs were as far apart as the first two. As in
+    /// Kubernetes, it finds none if that lands in a longer gap of an uneven schedule.
+    fn latest(&self, since: Time, now: Time) -> Option<(Time, u64)> {
+        let first = self.schedule.next_after(since).filter(|first| *first <= now)?;
+        let Some(second) = self.schedule.next_after(first).filter(|second| *second <= now) else {
+            return Some((first, 1));
+        };
+        let period = (second - first).as_secs().max(1);
+        let periods = (now - first).as_secs() / period;
+        let runs = std::iter::successors(Some(first.plus_seconds(((periods - 1) * period) as i64)), |time| {
+            self.schedule.next_after(*time)
+        });
+        runs.skip(1).take_while(|time| *time <= now).last().map(|time| (time, periods + 1))
+    }
+
+    /// In the CronJob's time zone.
+    pub(super) fn spell(&self, time: Time) -> Str {
+        self.schedule.local_rfc3339(time)
+    }
+}

@@ -1,0 +1,118 @@
+//! Keeps one pod of each DaemonSet on every node that it is meant for.
+
+mod back_off;
+mod placement;
+mod rollout;
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{ControllerRevision, DaemonSet, Node, Pod, REVISION_HASH};
+use towtank_apiserver::{Key, Result, Selector, Set};
+
+use self::back_off::BackOff;
+pub use self::placement::{Blueprint, Standing};
+use self::rollout::{Plan, Rollout};
+use crate::runtime::history::{History, Recording};
+use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Setup, Workload};
+
+const WORKERS: usize = 2;
+/// The most pods that one sync creates, and the most that it deletes.
+const BURST: usize = 250;
+
+struct DaemonSets {
+    cx: Context,
+    sets: Owners<DaemonSet>,
+    pods: Cache<Pod>,
+    nodes: Cache<Node>,
+    revisions: Cache<ControllerRevision>,
+    control: PodControl,
+    back_off: BackOff,
+}
+
+impl Workload for DaemonSet {
+    const REPORTER: &str = "daemonset-controller";
+
+    fn selector(&self) -> Selector {
+        self.spec().selector()
+    }
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(DaemonSets {
+        cx: setup.context(),
+        sets: Owners::new(setup),
+        pods: setup.cache(),
+        nodes: setup.cache(),
+        revisions: setup.cache(),
+        control: PodControl::new(setup),
+        back_off: BackOff::default(),
+    });
+    setup.on(&this, DaemonSets::set_changed);
+    setup.on(&this, DaemonSets::node_changed);
+    setup.on(&this, |this, delta| this.control.pod_changed(&this.sets, &delta));
+    setup.on(&this, |this, delta: Delta<ControllerRevision>| this.sets.wake(&delta));
+    setup.run(&this, &this.sets.queue, WORKERS, DaemonSets::sync);
+}
+
+fn hash_of(revision: &ControllerRevision) -> &str {
+    revision.labels.get_str(REVISION_HASH).unwrap_or(&revision.key.name)
+}
+
+impl DaemonSets {
+    fn set_changed(&self, delta: Delta<DaemonSet>) {
+        self.control.owner_changed(&delta);
+        self.sets.queue.add(&delta.object().key);
+    }
+
+    fn node_changed(&self, delta: Delta<Node>) {
+        for set in self.sets.cache.all() {
+            let blueprint = Blueprint::of(&set);
+            let other =
+                if let Delta::Updated { old, .. } = &delta { blueprint.standing(old) } else { Standing::Barred };
+            if blueprint.standing(delta.object()) != other {
+                self.sets.queue.add(&set.key);
+            }
+        }
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(set) = self.sets.cache.get(key).filter(|set| !set.is_deleting()) else {
+            self.control.forget(key);
+            return Ok(());
+        };
+        let (agent, spec, selector) = (self.sets.agent_for(&set), set.spec(), set.selector());
+        let revisions = agent.claim(self.revisions.claimable_by(&set), |it| selector.matches(&it.labels)).await?;
+        let history = History::new(&agent, &set, revisions);
+        let mut collisions = set.status().collision_count();
+        let recording = Recording { hash_label: REVISION_HASH, compares_on_exists: true };
+        let current = history.record(spec.template(), &recording, &mut collisions).await?;
+
+        let is_cache_current = self.control.is_cache_current(key);
+        let pods = agent.claim(self.pods.claimable_by(&set), |pod| selector.matches(&pod.labels)).await?;
+        let rollout = Rollout::new(self, &set, hash_of(&current), &pods);
+        let mut status = rollout.status().with("collisionCount", (collisions > 0).then_some(collisions));
+        let mut stepped = Ok(());
+        if is_cache_current {
+            status.set("observedGeneration", set.generation);
+            stepped = self.step(&agent, &set, &rollout).await;
+            let hashes: Set<_> = pods.iter().filter_map(|pod| pod.labels.get_str(REVISION_HASH)).collect();
+            let old_in_use = history.all().filter(|it| it.uid != current.uid && hashes.contains(hash_of(it))).count();
+            let limit = (spec.revision_history_limit() - old_in_use as i64).max(0);
+            stepped =
+                stepped.and(history.truncate(limit, |it| it.uid == current.uid || hashes.contains(hash_of(it))).await);
+        }
+        self.sets.await_availability(key, &pods, spec.min_ready_seconds());
+        stepped.and(agent.overwrite_status(&set, status).await)
+    }
+
+    /// An update waits until every node has the pods that it should have.
+    async fn step(&self, agent: &Agent<'_>, set: &DaemonSet, rollout: &Rollout<'_>) -> Result<()> {
+        let mut plan = rollout.repairs(agent);
+        if plan.is_empty() && set.spec().update_strategy() == "RollingUpdate" {
+            plan = rollout.updates();
+        }
+        let Plan { nodes, doomed } = plan;
+        let new = nodes.into_iter().take(BURST).map(|node| rollout.new_pod(node)).collect();
+        self.control.change(agent, new, &doomed[..doomed.len().min(BURST)]).await
+    }
+}

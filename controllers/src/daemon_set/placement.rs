@@ -1,0 +1,68 @@
+//! Which nodes a set's pods are for, and how a pod is tied to its node.
+
+use towtank_apiserver::api::{DaemonSet, Node, PodSpec};
+use towtank_apiserver::{Object, json};
+
+use crate::runtime::new_pod;
+
+/// A daemon is part of its node, so it stays through the node's troubles.
+const TOLERATED: [(&str, &str); 6] = [
+    ("node.kubernetes.io/not-ready", "NoExecute"),
+    ("node.kubernetes.io/unreachable", "NoExecute"),
+    ("node.kubernetes.io/disk-pressure", "NoSchedule"),
+    ("node.kubernetes.io/memory-pressure", "NoSchedule"),
+    ("node.kubernetes.io/pid-pressure", "NoSchedule"),
+    ("node.kubernetes.io/unschedulable", "NoSchedule"),
+];
+const TOLERATED_ON_HOST_NETWORK: (&str, &str) = ("node.kubernetes.io/network-unavailable", "NoSchedule");
+
+/// What a node is to a set.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Wanted,
+    /// It gets no pod, but may keep one that it has.
+    Suffered,
+    Barred,
+}
+
+/// A set's pod, before it is meant for any one node.
+pub struct Blueprint(pub(super) Object);
+
+impl Blueprint {
+    pub fn of(set: &DaemonSet) -> Blueprint {
+        let mut pod = new_pod(set, set.spec().template());
+        let spec = &mut pod.body["spec"];
+        for (key, effect) in
+            TOLERATED.into_iter().chain(spec["hostNetwork"].is_true().then_some(TOLERATED_ON_HOST_NETWORK))
+        {
+            let toleration = json! { "effect": effect, "key": key, "operator": "Exists" };
+            let tolerations = spec["tolerations"].items_mut();
+            match tolerations.iter_mut().find(|own| own.map().contains_all(toleration.map())) {
+                Some(own) => *own = toleration,
+                None => tolerations.push(toleration),
+            }
+        }
+        Blueprint(pod)
+    }
+
+    pub fn standing(&self, node: &Node) -> Standing {
+        let spec = PodSpec(&self.0.body["spec"]);
+        let repels = |effect| node.spec().taints().any(|taint| taint.effect() == effect && !spec.tolerates(taint));
+        if !["", &node.key.name].contains(&spec.node_name()) || !spec.selects(node) || repels("NoExecute") {
+            Standing::Barred
+        } else if repels("NoSchedule") {
+            Standing::Suffered
+        } else {
+            Standing::Wanted
+        }
+    }
+
+    /// The scheduler binds the pod, and its affinity leaves it one choice.
+    pub(super) fn pod_for(&self, node: &str) -> Object {
+        let field = json! { "key": "metadata.name", "operator": "In", "values": [node] };
+        let mut pod = self.0.clone();
+        let required = json! { "nodeSelectorTerms": [json! { "matchFields": [field] }] };
+        pod.body.at_mut("spec.affinity.nodeAffinity").set("requiredDuringSchedulingIgnoredDuringExecution", required);
+        pod
+    }
+}

@@ -1,0 +1,185 @@
+//! One sync's view of a set, node by node: what must be put right, what may be updated, and the status.
+
+use towtank_apiserver::api::{DaemonSet, Pod, REVISION_HASH};
+use towtank_apiserver::{Json, Object, Str, Table, Time, json};
+
+use super::DaemonSets;
+use super::placement::{Blueprint, Standing};
+use crate::Bug;
+use crate::runtime::{Agent, Purpose};
+
+const GENERATION_ANNOTATION: &str = "deprecated.daemonset.template.generation";
+const GENERATION_LABEL: &str = "pod-template-generation";
+
+pub(super) struct Rollout<'a> {
+    controller: &'a DaemonSets,
+    set: &'a DaemonSet,
+    hash: &'a str,
+    blueprint: Blueprint,
+    sites: Table<Str, Site<'a>>,
+    /// Unbound pods for nodes that are gone. The bound ones are the pod garbage collector's.
+    strays: Vec<&'a Pod>,
+    now: Time,
+}
+
+/// A node and the set's pods for it: bound ones first, and then the oldest.
+struct Site<'a> {
+    standing: Standing,
+    pods: Vec<&'a Pod>,
+}
+
+#[derive(Default)]
+pub(super) struct Plan<'a> {
+    /// Those that get a pod.
+    pub(super) nodes: Vec<&'a str>,
+    pub(super) doomed: Vec<&'a Pod>,
+}
+
+impl Plan<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.doomed.is_empty()
+    }
+}
+
+impl<'a> Site<'a> {
+    fn staying(&self) -> impl Iterator<Item = &'a Pod> {
+        self.pods.iter().copied().filter(|pod| !pod.is_deleting())
+    }
+}
+
+impl<'a> Rollout<'a> {
+    pub(super) fn new(controller: &'a DaemonSets, set: &'a DaemonSet, hash: &'a str, pods: &'a [Pod]) -> Rollout<'a> {
+        let (blueprint, mut strays) = (Blueprint::of(set), Vec::new());
+        let site = |node| Site { standing: blueprint.standing(node), pods: Vec::new() };
+        let nodes = controller.nodes.all();
+        let mut sites: Table<_, _> = nodes.iter().map(|node| (node.key.name.clone(), site(node))).collect();
+        let mut pods: Vec<_> = pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())).collect();
+        pods.sort_by_cached_key(|pod| (pod.spec().node_name().is_empty(), pod.creation_timestamp, &pod.key.name));
+        for pod in pods {
+            let is_bound = !pod.spec().node_name().is_empty();
+            // A node must not seem empty while its pod waits for the scheduler (kubernetes#14528).
+            let is_seen = is_bound || !controller.cx.has(Bug::DaemonSetIgnoreUnboundPods);
+            match pod.spec().destined_node().filter(|_| is_seen).map(|node| sites.get_mut(node)) {
+                Some(Some(site)) => site.pods.push(pod),
+                Some(None) if !is_bound && !pod.is_deleting() => strays.push(pod),
+                _ => {}
+            }
+        }
+        Rollout { controller, set, hash, blueprint, sites, strays, now: controller.cx.now() }
+    }
+
+    pub(super) fn new_pod(&self, node: &str) -> Object {
+        let mut pod = self.blueprint.pod_for(node);
+        pod.labels.insert(REVISION_HASH, self.hash);
+        self.set.annotations.get(GENERATION_ANNOTATION).inspect(|it| pod.labels.insert(GENERATION_LABEL, *it));
+        pod
+    }
+
+    fn is_updated(&self, pod: &Pod) -> bool {
+        let generation = self.set.annotations.get(GENERATION_ANNOTATION);
+        pod.labels.get_str(REVISION_HASH) == Some(self.hash)
+            || generation.is_some() && pod.labels.get(GENERATION_LABEL) == generation
+    }
+
+    fn is_available(&self, pod: &Pod) -> bool {
+        pod.is_available(self.set.spec().min_ready_seconds(), self.now)
+    }
+
+    fn wanted(&self) -> impl Iterator<Item = &Site<'a>> {
+        self.sites.values().filter(|site| site.standing == Standing::Wanted)
+    }
+
+    /// Fills the nodes that lack a pod, and takes away the pods that are finished, doubled or out of place.
+    pub(super) fn repairs(&self, agent: &Agent) -> Plan<'_> {
+        let mut plan = Plan { nodes: Vec::new(), doomed: self.strays.clone() };
+        for (node, site) in &self.sites {
+            if site.standing == Standing::Barred {
+                plan.doomed.extend(site.staying());
+                continue;
+            }
+            let (finished, running): (Vec<_>, Vec<_>) = site.staying().partition(|pod| pod.status().is_terminal());
+            // Without surge, a pod must be gone before the next one comes.
+            let is_vacant = if self.set.spec().surges() { running.is_empty() } else { site.pods.is_empty() };
+            if is_vacant && site.standing == Standing::Wanted {
+                plan.nodes.push(node);
+            }
+            plan.doomed.extend(finished.into_iter().filter(|pod| self.may_clear(agent, pod, node)));
+            plan.doomed.extend(self.surplus(running));
+        }
+        plan
+    }
+
+    fn may_clear(&self, agent: &Agent, pod: &Pod, node: &str) -> bool {
+        let found = format!("daemon pod {}/{} on node {node}", pod.key.namespace, pod.key.name);
+        if pod.status().phase() == "Succeeded" {
+            agent.note("SucceededDaemonPod", format!("Found succeeded {found}, will try to delete it"));
+            return true;
+        }
+        let turn = self.controller.back_off.take_turn(self.set, node, self.now);
+        match turn {
+            Ok(()) => agent.warn("FailedDaemonPod", format!("Found failed {found}, will try to kill it")),
+            Err(next) => self.controller.sets.queue.add_at(&self.set.key, next, Purpose::Retry),
+        }
+        turn.is_ok()
+    }
+
+    /// A node keeps one pod; or, in a surge, a ready old one beside a new one until that is available.
+    fn surplus(&self, running: Vec<&'a Pod>) -> Vec<&'a Pod> {
+        if !self.set.spec().surges() {
+            return running.into_iter().skip(1).collect();
+        }
+        let (new, old): (Vec<_>, Vec<_>) = running.into_iter().partition(|pod| self.is_updated(pod));
+        let is_relieved =
+            new.first().zip(old.first()).is_some_and(|(new, old)| self.is_available(new) || !old.is_ready());
+        new.into_iter().skip(1).chain(old.into_iter().skip(usize::from(!is_relieved))).collect()
+    }
+
+    /// Replaces old pods: all that are unavailable anyway, and as many others as the strategy allows.
+    pub(super) fn updates(&self) -> Plan<'_> {
+        let (spec, desired) = (self.set.spec(), self.wanted().count() as i64);
+        let (mut plan, mut due, mut in_transition) = (Plan::default(), Vec::new(), 0);
+        let mut replace = |node, site: &Site, old| match site.standing {
+            Standing::Wanted if spec.surges() => plan.nodes.push(node),
+            _ => plan.doomed.push(old),
+        };
+        for (node, site) in self.sites.iter().filter(|(_, it)| it.standing == Standing::Wanted || !it.pods.is_empty()) {
+            let (new, old): (Vec<_>, Vec<_>) = site.staying().partition(|pod| self.is_updated(pod));
+            let counts_against_limit = match (&new[..], &old[..]) {
+                ([], [old]) if self.is_available(old) => {
+                    due.push((node, site, *old));
+                    false
+                }
+                ([], [old]) => {
+                    replace(node.as_str(), site, *old);
+                    !spec.surges()
+                }
+                ([] | [_], []) => !spec.surges() && new.first().is_none_or(|new| !self.is_available(new)),
+                _ => true,
+            };
+            in_transition += i64::from(counts_against_limit);
+        }
+        let limit = if spec.surges() { spec.max_surge() } else { spec.max_unavailable() }.rounded_up(desired);
+        let room = limit.max(desired.min(1)) - in_transition;
+        due.into_iter().take(room.max(0) as usize).for_each(|(node, site, old)| replace(node, site, old));
+        plan
+    }
+
+    pub(super) fn status(&self) -> Json {
+        let count = |test: &dyn Fn(&Pod) -> bool| {
+            self.wanted().filter(|it| it.pods.first().is_some_and(|pod| test(pod))).count()
+        };
+        let (desired, available) = (self.wanted().count(), count(&|pod| self.is_available(pod)));
+        let misplaced = self.sites.values().filter(|site| site.standing != Standing::Wanted && !site.pods.is_empty());
+        json! {
+            "conditions": &self.set.status().0["conditions"],
+            "currentNumberScheduled": count(&|_| true),
+            "desiredNumberScheduled": desired,
+            "numberAvailable": available,
+            "numberMisscheduled": misplaced.count(),
+            "numberReady": count(&Pod::is_ready),
+            "numberUnavailable": desired - available,
+            "observedGeneration": &self.set.status().0["observedGeneration"],
+            "updatedNumberScheduled": count(&|pod| self.is_updated(pod)),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! What is particular to an Indexed Job: which indexes are done, which come next, and what their pods carry.
+
+use towtank_apiserver::api::{COMPLETION_INDEX, Pod};
+use towtank_apiserver::{Json, Object, Set, Table, Time, format_str, json};
+
+use super::back_off::{Streak, finish_time};
+use super::policies::{Failure, judge_failure};
+use super::{Run, has_succeeded, is_terminating};
+
+/// Each pod hands the failures of its index on to the next: those that count, and those that a rule ignored.
+const FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
+const IGNORED_FAILURES: &str = "batch.kubernetes.io/job-index-ignored-failure-count";
+const INDEX_VARIABLE: &str = "JOB_COMPLETION_INDEX";
+/// The server cuts a longer prefix short, which would lose the index.
+const LONGEST_PREFIX: usize = 58;
+
+fn noted(pod: &Pod, annotation: &str) -> u32 {
+    pod.annotations.get_str(annotation).and_then(|count| count.parse::<i32>().ok()?.try_into().ok()).unwrap_or(0)
+}
+
+fn streak_of(failed: &Pod) -> Streak {
+    Streak { failures: noted(failed, FAILURES) + noted(failed, IGNORED_FAILURES) + 1, last: finish_time(failed) }
+}
+
+impl<'a> Run<'a> {
+    fn indexes_of(&self, pods: impl IntoIterator<Item = &'a Pod>, test: impl Fn(&Pod) -> bool) -> Vec<i64> {
+        pods.into_iter().filter(|pod| test(pod)).filter_map(|pod| self.spec.index_of(pod)).collect()
+    }
+
+    pub(super) fn tally_indexes(&mut self) {
+        let (completions, tracked) = (self.spec.completions().unwrap_or(0), self.tracked.iter().copied());
+        let succeeded = self.indexes_of(tracked.clone(), has_succeeded);
+        let failed = self.indexes_of(tracked, |pod| self.has_failed(pod) && self.is_last_try(pod));
+        self.completed_indexes = self.status().completed_indexes().below(completions).with(succeeded);
+        self.failed_indexes = self.status().failed_indexes().below(completions).with(failed);
+    }
+
+    fn is_last_try(&self, failed: &Pod) -> bool {
+        self.spec.backoff_limit_per_index().is_some_and(|limit| match judge_failure(self.spec, failed) {
+            Failure::Ignore => false,
+            Failure::FailIndex => true,
+            _ => i64::from(noted(failed, FAILURES)) >= limit,
+        })
+    }
+
+    /// For each index that waits for another try, its latest pod. That is the only record of the index's failures,
+    /// so it keeps its finalizer until the next pod is seen.
+    pub(super) fn predecessors(&self) -> Table<i64, &'a Pod> {
+        if self.spec.backoff_limit_per_index().is_none() {
+            return Table::default();
+        }
+        let running = self.indexes_of(self.pods, Pod::is_active);
+        let provided = self.completed_indexes.union(&self.failed_indexes).with(running);
+        let mut failed: Vec<_> = self.tracked.iter().copied().filter(|pod| self.has_failed(pod)).collect();
+        failed.sort_by_cached_key(|pod| (streak_of(pod).failures, finish_time(pod)));
+        let indexed = failed.into_iter().filter_map(|pod| Some((self.spec.index_of(pod)?, pod)));
+        indexed.filter(|(index, _)| !provided.contains(*index)).collect()
+    }
+
+    /// Takes out of `pods`, which has the least missed first, those that have no index of their own.
+    pub(super) fn take_misfits(&self, pods: &mut Vec<&'a Pod>) -> Vec<&'a Pod> {
+        let mut taken = Set::default();
+        pods.reverse();
+        let misfits = pods.extract_if(.., |pod| self.spec.index_of(pod).is_none_or(|it| !taken.insert(it))).collect();
+        pods.reverse();
+        misfits
+    }
+
+    /// The pods for the first `count` indexes that have none, but for those that back off; and when the first of
+    /// these may have one.
+    pub(super) fn indexed_pods(&self, model: &Object, count: usize) -> (Vec<Object>, Option<Time>) {
+        let holds_place = |pod: &Pod| pod.is_active() || (is_terminating(pod) && self.awaits_termination());
+        let taken = self.completed_indexes.union(&self.failed_indexes).with(self.indexes_of(self.pods, holds_place));
+        let pending = taken.others().take(count).take_while(|index| Some(*index) < self.spec.completions());
+        let predecessors = self.predecessors();
+        let next_try = |index: &i64| predecessors.get(index).map(|pod| streak_of(pod).next_try());
+        let (due, later): (Vec<_>, Vec<_>) = pending.partition(|index| next_try(index) <= Some(self.now));
+        let pods = due.into_iter().map(|index| self.pod_for(index, model.clone(), predecessors.get(&index).copied()));
+        (pods.collect(), later.iter().filter_map(next_try).min())
+    }
+
+    fn pod_for(&self, index: i64, mut pod: Object, predecessor: Option<&Pod>) -> Object {
+        let (name, number) = (&self.job.key.name, format_str!("{index}"));
+        pod.generate_name =
+            format_str!("{}-{number}-", &name[..name.floor_char_boundary(LONGEST_PREFIX - number.len() - 2)]);
+        pod.annotations.insert(COMPLETION_INDEX, &number);
+        pod.labels.insert(COMPLETION_INDEX, &number);
+        pod.body["spec"].set("hostname", format_str!("{name}-{number}"));
+        for list in ["initContainers", "containers"].into_iter().filter(|it| self.spec.template().spec().0[it].is_set())
+        {
+            pod.body["spec"][list].items_mut().iter_mut().for_each(add_index_variable);
+        }
+        if self.spec.backoff_limit_per_index().is_some() {
+            let (counted, ignored) = predecessor.map_or((0, 0), |failed| {
+                let is_ignored = judge_failure(self.spec, failed) == Failure::Ignore;
+                (
+                    noted(failed, FAILURES) + u32::from(!is_ignored),
+                    noted(failed, IGNORED_FAILURES) + u32::from(is_ignored),
+                )
+            });
+            pod.annotations.insert(FAILURES, format_str!("{counted}"));
+            if ignored > 0 {
+                pod.annotations.insert(IGNORED_FAILURES, format_str!("{ignored}"));
+            }
+        }
+        pod
+    }
+}
+
+fn add_index_variable(container: &mut Json) {
+    if container["env"].items().iter().all(|variable| variable["name"].str() != INDEX_VARIABLE) {
+        let field = json! { "apiVersion": "v1", "fieldPath": format!("metadata.labels['{COMPLETION_INDEX}']") };
+        container.push("env", json! { "name": INDEX_VARIABLE, "valueFrom": json! { "fieldRef": field } });
+    }
+}

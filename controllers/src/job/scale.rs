@@ -1,0 +1,84 @@
+//! Keeping as many pods active as a Job has use for.
+
+use std::cmp::Reverse;
+
+use towtank_apiserver::api::{JOB_TRACKING, Pod};
+use towtank_apiserver::{Reason, Result, Set, Str, Time};
+
+use super::Run;
+use crate::runtime::{Purpose, Tolerate, all, new_pod};
+
+/// The most pods that one sync creates or deletes.
+const BURST: usize = 500;
+
+impl<'a> Run<'a> {
+    fn wanted(&self) -> usize {
+        match self.spec.completions() {
+            _ if self.spec.suspend() => 0,
+            Some(completions) => (completions - self.succeeded()).min(self.spec.parallelism()).max(0) as usize,
+            // The pods share a queue of work, and a success means that it is empty.
+            None if self.succeeded() > 0 => self.active.len(),
+            None => self.spec.parallelism() as usize,
+        }
+    }
+
+    pub(super) async fn scale(&mut self) -> Result<()> {
+        let (wanted, mut kept) = (self.wanted(), self.active.clone());
+        kept.sort_by_cached_key(|pod| {
+            let (is_bound, status) = (!pod.spec().node_name().is_empty(), pod.status());
+            let age =
+                (pod.ready_since().map(Reverse), Reverse(status.most_restarts()), Reverse(pod.creation_timestamp));
+            (is_bound, status.progress(), pod.is_ready(), age)
+        });
+        let mut doomed = if self.spec.is_indexed() { self.take_misfits(&mut kept) } else { Vec::new() };
+        doomed.extend(kept.drain(..kept.len().saturating_sub(wanted)));
+        if !doomed.is_empty() {
+            return self.withdraw(&doomed[..doomed.len().min(BURST)]).await;
+        }
+        let present = self.active.len() + if self.awaits_termination() { self.terminating } else { 0 };
+        self.create(BURST.min(wanted.saturating_sub(present))).await
+    }
+
+    /// Deletes pods that are not wanted. They lose their finalizer first, so that they do not count as failures.
+    async fn withdraw(&mut self, doomed: &[&Pod]) -> Result<()> {
+        let agent = self.agent;
+        let tracked = doomed.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING));
+        all(tracked, async |pod| agent.drop_finalizer(pod, JOB_TRACKING).await.tolerate(Reason::NotFound)).await?;
+        self.controller.control.change(agent, Vec::new(), doomed).await?;
+        let uids: Set<&Str> = doomed.iter().map(|pod| &pod.uid).collect();
+        self.active.retain(|pod| !uids.contains(&pod.uid));
+        self.terminating += doomed.len();
+        Ok(())
+    }
+
+    pub(super) async fn stop_active_pods(&mut self) -> Result<()> {
+        all(&self.active, async |pod| self.controller.control.delete(self.agent, pod).await).await?;
+        self.terminating += std::mem::take(&mut self.active).len();
+        Ok(())
+    }
+
+    async fn create(&mut self, count: usize) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        if self.spec.backoff_limit_per_index().is_none() && self.streak.next_try() > self.now {
+            self.wake_at(self.streak.next_try());
+            return Ok(());
+        }
+        let mut model = new_pod(self.job, self.spec.template());
+        if self.uses_finalizers() && !model.has_finalizer(JOB_TRACKING) {
+            model.finalizers.push(Str::new_static(JOB_TRACKING));
+        }
+        let (pods, next_try) =
+            if self.spec.is_indexed() { self.indexed_pods(&model, count) } else { (vec![model; count], None) };
+        next_try.inspect(|time| self.wake_at(*time));
+        let count = pods.len();
+        self.controller.control.change(self.agent, pods, &[]).await?;
+        self.created = count;
+        Ok(())
+    }
+
+    pub(super) fn wake_at(&self, time: Time) {
+        self.controller.jobs.queue.add_at(&self.job.key, time, Purpose::Work);
+    }
+}

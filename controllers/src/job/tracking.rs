@@ -1,0 +1,165 @@
+//! Counting each pod once, whenever it is deleted and wherever the controller crashes.
+//!
+//! A finished pod's UID is written to the status, then the pod loses its finalizer, then the UID becomes a number.
+
+use std::cell::RefCell;
+
+use towtank_apiserver::api::{JOB_TRACKING, Job, Pod};
+use towtank_apiserver::{Json, Key, Kind, Reason, Result, Set, Str};
+
+use super::back_off::Streak;
+use super::policies::{Failure, judge_failure};
+use super::verdict::Verdict;
+use super::{Jobs, Run, has_succeeded};
+use crate::Bug;
+use crate::runtime::{Client, Tolerate, all};
+
+const UNCOUNTED: &str = "uncountedTerminatedPods";
+/// The most pods that one sync accounts for, which bounds the size of the status.
+const BURST: usize = 500;
+
+impl Jobs {
+    /// Whether no Job will ever count this pod.
+    pub(super) fn is_orphan(&self, pod: &Pod) -> bool {
+        let is_over = |job: Job| job.is_finished() && job.spec().is_managed_here();
+        pod.controller().is_none_or(|owner| Kind::JOB.is(&owner.api_version, &owner.kind))
+            && self.jobs.controller_of(pod).is_none_or(is_over)
+    }
+
+    pub(super) async fn release_orphan(&self, key: &Key) -> Result<()> {
+        let orphan = self.pods.get(key).filter(|pod| pod.has_finalizer(JOB_TRACKING) && self.is_orphan(pod));
+        let Some(pod) = orphan else { return Ok(()) };
+        self.cx.client().drop_finalizer(&pod, JOB_TRACKING).await.tolerate(Reason::NotFound).map(drop)
+    }
+
+    async fn release(&self, client: &Client, pod: &Pod) -> Result<()> {
+        // The cache may show the new status before the loss of the finalizer, and so a pod to count (kubernetes#105200).
+        let is_awaited = self.pods.get(&pod.key).is_some_and(|cached| cached.has_finalizer(JOB_TRACKING));
+        if is_awaited && !self.cx.has(Bug::JobNoFinalizerExpectations) {
+            self.released.borrow_mut().insert(pod.uid.clone());
+        }
+        let result = client.drop_finalizer(pod, JOB_TRACKING).await;
+        result
+            .inspect_err(|_| _ = self.released.borrow_mut().swap_remove(&pod.uid))
+            .tolerate(Reason::NotFound)
+            .map(drop)
+    }
+}
+
+impl<'a> Run<'a> {
+    /// Without them a Job has only the pods that still exist to go by (kubernetes#28486).
+    pub(super) fn uses_finalizers(&self) -> bool {
+        !self.controller.cx.has(Bug::JobNoTrackingFinalizer)
+    }
+
+    pub(super) fn count_from_scratch(&mut self) {
+        self.status.map_mut().retain(|field, _| !["completedIndexes", "failed", "succeeded"].contains(&field));
+        (self.tracked, self.streak) = (self.pods.iter().collect(), Streak::default());
+    }
+
+    /// The tracked pods that the status does not list yet.
+    fn unlisted(&self, test: impl Fn(&Pod) -> bool) -> Vec<&'a Pod> {
+        let status = self.status();
+        let listed: Set<_> =
+            status.uncounted_succeeded().iter().chain(status.uncounted_failed()).map(Json::str).collect();
+        let counts =
+            |pod: &Pod| !listed.contains(&*pod.uid) && (!self.spec.is_indexed() || self.spec.index_of(pod).is_some());
+        self.tracked.iter().copied().filter(|pod| test(pod) && counts(pod)).collect()
+    }
+
+    pub(super) fn newly_succeeded(&self) -> Vec<&'a Pod> {
+        self.unlisted(has_succeeded)
+    }
+
+    pub(super) fn newly_failed(&self) -> Vec<&'a Pod> {
+        self.unlisted(|pod| self.has_failed(pod))
+    }
+
+    pub(super) fn succeeded(&self) -> i64 {
+        if self.spec.is_indexed() {
+            return self.completed_indexes.count();
+        }
+        self.status().succeeded() + (self.status().uncounted_succeeded().len() + self.newly_succeeded().len()) as i64
+    }
+
+    pub(super) fn failed(&self) -> i64 {
+        let new = self.newly_failed().into_iter().filter(|pod| judge_failure(self.spec, pod) != Failure::Ignore);
+        self.status().failed() + (self.status().uncounted_failed().len() + new.count()) as i64
+    }
+
+    /// Counts the pods that are done, lets them go, and writes the status.
+    pub(super) async fn account(mut self, verdict: Option<Verdict>) -> Result<()> {
+        let mut held: Set<Str> = self.tracked.iter().map(|pod| pod.uid.clone()).collect();
+        self.count_listed(&held);
+        let mut done = self.done_pods(verdict.as_ref());
+        let is_all = done.len() <= BURST || !self.uses_finalizers();
+        done.truncate(if is_all { done.len() } else { BURST });
+        self.tracked = done;
+        self.list_tracked(verdict.as_ref().is_some_and(|verdict| !verdict.is_success));
+        verdict.iter().for_each(|verdict| self.announce(verdict));
+
+        let (mut stored, mut released) = (self.job.clone(), Ok(()));
+        if self.uses_finalizers() {
+            self.flush(&mut stored).await?;
+            self.controller.streaks.borrow_mut().insert(self.job.uid.clone(), self.streak);
+            let still_held = RefCell::new(&mut held);
+            released = all(&self.tracked, async |pod| {
+                self.controller.release(self.agent, pod).await.map(|()| still_held.borrow_mut().swap_remove(&pod.uid))
+            })
+            .await;
+        } else {
+            held.clear();
+        }
+        self.count_listed(&held);
+        let verdict = verdict.filter(|_| is_all && released.is_ok() && self.terminating == 0);
+        verdict.iter().for_each(|verdict| self.conclude(verdict));
+        self.flush(&mut stored).await?;
+        verdict.into_iter().for_each(|verdict| self.tell(verdict));
+        released
+    }
+
+    fn done_pods(&self, verdict: Option<&Verdict>) -> Vec<&'a Pod> {
+        let kept: Set<_> = self.predecessors().into_values().map(|pod| &pod.uid).collect();
+        let is_over = verdict.is_some() || self.job.is_deleting();
+        let is_done = |pod: &Pod| has_succeeded(pod) || (self.has_failed(pod) && !kept.contains(&pod.uid));
+        self.tracked.iter().copied().filter(|pod| is_over || is_done(pod)).collect()
+    }
+
+    /// When the Job fails, the pods that it stops fail with it. An index needs no list, as it cannot count twice.
+    fn list_tracked(&mut self, has_job_failed: bool) {
+        let failed = self.unlisted(|pod| {
+            !has_succeeded(pod)
+                && (has_job_failed || self.has_failed(pod))
+                && judge_failure(self.spec, pod) != Failure::Ignore
+        });
+        let succeeded = if self.spec.is_indexed() { Vec::new() } else { self.newly_succeeded() };
+        for (list, pods) in [("failed", failed), ("succeeded", succeeded)] {
+            self.status[UNCOUNTED][list].items_mut().extend(pods.iter().map(|pod| Json::from(&pod.uid)));
+        }
+        if self.spec.is_indexed() {
+            self.status.set("succeeded", self.completed_indexes.count());
+            self.status.set("completedIndexes", self.completed_indexes.to_string());
+        }
+        self.status.set("failedIndexes", self.spec.backoff_limit_per_index().map(|_| self.failed_indexes.to_string()));
+        self.status.set("active", self.active.len() + self.created);
+        self.status.set("ready", self.active.iter().filter(|pod| pod.is_ready()).count());
+        self.status.set("terminating", self.terminating);
+    }
+
+    /// Turns into numbers the listed pods that no longer have the finalizer.
+    fn count_listed(&mut self, held: &Set<Str>) {
+        for outcome in ["failed", "succeeded"] {
+            let counted =
+                self.status[UNCOUNTED][outcome].items_mut().extract_if(.., |uid| !held.contains(uid.str())).count();
+            self.status.set(outcome, self.status[outcome].int() + counted as i64);
+        }
+    }
+
+    /// The write names the version that it builds on, so that a stale view cannot undo a count.
+    async fn flush(&self, stored: &mut Job) -> Result<()> {
+        if let Some(changed) = stored.with_new_status(self.status.clone()) {
+            *stored = self.agent.update_status(changed).await?.into();
+        }
+        Ok(())
+    }
+}

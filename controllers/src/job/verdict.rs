@@ -1,0 +1,115 @@
+//! Whether a Job is over, and its conditions.
+
+use towtank_apiserver::api::{condition, set_condition};
+use towtank_apiserver::{Str, Time, json};
+
+use super::Run;
+use super::policies::{Failure, judge_failure, met_success_rule};
+
+/// How a Job ends. One condition announces it at once, and another follows when the last pod has stopped.
+pub(super) struct Verdict {
+    pub(super) is_success: bool,
+    reason: Str,
+    message: String,
+}
+
+fn verdict(is_success: bool, reason: &str, message: impl Into<String>) -> Option<Verdict> {
+    Some(Verdict { is_success, reason: reason.into(), message: message.into() })
+}
+
+impl Run<'_> {
+    /// The verdict that stops the pods that are still active.
+    pub(super) fn early_verdict(&self) -> Option<Verdict> {
+        let announced = self.status().holds("SuccessCriteriaMet").or(self.status().holds("FailureTarget"));
+        if let Some(it) = announced {
+            return verdict(it.kind() == "SuccessCriteriaMet", it.reason(), it.message());
+        }
+        for pod in self.pods.iter().filter(|pod| self.has_failed(pod)) {
+            if let Failure::FailJob(why) = judge_failure(self.spec, pod) {
+                return verdict(false, "PodFailurePolicy", why);
+            }
+        }
+        let (completed, failed) = (self.completed_indexes.count(), self.failed_indexes.count());
+        if self.failed() > self.spec.backoff_limit() || self.has_restarted_too_often() {
+            verdict(false, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
+        } else if self.deadline().is_some_and(|deadline| deadline <= self.now) {
+            verdict(false, "DeadlineExceeded", "Job was active longer than specified deadline")
+        } else if self.spec.max_failed_indexes().is_some_and(|most| failed > most) {
+            verdict(
+                false,
+                "MaxFailedIndexesExceeded",
+                "Job has exceeded the specified maximal number of failed indexes",
+            )
+        } else if failed > 0 && Some(completed + failed) >= self.spec.completions() {
+            verdict(false, "FailedIndexes", "Job has failed indexes")
+        } else {
+            let rule = met_success_rule(self.spec, &self.completed_indexes)?;
+            verdict(true, "SuccessPolicy", format!("Matched rules at index {rule}"))
+        }
+    }
+
+    pub(super) fn completion(&self) -> Option<Verdict> {
+        let is_done = self.succeeded() >= self.spec.completions().unwrap_or(1) && self.active.len() + self.created == 0;
+        verdict(true, "CompletionsReached", "Reached expected number of succeeded pods").filter(|_| is_done)
+    }
+
+    fn has_restarted_too_often(&self) -> bool {
+        let statuses =
+            self.pods.iter().map(|pod| pod.status()).filter(|it| matches!(it.phase(), "Pending" | "Running"));
+        let containers =
+            statuses.flat_map(|status| status.container_statuses().chain(status.init_container_statuses()));
+        self.spec.template().spec().restart_policy() == "OnFailure"
+            && containers.map(|container| container.restart_count()).sum::<i64>() >= self.spec.backoff_limit().max(1)
+    }
+
+    /// The clock stands while the Job is suspended, and starts afresh when it resumes.
+    fn deadline(&self) -> Option<Time> {
+        let is_running = !self.spec.suspend() && self.status().holds("Suspended").is_none();
+        Some(self.status().start_time().filter(|_| is_running)?.plus_seconds(self.spec.active_deadline_seconds()?))
+    }
+
+    pub(super) fn await_deadline(&self) {
+        self.deadline().inspect(|deadline| self.wake_at(*deadline));
+    }
+
+    pub(super) fn report_suspension(&mut self) {
+        match (self.spec.suspend(), self.status().holds("Suspended").is_some()) {
+            (true, false) => {
+                self.set_condition("Suspended", "True", "JobSuspended", "Job suspended");
+                self.agent.note("Suspended", "Job suspended");
+            }
+            (false, true) => {
+                self.set_condition("Suspended", "False", "JobResumed", "Job resumed");
+                self.agent.note("Resumed", "Job resumed");
+                self.status.set("startTime", self.now);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn announce(&mut self, Verdict { is_success, reason, message }: &Verdict) {
+        self.set_condition(if *is_success { "SuccessCriteriaMet" } else { "FailureTarget" }, "True", reason, message);
+    }
+
+    pub(super) fn conclude(&mut self, Verdict { is_success, reason, message }: &Verdict) {
+        self.set_condition(if *is_success { "Complete" } else { "Failed" }, "True", reason, message);
+        self.status.set("completionTime", is_success.then_some(self.now));
+    }
+
+    pub(super) fn tell(&self, verdict: Verdict) {
+        if !verdict.is_success {
+            return self.agent.warn(&verdict.reason, verdict.message);
+        }
+        if self.spec.completions().is_some_and(|completions| self.status().succeeded() > completions) {
+            self.agent.warn("TooManySucceededPods", "Too many succeeded pods running after completion count reached");
+        }
+        self.agent.note("Completed", "Job completed");
+    }
+
+    fn set_condition(&mut self, kind: &str, holds: &str, reason: &str, message: &str) {
+        if condition(&self.status, kind).is_none_or(|old| old.status() != holds) {
+            let new = json! { "message": message, "reason": reason, "status": holds, "type": kind };
+            set_condition(&mut self.status, new.with("lastProbeTime", self.now), self.now);
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! Deletes a finished Job once its time to live is over.
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::Job;
+use towtank_apiserver::{DeleteOptions, Key, Propagation, Reason, Result, Time};
+
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
+
+const WORKERS: usize = 5;
+
+struct Expiries {
+    cx: Context,
+    jobs: Cache<Job>,
+    queue: Queue,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(Expiries { cx: setup.context(), jobs: setup.cache(), queue: Queue::new(setup) });
+    setup.on(&this, |this, delta: Delta<Job>| match (&delta, expiry(delta.object())) {
+        (Delta::Deleted(job), _) => this.queue.cancel_timer(&job.key),
+        (_, Some(_)) => this.queue.add(&delta.object().key),
+        (_, None) => {}
+    });
+    setup.run(&this, &this.queue, WORKERS, Expiries::sync);
+}
+
+fn expiry(job: &Job) -> Option<Time> {
+    let seconds = job.spec().ttl_seconds_after_finished().filter(|_| !job.is_deleting())?;
+    Some(job.status().end()?.last_transition_time()?.plus_seconds(seconds))
+}
+
+impl Expiries {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        if !self.jobs.get(key).is_some_and(|job| self.has_expired(&job)) {
+            return Ok(());
+        }
+        // The time to live may have been raised, and a deletion cannot be taken back.
+        let client = self.cx.client();
+        let live = client.get::<Job>(key).await.tolerate(Reason::NotFound)?;
+        let Some(job) = live.filter(|job| self.has_expired(job)) else { return Ok(()) };
+        let (propagation, uid) = (Some(Propagation::Foreground), Some(job.uid.clone()));
+        client.delete_with(&job, DeleteOptions { propagation, uid, ..DeleteOptions::default() }).await
+    }
+
+    /// Queues the Job for when it will have, if it has not.
+    fn has_expired(&self, job: &Job) -> bool {
+        let Some(expiry) = expiry(job) else { return false };
+        if expiry > self.cx.now() {
+            self.queue.add_at(&job.key, expiry, Purpose::Work);
+        }
+        expiry <= self.cx.now()
+    }
+}

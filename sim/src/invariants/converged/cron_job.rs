@@ -1,0 +1,26 @@
+use std::sync::Arc;
+
+use towtank_apiserver::api::{CronJob, Job};
+use towtank_apiserver::{Kind, Object, format_str};
+use towtank_controllers::Timetable;
+
+use super::{Shortfall, Survey};
+
+pub(super) fn judge(survey: &Survey, cron: Arc<Object>) -> Shortfall {
+    let (cron, rest) = (CronJob::from(cron), survey.rest);
+    let (active, jobs) = (cron.status().active(), survey.dependents::<Job>(&cron));
+    let stored = |name: &str| rest.server.peek(Kind::JOB, &cron.key.sibling(name));
+    for (name, uid) in active.iter().map(|entry| (entry["name"].str(), entry["uid"].str())) {
+        if stored(name).is_none() || jobs.iter().any(|job| job.uid == uid && job.is_finished()) {
+            return Err(format!("lists {name} as active, which is over"));
+        }
+    }
+    let due = Timetable::of(&cron).and_then(|timetable| timetable.due(rest.now));
+    // The controller is a little late on purpose.
+    let Some((time, _)) = due.filter(|(time, _)| time.plus_seconds(1) < rest.now) else { return Ok(()) };
+    let name = format_str!("{}-{}", cron.key.name, time.timestamp().as_second() / 60);
+    let is_blocked = (cron.spec().concurrency_policy() == "Forbid" && !active.is_empty())
+        || active.iter().any(|entry| entry["name"].str() == name)
+        || stored(&name).is_some_and(|job| !job.is_controlled_by(&cron));
+    if is_blocked { Ok(()) } else { Err(format!("has no record of its run at {}", time.to_rfc3339())) }
+}

@@ -1,0 +1,41 @@
+use std::sync::Arc;
+
+use towtank_apiserver::api::{ControllerRevision, DaemonSet, Pod, REVISION_HASH};
+use towtank_apiserver::{Kind, Object, Table};
+use towtank_controllers::{Blueprint, Standing};
+
+use super::{Shortfall, Survey, reports};
+
+pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
+    let (set, mut by_node) = (DaemonSet::from(set), Table::<_, Vec<_>>::default());
+    let (spec, blueprint, pods) = (set.spec(), Blueprint::of(&set), survey.dependents::<Pod>(&set));
+    for pod in pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())) {
+        by_node.entry(pod.spec().destined_node()).or_default().push(pod);
+    }
+    let is_healthy = |pod: &Pod| pod.is_active() && pod.is_available(spec.min_ready_seconds(), survey.rest.now);
+    // An update waits for any pod that is not healthy, for as long as it takes.
+    let is_blocked = !by_node.values().flatten().all(|pod| is_healthy(pod));
+    let (revisions, mut desired) = (survey.dependents::<ControllerRevision>(&set), 0);
+    let newest = revisions.iter().max_by_key(|it| it.revision()).and_then(|it| it.labels.get(REVISION_HASH));
+    let generation = set.annotations.get("deprecated.daemonset.template.generation");
+    let is_due = |pod: &Pod| {
+        let is_updated =
+            pod.labels.get(REVISION_HASH) == newest || pod.labels.get("pod-template-generation") == generation;
+        spec.update_strategy() == "RollingUpdate" && !is_updated
+    };
+    for node in survey.rest.server.peek_all(Kind::NODE, "") {
+        let (name, standing) = (&node.key.name, blueprint.standing(&node.clone().into()));
+        desired += usize::from(standing == Standing::Wanted);
+        match (standing, by_node.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice)) {
+            (Standing::Wanted, []) => return Err(format!("has no pod for {name}")),
+            (Standing::Barred, pods) if pods.iter().any(|pod| !pod.is_deleting()) => {
+                return Err(format!("keeps a pod on {name}, which it is not meant for"));
+            }
+            (_, [_, _, ..]) if !is_blocked => return Err(format!("has more than one pod on {name}")),
+            (_, [pod]) if !is_blocked && is_due(pod) => return Err(format!("has not updated {}", pod.key.name)),
+            _ => {}
+        }
+    }
+    reports(&set, &[("desiredNumberScheduled", desired)])?;
+    if is_blocked { Ok(()) } else { reports(&set, &[("numberAvailable", desired), ("numberReady", desired)]) }
+}

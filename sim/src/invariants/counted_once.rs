@@ -1,0 +1,45 @@
+use towtank_apiserver::api::{JobStatus, PodStatus};
+use towtank_apiserver::{Kind, Object, Str, Table};
+
+use super::{Invariant, Verdict, Violation, Write};
+
+#[derive(Default)]
+pub(super) struct CountedOnce {
+    /// By Job, how many more of its pods have succeeded than its controller has counted.
+    credit: Table<Str, i64>,
+}
+
+fn counted(job: &Object) -> i64 {
+    let status = JobStatus(&job.body["status"]);
+    status.succeeded() + status.uncounted_succeeded().len() as i64
+}
+
+/// The Job that this pod is a success of.
+fn beneficiary(pod: &Object) -> Option<&Str> {
+    let job = pod.controller().filter(|owner| owner.kind == Kind::JOB.name)?;
+    (PodStatus(&pod.body["status"]).phase() == "Succeeded").then_some(&job.uid)
+}
+
+impl Invariant for CountedOnce {
+    fn on_write(&mut self, Write { actor, owner, change, .. }: &Write) -> Verdict {
+        let (object, before) = (&*change.object, change.previous.as_deref());
+        if object.kind == Kind::POD {
+            let job = beneficiary(object).filter(|job| before.and_then(beneficiary) != Some(job));
+            job.and_then(|job| self.credit.get_mut(job)).into_iter().for_each(|credit| *credit += 1);
+        } else if object.kind == Kind::JOB && change.current().is_none() {
+            self.credit.swap_remove(&object.uid);
+        } else if object.kind == Kind::JOB {
+            let credit = self.credit.entry(object.uid.clone()).or_default();
+            if owner.is_some_and(|owner| owner.uid == object.uid) {
+                *credit -= counted(object) - before.map_or(0, counted);
+            }
+            if *credit < 0 {
+                let (claimed, real) = (counted(object), counted(object) + *credit);
+                let message =
+                    format!("{actor} counted {claimed} successes for {object}, of whose pods {real} succeeded");
+                return Err(Violation::about([object], message));
+            }
+        }
+        Ok(())
+    }
+}
