@@ -17,7 +17,7 @@ impl Invariant for OneJobPerRun {
         };
         let time = time.unwrap_or_default();
         let message = format!("{actor} created {job} for the run of {cron} at {time}, which had {twin} already");
-        Err(Violation::about([&***cron, job, twin], message))
+        Err(Violation::about([&**cron, job, twin], message))
     }
 }
 
@@ -36,7 +36,7 @@ impl Invariant for OwnJobsOnly {
             return Ok(());
         }
         Err(Violation::about(
-            [&***cron, job],
+            [&**cron, job],
             format!("{actor}, acting for {cron}, deleted {job}, which it does not control"),
         ))
     }

@@ -71,7 +71,7 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
     ),
     built_in::<orphans_survive::OrphansSurvive>(
         "orphans-survive",
-        "The garbage collector spares every dependent that existed before an orphaning delete.",
+        "A dependent that existed before an orphaning delete is neither collected nor adopted back.",
     ),
     built_in::<stateful_sets::PartitionHolds>(
         "partition-holds",

@@ -21,7 +21,8 @@ fn cites(dependent: &Object, owner: &Object) -> bool {
 }
 
 impl Invariant for OrphansSurvive {
-    fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
+    fn on_write(&mut self, write: &Write) -> Verdict {
+        let Write { actor, change, server, .. } = write;
         let (object, Some(before)) = (&change.object, &change.previous) else { return Ok(()) };
         let (orphans, is_collector) =
             (change.current().is_some_and(|now| is_orphaning(now)), actor.controller == COLLECTOR);
@@ -33,7 +34,10 @@ impl Invariant for OrphansSurvive {
             self.spared.retain(|_, owner| owner.uid != object.uid);
         }
         if change.current().is_some_and(|now| !now.is_deleting()) {
-            return Ok(());
+            let regained = self.spared.get(&object.uid).filter(|it| cites(object, it) && !cites(before, it));
+            let Some(owner) = regained.filter(|_| write.owner.is_some()) else { return Ok(()) };
+            let message = format!("{actor} adopted {object} again for {owner}, whose deletion had orphaned it");
+            return Err(Violation::about([&**object, owner], message));
         }
         let is_collected = is_collector && !before.is_deleting();
         match self.spared.swap_remove(&object.uid).filter(|owner| is_collected && cites(before, owner)) {
