@@ -21,6 +21,7 @@ mod service_account;
 mod stateful_set;
 mod storage_protection;
 mod ttl_after_finished;
+mod volume_binder;
 
 pub use bugs::{Bug, Bugs};
 pub use cron_job::Timetable;
@@ -69,6 +70,7 @@ pub const CONTROLLERS: &[Controller] = &[
     managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
     managed("storage-protection", storage_protection::start, "Keeps deleted claims and volumes while they are in use."),
     managed("ttl-after-finished", ttl_after_finished::start, "Deletes a finished Job once its time to live is over."),
+    managed("volume-binder", volume_binder::start, "Binds each claim to an existing volume that meets it."),
     Controller {
         home: Home::Scheduler,
         ..managed("scheduler", scheduler::start, "Binds each pod to a node that fits it.")

@@ -13,3 +13,4 @@ mod reports;
 mod scenarios;
 mod steps;
 mod support;
+mod workloads;

@@ -4,14 +4,22 @@ use crate::{Json, Map, Quantity, Selector, Time};
 objects! {
     Namespace = NAMESPACE {}
     Node = NODE { spec: NodeSpec<'_>, status: NodeStatus<'_>, }
-    PersistentVolume = PERSISTENT_VOLUME {}
-    PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM {}
+    PersistentVolume = PERSISTENT_VOLUME { spec: VolumeSpec<'_>, }
+    PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM { spec: ClaimSpec<'_>, }
     Pod = POD { spec: PodSpec<'_>, status: PodStatus<'_>, }
     ReplicationController = REPLICATION_CONTROLLER {}
     ServiceAccount = SERVICE_ACCOUNT {}
 }
 
 views! {
+    ClaimSpec = "core.v1.PersistentVolumeClaimSpec" {
+        access_modes: &'a [Json] = "accessModes",
+        requests: Amounts<'a> = "resources" / "requests",
+        selector: Option<Selector> = "selector",
+        storage_class: &'a str = "storageClassName",
+        volume_mode: &'a str = "volumeMode",
+        volume_name: &'a str = "volumeName",
+    }
     Condition = "core.v1.PodCondition" {
         kind: &'a str = "type",
         status: &'a str = "status",
@@ -99,6 +107,14 @@ views! {
     Volume = "core.v1.Volume" {
         claim_name: Option<&'a str> = "persistentVolumeClaim" / "claimName",
         name: &'a str = "name",
+    }
+    VolumeSpec = "core.v1.PersistentVolumeSpec" {
+        access_modes: &'a [Json] = "accessModes",
+        capacity: Amounts<'a> = "capacity",
+        claim: Option<&'a Json> = "claimRef",
+        claim_uid: Option<&'a str> = "claimRef" / "uid",
+        storage_class: &'a str = "storageClassName",
+        volume_mode: &'a str = "volumeMode",
     }
 }
 

@@ -64,12 +64,23 @@ impl DaemonSets {
         self.sets.queue.add(&delta.object().key);
     }
 
+    /// A set is woken only if the node needs a pod or must lose one. Until then its counts may be out of date.
     fn node_changed(&self, delta: Delta<Node>) {
+        let node = delta.object();
         for set in self.sets.cache.all() {
             let blueprint = Blueprint::of(&set);
-            let other =
-                if let Delta::Updated { old, .. } = &delta { blueprint.standing(old) } else { Standing::Barred };
-            if blueprint.standing(delta.object()) != other {
+            let has_pod = || {
+                let pods = self.pods.controlled_by(&set.key.namespace, &set.uid);
+                pods.iter().any(|pod| pod.spec().destined_node() == Some(&node.key.name))
+            };
+            let is_due = match (&delta, blueprint.standing(node)) {
+                (Delta::Added(_) | Delta::Deleted(_), _) => true,
+                (Delta::Updated { old, .. }, standing) if blueprint.standing(old) == standing => false,
+                (_, Standing::Wanted) => !has_pod(),
+                (_, Standing::Suffered) => false,
+                (_, Standing::Barred) => has_pod(),
+            };
+            if is_due {
                 self.sets.queue.add(&set.key);
             }
         }

@@ -49,6 +49,7 @@ struct Run<'a> {
     /// How many pods are active beside those, and how many are terminating.
     created: usize,
     terminating: usize,
+    is_backing_off: bool,
     /// These take in the pods that the status does not count yet.
     completed_indexes: Indexes,
     failed_indexes: Indexes,
@@ -178,6 +179,7 @@ impl<'a> Run<'a> {
                 .collect(),
             active: pods.iter().filter(|pod| pod.is_active()).collect(),
             created: 0,
+            is_backing_off: false,
             terminating: pods.iter().filter(|pod| is_terminating(pod)).count(),
             completed_indexes: Indexes::default(),
             failed_indexes: Indexes::default(),

@@ -63,6 +63,7 @@ impl<'a> Run<'a> {
         }
         if self.spec.backoff_limit_per_index().is_none() && self.streak.next_try() > self.now {
             self.wake_at(self.streak.next_try());
+            self.is_backing_off = true;
             return Ok(());
         }
         let mut model = new_pod(self.job, self.spec.template());
@@ -73,6 +74,7 @@ impl<'a> Run<'a> {
             if self.spec.is_indexed() { self.indexed_pods(&model, count) } else { (vec![model; count], None) };
         next_try.inspect(|time| self.wake_at(*time));
         let count = pods.len();
+        self.is_backing_off = count == 0 && next_try.is_some();
         self.controller.control.change(self.agent, pods, &[]).await?;
         self.created = count;
         Ok(())

@@ -141,7 +141,8 @@ impl<'a> Run<'a> {
             self.status.set("completedIndexes", self.completed_indexes.to_string());
         }
         self.status.set("failedIndexes", self.spec.backoff_limit_per_index().map(|_| self.failed_indexes.to_string()));
-        self.status.set("active", self.active.len() + self.created);
+        // Kubernetes reports none while it backs off. If a pod is ready, the server refuses that until the wait is over.
+        self.status.set("active", if self.is_backing_off { 0 } else { self.active.len() + self.created });
         self.status.set("ready", self.active.iter().filter(|pod| pod.is_ready()).count());
         self.status.set("terminating", self.terminating);
     }

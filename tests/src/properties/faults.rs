@@ -8,7 +8,21 @@ fn process() -> impl Strategy<Value = &'static str> {
 }
 
 fn kind() -> impl Strategy<Value = &'static str> {
-    select(&["Pod", "Pod", "ReplicaSet", "StatefulSet", "ControllerRevision", "Node"][..])
+    select(
+        &[
+            "Pod",
+            "Pod",
+            "Pod",
+            "ReplicaSet",
+            "StatefulSet",
+            "ControllerRevision",
+            "Node",
+            "Deployment",
+            "DaemonSet",
+            "Job",
+            "CronJob",
+        ][..],
+    )
 }
 
 /// Adds how long a fault lasts, and sometimes the write after which it strikes.

@@ -100,5 +100,6 @@ fn times(status: &Check, was: &Json, spec: &Json) {
     let is_finished = is_complete || holds(status, "Failed");
     start.missing_if(is_finished && start.is_null() && !never_ran, "startTime is required for finished job");
     let is_moved = was["startTime"].is_set() && *start != was["startTime"];
-    start.missing_if(is_moved && !is_suspended, "startTime cannot be removed for unsuspended job");
+    let is_resuming = holds(was, "Suspended") && !holds(status, "Suspended");
+    start.missing_if(is_moved && !is_suspended && !is_resuming, "startTime cannot be removed for unsuspended job");
 }

@@ -15,7 +15,7 @@ pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
     let is_healthy = |pod: &Pod| pod.is_active() && pod.is_available(spec.min_ready_seconds(), survey.rest.now);
     // An update waits for any pod that is not healthy, for as long as it takes.
     let is_blocked = !by_node.values().flatten().all(|pod| is_healthy(pod));
-    let (revisions, mut desired) = (survey.dependents::<ControllerRevision>(&set), 0);
+    let revisions = survey.dependents::<ControllerRevision>(&set);
     let newest = revisions.iter().max_by_key(|it| it.revision()).and_then(|it| it.labels.get(REVISION_HASH));
     let generation = set.annotations.get("deprecated.daemonset.template.generation");
     let is_due = |pod: &Pod| {
@@ -25,7 +25,6 @@ pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
     };
     for node in survey.rest.server.peek_all(Kind::NODE, "") {
         let (name, standing) = (&node.key.name, blueprint.standing(&node.clone().into()));
-        desired += usize::from(standing == Standing::Wanted);
         match (standing, by_node.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice)) {
             (Standing::Wanted, []) => return Err(format!("has no pod for {name}")),
             (Standing::Barred, pods) if pods.iter().any(|pod| !pod.is_deleting()) => {
@@ -36,6 +35,8 @@ pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
             _ => {}
         }
     }
-    reports(&set, &[("desiredNumberScheduled", desired)])?;
-    if is_blocked { Ok(()) } else { reports(&set, &[("numberAvailable", desired), ("numberReady", desired)]) }
+    // A taint that leaves every pod where it is wakes no one, so the number that is desired may be out of date.
+    let desired = set.body["status"]["desiredNumberScheduled"].int() as usize;
+    let healthy = [("numberAvailable", desired), ("numberReady", desired)];
+    reports(&set, if is_blocked { &[] } else { &healthy })
 }

@@ -35,5 +35,5 @@ pub(super) fn judge(survey: &Survey, job: Arc<Object>) -> Shortfall {
     if left.map_or(status.succeeded() > 0, |left| left == 0) && pods.iter().all(|pod| pod.status().is_terminal()) {
         return Err("has all the successes that it needs, and is not complete".into());
     }
-    counts(&job, &[("active", active)])
+    if is_blocked { Ok(()) } else { counts(&job, &[("active", active)]) }
 }
