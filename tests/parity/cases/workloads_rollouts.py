@@ -1,5 +1,7 @@
 """The corners of Deployments and DaemonSets."""
 
+import time
+
 from _workloads import (
     HOST, REVISION, change_node, conditions, count, create, delete, get, gone, images, items, labels_of, name_of, names,
     node_of, notes_of, owners, patch, quiet, reaches, replica_sets, roll, rolled_out, rolling, running, scale,
@@ -86,6 +88,7 @@ def case_daemon_set_replaces_failed_and_doubled_pods(k):
 
 def case_daemon_set_stuck_surge(k):
     running(k, "DaemonSet", "agent", 3, updateStrategy=rolling("50%", 0))
+    time.sleep(1)  # the status goes by each node's oldest pod, and ages are in whole seconds
     set_template(k, "DaemonSet", "agent", template("v2", ready_after="never"))
     count(k, "Pod", 5)
     quiet()
@@ -101,7 +104,7 @@ def case_daemon_sets_share_a_host_port_alone(k):
     running(k, "DaemonSet", "first", 3, template(labels={"app": "first"}, container=ports))
     workload(k, "DaemonSet", "second", template(labels={"app": "second"}, container=ports))
     waiting = wait(k, "Pod", name_of(count(k, "Pod", 3, "app=second")[0]), lambda p: conditions(p)["PodScheduled"])
-    k.see("reason", waiting["status"]["conditions"][0]["message"].split(". ")[0])
+    k.see("reason", waiting["status"]["conditions"][0]["message"].split(".")[0])
     k.see("status", status(settled(k, "DaemonSet", "second", currentNumberScheduled=3)))
     delete(k, "DaemonSet", "first")
     k.see("afterwards", status(rolled_out(k, "DaemonSet", "second", 3)))
