@@ -54,7 +54,9 @@ class Find(NamedTuple):
 
 
 def towtank(binary: str, *arguments: object) -> Any:
-    done = subprocess.run([binary, *map(str, arguments), "--format", "json"], capture_output=True, text=True)
+    done = subprocess.run(
+        [binary, *map(str, arguments), "--format", "json"], capture_output=True, text=True, check=False
+    )
     if done.returncode > 1:
         sys.exit(done.stderr)
     return json.loads(done.stdout)

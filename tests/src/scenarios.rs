@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use towtank::Options;
 use towtank::internal::{Rendering, bugs, load_all};
+use towtank::{Options, Scenario};
 
-use crate::support::{run_with, stored};
+use crate::support::{assert_says, run_with, stored};
 
 const FOLDER: &str = "../scenarios";
 
@@ -16,6 +16,18 @@ fn every_scenario_passes_on_a_hundred_seeds() {
             let report = scenario.run(&Options::default().seed(seed)).unwrap();
             assert!(report.passed() && !report.to_string().contains("note:"), "{report}");
         }
+    }
+}
+
+#[test]
+fn each_race_of_upstream_is_recognised_by_its_cause() {
+    for file in std::fs::read_dir(Path::new(FOLDER).join("upstream")).unwrap() {
+        let path = file.unwrap().path();
+        let text = std::fs::read_to_string(&path).unwrap().replace("\nreproduces:", "\n# reproduces:");
+        assert_says(
+            Scenario::parse(path, &text).unwrap().run(&Options::default()).unwrap(),
+            &["Kubernetes does this too"],
+        );
     }
 }
 
