@@ -8,10 +8,15 @@ pub struct Kind {
     pub group: &'static str,
 }
 
+/// An empty literal points nowhere, and some processors take a slow path to compare even no bytes at such an address.
+const fn anchored(group: &'static str) -> &'static str {
+    if group.is_empty() { "core".split_at(0).0 } else { group }
+}
+
 macro_rules! kinds {
     ($($group:literal: $($constant:ident = $name:literal),+;)*) => {
         impl Kind {
-            $($(pub const $constant: Kind = Kind { name: $name, group: $group };)+)*
+            $($(pub const $constant: Kind = Kind { name: $name, group: anchored($group) };)+)*
         }
     };
 }
@@ -46,7 +51,7 @@ impl Kind {
 }
 
 pub(crate) fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or("", |(group, _)| group)
+    api_version.split_once('/').map_or(anchored(""), |(group, _)| group)
 }
 
 /// Every lookup of an object begins with its kind, and these few bytes tell nearly all kinds apart.

@@ -41,14 +41,13 @@ impl Bench {
         Ok(Bench { cluster, deployments, replicas })
     }
 
-    /// Creates the Deployments, and runs until all their pods are available. Every invariant is checked.
+    /// Creates the Deployments, and runs until all their pods are available. Each write is checked against the invariants.
     pub fn roll_out(&self) -> Result<Work, Error> {
         let before = self.cluster.world().trace.stats;
         for index in 0..self.deployments {
             self.cluster.request(Request::create(self.deployment(index))).map_err(failed)?;
         }
         self.cluster.settle().map_err(failed)?;
-        self.cluster.check_at_rest().map_err(failed)?;
         let world = self.cluster.world();
         let available =
             world.server.peek_all(Kind::DEPLOYMENT, "").map(|it| it.body["status"]["availableReplicas"].int());

@@ -8,7 +8,9 @@ use std::rc::Rc;
 
 pub use status::{node, node_name};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{DeleteOptions, FieldSelector, Key, Kind, Part, Patch, Reason, Result, Str, Table, Time, json};
+use towtank_apiserver::{
+    DeleteOptions, FieldSelector, Json, Key, Kind, Part, Patch, Reason, Result, Str, Table, Time, json,
+};
 
 use self::script::Script;
 use self::status::{Containers, gates_are_open, pod_ip, pod_status};
@@ -26,6 +28,7 @@ struct Kubelet {
     queue: Queue,
     sandboxes: RefCell<Table<Key, Sandbox>>,
     last_host: Cell<u8>,
+    last_status: RefCell<Json>,
 }
 
 /// What the kubelet knows of a pod that it runs.
@@ -50,6 +53,7 @@ pub fn start(process: &Process, index: usize) {
         queue: Queue::new(&setup),
         sandboxes: RefCell::default(),
         last_host: Cell::new(1),
+        last_status: RefCell::default(),
     });
     setup.on(&this, |this, delta: Delta<Pod>| this.queue.add(&delta.object().key));
     setup.run(&this, &this.queue, 1, Kubelet::sync);
@@ -134,13 +138,25 @@ impl Kubelet {
         Ok(())
     }
 
+    /// Pods that start together report much the same, which then takes memory and checking only once.
+    fn shared(&self, mut status: Json) -> Json {
+        let mut last = self.last_status.borrow_mut();
+        for field in ["conditions", "containerStatuses"] {
+            if status[field] == last[field] {
+                status[field] = last[field].clone();
+            }
+        }
+        last.clone_from(&status);
+        status
+    }
+
     async fn report(&self, sandbox: &mut Sandbox, containers: Containers) -> Result<()> {
         let pod = sandbox.pod.clone();
         let reported = Some((containers, pod.generation - i64::from(pod.is_deleting()), gates_are_open(&pod)));
         if sandbox.reported == reported {
             return Ok(());
         }
-        let status = pod_status(&pod, containers, self.index, &sandbox.ip, sandbox.started, self.cx.now());
+        let status = self.shared(pod_status(&pod, containers, self.index, &sandbox.ip, sandbox.started, self.cx.now()));
         // The version keeps a stale view from reviving a pod that someone has marked as finished.
         let metadata = json! { "resourceVersion": towtank_apiserver::format_str!("{}", pod.resource_version) };
         let client = self.cx.client();

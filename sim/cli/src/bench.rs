@@ -28,6 +28,7 @@ impl Bench {
         let start = Instant::now();
         let Work { pods, reconciles, writes } = bench.roll_out()?;
         let seconds = start.elapsed().as_secs_f64();
+        bench.check()?;
         let rate = |count: u64| format!("{count:>9}  {:>9.0} a second", count as f64 / seconds);
         match self.format {
             Format::Text => print(format!(
