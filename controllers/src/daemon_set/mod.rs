@@ -47,7 +47,7 @@ pub(crate) fn start(setup: &Setup) {
         control: PodControl::new(setup),
         back_off: BackOff::default(),
     });
-    setup.on(&this, DaemonSets::set_changed);
+    setup.on(&this, |this, delta: Delta<DaemonSet>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, DaemonSets::node_changed);
     setup.on(&this, |this, delta| this.control.pod_changed(&this.sets, &delta));
     setup.on(&this, |this, delta: Delta<ControllerRevision>| this.sets.wake(&delta));
@@ -59,11 +59,6 @@ fn hash_of(revision: &ControllerRevision) -> &str {
 }
 
 impl DaemonSets {
-    fn set_changed(&self, delta: Delta<DaemonSet>) {
-        self.control.owner_changed(&delta);
-        self.sets.queue.add(&delta.object().key);
-    }
-
     /// A set is woken only if the node needs a pod or must lose one. Until then its counts may be out of date.
     fn node_changed(&self, delta: Delta<Node>) {
         let node = delta.object();
@@ -98,7 +93,7 @@ impl DaemonSets {
         let recording = Recording { hash_label: REVISION_HASH, compares_on_exists: true };
         let current = history.record(spec.template(), &recording, &mut collisions).await?;
 
-        let is_cache_current = self.control.is_cache_current(key);
+        let is_cache_current = self.control.is_cache_current(&set);
         let pods = agent.claim(self.pods.claimable_by(&set), |pod| selector.matches(&pod.labels)).await?;
         let rollout = Rollout::new(self, &set, hash_of(&current), &pods);
         let mut status = rollout.status().with("collisionCount", (collisions > 0).then_some(collisions));

@@ -85,7 +85,6 @@ pub(crate) fn start(setup: &Setup) {
 
 impl Jobs {
     fn job_changed(&self, delta: Delta<Job>) {
-        self.control.owner_changed(&delta);
         let job = delta.object();
         match &delta {
             Delta::Deleted(old) => self.retire(old),
@@ -106,6 +105,7 @@ impl Jobs {
 
     /// For a Job that is over or gone.
     fn retire(&self, job: &Job) {
+        self.control.forget(&job.key);
         self.streaks.borrow_mut().swap_remove(&job.uid);
         let pods = self.pods.controlled_by(&job.key.namespace, &job.uid);
         pods.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING)).for_each(|pod| self.orphans.add(&pod.key));
@@ -130,7 +130,7 @@ impl Jobs {
             self.control.forget(key);
             return Ok(());
         };
-        let (is_cache_current, released) = (self.control.is_cache_current(key), self.released.borrow().clone());
+        let (is_cache_current, released) = (self.control.is_cache_current(&job), self.released.borrow().clone());
         let agent = self.jobs.agent_for(&job);
         let pods = self.claim_pods(&agent, &job).await?;
         let mut run = Run::new(self, &agent, &job, &pods, &released);

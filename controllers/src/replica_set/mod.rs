@@ -51,7 +51,7 @@ pub(crate) fn start<W: Workload>(setup: &Setup) {
         pods: setup.cache(),
         control: PodControl::new(setup),
     });
-    setup.on(&this, ReplicaSets::set_changed);
+    setup.on(&this, |this, delta: Delta<W>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, |this, delta| this.control.pod_changed(&this.sets, &delta));
     // Before the first list every set seems to have no pods, and a restart has erased the expectations.
     if setup.has(Bug::ReplicaSetSkipPodCacheSync) {
@@ -61,24 +61,17 @@ pub(crate) fn start<W: Workload>(setup: &Setup) {
 }
 
 impl<W: Workload> ReplicaSets<W> {
-    fn set_changed(&self, delta: Delta<W>) {
-        if !self.cx.has(Bug::ReplicaSetKeepExpectationsOnRecreate) {
-            self.control.owner_changed(&delta);
-        }
-        self.sets.queue.add(&delta.object().key);
-    }
-
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(set) = self.sets.cache.get(key) else {
             self.control.forget(key);
             return Ok(());
         };
         // Asked before the pods are read, so that a yes means that they include the awaited ones (kubernetes#8138).
-        let mut is_cache_current = self.control.is_cache_current(key);
+        let mut is_cache_current = self.control.is_cache_current(&set);
         let agent = self.sets.agent_for(&set);
         let pods = self.claim_pods(&agent, &set).await?;
         if self.cx.has(Bug::ReplicaSetReadExpectationsAfterPods) {
-            is_cache_current = self.control.is_cache_current(key);
+            is_cache_current = self.control.is_cache_current(&set);
         }
         is_cache_current |= self.cx.has(Bug::ReplicaSetNoExpectations);
         let scaled =

@@ -1,7 +1,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use towtank_apiserver::{Key, Set, Str, Table, Time};
+use towtank_apiserver::{Key, Meta, Set, Str, Table, Time};
 
 /// A pod that is created and deleted within a gap in the watch is never seen, so a debt must not last for ever.
 const EXPIRY: Duration = Duration::from_secs(5 * 60);
@@ -13,6 +13,7 @@ const EXPIRY: Duration = Duration::from_secs(5 * 60);
 pub(super) struct Expectations(RefCell<Table<Key, Debt>>);
 
 struct Debt {
+    creditor: Str,
     creations: usize,
     /// By name, since a pod is seen to be deleted twice: when it starts to terminate, and when it is gone.
     deletions: Set<Str>,
@@ -20,15 +21,16 @@ struct Debt {
 }
 
 impl Expectations {
-    pub(super) fn are_met(&self, owner: &Key, now: Time) -> bool {
+    /// The UID of the owner that is still owed something under this name.
+    pub(super) fn creditor(&self, owner: &Key, now: Time) -> Option<Str> {
         let debts = self.0.borrow();
-        debts
-            .get(owner)
-            .is_none_or(|debt| (debt.creations == 0 && debt.deletions.is_empty()) || now - debt.since > EXPIRY)
+        let debt = debts.get(owner).filter(|debt| debt.creations > 0 || !debt.deletions.is_empty())?;
+        (now - debt.since <= EXPIRY).then(|| debt.creditor.clone())
     }
 
-    pub(super) fn expect(&self, owner: &Key, creations: usize, deletions: Set<Str>, now: Time) {
-        self.0.borrow_mut().insert(owner.clone(), Debt { creations, deletions, since: now });
+    pub(super) fn expect(&self, owner: &Meta, creations: usize, deletions: Set<Str>, now: Time) {
+        let debt = Debt { creditor: owner.uid.clone(), creations, deletions, since: now };
+        self.0.borrow_mut().insert(owner.key.clone(), debt);
     }
 
     /// For creations that were seen, and for those that failed and never will be.

@@ -3,10 +3,11 @@
 use std::cell::Cell;
 
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Key, Object, Reason, Result};
+use towtank_apiserver::{Key, Kind, Object, Reason, Result};
 
 use super::expectations::Expectations;
 use super::{Agent, Context, Delta, Owners, Workload, all, slow_start};
+use crate::Bug;
 
 pub(crate) struct PodControl {
     cx: Context,
@@ -19,21 +20,14 @@ impl PodControl {
     }
 
     /// Whether the cache shows every pod that was created or deleted for this owner.
-    pub(crate) fn is_cache_current(&self, owner: &Key) -> bool {
-        self.expectations.are_met(owner, self.cx.now())
+    pub(crate) fn is_cache_current(&self, owner: &Object) -> bool {
+        // A namesake must not inherit a debt that its predecessor's pods can no longer pay (kubernetes#69376).
+        let inherits = owner.kind == Kind::REPLICA_SET && self.cx.has(Bug::ReplicaSetKeepExpectationsOnRecreate);
+        self.expectations.creditor(&owner.key, self.cx.now()).is_none_or(|uid| uid != owner.uid && !inherits)
     }
 
     pub(crate) fn forget(&self, owner: &Key) {
         self.expectations.forget(owner);
-    }
-
-    /// A namesake must not inherit a debt that its predecessor's pods can no longer pay (kubernetes#69376).
-    pub(crate) fn owner_changed<W: Workload>(&self, delta: &Delta<W>) {
-        match delta {
-            Delta::Deleted(owner) => self.forget(&owner.key),
-            Delta::Updated { old, new } if old.uid != new.uid => self.forget(&old.key),
-            _ => {}
-        }
     }
 
     pub(crate) fn pod_changed<W: Workload>(&self, owners: &Owners<W>, delta: &Delta<Pod>) {
@@ -55,7 +49,7 @@ impl PodControl {
     pub(crate) async fn change(&self, agent: &Agent<'_>, new: Vec<Object>, doomed: &[&Pod]) -> Result<()> {
         let (owner, wanted, made) = (&agent.owner.key, new.len(), Cell::new(0));
         let names = doomed.iter().map(|pod| pod.key.name.clone()).collect();
-        self.expectations.expect(owner, wanted, names, self.cx.now());
+        self.expectations.expect(agent.owner, wanted, names, self.cx.now());
         let created = slow_start(new, async |pod| create(agent, pod).await.map(|()| made.update(|n| n + 1))).await;
         // No event will come for the pods that were refused or never tried.
         self.expectations.settle_creations(owner, wanted - made.get());

@@ -16,11 +16,13 @@ pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
     // An update waits for any pod that is not healthy, for as long as it takes.
     let is_blocked = !by_node.values().flatten().all(|pod| is_healthy(pod));
     let revisions = survey.dependents::<ControllerRevision>(&set);
-    let newest = revisions.iter().max_by_key(|it| it.revision()).and_then(|it| it.labels.get(REVISION_HASH));
+    let template = spec.template().0.clone().with("$patch", "replace");
+    let current = revisions.iter().filter(|revision| revision.data()["spec"]["template"] == template);
+    let hashes: Vec<_> = current.map(|revision| revision.labels.get(REVISION_HASH)).collect();
     let generation = set.annotations.get("deprecated.daemonset.template.generation");
     let is_due = |pod: &Pod| {
         let is_updated =
-            pod.labels.get(REVISION_HASH) == newest || pod.labels.get("pod-template-generation") == generation;
+            hashes.contains(&pod.labels.get(REVISION_HASH)) || pod.labels.get("pod-template-generation") == generation;
         spec.update_strategy() == "RollingUpdate" && !is_updated
     };
     for node in survey.rest.server.peek_all(Kind::NODE, "") {

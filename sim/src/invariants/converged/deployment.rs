@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::Object;
-use towtank_apiserver::api::{Deployment, Pod, ReplicaSet};
+use towtank_apiserver::api::{Deployment, DeploymentSpec, Pod, ReplicaSet};
 
 use super::{Shortfall, Survey, reports};
 
@@ -13,7 +13,7 @@ pub(super) fn judge(survey: &Survey, deployment: Arc<Object>) -> Shortfall {
     let pods = || sets.iter().flat_map(|set| survey.dependents::<Pod>(set));
     // A rollout waits for any pod that is not available or will not stop, for as long as it takes.
     let is_blocked = available != size || pods().any(|pod| pod.is_deleting() && !pod.status().is_terminal());
-    if !spec.paused() && !is_blocked {
+    if !spec.paused() && !is_blocked && !is_wedged(spec, &sets) {
         let updated = sets.iter().filter(|set| set.spec().template().equals_but_for_hash(spec.template()));
         match updated.map(|set| set.spec().replicas()).max() {
             None => return Err("has no ReplicaSet of its template".into()),
@@ -25,4 +25,16 @@ pub(super) fn judge(survey: &Survey, deployment: Arc<Object>) -> Shortfall {
     }
     let replicas = total(|set| set.status().replicas());
     reports(&deployment, &[("replicas", replicas as usize), ("availableReplicas", available as usize)])
+}
+
+/// Kubernetes moves no rollout on while a set is noted as sized for other `replicas`. In two states its scaling does
+/// nothing, and so the note stays.
+fn is_wedged(spec: DeploymentSpec, sets: &[ReplicaSet]) -> bool {
+    let active: Vec<_> = sets.iter().filter(|set| set.spec().replicas() > 0).collect();
+    let noted = |set: &ReplicaSet| set.annotations.get_str("deployment.kubernetes.io/desired-replicas")?.parse().ok();
+    active.iter().any(|set| noted(set).is_some_and(|replicas: i64| replicas != spec.replicas()))
+        && match active[..] {
+            [only] => only.spec().replicas() == spec.replicas(),
+            _ => !spec.is_rolling(),
+        }
 }
