@@ -58,6 +58,11 @@ impl Bench {
         Ok(Work { pods, reconciles: after.reconciles - before.reconciles, writes: after.writes - before.writes })
     }
 
+    /// Checks the invariants that hold once the rollout is over.
+    pub fn check(&self) -> Result<(), Error> {
+        self.cluster.check_at_rest().map_err(failed)
+    }
+
     fn deployment(&self, index: usize) -> Object {
         let name = format_str!("app-{index}");
         let resources = json! { "requests": json! { "cpu": "100m", "memory": "64Mi" } };
