@@ -21,9 +21,9 @@ class Hunt(NamedTuple):
 
 # For each bug: a scenario with no fault steps that has the objects and edits it needs, and any harsher kind of fault.
 HUNTS = {
-    "adopt-without-deletion-recheck": Hunt("workloads/deployment-orphan"),
+    "adopt-without-deletion-recheck": Hunt("workloads/deployment-orphan", "stale-server"),
     "cronjob-ignore-controller-ref": Hunt("workloads/cronjob-disown"),
-    "cronjob-ignore-existing-job": Hunt("workloads/cronjob-forbid"),
+    "cronjob-ignore-existing-job": Hunt("workloads/cronjob-run"),
     "cronjob-random-job-names": Hunt("workloads/cronjob-forbid"),
     "daemonset-ignore-unbound-pods": Hunt("workloads/daemonset-update"),
     "deployment-no-hash-collision-count": Hunt("revisions/deployment-hash-collision"),
@@ -38,7 +38,7 @@ HUNTS = {
     "replicaset-keep-expectations-on-recreate": Hunt("workloads/replicaset-recreate"),
     "replicaset-match-owner-by-name": Hunt("workloads/replicaset-recreate"),
     "replicaset-no-expectations": Hunt("workloads/replicaset-scale"),
-    "replicaset-read-expectations-after-pods": Hunt("workloads/replicaset-scale"),
+    "replicaset-read-expectations-after-pods": Hunt("workloads/replicaset-adopt"),
     "replicaset-skip-pod-cache-sync": Hunt("workloads/replicaset-scale"),
     "statefulset-ignore-controller-ref": Hunt("workloads/statefulset-overlap"),
     "statefulset-no-claim-for-pending-pod": Hunt("workloads/statefulset-claim"),

@@ -1,5 +1,7 @@
 //! A Kubernetes control plane in one process, on virtual time. A seed gives the same run every time.
 //!
+//! To test an operator of your own, begin with [`Test`]. To run a scenario file:
+//!
 //! ```
 //! use towtank::{Options, Scenario};
 //!
@@ -21,6 +23,7 @@ mod bench;
 mod catalog;
 mod cluster;
 mod condition;
+mod containment;
 mod explore;
 mod input;
 mod invariants;
@@ -28,13 +31,18 @@ mod live;
 mod report;
 mod scenario;
 mod selection;
+mod testing;
 mod text;
 mod trace;
 mod upstream;
 
+pub use cluster::Service;
 pub use input::Error;
 pub use report::Report;
 pub use scenario::{Options, Scenario};
+#[cfg(feature = "proptest")]
+pub use testing::strategies;
+pub use testing::{Cluster, Objects, Outcome, Requests, Test};
 
 /// For the `towtank` binary alone. This is not part of the API, and may change in any release.
 #[doc(hidden)]

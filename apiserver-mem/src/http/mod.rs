@@ -31,7 +31,8 @@ use crate::{
 };
 
 pub type HttpRequest<B> = ::http::Request<B>;
-pub type Response = ::http::Response<Vec<u8>>;
+pub type HttpResponse<B> = ::http::Response<B>;
+pub type Response = HttpResponse<Vec<u8>>;
 
 const JSON: &str = "application/json";
 const LONGEST_MANAGER: usize = 128;

@@ -29,6 +29,8 @@ struct Jobs {
     orphans: Queue,
     /// By UID, the pods whose finalizer has been removed although the cache still shows it.
     released: RefCell<Set<Str>>,
+    /// By UID, the Jobs that have been finished although the cache does not show it.
+    finished: RefCell<Set<Str>>,
     /// By the UID of their Job.
     streaks: RefCell<Table<Str, Streak>>,
 }
@@ -75,6 +77,7 @@ pub(crate) fn start(setup: &Setup) {
         control: PodControl::new(setup),
         orphans: Queue::new(setup),
         released: RefCell::default(),
+        finished: RefCell::default(),
         streaks: RefCell::default(),
     });
     setup.on(&this, Jobs::job_changed);
@@ -107,8 +110,15 @@ impl Jobs {
     fn retire(&self, job: &Job) {
         self.control.forget(&job.key);
         self.streaks.borrow_mut().swap_remove(&job.uid);
+        self.finished.borrow_mut().swap_remove(&job.uid);
         let pods = self.pods.controlled_by(&job.key.namespace, &job.uid);
         pods.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING)).for_each(|pod| self.orphans.add(&pod.key));
+    }
+
+    fn note_finished(&self, job: &Job) {
+        if self.jobs.cache.get(&job.key).is_some_and(|cached| cached.uid == job.uid && !cached.is_finished()) {
+            self.finished.borrow_mut().insert(job.uid.clone());
+        }
     }
 
     fn pod_changed(&self, delta: Delta<Pod>) {
@@ -130,6 +140,10 @@ impl Jobs {
             self.control.forget(key);
             return Ok(());
         };
+        // Its pods have been counted and let go, so by its cached status it would run again (kubernetes#130103).
+        if self.finished.borrow().contains(&job.uid) {
+            return Ok(());
+        }
         let (is_cache_current, released) = (self.control.is_cache_current(&job), self.released.borrow().clone());
         let agent = self.jobs.agent_for(&job);
         let pods = self.claim_pods(&agent, &job).await?;

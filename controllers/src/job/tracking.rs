@@ -114,7 +114,10 @@ impl<'a> Run<'a> {
         let verdict = verdict.filter(|_| is_all && released.is_ok() && self.terminating == 0);
         verdict.iter().for_each(|verdict| self.conclude(verdict));
         self.flush(&mut stored).await?;
-        verdict.into_iter().for_each(|verdict| self.tell(verdict));
+        if let Some(verdict) = verdict {
+            self.controller.note_finished(self.job);
+            self.tell(verdict);
+        }
         released
     }
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use serde_json::json;
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use towtank::internal::{Counterexample, FaultKinds, Observer, Rendering, Search, Tally, counted, explore, inert};
 use towtank::{Report, Scenario};
 
@@ -58,7 +58,9 @@ pub(crate) struct Explore {
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
-    towtank_apiserver::parse_duration(text).ok_or("expected a duration such as 30s or 5m")
+    towtank_apiserver::parse_duration(text)
+        .filter(|time| !time.is_zero())
+        .ok_or("expected a duration such as 30s or 5m")
 }
 
 fn shard(text: &str) -> Result<(u64, NonZero<u64>), &'static str> {
@@ -78,15 +80,13 @@ struct Clock {
 impl Clock {
     fn start(limit: Option<Duration>) -> io::Result<Clock> {
         let is_interrupted = Arc::new(AtomicBool::new(false));
-        // A second Ctrl-C ends the program at once.
-        signal_hook::flag::register_conditional_default(SIGINT, is_interrupted.clone())?;
-        signal_hook::flag::register(SIGINT, is_interrupted.clone())?;
+        for signal in [SIGINT, SIGTERM] {
+            // A second one ends the program at once.
+            signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
+            signal_hook::flag::register(signal, is_interrupted.clone())?;
+        }
         #[expect(clippy::disallowed_methods, reason = "this times the search from outside")]
         Ok(Clock { start: Instant::now(), limit, is_interrupted })
-    }
-
-    fn was_interrupted(&self) -> bool {
-        self.is_interrupted.load(Ordering::Relaxed)
     }
 
     /// Replaces the line of progress, if anyone is looking.
@@ -100,6 +100,10 @@ impl Clock {
 impl Observer for Clock {
     fn wants_more(&self) -> bool {
         !self.was_interrupted() && self.limit.is_none_or(|limit| self.start.elapsed() < limit)
+    }
+
+    fn was_interrupted(&self) -> bool {
+        self.is_interrupted.load(Ordering::Relaxed)
     }
 
     fn progress(&self, tally: &Tally) {
@@ -199,6 +203,12 @@ fn summary(tally: &Tally, found: Option<&Found>, clock: &Clock) -> String {
     let faults: Vec<_> = tally.faults.iter().map(|(name, count)| format!("{count} {name}")).collect();
     text += &format!("  distinct write orders: {}\n", tally.write_orders);
     text += &format!("  faults: {}\n", if faults.is_empty() { "none".into() } else { faults.join(", ") });
+    if tally.expects_checked_once > 0 {
+        text += &format!(
+            "  checked in the first run alone, as timing matters: {}\n",
+            counted(tally.expects_checked_once, "expect")
+        );
+    }
     for (scenario, count) in &tally.upstream {
         text += &format!("  {} ended in what Kubernetes does too: see towtank's {scenario}\n", counted(*count, "run"));
     }

@@ -11,6 +11,8 @@ pub(crate) enum ProcessId {
     ControllerManager(usize),
     Scheduler,
     Kubelet(usize),
+    /// A user's own.
+    Operator(&'static str),
 }
 
 /// One of the API servers, by its number.
@@ -39,6 +41,12 @@ pub(crate) enum Party {
     Controller(&'static str),
 }
 
+impl ProcessId {
+    pub(crate) fn is_operator(self) -> bool {
+        matches!(self, ProcessId::Operator(_))
+    }
+}
+
 impl Origin {
     pub(crate) const USER: Origin =
         Origin { actor: Actor { process: ProcessId::User, controller: "user" }, reconcile: None };
@@ -58,6 +66,7 @@ impl fmt::Display for ProcessId {
             ProcessId::ControllerManager(replica) => write!(f, "controller-manager-{replica}"),
             ProcessId::Scheduler => f.write_str("scheduler"),
             ProcessId::Kubelet(index) => f.write_str(&kubelet::node_name(*index)),
+            ProcessId::Operator(name) => f.write_str(name),
         }
     }
 }
@@ -72,7 +81,9 @@ impl fmt::Display for ApiServer {
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.process {
-            ProcessId::User | ProcessId::ControllerManager(0) | ProcessId::Scheduler => f.write_str(self.controller),
+            ProcessId::User | ProcessId::ControllerManager(0) | ProcessId::Scheduler | ProcessId::Operator(_) => {
+                f.write_str(self.controller)
+            }
             process => write!(f, "{} on {process}", self.controller),
         }
     }

@@ -21,6 +21,8 @@ pub(crate) enum Fault {
     Fail {
         pattern: Pattern,
         code: u16,
+        /// The first of the matching requests to fail.
+        nth: u32,
         times: u32,
         committed: bool,
     },
@@ -58,6 +60,7 @@ pub(super) struct InForce {
     pub(super) fault: Fault,
     /// How many requests it has failed.
     pub(super) strikes: u32,
+    matched: u32,
 }
 
 #[derive(Default)]
@@ -81,7 +84,9 @@ impl Pattern {
     fn matches(&self, call: &Call) -> bool {
         // To the API a binding is a create, but nobody who says "a pod is created" means it.
         let means_new_objects = self.verb == Some(Verb::Create) && self.party.is_none();
+        let means_writes = self.verb.is_none() && self.part == Some(Part::Status);
         self.party.is_none_or(|party| party.includes(call.origin.actor))
+            && (!means_writes || call.verb.is_write())
             && self.verb.is_none_or(|verb| verb == call.verb)
             && self.kind.map_or(call.kind != Kind::EVENT, |kind| kind == call.kind)
             && self.part.or(means_new_objects.then_some(Part::Whole)).is_none_or(|part| part == call.part)
@@ -93,7 +98,7 @@ impl Faults {
     pub(super) fn add(&mut self, fault: Fault) -> FaultId {
         self.injected += 1;
         let id = FaultId(self.injected);
-        self.in_force.push(InForce { id, fault, strikes: 0 });
+        self.in_force.push(InForce { id, fault, strikes: 0, matched: 0 });
         id
     }
 
@@ -136,10 +141,14 @@ impl Faults {
 
     /// The failure that this request is to meet, and whether it commits all the same.
     pub(super) fn failure_of(&mut self, call: &Call) -> Option<(Status, bool)> {
-        self.in_force.iter_mut().find_map(|InForce { fault, strikes, .. }| match fault {
-            Fault::Fail { pattern, code, times, committed }
+        self.in_force.iter_mut().find_map(|InForce { fault, strikes, matched, .. }| match fault {
+            Fault::Fail { pattern, code, nth, times, committed }
                 if *strikes < *times && pattern.matches(call) && (call.verb.is_write() || !*committed) =>
             {
+                *matched += 1;
+                if matched < nth {
+                    return None;
+                }
                 *strikes += 1;
                 Some((Status::from_code(*code, "the request was failed by an injected fault"), *committed))
             }
@@ -187,10 +196,11 @@ impl fmt::Display for Order {
             }
             Fault::Freeze(server) => write!(f, "{} {server}", verb("freeze", "thaw")),
             Fault::Route(process, server) => write!(f, "{} {process} to {server}", verb("route", "stop routing")),
-            Fault::Fail { pattern, code, times, committed } => {
+            Fault::Fail { pattern, code, nth, times, committed } => {
+                let start = if *nth == 1 { String::new() } else { format!(", letting {} pass first", nth - 1) };
                 let times = if *times == 1 { "once".into() } else { format!("{times} times") };
                 let when = if *committed { ", after it commits" } else { "" };
-                write!(f, "{} {pattern} with {code}, {times}{when}", verb("fail", "stop failing"))
+                write!(f, "{} {pattern} with {code}, {times}{when}{start}", verb("fail", "stop failing"))
             }
         }?;
         match self {

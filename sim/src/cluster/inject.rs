@@ -61,6 +61,7 @@ impl Cluster {
         let world = &mut *self.world();
         world.record(Happening::Fault(how));
         world.agenda.note_fault(world.now);
+        world.quiet.note_fault(world.now);
         world.disturb();
     }
 
@@ -89,7 +90,7 @@ impl Cluster {
         let are_over: Vec<_> = self.world().faults.in_force.iter().map(&is_over).collect();
         self.world().trace.end_faults(&are_over);
         let lifted: Vec<_> = self.world().faults.in_force.extract_if(.., |it| is_over(it)).collect();
-        for InForce { id, fault, strikes } in lifted {
+        for InForce { id, fault, strikes, .. } in lifted {
             self.world().agenda.cancel_end_of(id);
             if let Some(why) = self.why_idle(&fault, strikes) {
                 self.world().notes.push(format!("`{}` never struck: {why}", Order::Inject(fault.clone(), None)));
@@ -109,9 +110,10 @@ impl Cluster {
     /// Why a fault that is being lifted has had no effect.
     fn why_idle(&self, fault: &Fault, strikes: u32) -> Option<String> {
         match *fault {
-            Fault::Fail { .. } if strikes == 0 => Some("no request matched before it was undone".into()),
+            Fault::Fail { nth: 1, .. } if strikes == 0 => Some("no request matched before it was undone".into()),
+            Fault::Fail { .. } if strikes == 0 => Some("too few requests matched before it was undone".into()),
             Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => {
-                let followed = self.kinds_followed_by(process);
+                let followed = self.kinds_followed_by(process, &self.world());
                 (!followed.is_empty() && !followed.contains(&kind))
                     .then(|| format!("{process} does not watch that kind"))
             }

@@ -4,10 +4,13 @@ mod actor;
 mod agenda;
 mod executor;
 mod faults;
+mod guest;
 mod host;
 mod inject;
 mod network;
+mod operators;
 mod processes;
+mod quiet;
 mod streams;
 mod watch_cache;
 mod world;
@@ -23,6 +26,9 @@ pub(crate) use self::actor::{Actor, ApiServer, Origin, Party, ProcessId};
 use self::agenda::Occurrence;
 use self::executor::Executor;
 pub(crate) use self::faults::{Fault, Order, Pattern, Trigger};
+pub use self::guest::Service;
+pub(crate) use self::guest::{Ending, Guest, Main};
+pub(crate) use self::operators::Operator;
 pub(crate) use self::processes::processes;
 pub(crate) use self::world::World;
 use crate::invariants::{Verdict, Violation};
@@ -72,6 +78,9 @@ pub(crate) struct Cluster {
     tasks: Rc<Executor>,
     /// Those that are up.
     processes: RefCell<Table<ProcessId, Process>>,
+    operators: RefCell<Vec<Operator>>,
+    /// The test, if there is one, and then the operators that are up.
+    guests: RefCell<Vec<Rc<Guest>>>,
 }
 
 impl Default for Config {
@@ -97,6 +106,8 @@ impl Cluster {
             world: Rc::new(RefCell::new(World::new(&config))),
             tasks: Rc::new(Executor::new()),
             processes: RefCell::default(),
+            operators: RefCell::default(),
+            guests: RefCell::default(),
             config,
         };
         processes(cluster.config.controller_managers, cluster.config.nodes)
@@ -138,15 +149,25 @@ impl Cluster {
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.
     pub(crate) fn settle(&self) -> Result<(), Stop> {
+        self.settle_while(|| true)
+    }
+
+    pub(crate) fn settle_while(&self, is_wanted: impl Fn() -> bool) -> Result<(), Stop> {
         self.world().agenda.begin_settling();
-        self.run_while(|world| world.agenda.has_work(world.now))
+        let began = self.world().now;
+        self.run_while(
+            |world| is_wanted() && world.agenda.has_work(world.now),
+            |world| world.quiet.reached(began).filter(|_| is_wanted()).unwrap_or(began),
+        )
     }
 
     pub(crate) fn run_until(&self, end: Time) -> Result<(), Stop> {
-        self.run_while(|world| world.agenda.next_due().is_some_and(|due| due <= end))?;
-        let mut world = self.world();
-        world.now = world.now.max(end);
-        Ok(())
+        self.run_up_to(|| end)
+    }
+
+    /// Runs until a time that may change meanwhile.
+    pub(crate) fn run_up_to(&self, end: impl Fn() -> Time) -> Result<(), Stop> {
+        self.run_while(|world| world.agenda.next_due().is_some_and(|due| due <= end()), |_| end())
     }
 
     /// When the next message or timer is due.
@@ -154,14 +175,27 @@ impl Cluster {
         self.world().agenda.next_due()
     }
 
-    fn run_while(&self, has_more: impl Fn(&World) -> bool) -> Result<(), Stop> {
+    /// Runs for as long as the agenda has more, and in any case until the earliest end.
+    fn run_while(&self, has_more: impl Fn(&World) -> bool, earliest_end: impl Fn(&World) -> Time) -> Result<(), Stop> {
         for _ in 0..=self.config.max_events {
             self.check()?;
             self.tasks.run(|actor| self.world.borrow().faults.pauses(actor));
-            if self.restart_exited() {
+            if self.restart_exited() || self.heed_operators() {
                 continue;
             }
-            if !has_more(&self.world()) {
+            let world = self.world();
+            let (has_more, end) = (has_more(&world), earliest_end(&world));
+            if !has_more && world.now >= end {
+                drop(world);
+                return self.check();
+            }
+            let due = world.agenda.next_due().filter(|due| has_more || *due <= end);
+            drop(world);
+            if self.wake_guests(due.unwrap_or(end)) {
+                continue;
+            }
+            if due.is_none() {
+                self.world().now = end;
                 return self.check();
             }
             self.take_next();
@@ -201,6 +235,7 @@ impl Cluster {
 impl Drop for Cluster {
     /// The tasks hold their hosts, which hold the executor that holds the tasks.
     fn drop(&mut self) {
+        self.end_guests(|_| true);
         self.tasks.drop_tasks(|_| true);
     }
 }

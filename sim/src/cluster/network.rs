@@ -21,6 +21,8 @@ const TIMEOUT: Duration = Duration::from_secs(45);
 pub(super) enum ReplyTo {
     Caller(oneshot::Sender<Result<Reply>>),
     Watcher(mpsc::UnboundedSender<Result<Event>>),
+    /// One who must hear that a watch is open, to send the head of an HTTP response.
+    Streamer(oneshot::Sender<Result<Reply>>, mpsc::UnboundedSender<Result<Event>>),
 }
 
 /// One request, first on its way out and then on its way back.
@@ -37,7 +39,7 @@ pub(super) struct Message {
 
 enum Leg {
     Out(Request, Option<Arc<Object>>),
-    Back(Result<Reply>),
+    Back(Call, Result<Reply>),
 }
 
 impl World {
@@ -64,23 +66,30 @@ impl World {
             return self.waiting.push(*message);
         }
         match message.leg {
-            Leg::Back(_) if self.faults.keeps_from(process, message.is_list.then_some(kind)) => {
+            Leg::Back(..) if self.faults.keeps_from(process, message.is_list.then_some(kind)) => {
                 self.waiting.push(*message)
             }
-            Leg::Back(reply) => {
-                if let (Ok(Reply::List(page)), REFLECTOR) = (&reply, message.origin.actor.controller) {
+            Leg::Back(_, reply) => {
+                if let Ok(Reply::List(page)) = &reply
+                    && (message.origin.actor.controller == REFLECTOR || process.is_operator())
+                {
                     self.note_cached(process, kind, page.resource_version, None);
                 }
                 message.reply_to.answer(reply);
             }
             Leg::Out(request, owner) => {
                 let delay = self.frozen_for(process).map_or(Duration::ZERO, |cache| cache.delay_of(&request));
-                match (self.serve_despite_faults(message.origin, request, owner), &message.reply_to) {
+                let call = Call::of(message.origin, &request);
+                match (self.serve_despite_faults(call.clone(), request, owner), &message.reply_to) {
                     (Ok(Reply::Watching(id)), ReplyTo::Watcher(sender)) => {
                         self.open_stream(id, process, kind, sender.clone())
                     }
-                    (reply, _) => {
-                        message.leg = Leg::Back(reply);
+                    (reply, reply_to) => {
+                        if let (Ok(Reply::Watching(id)), ReplyTo::Streamer(_, sender)) = (&reply, reply_to) {
+                            self.process(process).watched.insert(kind);
+                            self.open_stream(*id, process, kind, sender.clone());
+                        }
+                        message.leg = Leg::Back(call, reply);
                         self.dispatch(message, delay);
                     }
                 }
@@ -89,21 +98,28 @@ impl World {
         }
     }
 
-    fn serve_despite_faults(&mut self, origin: Origin, request: Request, owner: Option<Arc<Object>>) -> Result<Reply> {
-        let call = Call::of(origin, &request);
+    fn serve_despite_faults(&mut self, call: Call, request: Request, owner: Option<Arc<Object>>) -> Result<Reply> {
         let Some((failure, commits)) = self.faults.failure_of(&call) else { return self.serve(call, request, owner) };
         if commits {
             let _lost = self.serve(call.clone(), request, owner);
         }
+        self.quiet.note_fault(self.now);
         self.record(Happening::Failed { call, code: failure.code, committed: commits });
         Err(failure)
     }
 
     pub(super) fn time_out(&mut self, number: u64) {
         let is_due = |it: &Message| it.number == number && self.faults.cuts_off(it.origin.actor.process, it.kind);
-        if let Some(index) = self.waiting.iter().position(is_due) {
-            self.waiting.remove(index).reply_to.answer(Err(Status::new(Reason::Timeout, "the connection timed out")));
+        let Some(index) = self.waiting.iter().position(is_due) else { return };
+        let (message, failure) = (self.waiting.remove(index), Status::new(Reason::Timeout, "the connection timed out"));
+        let (call, committed) = match message.leg {
+            Leg::Out(request, _) => (Call::of(message.origin, &request), false),
+            Leg::Back(call, reply) => (call, reply.is_ok()),
+        };
+        if call.verb.is_write() {
+            self.record(Happening::Failed { call, code: failure.code, committed });
         }
+        message.reply_to.answer(Err(failure));
     }
 
     /// Sends on whatever a fault has stopped, in order. What is still blocked waits again.
@@ -120,7 +136,7 @@ impl ReplyTo {
     /// The asker may have stopped waiting, which is no error.
     fn answer(self, reply: Result<Reply>) {
         match (self, reply) {
-            (ReplyTo::Caller(sender), reply) => drop(sender.send(reply)),
+            (ReplyTo::Caller(sender) | ReplyTo::Streamer(sender, _), reply) => drop(sender.send(reply)),
             (ReplyTo::Watcher(sender), Err(status)) => drop(sender.unbounded_send(Err(status))),
             (ReplyTo::Watcher(_), Ok(_)) => {}
         }

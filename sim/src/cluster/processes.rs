@@ -7,7 +7,7 @@ use towtank_apiserver::{Kind, format_str};
 use towtank_controllers::{Home, Process, kubelet, leader_election};
 
 use super::host::SimulatedHost;
-use super::world::ProcessState;
+use super::world::{ProcessState, World};
 use super::{Cluster, ProcessId};
 
 /// How long further replicas wait before they first stand for election, so that a scenario knows who leads.
@@ -21,6 +21,9 @@ pub(crate) fn processes(managers: usize, nodes: usize) -> impl Iterator<Item = P
 
 impl Cluster {
     pub(super) fn start_process(&self, id: ProcessId) {
+        if let ProcessId::Operator(name) = id {
+            return self.start_operator(name);
+        }
         // Two crashes of one process may be undone together.
         if self.processes.borrow().contains_key(&id) {
             return;
@@ -42,7 +45,7 @@ impl Cluster {
             (ProcessId::ControllerManager(_), None) => self.starter(&process, Home::ControllerManager)(),
             (ProcessId::Scheduler, _) => self.starter(&process, Home::Scheduler)(),
             (ProcessId::Kubelet(index), _) => kubelet::start(&process, index),
-            (ProcessId::User, _) => {}
+            (ProcessId::User | ProcessId::Operator(_), _) => {}
         }
     }
 
@@ -53,6 +56,7 @@ impl Cluster {
     }
 
     pub(super) fn stop_process(&self, id: ProcessId) {
+        self.end_guests(|process| process == id);
         self.tasks.drop_tasks(|process| process == id);
         self.processes.borrow_mut().shift_remove(&id);
         let mut world = self.world();
@@ -61,8 +65,11 @@ impl Cluster {
         *state = ProcessState { life: state.life + 1, ..ProcessState::default() };
     }
 
-    pub(crate) fn kinds_followed_by(&self, id: ProcessId) -> Vec<Kind> {
-        self.processes.borrow().get(&id).map(Process::kinds).unwrap_or_default()
+    pub(crate) fn kinds_followed_by(&self, id: ProcessId, world: &World) -> Vec<Kind> {
+        match self.processes.borrow().get(&id) {
+            Some(process) => process.kinds(),
+            None => world.processes.get(&id).into_iter().flat_map(|it| it.watched.iter().copied()).collect(),
+        }
     }
 
     /// Returns whether there were any.

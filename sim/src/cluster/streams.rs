@@ -111,6 +111,10 @@ impl World {
         self.close_streams(|stream| stream.process == process);
     }
 
+    pub(super) fn close_abandoned_streams(&mut self) {
+        self.close_streams(|stream| stream.sender.is_closed());
+    }
+
     fn close_streams(&mut self, is_doomed: impl Fn(&Stream) -> bool) -> Vec<Stream> {
         let closed = self.streams.extract_if(.., |_, stream| is_doomed(stream));
         closed.inspect(|(id, _)| self.server.close_watch(*id)).map(|(_, stream)| stream).collect()

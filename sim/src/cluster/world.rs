@@ -12,6 +12,7 @@ use towtank_controllers::leader_election;
 use super::agenda::Agenda;
 use super::faults::Faults;
 use super::network::Message;
+use super::quiet::Quiet;
 use super::streams::Stream;
 use super::watch_cache::Frozen;
 use super::{Actor, ApiServer, Config, Latency, Party, ProcessId, Stop};
@@ -27,6 +28,9 @@ pub(crate) struct World {
     pub(crate) notes: Vec<String>,
     /// For the watches that were opened from outside.
     pub(crate) outside_events: Vec<(WatchId, Event)>,
+    /// What a story calls each step, if not by its number.
+    pub(crate) step_names: Vec<String>,
+    pub(super) quiet: Quiet,
     pub(super) rng: Rng,
     pub(super) latency: Latency,
     pub(super) agenda: Agenda,
@@ -54,6 +58,8 @@ pub(super) struct ProcessState {
     pub(super) life: u32,
     /// The resourceVersion that each of its caches has reached.
     pub(super) cached: Table<Kind, u64>,
+    /// The kinds that it has opened a watch of, if it is an operator.
+    pub(super) watched: Set<Kind>,
     /// The kinds that were disconnected while it had no watch of them.
     pub(super) doomed_watches: Set<Kind>,
 }
@@ -75,6 +81,8 @@ impl World {
             checks: Checks::default(),
             notes: Vec::new(),
             outside_events: Vec::new(),
+            step_names: Vec::new(),
+            quiet: Quiet::default(),
             rng,
             latency: config.latency,
             agenda: Agenda::default(),
@@ -175,11 +183,13 @@ impl World {
                 since_resumed,
                 server: &self.server,
             });
+            let kind = change.object.kind;
             let entry = self.record(Happening::Wrote { origin: call.origin, verb: call.verb, part: call.part, change });
             self.heed(checked, entry);
             // Renewals come for ever, and are nothing that a poll could be waiting for.
             if call.origin.actor.controller != leader_election::NAME {
                 self.agenda.note_write();
+                self.quiet.note_write(kind, self.now);
             }
         }
         self.spare_changes = changes;

@@ -17,10 +17,10 @@ use towtank_apiserver::Rng;
 use self::coverage::Coverage;
 pub use self::fault_kinds::FaultKinds;
 pub use self::outcome::{Counterexample, Tally};
-use self::plan::{Base, Plan};
-use self::profile::Profile;
+pub(crate) use self::plan::{Base, Plan};
+pub(crate) use self::profile::Profile;
 use self::tactics::Tactics;
-use self::trial::{Trial, Verdict};
+pub(crate) use self::trial::{Trial, Verdict};
 use crate::input::Error;
 use crate::scenario::Scenario;
 
@@ -52,13 +52,16 @@ pub trait Observer: Sync {
     /// Asked before each run.
     fn wants_more(&self) -> bool;
 
+    /// Asked while shrinking, which a spent budget does not end.
+    fn was_interrupted(&self) -> bool;
+
     /// Told after each batch of runs.
     fn progress(&self, tally: &Tally);
 }
 
 struct Explorer<'a> {
     search: &'a Search,
-    base: &'a Base,
+    base: &'a Base<'a>,
     profile: Profile,
     coverage: Coverage,
     observer: &'a dyn Observer,
@@ -72,15 +75,27 @@ pub fn explore(
 ) -> Result<(Tally, Option<Counterexample>), Error> {
     let base = Base::of(scenario, search)?;
     let (calm, profile) = Trial::calm(&base)?;
-    let mut explorer = Explorer { search, base: &base, profile, coverage: Coverage::default(), observer };
+    let (mut tally, shrunk) = find(&base, calm, profile, search, observer)?;
+    tally.expects_checked_once = base.first_run_expects();
+    Ok((tally, shrunk.map(|plan| Counterexample::of(&base, &plan)).transpose()?))
+}
+
+/// Goes on from a calm run, and gives the shrunk plan of the first violation.
+pub(crate) fn find(
+    base: &Base,
+    calm: Trial,
+    profile: Profile,
+    search: &Search,
+    observer: &dyn Observer,
+) -> Result<(Tally, Option<Plan>), Error> {
+    let mut explorer = Explorer { search, base, profile, coverage: Coverage::default(), observer };
     let (mut tally, mut batch, mut size) = (Tally::default(), vec![calm], FIRST_BATCH);
     while !batch.is_empty() {
         for trial in batch {
             explorer.coverage.learn(&trial);
             tally.count(&trial, explorer.coverage.write_orders());
             if let Verdict::Violated(invariant) = &trial.verdict {
-                let shrunk = shrink::shrink(&base, trial.plan, invariant)?;
-                return Ok((tally, Some(Counterexample::of(&base, &shrunk)?)));
+                return Ok((tally, Some(shrink::shrink(base, trial.plan, invariant, observer)?)));
             }
         }
         observer.progress(&tally);
@@ -102,7 +117,7 @@ impl Explorer<'_> {
                     break;
                 }
                 let trial = Trial::run(self.base, self.draw(number));
-                if !matches!(trial, Ok(Trial { verdict: Verdict::Passed | Verdict::Known(_), .. })) {
+                if matches!(trial, Err(_) | Ok(Trial { verdict: Verdict::Violated(_), .. })) {
                     end.fetch_min(number, Ordering::Relaxed);
                 }
                 done.push((number, trial));

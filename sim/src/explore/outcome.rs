@@ -22,6 +22,10 @@ pub struct Tally {
     pub faults: BTreeMap<&'static str, u64>,
     /// How many runs ended in something that Kubernetes does too, by the scenario that shows it.
     pub upstream: BTreeMap<&'static str, u64>,
+    /// How many `expect` steps depend on timing, and were checked in the first run alone.
+    pub expects_checked_once: usize,
+    #[serde(skip)]
+    pub(crate) inconclusive: u64,
 }
 
 /// A shrunk failure.
@@ -40,6 +44,7 @@ impl Tally {
     pub(super) fn count(&mut self, trial: &Trial, write_orders: usize) {
         self.runs += 1;
         self.write_orders = write_orders;
+        self.inconclusive += u64::from(trial.verdict == Verdict::Inconclusive);
         trial.plan.faults.iter().for_each(|(_, fault)| *self.faults.entry(fault.action.name()).or_default() += 1);
         if let Verdict::Known(known) = trial.verdict {
             *self.upstream.entry(known.scenario).or_default() += 1;

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use towtank_apiserver::Kind;
+use towtank_apiserver::{Json, Kind};
 
-use super::Search;
+use super::{Search, Trial};
 use crate::catalog::bugs_named;
 use crate::input::Error;
 use crate::scenario::Scenario;
 use crate::scenario::format::{Action, File, Schedule, Span, Step};
 
 /// The scenario that every plan departs from.
-pub(super) struct Base {
+pub(crate) struct Base<'a> {
     /// With the search's seed and bugs, a step for each manifest, and a last `settle` for faults to strike at rest.
     pub(super) file: File,
     pub(super) name: String,
@@ -22,26 +22,43 @@ pub(super) struct Base {
     pub(super) skips_known: bool,
     /// Up to this step, the state at an `expect` does not depend on how long things took.
     timeless_until: usize,
+    /// What plays a plan, if the steps are but the outline of a test in Rust.
+    pub(super) test: Option<&'a Play<'a>>,
 }
 
+pub(super) type Play<'a> = dyn Fn(Plan) -> Result<Trial, Error> + Sync + 'a;
+
 #[derive(Clone, Default)]
-pub(super) struct Plan {
-    pub(super) seed: u64,
-    pub(super) is_calm: bool,
+pub(crate) struct Plan {
+    pub(crate) seed: u64,
+    pub(crate) is_calm: bool,
     /// Whether there is a second controller manager to take the lead.
-    pub(super) has_standby: bool,
+    pub(crate) has_standby: bool,
     /// Each goes in before the step with that index.
-    pub(super) faults: Vec<(usize, Step)>,
+    pub(crate) faults: Vec<(usize, Step)>,
     /// The `settle` steps that become an `advance`, so that the next step overtakes whatever lags.
-    pub(super) hurried: BTreeMap<usize, Duration>,
+    pub(crate) hurried: BTreeMap<usize, Duration>,
+    /// How long the cluster idles before a test begins.
+    pub(crate) delay: Duration,
     /// The scenario's own steps that are left out.
     pub(super) dropped: BTreeSet<usize>,
     /// Whether this is the scenario as it was written, to which every `expect` applies.
     pub(super) keeps_all_expects: bool,
 }
 
-impl Base {
-    pub(super) fn of(scenario: &Scenario, search: &Search) -> Result<Base, Error> {
+impl<'a> Base<'a> {
+    pub(crate) fn of_test(outline: File, play: &'a Play<'a>) -> Base<'a> {
+        Base {
+            file: outline,
+            name: String::new(),
+            is_mild: false,
+            skips_known: true,
+            timeless_until: 0,
+            test: Some(play),
+        }
+    }
+
+    pub(super) fn of(scenario: &Scenario, search: &Search) -> Result<Base<'a>, Error> {
         let mut file = scenario.file.clone();
         file.seed = search.seed.unwrap_or(file.seed);
         file.bugs = bugs_named(file.bugs.iter().chain(&search.bugs))?.iter().map(|bug| bug.name().into()).collect();
@@ -54,7 +71,13 @@ impl Base {
         let timeless_until = file.steps.iter().position(makes_time_matter).unwrap_or(file.steps.len());
         let is_mild = search.faults.are_mild();
         let skips_known = is_mild || !file.bugs.is_empty();
-        Ok(Base { file, name: scenario.name.clone(), is_mild, skips_known, timeless_until })
+        Ok(Base { file, name: scenario.name.clone(), is_mild, skips_known, timeless_until, test: None })
+    }
+
+    /// How many `expect` steps no run but the first checks.
+    pub(super) fn first_run_expects(&self) -> usize {
+        let count = |file: &File| file.steps.iter().filter(|step| matches!(step.action, Action::Expect(_))).count();
+        count(&self.file) - count(&self.file_of(&Plan::default()))
     }
 
     pub(super) fn file_of(&self, plan: &Plan) -> File {
@@ -74,19 +97,31 @@ impl Base {
             is_at_rest = step.is_settle() || is_at_rest && matches!(step.action, Action::Expect(_));
         }
         let mut file = self.file.clone();
-        (file.seed, file.steps) = (plan.seed, steps);
-        if plan.is_calm {
+        file.steps = steps;
+        plan.set_up(&mut file);
+        file
+    }
+}
+
+impl Plan {
+    pub(crate) fn with_seed(seed: u64) -> Plan {
+        Plan { seed, ..Plan::default() }
+    }
+
+    /// Gives a file the seed, schedule and cluster that this plan needs.
+    pub(crate) fn set_up(&self, file: &mut File) {
+        file.seed = self.seed;
+        if self.is_calm {
             file.schedule = Schedule::Calm;
         }
-        for (_, fault) in &plan.faults {
+        for (_, fault) in &self.faults {
             if matches!(fault.action, Action::Freeze(_) | Action::Route(_)) {
                 file.cluster.api_servers = file.cluster.api_servers.max(2);
             }
         }
-        if plan.has_standby {
+        if self.has_standby {
             file.cluster.controller_managers = file.cluster.controller_managers.max(2);
         }
-        file
     }
 }
 
@@ -96,9 +131,15 @@ fn one_write_each(step: &Step) -> Vec<Step> {
     manifests.iter().map(|it| Step { action: Action::Apply(vec![it.clone()]), ..step.clone() }).collect()
 }
 
+fn is_timed(object: &Json) -> bool {
+    let deadlines =
+        ["spec.activeDeadlineSeconds", "spec.template.spec.activeDeadlineSeconds", "spec.ttlSecondsAfterFinished"];
+    object["kind"].str() == Kind::CRON_JOB.name || deadlines.iter().any(|path| object.at(path).is_set())
+}
+
 fn makes_time_matter(step: &Step) -> bool {
     match &step.action {
-        Action::Apply(manifests) => manifests.iter().any(|it| it.object["kind"].str() == Kind::CRON_JOB.name),
+        Action::Apply(manifests) => manifests.iter().any(|it| is_timed(&it.object)),
         Action::Patch(_) | Action::Scale(_) | Action::Delete(_) | Action::Settle | Action::Expect(_) => false,
         _ => true,
     }

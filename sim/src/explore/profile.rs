@@ -27,7 +27,7 @@ pub(super) struct Phase {
     pub(super) kinds: Set<Kind>,
 }
 
-pub(super) struct Profile {
+pub(crate) struct Profile {
     pub(super) phases: Vec<Phase>,
     /// Every cache that had events.
     pub(super) feeds: Set<(ProcessId, Kind)>,
@@ -42,14 +42,21 @@ impl Deed {
         let deed = Deed { actor: origin.actor, verb: *verb, kind: change.object.kind, part: *part };
         (deed.kind != Kind::EVENT && deed.actor.controller != leader_election::NAME).then_some(deed)
     }
+
+    /// Operators decide on live reads as well as on caches, and some take a failed one for an answer.
+    fn of_operators_read(entry: &Entry) -> Option<Deed> {
+        let Happening::Answered { call, .. } = &entry.what else { return None };
+        let deed = Deed { actor: call.origin.actor, verb: call.verb, kind: call.kind, part: call.part };
+        (deed.verb == Verb::Get && deed.actor.process.is_operator()).then_some(deed)
+    }
 }
 
 impl Profile {
-    pub(super) fn learn(steps: &[Step], trace: &[Entry]) -> Profile {
+    pub(crate) fn learn(steps: &[Step], trace: &[Entry], is_target: impl Fn(ProcessId) -> bool) -> Profile {
         let mut profile = Profile { phases: Vec::new(), feeds: Set::default(), actors: Set::default() };
         let mut kinds = Set::default();
         for entry in trace {
-            let deed = Deed::of(entry);
+            let deed = Deed::of(entry).or_else(|| Deed::of_operators_read(entry));
             kinds.extend(deed.map(|deed| deed.kind));
             match (&entry.what, profile.phases.last_mut()) {
                 (Happening::Step(number), _)
@@ -58,12 +65,16 @@ impl Profile {
                     let (deeds, feeds) = Default::default();
                     profile.phases.push(Phase { step: number - 1, deeds, feeds, kinds: kinds.clone() });
                 }
-                (Happening::Cached { process, kind, event, .. }, Some(phase)) if kinds.contains(kind) => {
+                (Happening::Cached { process, kind, event, .. }, Some(phase))
+                    if kinds.contains(kind) && *process != ProcessId::User && is_target(*process) =>
+                {
                     profile.feeds.insert((*process, *kind));
                     phase.feeds.extend(event.as_ref().map(|_| (*process, *kind)));
                 }
                 (_, Some(phase)) => {
-                    if let Some(deed) = deed.filter(|deed| deed.actor.process != ProcessId::User) {
+                    if let Some(deed) =
+                        deed.filter(|deed| deed.actor.process != ProcessId::User && is_target(deed.actor.process))
+                    {
                         *phase.deeds.entry(deed).or_default() += 1;
                         phase.kinds.insert(deed.kind);
                         profile.actors.insert(deed.actor);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::Observer;
 use super::plan::{Base, Plan};
 use super::trial::{Trial, Verdict};
 use crate::input::Error;
@@ -12,7 +13,7 @@ const SEEDS: u64 = 24;
 /// In milliseconds.
 const SHORTER: [u64; 5] = [10, 100, 1_000, 2_000, 5_000];
 
-pub(super) fn shrink(base: &Base, mut plan: Plan, invariant: &str) -> Result<Plan, Error> {
+pub(super) fn shrink(base: &Base, mut plan: Plan, invariant: &str, observer: &dyn Observer) -> Result<Plan, Error> {
     let fails =
         |plan: &Plan| Ok::<_, Error>(Trial::run(base, plan.clone())?.verdict == Verdict::Violated(invariant.into()));
     // An `expect` that was written for one timing proves nothing under another.
@@ -21,7 +22,7 @@ pub(super) fn shrink(base: &Base, mut plan: Plan, invariant: &str) -> Result<Pla
     }
     plan.keeps_all_expects = false;
     'smaller: loop {
-        for simpler in simpler_plans(base, &plan) {
+        for simpler in simpler_plans(base, &plan).into_iter().take_while(|_| !observer.was_interrupted()) {
             let seeds = [simpler.seed].into_iter().chain(0..if simpler.is_calm { 0 } else { SEEDS });
             for candidate in seeds.map(|seed| Plan { seed, ..simpler.clone() }) {
                 if fails(&candidate)? {

@@ -24,7 +24,7 @@ const SPARE_SERVER: ApiServer = ApiServer(1);
 
 pub(super) struct Tactics<'a> {
     pub(super) rng: Rng,
-    pub(super) base: &'a Base,
+    pub(super) base: &'a Base<'a>,
     pub(super) profile: &'a Profile,
     pub(super) kinds: &'a FaultKinds,
 }
@@ -129,8 +129,10 @@ impl Tactics<'_> {
             name: None,
         });
         let own_write = trigger.map(|(deed, _)| (deed.actor.process, deed.kind)).filter(|_| self.rng.bool());
-        let (process, kind) = own_write.or_else(|| self.feed(phase))?;
+        let unwatched = victim.map(|deed| (deed.actor.process, deed.kind));
+        let (process, kind) = own_write.or_else(|| self.feed(phase)).or(unwatched)?;
         let party = match self.rng.choice(&self.profile.actors) {
+            _ if process.is_operator() => process.to_string(),
             _ if self.one_in(6) => INFORMER.into(),
             Some(actor) if !matches!(actor.process, ProcessId::Kubelet(_)) => actor.controller.into(),
             _ => process.to_string(),
@@ -138,12 +140,13 @@ impl Tactics<'_> {
         Some(Target { step: phase.step, after, process, party, kind, victim })
     }
 
-    /// Mostly a cache that has news in this phase, and mostly the controller manager's.
+    /// Mostly a cache that has news in this phase, and mostly a controller's.
     fn feed(&mut self, phase: &Phase) -> Option<(ProcessId, Kind)> {
         let feeds = if phase.feeds.is_empty() || self.one_in(4) { &self.profile.feeds } else { &phase.feeds };
         let wants_manager = !self.one_in(4);
         let is_fit = |(process, kind): &&(ProcessId, Kind)| {
-            phase.kinds.contains(kind) && (!wants_manager || matches!(process, ProcessId::ControllerManager(_)))
+            phase.kinds.contains(kind)
+                && (!wants_manager || matches!(process, ProcessId::ControllerManager(_) | ProcessId::Operator(_)))
         };
         self.rng.choice(feeds.iter().filter(is_fit).collect::<Vec<_>>()).copied()
     }
@@ -199,6 +202,7 @@ impl Tactics<'_> {
             name: None,
             subresource: deed.map(|deed| deed.part).filter(|part| *part != Part::Whole),
             code: conflicts.then_some(409),
+            nth: None,
             times: self.pick(&[None, None, Some(2), Some(6)]),
             committed,
         })
@@ -213,10 +217,12 @@ impl Tactics<'_> {
         plan.faults.push((self.pick(&starts), freeze));
         let route =
             |process: ProcessId| Action::Route(Route { process: process.to_string(), to: SPARE_SERVER.to_string() });
-        match self.rng.u32(..5) {
+        // An operator must be back by the time that the cluster settles, as its test may then assert on its work.
+        let stay = target.process.is_operator().then(|| self.time(LAGS));
+        match self.rng.u32(u32::from(stay.is_some())..5) {
             0 => vec![(route(ProcessId::User), None)],
-            1 | 2 => vec![(route(target.process), None), (Action::Disconnect(feed), None)],
-            _ => vec![(route(target.process), None), (Action::Restart(whom(target.process)), None)],
+            1 | 2 => vec![(route(target.process), stay), (Action::Disconnect(feed), None)],
+            _ => vec![(route(target.process), stay), (Action::Restart(whom(target.process)), None)],
         }
     }
 

@@ -11,24 +11,26 @@ use crate::scenario::format::File;
 use crate::scenario::{Manner, Played, play};
 use crate::upstream::{Known, recognise};
 
-pub(super) struct Trial {
+pub(crate) struct Trial {
     pub(super) plan: Plan,
-    pub(super) verdict: Verdict,
+    pub(crate) verdict: Verdict,
     pub(super) footprint: Footprint,
 }
 
 #[derive(PartialEq)]
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Passed,
     /// Kubernetes does this too, so the search goes on.
     Known(&'static Known),
+    /// The faults upset what a test takes for granted, so that its failure proves nothing.
+    Inconclusive,
     Violated(Str),
 }
 
 impl Plan {
     pub(super) fn play(&self, file: &File, keeps_trace: bool) -> Result<Played, Error> {
         let bugs = bugs_named(&file.bugs)?;
-        play(file, Manner { seed: file.seed, bugs, keeps_trace, bears_surprises: !self.keeps_all_expects })
+        play(file, &Manner { seed: file.seed, bugs, keeps_trace, bears_surprises: !self.keeps_all_expects })
     }
 }
 
@@ -38,17 +40,25 @@ impl Trial {
         let plan = Plan { seed: base.file.seed, keeps_all_expects: true, ..Plan::default() };
         let played = plan.play(&base.file, true)?;
         let trial = Trial::of(base, plan, &played);
-        let profile = Profile::learn(&base.file.steps, &played.cluster.world().trace.take_all());
+        let profile = Profile::learn(&base.file.steps, &played.cluster.world().trace.take_all(), |_| true);
         Ok((trial, profile))
     }
 
     pub(super) fn run(base: &Base, plan: Plan) -> Result<Trial, Error> {
+        if let Some(play) = base.test {
+            return play(plan);
+        }
         let played = plan.play(&base.file_of(&plan), false)?;
         Ok(Trial::of(base, plan, &played))
     }
 
     fn of(base: &Base, plan: Plan, played: &Played) -> Trial {
-        let known = recognise(played).filter(|_| base.skips_known && !plan.keeps_all_expects);
+        let skips_known = base.skips_known && !plan.keeps_all_expects;
+        Trial::judge(plan, played, skips_known)
+    }
+
+    pub(crate) fn judge(plan: Plan, played: &Played, skips_known: bool) -> Trial {
+        let known = recognise(played).filter(|_| skips_known);
         let verdict = match (known, &played.violation) {
             (Some(known), _) => Verdict::Known(known),
             (None, Some(violation)) => Verdict::Violated(violation.invariant.clone()),

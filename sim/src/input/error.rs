@@ -1,4 +1,5 @@
 use std::fmt;
+use std::panic::Location;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -41,6 +42,12 @@ struct Details {
 }
 
 impl Place {
+    /// In Rust code, whose text is not at hand.
+    pub(crate) fn in_code(location: &Location) -> Place {
+        let source = Arc::new(Source { path: location.file().into(), text: String::new() });
+        Place { source, line: location.line() as usize, column: 1, length: 0 }
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.source.path
     }

@@ -92,6 +92,9 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
     ),
 ];
 
+/// What the pace of an operator's requests is checked as.
+pub(crate) const NO_HOT_LOOP: &str = "no-hot-loop";
+
 pub(crate) type Verdict = Result<(), Box<Violation>>;
 
 pub(crate) trait Invariant {
@@ -126,7 +129,7 @@ pub(crate) struct Write<'a> {
 
 /// A cluster that has settled, with no fault in force.
 pub(crate) struct Rest<'a> {
-    server: &'a Server,
+    pub(crate) server: &'a Server,
     now: Time,
     controllers: &'a [&'static Controller],
     processes: &'a Table<ProcessId, Process>,
@@ -155,6 +158,16 @@ impl Violation {
     pub(crate) fn about<'a>(subjects: impl IntoIterator<Item = &'a Object>, message: String) -> Box<Violation> {
         let subjects = subjects.into_iter().map(|object| (object.kind, object.key.clone())).collect();
         Box::new(Violation { message, subjects, ..Violation::default() })
+    }
+
+    /// From a user's text, which may have several lines.
+    pub(crate) fn told(text: &str) -> Box<Violation> {
+        let mut lines = text.lines().map(String::from);
+        Box::new(Violation {
+            message: lines.next().unwrap_or_default(),
+            details: lines.collect(),
+            ..Violation::default()
+        })
     }
 
     pub(crate) fn of(mut self: Box<Self>, invariant: impl Into<Str>) -> Box<Violation> {

@@ -17,12 +17,13 @@ use towtank_apiserver::{Json, json};
 pub(crate) use self::busy::busy;
 pub use self::render::Rendering;
 pub(crate) use self::run::Run;
+pub(crate) use self::story::deed;
 use crate::trace::Stats;
 
 /// The version of the trace format.
 const TRACE_VERSION: i32 = 1;
 
-/// What came of running a scenario. It displays as `towtank run` prints it.
+/// What came of running a scenario or a test. It displays as `towtank run` prints it.
 pub struct Report {
     pub(crate) name: String,
     pub(crate) description: String,
@@ -31,6 +32,15 @@ pub struct Report {
     pub(crate) shows_objects: bool,
     /// One, or two if a bug is reproduced.
     pub(crate) runs: Vec<(Goal, Run)>,
+    pub(crate) of_test: Option<OfTest>,
+}
+
+/// What is told of a test in Rust, and not of a file.
+pub(crate) struct OfTest {
+    /// The command that runs it again.
+    pub(crate) repeat: String,
+    /// Lines on what an exploration tried and found.
+    pub(crate) search: Vec<String>,
 }
 
 /// What a run must come to.

@@ -123,6 +123,9 @@ impl Rendering<'_> {
         for (goal, run) in &report.runs {
             self.tell(goal, run, &mut page);
         }
+        if let Some(test) = report.of_test.as_ref().filter(|test| !test.search.is_empty()) {
+            page.gap().lines(PLAIN, "  ", &test.search);
+        }
         page.lines(FAULT, "  note: ", self.notes());
         for table in report.runs().filter(|_| report.shows_objects).flat_map(inventory::tables) {
             page.gap().lines(FAINT, "  ", table.first());
@@ -170,6 +173,9 @@ impl Rendering<'_> {
     }
 
     pub(super) fn command(&self, run: &Run) -> String {
+        if let Some(test) = &self.0.of_test {
+            return test.repeat.clone();
+        }
         let path = self.0.path.to_string_lossy();
         let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
         let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
@@ -191,7 +197,8 @@ fn tell_story(story: &[Line], page: &mut Page) {
 }
 
 fn tell_view(View { actor, key, at, caches, .. }: &View, page: &mut Page) {
-    page.gap().line(PLAIN, format!("  When {actor} began to reconcile {key} at {}, its cache of", clock(*at)));
+    let deed = if actor.process.is_operator() { "wrote" } else { "began to reconcile" };
+    page.gap().line(PLAIN, format!("  When {actor} {deed} {key} at {}, its cache of", clock(*at)));
     for cache in caches {
         let head = format!("    {} was {}", cache.kind, cache.state);
         match &cache.stored {

@@ -17,19 +17,19 @@ use crate::upstream::{Known, recognise};
 
 pub(crate) struct Run {
     pub(super) bugs: Bugs,
-    pub(super) failure: Option<Failure>,
-    pub(super) notes: Vec<String>,
+    pub(crate) failure: Option<Failure>,
+    pub(crate) notes: Vec<String>,
     pub(super) stats: Stats,
-    pub(super) digest: u64,
+    pub(crate) digest: u64,
     pub(super) ended: Time,
     pub(super) registry: Registry,
     /// By kind, and then by key.
     pub(super) objects: Vec<Arc<Object>>,
-    pub(super) trace: Vec<Entry>,
+    pub(crate) trace: Vec<Entry>,
     pub(super) fault_spans: Vec<FaultSpan>,
 }
 
-pub(super) struct Failure {
+pub(crate) struct Failure {
     pub(super) violation: Violation,
     /// Of the step in which it came to light. It has none if that was after the last.
     pub(super) place: Option<Place>,
@@ -49,7 +49,7 @@ impl Run {
         }
         let failure = violation.map(|violation| Failure {
             story: story(world, &violation),
-            view: view_behind(world, &violation, |process| cluster.kinds_followed_by(process)),
+            view: view_behind(world, &violation, |process| cluster.kinds_followed_by(process, world)),
             place,
             upstream,
             violation,

@@ -42,14 +42,19 @@ pub(super) fn view_behind(
     let (Happening::Wrote { origin, .. } | Happening::Started { origin, .. }) = &entry(violation.culprit?)?.what else {
         return None;
     };
-    let began = entry(origin.reconcile?)?;
-    let Happening::Reconcile { actor, key } = &began.what else { return None };
+    // When an operator begins to reconcile is not known, so its caches are shown as they were when it wrote.
+    let began = entry(origin.reconcile.or(violation.culprit.filter(|_| origin.actor.process.is_operator()))?)?;
+    let (actor, key) = match &began.what {
+        Happening::Reconcile { actor, key } => (actor, key),
+        Happening::Wrote { origin, change, .. } => (&origin.actor, &change.object.key),
+        _ => return None,
+    };
     let kinds: Set<Kind> = violation.subjects.iter().map(|(kind, _)| *kind).collect();
     let followed = followed(actor.process);
-    let past = Past { world, violation, entry: began.number };
-    let caches =
+    let past = Past { world, violation, entry: began.number - 1 };
+    let caches: Vec<_> =
         kinds.into_iter().filter(|kind| followed.contains(kind)).map(|kind| past.cache(actor.process, kind)).collect();
-    Some(View { actor: *actor, key: key.clone(), at: began.at, entry: began.number, caches })
+    (!caches.is_empty()).then(|| View { actor: *actor, key: key.clone(), at: began.at, entry: began.number, caches })
 }
 
 /// The cluster as it was at one entry of the trace, as far as it concerns a violation.
@@ -73,7 +78,7 @@ impl Past<'_> {
         };
         let is_unseen = |change: &Change| change.object.resource_version > version;
         let cached = self.undoing(kind, |_, change| is_unseen(change));
-        let missed = self.writes(kind).filter(|(entry, change)| *entry < self.entry && is_unseen(change));
+        let missed = self.writes(kind).filter(|(entry, change)| *entry <= self.entry && is_unseen(change));
         let missed: Vec<_> =
             missed.filter(|(_, change)| concerns(self.violation, &change.object)).map(|(entry, _)| entry).collect();
         match missed.len() {

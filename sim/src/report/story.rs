@@ -48,12 +48,12 @@ impl Line {
 }
 
 pub(super) fn story(world: &World, violation: &Violation) -> Vec<Line> {
-    let (mut lines, mut step): (Vec<Line>, _) = (Vec::new(), 0);
+    let (mut lines, mut step): (Vec<Line>, _) = (Vec::new(), String::new());
     for entry in world.trace.recent().take_while(|it| violation.culprit.is_none_or(|culprit| it.number <= culprit)) {
         if let Happening::Step(number) = entry.what {
-            step = number;
+            step = world.step_names.get(number - 1).cloned().unwrap_or_else(|| format!("step {number}"));
         }
-        let Some(line) = tell(entry, step, violation) else { continue };
+        let Some(line) = tell(entry, &step, violation) else { continue };
         match lines.last_mut() {
             Some(last) if is_like(last, &line) && !last.objects.ends_with(&line.objects) => {
                 last.objects.extend(line.objects);
@@ -86,7 +86,7 @@ fn keep_last(mut lines: Vec<Line>) -> Vec<Line> {
     lines
 }
 
-fn tell(entry: &Entry, step: usize, violation: &Violation) -> Option<Line> {
+fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
     match &entry.what {
         Happening::Fault(text) => Some(Line::new(entry.at, "fault".into(), Role::Fault, text.to_string())),
         Happening::Failed { call, code, committed } => {
@@ -107,7 +107,7 @@ fn tell(entry: &Entry, step: usize, violation: &Violation) -> Option<Line> {
             if !is_culprit && !is_telling_write(change, *part, is_users, violation) {
                 return None;
             }
-            let who = if is_users { format!("step {step}") } else { origin.actor.to_string() };
+            let who = if is_users { step.into() } else { origin.actor.to_string() };
             let line = Line::new(
                 entry.at,
                 who,
@@ -125,7 +125,7 @@ fn request(entry: &Entry, call: &Call, role: Role) -> Line {
     Line { objects, ..Line::new(entry.at, call.origin.actor.to_string(), role, deed(call.verb, call.part, call.kind)) }
 }
 
-pub(super) fn deed(verb: Verb, part: Part, kind: Kind) -> String {
+pub(crate) fn deed(verb: Verb, part: Part, kind: Kind) -> String {
     match part {
         Part::Whole => format!("{} {kind}", verb.name()),
         Part::Binding => format!("bind {kind}"),

@@ -13,7 +13,7 @@ pub(crate) const VERSION: u32 = 1;
 const VERBS: [&str; 7] = ["get", "list", "watch", "create", "update", "patch", "delete"];
 
 /// A towtank scenario.
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Scenario")]
 pub(crate) struct File {
@@ -66,6 +66,9 @@ pub(crate) enum Schedule {
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Cluster")]
 pub(crate) struct ClusterSpec {
+    /// The names of the operators that a test has registered.
+    #[serde(skip)]
+    pub(crate) operators: Vec<&'static str>,
     pub(crate) nodes: usize,
     pub(crate) api_servers: usize,
     /// More than one elect a leader. `controller-manager` leads first.
@@ -82,6 +85,7 @@ pub(crate) struct ClusterSpec {
 impl Default for ClusterSpec {
     fn default() -> ClusterSpec {
         ClusterSpec {
+            operators: Vec::new(),
             nodes: 3,
             api_servers: 1,
             controller_managers: 1,
@@ -289,7 +293,7 @@ pub(crate) struct Route {
     pub(crate) to: String,
 }
 
-#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Fail {
     /// A process, or one controller.
@@ -303,6 +307,8 @@ pub(crate) struct Fail {
     /// By default 500.
     #[schemars(range(min = 400, max = 599))]
     pub(crate) code: Option<u16>,
+    /// The first of the matching requests to fail, by default 1.
+    pub(crate) nth: Option<u32>,
     /// By default 1.
     pub(crate) times: Option<u32>,
     /// The write happens, and only the reply is lost.

@@ -24,7 +24,7 @@ pub fn load_all(path: &Path) -> Result<Vec<Scenario>, Error> {
         let mut reader = Reader::new();
         let documents = reader.read(&file)?;
         if documents.iter().any(is_scenario) {
-            scenarios.push(build(&file, documents, &mut reader)?);
+            scenarios.push(build(&file, documents, &mut reader, &[])?);
         } else if !documents.is_empty() {
             plain.push(file);
         }
@@ -44,7 +44,12 @@ fn is_scenario(document: &Node) -> bool {
     document.get("steps").is_some() || !is_manifest && matches!(document.value, Value::Map(_))
 }
 
-pub(super) fn build(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> Result<Scenario, Error> {
+pub(super) fn build(
+    path: &Path,
+    documents: Vec<Node>,
+    reader: &mut Reader,
+    operators: &[&'static str],
+) -> Result<Scenario, Error> {
     let is_plain = !documents.iter().any(is_scenario);
     let mut root = match &documents[..] {
         [] => {
@@ -75,6 +80,7 @@ pub(super) fn build(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> R
         }
     }
     let mut file: File = root.deserialize()?;
+    file.cluster.operators = operators.into();
     note_places(&mut file, &root);
     check::check(&file, &root)?;
     let stem = || path.file_stem().map_or_else(|| path.to_string_lossy(), |stem| stem.to_string_lossy()).into_owned();

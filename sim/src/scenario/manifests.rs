@@ -21,6 +21,19 @@ pub(super) fn documents_at(path: &Path, reader: &mut Reader) -> Result<Vec<Node>
         .map(|each| each.into_iter().flatten().collect())
 }
 
+/// The checked objects of a file or folder, for a cluster that has these custom kinds.
+pub(crate) fn manifests_at(path: &Path, mut custom_kinds: Vec<String>) -> Result<Vec<Node>, Error> {
+    let mut objects = objects_in(documents_at(path, &mut Reader::new())?)?;
+    if objects.is_empty() {
+        return Err(Error::new(format!("there is no object to apply in {}", path.display())));
+    }
+    put_prerequisites_first(&mut objects);
+    let definitions = objects.iter().filter(|it| it.nearest("kind").text() == DEFINITION);
+    custom_kinds.extend(definitions.map(|it| it.nearest("spec").nearest("names").nearest("kind").text().into()));
+    objects.iter().try_for_each(|object| check(object, &custom_kinds, false))?;
+    Ok(objects)
+}
+
 /// The objects that the body of an `apply` step stands for.
 pub(super) fn to_apply(body: &Node, reader: &mut Reader) -> Result<Vec<Node>, Error> {
     let mut documents = Vec::new();
@@ -91,7 +104,7 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
     Ok(())
 }
 
-pub(super) fn unknown_kind(word: &str, custom_kinds: &[String]) -> Error {
+pub(crate) fn unknown_kind(word: &str, custom_kinds: &[String]) -> Error {
     let registry = Registry::default();
     let built_in = registry.all().flat_map(|resource| [resource.kind.name, &resource.plural]);
     Error::unknown("kind", word, built_in.chain(custom_kinds.iter().map(String::as_str)))

@@ -11,13 +11,15 @@ mod play;
 mod save;
 mod schema;
 mod step_names;
-mod writes;
+pub(crate) mod writes;
 
 use std::path::{Path, PathBuf};
 
 use self::format::{File, Labels};
 pub use self::load::load_all;
-pub(crate) use self::play::{Manner, Played, play};
+pub(crate) use self::manifests::{manifests_at, unknown_kind};
+pub(crate) use self::orders::{controller_names, inject};
+pub(crate) use self::play::{Halt, Manner, Played, cluster_for, finish, play, play_on};
 pub use self::schema::schema;
 use crate::catalog::bugs_named;
 use crate::input::{Error, Reader};
@@ -25,7 +27,7 @@ use crate::report::{Goal, Report, Run};
 use crate::selection::Selection;
 
 /// What a failed `expect`, or a write with an unexpected answer, counts as a violation of.
-const EXPECT: &str = "expect";
+pub(crate) const EXPECT: &str = "expect";
 /// What a cluster that stays busy counts as a violation of.
 const SETTLE: &str = "settle";
 
@@ -77,14 +79,19 @@ impl Options {
 impl Scenario {
     /// Reads a scenario file, or a file or folder of plain Kubernetes manifests.
     pub fn load(path: impl AsRef<Path>) -> Result<Scenario, Error> {
-        let (path, mut reader) = (path.as_ref(), Reader::new());
-        load::build(path, manifests::documents_at(path, &mut reader)?, &mut reader)
+        Scenario::load_for(path.as_ref(), &[])
+    }
+
+    /// Its faults may name these operators.
+    pub(crate) fn load_for(path: &Path, operators: &[&'static str]) -> Result<Scenario, Error> {
+        let mut reader = Reader::new();
+        load::build(path, manifests::documents_at(path, &mut reader)?, &mut reader, operators)
     }
 
     /// Reads YAML or JSON as if it were the file at `path`, which names it in reports and anchors its paths.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scenario, Error> {
         let (path, mut reader) = (path.as_ref(), Reader::new());
-        load::build(path, reader.parse(path, text.as_bytes())?, &mut reader)
+        load::build(path, reader.parse(path, text.as_bytes())?, &mut reader, &[])
     }
 
     #[doc(hidden)]
@@ -96,13 +103,20 @@ impl Scenario {
     ///
     /// A check that fails is no error; the report tells of it. An error means that the run could not be made.
     pub fn run(&self, options: &Options) -> Result<Report, Error> {
+        self.run_by(options, |manner| play(&self.file, manner).map(Run::of))
+    }
+
+    pub(crate) fn run_by(
+        &self,
+        options: &Options,
+        run: impl Fn(&Manner) -> Result<Run, Error>,
+    ) -> Result<Report, Error> {
         let seed = options.seed.unwrap_or(self.file.seed);
         let reproduces = self.file.reproduces.as_ref().filter(|_| options.bugs.is_empty());
         let mut runs = Vec::new();
         let run_with = |more_bugs: &[String]| {
             let bugs = bugs_named(self.file.bugs.iter().chain(more_bugs))?;
-            play(&self.file, Manner { seed, bugs, keeps_trace: options.keeps_trace, bears_surprises: false })
-                .map(Run::of)
+            run(&Manner { seed, bugs, keeps_trace: options.keeps_trace, bears_surprises: false })
         };
         if reproduces.is_none_or(|it| !it.bugs.iter().all(|bug| self.file.bugs.contains(bug))) {
             runs.push((Goal::Pass, run_with(&options.bugs)?));
@@ -118,6 +132,7 @@ impl Scenario {
             seed,
             shows_objects: self.is_plain,
             runs,
+            of_test: None,
         })
     }
 }

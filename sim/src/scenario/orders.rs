@@ -6,13 +6,28 @@ use towtank_apiserver::{Kind, Str};
 use towtank_controllers::{CONTROLLERS, INFORMER, REFLECTOR, kubelet, leader_election};
 
 use super::format::{Action, After, ClusterSpec, Fail, Step};
-use crate::cluster::{ApiServer, Fault, Order, Party, Pattern, ProcessId, Trigger, processes};
+use super::manifests::unknown_kind;
+use crate::cluster::{ApiServer, Cluster, Fault, Order, Party, Pattern, ProcessId, Trigger, processes};
 use crate::input::Error;
 
 /// What names mean in one cluster.
 pub(super) struct Names<'a> {
     pub(super) cluster: &'a ClusterSpec,
     pub(super) kind: &'a dyn Fn(&str) -> Result<Kind, Error>,
+}
+
+/// Carries out a step that is a fault or undoes one, or arms it.
+pub(crate) fn inject(cluster: &Cluster, spec: &ClusterSpec, step: &Step) -> Result<(), Error> {
+    let kind = |text: &str| {
+        let kind = cluster.world().server.registry().spelled(text).map(|resource| resource.kind);
+        kind.ok_or_else(|| unknown_kind(text, &[]).help("a custom kind must be defined before a fault names it"))
+    };
+    match (Names { cluster: spec, kind: &kind }).order(step)? {
+        Some((order, Some(trigger))) => cluster.arm(trigger, order),
+        Some((order, None)) => cluster.carry_out(order),
+        None => {}
+    }
+    Ok(())
 }
 
 impl Names<'_> {
@@ -53,8 +68,13 @@ impl Names<'_> {
         Ok(Some((order, step.after.as_ref().map(|after| self.trigger(after)).transpose()?)))
     }
 
+    fn processes(&self) -> impl Iterator<Item = ProcessId> {
+        let operators = self.cluster.operators.iter().copied().map(ProcessId::Operator);
+        operators.chain(processes(self.cluster.controller_managers, self.cluster.nodes))
+    }
+
     fn process(&self, name: &str) -> Result<ProcessId, Error> {
-        let all = || processes(self.cluster.controller_managers, self.cluster.nodes);
+        let all = || self.processes();
         all().find(|process| process.to_string() == name).ok_or_else(|| {
             if controller_names().any(|controller| controller == name) {
                 let advice = "only `pause`, `fail` and `after` take a controller's name";
@@ -72,8 +92,7 @@ impl Names<'_> {
     fn party(&self, name: &str) -> Result<Party, Error> {
         let controller = || controller_names().find(|controller| *controller == name).map(Party::Controller);
         self.process(name).map(Party::Process).ok().or_else(controller).ok_or_else(|| {
-            let processes =
-                processes(self.cluster.controller_managers, self.cluster.nodes).map(|process| process.to_string());
+            let processes = self.processes().map(|process| process.to_string());
             Error::unknown("process or controller", name, processes.chain(controller_names().map(String::from)))
         })
     }
@@ -94,7 +113,8 @@ impl Names<'_> {
         if !(400..600).contains(&code) {
             return Err(Error::new("`code` takes an HTTP error code, from 400 to 599").about("code"));
         }
-        Ok(Fault::Fail { pattern, code, times: positive("times", fail.times)?, committed: fail.committed })
+        let (nth, times) = (positive("nth", fail.nth)?, positive("times", fail.times)?);
+        Ok(Fault::Fail { pattern, code, nth, times, committed: fail.committed })
     }
 
     fn trigger(&self, after: &After) -> Result<Trigger, Error> {
@@ -106,7 +126,7 @@ impl Names<'_> {
     }
 }
 
-fn controller_names() -> impl Iterator<Item = &'static str> {
+pub(crate) fn controller_names() -> impl Iterator<Item = &'static str> {
     CONTROLLERS.iter().map(|controller| controller.name).chain([
         kubelet::NAME,
         leader_election::NAME,

@@ -1,28 +1,31 @@
 //! One run of a scenario's steps on a fresh cluster.
 
+use std::rc::Rc;
+
 use towtank_apiserver::{Key, Kind, Request, Server, Status};
 use towtank_controllers::Bugs;
 use towtank_controllers::leader_election::Lock;
 
 use super::format::{Action, Delete, Expect, File, LockKind, Schedule, Step};
-use super::orders::Names;
+use super::orders::inject;
 use super::{EXPECT, SETTLE, expect, selection, writes};
 use crate::catalog::controllers_named;
 use crate::cluster::{Cluster, Config, Latency, Stop};
 use crate::input::{Error, Place};
-use crate::invariants::{Custom, Moment, Violation};
+use crate::invariants::{Checks, Custom, Moment, Violation};
 use crate::report::busy;
 use crate::trace::Happening;
 
 const MAX_EVENTS: u64 = 1_000_000;
 
 /// Why a run ended early.
-enum Halt {
+pub(crate) enum Halt {
     Failed(Box<Violation>),
     BadInput(Error),
 }
 
 /// What a run needs to know beside the file.
+#[derive(Clone, Copy)]
 pub(crate) struct Manner {
     pub(crate) seed: u64,
     pub(crate) bugs: Bugs,
@@ -33,7 +36,7 @@ pub(crate) struct Manner {
 
 /// A cluster whose run is over.
 pub(crate) struct Played {
-    pub(crate) cluster: Cluster,
+    pub(crate) cluster: Rc<Cluster>,
     pub(crate) violation: Option<Violation>,
     /// Of the step or the manifest at which it stopped, unless that was after the last.
     pub(crate) place: Option<Place>,
@@ -44,13 +47,14 @@ pub(crate) struct Played {
 
 struct Player<'a> {
     file: &'a File,
-    cluster: Cluster,
+    cluster: Rc<Cluster>,
     place: Option<&'a Place>,
     steps_begun: usize,
     surprises: Option<Vec<(usize, Option<u16>)>>,
 }
 
-pub(crate) fn play(file: &File, manner: Manner) -> Result<Played, Error> {
+/// A fresh cluster, with the invariants that the file asks for.
+pub(crate) fn cluster_for(file: &File, manner: &Manner) -> Result<Rc<Cluster>, Error> {
     let spec = &file.cluster;
     let lock = if matches!(spec.leader_election, Some(LockKind::ConfigMap)) { Lock::ConfigMap } else { Lock::Lease };
     let cluster = Cluster::new(Config {
@@ -65,9 +69,29 @@ pub(crate) fn play(file: &File, manner: Manner) -> Result<Played, Error> {
         max_events: file.max_events.unwrap_or(MAX_EVENTS),
         ..Config::default()
     });
+    add_invariants(file, &mut cluster.world().checks);
+    Ok(Rc::new(cluster))
+}
+
+fn add_invariants(file: &File, checks: &mut Checks) {
+    checks.add_built_in(|name| !file.ignore.iter().any(|ignored| ignored == name));
+    for own in &file.invariants {
+        for (moment, condition) in [(Moment::Always, &own.always), (Moment::AtRest, &own.at_rest)] {
+            let selection = selection(&own.kind, &own.namespace, &None, &own.selector);
+            if let Some(condition) = condition.clone() {
+                checks.add(&own.name, Custom::new(selection, condition, moment));
+            }
+        }
+    }
+}
+
+pub(crate) fn play(file: &File, manner: &Manner) -> Result<Played, Error> {
+    play_on(cluster_for(file, manner)?, file, manner)
+}
+
+pub(crate) fn play_on(cluster: Rc<Cluster>, file: &File, manner: &Manner) -> Result<Played, Error> {
     let mut player =
         Player { file, cluster, place: None, steps_begun: 0, surprises: manner.bears_surprises.then(Vec::new) };
-    player.add_invariants();
     let violation = match player.play() {
         Ok(()) => None,
         Err(Halt::Failed(violation)) => Some(*violation),
@@ -80,7 +104,32 @@ pub(crate) fn play(file: &File, manner: Manner) -> Result<Played, Error> {
     Ok(Played { cluster, violation, place: place.cloned(), steps_begun, surprises: surprises.unwrap_or_default() })
 }
 
+/// Undoes every fault, lets the cluster settle, and checks what must hold at rest.
+pub(crate) fn finish(cluster: &Cluster) -> Result<(), Halt> {
+    cluster.heal();
+    cluster.settle().map_err(|stop| Halt::at(stop, cluster))?;
+    cluster.check_at_rest().map_err(Halt::Failed)?;
+    let world = &mut *cluster.world();
+    world.notes.extend(world.checks.idle().map(|name| format!("the invariant {name} never selected an object")));
+    Ok(())
+}
+
+impl Halt {
+    pub(crate) fn at(stop: Stop, cluster: &Cluster) -> Halt {
+        match stop {
+            Stop::Violated(violation) => Halt::Failed(violation),
+            Stop::Busy => Halt::Failed(busy(cluster).of(SETTLE)),
+            Stop::Unsupported(why) => Halt::BadInput(Error::new(why)),
+        }
+    }
+}
+
 impl Played {
+    /// Of a run that something other than a file has driven.
+    pub(crate) fn new(cluster: Rc<Cluster>, violation: Option<Violation>, place: Option<Place>) -> Played {
+        Played { cluster, violation, place, steps_begun: 0, surprises: Vec::new() }
+    }
+
     /// Makes the file say what happened, so that it runs the same way without bearing surprises.
     pub(crate) fn bring_in_line(&self, file: &mut File) {
         file.steps.truncate(self.steps_begun);
@@ -92,19 +141,6 @@ impl Played {
 }
 
 impl<'a> Player<'a> {
-    fn add_invariants(&self) {
-        let (file, checks) = (self.file, &mut self.cluster.world().checks);
-        checks.add_built_in(|name| !file.ignore.iter().any(|ignored| ignored == name));
-        for own in &file.invariants {
-            for (moment, condition) in [(Moment::Always, &own.always), (Moment::AtRest, &own.at_rest)] {
-                let selection = selection(&own.kind, &own.namespace, &None, &own.selector);
-                if let Some(condition) = condition.clone() {
-                    checks.add(&own.name, Custom::new(selection, condition, moment));
-                }
-            }
-        }
-    }
-
     fn play(&mut self) -> Result<(), Halt> {
         for step in &self.file.steps {
             (self.place, self.steps_begun) = (step.place.as_ref(), self.steps_begun + 1);
@@ -112,12 +148,7 @@ impl<'a> Player<'a> {
             self.take(step)?;
         }
         self.place = None;
-        self.cluster.heal();
-        self.outcome(self.cluster.settle())?;
-        self.cluster.check_at_rest().map_err(Halt::Failed)?;
-        let world = &mut *self.cluster.world();
-        world.notes.extend(world.checks.idle().map(|name| format!("the invariant {name} never selected an object")));
-        Ok(())
+        finish(&self.cluster)
     }
 
     fn take(&mut self, step: &'a Step) -> Result<(), Halt> {
@@ -135,7 +166,7 @@ impl<'a> Player<'a> {
                 self.outcome(self.cluster.run_until(end))
             }
             Action::Expect(wanted) => self.expect(wanted),
-            _ => self.inject(step).map_err(Halt::BadInput),
+            _ => inject(&self.cluster, &self.file.cluster, step).map_err(Halt::BadInput),
         }
     }
 
@@ -203,25 +234,8 @@ impl<'a> Player<'a> {
         self.cluster.world().notes.extend(self.place.map(|place| format!("{place}: {text}")));
     }
 
-    fn inject(&self, step: &Step) -> Result<(), Error> {
-        let kind = |text: &str| {
-            let kind = self.look(|server| server.registry().spelled(text).map(|resource| resource.kind));
-            kind.ok_or_else(|| Error::new(format!("the kind `{text}` is not defined until a later step")))
-        };
-        match (Names { cluster: &self.file.cluster, kind: &kind }).order(step)? {
-            Some((order, Some(trigger))) => self.cluster.arm(trigger, order),
-            Some((order, None)) => self.cluster.carry_out(order),
-            None => {}
-        }
-        Ok(())
-    }
-
     fn outcome(&self, result: Result<(), Stop>) -> Result<(), Halt> {
-        result.map_err(|stop| match stop {
-            Stop::Violated(violation) => Halt::Failed(violation),
-            Stop::Busy => Halt::Failed(busy(&self.cluster).of(SETTLE)),
-            Stop::Unsupported(why) => Halt::BadInput(Error::new(why)),
-        })
+        result.map_err(|stop| Halt::at(stop, &self.cluster))
     }
 }
 

@@ -9,11 +9,11 @@ use super::format::{Delete, PatchStep, Scale};
 use super::owner_lookup::with_owner_uids;
 use super::{namespace_or_default, selection};
 
-fn no_such_kind(kind: &str) -> Status {
+pub(crate) fn no_such_kind(kind: &str) -> Status {
     Status::new(Reason::NotFound, format!("the server has no kind {kind:?}"))
 }
 
-fn request(resource: &Resource, key: Key, action: Action) -> Request {
+pub(crate) fn request(resource: &Resource, key: Key, action: Action) -> Request {
     let mut request = Request::new(resource.stored_kind(), key, action);
     request.options.api_version = resource.api_version.clone();
     request.options.field_validation = FieldValidation::Strict;
@@ -26,7 +26,7 @@ fn named(server: &Server, kind: &str, namespace: &Option<String>, name: &str, ac
     Ok(request(resource, Key::new(namespace, name), action))
 }
 
-pub(super) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
+pub(crate) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
     let (kind, metadata) = (manifest["kind"].str(), &manifest["metadata"]);
     let resource = server.registry().exactly(manifest["apiVersion"].str(), kind).ok_or_else(|| no_such_kind(kind))?;
     let namespace = if resource.namespaced { namespace_or_default(metadata["namespace"].as_str()) } else { "" };
@@ -37,7 +37,7 @@ pub(super) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
     Ok(request(resource, key, if live.is_some() { Action::Patch(patch) } else { Action::Create(Body::Json(whole)) }))
 }
 
-pub(super) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
+pub(crate) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
     let resolved = |body: &Json| with_owner_uids(body, namespace_or_default(step.namespace.as_deref()), server);
     let patch = match (&step.merge, &step.strategic) {
         (Some(merge), _) => Patch::Merge(resolved(merge)?),
@@ -48,12 +48,12 @@ pub(super) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
         .on(step.subresource.unwrap_or_default()))
 }
 
-pub(super) fn scale(server: &Server, step: &Scale) -> Result<Request> {
+pub(crate) fn scale(server: &Server, step: &Scale) -> Result<Request> {
     let patch = Patch::Merge(json! { "spec": json! { "replicas": step.replicas } });
     Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?.on(Part::Scale))
 }
 
-pub(super) fn delete(server: &Server, step: &Delete) -> Vec<Result<Request>> {
+pub(crate) fn delete(server: &Server, step: &Delete) -> Vec<Result<Request>> {
     let options = DeleteOptions {
         grace_period_seconds: step.grace_period.map(i64::from),
         propagation: step.cascade.or(Some(towtank_apiserver::Propagation::Background)),

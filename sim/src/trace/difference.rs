@@ -30,9 +30,14 @@ pub(crate) fn field_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
         "/last-applied-configuration",
         ".deletionGracePeriodSeconds",
     ];
-    let mut changes = Vec::new();
-    collect(String::new(), &old.to_json(""), &new.to_json(""), &mut changes);
+    let mut changes = json_changes(&old.to_json(""), &new.to_json(""));
     changes.retain(|change| !BOOKKEEPING.iter().any(|field| change.path.ends_with(field)));
+    changes
+}
+
+pub(crate) fn json_changes(old: &Json, new: &Json) -> Vec<FieldChange> {
+    let mut changes = Vec::new();
+    collect(String::new(), old, new, &mut changes);
     changes
 }
 

@@ -7,6 +7,14 @@ use super::{Call, Entry, Happening};
 use crate::cluster::{Actor, EPOCH, Origin};
 
 impl Entry {
+    /// The same as `to_json` gives, in a form that is quicker to read.
+    pub(crate) fn to_words(&self) -> String {
+        let line = self.to_json();
+        let first = ["type", "process", "fault", "verb", "kind", "name", "subresource", "code"].map(|key| &line[key]);
+        let words = first.into_iter().chain([&line["patch"], &line["object"]]).filter(|value| value.is_set());
+        words.map(|value| value.as_str().map_or_else(|| value.to_string(), String::from)).collect::<Vec<_>>().join(" ")
+    }
+
     pub(crate) fn to_json(&self) -> Json {
         let line = match &self.what {
             Happening::Step(number) => json! { "type": "step", "step": *number },

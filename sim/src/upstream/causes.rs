@@ -10,9 +10,12 @@ use crate::cluster::Origin;
 use crate::trace::Happening;
 
 pub(super) fn pod_went_unseen(record: &Record) -> bool {
-    let mut created =
-        record.writes(Kind::POD).filter(|(_, it)| it.what == EventType::Added && record.stems_from_subject(&it.object));
-    created.any(|(actor, Change { object: pod, .. })| {
+    let is_adoption = |it: &Change| {
+        it.previous.as_ref().is_some_and(|old| old.controller().is_none()) && it.object.controller().is_some()
+    };
+    let is_gained =
+        |it: &Change| it.what == EventType::Added && record.stems_from_subject(&it.object) || is_adoption(it);
+    record.writes(Kind::POD).filter(|(_, it)| is_gained(it)).any(|(actor, Change { object: pod, .. })| {
         record.leaving_version(Kind::POD, &pod.uid).is_some_and(|leaving| !record.was_seen(actor.process, pod, leaving))
     })
 }

@@ -4,7 +4,8 @@ mod causes;
 mod record;
 
 use self::record::Record;
-use crate::scenario::Played;
+use crate::invariants::Violation;
+use crate::scenario::{EXPECT, Played};
 
 pub(crate) struct Known {
     pub(crate) scenario: &'static str,
@@ -84,9 +85,14 @@ const KNOWN: &[Known] = &[
 ];
 
 pub(crate) fn recognise(played: &Played) -> Option<&'static Known> {
+    let explaining = |violation: &Violation| {
+        let record = Record { world: &played.cluster.world(), violation };
+        KNOWN.iter().find(|known| violation.invariant == known.invariant && (known.is_shown)(&record))
+    };
     let violation = played.violation.as_ref()?;
-    let record = Record { world: &played.cluster.world(), violation };
-    KNOWN.iter().find(|known| violation.invariant == known.invariant && (known.is_shown)(&record))
+    // An `expect` may come upon a symptom before the built-in invariant that knows it has been checked.
+    let at_rest = || played.cluster.check_at_rest().err().filter(|_| violation.invariant == EXPECT);
+    explaining(violation).or_else(|| explaining(&*at_rest()?))
 }
 
 impl PartialEq for Known {

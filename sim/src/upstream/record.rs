@@ -37,7 +37,7 @@ impl Record<'_> {
         self.any(|it| match it {
             Happening::Cached { process, kind, version, event, .. } if (*process, *kind) == (by, created.kind) => {
                 event.as_ref().map_or((created.resource_version..leaving).contains(version), |it| {
-                    it.object.uid == created.uid && *version < leaving
+                    it.object.uid == created.uid && (created.resource_version..leaving).contains(version)
                 })
             }
             _ => false,

@@ -119,6 +119,7 @@ fn culprits_view(View { actor, key, entry, caches, .. }: &View) -> Json {
     json! {
         "caches": Json::from_iter(caches),
         "entry": *entry as i64,
+        "isWrite": actor.process.is_operator(),
         "key": key.to_string(),
         "who": actor.to_string(),
     }

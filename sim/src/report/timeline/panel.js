@@ -28,8 +28,8 @@ function storyLine(page, line) {
   return line.element;
 }
 
-function culpritsView(page, { who, key, caches }) {
-  const began = button(".link", () => page.visit(page.run.blamed), `began to reconcile ${key}`);
+function culpritsView(page, { who, key, isWrite, caches }) {
+  const began = button(".link", () => page.visit(page.run.blamed), `${isWrite ? "wrote" : "began to reconcile"} ${key}`);
   const told = ({ kind, state, cached, stored }) => element(stored ? "li.stale" : "li",
     element("strong", `${kind} was ${state}`),
     stored ? facts([["cached", cached], ["stored", stored]]) : `: ${cached}`);

@@ -1,0 +1,4 @@
+description: A CronJob has its first run.
+steps:
+  - apply: ../manifests/report-cronjob.yaml
+  - advance: 90s

@@ -1,0 +1,76 @@
+//! A guest's end of its connection to the API server.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use futures_channel::{mpsc, oneshot};
+use futures_util::{StreamExt, stream};
+use http_body::Frame;
+use http_body_util::combinators::BoxBody;
+use http_body_util::{BodyExt, StreamBody};
+use towtank_apiserver::http::{HttpRequest, HttpResponse, Response};
+
+use super::signals::Signals;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// The API server as a tower service over `http` 1, with no socket. It is what a client of any kube release from
+/// 0.89 on is built on: `kube::Client::new(service, "default")`.
+#[derive(Clone)]
+pub struct Service {
+    calls: mpsc::UnboundedSender<Call>,
+    signals: Arc<Signals>,
+}
+
+pub(super) struct Call {
+    pub(super) http: HttpRequest<Bytes>,
+    pub(super) reply_to: oneshot::Sender<Response>,
+    /// For the events of a watch. The body ends when this is dropped.
+    pub(super) chunks: mpsc::UnboundedSender<Vec<u8>>,
+}
+
+impl Service {
+    pub(super) fn new(calls: mpsc::UnboundedSender<Call>, signals: Arc<Signals>) -> Service {
+        Service { calls, signals }
+    }
+}
+
+impl<B> tower_service::Service<HttpRequest<B>> for Service
+where
+    B: http_body::Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = HttpResponse<BoxBody<Bytes, Infallible>>;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: HttpRequest<B>) -> Self::Future {
+        let Service { calls, signals } = self.clone();
+        Box::pin(async move {
+            let (head, body) = request.into_parts();
+            let http = HttpRequest::from_parts(head, body.collect().await.map_err(Into::into)?.to_bytes());
+            let ((reply_to, reply), (chunks, rest)) = (oneshot::channel(), mpsc::unbounded());
+            signals.note_news();
+            // If the process is gone the call is dropped, and with it the way to reply.
+            _ = calls.unbounded_send(Call { http, reply_to, chunks });
+            let response = reply.await.map_err(|_| "this client belongs to a process that has ended")?;
+            Ok(response.map(|first| {
+                let chunks = stream::iter(Some(first).filter(|first| !first.is_empty())).chain(rest);
+                BoxBody::new(StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk.into())))))
+            }))
+        })
+    }
+}
+
+impl fmt::Debug for Service {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Service").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,201 @@
+//! Tests in Rust, with users' own operators in the cluster.
+
+mod calm;
+mod closures;
+mod faults;
+mod handle;
+mod ledger;
+mod likeness;
+mod objects;
+mod outcome;
+mod replay;
+mod search;
+mod stage;
+#[cfg(feature = "proptest")]
+pub mod strategies;
+#[cfg(feature = "kube")]
+mod typed;
+mod verdict;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use self::closures::Closure;
+pub use self::faults::Requests;
+pub use self::handle::Cluster;
+pub use self::objects::Objects;
+pub use self::outcome::Outcome;
+use self::outcome::sealed::Sealed;
+use crate::Service;
+use crate::cluster::Operator;
+use crate::invariants::Moment;
+
+/// A private cluster with your operators in it, and what must hold there.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::ConfigMap;
+/// use kube::{Api, Client, api::PostParams};
+///
+/// async fn greeter(client: Client) -> kube::Result<()> {
+///     let mut greeting = ConfigMap::default();
+///     greeting.metadata.name = Some("hello".into());
+///     Api::default_namespaced(client).create(&PostParams::default(), &greeting).await.map(drop)
+/// }
+///
+/// towtank::Test::new().operator("greeter", greeter).run(async |cluster| {
+///     cluster.settle().await;
+///     assert!(cluster.get::<ConfigMap>("hello").is_some());
+/// });
+/// ```
+#[derive(Clone)]
+#[must_use = "nothing is tested until `run`, `explore` or `run_scenario` is called"]
+pub struct Test {
+    operators: Vec<Operator>,
+    invariants: Vec<Closure>,
+    seed: Option<u64>,
+    nodes: Option<usize>,
+    without: Vec<String>,
+    ignored: Vec<String>,
+    /// Each with its kind.
+    ignored_fields: Vec<(String, String)>,
+    patience: Duration,
+    runs: u64,
+    faults: Option<Vec<String>>,
+    disturbs_built_in: bool,
+    timeline: Option<PathBuf>,
+    keeps_trace: bool,
+    expects_failure: bool,
+}
+
+impl Default for Test {
+    fn default() -> Test {
+        Test::new()
+    }
+}
+
+impl Test {
+    /// A cluster of three nodes, with every built-in controller and no operator.
+    pub fn new() -> Test {
+        Test {
+            operators: Vec::new(),
+            invariants: Vec::new(),
+            seed: None,
+            nodes: None,
+            without: Vec::new(),
+            ignored: Vec::new(),
+            ignored_fields: Vec::new(),
+            patience: Duration::from_mins(2),
+            runs: 200,
+            faults: None,
+            disturbs_built_in: false,
+            timeline: None,
+            keeps_trace: false,
+            expects_failure: false,
+        }
+    }
+
+    /// Adds an operator as [`operator`](Test::operator) does, for one that builds its own client.
+    pub fn operator_on_service<F>(
+        mut self,
+        name: &'static str,
+        main: impl Fn(Service) -> F + Send + Sync + 'static,
+    ) -> Test
+    where
+        F: Future<Output: Outcome> + 'static,
+    {
+        let main = Arc::new(move |service| {
+            let running = main(service);
+            Box::pin(async { running.await.into_result() }) as _
+        });
+        self.operators.push(Operator { name, main, may_loop_hot: false });
+        self
+    }
+
+    /// Adds an invariant that must hold after every write. It fails by returning `false` or an error, or by panicking.
+    pub fn always<O: Outcome>(mut self, name: &str, holds: impl Fn(&Objects) -> O + Send + Sync + 'static) -> Test {
+        self.invariants.push(Closure::new(name, Moment::Always, holds));
+        self
+    }
+
+    /// Adds an invariant that must hold at the end, once every fault is undone and the cluster has settled.
+    pub fn at_rest<O: Outcome>(mut self, name: &str, holds: impl Fn(&Objects) -> O + Send + Sync + 'static) -> Test {
+        self.invariants.push(Closure::new(name, Moment::AtRest, holds));
+        self
+    }
+
+    /// Leaves out a built-in check, by the name that a failure gives it.
+    pub fn ignore(mut self, check: &str) -> Test {
+        self.ignored.push(check.into());
+        self
+    }
+
+    /// Leaves a field and all within it out when [`explore`](Test::explore) compares end states,
+    /// as in `ignore_field("Database", "status.attempts")`.
+    pub fn ignore_field(mut self, kind: &str, path: &str) -> Test {
+        self.ignored_fields.push((kind.into(), path.into()));
+        self
+    }
+
+    /// Switches a built-in controller off, such as `garbage-collector`.
+    pub fn without(mut self, controller: &str) -> Test {
+        self.without.push(controller.into());
+        self
+    }
+
+    /// Sets the number of nodes.
+    pub fn nodes(mut self, nodes: usize) -> Test {
+        self.nodes = Some(nodes);
+        self
+    }
+
+    /// Sets the seed, which is 0 otherwise. The variable `TOWTANK_SEED` overrides it.
+    pub fn seed(mut self, seed: u64) -> Test {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// Sets how long nothing must change for [`Cluster::settle`] to return: two minutes otherwise.
+    /// It should be longer than any requeue on which an operator's work depends.
+    pub fn patience(mut self, patience: Duration) -> Test {
+        self.patience = patience;
+        self
+    }
+
+    /// Sets how many runs [`explore`](Test::explore) makes: 200 otherwise.
+    pub fn runs(mut self, runs: u64) -> Test {
+        self.runs = runs;
+        self
+    }
+
+    /// Sets the kinds of fault that [`explore`](Test::explore) uses, as `towtank explore --faults` spells them.
+    /// Otherwise they are `default`, `lost-reply` and `stale-server`.
+    pub fn faults(mut self, kinds: &[&str]) -> Test {
+        self.faults = Some(kinds.iter().map(|kind| (*kind).into()).collect());
+        self
+    }
+
+    /// Has [`explore`](Test::explore) aim at the built-in processes as well, with the `default` kinds unless others are set.
+    pub fn disturb_built_in(mut self) -> Test {
+        self.disturbs_built_in = true;
+        self
+    }
+
+    /// On a failure, writes the run as an HTML page to this file, replacing it.
+    pub fn timeline(mut self, path: impl Into<PathBuf>) -> Test {
+        self.timeline = Some(path.into());
+        self
+    }
+
+    /// Keeps the whole trace of a run that passes, for [`Report::write_trace`](crate::Report::write_trace).
+    pub fn keep_trace(mut self) -> Test {
+        self.keeps_trace = true;
+        self
+    }
+
+    /// Turns the verdict round: a failure is returned as a report, and a pass panics.
+    pub fn expect_failure(mut self) -> Test {
+        self.expects_failure = true;
+        self
+    }
+}

@@ -1,0 +1,66 @@
+//! Reading what is stored.
+
+use std::cell::RefCell;
+
+use serde_json::Value;
+use towtank_apiserver::{Key, Kind, Resource, Server, Set};
+
+use crate::scenario::unknown_kind;
+
+/// The stored objects, as an invariant sees them. A custom kind that is not defined yet has none.
+pub struct Objects<'a> {
+    pub(super) server: &'a Server,
+    read: RefCell<Reading>,
+}
+
+/// What has been looked at.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub(super) kinds: Set<Kind>,
+    pub(super) objects: Set<(Kind, Key)>,
+    /// Whether a kind was asked for that a later definition may bring.
+    pub(super) has_missed_kind: bool,
+}
+
+impl<'a> Objects<'a> {
+    pub(super) fn of(server: &'a Server) -> Objects<'a> {
+        Objects { server, read: RefCell::default() }
+    }
+
+    pub(super) fn into_reading(self) -> Reading {
+        self.read.into_inner()
+    }
+
+    /// Every object of a kind as JSON, in the order of namespaces and names.
+    ///
+    /// # Panics
+    /// If there is no such kind, as this may be a misspelling.
+    #[track_caller]
+    pub fn values(&self, kind: &str) -> Vec<Value> {
+        let Some(resource) = self.server.registry().spelled(kind) else { panic!("{}", unknown_kind(kind, &[])) };
+        self.find(Some(resource), None)
+    }
+
+    /// All of a resource's objects, or the one that `name` or `namespace/name` stands for.
+    pub(super) fn find(&self, resource: Option<&Resource>, name: Option<&str>) -> Vec<Value> {
+        let mut read = self.read.borrow_mut();
+        read.has_missed_kind |= resource.is_none();
+        let Some(resource) = resource else { return Vec::new() };
+        let (kind, key) = (resource.stored_kind(), name.map(|name| key_of(resource, name)));
+        let mut found: Vec<_> = match &key {
+            Some(key) => self.server.peek(kind, key).into_iter().collect(),
+            None => self.server.peek_all(kind, "").collect(),
+        };
+        found.sort_by(|left, right| left.key.cmp(&right.key));
+        read.kinds.insert(kind);
+        read.objects.extend(found.iter().map(|it| it.key.clone()).chain(key).map(|key| (kind, key)));
+        found.into_iter().map(|object| serde_json::json!(resource.to_json(object))).collect()
+    }
+}
+
+pub(super) fn key_of(resource: &Resource, name: &str) -> Key {
+    match name.split_once('/') {
+        Some((namespace, name)) => Key::new(namespace, name),
+        None => Key::new(if resource.namespaced { "default" } else { "" }, name),
+    }
+}
