@@ -34,7 +34,7 @@ async fn settle(cluster: Cluster) {
     cluster.settle().await;
 }
 
-fn failure_of<F: Future<Output: towtank::Outcome> + 'static>(main: fn(Client) -> F) -> Report {
+fn failure_of<F: Future<Output: towtank::Outcome> + 'static>(main: impl Fn(Client) -> F + Send + Sync + 'static) -> Report {
     Test::new().operator("op", main).expect_failure().run(settle)
 }
 
@@ -159,7 +159,7 @@ fn the_test_has_a_client_and_reads_files() {
         let pods = Api::<Pod>::default_namespaced(cluster.client()).list(&Default::default()).await?;
         assert!(!pods.items.is_empty());
         assert_eq!(pods.items, cluster.list::<Pod>());
-        kube::Result::Ok(())
+        Ok::<_, kube::Error>(())
     });
 }
 

@@ -24,14 +24,14 @@ fn trace(report: &Report) -> String {
 }
 
 /// An operator that stores what it has drawn.
-fn drawing<F: Future<Output = String> + 'static>(draw: fn(Client) -> F) -> Test {
+fn drawing<F: Future<Output = String> + 'static>(draw: impl Fn(Client) -> F + Copy + Send + Sync + 'static) -> Test {
     Test::new()
         .keep_trace()
         .operator("op", move |client| async move { note(&client, "drawn", draw(client.clone()).await).await })
 }
 
 /// What was drawn is the same for one seed, and differs between seeds if it `varies`.
-fn assert_repeats<F: Future<Output = String> + 'static>(draw: fn(Client) -> F, varies: bool) {
+fn assert_repeats<F: Future<Output = String> + 'static>(draw: impl Fn(Client) -> F + Copy + Send + Sync + 'static, varies: bool) {
     let drawn = |seed| {
         let (sender, drawn) = std::sync::mpsc::channel();
         let report = drawing(draw).seed(seed).run(async move |cluster| {
