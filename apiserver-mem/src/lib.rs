@@ -17,6 +17,7 @@ mod object;
 mod patch;
 mod pattern;
 mod quantity;
+pub mod quota;
 mod registry;
 mod request;
 mod resource;
@@ -25,6 +26,7 @@ mod selector;
 mod server;
 mod status;
 mod store;
+mod tally;
 mod time;
 mod versions;
 
@@ -41,11 +43,12 @@ pub use request::{
     Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Part, Propagation, Query, Reply, Request, Verb,
 };
 pub use resource::Resource;
-pub use selector::{FieldSelector, Selector};
+pub use selector::{FieldSelector, Selector, SelectorIndex};
 pub use server::Server;
 pub use smol_str::{SmolStr as Str, format_smolstr as format_str};
 pub use status::{Cause, Reason, Result, Status};
 pub use store::{Change, Event, EventType, WatchId};
+pub use tally::Tally;
 pub use time::{Time, format_duration, parse_duration};
 
 /// A hash map whose order depends only on the operations done to it.

@@ -54,6 +54,40 @@ impl Quantity {
     pub fn rounded_to_millis(self) -> Quantity {
         Quantity { nanos: self.millis() * (NANOS / 1000), ..self }
     }
+
+    pub fn whole(number: i64) -> Quantity {
+        Quantity::from_millis(i128::from(number) * 1000)
+    }
+
+    pub fn from_millis(millis: i128) -> Quantity {
+        Quantity { nanos: millis.saturating_mul(NANOS / 1000), notation: Notation::Decimal }
+    }
+
+    /// A sum is written in the notation of its first term that is not zero.
+    pub fn plus(self, other: Quantity) -> Quantity {
+        Quantity { nanos: self.nanos.saturating_add(other.nanos), ..if self.nanos == 0 { other } else { self } }
+    }
+
+    pub fn minus(self, other: Quantity) -> Quantity {
+        self.plus(Quantity { nanos: -other.nanos, ..other })
+    }
+
+    pub fn larger(self, other: Quantity) -> Quantity {
+        if other > self { other } else { self }
+    }
+}
+
+/// By amount, whatever the notation.
+impl PartialEq for Quantity {
+    fn eq(&self, other: &Quantity) -> bool {
+        self.nanos == other.nanos
+    }
+}
+
+impl PartialOrd for Quantity {
+    fn partial_cmp(&self, other: &Quantity) -> Option<std::cmp::Ordering> {
+        self.nanos.partial_cmp(&other.nanos)
+    }
 }
 
 fn divide_up(number: i128, by: i128) -> i128 {

@@ -34,6 +34,14 @@ bugs! {
         "A node counts as lacking its daemon pod until the scheduler has bound that pod (kubernetes#14528).",
     DeploymentNoHashCollisionCount = "deployment-no-hash-collision-count":
         "A Deployment whose next ReplicaSet's name is taken never tries another name (kubernetes#29735).",
+    DisruptionRetryStaleStatus = "disruption-retry-stale-status":
+        "After a conflict, a budget's old figures are written over the eviction that caused it (kubernetes#82149).",
+    EndpointSliceNoStaleCheck = "endpointslice-no-stale-check":
+        "A Service is synced although the cache lacks a slice that was just written for it (kubernetes#92928).",
+    EndpointsIgnorePodTombstone = "endpoints-ignore-pod-tombstone":
+        "A pod that is deleted during a gap in the watch stays in its Service's Endpoints (kubernetes#47788).",
+    EndpointsNoStaleTracker = "endpoints-no-stale-tracker":
+        "Endpoints count as up to date if a cached copy from before the last write looks right (kubernetes#125638).",
     GcTrustOwnerUidAcrossNamespaces = "gc-trust-owner-uid-across-namespaces":
         "An owner that is not found in one namespace counts as gone in all of them (kubernetes#65200).",
     InformerReplaceIgnoresQueuedItems = "informer-replace-ignores-queued-items":

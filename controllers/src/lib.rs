@@ -2,19 +2,27 @@
 //!
 //! This crate is internal to `towtank` and may change in any release.
 
+mod account_tokens;
+mod autoscaler;
 mod bugs;
 mod cron_job;
 mod daemon_set;
 mod deployment;
+mod disruption;
+mod endpoints;
 mod event_expiry;
 mod garbage_collector;
 mod job;
 pub mod kubelet;
 pub mod leader_election;
+mod load_balancer;
 mod namespace;
 mod node_taints;
 mod pod_collector;
+mod quota;
 mod replica_set;
+mod role_aggregation;
+mod root_ca;
 mod runtime;
 mod scheduler;
 mod service_account;
@@ -23,12 +31,15 @@ mod storage_protection;
 mod ttl_after_finished;
 mod volume_binder;
 
+pub use autoscaler::{LOAD, Load};
 pub use bugs::{Bug, Bugs};
 pub use cron_job::Timetable;
 pub use daemon_set::{Blueprint, Standing};
+pub use root_ca::ROOT_CA;
 pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
 
 use runtime::Setup;
+use towtank_apiserver::Kind;
 use towtank_apiserver::api::{ReplicaSet, ReplicationController};
 
 /// A control loop that can be switched on and off by name.
@@ -37,6 +48,8 @@ pub struct Controller {
     pub description: &'static str,
     pub home: Home,
     start: fn(&Setup),
+    /// Until there is an object of this kind it has nothing to do, and is not started.
+    idle_without: Option<Kind>,
 }
 
 /// The program that a controller is part of.
@@ -47,16 +60,47 @@ pub enum Home {
 }
 
 const fn managed(name: &'static str, start: fn(&Setup), description: &'static str) -> Controller {
-    Controller { name, description, home: Home::ControllerManager, start }
+    Controller { name, description, home: Home::ControllerManager, start, idle_without: None }
+}
+
+const fn on_demand(name: &'static str, kind: Kind, start: fn(&Setup), description: &'static str) -> Controller {
+    Controller { idle_without: Some(kind), ..managed(name, start, description) }
 }
 
 pub const CONTROLLERS: &[Controller] = &[
+    on_demand(
+        "clusterrole-aggregation",
+        Kind::CLUSTER_ROLE,
+        role_aggregation::start,
+        "Gathers the rules of each aggregated ClusterRole.",
+    ),
     managed("cronjob", cron_job::start, "Starts each CronJob's Jobs on time."),
     managed("daemonset", daemon_set::start, "Keeps a pod of each DaemonSet on every node that it is meant for."),
     managed("deployment", deployment::start, "Rolls each Deployment out through ReplicaSets."),
+    on_demand(
+        "disruption",
+        Kind::POD_DISRUPTION_BUDGET,
+        disruption::start,
+        "Works out how many evictions each PodDisruptionBudget allows.",
+    ),
+    on_demand("endpoints", Kind::SERVICE, endpoints::legacy::start, "Lists each Service's pods in its Endpoints."),
+    on_demand("endpointslice", Kind::SERVICE, endpoints::slices::start, "Lists each Service's pods in EndpointSlices."),
+    on_demand(
+        "endpointslice-mirroring",
+        Kind::ENDPOINTS,
+        endpoints::mirror::start,
+        "Copies the Endpoints of a Service without a selector into EndpointSlices.",
+    ),
     managed("event-expiry", event_expiry::start, "Deletes Events after an hour."),
     managed("garbage-collector", garbage_collector::start, "Deletes or orphans the dependents of deleted objects."),
+    on_demand(
+        "horizontal-pod-autoscaler",
+        Kind::HORIZONTAL_POD_AUTOSCALER,
+        autoscaler::start,
+        "Scales each autoscaler's target to its load.",
+    ),
     managed("job", job::start, "Runs each Job's pods until enough have succeeded or too many have failed."),
+    on_demand("load-balancer", Kind::SERVICE, load_balancer::start, "Gives each LoadBalancer Service an address."),
     managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
     managed("node-lifecycle", node_taints::start, "Taints a node that is cordoned or reports trouble."),
     managed("pod-garbage-collector", pod_collector::start, "Ends the pods of a node that is gone."),
@@ -66,7 +110,15 @@ pub const CONTROLLERS: &[Controller] = &[
         replica_set::start::<ReplicationController>,
         "Keeps each ReplicationController's number of pods.",
     ),
+    on_demand("resourcequota", Kind::RESOURCE_QUOTA, quota::start, "Counts what each ResourceQuota has in use."),
+    managed("root-ca-publisher", root_ca::start, "Gives each namespace the ConfigMap kube-root-ca.crt."),
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
+    on_demand(
+        "serviceaccount-token",
+        Kind::SECRET,
+        account_tokens::start,
+        "Fills in the Secrets that ask for a ServiceAccount's token.",
+    ),
     managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
     managed("storage-protection", storage_protection::start, "Keeps deleted claims and volumes while they are in use."),
     managed("ttl-after-finished", ttl_after_finished::start, "Deletes a finished Job once its time to live is over."),

@@ -19,5 +19,5 @@ steps:
   - hold: {process: controller-manager, kind: Pod, for: 1s}
   - start: controller-manager
   - settle
-  - expect: {kind: ConfigMap, namespace: kube-public, count: 0}
+  - expect: {kind: ConfigMap, namespace: kube-public, name: stray, count: 0}
   - expect: {kind: Pod, count: 3}

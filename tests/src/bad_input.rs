@@ -45,7 +45,11 @@ fn a_bad_step_is_placed_and_explained() {
         (&WEB.replace("ReplicaSet", "ReplicaSte"), "did you mean `ReplicaSet`?"),
         (&WEB.replace("replicas", "replica"), "did you mean `replicas`?"),
         (&WEB.replace("{name: web},", "{},"), "no `metadata.name`"),
-        ("apply: {apiVersion: v1, kind: ResourceQuota, metadata: {name: q}}", "not supported"),
+        ("evict: {name: a, selector: app=web}", "either `name` or `selector`"),
+        ("load: {metric: cpu, total: 1}", "needs a `selector`"),
+        ("load: {metric: cpu, selector: app=web, total: lots}", "not an amount"),
+        ("load: {metric: cpu, selector: app=web, total: 1, each: 1}", "either `each` or `total`"),
+        ("load: {metric: hits, kind: Ingress, total: 1}", "both `kind` and `name`"),
         ("{a: b", "not valid YAML"),
     ] {
         assert_says(error(&file("", &["settle", step])), &["bad.yaml:4:", words]);

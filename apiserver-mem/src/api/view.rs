@@ -74,6 +74,10 @@ impl<'a> Field<'a> for Portion<'a> {
 }
 
 impl Portion<'_> {
+    pub fn as_count(self) -> Option<i64> {
+        self.0.as_int()
+    }
+
     pub fn rounded_down(self, total: i64) -> i64 {
         self.hundredths_of(total) / 100
     }

@@ -63,6 +63,15 @@ impl Selector {
         self.0.is_empty()
     }
 
+    /// Labels that whatever it selects must have.
+    pub fn required_labels(&self) -> impl Iterator<Item = (&Str, &Str)> {
+        self.0.iter().filter_map(|Requirement { key, test }| match test {
+            Test::Is(value) => Some((key, value)),
+            Test::In(values) if values.len() == 1 => Some((key, &values[0])),
+            _ => None,
+        })
+    }
+
     pub fn matches(&self, labels: &Map) -> bool {
         self.0.iter().all(|requirement| requirement.test.passes(labels.get_str(&requirement.key)))
     }

@@ -44,6 +44,7 @@ impl Call<'_> {
         self.validate(&object, None, |root| (rules.validate)(root, &object, None))?;
         self.warn(|| [warnings(&object), crate::crd::warnings(&object)].concat());
         self.approve(&object, None)?;
+        self.charge_quotas(&object, None)?;
         match self.server.peek(object.kind, &object.key) {
             Some(other) => Err(Status::already_exists(self.served, &object.key.name, other.is_deleting())),
             None => Ok(Reply::Created(self.commit(object))),

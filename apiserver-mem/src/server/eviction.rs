@@ -6,8 +6,6 @@ use super::Call;
 use crate::api::{condition, set_condition};
 use crate::{Body, DeleteOptions, Kind, Object, Part, Reason, Reply, Result, Selector, Status, json};
 
-const BUDGET: Kind = Kind { name: "PodDisruptionBudget", group: "policy" };
-
 impl Call<'_> {
     pub(super) fn evict(&mut self, body: Body) -> Result<Reply> {
         let eviction = self.decode(body, None)?;
@@ -32,7 +30,8 @@ impl Call<'_> {
 
     fn spend_budget(&mut self, pod: &Object) -> Result<()> {
         let covers = |budget: &&Arc<Object>| Selector::from_json(budget.body.at("spec.selector")).matches(&pod.labels);
-        let budgets: Vec<_> = self.server.peek_all(BUDGET, &pod.key.namespace).filter(covers).collect();
+        let budgets: Vec<_> =
+            self.server.peek_all(Kind::POD_DISRUPTION_BUDGET, &pod.key.namespace).filter(covers).collect();
         let mut budget = match budgets[..] {
             [] => return Ok(()),
             [budget] => Object::clone(budget),
@@ -73,7 +72,7 @@ impl Call<'_> {
             };
             set_condition(status, spent, self.now);
         }
-        self.commit(budget);
+        self.commit_aside(budget);
         Ok(())
     }
 }

@@ -183,6 +183,13 @@ impl Call<'_> {
         if self.options.dry_run { Arc::new(object) } else { self.server.store.put(object, body_bytes) }
     }
 
+    /// Stores a change to some other object than the one that the request addresses.
+    fn commit_aside(&mut self, object: Object) {
+        if !self.options.dry_run {
+            self.server.store.put(object, 0);
+        }
+    }
+
     fn remove(&mut self, stored: &Arc<Object>) -> Arc<Object> {
         if self.options.dry_run { stored.clone() } else { self.server.store.remove(stored) }
     }

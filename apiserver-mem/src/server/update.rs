@@ -113,6 +113,9 @@ impl Call<'_> {
             }
         })?;
         self.approve(&new, Some(stored))?;
+        if changes_content {
+            self.charge_quotas(&new, Some(stored))?;
+        }
         self.warn(|| if changes_content { update_warnings(&new, stored) } else { Vec::new() });
         let result = if is_finalized(&new) {
             self.remove(stored);

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use towtank_apiserver::{Key, Meta, Object, Str, Table};
+use towtank_apiserver::{Key, Meta, Object, Selector, Str, Table};
+
+use super::label_index::LabelIndex;
 
 /// A process's view of one kind. It may be behind the server, and behind the views of other kinds.
 pub(crate) struct Cache<K>(Rc<Contents>, PhantomData<K>);
@@ -15,6 +17,8 @@ struct Contents {
     objects: RefCell<Groups<Str>>,
     /// By namespace and controller UID, which is empty for an orphan. It is built when it is first needed.
     by_controller: OnceCell<RefCell<Groups<Key>>>,
+    /// Likewise.
+    by_label: OnceCell<RefCell<LabelIndex>>,
     has_synced: Cell<bool>,
     waiting_for_sync: RefCell<Vec<Waker>>,
 }
@@ -75,11 +79,20 @@ impl<K> Cache<K> {
             }
             index.insert(controller_group(object), object);
         }
+        if let Some(mut index) = self.0.by_label.get().map(RefCell::borrow_mut)
+            && old.as_ref().is_none_or(|old| old.labels != object.labels)
+        {
+            old.iter().for_each(|old| index.remove(old));
+            index.insert(object);
+        }
         old
     }
 
     pub(super) fn remove(&self, key: &Key) {
         let old = self.0.objects.borrow_mut().remove(&key.namespace, &key.name);
+        if let (Some(old), Some(index)) = (&old, self.0.by_label.get()) {
+            index.borrow_mut().remove(old);
+        }
         if let (Some(old), Some(index)) = (old, self.0.by_controller.get()) {
             index.borrow_mut().remove(&controller_group(&old), &key.name);
         }
@@ -91,7 +104,7 @@ impl<K> Cache<K> {
     }
 
     /// Ends once the first list is in the cache and the handlers have seen it.
-    pub(super) fn synced(&self) -> impl Future<Output = ()> {
+    pub(crate) fn synced(&self) -> impl Future<Output = ()> {
         poll_fn(|task| {
             if self.0.has_synced.get() {
                 return Poll::Ready(());
@@ -113,6 +126,21 @@ impl<K: From<Arc<Object>>> Cache<K> {
 
     pub(crate) fn in_namespace(&self, namespace: &Str) -> Vec<K> {
         self.0.objects.borrow().members(namespace)
+    }
+
+    /// The objects in a namespace that have these labels, whoever controls them.
+    pub(crate) fn matching(&self, namespace: &Str, selector: &Selector) -> Vec<K> {
+        let untyped = self.typed::<Arc<Object>>();
+        let index = self.0.by_label.get_or_init(|| {
+            let mut index = LabelIndex::default();
+            untyped.all().iter().for_each(|object| index.insert(object));
+            RefCell::new(index)
+        });
+        let candidates = match index.borrow().candidates(namespace, selector) {
+            Some(names) => names.filter_map(|name| untyped.get(&Key::new(namespace.clone(), name.clone()))).collect(),
+            None => untyped.in_namespace(namespace),
+        };
+        candidates.into_iter().filter(|object| selector.matches(&object.labels)).map(K::from).collect()
     }
 
     /// The objects in a namespace whose controller has this UID.

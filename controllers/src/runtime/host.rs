@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Time};
+use towtank_apiserver::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
 
@@ -27,6 +27,9 @@ pub trait Host {
     fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>>;
 
     fn registry(&self) -> Registry;
+
+    /// In PEM, the certificate of the authority that vouches for the API server.
+    fn root_certificate(&self) -> Str;
 
     /// The kinds that have had an object, and then each further one when it gets its first.
     ///

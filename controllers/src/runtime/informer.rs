@@ -46,7 +46,8 @@ impl Delta<Arc<Object>> {
     }
 }
 
-type Handler = Box<dyn Fn(&Delta<Arc<Object>>)>;
+/// The second argument tells whether the delta holds a tombstone.
+type Handler = Box<dyn Fn(&Delta<Arc<Object>>, bool)>;
 
 pub(super) struct Informer {
     cx: Context,
@@ -67,7 +68,7 @@ impl Informer {
 
     /// A handler that comes late is first told of everything in the cache.
     pub(super) fn subscribe(&self, handler: Handler) {
-        self.cache.all().into_iter().for_each(|object| handler(&Delta::Added(object)));
+        self.cache.all().into_iter().for_each(|object| handler(&Delta::Added(object), false));
         self.handlers.borrow_mut().push(handler);
     }
 
@@ -75,7 +76,8 @@ impl Informer {
         loop {
             match reflector.next().await {
                 Update::Upsert(object) => self.upsert(object),
-                Update::Delete(object) => self.delete(object),
+                Update::Delete(object) => self.delete(object, false),
+                Update::Tombstone(object) => self.delete(object, true),
                 Update::Listed => self.cache.mark_synced(),
             }
         }
@@ -88,13 +90,14 @@ impl Informer {
         });
     }
 
-    fn delete(&self, last: Arc<Object>) {
+    fn delete(&self, last: Arc<Object>, is_tombstone: bool) {
         self.cache.remove(&last.key);
-        self.notify(Delta::Deleted(last));
+        let delta = Delta::Deleted(last);
+        self.handlers.borrow().iter().for_each(|handler| handler(&delta, is_tombstone));
     }
 
     fn notify(&self, delta: Delta<Arc<Object>>) {
-        self.handlers.borrow().iter().for_each(|handler| handler(&delta));
+        self.handlers.borrow().iter().for_each(|handler| handler(&delta, false));
     }
 
     async fn resync(self: Rc<Self>) {

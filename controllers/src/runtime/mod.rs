@@ -1,6 +1,7 @@
 //! What every controller is built from.
 
 mod agent;
+mod audience;
 mod batch;
 mod cache;
 mod claim;
@@ -11,6 +12,7 @@ mod expectations;
 pub(crate) mod history;
 mod host;
 mod informer;
+mod label_index;
 mod owners;
 mod pod_control;
 mod process;
@@ -18,6 +20,7 @@ mod queue;
 mod reflector;
 
 pub(crate) use agent::Agent;
+pub(crate) use audience::Audience;
 pub(crate) use batch::{all, slow_start};
 pub(crate) use cache::Cache;
 pub(crate) use client::{Client, Tolerate};

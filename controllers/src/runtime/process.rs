@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
+use futures_util::StreamExt;
 use towtank_apiserver::api::Typed;
 use towtank_apiserver::{FieldSelector, Key, Kind, Object, Result, Table};
 
@@ -29,7 +30,20 @@ impl Process {
     }
 
     pub fn start(&self, controller: &Controller) {
-        (controller.start)(&self.setup(controller.name));
+        let (mut setup, start) = (self.setup(controller.name), controller.start);
+        let Some(kind) = controller.idle_without else { return start(&setup) };
+        let (in_use, mut later) = self.host.kinds_in_use();
+        if in_use.contains(&kind) {
+            return start(&setup);
+        }
+        setup.is_late = true;
+        setup.context().spawn(async move {
+            while let Some(next) = later.next().await {
+                if next == kind {
+                    return start(&setup);
+                }
+            }
+        });
     }
 
     /// The kinds that it follows.
@@ -44,7 +58,7 @@ impl Process {
     }
 
     pub(crate) fn setup(&self, name: &'static str) -> Setup {
-        Setup { process: self.clone(), cx: self.context(name), awaited: RefCell::default() }
+        Setup { process: self.clone(), cx: self.context(name), awaited: RefCell::default(), is_late: false }
     }
 
     fn context(&self, name: &'static str) -> Context {
@@ -69,6 +83,7 @@ pub(crate) struct Setup {
     cx: Context,
     /// The caches that must have been listed before the workers start.
     awaited: RefCell<Vec<(Kind, Cache<Arc<Object>>)>>,
+    is_late: bool,
 }
 
 impl Deref for Setup {
@@ -84,6 +99,16 @@ impl Setup {
         self.cx.clone()
     }
 
+    /// Whether the controller starts only because the first object of its kind has come.
+    pub(crate) fn is_late(&self) -> bool {
+        self.is_late
+    }
+
+    /// Whether there has ever been an object of this kind.
+    pub(crate) fn is_in_use(&self, kind: Kind) -> bool {
+        self.host.kinds_in_use().0.contains(&kind)
+    }
+
     pub(crate) fn cache<K: Typed>(&self) -> Cache<K> {
         self.cache_of(K::KIND, FieldSelector::default())
     }
@@ -91,7 +116,10 @@ impl Setup {
     /// A cache of any kind, or of only some of its objects.
     pub(crate) fn cache_of<K: From<Arc<Object>>>(&self, kind: Kind, fields: FieldSelector) -> Cache<K> {
         let informer = self.process.informer(kind, fields);
-        self.awaited.borrow_mut().push((kind, informer.cache.clone()));
+        // Had it started with its process, it would have the empty list already.
+        if !self.is_late || self.is_in_use(kind) {
+            self.awaited.borrow_mut().push((kind, informer.cache.clone()));
+        }
         informer.cache.typed()
     }
 
@@ -121,7 +149,17 @@ impl Setup {
     {
         let controller = controller.clone();
         let informer = self.process.informer(kind, FieldSelector::default());
-        informer.subscribe(Box::new(move |delta| handler(&controller, delta.typed())));
+        informer.subscribe(Box::new(move |delta, _| handler(&controller, delta.typed())));
+    }
+
+    /// As [`Setup::on`], for a handler that is deaf to deletions that only a relist reveals.
+    pub(crate) fn on_all_but_tombstones<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+        let controller = controller.clone();
+        self.process.informer(K::KIND, FieldSelector::default()).subscribe(Box::new(move |delta, is_tombstone| {
+            if !is_tombstone {
+                handler(&controller, delta.typed());
+            }
+        }));
     }
 
     /// Once the caches are ready, has `workers` tasks call `sync` on the items of the queue.

@@ -24,6 +24,8 @@ const BACK_OFF_RESET: Duration = Duration::from_secs(120);
 pub(super) enum Update {
     Upsert(Arc<Object>),
     Delete(Arc<Object>),
+    /// A list lacks this object.
+    Tombstone(Arc<Object>),
     /// All of a list has come before this.
     Listed,
 }
@@ -109,7 +111,7 @@ impl Reflector {
             vanished.swap_remove(&object.key);
             self.push(Update::Upsert(object));
         }
-        vanished.into_values().for_each(|tombstone| self.push(Update::Delete(tombstone)));
+        vanished.into_values().for_each(|tombstone| self.push(Update::Tombstone(tombstone)));
         self.push(Update::Listed);
     }
 
@@ -120,7 +122,7 @@ impl Reflector {
         for update in self.queued.borrow().iter().filter(|_| !self.cx.has(Bug::InformerReplaceIgnoresQueuedItems)) {
             match update {
                 Update::Upsert(object) => known.insert(object.key.clone(), object.clone()),
-                Update::Delete(object) => known.swap_remove(&object.key),
+                Update::Delete(object) | Update::Tombstone(object) => known.swap_remove(&object.key),
                 Update::Listed => None,
             };
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Time};
+use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 use towtank_controllers::{Host, Purpose, Task};
 
 use super::agenda::Occurrence;
@@ -55,6 +55,10 @@ impl Host for SimulatedHost {
 
     fn registry(&self) -> Registry {
         self.world.borrow().server.registry().clone()
+    }
+
+    fn root_certificate(&self) -> Str {
+        self.world.borrow().root_certificate.clone()
     }
 
     fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>) {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_channel::mpsc::UnboundedSender;
-use towtank_apiserver::{Change, Event, Kind, Object, Reply, Request, Result, Rng, Server, Set, Table, Time, WatchId};
+use towtank_apiserver::{
+    Change, Event, Kind, Object, Part, Reply, Request, Result, Rng, Server, Set, Str, Table, Time, Verb, WatchId,
+};
 
 use towtank_controllers::leader_election;
 
@@ -27,6 +29,7 @@ pub(crate) struct World {
     pub(crate) notes: Vec<String>,
     /// For the watches that were opened from outside.
     pub(crate) outside_events: Vec<(WatchId, Event)>,
+    pub(crate) root_certificate: Str,
     pub(super) rng: Rng,
     pub(super) latency: Latency,
     pub(super) agenda: Agenda,
@@ -75,6 +78,7 @@ impl World {
             checks: Checks::default(),
             notes: Vec::new(),
             outside_events: Vec::new(),
+            root_certificate: Str::new_static("A simulated cluster has no certificate.\n"),
             rng,
             latency: config.latency,
             agenda: Agenda::default(),
@@ -168,14 +172,19 @@ impl World {
         let since_resumed = self.since_resumed(call.origin.actor.process);
         let has_changed = !changes.is_empty();
         for change in changes.drain(..) {
+            // A request also writes the status of the quotas and the budget that it is charged to.
+            let is_charge = change.object.kind != call.kind
+                && matches!(change.object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA);
+            let (verb, part) = if is_charge { (Verb::Update, Part::Status) } else { (call.verb, call.part) };
             let checked = self.checks.on_write(&Write {
                 actor: call.origin.actor,
-                owner,
+                owner: owner.filter(|_| !is_charge),
                 change: &change,
                 since_resumed,
                 server: &self.server,
+                now: self.now,
             });
-            let entry = self.record(Happening::Wrote { origin: call.origin, verb: call.verb, part: call.part, change });
+            let entry = self.record(Happening::Wrote { origin: call.origin, verb, part, change });
             self.heed(checked, entry);
             // Renewals come for ever, and are nothing that a poll could be waiting for.
             if call.origin.actor.controller != leader_election::NAME {

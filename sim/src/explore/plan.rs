@@ -98,8 +98,15 @@ fn one_write_each(step: &Step) -> Vec<Step> {
 
 fn makes_time_matter(step: &Step) -> bool {
     match &step.action {
-        Action::Apply(manifests) => manifests.iter().any(|it| it.object["kind"].str() == Kind::CRON_JOB.name),
-        Action::Patch(_) | Action::Scale(_) | Action::Delete(_) | Action::Settle | Action::Expect(_) => false,
+        Action::Apply(manifests) => manifests
+            .iter()
+            .any(|it| [Kind::CRON_JOB.name, Kind::HORIZONTAL_POD_AUTOSCALER.name].contains(&it.object["kind"].str())),
+        Action::Patch(_)
+        | Action::Scale(_)
+        | Action::Delete(_)
+        | Action::Evict(_)
+        | Action::Settle
+        | Action::Expect(_) => false,
         _ => true,
     }
 }

@@ -53,7 +53,7 @@ impl Profile {
             kinds.extend(deed.map(|deed| deed.kind));
             match (&entry.what, profile.phases.last_mut()) {
                 (Happening::Step(number), _)
-                    if matches!(steps[number - 1].action, Action::Settle | Action::Advance(_)) =>
+                    if matches!(steps[number - 1].action, Action::Settle | Action::Advance(_) | Action::Drain(_)) =>
                 {
                     let (deeds, feeds) = Default::default();
                     profile.phases.push(Phase { step: number - 1, deeds, feeds, kinds: kinds.clone() });

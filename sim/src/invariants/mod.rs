@@ -1,9 +1,11 @@
 //! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
 
+mod budget_holds;
 mod converged;
 mod counted_once;
 mod cron_jobs;
 mod custom;
+mod endpoints;
 mod fresh_caches;
 mod live_owner;
 mod no_namespace_leftovers;
@@ -14,6 +16,7 @@ mod ownership;
 mod single_leader;
 mod stateful_sets;
 mod unique_revisions;
+mod within_quota;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -51,6 +54,22 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
     built_in::<converged::Converged>(
         "converged",
         "At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.",
+    ),
+    built_in::<endpoints::EndpointsCurrent>(
+        "endpoints-current",
+        "At rest, a Service's Endpoints and EndpointSlices list just its pods, each as ready only if it is.",
+    ),
+    built_in::<endpoints::OneSlicePerPod>(
+        "one-slice-per-pod",
+        "A pod is never added to an EndpointSlice while another of that Service, with the same ports, lists it.",
+    ),
+    built_in::<budget_holds::BudgetHolds>(
+        "budget-holds",
+        "Evictions never leave a PodDisruptionBudget with fewer healthy pods than it needs.",
+    ),
+    built_in::<within_quota::WithinQuota>(
+        "within-quota",
+        "No object is created that takes a namespace beyond a ResourceQuota that is in force.",
     ),
     built_in::<fresh_caches::FreshCaches>("fresh-caches", "At rest, every informer's cache holds what is stored."),
     built_in::<live_owner::LiveOwner>(
@@ -122,6 +141,7 @@ pub(crate) struct Write<'a> {
     /// How long ago the leader election of the actor's process last stood still, if it ever has.
     pub(crate) since_resumed: Option<Duration>,
     pub(crate) server: &'a Server,
+    pub(crate) now: Time,
 }
 
 /// A cluster that has settled, with no fault in force.

@@ -35,6 +35,8 @@ pub struct LiveSettings {
     pub bugs: Vec<String>,
     /// Whether there is a default StorageClass.
     pub storage: bool,
+    /// In PEM, the authority of whatever serves it.
+    pub root_certificate: String,
     /// Is told of each object that asks for something that cannot be simulated.
     pub log: fn(&str),
 }

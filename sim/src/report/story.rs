@@ -129,6 +129,7 @@ pub(super) fn deed(verb: Verb, part: Part, kind: Kind) -> String {
     match part {
         Part::Whole => format!("{} {kind}", verb.name()),
         Part::Binding => format!("bind {kind}"),
+        Part::Eviction => format!("evict {kind}"),
         Part::Scale => format!("scale {kind}"),
         part => format!("{} {} of {kind}", verb.name(), part.name()),
     }
@@ -175,6 +176,8 @@ fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Vio
         _ if is_users => {
             is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted_kind.is_some()
         }
+        // Their statuses are what admits or refuses a request.
+        Part::Status if matches!(object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA) => is_related,
         Part::Status | Part::Binding => {
             is_about_state
                 && violation.wanted_kind.is_none()

@@ -1,11 +1,12 @@
 //! Everything about a scenario that can be known to be wrong before it runs.
 
 use towtank_apiserver::{Kind, Part, Registry, Resource};
+use towtank_controllers::Load;
 
 use super::format::{Action, File, Invariant, PatchStep, Step};
 use super::manifests::{self, DEFINITION, check_field_names, check_partial, unknown_kind};
 use super::orders::Names;
-use super::{EXPECT, SETTLE};
+use super::{EXPECT, SETTLE, writes};
 use crate::catalog::{bugs_named, controllers_named};
 use crate::cluster::MOST_NODES;
 use crate::input::{Error, Node};
@@ -116,6 +117,13 @@ impl Checker<'_> {
                     delete.name.is_some() != delete.selector.is_some(),
                     "`delete` needs either `name` or `selector`",
                 )
+            }
+            Action::Evict(evict) => {
+                require(evict.name.is_some() != evict.selector.is_some(), "`evict` needs either `name` or `selector`")
+            }
+            Action::Load(load) => {
+                load.kind.iter().try_for_each(|kind| self.resource(kind).map(drop))?;
+                Load::read(&writes::series(load)).map(drop).map_err(Error::new)
             }
             Action::Expect(expect) => self.expect(&expect.kind, body),
             _ => {

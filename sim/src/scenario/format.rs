@@ -1,5 +1,6 @@
 //! What a scenario file may hold. The comments here are the descriptions in its JSON Schema.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -149,6 +150,12 @@ pub(crate) enum Action {
     Scale(Scale),
     /// As `kubectl delete --wait=false`, by name or by selector.
     Delete(Delete),
+    /// Evicts pods, by name or by selector, if their PodDisruptionBudget allows.
+    Evict(Evict),
+    /// As `kubectl drain`: cordons the node and evicts its pods. Time passes until they are gone.
+    Drain(Drain),
+    /// Sets what autoscalers read for one metric.
+    Load(LoadStep),
     /// Runs until nothing is left but held messages and periodic or far-off timers.
     Settle,
     /// Runs for that much virtual time.
@@ -230,6 +237,53 @@ pub(crate) struct Delete {
     pub(crate) cascade: Option<Propagation>,
     /// In seconds. With 0 the object goes at once.
     pub(crate) grace_period: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("type" = ["object", "string"]))]
+pub(crate) struct Evict {
+    pub(crate) name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) selector: Option<Labels>,
+    /// In seconds.
+    pub(crate) grace_period: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("type" = ["object", "string"]))]
+pub(crate) struct Drain {
+    #[serde(alias = "name")]
+    pub(crate) node: String,
+    /// By default 10m.
+    pub(crate) timeout: Option<Span>,
+    /// In seconds.
+    pub(crate) grace_period: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Load")]
+pub(crate) struct LoadStep {
+    /// `cpu`, `memory`, or the name of a custom or external metric.
+    pub(crate) metric: String,
+    /// The pods that bear it. With neither this nor `kind` and `name`, the metric is external.
+    pub(crate) selector: Option<Labels>,
+    /// Of the object that it describes, or of the workload whose pods bear it.
+    pub(crate) kind: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    /// By default the first.
+    pub(crate) container: Option<String>,
+    /// Of the series, for a metric's `selector` to match.
+    pub(crate) labels: Option<BTreeMap<String, String>>,
+    /// An amount that the ready pods share.
+    #[schemars(with = "Option<serde_json::Value>", extend("type" = ["string", "number"]))]
+    pub(crate) total: Option<Json>,
+    /// An amount that each running pod has.
+    #[schemars(with = "Option<serde_json::Value>", extend("type" = ["string", "number"]))]
+    pub(crate) each: Option<Json>,
 }
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]

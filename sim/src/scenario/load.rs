@@ -101,6 +101,8 @@ fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
         "crash" | "start" | "restart" | "pause" | "resume" | "partition" | "repair" if !body.text().is_empty() => {
             body = body.under("process");
         }
+        "evict" if !body.text().is_empty() => body = body.under("name"),
+        "drain" if !body.text().is_empty() => body = body.under("node"),
         "freeze" | "thaw" if !body.text().is_empty() => body = body.under("server"),
         _ => modifiers.extend(body.take_entries(MODIFIERS)),
     }

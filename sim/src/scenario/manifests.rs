@@ -3,13 +3,23 @@
 use std::path::Path;
 
 use towtank_apiserver::schema::Shape;
-use towtank_apiserver::{Json, Kind, Registry, Resource};
+use towtank_apiserver::{Json, Registry, Resource};
 
 use crate::input::{Error, Node, Reader, Value, files_under};
 
-/// The kinds that mean nothing without a controller or an admission rule that is not there.
-const UNSUPPORTED: &[&str] = &["HorizontalPodAutoscaler", "LimitRange", "PodDisruptionBudget", "ResourceQuota"];
 pub(super) const DEFINITION: &str = "CustomResourceDefinition";
+/// What admission consults for other objects, in the order in which it is applied.
+const PREREQUISITES: [&str; 9] = [
+    "Namespace",
+    DEFINITION,
+    "PriorityClass",
+    "RuntimeClass",
+    "StorageClass",
+    "IngressClass",
+    "ServiceAccount",
+    "LimitRange",
+    "ResourceQuota",
+];
 
 /// The documents of a file, or of every file under a folder.
 pub(super) fn documents_at(path: &Path, reader: &mut Reader) -> Result<Vec<Node>, Error> {
@@ -52,7 +62,8 @@ pub(super) fn objects_in(documents: Vec<Node>) -> Result<Vec<Node>, Error> {
 
 /// Plain manifests come in the order of their file names, which says nothing about what needs what.
 pub(super) fn put_prerequisites_first(objects: &mut [Node]) {
-    objects.sort_by_key(|object| ![Kind::NAMESPACE.name, DEFINITION].contains(&object.nearest("kind").text()));
+    let rank = |object: &Node| PREREQUISITES.iter().position(|kind| *kind == object.nearest("kind").text());
+    objects.sort_by_key(|object| rank(object).unwrap_or(PREREQUISITES.len()));
 }
 
 /// Checks the head of an object; and its fields, if its kind is built in and it is not meant to be refused.
@@ -66,9 +77,7 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
     let (api_version, kind) = (required("apiVersion")?, required("kind")?);
     let registry = Registry::default();
     let is_custom = custom_kinds.iter().any(|custom| custom == kind.text());
-    let Some(resource) =
-        registry.of_type(api_version.text(), kind.text()).filter(|it| it.api_version == api_version.text())
-    else {
+    let Some(resource) = registry.exactly(api_version.text(), kind.text()) else {
         return match registry.all().find(|resource| resource.kind.name == kind.text()) {
             _ if is_custom => Ok(()),
             Some(resource) => Err(api_version
@@ -77,9 +86,6 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
             None => Err(unknown_kind(kind.text(), custom_kinds).at(kind)),
         };
     };
-    if UNSUPPORTED.contains(&resource.kind.name) {
-        return Err(kind.error(format!("{} is not supported: nothing would act on it", resource.kind)));
-    }
     if is_refused {
         return Ok(());
     }

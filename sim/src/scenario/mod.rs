@@ -1,6 +1,7 @@
 //! Scenario files: reading them, and running them.
 
 mod check;
+mod drain;
 mod expect;
 pub(crate) mod format;
 mod load;

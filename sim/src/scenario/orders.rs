@@ -40,6 +40,9 @@ impl Names<'_> {
             | Action::Patch(_)
             | Action::Scale(_)
             | Action::Delete(_)
+            | Action::Evict(_)
+            | Action::Drain(_)
+            | Action::Load(_)
             | Action::Settle
             | Action::Advance(_)
             | Action::Expect(_) => return Ok(None),

@@ -1,10 +1,13 @@
 //! One run of a scenario's steps on a fresh cluster.
 
+use std::time::Duration;
+
 use towtank_apiserver::{Key, Kind, Request, Server, Status};
 use towtank_controllers::Bugs;
 use towtank_controllers::leader_election::Lock;
 
-use super::format::{Action, Delete, Expect, File, LockKind, Schedule, Step};
+use super::drain::drain;
+use super::format::{Action, Expect, File, LockKind, Schedule, Step};
 use super::orders::Names;
 use super::{EXPECT, SETTLE, expect, selection, writes};
 use crate::catalog::controllers_named;
@@ -15,6 +18,8 @@ use crate::report::busy;
 use crate::trace::Happening;
 
 const MAX_EVENTS: u64 = 1_000_000;
+/// A quota limits nothing until its controller has counted, which on a cluster is before kubectl's next request.
+const TIME_TO_COUNT: Duration = Duration::from_millis(25);
 
 /// Why a run ended early.
 enum Halt {
@@ -124,19 +129,32 @@ impl<'a> Player<'a> {
         match &step.action {
             Action::Apply(manifests) => manifests.iter().try_for_each(|manifest| {
                 self.place = manifest.place.as_ref();
-                self.write(step, self.look(|server| writes::apply(server, &manifest.object)))
+                self.write(step, self.look(|server| writes::apply(server, &manifest.object)))?;
+                if manifest.object["kind"].str() == Kind::RESOURCE_QUOTA.name {
+                    self.advance(TIME_TO_COUNT)
+                } else {
+                    Ok(())
+                }
             }),
             Action::Patch(patch) => self.write(step, self.look(|server| writes::patch(server, patch))),
             Action::Scale(scale) => self.write(step, self.look(|server| writes::scale(server, scale))),
-            Action::Delete(delete) => self.delete(step, delete),
+            Action::Delete(delete) => self.write_each(step, self.look(|server| writes::delete(server, delete))),
+            Action::Evict(evict) => self.write_each(step, self.look(|server| writes::evict(server, evict))),
+            Action::Drain(node) => match drain(&self.cluster, node) {
+                Ok(refusal) => self.judge_answer(step, refusal),
+                Err(stop) => self.outcome(Err(stop)),
+            },
+            Action::Load(load) => self.write(step, self.look(|server| writes::load(server, load))),
             Action::Settle => self.outcome(self.cluster.settle()),
-            Action::Advance(span) => {
-                let end = self.cluster.world().now + span.0;
-                self.outcome(self.cluster.run_until(end))
-            }
+            Action::Advance(span) => self.advance(span.0),
             Action::Expect(wanted) => self.expect(wanted),
             _ => self.inject(step).map_err(Halt::BadInput),
         }
+    }
+
+    fn advance(&self, time: Duration) -> Result<(), Halt> {
+        let end = self.cluster.world().now + time;
+        self.outcome(self.cluster.run_until(end))
     }
 
     fn look<T>(&self, at: impl FnOnce(&Server) -> T) -> T {
@@ -165,10 +183,9 @@ impl<'a> Player<'a> {
         Ok(())
     }
 
-    fn delete(&mut self, step: &Step, delete: &Delete) -> Result<(), Halt> {
-        let requests = self.look(|server| writes::delete(server, delete));
+    fn write_each(&mut self, step: &Step, requests: Vec<towtank_apiserver::Result<Request>>) -> Result<(), Halt> {
         if requests.is_empty() {
-            self.note("this `delete` selected nothing");
+            self.note(&format!("this `{}` selected nothing", step.action.name()));
             return self.judge_answer(step, None);
         }
         requests.into_iter().try_for_each(|request| self.write(step, request))

@@ -2,7 +2,7 @@
 
 use super::format::{Action, Manifest, Step};
 
-pub(super) const WRITES: &[&str] = &["apply", "patch", "scale", "delete"];
+pub(super) const WRITES: &[&str] = &["apply", "patch", "scale", "delete", "evict", "drain", "load"];
 pub(super) const FAULTS: &[&str] =
     &["hold", "disconnect", "crash", "restart", "pause", "partition", "fail", "freeze", "route"];
 pub(super) const UNDOINGS: &[&str] = &["release", "start", "resume", "repair", "thaw"];
@@ -26,6 +26,9 @@ impl Action {
             Action::Patch(_) => "patch",
             Action::Scale(_) => "scale",
             Action::Delete(_) => "delete",
+            Action::Evict(_) => "evict",
+            Action::Drain(_) => "drain",
+            Action::Load(_) => "load",
             Action::Advance(_) => "advance",
             Action::Expect(_) => "expect",
             Action::Hold(_) => "hold",

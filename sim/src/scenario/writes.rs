@@ -1,11 +1,12 @@
 //! The requests that kubectl would send for a step.
 
 use towtank_apiserver::{
-    Action, Body, DeleteOptions, FieldValidation, Json, Key, Part, Patch, Reason, Request, Resource, Result, Server,
-    Status, json, last_applied_patch,
+    Action, Body, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Part, Patch, Reason, Request, Resource, Result,
+    Server, Status, json, last_applied_patch,
 };
+use towtank_controllers::{LOAD, Load};
 
-use super::format::{Delete, PatchStep, Scale};
+use super::format::{Delete, Evict, LoadStep, PatchStep, Scale};
 use super::owner_lookup::with_owner_uids;
 use super::{namespace_or_default, selection};
 
@@ -67,4 +68,53 @@ pub(super) fn delete(server: &Server, step: &Delete) -> Vec<Result<Request>> {
             selected.objects().map(|object| delete(&object.key.name)).collect()
         }
     }
+}
+
+pub(super) fn eviction(pod: Key, grace_period: Option<u32>) -> Request {
+    let body = json! {
+        "apiVersion": "policy/v1",
+        "deleteOptions": json! { "gracePeriodSeconds": grace_period.map(i64::from) },
+        "kind": "Eviction",
+        "metadata": json! { "name": &pod.name, "namespace": &pod.namespace },
+    };
+    Request::new(Kind::POD, pod, Action::Create(Body::Json(body))).on(Part::Eviction)
+}
+
+pub(super) fn evict(server: &Server, step: &Evict) -> Vec<Result<Request>> {
+    let pods = match &step.name {
+        Some(name) => vec![Key::new(namespace_or_default(step.namespace.as_deref()), name)],
+        None => {
+            let selected = selection(Kind::POD.name, &step.namespace, &None, &step.selector).find(server);
+            selected.objects().map(|pod| pod.key.clone()).collect()
+        }
+    };
+    pods.into_iter().map(|pod| Ok(eviction(pod, step.grace_period))).collect()
+}
+
+/// The step as an item of its namespace's annotation.
+pub(super) fn series(step: &LoadStep) -> Json {
+    json! {
+        "container": step.container.clone(),
+        "each": step.each.clone(),
+        "kind": step.kind.clone(),
+        "labels": step.labels.clone().map(Map::from_iter),
+        "metric": step.metric.as_str(),
+        "name": step.name.clone(),
+        "selector": step.selector.clone().map(String::from),
+        "total": step.total.clone(),
+    }
+}
+
+pub(super) fn load(server: &Server, step: &LoadStep) -> Result<Request> {
+    let kind = step.kind.as_deref().map(|kind| server.registry().spelled(kind).ok_or_else(|| no_such_kind(kind)));
+    let series = series(step).with("kind", kind.transpose()?.map(|resource| resource.kind.name));
+    let key = Key::cluster(namespace_or_default(step.namespace.as_deref()));
+    let unreadable = |why| Status::new(Reason::BadRequest, why);
+    let listed = server.peek(Kind::NAMESPACE, &key).map(|namespace| Load::listed_in(namespace));
+    let (mut all, new) =
+        (listed.transpose().map_err(unreadable)?.unwrap_or_default(), Load::read(&series).map_err(unreadable)?);
+    all.retain(|other| !Load::read(other).is_ok_and(|other| new.replaces(&other)));
+    all.push(series);
+    let metadata = json! { "annotations": Map::from_iter([(LOAD, Json::from(all).to_string())]) };
+    Ok(Request::new(Kind::NAMESPACE, key, Action::Patch(Patch::Merge(json! { "metadata": metadata }))))
 }

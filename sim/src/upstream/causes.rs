@@ -114,3 +114,16 @@ pub(super) fn job_overshot(record: &Record) -> bool {
         })
     })
 }
+
+pub(super) fn count_missed_a_create(record: &Record) -> bool {
+    let Some((_, _, surplus)) = record.culprit() else { return false };
+    record.world.trace.recent().any(|entry| match &entry.what {
+        Happening::Wrote { origin: Origin { actor, reconcile: Some(began) }, change, .. } => {
+            let is_create =
+                |it: &Change| it.what == EventType::Added && it.object.key.namespace == change.object.key.namespace;
+            actor.controller == "resourcequota"
+                && record.was_behind(*began, actor.process, surplus.object.kind, is_create)
+        }
+        _ => false,
+    })
+}

@@ -81,6 +81,12 @@ const KNOWN: &[Known] = &[
         invariant: "expect",
         is_shown: causes::job_overshot,
     },
+    Known {
+        scenario: "scenarios/upstream/quota-recount-from-stale-cache.yaml",
+        cause: "a count from a cache that is behind overwrites what admission has charged to the quota",
+        invariant: "within-quota",
+        is_shown: causes::count_missed_a_create,
+    },
 ];
 
 pub(crate) fn recognise(played: &Played) -> Option<&'static Known> {

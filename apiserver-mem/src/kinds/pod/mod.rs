@@ -4,7 +4,7 @@ mod change;
 mod container;
 mod environment;
 pub(super) mod placement;
-pub(super) mod resources;
+pub(crate) mod resources;
 mod security;
 mod spec;
 mod status;

@@ -3,7 +3,7 @@
 use super::named;
 use crate::api::{Amounts, PodSpec};
 use crate::kinds::check::Check;
-use crate::{Json, Quantity, format_str, names};
+use crate::{Json, Quantity, Tally, format_str, names};
 
 const CONTAINER_RESOURCES: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
 /// What a quota can count without a domain before it. Each is a whole number.
@@ -19,12 +19,12 @@ const OBJECT_COUNTS: [&str; 9] = [
     "services.nodeports",
 ];
 
-fn is_huge_pages(name: &str) -> bool {
+pub(crate) fn is_huge_pages(name: &str) -> bool {
     name.starts_with("hugepages-")
 }
 
 /// A resource that Kubernetes does not define, such as `example.com/gpu`.
-fn is_extended(name: &str) -> bool {
+pub(crate) fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
 }
 
@@ -101,14 +101,7 @@ pub(super) fn of_container(resources: &Check, spec: &Json) {
 
 /// What the containers together ask for, in thousandths.
 fn requested(spec: &Json, name: &str) -> i128 {
-    let (mut sidecars, mut starting) = (0, 0);
-    for container in PodSpec(spec).init_containers() {
-        starting = starting.max(sidecars + container.requests().millis(name));
-        if container.restart_policy() == "Always" {
-            sidecars += container.requests().millis(name);
-        }
-    }
-    starting.max(sidecars + PodSpec(spec).containers().map(|it| it.requests().millis(name)).sum::<i128>())
+    Tally::of_containers(PodSpec(spec), "requests").get(name).millis()
 }
 
 pub(super) fn of_pod(resources: &Check, spec: &Json) {

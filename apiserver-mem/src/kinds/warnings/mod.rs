@@ -40,9 +40,6 @@ pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
 /// What a real cluster would act on and this one only stores.
 fn inert(object: &Object) -> Option<&'static str> {
     match object.kind {
-        Kind::LIMIT_RANGE | Kind::RESOURCE_QUOTA => {
-            Some("towtank stores quotas and limit ranges but does not enforce them")
-        }
         Kind::NAMESPACE if object.labels.contains_key("pod-security.kubernetes.io/enforce") => {
             Some("towtank stores Pod Security labels but does not enforce them")
         }

@@ -1,6 +1,8 @@
 //! The admission plugins that Kubernetes turns on by default: the rules that look at other objects.
 
+mod limits;
 mod pod;
+mod quota;
 mod service;
 mod system;
 
@@ -93,6 +95,11 @@ impl Call<'_> {
             }
             _ => None,
         };
+        let is_bounded = match object.kind {
+            Kind::PERSISTENT_VOLUME_CLAIM => self.part == Part::Whole && !object.is_deleting(),
+            kind => kind == Kind::POD && stored.is_none(),
+        };
+        let objection = objection.or_else(|| is_bounded.then(|| self.breach_of_limits(object))?);
         objection.map_or(Ok(()), |why| Err(self.refuse(object, &why)))
     }
 

@@ -19,6 +19,7 @@ thread_local! {
 
 impl Call<'_> {
     pub(super) fn admit_pod(&mut self, pod: &mut Object) -> Result<()> {
+        self.default_resources(pod);
         self.admit_service_account(pod)?;
         self.admit_priority(pod)?;
         add_default_tolerations(&mut pod.body["spec"]);

@@ -60,11 +60,13 @@ impl Serve {
         let mut terminate = signal(SignalKind::terminate()).map_err(cannot("handle signals"))?;
         let seed = getrandom::u64().map_err(io::Error::from).map_err(cannot("get randomness"))?;
         let log = |what: &str| anstream::eprintln!("warning: {}", inert(what));
-        let (live, broken) = Live::start(LiveSettings { seed, nodes, controllers, bugs, storage, log })?;
+        let credentials = Arc::new(Credentials::new().map_err(io::Error::other).map_err(cannot("make credentials"))?);
+        let root_certificate = credentials.authority.clone();
+        let (live, broken) =
+            Live::start(LiveSettings { seed, nodes, controllers, bugs, storage, root_certificate, log })?;
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot(format!("use port {port}")))?;
         let url = format!("https://{}", listener.local_addr().map_err(cannot("listen"))?);
-        let credentials = Arc::new(Credentials::new().map_err(io::Error::other).map_err(cannot("make credentials"))?);
         kubeconfig::make_way(&path)?;
         let serving = async {
             live.ready().await;

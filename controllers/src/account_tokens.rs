@@ -1,0 +1,92 @@
+//! Fills in each Secret that asks for a ServiceAccount's token, and deletes it if there is no such account.
+
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use towtank_apiserver::api::{Secret, ServiceAccount};
+use towtank_apiserver::{DeleteOptions, Key, Object, Reason, Result, json};
+
+use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
+
+const TOKEN_TYPE: &str = "kubernetes.io/service-account-token";
+const ACCOUNT_NAME: &str = "kubernetes.io/service-account.name";
+const ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
+
+struct Tokens {
+    cx: Context,
+    accounts: Cache<ServiceAccount>,
+    secrets: Cache<Secret>,
+    queue: Queue,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let (accounts, secrets) = (setup.cache(), setup.cache());
+    let this = Rc::new(Tokens { cx: setup.context(), accounts, secrets, queue: Queue::new(setup) });
+    setup.on(&this, |this, delta: Delta<Secret>| {
+        if account_of(delta.object()).is_some() {
+            this.queue.add(&delta.object().key);
+        }
+    });
+    setup.on(&this, |this, delta: Delta<ServiceAccount>| {
+        let gone = match &delta {
+            Delta::Deleted(account) => account,
+            Delta::Updated { old, new } if old.uid != new.uid => old,
+            _ => return,
+        };
+        let secrets = this.secrets.in_namespace(&gone.key.namespace);
+        secrets.iter().filter(|it| account_of(it).as_ref() == Some(&gone.key)).for_each(|it| this.queue.add(&it.key));
+    });
+    setup.run(&this, &this.queue, 5, Tokens::sync);
+}
+
+fn account_of(secret: &Secret) -> Option<Key> {
+    let name = secret.annotations.get_str(ACCOUNT_NAME).filter(|_| secret.body["type"].str() == TOKEN_TYPE);
+    name.map(|name| secret.key.sibling(name))
+}
+
+/// An unsigned JSON Web Token with the claims that Kubernetes gives one.
+fn token(account: &Object, secret: &Object) -> String {
+    let Key { namespace, name } = &account.key;
+    let claims = json! {
+        "iss": "kubernetes/serviceaccount",
+        "kubernetes.io/serviceaccount/namespace": namespace,
+        "kubernetes.io/serviceaccount/secret.name": &secret.key.name,
+        "kubernetes.io/serviceaccount/service-account.name": name,
+        "kubernetes.io/serviceaccount/service-account.uid": &account.uid,
+        "sub": format!("system:serviceaccount:{namespace}:{name}"),
+    };
+    [json! { "alg": "none" }, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string()) + ".").concat()
+}
+
+impl Tokens {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some((secret, account)) = self.secrets.get(key).and_then(|it| account_of(&it).map(|key| (it, key))) else {
+            return Ok(());
+        };
+        let is_named = |it: &ServiceAccount| secret.annotations.get_str(ACCOUNT_UID).is_none_or(|uid| uid == it.uid);
+        let client = self.cx.client();
+        let account = match self.accounts.get(&account).filter(is_named) {
+            Some(cached) => Some(cached),
+            // The account may be so new that the cache lacks it.
+            None => client.get(&account).await.tolerate(Reason::NotFound)?.filter(is_named),
+        };
+        let Some(account) = account else {
+            let options = DeleteOptions { uid: Some(secret.uid.clone()), ..DeleteOptions::default() };
+            return client.delete_with(&secret, options).await.tolerate(Reason::NotFound).map(drop);
+        };
+        let mut filled = Object::clone(&secret);
+        filled.annotations.insert(ACCOUNT_UID, &account.uid);
+        let data = &mut filled.body["data"];
+        data.set("ca.crt", STANDARD.encode(self.cx.host.root_certificate().as_bytes()));
+        for (field, value) in [("namespace", key.namespace.to_string()), ("token", token(&account, &secret))] {
+            if data.at(field).is_zero() {
+                data.set(field, STANDARD.encode(value));
+            }
+        }
+        if filled != *secret {
+            client.update(filled).await.tolerate(Reason::NotFound)?;
+        }
+        Ok(())
+    }
+}

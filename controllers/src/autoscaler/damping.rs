@@ -1,0 +1,119 @@
+//! Keeps an autoscaler from following every swing of its metrics: stabilisation windows, and limits on the rate.
+
+use std::time::Duration;
+
+use towtank_apiserver::Time;
+use towtank_apiserver::api::{AutoscalerSpec, ScalingRules};
+
+const DOWN_WINDOW: i64 = 300;
+/// The longest window or period that the API allows.
+const MEMORY: Duration = Duration::from_secs(3600);
+
+/// A reason and a message, for a condition.
+pub(super) type Why = (&'static str, &'static str);
+
+const HELD_UP: Why = (
+    "ScaleDownStabilized",
+    "recent recommendations were higher than current one, applying the highest recent recommendation",
+);
+const HELD_DOWN: Why = (
+    "ScaleUpStabilized",
+    "recent recommendations were lower than current one, applying the lowest recent recommendation",
+);
+const TOO_FAST_UP: Why = ("ScaleUpLimit", "the desired replica count is increasing faster than the maximum scale rate");
+const TOO_FAST_DOWN: Why =
+    ("ScaleDownLimit", "the desired replica count is decreasing faster than the maximum scale rate");
+const TOO_MANY: Why = ("TooManyReplicas", "the desired replica count is more than the maximum replica count");
+const TOO_FEW: Why = ("TooFewReplicas", "the desired replica count is less than the minimum replica count");
+
+#[derive(Default)]
+pub(super) struct History {
+    /// Each with the last time at which it was made.
+    recommendations: Vec<(Time, i64)>,
+    /// Whether the last sync made the last of them.
+    is_standing: bool,
+    /// How many replicas were added or removed, and when.
+    changes: Vec<(Time, i64)>,
+}
+
+pub(super) struct Damped {
+    pub(super) replicas: i64,
+    pub(super) stabilised: Option<Why>,
+    pub(super) limited: Option<Why>,
+}
+
+fn windows(spec: AutoscalerSpec) -> [i64; 2] {
+    [(spec.scale_up(), 0), (spec.scale_down(), DOWN_WINDOW)]
+        .map(|(rules, default)| rules.and_then(ScalingRules::window_seconds).unwrap_or(default))
+}
+
+fn since(records: &[(Time, i64)], start: Time) -> impl Iterator<Item = i64> {
+    records.iter().filter(move |(at, _)| *at > start).map(|(_, value)| *value)
+}
+
+impl History {
+    /// Each round that was skipped since the last sync would have recommended the same again. And the size at which a
+    /// target is found counts as a recommendation, so that a restart of the controller does not scale it down at once.
+    pub(super) fn resume(&mut self, replicas: i64, round_before: Time, now: Time) {
+        match self.recommendations.last_mut() {
+            None => self.recommendations.push((now, replicas)),
+            Some((at, _)) if self.is_standing => *at = round_before.max(*at),
+            Some(_) => {}
+        }
+        self.is_standing = false;
+    }
+
+    pub(super) fn note_change(&mut self, by: i64, now: Time) {
+        self.changes.retain(|(at, _)| now - *at < MEMORY);
+        self.changes.push((now, by));
+    }
+
+    pub(super) fn damp(&mut self, spec: AutoscalerSpec, current: i64, proposed: i64, now: Time) -> Damped {
+        let [up, down] = windows(spec).map(|seconds| since(&self.recommendations, now.plus_seconds(-seconds)));
+        let (lowest, highest) = (up.fold(proposed, i64::min), down.fold(proposed, i64::max));
+        let stable = if spec.scale_up().is_some() { current.clamp(lowest, highest) } else { highest };
+        self.recommendations.retain(|(at, replicas)| now - *at < MEMORY && *replicas != proposed);
+        self.recommendations.push((now, proposed));
+        self.is_standing = true;
+        let fastest_up = spec.scale_up().map_or((current * 2).max(4), |rules| self.furthest(rules, 1, current, now));
+        let fastest_down = spec.scale_down().map_or(0, |rules| self.furthest(rules, -1, current, now));
+        let most =
+            if fastest_up < spec.max_replicas() { (fastest_up, TOO_FAST_UP) } else { (spec.max_replicas(), TOO_MANY) };
+        let least = if fastest_down > spec.min_replicas() {
+            (fastest_down, TOO_FAST_DOWN)
+        } else {
+            (spec.min_replicas(), TOO_FEW)
+        };
+        let limit = (stable > most.0).then_some(most).or((stable < least.0).then_some(least));
+        Damped {
+            replicas: limit.map_or(stable, |(replicas, _)| replicas),
+            stabilised: (stable != proposed).then_some(if stable > proposed { HELD_UP } else { HELD_DOWN }),
+            limited: limit.map(|(_, why)| why),
+        }
+    }
+
+    /// How far the policies let the replicas go, upwards if `direction` is 1 and downwards if it is -1.
+    fn furthest(&self, rules: ScalingRules, direction: i64, current: i64, now: Time) -> i64 {
+        let steps = rules.policies().map(|policy| {
+            let start = current - since(&self.changes, now.plus_seconds(-policy.period_seconds())).sum::<i64>();
+            let step = if policy.kind() == "Pods" { policy.value() } else { (start * policy.value() + 99) / 100 };
+            step + direction * (start - current)
+        });
+        let step = match rules.select_policy() {
+            "Disabled" => None,
+            "Min" => steps.min(),
+            _ => steps.max(),
+        };
+        current + direction * step.unwrap_or(0).max(0)
+    }
+
+    /// When something that holds the autoscaler back is next forgotten.
+    pub(super) fn next_release(&self, spec: AutoscalerSpec, now: Time) -> Option<Time> {
+        let (_, earlier) = self.recommendations.split_last()?;
+        let policies = [spec.scale_up(), spec.scale_down()].into_iter().flatten().flat_map(ScalingRules::policies);
+        let windows = windows(spec).into_iter().map(|seconds| (earlier, seconds));
+        let lifetimes = windows.chain(policies.map(|policy| (&self.changes[..], policy.period_seconds())));
+        let ends = lifetimes.flat_map(|(records, seconds)| records.iter().map(move |(at, _)| at.plus_seconds(seconds)));
+        ends.filter(|end| *end > now).min()
+    }
+}

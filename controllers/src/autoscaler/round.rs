@@ -1,0 +1,193 @@
+//! One look at one autoscaler: read the scale, decide, write it, and report.
+
+use std::sync::Arc;
+
+use towtank_apiserver::api::{HorizontalPodAutoscaler, Typed, set_condition};
+use towtank_apiserver::{Action, Body, Json, Key, Object, Part, Reason, Request, Result, Selector, Status, Time, json};
+
+use super::damping::History;
+use super::proposal::{Proposal, Survey};
+use super::{Autoscalers, Load, PERIOD};
+use crate::runtime::{Client, Purpose, Severity};
+
+const ABLE: &str = "AbleToScale";
+const ACTIVE: &str = "ScalingActive";
+const LIMITED: &str = "ScalingLimited";
+
+pub(super) struct Round<'a> {
+    controller: &'a Autoscalers,
+    autoscaler: &'a HorizontalPodAutoscaler,
+    client: Client,
+    time: Time,
+    status: Json,
+}
+
+impl<'a> Round<'a> {
+    pub(super) fn new(controller: &'a Autoscalers, autoscaler: &'a HorizontalPodAutoscaler, time: Time) -> Round<'a> {
+        Round {
+            controller,
+            autoscaler,
+            client: controller.setup.client(),
+            time,
+            status: autoscaler.body["status"].clone(),
+        }
+    }
+
+    /// Fails if another round might do better with nothing changed.
+    pub(super) async fn play(mut self, history: &mut History) -> Result<()> {
+        let outcome = self.scale(history).await;
+        if let Some(changed) = self.autoscaler.with_new_status(self.status) {
+            self.controller.setup.client_for(self.autoscaler.shared()).update_status(changed).await?;
+        }
+        outcome
+    }
+
+    fn report(&mut self, kind: &str, holds: bool, reason: &str, message: &str) {
+        let status = if holds { "True" } else { "False" };
+        let condition = json! { "message": message, "reason": reason, "status": status, "type": kind };
+        set_condition(&mut self.status, condition, self.controller.setup.now());
+    }
+
+    fn warn(&self, reason: &str, message: &str) {
+        self.controller.events.record(self.autoscaler, Severity::Warning, reason, message.into());
+    }
+
+    async fn scale(&mut self, history: &mut History) -> Result<()> {
+        let (request, scale) = match self.read_scale().await {
+            Ok(found) => found,
+            Err(failure) => {
+                let message =
+                    format!("the HPA controller was unable to get the target's current scale: {}", failure.message);
+                self.report(ABLE, false, "FailedGetScale", &message);
+                self.warn("FailedGetScale", &failure.message);
+                return if failure.is(Reason::NotFound) { Ok(()) } else { Err(failure) };
+            }
+        };
+        self.report(ABLE, true, "SucceededGetScale", "the HPA controller was able to get the target's current scale");
+        let current = scale.body["spec"]["replicas"].int();
+        history.resume(current, self.time.plus_seconds(-(PERIOD.as_secs() as i64)), self.time);
+        self.status.set("currentReplicas", current);
+        self.status.set("currentMetrics", Json::Null);
+        let Some((desired, why)) = self.decide(&scale.body, current, history) else { return Ok(()) };
+        if desired != current {
+            let body = scale.body.clone().with("spec", json! { "replicas": desired });
+            let action = Action::Update(Body::Object(Box::new(Object { body, ..Object::clone(&scale) })));
+            if let Err(failure) = self.client.call(Request { action, ..request }).await {
+                let message = format!("the HPA controller was unable to update the target scale: {}", failure.message);
+                self.report(ABLE, false, "FailedUpdateScale", &message);
+                self.warn("FailedRescale", &format!("New size: {desired}; reason: {why}; error: {}", failure.message));
+                return Err(failure);
+            }
+            history.note_change(desired - current, self.time);
+            let message = format!("the HPA controller was able to update the target scale to {desired}");
+            self.report(ABLE, true, "SucceededRescale", &message);
+            let message = format!("New size: {desired}; reason: {why}");
+            self.controller.events.record(self.autoscaler, Severity::Normal, "SuccessfulRescale", message);
+            self.status.set("lastScaleTime", self.controller.setup.now());
+        }
+        self.status.set("desiredReplicas", desired);
+        Ok(())
+    }
+
+    /// The request that reads the target's Scale, and its answer.
+    async fn read_scale(&self) -> Result<(Request, Arc<Object>)> {
+        let (spec, registry) = (self.autoscaler.spec(), self.controller.setup.host.registry());
+        let Some(resource) = registry.of_type(spec.target_api_version(), spec.target_kind()) else {
+            // No informer can tell when the kind comes to be defined.
+            self.controller.plan(&self.autoscaler.key, self.time, Purpose::Periodic);
+            let group = spec.target_api_version().rsplit_once('/').map_or("", |(group, _)| group);
+            return Err(Status::new(
+                Reason::NotFound,
+                format!("no matches for kind {:?} in group {group:?}", spec.target_kind()),
+            ));
+        };
+        self.controller.follow_targets(resource.kind);
+        let request =
+            Request::new(resource.kind, self.autoscaler.key.sibling(spec.target_name()), Action::Get).on(Part::Scale);
+        Ok((request.clone(), self.client.call(request).await?))
+    }
+
+    /// The number of replicas and the reason for a change, or `None` if the metrics do not tell.
+    fn decide(&mut self, scale: &Json, current: i64, history: &mut History) -> Option<(i64, String)> {
+        let spec = self.autoscaler.spec();
+        if current == 0 {
+            let message = "scaling is disabled since the replica count of the target is zero";
+            self.report(ACTIVE, false, "ScalingDisabled", message);
+            return Some((0, String::new()));
+        } else if current > spec.max_replicas() {
+            return Some((spec.max_replicas(), "Current number of replicas above Spec.MaxReplicas".into()));
+        } else if current < spec.min_replicas() {
+            return Some((spec.min_replicas(), "Current number of replicas below Spec.MinReplicas".into()));
+        }
+        let proposal = self.survey(scale).and_then(|survey| self.highest_proposal(&survey, current));
+        let Proposal { replicas, name, .. } = match proposal {
+            Ok(proposal) => proposal,
+            Err((reason, message)) => {
+                self.report(ACTIVE, false, &reason, &message);
+                self.warn(&reason, &message);
+                return None;
+            }
+        };
+        let message = format!("the HPA was able to successfully calculate a replica count from {name}");
+        self.report(ACTIVE, true, "ValidMetricFound", &message);
+        let damped = history.damp(spec, current, replicas, self.time);
+        let (reason, message) =
+            damped.stabilised.unwrap_or(("ReadyForNewScale", "recommended size matches current size"));
+        self.report(ABLE, true, reason, message);
+        let (reason, message) =
+            damped.limited.unwrap_or(("DesiredWithinRange", "the desired count is within the acceptable range"));
+        self.report(LIMITED, damped.limited.is_some(), reason, message);
+        Some((
+            damped.replicas,
+            if replicas > current { format!("{name} above target") } else { "All metrics below target".into() },
+        ))
+    }
+
+    /// An error is the reason and the message of a condition.
+    fn survey<'s>(&self, scale: &'s Json) -> Result<Survey<'s>, (String, String)>
+    where
+        'a: 's,
+    {
+        let Round { controller, autoscaler, .. } = *self;
+        let selector = scale["status"]["selector"].str().parse().ok().filter(|it: &Selector| !it.is_empty());
+        controller.audience.set(&autoscaler.key, selector.clone());
+        let selector =
+            selector.ok_or(("InvalidSelector".into(), "the HPA target's scale is missing a selector".into()))?;
+        let pods = controller.pods.matching(&autoscaler.key.namespace, &selector);
+        let mut rivals: Vec<_> = pods.iter().flat_map(|pod| controller.audience.selecting(pod)).collect();
+        rivals.sort();
+        rivals.dedup();
+        if rivals.len() > 1 {
+            // Nothing tells one of them when another goes.
+            controller.plan(&autoscaler.key, self.time, Purpose::Periodic);
+            let rivals: Vec<_> = rivals.iter().map(|key| format!("{}/{}", key.namespace, key.name)).collect();
+            let message =
+                format!("pods by selector {selector} are controlled by multiple HPAs: [{}]", rivals.join(" "));
+            return Err(("AmbiguousSelector".into(), message));
+        }
+        Ok(Survey { autoscaler, scale, pods, all_pods: &controller.pods, loads: self.loads(), now: self.time })
+    }
+
+    fn loads(&self) -> Vec<Load> {
+        let namespace = self.controller.namespaces.get(&Key::cluster(self.autoscaler.key.namespace.clone()));
+        let Some(namespace) = namespace else { return Vec::new() };
+        Load::listed_in(&namespace).and_then(|items| items.iter().map(Load::read).collect()).unwrap_or_else(|why| {
+            self.controller.setup.host.unsupported(&namespace, why);
+            Vec::new()
+        })
+    }
+
+    /// A metric that cannot be read might have asked for more, so then the others may only scale up.
+    fn highest_proposal(&mut self, survey: &Survey, current: i64) -> Result<Proposal, (String, String)> {
+        let metrics = self.autoscaler.spec().metrics();
+        let outcomes: Vec<_> = metrics.iter().map(|metric| survey.propose(metric)).collect();
+        let statuses = outcomes.iter().map(|it| it.as_ref().map_or(json! { "type": "" }, |it| it.status.clone()));
+        self.status.set("currentMetrics", Json::from_iter(statuses));
+        let failure = metrics.iter().zip(&outcomes).find_map(|(metric, outcome)| {
+            let message = format!("the HPA was unable to compute the replica count: {}", outcome.as_ref().err()?);
+            Some((format!("FailedGet{}Metric", metric["type"].str()), message))
+        });
+        let highest = outcomes.into_iter().flatten().min_by_key(|proposal| -proposal.replicas);
+        highest.filter(|it| failure.is_none() || it.replicas >= current).ok_or(failure.unwrap_or_default())
+    }
+}

@@ -1,0 +1,80 @@
+//! Copies the Endpoints that somebody wrote for a Service without a selector into EndpointSlices.
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{Endpoints, Service, Typed};
+use towtank_apiserver::{Json, Key, Result, json};
+
+use super::packing::{Group, Wanted};
+use super::slice_writer::{Heading, SliceWriter};
+use super::{LEADER, TRIGGER_TIME, WORKERS, stale_cache, with_port_name};
+use crate::runtime::{Cache, Delta, Queue, Setup};
+
+const CAPACITY: usize = 1000;
+const SKIP: &str = "endpointslice.kubernetes.io/skip-mirror";
+
+struct Mirror {
+    services: Cache<Service>,
+    endpoints: Cache<Endpoints>,
+    writer: SliceWriter,
+    queue: Queue,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let writer = SliceWriter::new(setup, "endpointslicemirroring-controller.k8s.io", CAPACITY);
+    let this = Rc::new(Mirror { services: setup.cache(), endpoints: setup.cache(), writer, queue: Queue::new(setup) });
+    setup.on(&this, |this, delta: Delta<Service>| this.consider(&delta.object().key));
+    setup.on(&this, |this, delta: Delta<Endpoints>| this.consider(&delta.object().key));
+    setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.queue));
+    setup.run(&this, &this.queue, WORKERS, Mirror::sync);
+}
+
+impl Mirror {
+    fn consider(&self, key: &Key) {
+        if self.original(key).is_some() || self.writer.has_slices_of(key) {
+            self.queue.add(key);
+        }
+    }
+
+    fn original(&self, key: &Key) -> Option<Endpoints> {
+        self.services.get(key).filter(|service| service.spec().labels().is_empty())?;
+        self.endpoints
+            .get(key)
+            .filter(|it| it.labels.get_str(SKIP) != Some("true") && !it.annotations.contains_key(LEADER))
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let cached = self.writer.cached(key);
+        let Some(endpoints) = self.original(key) else {
+            self.writer.delete(key, cached).await?;
+            self.writer.forget(key);
+            return Ok(());
+        };
+        if self.writer.is_behind(key, &cached) {
+            return Err(stale_cache());
+        }
+        let mut annotations = endpoints.annotations.clone();
+        annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
+        let (owner, labels) = (endpoints.shared().clone(), endpoints.labels.clone());
+        let heading = Heading { owner, labels, annotations, trigger_time: Json::Null };
+        self.writer.write(&heading, wanted(&endpoints), cached).await
+    }
+}
+
+fn wanted(endpoints: &Endpoints) -> Wanted {
+    let mut wanted = Wanted::default();
+    for subset in endpoints.subsets() {
+        let ports = subset["ports"].is_set().then(|| subset["ports"].items().iter().cloned().map(with_port_name));
+        let ports = ports.map_or(Json::Null, Json::from_iter);
+        let side = |list, ready| subset[list].items().iter().map(move |address| (address, ready));
+        for (address, ready) in side("addresses", true).chain(side("notReadyAddresses", false)).take(CAPACITY) {
+            let address_type = if address["ip"].str().contains(':') { "IPv6" } else { "IPv4" }.into();
+            let endpoint = address.clone().with("ip", Json::Null).with("addresses", [&address["ip"]]);
+            wanted.insert(
+                Group { address_type, ports: ports.clone() },
+                endpoint.with("conditions", json! { "ready": ready }),
+            );
+        }
+    }
+    wanted
+}

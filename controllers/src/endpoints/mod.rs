@@ -1,0 +1,116 @@
+//! Tells where each Service's pods are: in one Endpoints object, and in EndpointSlices.
+
+pub(crate) mod legacy;
+pub(crate) mod mirror;
+mod packing;
+mod slice_writer;
+pub(crate) mod slices;
+
+use towtank_apiserver::api::{Pod, Service, condition};
+use towtank_apiserver::{Json, Map, Reason, Status, json};
+
+use crate::runtime::{Audience, Cache, Delta, Queue, Setup};
+
+const WORKERS: usize = 5;
+const HEADLESS: &str = "service.kubernetes.io/headless";
+const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
+/// It marks an Endpoints object that serves as a lock.
+const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
+
+/// The Services that select pods, and a queue of those that have news.
+struct Backends {
+    services: Cache<Service>,
+    pods: Cache<Pod>,
+    audience: Audience,
+    queue: Queue,
+}
+
+impl Backends {
+    fn new(setup: &Setup) -> Backends {
+        Backends {
+            services: setup.cache(),
+            pods: setup.cache(),
+            audience: Audience::default(),
+            queue: Queue::new(setup),
+        }
+    }
+
+    fn service_changed(&self, delta: &Delta<Service>) {
+        self.audience.follow(delta, |service| service.spec().selector());
+        self.queue.add(&delta.object().key);
+    }
+
+    fn pod_changed(&self, delta: &Delta<Pod>) {
+        let is_news = match delta {
+            Delta::Updated { old, new } => {
+                (old.is_addressable() || new.is_addressable())
+                    && (old.labels != new.labels || outline(old) != outline(new))
+            }
+            Delta::Added(pod) => pod.is_addressable(),
+            Delta::Deleted(_) => true,
+        };
+        if is_news {
+            self.audience.of(delta).iter().for_each(|service| self.queue.add(service));
+        }
+    }
+
+    /// The pods that can be reached, or `None` if the Service's endpoints are not pods.
+    fn pods_of(&self, service: &Service) -> Option<Vec<Pod>> {
+        let mut pods = self.pods.matching(&service.key.namespace, &service.spec().selector()?);
+        pods.retain(Pod::is_addressable);
+        Some(pods)
+    }
+}
+
+/// All that can change in a pod's endpoint.
+fn outline(pod: &Pod) -> (&str, &str, [bool; 3]) {
+    (&pod.uid, pod.status().pod_ip(), [pod.is_addressable(), pod.is_deleting(), pod.is_ready()])
+}
+
+/// What both forms say of a pod beside its address.
+fn whereabouts(service: &Service, pod: &Pod) -> Json {
+    let (spec, key) = (pod.spec().0, &pod.key);
+    json! {
+        "hostname": (spec["subdomain"].str() == service.key.name).then(|| &spec["hostname"]),
+        "nodeName": &spec["nodeName"],
+        "targetRef": json! { "kind": "Pod", "name": &key.name, "namespace": &key.namespace, "uid": &pod.uid },
+    }
+}
+
+/// The Service's ports as this pod has them, without those whose name it does not know.
+fn ports_of(service: &Service, pod: &Pod) -> impl Iterator<Item = Json> {
+    service.spec().ports().filter_map(|port| {
+        let number = port.number_in(pod.spec())?;
+        Some(json! { "appProtocol": port.app_protocol(), "name": &port.0["name"], "port": number, "protocol": port.protocol() })
+    })
+}
+
+fn labels_from(service: &Service) -> Map {
+    let mut labels = service.labels.clone();
+    labels.remove(HEADLESS);
+    if service.spec().is_headless() {
+        labels.insert(HEADLESS, "");
+    }
+    labels
+}
+
+/// When the latest of the changes happened that a write tells of.
+fn trigger_time(service: &Service, pods: &[Pod]) -> Json {
+    let readiness = pods.iter().filter_map(|pod| condition(pod.status().0, "Ready"));
+    readiness.map(|it| it.last_transition_time()).fold(service.creation_timestamp, Option::max).into()
+}
+
+fn stale_cache() -> Status {
+    Status::new(Reason::Conflict, "the cache does not show the last write yet")
+}
+
+/// Nothing can be created in a namespace that is being deleted, and nothing needs to be.
+fn unless_terminating(status: Status) -> Result<(), Status> {
+    if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) }
+}
+
+/// In a slice, a port without a name has an empty one.
+fn with_port_name(mut port: Json) -> Json {
+    port.set_default("name", "");
+    port
+}

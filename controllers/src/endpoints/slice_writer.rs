@@ -1,0 +1,150 @@
+//! Writes the EndpointSlices of one manager, and knows when its cache is behind those writes.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use towtank_apiserver::api::{EndpointSlice, SERVICE_NAME};
+use towtank_apiserver::{Json, Key, Kind, Map, Meta, Object, Reason, Result, Selector, Str, Table, format_str, json};
+
+use super::packing::{Packed, Wanted};
+use super::{TRIGGER_TIME, unless_terminating};
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
+
+const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
+/// Whoever else changes a slice may be about to change more.
+const DELAY: Duration = Duration::from_secs(1);
+
+pub(super) struct SliceWriter {
+    cx: Context,
+    manager: &'static str,
+    capacity: usize,
+    slices: Cache<EndpointSlice>,
+    /// By Service and UID, the generation that each slice was last given, or `None` if it was deleted.
+    written: RefCell<Table<Key, Table<Str, Option<i64>>>>,
+}
+
+/// What every slice of one Service has.
+pub(super) struct Heading {
+    pub(super) owner: Arc<Object>,
+    pub(super) labels: Map,
+    pub(super) annotations: Map,
+    pub(super) trigger_time: Json,
+}
+
+impl SliceWriter {
+    pub(super) fn new(setup: &Setup, manager: &'static str, capacity: usize) -> SliceWriter {
+        SliceWriter { cx: setup.context(), manager, capacity, slices: setup.cache(), written: RefCell::default() }
+    }
+
+    fn service_of(&self, slice: &Meta) -> Option<Key> {
+        let name =
+            slice.labels.get_str(SERVICE_NAME).filter(|_| slice.labels.get_str(MANAGED_BY) == Some(self.manager));
+        name.map(|name| slice.key.sibling(name))
+    }
+
+    /// Queues the Service of a slice that somebody else has changed.
+    pub(super) fn slice_changed(&self, delta: &Delta<EndpointSlice>, queue: &Queue) {
+        let wake = |service: &Key| queue.add_at(service, self.cx.now() + DELAY, Purpose::Work);
+        let (slice, service) = (delta.object(), self.service_of(delta.object()));
+        if let Delta::Updated { old, .. } = delta
+            && let Some(former) = self.service_of(old).filter(|former| Some(former) != service.as_ref())
+        {
+            self.take_record(&former, old);
+            wake(&former);
+        }
+        let Some(service) = service else { return };
+        let is_own_write = match delta {
+            Delta::Deleted(_) => self.take_record(&service, slice) == Some(None),
+            _ => self.record(&service, slice).is_some_and(|written| written.is_none_or(|it| it >= slice.generation)),
+        };
+        if !is_own_write {
+            wake(&service);
+        }
+    }
+
+    fn record(&self, service: &Key, slice: &Meta) -> Option<Option<i64>> {
+        self.written.borrow().get(service)?.get(&slice.uid).copied()
+    }
+
+    fn take_record(&self, service: &Key, slice: &Meta) -> Option<Option<i64>> {
+        self.written.borrow_mut().get_mut(service)?.swap_remove(&slice.uid)
+    }
+
+    fn note(&self, service: &Key, slice: &Meta, generation: Option<i64>) {
+        self.written.borrow_mut().entry(service.clone()).or_default().insert(slice.uid.clone(), generation);
+    }
+
+    pub(super) fn has_slices_of(&self, service: &Key) -> bool {
+        !self.cached(service).is_empty() || self.written.borrow().contains_key(service)
+    }
+
+    pub(super) fn forget(&self, service: &Key) {
+        self.written.borrow_mut().swap_remove(service);
+    }
+
+    fn own_labels(&self, service: &Key) -> Map {
+        Map::from_iter([(MANAGED_BY, self.manager), (SERVICE_NAME, &service.name)])
+    }
+
+    pub(super) fn cached(&self, service: &Key) -> Vec<EndpointSlice> {
+        self.slices.matching(&service.namespace, &Selector::from_labels(&self.own_labels(service)))
+    }
+
+    pub(super) fn is_behind(&self, service: &Key, cached: &[EndpointSlice]) -> bool {
+        let generations: Table<_, _> = cached.iter().map(|slice| (&slice.uid, slice.generation)).collect();
+        self.written.borrow().get(service).into_iter().flatten().any(|(uid, written)| match written {
+            Some(_) => generations.get(uid) < written.as_ref(),
+            None => generations.contains_key(uid),
+        })
+    }
+
+    pub(super) async fn write(&self, heading: &Heading, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
+        let (service, client) = (&heading.owner.key, self.cx.client());
+        cached.retain(|slice| !slice.is_deleting());
+        let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&heading.owner));
+        let (mut packed, spare) = wanted.pack(own, self.capacity);
+        packed.sort_by_key(|slice| slice.old.is_some());
+        for slice in packed.into_iter().filter_map(|slice| self.changed(heading, slice)) {
+            let written = match slice.resource_version {
+                0 if heading.owner.is_deleting() => continue,
+                0 => self.cx.client_for(&heading.owner).create(slice).await,
+                _ => client.update(slice).await,
+            };
+            match written {
+                Ok(slice) => self.note(service, &slice, Some(slice.generation)),
+                Err(status) => return unless_terminating(status),
+            }
+        }
+        self.delete(service, [spare, foreign].concat()).await
+    }
+
+    pub(super) async fn delete(&self, service: &Key, slices: Vec<EndpointSlice>) -> Result<()> {
+        for slice in slices.iter().filter(|slice| !slice.is_deleting()) {
+            self.cx.client().delete(slice).await.tolerate(Reason::NotFound)?;
+            self.note(service, slice, None);
+        }
+        Ok(())
+    }
+
+    /// `None` if it needs no write.
+    fn changed(&self, heading: &Heading, Packed { old, group, endpoints }: Packed) -> Option<Object> {
+        let owner = &heading.owner;
+        let new = || Meta {
+            generate_name: format_str!("{}-", owner.key.name),
+            owner_references: [owner.controller_reference()].into(),
+            ..Meta::named(owner.key.sibling(""))
+        };
+        let mut meta = old.as_ref().map_or_else(new, |old| old.meta.clone());
+        meta.labels = heading.labels.clone();
+        meta.labels.overlay(&self.own_labels(&owner.key));
+        meta.annotations.overlay(&heading.annotations);
+        let endpoints = (!endpoints.is_empty()).then_some(endpoints);
+        let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
+        let mut slice = Some(Object::new(Kind::ENDPOINT_SLICE, meta, body)).filter(|it| old.as_deref() != Some(it))?;
+        if heading.trigger_time.is_set() {
+            slice.annotations.insert(TRIGGER_TIME, &heading.trigger_time);
+        }
+        Some(slice)
+    }
+}

@@ -1,0 +1,84 @@
+//! Keeps the EndpointSlices of each Service that selects pods.
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{Node, Pod, Service, Typed};
+use towtank_apiserver::{Json, Key, Map, Reason, Result, Status, json};
+
+use super::packing::{Group, Wanted};
+use super::slice_writer::{Heading, SliceWriter};
+use super::{Backends, WORKERS, labels_from, ports_of, stale_cache, trigger_time, whereabouts, with_port_name};
+use crate::Bug;
+use crate::runtime::{Cache, Context, Setup};
+
+const CAPACITY: usize = 100;
+const ZONE: &str = "topology.kubernetes.io/zone";
+
+struct Slicer {
+    cx: Context,
+    backends: Backends,
+    nodes: Cache<Node>,
+    writer: SliceWriter,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let writer = SliceWriter::new(setup, "endpointslice-controller.k8s.io", CAPACITY);
+    let this = Rc::new(Slicer { cx: setup.context(), backends: Backends::new(setup), nodes: setup.cache(), writer });
+    setup.on(&this, |this, delta| this.backends.service_changed(&delta));
+    setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
+    setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.backends.queue));
+    setup.run(&this, &this.backends.queue, WORKERS, Slicer::sync);
+}
+
+impl Slicer {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(service) = self.backends.services.get(key) else {
+            self.writer.forget(key);
+            return Ok(());
+        };
+        let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
+        let cached = self.writer.cached(key);
+        // Names are generated, so nothing else stops a slice that the cache lacks from being made again (kubernetes#92928).
+        if self.writer.is_behind(key, &cached) && !self.cx.has(Bug::EndpointSliceNoStaleCheck) {
+            return Err(stale_cache());
+        }
+        let (mut wanted, mut outcome) = (Wanted::default(), Ok(()));
+        for pod in &pods {
+            let node = self.nodes.get(&Key::cluster(pod.spec().node_name()));
+            if node.is_none() && !service.spec().publishes_unready() {
+                outcome = Err(Status::new(Reason::NotFound, "a pod's node is not in the cache"));
+                continue;
+            }
+            let ports: Vec<_> = ports_of(&service, pod).map(with_port_name).collect();
+            let zone = node.as_ref().and_then(|node| node.labels.get(ZONE));
+            wanted.insert(group((!ports.is_empty()).then_some(ports).into()), endpoint(&service, pod, zone));
+        }
+        let heading = Heading {
+            owner: service.shared().clone(),
+            labels: labels_from(&service),
+            annotations: Map::new(),
+            trigger_time: trigger_time(&service, &pods),
+        };
+        self.writer.write(&heading, wanted.or_placeholder(group(Json::Null)), cached).await.and(outcome)
+    }
+}
+
+fn group(ports: Json) -> Group {
+    Group { address_type: "IPv4".into(), ports }
+}
+
+fn endpoint(service: &Service, pod: &Pod, zone: Option<&Json>) -> Json {
+    let (spec, serving, terminating) = (service.spec(), pod.is_ready(), pod.is_deleting());
+    let ready = spec.publishes_unready() || serving && !terminating;
+    let hint = |name: Option<&Json>| name.map(|name| [json! { "name": name }]);
+    let hints = match spec.traffic_distribution() {
+        "PreferClose" | "PreferSameZone" => json! { "forZones": hint(zone) },
+        "PreferSameNode" => json! { "forNodes": hint(pod.spec().0.map().get("nodeName")), "forZones": hint(zone) },
+        _ => Json::Null,
+    };
+    whereabouts(service, pod)
+        .with("addresses", [pod.status().pod_ip()])
+        .with("conditions", json! { "ready": ready, "serving": serving, "terminating": terminating })
+        .with("hints", Some(hints).filter(|hints| !hints.is_zero()))
+        .with("zone", zone)
+}

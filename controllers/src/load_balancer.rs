@@ -1,0 +1,60 @@
+//! Stands in for a cloud: gives each Service of type LoadBalancer an address.
+
+use std::net::Ipv4Addr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use towtank_apiserver::api::{Service, Typed};
+use towtank_apiserver::{Key, Result, json};
+
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
+
+/// A cloud takes a while, and whatever waits for the address should have to.
+const PROVISIONING: Duration = Duration::from_secs(3);
+
+struct Cloud {
+    cx: Context,
+    services: Cache<Service>,
+    queue: Queue,
+    events: Recorder,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let events = Recorder::new(setup, "service-controller");
+    let this = Rc::new(Cloud { cx: setup.context(), services: setup.cache(), queue: Queue::new(setup), events });
+    setup.on(&this, |this, delta: Delta<Service>| match delta.object() {
+        service if matches!(delta, Delta::Deleted(_)) || !lacks_address(service) => {
+            this.queue.cancel_timer(&service.key)
+        }
+        service => this.queue.add_at(&service.key, this.cx.now() + PROVISIONING, Purpose::Work),
+    });
+    setup.run(&this, &this.queue, 10, Cloud::sync);
+}
+
+/// A Service with a class is some other controller's.
+fn lacks_address(service: &Service) -> bool {
+    service.spec().kind() == "LoadBalancer"
+        && service.spec().load_balancer_class().is_none()
+        && service.body.at("status.loadBalancer.ingress").is_zero()
+        && !service.is_deleting()
+}
+
+/// The one that is asked for, or else one in 198.18.0.0/16 that is as unique as the cluster IP that it ends like.
+fn address(service: &Service) -> Option<Ipv4Addr> {
+    let asked = service.spec().load_balancer_ip().and_then(|text| text.parse().ok());
+    let [_, _, high, low] = service.spec().cluster_ip().parse::<Ipv4Addr>().ok()?.octets();
+    asked.or(Some(Ipv4Addr::new(198, 18, high, low)))
+}
+
+impl Cloud {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(service) = self.services.get(key).filter(lacks_address) else { return Ok(()) };
+        let ingress = json! { "ip": address(&service).map(|ip| ip.to_string()), "ipMode": "VIP" };
+        let status = service.body["status"].clone().with("loadBalancer", json! { "ingress": [ingress] });
+        if let Some(changed) = service.with_new_status(status) {
+            self.cx.client_for(service.shared()).update_status(changed).await?;
+            self.events.record(&service, Severity::Normal, "EnsuredLoadBalancer", "Ensured load balancer".into());
+        }
+        Ok(())
+    }
+}

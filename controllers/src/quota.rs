@@ -1,0 +1,130 @@
+//! Counts what each ResourceQuota has in use. Admission adds to that between counts, and only a count takes away.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+use std::time::Duration;
+
+use towtank_apiserver::api::{PodStatus, ResourceQuota, Typed};
+use towtank_apiserver::quota::{kind_taking, usage};
+use towtank_apiserver::{FieldSelector, Key, Kind, Object, Result, Set, Table, Tally, Time, json};
+
+use crate::runtime::{Cache, Delta, Purpose, Queue, Setup};
+
+const WORKERS: usize = 5;
+/// How often everything is counted again. A round is skipped where nothing has changed.
+const RESYNC: Duration = Duration::from_secs(300);
+
+struct Quotas {
+    this: Weak<Quotas>,
+    setup: Setup,
+    started: Time,
+    quotas: Cache<ResourceQuota>,
+    /// The kinds that some quota limits.
+    counted: RefCell<Table<Kind, Cache<Arc<Object>>>>,
+    /// For each quota, the kinds that it limits, and the resourceVersion since which admission has charged for them.
+    terms: RefCell<Table<Key, (Set<Kind>, u64)>>,
+    queue: Queue,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let quotas = setup.cache();
+    let this = Rc::new_cyclic(|this| Quotas {
+        this: this.clone(),
+        setup: setup.clone(),
+        started: setup.now(),
+        quotas,
+        counted: RefCell::default(),
+        terms: RefCell::default(),
+        queue: Queue::new(setup),
+    });
+    setup.on(&this, |this, delta: Delta<ResourceQuota>| match &delta {
+        Delta::Updated { old, new } if old.uid == new.uid && old.body["spec"] == new.body["spec"] => {
+            this.count_in_next_round(&new.key)
+        }
+        _ => this.queue.add(&delta.object().key),
+    });
+    setup.run(&this, &this.queue, WORKERS, Quotas::sync);
+}
+
+/// Whether an update may have changed what an object takes in a way that admission does not account for.
+fn may_give_back(old: &Object, new: &Object) -> bool {
+    let has_finished = |pod: &Object| PodStatus(&pod.body["status"]).is_terminal();
+    let deadline = |pod: &Object| pod.body["spec"]["activeDeadlineSeconds"].is_set();
+    match new.kind {
+        Kind::POD => has_finished(old) != has_finished(new) || deadline(old) != deadline(new),
+        Kind::PERSISTENT_VOLUME_CLAIM | Kind::SERVICE => old.body["spec"] != new.body["spec"],
+        _ => false,
+    }
+}
+
+impl Quotas {
+    fn count_in_next_round(&self, quota: &Key) {
+        let rounds = (self.setup.now() - self.started).as_secs() / RESYNC.as_secs() + 1;
+        self.queue.add_at(quota, self.started + Duration::from_secs(rounds * RESYNC.as_secs()), Purpose::Periodic);
+    }
+
+    fn object_changed(&self, delta: Delta<Arc<Object>>) {
+        let (object, terms) = (delta.object(), self.terms.borrow());
+        for quota in self.quotas.in_namespace(&object.key.namespace) {
+            let Some((_, in_force)) = terms.get(&quota.key).filter(|(kinds, _)| kinds.contains(&object.kind)) else {
+                continue;
+            };
+            match &delta {
+                Delta::Added(_) if object.resource_version > *in_force => self.count_in_next_round(&quota.key),
+                Delta::Updated { old, new } if !may_give_back(old, new) => self.count_in_next_round(&quota.key),
+                _ => self.queue.add(&quota.key),
+            }
+        }
+    }
+
+    async fn objects_of(&self, kind: Kind, quota: &Key) -> Vec<Arc<Object>> {
+        let cache = self.counted.borrow().get(&kind).cloned();
+        let cache = cache.unwrap_or_else(|| {
+            let cache = self.setup.cache_of(kind, FieldSelector::default());
+            self.counted.borrow_mut().insert(kind, cache.clone());
+            self.this.upgrade().inspect(|this| self.setup.on_kind(kind, this, Quotas::object_changed));
+            cache
+        });
+        if self.setup.is_in_use(kind) {
+            cache.synced().await;
+        }
+        cache.in_namespace(&quota.namespace)
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(quota) = self.quotas.get(key) else {
+            self.terms.borrow_mut().swap_remove(key);
+            return Ok(());
+        };
+        let (registry, hard) = (self.setup.host.registry(), quota.spec().hard());
+        let mut known = hard.clone();
+        known.retain(|name, _| kind_taking(name, &registry).is_some());
+        let kinds: Set<_> = known.keys().filter_map(|name| kind_taking(name, &registry)).collect();
+        let is_new = quota.status().hard() != hard;
+        let in_force = if is_new { u64::MAX } else { self.terms.borrow().get(key).map_or(0, |(_, since)| *since) };
+        self.terms.borrow_mut().insert(key.clone(), (kinds.clone(), in_force));
+        let (mut used, mut may_change_unseen) = (Tally::default(), known != *hard);
+        for resource in kinds.iter().filter_map(|kind| registry.get(*kind)) {
+            for object in self.objects_of(resource.kind, key).await {
+                let taken = usage(&quota, resource, &object, self.setup.now());
+                may_change_unseen |= object.is_deleting() && taken.0.contains_key("pods");
+                used.add(&taken);
+            }
+        }
+        // A pod may outstay its grace period, and a kind may come to be defined.
+        if may_change_unseen {
+            self.count_in_next_round(key);
+        }
+        let used = used.only(&known);
+        let mut version = quota.resource_version;
+        // Nothing ties this count to what admission has charged since the cache last had news (kubernetes#123434).
+        if (is_new || Tally::read(quota.status().used()) != used)
+            && let Some(changed) = quota.with_new_status(json! { "hard": hard, "used": used.to_map() })
+        {
+            version = self.setup.client_for(quota.shared()).update_status(changed).await?.resource_version;
+        }
+        self.terms.borrow_mut().insert(key.clone(), (kinds, in_force.min(version)));
+        Ok(())
+    }
+}

@@ -1,0 +1,36 @@
+use std::cell::RefCell;
+
+use towtank_apiserver::api::Typed;
+use towtank_apiserver::{Key, Meta, Selector, SelectorIndex};
+
+use super::Delta;
+
+/// Objects that select others without owning them, such as Services, and so care about changes to those.
+#[derive(Default)]
+pub(crate) struct Audience(RefCell<SelectorIndex>);
+
+impl Audience {
+    /// Keeps up with a change to one of those that select.
+    pub(crate) fn follow<K: Typed>(&self, delta: &Delta<K>, selector: impl FnOnce(&K) -> Option<Selector>) {
+        let object = delta.object();
+        self.set(&object.key, if matches!(delta, Delta::Deleted(_)) { None } else { selector(object) });
+    }
+
+    pub(crate) fn set(&self, key: &Key, selector: Option<Selector>) {
+        self.0.borrow_mut().set(key, selector);
+    }
+
+    pub(crate) fn selecting(&self, object: &Meta) -> Vec<Key> {
+        self.0.borrow().selecting(object)
+    }
+
+    /// Those that select the object, or did until this change.
+    pub(crate) fn of<K: Typed>(&self, delta: &Delta<K>) -> Vec<Key> {
+        match delta {
+            Delta::Updated { old, new } if old.labels != new.labels => {
+                [self.selecting(old), self.selecting(new)].concat()
+            }
+            _ => self.selecting(delta.object()),
+        }
+    }
+}

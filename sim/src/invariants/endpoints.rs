@@ -1,0 +1,149 @@
+use std::sync::Arc;
+
+use towtank_apiserver::api::{Pod, SERVICE_NAME, Service};
+use towtank_apiserver::{Json, Key, Kind, Object, SelectorIndex, Set, Str, Table};
+
+use super::{Invariant, Rest, Verdict, Violation, Write};
+
+const ENDPOINTS: &str = "endpoints";
+const SLICES: &str = "endpointslice";
+/// Of more pods than this, an Endpoints object lists only some.
+const MOST_ADDRESSES: usize = 1000;
+
+/// By name, whether each pod is ready.
+type Listing<'a> = Table<&'a str, bool>;
+
+#[derive(Default)]
+pub(super) struct EndpointsCurrent {
+    /// The Endpoints that somebody else wrote last. The controller does not watch for that.
+    edited: Set<Key>,
+}
+
+impl Invariant for EndpointsCurrent {
+    fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
+        if change.object.kind != Kind::ENDPOINTS {
+        } else if actor.controller == ENDPOINTS || change.current().is_none() {
+            self.edited.swap_remove(&change.object.key);
+        } else {
+            self.edited.insert(change.object.key.clone());
+        }
+        Ok(())
+    }
+
+    fn at_rest(&self, rest: &Rest) -> Verdict {
+        let mut slices: Table<Key, Vec<&Json>> = Table::default();
+        for slice in rest.server.peek_all(Kind::ENDPOINT_SLICE, "").filter(|it| is_of_service(it) && !it.is_deleting())
+        {
+            let service = slice.key.sibling(slice.labels.get_str(SERVICE_NAME).unwrap_or_default());
+            slices.entry(service).or_default().extend(slice.body["endpoints"].items());
+        }
+        for (service, pods) in selections(rest).into_values() {
+            let is_ready = |pod: &Pod| service.spec().publishes_unready() || pod.is_ready() && !pod.is_deleting();
+            let wanted = |is_listed: &dyn Fn(&Pod) -> bool| -> Listing {
+                pods.iter().filter(|pod| is_listed(pod)).map(|pod| (pod.key.name.as_str(), is_ready(pod))).collect()
+            };
+            if rest.runs(ENDPOINTS) && !self.edited.contains(&service.key) && pods.len() <= MOST_ADDRESSES {
+                let (spec, stored) = (service.spec(), rest.server.peek(Kind::ENDPOINTS, &service.key));
+                let has_port = |pod: &Pod| {
+                    spec.ports().next().is_none() || spec.ports().any(|it| it.number_in(pod.spec()).is_some())
+                };
+                let wanted = wanted(&|pod| has_port(pod) && (!pod.is_deleting() || spec.publishes_unready()));
+                compare(&service, Kind::ENDPOINTS, &stored.map(|it| addresses(it)).unwrap_or_default(), &wanted)?;
+            }
+            let has_node = |pod: &Pod| rest.server.peek(Kind::NODE, &Key::cluster(pod.spec().node_name())).is_some();
+            if rest.runs(SLICES) && !service.is_deleting() && pods.iter().all(has_node) {
+                let listed = slices.get(&service.key).into_iter().flatten();
+                let listed = listed.map(|it| (it["targetRef"]["name"].str(), it["conditions"]["ready"].is_true()));
+                compare(&service, Kind::ENDPOINT_SLICE, &listed.collect(), &wanted(&|_| true))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_of_service(slice: &Object) -> bool {
+    slice.labels.get_str("endpointslice.kubernetes.io/managed-by") == Some("endpointslice-controller.k8s.io")
+}
+
+/// Each Service whose controllers are free to write, with those of its pods that have an address.
+fn selections(rest: &Rest) -> Table<Key, (Service, Vec<Pod>)> {
+    let (mut index, mut selections) = (SelectorIndex::default(), Table::default());
+    for service in rest.server.peek_all(Kind::SERVICE, "").cloned().map(Service::from) {
+        let namespace = rest.server.peek(Kind::NAMESPACE, &Key::cluster(service.key.namespace.clone()));
+        let is_free = !rest.is_refused(&service) && namespace.is_some_and(|it| !it.is_deleting());
+        if let Some(selector) = service.spec().selector().filter(|_| is_free) {
+            index.set(&service.key, Some(selector));
+            selections.insert(service.key.clone(), (service, Vec::new()));
+        }
+    }
+    for pod in rest.server.peek_all(Kind::POD, "") {
+        for service in index.selecting(pod) {
+            selections[&service].1.extend(Some(Pod::from(pod.clone())).filter(Pod::is_addressable));
+        }
+    }
+    selections
+}
+
+fn addresses(endpoints: &Object) -> Listing<'_> {
+    let sides = endpoints.body["subsets"]
+        .items()
+        .iter()
+        .flat_map(|it| [(&it["addresses"], true), (&it["notReadyAddresses"], false)]);
+    sides.flat_map(|(list, ready)| list.items().iter().map(move |it| (it["targetRef"]["name"].str(), ready))).collect()
+}
+
+fn compare(service: &Service, kind: Kind, listed: &Listing, wanted: &Listing) -> Verdict {
+    let Some(pod) = listed.keys().chain(wanted.keys()).find(|pod| listed.get(*pod) != wanted.get(*pod)) else {
+        return Ok(());
+    };
+    let [is, should_be] = [listed, wanted].map(|listing| match listing.get(pod) {
+        Some(true) => "listed as ready",
+        Some(false) => "listed as not ready",
+        None => "left out",
+    });
+    let place = if kind == Kind::ENDPOINTS { "Endpoints" } else { "EndpointSlices" };
+    let message = format!("at rest, Pod {pod} is {is} in the {place} of {}, and should be {should_be}", **service);
+    let mut violation = Violation::about([&**service], message);
+    violation.subjects.extend([(kind, service.key.clone()), (Kind::POD, service.key.sibling(*pod))]);
+    Err(violation)
+}
+
+#[derive(Default)]
+pub(super) struct OneSlicePerPod {
+    /// By the UID of their Service, and by name.
+    slices: Table<Str, Table<Str, Arc<Object>>>,
+}
+
+fn pods_in(slice: &Object) -> impl Iterator<Item = &str> {
+    slice.body["endpoints"].items().iter().map(|endpoint| endpoint["targetRef"]["name"].str())
+}
+
+impl Invariant for OneSlicePerPod {
+    fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
+        if change.object.kind != Kind::ENDPOINT_SLICE {
+            return Ok(());
+        }
+        if let Some(owner) = change.previous.as_ref().and_then(|before| before.controller())
+            && let Some(siblings) = self.slices.get_mut(&owner.uid)
+        {
+            siblings.swap_remove(&change.object.key.name);
+        }
+        let slice = change.current().filter(|it| is_of_service(it) && !it.is_deleting());
+        let Some((slice, service)) = slice.and_then(|slice| Some((slice, slice.controller()?))) else { return Ok(()) };
+        let siblings = self.slices.entry(service.uid.clone()).or_default();
+        // A slice that somebody else has touched may not be in the controller's cache as it is.
+        if actor.controller != SLICES {
+            return Ok(());
+        }
+        let mut added: Set<_> = pods_in(slice).collect();
+        change.previous.iter().flat_map(|before| pods_in(before)).for_each(|pod| _ = added.swap_remove(pod));
+        for twin in siblings.values().filter(|it| !added.is_empty() && it.body["ports"] == slice.body["ports"]) {
+            if let Some(pod) = pods_in(twin).find(|pod| added.contains(pod)) {
+                let message = format!("{actor} put Pod {pod} in {slice}, although {twin} of the same Service lists it");
+                return Err(Violation::about([&**slice, twin], message));
+            }
+        }
+        siblings.insert(slice.key.name.clone(), slice.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! Emptying a node, as `kubectl drain --ignore-daemonsets --delete-emptydir-data --force` does.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use towtank_apiserver::{Action, Key, Kind, Object, Patch, Reason, Request, Status, json};
+
+use super::format::Drain;
+use super::writes::eviction;
+use crate::cluster::{Cluster, Stop};
+use crate::text::listing;
+
+const TIMEOUT: Duration = Duration::from_secs(600);
+const POLL: Duration = Duration::from_secs(1);
+/// An eviction that a budget refuses is tried again after so many polls.
+const POLLS_PER_TRY: u64 = 5;
+
+/// Returns why the node could not be emptied, if it could not.
+pub(super) fn drain(cluster: &Cluster, step: &Drain) -> Result<Option<Status>, Stop> {
+    let cordon = Action::Patch(Patch::Merge(json! { "spec": json! { "unschedulable": true } }));
+    if let Err(refusal) = cluster.request(Request::new(Kind::NODE, Key::cluster(&step.node), cordon)) {
+        return Ok(Some(refusal));
+    }
+    let (mut pods, mut refusal, mut polls) = (movable_pods(cluster, &step.node), None, 0);
+    let deadline = cluster.world().now + step.timeout.map_or(TIMEOUT, |span| span.0);
+    while !pods.is_empty() {
+        if polls % POLLS_PER_TRY == 0 {
+            refusal = None;
+            for pod in pods.iter().filter(|pod| !pod.is_deleting()) {
+                match cluster.request(eviction(pod.key.clone(), step.grace_period)) {
+                    Err(status) if status.is(Reason::TooManyRequests) => refusal = Some(naming(pod, status)),
+                    Err(status) => return Ok(Some(naming(pod, status))),
+                    Ok(_) => cluster.check()?,
+                }
+            }
+        }
+        let now = cluster.world().now;
+        if now >= deadline {
+            let why = format!("the drain timed out, as {} did not stop", listing(&pods));
+            return Ok(refusal.or(Some(Status::new(Reason::Timeout, why))));
+        }
+        cluster.run_until(deadline.min(now + POLL))?;
+        let server = &cluster.world().server;
+        let stored = |pod: &Arc<Object>| server.peek(Kind::POD, &pod.key).filter(|it| it.uid == pod.uid).cloned();
+        (pods, polls) = (pods.iter().filter_map(stored).collect(), polls + 1);
+    }
+    Ok(None)
+}
+
+fn movable_pods(cluster: &Cluster, node: &str) -> Vec<Arc<Object>> {
+    let server = &cluster.world().server;
+    let stays = |pod: &Object| {
+        pod.controller().is_some_and(|owner| owner.kind == Kind::DAEMON_SET.name)
+            || pod.annotations.contains_key("kubernetes.io/config.mirror")
+    };
+    let on_node = server.peek_all(Kind::POD, "").filter(|pod| pod.body["spec"]["nodeName"].str() == node);
+    let mut pods: Vec<_> = on_node.filter(|pod| !stays(pod)).cloned().collect();
+    pods.sort_by(|left, right| left.key.cmp(&right.key));
+    pods
+}
+
+fn naming(pod: &Object, mut refusal: Status) -> Status {
+    let causes: String = refusal.causes.iter().map(|cause| format!(" {}", cause.message)).collect();
+    refusal.message = format!("{pod}: {}{causes}", refusal.message);
+    refusal
+}
