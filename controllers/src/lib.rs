@@ -22,7 +22,7 @@ mod pod_collector;
 mod quota;
 mod replica_set;
 mod role_aggregation;
-mod root_ca;
+pub mod root_ca;
 mod runtime;
 mod scheduler;
 mod service_account;
@@ -31,11 +31,10 @@ mod storage_protection;
 mod ttl_after_finished;
 mod volume_binder;
 
-pub use autoscaler::{LOAD, Load};
+pub use autoscaler::{LOAD, Load, NO_LOAD};
 pub use bugs::{Bug, Bugs};
 pub use cron_job::Timetable;
 pub use daemon_set::{Blueprint, Standing};
-pub use root_ca::ROOT_CA;
 pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
 
 use runtime::Setup;
@@ -111,7 +110,7 @@ pub const CONTROLLERS: &[Controller] = &[
         "Keeps each ReplicationController's number of pods.",
     ),
     on_demand("resourcequota", Kind::RESOURCE_QUOTA, quota::start, "Counts what each ResourceQuota has in use."),
-    managed("root-ca-publisher", root_ca::start, "Gives each namespace the ConfigMap kube-root-ca.crt."),
+    managed(root_ca::NAME, root_ca::start, "Gives each namespace the ConfigMap kube-root-ca.crt."),
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
     on_demand(
         "serviceaccount-token",

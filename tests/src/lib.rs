@@ -2,13 +2,19 @@
 
 #![cfg(test)]
 
+mod accounts;
+mod autoscaling;
 mod bad_input;
 mod controllers;
+mod disruption;
+mod endpoints;
 mod faults;
 mod invariants;
 mod ordinary_input;
+mod plain_manifests;
 mod properties;
 mod protocol;
+mod quota;
 mod reports;
 mod scenarios;
 mod steps;

@@ -14,7 +14,8 @@ fn every_scenario_passes_on_a_hundred_seeds() {
     for scenario in load_all(Path::new(FOLDER)).unwrap() {
         for seed in 0..100 {
             let report = scenario.run(&Options::default().seed(seed)).unwrap();
-            assert!(report.passed() && !report.to_string().contains("note:"), "{report}");
+            let text = report.to_string();
+            assert!(report.passed() && !text.contains("note:") && !text.contains("warning:"), "{text}");
         }
     }
 }

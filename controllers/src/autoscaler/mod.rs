@@ -16,7 +16,7 @@ use towtank_apiserver::api::{HorizontalPodAutoscaler, Namespace, Pod};
 use towtank_apiserver::{Key, Kind, Object, Result, Set, Str, Table, Time};
 
 use self::damping::History;
-pub use self::load::{LOAD, Load};
+pub use self::load::{LOAD, Load, NO_LOAD};
 use self::round::Round;
 use crate::runtime::{Audience, Cache, Delta, Purpose, Queue, Recorder, Setup};
 

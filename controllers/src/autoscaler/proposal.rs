@@ -5,7 +5,7 @@ use std::time::Duration;
 use towtank_apiserver::api::{Amounts, HorizontalPodAutoscaler, Pod, condition};
 use towtank_apiserver::{Json, Quantity, Str, Table, Time, format_str, json};
 
-use super::load::{Load, Subject};
+use super::load::{Load, NO_LOAD, Subject};
 use crate::runtime::Cache;
 
 /// A ratio of use to target that is this near to 1 changes nothing.
@@ -14,7 +14,6 @@ const TOLERANCE: f64 = 0.1;
 const WARM_UP: Duration = Duration::from_secs(300);
 /// A pod that has been unready since this soon after its start has never been ready.
 const FIRST_READINESS: Duration = Duration::from_secs(30);
-const NO_METRICS: &str = "no metrics returned, as no load is set";
 
 /// What one sync goes by.
 pub(super) struct Survey<'a> {
@@ -97,7 +96,7 @@ impl Survey<'_> {
     /// For a metric that is one number, however many pods there are.
     fn by_total(&self, source: &Json, subject: &Subject) -> Result<(i64, Json), String> {
         let series = self.loads.iter().filter(|load| load.subject == *subject && load.is_of(&source["metric"]));
-        let total = series.map(|load| load.amount).reduce(i128::saturating_add).ok_or(NO_METRICS)?;
+        let total = series.map(|load| load.amount).reduce(i128::saturating_add).ok_or(NO_LOAD)?;
         let target = &source["target"];
         if target["averageValue"].is_set() {
             let (each, present) = (millis(&target["averageValue"]) as f64, self.scale["status"]["replicas"].int());
@@ -142,9 +141,6 @@ impl Survey<'_> {
     fn by_pod(&self, source: &Json, identifier: &Json) -> Result<(i64, Json), String> {
         let (container, utilization) = (source["container"].as_str(), source["target"]["averageUtilization"].as_int());
         let (readings, resource) = (self.readings(identifier, container), source["name"].str());
-        if !self.pods.iter().any(|pod| readings.contains_key(&pod.key.name)) {
-            return Err(NO_METRICS.into());
-        }
         let (mut measured, mut unready, mut missing) = (Vec::new(), Vec::new(), Vec::new());
         for pod in self.pods.iter().filter(|pod| !pod.is_deleting() && pod.status().phase() != "Failed") {
             let weight = if utilization.is_some() { request(pod, container, resource)? } else { 1 };
@@ -153,6 +149,9 @@ impl Survey<'_> {
                 Some(&used) if resource != "cpu" || !self.is_starting(pod) => measured.push(Sample { used, weight }),
                 _ => unready.push(weight),
             }
+        }
+        if !self.pods.iter().any(|pod| readings.contains_key(&pod.key.name)) {
+            return Err(NO_LOAD.into());
         }
         let target = utilization.map_or_else(|| millis(&source["target"]["averageValue"]), i128::from);
         let scale = if utilization.is_some() { 100 } else { 1 };

@@ -15,7 +15,7 @@ mod world;
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use towtank_apiserver::{Reply, Request, Table, Time};
+use towtank_apiserver::{Reply, Request, Str, Table, Time};
 use towtank_controllers::leader_election::Lock;
 use towtank_controllers::{Bugs, CONTROLLERS, Controller, Process};
 
@@ -42,6 +42,8 @@ pub(crate) struct Config {
     pub(crate) lock: Option<Lock>,
     pub(crate) controllers: Vec<&'static Controller>,
     pub(crate) bugs: Bugs,
+    /// In PEM, the authority of whatever serves the cluster.
+    pub(crate) root_certificate: Str,
     pub(crate) latency: Latency,
     pub(crate) keeps_whole_trace: bool,
     /// How many messages and timers one call of `settle` or `run_until` may handle.
@@ -84,6 +86,7 @@ impl Default for Config {
             lock: None,
             controllers: CONTROLLERS.iter().collect(),
             bugs: Bugs::default(),
+            root_certificate: Str::new_static("A simulated cluster has no certificate.\n"),
             latency: Latency::Random,
             keeps_whole_trace: false,
             max_events: u64::MAX,

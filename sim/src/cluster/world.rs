@@ -9,7 +9,7 @@ use towtank_apiserver::{
     Change, Event, Kind, Object, Part, Reply, Request, Result, Rng, Server, Set, Str, Table, Time, Verb, WatchId,
 };
 
-use towtank_controllers::leader_election;
+use towtank_controllers::{leader_election, root_ca};
 
 use super::agenda::Agenda;
 use super::faults::Faults;
@@ -29,7 +29,7 @@ pub(crate) struct World {
     pub(crate) notes: Vec<String>,
     /// For the watches that were opened from outside.
     pub(crate) outside_events: Vec<(WatchId, Event)>,
-    pub(crate) root_certificate: Str,
+    pub(super) root_certificate: Str,
     pub(super) rng: Rng,
     pub(super) latency: Latency,
     pub(super) agenda: Agenda,
@@ -69,6 +69,13 @@ impl World {
             let node = towtank_controllers::kubelet::node(index, config.start);
             server.handle(Request::create(node), config.start).expect("a kubelet's node is valid");
         }
+        // The cluster has been up for a while, and a fault in the first step is not meant for these writes.
+        if config.controllers.iter().any(|it| it.name == root_ca::NAME) {
+            let map = |namespace: &Arc<Object>| root_ca::config_map(&namespace.key.name, &config.root_certificate);
+            for map in Vec::from_iter(server.peek_all(Kind::NAMESPACE, "").map(map)) {
+                server.handle(Request::create(map), config.start).expect("the certificate's ConfigMap is valid");
+            }
+        }
         server.take_changes().for_each(drop);
         let kinds_announced = server.kinds_in_use().len();
         World {
@@ -78,7 +85,7 @@ impl World {
             checks: Checks::default(),
             notes: Vec::new(),
             outside_events: Vec::new(),
-            root_certificate: Str::new_static("A simulated cluster has no certificate.\n"),
+            root_certificate: config.root_certificate.clone(),
             rng,
             latency: config.latency,
             agenda: Agenda::default(),

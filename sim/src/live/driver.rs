@@ -50,7 +50,6 @@ impl Driver {
     pub(super) fn new(config: Config, settings: &LiveSettings, registry: Arc<Mutex<Registry>>) -> Driver {
         let (now, cluster) = (config.start, Cluster::new(config));
         cluster.world().trace.switch_off();
-        cluster.world().root_certificate = settings.root_certificate.as_str().into();
         cluster.world().server.add_system_objects(now).expect("the system objects are valid");
         if settings.storage {
             cluster.request(Request::create(default_storage_class())).expect("the class is valid");

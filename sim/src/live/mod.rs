@@ -72,6 +72,7 @@ impl Live {
             nodes: settings.nodes,
             controllers: controllers_named(&settings.controllers)?,
             bugs: bugs_named(&settings.bugs)?,
+            root_certificate: settings.root_certificate.as_str().into(),
             latency: Latency::None,
             max_events: EVENTS_PER_TURN,
             ..Config::default()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::{Json, Kind, Object, columns};
-use towtank_controllers::ROOT_CA;
+use towtank_controllers::root_ca;
 
 use super::Run;
 use crate::text::counted;
@@ -18,7 +18,7 @@ pub(super) fn tables(run: &Run) -> Vec<Vec<String>> {
 
 fn is_of_interest(object: &Object) -> bool {
     let is_applied = object.annotations.keys().any(|key| key.ends_with("/last-applied-configuration"));
-    let is_given = object.kind == Kind::CONFIG_MAP && object.key.name == ROOT_CA;
+    let is_given = object.kind == Kind::CONFIG_MAP && object.key.name == root_ca::CONFIG_MAP;
     is_applied
         || !is_given
             && ![Kind::EVENT, Kind::LEASE, Kind::NAMESPACE, Kind::NODE, Kind::SERVICE_ACCOUNT].contains(&object.kind)

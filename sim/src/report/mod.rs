@@ -7,6 +7,7 @@ mod run;
 mod stale;
 mod story;
 mod timeline;
+mod warnings;
 
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;

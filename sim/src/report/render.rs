@@ -9,6 +9,7 @@ use towtank_apiserver::Time;
 use super::run::{Failure, Run};
 use super::stale::View;
 use super::story::{Line, Role};
+use super::warnings::{Warning, warnings};
 use super::{Goal, Report, inventory};
 use crate::cluster::EPOCH;
 use crate::text::{counted, inert, wrapped};
@@ -107,6 +108,7 @@ impl Rendering<'_> {
             "digest": report.digest(),
             "violations": violations.collect::<Vec<_>>(),
             "notes": self.notes(),
+            "warnings": self.warnings().map(|it| json!({ "message": it.message, "causes": it.causes })).collect::<Vec<_>>(),
             "stats": report.stats(),
         })
     }
@@ -128,6 +130,9 @@ impl Rendering<'_> {
             page.gap().lines(FAINT, "  ", table.first());
             page.lines(PLAIN, "  ", table.iter().skip(1));
         }
+        for Warning { message, causes } in self.warnings() {
+            page.gap().put(FAULT, "  warning: ").line(BOLD, message).lines(PLAIN, "    ", causes);
+        }
         if page.text.lines().count() > 1 {
             page.gap();
         }
@@ -137,6 +142,10 @@ impl Rendering<'_> {
     /// Those of the first run. A second one is cut short, so that its faults may well not strike.
     fn notes(&self) -> &[String] {
         self.0.runs().next().map_or(&[], |run| &run.notes)
+    }
+
+    fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.0.runs().filter(|_| self.0.shows_objects).flat_map(warnings)
     }
 
     fn tell(&self, goal: &Goal, run: &Run, page: &mut Page) {

@@ -1,0 +1,55 @@
+//! The Services, budgets and autoscalers that cannot do their work.
+
+use towtank_apiserver::api::{PodDisruptionBudget, Service, condition};
+use towtank_apiserver::{Key, Kind, Meta, Object, SelectorIndex, Table};
+use towtank_controllers::NO_LOAD;
+
+use super::{Stock, pattern_of};
+
+pub(super) fn find(stock: Stock) -> impl Iterator<Item = String> {
+    let budgets = stock.of(Kind::POD_DISRUPTION_BUDGET).iter().filter_map(|it| of_budget(&it.clone().into()));
+    let autoscalers = stock.of(Kind::HORIZONTAL_POD_AUTOSCALER).iter().filter_map(|it| of_autoscaler(it));
+    of_services(stock).into_iter().chain(budgets).chain(autoscalers)
+}
+
+/// Templates count as pods, so that a workload that has none yet is not held against its Service.
+fn of_services(stock: Stock) -> Vec<String> {
+    let services: Vec<_> = stock.of(Kind::SERVICE).iter().cloned().map(Service::from).collect();
+    let (mut index, mut backends) = (SelectorIndex::default(), Table::<Key, Vec<_>>::default());
+    services.iter().for_each(|service| index.set(&service.key, service.spec().selector()));
+    for source in stock.sources_of_pods().chain(stock.of(Kind::POD)) {
+        let (labels, spec) = pattern_of(source);
+        let selecting = index.selecting(&Meta { labels: labels.clone(), ..Meta::named(source.key.clone()) });
+        selecting.into_iter().for_each(|service| backends.entry(service).or_default().push(spec));
+    }
+    let fault = |service: &Service| {
+        let selector = service.spec().selector()?;
+        let Some(pods) = backends.get(&service.key) else {
+            return Some(format!("{} has no endpoints, as no pod matches {selector}", **service));
+        };
+        let port = service.spec().ports().find(|port| pods.iter().all(|pod| port.number_in(*pod).is_none()))?;
+        Some(format!("{} targets the port {}, which none of its pods has", **service, port.target_port().str()))
+    };
+    services.iter().filter_map(fault).collect()
+}
+
+fn of_budget(budget: &PodDisruptionBudget) -> Option<String> {
+    let (status, allowed) = (budget.status(), condition(budget.status().0, "DisruptionAllowed")?);
+    let fault = match status.expected_pods() {
+        _ if allowed.is_true() => return None,
+        _ if allowed.reason() == "SyncFailed" => format!("allows no eviction: {}", allowed.message()),
+        0 if status.current_healthy() > 0 => "allows no eviction, as its pods have no controller".into(),
+        0 => "protects no pod".into(),
+        expected if status.desired_healthy() < expected => return None,
+        expected => format!("needs {} of {expected} pods, so a drain would wait for ever", status.desired_healthy()),
+    };
+    Some(format!("{} {fault}", **budget))
+}
+
+fn of_autoscaler(autoscaler: &Object) -> Option<String> {
+    let mut conditions =
+        ["AbleToScale", "ScalingActive"].into_iter().filter_map(|kind| condition(&autoscaler.body["status"], kind));
+    // Plain manifests set no load.
+    let failed = conditions.find(|it| !it.is_true() && !it.message().ends_with(NO_LOAD))?;
+    Some(format!("{autoscaler} cannot scale: {}", failed.message()))
+}

@@ -1,0 +1,132 @@
+//! The workloads, pods and claims that did not come up, and what holds each of them back.
+
+use std::sync::Arc;
+
+use towtank_apiserver::api::{Pod, condition};
+use towtank_apiserver::{Kind, Object, Str, Table};
+
+use super::{Stock, WORKLOADS, Warning};
+use crate::text::{counted, listing};
+
+/// What the cluster has to say about its objects, by their UIDs.
+struct Inquiry<'a> {
+    dependents: Table<&'a Str, Vec<&'a Arc<Object>>>,
+    /// The latest Event about each. A warning goes before any other.
+    news: Table<&'a str, &'a Object>,
+}
+
+pub(super) fn find(stock: Stock) -> Vec<Warning> {
+    let inquiry = Inquiry::of(stock);
+    let outermost = |kind| stock.of(kind).iter().filter(|object| object.controller().is_none());
+    let workloads = WORKLOADS.into_iter().flat_map(outermost).filter_map(|it| inquiry.of_workload(it));
+    let pods = outermost(Kind::POD).filter_map(|pod| Some(format!("{pod} {}", of_pod(&pod.clone().into())?)));
+    let claims = stock.of(Kind::PERSISTENT_VOLUME_CLAIM).iter().filter_map(|claim| inquiry.of_claim(claim));
+    workloads.chain(pods.chain(claims).map(Warning::from)).collect()
+}
+
+impl<'a> Inquiry<'a> {
+    fn of(stock: Stock<'a>) -> Inquiry<'a> {
+        let mut dependents = Table::<_, Vec<_>>::default();
+        for object in [Kind::POD, Kind::REPLICA_SET].into_iter().flat_map(|kind| stock.of(kind)) {
+            object.controller().into_iter().for_each(|owner| dependents.entry(&owner.uid).or_default().push(object));
+        }
+        let mut events: Vec<&Object> = stock.of(Kind::EVENT).iter().map(Arc::as_ref).collect();
+        events.sort_by_key(|event| (event.body["type"].str() == "Warning", event.resource_version));
+        let news = events.into_iter().map(|event| (event.body.at("involvedObject.uid").str(), event)).collect();
+        Inquiry { dependents, news }
+    }
+
+    /// The reason and the message.
+    fn news_of(&self, object: &Object) -> Option<(&'a str, &'a str)> {
+        let event = &self.news.get(object.uid.as_str())?.body;
+        Some((event["reason"].str(), event["message"].str().trim_start_matches("(combined from similar events): ")))
+    }
+
+    fn of_workload(&self, workload: &Object) -> Option<Warning> {
+        let (spec, status) = (&workload.body["spec"], &workload.body["status"]);
+        let (ready, wanted) = match workload.kind {
+            Kind::JOB => return self.of_job(workload),
+            Kind::DAEMON_SET => (status["numberReady"].int(), status["desiredNumberScheduled"].int()),
+            _ => (status["readyReplicas"].int(), spec["replicas"].int()),
+        };
+        if workload.kind == Kind::DAEMON_SET && wanted == 0 {
+            return Some(
+                format!("{workload} has no pods, as no node meets its selector, affinity and tolerations").into(),
+            );
+        }
+        let paused = spec["paused"].is_true().then(|| "it is paused".into());
+        (ready < wanted).then(|| Warning {
+            message: format!("{workload} has {ready} of {} ready", counted(wanted, "pod")),
+            causes: paused.into_iter().chain(self.causes(workload)).collect(),
+        })
+    }
+
+    fn of_job(&self, job: &Object) -> Option<Warning> {
+        let holds = |kind| condition(&job.body["status"], kind).filter(|it| it.is_true());
+        let causes = self.causes(job);
+        let message = match holds("Failed") {
+            Some(failed) => format!("{job} has failed: {}", failed.message()),
+            None if holds("Complete").is_some() || causes.is_empty() => return None,
+            None => format!("{job} has not finished"),
+        };
+        Some(Warning { message, causes })
+    }
+
+    /// Pods that are in the same trouble share a line.
+    fn causes(&self, workload: &Object) -> Vec<String> {
+        let refusal = self.news_of(workload).filter(|(reason, _)| *reason == "FailedCreate");
+        let mut causes = Vec::from_iter(refusal.map(|(_, message)| format!("{workload}: {message}")));
+        let mut troubles = Table::<String, Vec<&Str>>::default();
+        for &dependent in self.dependents.get(&workload.uid).into_iter().flatten() {
+            if dependent.kind != Kind::POD {
+                causes.extend(self.causes(dependent));
+            } else if let Some(trouble) = of_pod(&dependent.clone().into()) {
+                troubles.entry(trouble).or_default().push(&dependent.key.name);
+            }
+        }
+        causes.extend(troubles.into_iter().map(|(trouble, pods)| match pods.len() - 1 {
+            0 => format!("Pod {} {trouble}", pods[0]),
+            more => format!("Pod {}, like {more} more, {trouble}", pods[0]),
+        }));
+        causes
+    }
+
+    /// One that waits for its first pod is as it should be.
+    fn of_claim(&self, claim: &Object) -> Option<String> {
+        let (phase, news) = (claim.body.at("status.phase").str(), self.news_of(claim));
+        let why = news.map(|(_, message)| format!(": {message}")).unwrap_or_default();
+        (phase != "Bound" && news.is_none_or(|(reason, _)| reason != "WaitForFirstConsumer"))
+            .then(|| format!("{claim} is {phase}{why}"))
+    }
+}
+
+/// What is wrong with it, in words that follow its name.
+fn of_pod(pod: &Pod) -> Option<String> {
+    let (spec, status) = (pod.spec(), pod.status());
+    let unmet = |kind| condition(status.0, kind).filter(|it| !it.is_true());
+    let mut gates = spec.readiness_gates().iter().map(|gate| gate["conditionType"].str());
+    let mut containers = status.container_statuses();
+    Some(match status.phase() {
+        phase if phase == "Succeeded" || pod.is_ready() => return None,
+        "Failed" => match containers.find(|it| it.exit_code() != 0) {
+            Some(container) => format!("exited with code {}", container.exit_code()),
+            None => format!("has failed: {}", status.0["message"].str()),
+        },
+        _ if !spec.scheduling_gates().is_empty() => {
+            format!(
+                "waits at the scheduling gate {}",
+                listing(spec.scheduling_gates().iter().map(|it| it["name"].str()))
+            )
+        }
+        _ if spec.node_name().is_empty() => match unmet("PodScheduled") {
+            Some(unscheduled) => format!("cannot be scheduled: {}", unscheduled.message()),
+            None => format!("waits for the scheduler {}, which does not run here", spec.scheduler_name()),
+        },
+        "Pending" => format!("is bound to {}, where no kubelet has started it", spec.node_name()),
+        _ if status.most_restarts() > 0 => "keeps crashing".into(),
+        _ => match gates.find(|gate| condition(status.0, gate).is_none_or(|it| !it.is_true())) {
+            Some(gate) => format!("waits for the readiness gate {gate}"),
+            None => "is running, but not ready".into(),
+        },
+    })
+}
