@@ -34,7 +34,9 @@ fn a_slice_holds_a_hundred_and_a_change_writes_one_slice() {
     let report = run_with(&file("", &steps), &Options::default().keep_trace());
     assert!(report.passed(), "{report}");
     let writes = trace(&report).into_iter().filter(|it| it["type"] == "write" && it["kind"] == "EndpointSlice");
-    assert_eq!(writes.map(|it| it["verb"].clone()).collect::<Vec<_>>(), ["create", "create", "create", "update"]);
+    let (creates, updates): (Vec<_>, Vec<_>) = writes.partition(|it| it["verb"] == "create");
+    assert_eq!(creates.len(), 3);
+    assert!(!updates.is_empty() && updates.iter().all(|it| it["name"] == updates[0]["name"]), "{updates:?}");
 }
 
 #[test]

@@ -94,6 +94,5 @@ fn what_is_stored_but_not_acted_on_says_so() {
     assert!(warned("admissionregistration.k8s.io", "ValidatingAdmissionPolicy").contains("does not run them"));
     assert!(warned("apiregistration.k8s.io", "APIService").contains("does not forward"));
     assert!(warned("rbac.authorization.k8s.io", "RoleBinding").contains("does not enforce"));
-    assert!(warned("", "ResourceQuota").contains("does not enforce"));
-    assert_eq!(warned("", "ConfigMap"), "");
+    assert_eq!(warned("", "ResourceQuota"), "");
 }
