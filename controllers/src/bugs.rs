@@ -24,6 +24,10 @@ macro_rules! bugs {
 bugs! {
     AdoptWithoutDeletionRecheck = "adopt-without-deletion-recheck":
         "An owner adopts on its cache's word that it is not being deleted (kubernetes#42639).",
+    CidrNoRequeue = "cidr-no-requeue":
+        "A node that gets no pod CIDR when it is added is never tried again (kubernetes#28879).",
+    CidrReleaseOnDeletionTimestamp = "cidr-release-on-deletion-timestamp":
+        "A node's pod CIDR is given away as soon as the node is marked for deletion (kubernetes#127792).",
     CronJobIgnoreControllerRef = "cronjob-ignore-controller-ref":
         "A CronJob takes every Job that it created for its own, whoever controls it (kubernetes#42177).",
     CronJobIgnoreExistingJob = "cronjob-ignore-existing-job":
@@ -56,6 +60,10 @@ bugs! {
         "A leader goes on working for as long as its request to renew the lease hangs (kubernetes#65090).",
     NamespaceNoDeletionDelay = "namespace-no-deletion-delay":
         "A namespace is emptied before every API server has begun to refuse creates in it (kubernetes#36891).",
+    PvcProtectionCacheOnly = "pvc-protection-cache-only":
+        "A deleted claim is let go on the cache's word that no pod uses it (kubernetes#75980).",
+    PvcProtectionIgnoreUidChange = "pvc-protection-ignore-uid-change":
+        "A deleted claim waits on for a pod that a namesake replaced during a gap in the watch (kubernetes#80475).",
     ReflectorRelistAtAnyVersion = "reflector-relist-at-any-version":
         "A relist accepts data older than what the informer has already seen (kubernetes#59848).",
     ReplicaSetKeepExpectationsOnRecreate = "replicaset-keep-expectations-on-recreate":
@@ -68,6 +76,8 @@ bugs! {
         "A sync lists the pods first, and only then asks whether its cache is up to date (kubernetes#8138).",
     ReplicaSetSkipPodCacheSync = "replicaset-skip-pod-cache-sync":
         "ReplicaSets are synced before the first list of pods has arrived (kubernetes#10147).",
+    SchedulerExpireAssumedPods = "scheduler-expire-assumed-pods":
+        "The room of a bound pod is given away if the watch has not shown the binding after 30 s (kubernetes#106361).",
     StatefulSetIgnoreControllerRef = "statefulset-ignore-controller-ref":
         "A StatefulSet takes every pod that its selector matches for its own (kubernetes#36859).",
     StatefulSetNoClaimForPendingPod = "statefulset-no-claim-for-pending-pod":

@@ -17,8 +17,9 @@ pub mod kubelet;
 pub mod leader_election;
 mod load_balancer;
 mod namespace;
-mod node_taints;
+mod nodes;
 mod pod_collector;
+mod pod_network;
 mod quota;
 mod replica_set;
 mod role_aggregation;
@@ -27,15 +28,18 @@ mod runtime;
 mod scheduler;
 mod service_account;
 mod stateful_set;
-mod storage_protection;
 mod ttl_after_finished;
-mod volume_binder;
+mod volumes;
 
 pub use autoscaler::{LOAD, Load, NO_LOAD};
 pub use bugs::{Bug, Bugs};
 pub use cron_job::Timetable;
 pub use daemon_set::{Blueprint, Standing};
+pub use nodes::lifecycle::NODE_GRACE_PERIOD;
+pub use pod_network::PodNetwork;
 pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
+pub use scheduler::Resources;
+pub use volumes::provisioner::default_storage_class;
 
 use runtime::Setup;
 use towtank_apiserver::Kind;
@@ -47,8 +51,8 @@ pub struct Controller {
     pub description: &'static str,
     pub home: Home,
     start: fn(&Setup),
-    /// Until there is an object of this kind it has nothing to do, and is not started.
-    idle_without: Option<Kind>,
+    /// Until there is an object of one of these kinds it has nothing to do, and is not started.
+    idle_without: &'static [Kind],
 }
 
 /// The program that a controller is part of.
@@ -59,17 +63,22 @@ pub enum Home {
 }
 
 const fn managed(name: &'static str, start: fn(&Setup), description: &'static str) -> Controller {
-    Controller { name, description, home: Home::ControllerManager, start, idle_without: None }
+    Controller { name, description, home: Home::ControllerManager, start, idle_without: &[] }
 }
 
-const fn on_demand(name: &'static str, kind: Kind, start: fn(&Setup), description: &'static str) -> Controller {
-    Controller { idle_without: Some(kind), ..managed(name, start, description) }
+const fn on_demand(
+    name: &'static str,
+    kinds: &'static [Kind],
+    start: fn(&Setup),
+    description: &'static str,
+) -> Controller {
+    Controller { idle_without: kinds, ..managed(name, start, description) }
 }
 
 pub const CONTROLLERS: &[Controller] = &[
     on_demand(
         "clusterrole-aggregation",
-        Kind::CLUSTER_ROLE,
+        &[Kind::CLUSTER_ROLE],
         role_aggregation::start,
         "Gathers the rules of each aggregated ClusterRole.",
     ),
@@ -78,52 +87,77 @@ pub const CONTROLLERS: &[Controller] = &[
     managed("deployment", deployment::start, "Rolls each Deployment out through ReplicaSets."),
     on_demand(
         "disruption",
-        Kind::POD_DISRUPTION_BUDGET,
+        &[Kind::POD_DISRUPTION_BUDGET],
         disruption::start,
         "Works out how many evictions each PodDisruptionBudget allows.",
     ),
-    on_demand("endpoints", Kind::SERVICE, endpoints::legacy::start, "Lists each Service's pods in its Endpoints."),
-    on_demand("endpointslice", Kind::SERVICE, endpoints::slices::start, "Lists each Service's pods in EndpointSlices."),
+    on_demand("endpoints", &[Kind::SERVICE], endpoints::legacy::start, "Lists each Service's pods in its Endpoints."),
+    on_demand(
+        "endpointslice",
+        &[Kind::SERVICE],
+        endpoints::slices::start,
+        "Lists each Service's pods in EndpointSlices.",
+    ),
     on_demand(
         "endpointslice-mirroring",
-        Kind::ENDPOINTS,
+        &[Kind::ENDPOINTS],
         endpoints::mirror::start,
         "Copies the Endpoints of a Service without a selector into EndpointSlices.",
     ),
+    managed("ephemeral-volume", volumes::ephemeral::start, "Creates the claims of a pod's ephemeral volumes."),
     managed("event-expiry", event_expiry::start, "Deletes Events after an hour."),
     managed("garbage-collector", garbage_collector::start, "Deletes or orphans the dependents of deleted objects."),
     on_demand(
         "horizontal-pod-autoscaler",
-        Kind::HORIZONTAL_POD_AUTOSCALER,
+        &[Kind::HORIZONTAL_POD_AUTOSCALER],
         autoscaler::start,
         "Scales each autoscaler's target to its load.",
     ),
     managed("job", job::start, "Runs each Job's pods until enough have succeeded or too many have failed."),
-    on_demand("load-balancer", Kind::SERVICE, load_balancer::start, "Gives each LoadBalancer Service an address."),
+    on_demand("load-balancer", &[Kind::SERVICE], load_balancer::start, "Gives each LoadBalancer Service an address."),
     managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
-    managed("node-lifecycle", node_taints::start, "Taints a node that is cordoned or reports trouble."),
-    managed("pod-garbage-collector", pod_collector::start, "Ends the pods of a node that is gone."),
+    managed("node-ipam", nodes::pod_ranges::start, "Gives each node a block of the pod network."),
+    managed("node-lifecycle", nodes::lifecycle::start, "Taints a node that is silent, cordoned or reports trouble."),
+    managed("node-ttl", nodes::ttl::start, "Annotates each node with how long its kubelet may cache objects."),
+    managed("pod-garbage-collector", pod_collector::start, "Ends the pods that no kubelet will."),
+    on_demand(
+        "provisioner",
+        volumes::KINDS,
+        volumes::provisioner::start,
+        "Makes, grows and deletes volumes, as a storage driver would.",
+    ),
     managed("replicaset", replica_set::start::<ReplicaSet>, "Keeps each ReplicaSet's number of pods."),
     managed(
         "replicationcontroller",
         replica_set::start::<ReplicationController>,
         "Keeps each ReplicationController's number of pods.",
     ),
-    on_demand("resourcequota", Kind::RESOURCE_QUOTA, quota::start, "Counts what each ResourceQuota has in use."),
+    on_demand("resourcequota", &[Kind::RESOURCE_QUOTA], quota::start, "Counts what each ResourceQuota has in use."),
     managed(root_ca::NAME, root_ca::start, "Gives each namespace the ConfigMap kube-root-ca.crt."),
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
     on_demand(
         "serviceaccount-token",
-        Kind::SECRET,
+        &[Kind::SECRET],
         account_tokens::start,
         "Fills in the Secrets that ask for a ServiceAccount's token.",
     ),
     managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
-    managed("storage-protection", storage_protection::start, "Keeps deleted claims and volumes while they are in use."),
+    on_demand(
+        "storage-protection",
+        volumes::KINDS,
+        volumes::protection::start,
+        "Keeps deleted claims and volumes while they are in use.",
+    ),
+    managed("taint-eviction", nodes::eviction::start, "Deletes the pods that do not tolerate a NoExecute taint."),
     managed("ttl-after-finished", ttl_after_finished::start, "Deletes a finished Job once its time to live is over."),
-    managed("volume-binder", volume_binder::start, "Binds each claim to an existing volume that meets it."),
+    on_demand(
+        "volume-binder",
+        volumes::KINDS,
+        volumes::binder::start,
+        "Binds claims to volumes, and releases volumes again.",
+    ),
     Controller {
         home: Home::Scheduler,
-        ..managed("scheduler", scheduler::start, "Binds each pod to a node that fits it.")
+        ..managed("scheduler", scheduler::start, "Binds each pod to the best node that fits it, or makes room.")
     },
 ];

@@ -1,28 +1,36 @@
-//! Ends the pods that no kubelet will: those of a node that is gone, and those deleted before they had one.
+//! Ends the pods that no kubelet will: those of a node that is gone or out of service, those deleted before they had
+//! one, and the oldest of too many finished ones.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_apiserver::api::{Node, Pod, set_condition};
 use towtank_apiserver::{DeleteOptions, Key, Object, Reason, Result, json};
 
-use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
+use crate::nodes::BY_NODE;
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, all};
 
 /// Kubernetes looks this often.
 const PERIOD: Duration = Duration::from_secs(20);
 /// A node must have been missing for this long, since it may only be registering again.
 const QUARANTINE: Duration = Duration::from_secs(60);
+const MOST_FINISHED: usize = 12_500;
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 struct PodCollector {
     cx: Context,
     pods: Cache<Pod>,
     nodes: Cache<Node>,
+    /// The empty key stands for the finished pods.
     queue: Queue,
+    finished: Cell<usize>,
 }
 
 pub(crate) fn start(setup: &Setup) {
     let (pods, nodes) = (setup.cache(), setup.cache());
-    let this = Rc::new(PodCollector { cx: setup.context(), pods, nodes, queue: Queue::new(setup) });
+    let this =
+        Rc::new(PodCollector { cx: setup.context(), pods, nodes, queue: Queue::new(setup), finished: Cell::new(0) });
     setup.on(&this, PodCollector::node_changed);
     // Until the nodes are listed, every pod would seem to have lost its own.
     let (later, synced, collector) = (setup.clone(), setup.synced(), this.clone());
@@ -33,18 +41,28 @@ pub(crate) fn start(setup: &Setup) {
     setup.run(&this, &this.queue, 1, PodCollector::sync);
 }
 
+fn is_out_of_service(node: &Node) -> bool {
+    node.reports("Ready") != "True" && node.spec().taints().any(|taint| taint.key() == OUT_OF_SERVICE)
+}
+
 impl PodCollector {
     fn node_changed(&self, delta: Delta<Node>) {
-        if matches!(delta, Delta::Deleted(_)) || self.queue.has_timers() {
-            let pods = self.pods.all().into_iter();
-            pods.filter(|pod| pod.spec().node_name() == delta.object().key.name).for_each(|pod| self.plan(&pod));
+        if matches!(delta, Delta::Deleted(_)) || self.queue.has_timers() || is_out_of_service(delta.object()) {
+            self.pods.grouped(BY_NODE, &delta.object().key).iter().for_each(|pod| self.plan(pod));
         }
     }
 
     fn pod_changed(&self, delta: Delta<Pod>) {
-        match delta {
-            Delta::Deleted(pod) => self.queue.cancel_timer(&pod.key),
-            _ => self.plan(delta.object()),
+        if let Delta::Deleted(old) | Delta::Updated { old, .. } = &delta {
+            self.finished.update(|count| count.saturating_sub(old.status().is_terminal().into()));
+        }
+        let (Delta::Added(pod) | Delta::Updated { new: pod, .. }) = &delta else {
+            return self.queue.cancel_timer(&delta.object().key);
+        };
+        self.plan(pod);
+        self.finished.update(|count| count + usize::from(pod.status().is_terminal()));
+        if self.finished.get() > MOST_FINISHED {
+            self.queue.add_at(&Key::default(), self.cx.now() + PERIOD, Purpose::Work);
         }
     }
 
@@ -53,7 +71,10 @@ impl PodCollector {
         match pod.spec().node_name() {
             _ if pod.status().is_terminal() && pod.deletion_grace_period_seconds == Some(0) => None,
             "" => pod.is_deleting().then_some(PERIOD),
-            node => self.nodes.get(&Key::cluster(node)).is_none().then_some(QUARANTINE),
+            node => match self.nodes.get(&Key::cluster(node)) {
+                Some(node) => (pod.is_deleting() && is_out_of_service(&node)).then_some(PERIOD),
+                None => Some(QUARANTINE),
+            },
         }
     }
 
@@ -65,11 +86,14 @@ impl PodCollector {
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
+        if key.name.is_empty() {
+            return self.trim_finished().await;
+        }
         let Some(pod) = self.pods.get(key).filter(|pod| self.respite(pod).is_some()) else { return Ok(()) };
         let (client, node) = (self.cx.client(), Key::cluster(pod.spec().node_name()));
         let mut failed = Object::clone(&pod);
         failed.body["status"].set("phase", "Failed");
-        if !node.name.is_empty() {
+        if !node.name.is_empty() && self.nodes.get(&node).is_none() {
             if client.get::<Node>(&node).await.tolerate(Reason::NotFound)?.is_some() {
                 return Ok(());
             }
@@ -84,8 +108,20 @@ impl PodCollector {
         if !pod.status().is_terminal() {
             client.update_status(failed).await.tolerate(Reason::NotFound)?;
         }
+        self.remove(&pod).await
+    }
+
+    async fn trim_finished(&self) -> Result<()> {
+        let mut finished = self.pods.all();
+        finished.retain(|pod| pod.status().is_terminal());
+        finished.sort_by_key(|pod| (pod.status().0["reason"].str() != "Evicted", pod.creation_timestamp));
+        finished.truncate(finished.len().saturating_sub(MOST_FINISHED));
+        all(finished, async |pod| self.remove(&pod).await).await
+    }
+
+    async fn remove(&self, pod: &Pod) -> Result<()> {
         let options =
             DeleteOptions { grace_period_seconds: Some(0), uid: Some(pod.uid.clone()), ..DeleteOptions::default() };
-        client.delete_with(&pod, options).await.tolerate(Reason::NotFound).map(drop)
+        self.cx.client().delete_with(pod, options).await.tolerate(Reason::NotFound).map(drop)
     }
 }

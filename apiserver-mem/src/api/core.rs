@@ -1,14 +1,15 @@
 use super::view::{Items, objects, views};
-use crate::{Json, Map, Quantity, Selector, Time};
+use crate::{Json, Key, Map, Quantity, Selector, Time, format_str, json};
 
 objects! {
     Namespace = NAMESPACE {}
     Node = NODE { spec: NodeSpec<'_>, status: NodeStatus<'_>, }
     PersistentVolume = PERSISTENT_VOLUME { spec: VolumeSpec<'_>, }
-    PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM { spec: ClaimSpec<'_>, }
+    PersistentVolumeClaim = PERSISTENT_VOLUME_CLAIM { spec: ClaimSpec<'_>, status: ClaimStatus<'_>, }
     Pod = POD { spec: PodSpec<'_>, status: PodStatus<'_>, }
     ReplicationController = REPLICATION_CONTROLLER {}
     ServiceAccount = SERVICE_ACCOUNT {}
+    StorageClass = STORAGE_CLASS {}
 }
 
 views! {
@@ -19,6 +20,9 @@ views! {
         storage_class: &'a str = "storageClassName",
         volume_mode: &'a str = "volumeMode",
         volume_name: &'a str = "volumeName",
+    }
+    ClaimStatus = "core.v1.PersistentVolumeClaimStatus" {
+        capacity: Amounts<'a> = "capacity",
     }
     Condition = "core.v1.PodCondition" {
         kind: &'a str = "type",
@@ -49,6 +53,7 @@ views! {
     }
     Amounts = "core.v1.ResourceRequirements" {}
     NodeSpec = "core.v1.NodeSpec" {
+        pod_cidr: Option<&'a str> = "podCIDR",
         taints: Items<'a, Taint<'a>> = "taints",
         unschedulable: bool = "unschedulable",
     }
@@ -65,13 +70,16 @@ views! {
         node_name: &'a str = "nodeName",
         node_selector: &'a Map = "nodeSelector",
         overhead: Amounts<'a> = "overhead",
+        pod_affinity: &'a Json = "affinity" / "podAffinity",
+        pod_anti_affinity: &'a Json = "affinity" / "podAntiAffinity",
+        preemption_policy: &'a str = "preemptionPolicy",
+        preferred_node_affinity: &'a [Json] =
+            "affinity" / "nodeAffinity" / "preferredDuringSchedulingIgnoredDuringExecution",
         priority: i64 = "priority",
         readiness_gates: &'a [Json] = "readinessGates",
+        requests: Amounts<'a> = "resources" / "requests",
         required_node_affinity: Option<Items<'a, NodeSelectorTerm<'a>>> =
             "affinity" / "nodeAffinity" / "requiredDuringSchedulingIgnoredDuringExecution" / "nodeSelectorTerms",
-        required_pod_affinity: &'a [Json] = "affinity" / "podAffinity" / "requiredDuringSchedulingIgnoredDuringExecution",
-        required_pod_anti_affinity: &'a [Json] =
-            "affinity" / "podAntiAffinity" / "requiredDuringSchedulingIgnoredDuringExecution",
         restart_policy: &'a str = "restartPolicy",
         scheduler_name: &'a str = "schedulerName",
         scheduling_gates: &'a [Json] = "schedulingGates",
@@ -83,6 +91,7 @@ views! {
     PodStatus = "core.v1.PodStatus" {
         container_statuses: Items<'a, ContainerStatus<'a>> = "containerStatuses",
         init_container_statuses: Items<'a, ContainerStatus<'a>> = "initContainerStatuses",
+        nominated_node_name: Option<&'a str> = "nominatedNodeName",
         phase: &'a str = "phase",
         pod_ip: &'a str = "podIP",
         start_time: Option<Time> = "startTime",
@@ -102,10 +111,12 @@ views! {
         effect: &'a str = "effect",
         key: &'a str = "key",
         operator: &'a str = "operator",
+        seconds: Option<i64> = "tolerationSeconds",
         value: &'a str = "value",
     }
     Volume = "core.v1.Volume" {
         claim_name: Option<&'a str> = "persistentVolumeClaim" / "claimName",
+        claim_template: Option<&'a Json> = "ephemeral" / "volumeClaimTemplate",
         name: &'a str = "name",
     }
     VolumeSpec = "core.v1.PersistentVolumeSpec" {
@@ -113,6 +124,8 @@ views! {
         capacity: Amounts<'a> = "capacity",
         claim: Option<&'a Json> = "claimRef",
         claim_uid: Option<&'a str> = "claimRef" / "uid",
+        reclaim_policy: &'a str = "persistentVolumeReclaimPolicy",
+        required_nodes: Option<Items<'a, NodeSelectorTerm<'a>>> = "nodeAffinity" / "required" / "nodeSelectorTerms",
         storage_class: &'a str = "storageClassName",
         volume_mode: &'a str = "volumeMode",
     }
@@ -158,12 +171,34 @@ impl Toleration<'_> {
     }
 }
 
+impl Node {
+    pub fn condition(&self, kind: &str) -> Option<Condition<'_>> {
+        condition(self.status().0, kind)
+    }
+
+    /// The status of a condition, which is empty if the node has never reported it.
+    pub fn reports(&self, kind: &str) -> &str {
+        self.condition(kind).map_or("", Condition::status)
+    }
+}
+
+impl StorageClass {
+    /// Its `allowedTopologies`, as the terms of a node selector. Without any, all nodes are allowed.
+    pub fn allowed_nodes(&self) -> Vec<Json> {
+        let term = |topology: &Json| {
+            let labels = topology["matchLabelExpressions"].items().iter();
+            json! { "matchExpressions": Json::from_iter(labels.map(|it| it.clone().with("operator", "In"))) }
+        };
+        self.body["allowedTopologies"].items().iter().map(term).collect()
+    }
+}
+
 impl NodeSelectorTerm<'_> {
-    fn selects(self, node: &Node) -> bool {
+    pub fn selects(self, node: &Node) -> bool {
         let [labels, fields] = [self.match_expressions(), self.match_fields()].map(|it| Selector::default().and(it));
         !(labels.is_empty() && fields.is_empty())
             && labels.matches(&node.labels)
-            && fields.matches(&Map::from_iter([("metadata.name", &node.key.name)]))
+            && (fields.is_empty() || fields.matches(&Map::from_iter([("metadata.name", &node.key.name)])))
     }
 }
 
@@ -211,6 +246,22 @@ impl Pod {
     /// Neither finished nor being deleted.
     pub fn is_active(&self) -> bool {
         !self.is_deleting() && !self.status().is_terminal()
+    }
+
+    /// Each claim that it mounts, with the volume that names it or is its template.
+    pub fn claims(&self) -> impl Iterator<Item = (Key, Volume<'_>)> {
+        self.spec().volumes().filter_map(|volume| {
+            let own = || volume.claim_template().map(|_| format_str!("{}-{}", self.key.name, volume.name()));
+            Some((self.key.sibling(volume.claim_name().map(Into::into).or_else(own)?), volume))
+        })
+    }
+
+    /// Whether the claim must stay for this pod's sake. No kubelet starts a pod with a claim that is being deleted, so
+    /// one without a node does not count.
+    pub fn holds(&self, claim: &crate::Object) -> bool {
+        let holds_own = || claim.is_controlled_by(self) && self.deletion_grace_period_seconds != Some(0);
+        !self.spec().node_name().is_empty()
+            && self.claims().any(|(key, volume)| key == claim.key && (volume.claim_name().is_some() || holds_own()))
     }
 
     fn readiness(&self) -> Option<Condition<'_>> {

@@ -1,19 +1,23 @@
 //! A stand-in for one node's kubelet. No container runs: a pod does what its annotations say.
 
+mod heartbeat;
+mod restarts;
 mod script;
 mod status;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-pub use status::{node, node_name};
+pub use heartbeat::{recover, renew_lease};
+pub use status::{node_name, nodes};
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{
-    DeleteOptions, FieldSelector, Json, Key, Kind, Part, Patch, Reason, Result, Str, Table, Time, json,
+    DeleteOptions, FieldSelector, Json, Key, Kind, Part, Patch, Reason, Result, Str, Table, Time, format_str, json,
 };
 
+use self::restarts::Run;
 use self::script::Script;
-use self::status::{Containers, gates_are_open, pod_ip, pod_status};
+use self::status::{CRASHED, Containers, gates_are_open, pod_status};
 use crate::Process;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Tolerate};
 
@@ -38,10 +42,11 @@ struct Sandbox {
     pod: Pod,
     ip: Str,
     started: Time,
+    run: Run,
     stopping_since: Option<Time>,
-    /// The state, pod generation and readiness gates last reported. The kubelet writes only when these change, so
-    /// that a scenario can set a pod's status and have it stay.
-    reported: Option<(Containers, i64, bool)>,
+    /// The state, restarts, pod generation and readiness gates last reported. The kubelet writes only when these
+    /// change, so that a scenario can set a pod's status and have it stay.
+    reported: Option<(Containers, u32, i64, bool)>,
 }
 
 pub fn start(process: &Process, index: usize) {
@@ -84,11 +89,13 @@ impl Kubelet {
             // Containers outlive their kubelet, so after a restart it carries on from the status.
             None => {
                 self.cx.host.starting(&pod);
+                let started = pod.status().start_time().unwrap_or(self.cx.now());
                 Sandbox {
                     ip: Some(pod.status().pod_ip())
                         .filter(|ip| !ip.is_empty())
                         .map_or_else(|| self.free_ip(), Str::new),
-                    started: pod.status().start_time().unwrap_or(self.cx.now()),
+                    started,
+                    run: Run { restarts: 0, started, previous: None },
                     stopping_since: None,
                     reported: None,
                     pod,
@@ -98,35 +105,55 @@ impl Kubelet {
     }
 
     fn free_ip(&self) -> Str {
-        let sandboxes = self.sandboxes.borrow();
+        let (sandboxes, network) = (self.sandboxes.borrow(), self.cx.host.pod_network());
+        let pod_ip = |host| format_str!("{}", network.address(self.index, host));
         let mut candidates = (0..253).map(|_| {
             self.last_host.update(|host| if host == 254 { 2 } else { host + 1 });
-            pod_ip(self.index, self.last_host.get())
+            pod_ip(self.last_host.get())
         });
         let is_free = |ip: &Str| sandboxes.values().all(|other| other.ip != *ip || other.pod.status().is_terminal());
-        candidates.find(is_free).unwrap_or_else(|| pod_ip(self.index, 1))
+        candidates.find(is_free).unwrap_or_else(|| pod_ip(1))
+    }
+
+    /// Whether it is that time yet. If not, the pod is looked at again then.
+    fn has_come(&self, pod: &Pod, due: Option<Time>) -> bool {
+        let now = self.cx.now();
+        due.filter(|due| *due > now).inspect(|due| self.queue.add_at(&pod.key, *due, Purpose::Work));
+        due.is_some_and(|due| due <= now)
+    }
+
+    /// What the containers of a pod that has not finished are doing.
+    fn observe(&self, sandbox: &mut Sandbox, script: &Script, is_stopped: bool) -> Containers {
+        let (pod, policy) = (&sandbox.pod, sandbox.pod.spec().restart_policy());
+        if let Some(crashes) = script.crashes.filter(|_| policy != "Never" && !pod.is_deleting()) {
+            sandbox.run = crashes.catch_up(sandbox.run, self.cx.now());
+        }
+        let run = sandbox.run;
+        let has_come = |due| self.has_come(pod, due);
+        let crash = script.crashes.and_then(|it| Some((it.end_of(run)?, it.back_off(run.restarts))));
+        // A run that is to crash does not get as far as to exit.
+        if crash.is_none() && has_come(script.exit_after.map(|after| run.started + after)) {
+            return Containers::Exited { code: script.exit_code };
+        }
+        match crash.filter(|(crashed, _)| has_come(Some(*crashed))) {
+            Some(_) if policy == "Never" || pod.is_deleting() => Containers::Exited { code: CRASHED },
+            Some((crashed, wait)) => {
+                let is_routine = script.crashes.is_some_and(|it| it.is_routine(run));
+                self.queue.add_at(&pod.key, crashed + wait, if is_routine { Purpose::Calendar } else { Purpose::Work });
+                Containers::BackingOff { crashed, wait }
+            }
+            None if is_stopped => Containers::Exited { code: if policy == "Always" { 0 } else { TERMINATED } },
+            None => Containers::Running { ready: has_come(script.ready_after.map(|after| run.started + after)) },
+        }
     }
 
     async fn play(&self, sandbox: &mut Sandbox, script: &Script) -> Result<()> {
-        let (now, pod) = (self.cx.now(), sandbox.pod.clone());
-        let has_come = |since: Time, after: Option<std::time::Duration>| {
-            let Some(due) = after.map(|after| since + after) else { return false };
-            if due > now {
-                self.queue.add_at(&pod.key, due, Purpose::Work);
-            }
-            due <= now
-        };
+        let pod = sandbox.pod.clone();
         let is_forced = pod.deletion_grace_period_seconds == Some(0);
-        let is_stopped =
-            pod.is_deleting() && (is_forced || has_come(*sandbox.stopping_since.get_or_insert(now), script.stop_after));
+        let mut stop = || script.stop_after.map(|after| *sandbox.stopping_since.get_or_insert(self.cx.now()) + after);
+        let is_stopped = pod.is_deleting() && (is_forced || self.has_come(&pod, stop()));
         if !pod.status().is_terminal() {
-            let containers = if has_come(sandbox.started, script.exit_after) {
-                Containers::Exited { code: script.exit_code }
-            } else if is_stopped {
-                Containers::Exited { code: if pod.spec().restart_policy() == "Always" { 0 } else { TERMINATED } }
-            } else {
-                Containers::Running { ready: has_come(sandbox.started, script.ready_after) }
-            };
+            let containers = self.observe(sandbox, script, is_stopped);
             self.report(sandbox, containers).await?;
         }
         if is_stopped && !is_forced {
@@ -152,13 +179,14 @@ impl Kubelet {
 
     async fn report(&self, sandbox: &mut Sandbox, containers: Containers) -> Result<()> {
         let pod = sandbox.pod.clone();
-        let reported = Some((containers, pod.generation - i64::from(pod.is_deleting()), gates_are_open(&pod)));
+        let generation = pod.generation - i64::from(pod.is_deleting());
+        let reported = Some((containers, sandbox.run.restarts, generation, gates_are_open(&pod)));
         if sandbox.reported == reported {
             return Ok(());
         }
-        let status = self.shared(pod_status(&pod, containers, self.index, &sandbox.ip, sandbox.started, self.cx.now()));
+        let status = self.shared(pod_status(sandbox, containers, self.index, self.cx.now()));
         // The version keeps a stale view from reviving a pod that someone has marked as finished.
-        let metadata = json! { "resourceVersion": towtank_apiserver::format_str!("{}", pod.resource_version) };
+        let metadata = json! { "resourceVersion": format_str!("{}", pod.resource_version) };
         let client = self.cx.client();
         match client.patch(&pod, Part::Status, Patch::Merge(json! { "metadata": metadata, "status": status })).await {
             Ok(written) => (sandbox.pod, sandbox.reported) = (written.into(), reported),

@@ -5,15 +5,25 @@ use std::time::Duration;
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::parse_duration;
 
+use super::restarts::Crashes;
+
 /// For each of the durations, `None` is never.
 pub(super) struct Script {
     pub(super) ready_after: Option<Duration>,
     pub(super) exit_after: Option<Duration>,
     pub(super) exit_code: i32,
     pub(super) stop_after: Option<Duration>,
+    pub(super) crashes: Option<Crashes>,
 }
 
-const KNOWN: [&str; 4] = ["towtank/ready-after", "towtank/exit-after", "towtank/exit-code", "towtank/stop-after"];
+const KNOWN: [&str; 6] = [
+    "towtank/ready-after",
+    "towtank/exit-after",
+    "towtank/exit-code",
+    "towtank/stop-after",
+    "towtank/crash-after",
+    "towtank/crashes",
+];
 
 impl Script {
     pub(super) fn of(pod: &Pod) -> Result<Script, String> {
@@ -21,7 +31,7 @@ impl Script {
         if let Some(unknown) = notes.keys().find(|key| key.starts_with("towtank/") && !KNOWN.contains(&key.as_str())) {
             return Err(format!("there is no annotation {unknown}; there are {}", KNOWN.join(", ")));
         }
-        let [ready_after, exit_after, exit_code, stop_after] = KNOWN;
+        let [ready_after, exit_after, exit_code, stop_after, crash_after, crashes] = KNOWN;
         let duration = |key, default| match notes.get_str(key) {
             None => Ok(Some(default)),
             Some("never") => Ok(None),
@@ -30,7 +40,13 @@ impl Script {
                 .ok_or(format!("{key} is {text:?}, not a duration such as 10s or `never`")),
         };
         let code = notes.get_str(exit_code).unwrap_or("0");
+        let count = |text: &str| text.parse().map_err(|_| format!("{crashes} is {text:?}, not a number of times"));
+        let times = notes.get_str(crashes).map(count).transpose()?;
+        let is_crashing = times.is_some() || notes.contains_key(crash_after);
         Ok(Script {
+            crashes: duration(crash_after, Duration::ZERO)?
+                .filter(|_| is_crashing)
+                .map(|after| Crashes { after, times }),
             ready_after: duration(ready_after, Duration::ZERO)?,
             exit_after: duration(exit_after, Duration::from_millis(100))?
                 .filter(|_| pod.spec().restart_policy() != "Always"),

@@ -1,13 +1,22 @@
 //! The statuses that a kubelet reports.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use towtank_apiserver::api::{Pod, condition};
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Str, Time, format_str, json};
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, Str, Time, format_duration, format_str, json};
+
+use super::Sandbox;
+use crate::PodNetwork;
+use crate::nodes::ttl;
+
+/// What a container that crashes exits with.
+pub(super) const CRASHED: i32 = 1;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Containers {
     Running { ready: bool },
+    BackingOff { crashed: Time, wait: Duration },
     Exited { code: i32 },
 }
 
@@ -19,13 +28,22 @@ fn host_ip(index: usize) -> Str {
     format_str!("{}", Ipv4Addr::from_bits(Ipv4Addr::new(172, 18, 0, 2).to_bits() + index as u32))
 }
 
-/// Each node has a /24 of 10.128.0.0/9.
-pub(super) fn pod_ip(node: usize, host: u8) -> Str {
-    format_str!("{}", Ipv4Addr::from_bits(Ipv4Addr::new(10, 128, 0, host).to_bits() + ((node as u32) << 8)))
+pub(super) fn ready_condition(now: Time) -> Json {
+    json! { "lastHeartbeatTime": now, "lastTransitionTime": now, "reason": "KubeletReady", "status": "True", "type": "Ready" }
 }
 
-/// The Node that the kubelet with this index registers.
-pub fn node(index: usize, now: Time) -> Object {
+/// The Nodes that a cluster starts with, as they are once the controllers have seen to them.
+pub fn nodes(count: usize, network: PodNetwork, now: Time) -> impl Iterator<Item = Object> {
+    let annotations = ttl::annotations(count);
+    (0..count).map(move |index| {
+        let mut node = node(index, now);
+        node.annotations = annotations.clone();
+        node.body["spec"].set("podCIDR", network.block(index));
+        node
+    })
+}
+
+fn node(index: usize, now: Time) -> Object {
     let name = node_name(index);
     let labels = json! {
         "kubernetes.io/arch": "amd64",
@@ -33,17 +51,10 @@ pub fn node(index: usize, now: Time) -> Object {
         "kubernetes.io/os": "linux",
         "topology.kubernetes.io/zone": format_str!("zone-{}", index % 3),
     };
-    let ready = json! {
-        "lastHeartbeatTime": now,
-        "lastTransitionTime": now,
-        "reason": "KubeletReady",
-        "status": "True",
-        "type": "Ready",
-    };
     let status = json! {
         "addresses": [json! { "address": host_ip(index), "type": "InternalIP" }, json! { "address": &name, "type": "Hostname" }],
         "capacity": json! { "cpu": "32", "memory": "256Gi", "pods": "110" },
-        "conditions": [ready],
+        "conditions": [ready_condition(now)],
         "nodeInfo": json! { "architecture": "amd64", "kubeletVersion": "v1.34.3", "operatingSystem": "linux" },
     };
     Object::new(
@@ -54,17 +65,23 @@ pub fn node(index: usize, now: Time) -> Object {
 }
 
 /// The fields of a pod's status that are the kubelet's.
-pub(super) fn pod_status(pod: &Pod, containers: Containers, node: usize, ip: &Str, started: Time, now: Time) -> Json {
-    let (started, now, old) = (Json::from(started), Json::from(now), pod.status().0);
+pub(super) fn pod_status(sandbox: &Sandbox, containers: Containers, node: usize, now: Time) -> Json {
+    let Sandbox { pod, ip, run, .. } = sandbox;
+    let (started, now, old) = (Json::from(run.started), Json::from(now), pod.status().0);
+    let mut last_crash = run.previous;
     let ready = containers == Containers::Running { ready: true };
     let (phase, state) = match containers {
         Containers::Running { .. } => ("Running", json! { "running": json! { "startedAt": &started } }),
+        Containers::BackingOff { crashed, wait } => {
+            last_crash = Some((run.started, crashed));
+            let message = format!("back-off {} restarting failed container", format_duration(wait));
+            ("Running", json! { "waiting": json! { "message": message, "reason": "CrashLoopBackOff" } })
+        }
         Containers::Exited { code } => {
-            let (phase, reason) = if code == 0 { ("Succeeded", "Completed") } else { ("Failed", "Error") };
-            let terminated = json! { "exitCode": code, "finishedAt": &now, "reason": reason, "startedAt": &started };
-            (phase, json! { "terminated": terminated })
+            (if code == 0 { "Succeeded" } else { "Failed" }, terminated(code, &started, &now))
         }
     };
+    let last_state = last_crash.map(|(start, end)| terminated(CRASHED, &start.into(), &end.into()));
     let own = [
         ("Initialized", true),
         ("Ready", ready && gates_are_open(pod)),
@@ -77,7 +94,15 @@ pub(super) fn pod_status(pod: &Pod, containers: Containers, node: usize, ip: &St
     });
     let others = old["conditions"].items().iter().filter(|it| own.iter().all(|(kind, _)| it["type"].str() != *kind));
     let container_statuses = pod.spec().containers().map(|container| {
-        json! { "image": container.image(), "imageID": "", "name": container.name(), "ready": ready, "restartCount": 0, "state": &state }
+        json! {
+            "image": container.image(),
+            "imageID": "",
+            "lastState": last_state.clone(),
+            "name": container.name(),
+            "ready": ready,
+            "restartCount": i64::from(run.restarts),
+            "state": &state,
+        }
     });
     json! {
         "conditions": Json::from_iter(others.cloned().chain(conditions)),
@@ -86,8 +111,13 @@ pub(super) fn pod_status(pod: &Pod, containers: Containers, node: usize, ip: &St
         "phase": phase,
         "podIP": ip,
         "podIPs": [json! { "ip": ip }],
-        "startTime": started,
+        "startTime": if run.restarts == 0 { started } else { sandbox.started.into() },
     }
+}
+
+fn terminated(code: i32, start: &Json, end: &Json) -> Json {
+    let reason = if code == 0 { "Completed" } else { "Error" };
+    json! { "terminated": json! { "exitCode": code, "finishedAt": end, "reason": reason, "startedAt": start } }
 }
 
 pub(super) fn gates_are_open(pod: &Pod) -> bool {

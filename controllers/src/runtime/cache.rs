@@ -7,6 +7,7 @@ use std::task::{Poll, Waker};
 
 use towtank_apiserver::{Key, Meta, Object, Selector, Str, Table};
 
+use super::index::{Grouping, Index};
 use super::label_index::LabelIndex;
 
 /// A process's view of one kind. It may be behind the server, and behind the views of other kinds.
@@ -19,6 +20,7 @@ struct Contents {
     by_controller: OnceCell<RefCell<Groups<Key>>>,
     /// Likewise.
     by_label: OnceCell<RefCell<LabelIndex>>,
+    groupings: RefCell<Table<&'static str, Grouping>>,
     has_synced: Cell<bool>,
     waiting_for_sync: RefCell<Vec<Waker>>,
 }
@@ -85,7 +87,12 @@ impl<K> Cache<K> {
             old.iter().for_each(|old| index.remove(old));
             index.insert(object);
         }
+        self.regroup(&object.key, old.as_deref(), Some(object));
         old
+    }
+
+    fn regroup(&self, key: &Key, old: Option<&Object>, new: Option<&Object>) {
+        self.0.groupings.borrow_mut().values_mut().for_each(|grouping| grouping.update(key, old, new));
     }
 
     pub(super) fn remove(&self, key: &Key) {
@@ -93,6 +100,7 @@ impl<K> Cache<K> {
         if let (Some(old), Some(index)) = (&old, self.0.by_label.get()) {
             index.borrow_mut().remove(old);
         }
+        self.regroup(key, old.as_deref(), None);
         if let (Some(old), Some(index)) = (old, self.0.by_controller.get()) {
             index.borrow_mut().remove(&controller_group(&old), &key.name);
         }
@@ -141,6 +149,16 @@ impl<K: From<Arc<Object>>> Cache<K> {
             None => untyped.in_namespace(namespace),
         };
         candidates.into_iter().filter(|object| selector.matches(&object.labels)).map(K::from).collect()
+    }
+
+    pub(crate) fn grouped(&self, index: Index, group: &Key) -> Vec<K> {
+        let mut groupings = self.0.groupings.borrow_mut();
+        let grouping = groupings.entry(index.name).or_insert_with(|| {
+            let mut grouping = Grouping::new(index);
+            self.typed::<Arc<Object>>().all().iter().for_each(|it| grouping.update(&it.key, None, Some(it)));
+            grouping
+        });
+        grouping.members(group).filter_map(|key| self.get(key)).collect()
     }
 
     /// The objects in a namespace whose controller has this UID.

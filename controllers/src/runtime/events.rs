@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Kind, Meta, Object, Request, Str, Table, Time, format_str, json};
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, Request, Str, Table, Time, format_str, json};
 
 use super::Context;
 
@@ -91,7 +91,8 @@ impl Recorder {
             "source": &self.source,
             "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
         };
-        let key = object.key.sibling(format_str!("{}.{:x}", object.key.name, series.stamp));
+        let namespace = if object.key.namespace.is_empty() { "default" } else { &object.key.namespace };
+        let key = Key::new(namespace, format_str!("{}.{:x}", object.key.name, series.stamp));
         let event = Object::new(Kind::EVENT, Meta::named(key), body);
         // An update brings back an event that has expired, or whose first occurrence was dropped.
         let request = if series.count == 1 { Request::create(event) } else { Request::update(event) };

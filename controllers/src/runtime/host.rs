@@ -6,6 +6,8 @@ use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
+use crate::PodNetwork;
+
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
 
 /// Everything outside one process: the clock, chance, a place to run, and the network to the API server.
@@ -35,6 +37,16 @@ pub trait Host {
     ///
     /// This stands in for discovery, so that a kind that nobody uses costs no informer.
     fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>);
+
+    /// Since when no heartbeat of this node's kubelet has reached the server.
+    ///
+    /// This stands in for the node's Lease, so that a healthy node costs nothing.
+    fn silent_since(&self, node: &str) -> Option<Time>;
+
+    /// The name of each node whose kubelet falls silent, or is heard again.
+    fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str>;
+
+    fn pod_network(&self) -> PodNetwork;
 
     /// Notes that the running task starts to reconcile this key.
     fn reconciling(&self, key: &Key);

@@ -31,15 +31,18 @@ impl Process {
 
     pub fn start(&self, controller: &Controller) {
         let (mut setup, start) = (self.setup(controller.name), controller.start);
-        let Some(kind) = controller.idle_without else { return start(&setup) };
+        let kinds = controller.idle_without;
+        if kinds.is_empty() {
+            return start(&setup);
+        }
         let (in_use, mut later) = self.host.kinds_in_use();
-        if in_use.contains(&kind) {
+        if kinds.iter().any(|kind| in_use.contains(kind)) {
             return start(&setup);
         }
         setup.is_late = true;
         setup.context().spawn(async move {
             while let Some(next) = later.next().await {
-                if next == kind {
+                if kinds.contains(&next) {
                     return start(&setup);
                 }
             }

@@ -1,53 +1,65 @@
-//! Binds each pod to a node that fits it.
+//! Binds each pod to the best node that fits it.
+//!
+//! One task decides, pod by pod. The requests that follow are left to tasks of their own, so that a slow one does not
+//! hold up the next pod.
 
-mod fit;
-mod placement;
+mod census;
+mod ledger;
+mod line;
+mod plugins;
+mod preemption;
+mod requests;
 mod resources;
+mod room;
+mod search;
+mod storage;
+mod tenant;
+mod terms;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
-use std::time::Duration;
+use std::sync::Arc;
 
-use towtank_apiserver::api::{Node, PersistentVolumeClaim, Pod, set_condition};
-use towtank_apiserver::{
-    Action, Body, FieldSelector, Key, Kind, Meta, Object, Part, Patch, Request, Result, Str, Table, json,
-};
+use towtank_apiserver::api::{Namespace, Node, Pod};
+use towtank_apiserver::{FieldSelector, Kind, Object, Set, Str};
 
-use self::placement::Placement;
-use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
+use self::ledger::Tenancy;
+use self::line::{Changes, Line, NODE_CHANGED, POD_CAME, POD_LEFT, STORAGE_CHANGED};
+use self::plugins::Applicant;
+pub use self::resources::Resources;
+use self::search::{Diagnosis, Search, unavailable};
+use self::storage::Storage;
+use self::tenant::Tenant;
+use self::terms::Stance;
+use crate::runtime::{Cache, Delta, Recorder, Setup};
 
 const NAME: &str = "default-scheduler";
-/// How long a pod that could not be placed or bound waits before its next try.
-const BACK_OFF: Duration = Duration::from_secs(1);
 
 struct Scheduler {
-    cx: Context,
+    cx: Setup,
     pods: Cache<Pod>,
-    claims: Cache<PersistentVolumeClaim>,
-    queue: Queue,
+    line: Rc<Line>,
     events: Recorder,
-    placement: RefCell<Placement>,
-    /// The pods that fit nowhere, with their priorities. They wait for a node or a claim to change, or a pod to leave.
-    parked: RefCell<Table<Key, i64>>,
+    search: RefCell<Search>,
+    /// The UIDs of the pods that it has preempted and not yet seen to go.
+    victims: RefCell<Set<Str>>,
+    /// Most pods refer to none of these, so each is followed only once one does.
+    storage: OnceCell<Rc<Storage>>,
+    namespaces: OnceCell<Cache<Namespace>>,
+    budgets: OnceCell<Cache<Arc<Object>>>,
 }
 
 pub(crate) fn start(setup: &Setup) {
     // A finished pod takes no room, and to this watch it is deleted.
     let unfinished = FieldSelector::default().and_not("status.phase", "Succeeded").and_not("status.phase", "Failed");
     setup.cache::<Node>();
-    let this = Rc::new(Scheduler {
-        cx: setup.context(),
-        pods: setup.cache_of(Kind::POD, unfinished),
-        claims: setup.cache(),
-        queue: Queue::new(setup),
-        events: Recorder::new(setup, NAME),
-        placement: RefCell::default(),
-        parked: RefCell::default(),
-    });
+    let (search, victims, storage, namespaces, budgets) = Default::default();
+    let (pods, line) = (setup.cache_of(Kind::POD, unfinished), Line::new(setup.context()));
+    let (cx, events) = (setup.clone(), Recorder::new(setup, NAME));
+    let this = Rc::new(Scheduler { cx, pods, line, events, search, victims, storage, namespaces, budgets });
     setup.on(&this, Scheduler::node_changed);
     setup.on(&this, Scheduler::pod_changed);
-    setup.on(&this, |this, _: Delta<PersistentVolumeClaim>| this.unpark());
-    setup.run(&Rc::new(this.clone()), &this.queue, 1, Scheduler::sync);
+    setup.spawn(this.run());
 }
 
 fn awaits_scheduling(pod: &Pod) -> bool {
@@ -58,109 +70,158 @@ fn awaits_scheduling(pod: &Pod) -> bool {
         && !pod.is_deleting()
 }
 
+fn offers_the_same(old: &Node, new: &Node) -> bool {
+    (&old.labels, old.spec().0, old.status().allocatable().0)
+        == (&new.labels, new.spec().0, new.status().allocatable().0)
+}
+
 impl Scheduler {
     fn node_changed(&self, delta: Delta<Node>) {
-        let node = delta.object();
-        let exists = !matches!(delta, Delta::Deleted(_));
-        self.placement.borrow_mut().set_node(&node.key.name, exists.then(|| node.clone()));
-        self.unpark();
+        self.search.borrow_mut().ledger.set_node(delta.object(), !matches!(delta, Delta::Deleted(_)));
+        if !matches!(&delta, Delta::Updated { old, new } if offers_the_same(old, new)) {
+            self.line.announce(NODE_CHANGED);
+        }
     }
 
     fn pod_changed(&self, delta: Delta<Pod>) {
         let pod = delta.object();
-        match &delta {
+        let earlier = match &delta {
             Delta::Deleted(pod) => return self.pod_left(pod),
-            Delta::Updated { old, new } if old.uid != new.uid => self.pod_left(old),
-            // The scheduler's own note that a pod does not fit is no reason to try it again.
-            Delta::Updated { old, new } if old.body["spec"] == new.body["spec"] => return,
-            _ => {}
-        }
+            Delta::Updated { old, new } if old.uid == new.uid => Some(old),
+            Delta::Updated { old, .. } => {
+                self.pod_left(old);
+                None
+            }
+            Delta::Added(_) => None,
+        };
+        let mut search = self.search.borrow_mut();
         if !pod.spec().node_name().is_empty() {
-            self.placement.borrow_mut().confirm(pod);
-        } else if awaits_scheduling(pod) {
-            self.queue.add(&pod.key);
+            self.line.dismiss(pod);
+            let was_nominated = search.nominees.swap_remove(&pod.uid).is_some();
+            if !search.ledger.confirm(pod) || was_nominated {
+                self.line.announce(if earlier.is_some() { POD_CAME | POD_LEFT } else { POD_CAME });
+            }
+        // The scheduler's own note that a pod does not fit is no reason to try it again.
+        } else if awaits_scheduling(pod)
+            && earlier.is_none_or(|old| (old.generation, &old.labels) != (pod.generation, &pod.labels))
+        {
+            if let (None, Some(node)) = (earlier, pod.status().nominated_node_name()) {
+                search.nominate(pod, node);
+            }
+            self.line.add(pod);
         }
     }
 
     fn pod_left(&self, pod: &Pod) {
-        self.parked.borrow_mut().swap_remove(&pod.key);
-        if self.placement.borrow_mut().remove(pod) {
-            self.unpark();
+        let mut search = self.search.borrow_mut();
+        self.line.dismiss(pod);
+        self.victims.borrow_mut().swap_remove(&pod.uid);
+        if search.nominees.swap_remove(&pod.uid).is_some() | search.ledger.remove(&pod.uid).is_some() {
+            self.line.announce(POD_LEFT);
         }
     }
 
-    fn unpark(&self) {
-        let parked = self.parked.take().sorted_by(|_, left, _, right| right.cmp(left));
-        parked.for_each(|(key, _)| self.back_off(&key));
+    async fn run(self: Rc<Self>) {
+        self.cx.synced().await;
+        loop {
+            let key = self.line.next().await;
+            self.cx.host.reconciling(&key);
+            let is_due = |pod: &Pod| awaits_scheduling(pod) && self.search.borrow().ledger.tenancy(&pod.uid).is_none();
+            let Some(pod) = self.pods.get(&key).filter(is_due) else { continue };
+            if self.follow_what_it_needs(&pod) {
+                self.cx.synced().await;
+                self.line.add(&pod);
+            } else {
+                self.schedule(pod);
+            }
+        }
     }
 
-    fn back_off(&self, key: &Key) {
-        self.queue.add_at(key, self.cx.now() + BACK_OFF, Purpose::Retry);
+    /// Starts the informers that are missing for this pod, and says whether there were any.
+    fn follow_what_it_needs(self: &Rc<Self>, pod: &Pod) -> bool {
+        let ledger = &self.search.borrow().ledger;
+        if self.storage.get().is_none() && pod.claims().next().is_some() {
+            self.storage.get_or_init(|| Storage::start(&self.cx, self.line.clone()));
+        } else if self.namespaces.get().is_none() && (!ledger.stances.is_empty() || Stance::of(pod).is_some()) {
+            self.namespaces.get_or_init(|| self.cx.cache());
+            self.cx.on(self, |this, _: Delta<Namespace>| this.line.announce(POD_CAME));
+        } else if self.budgets.get().is_none() && ledger.has_priority_below(pod.spec().priority()) {
+            self.budgets.get_or_init(|| self.cx.cache_of(Kind::POD_DISRUPTION_BUDGET, FieldSelector::default()));
+        } else {
+            return false;
+        }
+        true
     }
 
-    /// Requests are left to tasks of their own, so that a slow one does not hold up the next pod.
-    async fn sync(self: &Rc<Self>, key: &Key) -> Result<()> {
-        let Some(pod) = self.pods.get(key).filter(|pod| awaits_scheduling(pod) && !self.placement.borrow().has(pod))
-        else {
-            return Ok(());
-        };
-        let placed = match fit::unsupported(&pod) {
-            None => {
-                self.check_claims(&pod).and_then(|()| self.placement.borrow_mut().assume(&pod, self.cx.host.random()))
-            }
-            Some(constraint) => {
-                let why = format!("the scheduler does not support {constraint}");
-                self.cx.host.unsupported(&pod, why.clone());
-                Err(why)
-            }
-        };
-        match placed {
-            Ok(node) => self.cx.spawn(self.clone().bind(pod, node)),
+    fn schedule(self: &Rc<Self>, pod: Pod) {
+        let search = &mut *self.search.borrow_mut();
+        let storage = self.storage.get().filter(|_| pod.claims().next().is_some());
+        let claims = match storage.map(|storage| storage.claims_of(&pod)).transpose() {
+            Ok(claims) => claims,
             Err(why) => {
-                self.parked.borrow_mut().insert(key.clone(), pod.spec().priority());
-                self.cx.spawn(self.clone().mark_unschedulable(pod, why));
+                // The last two words are odd, but they are what Kubernetes says.
+                let message = format!("{} not found", unavailable(search.ledger.nodes, &why));
+                return self.turn_away(search, pod, message, STORAGE_CHANGED);
             }
+        };
+        let applicant = Applicant { tenant: Tenant::new(pod), claims, namespaces: self.namespaces.get().cloned() };
+        if let Some(room) = search.best_room(&applicant, self.cx.host.random()) {
+            return self.place(search, applicant, room);
         }
+        let Diagnosis { mut message, ends_with, crowded } = search.diagnose(&applicant);
+        if let Err(why) = self.preempt(search, &applicant, &crowded) {
+            message = format!("{message} no new claims to deallocate, preemption: {why}");
+        }
+        self.turn_away(search, applicant.tenant.pod, message, ends_with);
+    }
+
+    fn turn_away(self: &Rc<Self>, search: &Search, pod: Pod, message: String, until: Changes) {
+        self.line.park(&pod, until);
+        let message = if search.ledger.nodes == 0 { "no nodes available to schedule pods".into() } else { message };
+        let nominated = search.nominees.get(&pod.uid).map(|(_, room)| search.ledger.rooms[*room].node.key.name.clone());
+        let this = self.clone();
+        self.cx.spawn(async move {
+            if this.report_failure(&pod, "Unschedulable", message, nominated).await.is_err() {
+                this.line.retry(&pod).await;
+            }
+        });
+    }
+
+    /// The pod is charged to its node at once: the next is placed long before the watch shows this one as bound.
+    fn place(self: &Rc<Self>, search: &mut Search, Applicant { tenant, claims, .. }: Applicant, room: usize) {
+        let (pod, node) = (tenant.pod.clone(), &search.ledger.rooms[room].node);
+        let (plan, node) = (claims.and_then(|it| it.plan_for(node)).unwrap_or_default(), node.key.name.clone());
+        self.storage.get().inspect(|storage| storage.assume(&plan, &node));
+        let frees_room = search.nominees.swap_remove(&pod.uid).is_some_and(|(_, nominated)| nominated != room);
+        search.ledger.add(Tenancy { tenant, room, is_assumed: true });
+        self.line.announce(if frees_room { POD_CAME | POD_LEFT } else { POD_CAME });
+        self.cx.spawn(self.clone().bind(pod, node, plan));
+    }
+
+    /// Sets about making room for a pod, or says why it does not.
+    fn preempt(self: &Rc<Self>, search: &mut Search, applicant: &Applicant, crowded: &[usize]) -> Result<(), String> {
+        let (pod, priority) = (&applicant.tenant.pod, applicant.tenant.pod.spec().priority());
+        if pod.spec().preemption_policy() == "Never" {
+            return Err("not eligible due to preemptionPolicy=Never.".into());
+        }
+        if let Some((_, room)) = search.nominees.get(&pod.uid).filter(|(_, room)| crowded.contains(room))
+            && preemption::pods_below(&search.ledger, *room, priority).any(|it| self.is_making_way(it))
+        {
+            return Err("not eligible due to a terminating pod on the nominated node.".into());
+        }
+        if search.nominees.swap_remove(&pod.uid).is_some() {
+            self.line.announce(POD_LEFT);
+        }
+        let budgets = self.budgets.get().map(Cache::all).unwrap_or_default();
+        let clearance = search.with_rivals(pod, |it| preemption::plan(&mut it.ledger, applicant, crowded, &budgets))?;
+        // The lesser pods that were to go there may no longer fit, and must look again.
+        let is_displaced = |it: &Tenant, room| room == clearance.room && it.pod.spec().priority() < priority;
+        let displaced = search.nominees.extract_if(.., |_, (it, room)| is_displaced(it, *room));
+        displaced.for_each(|(_, (it, _))| self.line.add(&it.pod));
+        search.nominees.insert(pod.uid.clone(), (applicant.tenant.clone(), clearance.room));
+        let node = search.ledger.rooms[clearance.room].node.key.name.clone();
+        self.victims.borrow_mut().extend(clearance.victims.iter().map(|victim| victim.uid.clone()));
+        self.cx.spawn(self.clone().evict(pod.clone(), node, clearance.victims));
         Ok(())
-    }
-
-    fn check_claims(&self, pod: &Pod) -> Result<(), String> {
-        pod.spec().volumes().filter_map(|volume| volume.claim_name()).try_for_each(|name| {
-            let problem = match self.claims.get(&pod.key.sibling(name)) {
-                None => "not found",
-                Some(claim) if claim.is_deleting() => "is being deleted",
-                Some(_) => return Ok(()),
-            };
-            let nodes = self.placement.borrow().node_count();
-            Err(format!("0/{nodes} nodes are available: persistentvolumeclaim {name:?} {problem}."))
-        })
-    }
-
-    async fn bind(self: Rc<Self>, pod: Pod, node: Str) {
-        let meta = Meta { uid: pod.uid.clone(), ..Meta::named(pod.key.clone()) };
-        let binding = Object::new(Kind::BINDING, meta, json! { "target": json! { "kind": "Node", "name": &node } });
-        let request = Request::new(Kind::POD, pod.key.clone(), Action::Create(Body::Object(Box::new(binding))));
-        if self.cx.client().call(request.on(Part::Binding)).await.is_ok() {
-            let message = format!("Successfully assigned {}/{} to {node}", pod.key.namespace, pod.key.name);
-            self.events.record(&pod, Severity::Normal, "Scheduled", message);
-        } else if self.placement.borrow_mut().forget(&pod) {
-            self.unpark();
-            self.back_off(&pod.key);
-        }
-    }
-
-    async fn mark_unschedulable(self: Rc<Self>, pod: Pod, why: String) {
-        self.events.record(&pod, Severity::Warning, "FailedScheduling", why.clone());
-        let mut status = pod.status().0.clone();
-        let condition = json! { "message": why, "reason": "Unschedulable", "status": "False", "type": "PodScheduled" };
-        set_condition(&mut status, condition, self.cx.now());
-        if status != *pod.status().0 {
-            // The version keeps this from landing on a pod that has been bound meanwhile.
-            let metadata = json! { "resourceVersion": pod.resource_version.to_string() };
-            let patch = Patch::Merge(json! { "metadata": metadata, "status": status });
-            if self.cx.client().patch(&pod, Part::Status, patch).await.is_err() {
-                self.back_off(&pod.key);
-            }
-        }
     }
 }

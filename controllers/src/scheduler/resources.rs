@@ -3,7 +3,7 @@ use towtank_apiserver::api::{Amounts, PodSpec};
 
 /// Amounts of resources, in thousandths. The three that every pod uses need no lookup.
 #[derive(Clone, Default)]
-pub(super) struct Resources {
+pub struct Resources {
     pub(super) cpu: i128,
     pub(super) memory: i128,
     pub(super) pods: i128,
@@ -11,14 +11,14 @@ pub(super) struct Resources {
 }
 
 impl Resources {
-    pub(super) fn of(amounts: Amounts) -> Resources {
+    pub fn of(amounts: Amounts) -> Resources {
         let mut resources = Resources::default();
         amounts.iter().for_each(|(name, amount)| *resources.slot(name) = amount);
         resources
     }
 
     /// The most that a pod needs at any one time. Init containers run one by one, beside the sidecars before them.
-    pub(super) fn requested_by(spec: PodSpec) -> Resources {
+    pub fn requested_by(spec: PodSpec) -> Resources {
         let (mut running, mut starting) = (Resources::default(), Resources::default());
         for container in spec.init_containers() {
             let mut during = Resources::of(container.requests());
@@ -30,15 +30,16 @@ impl Resources {
         }
         spec.containers().for_each(|container| running.add(&Resources::of(container.requests())));
         running.combine(&starting, i128::max);
+        spec.requests().iter().for_each(|(name, amount)| *running.slot(name) = amount);
         running.add(&Resources::of(spec.overhead()));
         Resources { pods: 1000, ..running }
     }
 
-    pub(super) fn add(&mut self, other: &Resources) {
+    pub fn add(&mut self, other: &Resources) {
         self.combine(other, i128::saturating_add);
     }
 
-    pub(super) fn subtract(&mut self, other: &Resources) {
+    pub fn subtract(&mut self, other: &Resources) {
         self.combine(other, i128::saturating_sub);
     }
 
@@ -67,18 +68,21 @@ impl Resources {
         }
     }
 
-    /// The first resource of which this asks more than is `free`.
-    pub(super) fn exceeds(&self, free: &Resources) -> Option<&str> {
-        let free_of = |name: &Str| free.others.iter().find(|(other, _)| other == name).map_or(0, |(_, amount)| *amount);
-        let is_over = |wanted: i128, free: i128| wanted > 0 && wanted > free;
-        if is_over(self.pods, free.pods) {
-            Some("pods")
-        } else if is_over(self.cpu, free.cpu) {
-            Some("cpu")
-        } else if is_over(self.memory, free.memory) {
-            Some("memory")
-        } else {
-            self.others.iter().find(|(name, wanted)| is_over(*wanted, free_of(name))).map(|(name, _)| name.as_str())
-        }
+    fn other(&self, name: &str) -> i128 {
+        self.others.iter().find(|(other, _)| other == name).map_or(0, |(_, amount)| *amount)
+    }
+
+    /// The same as `beyond` finding nothing, but quicker.
+    pub(super) fn is_within(&self, free: &Resources) -> bool {
+        let is_plainly = self.pods <= free.pods && self.cpu <= free.cpu && self.memory <= free.memory;
+        (is_plainly && self.others.is_empty()) || self.beyond(free).next().is_none()
+    }
+
+    /// The resources of which this asks more than is `free`.
+    pub fn beyond<'a>(&'a self, free: &'a Resources) -> impl Iterator<Item = &'a str> {
+        let common =
+            [("pods", self.pods, free.pods), ("cpu", self.cpu, free.cpu), ("memory", self.memory, free.memory)];
+        let others = self.others.iter().map(|(name, wanted)| (name.as_str(), *wanted, free.other(name)));
+        common.into_iter().chain(others).filter(|&(_, wanted, free)| wanted > free.max(0)).map(|(name, ..)| name)
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
-use towtank_controllers::{Host, Purpose, Task};
+use towtank_controllers::{Host, PodNetwork, Purpose, Task};
 
 use super::agenda::Occurrence;
 use super::executor::Executor;
@@ -67,6 +67,18 @@ impl Host for SimulatedHost {
         world.kind_listeners.retain(|listener| !listener.is_closed());
         world.kind_listeners.push(sender);
         (world.server.kinds_in_use().collect(), receiver)
+    }
+
+    fn silent_since(&self, node: &str) -> Option<Time> {
+        self.world.borrow().heartbeats.silent_since(node)
+    }
+
+    fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str> {
+        self.world.borrow_mut().heartbeats.listen()
+    }
+
+    fn pod_network(&self) -> PodNetwork {
+        self.world.borrow().pod_network
     }
 
     fn reconciling(&self, key: &Key) {

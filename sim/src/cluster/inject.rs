@@ -74,6 +74,7 @@ impl Cluster {
             Fault::Route(process, _) => self.world().close_streams_of(process),
             _ => {}
         }
+        self.review_heartbeats();
         // A broken watch is the one fault that is over by itself.
         match lasting.or(matches!(fault, Fault::Disconnect(..)).then_some(Duration::ZERO)) {
             Some(Duration::ZERO) => self.lift(|it| it.id == id),
@@ -102,6 +103,7 @@ impl Cluster {
                 _ => {}
             }
         }
+        self.review_heartbeats();
         self.tasks.reconsider_paused();
         self.world().resend_waiting();
     }

@@ -4,6 +4,7 @@ mod actor;
 mod agenda;
 mod executor;
 mod faults;
+mod heartbeats;
 mod host;
 mod inject;
 mod network;
@@ -17,7 +18,7 @@ use std::rc::Rc;
 
 use towtank_apiserver::{Reply, Request, Str, Table, Time};
 use towtank_controllers::leader_election::Lock;
-use towtank_controllers::{Bugs, CONTROLLERS, Controller, Process};
+use towtank_controllers::{Bugs, CONTROLLERS, Controller, PodNetwork, Process};
 
 pub(crate) use self::actor::{Actor, ApiServer, Origin, Party, ProcessId};
 use self::agenda::Occurrence;
@@ -37,6 +38,9 @@ pub(crate) struct Config {
     pub(crate) seed: u64,
     pub(crate) start: Time,
     pub(crate) nodes: usize,
+    pub(crate) pod_network: PodNetwork,
+    /// Whether there is a default StorageClass.
+    pub(crate) has_storage: bool,
     pub(crate) controller_managers: usize,
     /// What they elect their leader on. Without it, each leads.
     pub(crate) lock: Option<Lock>,
@@ -82,6 +86,8 @@ impl Default for Config {
             seed: 0,
             start: EPOCH,
             nodes: 3,
+            pod_network: PodNetwork::default(),
+            has_storage: false,
             controller_managers: 1,
             lock: None,
             controllers: CONTROLLERS.iter().collect(),
@@ -136,7 +142,7 @@ impl Cluster {
     /// Checks what must hold once the cluster has settled with no fault in force.
     pub(crate) fn check_at_rest(&self) -> Verdict {
         let world = self.world();
-        world.checks.at_rest(&world.server, world.now, &self.config.controllers, &self.processes.borrow())
+        world.checks.at_rest(&world.server, world.now, &self.config, &self.processes.borrow())
     }
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.

@@ -9,10 +9,11 @@ use towtank_apiserver::{
     Change, Event, Kind, Object, Part, Reply, Request, Result, Rng, Server, Set, Str, Table, Time, Verb, WatchId,
 };
 
-use towtank_controllers::{leader_election, root_ca};
+use towtank_controllers::{PodNetwork, default_storage_class, kubelet, leader_election, root_ca};
 
 use super::agenda::Agenda;
 use super::faults::Faults;
+use super::heartbeats::Heartbeats;
 use super::network::Message;
 use super::streams::Stream;
 use super::watch_cache::Frozen;
@@ -34,6 +35,8 @@ pub(crate) struct World {
     pub(super) latency: Latency,
     pub(super) agenda: Agenda,
     pub(super) faults: Faults,
+    pub(super) heartbeats: Heartbeats,
+    pub(super) pod_network: PodNetwork,
     pub(super) processes: Table<ProcessId, ProcessState>,
     pub(super) streams: Table<WatchId, Stream>,
     /// The messages that a fault has stopped.
@@ -65,9 +68,9 @@ impl World {
     pub(super) fn new(config: &Config) -> World {
         let mut rng = Rng::with_seed(config.seed);
         let mut server = Server::new(rng.fork(), config.start);
-        for index in 0..config.nodes {
-            let node = towtank_controllers::kubelet::node(index, config.start);
-            server.handle(Request::create(node), config.start).expect("a kubelet's node is valid");
+        let nodes = kubelet::nodes(config.nodes, config.pod_network, config.start);
+        for object in nodes.chain(config.has_storage.then(default_storage_class)) {
+            server.handle(Request::create(object), config.start).expect("what a cluster starts with is valid");
         }
         // The cluster has been up for a while, and a fault in the first step is not meant for these writes.
         if config.controllers.iter().any(|it| it.name == root_ca::NAME) {
@@ -90,6 +93,8 @@ impl World {
             latency: config.latency,
             agenda: Agenda::default(),
             faults: Faults::default(),
+            heartbeats: Heartbeats::default(),
+            pod_network: config.pod_network,
             processes: Table::default(),
             streams: Table::default(),
             waiting: Vec::new(),

@@ -1,6 +1,7 @@
 //! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
 
 mod budget_holds;
+mod claims;
 mod converged;
 mod counted_once;
 mod cron_jobs;
@@ -13,9 +14,11 @@ mod no_surplus_pods;
 mod one_node_per_pod;
 mod orphans_survive;
 mod ownership;
+mod pod_ranges;
 mod single_leader;
 mod stateful_sets;
 mod unique_revisions;
+mod within_allocatable;
 mod within_quota;
 
 use std::sync::Arc;
@@ -23,10 +26,10 @@ use std::time::Duration;
 
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, Str, Table, Time};
-use towtank_controllers::{Controller, Process};
+use towtank_controllers::Process;
 
 pub(crate) use self::custom::{Custom, Moment};
-use crate::cluster::{Actor, ProcessId};
+use crate::cluster::{Actor, Config, ProcessId};
 
 pub(crate) struct BuiltIn {
     pub(crate) name: &'static str,
@@ -100,6 +103,23 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
         "claims-follow-policy",
         "At rest, no claim is left of a StatefulSet that was deleted under `whenDeleted: Delete`.",
     ),
+    built_in::<claims::UsedClaimsStay>(
+        "used-claims-stay",
+        "A deleted claim is not let go while a pod runs on it that did so before the delete.",
+    ),
+    built_in::<claims::UnusedClaimsGo>(
+        "unused-claims-go",
+        "At rest, no deleted claim is protected unless a pod uses it.",
+    ),
+    built_in::<within_allocatable::WithinAllocatable>(
+        "within-allocatable",
+        "The pods that the scheduler binds to a node never request more than the node has.",
+    ),
+    built_in::<pod_ranges::DistinctPodRanges>("distinct-pod-cidrs", "No node is given a pod CIDR that another has."),
+    built_in::<pod_ranges::EveryNodeHasRange>(
+        "pod-cidrs-assigned",
+        "At rest, every node has a pod CIDR, as long as one is free.",
+    ),
     built_in::<counted_once::CountedOnce>(
         "counted-once",
         "A Job never counts more successes than it has had pods that succeeded.",
@@ -148,7 +168,7 @@ pub(crate) struct Write<'a> {
 pub(crate) struct Rest<'a> {
     server: &'a Server,
     now: Time,
-    controllers: &'a [&'static Controller],
+    config: &'a Config,
     processes: &'a Table<ProcessId, Process>,
     refused: &'a Set<Str>,
 }
@@ -185,7 +205,7 @@ impl Violation {
 
 impl Rest<'_> {
     fn runs(&self, controller: &str) -> bool {
-        self.controllers.iter().any(|it| it.name == controller)
+        self.config.controllers.iter().any(|it| it.name == controller)
     }
 
     /// Whether the server refuses what this owner's controller asks for.
@@ -240,10 +260,10 @@ impl Checks {
         &self,
         server: &Server,
         now: Time,
-        controllers: &[&'static Controller],
+        config: &Config,
         processes: &Table<ProcessId, Process>,
     ) -> Verdict {
-        let rest = Rest { server, now, controllers, processes, refused: &self.refused };
+        let rest = Rest { server, now, config, processes, refused: &self.refused };
         self.invariants.iter().try_for_each(|(name, it)| it.at_rest(&rest).map_err(|found| found.of(name.clone())))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use towtank_apiserver::http::Exchange;
-use towtank_apiserver::{Key, Kind, Meta, Object, Registry, Reply, Request, Table, Time, WatchId, json};
+use towtank_apiserver::{Registry, Reply, Table, Time, WatchId};
 
 use super::feed::Feed;
 use super::{Call, LiveSettings, wall_clock};
@@ -36,23 +36,13 @@ struct Watch {
     next_bookmark: Time,
 }
 
-fn default_storage_class() -> Object {
-    let mut meta = Meta::named(Key::cluster("standard"));
-    meta.annotations.insert("storageclass.kubernetes.io/is-default-class", "true");
-    Object::new(
-        Kind { name: "StorageClass", group: "storage.k8s.io" },
-        meta,
-        json! { "provisioner": "towtank/volumes" },
-    )
-}
-
 impl Driver {
     pub(super) fn new(config: Config, settings: &LiveSettings, registry: Arc<Mutex<Registry>>) -> Driver {
         let (now, cluster) = (config.start, Cluster::new(config));
         cluster.world().trace.switch_off();
         cluster.world().server.add_system_objects(now).expect("the system objects are valid");
-        if settings.storage {
-            cluster.request(Request::create(default_storage_class())).expect("the class is valid");
+        if cluster.config().controllers.iter().all(|controller| controller.name != "node-lifecycle") {
+            cluster.send_real_heartbeats();
         }
         let mut driver = Driver { cluster, registry, watches: Table::default(), next_sweep: now, log: settings.log };
         while driver.work().is_zero() {}

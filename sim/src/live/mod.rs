@@ -70,6 +70,7 @@ impl Live {
             seed: settings.seed,
             start: wall_clock(),
             nodes: settings.nodes,
+            has_storage: settings.storage,
             controllers: controllers_named(&settings.controllers)?,
             bugs: bugs_named(&settings.bugs)?,
             root_certificate: settings.root_certificate.as_str().into(),

@@ -21,7 +21,8 @@ fn is_of_interest(object: &Object) -> bool {
     let is_given = object.kind == Kind::CONFIG_MAP && object.key.name == root_ca::CONFIG_MAP;
     is_applied
         || !is_given
-            && ![Kind::EVENT, Kind::LEASE, Kind::NAMESPACE, Kind::NODE, Kind::SERVICE_ACCOUNT].contains(&object.kind)
+            && ![Kind::EVENT, Kind::LEASE, Kind::NAMESPACE, Kind::NODE, Kind::SERVICE_ACCOUNT, Kind::STORAGE_CLASS]
+                .contains(&object.kind)
 }
 
 fn table(run: &Run, objects: &[&Arc<Object>]) -> Vec<String> {

@@ -58,6 +58,7 @@ impl Checker<'_> {
         if cluster.nodes > MOST_NODES {
             return Err(node.nearest("nodes").error(format!("a cluster may have at most {MOST_NODES} nodes")));
         }
+        cluster.pod_network().map_err(|why| node.nearest("podNetwork").error(why))?;
         for (key, count) in [("apiServers", cluster.api_servers), ("controllerManagers", cluster.controller_managers)] {
             if !(1..=MOST_REPLICAS).contains(&count) {
                 return Err(node.nearest(key).error(format!("`{key}` must be from 1 to {MOST_REPLICAS}")));

@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use towtank_apiserver::{Json, Part, Propagation, Selector, Verb, format_duration, parse_duration};
+use towtank_controllers::PodNetwork;
 
 use crate::condition::Condition;
 use crate::input::Place;
@@ -75,9 +76,10 @@ pub(crate) struct ClusterSpec {
     pub(crate) leader_election: Option<LockKind>,
     /// `all`, `none`, names, and `-name` to leave one out. See `towtank list controllers`.
     pub(crate) controllers: Vec<String>,
-    /// Whether claims have a default StorageClass. Volumes are not simulated, so this has no effect.
-    #[serde(rename = "storage")]
-    _storage: bool,
+    /// Whether there is a default StorageClass, whose claims get volumes.
+    pub(crate) storage: bool,
+    /// The range of which each node gets a /24. By default 10.128.0.0/9.
+    pub(crate) pod_network: Option<String>,
 }
 
 impl Default for ClusterSpec {
@@ -88,7 +90,8 @@ impl Default for ClusterSpec {
             controller_managers: 1,
             leader_election: None,
             controllers: vec!["all".into()],
-            _storage: true,
+            storage: true,
+            pod_network: None,
         }
     }
 }
@@ -429,6 +432,12 @@ impl From<Labels> for String {
 }
 
 impl ClusterSpec {
+    pub(crate) fn pod_network(&self) -> Result<PodNetwork, String> {
+        let network = self.pod_network.as_deref().map_or(Ok(PodNetwork::default()), str::parse)?;
+        let (blocks, nodes) = (network.blocks(), self.nodes);
+        if blocks < nodes { Err(format!("{network} has room for {blocks} of the {nodes} nodes")) } else { Ok(network) }
+    }
+
     pub(crate) fn has_election(&self) -> bool {
         self.controller_managers > 1 || self.leader_election.is_some()
     }

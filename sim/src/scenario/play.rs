@@ -62,6 +62,8 @@ pub(crate) fn play(file: &File, manner: Manner) -> Result<Played, Error> {
         seed: manner.seed,
         bugs: manner.bugs,
         nodes: spec.nodes,
+        pod_network: spec.pod_network().map_err(Error::new)?,
+        has_storage: spec.storage,
         controller_managers: spec.controller_managers,
         lock: spec.has_election().then_some(lock),
         controllers: controllers_named(&spec.controllers)?,

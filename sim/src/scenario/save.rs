@@ -14,6 +14,7 @@ impl File {
     pub(crate) fn to_yaml(&self) -> Result<String, Error> {
         let defaults = json!(ClusterSpec::default());
         let mut cluster = fields(&self.cluster);
+        cluster.insert("storage".into(), self.cluster.storage.into());
         cluster.retain(|key, value| defaults[key] != *value);
         let head = [
             ("version", json!(VERSION)),

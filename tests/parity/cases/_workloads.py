@@ -17,9 +17,10 @@ GROUPS = {kind: group for group, kinds in {
     "policy/v1": "PodDisruptionBudget",
     "rbac.authorization.k8s.io/v1": "ClusterRole",
     "scheduling.k8s.io/v1": "PriorityClass",
+    "storage.k8s.io/v1": "StorageClass",
 }.items() for kind in kinds.split()}
-PLURALS = {"Endpoints": "endpoints", "PriorityClass": "priorityclasses"}
-CLUSTER_SCOPED = {"ClusterRole", "Namespace", "Node", "PersistentVolume", "PriorityClass"}
+PLURALS = {"Endpoints": "endpoints", "PriorityClass": "priorityclasses", "StorageClass": "storageclasses"}
+CLUSTER_SCOPED = {"ClusterRole", "Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass"}
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 HOLD = "example.com/hold"

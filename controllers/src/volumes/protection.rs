@@ -3,8 +3,10 @@
 use std::rc::Rc;
 
 use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim, Pod};
-use towtank_apiserver::{Key, Kind, Object, Query, Reason, Result, Str, format_str};
+use towtank_apiserver::{Key, Kind, Object, Query, Reason, Result};
 
+use super::phase;
+use crate::Bug;
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
 const CLAIM_FINALIZER: &str = "kubernetes.io/pvc-protection";
@@ -25,34 +27,16 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<PersistentVolume>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<Pod>| {
-        // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed.
         let gone = match &delta {
             Delta::Deleted(pod) => pod,
-            Delta::Updated { old, new } if old.uid != new.uid || is_shut_down(new) => old,
+            // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed (kubernetes#80475).
+            Delta::Updated { old, new } if old.uid != new.uid && !this.cx.has(Bug::PvcProtectionIgnoreUidChange) => old,
+            Delta::Updated { new, .. } if new.deletion_grace_period_seconds == Some(0) => new,
             _ => return,
         };
-        let claims = claims_of(gone).filter_map(|(name, _)| this.claims.get(&gone.key.sibling(name)));
-        claims.for_each(|claim| this.consider(&claim));
+        gone.claims().filter_map(|(key, _)| this.claims.get(&key)).for_each(|claim| this.consider(&claim));
     });
     setup.run(&this, &this.queue, 1, Protection::sync);
-}
-
-/// The name of each claim that a pod mounts, and whether it is one that was made for this pod alone.
-fn claims_of(pod: &Pod) -> impl Iterator<Item = (Str, bool)> {
-    pod.spec().volumes().filter_map(|volume| match volume.claim_name() {
-        Some(name) => Some((name.into(), false)),
-        None => volume.0["ephemeral"].is_set().then(|| (format_str!("{}-{}", pod.key.name, volume.name()), true)),
-    })
-}
-
-fn is_shut_down(pod: &Pod) -> bool {
-    pod.deletion_grace_period_seconds == Some(0)
-}
-
-/// A pod without a node does not count: no kubelet will start it with a claim that is being deleted.
-fn uses(pod: &Pod, claim: &Object) -> bool {
-    let counts = |is_own: bool| !is_own || (claim.is_controlled_by(pod) && !is_shut_down(pod));
-    !pod.spec().node_name().is_empty() && claims_of(pod).any(|(name, is_own)| name == claim.key.name && counts(is_own))
 }
 
 impl Protection {
@@ -64,7 +48,7 @@ impl Protection {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         if let Some(volume) = self.volumes.get(key).filter(|it| is_held(it, VOLUME_FINALIZER))
-            && volume.body["status"]["phase"].str() != "Bound"
+            && phase(&volume) != "Bound"
         {
             self.cx.client().remove_finalizer(&volume, VOLUME_FINALIZER).await.tolerate(Reason::NotFound)?;
         }
@@ -77,12 +61,13 @@ impl Protection {
     }
 
     async fn is_in_use(&self, claim: &Object) -> Result<bool> {
-        if self.pods.in_namespace(&claim.key.namespace).iter().any(|pod| uses(pod, claim)) {
-            return Ok(true);
+        let is_known_to_be = self.pods.in_namespace(&claim.key.namespace).iter().any(|pod| pod.holds(claim));
+        if is_known_to_be || self.cx.has(Bug::PvcProtectionCacheOnly) {
+            return Ok(is_known_to_be);
         }
-        // The cache may not yet have a pod that was bound a moment ago.
+        // The cache may not yet have a pod that was bound a moment ago (kubernetes#75980).
         let live = self.cx.client().list(Kind::POD, &claim.key.namespace, Query::default()).await?;
-        Ok(live.items.into_iter().any(|pod| uses(&pod.into(), claim)))
+        Ok(live.items.into_iter().any(|pod| Pod::from(pod).holds(claim)))
     }
 }
 

@@ -1,0 +1,91 @@
+//! Deletes the pods of a node with a `NoExecute` taint, once they tolerate it no longer.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use towtank_apiserver::api::{Node, Pod, Taint};
+use towtank_apiserver::{Key, Result, Set, Str, Table, Time};
+
+use super::BY_NODE;
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
+
+struct TaintEviction {
+    cx: Context,
+    nodes: Cache<Node>,
+    pods: Cache<Pod>,
+    queue: Queue,
+    events: Recorder,
+    tainted: RefCell<Set<Str>>,
+    /// Since when each pod, by UID, has been on borrowed time. As in Kubernetes, a restart begins the count anew.
+    tolerating: RefCell<Table<Str, Time>>,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(TaintEviction {
+        cx: setup.context(),
+        nodes: setup.cache(),
+        pods: setup.cache(),
+        queue: Queue::new(setup),
+        events: Recorder::new(setup, "taint-eviction-controller"),
+        tainted: RefCell::default(),
+        tolerating: RefCell::default(),
+    });
+    setup.on(&this, TaintEviction::node_changed);
+    setup.on(&this, TaintEviction::pod_changed);
+    setup.run(&this, &this.queue, 8, TaintEviction::sync);
+}
+
+fn evicting_taints(node: &Node) -> impl Iterator<Item = Taint<'_>> {
+    node.spec().taints().filter(|taint| taint.effect() == "NoExecute")
+}
+
+/// For how many seconds the pod may stay, or `None` for ever.
+fn patience(pod: &Pod, node: &Node) -> Option<i64> {
+    let bears = |taint| pod.spec().tolerations().find(|it| it.tolerates(taint)).map_or(Some(0), |it| it.seconds());
+    evicting_taints(node).filter_map(bears).min()
+}
+
+impl TaintEviction {
+    fn node_changed(&self, delta: Delta<Node>) {
+        let (node, mut tainted) = (delta.object(), self.tainted.borrow_mut());
+        let was_tainted = tainted.swap_remove(&node.key.name);
+        let is_tainted = !matches!(delta, Delta::Deleted(_)) && evicting_taints(node).next().is_some();
+        tainted.extend(is_tainted.then(|| node.key.name.clone()));
+        if was_tainted || is_tainted {
+            self.pods.grouped(BY_NODE, &node.key).iter().for_each(|pod| self.queue.add(&pod.key));
+        }
+    }
+
+    fn pod_changed(&self, delta: Delta<Pod>) {
+        let (pod, tainted) = (delta.object(), self.tainted.borrow());
+        if let Delta::Deleted(_) = delta {
+            self.reprieve(pod);
+        } else if !tainted.is_empty() && tainted.contains(pod.spec().node_name()) {
+            self.queue.add(&pod.key);
+        }
+    }
+
+    fn reprieve(&self, pod: &Pod) {
+        if self.tolerating.borrow_mut().swap_remove(&pod.uid).is_some() {
+            self.queue.cancel_timer(&pod.key);
+        }
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(pod) = self.pods.get(key) else { return Ok(()) };
+        let node = self.nodes.get(&Key::cluster(pod.spec().node_name())).filter(|_| !pod.is_deleting());
+        let Some(seconds) = node.and_then(|node| patience(&pod, &node)) else {
+            self.reprieve(&pod);
+            return Ok(());
+        };
+        let now = self.cx.now();
+        let due = self.tolerating.borrow_mut().entry(pod.uid.clone()).or_insert(now).plus_seconds(seconds);
+        if due > now {
+            self.queue.add_at(key, due, Purpose::Work);
+            return Ok(());
+        }
+        let message = format!("Marking for deletion Pod {}/{}", key.namespace, key.name);
+        self.events.record(&pod, Severity::Normal, "TaintManagerEviction", message);
+        self.cx.client().disrupt(&pod, "DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint").await
+    }
+}

@@ -1,0 +1,135 @@
+//! Notices a node whose kubelet has fallen silent, and taints a node that is unready, cordoned or under pressure.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use towtank_apiserver::api::{Node, Pod, set_condition};
+use towtank_apiserver::{Key, Object, Reason, Result, Table, Time, json};
+
+use super::BY_NODE;
+use super::taints::{is_evicting, retainted};
+use super::zones::{ZoneName, is_blackout, is_unready, survey};
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity, Tolerate, all};
+
+/// How long a kubelet may be silent before its node counts as lost.
+pub const NODE_GRACE_PERIOD: Duration = Duration::from_secs(50);
+/// The reason in the conditions of a lost node.
+pub(crate) const LOST: &str = "NodeStatusUnknown";
+/// Kubernetes looks at all nodes this often, and so decides on evictions one round after it has found a node lost.
+const ROUND: Duration = Duration::from_secs(5);
+
+struct Lifecycle {
+    cx: Context,
+    nodes: Cache<Node>,
+    pods: Cache<Pod>,
+    /// The empty key stands for the cluster as a whole.
+    queue: Queue,
+    events: Recorder,
+    /// A controller knows nothing of the heartbeats before its start.
+    started: Time,
+    last_evictions: RefCell<Table<ZoneName, Time>>,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(Lifecycle {
+        cx: setup.context(),
+        nodes: setup.cache(),
+        pods: setup.cache(),
+        queue: Queue::new(setup),
+        events: Recorder::new(setup, "node-controller"),
+        started: setup.now(),
+        last_evictions: RefCell::default(),
+    });
+    setup.on(&this, Lifecycle::node_changed);
+    let (queue, mut news) = (this.queue.clone(), setup.host.heartbeat_changes());
+    setup.spawn(async move {
+        while let Some(name) = news.next().await {
+            queue.add(&Key::cluster(name));
+        }
+    });
+    setup.run(&this, &this.queue, 8, Lifecycle::sync);
+}
+
+impl Lifecycle {
+    fn node_changed(&self, delta: Delta<Node>) {
+        let (node, now) = (delta.object(), self.cx.now());
+        if self.cx.host.silent_since(&node.key.name).is_some() || retainted(node, is_evicting(node), now).is_some() {
+            self.queue.add(&node.key);
+        }
+        let changes_health = match &delta {
+            Delta::Updated { old, new } => old.reports("Ready") != new.reports("Ready"),
+            Delta::Added(_) => is_unready(node),
+            Delta::Deleted(_) => true,
+        };
+        if changes_health {
+            self.queue.add_at(&Key::default(), now + ROUND, Purpose::Work);
+        }
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        if key.name.is_empty() {
+            return self.ration_evictions().await;
+        }
+        let Some(mut node) = self.nodes.get(key) else { return Ok(()) };
+        match self.cx.host.silent_since(&key.name).map(|since| since.max(self.started) + NODE_GRACE_PERIOD) {
+            Some(deadline) if deadline <= self.cx.now() => node = self.declare_lost(node).await?,
+            Some(deadline) => self.queue.add_at(key, deadline, Purpose::Work),
+            None => self.queue.cancel_timer(key),
+        }
+        self.retaint(&node, is_evicting(&node)).await
+    }
+
+    async fn retaint(&self, node: &Node, may_evict: bool) -> Result<()> {
+        let Some(changed) = retainted(node, may_evict, self.cx.now()) else { return Ok(()) };
+        self.cx.client().update(changed).await.tolerate(Reason::NotFound).map(drop)
+    }
+
+    async fn declare_lost(&self, mut node: Node) -> Result<Node> {
+        if node.reports("Ready") != "Unknown" {
+            let mut lost = Object::clone(&node);
+            for kind in ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"] {
+                let Some(last) = node.condition(kind) else { continue };
+                let unknown = last.0.clone().with("status", "Unknown").with("reason", LOST);
+                let unknown = unknown.with("message", "Kubelet stopped posting node status.");
+                set_condition(&mut lost.body["status"], unknown, self.cx.now());
+            }
+            node = self.cx.client().update_status(lost).await?.into();
+            let message = format!("Node {} status is now: NodeNotReady", node.key.name);
+            self.events.record(&node, Severity::Normal, "NodeNotReady", message);
+        }
+        let ready = self.pods.grouped(BY_NODE, &node.key).into_iter().filter(Pod::is_ready);
+        all(ready, async |pod| self.mark_unready(&pod).await).await.map(|()| node)
+    }
+
+    async fn mark_unready(&self, pod: &Pod) -> Result<()> {
+        let mut unready = Object::clone(pod);
+        set_condition(&mut unready.body["status"], json! { "status": "False", "type": "Ready" }, self.cx.now());
+        self.cx.client().update_status(unready).await.tolerate(Reason::NotFound)?;
+        self.events.record(pod, Severity::Warning, "NodeNotReady", "Node is not ready".into());
+        Ok(())
+    }
+
+    /// Has the next unready node of each zone evict its pods, if it is that zone's turn.
+    async fn ration_evictions(&self) -> Result<()> {
+        let zones = survey(self.nodes.all());
+        if is_blackout(&zones) {
+            let unready = zones.values().flat_map(|zone| &zone.unready);
+            return all(unready, async |node| self.retaint(node, false).await).await;
+        }
+        for (name, zone) in zones {
+            let Some(pace) = zone.pace() else { continue };
+            for node in zone.unready.iter().filter(|node| !is_evicting(node)) {
+                let turn = self.last_evictions.borrow().get(&name).map(|last| *last + pace);
+                if let Some(turn) = turn.filter(|turn| *turn > self.cx.now()) {
+                    self.queue.add_at(&Key::default(), turn, Purpose::Work);
+                    break;
+                }
+                self.retaint(node, true).await?;
+                self.last_evictions.borrow_mut().insert(name.clone(), self.cx.now());
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,20 @@
+//! The controllers that look after nodes.
+
+pub(crate) mod eviction;
+pub(crate) mod lifecycle;
+pub(crate) mod pod_ranges;
+mod taints;
+pub(crate) mod ttl;
+mod zones;
+
+use towtank_apiserver::Key;
+
+use crate::runtime::Index;
+
+pub(crate) const HOSTNAME: &str = "kubernetes.io/hostname";
+pub(crate) const ZONE: &str = "topology.kubernetes.io/zone";
+pub(crate) const REGION: &str = "topology.kubernetes.io/region";
+
+/// Pods, under the key of their node.
+pub(crate) const BY_NODE: Index =
+    Index { name: "node", group_of: |pod| Key::cluster(pod.body["spec"]["nodeName"].to_str()) };

@@ -1,0 +1,109 @@
+//! Gives each node a block of the pod network.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use towtank_apiserver::api::Node;
+use towtank_apiserver::{Key, Part, Patch, Reason, Result, Set, Str, Table, json};
+
+use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Setup, Severity};
+use crate::{Bug, PodNetwork};
+
+const TRIES_AT_ONCE: usize = 3;
+
+struct Allocator {
+    cx: Context,
+    network: PodNetwork,
+    nodes: Cache<Node>,
+    queue: Queue,
+    events: Recorder,
+    /// The UID of the node that has each block, or is being given it.
+    holders: RefCell<Table<usize, Str>>,
+    /// The search goes round, so that a block rests for as long as possible before its next use.
+    next: Cell<usize>,
+    /// The nodes that found the network full.
+    waiting: RefCell<Set<Key>>,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(Allocator {
+        cx: setup.context(),
+        network: setup.host.pod_network(),
+        nodes: setup.cache(),
+        queue: Queue::new(setup),
+        events: Recorder::new(setup, "cidrAllocator"),
+        holders: RefCell::default(),
+        next: Cell::new(0),
+        waiting: RefCell::default(),
+    });
+    setup.on(&this, Allocator::node_changed);
+    setup.run(&this, &this.queue, 4, Allocator::sync);
+}
+
+impl Allocator {
+    fn node_changed(&self, delta: Delta<Node>) {
+        let is_new = match &delta {
+            Delta::Deleted(node) => return self.release(node),
+            Delta::Updated { old, new } if old.uid == new.uid => false,
+            Delta::Updated { old, .. } => {
+                self.release(old);
+                true
+            }
+            Delta::Added(_) => true,
+        };
+        let node = delta.object();
+        // A node that lingers still runs pods in its block (kubernetes#127792).
+        if node.is_deleting() && self.cx.has(Bug::CidrReleaseOnDeletionTimestamp) {
+            self.release(node);
+        } else if let Some(cidr) = node.spec().pod_cidr() {
+            self.holders.borrow_mut().extend(self.network.blocks_of(cidr).map(|block| (block, node.uid.clone())));
+        } else if is_new || self.tries_again() {
+            self.queue.add(&node.key);
+        }
+    }
+
+    /// Whether a node that was left without a block gets another chance (kubernetes#28879).
+    fn tries_again(&self) -> bool {
+        !self.cx.has(Bug::CidrNoRequeue)
+    }
+
+    fn release(&self, node: &Node) {
+        self.holders.borrow_mut().retain(|_, holder| *holder != node.uid);
+        self.waiting.take().iter().filter(|_| self.tries_again()).for_each(|key| self.queue.add(key));
+    }
+
+    /// A block stays reserved after a failure, as the write may have gone through.
+    fn reserve(&self, node: &Node) -> Option<usize> {
+        let mut holders = self.holders.borrow_mut();
+        if let Some((reserved, _)) = holders.iter().find(|(_, holder)| **holder == node.uid) {
+            return Some(*reserved);
+        }
+        let mut round = (self.next.get()..self.network.blocks()).chain(0..self.next.get());
+        let block = round.find(|block| !holders.contains_key(block))?;
+        holders.insert(block, node.uid.clone());
+        self.next.set(block + 1);
+        Some(block)
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(node) = self.nodes.get(key).filter(|it| it.spec().pod_cidr().is_none() && !it.is_deleting()) else {
+            return Ok(());
+        };
+        let Some(block) = self.reserve(&node) else {
+            self.waiting.borrow_mut().insert(key.clone());
+            let message = format!("Node {} status is now: CIDRNotAvailable", key.name);
+            self.events.record(&node, Severity::Normal, "CIDRNotAvailable", message);
+            return Ok(());
+        };
+        let (cidr, mut outcome) = (self.network.block(block), Ok(()));
+        let spec = json! { "podCIDR": &cidr, "podCIDRs": [&cidr] };
+        let patch = json! { "metadata": json! { "uid": &node.uid }, "spec": spec };
+        for _ in 0..TRIES_AT_ONCE {
+            match self.cx.client().patch(&node, Part::Whole, Patch::Merge(patch.clone())).await {
+                Err(status) if !status.is(Reason::NotFound) => outcome = Err(status),
+                _ => return Ok(()),
+            }
+        }
+        if self.tries_again() { outcome } else { Ok(()) }
+    }
+}

@@ -1,0 +1,23 @@
+use towtank_apiserver::api::Pod;
+use towtank_apiserver::{DeleteOptions, Part, Patch, Reason, Result, json};
+
+use super::{Client, Tolerate};
+
+impl Client {
+    /// Deletes a pod for no fault of its own, and first says so in its status, where a Job's failure policy looks.
+    pub(crate) async fn disrupt(&self, pod: &Pod, reason: &str, message: &str) -> Result<()> {
+        let target = json! {
+            "lastTransitionTime": self.host.now(),
+            "message": message,
+            "reason": reason,
+            "status": "True",
+            "type": "DisruptionTarget",
+        };
+        let patch = json! { "metadata": json! { "uid": &pod.uid }, "status": json! { "conditions": [target] } };
+        if self.patch(pod, Part::Status, Patch::Strategic(patch)).await.tolerate(Reason::NotFound)?.is_some() {
+            let options = DeleteOptions { uid: Some(pod.uid.clone()), ..DeleteOptions::default() };
+            self.delete_with(pod, options).await.tolerate(Reason::NotFound)?;
+        }
+        Ok(())
+    }
+}

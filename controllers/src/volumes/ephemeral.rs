@@ -1,0 +1,57 @@
+//! Creates the claim of each ephemeral volume. Its pod owns it, so the two go together.
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{PersistentVolumeClaim, Pod};
+use towtank_apiserver::{Key, Kind, Meta, Object, Reason, Result, json};
+
+use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
+
+struct EphemeralVolumes {
+    cx: Context,
+    pods: Cache<Pod>,
+    claims: Cache<PersistentVolumeClaim>,
+    queue: Queue,
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let (pods, claims) = (setup.cache(), setup.cache());
+    let this = Rc::new(EphemeralVolumes { cx: setup.context(), pods, claims, queue: Queue::new(setup) });
+    setup.on(&this, |this, delta: Delta<Pod>| match &delta {
+        Delta::Updated { old, new } if old.uid == new.uid => {}
+        _ => this.consider(delta.object()),
+    });
+    setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| {
+        if let Delta::Deleted(claim) | Delta::Updated { old: claim, .. } = delta {
+            let owner = claim.controller().filter(|owner| owner.kind == Kind::POD.name);
+            owner
+                .and_then(|owner| this.pods.get(&claim.key.sibling(owner.name.clone())))
+                .inspect(|it| this.consider(it));
+        }
+    });
+    setup.run(&this, &this.queue, 5, EphemeralVolumes::sync);
+}
+
+impl EphemeralVolumes {
+    fn consider(&self, pod: &Pod) {
+        if pod.spec().volumes().any(|volume| volume.claim_template().is_some()) {
+            self.queue.add(&pod.key);
+        }
+    }
+
+    async fn sync(&self, key: &Key) -> Result<()> {
+        let Some(pod) = self.pods.get(key).filter(|pod| !pod.is_deleting()) else { return Ok(()) };
+        for (key, volume) in pod.claims() {
+            let Some(template) = volume.claim_template().filter(|_| self.claims.get(&key).is_none()) else { continue };
+            let meta = Meta {
+                labels: template["metadata"]["labels"].map().clone(),
+                annotations: template["metadata"]["annotations"].map().clone(),
+                owner_references: [pod.controller_reference()].into(),
+                ..Meta::named(key)
+            };
+            let claim = Object::new(Kind::PERSISTENT_VOLUME_CLAIM, meta, json! { "spec": &template["spec"] });
+            self.cx.client().create(claim).await.tolerate(Reason::AlreadyExists)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,92 @@
+//! Claims and the volumes behind them.
+
+pub(crate) mod binder;
+pub(crate) mod ephemeral;
+pub(crate) mod protection;
+pub(crate) mod provisioner;
+mod release;
+
+use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec};
+use towtank_apiserver::{Key, Kind, Object};
+
+use crate::runtime::{Cache, Index};
+
+pub(crate) const KINDS: &[Kind] = &[Kind::PERSISTENT_VOLUME_CLAIM, Kind::PERSISTENT_VOLUME];
+
+const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
+const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
+/// On a claim: who is to make its volume.
+const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
+/// On a claim: where the scheduler has placed its first pod.
+pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+pub(crate) const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
+const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
+
+/// The free volumes are under the empty key.
+const BY_CLAIM: Index = Index { name: "claim", group_of: |volume| claim_key(volume).unwrap_or_default() };
+
+/// The claim that a volume is bound to or reserved for.
+pub(crate) fn claim_key(volume: &Object) -> Option<Key> {
+    let claim = VolumeSpec(&volume.body["spec"]).claim()?;
+    Some(Key::new(claim["namespace"].to_str(), claim["name"].to_str()))
+}
+
+pub(crate) fn is_promised_to(volume: &PersistentVolume, claim: &Object) -> bool {
+    claim_key(volume).as_ref() == Some(&claim.key) && volume.spec().claim_uid().is_none_or(|uid| uid == claim.uid)
+}
+
+pub(crate) fn is_bound(claim: &PersistentVolumeClaim) -> bool {
+    claim.annotations.contains_key(BIND_COMPLETED) && !claim.spec().volume_name().is_empty()
+}
+
+pub(crate) fn phase(claim_or_volume: &Object) -> &str {
+    claim_or_volume.body["status"]["phase"].str()
+}
+
+pub(crate) fn class_of(classes: &Cache<StorageClass>, claim: &PersistentVolumeClaim) -> Option<StorageClass> {
+    classes.get(&Key::cluster(claim.spec().storage_class()))
+}
+
+pub(crate) fn waits_for_consumer(class: &StorageClass) -> bool {
+    class.body["volumeBindingMode"].str() == "WaitForFirstConsumer"
+}
+
+fn is_fit_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
+    let (offer, demand) = (volume.spec(), claim.spec());
+    !volume.is_deleting()
+        && offer.volume_mode() == demand.volume_mode()
+        && offer.capacity().millis("storage") >= demand.requests().millis("storage")
+        && demand.access_modes().iter().all(|mode| offer.access_modes().contains(mode))
+}
+
+fn meets(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
+    volume.spec().storage_class() == claim.spec().storage_class() && is_fit_for(volume, claim)
+}
+
+/// The volume that was made or reserved for this claim.
+pub(crate) fn reserved_for(
+    volumes: &Cache<PersistentVolume>,
+    claim: &PersistentVolumeClaim,
+) -> Option<PersistentVolume> {
+    let mut reserved = volumes.grouped(BY_CLAIM, &claim.key).into_iter();
+    reserved.find(|volume| is_promised_to(volume, claim) && is_fit_for(volume, claim))
+}
+
+/// The free volumes that meet a claim, the most modest first.
+pub(crate) fn free_for(volumes: &Cache<PersistentVolume>, claim: &PersistentVolumeClaim) -> Vec<PersistentVolume> {
+    let (mut free, selector) = (volumes.grouped(BY_CLAIM, &Key::default()), claim.spec().selector());
+    free.retain(|volume| meets(volume, claim) && selector.as_ref().is_none_or(|it| it.matches(&volume.labels)));
+    free.sort_by_cached_key(|it| (it.spec().access_modes().len(), it.spec().capacity().millis("storage")));
+    free
+}
+
+/// The volume with this claim written into it. Its version keeps two claims from both taking it.
+pub(crate) fn taken_by(volume: &PersistentVolume, claim: &Object) -> Object {
+    let mut taken = Object::clone(volume);
+    if volume.spec().claim().is_none() {
+        taken.annotations.insert(BOUND_BY_CONTROLLER, "yes");
+    }
+    taken.body["spec"].set("claimRef", claim.reference());
+    taken
+}

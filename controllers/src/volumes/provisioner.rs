@@ -1,0 +1,140 @@
+//! A stand-in for a storage driver. It makes, grows and deletes the volumes of the classes that name it.
+
+use std::rc::Rc;
+
+use towtank_apiserver::api::{Node, PersistentVolume, PersistentVolumeClaim, StorageClass};
+use towtank_apiserver::{Json, Key, Kind, Meta, Object, Reason, Result, format_str, json};
+
+use super::{DEFAULT_CLASS, PROVISIONED_BY, PROVISIONER, SELECTED_NODE, class_of, phase};
+use crate::nodes::ZONE;
+use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Setup, Severity, Tolerate};
+
+const NAME: &str = "towtank/volumes";
+
+struct Provisioner {
+    cx: Context,
+    claims: Cache<PersistentVolumeClaim>,
+    volumes: Cache<PersistentVolume>,
+    classes: Cache<StorageClass>,
+    /// A key with a namespace is a claim's, and one without is a volume's.
+    queue: Queue,
+    events: Recorder,
+}
+
+/// The class of a cluster that has storage.
+pub fn default_storage_class() -> Object {
+    let mut meta = Meta::named(Key::cluster("standard"));
+    meta.annotations.insert(DEFAULT_CLASS, "true");
+    Object::new(Kind::STORAGE_CLASS, meta, json! { "allowVolumeExpansion": true, "provisioner": NAME })
+}
+
+pub(crate) fn start(setup: &Setup) {
+    let this = Rc::new(Provisioner {
+        cx: setup.context(),
+        claims: setup.cache(),
+        volumes: setup.cache(),
+        classes: setup.cache(),
+        queue: Queue::new(setup),
+        events: Recorder::new(setup, NAME),
+    });
+    setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| {
+        if is_wanting(delta.object()) {
+            this.queue.add(&delta.object().key);
+        }
+    });
+    setup.on(&this, |this, delta: Delta<PersistentVolume>| {
+        if is_spent(delta.object()) {
+            this.queue.add(&delta.object().key);
+        }
+    });
+    setup.on(&this, |this, _: Delta<StorageClass>| {
+        this.claims.all().into_iter().filter(is_wanting).for_each(|claim| this.queue.add(&claim.key));
+    });
+    setup.run(&this, &this.queue, 4, Provisioner::sync);
+}
+
+/// Whether the claim waits for a volume from here, or for a larger one.
+fn is_wanting(claim: &PersistentVolumeClaim) -> bool {
+    let has_outgrown = || claim.spec().requests().millis("storage") > claim.status().capacity().millis("storage");
+    claim.annotations.get_str(PROVISIONER) == Some(NAME)
+        && !claim.is_deleting()
+        && (claim.spec().volume_name().is_empty() || (phase(claim) == "Bound" && has_outgrown()))
+}
+
+fn is_spent(volume: &PersistentVolume) -> bool {
+    volume.annotations.get_str(PROVISIONED_BY) == Some(NAME)
+        && (phase(volume), volume.spec().reclaim_policy()) == ("Released", "Delete")
+        && !volume.is_deleting()
+}
+
+fn size(claim: &PersistentVolumeClaim) -> Json {
+    json! { "storage": &claim.spec().requests().0["storage"] }
+}
+
+impl Provisioner {
+    async fn sync(&self, key: &Key) -> Result<()> {
+        if let Some(volume) = self.volumes.get(key).filter(is_spent) {
+            return self.cx.client().delete(&volume).await.tolerate(Reason::NotFound).map(drop);
+        }
+        let Some(claim) = self.claims.get(key).filter(is_wanting) else { return Ok(()) };
+        match class_of(&self.classes, &claim) {
+            _ if phase(&claim) == "Bound" => self.grow(&claim).await,
+            Some(class) => self.provision(&claim, &class).await,
+            None => Ok(()),
+        }
+    }
+
+    /// The volume is named after the claim's UID, so that a second try cannot make a second one.
+    async fn provision(&self, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<()> {
+        if claim.spec().selector().is_some() {
+            let message = "failed to provision volume: claim Selector is not supported";
+            self.events.record(claim, Severity::Warning, "ProvisioningFailed", message.into());
+            return Ok(());
+        }
+        let (name, terms) = (format_str!("pvc-{}", claim.uid), self.reach(claim, class).await?);
+        let mut meta = Meta::named(Key::cluster(name.clone()));
+        meta.annotations.insert(PROVISIONED_BY, NAME);
+        let spec = json! {
+            "accessModes": &claim.spec().0["accessModes"],
+            "capacity": size(claim),
+            "claimRef": claim.reference(),
+            "csi": json! { "driver": "volumes.towtank", "volumeHandle": &name },
+            "mountOptions": &class.body["mountOptions"],
+            "nodeAffinity": (!terms.is_empty()).then(|| json! { "required": json! { "nodeSelectorTerms": terms } }),
+            "persistentVolumeReclaimPolicy": &class.body["reclaimPolicy"],
+            "storageClassName": &class.key.name,
+            "volumeMode": claim.spec().volume_mode(),
+        };
+        let created = self.cx.client().create(Object::new(Kind::PERSISTENT_VOLUME, meta, json! { "spec": spec })).await;
+        if created.tolerate(Reason::AlreadyExists)?.is_some() {
+            let message = format!("Successfully provisioned volume {name}");
+            self.events.record(claim, Severity::Normal, "ProvisioningSucceeded", message);
+        }
+        Ok(())
+    }
+
+    /// The nodes that can use the volume: those in the zone of its first pod, or else all that the class allows.
+    async fn reach(&self, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<Vec<Json>> {
+        let node: Option<Node> = match claim.annotations.get_str(SELECTED_NODE) {
+            Some(name) => self.cx.client().get(&Key::cluster(name)).await.tolerate(Reason::NotFound)?,
+            None => None,
+        };
+        Ok(match node.as_ref().and_then(|node| node.labels.get(ZONE)) {
+            Some(zone) => {
+                vec![json! { "matchExpressions": [json! { "key": ZONE, "operator": "In", "values": [zone] }] }]
+            }
+            None => class.allowed_nodes(),
+        })
+    }
+
+    async fn grow(&self, claim: &PersistentVolumeClaim) -> Result<()> {
+        let client = self.cx.client();
+        let volume: PersistentVolume = client.get(&Key::cluster(claim.spec().volume_name())).await?;
+        let (mut larger, mut grown) = (Object::clone(&volume), Object::clone(claim));
+        if volume.spec().capacity().millis("storage") < claim.spec().requests().millis("storage") {
+            larger.body["spec"].set("capacity", size(claim));
+        }
+        grown.body["status"].set("capacity", &client.update(larger).await?.body["spec"]["capacity"]);
+        client.update_status(grown).await.map(drop)
+    }
+}

@@ -1,0 +1,75 @@
+//! What becomes of a volume whose claim is gone, or has taken another.
+
+use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim};
+use towtank_apiserver::{Json, Key, Object, Reason, Result};
+
+use super::binder::Binder;
+use super::{BOUND_BY_CONTROLLER, PROVISIONED_BY, claim_key, phase};
+use crate::runtime::{Severity, Tolerate};
+
+fn is_released(volume: &PersistentVolume) -> bool {
+    matches!(phase(volume), "Released" | "Failed")
+}
+
+impl Binder {
+    pub(super) async fn tend(&self, volume: &PersistentVolume) -> Result<()> {
+        let Some(key) = claim_key(volume).filter(|_| volume.spec().claim_uid().is_some()) else {
+            return self.set_phase(volume, "Available", None).await;
+        };
+        let Some(claim) = self.claim_of(volume, &key).await? else { return self.reclaim(volume).await };
+        if ["", &volume.key.name].contains(&claim.spec().volume_name()) {
+            Ok(())
+        } else if volume.annotations.contains_key(PROVISIONED_BY) && volume.spec().reclaim_policy() == "Delete" {
+            self.reclaim(volume).await
+        } else {
+            self.unbind(volume).await
+        }
+    }
+
+    /// A volume can reach the cache before its claim does, and must not be wiped for that.
+    async fn claim_of(&self, volume: &PersistentVolume, key: &Key) -> Result<Option<PersistentVolumeClaim>> {
+        let is_own = |claim: &PersistentVolumeClaim| volume.spec().claim_uid() == Some(&claim.uid);
+        match self.claims.get(key).filter(is_own) {
+            None if !is_released(volume) => {
+                Ok(self.cx.client().get(key).await.tolerate(Reason::NotFound)?.filter(is_own))
+            }
+            cached => Ok(cached),
+        }
+    }
+
+    async fn reclaim(&self, volume: &PersistentVolume) -> Result<()> {
+        if !is_released(volume) {
+            return self.set_phase(volume, "Released", None).await;
+        }
+        let (spec, name) = (volume.spec(), volume.key.name.as_str());
+        let is_provisioners = volume.annotations.contains_key(PROVISIONED_BY) || spec.0["csi"].is_set();
+        let why = match (spec.reclaim_policy(), spec.0.at("hostPath.path").as_str()) {
+            ("Recycle", path) if path.is_some() || spec.0["nfs"].is_set() => return self.unbind(volume).await,
+            ("Recycle", _) => "No recycler plugin found for the volume!".into(),
+            ("Delete", _) if is_provisioners => return Ok(()),
+            ("Delete", Some(path)) if path.starts_with("/tmp/") => {
+                return self.cx.client().delete(volume).await.tolerate(Reason::NotFound).map(drop);
+            }
+            ("Delete", Some(path)) => format!("host_path deleter only supports /tmp/.+ but received provided {path}"),
+            ("Delete", None) => {
+                format!("error getting deleter volume plugin for volume {name:?}: no deletable volume plugin matched")
+            }
+            _ => return Ok(()),
+        };
+        if phase(volume) != "Failed" {
+            self.set_phase(volume, "Failed", Some(&why)).await?;
+            self.events.record(volume, Severity::Warning, &format!("VolumeFailed{}", spec.reclaim_policy()), why);
+        }
+        Ok(())
+    }
+
+    /// A volume that a user has reserved stays reserved for that name.
+    async fn unbind(&self, volume: &PersistentVolume) -> Result<()> {
+        let mut freed = Object::clone(volume);
+        match freed.annotations.remove(BOUND_BY_CONTROLLER) {
+            Some(_) => freed.body["spec"].set("claimRef", Json::Null),
+            None => freed.body["spec"]["claimRef"].set("uid", Json::Null),
+        }
+        self.cx.client().update(freed).await.map(drop)
+    }
+}

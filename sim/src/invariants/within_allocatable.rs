@@ -1,0 +1,67 @@
+use std::sync::Arc;
+
+use towtank_apiserver::api::{NodeStatus, PodSpec, PodStatus};
+use towtank_apiserver::{Key, Kind, Object, Str, Table};
+use towtank_controllers::Resources;
+
+use super::{Invariant, Verdict, Violation, Write};
+use crate::cluster::ProcessId;
+
+#[derive(Default)]
+pub(super) struct WithinAllocatable {
+    /// What is left of each node. It is `None` once someone else has taken or changed room there, as the scheduler
+    /// cannot be blamed for hearing of that late.
+    free: Table<Str, Option<Resources>>,
+}
+
+/// The spec of a pod that takes room on a node.
+fn tenant(pod: &Arc<Object>) -> Option<PodSpec<'_>> {
+    let spec = PodSpec(&pod.body["spec"]);
+    (!spec.node_name().is_empty() && !PodStatus(&pod.body["status"]).is_terminal()).then_some(spec)
+}
+
+impl Invariant for WithinAllocatable {
+    fn on_write(&mut self, write: &Write) -> Verdict {
+        let (change, object) = (write.change, &write.change.object);
+        let (before, after) = (change.previous.as_ref(), change.current());
+        if object.kind == Kind::POD {
+            match (before.and_then(tenant), after.and_then(tenant)) {
+                (None, Some(spec)) if write.actor.process == ProcessId::Scheduler => return self.charge(write, spec),
+                (None, Some(spec)) => self.excuse(spec.node_name()),
+                (Some(old), Some(new)) if old.0["containers"] != new.0["containers"] => self.excuse(new.node_name()),
+                (Some(spec), None) => {
+                    if let Some(Some(free)) = self.free.get_mut(spec.node_name()) {
+                        free.add(&Resources::requested_by(spec));
+                    }
+                }
+                _ => {}
+            }
+        } else if object.kind == Kind::NODE {
+            let room = |node: &Arc<Object>| node.body["status"]["allocatable"].clone();
+            if before.is_some() && before.map(room) != after.map(room) {
+                self.excuse(&object.key.name);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl WithinAllocatable {
+    fn excuse(&mut self, node: &str) {
+        self.free.insert(node.into(), None);
+    }
+
+    fn charge(&mut self, Write { actor, change, server, .. }: &Write, spec: PodSpec) -> Verdict {
+        let (name, requests) = (spec.node_name(), Resources::requested_by(spec));
+        let node = || server.peek(Kind::NODE, &Key::cluster(name));
+        let allocatable = || node().map(|it| Resources::of(NodeStatus(&it.body["status"]).allocatable()));
+        let Some(free) = self.free.entry(name.into()).or_insert_with(allocatable) else { return Ok(()) };
+        if let Some(resource) = requests.beyond(free).next() {
+            let message = format!("{actor} bound {} to {name}, which has too little {resource} left", change.object);
+            let pods = server.peek_all(Kind::POD, "").filter(|it| tenant(it).is_some_and(|it| it.node_name() == name));
+            return Err(Violation::about(pods.map(|pod| &**pod), message));
+        }
+        free.subtract(&requests);
+        Ok(())
+    }
+}

@@ -1,0 +1,72 @@
+//! The life of a provisioned volume. The parity cases cover volumes that exist beforehand.
+
+use towtank::Options;
+
+use crate::support::{file, passes, pod, run_with, stored};
+
+const CLAIM: &str = "apply: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: \
+    {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}";
+const BOUND: &str = "expect: {kind: pvc, match: {status: {phase: Bound, capacity: {storage: 1Gi}}}}";
+const DELETE: &str = "delete: {kind: pvc, name: data}";
+const USES_IT: &str = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]";
+
+/// A step that applies a default class with this field.
+fn class(field: &str) -> String {
+    format!(
+        "apply: {{apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: towtank/volumes, {field}, \
+         metadata: {{name: own, annotations: {{storageclass.kubernetes.io/is-default-class: 'true'}}}}}}"
+    )
+}
+
+#[test]
+fn a_volume_comes_grows_and_goes_with_its_claim() {
+    let grow = "patch: {kind: pvc, name: data, merge: {spec: {resources: {requests: {storage: 5Gi}}}}}";
+    let grown = "expect: {kind: pvc, match: {status: {capacity: {storage: 5Gi}}}}";
+    passes(&[CLAIM, "settle", BOUND, grow, "settle", grown, DELETE, "settle", "expect: {kind: pv, count: 0}"]);
+}
+
+#[test]
+fn a_retained_volume_outlives_its_claim() {
+    let released = "expect: {kind: pv, count: 1, match: {status: {phase: Released}}}";
+    passes(&[&class("reclaimPolicy: Retain"), CLAIM, "settle", DELETE, "settle", released]);
+}
+
+#[test]
+fn a_claim_gets_one_volume_whenever_the_controllers_restart() {
+    for nth in 1..=5 {
+        let restart =
+            format!("restart: {{process: controller-manager, after: {{process: controller-manager, nth: {nth}}}}}");
+        passes(&["settle", &restart, CLAIM, "settle", BOUND, "expect: {kind: pv, count: 1}"]);
+    }
+}
+
+#[test]
+fn a_volume_is_not_wiped_because_the_cache_lacks_its_claim() {
+    let hold = "hold: {process: controller-manager, kind: pvc}";
+    let kept = "expect: {kind: pv, count: 1, match: {status: {phase: Bound}}}";
+    passes(&[CLAIM, "settle", hold, "restart: controller-manager", "settle", kept]);
+}
+
+#[test]
+fn without_storage_a_pod_waits_until_there_is_a_default_class() {
+    let steps = [CLAIM, &pod("name: p", USES_IT), "settle", "expect: {kind: Pod, match: {status: {phase: Pending}}}"];
+    let text = file("cluster: {storage: false}", &[&steps[..], &[&class("reclaimPolicy: Delete")]].concat());
+    let report = run_with(&text, &Options::default());
+    assert!(report.passed() && stored(&report, "Pod")[0]["status"]["phase"] == "Running", "{report}");
+}
+
+#[test]
+fn a_volume_is_made_where_its_first_pod_goes_and_draws_the_next_there() {
+    let first = pod("name: first", &format!("{USES_IT}, nodeSelector: {{kubernetes.io/hostname: node-2}}"));
+    passes(&[
+        &class("volumeBindingMode: WaitForFirstConsumer"),
+        CLAIM,
+        "settle",
+        "expect: {kind: pv, count: 0}",
+        &first,
+        "settle",
+        &pod("name: next", USES_IT),
+        "settle",
+        "expect: {kind: Pod, count: 2, match: {spec: {nodeName: node-2}, status: {phase: Running}}}",
+    ]);
+}
