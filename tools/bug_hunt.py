@@ -31,7 +31,7 @@ HUNTS = {
     "deployment-no-hash-collision-count": Hunt("revisions/deployment-hash-collision"),
     "disruption-retry-stale-status": Hunt("workloads/budget-evictions"),
     "endpoints-ignore-pod-tombstone": Hunt("workloads/service-churn"),
-    "endpoints-no-stale-tracker": Hunt("workloads/service-churn"),
+    "endpoints-no-stale-tracker": Hunt("workloads/service-relabel"),
     "endpointslice-no-stale-check": Hunt("workloads/service-churn"),
     "gc-trust-owner-uid-across-namespaces": Hunt("workloads/cross-namespace-owner"),
     "informer-replace-ignores-queued-items": Hunt("workloads/replicaset-scale"),

@@ -1,10 +1,6 @@
-description: Pods come up behind a Service. One is taken out of it and put back, and one is deleted.
+description: Pods come up behind a Service, and one is deleted.
 steps:
   - apply: [../manifests/web-pods.yaml, ../manifests/web-service.yaml]
-  - settle
-  - patch: {kind: Pod, name: web-a, merge: {metadata: {labels: {app: debug}}}}
-  - settle
-  - patch: {kind: Pod, name: web-a, merge: {metadata: {labels: {app: web}}}}
   - settle
   - delete: {kind: Pod, name: web-b}
   - settle

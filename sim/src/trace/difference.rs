@@ -33,6 +33,8 @@ pub(crate) fn field_changes(old: &Object, new: &Object) -> Vec<FieldChange> {
     let mut changes = Vec::new();
     collect(String::new(), &old.to_json(""), &new.to_json(""), &mut changes);
     changes.retain(|change| !BOOKKEEPING.iter().any(|field| change.path.ends_with(field)));
+    // They mostly restate the other fields, and only the first few changes are shown.
+    changes.sort_by_key(|change| change.path.starts_with("status.conditions"));
     changes
 }
 

@@ -9,9 +9,10 @@ from contextlib import ExitStack
 from kubeclient import JSON_PATCH, MERGE
 
 GROUPS = {kind: group for group, kinds in {
-    "v1": "ConfigMap Endpoints Namespace Node PersistentVolume PersistentVolumeClaim Pod ReplicationController "
-          "ResourceQuota Secret Service ServiceAccount",
+    "v1": "ConfigMap Endpoints LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod "
+          "ReplicationController ResourceQuota Secret Service ServiceAccount",
     "apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+    "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "CronJob Job",
     "discovery.k8s.io/v1": "EndpointSlice",
     "policy/v1": "PodDisruptionBudget",
