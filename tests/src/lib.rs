@@ -2,15 +2,24 @@
 
 #![cfg(test)]
 
+mod accounts;
+mod autoscaling;
 mod bad_input;
 mod controllers;
+mod disruption;
+mod endpoints;
 mod faults;
 mod invariants;
+mod nodes;
 mod ordinary_input;
+mod plain_manifests;
 mod properties;
 mod protocol;
+mod quota;
 mod reports;
 mod scenarios;
+mod scheduling;
 mod steps;
 mod support;
+mod volumes;
 mod workloads;

@@ -34,7 +34,9 @@ async fn settle(cluster: Cluster) {
     cluster.settle().await;
 }
 
-fn failure_of<F: Future<Output: towtank::Outcome> + 'static>(main: impl Fn(Client) -> F + Send + Sync + 'static) -> Report {
+fn failure_of<F: Future<Output: towtank::Outcome> + 'static>(
+    main: impl Fn(Client) -> F + Send + Sync + 'static,
+) -> Report {
     Test::new().operator("op", main).expect_failure().run(settle)
 }
 

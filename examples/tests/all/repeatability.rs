@@ -31,7 +31,10 @@ fn drawing<F: Future<Output = String> + 'static>(draw: impl Fn(Client) -> F + Co
 }
 
 /// What was drawn is the same for one seed, and differs between seeds if it `varies`.
-fn assert_repeats<F: Future<Output = String> + 'static>(draw: impl Fn(Client) -> F + Copy + Send + Sync + 'static, varies: bool) {
+fn assert_repeats<F: Future<Output = String> + 'static>(
+    draw: impl Fn(Client) -> F + Copy + Send + Sync + 'static,
+    varies: bool,
+) {
     let drawn = |seed| {
         let (sender, drawn) = std::sync::mpsc::channel();
         let report = drawing(draw).seed(seed).run(async move |cluster| {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Time};
-use towtank_controllers::{Host, Purpose, Task};
+use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_controllers::{Host, PodNetwork, Purpose, Task};
 
 use super::agenda::Occurrence;
 use super::executor::Executor;
@@ -57,12 +57,28 @@ impl Host for SimulatedHost {
         self.world.borrow().server.registry().clone()
     }
 
+    fn root_certificate(&self) -> Str {
+        self.world.borrow().root_certificate.clone()
+    }
+
     fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>) {
         let (sender, receiver) = mpsc::unbounded();
         let mut world = self.world.borrow_mut();
         world.kind_listeners.retain(|listener| !listener.is_closed());
         world.kind_listeners.push(sender);
         (world.server.kinds_in_use().collect(), receiver)
+    }
+
+    fn silent_since(&self, node: &str) -> Option<Time> {
+        self.world.borrow().heartbeats.silent_since(node)
+    }
+
+    fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str> {
+        self.world.borrow_mut().heartbeats.listen()
+    }
+
+    fn pod_network(&self) -> PodNetwork {
+        self.world.borrow().pod_network
     }
 
     fn reconciling(&self, key: &Key) {

@@ -5,6 +5,7 @@ mod agenda;
 mod executor;
 mod faults;
 mod guest;
+mod heartbeats;
 mod host;
 mod inject;
 mod network;
@@ -18,9 +19,9 @@ mod world;
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 
-use towtank_apiserver::{Reply, Request, Table, Time};
+use towtank_apiserver::{Reply, Request, Str, Table, Time};
 use towtank_controllers::leader_election::Lock;
-use towtank_controllers::{Bugs, CONTROLLERS, Controller, Process};
+use towtank_controllers::{Bugs, CONTROLLERS, Controller, PodNetwork, Process};
 
 pub(crate) use self::actor::{Actor, ApiServer, Origin, Party, ProcessId};
 use self::agenda::Occurrence;
@@ -43,11 +44,16 @@ pub(crate) struct Config {
     pub(crate) seed: u64,
     pub(crate) start: Time,
     pub(crate) nodes: usize,
+    pub(crate) pod_network: PodNetwork,
+    /// Whether there is a default StorageClass.
+    pub(crate) has_storage: bool,
     pub(crate) controller_managers: usize,
     /// What they elect their leader on. Without it, each leads.
     pub(crate) lock: Option<Lock>,
     pub(crate) controllers: Vec<&'static Controller>,
     pub(crate) bugs: Bugs,
+    /// In PEM, the authority of whatever serves the cluster.
+    pub(crate) root_certificate: Str,
     pub(crate) latency: Latency,
     pub(crate) keeps_whole_trace: bool,
     /// How many messages and timers one call of `settle` or `run_until` may handle.
@@ -89,10 +95,13 @@ impl Default for Config {
             seed: 0,
             start: EPOCH,
             nodes: 3,
+            pod_network: PodNetwork::default(),
+            has_storage: false,
             controller_managers: 1,
             lock: None,
             controllers: CONTROLLERS.iter().collect(),
             bugs: Bugs::default(),
+            root_certificate: Str::new_static("A simulated cluster has no certificate.\n"),
             latency: Latency::Random,
             keeps_whole_trace: false,
             max_events: u64::MAX,
@@ -144,7 +153,7 @@ impl Cluster {
     /// Checks what must hold once the cluster has settled with no fault in force.
     pub(crate) fn check_at_rest(&self) -> Verdict {
         let world = self.world();
-        world.checks.at_rest(&world.server, world.now, &self.config.controllers, &self.processes.borrow())
+        world.checks.at_rest(&world.server, world.now, &self.config, &self.processes.borrow())
     }
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_channel::mpsc::UnboundedSender;
-use towtank_apiserver::{Change, Event, Kind, Object, Reply, Request, Result, Rng, Server, Set, Table, Time, WatchId};
+use towtank_apiserver::{
+    Change, Event, Kind, Object, Part, Reply, Request, Result, Rng, Server, Set, Str, Table, Time, Verb, WatchId,
+};
 
-use towtank_controllers::leader_election;
+use towtank_controllers::{PodNetwork, default_storage_class, kubelet, leader_election, root_ca};
 
 use super::agenda::Agenda;
 use super::faults::Faults;
+use super::heartbeats::Heartbeats;
 use super::network::Message;
 use super::quiet::Quiet;
 use super::streams::Stream;
@@ -31,10 +34,13 @@ pub(crate) struct World {
     /// What a story calls each step, if not by its number.
     pub(crate) step_names: Vec<String>,
     pub(super) quiet: Quiet,
+    pub(super) root_certificate: Str,
     pub(super) rng: Rng,
     pub(super) latency: Latency,
     pub(super) agenda: Agenda,
     pub(super) faults: Faults,
+    pub(super) heartbeats: Heartbeats,
+    pub(super) pod_network: PodNetwork,
     pub(super) processes: Table<ProcessId, ProcessState>,
     pub(super) streams: Table<WatchId, Stream>,
     /// The messages that a fault has stopped.
@@ -68,9 +74,16 @@ impl World {
     pub(super) fn new(config: &Config) -> World {
         let mut rng = Rng::with_seed(config.seed);
         let mut server = Server::new(rng.fork(), config.start);
-        for index in 0..config.nodes {
-            let node = towtank_controllers::kubelet::node(index, config.start);
-            server.handle(Request::create(node), config.start).expect("a kubelet's node is valid");
+        let nodes = kubelet::nodes(config.nodes, config.pod_network, config.start);
+        for object in nodes.chain(config.has_storage.then(default_storage_class)) {
+            server.handle(Request::create(object), config.start).expect("what a cluster starts with is valid");
+        }
+        // The cluster has been up for a while, and a fault in the first step is not meant for these writes.
+        if config.controllers.iter().any(|it| it.name == root_ca::NAME) {
+            let map = |namespace: &Arc<Object>| root_ca::config_map(&namespace.key.name, &config.root_certificate);
+            for map in Vec::from_iter(server.peek_all(Kind::NAMESPACE, "").map(map)) {
+                server.handle(Request::create(map), config.start).expect("the certificate's ConfigMap is valid");
+            }
         }
         server.take_changes().for_each(drop);
         let kinds_announced = server.kinds_in_use().len();
@@ -83,10 +96,13 @@ impl World {
             outside_events: Vec::new(),
             step_names: Vec::new(),
             quiet: Quiet::default(),
+            root_certificate: config.root_certificate.clone(),
             rng,
             latency: config.latency,
             agenda: Agenda::default(),
             faults: Faults::default(),
+            heartbeats: Heartbeats::default(),
+            pod_network: config.pod_network,
             processes: Table::default(),
             streams: Table::default(),
             waiting: Vec::new(),
@@ -176,15 +192,20 @@ impl World {
         let since_resumed = self.since_resumed(call.origin.actor.process);
         let has_changed = !changes.is_empty();
         for change in changes.drain(..) {
+            // A request also writes the status of the quotas and the budget that it is charged to.
+            let is_charge = change.object.kind != call.kind
+                && matches!(change.object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA);
+            let (verb, part) = if is_charge { (Verb::Update, Part::Status) } else { (call.verb, call.part) };
             let checked = self.checks.on_write(&Write {
                 actor: call.origin.actor,
-                owner,
+                owner: owner.filter(|_| !is_charge),
                 change: &change,
                 since_resumed,
                 server: &self.server,
+                now: self.now,
             });
             let kind = change.object.kind;
-            let entry = self.record(Happening::Wrote { origin: call.origin, verb: call.verb, part: call.part, change });
+            let entry = self.record(Happening::Wrote { origin: call.origin, verb, part, change });
             self.heed(checked, entry);
             // Renewals come for ever, and are nothing that a poll could be waiting for.
             if call.origin.actor.controller != leader_election::NAME {

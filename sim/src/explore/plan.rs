@@ -134,13 +134,19 @@ fn one_write_each(step: &Step) -> Vec<Step> {
 fn is_timed(object: &Json) -> bool {
     let deadlines =
         ["spec.activeDeadlineSeconds", "spec.template.spec.activeDeadlineSeconds", "spec.ttlSecondsAfterFinished"];
-    object["kind"].str() == Kind::CRON_JOB.name || deadlines.iter().any(|path| object.at(path).is_set())
+    [Kind::CRON_JOB.name, Kind::HORIZONTAL_POD_AUTOSCALER.name].contains(&object["kind"].str())
+        || deadlines.iter().any(|path| object.at(path).is_set())
 }
 
 fn makes_time_matter(step: &Step) -> bool {
     match &step.action {
         Action::Apply(manifests) => manifests.iter().any(|it| is_timed(&it.object)),
-        Action::Patch(_) | Action::Scale(_) | Action::Delete(_) | Action::Settle | Action::Expect(_) => false,
+        Action::Patch(_)
+        | Action::Scale(_)
+        | Action::Delete(_)
+        | Action::Evict(_)
+        | Action::Settle
+        | Action::Expect(_) => false,
         _ => true,
     }
 }

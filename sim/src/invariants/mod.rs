@@ -1,9 +1,12 @@
 //! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
 
+mod budget_holds;
+mod claims;
 mod converged;
 mod counted_once;
 mod cron_jobs;
 mod custom;
+mod endpoints;
 mod fresh_caches;
 mod live_owner;
 mod no_namespace_leftovers;
@@ -11,19 +14,22 @@ mod no_surplus_pods;
 mod one_node_per_pod;
 mod orphans_survive;
 mod ownership;
+mod pod_ranges;
 mod single_leader;
 mod stateful_sets;
 mod unique_revisions;
+mod within_allocatable;
+mod within_quota;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, Str, Table, Time};
-use towtank_controllers::{Controller, Process};
+use towtank_controllers::Process;
 
 pub(crate) use self::custom::{Custom, Moment};
-use crate::cluster::{Actor, ProcessId};
+use crate::cluster::{Actor, Config, ProcessId};
 
 pub(crate) struct BuiltIn {
     pub(crate) name: &'static str,
@@ -51,6 +57,22 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
     built_in::<converged::Converged>(
         "converged",
         "At rest, every workload has the pods and status that its spec asks for, unless something visible blocks it.",
+    ),
+    built_in::<endpoints::EndpointsCurrent>(
+        "endpoints-current",
+        "At rest, a Service's Endpoints and EndpointSlices list just its pods, each as ready only if it is.",
+    ),
+    built_in::<endpoints::OneSlicePerPod>(
+        "one-slice-per-pod",
+        "A pod is never added to an EndpointSlice while another of that Service, with the same ports, lists it.",
+    ),
+    built_in::<budget_holds::BudgetHolds>(
+        "budget-holds",
+        "Evictions never leave a PodDisruptionBudget with fewer healthy pods than it needs.",
+    ),
+    built_in::<within_quota::WithinQuota>(
+        "within-quota",
+        "No object is created that takes a namespace beyond a ResourceQuota that is in force.",
     ),
     built_in::<fresh_caches::FreshCaches>("fresh-caches", "At rest, every informer's cache holds what is stored."),
     built_in::<live_owner::LiveOwner>(
@@ -80,6 +102,23 @@ pub(crate) const BUILT_IN: &[BuiltIn] = &[
     built_in::<stateful_sets::ClaimsFollowPolicy>(
         "claims-follow-policy",
         "At rest, no claim is left of a StatefulSet that was deleted under `whenDeleted: Delete`.",
+    ),
+    built_in::<claims::UsedClaimsStay>(
+        "used-claims-stay",
+        "A deleted claim is not let go while a pod runs on it that did so before the delete.",
+    ),
+    built_in::<claims::UnusedClaimsGo>(
+        "unused-claims-go",
+        "At rest, no deleted claim is protected unless a pod uses it.",
+    ),
+    built_in::<within_allocatable::WithinAllocatable>(
+        "within-allocatable",
+        "The pods that the scheduler binds to a node never request more than the node has.",
+    ),
+    built_in::<pod_ranges::DistinctPodRanges>("distinct-pod-cidrs", "No node is given a pod CIDR that another has."),
+    built_in::<pod_ranges::EveryNodeHasRange>(
+        "pod-cidrs-assigned",
+        "At rest, every node has a pod CIDR, as long as one is free.",
     ),
     built_in::<counted_once::CountedOnce>(
         "counted-once",
@@ -125,13 +164,14 @@ pub(crate) struct Write<'a> {
     /// How long ago the leader election of the actor's process last stood still, if it ever has.
     pub(crate) since_resumed: Option<Duration>,
     pub(crate) server: &'a Server,
+    pub(crate) now: Time,
 }
 
 /// A cluster that has settled, with no fault in force.
 pub(crate) struct Rest<'a> {
     pub(crate) server: &'a Server,
     now: Time,
-    controllers: &'a [&'static Controller],
+    config: &'a Config,
     processes: &'a Table<ProcessId, Process>,
     refused: &'a Set<Str>,
 }
@@ -178,7 +218,7 @@ impl Violation {
 
 impl Rest<'_> {
     fn runs(&self, controller: &str) -> bool {
-        self.controllers.iter().any(|it| it.name == controller)
+        self.config.controllers.iter().any(|it| it.name == controller)
     }
 
     /// Whether the server refuses what this owner's controller asks for.
@@ -233,10 +273,10 @@ impl Checks {
         &self,
         server: &Server,
         now: Time,
-        controllers: &[&'static Controller],
+        config: &Config,
         processes: &Table<ProcessId, Process>,
     ) -> Verdict {
-        let rest = Rest { server, now, controllers, processes, refused: &self.refused };
+        let rest = Rest { server, now, config, processes, refused: &self.refused };
         self.invariants.iter().try_for_each(|(name, it)| it.at_rest(&rest).map_err(|found| found.of(name.clone())))
     }
 }

@@ -35,6 +35,8 @@ pub struct LiveSettings {
     pub bugs: Vec<String>,
     /// Whether there is a default StorageClass.
     pub storage: bool,
+    /// In PEM, the authority of whatever serves it.
+    pub root_certificate: String,
     /// Is told of each object that asks for something that cannot be simulated.
     pub log: fn(&str),
 }
@@ -68,8 +70,10 @@ impl Live {
             seed: settings.seed,
             start: wall_clock(),
             nodes: settings.nodes,
+            has_storage: settings.storage,
             controllers: controllers_named(&settings.controllers)?,
             bugs: bugs_named(&settings.bugs)?,
+            root_certificate: settings.root_certificate.as_str().into(),
             latency: Latency::None,
             max_events: EVENTS_PER_TURN,
             ..Config::default()

@@ -1,10 +1,12 @@
 //! What a scenario file may hold. The comments here are the descriptions in its JSON Schema.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use towtank_apiserver::{Json, Part, Propagation, Selector, Verb, format_duration, parse_duration};
+use towtank_controllers::PodNetwork;
 
 use crate::condition::Condition;
 use crate::input::Place;
@@ -77,9 +79,10 @@ pub(crate) struct ClusterSpec {
     pub(crate) leader_election: Option<LockKind>,
     /// `all`, `none`, names, and `-name` to leave one out. See `towtank list controllers`.
     pub(crate) controllers: Vec<String>,
-    /// Whether claims have a default StorageClass. Volumes are not simulated, so this has no effect.
-    #[serde(rename = "storage")]
-    _storage: bool,
+    /// Whether there is a default StorageClass, whose claims get volumes.
+    pub(crate) storage: bool,
+    /// The range of which each node gets a /24. By default 10.128.0.0/9.
+    pub(crate) pod_network: Option<String>,
 }
 
 impl Default for ClusterSpec {
@@ -91,7 +94,8 @@ impl Default for ClusterSpec {
             controller_managers: 1,
             leader_election: None,
             controllers: vec!["all".into()],
-            _storage: true,
+            storage: true,
+            pod_network: None,
         }
     }
 }
@@ -153,6 +157,12 @@ pub(crate) enum Action {
     Scale(Scale),
     /// As `kubectl delete --wait=false`, by name or by selector.
     Delete(Delete),
+    /// Evicts pods, by name or by selector, if their PodDisruptionBudget allows.
+    Evict(Evict),
+    /// As `kubectl drain`: cordons the node and evicts its pods. Time passes until they are gone.
+    Drain(Drain),
+    /// Sets what autoscalers read for one metric.
+    Load(LoadStep),
     /// Runs until nothing is left but held messages and periodic or far-off timers.
     Settle,
     /// Runs for that much virtual time.
@@ -234,6 +244,53 @@ pub(crate) struct Delete {
     pub(crate) cascade: Option<Propagation>,
     /// In seconds. With 0 the object goes at once.
     pub(crate) grace_period: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("type" = ["object", "string"]))]
+pub(crate) struct Evict {
+    pub(crate) name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) selector: Option<Labels>,
+    /// In seconds.
+    pub(crate) grace_period: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[schemars(extend("type" = ["object", "string"]))]
+pub(crate) struct Drain {
+    #[serde(alias = "name")]
+    pub(crate) node: String,
+    /// By default 10m.
+    pub(crate) timeout: Option<Span>,
+    /// In seconds.
+    pub(crate) grace_period: Option<u32>,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Load")]
+pub(crate) struct LoadStep {
+    /// `cpu`, `memory`, or the name of a custom or external metric.
+    pub(crate) metric: String,
+    /// The pods that bear it. With neither this nor `kind` and `name`, the metric is external.
+    pub(crate) selector: Option<Labels>,
+    /// Of the object that it describes, or of the workload whose pods bear it.
+    pub(crate) kind: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) namespace: Option<String>,
+    /// By default the first.
+    pub(crate) container: Option<String>,
+    /// Of the series, for a metric's `selector` to match.
+    pub(crate) labels: Option<BTreeMap<String, String>>,
+    /// An amount that the ready pods share.
+    #[schemars(with = "Option<serde_json::Value>", extend("type" = ["string", "number"]))]
+    pub(crate) total: Option<Json>,
+    /// An amount that each running pod has.
+    #[schemars(with = "Option<serde_json::Value>", extend("type" = ["string", "number"]))]
+    pub(crate) each: Option<Json>,
 }
 
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -381,6 +438,12 @@ impl From<Labels> for String {
 }
 
 impl ClusterSpec {
+    pub(crate) fn pod_network(&self) -> Result<PodNetwork, String> {
+        let network = self.pod_network.as_deref().map_or(Ok(PodNetwork::default()), str::parse)?;
+        let (blocks, nodes) = (network.blocks(), self.nodes);
+        if blocks < nodes { Err(format!("{network} has room for {blocks} of the {nodes} nodes")) } else { Ok(network) }
+    }
+
     pub(crate) fn has_election(&self) -> bool {
         self.controller_managers > 1 || self.leader_election.is_some()
     }

@@ -9,17 +9,19 @@ from contextlib import ExitStack
 from kubeclient import JSON_PATCH, MERGE
 
 GROUPS = {kind: group for group, kinds in {
-    "v1": "ConfigMap Endpoints Namespace Node PersistentVolume PersistentVolumeClaim Pod ReplicationController "
-          "ResourceQuota Secret Service ServiceAccount",
+    "v1": "ConfigMap Endpoints LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod "
+          "ReplicationController ResourceQuota Secret Service ServiceAccount",
     "apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
+    "autoscaling/v2": "HorizontalPodAutoscaler",
     "batch/v1": "CronJob Job",
     "discovery.k8s.io/v1": "EndpointSlice",
     "policy/v1": "PodDisruptionBudget",
     "rbac.authorization.k8s.io/v1": "ClusterRole",
     "scheduling.k8s.io/v1": "PriorityClass",
+    "storage.k8s.io/v1": "StorageClass",
 }.items() for kind in kinds.split()}
-PLURALS = {"Endpoints": "endpoints", "PriorityClass": "priorityclasses"}
-CLUSTER_SCOPED = {"ClusterRole", "Namespace", "Node", "PersistentVolume", "PriorityClass"}
+PLURALS = {"Endpoints": "endpoints", "PriorityClass": "priorityclasses", "StorageClass": "storageclasses"}
+CLUSTER_SCOPED = {"ClusterRole", "Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass"}
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 HOLD = "example.com/hold"
