@@ -19,6 +19,6 @@ steps:
   - apply: {apiVersion: example.com/v1, kind: Site, metadata: {name: blog}, spec: {image: blog, replicas: 2}}
   - advance: 20s
   - expect: {kind: Pod, count: 2}
-  - expect: {kind: Site, name: blog, that: "!has(self.status)"}
+  - expect: {kind: Site, name: blog, that: "!has(items[0].status)"}
   - settle
   - expect: {kind: Site, name: blog, match: {status: {availableReplicas: 2}}}

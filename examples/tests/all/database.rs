@@ -47,3 +47,26 @@ fn the_correct_operator_survives() {
     let runs = std::env::var("RUNS").map_or(300, |runs| runs.parse().unwrap());
     assert_says(&test(None).runs(runs).explore(life), "No failure in");
 }
+
+#[test]
+fn a_stale_server_can_be_scripted() {
+    let report = test(Some(Mistake::TrustsItsCache)).expect_failure().run(async |cluster| {
+        let orders = Database::new("orders", DatabaseSpec { image: "postgres:18".into(), replicas: 1 });
+        cluster.apply(&Database::crd());
+        cluster.apply(&orders);
+        cluster.settle().await;
+        cluster.delete::<Database>("orders");
+        cluster.freeze("apiserver-1");
+        cluster.settle().await;
+        cluster.apply(&orders);
+        cluster.settle().await;
+        cluster.route("databases", "apiserver-1");
+        cluster.restart("databases");
+        cluster.settle().await;
+        assert!(
+            cluster.get::<k8s_openapi::api::core::v1::PersistentVolumeClaim>("data-orders-0").is_some(),
+            "the data is gone"
+        );
+    });
+    assert_says(&report, "the data is gone");
+}

@@ -40,8 +40,9 @@ macro_rules! copier {
         }
 
         async fn copy(map: &ConfigMap, client: &Client) -> kube::Result<Secret> {
-            let secret = Patch::Apply(json!({"apiVersion": "v1", "kind": "Secret", "stringData": map.data}));
-            Api::default_namespaced(client.clone()).patch(&map.name_any(), &PatchParams::apply("copier"), &secret).await
+            let name = map.name_any();
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": map.data});
+    Api::default_namespaced(client.clone()).patch(&name, &PatchParams::apply("copier"), &Patch::Apply(secret)).await
         }
 
         async fn mark_done(map: &ConfigMap, client: &Client) -> kube::Result<ConfigMap> {

@@ -116,10 +116,23 @@ fn a_hot_loop_is_a_failure() {
 }
 
 #[test]
+fn a_request_that_is_rejected_for_ever_is_a_failure() {
+    let main = async |client| {
+        while note(&client, "Not A Name", "").await.is_err() {
+            sleep(SECOND * 300).await;
+        }
+    };
+    let report = failure_of(main);
+    assert_eq!(report.violated(), Some("no-endless-rejection"));
+    assert_says(&report, "a lowercase RFC 1123 subdomain");
+    Test::new().operator("op", main).ignore("no-endless-rejection").run(settle);
+}
+
+#[test]
 fn a_finalizer_that_is_never_removed_is_a_failure() {
     let report = failure_of(async |client| {
         let maps = Api::<ConfigMap>::default_namespaced(client);
-        let held = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"finalizers": ["example.com/hold"]}});
+        let held = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "held", "finalizers": ["example.com/hold"]}});
         maps.patch("held", &PatchParams::apply("op"), &Patch::Apply(held)).await?;
         maps.delete("held", &Default::default()).await
     });

@@ -35,7 +35,7 @@ pub(crate) async fn life(cluster: Cluster) {
 fn it_reports_its_pods_and_takes_them_with_it() {
     test().run(async |cluster| {
         life(cluster.clone()).await;
-        assert!(cluster.list::<Event>().iter().any(|it| it.note.as_deref() == Some("3 of 3 replicas are available")));
+        assert!(cluster.list::<Event>().iter().any(|it| it.reason.as_deref() == Some("Synced") && it.series.is_some()));
         cluster.delete::<Site>("blog");
         cluster.settle().await;
         assert_eq!(cluster.list::<Pod>(), []);

@@ -180,7 +180,9 @@ impl World {
             (Err(_), None) => {}
         }
         if !self.take_changes(&call, owner.as_ref()) {
-            self.record(Happening::Answered { call, code: reply.as_ref().map_or_else(|status| status.code, |_| 200) });
+            let refusal = reply.as_ref().err();
+            let reason = refusal.filter(|it| ![404, 409].contains(&it.code)).map(|it| it.message.as_str().into());
+            self.record(Happening::Answered { call, code: refusal.map_or(200, |it| it.code), reason });
         }
         reply
     }

@@ -9,6 +9,7 @@ mod custom;
 mod endpoints;
 mod fresh_caches;
 mod live_owner;
+mod no_endless_rejection;
 mod no_namespace_leftovers;
 mod no_surplus_pods;
 mod one_node_per_pod;
@@ -29,6 +30,8 @@ use towtank_apiserver::{Change, Key, Kind, Object, Reason, Server, Set, Status, 
 use towtank_controllers::Process;
 
 pub(crate) use self::custom::{Custom, Moment};
+use self::no_endless_rejection::Rejections;
+pub(crate) use self::no_endless_rejection::{NO_ENDLESS_REJECTION, NoEndlessRejection};
 use crate::cluster::{Actor, Config, ProcessId};
 
 pub(crate) struct BuiltIn {
@@ -174,6 +177,7 @@ pub(crate) struct Rest<'a> {
     config: &'a Config,
     processes: &'a Table<ProcessId, Process>,
     refused: &'a Set<Str>,
+    rejections: &'a Rejections,
 }
 
 /// A check that failed.
@@ -230,6 +234,7 @@ impl Rest<'_> {
 /// The invariants of one run.
 #[derive(Default)]
 pub(crate) struct Checks {
+    pub(crate) rejections: Rejections,
     invariants: Vec<(Str, Box<dyn Invariant>)>,
     /// The owners for which a write was forbidden or invalid since the last step or fault.
     refused: Set<Str>,
@@ -276,7 +281,7 @@ impl Checks {
         config: &Config,
         processes: &Table<ProcessId, Process>,
     ) -> Verdict {
-        let rest = Rest { server, now, config, processes, refused: &self.refused };
+        let rest = Rest { server, now, config, processes, refused: &self.refused, rejections: &self.rejections };
         self.invariants.iter().try_for_each(|(name, it)| it.at_rest(&rest).map_err(|found| found.of(name.clone())))
     }
 }

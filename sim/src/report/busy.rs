@@ -18,7 +18,7 @@ pub(crate) fn busy(cluster: &Cluster) -> Box<Violation> {
             Happening::Wrote { origin, verb, part, change } => {
                 ((origin.actor, *verb, *part, change.object.kind, None), change.object.key.clone())
             }
-            Happening::Answered { call, code: code @ 400.. } | Happening::Failed { call, code, .. } => {
+            Happening::Answered { call, code: code @ 400.., .. } | Happening::Failed { call, code, .. } => {
                 ((call.origin.actor, call.verb, call.part, call.kind, Some(*code)), call.key.clone())
             }
             _ => continue,

@@ -25,6 +25,7 @@ pub(super) struct Line {
     deed: String,
     objects: Vec<String>,
     detail: String,
+    times: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,12 +39,13 @@ pub(super) enum Role {
 
 impl Line {
     fn new(at: Time, who: String, role: Role, deed: String) -> Line {
-        Line { at, who, role, entries: Vec::new(), deed, objects: Vec::new(), detail: String::new() }
+        Line { at, who, role, entries: Vec::new(), deed, objects: Vec::new(), detail: String::new(), times: 1 }
     }
 
     pub(super) fn text(&self) -> String {
         let space = if self.objects.is_empty() { "" } else { " " };
-        format!("{}{space}{}{}", self.deed, listing(&self.objects), self.detail)
+        let times = if self.times > 1 { format!(" ({} times)", self.times) } else { String::new() };
+        format!("{}{space}{}{}{times}", self.deed, listing(&self.objects), self.detail)
     }
 }
 
@@ -55,8 +57,12 @@ pub(super) fn story(world: &World, violation: &Violation) -> Vec<Line> {
         }
         let Some(line) = tell(entry, &step, violation) else { continue };
         match lines.last_mut() {
-            Some(last) if is_like(last, &line) && !last.objects.ends_with(&line.objects) => {
+            Some(last) if is_like(last, &line) && last.times == 1 && !last.objects.ends_with(&line.objects) => {
                 last.objects.extend(line.objects);
+                last.entries.push(entry.number);
+            }
+            Some(last) if is_like(last, &line) && last.objects == line.objects && line.role == Role::Write => {
+                last.times += 1;
                 last.entries.push(entry.number);
             }
             _ => lines.push(Line { entries: vec![entry.number], ..line }),
@@ -93,10 +99,11 @@ fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
             let outcome = if *committed { "commits, but is answered with" } else { "is failed with" };
             Some(Line { detail: format!(" {outcome} {code}"), ..request(entry, call, Role::Fault) })
         }
-        Happening::Answered { call, code: code @ 400.. }
+        Happening::Answered { call, code: code @ 400.., reason }
             if call.verb.is_write() && is_telling_refusal(call, *code, violation) =>
         {
-            Some(Line { detail: format!(" is refused with {code}"), ..request(entry, call, Role::Write) })
+            let reason = reason.as_ref().map(|it| format!(": {}", shortened(it, 160))).unwrap_or_default();
+            Some(Line { detail: format!(" is refused with {code}{reason}"), ..request(entry, call, Role::Write) })
         }
         Happening::Started { origin, pod } if violation.culprit == Some(entry.number) => {
             Some(Line::new(entry.at, origin.actor.to_string(), Role::Culprit, format!("start Pod {pod}")))
@@ -112,7 +119,7 @@ fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
                 entry.at,
                 who,
                 if is_culprit { Role::Culprit } else { Role::Write },
-                deed(*verb, *part, change.object.kind),
+                deed(if change.what == EventType::Added { Verb::Create } else { *verb }, *part, change.object.kind),
             );
             Some(Line { objects: vec![change.object.key.to_string()], detail: detail(*verb, *part, change), ..line })
         }

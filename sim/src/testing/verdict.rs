@@ -18,7 +18,7 @@ use crate::cluster::{self, MOST_NODES, Main, Operator, processes};
 use crate::containment::{Voice, contain};
 use crate::explore::Plan;
 use crate::input::Error;
-use crate::invariants::{BUILT_IN, NO_HOT_LOOP};
+use crate::invariants::{BUILT_IN, NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoEndlessRejection};
 use crate::report::{Goal, OfTest, Rendering, Report, Run};
 use crate::scenario::format::File;
 use crate::scenario::{Halt, Manner, Options, Played, Scenario, cluster_for, controller_names, play_on};
@@ -112,7 +112,7 @@ impl Test {
         }
         file.cluster.controllers.extend(self.without.iter().map(|name| format!("-{name}")));
         controllers_named(&file.cluster.controllers)?;
-        let own = [NO_HOT_LOOP, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
+        let own = [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
         let checks = || own.into_iter().chain(BUILT_IN.iter().map(|it| it.name));
         if let Some(unknown) = self.ignored.iter().find(|name| checks().all(|check| check != *name)) {
             return Err(Error::unknown("check", unknown, checks()));
@@ -143,6 +143,9 @@ impl Test {
         let (ledger, checks) = (Rc::<RefCell<Ledger>>::default(), &mut cluster.world().checks);
         self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.clone()));
         checks.add(SAME_CREATES_AND_DELETES, Bookkeeper { ledger: ledger.clone(), calm: calm.cloned() });
+        if self.checks(NO_ENDLESS_REJECTION) {
+            checks.add(NO_ENDLESS_REJECTION, NoEndlessRejection);
+        }
         if self.checks(NO_STUCK_FINALIZER) {
             checks.add(NO_STUCK_FINALIZER, NoStuckFinalizer(ledger.clone()));
         }

@@ -23,7 +23,9 @@ impl Entry {
             Happening::Started { origin, pod } => {
                 named(by(origin.actor, json! { "type": "start" }), Some(Kind::POD), pod)
             }
-            Happening::Answered { call, code } => request(call).with("type", "request").with("code", i32::from(*code)),
+            Happening::Answered { call, code, reason } => {
+                request(call).with("type", "request").with("code", i32::from(*code)).with("reason", reason.as_ref())
+            }
             Happening::Failed { call, code, committed } => {
                 request(call).with("type", "failure").with("code", i32::from(*code)).with("committed", *committed)
             }

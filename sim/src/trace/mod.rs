@@ -49,6 +49,8 @@ pub(crate) enum Happening {
     Answered {
         call: Call,
         code: u16,
+        /// Why it was refused, unless the code says it all.
+        reason: Option<Str>,
     },
     /// A fault failed a request.
     Failed {
@@ -179,7 +181,7 @@ impl Hash for Happening {
             Happening::Step(number) => (0, number).hash(state),
             Happening::Fault(text) => (1, text).hash(state),
             Happening::Reconcile { actor, key } => (2, actor, key).hash(state),
-            Happening::Answered { call, code } => (3, call, code).hash(state),
+            Happening::Answered { call, code, .. } => (3, call, code).hash(state),
             Happening::Failed { call, code, committed } => (4, call, code, committed).hash(state),
             Happening::Started { origin, pod } => (7, origin, pod).hash(state),
             Happening::Cached { process, kind, version, .. } => (5, process, kind, version).hash(state),

@@ -48,9 +48,13 @@ impl Guest {
         drop(chunks);
         // Not to find what one looks for is no error to retry, unless it is a whole kind.
         let has_failed = response.status().as_u16() >= 400 && (response.status() != 404 || http.method() != "GET");
-        if self.actor.process.is_operator() && has_failed {
+        if self.actor.process.is_operator() {
             let world = &mut *self.world.borrow_mut();
-            world.quiet.note_error(world.now);
+            let request = || format!("{} {}", http.method(), http.uri().path());
+            world.checks.rejections.note(self.actor, request, &response, world.now);
+            if has_failed {
+                world.quiet.note_error(world.now);
+            }
         }
         _ = reply_to.send(response);
         self.run();
