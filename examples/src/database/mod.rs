@@ -55,8 +55,8 @@ struct Context {
 }
 
 pub async fn run(client: Client, mistake: Option<Mistake>) {
-    // As client-go's informers do, it lets any API server answer a list from its cache.
-    let everything = watcher::Config::default().any_semantic();
+    // As client-go's informers do, it lets any API server answer a list from its cache. Kube asks for that only without pages.
+    let everything = watcher::Config { page_size: None, ..watcher::Config::default().any_semantic() };
     let labelled = everything.clone().labels(LABEL);
     Controller::new(Api::<Database>::all(client.clone()), everything)
         .owns(Api::<StatefulSet>::all(client.clone()), labelled.clone())

@@ -1,3 +1,4 @@
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::CustomResourceExt;
 use towtank::{Cluster, Report, Test};
 use towtank_examples::database::{self, Database, DatabaseSpec, Mistake};
@@ -8,38 +9,52 @@ fn test(mistake: Option<Mistake>) -> Test {
     Test::new().operator("databases", move |client| database::run(client, mistake))
 }
 
-/// It has no fault and no assertion.
-async fn life(cluster: Cluster) {
-    let orders = |replicas| Database::new("orders", DatabaseSpec { image: "postgres:18".into(), replicas });
+fn orders(replicas: i32) -> Database {
+    Database::new("orders", DatabaseSpec { image: "postgres:18".into(), replicas })
+}
+
+/// Like the next, it has no fault and no assertion.
+async fn create_again(cluster: Cluster) {
     cluster.apply(&Database::crd());
     cluster.apply(&orders(1));
     cluster.settle().await;
     cluster.delete::<Database>("orders");
     cluster.settle().await;
+    cluster.apply(&orders(1));
+}
+
+async fn scale_in(cluster: Cluster) {
+    cluster.apply(&Database::crd());
     cluster.apply(&orders(2));
     cluster.settle().await;
     cluster.apply(&orders(1));
 }
 
-fn found(mistake: Mistake) -> Report {
-    let report = test(Some(mistake)).runs(2_000).expect_failure().explore(life);
+async fn life(cluster: Cluster) {
+    create_again(cluster.clone()).await;
+    cluster.settle().await;
+    scale_in(cluster).await;
+}
+
+fn found(mistake: Mistake, body: impl AsyncFn(Cluster) + Send + Sync + 'static) -> Report {
+    let report = test(Some(mistake)).runs(2_000).expect_failure().explore(body);
     assert!((1..=3).any(|faults| report.to_string().contains(&format!("shrunk to {faults} fault"))), "{report}");
     report
 }
 
 #[test]
 fn exploration_finds_the_stale_read() {
-    assert_says(&found(Mistake::TrustsItsCache), "databases deleted");
+    assert_says(&found(Mistake::TrustsItsCache, create_again), "databases deleted");
 }
 
 #[test]
 fn exploration_finds_the_write_that_is_never_repaired() {
-    assert_says(&found(Mistake::InfersTheSecondWrite), "Service orders is missing");
+    assert_says(&found(Mistake::InfersTheSecondWrite, create_again), "Service orders is missing");
 }
 
 #[test]
 fn exploration_finds_the_state_that_passed_unseen() {
-    assert_says(&found(Mistake::AwaitsAPassingState), "PersistentVolumeClaim data-orders-1 is left over");
+    assert_says(&found(Mistake::AwaitsAPassingState, scale_in), "PersistentVolumeClaim data-orders-1 is left over");
 }
 
 #[test]
@@ -49,24 +64,20 @@ fn the_correct_operator_survives() {
 }
 
 #[test]
-fn a_stale_server_can_be_scripted() {
+fn the_stale_read_loses_the_data_of_the_new_database() {
     let report = test(Some(Mistake::TrustsItsCache)).expect_failure().run(async |cluster| {
-        let orders = Database::new("orders", DatabaseSpec { image: "postgres:18".into(), replicas: 1 });
         cluster.apply(&Database::crd());
-        cluster.apply(&orders);
+        cluster.apply(&orders(1));
         cluster.settle().await;
         cluster.delete::<Database>("orders");
         cluster.freeze("apiserver-1");
         cluster.settle().await;
-        cluster.apply(&orders);
+        cluster.apply(&orders(1));
         cluster.settle().await;
         cluster.route("databases", "apiserver-1");
         cluster.restart("databases");
         cluster.settle().await;
-        assert!(
-            cluster.get::<k8s_openapi::api::core::v1::PersistentVolumeClaim>("data-orders-0").is_some(),
-            "the data is gone"
-        );
+        assert!(cluster.get::<PersistentVolumeClaim>("data-orders-0").is_some(), "the data is gone");
     });
     assert_says(&report, "the data is gone");
 }

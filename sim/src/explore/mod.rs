@@ -1,5 +1,6 @@
 //! Searching for violations: one scenario under many schedules and faults. The search never looks at a bug switch.
 
+mod batch;
 mod coverage;
 mod fault_kinds;
 mod outcome;
@@ -10,15 +11,16 @@ mod tactics;
 mod trial;
 
 use std::num::NonZero;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use towtank_apiserver::Rng;
 
+use self::batch::run_batch;
 use self::coverage::Coverage;
 pub use self::fault_kinds::FaultKinds;
 pub use self::outcome::{Counterexample, Tally};
 pub(crate) use self::plan::{Base, Plan};
 pub(crate) use self::profile::Profile;
+use self::shrink::Shrinker;
 use self::tactics::Tactics;
 pub(crate) use self::trial::{Trial, Verdict};
 use crate::input::Error;
@@ -95,7 +97,10 @@ pub(crate) fn find(
             explorer.coverage.learn(&trial);
             tally.count(&trial, explorer.coverage.write_orders());
             if let Verdict::Violated(invariant) = &trial.verdict {
-                return Ok((tally, Some(shrink::shrink(base, trial.plan, invariant, observer)?)));
+                return Ok((
+                    tally,
+                    Some(Shrinker { base, invariant, jobs: search.jobs, observer }.shrink(trial.plan)?),
+                ));
             }
         }
         observer.progress(&tally);
@@ -108,36 +113,8 @@ pub(crate) fn find(
 impl Explorer<'_> {
     /// The trials with these numbers, in order. It ends early at a violation, or if the observer has had enough.
     fn run_batch(&self, first: u64, end: u64) -> Result<Vec<Trial>, Error> {
-        let (next, end) = (AtomicU64::new(first), AtomicU64::new(end));
-        let work = || {
-            let mut done = Vec::new();
-            while self.observer.wants_more() {
-                let number = next.fetch_add(1, Ordering::Relaxed);
-                if number >= end.load(Ordering::Relaxed) {
-                    break;
-                }
-                let trial = Trial::run(self.base, self.draw(number));
-                if matches!(trial, Err(_) | Ok(Trial { verdict: Verdict::Violated(_), .. })) {
-                    end.fetch_min(number, Ordering::Relaxed);
-                }
-                done.push((number, trial));
-            }
-            done
-        };
-        #[expect(
-            clippy::disallowed_methods,
-            reason = "each thread makes whole runs, and their order is restored below"
-        )]
-        let mut done: Vec<_> = std::thread::scope(|scope| {
-            let others: Vec<_> =
-                (1..self.search.jobs.get().min(LARGEST_BATCH as usize)).map(|_| scope.spawn(work)).collect();
-            let joined =
-                others.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            work().into_iter().chain(joined.flatten()).collect()
-        });
-        done.retain(|(number, _)| *number <= end.load(Ordering::Relaxed));
-        done.sort_by_key(|(number, _)| *number);
-        done.into_iter().map(|(_, trial)| trial).collect()
+        let run = |number| self.observer.wants_more().then(|| Trial::run(self.base, self.draw(number)));
+        run_batch(first..end, self.search.jobs, run, |trial| matches!(trial.verdict, Verdict::Violated(_)))
     }
 
     fn draw(&self, number: u64) -> Plan {
