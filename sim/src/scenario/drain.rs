@@ -11,6 +11,8 @@ use crate::cluster::{Cluster, Stop};
 use crate::text::listing;
 
 const TIMEOUT: Duration = Duration::from_secs(600);
+/// kubectl lists the node's pods before it evicts any, and by then a scheduler that does not lag knows of the cordon.
+const TIME_TO_LIST: Duration = Duration::from_millis(25);
 const POLL: Duration = Duration::from_secs(1);
 /// An eviction that a budget refuses is tried again after so many polls.
 const POLLS_PER_TRY: u64 = 5;
@@ -21,6 +23,8 @@ pub(super) fn drain(cluster: &Cluster, step: &Drain) -> Result<Option<Status>, S
     if let Err(refusal) = cluster.request(Request::new(Kind::NODE, Key::cluster(&step.node), cordon)) {
         return Ok(Some(refusal));
     }
+    let cordoned = cluster.world().now;
+    cluster.run_until(cordoned + TIME_TO_LIST)?;
     let (mut pods, mut refusal, mut polls) = (movable_pods(cluster, &step.node), None, 0);
     let deadline = cluster.world().now + step.timeout.map_or(TIMEOUT, |span| span.0);
     while !pods.is_empty() {
