@@ -11,7 +11,6 @@ steps:
         metadata: {name: db}
         spec:
           replicas: 3
-          podManagementPolicy: Parallel
           selector: {matchLabels: {app: db}}
           template:
             metadata: {labels: {app: db}}

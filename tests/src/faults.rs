@@ -86,3 +86,17 @@ fn faults_that_do_nothing_are_reported() {
         ],
     );
 }
+
+#[test]
+fn a_retry_that_a_fault_spoils_is_not_the_last_that_settle_waits_for() {
+    let quota = "apply: {apiVersion: v1, kind: ResourceQuota, metadata: {name: room}, spec: {hard: {pods: 1}}}";
+    passes(&[
+        quota,
+        WEB,
+        "advance: 1h",
+        "delete: {kind: ResourceQuota, name: room}",
+        "fail: {process: replicaset, kind: Pod, verb: create, times: 3}",
+        "settle",
+        "expect: {kind: Pod, count: 3}",
+    ]);
+}

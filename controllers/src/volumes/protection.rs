@@ -28,13 +28,21 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta: Delta<PersistentVolume>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<Pod>| {
         let gone = match &delta {
-            Delta::Deleted(pod) => pod,
+            Delta::Deleted(pod) => Some(pod),
             // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed (kubernetes#80475).
-            Delta::Updated { old, new } if old.uid != new.uid && !this.cx.has(Bug::PvcProtectionIgnoreUidChange) => old,
-            Delta::Updated { new, .. } if new.deletion_grace_period_seconds == Some(0) => new,
-            _ => return,
+            Delta::Updated { old, new } if old.uid != new.uid && !this.cx.has(Bug::PvcProtectionIgnoreUidChange) => {
+                Some(old)
+            }
+            _ => None,
         };
-        gone.claims().filter_map(|(key, _)| this.claims.get(&key)).for_each(|claim| this.consider(&claim));
+        let pod = delta.object();
+        let may_not_hold = pod.spec().node_name().is_empty()
+            || pod.status().is_terminal()
+            || pod.deletion_grace_period_seconds == Some(0);
+        let pods = gone.into_iter().chain(may_not_hold.then_some(pod));
+        pods.flat_map(|pod| pod.claims())
+            .filter_map(|(key, _)| this.claims.get(&key))
+            .for_each(|claim| this.consider(&claim));
     });
     setup.run(&this, &this.queue, 1, Protection::sync);
 }

@@ -17,6 +17,8 @@ const HORIZON: Duration = Duration::from_secs(120);
 /// Scheduled runs that overlap never leave a cluster at rest. After this long of them, a lull counts as rest.
 const PATIENCE: Duration = Duration::from_secs(600);
 const LULL: Duration = Duration::from_secs(2);
+/// Long enough for the messages that a fault has held or spoilt to arrive.
+const AFTERMATH: Duration = Duration::from_millis(100);
 
 pub(super) enum Occurrence {
     Arrival(Box<Message>),
@@ -36,6 +38,7 @@ struct InFlight(Slot, Occurrence);
 struct Timer {
     occurrence: Occurrence,
     purpose: Purpose,
+    was_set: Time,
 }
 
 #[derive(Default)]
@@ -46,6 +49,8 @@ pub(super) struct Agenda {
     /// How much had been planned at the last write, and at the last step or fault.
     last_write: u64,
     last_disturbance: u64,
+    /// Whatever failed until then may have done so because of a fault.
+    trouble_ends: Time,
     /// Until then the lead may be changing hands.
     election_ends: Time,
     /// When a schedule first came round since the cluster began to settle.
@@ -63,9 +68,9 @@ impl Agenda {
         self.in_flight.push(InFlight(slot, occurrence));
     }
 
-    pub(super) fn set_timer(&mut self, at: Time, purpose: Purpose, occurrence: Occurrence) {
+    pub(super) fn set_timer(&mut self, now: Time, at: Time, purpose: Purpose, occurrence: Occurrence) {
         let slot = self.slot(at);
-        self.timers.insert(slot, Timer { occurrence, purpose });
+        self.timers.insert(slot, Timer { occurrence, purpose, was_set: now });
     }
 
     pub(super) fn cancel_end_of(&mut self, fault: FaultId) {
@@ -83,6 +88,12 @@ impl Agenda {
     /// Notes something that may cost a leader its lease.
     pub(super) fn note_fault(&mut self, now: Time) {
         self.election_ends = now + LONGEST_FAIL_OVER;
+        self.note_trouble(now);
+    }
+
+    /// Notes a failure that was injected, or that a cache has only now recovered from a fault.
+    pub(super) fn note_trouble(&mut self, now: Time) {
+        self.trouble_ends = now + AFTERMATH;
     }
 
     pub(super) fn begin_settling(&mut self) {
@@ -128,8 +139,8 @@ impl Agenda {
         !is_cancelled
             && match timer.purpose {
                 Purpose::Work => is_near,
-                // A step may have removed the cause of the failure, so even a long back-off gets one more try.
-                Purpose::Retry => is_near || serial <= self.last_disturbance,
+                // A step may have removed the cause of the failure, or a fault have been it, so even a long back-off gets one more try.
+                Purpose::Retry => is_near || serial <= self.last_disturbance || timer.was_set < self.trouble_ends,
                 Purpose::Poll => serial <= self.last_write.max(self.last_disturbance),
                 Purpose::Election => at <= self.election_ends,
                 Purpose::Calendar | Purpose::Periodic => false,

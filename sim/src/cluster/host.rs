@@ -37,7 +37,7 @@ impl Host for SimulatedHost {
 
     fn set_alarm(&self, at: Time, purpose: Purpose, ring: Weak<dyn Fn()>) {
         let world = &mut *self.world.borrow_mut();
-        world.agenda.set_timer(at.max(world.now), purpose, Occurrence::Alarm(ring));
+        world.agenda.set_timer(world.now, at.max(world.now), purpose, Occurrence::Alarm(ring));
     }
 
     fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>> {

@@ -81,7 +81,7 @@ impl Cluster {
             Some(Duration::ZERO) => self.lift(|it| it.id == id),
             Some(lasting) => {
                 let world = &mut *self.world();
-                world.agenda.set_timer(world.now + lasting, Purpose::Work, Occurrence::FaultEnd(id));
+                world.agenda.set_timer(world.now, world.now + lasting, Purpose::Work, Occurrence::FaultEnd(id));
             }
             None => {}
         }

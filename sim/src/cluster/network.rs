@@ -62,7 +62,7 @@ impl World {
             return;
         }
         if self.faults.cuts_off(process, kind) {
-            self.agenda.set_timer(self.now + TIMEOUT, Purpose::Periodic, Occurrence::Timeout(message.number));
+            self.agenda.set_timer(self.now, self.now + TIMEOUT, Purpose::Periodic, Occurrence::Timeout(message.number));
             return self.waiting.push(*message);
         }
         match message.leg {
@@ -104,6 +104,7 @@ impl World {
             let _lost = self.serve(call.clone(), request, owner);
         }
         self.quiet.note_fault(self.now);
+        self.agenda.note_trouble(self.now);
         self.record(Happening::Failed { call, code: failure.code, committed: commits });
         Err(failure)
     }

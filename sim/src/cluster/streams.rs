@@ -123,6 +123,9 @@ impl World {
     /// Records that a list or an event has brought a process's cache up to this version.
     pub(super) fn note_cached(&mut self, process: ProcessId, kind: Kind, version: u64, event: Option<Event>) {
         let previous = self.process(process).cached.insert(kind, version);
+        if previous.is_some() && event.is_none() {
+            self.agenda.note_trouble(self.now);
+        }
         self.record(Happening::Cached { process, kind, version, previous, event });
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Change, EventType, Kind, Object};
 
 use super::Record;
@@ -17,6 +18,24 @@ pub(super) fn pod_went_unseen(record: &Record) -> bool {
         |it: &Change| it.what == EventType::Added && record.stems_from_subject(&it.object) || is_adoption(it);
     record.writes(Kind::POD).filter(|(_, it)| is_gained(it)).any(|(actor, Change { object: pod, .. })| {
         record.leaving_version(Kind::POD, &pod.uid).is_some_and(|leaving| !record.was_seen(actor.process, pod, leaving))
+    })
+}
+
+pub(super) fn user_of_claim_went_unseen(record: &Record) -> bool {
+    let lister = record.world.trace.recent().rev().find_map(|entry| match &entry.what {
+        Happening::Answered { call, .. } if call.origin.actor.controller == "storage-protection" => {
+            (call.kind == Kind::POD).then_some(call.origin.actor.process)
+        }
+        _ => None,
+    });
+    let uses_subject = |pod: &Arc<Object>| {
+        let is_subject = |key| record.violation.subjects.contains(&(Kind::PERSISTENT_VOLUME_CLAIM, key));
+        Pod::from(pod.clone()).claims().any(|(key, _)| is_subject(key))
+    };
+    let pods = |what| record.writes(Kind::POD).filter(move |(_, it)| it.what == what).map(|(_, it)| &it.object);
+    pods(EventType::Added).filter(|pod| uses_subject(pod)).any(|pod| {
+        let gone = pods(EventType::Deleted).find(|it| it.uid == pod.uid);
+        gone.zip(lister).is_some_and(|(gone, lister)| !record.was_seen(lister, pod, gone.resource_version))
     })
 }
 

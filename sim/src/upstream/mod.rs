@@ -29,6 +29,12 @@ const KNOWN: &[Known] = &[
         is_shown: causes::claim_was_collected,
     },
     Known {
+        scenario: "scenarios/upstream/claim-held-by-an-unseen-pod.yaml",
+        cause: "a live list showed a pod that came and went within a gap in the watch, so no event says that it has gone",
+        invariant: "unused-claims-go",
+        is_shown: causes::user_of_claim_went_unseen,
+    },
+    Known {
         scenario: "scenarios/faults/lost-reply.yaml",
         cause: "a create whose reply was lost counts as failed, and is made again",
         invariant: "no-surplus-pods",

@@ -125,7 +125,8 @@ impl Guest {
             sender.take().map(|sender| sender.send(()));
             then();
         });
-        self.world.borrow_mut().agenda.set_timer(at, purpose, Occurrence::Alarm(Rc::downgrade(&ring)));
+        let now = self.cluster_now();
+        self.world.borrow_mut().agenda.set_timer(now, at, purpose, Occurrence::Alarm(Rc::downgrade(&ring)));
         async move {
             _ = rung.await;
             drop(ring);
