@@ -1,7 +1,7 @@
 //! Run with `cargo bench`.
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use towtank::internal::Bench;
+use towtank::internal::{Bench, Exercise};
 use towtank_apiserver::{Action, Key, Kind, Meta, Object, Part, Patch, Query, Request, Rng, Server, Time, json};
 
 #[global_allocator]
@@ -48,13 +48,14 @@ fn fan_out(criterion: &mut Criterion) {
 }
 
 fn cluster(criterion: &mut Criterion) {
-    criterion
-        .bench_function("cluster/start 3 nodes and settle", |bencher| bencher.iter(|| Bench::new(3, 0, 0).unwrap()));
-    let fresh = || Bench::new(10, 10, 50).unwrap();
+    criterion.bench_function("cluster/start 3 nodes and settle", |bencher| {
+        bencher.iter(|| Bench::new(Exercise::Rollout, 3, 0, 0).unwrap())
+    });
+    let fresh = || Bench::new(Exercise::Rollout, 10, 10, 50).unwrap();
     let mut group = criterion.benchmark_group("cluster");
-    group.throughput(Throughput::Elements(fresh().roll_out().unwrap().reconciles)).sample_size(20);
+    group.throughput(Throughput::Elements(fresh().run(&|_| ()).unwrap().total.reconciles)).sample_size(20);
     group.bench_function("reconciles in a rollout of 500 pods", |bencher| {
-        bencher.iter_batched_ref(fresh, |bench| bench.roll_out().unwrap(), BatchSize::LargeInput);
+        bencher.iter_batched_ref(fresh, |bench| bench.run(&|_| ()).unwrap(), BatchSize::LargeInput);
     });
 }
 

@@ -1,82 +1,183 @@
-//! The rollout that `towtank bench` times. Whoever calls it holds the clock.
+//! The work that `towtank bench` times. Whoever calls it holds the clock.
 
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Request, format_str, json};
+use std::cell::Cell;
+use std::time::Duration;
+
+use towtank_apiserver::{
+    Action, DeleteOptions, Json, Key, Kind, Meta, Object, Patch, Request, Str, Table, format_str, json,
+};
 
 use crate::cluster::{Cluster, Config, MOST_NODES};
 use crate::input::Error;
+use crate::trace::Stats;
 
 const PODS_PER_NODE: usize = 110;
+const WRITES_PER_REPORT: u64 = 10_000;
+const CHURN_INTERVAL: Duration = Duration::from_secs(10);
 
-/// A settled cluster, ready to roll Deployments out.
+/// What is done to so many workloads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exercise {
+    /// Deployments are created.
+    Rollout,
+    /// The same, with a Service each.
+    Services,
+    /// StatefulSets get a new image.
+    StatefulSetUpdate,
+    /// Deployments are deleted, and the garbage collector does the rest.
+    Cascade,
+    /// For this long, one Deployment after another gets a new image.
+    Churn(Duration),
+}
+
+/// A settled cluster, with all that an exercise needs.
 pub struct Bench {
     cluster: Cluster,
-    deployments: usize,
+    exercise: Exercise,
+    workloads: usize,
     replicas: usize,
 }
 
-/// What a rollout took.
-#[derive(Clone, Copy)]
+/// What an exercise took.
 pub struct Work {
-    /// Those that became available.
+    /// How many it concerned.
     pub pods: u64,
-    /// By controllers, the scheduler and the kubelets.
-    pub reconciles: u64,
-    /// Those that changed the store.
-    pub writes: u64,
+    /// Of all controllers, the scheduler and the kubelets.
+    pub total: Stats,
+    /// Of those that did anything, with the most writes first.
+    pub by_controller: Vec<(&'static str, Stats)>,
 }
 
 impl Bench {
     /// Fails if the pods would not fit on the nodes.
-    pub fn new(nodes: usize, deployments: usize, replicas: usize) -> Result<Bench, Error> {
+    pub fn new(exercise: Exercise, nodes: usize, workloads: usize, replicas: usize) -> Result<Bench, Error> {
         if nodes > MOST_NODES {
             return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
         }
-        if deployments.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
-            let message = format!("{deployments} Deployments of {replicas} pods do not fit on {nodes} nodes");
+        if workloads.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
+            let message = format!("{workloads} workloads of {replicas} pods do not fit on {nodes} nodes");
             return Err(Error::new(message).help(format!("a node holds {PODS_PER_NODE} pods")));
         }
-        let cluster = Cluster::new(Config { nodes, ..Config::default() });
-        cluster.world().checks.add_built_in(|_| true);
-        cluster.settle().map_err(failed)?;
-        Ok(Bench { cluster, deployments, replicas })
+        let bench =
+            Bench { cluster: Cluster::new(Config { nodes, ..Config::default() }), exercise, workloads, replicas };
+        bench.cluster.world().checks.add_built_in(|_| true);
+        bench.settle(&|_| ())?;
+        if !matches!(exercise, Exercise::Rollout | Exercise::Services) {
+            bench.for_each(|name| Request::create(bench.workload(name)))?;
+            bench.settle(&|_| ())?;
+        }
+        Ok(bench)
     }
 
-    /// Creates the Deployments, and runs until all their pods are available. Each write is checked against the invariants.
-    pub fn roll_out(&self) -> Result<Work, Error> {
-        let before = self.cluster.world().trace.stats;
-        for index in 0..self.deployments {
-            self.cluster.request(Request::create(self.deployment(index))).map_err(failed)?;
+    /// Runs until the cluster is at rest, checking each write. `progress` is now and then told how many there have been.
+    pub fn run(&self, progress: &dyn Fn(u64)) -> Result<Work, Error> {
+        self.cluster.world().trace.count_by_controller();
+        match self.exercise {
+            Exercise::Rollout => self.for_each(|name| Request::create(self.workload(name)))?,
+            Exercise::Services => {
+                self.for_each(|name| Request::create(service(name)))?;
+                self.for_each(|name| Request::create(self.workload(name)))?;
+            }
+            Exercise::StatefulSetUpdate => self.for_each(|name| self.new_image(name, 2))?,
+            Exercise::Cascade => {
+                self.for_each(|name| Request::new(self.kind(), key(name), Action::Delete(DeleteOptions::default())))?;
+            }
+            Exercise::Churn(time) => self.churn(time, progress)?,
         }
-        self.cluster.settle().map_err(failed)?;
-        let world = self.cluster.world();
-        let available =
-            world.server.peek_all(Kind::DEPLOYMENT, "").map(|it| it.body["status"]["availableReplicas"].int());
-        let (pods, after) = (available.sum::<i64>() as u64, world.trace.stats);
-        if pods != (self.deployments * self.replicas) as u64 {
-            return Err(Error::new(format!("only {pods} pods became available")));
-        }
-        Ok(Work { pods, reconciles: after.reconciles - before.reconciles, writes: after.writes - before.writes })
+        self.settle(progress)?;
+        Ok(Work::of((self.workloads * self.replicas) as u64, self.cluster.world().trace.by_controller()))
     }
 
-    /// Checks the invariants that hold once the rollout is over.
+    /// Checks that the work is done, and the invariants that hold at rest.
     pub fn check(&self) -> Result<(), Error> {
+        let world = self.cluster.world();
+        let (found, wanted) = if self.exercise == Exercise::Cascade {
+            (world.server.peek_all(Kind::POD, "").count(), 0)
+        } else {
+            let available = |it: &Object| it.body["status"]["availableReplicas"].int() as usize;
+            (world.server.peek_all(self.kind(), "").map(|it| available(it)).sum(), self.workloads * self.replicas)
+        };
+        drop(world);
+        if found != wanted {
+            return Err(Error::new(format!("the benchmark ended with {found} pods, and not {wanted}")));
+        }
         self.cluster.check_at_rest().map_err(failed)
     }
 
-    fn deployment(&self, index: usize) -> Object {
-        let name = format_str!("app-{index}");
-        let resources = json! { "requests": json! { "cpu": "100m", "memory": "64Mi" } };
-        let labels = json! { "app": &name };
-        let template = json! {
-            "metadata": json! { "labels": &labels },
-            "spec": json! { "containers": [json! { "image": "app:1", "name": "app", "resources": resources }] },
+    fn for_each(&self, request: impl Fn(Str) -> Request) -> Result<(), Error> {
+        (0..self.workloads).try_for_each(|index| self.cluster.request(request(name(index))).map(drop).map_err(failed))
+    }
+
+    fn writes(&self) -> u64 {
+        self.cluster.world().trace.stats.writes
+    }
+
+    fn settle(&self, progress: &dyn Fn(u64)) -> Result<(), Error> {
+        let (before, reported) = (self.writes(), Cell::new(0));
+        let report = |writes: u64| {
+            if writes - before >= reported.get() + WRITES_PER_REPORT {
+                reported.set(writes - before);
+                progress(reported.get());
+            }
+            true
         };
-        let spec: Json =
+        self.cluster.settle_while(|world| report(world.trace.stats.writes)).map_err(failed)
+    }
+
+    fn churn(&self, time: Duration, progress: &dyn Fn(u64)) -> Result<(), Error> {
+        let (before, rounds) = (self.writes(), time.as_secs() / CHURN_INTERVAL.as_secs());
+        for (round, index) in (0..rounds).zip((0..self.workloads).cycle()) {
+            self.cluster.request(self.new_image(name(index), round + 2)).map_err(failed)?;
+            let end = self.cluster.world().now + CHURN_INTERVAL;
+            self.cluster.run_until(end).map_err(failed)?;
+            progress(self.writes() - before);
+        }
+        Ok(())
+    }
+
+    fn kind(&self) -> Kind {
+        if self.exercise == Exercise::StatefulSetUpdate { Kind::STATEFUL_SET } else { Kind::DEPLOYMENT }
+    }
+
+    fn workload(&self, name: Str) -> Object {
+        let labels = json! { "app": &name };
+        let template = json! { "metadata": json! { "labels": &labels }, "spec": pod_spec(1) };
+        let spec =
             json! { "replicas": self.replicas, "selector": json! { "matchLabels": labels }, "template": template };
-        Object::new(Kind::DEPLOYMENT, Meta::named(Key::new("default", name)), json! { "spec": spec })
+        Object::new(self.kind(), Meta::named(key(name)), json! { "spec": spec })
+    }
+
+    fn new_image(&self, name: Str, version: u64) -> Request {
+        let patch = json! { "spec": json! { "template": json! { "spec": pod_spec(version) } } };
+        Request::new(self.kind(), key(name), Action::Patch(Patch::Merge(patch)))
     }
 }
 
+impl Work {
+    fn of(pods: u64, mut counts: Table<&'static str, Stats>) -> Work {
+        counts.sort_by_key(|_, stats| std::cmp::Reverse(stats.writes));
+        Work { pods, total: counts.values().copied().sum(), by_controller: counts.into_iter().collect() }
+    }
+}
+
+fn name(index: usize) -> Str {
+    format_str!("app-{index}")
+}
+
+fn key(name: Str) -> Key {
+    Key::new("default", name)
+}
+
+fn pod_spec(version: u64) -> Json {
+    let resources = json! { "requests": json! { "cpu": "100m", "memory": "64Mi" } };
+    json! { "containers": [json! { "image": format_str!("app:{version}"), "name": "app", "resources": resources }] }
+}
+
+fn service(name: Str) -> Object {
+    let spec = json! { "ports": [json! { "port": 80 }], "selector": json! { "app": &name } };
+    Object::new(Kind::SERVICE, Meta::named(key(name)), json! { "spec": spec })
+}
+
 fn failed(cause: impl std::fmt::Debug) -> Error {
-    Error::new(format!("the rollout failed: {cause:?}"))
+    Error::new(format!("the benchmark failed: {cause:?}"))
 }

@@ -47,11 +47,12 @@ pub use testing::{Cluster, Objects, Outcome, Requests, Test};
 /// For the `towtank` binary alone. This is not part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::bench::{Bench, Work};
+    pub use crate::bench::{Bench, Exercise, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants};
     pub use crate::explore::{Counterexample, FaultKinds, Observer, Search, Tally, explore};
     pub use crate::live::{Live, LiveSettings, WatchBody};
     pub use crate::report::Rendering;
     pub use crate::scenario::{STARTER, load_all, schema};
     pub use crate::text::{counted, inert};
+    pub use crate::trace::Stats;
 }

@@ -1,45 +1,105 @@
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use clap::Args;
-use towtank::internal::{self, Work};
+use clap::{Args, ValueEnum};
+use serde_json::{Map, json};
+use towtank::internal::{self, Exercise, Stats, Work};
 
 use crate::Format;
 use crate::failure::{Failure, print, print_json};
+use crate::progress;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  towtank bench --nodes 5000 --deployments 3000
+  towtank bench --exercise statefulset-update --deployments 1 --replicas 1000")]
 pub(crate) struct Bench {
+    /// What to time
+    #[arg(long, default_value = "rollout")]
+    exercise: Choice,
     /// How many nodes, of 110 pods each
     #[arg(long, default_value_t = 100, value_name = "N")]
     nodes: usize,
-    /// How many Deployments
+    /// How many Deployments, or StatefulSets
     #[arg(long, default_value_t = 100, value_name = "N")]
     deployments: usize,
     /// How many pods each has
     #[arg(long, default_value_t = 50, value_name = "N")]
     replicas: usize,
+    /// How long the churn lasts, in virtual time [default: 60]
+    #[arg(long, value_name = "N")]
+    minutes: Option<u32>,
     #[arg(long, default_value = "text")]
     format: Format,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Choice {
+    /// Create the Deployments, until all their pods are available
+    Rollout,
+    /// The same, with a Service for each
+    Services,
+    /// Give StatefulSets a new image, until all their pods run it
+    #[value(name = "statefulset-update")]
+    StatefulSetUpdate,
+    /// Delete the Deployments, until their pods are gone
+    Cascade,
+    /// Give one Deployment after another a new image, every ten seconds
+    Churn,
+}
+
 impl Bench {
     pub(crate) fn execute(self) -> Result<(), Failure> {
-        let bench = internal::Bench::new(self.nodes, self.deployments, self.replicas)?;
+        let exercise = match (self.exercise, self.minutes) {
+            (Choice::Churn, minutes) => Exercise::Churn(Duration::from_mins(minutes.unwrap_or(60).into())),
+            (_, Some(_)) => return Err(Failure::Usage("--minutes goes with --exercise churn".into())),
+            (Choice::Rollout, _) => Exercise::Rollout,
+            (Choice::Services, _) => Exercise::Services,
+            (Choice::StatefulSetUpdate, _) => Exercise::StatefulSetUpdate,
+            (Choice::Cascade, _) => Exercise::Cascade,
+        };
+        progress::show("setting up");
+        let bench = internal::Bench::new(exercise, self.nodes, self.deployments, self.replicas)?;
         #[expect(clippy::disallowed_methods, reason = "this times the run from outside")]
         let start = Instant::now();
-        let Work { pods, reconciles, writes } = bench.roll_out()?;
+        let work = bench.run(&|writes| progress::show(&format!("{writes} writes, {} s", start.elapsed().as_secs())));
         let seconds = start.elapsed().as_secs_f64();
+        progress::show("");
+        let work = work?;
         bench.check()?;
-        let rate = |count: u64| format!("{count:>9}  {:>9.0} a second", count as f64 / seconds);
+        // To free a large cluster takes seconds, and the program is about to end.
+        std::mem::forget(bench);
         match self.format {
-            Format::Text => print(format!(
-                "{pods} pods available on {} nodes in {seconds:.3} s\n  reconciles {}\n  writes     {}\n",
-                self.nodes,
-                rate(reconciles),
-                rate(writes)
-            )),
-            Format::Json => print_json(
-                &serde_json::json!({ "pods": pods, "reconciles": reconciles, "writes": writes, "seconds": seconds }),
-            ),
+            Format::Text => print(self.table(&work, seconds)),
+            Format::Json => {
+                let counts = |stats: &Stats| json!({"reconciles": stats.reconciles, "writes": stats.writes});
+                let controllers: Map<_, _> =
+                    work.by_controller.iter().map(|(name, it)| ((*name).into(), counts(it))).collect();
+                print_json(&json!({
+                    "pods": work.pods, "reconciles": work.total.reconciles, "writes": work.total.writes,
+                    "seconds": seconds, "peakBytes": peak_bytes(), "controllers": controllers,
+                }))
+            }
         }
     }
+
+    fn table(&self, work: &Work, seconds: f64) -> String {
+        let memory = peak_bytes().map(|bytes| format!(", and at most {} MiB", bytes >> 20)).unwrap_or_default();
+        let head = format!("{} pods on {} nodes in {seconds:.3} s{memory}\n\n", work.pods, self.nodes);
+        let row = |name: &str, [a, b, c, d]: [String; 4]| format!("{name:<26}{a:>11}{b:>10}{c:>11}{d:>10}\n");
+        let rate = |count: u64| format!("{:.0}", count as f64 / seconds);
+        let rows = work.by_controller.iter().copied().chain([("total", work.total)]).map(|(name, it)| {
+            row(name, [it.reconciles.to_string(), rate(it.reconciles), it.writes.to_string(), rate(it.writes)])
+        });
+        [head, row("", ["reconciles", "a second", "writes", "a second"].map(String::from))]
+            .into_iter()
+            .chain(rows)
+            .collect()
+    }
+}
+
+/// Only Linux tells it.
+fn peak_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
 }

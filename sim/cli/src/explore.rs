@@ -1,5 +1,5 @@
 use std::fs::{self, File};
-use std::io::{self, IsTerminal, Write};
+use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use towtank::{Report, Scenario};
 
 use crate::failure::{Failure, print, print_json};
 use crate::junit;
+use crate::progress;
 use crate::recordings::Recordings;
 use crate::run::Format;
 
@@ -88,13 +89,6 @@ impl Clock {
         #[expect(clippy::disallowed_methods, reason = "this times the search from outside")]
         Ok(Clock { start: Instant::now(), limit, is_interrupted })
     }
-
-    /// Replaces the line of progress, if anyone is looking.
-    fn show(text: &str) {
-        if io::stderr().is_terminal() {
-            let _ = write!(io::stderr(), "\r\u{1b}[K{text}");
-        }
-    }
 }
 
 impl Observer for Clock {
@@ -107,7 +101,7 @@ impl Observer for Clock {
     }
 
     fn progress(&self, tally: &Tally) {
-        Clock::show(&format!(
+        progress::show(&format!(
             "{} runs, {} write orders, {} s",
             tally.runs,
             tally.write_orders,
@@ -137,7 +131,7 @@ impl Explore {
         };
         let clock = Clock::start(self.time).map_err(|error| Failure::Usage(format!("cannot catch Ctrl-C: {error}")))?;
         let outcome = explore(&scenario, &search, &clock);
-        Clock::show("");
+        progress::show("");
         let (tally, counterexample) = outcome?;
         let found = counterexample.map(|counterexample| self.save(counterexample)).transpose()?;
         self.tell(&tally, found.as_ref(), &clock)?;

@@ -5,6 +5,7 @@ mod explore;
 mod failure;
 mod junit;
 mod list;
+mod progress;
 mod recordings;
 mod run;
 mod serve;

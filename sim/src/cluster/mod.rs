@@ -158,15 +158,15 @@ impl Cluster {
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.
     pub(crate) fn settle(&self) -> Result<(), Stop> {
-        self.settle_while(|| true)
+        self.settle_while(|_| true)
     }
 
-    pub(crate) fn settle_while(&self, is_wanted: impl Fn() -> bool) -> Result<(), Stop> {
+    pub(crate) fn settle_while(&self, is_wanted: impl Fn(&World) -> bool) -> Result<(), Stop> {
         self.world().agenda.begin_settling();
         let began = self.world().now;
         self.run_while(
-            |world| is_wanted() && world.agenda.has_work(world.now),
-            |world| world.quiet.reached(began).filter(|_| is_wanted()).unwrap_or(began),
+            |world| is_wanted(world) && world.agenda.has_work(world.now),
+            |world| world.quiet.reached(began).filter(|_| is_wanted(world)).unwrap_or(began),
         )
     }
 

@@ -110,8 +110,7 @@ impl Report {
     }
 
     fn stats(&self) -> Stats {
-        let total = |count: fn(&Stats) -> u64| self.runs().map(|run| count(&run.stats)).sum();
-        Stats { reconciles: total(|it| it.reconciles), writes: total(|it| it.writes) }
+        self.runs().map(|run| run.stats).sum()
     }
 }
 

@@ -164,7 +164,7 @@ impl Stage {
         while !self.guest.has_ending() && (is_settling() || self.now() < self.deadline.get()) {
             let halt = |stop| Halt::at(stop, &self.cluster);
             if is_settling() {
-                self.cluster.settle_while(|| is_settling() && !self.guest.has_ending()).map_err(halt)?;
+                self.cluster.settle_while(|_| is_settling() && !self.guest.has_ending()).map_err(halt)?;
                 self.settlers.take().into_iter().for_each(|settler| _ = settler.send(()));
                 self.guest.run();
             } else {

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use towtank_apiserver::{Change, Event, Key, Kind, Part, Request, Str, Time, Verb};
+use towtank_apiserver::{Change, Event, Key, Kind, Part, Request, Str, Table, Time, Verb};
 
 use crate::cluster::{Actor, Fault, Origin, ProcessId};
 
@@ -84,10 +84,22 @@ pub(crate) struct FaultSpan {
     pub(crate) ended: Option<u64>,
 }
 
+/// How much was done.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]
-pub(crate) struct Stats {
-    pub(crate) reconciles: u64,
-    pub(crate) writes: u64,
+pub struct Stats {
+    /// Keys that were taken from a queue.
+    pub reconciles: u64,
+    /// Requests that changed the store.
+    pub writes: u64,
+}
+
+impl std::iter::Sum for Stats {
+    fn sum<I: Iterator<Item = Stats>>(parts: I) -> Stats {
+        parts.fold(Stats::default(), |sum, it| Stats {
+            reconciles: sum.reconciles + it.reconciles,
+            writes: sum.writes + it.writes,
+        })
+    }
 }
 
 pub(crate) struct Trace {
@@ -101,6 +113,7 @@ pub(crate) struct Trace {
     recorded: u64,
     hasher: FxHasher,
     pub(crate) stats: Stats,
+    by_controller: Option<Table<&'static str, Stats>>,
 }
 
 impl Call {
@@ -112,7 +125,17 @@ impl Call {
 impl Trace {
     pub(crate) fn new(keeps_all: bool) -> Trace {
         let (milestones, recent, fault_spans, hasher, stats) = Default::default();
-        Trace { milestones, recent, fault_spans, keeps_all, is_off: false, recorded: 0, hasher, stats }
+        Trace {
+            milestones,
+            recent,
+            fault_spans,
+            keeps_all,
+            is_off: false,
+            recorded: 0,
+            hasher,
+            stats,
+            by_controller: None,
+        }
     }
 
     /// For a cluster that nobody will report on, where old entries would only keep old objects in memory.
@@ -126,8 +149,11 @@ impl Trace {
             return 0;
         }
         (at, &what).hash(&mut self.hasher);
-        self.stats.reconciles += u64::from(matches!(what, Happening::Reconcile { .. }));
-        self.stats.writes += u64::from(matches!(what, Happening::Wrote { .. }));
+        match &what {
+            Happening::Reconcile { actor, .. } => self.count(*actor, |stats| stats.reconciles += 1),
+            Happening::Wrote { origin, .. } => self.count(origin.actor, |stats| stats.writes += 1),
+            _ => {}
+        }
         if self.recent.len() == RECENT && !self.keeps_all {
             let oldest = self.recent.pop_front();
             self.milestones.extend(oldest.filter(|it| matches!(it.what, Happening::Step(_) | Happening::Fault(_))));
@@ -135,6 +161,20 @@ impl Trace {
         self.recorded += 1;
         self.recent.push_back(Entry { number: self.recorded, at, what });
         self.recorded
+    }
+
+    fn count(&mut self, actor: Actor, add: impl Fn(&mut Stats)) {
+        add(&mut self.stats);
+        self.by_controller.iter_mut().for_each(|counts| add(counts.entry(actor.controller).or_default()));
+    }
+
+    /// Keeps separate counts from now on.
+    pub(crate) fn count_by_controller(&mut self) {
+        self.by_controller = Some(Table::default());
+    }
+
+    pub(crate) fn by_controller(&self) -> Table<&'static str, Stats> {
+        self.by_controller.clone().unwrap_or_default()
     }
 
     /// Notes that the newest entry has put this fault in force.

@@ -42,5 +42,21 @@ fn bench_counts_its_work_and_refuses_what_does_not_fit() {
     assert!(
         report["writes"].as_u64() > Some(36) && report["reconciles"].as_u64() > Some(3) && report["seconds"].is_f64()
     );
+    assert_eq!(report["controllers"]["scheduler"]["reconciles"], 12);
     assert_eq!(towtank(".", &["bench", "--nodes", "1"]).code, 2);
+    assert_eq!(towtank(".", &["bench", "--minutes", "1"]).code, 2);
+}
+
+#[test]
+fn each_exercise_keeps_its_controller_busy() {
+    let exercises = [
+        ("services", "endpointslice"),
+        ("statefulset-update", "statefulset"),
+        ("cascade", "garbage-collector"),
+        ("churn", "deployment"),
+    ];
+    for (exercise, controller) in exercises {
+        let arguments = ["bench", "--exercise", exercise, "--deployments", "3", "--replicas", "1", "--format", "json"];
+        assert!(towtank(".", &arguments).json()["controllers"][controller]["writes"].as_u64() >= Some(3), "{exercise}");
+    }
 }
