@@ -5,10 +5,10 @@ reproduces: {violates: unused-claims-go}
 steps:
   - apply: ../manifests/data-claim.yaml
   - settle
-  - disconnect: {process: controller-manager, kind: Pod, for: 10s}
+  - disconnect: {process: controller-manager, kind: Pod}
   - apply: ../manifests/writer-pod.yaml
-  - advance: 1s
+  - advance: 100ms
   - delete: {kind: PersistentVolumeClaim, name: data}
-  - advance: 1s
+  - advance: 100ms
   - delete: {kind: Pod, name: writer}
   - advance: 1h

@@ -228,6 +228,10 @@ impl<'a> PodSpec<'a> {
 }
 
 impl PodStatus<'_> {
+    const KNOWN: u8 = 1;
+    const TERMINAL: u8 = 2;
+    const READY: u8 = 4;
+
     /// Orders phases by how far a pod that has not finished has come.
     pub fn progress(self) -> Option<usize> {
         ["Unknown", "Running"].iter().position(|phase| *phase == self.phase())
@@ -238,7 +242,16 @@ impl PodStatus<'_> {
     }
 
     pub fn is_terminal(self) -> bool {
-        matches!(self.phase(), "Succeeded" | "Failed")
+        self.gist() & Self::TERMINAL != 0
+    }
+
+    /// Every sync of an owner asks this of every pod, and most of them have not changed.
+    fn gist(self) -> u8 {
+        self.0.map().gist(|| {
+            let is_terminal = matches!(self.phase(), "Succeeded" | "Failed");
+            let is_ready = condition(self.0, "Ready").is_some_and(|ready| ready.is_true());
+            Self::KNOWN | (u8::from(is_terminal) * Self::TERMINAL) | (u8::from(is_ready) * Self::READY)
+        })
     }
 }
 
@@ -269,7 +282,7 @@ impl Pod {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.readiness().is_some()
+        self.status().gist() & PodStatus::READY != 0
     }
 
     pub fn ready_since(&self) -> Option<Time> {

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 
 use crate::{Json, Str};
 
@@ -22,7 +22,8 @@ pub(super) struct Entries {
     tags: [u8; TAGGED],
     /// Each is 0 until it is known.
     hash: AtomicU64,
-    stored_form_of: AtomicU32,
+    stored_form_of: AtomicU16,
+    gist: AtomicU8,
 }
 
 #[inline(always)]
@@ -56,7 +57,7 @@ impl Entries {
     }
 
     fn forget(&mut self) {
-        (*self.hash.get_mut(), *self.stored_form_of.get_mut()) = (0, 0);
+        (*self.hash.get_mut(), *self.stored_form_of.get_mut(), *self.gist.get_mut()) = (0, 0, 0);
     }
 
     pub(super) fn value_mut(&mut self, index: usize) -> &mut Json {
@@ -96,12 +97,20 @@ impl Entries {
         self.hash.load(Relaxed)
     }
 
+    #[inline]
+    pub(super) fn gist(&self, work_out: impl FnOnce() -> u8) -> u8 {
+        if self.gist.load(Relaxed) == 0 {
+            self.gist.store(work_out(), Relaxed);
+        }
+        self.gist.load(Relaxed)
+    }
+
     pub(super) fn is_stored_form_of(&self, type_index: usize) -> bool {
         self.stored_form_of.load(Relaxed) as usize == type_index + 1
     }
 
     pub(super) fn note_stored_form_of(&self, type_index: usize) {
-        self.stored_form_of.store(type_index as u32 + 1, Relaxed);
+        self.stored_form_of.store(type_index as u16 + 1, Relaxed);
     }
 }
 

@@ -132,6 +132,12 @@ impl Map {
         self.0.iter().for_each(|entries| entries.note_stored_form_of(type_index));
     }
 
+    /// A few bits that are worked out once for this very map. There is room for one such function: that of a pod's status.
+    #[inline]
+    pub(crate) fn gist(&self, work_out: impl FnOnce() -> u8) -> u8 {
+        self.0.as_ref().map_or(0, |entries| entries.gist(work_out))
+    }
+
     pub fn is_same(&self, other: &Map) -> bool {
         matches!((&self.0, &other.0), (Some(left), Some(right)) if Arc::ptr_eq(left, right))
     }

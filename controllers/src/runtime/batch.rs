@@ -17,11 +17,19 @@ pub(crate) async fn slow_start<T, R>(
     items: impl IntoIterator<Item = T>,
     act: impl AsyncFn(T) -> Result<R>,
 ) -> Result<()> {
-    let mut items = items.into_iter().peekable();
-    let mut size = 1;
+    slow_start_among(items.into_iter().enumerate(), act).await
+}
+
+/// The same for some of a longer line of items. Each comes with its place in that line, and is in the batch of that place.
+pub(crate) async fn slow_start_among<T, R>(
+    items: impl Iterator<Item = (usize, T)>,
+    act: impl AsyncFn(T) -> Result<R>,
+) -> Result<()> {
+    let (mut items, mut size, mut end) = (items.peekable(), 1, 1);
     while items.peek().is_some() {
-        all(items.by_ref().take(size), &act).await?;
+        all(std::iter::from_fn(|| items.next_if(|(place, _)| *place < end)).map(|(_, item)| item), &act).await?;
         size = LARGEST_BATCH.min(size * 2);
+        end += size;
     }
     Ok(())
 }

@@ -23,7 +23,7 @@ mod reflector;
 
 pub(crate) use agent::Agent;
 pub(crate) use audience::Audience;
-pub(crate) use batch::{all, slow_start};
+pub(crate) use batch::{all, slow_start, slow_start_among};
 pub(crate) use cache::Cache;
 pub(crate) use client::{Client, Tolerate};
 pub(crate) use context::Context;

@@ -74,16 +74,23 @@ impl Claims<'_> {
             && self.cached(ordinal).any(|it| it.owner_references.iter().any(is_of_pod))
     }
 
-    /// Makes each claim a dependent of whatever it should be deleted with: the pod, the set, or nothing.
     pub(super) async fn apply_retention(&self, pod: &Pod, ordinal: i64) -> Result<()> {
+        for claim in self.with_new_owners(pod, ordinal) {
+            self.agent.update(claim).await?;
+        }
+        Ok(())
+    }
+
+    /// The claims that must change to be dependents of whatever they should be deleted with: the pod, the set, or nothing.
+    pub(super) fn with_new_owners(&self, pod: &Pod, ordinal: i64) -> Vec<Object> {
         let (set, spec): (&Object, _) = (self.set, self.set.spec());
         let refers_to =
             |owner: &OwnerReference, object: &Object| owner.kind == object.kind.name && owner.name == object.key.name;
         let ours = |owner: &OwnerReference| [set, pod].into_iter().find(|object| refers_to(owner, object));
-        for claim in self.cached(ordinal) {
+        let reowned = |claim: PersistentVolumeClaim| {
             // A reference to a predecessor is the garbage collector's to resolve.
             if claim.owner_references.iter().any(|owner| ours(owner).is_some_and(|object| object.uid != owner.uid)) {
-                continue;
+                return None;
             }
             let wanted = match claim.controller() {
                 Some(other) if ours(other).is_none() => None,
@@ -92,13 +99,13 @@ impl Claims<'_> {
                 }
                 _ => (spec.when_deleted() == "Delete").then(|| set.controller_reference()),
             };
-            if !claim.owner_references.iter().filter(|owner| ours(owner).is_some()).eq(&wanted) {
+            claim.owner_references.iter().filter(|owner| ours(owner).is_some()).ne(&wanted).then(|| {
                 let mut changed = Object::clone(&claim);
                 let others = claim.owner_references.iter().filter(|owner| ours(owner).is_none()).cloned();
                 changed.owner_references = others.chain(wanted).collect();
-                self.agent.update(changed).await?;
-            }
-        }
-        Ok(())
+                changed
+            })
+        };
+        self.cached(ordinal).filter_map(reowned).collect()
     }
 }

@@ -3,19 +3,22 @@
 mod claims;
 mod identity;
 mod rollout;
+mod roster;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet};
-use towtank_apiserver::{Json, Key, Kind, Object, Reason, Result, Selector};
+use towtank_apiserver::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet, split_ordinal};
+use towtank_apiserver::{Json, Key, Kind, Object, Reason, Result, Selector, Table};
 
 use self::claims::Claims;
 use self::identity::revision_of;
-use self::rollout::Rollout;
+use self::rollout::{Rollout, is_settled};
+use self::roster::{Roll, Roster};
 use crate::Bug;
 use crate::runtime::history::{History, Recording};
-use crate::runtime::{Agent, Cache, Client, Context, Delta, Owners, Purpose, Setup, Workload};
+use crate::runtime::{Cache, Client, Context, Delta, Owners, Purpose, Setup, Workload};
 
 const WORKERS: usize = 5;
 const STATUS_ATTEMPTS: usize = 5;
@@ -27,6 +30,7 @@ struct StatefulSets {
     pods: Cache<Pod>,
     claims: Cache<PersistentVolumeClaim>,
     revisions: Cache<ControllerRevision>,
+    rosters: RefCell<Table<Key, Roster>>,
 }
 
 impl Workload for StatefulSet {
@@ -44,9 +48,11 @@ pub(crate) fn start(setup: &Setup) {
         pods: setup.cache(),
         claims: setup.cache(),
         revisions: setup.cache(),
+        rosters: RefCell::default(),
     });
     setup.on(&this, |this, delta: Delta<StatefulSet>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, StatefulSets::pod_changed);
+    setup.on(&this, StatefulSets::claim_changed);
     // Before the first list every set seems to have no history (kubernetes#56355).
     if setup.has(Bug::StatefulSetSkipRevisionCacheSync) {
         setup.skip_waiting_for(Kind::CONTROLLER_REVISION);
@@ -56,6 +62,14 @@ pub(crate) fn start(setup: &Setup) {
 
 impl StatefulSets {
     fn pod_changed(&self, delta: Delta<Pod>) {
+        let old = if let Delta::Updated { old, .. } = &delta { Some(old) } else { None };
+        for pod in old.into_iter().chain([delta.object()]) {
+            if let Some(owner) = pod.controller().filter(|it| it.kind == Kind::STATEFUL_SET.name)
+                && let Some(roster) = self.rosters.borrow_mut().get_mut(&pod.key.sibling(owner.name.clone()))
+            {
+                roster.note_pod(pod);
+            }
+        }
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
             self.sets.wake_selecting(delta.object());
         } else {
@@ -63,13 +77,28 @@ impl StatefulSets {
         }
     }
 
+    /// This wakes no set, as in Kubernetes. The next sync must only not pass the claim over.
+    fn claim_changed(&self, delta: Delta<PersistentVolumeClaim>) {
+        let key = &delta.object().key;
+        let Some((stem, ordinal)) = split_ordinal(&key.name) else { return };
+        // The names of the template and of the set may both have hyphens.
+        for set in stem.match_indices('-').map(|(hyphen, _)| &stem[hyphen + 1..]) {
+            self.rosters.borrow_mut().get_mut(&key.sibling(set)).into_iter().for_each(|it| it.reopen(set, ordinal));
+        }
+    }
+
     async fn sync(&self, key: &Key) -> Result<()> {
-        let Some(set) = self.sets.cache.get(key) else { return Ok(()) };
+        let Some(set) = self.sets.cache.get(key) else {
+            self.rosters.borrow_mut().swap_remove(key);
+            return Ok(());
+        };
         let (agent, spec, selector) = (self.sets.agent_for(&set), set.spec(), set.selector());
         let mut revisions = self.revisions.claimable_by(&set);
         revisions.retain(|revision| selector.matches(&revision.labels));
         let history = History::new(&agent, &set, agent.claim(revisions, |_| true).await?);
-        let pods = self.claim_pods(&agent, &set, &selector).await?;
+        let claims = Claims { agent: &agent, cache: &self.claims, set: &set };
+        let roll = self.claim_pods(&claims, &selector).await?;
+        let pods = &roll.pods;
 
         let recording = Recording {
             hash_label: "controller.kubernetes.io/hash",
@@ -78,12 +107,11 @@ impl StatefulSets {
         let mut collisions = set.status().collision_count();
         let update = &history.record(spec.template(), &recording, &mut collisions).await?;
         let current = history.named(set.status().current_revision()).unwrap_or(update);
-        let claims = Claims { agent: &agent, cache: &self.claims, set: &set };
-        let rollout = Rollout::new(&agent, &set, claims, &pods, current, update);
+        let rollout = Rollout::new(&agent, &set, claims, &roll, current, update);
         let stepped = rollout.step().await;
         let reported = self.write_status(&agent, &set, rollout.status().with("collisionCount", collisions)).await;
 
-        self.sets.await_availability(key, &pods, spec.min_ready_seconds());
+        self.sets.await_availability(key, pods, spec.min_ready_seconds());
         let is_in_use = |revision: &ControllerRevision| {
             let name = &revision.key.name;
             [current, update].iter().any(|it| it.key.name == *name) || pods.iter().any(|pod| revision_of(pod) == name)
@@ -91,13 +119,16 @@ impl StatefulSets {
         stepped.and(reported).and(history.truncate(spec.revision_history_limit(), is_in_use).await)
     }
 
-    async fn claim_pods(&self, agent: &Agent<'_>, set: &StatefulSet, selector: &Selector) -> Result<Vec<Pod>> {
+    async fn claim_pods(&self, claims: &Claims<'_>, selector: &Selector) -> Result<Roll> {
+        let Claims { agent, set, .. } = *claims;
         // The reference and the name each keep apart two sets that share a selector (kubernetes#36859).
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
-            return Ok(self.pods.selected_by(set));
+            return Ok(Roll { pods: self.pods.selected_by(set), hidden: Vec::new() });
         }
         let is_member = |pod: &Pod| selector.matches(&pod.labels) && identity::is_named_for(set, pod);
-        agent.claim(self.pods.claimable_by(set), is_member).await
+        let needs_nothing = |pod: &Pod, ordinal| is_member(pod) && is_settled(claims, pod, ordinal);
+        let roll = self.rosters.borrow_mut().entry(set.key.clone()).or_default().call(set, &self.pods, needs_nothing);
+        Ok(Roll { pods: agent.claim(roll.pods, is_member).await?, ..roll })
     }
 
     /// A conflict mostly means that the cache lacks this controller's own last write, so it is given time.

@@ -8,8 +8,9 @@ use towtank_apiserver::{Json, Object, Reason, Result, Time, json};
 
 use super::claims::Claims;
 use super::identity::{new_member, ordinal_of, repaired, revision_of};
+use super::roster::Roll;
 use crate::Bug;
-use crate::runtime::{Agent, slow_start};
+use crate::runtime::{Agent, slow_start_among};
 
 /// Whether an ordered set may turn to its next pod.
 #[derive(PartialEq)]
@@ -22,6 +23,7 @@ pub(super) struct Rollout<'a> {
     agent: &'a Agent<'a>,
     set: &'a StatefulSet,
     claims: Claims<'a>,
+    roll: &'a Roll,
     /// The pods whose ordinals the spec asks for, and those that it does not.
     members: BTreeMap<i64, &'a Pod>,
     condemned: BTreeMap<i64, &'a Pod>,
@@ -32,32 +34,46 @@ pub(super) struct Rollout<'a> {
     replaced: Cell<Option<i64>>,
 }
 
+fn is_available(set: &StatefulSet, pod: &Pod, now: Time) -> bool {
+    pod.status().phase() == "Running" && pod.is_available(set.spec().min_ready_seconds(), now)
+}
+
+/// Whether `tend` would do nothing and proceed, for as long as the pod and its claims stay as they are.
+pub(super) fn is_settled(claims: &Claims, pod: &Pod, ordinal: i64) -> bool {
+    claims.set.spec().ordinals().contains(&ordinal)
+        && !pod.is_deleting()
+        && is_available(claims.set, pod, claims.agent.cx().now())
+        && repaired(pod, ordinal).is_none()
+        && claims.with_new_owners(pod, ordinal).is_empty()
+}
+
 impl<'a> Rollout<'a> {
     pub(super) fn new(
         agent: &'a Agent<'a>,
         set: &'a StatefulSet,
         claims: Claims<'a>,
-        pods: &'a [Pod],
+        roll: &'a Roll,
         current: &'a ControllerRevision,
         update: &'a ControllerRevision,
     ) -> Rollout<'a> {
         let ordinals = set.spec().ordinals();
-        let numbered = pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
+        let numbered = roll.pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
         let (members, condemned) = numbered.partition(|(ordinal, _)| ordinals.contains(ordinal));
         let now = agent.cx().now();
-        Rollout { agent, set, claims, members, condemned, current, update, now, replaced: Cell::new(None) }
+        Rollout { agent, set, claims, roll, members, condemned, current, update, now, replaced: Cell::new(None) }
     }
 
     pub(super) async fn step(&self) -> Result<()> {
         let spec = self.set.spec();
-        if self.set.is_deleting() || self.for_each(spec.ordinals(), Self::tend).await? == Next::Wait {
+        let members = self.roll.shown(spec.ordinals()).map(|it| ((it - spec.first_ordinal()) as usize, it));
+        if self.set.is_deleting() || self.for_each(members, Self::tend).await? == Next::Wait {
             return Ok(());
         }
         // The claims must belong to a condemned pod before it goes, or they outlive it.
         for (ordinal, pod) in &self.condemned {
             self.claims.apply_retention(pod, *ordinal).await?;
         }
-        if self.for_each(self.condemned.keys().rev().copied(), Self::remove).await? == Next::Wait {
+        if self.for_each(self.condemned.keys().rev().copied().enumerate(), Self::remove).await? == Next::Wait {
             return Ok(());
         }
         if spec.update_strategy() == "OnDelete" { Ok(()) } else { self.replace_one().await }
@@ -68,15 +84,16 @@ impl<'a> Rollout<'a> {
     }
 
     /// One pod after the other until one says to wait; or, for a parallel set, all of them regardless.
+    /// Each ordinal comes with its place in line.
     async fn for_each(
         &self,
-        ordinals: impl Iterator<Item = i64>,
+        ordinals: impl Iterator<Item = (usize, i64)>,
         act: impl AsyncFn(&Self, i64) -> Result<Next>,
     ) -> Result<Next> {
         if !self.is_ordered() {
-            return slow_start(ordinals, async |ordinal| act(self, ordinal).await).await.map(|()| Next::Proceed);
+            return slow_start_among(ordinals, async |ordinal| act(self, ordinal).await).await.map(|()| Next::Proceed);
         }
-        for ordinal in ordinals {
+        for (_, ordinal) in ordinals {
             if act(self, ordinal).await? == Next::Wait {
                 return Ok(Next::Wait);
             }
@@ -85,7 +102,7 @@ impl<'a> Rollout<'a> {
     }
 
     fn is_available(&self, pod: &Pod) -> bool {
-        pod.status().phase() == "Running" && pod.is_available(self.set.spec().min_ready_seconds(), self.now)
+        is_available(self.set, pod, self.now)
     }
 
     fn is_healthy(&self, pod: &Pod) -> bool {
@@ -179,7 +196,8 @@ impl<'a> Rollout<'a> {
     /// Deletes the highest pod that is out of date, if all above it are healthy.
     async fn replace_one(&self) -> Result<()> {
         let spec = self.set.spec();
-        for ordinal in (spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev() {
+        for ordinal in self.roll.shown(spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev()
+        {
             match self.members.get(&ordinal) {
                 Some(pod) if revision_of(pod) != self.update.key.name && !pod.is_deleting() => {
                     self.replaced.set(Some(ordinal));
@@ -194,22 +212,25 @@ impl<'a> Rollout<'a> {
 
     pub(super) fn status(&self) -> Json {
         let pods = || self.members.iter().chain(&self.condemned);
-        let count_at = |revision: &ControllerRevision| {
-            let staying = pods().filter(|(ordinal, pod)| !pod.is_deleting() && self.replaced.get() != Some(**ordinal));
-            staying.filter(|(_, pod)| revision_of(pod) == revision.key.name).count()
+        let count = |counts: &dyn Fn(&Pod) -> bool| -> i64 {
+            pods().filter(|(_, pod)| counts(pod)).map(|(ordinal, _)| self.roll.weight(*ordinal)).sum()
         };
-        let ready = pods().filter(|(_, pod)| pod.status().phase() == "Running" && pod.is_ready()).count();
+        let count_at = |revision: &ControllerRevision| {
+            let is_at = |pod: &Pod| !pod.is_deleting() && revision_of(pod) == revision.key.name;
+            count(&is_at) - i64::from(self.replaced.get().is_some_and(|ordinal| is_at(self.members[&ordinal])))
+        };
+        let ready = count(&|pod| pod.status().phase() == "Running" && pod.is_ready());
         let (spec, updated) = (self.set.spec(), count_at(self.update));
-        let is_complete = spec.update_strategy() == "RollingUpdate" && updated.min(ready) as i64 >= spec.replicas();
+        let is_complete = spec.update_strategy() == "RollingUpdate" && updated.min(ready) >= spec.replicas();
         let current = if is_complete { self.update } else { self.current };
         json! {
-            "availableReplicas": pods().filter(|(_, pod)| self.is_available(pod)).count(),
+            "availableReplicas": count(&|pod| self.is_available(pod)),
             "conditions": &self.set.status().0["conditions"],
             "currentReplicas": count_at(current),
             "currentRevision": &current.key.name,
             "observedGeneration": self.set.generation,
             "readyReplicas": ready,
-            "replicas": pods().count(),
+            "replicas": count(&|_| true),
             "updateRevision": &self.update.key.name,
             "updatedReplicas": updated,
         }

@@ -7,19 +7,26 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Wake, Waker};
 
 use parking_lot::Mutex;
-use towtank_apiserver::Table;
+use slab::Slab;
 use towtank_controllers::Task;
 
 use super::{Actor, Origin, ProcessId};
 
-type Ready = Arc<Mutex<VecDeque<u64>>>;
+type Ready = Arc<Mutex<VecDeque<TaskId>>>;
+
+/// A slot is used again, and the serial number keeps a late wake from reaching the next task there.
+#[derive(Clone, Copy, PartialEq)]
+struct TaskId {
+    slot: usize,
+    serial: u64,
+}
 
 pub(super) struct Executor {
     /// A slot is empty while its task is being polled.
-    tasks: RefCell<Table<u64, Option<Slot>>>,
+    tasks: RefCell<Slab<Option<Slot>>>,
     ready: Ready,
     /// Woken, but paused.
-    set_aside: RefCell<Vec<u64>>,
+    set_aside: RefCell<Vec<TaskId>>,
     spawned: Cell<u64>,
     /// Of the task that is being polled.
     pub(super) running: Cell<Origin>,
@@ -33,7 +40,7 @@ struct Slot {
 }
 
 struct Bell {
-    task: u64,
+    task: TaskId,
     is_queued: AtomicBool,
     ready: Ready,
 }
@@ -63,29 +70,31 @@ impl Executor {
 
     /// The task counts as part of the reconcile that spawns it.
     pub(super) fn spawn(&self, actor: Actor, task: Task) {
-        let id = self.spawned.replace(self.spawned.get() + 1);
+        let id =
+            TaskId { slot: self.tasks.borrow().vacant_key(), serial: self.spawned.replace(self.spawned.get() + 1) };
         let bell = Arc::new(Bell { task: id, is_queued: AtomicBool::new(false), ready: self.ready.clone() });
         let waker = Waker::from(bell.clone());
         waker.wake_by_ref();
         let origin = Origin { actor, ..self.running.get() };
-        self.tasks.borrow_mut().insert(id, Some(Slot { task, origin, bell, waker }));
+        self.tasks.borrow_mut().insert(Some(Slot { task, origin, bell, waker }));
     }
 
     /// Polls until every task waits for something or is paused.
     pub(super) fn run(&self, is_paused: impl Fn(Actor) -> bool) {
         while let Some(id) = self.next_ready() {
-            let Some(mut slot) = self.tasks.borrow_mut().get_mut(&id).and_then(Option::take) else { continue };
+            let take = |slot: &mut Option<Slot>| slot.take_if(|it| it.bell.task == id);
+            let Some(mut slot) = self.tasks.borrow_mut().get_mut(id.slot).and_then(take) else { continue };
             if is_paused(slot.origin.actor) {
                 self.set_aside.borrow_mut().push(id);
             } else if self.poll(&mut slot) {
-                self.tasks.borrow_mut().swap_remove(&id);
+                self.tasks.borrow_mut().remove(id.slot);
                 continue;
             }
-            self.tasks.borrow_mut().insert(id, Some(slot));
+            self.tasks.borrow_mut()[id.slot] = Some(slot);
         }
     }
 
-    fn next_ready(&self) -> Option<u64> {
+    fn next_ready(&self) -> Option<TaskId> {
         self.ready.lock().pop_front()
     }
 
@@ -104,10 +113,12 @@ impl Executor {
     }
 
     pub(super) fn drop_tasks(&self, is_doomed: impl Fn(ProcessId) -> bool) {
-        let is_doomed =
-            |_: &u64, slot: &mut Option<Slot>| slot.as_ref().is_some_and(|it| is_doomed(it.origin.actor.process));
         // Collected first, so that whatever a task does as it is dropped finds the table free.
-        let doomed: Vec<_> = self.tasks.borrow_mut().extract_if(.., is_doomed).collect();
+        let mut doomed = Vec::new();
+        self.tasks.borrow_mut().retain(|_, slot| {
+            let taken = slot.take_if(|it| is_doomed(it.origin.actor.process));
+            taken.map(|it| doomed.push(it)).is_none()
+        });
         drop(doomed);
     }
 }

@@ -1,0 +1,95 @@
+//! Which of a set's pods need nothing, so that a sync costs as much as has changed, and not as much as there is.
+//!
+//! An update syncs a set several times for each pod. To look at every pod each time would take quadratic time.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rangemap::RangeMap;
+use towtank_apiserver::api::{Pod, StatefulSet};
+use towtank_apiserver::{Str, format_str};
+
+use super::identity::{ordinal_of, revision_of};
+use crate::runtime::Cache;
+
+#[derive(Default)]
+pub(super) struct Roster {
+    /// The UID and generation of the set that all this is true of.
+    edition: (Str, i64),
+    /// The revision of each pod that was found settled, and has not changed since.
+    settled: RangeMap<i64, Str>,
+    /// The names of the set's other pods, and of some that are gone.
+    open: BTreeSet<Str>,
+}
+
+/// What a sync looks at.
+#[derive(Default)]
+pub(super) struct Roll {
+    pub(super) pods: Vec<Pod>,
+    /// Ordinals of settled pods, in order. The pod that follows each range is like them, and stands for them.
+    pub(super) hidden: Vec<Range<i64>>,
+}
+
+impl Roster {
+    pub(super) fn note_pod(&mut self, pod: &Pod) {
+        self.open.insert(pod.key.name.clone());
+        ordinal_of(pod).inspect(|ordinal| self.reopen(pod.controller().map_or("", |it| &it.name), *ordinal));
+    }
+
+    pub(super) fn reopen(&mut self, set: &str, ordinal: i64) {
+        if self.settled.contains_key(&ordinal) {
+            self.settled.remove(ordinal..ordinal + 1);
+            self.open.insert(name_of(set, ordinal));
+        }
+    }
+
+    /// `is_settled` must go by nothing but the set's spec, the pod and its claims.
+    pub(super) fn call(
+        &mut self,
+        set: &StatefulSet,
+        cache: &Cache<Pod>,
+        is_settled: impl Fn(&Pod, i64) -> bool,
+    ) -> Roll {
+        let edition = (set.uid.clone(), set.generation);
+        if self.edition != edition {
+            let names = cache.controlled_by(&set.key.namespace, &set.uid).into_iter().map(|pod| pod.key.name.clone());
+            *self = Roster { edition, settled: RangeMap::new(), open: names.collect() };
+        }
+        let (mut roll, named) = (Roll::default(), |name: Str| cache.get(&set.key.sibling(name)));
+        for pod in std::mem::take(&mut self.open).into_iter().filter_map(named).filter(|it| it.is_controlled_by(set)) {
+            let is_usual = |ordinal: &i64| pod.key.name == name_of(&set.key.name, *ordinal);
+            if let Some(ordinal) = ordinal_of(&pod).filter(|it| is_usual(it) && is_settled(&pod, *it)) {
+                self.settled.insert(ordinal..ordinal + 1, revision_of(&pod).into());
+            } else {
+                self.open.insert(pod.key.name.clone());
+                roll.pods.push(pod);
+            }
+        }
+        for (alike, _) in self.settled.iter() {
+            roll.pods.extend(named(name_of(&set.key.name, alike.end - 1)));
+            roll.hidden.push(alike.start..alike.end - 1);
+        }
+        roll.pods.extend(cache.controlled_by(&set.key.namespace, &Str::default()));
+        roll
+    }
+}
+
+impl Roll {
+    /// How many pods the one with this ordinal stands for, with itself.
+    pub(super) fn weight(&self, ordinal: i64) -> i64 {
+        let range = self.hidden.binary_search_by_key(&ordinal, |range| range.end);
+        1 + range.map_or(0, |index| ordinal - self.hidden[index].start)
+    }
+
+    /// Those of these ordinals that are not hidden.
+    pub(super) fn shown(&self, ordinals: Range<i64>) -> impl DoubleEndedIterator<Item = i64> + use<> {
+        let starts = [ordinals.start].into_iter().chain(self.hidden.iter().map(|range| range.end));
+        let ends = self.hidden.iter().map(|range| range.start).chain([ordinals.end]);
+        let gaps = starts.zip(ends).map(|(start, end)| start.max(ordinals.start)..end.min(ordinals.end));
+        gaps.collect::<Vec<_>>().into_iter().flatten()
+    }
+}
+
+fn name_of(set: &str, ordinal: i64) -> Str {
+    format_str!("{set}-{ordinal}")
+}
