@@ -21,6 +21,10 @@ use crate::run::Format;
 const DEFAULT_RUNS: u64 = 10_000;
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  towtank explore web.yaml --time 30s
+  towtank explore web.yaml --faults lost-reply --out found.yaml
+  towtank explore web.yaml --runs 100000 --shard 1/4")]
 pub(crate) struct Explore {
     /// A scenario file, or a file or folder of plain manifests
     path: PathBuf,

@@ -15,7 +15,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use towtank::internal::{STARTER, inert, schema};
 
 use crate::failure::{Failure, print};
@@ -25,7 +25,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A Kubernetes control plane in one process, on virtual time. A seed gives the same run every time.
 #[derive(Parser)]
-#[command(name = "towtank", version, after_help = "Exit status: 0 passed, 1 a check failed, 2 bad input or usage.")]
+#[command(
+    name = "towtank",
+    version,
+    after_help = "Examples:
+  towtank new web.yaml && towtank run web.yaml
+  towtank explore web.yaml --time 30s
+
+Exit status: 0 passed, 1 a check failed, 2 bad input or usage."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -50,6 +58,9 @@ enum Command {
     },
     /// Print the JSON Schema of scenario files, for editors
     Schema,
+    /// Print a script that completes towtank's commands and flags
+    #[command(after_help = "Example:\n  source <(towtank completions bash)")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -67,8 +78,15 @@ fn main() -> ExitCode {
         Command::List(list) => list.execute(),
         Command::New { file } => write_starter(&file),
         Command::Schema => print(schema() + "\n"),
+        Command::Completions { shell } => print(completions(shell)),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "towtank", &mut script);
+    String::from_utf8_lossy(&script).into()
 }
 
 fn write_starter(path: &Path) -> Result<(), Failure> {

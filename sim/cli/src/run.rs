@@ -9,6 +9,10 @@ use crate::junit;
 use crate::recordings::{Recordings, write};
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  towtank run web.yaml --seed 7 --html timeline.html
+  towtank run web.yaml --bug replicaset-no-expectations
+  towtank run scenarios --format junit > report.xml")]
 pub(crate) struct Run {
     /// Scenario files, files of plain manifests, or folders
     #[arg(required = true, value_name = "PATH")]

@@ -65,7 +65,10 @@ def case_pods_that_cannot_be_counted(k):
 @tidy
 def case_kubectl_drain_alone(k):
     def drain(timeout):
-        return k.kubectl("drain", "node-1", "--ignore-daemonsets", f"--pod-selector=case={k.ns}", f"--timeout={timeout}")
+        return k.kubectl(
+            "drain", "node-1", "--ignore-daemonsets", f"--pod-selector=case={k.ns}", f"--timeout={timeout}"
+        )
+
     k.undo.callback(wait, k, "Node", "node-1", lambda node: not node["spec"].get("taints"))
     k.undo.callback(k.kubectl, "uncordon", "node-1")
     liking = {"weight": 100, "preference": {"matchFields": [

@@ -82,7 +82,10 @@ def case_label_keys_and_domains(k):
         return place(k, name, labels={"app": "web", "version": version},
                      nodeSelector=ON_0, topologySpreadConstraints=spread(1, **constraint))
     strict = {"nodeAffinityPolicy": "Ignore", "matchLabelKeys": ["version"]}
-    k.see("each version counts alone", [member("a", "1", **strict), member("b", "2", **strict), member("c", "2", **strict)])
+    k.see(
+        "each version counts alone",
+        [member("a", "1", **strict), member("b", "2", **strict), member("c", "2", **strict)],
+    )
     k.see("too few domains", [member("d", "3", minDomains=2), member("e", "3", minDomains=1)])
     apart = pod_affinity("podAntiAffinity", "web", matchLabelKeys=["version"])
     k.see("anti-affinity", [place(k, f"apart-{version}", labels={"app": "db", "version": version}, nodeSelector=ON_0,
@@ -98,7 +101,9 @@ def case_fewest_and_least_victims_alone(k):
         started(k, name, nodeName=f"node-{node}", priorityClassName=f"{k.ns}-{rank}", stop_after="never",
                 container=requests(cpu=str(cpu)))
     pod(k, "urgent", priorityClassName=f"{k.ns}-high", container=requests(cpu="20"))
-    k.see("nominated", wait(k, "Pod", "urgent", lambda p: p["status"]["nominatedNodeName"])["status"]["nominatedNodeName"])
+    k.see(
+        "nominated", wait(k, "Pod", "urgent", lambda p: p["status"]["nominatedNodeName"])["status"]["nominatedNodeName"]
+    )
     quiet()
     k.see("victims", [name_of(p) for p in items(k, "Pod") if is_deleting(p)])
     k.see("its room is kept", place(k, "small", nodeSelector={HOST: "node-2"}, container=requests(cpu="1")))
@@ -106,7 +111,9 @@ def case_fewest_and_least_victims_alone(k):
 
 @tidy
 def case_volumes_wait_for_their_first_pod_alone(k):
-    create(k, "StorageClass", k.ns, provisioner="kubernetes.io/no-provisioner", volumeBindingMode="WaitForFirstConsumer")
+    create(
+        k, "StorageClass", k.ns, provisioner="kubernetes.io/no-provisioner", volumeBindingMode="WaitForFirstConsumer"
+    )
     volume(k, "on-1", nodeAffinity=on_node("node-1"))
     volume(k, "on-2", "2Gi", nodeAffinity=on_node("node-2"))
     for name in "abc":

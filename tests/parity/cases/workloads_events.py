@@ -12,7 +12,10 @@ def events(k, kind, number):
     """What has been said of the objects of a kind, once there are that many different things."""
     def probe():
         found = ok(k.request("GET", k.path("events"), fieldSelector=f"involvedObject.kind={kind}"))["items"]
-        lines = {" | ".join([e["type"], e["reason"], e["source"].get("component") or e["reportingComponent"], e["message"]]) for e in found}
+        lines = {
+            " | ".join([e["type"], e["reason"], e["source"].get("component") or e["reportingComponent"], e["message"]])
+            for e in found
+        }
         shown = sorted({re.sub(r"-[bcdfghjklmnpqrstvwxz0-9]{5,}\b", "-*", line) for line in lines})
         return len(shown) >= number and shown
     k.until(f"{number} events", probe)

@@ -28,7 +28,10 @@ def start(k, active, **spec):
 
 def case_backoff_limit_per_index(k):
     start(k, 3, backoffLimitPerIndex=0, **INDEXED)
-    k.see("annotations", sorted(sorted(item for item in notes_of(p).items() if "batch" in item[0]) for p in items(k, "Pod")))
+    k.see(
+        "annotations",
+        sorted(sorted(item for item in notes_of(p).items() if "batch" in item[0]) for p in items(k, "Pod")),
+    )
     end(k, 1, "Failed")
     k.see("one failed", status(settled(k, "Job", "work", failed=1, active=2)))
     end(k, 0, "Succeeded")
@@ -45,7 +48,12 @@ def case_index_is_retried_with_its_count(k):
 
 
 def case_success_policy(k):
-    start(k, 3, successPolicy={"rules": [{"succeededCount": 3}, {"succeededIndexes": "1-2", "succeededCount": 1}]}, **INDEXED)
+    start(
+        k,
+        3,
+        successPolicy={"rules": [{"succeededCount": 3}, {"succeededIndexes": "1-2", "succeededCount": 1}]},
+        **INDEXED,
+    )
     end(k, 0, "Succeeded")
     settled(k, "Job", "work", succeeded=1)
     end(k, 2, "Succeeded")
@@ -57,7 +65,12 @@ def case_success_policy(k):
 def case_ignored_failure(k):
     rule = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
     start(k, 1, backoffLimit=0, podFailurePolicy={"rules": [rule]})
-    patch(k, "Pod", f"{names(k)[0]}/status", status={"phase": "Failed", "conditions": [{"type": "DisruptionTarget", "status": "True"}]})
+    patch(
+        k,
+        "Pod",
+        f"{names(k)[0]}/status",
+        status={"phase": "Failed", "conditions": [{"type": "DisruptionTarget", "status": "True"}]},
+    )
     k.see("backing off", status(settled(k, "Job", "work", active=0, ready=0)))
     count(k, "Pod", 2)
     k.see("replaced", status(settled(k, "Job", "work", active=1, ready=1)))

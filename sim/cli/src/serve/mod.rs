@@ -23,6 +23,9 @@ use crate::failure::{Failure, print};
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
+#[command(after_help = "Examples:
+  towtank serve --kubeconfig tank.kubeconfig --storage
+  towtank serve --controllers none")]
 pub(crate) struct Serve {
     /// Where to write the kubeconfig; it appears once the cluster is ready, and goes when it stops
     #[arg(long, default_value = "towtank.kubeconfig", value_name = "FILE")]

@@ -60,3 +60,9 @@ fn each_exercise_keeps_its_controller_busy() {
         assert!(towtank(".", &arguments).json()["controllers"][controller]["writes"].as_u64() >= Some(3), "{exercise}");
     }
 }
+
+#[test]
+fn completions_know_the_commands_and_flags() {
+    let script = towtank(".", &["completions", "bash"]).out;
+    assert!(script.contains("explore") && script.contains("--kubeconfig"), "{script}");
+}

@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+"""Measures towtank beside a real control plane, and prints the tables of docs/performance.md.
+
+It needs Linux, PyYAML, and etcd and Kubernetes' servers on the PATH. Each time is a median.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from chart import time_against_size
+
+ROOT = Path(__file__).resolve().parent.parent
+PARITY = ROOT / "tests/parity"
+REAL = [sys.executable, str(PARITY / "real-cluster"), "--no-kubelets"]
+EXPLORED = ROOT / "scenarios/workloads/deployment-scale.yaml"
+# The flags of `bench` at full size. Those in braces are scaled.
+SHAPES = {
+    "5,000 nodes, 150,000 pods": ("--nodes {} --deployments {}", [5000, 3000]),
+    "One Deployment of 10,000 pods": ("--deployments 1 --replicas {}", [10000]),
+    "A 1,000-pod StatefulSet update": ("--exercise statefulset-update --deployments 1 --replicas {}", [1000]),
+    "Deleting 150,000 pods by cascade": ("--exercise cascade --nodes {} --deployments {}", [5000, 3000]),
+    "1,000 Services of 5 pods": ("--exercise services --replicas 5 --deployments {}", [1000]),
+}
+SHARES = [0.1, 0.3, 1.0]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.3g} s, {self.mebibytes:,.0f} MiB"
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def output(*command: object) -> Any:
+    return json.loads(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout)
+
+
+def peak(pid: int) -> float:
+    """Of a process's children if it has any, as the real cluster's launcher is no part of it."""
+    pids = Path(f"/proc/{pid}/task/{pid}/children").read_text().split() or [str(pid)]
+    return sum(int(Path(f"/proc/{it}/status").read_text().split("VmHWM:")[1].split()[0]) for it in pids) / 1024
+
+
+@contextmanager
+def running(command: list[str]) -> Iterator[tuple[Path, int]]:
+    with tempfile.TemporaryDirectory() as folder:
+        kubeconfig = Path(folder) / "kubeconfig"
+        with subprocess.Popen([*command, "--kubeconfig", str(kubeconfig)], stdout=subprocess.DEVNULL) as server:
+            try:
+                while not kubeconfig.exists():
+                    if server.poll() is not None:
+                        sys.exit(f"{' '.join(command)} ended before it was ready")
+                    time.sleep(0.001)
+                yield kubeconfig, server.pid
+            finally:
+                server.terminate()
+
+
+def start(command: list[str]) -> Cost:
+    began = time.monotonic()
+    with running(command) as (_, pid):
+        return Cost(time.monotonic() - began, peak(pid))
+
+
+def rollout(command: list[str]) -> Cost:
+    with running([*command, "--nodes", "100"]) as (kubeconfig, pid):
+        return Cost(output(sys.executable, PARITY / "rollout-bench", "--kubeconfig", kubeconfig)["seconds"], peak(pid))
+
+
+def bench(binary: str, flags: str = "") -> Cost:
+    report = output(binary, "bench", "--format", "json", *flags.split())
+    return Cost(report["seconds"], report["peakBytes"] / 2**20)
+
+
+def explore(binary: str, jobs: int) -> float:
+    began = time.monotonic()
+    output(binary, "explore", EXPLORED, "--runs", 5000, "--jobs", jobs, "--format", "json")
+    return time.monotonic() - began
+
+
+def compare(binary: str, rounds: range) -> None:
+    serve = [binary, "serve"]
+    bare, whole, served = (median([start(it) for _ in rounds]) for it in ([*REAL, "--controllers=none"], REAL, serve))
+    real = median([rollout(REAL) for _ in rounds])
+    rows = [
+        ("Rollout of 5,000 pods, by `bench`", real, median([bench(binary) for _ in rounds])),
+        ("The same through `serve`", real, median([rollout(serve) for _ in rounds])),
+        ("Start, against the API server and etcd", bare, served),
+        ("Start, against the whole control plane", whole, served),
+    ]
+    print("| Work | Kubernetes 1.34.3 | towtank | Times faster |\n|---|---|---|---|")
+    for work, theirs, ours in rows:
+        print(f"| {work} | {theirs} | {ours} | {theirs.seconds / ours.seconds:.0f} |")
+    one, two = (statistics.median(explore(binary, jobs) for _ in rounds) for jobs in (1, 2))
+    print(f"\n5,000 exploring runs take {two:.2f} s on two threads, which is {one / two:.2f} times as fast as on one.")
+    print(f"That is {5000 * whole.seconds / two:,.0f} runs while the real control plane starts.\n", flush=True)
+
+
+def scale(binary: str, rounds: range, chart: Path | None) -> None:
+    print("| Work | A tenth of it | All of it | Ratio of times |\n|---|---|---|---|")
+    lines = {}
+    for work, (flags, sizes) in SHAPES.items():
+        sized = (flags.format(*(round(size * share) for size in sizes)) for share in SHARES)
+        costs = [median([bench(binary, it) for _ in rounds]) for it in sized]
+        print(f"| {work} | {costs[0]} | {costs[-1]} | {costs[-1].seconds / costs[0].seconds:.1f} |", flush=True)
+        lines[work] = [(share, cost.seconds) for share, cost in zip(SHARES, costs, strict=True)]
+    print("\n| Hours of churn | Takes |\n|---|---|")
+    for hours in (0.5, 1, 2, 8):
+        print(
+            f"| {hours} | {bench(binary, f'--exercise churn --deployments 10 --replicas 10 --minutes {hours * 60:.0f}')} |"
+        )
+    if chart:
+        chart.write_text(time_against_size(lines))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--binary", default=str(ROOT / "target/release/towtank"))
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="write an SVG of time against size")
+    options = parser.parse_args()
+    compare(options.binary, range(options.rounds))
+    scale(options.binary, range(options.rounds), options.chart)
+
+
+main()
