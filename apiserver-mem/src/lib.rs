@@ -33,7 +33,7 @@ mod versions;
 pub use fastrand::Rng;
 pub use json::{Json, Map};
 pub use kind::Kind;
-pub use kinds::{Schedule, columns, update_warnings, warnings};
+pub use kinds::{Schedule, columns, inert, update_warnings, warnings};
 pub use meta::{Key, Meta, OwnerReference};
 pub use object::Object;
 pub use patch::{Patch, last_applied_patch};

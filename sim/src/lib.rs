@@ -42,7 +42,7 @@ pub use report::Report;
 pub use scenario::{Options, Scenario};
 #[cfg(feature = "proptest")]
 pub use testing::strategies;
-pub use testing::{Cluster, Objects, Outcome, Requests, Test};
+pub use testing::{Cluster, Exit, Objects, Outcome, Requests, Test};
 
 /// For the `towtank` binary alone. This is not part of the API, and may change in any release.
 #[doc(hidden)]

@@ -20,7 +20,7 @@ def seconds(text: str) -> float | None:
 
 
 def register(client: Client, count: int) -> None:
-    room = {"cpu": "32", "memory": "256Gi", "pods": "110"}
+    room = {"cpu": "32", "ephemeral-storage": "1Ti", "memory": "256Gi", "pods": "110"}
     for index in range(count):
         name = f"node-{index}"
         labels = {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64",

@@ -88,6 +88,11 @@ fn faults_that_do_nothing_are_reported() {
 }
 
 #[test]
+fn a_load_that_nothing_reads_is_reported() {
+    assert_says(run(&["load: {metric: CPU, selector: app=web, total: 1}"]), &["no autoscaler", "CPU"]);
+}
+
+#[test]
 fn a_retry_that_a_fault_spoils_is_not_the_last_that_settle_waits_for() {
     let quota = "apply: {apiVersion: v1, kind: ResourceQuota, metadata: {name: room}, spec: {hard: {pods: 1}}}";
     passes(&[

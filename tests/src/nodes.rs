@@ -127,3 +127,25 @@ fn a_pod_network_must_be_a_range_with_room_for_the_nodes() {
         assert_says(Scenario::parse("test.yaml", &text).err().unwrap(), &["test.yaml:1", cause]);
     }
 }
+
+#[test]
+fn a_pod_fails_at_its_deadline() {
+    passes(&[
+        &pod("name: slow", "activeDeadlineSeconds: 10"),
+        "advance: 9s",
+        "expect: {kind: Pod, match: {status: {phase: Running}}}",
+        "settle",
+        "expect: {kind: Pod, match: {status: {phase: Failed, reason: DeadlineExceeded}}}",
+    ]);
+}
+
+#[test]
+fn init_containers_finish_and_sidecars_run() {
+    let first = "{name: first, image: i, resources: {requests: {ephemeral-storage: 1Gi}}}";
+    passes(&[
+        &pod("name: web", &format!("initContainers: [{first}, {{name: side, image: i, restartPolicy: Always}}]")),
+        "settle",
+        "expect: {kind: Pod, match: {status: {initContainerStatuses: [\
+         {name: first, state: {terminated: {reason: Completed}}}, {name: side, ready: true, started: true}]}}}",
+    ]);
+}

@@ -104,3 +104,20 @@ fn a_selector_that_matches_the_pods_of_another_workload_is_told() {
     assert_says(warnings(&[WEB, &pod("name: stray, labels: {app: web}", "")]), &["it also matches Pod stray"]);
     assert_eq!(warnings(&[&deployment(""), &db("replicas: 1")]), "");
 }
+
+#[test]
+fn what_has_no_effect_here_is_told() {
+    let labels = "labels: {pod-security.kubernetes.io/enforce: restricted}";
+    let namespace = format!("{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, {labels}}}}}");
+    assert_says(warnings(&[&namespace]), &["Namespace shop", "does not enforce"]);
+}
+
+#[test]
+fn a_pod_that_waits_for_a_foreign_provisioner_names_its_claim() {
+    let class = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: ebs}, \
+                 provisioner: ebs.csi.aws.com, volumeBindingMode: WaitForFirstConsumer}";
+    let claim = "storageClassName: ebs, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}";
+    let user = pod("name: db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]");
+    let told = warnings(&[class, &object("v1", "PersistentVolumeClaim", "data", claim), &user]);
+    assert_says(told, &["waits for the volume of data"]);
+}

@@ -66,6 +66,7 @@ views! {
     }
     PodSpec = "core.v1.PodSpec" {
         containers: Items<'a, Container<'a>> = "containers",
+        active_deadline_seconds: Option<i64> = "activeDeadlineSeconds",
         init_containers: Items<'a, Container<'a>> = "initContainers",
         node_name: &'a str = "nodeName",
         node_selector: &'a Map = "nodeSelector",

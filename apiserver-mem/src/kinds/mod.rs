@@ -26,7 +26,7 @@ mod webhooks;
 
 pub use batch::Schedule;
 use check::Check;
-pub use warnings::{update_warnings, warnings};
+pub use warnings::{inert, update_warnings, warnings};
 
 use crate::{Json, Kind, Object, Propagation, names};
 

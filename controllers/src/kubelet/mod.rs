@@ -17,13 +17,11 @@ use towtank_apiserver::{
 
 use self::restarts::Run;
 use self::script::Script;
-use self::status::{CRASHED, Containers, gates_are_open, pod_status};
+use self::status::{CRASHED, Containers, TERMINATED, gates_are_open, pod_status};
 use crate::Process;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Tolerate};
 
 pub const NAME: &str = "kubelet";
-/// What a process exits with after SIGTERM.
-const TERMINATED: i32 = 143;
 
 struct Kubelet {
     cx: Context,
@@ -134,6 +132,9 @@ impl Kubelet {
         // A run that is to crash does not get as far as to exit.
         if crash.is_none() && has_come(script.exit_after.map(|after| run.started + after)) {
             return Containers::Exited { code: script.exit_code };
+        }
+        if has_come(pod.spec().active_deadline_seconds().map(|seconds| sandbox.started.plus_seconds(seconds))) {
+            return Containers::Overdue;
         }
         match crash.filter(|(crashed, _)| has_come(Some(*crashed))) {
             Some(_) if policy == "Never" || pod.is_deleting() => Containers::Exited { code: CRASHED },

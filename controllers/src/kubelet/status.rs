@@ -12,12 +12,23 @@ use crate::nodes::ttl;
 
 /// What a container that crashes exits with.
 pub(super) const CRASHED: i32 = 1;
+/// What a process exits with after SIGTERM.
+pub(super) const TERMINATED: i32 = 143;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Containers {
-    Running { ready: bool },
-    BackingOff { crashed: Time, wait: Duration },
-    Exited { code: i32 },
+    Running {
+        ready: bool,
+    },
+    BackingOff {
+        crashed: Time,
+        wait: Duration,
+    },
+    Exited {
+        code: i32,
+    },
+    /// Killed at the pod's `activeDeadlineSeconds`.
+    Overdue,
 }
 
 pub fn node_name(index: usize) -> Str {
@@ -53,7 +64,7 @@ fn node(index: usize, now: Time) -> Object {
     };
     let status = json! {
         "addresses": [json! { "address": host_ip(index), "type": "InternalIP" }, json! { "address": &name, "type": "Hostname" }],
-        "capacity": json! { "cpu": "32", "memory": "256Gi", "pods": "110" },
+        "capacity": json! { "cpu": "32", "ephemeral-storage": "1Ti", "memory": "256Gi", "pods": "110" },
         "conditions": [ready_condition(now)],
         "nodeInfo": json! { "architecture": "amd64", "kubeletVersion": "v1.34.3", "operatingSystem": "linux" },
     };
@@ -80,6 +91,7 @@ pub(super) fn pod_status(sandbox: &Sandbox, containers: Containers, node: usize,
         Containers::Exited { code } => {
             (if code == 0 { "Succeeded" } else { "Failed" }, terminated(code, &started, &now))
         }
+        Containers::Overdue => ("Failed", terminated(TERMINATED, &started, &now)),
     };
     let last_state = last_crash.map(|(start, end)| terminated(CRASHED, &start.into(), &end.into()));
     let own = [
@@ -104,15 +116,43 @@ pub(super) fn pod_status(sandbox: &Sandbox, containers: Containers, node: usize,
             "state": &state,
         }
     });
+    let is_overdue = containers == Containers::Overdue;
     json! {
         "conditions": Json::from_iter(others.cloned().chain(conditions)),
         "containerStatuses": Json::from_iter(container_statuses),
         "hostIP": host_ip(node),
+        "initContainerStatuses": init_statuses(sandbox, phase == "Running", &now),
+        "message": is_overdue.then_some("Pod was active on the node longer than the specified deadline"),
         "phase": phase,
         "podIP": ip,
         "podIPs": [json! { "ip": ip }],
+        "reason": is_overdue.then_some("DeadlineExceeded"),
         "startTime": if run.restarts == 0 { started } else { sandbox.started.into() },
     }
+}
+
+/// Init containers take no time, and sidecars run for as long as the pod does.
+fn init_statuses(sandbox: &Sandbox, is_running: bool, now: &Json) -> Option<Json> {
+    let mut containers = sandbox.pod.spec().init_containers().peekable();
+    let began = containers.peek().map(|_| Json::from(sandbox.started))?;
+    let statuses = containers.map(|container| {
+        let is_sidecar = container.restart_policy() == "Always";
+        let state = match (is_sidecar, is_running) {
+            (true, true) => json! { "running": json! { "startedAt": &began } },
+            (true, false) => terminated(0, &began, now),
+            (false, _) => terminated(0, &began, &began),
+        };
+        json! {
+            "image": container.image(),
+            "imageID": "",
+            "name": container.name(),
+            "ready": is_running || !is_sidecar,
+            "restartCount": 0,
+            "started": is_sidecar && is_running,
+            "state": state,
+        }
+    });
+    Some(statuses.collect())
 }
 
 fn terminated(code: i32, start: &Json, end: &Json) -> Json {

@@ -36,25 +36,28 @@ async fn life(cluster: Cluster) {
     scale_in(cluster).await;
 }
 
-fn found(mistake: Mistake, body: impl AsyncFn(Cluster) + Send + Sync + 'static) -> Report {
-    let report = test(Some(mistake)).runs(2_000).expect_failure().explore(body);
+fn found(mistake: Mistake, check: &str, body: impl AsyncFn(Cluster) + Send + Sync + 'static) -> Report {
+    let report = test(Some(mistake)).runs(2_000).expect_failure(check).explore(body);
     assert!((1..=3).any(|faults| report.to_string().contains(&format!("shrunk to {faults} fault"))), "{report}");
     report
 }
 
 #[test]
 fn exploration_finds_the_stale_read() {
-    assert_says(&found(Mistake::TrustsItsCache, create_again), "databases deleted");
+    assert_says(&found(Mistake::TrustsItsCache, "same-creates-and-deletes", create_again), "databases deleted");
 }
 
 #[test]
 fn exploration_finds_the_write_that_is_never_repaired() {
-    assert_says(&found(Mistake::InfersTheSecondWrite, create_again), "Service orders is missing");
+    assert_says(&found(Mistake::InfersTheSecondWrite, "same-end-state", create_again), "Service orders is missing");
 }
 
 #[test]
 fn exploration_finds_the_state_that_passed_unseen() {
-    assert_says(&found(Mistake::AwaitsAPassingState, scale_in), "PersistentVolumeClaim data-orders-1 is left over");
+    assert_says(
+        &found(Mistake::AwaitsAPassingState, "same-end-state", scale_in),
+        "PersistentVolumeClaim data-orders-1 is left over",
+    );
 }
 
 #[test]
@@ -65,7 +68,7 @@ fn the_correct_operator_survives() {
 
 #[test]
 fn the_stale_read_loses_the_data_of_the_new_database() {
-    let report = test(Some(Mistake::TrustsItsCache)).expect_failure().run(async |cluster| {
+    let report = test(Some(Mistake::TrustsItsCache)).expect_failure("test").run(async |cluster| {
         cluster.apply(&Database::crd());
         cluster.apply(&orders(1));
         cluster.settle().await;

@@ -71,7 +71,7 @@ mod racy {
 
     #[test]
     fn it_fails_as_the_guide_says() {
-        let report = towtank::Test::new().operator("copier", copier).expect_failure().explore(one_copy);
+        let report = towtank::Test::new().operator("copier", copier).expect_failure("same-end-state").explore(one_copy);
         crate::assert_says(&report, "same-end-state: compared with a run without faults, Secret settings is missing");
     }
 }

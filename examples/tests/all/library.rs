@@ -34,10 +34,11 @@ async fn settle(cluster: Cluster) {
     cluster.settle().await;
 }
 
-fn failure_of<F: Future<Output: towtank::Outcome> + 'static>(
+fn failure_of<F: Future<Output: towtank::Exit> + 'static>(
+    check: &str,
     main: impl Fn(Client) -> F + Send + Sync + 'static,
 ) -> Report {
-    Test::new().operator("op", main).expect_failure().run(settle)
+    Test::new().operator("op", main).expect_failure(check).run(settle)
 }
 
 #[test]
@@ -90,8 +91,7 @@ fn two_operators_keep_time_together() {
 
 #[test]
 fn a_panic_in_a_spawned_task_is_a_failure() {
-    let report = failure_of(async |_| _ = tokio::spawn(async { panic!("out of cheese") }).await);
-    assert_eq!(report.violated(), Some("operator-runs"));
+    let report = failure_of("operator-runs", async |_| _ = tokio::spawn(async { panic!("out of cheese") }).await);
     assert_says(&report, "op panicked at examples/tests/all/library.rs");
     assert_says(&report, "out of cheese");
     assert_says(&report, "TOWTANK_SEED=0 cargo test library::a_panic_in_a_spawned_task_is_a_failure");
@@ -106,13 +106,12 @@ fn an_operator_that_exits_with_an_error_is_started_again() {
         cluster.advance(SECOND * 2).await;
         assert!(noted(&cluster, "up").is_some());
     });
-    assert_says(&failure_of(async |_| Err::<(), _>("no licence")), "last with: no licence");
+    assert_says(&failure_of("operator-runs", async |_| Err::<(), _>("no licence")), "last with: no licence");
 }
 
 #[test]
 fn a_hot_loop_is_a_failure() {
-    let report = failure_of(async |client| while note(&client, "Not A Name", "").await.is_err() {});
-    assert_eq!(report.violated(), Some("no-hot-loop"));
+    failure_of("no-hot-loop", async |client| while note(&client, "Not A Name", "").await.is_err() {});
 }
 
 #[test]
@@ -122,38 +121,57 @@ fn a_request_that_is_rejected_for_ever_is_a_failure() {
             sleep(SECOND * 300).await;
         }
     };
-    let report = failure_of(main);
-    assert_eq!(report.violated(), Some("no-endless-rejection"));
+    let report = failure_of("no-endless-rejection", main);
     assert_says(&report, "a lowercase RFC 1123 subdomain");
     Test::new().operator("op", main).ignore("no-endless-rejection").run(settle);
 }
 
 #[test]
 fn a_finalizer_that_is_never_removed_is_a_failure() {
-    let report = failure_of(async |client| {
+    failure_of("no-stuck-finalizer", async |client| {
         let maps = Api::<ConfigMap>::default_namespaced(client);
         let held = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "held", "finalizers": ["example.com/hold"]}});
         maps.patch("held", &PatchParams::apply("op"), &Patch::Apply(held)).await?;
         maps.delete("held", &Default::default()).await
     });
-    assert_eq!(report.violated(), Some("no-stuck-finalizer"));
 }
 
 #[test]
 fn closures_are_invariants() {
     let is_early = |objects: &Objects| objects.get::<ConfigMap>("tick-3").is_none();
-    let test = Test::new().operator("ticker", ticker).expect_failure();
-    let report = test.clone().always("two-ticks", is_early).run(settle);
-    assert_eq!(report.violated(), Some("two-ticks"));
+    let test = Test::new().operator("ticker", ticker);
+    let report = test.clone().always("two-ticks", is_early).expect_failure("two-ticks").run(settle);
     assert_says(&report, "ticker  create ConfigMap");
-    assert_eq!(test.at_rest("at-last", is_early).run(async |_| ()).violated(), Some("at-last"));
+    test.at_rest("at-last", move |it| Ok::<_, String>(is_early(it))).expect_failure("at-last").run(async |_| ());
+}
+
+#[test]
+fn an_invariant_may_name_a_kind_until_the_end_without_its_definition() {
+    let test = Test::new().operator("ticker", ticker).always("none", |it| it.values("Tenant").is_empty());
+    let report = test.expect_failure("none").run(async |cluster| {
+        cluster.settle().await;
+        assert_eq!(ticks(&cluster).len(), 5);
+    });
+    assert_says(&report, "after the last step");
+}
+
+#[test]
+#[should_panic = "nothing to explore"]
+fn an_operator_that_does_nothing_cannot_be_explored() {
+    Test::new().operator("op", async |_| ()).explore(settle);
+}
+
+#[test]
+#[should_panic = "`no-hot-loop` was expected to fail"]
+fn another_failure_is_not_the_expected_one() {
+    Test::new().expect_failure("no-hot-loop").run(async |_| false);
 }
 
 #[test]
 fn a_failed_assertion_is_told_with_its_line_and_a_timeline() {
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("run.html");
-    let report = Test::new().operator("ticker", ticker).timeline(&page).expect_failure().run(async |cluster| {
+    let report = Test::new().operator("ticker", ticker).timeline(&page).expect_failure("test").run(async |cluster| {
         cluster.advance(SECOND * 2).await;
         assert_eq!(ticks(&cluster), [1, 2]);
     });
@@ -163,7 +181,7 @@ fn a_failed_assertion_is_told_with_its_line_and_a_timeline() {
 
 #[test]
 fn a_test_that_waits_in_vain_ends() {
-    assert_says(&Test::new().expect_failure().run(async |_| pending::<()>().await), "something that never came");
+    assert_says(&Test::new().expect_failure("test").run(async |_| pending::<()>().await), "something that never came");
 }
 
 #[test]
@@ -189,7 +207,7 @@ fn the_bare_service_makes_a_client() {
 
 #[test]
 fn a_misspelt_name_fails_with_a_suggestion() {
-    let test = Test::new().operator("ticker", ticker).expect_failure();
+    let test = Test::new().operator("ticker", ticker).expect_failure("test");
     assert_says(&test.run(async |cluster| cluster.crash("tickr")), "`ticker`");
     assert_says(&test.run(async |cluster| cluster.hold("ticker", "ConfigMapp")), "`ConfigMap`");
 }

@@ -154,7 +154,7 @@ fn the_select_of_futures_is_reported() {
 }
 
 fn assert_parts(test: &Test) {
-    let report = test.clone().at_rest("never", |_| false).expect_failure().run(async |_| ());
+    let report = test.clone().at_rest("never", |_| false).expect_failure("never").run(async |_| ());
     assert_says(&report, "this run does not repeat: two runs of it part at");
     assert_says(&report, "ConfigMap drawn");
 }

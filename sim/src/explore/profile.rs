@@ -52,6 +52,10 @@ impl Deed {
 }
 
 impl Profile {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.actors.is_empty()
+    }
+
     pub(crate) fn learn(steps: &[Step], trace: &[Entry], is_target: impl Fn(ProcessId) -> bool) -> Profile {
         let mut profile = Profile { phases: Vec::new(), feeds: Set::default(), actors: Set::default() };
         let mut kinds = Set::default();

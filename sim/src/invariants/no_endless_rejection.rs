@@ -15,7 +15,7 @@ pub(crate) const NO_ENDLESS_REJECTION: &str = "no-endless-rejection";
 const GIVEN_UP: Duration = Duration::from_mins(6);
 const FEWEST_TRIES: u32 = 3;
 
-/// By sender and by method and path, the requests that have had no other answer since they were found malformed.
+/// By sender and by method and path, the requests that have had no other answer since they were rejected.
 #[derive(Default)]
 pub(crate) struct Rejections(Table<(Actor, String), Rejection>);
 
@@ -29,8 +29,10 @@ struct Rejection {
 pub(crate) struct NoEndlessRejection;
 
 impl Rejections {
-    pub(crate) fn note(&mut self, actor: Actor, request: impl Fn() -> String, response: &Response, now: Time) {
-        if [400, 415, 422].contains(&response.status().as_u16()) {
+    pub(crate) fn note(&mut self, actor: Actor, (method, path): (&str, &str), response: &Response, now: Time) {
+        let (code, request) = (response.status().as_u16(), || format!("{method} {path}"));
+        // What is not there can be read or deleted in good faith.
+        if [400, 415, 422].contains(&code) || code == 404 && !["GET", "DELETE"].contains(&method) {
             let status: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
             let rejection = self.0.entry((actor, request())).or_default();
             let message = status["message"].as_str().unwrap_or_default().into();

@@ -176,7 +176,12 @@ impl<'a> Player<'a> {
                 Ok(refusal) => self.judge_answer(step, refusal),
                 Err(stop) => self.outcome(Err(stop)),
             },
-            Action::Load(load) => self.write(step, self.look(|server| writes::load(server, load))),
+            Action::Load(load) => {
+                if !self.look(|server| writes::has_reader(server, load)) {
+                    self.note(&format!("no autoscaler in this step's namespace reads the metric {}", load.metric));
+                }
+                self.write(step, self.look(|server| writes::load(server, load)))
+            }
             Action::Settle => self.outcome(self.cluster.settle()),
             Action::Advance(span) => self.advance(span.0),
             Action::Expect(wanted) => self.expect(wanted),

@@ -105,6 +105,12 @@ pub(super) fn series(step: &LoadStep) -> Json {
     }
 }
 
+pub(super) fn has_reader(server: &Server, step: &LoadStep) -> bool {
+    let autoscalers = server.peek_all(Kind::HORIZONTAL_POD_AUTOSCALER, namespace_or_default(step.namespace.as_deref()));
+    let mut sources = autoscalers.flat_map(|it| it.body["spec"]["metrics"].items()).flat_map(|it| it.map().iter());
+    sources.any(|(_, source)| [&source["name"], &source["metric"]["name"]].iter().any(|it| it.str() == step.metric))
+}
+
 pub(super) fn load(server: &Server, step: &LoadStep) -> Result<Request> {
     let kind = step.kind.as_deref().map(|kind| server.registry().spelled(kind).ok_or_else(|| no_such_kind(kind)));
     let series = series(step).with("kind", kind.transpose()?.map(|resource| resource.kind.name));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, Server};
+use towtank_apiserver::Kind;
 
 use super::objects::{Objects, Reading};
 use super::outcome::Outcome;
@@ -29,13 +29,12 @@ impl Closure {
         Closure {
             name: name.into(),
             moment,
-            holds: Arc::new(move |objects| holds(objects).into_result()),
+            holds: Arc::new(move |objects| holds(objects).into_verdict()),
             depends_on: None,
         }
     }
 
-    fn check(&self, server: &Server) -> Result<Reading, Box<Violation>> {
-        let objects = Objects::of(server);
+    fn check(&self, objects: Objects) -> Result<Reading, Box<Violation>> {
         let verdict = catch_panic(|| (self.holds)(&objects)).unwrap_or_else(|panic| Err(format!("it {panic}")));
         let reading = objects.into_reading();
         match verdict {
@@ -54,7 +53,7 @@ impl Invariant for Closure {
         {
             return Ok(());
         }
-        let Reading { kinds, has_missed_kind, .. } = self.check(server).map_err(|mut violation| {
+        let Reading { kinds, has_missed_kind, .. } = self.check(Objects::so_far(server)).map_err(|mut violation| {
             violation.subjects.push((object.kind, object.key.clone()));
             violation
         })?;
@@ -63,6 +62,6 @@ impl Invariant for Closure {
     }
 
     fn at_rest(&self, rest: &Rest) -> Verdict {
-        self.check(rest.server).map(drop)
+        self.check(Objects::of(rest.server)).map(drop)
     }
 }

@@ -13,7 +13,7 @@ mod search;
 mod stage;
 #[cfg(feature = "proptest")]
 pub mod strategies;
-#[cfg(feature = "kube")]
+#[cfg(feature = "kube5")]
 mod typed;
 mod verdict;
 
@@ -25,8 +25,8 @@ use self::closures::Closure;
 pub use self::faults::Requests;
 pub use self::handle::Cluster;
 pub use self::objects::Objects;
-pub use self::outcome::Outcome;
-use self::outcome::sealed::Sealed;
+use self::outcome::sealed::Ended;
+pub use self::outcome::{Exit, Outcome};
 use crate::Service;
 use crate::cluster::Operator;
 use crate::invariants::Moment;
@@ -65,7 +65,7 @@ pub struct Test {
     disturbs_built_in: bool,
     timeline: Option<PathBuf>,
     keeps_trace: bool,
-    expects_failure: bool,
+    expected_failure: Option<String>,
 }
 
 impl Default for Test {
@@ -91,7 +91,7 @@ impl Test {
             disturbs_built_in: false,
             timeline: None,
             keeps_trace: false,
-            expects_failure: false,
+            expected_failure: None,
         }
     }
 
@@ -102,11 +102,11 @@ impl Test {
         main: impl Fn(Service) -> F + Send + Sync + 'static,
     ) -> Test
     where
-        F: Future<Output: Outcome> + 'static,
+        F: Future<Output: Exit> + 'static,
     {
         let main = Arc::new(move |service| {
             let running = main(service);
-            Box::pin(async { running.await.into_result() }) as _
+            Box::pin(async { running.await.into_status() }) as _
         });
         self.operators.push(Operator { name, main, may_loop_hot: false });
         self
@@ -193,9 +193,9 @@ impl Test {
         self
     }
 
-    /// Turns the verdict round: a failure is returned as a report, and a pass panics.
-    pub fn expect_failure(mut self) -> Test {
-        self.expects_failure = true;
+    /// Turns the verdict round: a failure of the check with this name is returned as a report, and all else panics.
+    pub fn expect_failure(mut self, check: &str) -> Test {
+        self.expected_failure = Some(check.into());
         self
     }
 }

@@ -11,6 +11,8 @@ use crate::scenario::unknown_kind;
 pub struct Objects<'a> {
     pub(super) server: &'a Server,
     read: RefCell<Reading>,
+    /// Whether an unknown kind may yet be defined.
+    is_early: bool,
 }
 
 /// What has been looked at.
@@ -24,7 +26,11 @@ pub(super) struct Reading {
 
 impl<'a> Objects<'a> {
     pub(super) fn of(server: &'a Server) -> Objects<'a> {
-        Objects { server, read: RefCell::default() }
+        Objects { server, read: RefCell::default(), is_early: false }
+    }
+
+    pub(super) fn so_far(server: &'a Server) -> Objects<'a> {
+        Objects { is_early: true, ..Objects::of(server) }
     }
 
     pub(super) fn into_reading(self) -> Reading {
@@ -34,11 +40,12 @@ impl<'a> Objects<'a> {
     /// Every object of a kind as JSON, in the order of namespaces and names.
     ///
     /// # Panics
-    /// If there is no such kind, as this may be a misspelling.
+    /// If there is no such kind, as this may be a misspelling. An `always` invariant is given until the end of the run.
     #[track_caller]
     pub fn values(&self, kind: &str) -> Vec<Value> {
-        let Some(resource) = self.server.registry().spelled(kind) else { panic!("{}", unknown_kind(kind, &[])) };
-        self.find(Some(resource), None)
+        let resource = self.server.registry().spelled(kind);
+        assert!(resource.is_some() || self.is_early, "{}", unknown_kind(kind, &[]));
+        self.find(resource, None)
     }
 
     /// All of a resource's objects, or the one that `name` or `namespace/name` stands for.

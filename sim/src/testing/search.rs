@@ -118,6 +118,12 @@ impl Exploration<'_> {
                 vec!["It fails with no fault at all.".into()],
             ));
         }
+        if profile.is_empty() {
+            let why = "there is nothing to explore, as no operator has written anything in a run without faults";
+            return Err(
+                Error::new(why).help("does the test apply the definitions that it watches, and an object for it?")
+            );
+        }
         // Should the shrunk failure not repeat, this is all that there is to show.
         let last_failure = Mutex::new(None);
         let play = |plan: Plan| {

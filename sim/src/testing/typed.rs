@@ -7,7 +7,7 @@ use towtank_apiserver::{Action, Body, DeleteOptions, Patch, Propagation, Resourc
 
 use super::handle::{or_panic, to_json};
 use super::objects::key_of;
-use super::{Cluster, Objects, Outcome, Test};
+use super::{Cluster, Exit, Objects, Test};
 use crate::scenario::writes;
 
 fn resource_of<K: kube::Resource<DynamicType = ()>>(server: &Server) -> Option<&Resource> {
@@ -19,7 +19,7 @@ impl Test {
     /// runtime of its own. A panic in any of its tasks fails the test. If it returns an error, it starts again in 10 s.
     pub fn operator<F>(self, name: &'static str, main: impl Fn(Client) -> F + Send + Sync + 'static) -> Test
     where
-        F: Future<Output: Outcome> + 'static,
+        F: Future<Output: Exit> + 'static,
     {
         self.operator_on_service(name, move |service| main(Client::new(service, "default")))
     }

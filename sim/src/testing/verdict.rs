@@ -38,7 +38,7 @@ pub(super) fn boxed<O: Outcome>(body: impl AsyncFn(Cluster) -> O + Send + Sync +
     let body = Arc::new(body);
     Box::new(move |cluster| {
         let body = body.clone();
-        Box::pin(async move { body(cluster).await.into_result() })
+        Box::pin(async move { body(cluster).await.into_verdict() })
     })
 }
 
@@ -196,8 +196,10 @@ impl Test {
             });
             report.of_test.iter_mut().for_each(|test| test.search.clone_from(&lines));
         }
-        assert!(report.passed() || self.expects_failure, "\n{report}");
-        assert!(!(report.passed() && self.expects_failure), "a failure was expected\n{report}");
+        match &self.expected_failure {
+            Some(check) => assert!(report.violated() == Some(check), "`{check}` was expected to fail\n{report}"),
+            None => assert!(report.passed(), "\n{report}"),
+        }
         print!("{report}");
         report
     }

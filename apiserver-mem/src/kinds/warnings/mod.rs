@@ -38,7 +38,7 @@ pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
 }
 
 /// What a real cluster would act on and this one only stores.
-fn inert(object: &Object) -> Option<&'static str> {
+pub fn inert(object: &Object) -> Option<&'static str> {
     match object.kind {
         Kind::NAMESPACE if object.labels.contains_key("pod-security.kubernetes.io/enforce") => {
             Some("towtank stores Pod Security labels but does not enforce them")

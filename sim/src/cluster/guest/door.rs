@@ -50,7 +50,7 @@ impl Guest {
         let has_failed = response.status().as_u16() >= 400 && (response.status() != 404 || http.method() != "GET");
         if self.actor.process.is_operator() {
             let world = &mut *self.world.borrow_mut();
-            let request = || format!("{} {}", http.method(), http.uri().path());
+            let request = (http.method().as_str(), http.uri().path());
             world.checks.rejections.note(self.actor, request, &response, world.now);
             if has_failed {
                 world.quiet.note_error(world.now);

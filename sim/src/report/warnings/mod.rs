@@ -8,7 +8,7 @@ mod shortfalls;
 use std::sync::Arc;
 
 use towtank_apiserver::api::{PodSpec, PodTemplate};
-use towtank_apiserver::{Key, Kind, Map, Object};
+use towtank_apiserver::{Key, Kind, Map, Object, inert};
 
 use super::Run;
 
@@ -43,6 +43,9 @@ pub(super) fn warnings(run: &Run) -> Vec<Warning> {
         warnings.extend(references::find(stock).chain(selections::find(stock)).map(Warning::from));
     }
     warnings.extend(overlaps::find(stock).map(Warning::from));
+    // Nearly every application has RBAC rules, and no simulated pod makes a request for them to refuse.
+    let applied = run.objects.iter().filter(|it| it.kind.group != "rbac.authorization.k8s.io");
+    warnings.extend(applied.filter_map(|it| Some(Warning::from(format!("{it}: {}", inert(it)?)))));
     warnings
 }
 

@@ -120,6 +120,10 @@ fn of_pod(pod: &Pod) -> Option<String> {
         }
         _ if spec.node_name().is_empty() => match unmet("PodScheduled") {
             Some(unscheduled) => format!("cannot be scheduled: {}", unscheduled.message()),
+            None if spec.scheduler_name() == "default-scheduler" && pod.claims().next().is_some() => format!(
+                "waits for the volume of {}, and only the provisioner towtank/volumes runs here",
+                listing(pod.claims().map(|(claim, _)| claim.name))
+            ),
             None => format!("waits for the scheduler {}, which does not run here", spec.scheduler_name()),
         },
         "Pending" => format!("is bound to {}, where no kubelet has started it", spec.node_name()),
