@@ -105,7 +105,8 @@ def compare(binary: str, rounds: range) -> None:
     print("| Work | Kubernetes 1.34.3 | towtank | Times faster |\n|---|---|---|---|")
     for work, theirs, ours in rows:
         print(f"| {work} | {theirs} | {ours} | {theirs.seconds / ours.seconds:.0f} |")
-    one, two = (statistics.median(explore(binary, jobs) for _ in rounds) for jobs in (1, 2))
+    # In turns, so that a machine whose speed drifts slows both alike.
+    one, two = map(statistics.median, zip(*((explore(binary, 1), explore(binary, 2)) for _ in rounds), strict=True))
     print(f"\n5,000 exploring runs take {two:.2f} s on two threads, which is {one / two:.2f} times as fast as on one.")
     print(f"That is {5000 * whole.seconds / two:,.0f} runs while the real control plane starts.\n", flush=True)
 

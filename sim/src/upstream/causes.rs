@@ -95,14 +95,19 @@ pub(super) fn expectation_expired(record: &Record) -> bool {
 pub(super) fn dependent_was_unseen(record: &Record) -> bool {
     let Some((_, origin, Change { previous: Some(dependent), object, .. })) = record.culprit() else { return false };
     let is_cited = |owner: &Object| dependent.owner_references.iter().any(|it| it.uid == owner.uid);
-    let deletion = record.world.trace.recent().find(|entry| {
-        matches!(&entry.what, Happening::Wrote { change, .. } if change.object.is_deleting() && is_cited(&change.object))
+    // The cache may be behind as the deletion begins, or go back in time before the collector ends it.
+    let mut moments = record.world.trace.recent().filter_map(|entry| match &entry.what {
+        Happening::Wrote { origin, change, .. } if change.object.is_deleting() && is_cited(&change.object) => {
+            Some(origin.reconcile.unwrap_or(entry.number))
+        }
+        _ => None,
     });
     let gains_owner = |it: &Change| {
         it.object.uid == object.uid
+            && it.object.owner_references == dependent.owner_references
             && it.previous.as_ref().is_none_or(|old| old.owner_references != it.object.owner_references)
     };
-    deletion.is_some_and(|deletion| record.was_behind(deletion.number, origin.actor.process, object.kind, gains_owner))
+    moments.any(|moment| record.was_behind(moment, origin.actor.process, object.kind, gains_owner))
 }
 
 pub(super) fn claim_never_had_an_owner(record: &Record) -> bool {

@@ -63,17 +63,20 @@ impl Record<'_> {
 
     /// Whether, at an entry, a cache that had been listed lacked a write of which `matters` holds.
     pub(super) fn was_behind(&self, at: u64, whose: ProcessId, of: Kind, matters: impl Fn(&Change) -> bool) -> bool {
-        let (mut cached, mut written, mut is_stalled) = (None, 0, false);
+        let (mut received, mut cached, mut written, mut is_stalled) = (None, None, 0, false);
         for entry in self.world.trace.recent().take_while(|entry| entry.number < at) {
             match &entry.what {
                 Happening::Wrote { change, .. } if change.object.kind == of && matters(change) => {
                     written = change.object.resource_version
                 }
-                Happening::Cached { process, kind, version, .. } if (*process, *kind) == (whose, of) && !is_stalled => {
-                    cached = Some(*version)
+                Happening::Cached { process, kind, version, .. } if (*process, *kind) == (whose, of) => {
+                    received = Some(*version)
                 }
                 Happening::Fault(text) if text.contains(INFORMER) => is_stalled = text.starts_with("pause"),
                 _ => {}
+            }
+            if !is_stalled {
+                cached = received;
             }
         }
         cached.is_some_and(|cached| cached < written)
