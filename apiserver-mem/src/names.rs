@@ -34,7 +34,7 @@ fn is_word(text: &str, letters: fn(&u8) -> bool, inner: &[u8]) -> bool {
         && bytes.iter().all(|byte| letters(byte) || inner.contains(byte))
 }
 
-fn unless(holds: bool, problem: &'static str) -> Option<&'static str> {
+pub(crate) fn unless(holds: bool, problem: &'static str) -> Option<&'static str> {
     (!holds).then_some(problem)
 }
 

@@ -20,7 +20,7 @@ const RETRY_PERIOD: Duration = Duration::from_secs(2);
 pub const LONGEST_ABDICATION: Duration = RETRY_PERIOD.saturating_add(RENEW_DEADLINE);
 /// By then a standby has seen the last renewal, waited out the lease and tried again, however its polls are jittered.
 pub const LONGEST_FAIL_OVER: Duration = LEASE_DURATION.saturating_add(RETRY_PERIOD.saturating_mul(5));
-const ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
+pub(crate) const ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
 
 /// The kind of object that names the leader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

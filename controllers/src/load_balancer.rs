@@ -33,9 +33,11 @@ pub(crate) fn start(setup: &Setup) {
 
 /// A Service with a class is some other controller's.
 fn lacks_address(service: &Service) -> bool {
+    let given = service.body.at("status.loadBalancer.ingress").items().first().map(|it| it["ip"].str());
+    let asked = service.spec().load_balancer_ip().filter(|text| text.parse::<Ipv4Addr>().is_ok());
     service.spec().kind() == "LoadBalancer"
         && service.spec().load_balancer_class().is_none()
-        && service.body.at("status.loadBalancer.ingress").is_zero()
+        && given.is_none_or(|given| asked.is_some_and(|asked| asked != given))
         && !service.is_deleting()
 }
 

@@ -7,8 +7,9 @@ use towtank_apiserver::{
     Action, DeleteOptions, Json, Key, Kind, Meta, Object, Patch, Request, Str, Table, format_str, json,
 };
 
-use crate::cluster::{Cluster, Config, MOST_NODES};
+use crate::cluster::{Cluster, Config, check_nodes};
 use crate::input::Error;
+use crate::text::counted;
 use crate::trace::Stats;
 
 const PODS_PER_NODE: usize = 110;
@@ -42,7 +43,7 @@ pub struct Bench {
 pub struct Work {
     /// How many it concerned.
     pub pods: u64,
-    /// Of all controllers, the scheduler and the kubelets.
+    /// Of all controllers, the scheduler, the kubelets and the exercise itself.
     pub total: Stats,
     /// Of those that did anything, with the most writes first.
     pub by_controller: Vec<(&'static str, Stats)>,
@@ -51,11 +52,14 @@ pub struct Work {
 impl Bench {
     /// Fails if the pods would not fit on the nodes.
     pub fn new(exercise: Exercise, nodes: usize, workloads: usize, replicas: usize) -> Result<Bench, Error> {
-        if nodes > MOST_NODES {
-            return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
-        }
+        check_nodes(nodes).map_err(Error::new)?;
         if workloads.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
-            let message = format!("{workloads} workloads of {replicas} pods do not fit on {nodes} nodes");
+            let message = format!(
+                "there is no room for {} of {} on {}",
+                counted(workloads, "workload"),
+                counted(replicas, "pod"),
+                counted(nodes, "node")
+            );
             return Err(Error::new(message).help(format!("a node holds {PODS_PER_NODE} pods")));
         }
         let bench =

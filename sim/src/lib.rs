@@ -36,13 +36,26 @@ mod text;
 mod trace;
 mod upstream;
 
-pub use cluster::Service;
+pub use cluster::{Body, Service};
 pub use input::Error;
 pub use report::Report;
 pub use scenario::{Options, Scenario};
 #[cfg(feature = "proptest")]
 pub use testing::strategies;
 pub use testing::{Cluster, Exit, Objects, Outcome, Requests, Test};
+
+/// Their fields are nobody's business, but `unwrap_err` and users' own derives need this.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$life:lifetime>)?),*) => {$(
+        impl std::fmt::Debug for $name $(<$life>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    )*};
+}
+
+opaque_debug!(Body, Cluster, Objects<'_>, Requests, Scenario, Service, Test);
 
 /// For the `towtank` binary alone. This is not part of the API, and may change in any release.
 #[doc(hidden)]
@@ -55,4 +68,12 @@ pub mod internal {
     pub use crate::scenario::{STARTER, load_all, schema};
     pub use crate::text::{counted, inert};
     pub use crate::trace::Stats;
+
+    pub fn in_colour(error: &crate::Error) -> String {
+        error.render(true)
+    }
+
+    pub fn is_input_of(scenario: &crate::Scenario, path: &std::path::Path) -> bool {
+        scenario.was_read_from(path)
+    }
 }

@@ -89,3 +89,21 @@ fn a_load_balancer_gets_an_address_unless_it_has_a_class() {
     passes(&[&service(&balanced), "advance: 1s", &no, "settle", &yes, &service(PLAIN), "settle", &no]);
     passes(&[&service(&format!("{balanced}, loadBalancerClass: example.com/own")), "settle", &no]);
 }
+
+#[test]
+fn a_load_balancer_follows_the_address_that_is_asked_for() {
+    let dns = |address: &str| {
+        format!(
+            "apply: {{apiVersion: v1, kind: Service, metadata: {{name: dns}}, spec: {{type: LoadBalancer, \
+             loadBalancerIP: {address}, ports: [{{name: a, port: 53}}, {{name: b, port: 53, protocol: UDP}}]}}}}"
+        )
+    };
+    passes(&[
+        &dns("192.0.2.1"),
+        "settle",
+        &dns("192.0.2.2"),
+        "settle",
+        "expect: {kind: Service, name: dns, match: {status: {loadBalancer: {ingress: [{ip: 192.0.2.2}]}}}}",
+        "expect: {kind: Service, name: dns, that: 'items[0].spec.ports.map(it, it.protocol) == [\"TCP\", \"UDP\"]'}",
+    ]);
+}

@@ -149,3 +149,21 @@ fn init_containers_finish_and_sidecars_run() {
          {name: first, state: {terminated: {reason: Completed}}}, {name: side, ready: true, started: true}]}}}",
     ]);
 }
+
+#[test]
+fn a_pod_on_the_host_network_has_the_address_of_its_node() {
+    let same = "expect: {kind: Pod, that: 'items[0].status.podIP == items[0].status.hostIP'}";
+    passes(&[&pod("name: agent", "hostNetwork: true"), "settle", same]);
+}
+
+#[test]
+fn a_node_that_comes_back_keeps_the_conditions_of_others() {
+    let own = "status: {conditions: [{type: Disk, status: Unknown}]}";
+    passes(&[
+        &format!("patch: {{kind: Node, name: node-1, subresource: status, strategic: {{{own}}}}}"),
+        "crash: {process: node-1, for: 90s}",
+        "advance: 3m",
+        HEALTHY,
+        &format!("expect: {{kind: Node, name: node-1, match: {{{own}}}}}"),
+    ]);
+}

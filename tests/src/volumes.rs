@@ -70,3 +70,16 @@ fn a_volume_is_made_where_its_first_pod_goes_and_draws_the_next_there() {
         "expect: {kind: Pod, count: 2, match: {spec: {nodeName: node-2}, status: {phase: Running}}}",
     ]);
 }
+
+#[test]
+fn an_ephemeral_claim_is_made_once_a_stranger_of_its_name_has_gone() {
+    let spec = "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}";
+    passes(&[
+        &format!("apply: {{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: p-v}}, {spec}}}"),
+        &pod("name: p", &format!("volumes: [{{name: v, ephemeral: {{volumeClaimTemplate: {{{spec}}}}}}}]")),
+        "settle",
+        "delete: {kind: pvc, name: p-v}",
+        "settle",
+        "expect: {kind: Pod, match: {status: {phase: Running}}}",
+    ]);
+}

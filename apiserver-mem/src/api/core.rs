@@ -137,6 +137,10 @@ pub fn condition<'a>(status: &'a Json, kind: &str) -> Option<Condition<'a>> {
     status["conditions"].items().iter().map(Condition).find(|condition| condition.kind() == kind)
 }
 
+pub fn has_condition(status: &Json, kind: &str) -> bool {
+    condition(status, kind).is_some_and(Condition::is_true)
+}
+
 /// Adds a condition or replaces the one of its type. Its `lastTransitionTime` moves only if its status does.
 pub fn set_condition(status: &mut Json, mut new: Json, now: Time) {
     let old = condition(status, new["type"].str()).filter(|old| old.status() == new["status"].str());
@@ -250,7 +254,7 @@ impl PodStatus<'_> {
     fn gist(self) -> u8 {
         self.0.map().gist(|| {
             let is_terminal = matches!(self.phase(), "Succeeded" | "Failed");
-            let is_ready = condition(self.0, "Ready").is_some_and(|ready| ready.is_true());
+            let is_ready = has_condition(self.0, "Ready");
             Self::KNOWN | (u8::from(is_terminal) * Self::TERMINAL) | (u8::from(is_ready) * Self::READY)
         })
     }

@@ -1,7 +1,7 @@
 //! JSON as CEL sees it.
 
 use base64::Engine;
-use cel::common::ast::Expr;
+use cel::common::ast::{Expr, LiteralValue, operators};
 use cel::common::types::{CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString};
 use cel::common::value::Val;
 use cel::{IdedExpr, Value};
@@ -48,20 +48,26 @@ fn formatted(text: &str, format: &str) -> Option<Box<dyn Val>> {
         "duration" => ("duration", text.into()),
         _ => return None,
     };
-    let args = vec![IdedExpr { id: 0, expr: Expr::Literal(cel::common::ast::LiteralValue::String(call.1.into())) }];
+    let args = vec![IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::String(call.1.into())) }];
     let expr = Expr::Call(cel::common::ast::CallExpr { func_name: call.0.into(), target: None, args });
     ROOT.with(|root| Value::resolve(&IdedExpr { id: 0, expr }, root)).ok()?.try_into().ok()
+}
+
+fn unescaped(field: &str) -> String {
+    let name = ESCAPES.iter().fold(field.to_owned(), |name, (escape, text)| name.replace(escape, text));
+    let keyword = name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).filter(|_| name == field);
+    keyword.unwrap_or(&name).to_owned()
 }
 
 /// Gives fields their real names. As this is the first walk, it also refuses an expression too deep for the others.
 pub(super) fn unescape_fields(expression: &mut IdedExpr, levels: u16) -> Result<(), String> {
     let levels = levels.checked_sub(1).ok_or_else(|| format!("the expression is more than {DEEPEST} levels deep"))?;
     match &mut expression.expr {
-        Expr::Select(select) if select.field.contains("__") => {
-            let name = ESCAPES.iter().fold(select.field.clone(), |name, (escape, text)| name.replace(escape, text));
-            let keyword =
-                name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).filter(|_| name == select.field);
-            select.field = keyword.unwrap_or(&name).to_owned();
+        Expr::Select(select) => select.field = unescaped(&select.field),
+        Expr::Call(call) if call.func_name == operators::OPT_SELECT => {
+            if let [_, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }] = &mut call.args[..] {
+                *field = unescaped(field.inner()).into();
+            }
         }
         Expr::Struct(message) => return Err(format!("undeclared reference to '{}'", message.type_name)),
         Expr::Unspecified => return Err("the expression is not complete".into()),

@@ -2,7 +2,7 @@
 
 use super::schema::Schema;
 use super::{DEFINITION, structural};
-use crate::api::condition;
+use crate::api::has_condition;
 use crate::kinds::check::Check;
 use crate::kinds::defaults::Defaulter;
 use crate::kinds::{Generation, PLAIN, Rules};
@@ -68,7 +68,7 @@ fn validate(root: &Check, new: &Object, old: Option<&Object>) {
         spec.get("preserveUnknownFields").invalid(why);
     }
     stored_versions(&root.get("status.storedVersions"), &spec);
-    if let Some(old) = old.filter(|old| condition(&old.body["status"], "Established").is_some_and(|it| it.is_true())) {
+    if let Some(old) = old.filter(|old| has_condition(&old.body["status"], "Established")) {
         ["scope", "names.kind"].into_iter().for_each(|field| spec.get(field).immutable(old.body["spec"].at(field)));
     }
 }

@@ -1,8 +1,8 @@
 //! Judges a value by its schema.
 
+use super::formats;
 use super::schema::Schema;
-use super::{DEFINITION, formats};
-use crate::kinds::check::{Check, validated};
+use crate::kinds::check::{Check, findings};
 use crate::schema::METADATA;
 use crate::{Cause, Json, Set, Table, pattern};
 
@@ -11,7 +11,7 @@ const ROOT: &str = "<nil>";
 
 /// Everything that `validate` finds in `value`.
 pub(super) fn causes(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
-    let mut causes = validated(DEFINITION, "", value, validate).err().map_or_else(Vec::new, |status| status.causes);
+    let mut causes = findings(value, validate);
     causes.iter_mut().filter(|cause| cause.field.is_empty()).for_each(|cause| cause.field = ROOT.into());
     causes
 }

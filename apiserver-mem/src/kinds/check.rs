@@ -40,7 +40,7 @@ pub(crate) fn validated(kind: Kind, name: &str, value: &Json, validate: impl FnO
     if causes.is_empty() { Ok(()) } else { Err(Status::invalid(kind, name, causes)) }
 }
 
-pub(super) fn findings(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
+pub(crate) fn findings(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
     let causes = RefCell::default();
     validate(&Check { value, path: None, causes: &causes });
     causes.into_inner()

@@ -3,13 +3,10 @@
 use std::net::IpAddr;
 
 use super::check::Check;
+use crate::names::unless;
 use crate::{Json, names};
 
 pub(super) const PROTOCOLS: &[&str] = &["SCTP", "TCP", "UDP"];
-
-fn unless(holds: bool, problem: &'static str) -> Option<&'static str> {
-    (!holds).then_some(problem)
-}
 
 /// Older fields take IPv4 addresses with leading zeros, and read those as decimal.
 pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {

@@ -15,7 +15,7 @@ pub(super) const RULES: Rules = Rules {
             namespace.body.at_mut("spec.finalizers").items_mut().push(own);
         }
     },
-    validate: |root, _, _| finalizers(&root.get("spec.finalizers")),
+    validate: |root, _, old| finalizers(&root.get("spec.finalizers"), old.is_some()),
     validate_status: |status, namespace, _| {
         let (phase, when) = if namespace.is_deleting() { ("Terminating", "not empty") } else { ("Active", "empty") };
         let why = format_args!("may only be '{phase}' if `deletionTimestamp` is {when}");
@@ -26,8 +26,10 @@ pub(super) const RULES: Rules = Rules {
     ..PLAIN
 };
 
-fn finalizers(list: &Check) {
-    for name in list.each_unindexed() {
+/// Kubernetes says which one is wrong only in an update.
+fn finalizers(list: &Check, is_update: bool) {
+    let names: Vec<_> = if is_update { list.each().collect() } else { list.each_unindexed().collect() };
+    for name in names {
         name.follows(names::qualified);
         metadata::finalizer_domain(&name);
     }

@@ -2,7 +2,7 @@
 
 use super::strategic::{DELETE_VALUES, DIRECTIVE, ORDER, RETAIN_KEYS, identity};
 use crate::schema::Shape;
-use crate::{Json, Map, Object, Patch, Resource, format_str};
+use crate::{Json, Map, Object, Patch, Resource, Set, format_str};
 
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -42,6 +42,12 @@ fn difference(last: &Json, wanted: &Json, shape: &Shape, is_union: bool) -> Json
             patch.insert(name.clone(), difference(&last[name], value, inner, is_union));
             continue;
         };
+        // Items that share a key, as a port for TCP and for UDP does, would be merged into one.
+        let mut keys = Set::default();
+        if last[name] == *value && !items.iter().all(|item| keys.insert(identity(item, key))) {
+            patch.remove(name);
+            continue;
+        }
         let counterpart = |item: &Json, among: &[Json]| {
             among.iter().find(|other| identity(other, key) == identity(item, key)).cloned().unwrap_or_default()
         };

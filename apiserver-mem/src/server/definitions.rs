@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{Call, Server};
-use crate::api::{condition, set_condition};
+use crate::api::{has_condition, set_condition};
 use crate::crd::{self, CLEANUP_FINALIZER, DEFINITION};
 use crate::resource::BUILT_IN;
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
 };
 
 fn holds(definition: &Object, name: &str) -> bool {
-    condition(&definition.body["status"], name).is_some_and(|it| it.is_true())
+    has_condition(&definition.body["status"], name)
 }
 
 fn state(kind: &str, holds: bool, reason: &str, message: &str) -> Json {

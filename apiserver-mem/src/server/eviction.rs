@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Call;
-use crate::api::{condition, set_condition};
+use crate::api::{has_condition, set_condition};
 use crate::{Body, DeleteOptions, Kind, Object, Part, Reason, Reply, Result, Selector, Status, json};
 
 impl Call<'_> {
@@ -45,7 +45,7 @@ impl Call<'_> {
         let (healthy, needed, allowed) =
             (number("currentHealthy"), number("desiredHealthy"), number("disruptionsAllowed"));
         // A pod that is not ready is not counted as healthy, so its going takes nothing from the budget.
-        let is_ready = condition(&pod.body["status"], "Ready").is_some_and(|ready| ready.is_true());
+        let is_ready = has_condition(&pod.body["status"], "Ready");
         let lets_unhealthy_go = budget.body.at("spec.unhealthyPodEvictionPolicy").str() == "AlwaysAllow";
         if !is_ready && (lets_unhealthy_go || (healthy >= needed && needed > 0)) {
             return Ok(());

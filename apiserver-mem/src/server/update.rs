@@ -106,7 +106,7 @@ impl Call<'_> {
             }
         }
         self.validate(&new, Some(stored), |root| {
-            if changes_content {
+            if changes_content || self.part == Part::Finalize {
                 (rules.validate)(root, &new, Some(stored));
             } else {
                 (rules.validate_status)(&root.get("status"), &new, stored);

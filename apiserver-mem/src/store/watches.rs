@@ -91,7 +91,7 @@ impl Watches {
         self.opened += 1;
         let id = WatchId(self.opened);
         self.events.extend(backlog.into_iter().map(|event| (id, event)));
-        let audience = (filter.kind, filter.fields.required(NODE_NAME).cloned());
+        let audience = (filter.kind, filter.fields.required(NODE_NAME).filter(|_| filter.kind == Kind::POD).cloned());
         self.audiences.entry(audience.clone()).or_default().push(Watch { id, filter, after, wants_bookmarks });
         self.audience_of.insert(id, audience);
         id

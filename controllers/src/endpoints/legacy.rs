@@ -7,12 +7,9 @@ use std::rc::Rc;
 use towtank_apiserver::api::{Endpoints, Pod, Service, Typed};
 use towtank_apiserver::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Table, json};
 
-use super::{
-    Backends, LEADER, TRIGGER_TIME, WORKERS, labels_from, ports_of, stale_cache, trigger_time, unless_terminating,
-    whereabouts,
-};
+use super::{Backends, LEADER, TRIGGER_TIME, WORKERS, labels_from, ports_of, stale_cache, trigger_time, whereabouts};
 use crate::Bug;
-use crate::runtime::{Cache, Context, Delta, Recorder, Setup, Severity, Tolerate};
+use crate::runtime::{Cache, Context, Delta, Recorder, Setup, Severity, Tolerate, unless_terminating};
 
 const MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
 const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";

@@ -56,7 +56,7 @@ impl Mirror {
         let mut annotations = endpoints.annotations.clone();
         annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
         let (owner, labels) = (endpoints.shared().clone(), endpoints.labels.clone());
-        let heading = Heading { owner, labels, annotations, trigger_time: Json::Null };
+        let heading = Heading { owner, labels, annotations: Some(annotations), trigger_time: Json::Null };
         self.writer.write(&heading, wanted(&endpoints), cached).await
     }
 }

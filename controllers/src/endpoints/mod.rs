@@ -9,13 +9,12 @@ pub(crate) mod slices;
 use towtank_apiserver::api::{Pod, Service, condition};
 use towtank_apiserver::{Json, Map, Reason, Status, json};
 
+use crate::leader_election::ANNOTATION as LEADER;
 use crate::runtime::{Audience, Cache, Delta, Queue, Setup};
 
 const WORKERS: usize = 5;
 const HEADLESS: &str = "service.kubernetes.io/headless";
 const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
-/// It marks an Endpoints object that serves as a lock.
-const LEADER: &str = "control-plane.alpha.kubernetes.io/leader";
 
 /// The Services that select pods, and a queue of those that have news.
 struct Backends {
@@ -102,11 +101,6 @@ fn trigger_time(service: &Service, pods: &[Pod]) -> Json {
 
 fn stale_cache() -> Status {
     Status::new(Reason::Conflict, "the cache does not show the last write yet")
-}
-
-/// Nothing can be created in a namespace that is being deleted, and nothing needs to be.
-fn unless_terminating(status: Status) -> Result<(), Status> {
-    if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) }
 }
 
 /// In a slice, a port without a name has an empty one.

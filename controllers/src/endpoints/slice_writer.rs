@@ -7,9 +7,9 @@ use std::time::Duration;
 use towtank_apiserver::api::{EndpointSlice, SERVICE_NAME};
 use towtank_apiserver::{Json, Key, Kind, Map, Meta, Object, Reason, Result, Selector, Str, Table, format_str, json};
 
+use super::TRIGGER_TIME;
 use super::packing::{Packed, Wanted};
-use super::{TRIGGER_TIME, unless_terminating};
-use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, unless_terminating};
 
 const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
 /// Whoever else changes a slice may be about to change more.
@@ -28,7 +28,8 @@ pub(super) struct SliceWriter {
 pub(super) struct Heading {
     pub(super) owner: Arc<Object>,
     pub(super) labels: Map,
-    pub(super) annotations: Map,
+    /// Without these, a slice keeps what it has.
+    pub(super) annotations: Option<Map>,
     pub(super) trigger_time: Json,
 }
 
@@ -138,7 +139,7 @@ impl SliceWriter {
         let mut meta = old.as_ref().map_or_else(new, |old| old.meta.clone());
         meta.labels = heading.labels.clone();
         meta.labels.overlay(&self.own_labels(&owner.key));
-        meta.annotations.overlay(&heading.annotations);
+        meta.annotations = heading.annotations.clone().unwrap_or(meta.annotations);
         let endpoints = (!endpoints.is_empty()).then_some(endpoints);
         let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
         let mut slice = Some(Object::new(Kind::ENDPOINT_SLICE, meta, body)).filter(|it| old.as_deref() != Some(it))?;

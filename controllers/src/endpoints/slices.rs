@@ -3,16 +3,16 @@
 use std::rc::Rc;
 
 use towtank_apiserver::api::{Node, Pod, Service, Typed};
-use towtank_apiserver::{Json, Key, Map, Reason, Result, Status, json};
+use towtank_apiserver::{Json, Key, Reason, Result, Status, json};
 
 use super::packing::{Group, Wanted};
 use super::slice_writer::{Heading, SliceWriter};
 use super::{Backends, WORKERS, labels_from, ports_of, stale_cache, trigger_time, whereabouts, with_port_name};
 use crate::Bug;
+use crate::nodes::ZONE;
 use crate::runtime::{Cache, Context, Setup};
 
 const CAPACITY: usize = 100;
-const ZONE: &str = "topology.kubernetes.io/zone";
 
 struct Slicer {
     cx: Context,
@@ -56,7 +56,7 @@ impl Slicer {
         let heading = Heading {
             owner: service.shared().clone(),
             labels: labels_from(&service),
-            annotations: Map::new(),
+            annotations: None,
             trigger_time: trigger_time(&service, &pods),
         };
         self.writer.write(&heading, wanted.or_placeholder(group(Json::Null)), cached).await.and(outcome)

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Node, Pod, condition, set_condition};
+use towtank_apiserver::api::{Node, Pod, has_condition, set_condition};
 use towtank_apiserver::{FieldSelector, Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use super::NAME;
@@ -55,9 +55,7 @@ fn is_lost(node: &Node) -> bool {
 }
 
 fn is_wrongly_unready(pod: &Pod) -> bool {
-    !pod.is_ready()
-        && condition(pod.status().0, "ContainersReady").is_some_and(|it| it.is_true())
-        && gates_are_open(pod)
+    !pod.is_ready() && has_condition(pod.status().0, "ContainersReady") && gates_are_open(pod)
 }
 
 impl Recovery {
@@ -88,7 +86,7 @@ impl Recovery {
         let now = self.cx.now();
         let (mut object, ready) = if let Some(node) = self.nodes.get(key).filter(is_lost) {
             let mut found = Object::clone(&node);
-            found.body["status"]["conditions"].items_mut().retain(|it| it["status"].str() != "Unknown");
+            found.body["status"]["conditions"].items_mut().retain(|it| it["reason"].str() != LOST);
             (found, ready_condition(now))
         } else if let Some(pod) = self.pods.get(key).filter(is_wrongly_unready) {
             (Object::clone(&pod), json! { "status": "True", "type": "Ready" })

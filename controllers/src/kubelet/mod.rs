@@ -91,7 +91,7 @@ impl Kubelet {
                 Sandbox {
                     ip: Some(pod.status().pod_ip())
                         .filter(|ip| !ip.is_empty())
-                        .map_or_else(|| self.free_ip(), Str::new),
+                        .map_or_else(|| self.address_for(&pod), Str::new),
                     started,
                     run: Run { restarts: 0, started, previous: None },
                     stopping_since: None,
@@ -102,7 +102,10 @@ impl Kubelet {
         }
     }
 
-    fn free_ip(&self) -> Str {
+    fn address_for(&self, pod: &Pod) -> Str {
+        if pod.spec().0["hostNetwork"].is_true() {
+            return status::host_ip(self.index);
+        }
         let (sandboxes, network) = (self.sandboxes.borrow(), self.cx.host.pod_network());
         let pod_ip = |host| format_str!("{}", network.address(self.index, host));
         let mut candidates = (0..253).map(|_| {

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, condition};
+use towtank_apiserver::api::{Pod, condition, has_condition};
 use towtank_apiserver::{Json, Key, Kind, Meta, Object, Str, Time, format_duration, format_str, json};
 
 use super::Sandbox;
@@ -35,7 +35,7 @@ pub fn node_name(index: usize) -> Str {
     format_str!("node-{index}")
 }
 
-fn host_ip(index: usize) -> Str {
+pub(super) fn host_ip(index: usize) -> Str {
     format_str!("{}", Ipv4Addr::from_bits(Ipv4Addr::new(172, 18, 0, 2).to_bits() + index as u32))
 }
 
@@ -161,6 +161,6 @@ fn terminated(code: i32, start: &Json, end: &Json) -> Json {
 }
 
 pub(super) fn gates_are_open(pod: &Pod) -> bool {
-    let is_open = |gate: &Json| condition(pod.status().0, gate["conditionType"].str()).is_some_and(|it| it.is_true());
+    let is_open = |gate: &Json| has_condition(pod.status().0, gate["conditionType"].str());
     pod.spec().readiness_gates().iter().all(is_open)
 }

@@ -128,3 +128,8 @@ impl<T> Tolerate<T> for Result<T> {
         }
     }
 }
+
+/// Nothing can be created in a namespace that is being deleted, and nothing needs to be.
+pub(crate) fn unless_terminating(status: towtank_apiserver::Status) -> Result<()> {
+    if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) }
+}

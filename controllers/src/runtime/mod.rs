@@ -25,7 +25,7 @@ pub(crate) use agent::Agent;
 pub(crate) use audience::Audience;
 pub(crate) use batch::{all, slow_start, slow_start_among};
 pub(crate) use cache::Cache;
-pub(crate) use client::{Client, Tolerate};
+pub(crate) use client::{Client, Tolerate, unless_terminating};
 pub(crate) use context::Context;
 pub(crate) use events::{Recorder, Severity};
 pub use host::{Host, Purpose, Task};

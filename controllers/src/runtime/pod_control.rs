@@ -54,9 +54,7 @@ impl PodControl {
         // No event will come for the pods that were refused or never tried.
         self.expectations.settle_creations(owner, wanted - made.get());
         let deleted = all(doomed, async |pod| self.delete(agent, pod).await).await;
-        created
-            .or_else(|status| if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) })
-            .and(deleted)
+        created.or_else(super::unless_terminating).and(deleted)
     }
 
     /// Alone, this is not expected to be seen.

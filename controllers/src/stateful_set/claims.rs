@@ -3,6 +3,7 @@
 use towtank_apiserver::api::{PersistentVolumeClaim, Pod, StatefulSet};
 use towtank_apiserver::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
 
+use super::identity::name_of;
 use crate::runtime::{Agent, Cache};
 
 pub(super) fn claim_name(set: &StatefulSet, template: &Json, ordinal: i64) -> Str {
@@ -68,7 +69,7 @@ impl Claims<'_> {
     /// Whether a claim still belongs to an earlier pod of this ordinal, so that the garbage collector is about to
     /// take it from under a new one.
     pub(super) fn await_collection(&self, ordinal: i64) -> bool {
-        let pod_name = format_str!("{}-{ordinal}", self.set.key.name);
+        let pod_name = name_of(&self.set.key.name, ordinal);
         let is_of_pod = |owner: &OwnerReference| owner.kind == Kind::POD.name && owner.name == pod_name;
         self.set.spec().when_scaled() == "Delete"
             && self.cached(ordinal).any(|it| it.owner_references.iter().any(is_of_pod))

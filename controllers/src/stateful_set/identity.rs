@@ -1,7 +1,7 @@
 //! What makes a pod the set's pod number N.
 
 use towtank_apiserver::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
-use towtank_apiserver::{Json, Object, format_str, json};
+use towtank_apiserver::{Json, Object, Str, format_str, json};
 
 use super::claims::claim_name;
 use crate::runtime::history::template_of;
@@ -9,6 +9,10 @@ use crate::runtime::new_pod;
 
 const NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
+
+pub(super) fn name_of(set: &str, ordinal: i64) -> Str {
+    format_str!("{set}-{ordinal}")
+}
 
 pub(super) fn ordinal_of(pod: &Object) -> Option<i64> {
     split_ordinal(&pod.key.name).map(|(_, ordinal)| ordinal)
@@ -24,7 +28,7 @@ pub(super) fn revision_of(pod: &Pod) -> &str {
 
 pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordinal: i64) -> Object {
     let mut pod = new_pod(set, template_of(revision));
-    let name = format_str!("{}-{ordinal}", set.key.name);
+    let name = name_of(&set.key.name, ordinal);
     pod.key.name = name.clone();
     pod.labels.insert(REVISION_HASH, &revision.key.name);
     label(&mut pod, ordinal);

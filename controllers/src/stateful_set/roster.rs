@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rangemap::RangeMap;
+use towtank_apiserver::Str;
 use towtank_apiserver::api::{Pod, StatefulSet};
-use towtank_apiserver::{Str, format_str};
 
-use super::identity::{ordinal_of, revision_of};
+use super::identity::{name_of, ordinal_of, revision_of};
 use crate::runtime::Cache;
 
 #[derive(Default)]
@@ -88,8 +88,4 @@ impl Roll {
         let gaps = starts.zip(ends).map(|(start, end)| start.max(ordinals.start)..end.min(ordinals.end));
         gaps.collect::<Vec<_>>().into_iter().flatten()
     }
-}
-
-fn name_of(set: &str, ordinal: i64) -> Str {
-    format_str!("{set}-{ordinal}")
 }

@@ -23,10 +23,9 @@ pub(crate) fn start(setup: &Setup) {
     });
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| {
         if let Delta::Deleted(claim) | Delta::Updated { old: claim, .. } = delta {
-            let owner = claim.controller().filter(|owner| owner.kind == Kind::POD.name);
-            owner
-                .and_then(|owner| this.pods.get(&claim.key.sibling(owner.name.clone())))
-                .inspect(|it| this.consider(it));
+            // It may be a stranger that was in the way, so the pod is found by the name: its own, a hyphen, a volume's.
+            let names = claim.key.name.match_indices('-').map(|(hyphen, _)| &claim.key.name[..hyphen]);
+            names.filter_map(|name| this.pods.get(&claim.key.sibling(name))).for_each(|pod| this.consider(&pod));
         }
     });
     setup.run(&this, &this.queue, 5, EphemeralVolumes::sync);

@@ -79,8 +79,8 @@ impl Provisioner {
         let Some(claim) = self.claims.get(key).filter(is_wanting) else { return Ok(()) };
         match class_of(&self.classes, &claim) {
             _ if phase(&claim) == "Bound" => self.grow(&claim).await,
-            Some(class) => self.provision(&claim, &class).await,
-            None => Ok(()),
+            Some(class) if class.body["provisioner"].str() == NAME => self.provision(&claim, &class).await,
+            _ => Ok(()),
         }
     }
 

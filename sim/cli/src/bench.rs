@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use serde_json::{Map, json};
-use towtank::internal::{self, Exercise, Stats, Work};
+use towtank::internal::{self, Exercise, Stats, Work, counted};
 
 use crate::Format;
 use crate::failure::{Failure, print, print_json};
@@ -84,7 +84,8 @@ impl Bench {
 
     fn table(&self, work: &Work, seconds: f64) -> String {
         let memory = peak_bytes().map(|bytes| format!(", and at most {} MiB", bytes >> 20)).unwrap_or_default();
-        let head = format!("{} pods on {} nodes in {seconds:.3} s{memory}\n\n", work.pods, self.nodes);
+        let head =
+            format!("{} on {} in {seconds:.3} s{memory}\n\n", counted(work.pods, "pod"), counted(self.nodes, "node"));
         let row = |name: &str, [a, b, c, d]: [String; 4]| format!("{name:<26}{a:>11}{b:>10}{c:>11}{d:>10}\n");
         let rate = |count: u64| format!("{:.0}", count as f64 / seconds);
         let rows = work.by_controller.iter().copied().chain([("total", work.total)]).map(|(name, it)| {

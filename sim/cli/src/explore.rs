@@ -29,7 +29,7 @@ pub(crate) struct Explore {
     /// A scenario file, or a file or folder of plain manifests
     path: PathBuf,
     /// Override the seed of the file, from which all others are drawn
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=u64::MAX >> 1))]
     seed: Option<u64>,
     /// Switch one guard off; repeatable
     #[arg(long = "bug", value_name = "NAME")]
@@ -198,9 +198,8 @@ fn summary(tally: &Tally, found: Option<&Found>, clock: &Clock) -> String {
         None if clock.was_interrupted() => format!("Interrupted. No violation in {runs}\n"),
         None => format!("No violation in {runs}\n"),
     };
-    let faults: Vec<_> = tally.faults.iter().map(|(name, count)| format!("{count} {name}")).collect();
     text += &format!("  distinct write orders: {}\n", tally.write_orders);
-    text += &format!("  faults: {}\n", if faults.is_empty() { "none".into() } else { faults.join(", ") });
+    text += &format!("  faults: {}\n", tally.listed_faults());
     if tally.expects_checked_once > 0 {
         text += &format!(
             "  checked in the first run alone, as timing matters: {}\n",

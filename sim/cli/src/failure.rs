@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use towtank::internal::inert;
+use towtank::internal::{in_colour, inert};
 
 pub(crate) enum Failure {
     /// A report has told why.
@@ -27,7 +27,7 @@ impl Failure {
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Failure::Check => return ExitCode::FAILURE,
-            Failure::Input(error) => anstream::eprintln!("{}", error.render(true)),
+            Failure::Input(error) => anstream::eprintln!("{}", in_colour(&error)),
             Failure::Usage(message) => anstream::eprintln!("error: {}", inert(&message)),
         }
         ExitCode::from(2)

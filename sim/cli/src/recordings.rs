@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use towtank::internal::Rendering;
+use towtank::internal::is_input_of;
 use towtank::{Report, Scenario};
 
 use crate::failure::Failure;
@@ -35,7 +36,9 @@ impl Recordings {
             let folder =
                 Path::new(".").join(output).with_file_name("").canonicalize().map_err(Failure::writing(output))?;
             let place = folder.join(output.file_name().unwrap_or_default());
-            if scenarios.iter().any(|scenario| scenario.was_read_from(output)) {
+            if output.is_dir() {
+                return Err(Failure::Usage(format!("{} is a folder", output.display())));
+            } else if scenarios.iter().any(|scenario| is_input_of(scenario, output)) {
                 return Err(Failure::Usage(format!("{} is an input, and would be overwritten", output.display())));
             } else if taken.contains(&place) {
                 return Err(Failure::Usage(format!("two outputs would go to {}", output.display())));

@@ -27,7 +27,7 @@ pub(crate) use self::actor::{Actor, ApiServer, Origin, Party, ProcessId};
 use self::agenda::Occurrence;
 use self::executor::Executor;
 pub(crate) use self::faults::{Fault, Order, Pattern, Trigger};
-pub use self::guest::Service;
+pub use self::guest::{Body, Service};
 pub(crate) use self::guest::{Ending, Guest, Main};
 pub(crate) use self::operators::Operator;
 pub(crate) use self::processes::processes;
@@ -38,7 +38,11 @@ use crate::trace::Call;
 /// 2025-01-01T00:00:00Z, when every simulated run begins.
 pub(crate) const EPOCH: Time = Time::from_unix_seconds(1_735_689_600);
 /// As many as Kubernetes supports.
-pub(crate) const MOST_NODES: usize = 5_000;
+const MOST_NODES: usize = 5_000;
+
+pub(crate) fn check_nodes(nodes: usize) -> Result<(), String> {
+    if nodes > MOST_NODES { Err(format!("a cluster may have at most {MOST_NODES} nodes")) } else { Ok(()) }
+}
 
 pub(crate) struct Config {
     pub(crate) seed: u64,

@@ -41,6 +41,12 @@ pub struct Counterexample {
 }
 
 impl Tally {
+    /// Such as `3 hold, 1 pause`.
+    pub fn listed_faults(&self) -> String {
+        let faults: Vec<_> = self.faults.iter().map(|(name, count)| format!("{count} {name}")).collect();
+        if faults.is_empty() { "none".into() } else { faults.join(", ") }
+    }
+
     pub(super) fn count(&mut self, trial: &Trial, write_orders: usize) {
         self.runs += 1;
         self.write_orders = write_orders;

@@ -29,10 +29,10 @@ pub(crate) struct Place {
 /// Input that cannot be read, or that asks for something that cannot be simulated.
 ///
 /// It displays as the cause, the file and line, and a suggestion if there is one.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Error(Box<Details>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Details {
     message: String,
     help: Option<String>,
@@ -100,8 +100,7 @@ impl Error {
     }
 
     /// As it displays, or in the colours of a terminal.
-    #[doc(hidden)]
-    pub fn render(&self, coloured: bool) -> String {
+    pub(crate) fn render(&self, coloured: bool) -> String {
         let Details { message, help, place, .. } = &*self.0;
         let title = Level::ERROR.primary_title(inert(message));
         let mut group = annotate_snippets::Group::with_title(title);
@@ -127,3 +126,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// This is what `unwrap` and `?` show, and the fields would bring the whole file along.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

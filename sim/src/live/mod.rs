@@ -15,7 +15,7 @@ use self::driver::Driver;
 use self::feed::Feed;
 pub use self::feed::WatchBody;
 use crate::catalog::{bugs_named, controllers_named};
-use crate::cluster::{Config, Latency, MOST_NODES};
+use crate::cluster::{Config, Latency, check_nodes};
 use crate::input::Error;
 
 /// How many messages and timers the controllers get before clients have their turn again.
@@ -63,9 +63,7 @@ fn wall_clock() -> Time {
 impl Live {
     /// Starts the cluster. The future ends if it breaks down.
     pub fn start(settings: LiveSettings) -> Result<(Live, impl Future<Output = ()>), Error> {
-        if settings.nodes > MOST_NODES {
-            return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
-        }
+        check_nodes(settings.nodes).map_err(Error::new)?;
         let config = Config {
             seed: settings.seed,
             start: wall_clock(),

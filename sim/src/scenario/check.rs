@@ -8,7 +8,7 @@ use super::manifests::{self, DEFINITION, check_field_names, check_partial, unkno
 use super::orders::Names;
 use super::{EXPECT, SETTLE, writes};
 use crate::catalog::{bugs_named, controllers_named};
-use crate::cluster::MOST_NODES;
+use crate::cluster::check_nodes;
 use crate::input::{Error, Node};
 use crate::invariants::BUILT_IN;
 
@@ -55,9 +55,7 @@ fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
 impl Checker<'_> {
     fn cluster(&self, node: &Node) -> Result<(), Error> {
         let cluster = &self.file.cluster;
-        if cluster.nodes > MOST_NODES {
-            return Err(node.nearest("nodes").error(format!("a cluster may have at most {MOST_NODES} nodes")));
-        }
+        check_nodes(cluster.nodes).map_err(|why| node.nearest("nodes").error(why))?;
         cluster.pod_network().map_err(|why| node.nearest("podNetwork").error(why))?;
         for (key, count) in [("apiServers", cluster.api_servers), ("controllerManagers", cluster.controller_managers)] {
             if !(1..=MOST_REPLICAS).contains(&count) {

@@ -57,6 +57,10 @@ pub(super) fn build(
                 Error::new(format!("{} is empty", path.display())).help("`towtank new FILE` writes a starter scenario")
             );
         }
+        [_, _, ..] if !is_plain && path.is_dir() => {
+            return Err(Error::new(format!("{} holds a scenario among other files", path.display()))
+                .help("name one scenario file"));
+        }
         [_, second, ..] if !is_plain => {
             return Err(second
                 .error("a scenario must be the only document in its file")

@@ -95,8 +95,7 @@ impl Scenario {
         load::build(path, reader.parse(path, text.as_bytes())?, &mut reader, &[])
     }
 
-    #[doc(hidden)]
-    pub fn was_read_from(&self, path: &Path) -> bool {
+    pub(crate) fn was_read_from(&self, path: &Path) -> bool {
         path.canonicalize().is_ok_and(|path| self.inputs.contains(&path))
     }
 

@@ -74,6 +74,7 @@ impl Cluster {
     }
 
     /// Reads the stored objects, as an invariant does. If the test then fails, its story is about what was read.
+    /// The closure must not use the cluster itself.
     pub fn look<T>(&self, at: impl FnOnce(&Objects) -> T) -> T {
         let world = self.stage.cluster.world();
         let objects = Objects::of(&world.server);

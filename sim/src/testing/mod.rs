@@ -131,7 +131,7 @@ impl Test {
     }
 
     /// Leaves a field and all within it out when [`explore`](Test::explore) compares end states,
-    /// as in `ignore_field("Database", "status.attempts")`.
+    /// as in `ignore_field("Database", "status.attempts")`. The kind is spelled as in a manifest.
     pub fn ignore_field(mut self, kind: &str, path: &str) -> Test {
         self.ignored_fields.push((kind.into(), path.into()));
         self

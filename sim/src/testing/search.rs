@@ -196,14 +196,13 @@ impl Exploration<'_> {
     }
 
     fn coverage(&self, tally: &Tally) -> Vec<String> {
-        let faults: Vec<_> = tally.faults.iter().map(|(name, count)| format!("{count} {name}")).collect();
         let mut lines = vec![
             format!(
                 "No failure in {}, with {}",
                 counted(tally.runs, "run"),
                 counted(tally.write_orders, "distinct write order")
             ),
-            format!("  faults: {}", if faults.is_empty() { "none".into() } else { faults.join(", ") }),
+            format!("  faults: {}", tally.listed_faults()),
         ];
         if tally.inconclusive > 0 {
             lines.push(format!(

@@ -14,7 +14,7 @@ use super::replay::confirmed;
 use super::stage::{Stage, TEST};
 use super::{Cluster, Outcome, Test};
 use crate::catalog::controllers_named;
-use crate::cluster::{self, MOST_NODES, Main, Operator, processes};
+use crate::cluster::{self, Main, Operator, check_nodes, processes};
 use crate::containment::{Voice, contain};
 use crate::explore::Plan;
 use crate::input::Error;
@@ -107,15 +107,16 @@ impl Test {
         let malformed = |_| Error::new(format!("{SEED_VARIABLE} must be a whole number"));
         file.seed = given.map(|text| text.parse().map_err(malformed)).transpose()?.or(self.seed).unwrap_or(file.seed);
         file.cluster.nodes = self.nodes.unwrap_or(file.cluster.nodes);
-        if file.cluster.nodes > MOST_NODES {
-            return Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes")));
-        }
+        check_nodes(file.cluster.nodes).map_err(Error::new)?;
         file.cluster.controllers.extend(self.without.iter().map(|name| format!("-{name}")));
         controllers_named(&file.cluster.controllers)?;
         let own = [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
         let checks = || own.into_iter().chain(BUILT_IN.iter().map(|it| it.name));
         if let Some(unknown) = self.ignored.iter().find(|name| checks().all(|check| check != *name)) {
             return Err(Error::unknown("check", unknown, checks()));
+        }
+        if let Some(own) = self.invariants.iter().find(|own| checks().chain([TEST]).any(|check| check == own.name)) {
+            return Err(Error::new(format!("an invariant cannot be named `{}`, as a built-in check is", own.name)));
         }
         file.ignore.extend(self.ignored.clone());
         let built_in = processes(file.cluster.controller_managers, file.cluster.nodes).map(|it| it.to_string());

@@ -42,11 +42,15 @@ pub(super) fn user_of_claim_went_unseen(record: &Record) -> bool {
 pub(super) fn claim_was_collected(record: &Record) -> bool {
     let is_of_subject = |claim: &Object| {
         let pod = claim.controller().filter(|owner| owner.kind == Kind::POD.name);
-        pod.is_some_and(|pod| record.violation.message.ends_with(&*pod.name))
+        pod.is_some_and(|pod| record.violation.message.ends_with(&format!(" {}", pod.name)))
     };
     record
         .writes(Kind::PERSISTENT_VOLUME_CLAIM)
         .any(|(_, change)| change.what == EventType::Deleted && is_of_subject(&change.object))
+}
+
+fn tells_of_start(fault: &str) -> bool {
+    fault.starts_with("start ") || fault.starts_with("restart ") || fault.contains(" exits and starts again")
 }
 
 pub(super) fn first_list_was_stale(record: &Record) -> bool {
@@ -57,7 +61,7 @@ pub(super) fn first_list_was_stale(record: &Record) -> bool {
             Happening::Wrote { change, .. } if change.object.kind == Kind::POD => {
                 written = change.object.resource_version
             }
-            Happening::Fault(text) if text.contains("start") => written_before_start = written,
+            Happening::Fault(text) if tells_of_start(text) => written_before_start = written,
             Happening::Cached { kind: Kind::POD, previous: None, version, .. } => {
                 return *version < written_before_start;
             }

@@ -72,7 +72,9 @@ impl Record<'_> {
                 Happening::Cached { process, kind, version, .. } if (*process, *kind) == (whose, of) => {
                     received = Some(*version)
                 }
-                Happening::Fault(text) if text.contains(INFORMER) => is_stalled = text.starts_with("pause"),
+                Happening::Fault(text) if text.split(' ').nth(1) == Some(INFORMER) => {
+                    is_stalled = text.starts_with("pause")
+                }
                 _ => {}
             }
             if !is_stalled {

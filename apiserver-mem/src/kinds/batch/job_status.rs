@@ -1,7 +1,7 @@
 //! What a Job's status may say, whichever controller manages the Job.
 
 use super::{indexes, job};
-use crate::api::condition;
+use crate::api::has_condition;
 use crate::kinds::check::Check;
 use crate::{Json, Object, Set, Time};
 
@@ -14,7 +14,7 @@ const CONTRADICTIONS: [(&str, &str, &str); 4] = [
 ];
 
 fn holds(status: &Json, kind: &str) -> bool {
-    condition(status, kind).is_some_and(|condition| condition.is_true())
+    has_condition(status, kind)
 }
 
 pub(super) fn validate(status: &Check, job: &Object, old: &Object) {

@@ -1,5 +1,5 @@
 use super::{AGE, Column, NAME, NONE, Row, text, wide};
-use crate::api::{PodStatus, condition};
+use crate::api::{PodStatus, condition, has_condition};
 use crate::{Json, Time};
 
 pub(super) const POD: &[Column] = &[
@@ -19,7 +19,7 @@ pub(super) const POD: &[Column] = &[
 ];
 
 fn holds(row: &Row, kind: &str) -> bool {
-    condition(&row.body["status"], kind).is_some_and(|condition| condition.is_true())
+    has_condition(&row.body["status"], kind)
 }
 
 fn sidecars<'a>(row: &'a Row) -> impl Iterator<Item = &'a Json> {

@@ -1,5 +1,5 @@
 use super::{AGE, Column, NAME, NONE, Row, age, boolean, integer, joined, plain, text, wide};
-use crate::api::condition;
+use crate::api::has_condition;
 use crate::kinds::autoscaler::SOURCES;
 use crate::{Json, Kind};
 
@@ -131,7 +131,7 @@ fn of_containers(row: &Row, field: &str) -> Json {
 }
 
 fn job_status(row: &Row) -> Json {
-    let holds = |kind: &&str| condition(&row.body["status"], kind).is_some_and(|it| it.is_true());
+    let holds = |kind: &&str| has_condition(&row.body["status"], kind);
     let ended = ["Complete", "Failed"].into_iter().find(holds).or(row.is_deleting().then_some("Terminating"));
     ended.or(["Suspended", "FailureTarget", "SuccessCriteriaMet"].into_iter().find(holds)).unwrap_or("Running").into()
 }

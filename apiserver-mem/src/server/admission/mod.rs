@@ -9,7 +9,7 @@ mod system;
 pub(super) use service::Allocations;
 
 use super::Call;
-use crate::api::condition;
+use crate::api::has_condition;
 use crate::kinds::claim;
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
@@ -154,7 +154,7 @@ fn protect(object: &mut Object, finalizer: &'static str) {
 
 /// Kubernetes taints every new node, and has a controller lift the taint at once from one that is ready.
 fn taint_until_ready(node: &mut Object) {
-    let is_ready = condition(&node.body["status"], "Ready").is_some_and(|ready| ready.is_true());
+    let is_ready = has_condition(&node.body["status"], "Ready");
     let mut taints = node.body["spec"]["taints"].items().iter();
     if !is_ready && !taints.any(|it| it["key"].str() == NOT_READY && it["effect"].str() == "NoSchedule") {
         node.body["spec"].push("taints", json! { "effect": "NoSchedule", "key": NOT_READY });

@@ -35,8 +35,19 @@ impl Call<'_> {
         let Some(class) = self.server.peek(Kind::RUNTIME_CLASS, &Key::cluster(name)) else {
             return Err(self.refuse(pod, &format!("pod rejected: RuntimeClass {name:?} not found")));
         };
-        let (spec, scheduling) = (&mut pod.body["spec"], &class.body["scheduling"]);
-        spec.set_default("overhead", &class.body["overhead"]["podFixed"]);
+        let (scheduling, overhead) = (&class.body["scheduling"], &class.body["overhead"]["podFixed"]);
+        let (own_overhead, own_labels) = (pod.body.at("spec.overhead"), pod.body.at("spec.nodeSelector"));
+        if own_overhead.is_set() && own_overhead != overhead {
+            return Err(self.refuse(pod, "pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead"));
+        }
+        for (key, wanted) in scheduling["nodeSelector"].map().iter() {
+            if let Some(own) = own_labels[key].as_str().filter(|own| *own != wanted.str()) {
+                let class = format!("runtimeClass.scheduling.nodeSelector[{key}] = {}", wanted.str());
+                return Err(self.refuse(pod, &format!("conflict: {class}; pod.spec.nodeSelector[{key}] = {own}")));
+            }
+        }
+        let spec = &mut pod.body["spec"];
+        spec.set_default("overhead", overhead);
         if scheduling["nodeSelector"].is_set() {
             spec["nodeSelector"].map_mut().overlay(scheduling["nodeSelector"].map());
         }

@@ -1,17 +1,19 @@
 //! The kubeconfig file. Nobody else's is ever replaced or removed.
 
 use std::fs::{self, File};
+use std::hash::BuildHasher;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
+use rustc_hash::FxBuildHasher;
 
 use super::credentials::Credentials;
 use crate::failure::Failure;
 
-/// Each `?` ends a line, and stands for a value.
+const HEADING: &str = "# Written by `towtank serve`, which replaces or removes this file unless it has been edited.";
+/// Each `?` stands for a value.
 const TEMPLATE: &str = "\
-# Written by `towtank serve`, which replaces or removes this file unless it has been edited.
 apiVersion: v1
 kind: Config
 current-context: towtank
@@ -37,10 +39,12 @@ pub(super) struct Kubeconfig {
     _locked: File,
 }
 
-fn follows_template(text: &str) -> bool {
-    let fits =
-        |(line, wanted): (&str, &str)| wanted.strip_suffix('?').map_or(line == wanted, |it| line.starts_with(it));
-    text.lines().count() == TEMPLATE.lines().count() && text.lines().zip(TEMPLATE.lines()).all(fits)
+fn with_heading(body: &str) -> String {
+    format!("{HEADING} Checksum: {:016x}\n{body}", FxBuildHasher.hash_one(body))
+}
+
+fn is_as_written(text: &str) -> bool {
+    text.split_once('\n').is_some_and(|(_, body)| text == with_heading(body))
 }
 
 /// Removes what a server that was killed has left, or an empty file such as `mktemp` makes. Fails on anything else.
@@ -55,7 +59,7 @@ pub(super) fn make_way(path: &Path) -> Result<(), Failure> {
         Ok(_) => {}
     }
     let (mut file, mut text) = (File::open(path).map_err(Failure::writing(path))?, String::new());
-    if file.read_to_string(&mut text).is_err() || !(text.is_empty() || follows_template(&text)) {
+    if file.read_to_string(&mut text).is_err() || !(text.is_empty() || is_as_written(&text)) {
         return Err(foreign());
     } else if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
         return Err(refusal("belongs to a `towtank serve` that is still running"));
@@ -67,9 +71,10 @@ impl Kubeconfig {
     /// The file appears whole, and only its owner can read it.
     pub(super) fn write(path: &Path, url: &str, credentials: &Credentials) -> io::Result<Kubeconfig> {
         let authority = base64::engine::general_purpose::STANDARD.encode(&credentials.authority);
-        let text = [url, &authority, &credentials.token]
+        let body = [url, &authority, &credentials.token]
             .iter()
             .fold(TEMPLATE.into(), |text: String, value| text.replacen('?', value, 1));
+        let text = with_heading(&body);
         let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
         file.write_all(text.as_bytes())?;
         file.as_file().lock()?;

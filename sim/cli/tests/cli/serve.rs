@@ -167,7 +167,7 @@ fn only_a_kubeconfig_that_a_dead_server_left_is_replaced() {
 
     let (second, own) = (Server::start(folder.path()), fs::read_to_string(&path).unwrap());
     assert_ne!(own.lines().last(), left.lines().last(), "the token is new");
-    let edited = own + "- name: production\n";
+    let edited = own.replace("token: ", "token: my-own-");
     fs::write(&path, &edited).unwrap();
     assert_eq!(second.stop("TERM"), Some(0));
     assert!(is_refused(&edited, "not as `towtank serve` wrote it"));

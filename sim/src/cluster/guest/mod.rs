@@ -21,7 +21,7 @@ use tokio::time::Instant;
 use towtank_apiserver::Time;
 
 use self::pace::Pace;
-pub use self::service::Service;
+pub use self::service::{Body, Service};
 use self::signals::Signals;
 use super::executor::Executor;
 use super::{Actor, Cluster, World};

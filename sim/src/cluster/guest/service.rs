@@ -1,17 +1,15 @@
 //! A guest's end of its connection to the API server.
 
 use std::convert::Infallible;
-use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use futures_channel::{mpsc, oneshot};
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use http_body::Frame;
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, StreamBody};
+use http_body_util::BodyExt;
 use towtank_apiserver::http::{HttpRequest, HttpResponse, Response};
 
 use super::signals::Signals;
@@ -24,6 +22,12 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub struct Service {
     calls: mpsc::UnboundedSender<Call>,
     signals: Arc<Signals>,
+}
+
+/// The body of a [`Service`]'s response. That of a watch goes on with its events.
+pub struct Body {
+    first: Option<Vec<u8>>,
+    rest: mpsc::UnboundedReceiver<Vec<u8>>,
 }
 
 pub(super) struct Call {
@@ -43,7 +47,7 @@ impl<B> tower_service::Service<HttpRequest<B>> for Service
 where
     B: http_body::Body<Data: Send, Error: Into<BoxError>> + Send + 'static,
 {
-    type Response = HttpResponse<BoxBody<Bytes, Infallible>>;
+    type Response = HttpResponse<Body>;
     type Error = BoxError;
     type Future = Pin<Box<dyn Future<Output = Result<Self::Response, BoxError>> + Send>>;
 
@@ -61,16 +65,17 @@ where
             // If the process is gone the call is dropped, and with it the way to reply.
             _ = calls.unbounded_send(Call { http, reply_to, chunks });
             let response = reply.await.map_err(|_| "this client belongs to a process that has ended")?;
-            Ok(response.map(|first| {
-                let chunks = stream::iter(Some(first).filter(|first| !first.is_empty())).chain(rest);
-                BoxBody::new(StreamBody::new(chunks.map(|chunk| Ok(Frame::data(chunk.into())))))
-            }))
+            Ok(response.map(|first| Body { first: Some(first).filter(|first| !first.is_empty()), rest }))
         })
     }
 }
 
-impl fmt::Debug for Service {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Service").finish_non_exhaustive()
+impl http_body::Body for Body {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(mut self: Pin<&mut Body>, task: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        let chunk = self.first.take().map_or_else(|| self.rest.poll_next_unpin(task), |first| Poll::Ready(Some(first)));
+        chunk.map(|chunk| chunk.map(|chunk| Ok(Frame::data(chunk.into()))))
     }
 }
