@@ -6,13 +6,15 @@ It needs Linux, PyYAML, and etcd and Kubernetes' servers on the PATH. Each time 
 
 import argparse
 import json
+import math
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +45,11 @@ class Cost(NamedTuple):
 
 def median(costs: list[Cost]) -> Cost:
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def in_turns(rounds: range, works: list[Callable[[], Cost]]) -> list[Cost]:
+    """The median of each work. They take turns, so that a machine whose speed drifts slows all alike."""
+    return [median(list(costs)) for costs in zip(*([work() for work in works] for _ in rounds), strict=True)]
 
 
 def output(*command: object) -> Any:
@@ -86,27 +93,26 @@ def bench(binary: str, flags: str = "") -> Cost:
     return Cost(report["seconds"], report["peakBytes"] / 2**20)
 
 
-def explore(binary: str, jobs: int) -> float:
+def explore(binary: str, jobs: int) -> Cost:
     began = time.monotonic()
     output(binary, "explore", EXPLORED, "--runs", 5000, "--jobs", jobs, "--format", "json")
-    return time.monotonic() - began
+    return Cost(time.monotonic() - began, mebibytes=math.nan)
 
 
 def compare(binary: str, rounds: range) -> None:
     serve = [binary, "serve"]
-    bare, whole, served = (median([start(it) for _ in rounds]) for it in ([*REAL, "--controllers=none"], REAL, serve))
-    real = median([rollout(REAL) for _ in rounds])
+    bare, whole, served = in_turns(rounds, [partial(start, it) for it in ([*REAL, "--controllers=none"], REAL, serve)])
+    real, direct, remote = in_turns(rounds, [partial(rollout, REAL), partial(bench, binary), partial(rollout, serve)])
     rows = [
-        ("Rollout of 5,000 pods, by `bench`", real, median([bench(binary) for _ in rounds])),
-        ("The same through `serve`", real, median([rollout(serve) for _ in rounds])),
+        ("Rollout of 5,000 pods, by `bench`", real, direct),
+        ("The same through `serve`", real, remote),
         ("Start, against the API server and etcd", bare, served),
         ("Start, against the whole control plane", whole, served),
     ]
     print("| Work | Kubernetes 1.34.3 | towtank | Times faster |\n|---|---|---|---|")
     for work, theirs, ours in rows:
         print(f"| {work} | {theirs} | {ours} | {theirs.seconds / ours.seconds:.0f} |")
-    # In turns, so that a machine whose speed drifts slows both alike.
-    one, two = map(statistics.median, zip(*((explore(binary, 1), explore(binary, 2)) for _ in rounds), strict=True))
+    one, two = (cost.seconds for cost in in_turns(rounds, [partial(explore, binary, jobs) for jobs in (1, 2)]))
     print(f"\n5,000 exploring runs take {two:.2f} s on two threads, which is {one / two:.2f} times as fast as on one.")
     print(f"That is {5000 * whole.seconds / two:,.0f} runs while the real control plane starts.\n", flush=True)
 
@@ -115,8 +121,8 @@ def scale(binary: str, rounds: range, chart: Path | None) -> None:
     print("| Work | A tenth of it | All of it | Ratio of times |\n|---|---|---|---|")
     lines = {}
     for work, (flags, sizes) in SHAPES.items():
-        sized = (flags.format(*(round(size * share) for size in sizes)) for share in SHARES)
-        costs = [median([bench(binary, it) for _ in rounds]) for it in sized]
+        sized = [flags.format(*(round(size * share) for size in sizes)) for share in SHARES]
+        costs = in_turns(rounds, [partial(bench, binary, it) for it in sized])
         print(f"| {work} | {costs[0]} | {costs[-1]} | {costs[-1].seconds / costs[0].seconds:.1f} |", flush=True)
         lines[work] = [(share, cost.seconds) for share, cost in zip(SHARES, costs, strict=True)]
     print("\n| Hours of churn | Takes |\n|---|---|")
