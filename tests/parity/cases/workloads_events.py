@@ -37,7 +37,8 @@ def case_stateful_set_and_daemon_set(k):
     running(k, "DaemonSet", "agent", 1, template(nodeSelector={"kubernetes.io/hostname": "node-0"}))
     k.see("scheduler", [line for line in events(k, "Pod", 2) if "agent" in line])
     patch(k, "Pod", f"{name_of(items(k, 'Pod')[0])}/status", status={"phase": "Failed"})
-    k.see("stateful set", events(k, "StatefulSet", 2))
+    # The controller has no expectations, so with a stale cache it may try to delete the pod a second time.
+    k.see("stateful set", [line for line in events(k, "StatefulSet", 2) if not line.endswith('"db-0" not found')])
     k.see("daemon set", events(k, "DaemonSet", 3))
 
 
