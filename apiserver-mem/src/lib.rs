@@ -40,7 +40,8 @@ pub use patch::{Patch, last_applied_patch};
 pub use quantity::Quantity;
 pub use registry::Registry;
 pub use request::{
-    Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Part, Propagation, Query, Reply, Request, Verb,
+    Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Propagation, Query, Reply, Request,
+    Subresource, Verb,
 };
 pub use resource::Resource;
 pub use selector::{FieldSelector, Selector, SelectorIndex};

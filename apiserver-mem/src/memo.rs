@@ -19,7 +19,8 @@ impl<T> Memo<T> {
         if let Some(known) = self.0.borrow().get(text) {
             return known.clone();
         }
-        let (compiled, mut known) = (compile(text).map(Rc::new), self.0.borrow_mut());
+        let compiled = compile(text).map(Rc::new);
+        let mut known = self.0.borrow_mut();
         if known.len() == MOST_ENTRIES {
             known.clear();
         }

@@ -24,7 +24,9 @@ pub(crate) fn is_compiled(pattern: &str) -> bool {
 
 /// In Go `\d`, `\s` and `\w` are ASCII, classes do not nest or combine, and a brace that is not a count is a brace.
 fn respell(pattern: &str) -> String {
-    let (mut spelled, mut rest, mut in_class) = (String::new(), pattern, false);
+    let mut spelled = String::new();
+    let mut rest = pattern;
+    let mut in_class = false;
     while let Some(first) = rest.chars().next() {
         let second = rest[first.len_utf8()..].chars().next();
         let through = |end: &str| rest.find(end).map_or(rest.len(), |at| at + end.len());

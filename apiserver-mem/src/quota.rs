@@ -43,7 +43,8 @@ pub fn usage(quota: &ResourceQuota, resource: &Resource, object: &Object, now: T
     if !is_in_scope(quota, object) {
         return taken;
     }
-    let (one, group) = (Quantity::whole(1), resource.kind.group);
+    let one = Quantity::whole(1);
+    let group = resource.kind.group;
     taken.0.insert(format_str!("count/{}{}{group}", resource.plural, if group.is_empty() { "" } else { "." }), one);
     if object.kind == Kind::POD && has_ended(object, now) {
         return taken;
@@ -65,8 +66,10 @@ fn has_ended(pod: &Object, now: Time) -> bool {
 }
 
 fn of_pod(spec: PodSpec) -> Vec<(Str, Quantity)> {
-    let (mut requests, limits) = (Tally::of_pod(spec, "requests"), Tally::of_pod(spec, "limits"));
-    let (overhead, mut taken) = (Tally::read(spec.overhead().0.map()), Vec::new());
+    let mut requests = Tally::of_pod(spec, "requests");
+    let limits = Tally::of_pod(spec, "limits");
+    let overhead = Tally::read(spec.overhead().0.map());
+    let mut taken = Vec::new();
     requests.add(&overhead);
     for (name, amount) in requests.0 {
         taken.push((format_str!("requests.{name}"), amount));
@@ -101,7 +104,8 @@ fn is_in_scope(quota: &ResourceQuota, object: &Object) -> bool {
     let plain = quota.spec().scopes().iter().map(|scope| (scope.str(), "Exists", Json::null()));
     let expressions = quota.spec().scope_expressions().iter();
     let selected = expressions.map(|it| (it["scopeName"].str(), it["operator"].str(), &it["values"]));
-    let (spec, is_best_effort) = (&object.body["spec"], object.body["status"]["qosClass"].str() == "BestEffort");
+    let spec = &object.body["spec"];
+    let is_best_effort = object.body["status"]["qosClass"].str() == "BestEffort";
     plain.chain(selected).all(|(scope, operator, values)| match (object.kind, scope) {
         (Kind::POD, "BestEffort") => is_best_effort,
         (Kind::POD, "NotBestEffort") => !is_best_effort,

@@ -13,7 +13,7 @@ pub struct Request {
     pub kind: Kind,
     /// The name is empty for a collection, and then an empty namespace means every namespace.
     pub key: Key,
-    pub part: Part,
+    pub subresource: Subresource,
     pub action: Action,
     pub options: Options,
 }
@@ -21,10 +21,10 @@ pub struct Request {
 /// The object itself, or one of its subresources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Part {
+pub enum Subresource {
     #[default]
     #[serde(skip)]
-    Whole,
+    None,
     Status,
     Scale,
     Binding,
@@ -155,7 +155,7 @@ pub struct Page {
 
 impl Request {
     pub fn new(kind: Kind, key: Key, action: Action) -> Request {
-        Request { kind, key, part: Part::Whole, action, options: Options::default() }
+        Request { kind, key, subresource: Subresource::None, action, options: Options::default() }
     }
 
     pub fn create(object: Object) -> Request {
@@ -166,8 +166,8 @@ impl Request {
         Request::new(object.kind, object.key.clone(), Action::Update(Body::Object(Box::new(object))))
     }
 
-    pub fn on(self, part: Part) -> Request {
-        Request { part, ..self }
+    pub fn on(self, subresource: Subresource) -> Request {
+        Request { subresource, ..self }
     }
 
     pub fn verb(&self) -> Verb {
@@ -218,29 +218,37 @@ impl DeleteOptions {
     }
 }
 
-impl Part {
-    pub(crate) const SUBRESOURCES: [Part; 6] =
-        [Part::Status, Part::Scale, Part::Binding, Part::Finalize, Part::Eviction, Part::Approval];
+impl Subresource {
+    pub(crate) const SUBRESOURCES: [Subresource; 6] = [
+        Subresource::Status,
+        Subresource::Scale,
+        Subresource::Binding,
+        Subresource::Finalize,
+        Subresource::Eviction,
+        Subresource::Approval,
+    ];
 
     /// As in a URL; empty for the object itself.
     pub fn name(self) -> &'static str {
         match self {
-            Part::Whole => "",
-            Part::Status => "status",
-            Part::Scale => "scale",
-            Part::Binding => "binding",
-            Part::Finalize => "finalize",
-            Part::Eviction => "eviction",
-            Part::Approval => "approval",
+            Subresource::None => "",
+            Subresource::Status => "status",
+            Subresource::Scale => "scale",
+            Subresource::Binding => "binding",
+            Subresource::Finalize => "finalize",
+            Subresource::Eviction => "eviction",
+            Subresource::Approval => "approval",
         }
     }
 
     pub(crate) fn allows(self, verb: Verb) -> bool {
         match self {
-            Part::Whole => true,
-            Part::Status | Part::Scale | Part::Approval => matches!(verb, Verb::Get | Verb::Update | Verb::Patch),
-            Part::Binding | Part::Eviction => verb == Verb::Create,
-            Part::Finalize => verb == Verb::Update,
+            Subresource::None => true,
+            Subresource::Status | Subresource::Scale | Subresource::Approval => {
+                matches!(verb, Verb::Get | Verb::Update | Verb::Patch)
+            }
+            Subresource::Binding | Subresource::Eviction => verb == Verb::Create,
+            Subresource::Finalize => verb == Verb::Update,
         }
     }
 }

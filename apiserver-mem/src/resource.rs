@@ -8,7 +8,7 @@ use crate::kind::group_of;
 use crate::kinds::{self, Rules};
 use crate::schema::Shape;
 use crate::versions::{self, Conversion};
-use crate::{Json, Kind, Object, Part, Str, Verb, format_str};
+use crate::{Json, Kind, Object, Str, Subresource, Verb, format_str};
 
 pub struct Resource {
     pub kind: Kind,
@@ -79,8 +79,8 @@ impl Resource {
         self.verbs.iter().any(|allowed| allowed == verb)
     }
 
-    pub fn has(&self, part: Part) -> bool {
-        part == Part::Whole || self.subresources.iter().any(|name| name == part.name())
+    pub fn has(&self, subresource: Subresource) -> bool {
+        subresource == Subresource::None || self.subresources.iter().any(|name| name == subresource.name())
     }
 
     /// Whether a field selector may use this field, which is not one of the metadata.

@@ -98,7 +98,8 @@ impl Status {
     }
 
     fn of_resource(reason: Reason, resource: &Resource, name: &str, say: impl Fn(String) -> String) -> Status {
-        let (group, plural) = (resource.kind.group, &resource.plural);
+        let group = resource.kind.group;
+        let plural = &resource.plural;
         Status::new(reason, say(format!("{} {name:?}", qualified(plural, group)))).about(group, plural, name)
     }
 

@@ -24,7 +24,8 @@ impl Tally {
 
     pub(crate) fn of_containers(spec: PodSpec, side: &str) -> Tally {
         let of = |container: Container| Tally::read(container.0["resources"][side].map());
-        let (mut running, mut starting) = (Tally::default(), Tally::default());
+        let mut running = Tally::default();
+        let mut starting = Tally::default();
         for container in spec.init_containers() {
             let mut during = of(container);
             during.add(&running);

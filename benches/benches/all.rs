@@ -2,7 +2,7 @@
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use towtank::internal::{Bench, Exercise};
-use towtank_apiserver::{Action, Key, Kind, Meta, Object, Part, Patch, Query, Request, Rng, Server, Time, json};
+use towtank_apiserver::{Action, Key, Kind, Meta, Object, Patch, Query, Request, Rng, Server, Subresource, Time, json};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -20,13 +20,14 @@ fn create_pod() -> Request {
 
 /// A server with one pod and so many watchers, and a function that writes its status and takes the events.
 fn status_writer(watchers: usize) -> impl FnMut() -> usize {
-    let (mut server, mut count) = (Server::new(Rng::with_seed(0), NOW), 0);
+    let mut server = Server::new(Rng::with_seed(0), NOW);
+    let mut count = 0;
     let watches = (0..watchers).map(|_| Request::new(Kind::POD, Key::default(), Action::Watch(Query::default())));
     watches.chain([create_pod()]).for_each(|request| drop(server.handle(request, NOW).unwrap()));
     move || {
         count += 1;
         let patch = Patch::Merge(json! { "status": json! { "message": count.to_string() } });
-        server.handle(Request::new(Kind::POD, key(), Action::Patch(patch)).on(Part::Status), NOW).unwrap();
+        server.handle(Request::new(Kind::POD, key(), Action::Patch(patch)).on(Subresource::Status), NOW).unwrap();
         server.take_changes().count() + server.take_events().count()
     }
 }

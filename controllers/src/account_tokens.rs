@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
-use towtank_apiserver::api::{Secret, ServiceAccount};
-use towtank_apiserver::{DeleteOptions, Key, Object, Reason, Result, json};
+use towtank_model::api::{Secret, ServiceAccount};
+use towtank_model::{DeleteOptions, Key, Object, Reason, Result, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
@@ -21,7 +21,8 @@ struct Tokens {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (accounts, secrets) = (setup.cache(), setup.cache());
+    let accounts = setup.cache();
+    let secrets = setup.cache();
     let this = Rc::new(Tokens { cx: setup.context(), accounts, secrets, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Secret>| {
         if account_of(delta.object()).is_some() {

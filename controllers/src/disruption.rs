@@ -4,11 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{
+use towtank_model::api::{
     Deployment, Pod, PodDisruptionBudget, ReplicaSet, ReplicationController, StatefulSet, Typed, set_condition,
 };
-use towtank_apiserver::{
-    Action, Json, Key, Map, Object, OwnerReference, Part, Reason, Request, Result, Status, Table, Time, json,
+use towtank_model::{
+    Action, Json, Key, Map, Object, OwnerReference, Reason, Request, Result, Status, Subresource, Table, Time, json,
 };
 
 use crate::Bug;
@@ -172,12 +172,12 @@ impl Budgets {
         let orphaned = || Status::new(Reason::NotFound, format!("found no controllers for pod {:?}", pod.key.name));
         let registry = self.cx.host.registry();
         let resource = registry.of_type(&reference.api_version, &reference.kind).ok_or_else(orphaned)?;
-        if !resource.has(Part::Scale) {
+        if !resource.has(Subresource::Scale) {
             let why = format!("{}.{} does not implement the scale subresource", resource.plural, resource.kind.group);
             return Err(Status::new(Reason::MethodNotAllowed, why));
         }
         let request = Request::new(resource.kind, pod.key.sibling(reference.name.clone()), Action::Get);
-        match self.cx.client().call(request.on(Part::Scale)).await {
+        match self.cx.client().call(request.on(Subresource::Scale)).await {
             Ok(scale) if scale.uid != reference.uid => Err(orphaned()),
             Err(status) if status.is(Reason::NotFound) => Err(orphaned()),
             outcome => outcome,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Kind, Object, Query, Time};
+use towtank_model::{Kind, Object, Query, Time};
 
 use crate::runtime::{Context, Purpose, Setup, all};
 
@@ -23,7 +23,8 @@ pub(crate) fn start(setup: &Setup) {
 
 /// Returns how long it is until another event can expire, or `None` after a failure.
 async fn sweep(cx: &Context) -> Option<Duration> {
-    let (client, now) = (cx.client(), cx.now());
+    let client = cx.client();
+    let now = cx.now();
     let events = client.list(Kind::EVENT, "", Query::default()).await.ok()?.items;
     let (expired, living): (Vec<_>, Vec<_>) = events.iter().partition(|event| expiry(event) <= now);
     all(expired, async |event| client.delete(event).await).await.ok()?;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Reason, Result, Str, Time, format_str, json};
+use towtank_model::{Json, Key, Kind, Meta, Object, Reason, Result, Str, Time, format_str, json};
 
 use crate::runtime::{Context, Purpose, Tolerate};
 use crate::{Bug, Process};
@@ -157,8 +157,9 @@ impl Elector {
     }
 
     async fn write(&mut self) -> Result<()> {
-        let (old, now, is_ours) =
-            (self.record(), Json::from(self.cx.now().to_rfc3339_micros()), self.holder() == self.identity);
+        let old = self.record();
+        let now = Json::from(self.cx.now().to_rfc3339_micros());
+        let is_ours = self.holder() == self.identity;
         let record = json! {
             "acquireTime": if is_ours { &old["acquireTime"] } else { &now },
             "holderIdentity": &self.identity,

@@ -42,8 +42,8 @@ pub use scheduler::Resources;
 pub use volumes::provisioner::default_storage_class;
 
 use runtime::Setup;
-use towtank_apiserver::Kind;
-use towtank_apiserver::api::{ReplicaSet, ReplicationController};
+use towtank_model::Kind;
+use towtank_model::api::{ReplicaSet, ReplicationController};
 
 /// A control loop that can be switched on and off by name.
 pub struct Controller {

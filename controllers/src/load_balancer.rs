@@ -4,8 +4,8 @@ use std::net::Ipv4Addr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Service, Typed};
-use towtank_apiserver::{Key, Result, json};
+use towtank_model::api::{Service, Typed};
+use towtank_model::{Key, Result, json};
 
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
 

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Namespace, set_condition};
-use towtank_apiserver::{
-    DeleteOptions, Json, Key, Kind, Object, Part, Propagation, Query, Reason, Request, Result, json,
+use towtank_model::api::{Namespace, set_condition};
+use towtank_model::{
+    DeleteOptions, Json, Key, Kind, Object, Propagation, Query, Reason, Request, Result, Subresource, json,
 };
 
 use crate::Bug;
@@ -42,7 +42,8 @@ impl Namespaces {
         // Pods go first, so that none outlives the policies that confine it.
         let mut remaining = self.delete_all(Kind::POD, &key.name).await?;
         if remaining.is_empty() {
-            let (registry, (kinds, _)) = (self.cx.host.registry(), self.cx.host.kinds_in_use());
+            let registry = self.cx.host.registry();
+            let (kinds, _) = self.cx.host.kinds_in_use();
             for kind in kinds.into_iter().filter(|kind| registry.get(*kind).is_some_and(|it| it.namespaced)) {
                 remaining.extend(self.delete_all(kind, &key.name).await?);
             }
@@ -56,7 +57,7 @@ impl Namespaces {
         }
         let mut emptied = Object::clone(&namespace);
         emptied.body["spec"]["finalizers"].items_mut().retain(|finalizer| finalizer.str() != "kubernetes");
-        client.call(Request::update(emptied).on(Part::Finalize)).await.map(drop)
+        client.call(Request::update(emptied).on(Subresource::Finalize)).await.map(drop)
     }
 
     /// Returns the objects that are still there afterwards.

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Node, Pod, set_condition};
-use towtank_apiserver::{DeleteOptions, Key, Object, Reason, Result, json};
+use towtank_model::api::{Node, Pod, set_condition};
+use towtank_model::{DeleteOptions, Key, Object, Reason, Result, json};
 
 use crate::nodes::BY_NODE;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, all};
@@ -28,12 +28,15 @@ struct PodCollector {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (pods, nodes) = (setup.cache(), setup.cache());
+    let pods = setup.cache();
+    let nodes = setup.cache();
     let this =
         Rc::new(PodCollector { cx: setup.context(), pods, nodes, queue: Queue::new(setup), finished: Cell::new(0) });
     setup.on(&this, PodCollector::node_changed);
     // Until the nodes are listed, every pod would seem to have lost its own.
-    let (later, synced, collector) = (setup.clone(), setup.synced(), this.clone());
+    let later = setup.clone();
+    let synced = setup.synced();
+    let collector = this.clone();
     setup.spawn(async move {
         synced.await;
         later.on(&collector, PodCollector::pod_changed);
@@ -90,7 +93,8 @@ impl PodCollector {
             return self.trim_finished().await;
         }
         let Some(pod) = self.pods.get(key).filter(|pod| self.respite(pod).is_some()) else { return Ok(()) };
-        let (client, node) = (self.cx.client(), Key::cluster(pod.spec().node_name()));
+        let client = self.cx.client();
+        let node = Key::cluster(pod.spec().node_name());
         let mut failed = Object::clone(&pod);
         failed.body["status"].set("phase", "Failed");
         if !node.name.is_empty() && self.nodes.get(&node).is_none() {

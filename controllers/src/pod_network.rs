@@ -3,7 +3,7 @@ use std::net::Ipv4Addr;
 use std::ops::Range;
 use std::str::FromStr;
 
-use towtank_apiserver::{Str, format_str};
+use towtank_model::{Str, format_str};
 
 const BLOCK_PREFIX: u32 = 24;
 
@@ -24,7 +24,8 @@ impl PodNetwork {
     /// Any IPv4 range. The bits beyond the prefix are dropped.
     fn read(cidr: &str) -> Option<PodNetwork> {
         let (address, prefix) = cidr.split_once('/')?;
-        let (address, prefix) = (address.parse::<Ipv4Addr>().ok()?, prefix.parse().ok().filter(|bits| *bits <= 32)?);
+        let address = address.parse::<Ipv4Addr>().ok()?;
+        let prefix = prefix.parse().ok().filter(|bits| *bits <= 32)?;
         Some(PodNetwork { first: Ipv4Addr::from_bits(address.to_bits() & !u32::MAX.unbounded_shr(prefix)), prefix })
     }
 

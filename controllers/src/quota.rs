@@ -5,9 +5,9 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{PodStatus, ResourceQuota, Typed};
-use towtank_apiserver::quota::{kind_taking, usage};
-use towtank_apiserver::{FieldSelector, Key, Kind, Object, Result, Set, Table, Tally, Time, json};
+use towtank_model::api::{PodStatus, ResourceQuota, Typed};
+use towtank_model::quota::{kind_taking, usage};
+use towtank_model::{FieldSelector, Key, Kind, Object, Result, Set, Table, Tally, Time, json};
 
 use crate::runtime::{Cache, Delta, Purpose, Queue, Setup};
 
@@ -65,7 +65,8 @@ impl Quotas {
     }
 
     fn object_changed(&self, delta: Delta<Arc<Object>>) {
-        let (object, terms) = (delta.object(), self.terms.borrow());
+        let object = delta.object();
+        let terms = self.terms.borrow();
         for quota in self.quotas.in_namespace(&object.key.namespace) {
             let Some((_, in_force)) = terms.get(&quota.key).filter(|(kinds, _)| kinds.contains(&object.kind)) else {
                 continue;
@@ -97,14 +98,16 @@ impl Quotas {
             self.terms.borrow_mut().swap_remove(key);
             return Ok(());
         };
-        let (registry, hard) = (self.setup.host.registry(), quota.spec().hard());
+        let registry = self.setup.host.registry();
+        let hard = quota.spec().hard();
         let mut known = hard.clone();
         known.retain(|name, _| kind_taking(name, &registry).is_some());
         let kinds: Set<_> = known.keys().filter_map(|name| kind_taking(name, &registry)).collect();
         let is_new = quota.status().hard() != hard;
         let in_force = if is_new { u64::MAX } else { self.terms.borrow().get(key).map_or(0, |(_, since)| *since) };
         self.terms.borrow_mut().insert(key.clone(), (kinds.clone(), in_force));
-        let (mut used, mut may_change_unseen) = (Tally::default(), known != *hard);
+        let mut used = Tally::default();
+        let mut may_change_unseen = known != *hard;
         for resource in kinds.iter().filter_map(|kind| registry.get(*kind)) {
             for object in self.objects_of(resource.kind, key).await {
                 let taken = usage(&quota, resource, &object, self.setup.now());

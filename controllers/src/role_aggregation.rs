@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use towtank_apiserver::api::ClusterRole;
-use towtank_apiserver::{Json, Key, Object, Result, Selector, Set};
+use towtank_model::api::ClusterRole;
+use towtank_model::{Json, Key, Object, Result, Selector, Set};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup};
 
@@ -24,7 +24,8 @@ pub(crate) fn start(setup: &Setup) {
         queue: Queue::new(setup),
     });
     setup.on(&this, |this, delta: Delta<ClusterRole>| {
-        let (role, mut aggregates) = (delta.object(), this.aggregates.borrow_mut());
+        let role = delta.object();
+        let mut aggregates = this.aggregates.borrow_mut();
         if matches!(delta, Delta::Deleted(_)) || selectors(role).is_empty() {
             aggregates.swap_remove(&role.key);
         } else {

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{ConfigMap, Namespace};
-use towtank_apiserver::{Key, Kind, Meta, Object, Reason, Result, Str, json};
+use towtank_model::api::{ConfigMap, Namespace};
+use towtank_model::{Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
@@ -37,7 +37,9 @@ fn filled(mut map: Object, certificate: &Str) -> Object {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (namespaces, maps, certificate) = (setup.cache(), setup.cache(), setup.host.root_certificate());
+    let namespaces = setup.cache();
+    let maps = setup.cache();
+    let certificate = setup.host.root_certificate();
     let this = Rc::new(Publisher { cx: setup.context(), namespaces, maps, certificate, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Namespace>| this.queue.add(&delta.object().key));
     setup.on(&this, |this, delta: Delta<ConfigMap>| {

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Namespace, ServiceAccount};
-use towtank_apiserver::{Key, Kind, Meta, Object, Reason, Result, json};
+use towtank_model::api::{Namespace, ServiceAccount};
+use towtank_model::{Key, Kind, Meta, Object, Reason, Result, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
@@ -15,7 +15,8 @@ struct ServiceAccounts {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (namespaces, accounts) = (setup.cache(), setup.cache());
+    let namespaces = setup.cache();
+    let accounts = setup.cache();
     let this = Rc::new(ServiceAccounts { cx: setup.context(), namespaces, accounts, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Namespace>| this.queue.add(&delta.object().key));
     setup.on(&this, |this, delta: Delta<ServiceAccount>| {

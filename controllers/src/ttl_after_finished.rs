@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::Job;
-use towtank_apiserver::{DeleteOptions, Key, Propagation, Reason, Result, Time};
+use towtank_model::api::Job;
+use towtank_model::{DeleteOptions, Key, Propagation, Reason, Result, Time};
 
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
 
@@ -39,7 +39,8 @@ impl Expiries {
         let client = self.cx.client();
         let live = client.get::<Job>(key).await.tolerate(Reason::NotFound)?;
         let Some(job) = live.filter(|job| self.has_expired(job)) else { return Ok(()) };
-        let (propagation, uid) = (Some(Propagation::Foreground), Some(job.uid.clone()));
+        let propagation = Some(Propagation::Foreground);
+        let uid = Some(job.uid.clone());
         client.delete_with(&job, DeleteOptions { propagation, uid, ..DeleteOptions::default() }).await
     }
 

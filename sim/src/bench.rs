@@ -117,7 +117,8 @@ impl Bench {
     }
 
     fn settle(&self, progress: &dyn Fn(u64)) -> Result<(), Error> {
-        let (before, reported) = (self.writes(), Cell::new(0));
+        let before = self.writes();
+        let reported = Cell::new(0);
         let report = |writes: u64| {
             if writes - before >= reported.get() + WRITES_PER_REPORT {
                 reported.set(writes - before);
@@ -129,7 +130,8 @@ impl Bench {
     }
 
     fn churn(&self, time: Duration, progress: &dyn Fn(u64)) -> Result<(), Error> {
-        let (before, rounds) = (self.writes(), time.as_secs() / CHURN_INTERVAL.as_secs());
+        let before = self.writes();
+        let rounds = time.as_secs() / CHURN_INTERVAL.as_secs();
         for (round, index) in (0..rounds).zip((0..self.workloads).cycle()) {
             self.cluster.request(self.new_image(name(index), round + 2)).map_err(failed)?;
             let end = self.cluster.world().now + CHURN_INTERVAL;

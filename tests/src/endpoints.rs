@@ -58,7 +58,8 @@ fn pods_that_number_a_named_port_differently_are_kept_apart() {
 #[test]
 fn what_is_deleted_comes_back_until_the_service_goes() {
     let each = |count| ["Endpoints", "EndpointSlice"].map(|kind| format!("expect: {{kind: {kind}, count: {count}}}"));
-    let ([one_list, one_slice], [no_list, no_slice]) = (each(1), each(0));
+    let [one_list, one_slice] = each(1);
+    let [no_list, no_slice] = each(0);
     let start = [WEB, &service(PLAIN), "settle"];
     let damage =
         ["delete: {kind: ep, name: web}", "delete: {kind: EndpointSlice, selector: kubernetes.io/service-name}"];
@@ -85,7 +86,8 @@ fn a_load_balancer_gets_an_address_unless_it_has_a_class() {
     let has_address =
         |has| format!("expect: {{kind: svc, that: 'has(items[0].status.loadBalancer.ingress) == {has}'}}");
     let balanced = format!("{PLAIN}, type: LoadBalancer");
-    let (yes, no) = (has_address(true), has_address(false));
+    let yes = has_address(true);
+    let no = has_address(false);
     passes(&[&service(&balanced), "advance: 1s", &no, "settle", &yes, &service(PLAIN), "settle", &no]);
     passes(&[&service(&format!("{balanced}, loadBalancerClass: example.com/own")), "settle", &no]);
 }

@@ -6,7 +6,8 @@ use crate::support::{WEB, assert_says, file, passes, run, run_with, trace};
 
 #[test]
 fn for_undoes_a_fault_after_that_long() {
-    let (none, all) = ("expect: {kind: Pod, count: 0}", "expect: {kind: Pod, count: 3}");
+    let none = "expect: {kind: Pod, count: 0}";
+    let all = "expect: {kind: Pod, count: 3}";
     for fault in [
         "crash: {process: controller-manager, for: 10s}",
         "{restart: controller-manager, for: 10s}",

@@ -117,7 +117,8 @@ fn what_has_left_the_history_is_gone() {
     let mut api = Api::new();
     api.create_maps("ab");
     let first = api.get(&format!("{MAPS}?limit=1")).1["metadata"].clone();
-    let (token, version) = (first["continue"].str(), first["resourceVersion"].str());
+    let token = first["continue"].str();
+    let version = first["resourceVersion"].str();
     api.create_maps("cdef");
     assert_eq!(api.get(&format!("{MAPS}?continue={token}")).1["items"].items().len(), 1);
     api.create_maps("g");
@@ -196,7 +197,8 @@ fn what_needs_a_container_says_so() {
 
 #[test]
 fn a_budget_lets_only_so_many_pods_be_evicted() {
-    let (mut api, pods) = (Api::new(), "/api/v1/namespaces/default/pods");
+    let mut api = Api::new();
+    let pods = "/api/v1/namespaces/default/pods";
     let budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets";
     let mut create = |path: &str, name: &str, spec: &str, status: &str| {
         assert_eq!(api.yaml(path, &format!("{{metadata: {{name: {name}}}, spec: {spec}}}")).0, 201);

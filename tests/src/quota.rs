@@ -29,7 +29,8 @@ fn a_workload_stops_at_the_quota_and_goes_on_when_it_is_raised() {
 
 #[test]
 fn a_refusal_names_what_is_exceeded_or_unstated() {
-    let (room, first) = (quota("hard: {requests.cpu: 1}"), asking("a", "requests: {cpu: 600m}"));
+    let room = quota("hard: {requests.cpu: 1}");
+    let first = asking("a", "requests: {cpu: 600m}");
     assert_says(
         run(&[&room, &first, &asking("b", "requests: {cpu: 500m}")]),
         &["403", "requested: requests.cpu=500m, used: requests.cpu=600m, limited: requests.cpu=1"],

@@ -88,7 +88,8 @@ fn a_preemption_survives_a_restart_and_takes_no_second_victim() {
 fn the_most_important_pod_is_placed_first() {
     let on_0 =
         |step: String| step.replace("containers:", "nodeSelector: {kubernetes.io/hostname: node-0}, containers:");
-    let (early, late) = (on_0(requesting("early", "cpu: 20", "")), on_0(urgent("late")));
+    let early = on_0(requesting("early", "cpu: 20", ""));
+    let late = on_0(urgent("late"));
     let waits = "expect: {kind: Pod, name: early, match: {status: {phase: Pending}}}";
     passes(&["crash: scheduler", &early, "advance: 5s", &late, "start: scheduler", "settle", waits]);
 }

@@ -32,7 +32,8 @@ fn a_pause_stops_the_clock_of_the_progress_deadline() {
     let stuck = change("deploy", "web", "template: {metadata: {annotations: {towtank/ready-after: never}}}");
     let [pause, resume] = [true, false].map(|paused| change("deploy", "web", &format!("paused: {paused}")));
     let progress = |reason| status("deploy", &format!("conditions: [{{type: Progressing, reason: {reason}}}]"));
-    let (resumed, late) = (progress("DeploymentResumed"), progress("ProgressDeadlineExceeded"));
+    let resumed = progress("DeploymentResumed");
+    let late = progress("ProgressDeadlineExceeded");
     passes(&[
         DEPLOYMENT,
         &stuck,
@@ -66,7 +67,8 @@ fn a_job_counts_more_pods_than_one_sync_takes() {
 fn a_suspended_job_has_no_deadline() {
     let endless = job("towtank/exit-after: never", "activeDeadlineSeconds: 300");
     let [suspend, resume] = [true, false].map(|suspend| change("Job", "work", &format!("suspend: {suspend}")));
-    let (running, failed) = (status("Job", "active: 1"), status("Job", "conditions: [{type: Failed}]"));
+    let running = status("Job", "active: 1");
+    let failed = status("Job", "conditions: [{type: Failed}]");
     passes(&[
         &endless,
         "advance: 4m",
@@ -103,7 +105,8 @@ fn a_cron_job_leaves_no_more_behind_after_a_day_than_after_some_hours() {
         assert!(report.passed(), "{report}");
         ["Event", "Job", "Pod"].map(|kind| stored(&report, kind).len())
     };
-    let ([events_before, ..], [events, jobs, pods]) = (left("advance: 2h30s"), left("advance: 24h30s"));
+    let [events_before, ..] = left("advance: 2h30s");
+    let [events, jobs, pods] = left("advance: 24h30s");
     assert!(events_before > 100 && events < events_before * 5 / 4, "{events_before} and then {events}");
     assert_eq!((jobs, pods), (1, 1));
 }

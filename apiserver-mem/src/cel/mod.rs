@@ -233,7 +233,8 @@ mod tests {
 
     #[test]
     fn what_cannot_run_does_not_compile() {
-        let (nested, chained) = (format!("{}1{}", "[".repeat(500), "]".repeat(500)), ["1"; 2000].join(" + "));
+        let nested = format!("{}1{}", "[".repeat(500), "]".repeat(500));
+        let chained = ["1"; 2000].join(" + ");
         for source in ["1 +", "self.frobnicate()", "Thing{a: 1}", &nested, &chained] {
             assert!(Program::compile(source).is_err(), "{source}");
         }

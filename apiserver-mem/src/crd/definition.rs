@@ -113,7 +113,8 @@ fn each_distinct(spec: &Check, field: &str, shared_path: &str, check: impl Fn(&C
 }
 
 fn versions(spec: &Check, old: &Json) {
-    let (versions, mut seen) = (spec.get("versions"), Set::default());
+    let versions = spec.get("versions");
+    let mut seen = Set::default();
     let names = Json::from_iter(versions.items().iter().map(|version| &version["name"]));
     if !names.items().iter().all(|name| seen.insert(name)) {
         versions.invalid_value(&names, "must contain unique version names");
@@ -184,7 +185,8 @@ fn selectable_fields(place: &Check, version: &Json) {
         place.report("FieldValueTooMany", format_args!("Too many: {}", place.items().len()), &detail);
     }
     for field in place.each() {
-        let (path, root) = (field.get("jsonPath"), Schema(version.at("schema.openAPIV3Schema")));
+        let path = field.get("jsonPath");
+        let root = Schema(version.at("schema.openAPIV3Schema"));
         let found = path.str().strip_prefix('.').and_then(|path| path.split('.').try_fold(root, Schema::field));
         match found.map(Schema::json_type) {
             _ if path.str().starts_with(".metadata.") => path.invalid("must not point to fields in metadata"),

@@ -11,7 +11,8 @@ const LONGEST: usize = 512;
 pub(super) fn first<'a>(root: &'a Json, path: &str) -> Option<&'a Json> {
     // Each further descent would multiply the work by the depth of the object.
     let is_modest = |path: &&str| path.len() <= LONGEST && path.find("..") == path.rfind("..");
-    let (mut found, mut rest) = (vec![root], Some(path.trim()).filter(is_modest)?);
+    let mut found = vec![root];
+    let mut rest = Some(path.trim()).filter(is_modest)?;
     while !rest.is_empty() {
         let (step, after) = split_step(rest)?;
         let next = |value| if rest.starts_with("..") { descend(value) } else { follow(value, step) };

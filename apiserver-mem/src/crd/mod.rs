@@ -52,7 +52,8 @@ fn intern(name: &str) -> &'static str {
 
 /// What to serve for a valid definition whose names have been accepted.
 pub(crate) fn define(definition: &Object) -> Option<Definition> {
-    let (spec, names) = (&definition.body["spec"], definition.body.at("status.acceptedNames"));
+    let spec = &definition.body["spec"];
+    let names = definition.body.at("status.acceptedNames");
     let kind = Kind { name: intern(names["kind"].str()), group: intern(spec["group"].str()) };
     let storage = spec["versions"].items().iter().find(|version| version["storage"].is_true())?;
     // An object's own type and metadata are treated as those of an embedded one are.
@@ -155,7 +156,8 @@ impl Custom {
 
     pub(crate) fn scale_paths(&self) -> ScalePaths<'_> {
         let path = |field| self.version.at("subresources.scale")[field].str().trim_start_matches('.');
-        let (wanted, present) = (path("specReplicasPath"), path("statusReplicasPath"));
+        let wanted = path("specReplicasPath");
+        let present = path("statusReplicasPath");
         ScalePaths { wanted, present, selector: path("labelSelectorPath") }
     }
 

@@ -44,12 +44,14 @@ struct Run {
 impl Run {
     /// `is_unchanged` says that the update left some value around this one as it was.
     fn visit(&mut self, place: &Check, schema: Schema, old: Option<&Json>, is_unchanged: bool) {
-        let (old, is_unchanged) = (old.filter(|old| old.is_set()), is_unchanged || old == Some(place.value()));
+        let is_unchanged = is_unchanged || old == Some(place.value());
+        let old = old.filter(|old| old.is_set());
         if place.is_null() || self.budget.is_none() {
             return;
         }
         if schema.0[RULES].is_set() {
-            let (new, before) = (Variable::typed(place, schema), || old.map(|old| Variable::typed(old, schema)));
+            let new = Variable::typed(place, schema);
+            let before = || old.map(|old| Variable::typed(old, schema));
             for rule in schema.0[RULES].items() {
                 let Ok(compiled) = program(&rule["rule"]) else { continue };
                 let old = match compiled.uses("oldSelf") {
@@ -75,7 +77,8 @@ impl Run {
     }
 
     fn evaluate(&mut self, program: &Program, variables: &[(&str, &Variable)]) -> Option<Result<Json, Failure>> {
-        let (total, allowed) = (self.budget?, self.budget?.min(RULE_BUDGET));
+        let total = self.budget?;
+        let allowed = self.budget?.min(RULE_BUDGET);
         let mut left = allowed;
         let result = program.evaluate(variables, &mut left);
         self.budget = (result != Err(Failure::TooCostly)).then_some(total - (allowed - left));
@@ -90,8 +93,10 @@ impl Run {
         compiled: &Program,
         variables: &[(&str, &Variable)],
     ) {
-        let (source, own_message) = (rule["rule"].str().trim(), rule["message"].as_str().map(str::trim));
-        let (name, kind) = (own_message.unwrap_or(source), Json::from(schema.json_type()));
+        let source = rule["rule"].str().trim();
+        let own_message = rule["message"].as_str().map(str::trim);
+        let name = own_message.unwrap_or(source);
+        let kind = Json::from(schema.json_type());
         match self.evaluate(compiled, variables) {
             None | Some(Ok(Json::Bool(true))) => {}
             Some(Err(failure @ Failure::TooCostly)) => {

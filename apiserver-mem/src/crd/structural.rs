@@ -138,7 +138,8 @@ fn extensions(place: &Check, schema: Schema) {
 }
 
 fn list_keys(place: &Check, items: &Check) {
-    let (keys, properties) = (place.get(LIST_KEYS), items.get("properties"));
+    let keys = place.get(LIST_KEYS);
+    let properties = items.get("properties");
     if keys.is_zero() {
         keys.missing(&format!("must not be empty if {LIST_TYPE} is map"));
     }

@@ -87,7 +87,8 @@ fn should(place: &Check, shown: &Json, what: std::fmt::Arguments) {
 }
 
 fn string(place: &Check, schema: Schema, text: &str) {
-    let (length, source) = (text.chars().count() as i64, schema.0["pattern"].str());
+    let length = text.chars().count() as i64;
+    let source = schema.0["pattern"].str();
     if let Some(most) = schema.0["maxLength"].as_int().filter(|most| length > *most) {
         place.too_long(most as usize);
     } else if let Some(least) = schema.0["minLength"].as_int().filter(|least| length < *least) {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::accept::{Accept, Form};
 use super::{Input, JSON, Response, header, line, openapi, response};
-use crate::{Json, Part, Registry, Resource, Result, Status, Str, Table, Verb, json};
+use crate::{Json, Registry, Resource, Result, Status, Str, Subresource, Table, Verb, json};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const TEXT: &str = "text/plain; charset=utf-8";
@@ -112,11 +112,12 @@ fn unless_empty(names: &[Str]) -> Option<Json> {
 /// Each subresource's name, type and verbs. The group and version are empty if they are those of the resource.
 fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static str; 3], Json)> {
     resource.subresources.iter().map(|name| {
-        let part = Part::SUBRESOURCES.into_iter().find(|part| part.name() == name);
-        let allowed = |part: Part| {
-            [Verb::Create, Verb::Get, Verb::Patch, Verb::Update].map(|it| part.allows(it).then(|| it.name()))
+        let subresource = Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name);
+        let allowed = |subresource: Subresource| {
+            [Verb::Create, Verb::Get, Verb::Patch, Verb::Update].map(|it| subresource.allows(it).then(|| it.name()))
         };
-        let (connect, any) = (&["create", "get"][..], &["create", "delete", "get", "patch", "update"][..]);
+        let connect = &["create", "get"][..];
+        let any = &["create", "delete", "get", "patch", "update"][..];
         let (kind, verbs): (_, &[_]) = match (name.as_str(), resource.kind.name) {
             ("attach", _) => (["", "", "PodAttachOptions"], connect),
             ("exec", _) => (["", "", "PodExecOptions"], connect),
@@ -126,7 +127,7 @@ fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static st
             ("proxy", _) => (["", "", "ServiceProxyOptions"], any),
             ("token", _) => (["authentication.k8s.io", "v1", "TokenRequest"], &["create"]),
             ("log", kind) => (["", "", kind], &["get"]),
-            (_, kind) => match part.and_then(Part::own_type) {
+            (_, kind) => match subresource.and_then(Subresource::own_type) {
                 Some((own, ..)) => ([own.group, if own.group.is_empty() { "" } else { "v1" }, own.name], &[]),
                 None => (["", "", kind], &["get", "patch", "update"]),
             },
@@ -134,7 +135,8 @@ fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static st
         (
             name,
             kind,
-            part.map_or_else(|| verbs.iter().copied().collect(), |it| allowed(it).into_iter().flatten().collect()),
+            subresource
+                .map_or_else(|| verbs.iter().copied().collect(), |it| allowed(it).into_iter().flatten().collect()),
         )
     })
 }
@@ -179,7 +181,7 @@ fn aggregated<'a>(groups: impl Iterator<Item = (&'a &'a str, &'a Versions<'a>)>)
             }
             _ => json! { "group": group, "kind": kind, "version": version },
         };
-        let part =
+        let subresource =
             |(name, its_kind, verbs)| json! { "responseKind": kind(its_kind), "subresource": name, "verbs": verbs };
         json! {
             "categories": unless_empty(&resource.categories),
@@ -188,7 +190,7 @@ fn aggregated<'a>(groups: impl Iterator<Item = (&'a &'a str, &'a Versions<'a>)>)
             "scope": if resource.namespaced { "Namespaced" } else { "Cluster" },
             "shortNames": unless_empty(&resource.short_names),
             "singularResource": &resource.singular,
-            "subresources": Some(Json::from_iter(subresources(resource).map(part))).filter(|parts| !parts.is_zero()),
+            "subresources": Some(Json::from_iter(subresources(resource).map(subresource))).filter(|parts| !parts.is_zero()),
             "verbs": unless_empty(&resource.verbs),
         }
     };

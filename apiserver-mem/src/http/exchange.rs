@@ -8,8 +8,8 @@ use super::body::YAML;
 use super::params::{Params, continue_token};
 use super::{JSON, Response, header, line, refusal, response};
 use crate::{
-    Action, Caller, Event, EventType, Json, Kind, Object, Page, Part, Reason, Registry, Reply, Request, Resource,
-    Result, Status, Str, Time, Verb, columns, format_str, json, versions,
+    Action, Caller, Event, EventType, Json, Kind, Object, Page, Reason, Registry, Reply, Request, Resource, Result,
+    Status, Str, Subresource, Time, Verb, columns, format_str, json, versions,
 };
 
 const EXPIRED_TOKEN: &str = "The provided continue parameter is too old to display a consistent list result. You can \
@@ -25,7 +25,7 @@ pub struct Exchange {
     registry: Registry,
     kind: Kind,
     api_version: Str,
-    part: Part,
+    subresource: Subresource,
     verb: Verb,
     caller: Arc<Caller>,
     accept: Accept,
@@ -64,7 +64,7 @@ impl Exchange {
             registry: registry.clone(),
             kind: request.kind,
             api_version: request.options.api_version.clone(),
-            part: request.part,
+            subresource: request.subresource,
             verb: request.verb(),
             caller: request.options.caller.clone().ok_or_else(Status::no_such_resource)?,
             accept,
@@ -96,7 +96,9 @@ impl Exchange {
         let mut response = match result {
             Ok(Reply::Watching(_)) => response(200, JSON, Vec::new()),
             Ok(Reply::List(page)) => self.encode(200, &self.list(&page, now)),
-            Ok(Reply::Created(_)) if self.part != Part::Whole => self.encode(201, &success().with("code", 201)),
+            Ok(Reply::Created(_)) if self.subresource != Subresource::None => {
+                self.encode(201, &success().with("code", 201))
+            }
             Ok(Reply::Created(object)) => self.encode(201, &self.one(&object, now)),
             Ok(Reply::Object(object)) => self.encode(200, &self.one(&object, now)),
             Ok(Reply::Gone(object)) => {
@@ -162,7 +164,7 @@ impl Exchange {
     }
 
     fn whole(&self, object: &Object) -> Json {
-        match self.part.own_type() {
+        match self.subresource.own_type() {
             Some((_, api_version, _)) => object.to_json(api_version),
             None if self.kind == Kind::EVENT => versions::with_null_times(self.resource().to_json(object)),
             None => self.resource().to_json(object),
@@ -220,7 +222,7 @@ impl Exchange {
     }
 
     fn table(&self, objects: &[Arc<Object>], now: Time) -> Json {
-        let custom = self.resource().custom.as_ref().filter(|_| self.part != Part::Scale);
+        let custom = self.resource().custom.as_ref().filter(|_| self.subresource != Subresource::Scale);
         let row = |object: &Arc<Object>| {
             let cells = custom.map_or_else(|| columns::cells(object, now), |it| it.cells(&self.whole(object), now));
             let included = match self.include.as_str() {
@@ -230,7 +232,7 @@ impl Exchange {
             };
             Json::Map([("cells", cells.into()), ("object", included)].into_iter().collect())
         };
-        let kind = self.part.own_type().map_or(self.kind, |(kind, ..)| kind);
+        let kind = self.subresource.own_type().map_or(self.kind, |(kind, ..)| kind);
         let definitions = || custom.map_or_else(|| columns::definitions(kind), |it| it.column_definitions());
         json! {
             "apiVersion": self.accept.api_version,

@@ -26,8 +26,8 @@ use self::accept::Accept;
 use self::params::Params;
 use self::route::{Route, Target};
 use crate::{
-    Action, Body, Caller, Json, Key, Kind, Options, Part, Patch, Reason, Registry, Request, Resource, Result, Status,
-    Str,
+    Action, Body, Caller, Json, Key, Kind, Options, Patch, Reason, Registry, Request, Resource, Result, Status, Str,
+    Subresource,
 };
 
 pub type HttpRequest<B> = ::http::Request<B>;
@@ -103,13 +103,14 @@ impl Input<'_> {
         if self.headers.contains_key("impersonate-user") {
             caller.warnings.lock().insert("towtank ignores impersonation: every request may do anything".into());
         }
-        let (mut key, mut dry_run) = (target.key.clone(), self.params.has("dryRun"));
+        let mut key = target.key.clone();
+        let mut dry_run = self.params.has("dryRun");
         let is_in_scope = !resource.namespaced || !key.namespace.is_empty();
-        let action = match (self.method.as_str(), key.name.is_empty(), target.part) {
+        let action = match (self.method.as_str(), key.name.is_empty(), target.subresource) {
             ("GET" | "HEAD", is_collection, _) if is_collection || target.is_watch => self.params.read(&target)?,
             ("GET" | "HEAD", ..) => Action::Get,
             _ if !is_in_scope || target.is_watch => return Err(Status::method_not_allowed()),
-            ("POST", true, _) | ("POST", _, Part::Binding | Part::Eviction) => {
+            ("POST", true, _) | ("POST", _, Subresource::Binding | Subresource::Eviction) => {
                 Action::Create(self.object(&target, "CreateOptions", &mut caller)?)
             }
             ("PUT", false, _) => Action::Update(self.object(&target, "UpdateOptions", &mut caller)?),
@@ -121,11 +122,12 @@ impl Input<'_> {
             }
             _ => return Err(Status::method_not_allowed()),
         };
-        let (mut kind, mut part) = (resource.stored_kind(), target.part);
+        let mut kind = resource.stored_kind();
+        let mut subresource = target.subresource;
         match &action {
             // The old way to bind a pod names it in the body.
             Action::Create(Body::Json(binding)) if kind == Kind::BINDING => {
-                (kind, part, key.name) = (Kind::POD, Part::Binding, binding.at("metadata.name").to_str());
+                (kind, subresource, key.name) = (Kind::POD, Subresource::Binding, binding.at("metadata.name").to_str());
             }
             Action::Watch(_) => key = Key::new(key.namespace, ""),
             _ => {}
@@ -137,7 +139,7 @@ impl Input<'_> {
             field_validation: self.params.field_validation(),
             caller: Some(Arc::new(caller)),
         };
-        let request = Request { kind, key, part, action, options };
+        let request = Request { kind, key, subresource, action, options };
         let exchange =
             Exchange::new(&request, registry, Accept::negotiate(self.header(header::ACCEPT))?, &self.params)?;
         Ok(Parsed::Pending(Box::new(request), exchange))
@@ -150,7 +152,7 @@ impl Input<'_> {
     }
 
     fn object(&self, target: &Target, options_kind: &'static str, caller: &mut Caller) -> Result<Body> {
-        let shape = target.part.own_type().map(|(_, _, shape)| shape);
+        let shape = target.subresource.own_type().map(|(_, _, shape)| shape);
         let shape = shape.or(target.resource.is_built_in().then_some(&target.resource.shape));
         let json = body::read(self.body, self.content_type(), shape, &mut caller.repeated_fields)?;
         self.params.check_write(options_kind, false)?;

@@ -37,7 +37,8 @@ pub(super) fn index<'a>(resources: impl Iterator<Item = &'a Resource>) -> Json {
 }
 
 pub(super) fn document(resources: &[&Resource]) -> Json {
-    let (mut schemas, mut paths) = (Schemas::default(), Vec::new());
+    let mut schemas = Schemas::default();
+    let mut paths = Vec::new();
     for resource in resources {
         let kind = json! { "group": resource.kind.group, "kind": resource.kind.name, "version": resource.version() };
         let name = schemas.add_resource(resource);
@@ -61,7 +62,8 @@ fn operations(resource: &Resource, kind: &Json, schema: &str) -> [(String, Json)
         json! { "content": Map::from_iter(types.iter().map(|media_type| (*media_type, json! { "schema": &schema }))) }
     };
     let parameter = |name| json! { "in": "query", "name": name, "schema": json! { "type": "string" } };
-    let (object, anything) = (content(&[JSON], reference(schema)), json! { "type": "object" });
+    let object = content(&[JSON], reference(schema));
+    let anything = json! { "type": "object" };
     let patch = content(&PATCH_TYPES[..if resource.is_built_in() { 4 } else { 3 }], anything.clone());
     let other = content(&[JSON], anything);
     let operation = |verb: &str, action: &str, body: Option<&Json>, reply: &Json| {

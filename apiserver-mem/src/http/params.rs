@@ -124,7 +124,8 @@ impl Params {
 
     fn list(&self, target: &Target) -> Result<Query> {
         let mut query = self.selection(target)?;
-        let (token, version) = (self.get("continue"), query.resource_version);
+        let token = self.get("continue");
+        let version = query.resource_version;
         self.check("ListOptions", |root| {
             let matching = root.get("resourceVersionMatch");
             if !matching.is_zero() {

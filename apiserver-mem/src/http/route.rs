@@ -2,7 +2,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::{Key, Part, Reason, Registry, Resource, Result, Status, names};
+use crate::{Key, Reason, Registry, Resource, Result, Status, Subresource, names};
 
 pub(super) enum Route<'a> {
     Objects(Target<'a>),
@@ -13,7 +13,7 @@ pub(super) enum Route<'a> {
 pub(super) struct Target<'a> {
     pub(super) resource: &'a Resource,
     pub(super) key: Key,
-    pub(super) part: Part,
+    pub(super) subresource: Subresource,
     /// The old spelling of a watch, with `watch` in the path.
     pub(super) is_watch: bool,
 }
@@ -40,20 +40,20 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
     if let Some(problem) = names::path_segment(name).or(names::path_segment(namespace)) {
         return Err(Status::bad_request(format!("Name parameter invalid: {name:?}: {problem}")));
     }
-    let part = part(resource, subresource)?;
-    if rest.len() > 3 || (is_watch && part != Part::Whole) {
+    let subresource = subresource_named(resource, subresource)?;
+    if rest.len() > 3 || (is_watch && subresource != Subresource::None) {
         return Err(Status::no_such_resource());
     }
-    Ok(Route::Objects(Target { resource, key: Key::new(namespace, name), part, is_watch }))
+    Ok(Route::Objects(Target { resource, key: Key::new(namespace, name), subresource, is_watch }))
 }
 
-fn part(resource: &Resource, name: &str) -> Result<Part> {
+fn subresource_named(resource: &Resource, name: &str) -> Result<Subresource> {
     if name.is_empty() {
-        return Ok(Part::Whole);
+        return Ok(Subresource::None);
     } else if !resource.subresources.iter().any(|known| known == name) {
         return Err(Status::no_such_resource());
     }
-    Part::SUBRESOURCES.into_iter().find(|part| part.name() == name).ok_or_else(|| {
+    Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name).ok_or_else(|| {
         let why = if name == "token" { "towtank issues no tokens" } else { "towtank runs no containers" };
         Status::new(Reason::MethodNotAllowed, format!("{}/{name} is not supported: {why}", resource.plural))
     })

@@ -80,7 +80,8 @@ impl Map {
     }
 
     pub fn insert(&mut self, key: impl Into<Str>, value: impl Into<Json>) {
-        let (key, entries) = (key.into(), self.entries_mut());
+        let key = key.into();
+        let entries = self.entries_mut();
         match entries.position(&key).map_or_else(|| entries.search(&key), Ok) {
             Ok(index) => *entries.value_mut(index) = value.into(),
             Err(index) => entries.insert(index, (key, value.into())),

@@ -38,7 +38,8 @@ pub(super) fn defaults(spec: &mut Json) {
 
 fn validate(root: &Check, _: &Object, _: Option<&Object>) {
     let spec = root.get("spec");
-    let (least, most) = (spec.get("minReplicas"), spec.get("maxReplicas"));
+    let least = spec.get("minReplicas");
+    let most = spec.get("maxReplicas");
     least.at_least(1);
     most.invalid_if(most.int() < 1, "must be greater than 0");
     most.invalid_if(most.int() < least.int(), "must be greater than or equal to `minReplicas`");

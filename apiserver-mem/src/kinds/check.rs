@@ -259,7 +259,8 @@ impl Check<'_> {
     }
 
     pub(crate) fn within(&self, range: RangeInclusive<i64>) {
-        let (least, most) = (*range.start(), *range.end());
+        let least = *range.start();
+        let most = *range.end();
         self.invalid_if(self.is_outside(range), format_args!("must be between {least} and {most}, inclusive"));
     }
 
@@ -292,7 +293,8 @@ impl Check<'_> {
         identity: impl Fn(&'s Json) -> Option<T>,
         report: impl Fn(&Check),
     ) {
-        let (items, mut seen) = (self.value.items(), Set::default());
+        let items = self.value.items();
+        let mut seen = Set::default();
         for (index, item) in items.iter().enumerate() {
             let is_repeat = match identity(item) {
                 None => false,

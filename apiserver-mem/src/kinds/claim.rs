@@ -56,7 +56,8 @@ pub(super) fn validate_spec(spec: &Check) {
             "must be 'PersistentVolumeClaim' when referencing the default apiGroup",
         );
     }
-    let (source, reference) = (&spec["dataSource"], &spec["dataSourceRef"]);
+    let source = &spec["dataSource"];
+    let reference = &spec["dataSourceRef"];
     let differs = source.is_set() && reference.is_set() && source != reference;
     spec.showing(&"dataSource".into()).invalid_if(differs, "must match dataSourceRef");
 }
@@ -70,7 +71,8 @@ fn validate(root: &Check, claim: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     validate_spec(&spec);
     let Some(old) = old else { return };
-    let (was, mut rest) = (&old.body["spec"], spec.value().clone());
+    let was = &old.body["spec"];
+    let mut rest = spec.value().clone();
     for field in ["volumeName", "storageClassName"].into_iter().filter(|field| was[field].is_null()) {
         rest.set(field, Json::Null);
     }

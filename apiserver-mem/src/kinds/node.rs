@@ -15,7 +15,8 @@ pub(super) const RULES: Rules = Rules {
 };
 
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
-    let (spec, taints) = (root.get("spec"), root.holding("metadata.taints", root.at("spec.taints")));
+    let spec = root.get("spec");
+    let taints = root.holding("metadata.taints", root.at("spec.taints"));
     for taint in taints.each() {
         taint.get("key").follows(names::qualified);
         taint.get("value").follows(names::label_value);

@@ -42,13 +42,15 @@ fn amounts(list: &Check) {
 fn quota(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     amounts(&spec.get("hard"));
-    let (scopes, expressions) = (spec.get("scopes"), spec.get("scopeSelector.matchExpressions"));
+    let scopes = spec.get("scopes");
+    let expressions = spec.get("scopeSelector.matchExpressions");
     let listed: Set<_> = scopes.items().iter().map(Json::str).collect();
     listed.iter().for_each(|name| scope(&scopes, name, &spec["hard"]));
     conflicts(&scopes, &listed);
     for expression in expressions.each_unindexed() {
-        let (name, operator, values) =
-            (expression["scopeName"].str(), expression.get("operator"), expression.get("values"));
+        let name = expression["scopeName"].str();
+        let operator = expression.get("operator");
+        let values = expression.get("values");
         scope(&expression.get("scopeName"), name, &spec["hard"]);
         let is_flag = SCOPES.contains(&name) && !name.ends_with("Class");
         operator.invalid_if(

@@ -44,7 +44,8 @@ fn role(root: &Check, role: &Object, _: Option<&Object>) {
 }
 
 fn binding(root: &Check, binding: &Object, old: Option<&Object>) {
-    let (role, is_namespaced) = (root.get("roleRef"), !binding.key.namespace.is_empty());
+    let role = root.get("roleRef");
+    let is_namespaced = !binding.key.namespace.is_empty();
     role.get("apiGroup").one_of(&[GROUP]);
     role.get("kind").one_of(if is_namespaced { &["Role", "ClusterRole"] } else { &["ClusterRole"] });
     role.get("name").required_name(names::path_segment);

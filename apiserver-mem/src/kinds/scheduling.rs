@@ -54,7 +54,8 @@ pub(super) const LEASE: Rules = Rules {
 };
 
 fn priority_class(root: &Check, class: &Object, old: Option<&Object>) {
-    let (name, value) = (class.key.name.as_str(), root.get("value"));
+    let name = class.key.name.as_str();
+    let value = root.get("value");
     let reserved = |why: std::fmt::Arguments| {
         root.get("metadata.name").forbidden(format_args!(
             "priority class names with 'system-' prefix are reserved for system use only. error: {why}"

@@ -34,7 +34,8 @@ fn arbitrary(shape: &Shape, rng: &mut Rng) -> Json {
 
 #[test]
 fn no_object_that_fits_its_schema_panics_a_rule() {
-    let (rng, registry) = (&mut Rng::with_seed(1), crate::Registry::default());
+    let rng = &mut Rng::with_seed(1);
+    let registry = crate::Registry::default();
     let mut server = Server::new(Rng::with_seed(1), NOW);
     for resource in registry.all().filter(|resource| resource.kind != crate::crd::DEFINITION) {
         for _ in 0..100 {

@@ -47,7 +47,8 @@ fn webhook(webhook: &Check) {
     webhook.get("failurePolicy").one_of(&["Fail", "Ignore"]);
     webhook.get("matchPolicy").one_of(&["Equivalent", "Exact"]);
     webhook.get("reinvocationPolicy").one_of(&["IfNeeded", "Never"]);
-    let (effects, timeout) = (webhook.get("sideEffects"), webhook.get("timeoutSeconds"));
+    let effects = webhook.get("sideEffects");
+    let timeout = webhook.get("timeoutSeconds");
     effects.missing_if(effects.is_null(), "must specify one of None, NoneOnDryRun");
     effects.one_of(&["None", "NoneOnDryRun"]);
     timeout.invalid_if(timeout.is_outside(1..=30), "the timeout value must be between 1 and 30 seconds");
@@ -65,7 +66,8 @@ fn webhook(webhook: &Check) {
             // Kubernetes blames each of these for the other.
             service.holding("name", &service["namespace"]).required();
             service.holding("namespace", &service["name"]).required();
-            let (path, port) = (service.get("path"), service.get("port"));
+            let path = service.get("path");
+            let port = service.get("port");
             path.invalid_if(!path.is_zero() && !path.str().starts_with('/'), "must start with a '/'");
             port.invalid_if(port.is_outside(1..=65535), "port is not valid: must be between 1 and 65535, inclusive");
         }

@@ -119,7 +119,8 @@ impl<'a> Layout<'a> {
                 Some(map.iter().map(piece).collect())
             }
             Json::List(items) => {
-                let (keys, layout) = (self.keys()?, self.item());
+                let keys = self.keys()?;
+                let layout = self.item();
                 let piece = |value| Piece { step: layout.item_step(value, &keys), value, layout, is_declared: false };
                 Some(items.iter().map(piece).collect())
             }

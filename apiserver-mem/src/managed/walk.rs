@@ -62,8 +62,10 @@ pub(super) fn compare(old: Option<&Json>, new: Option<&Json>, layout: Layout) ->
         let pieces = value.and_then(|value| layout.divide(value)).into_iter().flatten();
         pieces.map(|it| (it.step, (it.value.clone(), it.layout))).collect::<Table<_, _>>()
     };
-    let (before, after) = (by_step(old), by_step(new));
-    let (mut written, mut removed) = (Vec::new(), Vec::new());
+    let before = by_step(old);
+    let after = by_step(new);
+    let mut written = Vec::new();
+    let mut removed = Vec::new();
     for (step, (_, layout)) in after.iter().chain(before.iter().filter(|(step, _)| !after.contains_key(*step))) {
         let difference = compare(before.get(step).map(|it| &it.0), after.get(step).map(|it| &it.0), *layout);
         written.push((step.clone(), difference.written));
@@ -88,7 +90,8 @@ pub(super) fn merge(live: &Json, config: &Json, layout: Layout) -> Json {
     let places: Table<&Str, usize> = theirs.iter().enumerate().rev().map(|(place, it)| (&it.step, place)).collect();
     let named: Set<&Str> = ours.iter().map(|piece| &piece.step).collect();
     let mut shared = ours.iter().filter_map(|piece| places.get(&piece.step).copied()).peekable();
-    let (mut merged, mut passed) = (Vec::new(), 0);
+    let mut merged = Vec::new();
+    let mut passed = 0;
     for piece in ours.iter().map(Some).chain([None]) {
         let until = shared.peek().copied().filter(|place| *place >= passed).unwrap_or(theirs.len());
         let kept = theirs[passed..until].iter().filter(|other| !named.contains(&other.step));
@@ -106,7 +109,8 @@ pub(super) fn merge(live: &Json, config: &Json, layout: Layout) -> Json {
 pub(super) fn prune(value: &Json, layout: Layout, dropped: &FieldSet, owned: &FieldSet) -> Json {
     let Some(pieces) = (!dropped.is_empty()).then(|| layout.divide(value)).flatten() else { return value.clone() };
     let kept = pieces.into_iter().filter_map(|piece| {
-        let (dropped, owned) = (dropped.child(&piece.step), owned.child(&piece.step));
+        let dropped = dropped.child(&piece.step);
+        let owned = owned.child(&piece.step);
         let holds = |set: &FieldSet| set.is_member() || (piece.is_declared && !set.is_empty());
         (holds(&owned) || !holds(&dropped)).then(|| (piece.step, prune(piece.value, piece.layout, &dropped, &owned)))
     });

@@ -36,7 +36,8 @@ fn difference(last: &Json, wanted: &Json, shape: &Shape, is_union: bool) -> Json
         patch.insert(RETAIN_KEYS, Json::from_iter(entries.keys()));
     }
     for (name, value) in entries.iter() {
-        let (field, inner) = (shape.field(name), shape.field_shape(name));
+        let field = shape.field(name);
+        let inner = shape.field_shape(name);
         let is_union = field.is_some_and(|field| field.retain_keys);
         let (Json::List(items), Some(key)) = (value, field.and_then(|field| field.merge_key)) else {
             patch.insert(name.clone(), difference(&last[name], value, inner, is_union));

@@ -67,7 +67,9 @@ pub(super) fn identity<'a>(item: &'a Json, merge_key: &str) -> &'a Json {
 fn merge_list(target: &[Json], patch: &[Json], order: Option<&[Json]>, parent: &Shape, name: &str) -> Result<Json> {
     let key = parent.field(name).and_then(|field| field.merge_key).unwrap_or_default();
     let shape = parent.field_shape(name).item_shape();
-    let (mut changes, mut deleted, mut target) = (Vec::new(), Set::default(), target);
+    let mut changes = Vec::new();
+    let mut deleted = Set::default();
+    let mut target = target;
     for item in patch {
         match item[DIRECTIVE].as_str() {
             Some("replace") => target = &[],

@@ -197,7 +197,8 @@ impl Walk<'_> {
     }
 
     fn structure(&mut self, of: &Type, map: &Map, stored: &Json) -> Changed {
-        let (mut changed, mut has_unknown) = (map.clone(), false);
+        let mut changed = map.clone();
+        let mut has_unknown = false;
         for (key, value) in map.iter() {
             let Some(field) = of.fields.get(key.as_str()) else {
                 self.unknown.push(vec![Segment::Key(key.clone())]);

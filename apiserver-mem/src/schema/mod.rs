@@ -92,7 +92,8 @@ static TYPES: LazyLock<Table<&'static str, Type>> = LazyLock::new(|| {
 
 fn read_field(line: &'static str, types: &Table<&'static str, Type>) -> (&'static str, Field) {
     let mut words = line.split(' ');
-    let (name, shape) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    let name = words.next().unwrap_or_default();
+    let shape = words.next().unwrap_or_default();
     let number = words.next().unwrap_or_default();
     let flag = |wanted| words.clone().find_map(|word: &'static str| word.strip_prefix(wanted));
     let field = Field {

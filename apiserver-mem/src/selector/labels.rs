@@ -124,7 +124,8 @@ fn read_requirement(term: &str) -> Result<Requirement, &'static str> {
     }
     let (key, rest) =
         term.split_at(term.find(|c: char| c.is_whitespace() || "=!<>(".contains(c)).unwrap_or(term.len()));
-    let (key, rest) = (checked(key, names::qualified)?, rest.trim_start());
+    let key = checked(key, names::qualified)?;
+    let rest = rest.trim_start();
     let value = |text| checked(text, names::label_value);
     let values = |text: &str| {
         let inner = text.trim().strip_prefix('(').and_then(|text| text.strip_suffix(')'));

@@ -1,6 +1,6 @@
 use super::Call;
 use crate::kinds::{Generation, warnings};
-use crate::{Body, Json, Object, Part, Reason, Reply, Result, Status, names};
+use crate::{Body, Json, Object, Reason, Reply, Result, Status, Subresource, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
 const NAME_ATTEMPTS: usize = 8;
@@ -16,7 +16,8 @@ impl Call<'_> {
     }
 
     pub(super) fn insert(&mut self, mut object: Object) -> Result<Reply> {
-        let (resource, rules) = (self.resource, self.resource.rules);
+        let resource = self.resource;
+        let rules = self.resource.rules;
         self.require_live_definition(&object.key.name)?;
         self.admit(&mut object)?;
         if object.key.name.is_empty() && !object.generate_name.is_empty() {
@@ -35,7 +36,7 @@ impl Call<'_> {
         if rules.generation != Generation::Nothing {
             object.generation = 1;
         }
-        if self.served.has(Part::Status) && !rules.status_on_create {
+        if self.served.has(Subresource::Status) && !rules.status_on_create {
             let empty = resource.shape.field_shape("status").stored_form(Json::null(), Json::null());
             object.body.set("status", empty.ok());
         }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::Call;
 use crate::kinds::check::validated;
 use crate::schema::{METADATA, Misfit, Segment, Shape, path_text};
-use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Part, Result, Set, Status};
+use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Result, Set, Status, Subresource};
 
 static SCALE: LazyLock<Shape> = LazyLock::new(|| Shape::named("autoscaling.v1.Scale"));
 static BINDING: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.Binding"));
@@ -18,13 +18,13 @@ const REPEATED_OWNERS: &str = ".metadata.ownerReferences contains duplicate entr
 
 type Paths = Vec<Vec<Segment>>;
 
-impl Part {
+impl Subresource {
     /// The kind, apiVersion and shape of this subresource, if they are not those of the object.
     pub(crate) fn own_type(self) -> Option<(Kind, &'static str, &'static Shape)> {
         match self {
-            Part::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
-            Part::Binding => Some((Kind::BINDING, "v1", &BINDING)),
-            Part::Eviction => Some((Kind { name: "Eviction", group: "policy" }, "policy/v1", &EVICTION)),
+            Subresource::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
+            Subresource::Binding => Some((Kind::BINDING, "v1", &BINDING)),
+            Subresource::Eviction => Some((Kind { name: "Eviction", group: "policy" }, "policy/v1", &EVICTION)),
             _ => None,
         }
     }
@@ -33,7 +33,7 @@ impl Part {
 impl<'a> Call<'a> {
     /// The kind, apiVersion and shape of what this request carries.
     pub(super) fn body_type(&self) -> (Kind, &'a str, &'a Shape) {
-        self.part.own_type().unwrap_or((self.served.kind, &self.served.api_version, &self.served.shape))
+        self.subresource.own_type().unwrap_or((self.served.kind, &self.served.api_version, &self.served.shape))
     }
 
     pub(super) fn decode(&self, body: Body, stored: Option<&Object>) -> Result<Object> {
@@ -85,7 +85,8 @@ impl<'a> Call<'a> {
     fn check_type(&self, json: &Json) -> Result<(), String> {
         let (kind, api_version, _) = self.body_type();
         let is_optional = self.served.is_built_in() || kind != self.served.kind;
-        let is_older_eviction = self.part == Part::Eviction && json["apiVersion"].str() == "policy/v1beta1";
+        let is_older_eviction =
+            self.subresource == Subresource::Eviction && json["apiVersion"].str() == "policy/v1beta1";
         [("kind", kind.name), ("apiVersion", api_version)].into_iter().try_for_each(|(field, wanted)| {
             match &json[field] {
                 given if given.str() == wanted || (given.is_zero() && is_optional) || is_older_eviction => Ok(()),
@@ -133,7 +134,8 @@ impl<'a> Call<'a> {
         }
         object.key.namespace = self.key.namespace.clone();
         if !self.key.name.is_empty() && object.key.name != self.key.name {
-            let (body, url) = (&object.key.name, &self.key.name);
+            let body = &object.key.name;
+            let url = &self.key.name;
             return Err(Status::bad_request(match body.as_str() {
                 "" => format!("the name of the object ({url} based on URL) was undeterminable: name must be provided"),
                 _ => format!("the name of the object ({body}) does not match the name on the URL ({url})"),

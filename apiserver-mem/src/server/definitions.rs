@@ -9,8 +9,8 @@ use crate::api::{has_condition, set_condition};
 use crate::crd::{self, CLEANUP_FINALIZER, DEFINITION};
 use crate::resource::BUILT_IN;
 use crate::{
-    Action, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Part, Query, Request, Result, Status, Str, Time,
-    json,
+    Action, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Query, Request, Result, Status, Str, Subresource,
+    Time, json,
 };
 
 fn holds(definition: &Object, name: &str) -> bool {
@@ -74,7 +74,7 @@ impl Server {
         }
         if definition != *stored {
             // This write brings the definition round again.
-            return self.send(Request::update(definition).on(Part::Status), now);
+            return self.send(Request::update(definition).on(Subresource::Status), now);
         }
         let kind = holds(&definition, "Established").then(|| crd::define(&definition)).flatten().map(|defined| {
             let kind = defined.storage.kind;
@@ -102,7 +102,7 @@ impl Server {
         definition.finalizers.retain(|finalizer| finalizer != CLEANUP_FINALIZER);
         let done = state("Terminating", false, "InstanceDeletionCompleted", "removed all instances");
         set_condition(&mut definition.body["status"], done, now);
-        self.send(Request::update(definition).on(Part::Status), now);
+        self.send(Request::update(definition).on(Subresource::Status), now);
     }
 
     fn send(&mut self, request: Request, now: Time) {
@@ -114,7 +114,8 @@ impl Server {
 
     fn judge_names(&self, definition: &mut Object, now: Time) {
         let conflict = self.name_conflict(definition);
-        let (names, is_established) = (definition.body.at("spec.names").clone(), holds(definition, "Established"));
+        let names = definition.body.at("spec.names").clone();
+        let is_established = holds(definition, "Established");
         let status = &mut definition.body["status"];
         let (accepted, established) = match conflict {
             None => {
@@ -136,7 +137,8 @@ impl Server {
 
     /// A name that another kind of the group has, and the reason that reports it.
     fn name_conflict(&self, definition: &Object) -> Option<(&'static str, Str)> {
-        let (group, wanted) = (definition.body.at("spec.group"), definition.body.at("spec.names"));
+        let group = definition.body.at("spec.group");
+        let wanted = definition.body.at("spec.names");
         let others =
             self.peek_all(DEFINITION, "").filter(|it| it.body.at("spec.group") == group && it.key != definition.key);
         let built_in = BUILT_IN.iter().filter(|resource| resource.kind.group == group.str());
@@ -144,7 +146,8 @@ impl Server {
             .map(|other| other.body.at("status.acceptedNames").clone())
             .chain(built_in.map(|resource| json! { "kind": resource.kind.name, "plural": &resource.plural }))
             .collect();
-        let (of_types, of_urls) = (&["kind", "listKind"][..], &["plural", "singular", "shortNames"][..]);
+        let of_types = &["kind", "listKind"][..];
+        let of_urls = &["plural", "singular", "shortNames"][..];
         let checks = [
             ("listKind", "ListKindConflict", of_types),
             ("kind", "KindConflict", of_types),

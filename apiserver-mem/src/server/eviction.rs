@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Call;
 use crate::api::{has_condition, set_condition};
-use crate::{Body, DeleteOptions, Kind, Object, Part, Reason, Reply, Result, Selector, Status, json};
+use crate::{Body, DeleteOptions, Kind, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
 
 impl Call<'_> {
     pub(super) fn evict(&mut self, body: Body) -> Result<Reply> {
@@ -18,12 +18,13 @@ impl Call<'_> {
                 self.spend_budget(&stored)?;
             }
             let mut pod = Object::clone(&stored);
-            let (message, reason) = ("Eviction API: evicting", "EvictionByEvictionAPI");
+            let message = "Eviction API: evicting";
+            let reason = "EvictionByEvictionAPI";
             let target = json! { "message": message, "reason": reason, "status": "True", "type": "DisruptionTarget" };
             set_condition(&mut pod.body["status"], target, self.now);
             self.commit(pod);
         }
-        self.part = Part::Whole;
+        self.subresource = Subresource::None;
         self.delete(&DeleteOptions { resource_version: None, ..options })?;
         Ok(Reply::Created(Arc::new(eviction)))
     }
@@ -42,8 +43,9 @@ impl Call<'_> {
             }
         };
         let number = |field: &str| budget.body["status"][field].int();
-        let (healthy, needed, allowed) =
-            (number("currentHealthy"), number("desiredHealthy"), number("disruptionsAllowed"));
+        let healthy = number("currentHealthy");
+        let needed = number("desiredHealthy");
+        let allowed = number("disruptionsAllowed");
         // A pod that is not ready is not counted as healthy, so its going takes nothing from the budget.
         let is_ready = has_condition(&pod.body["status"], "Ready");
         let lets_unhealthy_go = budget.body.at("spec.unhealthyPodEvictionPolicy").str() == "AlwaysAllow";

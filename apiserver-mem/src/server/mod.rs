@@ -22,8 +22,8 @@ use crate::kinds::check::{Check, validated};
 use crate::kinds::metadata;
 use crate::store::{Filter, HISTORY, Store};
 use crate::{
-    Action, Change, Event, Key, Kind, Meta, Object, Options, Page, Part, Registry, Reply, Request, Resource, Result,
-    Rng, Status, Time, Verb, WatchId, json,
+    Action, Change, Event, Key, Kind, Meta, Object, Options, Page, Registry, Reply, Request, Resource, Result, Rng,
+    Status, Subresource, Time, Verb, WatchId, json,
 };
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -43,7 +43,7 @@ struct Call<'a> {
     resource: &'a Resource,
     served: &'a Resource,
     key: Key,
-    part: Part,
+    subresource: Subresource,
     options: Options,
     now: Time,
 }
@@ -66,7 +66,8 @@ impl Server {
     }
 
     pub fn handle(&mut self, request: Request, now: Time) -> Result<Reply> {
-        let (kind, first_change) = (request.kind, self.store.changes.len());
+        let kind = request.kind;
+        let first_change = self.store.changes.len();
         let reply = self.dispatch(request, now);
         if kind == DEFINITION || self.registry.definition(kind).is_some() {
             self.tend_definitions(first_change, now);
@@ -75,27 +76,28 @@ impl Server {
     }
 
     fn dispatch(&mut self, request: Request, now: Time) -> Result<Reply> {
-        let (verb, registry) = (request.verb(), self.registry.clone());
+        let verb = request.verb();
+        let registry = self.registry.clone();
         let Some(resource) = registry.get(request.kind) else { return self.read_retired(request) };
-        let Request { kind, mut key, part, action, options } = request;
+        let Request { kind, mut key, subresource, action, options } = request;
         let served = match options.api_version.as_str() {
             "" => Some(resource),
             api_version => registry.in_version(kind, api_version),
         };
-        let served = served.filter(|served| served.has(part)).ok_or_else(Status::no_such_resource)?;
-        if !resource.allows(verb) || !part.allows(verb) {
+        let served = served.filter(|served| served.has(subresource)).ok_or_else(Status::no_such_resource)?;
+        if !resource.allows(verb) || !subresource.allows(verb) {
             return Err(Status::method_not_allowed());
         }
         if !resource.namespaced {
             key.namespace = Default::default();
         }
-        let mut call = Call { server: self, resource, served, key, part, options, now };
+        let mut call = Call { server: self, resource, served, key, subresource, options, now };
         match action {
             Action::Get => call.get().map(Reply::Object),
             Action::List(query) => call.list(&query).map(Reply::List),
             Action::Watch(query) => call.watch(&query).map(Reply::Watching),
-            Action::Create(body) if part == Part::Binding => call.bind(body),
-            Action::Create(body) if part == Part::Eviction => call.evict(body),
+            Action::Create(body) if subresource == Subresource::Binding => call.bind(body),
+            Action::Create(body) if subresource == Subresource::Eviction => call.evict(body),
             Action::Create(body) if !resource.allows(Verb::Get) => call.review(body),
             Action::Create(body) => call.create(body),
             Action::Update(body) => call.update(body),

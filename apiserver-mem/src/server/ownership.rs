@@ -3,7 +3,7 @@
 use super::Call;
 use crate::managed::{Layout, Manager, Owners, Takeover, Write};
 use crate::patch::{LAST_APPLIED, last_applied_record};
-use crate::{Body, Json, Object, Part, Patch, Reason, Reply, Result, Status, Str, json};
+use crate::{Body, Json, Object, Patch, Reason, Reply, Result, Status, Str, Subresource, json};
 
 /// The manager of a request that comes from inside the process.
 const BUILT_IN_MANAGER: Str = Str::new_static("kube-controller-manager");
@@ -13,16 +13,17 @@ const EARLIER_MANAGER: Str = Str::new_static("before-first-apply");
 impl Call<'_> {
     fn with_write<T>(&self, applies: bool, then: impl FnOnce(Write) -> T) -> T {
         let name = self.options.caller.as_ref().map_or(BUILT_IN_MANAGER, |caller| caller.manager.clone());
-        let (api_version, subresource) = (self.served.api_version.clone(), Str::new_static(self.part.name()));
-        let reaches = |field: &str| match self.part {
-            Part::Status | Part::Approval => matches!(field, "metadata" | "status"),
-            _ => field != "status" || !self.served.has(Part::Status),
+        let api_version = self.served.api_version.clone();
+        let subresource = Str::new_static(self.subresource.name());
+        let reaches = |field: &str| match self.subresource {
+            Subresource::Status | Subresource::Approval => matches!(field, "metadata" | "status"),
+            _ => field != "status" || !self.served.has(Subresource::Status),
         };
         then(Write {
             manager: Manager { name, applies, api_version, subresource },
             layout: Layout::of(self.served),
             reaches: &reaches,
-            time: (self.part != Part::Scale).then_some(self.now),
+            time: (self.subresource != Subresource::Scale).then_some(self.now),
         })
     }
 
@@ -39,7 +40,7 @@ impl Call<'_> {
         }
         let given = std::mem::take(&mut new.managed_fields);
         let mut owners = match given.items() {
-            _ if self.part != Part::Whole || given == *recorded => Owners::stored(recorded),
+            _ if self.subresource != Subresource::None || given == *recorded => Owners::stored(recorded),
             [only] if only.is_zero() => Owners::default(),
             [] if given.is_set() => Owners::default(),
             _ => Owners::parse(&given).filter(|it| !it.is_empty()).unwrap_or_else(|| Owners::stored(recorded)),
@@ -54,14 +55,14 @@ impl Call<'_> {
     pub(super) fn apply(&mut self, config: &Json, force: bool) -> Result<Reply> {
         self.check_configuration(config)?;
         let stored = match self.stored() {
-            Err(_) if self.part == Part::Whole => None,
+            Err(_) if self.subresource == Subresource::None => None,
             stored => Some(stored?),
         };
         let (merged, owners) = self.merge(stored.as_deref(), &self.whole_configuration(config), force)?;
         self.refuse_nulls(&merged, config)?;
         let Some(stored) = stored else { return self.create_applied(merged, &owners) };
-        let given = match self.part {
-            Part::Scale => self.patched(&stored, &Patch::Merge(config.clone()))?,
+        let given = match self.subresource {
+            Subresource::Scale => self.patched(&stored, &Patch::Merge(config.clone()))?,
             _ => self.decode(Body::Json(merged), Some(&stored))?,
         };
         let mut new = self.combine(&stored, given)?;
@@ -70,7 +71,9 @@ impl Call<'_> {
     }
 
     fn refuse_nulls(&self, merged: &Json, config: &Json) -> Result<()> {
-        let Some(custom) = self.served.custom.as_ref().filter(|_| self.part != Part::Scale) else { return Ok(()) };
+        let Some(custom) = self.served.custom.as_ref().filter(|_| self.subresource != Subresource::Scale) else {
+            return Ok(());
+        };
         let mut reached = config.clone();
         self.with_write(true, |write| reached.map_mut().retain(|field, _| (write.reaches)(field)));
         let causes = custom.applied_nulls(merged, &reached);
@@ -79,7 +82,8 @@ impl Call<'_> {
 
     fn check_configuration(&self, config: &Json) -> Result<()> {
         let (kind, api_version, _) = self.body_type();
-        let (given_version, given_kind) = (config["apiVersion"].str(), config["kind"].str());
+        let given_version = config["apiVersion"].str();
+        let given_kind = config["kind"].str();
         if (given_version, given_kind) != (api_version, kind.name) {
             let message =
                 format!("invalid object type: {given_version}, Kind={given_kind}; expected {api_version} {kind}");
@@ -93,7 +97,7 @@ impl Call<'_> {
 
     /// The configuration as one of the object itself, which that of a Scale is not.
     fn whole_configuration(&self, config: &Json) -> Json {
-        if self.part != Part::Scale {
+        if self.subresource != Subresource::Scale {
             return config.clone();
         }
         let mut whole = json! {};
@@ -131,8 +135,10 @@ impl Call<'_> {
     }
 
     fn untyped(&self, config: &Json, problem: &str) -> Status {
-        let (namespace, name) = (config.at("metadata.namespace").str(), config.at("metadata.name").str());
-        let (kind, version) = (self.served.kind, self.served.version());
+        let namespace = config.at("metadata.namespace").str();
+        let name = config.at("metadata.name").str();
+        let kind = self.served.kind;
+        let version = self.served.version();
         let object = format!("{namespace}/{name}; {}/{version}, Kind={kind}", kind.group);
         Status::new(Reason::Unknown, format!("failed to create typed patch object ({object}): {problem}"))
     }

@@ -17,7 +17,8 @@ impl Call<'_> {
 
     pub(super) fn list(&self, query: &Query) -> Result<Page> {
         self.require_version(query.resource_version)?;
-        let (store, filter) = (&self.server.store, self.filter(query)?);
+        let store = &self.server.store;
+        let filter = self.filter(query)?;
         let (mut items, resource_version) = match query.resource_version.filter(|_| query.is_exact) {
             Some(version) => (store.list_at(&filter, version)?, version),
             None => (store.list(&filter), store.resource_version()),

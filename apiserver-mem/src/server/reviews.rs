@@ -31,7 +31,8 @@ impl Call<'_> {
 
 /// A question that asks nothing gets no answer.
 fn check(review: &Object) -> Result<()> {
-    let (name, spec) = (review.kind.name, &review.body["spec"]);
+    let name = review.kind.name;
+    let spec = &review.body["spec"];
     if name == "TokenReview" && spec["token"].is_zero() {
         return Err(Status::bad_request("token is required for TokenReview in authentication"));
     } else if name == "SelfSubjectRulesReview" && spec["namespace"].is_zero() {
@@ -40,7 +41,8 @@ fn check(review: &Object) -> Result<()> {
         return Ok(());
     }
     validated(Kind { name: "", ..review.kind }, "", &review.body, |root| {
-        let (resource, other) = (root.get("spec.resourceAttributes"), root.get("spec.nonResourceAttributes"));
+        let resource = root.get("spec.resourceAttributes");
+        let other = root.get("spec.nonResourceAttributes");
         other.invalid_if(
             resource.is_set() && other.is_set(),
             "cannot be specified in combination with resourceAttributes",

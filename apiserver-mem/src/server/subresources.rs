@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Call;
 use crate::api::{PodSpec, set_condition};
 use crate::kinds::check::validated;
-use crate::{Body, Json, Kind, Meta, Object, Part, Reason, Reply, Result, Selector, Status, json};
+use crate::{Body, Json, Kind, Meta, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
 
 /// Where an object has what its Scale shows.
 pub(crate) struct ScalePaths<'a> {
@@ -21,12 +21,20 @@ impl<'a> Call<'a> {
     }
 
     pub(super) fn view(&self, object: &Arc<Object>) -> Arc<Object> {
-        if self.part == Part::Scale { Arc::new(scale_of(object, &self.scale_paths())) } else { object.clone() }
+        if self.subresource == Subresource::Scale {
+            Arc::new(scale_of(object, &self.scale_paths()))
+        } else {
+            object.clone()
+        }
     }
 
     pub(super) fn get(&self) -> Result<Arc<Object>> {
-        let (stored, wanted) = (self.stored()?, self.scale_paths().wanted);
-        if self.part == Part::Scale && !self.served.is_built_in() && self.served.to_json(&stored).at(wanted).is_null() {
+        let stored = self.stored()?;
+        let wanted = self.scale_paths().wanted;
+        if self.subresource == Subresource::Scale
+            && !self.served.is_built_in()
+            && self.served.to_json(&stored).at(wanted).is_null()
+        {
             let why = format!("the spec replicas field \".{wanted}\" does not exist");
             let status = Status::new(Reason::InternalError, format!("Internal error occurred: {why}"));
             return Err(status.because("", "", why));
@@ -41,14 +49,16 @@ impl<'a> Call<'a> {
                 "the object has been modified; please apply your changes to the latest version and try again",
             ));
         }
-        match self.part {
-            Part::Whole if self.served.has(Part::Status) => given.body.set("status", &stored.body["status"]),
-            Part::Whole | Part::Binding | Part::Eviction => {}
-            Part::Status if !self.served.is_built_in() => {
+        match self.subresource {
+            Subresource::None if self.served.has(Subresource::Status) => {
+                given.body.set("status", &stored.body["status"])
+            }
+            Subresource::None | Subresource::Binding | Subresource::Eviction => {}
+            Subresource::Status if !self.served.is_built_in() => {
                 given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
-            Part::Approval => given.body = self.with_verdict(stored, &given)?,
-            Part::Status => {
+            Subresource::Approval => given.body = self.with_verdict(stored, &given)?,
+            Subresource::Status => {
                 given.body = stored.body.clone().with("status", &given.body["status"]);
                 if given.kind == Kind::POD {
                     // Old kubelets mangle these, so a pod's status cannot carry a change to them.
@@ -59,8 +69,8 @@ impl<'a> Call<'a> {
                     }
                 }
             }
-            Part::Finalize => given.body.set("status", &stored.body["status"]),
-            Part::Scale => {
+            Subresource::Finalize => given.body.set("status", &stored.body["status"]),
+            Subresource::Scale => {
                 validated(Kind::SCALE, &given.key.name, &given.body, |root| root.get("spec.replicas").at_least(0))?;
                 let replicas = given.body["spec"]["replicas"].int();
                 given = stored.clone();
@@ -81,7 +91,8 @@ impl<'a> Call<'a> {
         if !binding.uid.is_empty() {
             self.require_uid(&binding.uid, &stored)?;
         }
-        let (name, spec) = (&stored.key.name, PodSpec(&stored.body["spec"]));
+        let name = &stored.key.name;
+        let spec = PodSpec(&stored.body["spec"]);
         if stored.is_deleting() {
             return Err(self.conflict(&format!("pod {name} is being deleted, cannot be assigned to a host")));
         } else if !spec.node_name().is_empty() {

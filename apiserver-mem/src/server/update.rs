@@ -7,15 +7,15 @@ use crate::kinds::check::validated;
 use crate::kinds::{Generation, namespace, update_warnings};
 use crate::managed::differ_only_in_time;
 use crate::patch::merge;
-use crate::{Body, Cause, Json, Meta, Object, Part, Patch, Reply, Result, Status};
+use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
 
 impl Call<'_> {
     pub(super) fn update(&mut self, body: Body) -> Result<Reply> {
         let stored = self.stored();
-        let mut new = self.decode(body, stored.as_deref().ok().filter(|_| self.part != Part::Scale))?;
+        let mut new = self.decode(body, stored.as_deref().ok().filter(|_| self.subresource != Subresource::Scale))?;
         let rules = self.resource.rules;
         let stored = match stored {
-            Err(_) if rules.create_on_update && self.part == Part::Whole && new.uid.is_empty() => {
+            Err(_) if rules.create_on_update && self.subresource == Subresource::None && new.uid.is_empty() => {
                 self.track(&mut new, None);
                 return self.insert(new);
             }
@@ -24,7 +24,7 @@ impl Call<'_> {
         if !new.uid.is_empty() {
             self.require_uid(&new.uid, &stored)?;
         }
-        if new.resource_version == 0 && !rules.unconditional_update && self.part != Part::Scale {
+        if new.resource_version == 0 && !rules.unconditional_update && self.subresource != Subresource::Scale {
             validated(new.kind, &new.key.name, &new.body, |root| {
                 root.holding("metadata.resourceVersion", &0.into()).invalid("must be specified for an update");
             })?;
@@ -43,10 +43,13 @@ impl Call<'_> {
 
     /// The part of `stored` that the request addresses, with the patch applied.
     pub(super) fn patched(&self, stored: &Arc<Object>, patch: &Patch) -> Result<Object> {
-        let (current, (_, api_version, shape)) = (self.view(stored), self.body_type());
+        let current = self.view(stored);
+        let (_, api_version, shape) = self.body_type();
         let body = match self.merged_into_body(&current, patch) {
             Some(object) => Body::Object(Box::new(object)),
-            None if self.part == Part::Scale => Body::Json(patch.apply(&current.to_json(api_version), shape)?),
+            None if self.subresource == Subresource::Scale => {
+                Body::Json(patch.apply(&current.to_json(api_version), shape)?)
+            }
             None => Body::Json(patch.apply(&self.served.to_json(&current), shape)?),
         };
         let new = self.read(body, Some(&current)).map_err(|why| {
@@ -96,7 +99,7 @@ impl Call<'_> {
     pub(super) fn replace(&mut self, stored: &Arc<Object>, mut new: Object) -> Result<Reply> {
         let rules = self.resource.rules;
         keep_system_fields(&mut new, stored);
-        let changes_content = matches!(self.part, Part::Whole | Part::Scale);
+        let changes_content = matches!(self.subresource, Subresource::None | Subresource::Scale);
         self.admit_update(&mut new, stored);
         if changes_content {
             (rules.prepare)(&mut new, Some(stored));
@@ -106,7 +109,7 @@ impl Call<'_> {
             }
         }
         self.validate(&new, Some(stored), |root| {
-            if changes_content || self.part == Part::Finalize {
+            if changes_content || self.subresource == Subresource::Finalize {
                 (rules.validate)(root, &new, Some(stored));
             } else {
                 (rules.validate_status)(&root.get("status"), &new, stored);

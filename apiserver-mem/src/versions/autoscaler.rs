@@ -78,8 +78,10 @@ fn recased(value: &Json, case: fn(&mut str)) -> Json {
 
 fn to_v1(mut object: Object) -> Object {
     let mut take = |part: &str, field| object.body[part].map_mut().remove(field).unwrap_or_default();
-    let (metrics, behavior) = (take("spec", "metrics"), take("spec", "behavior"));
-    let (current, conditions) = (take("status", "currentMetrics"), take("status", "conditions"));
+    let metrics = take("spec", "metrics");
+    let behavior = take("spec", "behavior");
+    let current = take("status", "currentMetrics");
+    let conditions = take("status", "conditions");
     let cpu = |metrics: &Json, side| metrics.items().iter().find_map(|metric| cpu_utilization(metric, side)).cloned();
     object.body["spec"].set("targetCPUUtilizationPercentage", cpu(&metrics, "target"));
     object.body["status"].set("currentCPUUtilizationPercentage", cpu(&current, "current"));
@@ -107,7 +109,8 @@ fn to_v2(mut object: Object) -> Object {
         metric["resource"][&format!("{side}AverageUtilization")] = percent;
         Some(metric)
     };
-    let (target_cpu, current_cpu) = (cpu("spec", "target"), cpu("status", "current").filter(|_| current.is_zero()));
+    let target_cpu = cpu("spec", "target");
+    let current_cpu = cpu("status", "current").filter(|_| current.is_zero());
     let all = |metrics: &Json, cpu: Option<Json>, side| {
         Json::from_iter(metrics.items().iter().chain(&cpu).map(|metric| convert_metric(metric, side, true)))
     };

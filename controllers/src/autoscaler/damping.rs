@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::Time;
-use towtank_apiserver::api::{AutoscalerSpec, ScalingRules};
+use towtank_model::Time;
+use towtank_model::api::{AutoscalerSpec, ScalingRules};
 
 const DOWN_WINDOW: i64 = 300;
 /// The longest window or period that the API allows.
@@ -70,7 +70,8 @@ impl History {
 
     pub(super) fn damp(&mut self, spec: AutoscalerSpec, current: i64, proposed: i64, now: Time) -> Damped {
         let [up, down] = windows(spec).map(|seconds| since(&self.recommendations, now.plus_seconds(-seconds)));
-        let (lowest, highest) = (up.fold(proposed, i64::min), down.fold(proposed, i64::max));
+        let lowest = up.fold(proposed, i64::min);
+        let highest = down.fold(proposed, i64::max);
         let stable = if spec.scale_up().is_some() { current.clamp(lowest, highest) } else { highest };
         self.recommendations.retain(|(at, replicas)| now - *at < MEMORY && *replicas != proposed);
         self.recommendations.push((now, proposed));

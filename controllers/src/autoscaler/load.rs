@@ -1,7 +1,7 @@
 //! Stands in for the metrics APIs. A namespace's load is a JSON list in one of its annotations.
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Json, Map, Meta, Quantity, Selector, Str};
+use towtank_model::api::Pod;
+use towtank_model::{Json, Map, Meta, Quantity, Selector, Str};
 
 /// The name of that annotation.
 pub const LOAD: &str = "towtank/load";

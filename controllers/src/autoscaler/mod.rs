@@ -12,8 +12,8 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{HorizontalPodAutoscaler, Namespace, Pod};
-use towtank_apiserver::{Key, Kind, Object, Result, Set, Str, Table, Time};
+use towtank_model::api::{HorizontalPodAutoscaler, Namespace, Pod};
+use towtank_model::{Key, Kind, Object, Result, Set, Str, Table, Time};
 
 use self::damping::History;
 pub use self::load::{LOAD, Load, NO_LOAD};
@@ -42,7 +42,9 @@ struct Autoscalers {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (autoscalers, namespaces, pods) = (setup.cache(), setup.cache(), setup.cache());
+    let autoscalers = setup.cache();
+    let namespaces = setup.cache();
+    let pods = setup.cache();
     let this = Rc::new_cyclic(|this| Autoscalers {
         this: this.clone(),
         setup: setup.clone(),
@@ -84,7 +86,9 @@ impl Autoscalers {
     }
 
     fn forget(&self, autoscaler: &HorizontalPodAutoscaler) {
-        let (key, target, mut by_target) = (&autoscaler.key, target_of(autoscaler), self.by_target.borrow_mut());
+        let key = &autoscaler.key;
+        let target = target_of(autoscaler);
+        let mut by_target = self.by_target.borrow_mut();
         if by_target.get_mut(&target).is_some_and(|keys| keys.swap_remove(key) && keys.is_empty()) {
             by_target.swap_remove(&target);
         }

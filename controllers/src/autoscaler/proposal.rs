@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::api::{Amounts, HorizontalPodAutoscaler, Pod, condition};
-use towtank_apiserver::{Json, Quantity, Str, Table, Time, format_str, json};
+use towtank_model::api::{Amounts, HorizontalPodAutoscaler, Pod, condition};
+use towtank_model::{Json, Quantity, Str, Table, Time, format_str, json};
 
 use super::load::{Load, NO_LOAD, Subject};
 use crate::runtime::Cache;
@@ -75,7 +75,8 @@ impl Survey<'_> {
         } else {
             json! { "name": &source["name"] }
         };
-        let (name, described) = (identifier["name"].str(), &source["describedObject"]);
+        let name = identifier["name"].str();
+        let described = &source["describedObject"];
         let of_request =
             if source["target"]["averageUtilization"].is_set() { " utilization (percentage of request)" } else { "" };
         let (outcome, name) = match field {
@@ -99,7 +100,8 @@ impl Survey<'_> {
         let total = series.map(|load| load.amount).reduce(i128::saturating_add).ok_or(NO_LOAD)?;
         let target = &source["target"];
         if target["averageValue"].is_set() {
-            let (each, present) = (millis(&target["averageValue"]) as f64, self.scale["status"]["replicas"].int());
+            let each = millis(&target["averageValue"]) as f64;
+            let present = self.scale["status"]["replicas"].int();
             let is_met = is_tolerable(total as f64 / (each * present as f64));
             let average = (total as f64 / present.max(1) as f64).ceil() as i128;
             let replicas = if is_met { present } else { rounded_up(total as f64 / each) };
@@ -119,7 +121,8 @@ impl Survey<'_> {
 
     /// By the name of the pod. A load that names no container is on the first.
     fn readings(&self, identifier: &Json, container: Option<&str>) -> Table<Str, i128> {
-        let (spec, mut readings) = (self.autoscaler.spec(), Table::<Str, i128>::default());
+        let spec = self.autoscaler.spec();
+        let mut readings = Table::<Str, i128>::default();
         for load in self.loads.iter().filter(|load| load.is_of(identifier)) {
             let pods = match &load.subject {
                 Subject::Pods(selector) => self.all_pods.matching(&self.autoscaler.key.namespace, selector),
@@ -139,9 +142,13 @@ impl Survey<'_> {
     }
 
     fn by_pod(&self, source: &Json, identifier: &Json) -> Result<(i64, Json), String> {
-        let (container, utilization) = (source["container"].as_str(), source["target"]["averageUtilization"].as_int());
-        let (readings, resource) = (self.readings(identifier, container), source["name"].str());
-        let (mut measured, mut unready, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+        let container = source["container"].as_str();
+        let utilization = source["target"]["averageUtilization"].as_int();
+        let readings = self.readings(identifier, container);
+        let resource = source["name"].str();
+        let mut measured = Vec::new();
+        let mut unready = Vec::new();
+        let mut missing = Vec::new();
         for pod in self.pods.iter().filter(|pod| !pod.is_deleting() && pod.status().phase() != "Failed") {
             let weight = if utilization.is_some() { request(pod, container, resource)? } else { 1 };
             match readings.get(&pod.key.name) {
@@ -163,7 +170,9 @@ impl Survey<'_> {
         let average = measured.iter().map(|it| it.used).sum::<i128>() / measured.len() as i128;
         let percent = utilization.map(|_| current.min(i32::MAX.into()) as i64);
         // What is not known is assumed to speak against the change: idle on the way up, and fully used on the way down.
-        let (ratio, known, mut samples) = (current as f64 / target as f64, measured.len(), measured);
+        let ratio = current as f64 / target as f64;
+        let known = measured.len();
+        let mut samples = measured;
         if ratio > 1.0 {
             samples.extend(unready.into_iter().chain(missing).map(|weight| Sample { used: 0, weight }));
         } else if ratio < 1.0 {

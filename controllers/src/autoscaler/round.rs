@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::{HorizontalPodAutoscaler, Typed, set_condition};
-use towtank_apiserver::{Action, Body, Json, Key, Object, Part, Reason, Request, Result, Selector, Status, Time, json};
+use towtank_model::api::{HorizontalPodAutoscaler, Typed, set_condition};
+use towtank_model::{
+    Action, Body, Json, Key, Object, Reason, Request, Result, Selector, Status, Subresource, Time, json,
+};
 
 use super::damping::History;
 use super::proposal::{Proposal, Survey};
@@ -91,7 +93,8 @@ impl<'a> Round<'a> {
 
     /// The request that reads the target's Scale, and its answer.
     async fn read_scale(&self) -> Result<(Request, Arc<Object>)> {
-        let (spec, registry) = (self.autoscaler.spec(), self.controller.setup.host.registry());
+        let spec = self.autoscaler.spec();
+        let registry = self.controller.setup.host.registry();
         let Some(resource) = registry.of_type(spec.target_api_version(), spec.target_kind()) else {
             // No informer can tell when the kind comes to be defined.
             self.controller.plan(&self.autoscaler.key, self.time, Purpose::Periodic);
@@ -102,8 +105,8 @@ impl<'a> Round<'a> {
             ));
         };
         self.controller.follow_targets(resource.kind);
-        let request =
-            Request::new(resource.kind, self.autoscaler.key.sibling(spec.target_name()), Action::Get).on(Part::Scale);
+        let request = Request::new(resource.kind, self.autoscaler.key.sibling(spec.target_name()), Action::Get)
+            .on(Subresource::Scale);
         Ok((request.clone(), self.client.call(request).await?))
     }
 

@@ -1,7 +1,7 @@
 //! A CronJob's record of its runs, and what it does to keep the record true.
 
-use towtank_apiserver::api::{CronJob, CronJobStatus, Job, SCHEDULED_FOR};
-use towtank_apiserver::{
+use towtank_model::api::{CronJob, CronJobStatus, Job, SCHEDULED_FOR};
+use towtank_model::{
     DeleteOptions, Json, Key, Kind, Meta, Object, Propagation, Reason, Result, Str, Time, format_str, json,
 };
 
@@ -104,7 +104,8 @@ impl<'a> Ledger<'a> {
 
     /// Makes the run of this time, as far as the concurrency policy allows.
     pub(super) async fn start(&mut self, time: Time, spelled: Str) -> Result<()> {
-        let (job, active) = (self.new_job(time, spelled), self.active());
+        let job = self.new_job(time, spelled);
+        let active = self.active();
         match self.cron.spec().concurrency_policy() {
             _ if active.iter().any(|(key, _)| *key == job.key) => return Ok(()),
             "Forbid" if !active.is_empty() => {
@@ -127,7 +128,8 @@ impl<'a> Ledger<'a> {
     }
 
     fn new_job(&self, time: Time, spelled: Str) -> Object {
-        let (cron, spec) = (self.cron, self.cron.spec());
+        let cron = self.cron;
+        let spec = self.cron.spec();
         let mut meta = Meta {
             labels: spec.job_labels().clone(),
             annotations: spec.job_annotations().clone(),

@@ -6,8 +6,8 @@ mod timetable;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{CronJob, Job, SCHEDULED_FOR};
-use towtank_apiserver::{Json, Key, Result, Selector};
+use towtank_model::api::{CronJob, Job, SCHEDULED_FOR};
+use towtank_model::{Json, Key, Result, Selector};
 
 use self::ledger::Ledger;
 pub use self::timetable::Timetable;

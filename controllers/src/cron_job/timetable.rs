@@ -1,5 +1,5 @@
-use towtank_apiserver::api::CronJob;
-use towtank_apiserver::{Schedule, Str, Time};
+use towtank_model::api::CronJob;
+use towtank_model::{Schedule, Str, Time};
 
 /// The runs that a CronJob has yet to make.
 pub struct Timetable {

@@ -1,8 +1,8 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use towtank_apiserver::api::DaemonSet;
-use towtank_apiserver::{Str, Table, Time};
+use towtank_model::api::DaemonSet;
+use towtank_model::{Str, Table, Time};
 
 const FIRST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(15 * 60);

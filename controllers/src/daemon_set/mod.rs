@@ -6,8 +6,8 @@ mod rollout;
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{ControllerRevision, DaemonSet, Node, Pod, REVISION_HASH};
-use towtank_apiserver::{Key, Result, Selector, Set};
+use towtank_model::api::{ControllerRevision, DaemonSet, Node, Pod, REVISION_HASH};
+use towtank_model::{Key, Result, Selector, Set};
 
 use self::back_off::BackOff;
 pub use self::placement::{Blueprint, Standing};
@@ -86,7 +86,9 @@ impl DaemonSets {
             self.control.forget(key);
             return Ok(());
         };
-        let (agent, spec, selector) = (self.sets.agent_for(&set), set.spec(), set.selector());
+        let agent = self.sets.agent_for(&set);
+        let spec = set.spec();
+        let selector = set.selector();
         let revisions = agent.claim(self.revisions.claimable_by(&set), |it| selector.matches(&it.labels)).await?;
         let history = History::new(&agent, &set, revisions);
         let mut collisions = set.status().collision_count();

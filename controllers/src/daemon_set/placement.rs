@@ -1,7 +1,7 @@
 //! Which nodes a set's pods are for, and how a pod is tied to its node.
 
-use towtank_apiserver::api::{DaemonSet, Node, PodSpec};
-use towtank_apiserver::{Object, json};
+use towtank_model::api::{DaemonSet, Node, PodSpec};
+use towtank_model::{Object, json};
 
 use crate::runtime::new_pod;
 

@@ -1,7 +1,7 @@
 //! One sync's view of a set, node by node: what must be put right, what may be updated, and the status.
 
-use towtank_apiserver::api::{DaemonSet, Pod, REVISION_HASH};
-use towtank_apiserver::{Json, Object, Str, Table, Time, json};
+use towtank_model::api::{DaemonSet, Pod, REVISION_HASH};
+use towtank_model::{Json, Object, Str, Table, Time, json};
 
 use super::DaemonSets;
 use super::placement::{Blueprint, Standing};
@@ -49,7 +49,8 @@ impl<'a> Site<'a> {
 
 impl<'a> Rollout<'a> {
     pub(super) fn new(controller: &'a DaemonSets, set: &'a DaemonSet, hash: &'a str, pods: &'a [Pod]) -> Rollout<'a> {
-        let (blueprint, mut strays) = (Blueprint::of(set), Vec::new());
+        let blueprint = Blueprint::of(set);
+        let mut strays = Vec::new();
         let site = |node| Site { standing: blueprint.standing(node), pods: Vec::new() };
         let nodes = controller.nodes.all();
         let mut sites: Table<_, _> = nodes.iter().map(|node| (node.key.name.clone(), site(node))).collect();
@@ -136,8 +137,11 @@ impl<'a> Rollout<'a> {
 
     /// Replaces old pods: all that are unavailable anyway, and as many others as the strategy allows.
     pub(super) fn updates(&self) -> Plan<'_> {
-        let (spec, desired) = (self.set.spec(), self.wanted().count() as i64);
-        let (mut plan, mut due, mut in_transition) = (Plan::default(), Vec::new(), 0);
+        let spec = self.set.spec();
+        let desired = self.wanted().count() as i64;
+        let mut plan = Plan::default();
+        let mut due = Vec::new();
+        let mut in_transition = 0;
         let mut replace = |node, site: &Site, old| match site.standing {
             Standing::Wanted if spec.surges() => plan.nodes.push(node),
             _ => plan.doomed.push(old),
@@ -168,7 +172,8 @@ impl<'a> Rollout<'a> {
         let count = |test: &dyn Fn(&Pod) -> bool| {
             self.wanted().filter(|it| it.pods.first().is_some_and(|pod| test(pod))).count()
         };
-        let (desired, available) = (self.wanted().count(), count(&|pod| self.is_available(pod)));
+        let desired = self.wanted().count();
+        let available = count(&|pod| self.is_available(pod));
         let misplaced = self.sites.values().filter(|site| site.standing != Standing::Wanted && !site.pods.is_empty());
         json! {
             "conditions": &self.set.status().0["conditions"],

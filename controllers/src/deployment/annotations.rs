@@ -1,7 +1,7 @@
 //! What a Deployment notes on its ReplicaSets.
 
-use towtank_apiserver::api::DeploymentSpec;
-use towtank_apiserver::{Map, Meta, format_str};
+use towtank_model::api::DeploymentSpec;
+use towtank_model::{Map, Meta, format_str};
 
 pub(super) const REVISION: &str = "deployment.kubernetes.io/revision";
 const HISTORY: &str = "deployment.kubernetes.io/revision-history";

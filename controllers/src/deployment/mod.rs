@@ -8,8 +8,8 @@ mod strategy;
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Deployment, Pod, ReplicaSet};
-use towtank_apiserver::{Key, Result, Selector};
+use towtank_model::api::{Deployment, Pod, ReplicaSet};
+use towtank_model::{Key, Result, Selector};
 
 use crate::runtime::{Agent, Cache, Context, Delta, Owners, Purpose, Setup, Workload};
 
@@ -64,7 +64,8 @@ impl Deployments {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(deployment) = self.deployments.cache.get(key) else { return Ok(()) };
-        let (agent, selector) = (self.deployments.agent_for(&deployment), deployment.selector());
+        let agent = self.deployments.agent_for(&deployment);
+        let selector = deployment.selector();
         let candidates = self.sets.claimable_by(&deployment);
         let mut sets = agent.claim(candidates, |set| selector.matches(&set.labels)).await?;
         sets.sort_by(|left, right| (left.creation_timestamp, &left.key).cmp(&(right.creation_timestamp, &right.key)));
@@ -87,7 +88,8 @@ impl Rollout<'_> {
             return self.write_status(self.counted_status()).await;
         }
         self.report_pause().await?;
-        let (is_paused, rollback) = (self.deployment.spec().paused(), annotations::rollback_to(&self.deployment));
+        let is_paused = self.deployment.spec().paused();
+        let rollback = annotations::rollback_to(&self.deployment);
         if let Some(revision) = rollback.filter(|_| !is_paused) {
             return self.roll_back(revision).await;
         }

@@ -1,7 +1,7 @@
 //! The sets as a history: making the newest, going back to an older one, and forgetting the oldest.
 
-use towtank_apiserver::api::{ReplicaSet, TEMPLATE_HASH, condition};
-use towtank_apiserver::{Json, Kind, Meta, Object, Reason, Result, format_str, json};
+use towtank_model::api::{ReplicaSet, TEMPLATE_HASH, condition};
+use towtank_model::{Json, Kind, Meta, Object, Reason, Result, format_str, json};
 
 use super::Rollout;
 use super::annotations::{self, REVISION, ROLLBACK_TO, revision};
@@ -43,7 +43,8 @@ impl Rollout<'_> {
             return Ok(index);
         }
         let set = self.draft_new_set();
-        let (key, mut status) = (set.key.clone(), self.deployment.status().0.clone());
+        let key = set.key.clone();
+        let mut status = self.deployment.status().0.clone();
         let created: ReplicaSet = match self.agent.create(set).await {
             Ok(created) => created.into(),
             Err(failure) if failure.has_cause("NamespaceTerminating") => return Err(failure),
@@ -70,9 +71,11 @@ impl Rollout<'_> {
     }
 
     fn draft_new_set(&self) -> Object {
-        let (deployment, spec) = (&self.deployment, self.deployment.spec());
+        let deployment = &self.deployment;
+        let spec = self.deployment.spec();
         let hash = history::hash(spec.template().0, deployment.status().collision_count());
-        let (mut template, mut selector) = (spec.template().0.clone(), spec.0["selector"].clone());
+        let mut template = spec.template().0.clone();
+        let mut selector = spec.0["selector"].clone();
         template["metadata"]["labels"].set(TEMPLATE_HASH, &hash);
         selector["matchLabels"].set(TEMPLATE_HASH, &hash);
         let prefix = &deployment.key.name[..deployment.key.name.floor_char_boundary(LONGEST_NAME - 1 - hash.len())];
@@ -95,7 +98,8 @@ impl Rollout<'_> {
 
     /// The count feeds the hash, so that the next sync tries another name (kubernetes#29735).
     async fn note_collision(&mut self, namesake: Option<ReplicaSet>) -> Result<()> {
-        let (status, template) = (self.deployment.status(), self.deployment.spec().template());
+        let status = self.deployment.status();
+        let template = self.deployment.spec().template();
         // One that the cache lacks is most likely the very set, made by an earlier sync.
         let is_other = namesake.is_some_and(|set| {
             !(set.is_controlled_by(&self.deployment) && set.spec().template().equals_but_for_hash(template))
@@ -126,7 +130,8 @@ impl Rollout<'_> {
         self.ensure_new_set().await?;
         let last = self.old().into_iter().map(|old| revision(&self.sets[old])).max();
         let number = if wanted == 0 { last } else { Some(wanted) };
-        let (name, mut changed) = (&self.deployment.key.name, Object::clone(&self.deployment));
+        let name = &self.deployment.key.name;
+        let mut changed = Object::clone(&self.deployment);
         changed.annotations.remove(ROLLBACK_TO);
         match self.sets.iter().find(|set| Some(revision(set)) == number) {
             None if wanted == 0 => {

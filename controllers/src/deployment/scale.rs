@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use towtank_apiserver::api::ReplicaSet;
-use towtank_apiserver::{Object, Result};
+use towtank_model::api::ReplicaSet;
+use towtank_model::{Object, Result};
 
 use super::Rollout;
 use super::annotations::{DESIRED, MOST, note_scale, number};
@@ -20,7 +20,8 @@ impl Rollout<'_> {
 
     /// Also notes on the set what the Deployment asks for, even if the size is the same.
     async fn write_size(&mut self, index: usize, size: i64) -> Result<()> {
-        let (before, mut set) = (self.size(index), Object::clone(&self.sets[index]));
+        let before = self.size(index);
+        let mut set = Object::clone(&self.sets[index]);
         set.body["spec"].set("replicas", size);
         note_scale(&mut set, self.deployment.spec());
         if set != *self.sets[index] {
@@ -31,7 +32,8 @@ impl Rollout<'_> {
     }
 
     pub(super) fn note_scaling(&self, set: &ReplicaSet, from: i64) {
-        let (name, to) = (&set.key.name, set.spec().replicas());
+        let name = &set.key.name;
+        let to = set.spec().replicas();
         if from != to {
             let way = if from < to { "up" } else { "down" };
             self.agent.note("ScalingReplicaSet", format!("Scaled {way} replica set {name} from {from} to {to}"));
@@ -59,7 +61,8 @@ impl Rollout<'_> {
 
     /// Meets the Deployment's `replicas` without moving its rollout on.
     pub(super) async fn follow_scale(&mut self) -> Result<()> {
-        let (wanted, active) = (self.deployment.spec().replicas(), self.active());
+        let wanted = self.deployment.spec().replicas();
+        let active = self.active();
         let is_saturated = |set: &ReplicaSet| {
             [Some(set.spec().replicas()), Some(set.status().available_replicas()), number(set, DESIRED)]
                 == [Some(wanted); 3]

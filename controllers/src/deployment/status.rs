@@ -1,7 +1,7 @@
 //! A Deployment's counts and conditions.
 
-use towtank_apiserver::api::{DeploymentStatus, condition};
-use towtank_apiserver::{Json, Result, Time, json};
+use towtank_model::api::{DeploymentStatus, condition};
+use towtank_model::{Json, Result, Time, json};
 
 use super::Rollout;
 use crate::replica_set::FAILURE;
@@ -73,7 +73,8 @@ impl Rollout<'_> {
     }
 
     pub(super) fn counted_status(&self) -> Json {
-        let (old, available) = (self.deployment.status().0, self.total(|set| set.status().available_replicas()));
+        let old = self.deployment.status().0;
+        let available = self.total(|set| set.status().available_replicas());
         let mut status = json! {
             "availableReplicas": available,
             "collisionCount": &old["collisionCount"],
@@ -119,7 +120,8 @@ impl Rollout<'_> {
         let measures = |it: DeploymentStatus| {
             [it.updated_replicas(), it.updated_replicas() - it.replicas(), it.ready_replicas(), it.available_replicas()]
         };
-        let (after, before) = (measures(DeploymentStatus(status)), measures(self.deployment.status()));
+        let after = measures(DeploymentStatus(status));
+        let before = measures(self.deployment.status());
         let now = self.controller.cx.now();
         if self.is_complete(DeploymentStatus(status)) {
             self.set_progress(status, "True", COMPLETE, say("has successfully progressed"));

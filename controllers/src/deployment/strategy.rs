@@ -1,7 +1,7 @@
 //! One sync's worth of progress from the old sets to the new one.
 
-use towtank_apiserver::Result;
-use towtank_apiserver::api::ReplicaSet;
+use towtank_model::Result;
+use towtank_model::api::ReplicaSet;
 
 use super::Rollout;
 

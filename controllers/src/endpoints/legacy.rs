@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Endpoints, Pod, Service, Typed};
-use towtank_apiserver::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Table, json};
+use towtank_model::api::{Endpoints, Pod, Service, Typed};
+use towtank_model::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Table, json};
 
 use super::{Backends, LEADER, TRIGGER_TIME, WORKERS, labels_from, ports_of, stale_cache, trigger_time, whereabouts};
 use crate::Bug;

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Endpoints, Service, Typed};
-use towtank_apiserver::{Json, Key, Result, json};
+use towtank_model::api::{Endpoints, Service, Typed};
+use towtank_model::{Json, Key, Result, json};
 
 use super::packing::{Group, Wanted};
 use super::slice_writer::{Heading, SliceWriter};
@@ -55,7 +55,8 @@ impl Mirror {
         }
         let mut annotations = endpoints.annotations.clone();
         annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
-        let (owner, labels) = (endpoints.shared().clone(), endpoints.labels.clone());
+        let owner = endpoints.shared().clone();
+        let labels = endpoints.labels.clone();
         let heading = Heading { owner, labels, annotations: Some(annotations), trigger_time: Json::Null };
         self.writer.write(&heading, wanted(&endpoints), cached).await
     }

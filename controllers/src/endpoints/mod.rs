@@ -6,8 +6,8 @@ mod packing;
 mod slice_writer;
 pub(crate) mod slices;
 
-use towtank_apiserver::api::{Pod, Service, condition};
-use towtank_apiserver::{Json, Map, Reason, Status, json};
+use towtank_model::api::{Pod, Service, condition};
+use towtank_model::{Json, Map, Reason, Status, json};
 
 use crate::leader_election::ANNOTATION as LEADER;
 use crate::runtime::{Audience, Cache, Delta, Queue, Setup};
@@ -68,7 +68,8 @@ fn outline(pod: &Pod) -> (&str, &str, [bool; 3]) {
 
 /// What both forms say of a pod beside its address.
 fn whereabouts(service: &Service, pod: &Pod) -> Json {
-    let (spec, key) = (pod.spec().0, &pod.key);
+    let spec = pod.spec().0;
+    let key = &pod.key;
     json! {
         "hostname": (spec["subdomain"].str() == service.key.name).then(|| &spec["hostname"]),
         "nodeName": &spec["nodeName"],

@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use towtank_apiserver::api::EndpointSlice;
-use towtank_apiserver::{Json, Str, Table};
+use towtank_model::api::EndpointSlice;
+use towtank_model::{Json, Str, Table};
 
 /// What the endpoints of one slice have in common.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -57,9 +57,11 @@ impl Wanted {
 
     /// Returns the slices that there should be, and those of the existing ones that are left over.
     pub(super) fn pack(self, mut existing: Vec<EndpointSlice>, capacity: usize) -> (Vec<Packed>, Vec<EndpointSlice>) {
-        let (mut packed, mut spare) = (Vec::new(), VecDeque::new());
+        let mut packed = Vec::new();
+        let mut spare = VecDeque::new();
         for (group, mut endpoints) in self.0 {
-            let (is_placeholder, mut slices) = (endpoints.is_empty(), Vec::new());
+            let is_placeholder = endpoints.is_empty();
+            let mut slices = Vec::new();
             for old in existing.extract_if(.., |slice| Group::of(slice) == group) {
                 let kept: Vec<_> =
                     old.endpoints().iter().filter_map(|it| endpoints.swap_remove(&identity(it))).collect();

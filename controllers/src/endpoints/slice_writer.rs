@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{EndpointSlice, SERVICE_NAME};
-use towtank_apiserver::{Json, Key, Kind, Map, Meta, Object, Reason, Result, Selector, Str, Table, format_str, json};
+use towtank_model::api::{EndpointSlice, SERVICE_NAME};
+use towtank_model::{Json, Key, Kind, Map, Meta, Object, Reason, Result, Selector, Str, Table, format_str, json};
 
 use super::TRIGGER_TIME;
 use super::packing::{Packed, Wanted};
@@ -47,7 +47,8 @@ impl SliceWriter {
     /// Queues the Service of a slice that somebody else has changed.
     pub(super) fn slice_changed(&self, delta: &Delta<EndpointSlice>, queue: &Queue) {
         let wake = |service: &Key| queue.add_at(service, self.cx.now() + DELAY, Purpose::Work);
-        let (slice, service) = (delta.object(), self.service_of(delta.object()));
+        let slice = delta.object();
+        let service = self.service_of(delta.object());
         if let Delta::Updated { old, .. } = delta
             && let Some(former) = self.service_of(old).filter(|former| Some(former) != service.as_ref())
         {
@@ -101,7 +102,8 @@ impl SliceWriter {
     }
 
     pub(super) async fn write(&self, heading: &Heading, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
-        let (service, client) = (&heading.owner.key, self.cx.client());
+        let service = &heading.owner.key;
+        let client = self.cx.client();
         cached.retain(|slice| !slice.is_deleting());
         let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&heading.owner));
         let (mut packed, spare) = wanted.pack(own, self.capacity);

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Node, Pod, Service, Typed};
-use towtank_apiserver::{Json, Key, Reason, Result, Status, json};
+use towtank_model::api::{Node, Pod, Service, Typed};
+use towtank_model::{Json, Key, Reason, Result, Status, json};
 
 use super::packing::{Group, Wanted};
 use super::slice_writer::{Heading, SliceWriter};
@@ -42,7 +42,8 @@ impl Slicer {
         if self.writer.is_behind(key, &cached) && !self.cx.has(Bug::EndpointSliceNoStaleCheck) {
             return Err(stale_cache());
         }
-        let (mut wanted, mut outcome) = (Wanted::default(), Ok(()));
+        let mut wanted = Wanted::default();
+        let mut outcome = Ok(());
         for pod in &pods {
             let node = self.nodes.get(&Key::cluster(pod.spec().node_name()));
             if node.is_none() && !service.spec().publishes_unready() {
@@ -68,7 +69,9 @@ fn group(ports: Json) -> Group {
 }
 
 fn endpoint(service: &Service, pod: &Pod, zone: Option<&Json>) -> Json {
-    let (spec, serving, terminating) = (service.spec(), pod.is_ready(), pod.is_deleting());
+    let spec = service.spec();
+    let serving = pod.is_ready();
+    let terminating = pod.is_deleting();
     let ready = spec.publishes_unready() || serving && !terminating;
     let hint = |name: Option<&Json>| name.map(|name| [json! { "name": name }]);
     let hints = match spec.traffic_distribution() {

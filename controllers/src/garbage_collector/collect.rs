@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{DeleteOptions, Object, OwnerReference, Propagation, Reason, Result, Status};
+use towtank_model::{DeleteOptions, Object, OwnerReference, Propagation, Reason, Result, Status};
 
 use super::graph::{Identity, Unresolvable};
 use super::{Collector, waits_for_dependents};
@@ -67,7 +67,8 @@ impl Collector {
 
     async fn collect_if_ownerless(&self, identity: &Identity, live: &Arc<Object>) -> Result<()> {
         let client = self.cx.client();
-        let (mut lost, mut is_awaited) = (Vec::new(), false);
+        let mut lost = Vec::new();
+        let mut is_awaited = false;
         for owner in live.owner_references.iter() {
             let state = self.state_of(live, owner).await?;
             is_awaited |= state == OwnerState::Waiting;
@@ -80,7 +81,8 @@ impl Collector {
         if lost.len() < live.owner_references.len() {
             return client.remove_owners(live, &lost).await.map(drop);
         }
-        let (dependents, mut live) = (self.dependents(identity), live.clone());
+        let dependents = self.dependents(identity);
+        let mut live = live.clone();
         let propagation = if is_awaited && !dependents.is_empty() {
             // A dependent that waits too may be this object's own owner, and the two would wait for ever.
             if dependents.iter().any(|dependent| waits_for_dependents(dependent)) {
@@ -93,7 +95,8 @@ impl Collector {
             Propagation::held_by(&live).unwrap_or(Propagation::Background)
         };
         // The version keeps an object that has gained an owner since it was read.
-        let (uid, resource_version) = (Some(live.uid.clone()), Some(live.resource_version));
+        let uid = Some(live.uid.clone());
+        let resource_version = Some(live.resource_version);
         let options =
             DeleteOptions { uid, resource_version, propagation: Some(propagation), ..DeleteOptions::default() };
         client.delete_with(&live, options).await.tolerate(Reason::NotFound).map(drop)

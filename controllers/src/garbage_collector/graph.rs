@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
+use towtank_model::{Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
 
 /// How many owners are remembered as gone, to save asking again for each of their dependents.
 const MOST_ABSENT: usize = 500;

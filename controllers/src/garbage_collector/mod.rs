@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, future};
-use towtank_apiserver::{FieldSelector, Kind, Object, Propagation};
+use towtank_model::{FieldSelector, Kind, Object, Propagation};
 
 use self::graph::{Graph, Identity, Unresolvable};
 use crate::Bug;
@@ -38,7 +38,9 @@ pub(crate) fn start(setup: &Setup) {
     });
     let (kinds, mut later_kinds) = setup.host.kinds_in_use();
     kinds.into_iter().for_each(|kind| monitor(setup, &this, kind));
-    let (cx, synced, collector) = (setup.context(), setup.synced(), this.clone());
+    let cx = setup.context();
+    let synced = setup.synced();
+    let collector = this.clone();
     setup.spawn(async move {
         future::select(pin!(synced), pin!(cx.sleep(LONGEST_WAIT_FOR_CACHES, Purpose::Work))).await;
         collector.to_examine.work(&cx, collector.clone(), WORKERS, Collector::examine);
@@ -97,7 +99,7 @@ impl Collector {
         self.examine_dependents(&identity.uid);
     }
 
-    fn examine_dependents(&self, uid: &towtank_apiserver::Str) {
+    fn examine_dependents(&self, uid: &towtank_model::Str) {
         self.graph.borrow().dependents(uid).for_each(|dependent| self.to_examine.add(&Identity::of(dependent)));
     }
 

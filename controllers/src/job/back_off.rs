@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::Time;
-use towtank_apiserver::api::{Pod, condition};
+use towtank_model::Time;
+use towtank_model::api::{Pod, condition};
 
 const FIRST: Duration = Duration::from_secs(10);
 const LONGEST: Duration = Duration::from_secs(10 * 60);

@@ -1,7 +1,7 @@
 //! What is particular to an Indexed Job: which indexes are done, which come next, and what their pods carry.
 
-use towtank_apiserver::api::{COMPLETION_INDEX, Pod};
-use towtank_apiserver::{Json, Object, Set, Table, Time, format_str, json};
+use towtank_model::api::{COMPLETION_INDEX, Pod};
+use towtank_model::{Json, Object, Set, Table, Time, format_str, json};
 
 use super::back_off::{Streak, finish_time};
 use super::policies::{Failure, judge_failure};
@@ -28,7 +28,8 @@ impl<'a> Run<'a> {
     }
 
     pub(super) fn tally_indexes(&mut self) {
-        let (completions, tracked) = (self.spec.completions().unwrap_or(0), self.tracked.iter().copied());
+        let completions = self.spec.completions().unwrap_or(0);
+        let tracked = self.tracked.iter().copied();
         let succeeded = self.indexes_of(tracked.clone(), has_succeeded);
         let failed = self.indexes_of(tracked, |pod| self.has_failed(pod) && self.is_last_try(pod));
         self.completed_indexes = self.status().completed_indexes().below(completions).with(succeeded);
@@ -80,7 +81,8 @@ impl<'a> Run<'a> {
     }
 
     fn pod_for(&self, index: i64, mut pod: Object, predecessor: Option<&Pod>) -> Object {
-        let (name, number) = (&self.job.key.name, format_str!("{index}"));
+        let name = &self.job.key.name;
+        let number = format_str!("{index}");
         pod.generate_name =
             format_str!("{}-{number}-", &name[..name.floor_char_boundary(LONGEST_PREFIX - number.len() - 2)]);
         pod.annotations.insert(COMPLETION_INDEX, &number);

@@ -11,8 +11,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Indexes, JOB_TRACKING, Job, JobSpec, JobStatus, Pod};
-use towtank_apiserver::{Json, Key, Result, Selector, Set, Str, Table, Time};
+use towtank_model::api::{Indexes, JOB_TRACKING, Job, JobSpec, JobStatus, Pod};
+use towtank_model::{Json, Key, Result, Selector, Set, Str, Table, Time};
 
 use self::back_off::Streak;
 use crate::Bug;
@@ -144,7 +144,8 @@ impl Jobs {
         if self.finished.borrow().contains(&job.uid) {
             return Ok(());
         }
-        let (is_cache_current, released) = (self.control.is_cache_current(&job), self.released.borrow().clone());
+        let is_cache_current = self.control.is_cache_current(&job);
+        let released = self.released.borrow().clone();
         let agent = self.jobs.agent_for(&job);
         let pods = self.claim_pods(&agent, &job).await?;
         let mut run = Run::new(self, &agent, &job, &pods, &released);

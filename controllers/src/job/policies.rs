@@ -1,7 +1,7 @@
 //! A Job's own rules for what a failed pod means, and for when enough indexes have succeeded.
 
-use towtank_apiserver::Json;
-use towtank_apiserver::api::{FailureRule, Indexes, JobSpec, Pod, SuccessRule, condition};
+use towtank_model::Json;
+use towtank_model::api::{FailureRule, Indexes, JobSpec, Pod, SuccessRule, condition};
 
 #[derive(PartialEq)]
 pub(super) enum Failure {
@@ -27,13 +27,16 @@ pub(super) fn judge_failure(spec: JobSpec, pod: &Pod) -> Failure {
 }
 
 fn by_exit_code(rule: FailureRule, pod: &Pod) -> Option<String> {
-    let (wants_listed, status) = (rule.operator()? == "In", pod.status());
+    let wants_listed = rule.operator()? == "In";
+    let status = pod.status();
     let container = status.container_statuses().chain(status.init_container_statuses()).find(|container| {
         rule.container_name().is_none_or(|name| name == container.name())
             && container.exit_code() != 0
             && rule.exit_codes().contains(&container.exit_code().into()) == wants_listed
     })?;
-    let (name, code, key) = (container.name(), container.exit_code(), &pod.key);
+    let name = container.name();
+    let code = container.exit_code();
+    let key = &pod.key;
     Some(format!("Container {name} for pod {}/{} failed with exit code {code}", key.namespace, key.name))
 }
 

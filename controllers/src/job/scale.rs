@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use towtank_apiserver::api::{JOB_TRACKING, Pod};
-use towtank_apiserver::{Reason, Result, Set, Str, Time};
+use towtank_model::api::{JOB_TRACKING, Pod};
+use towtank_model::{Reason, Result, Set, Str, Time};
 
 use super::Run;
 use crate::runtime::{Purpose, Tolerate, all, new_pod};
@@ -23,9 +23,11 @@ impl<'a> Run<'a> {
     }
 
     pub(super) async fn scale(&mut self) -> Result<()> {
-        let (wanted, mut kept) = (self.wanted(), self.active.clone());
+        let wanted = self.wanted();
+        let mut kept = self.active.clone();
         kept.sort_by_cached_key(|pod| {
-            let (is_bound, status) = (!pod.spec().node_name().is_empty(), pod.status());
+            let is_bound = !pod.spec().node_name().is_empty();
+            let status = pod.status();
             let age =
                 (pod.ready_since().map(Reverse), Reverse(status.most_restarts()), Reverse(pod.creation_timestamp));
             (is_bound, status.progress(), pod.is_ready(), age)

@@ -4,8 +4,8 @@
 
 use std::cell::RefCell;
 
-use towtank_apiserver::api::{JOB_TRACKING, Job, Pod};
-use towtank_apiserver::{Json, Key, Kind, Reason, Result, Set, Str};
+use towtank_model::api::{JOB_TRACKING, Job, Pod};
+use towtank_model::{Json, Key, Kind, Reason, Result, Set, Str};
 
 use super::back_off::Streak;
 use super::policies::{Failure, judge_failure};
@@ -98,7 +98,8 @@ impl<'a> Run<'a> {
         self.list_tracked(verdict.as_ref().is_some_and(|verdict| !verdict.is_success));
         verdict.iter().for_each(|verdict| self.announce(verdict));
 
-        let (mut stored, mut released) = (self.job.clone(), Ok(()));
+        let mut stored = self.job.clone();
+        let mut released = Ok(());
         if self.uses_finalizers() {
             self.flush(&mut stored).await?;
             self.controller.streaks.borrow_mut().insert(self.job.uid.clone(), self.streak);

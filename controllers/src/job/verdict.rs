@@ -1,7 +1,7 @@
 //! Whether a Job is over, and its conditions.
 
-use towtank_apiserver::api::{condition, set_condition};
-use towtank_apiserver::{Str, Time, json};
+use towtank_model::api::{condition, set_condition};
+use towtank_model::{Str, Time, json};
 
 use super::Run;
 use super::policies::{Failure, judge_failure, met_success_rule};
@@ -29,7 +29,8 @@ impl Run<'_> {
                 return verdict(false, "PodFailurePolicy", why);
             }
         }
-        let (completed, failed) = (self.completed_indexes.count(), self.failed_indexes.count());
+        let completed = self.completed_indexes.count();
+        let failed = self.failed_indexes.count();
         if self.failed() > self.spec.backoff_limit() || self.has_restarted_too_often() {
             verdict(false, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
         } else if self.deadline().is_some_and(|deadline| deadline <= self.now) {

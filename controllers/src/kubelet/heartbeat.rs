@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Node, Pod, has_condition, set_condition};
-use towtank_apiserver::{FieldSelector, Key, Kind, Meta, Object, Reason, Result, Str, json};
+use towtank_model::api::{Node, Pod, has_condition, set_condition};
+use towtank_model::{FieldSelector, Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use super::NAME;
 use super::status::{gates_are_open, node_name, ready_condition};
@@ -28,7 +28,8 @@ pub fn renew_lease(process: &Process, index: usize) {
 
 async fn renew(cx: &Context, node: Str) -> Result<()> {
     let spec = json! { "holderIdentity": &node, "leaseDurationSeconds": 40, "renewTime": cx.now().to_rfc3339_micros() };
-    let (client, key) = (cx.client(), Key::new("kube-node-lease", node));
+    let client = cx.client();
+    let key = Key::new("kube-node-lease", node);
     let last = client.get_any(Kind::LEASE, &key).await.tolerate(Reason::NotFound)?;
     let meta = last.map_or_else(|| Meta::named(key), |last| last.meta.clone());
     client.update(Object::new(Kind::LEASE, meta, json! { "spec": spec })).await.map(drop)

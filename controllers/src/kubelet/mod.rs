@@ -10,9 +10,10 @@ use std::rc::Rc;
 
 pub use heartbeat::{recover, renew_lease};
 pub use status::{node_name, nodes};
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{
-    DeleteOptions, FieldSelector, Json, Key, Kind, Part, Patch, Reason, Result, Str, Table, Time, format_str, json,
+use towtank_model::api::Pod;
+use towtank_model::{
+    DeleteOptions, FieldSelector, Json, Key, Kind, Patch, Reason, Result, Str, Subresource, Table, Time, format_str,
+    json,
 };
 
 use self::restarts::Run;
@@ -106,7 +107,8 @@ impl Kubelet {
         if pod.spec().0["hostNetwork"].is_true() {
             return status::host_ip(self.index);
         }
-        let (sandboxes, network) = (self.sandboxes.borrow(), self.cx.host.pod_network());
+        let sandboxes = self.sandboxes.borrow();
+        let network = self.cx.host.pod_network();
         let pod_ip = |host| format_str!("{}", network.address(self.index, host));
         let mut candidates = (0..253).map(|_| {
             self.last_host.update(|host| if host == 254 { 2 } else { host + 1 });
@@ -125,7 +127,8 @@ impl Kubelet {
 
     /// What the containers of a pod that has not finished are doing.
     fn observe(&self, sandbox: &mut Sandbox, script: &Script, is_stopped: bool) -> Containers {
-        let (pod, policy) = (&sandbox.pod, sandbox.pod.spec().restart_policy());
+        let pod = &sandbox.pod;
+        let policy = sandbox.pod.spec().restart_policy();
         if let Some(crashes) = script.crashes.filter(|_| policy != "Never" && !pod.is_deleting()) {
             sandbox.run = crashes.catch_up(sandbox.run, self.cx.now());
         }
@@ -192,7 +195,10 @@ impl Kubelet {
         // The version keeps a stale view from reviving a pod that someone has marked as finished.
         let metadata = json! { "resourceVersion": format_str!("{}", pod.resource_version) };
         let client = self.cx.client();
-        match client.patch(&pod, Part::Status, Patch::Merge(json! { "metadata": metadata, "status": status })).await {
+        match client
+            .patch(&pod, Subresource::Status, Patch::Merge(json! { "metadata": metadata, "status": status }))
+            .await
+        {
             Ok(written) => (sandbox.pod, sandbox.reported) = (written.into(), reported),
             Err(status) if status.is(Reason::Conflict) => {
                 let live: Pod = client.get(&pod.key).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::Time;
+use towtank_model::Time;
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);

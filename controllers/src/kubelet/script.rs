@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::parse_duration;
+use towtank_model::api::Pod;
+use towtank_model::parse_duration;
 
 use super::restarts::Crashes;
 

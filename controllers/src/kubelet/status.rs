@@ -3,8 +3,8 @@
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, condition, has_condition};
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Str, Time, format_duration, format_str, json};
+use towtank_model::api::{Pod, condition, has_condition};
+use towtank_model::{Json, Key, Kind, Meta, Object, Str, Time, format_duration, format_str, json};
 
 use super::Sandbox;
 use crate::PodNetwork;
@@ -78,7 +78,9 @@ fn node(index: usize, now: Time) -> Object {
 /// The fields of a pod's status that are the kubelet's.
 pub(super) fn pod_status(sandbox: &Sandbox, containers: Containers, node: usize, now: Time) -> Json {
     let Sandbox { pod, ip, run, .. } = sandbox;
-    let (started, now, old) = (Json::from(run.started), Json::from(now), pod.status().0);
+    let started = Json::from(run.started);
+    let now = Json::from(now);
+    let old = pod.status().0;
     let mut last_crash = run.previous;
     let ready = containers == Containers::Running { ready: true };
     let (phase, state) = match containers {

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Node, Pod, Taint};
-use towtank_apiserver::{Key, Result, Set, Str, Table, Time};
+use towtank_model::api::{Node, Pod, Taint};
+use towtank_model::{Key, Result, Set, Str, Table, Time};
 
 use super::BY_NODE;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
@@ -47,7 +47,8 @@ fn patience(pod: &Pod, node: &Node) -> Option<i64> {
 
 impl TaintEviction {
     fn node_changed(&self, delta: Delta<Node>) {
-        let (node, mut tainted) = (delta.object(), self.tainted.borrow_mut());
+        let node = delta.object();
+        let mut tainted = self.tainted.borrow_mut();
         let was_tainted = tainted.swap_remove(&node.key.name);
         let is_tainted = !matches!(delta, Delta::Deleted(_)) && evicting_taints(node).next().is_some();
         tainted.extend(is_tainted.then(|| node.key.name.clone()));
@@ -57,7 +58,8 @@ impl TaintEviction {
     }
 
     fn pod_changed(&self, delta: Delta<Pod>) {
-        let (pod, tainted) = (delta.object(), self.tainted.borrow());
+        let pod = delta.object();
+        let tainted = self.tainted.borrow();
         if let Delta::Deleted(_) = delta {
             self.reprieve(pod);
         } else if !tainted.is_empty() && tainted.contains(pod.spec().node_name()) {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use towtank_apiserver::api::{Node, Pod, set_condition};
-use towtank_apiserver::{Key, Object, Reason, Result, Table, Time, json};
+use towtank_model::api::{Node, Pod, set_condition};
+use towtank_model::{Key, Object, Reason, Result, Table, Time, json};
 
 use super::BY_NODE;
 use super::taints::{is_evicting, retainted};
@@ -43,7 +43,8 @@ pub(crate) fn start(setup: &Setup) {
         last_evictions: RefCell::default(),
     });
     setup.on(&this, Lifecycle::node_changed);
-    let (queue, mut news) = (this.queue.clone(), setup.host.heartbeat_changes());
+    let queue = this.queue.clone();
+    let mut news = setup.host.heartbeat_changes();
     setup.spawn(async move {
         while let Some(name) = news.next().await {
             queue.add(&Key::cluster(name));
@@ -54,7 +55,8 @@ pub(crate) fn start(setup: &Setup) {
 
 impl Lifecycle {
     fn node_changed(&self, delta: Delta<Node>) {
-        let (node, now) = (delta.object(), self.cx.now());
+        let node = delta.object();
+        let now = self.cx.now();
         if self.cx.host.silent_since(&node.key.name).is_some() || retainted(node, is_evicting(node), now).is_some() {
             self.queue.add(&node.key);
         }

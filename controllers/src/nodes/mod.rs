@@ -7,7 +7,7 @@ mod taints;
 pub(crate) mod ttl;
 mod zones;
 
-use towtank_apiserver::Key;
+use towtank_model::Key;
 
 use crate::runtime::Index;
 

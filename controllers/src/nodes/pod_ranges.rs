@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use towtank_apiserver::api::Node;
-use towtank_apiserver::{Key, Part, Patch, Reason, Result, Set, Str, Table, json};
+use towtank_model::api::Node;
+use towtank_model::{Key, Patch, Reason, Result, Set, Str, Subresource, Table, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Setup, Severity};
 use crate::{Bug, PodNetwork};
@@ -95,11 +95,12 @@ impl Allocator {
             self.events.record(&node, Severity::Normal, "CIDRNotAvailable", message);
             return Ok(());
         };
-        let (cidr, mut outcome) = (self.network.block(block), Ok(()));
+        let cidr = self.network.block(block);
+        let mut outcome = Ok(());
         let spec = json! { "podCIDR": &cidr, "podCIDRs": [&cidr] };
         let patch = json! { "metadata": json! { "uid": &node.uid }, "spec": spec };
         for _ in 0..TRIES_AT_ONCE {
-            match self.cx.client().patch(&node, Part::Whole, Patch::Merge(patch.clone())).await {
+            match self.cx.client().patch(&node, Subresource::None, Patch::Merge(patch.clone())).await {
                 Err(status) if !status.is(Reason::NotFound) => outcome = Err(status),
                 _ => return Ok(()),
             }

@@ -1,7 +1,7 @@
 //! The taints that follow from what a node reports.
 
-use towtank_apiserver::api::{Node, Taint};
-use towtank_apiserver::{Json, Object, Time, json};
+use towtank_model::api::{Node, Taint};
+use towtank_model::{Json, Object, Time, json};
 
 /// A taint, and the status of a condition that calls for it. The first two can also evict.
 const BY_CONDITION: [(&str, &str, &str); 6] = [

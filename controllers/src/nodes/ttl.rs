@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use towtank_apiserver::api::Node;
-use towtank_apiserver::{Key, Map, Part, Patch, Reason, Result, json};
+use towtank_model::api::Node;
+use towtank_model::{Key, Map, Patch, Reason, Result, Subresource, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
@@ -33,10 +33,12 @@ pub(crate) fn annotations(size: usize) -> Map {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (nodes, queue) = (setup.cache(), Queue::new(setup));
+    let nodes = setup.cache();
+    let queue = Queue::new(setup);
     let this = Rc::new(Ttl { cx: setup.context(), nodes, queue, size: Cell::new(0), step: Cell::new(None) });
     setup.on(&this, Ttl::node_changed);
-    let (synced, ttl) = (setup.synced(), this.clone());
+    let synced = setup.synced();
+    let ttl = this.clone();
     setup.spawn(async move {
         synced.await;
         ttl.adjust();
@@ -80,6 +82,6 @@ impl Ttl {
             return Ok(());
         };
         let patch = json! { "metadata": json! { "annotations": Map::from_iter([(ANNOTATION, ttl)]) } };
-        self.cx.client().patch(&node, Part::Whole, Patch::Merge(patch)).await.tolerate(Reason::NotFound).map(drop)
+        self.cx.client().patch(&node, Subresource::None, Patch::Merge(patch)).await.tolerate(Reason::NotFound).map(drop)
     }
 }

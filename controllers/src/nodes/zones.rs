@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::api::Node;
-use towtank_apiserver::{Json, Table};
+use towtank_model::api::Node;
+use towtank_model::{Json, Table};
 
 use super::{REGION, ZONE};
 

@@ -5,8 +5,8 @@ mod scale_down;
 use std::cmp::Ordering;
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Pod, ReplicaSet, ReplicaSetSpec, ReplicationController, condition, set_condition};
-use towtank_apiserver::{Json, Key, Kind, Object, Result, Selector, Status, json};
+use towtank_model::api::{Pod, ReplicaSet, ReplicaSetSpec, ReplicationController, condition, set_condition};
+use towtank_model::{Json, Key, Kind, Object, Result, Selector, Status, json};
 
 use crate::Bug;
 use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Setup, Workload, new_pod};
@@ -113,8 +113,10 @@ impl<W: Workload> ReplicaSets<W> {
     }
 
     fn status(&self, set: &Object, pods: &[Pod], failure: Option<&Status>) -> Json {
-        let (spec, now) = (spec_of(set), self.cx.now());
-        let (labels, min_ready_seconds) = (spec.template().labels(), spec.min_ready_seconds());
+        let spec = spec_of(set);
+        let now = self.cx.now();
+        let labels = spec.template().labels();
+        let min_ready_seconds = spec.min_ready_seconds();
         let ready: Vec<_> = pods.iter().filter(|pod| pod.is_ready()).collect();
         let available = ready.iter().filter(|pod| min_ready_seconds == 0 || pod.is_available(min_ready_seconds, now));
         let conditions = set.body["status"]["conditions"].items().iter();

@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Table, Time};
+use towtank_model::api::Pod;
+use towtank_model::{Table, Time};
 
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
 
@@ -17,7 +17,8 @@ pub(super) fn order<'a>(pods: &'a [Pod], related: &[Pod], now: Time) -> Vec<&'a 
     let magnitude = |since: Option<Time>| since.and_then(|since| (now - since).as_nanos().checked_ilog2());
     let mut pods: Vec<_> = pods.iter().collect();
     pods.sort_by_cached_key(|pod| {
-        let (node, status) = (pod.spec().node_name(), pod.status());
+        let node = pod.spec().node_name();
+        let status = pod.status();
         (
             !node.is_empty(),
             status.progress(),

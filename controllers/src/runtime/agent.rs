@@ -1,6 +1,6 @@
 use std::ops::Deref;
 
-use towtank_apiserver::Object;
+use towtank_model::Object;
 
 use super::events::{Recorder, Severity};
 use super::{Client, Context, Workload};

@@ -1,7 +1,7 @@
 use std::cell::RefCell;
 
-use towtank_apiserver::api::Typed;
-use towtank_apiserver::{Key, Meta, Selector, SelectorIndex};
+use towtank_model::api::Typed;
+use towtank_model::{Key, Meta, Selector, SelectorIndex};
 
 use super::Delta;
 

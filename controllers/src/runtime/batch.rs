@@ -1,7 +1,7 @@
 //! Many requests at once.
 
 use futures_util::future::join_all;
-use towtank_apiserver::Result;
+use towtank_model::Result;
 
 const LARGEST_BATCH: usize = 500;
 
@@ -25,7 +25,9 @@ pub(crate) async fn slow_start_among<T, R>(
     items: impl Iterator<Item = (usize, T)>,
     act: impl AsyncFn(T) -> Result<R>,
 ) -> Result<()> {
-    let (mut items, mut size, mut end) = (items.peekable(), 1, 1);
+    let mut items = items.peekable();
+    let mut size = 1;
+    let mut end = 1;
     while items.peek().is_some() {
         all(std::iter::from_fn(|| items.next_if(|(place, _)| *place < end)).map(|(_, item)| item), &act).await?;
         size = LARGEST_BATCH.min(size * 2);

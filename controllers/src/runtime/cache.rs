@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use towtank_apiserver::{Key, Meta, Object, Selector, Str, Table};
+use towtank_model::{Key, Meta, Object, Selector, Str, Table};
 
 use super::index::{Grouping, Index};
 use super::label_index::LabelIndex;

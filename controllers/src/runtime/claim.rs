@@ -1,7 +1,7 @@
 //! How an owner takes and lets go of dependents, for every pair of kinds.
 
-use towtank_apiserver::api::Typed;
-use towtank_apiserver::{Kind, Object, OwnerReference, Reason, Result, Status, json};
+use towtank_model::api::Typed;
+use towtank_model::{Kind, Object, OwnerReference, Reason, Result, Status, json};
 
 use super::{Agent, Context, Tolerate};
 use crate::Bug;
@@ -37,7 +37,8 @@ impl Agent<'_> {
     ///
     /// After a failure the owner's view is incomplete, so the caller must not act on it.
     pub(crate) async fn claim<K: Typed>(&self, candidates: Vec<K>, matches: impl Fn(&K) -> bool) -> Result<Vec<K>> {
-        let (mut claimed, finalizers) = (Vec::with_capacity(candidates.len()), self.finalizer.map(|it| [it]));
+        let mut claimed = Vec::with_capacity(candidates.len());
+        let finalizers = self.finalizer.map(|it| [it]);
         let mut is_owner_confirmed = self.cx().has(Bug::AdoptWithoutDeletionRecheck);
         for candidate in candidates {
             match self.decide(&candidate, matches(&candidate)) {

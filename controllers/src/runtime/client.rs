@@ -1,10 +1,10 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use towtank_apiserver::api::Typed;
-use towtank_apiserver::{
-    Action, DeleteOptions, Json, Key, Kind, Object, OwnerReference, Page, Part, Patch, Query, Reason, Reply, Request,
-    Result, Status, json,
+use towtank_model::api::Typed;
+use towtank_model::{
+    Action, DeleteOptions, Json, Key, Kind, Object, OwnerReference, Page, Patch, Query, Reason, Reply, Request, Result,
+    Status, Subresource, json,
 };
 
 use super::Host;
@@ -55,7 +55,7 @@ impl Client {
     }
 
     pub(crate) async fn update_status(&self, object: Object) -> Result<Arc<Object>> {
-        self.call(Request::update(object).on(Part::Status)).await
+        self.call(Request::update(object).on(Subresource::Status)).await
     }
 
     /// Writes a status that has changed. The cache often lacks a controller's own last write, so after a failure
@@ -70,8 +70,8 @@ impl Client {
         self.update_status(live).await.map(drop)
     }
 
-    pub(crate) async fn patch(&self, object: &Object, part: Part, patch: Patch) -> Result<Arc<Object>> {
-        self.call(Request::new(object.kind, object.key.clone(), Action::Patch(patch)).on(part)).await
+    pub(crate) async fn patch(&self, object: &Object, subresource: Subresource, patch: Patch) -> Result<Arc<Object>> {
+        self.call(Request::new(object.kind, object.key.clone(), Action::Patch(patch)).on(subresource)).await
     }
 
     pub(crate) async fn delete(&self, object: &Object) -> Result<()> {
@@ -103,7 +103,7 @@ impl Client {
     pub(super) async fn patch_metadata(&self, object: &Object, changes: Json) -> Result<Arc<Object>> {
         // The UID cannot change, so naming it keeps the patch off a later object of the same name.
         let patch = json! { "metadata": changes.with("uid", &object.uid) };
-        self.patch(object, Part::Whole, Patch::Strategic(patch)).await
+        self.patch(object, Subresource::None, Patch::Strategic(patch)).await
     }
 
     /// Fails with a conflict if the object has changed since this version of it.
@@ -111,7 +111,7 @@ impl Client {
         let rest = Json::from_iter(object.finalizers.iter().filter(|held| *held != finalizer));
         let patch =
             json! { "metadata": json! { "finalizers": rest, "resourceVersion": object.resource_version.to_string() } };
-        self.patch(object, Part::Whole, Patch::Merge(patch)).await
+        self.patch(object, Subresource::None, Patch::Merge(patch)).await
     }
 }
 
@@ -130,6 +130,6 @@ impl<T> Tolerate<T> for Result<T> {
 }
 
 /// Nothing can be created in a namespace that is being deleted, and nothing needs to be.
-pub(crate) fn unless_terminating(status: towtank_apiserver::Status) -> Result<()> {
+pub(crate) fn unless_terminating(status: towtank_model::Status) -> Result<()> {
     if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) }
 }

@@ -2,7 +2,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_channel::oneshot;
-use towtank_apiserver::{Object, Time};
+use towtank_model::{Object, Time};
 
 use super::{Client, Host, Purpose};
 use crate::{Bug, Bugs};

@@ -1,5 +1,5 @@
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{DeleteOptions, Part, Patch, Reason, Result, json};
+use towtank_model::api::Pod;
+use towtank_model::{DeleteOptions, Patch, Reason, Result, Subresource, json};
 
 use super::{Client, Tolerate};
 
@@ -14,7 +14,7 @@ impl Client {
             "type": "DisruptionTarget",
         };
         let patch = json! { "metadata": json! { "uid": &pod.uid }, "status": json! { "conditions": [target] } };
-        if self.patch(pod, Part::Status, Patch::Strategic(patch)).await.tolerate(Reason::NotFound)?.is_some() {
+        if self.patch(pod, Subresource::Status, Patch::Strategic(patch)).await.tolerate(Reason::NotFound)?.is_some() {
             let options = DeleteOptions { uid: Some(pod.uid.clone()), ..DeleteOptions::default() };
             self.delete_with(pod, options).await.tolerate(Reason::NotFound)?;
         }

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Request, Str, Table, Time, format_str, json};
+use towtank_model::{Json, Key, Kind, Meta, Object, Request, Str, Table, Time, format_str, json};
 
 use super::Context;
 
@@ -62,7 +62,8 @@ impl Recorder {
     }
 
     pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &str, mut message: String) {
-        let (fresh, mut logs) = (self.new_series(), self.logs.borrow_mut());
+        let fresh = self.new_series();
+        let mut logs = self.logs.borrow_mut();
         if logs.len() >= MOST_OBJECTS {
             logs.drain(..MOST_OBJECTS / 2);
         }

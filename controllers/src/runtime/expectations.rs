@@ -1,7 +1,7 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use towtank_apiserver::{Key, Meta, Set, Str, Table, Time};
+use towtank_model::{Key, Meta, Set, Str, Table, Time};
 
 /// A pod that is created and deleted within a gap in the watch is never seen, so a debt must not last for ever.
 const EXPIRY: Duration = Duration::from_secs(5 * 60);

@@ -1,7 +1,7 @@
 //! An owner's past pod templates, kept as ControllerRevisions.
 
-use towtank_apiserver::api::{ControllerRevision, PodTemplate};
-use towtank_apiserver::{Json, Kind, Meta, Object, Reason, Result, Str, format_str, json, names};
+use towtank_model::api::{ControllerRevision, PodTemplate};
+use towtank_model::{Json, Kind, Meta, Object, Reason, Result, Str, format_str, json, names};
 
 use super::{Client, Tolerate};
 

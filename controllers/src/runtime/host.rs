@@ -3,8 +3,8 @@ use std::rc::Weak;
 use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_model::api::Pod;
+use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
 use crate::PodNetwork;
 

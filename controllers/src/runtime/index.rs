@@ -1,4 +1,4 @@
-use towtank_apiserver::{Key, Object, Set, Table};
+use towtank_model::{Key, Object, Set, Table};
 
 /// A way to group the objects of a cache. It costs nothing until it is first used.
 #[derive(Clone, Copy)]
@@ -19,7 +19,8 @@ impl Grouping {
     }
 
     pub(super) fn update(&mut self, key: &Key, old: Option<&Object>, new: Option<&Object>) {
-        let (old, new) = (old.map(self.group_of), new.map(self.group_of));
+        let old = old.map(self.group_of);
+        let new = new.map(self.group_of);
         if old == new {
             return;
         }

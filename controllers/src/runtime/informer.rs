@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::{FieldSelector, Kind, Object};
+use towtank_model::{FieldSelector, Kind, Object};
 
 use super::reflector::{Reflector, Update};
 use super::{Cache, Context, Purpose};

@@ -1,4 +1,4 @@
-use towtank_apiserver::{Meta, Selector, Set, Str, Table};
+use towtank_model::{Meta, Selector, Set, Str, Table};
 
 /// The names of objects, by their namespace and the key and value of each of their labels.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, PodTemplate, Typed};
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
+use towtank_model::api::{Pod, PodTemplate, Typed};
+use towtank_model::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
 
 use super::claim::refers_to;
 use super::{Agent, Cache, Context, Delta, Purpose, Queue, Recorder, Setup};
@@ -35,7 +35,8 @@ impl<K: Typed> Cache<K> {
 
     /// What a workload's selector matches, whoever controls it.
     pub(crate) fn selected_by(&self, owner: &impl Workload) -> Vec<K> {
-        let (mut objects, selector) = (self.in_namespace(&owner.key.namespace), owner.selector());
+        let mut objects = self.in_namespace(&owner.key.namespace);
+        let selector = owner.selector();
         objects.retain(|object| selector.matches(&object.labels));
         objects
     }

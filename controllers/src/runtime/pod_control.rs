@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Key, Kind, Object, Reason, Result};
+use towtank_model::api::Pod;
+use towtank_model::{Key, Kind, Object, Reason, Result};
 
 use super::expectations::Expectations;
 use super::{Agent, Context, Delta, Owners, Workload, all, slow_start};
@@ -47,7 +47,9 @@ impl PodControl {
 
     /// Creates some pods and deletes others, and expects to see each of those changes.
     pub(crate) async fn change(&self, agent: &Agent<'_>, new: Vec<Object>, doomed: &[&Pod]) -> Result<()> {
-        let (owner, wanted, made) = (&agent.owner.key, new.len(), Cell::new(0));
+        let owner = &agent.owner.key;
+        let wanted = new.len();
+        let made = Cell::new(0);
         let names = doomed.iter().map(|pod| pod.key.name.clone()).collect();
         self.expectations.expect(agent.owner, wanted, names, self.cx.now());
         let created = slow_start(new, async |pod| create(agent, pod).await.map(|()| made.update(|n| n + 1))).await;

@@ -7,8 +7,8 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use towtank_apiserver::api::Typed;
-use towtank_apiserver::{FieldSelector, Key, Kind, Object, Result, Table};
+use towtank_model::api::Typed;
+use towtank_model::{FieldSelector, Key, Kind, Object, Result, Table};
 
 use super::informer::{INFORMER, Informer};
 use super::{Cache, Context, Delta, Host, Queue};
@@ -30,7 +30,8 @@ impl Process {
     }
 
     pub fn start(&self, controller: &Controller) {
-        let (mut setup, start) = (self.setup(controller.name), controller.start);
+        let mut setup = self.setup(controller.name);
+        let start = controller.start;
         let kinds = controller.idle_without;
         if kinds.is_empty() {
             return start(&setup);
@@ -173,7 +174,10 @@ impl Setup {
         workers: usize,
         sync: impl AsyncFn(&C, &I) -> Result<()> + Copy + 'static,
     ) {
-        let (cx, controller, queue, synced) = (self.context(), controller.clone(), queue.clone(), self.synced());
+        let cx = self.context();
+        let controller = controller.clone();
+        let queue = queue.clone();
+        let synced = self.synced();
         self.spawn(async move {
             synced.await;
             queue.work(&cx, controller, workers, sync);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use towtank_apiserver::{Key, Result, Set, Table, Time};
+use towtank_model::{Key, Result, Set, Table, Time};
 
 use super::{Context, Host, Purpose};
 
@@ -75,7 +75,8 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         if state.delayed.get(item).is_some_and(|(earlier, _)| *earlier <= at) {
             return;
         }
-        let (shared, due) = (Rc::downgrade(&self.0), item.clone());
+        let shared = Rc::downgrade(&self.0);
+        let due = item.clone();
         let ring: Alarm = Rc::new(move || {
             if let Some(shared) = shared.upgrade() {
                 shared.state.borrow_mut().delayed.swap_remove(&due);
@@ -111,7 +112,8 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         sync: impl AsyncFn(&C, &I) -> Result<()> + Copy + 'static,
     ) {
         for _ in 0..workers {
-            let (queue, controller) = (self.clone(), controller.clone());
+            let queue = self.clone();
+            let controller = controller.clone();
             cx.spawn(async move {
                 loop {
                     let item = queue.take().await;

@@ -9,7 +9,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use towtank_apiserver::{EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
+use towtank_model::{EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
 
 use super::{Cache, Context, Purpose};
 use crate::Bug;
@@ -65,7 +65,8 @@ impl Reflector {
     async fn run(self: Rc<Self>) {
         // The first list takes data of any age, even from before a restart (kubernetes#59848).
         let mut oldest = Some(0);
-        let (mut back_off, mut last_failure) = (FIRST_BACK_OFF, Time::default());
+        let mut back_off = FIRST_BACK_OFF;
+        let mut last_failure = Time::default();
         loop {
             match self.cx.client().list(self.kind, "", self.query(oldest)).await {
                 Ok(page) => {

@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::rc::Rc;
 
-use towtank_apiserver::{Json, Map, Selector, Set, Str, Table};
+use towtank_model::{Json, Map, Selector, Set, Str, Table};
 
 use super::room::Room;
 
@@ -163,7 +163,8 @@ impl Census {
 
     /// How many domains these rooms are in.
     pub(super) fn domains_among(&self, rooms: &[&Room]) -> usize {
-        let (mut is_seen, mut seen) = (vec![false; self.topology.size], 0);
+        let mut is_seen = vec![false; self.topology.size];
+        let mut seen = 0;
         for room in rooms {
             if let Some(domain) = self.topology.domains[room.index] {
                 seen += usize::from(!std::mem::replace(&mut is_seen[domain as usize], true));

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Node, Pod};
-use towtank_apiserver::{Json, Key, Kind, Map, Meta, Object, Selector, Str, Table};
+use towtank_model::api::{Node, Pod};
+use towtank_model::{Json, Key, Kind, Map, Meta, Object, Selector, Str, Table};
 
 use super::census::{Catalogue, Census, Groups, Shelf, Shelved, Tally, Topology, shelves_for, shelves_of};
 use super::room::Room;
@@ -73,8 +73,8 @@ impl Ledger {
     /// A pod may name a node that the cache does not show yet.
     pub(super) fn index_of(&mut self, name: &str) -> usize {
         self.by_name.get(name).copied().unwrap_or_else(|| {
-            let (index, unknown) =
-                (self.rooms.len(), Object::new(Kind::NODE, Meta::named(Key::cluster(name)), Json::Null));
+            let index = self.rooms.len();
+            let unknown = Object::new(Kind::NODE, Meta::named(Key::cluster(name)), Json::Null);
             self.by_name.insert(name.into(), index);
             self.rooms.push(Room::new(index, Arc::new(unknown).into()));
             self.topologies.get_mut().clear();

@@ -8,8 +8,8 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Key, Table, Time};
+use towtank_model::api::Pod;
+use towtank_model::{Key, Table, Time};
 
 use crate::runtime::{Context, Purpose};
 
@@ -124,7 +124,8 @@ impl Line {
     }
 
     fn release(&self, changes: Changes) {
-        let (mut parked, mut pause) = (self.parked.borrow_mut(), Duration::ZERO);
+        let mut parked = self.parked.borrow_mut();
+        let mut pause = Duration::ZERO;
         for (ticket, _) in parked.extract_if(.., |_, until| *until & changes != 0) {
             self.offer(ticket);
             pause += PAUSE_PER_POD;

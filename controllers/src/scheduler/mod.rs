@@ -20,8 +20,8 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Namespace, Node, Pod};
-use towtank_apiserver::{FieldSelector, Kind, Object, Set, Str};
+use towtank_model::api::{Namespace, Node, Pod};
+use towtank_model::{FieldSelector, Kind, Object, Set, Str};
 
 use self::ledger::Tenancy;
 use self::line::{Changes, Line, NODE_CHANGED, POD_CAME, POD_LEFT, STORAGE_CHANGED};
@@ -54,8 +54,10 @@ pub(crate) fn start(setup: &Setup) {
     let unfinished = FieldSelector::default().and_not("status.phase", "Succeeded").and_not("status.phase", "Failed");
     setup.cache::<Node>();
     let (search, victims, storage, namespaces, budgets) = Default::default();
-    let (pods, line) = (setup.cache_of(Kind::POD, unfinished), Line::new(setup.context()));
-    let (cx, events) = (setup.clone(), Recorder::new(setup, NAME));
+    let pods = setup.cache_of(Kind::POD, unfinished);
+    let line = Line::new(setup.context());
+    let cx = setup.clone();
+    let events = Recorder::new(setup, NAME);
     let this = Rc::new(Scheduler { cx, pods, line, events, search, victims, storage, namespaces, budgets });
     setup.on(&this, Scheduler::node_changed);
     setup.on(&this, Scheduler::pod_changed);
@@ -189,8 +191,10 @@ impl Scheduler {
 
     /// The pod is charged to its node at once: the next is placed long before the watch shows this one as bound.
     fn place(self: &Rc<Self>, search: &mut Search, Applicant { tenant, claims, .. }: Applicant, room: usize) {
-        let (pod, node) = (tenant.pod.clone(), &search.ledger.rooms[room].node);
-        let (plan, node) = (claims.and_then(|it| it.plan_for(node)).unwrap_or_default(), node.key.name.clone());
+        let pod = tenant.pod.clone();
+        let node = &search.ledger.rooms[room].node;
+        let plan = claims.and_then(|it| it.plan_for(node)).unwrap_or_default();
+        let node = node.key.name.clone();
         self.storage.get().inspect(|storage| storage.assume(&plan, &node));
         let frees_room = search.nominees.swap_remove(&pod.uid).is_some_and(|(_, nominated)| nominated != room);
         search.ledger.add(Tenancy { tenant, room, is_assumed: true });
@@ -200,7 +204,8 @@ impl Scheduler {
 
     /// Sets about making room for a pod, or says why it does not.
     fn preempt(self: &Rc<Self>, search: &mut Search, applicant: &Applicant, crowded: &[usize]) -> Result<(), String> {
-        let (pod, priority) = (&applicant.tenant.pod, applicant.tenant.pod.spec().priority());
+        let pod = &applicant.tenant.pod;
+        let priority = applicant.tenant.pod.spec().priority();
         if pod.spec().preemption_policy() == "Never" {
             return Err("not eligible due to preemptionPolicy=Never.".into());
         }

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Object, Selector, Time};
+use towtank_model::api::Pod;
+use towtank_model::{Object, Selector, Time};
 
 use super::ledger::Ledger;
 use super::plugins::{Applicant, Plugins};
@@ -47,7 +47,8 @@ pub(super) fn plan(
     crowded: &[usize],
     budgets: &[Arc<Object>],
 ) -> Result<Clearance, String> {
-    let (mut found, mut reasons) = (Vec::<Clearance>::new(), Reasons::default());
+    let mut found = Vec::<Clearance>::new();
+    let mut reasons = Reasons::default();
     reasons.add("Preemption is not helpful for scheduling", ledger.nodes - crowded.len());
     for &room in crowded {
         match clear(ledger, applicant, room, budgets) {
@@ -85,7 +86,8 @@ fn clear(
         return Err(why);
     }
     out.sort_by_key(|(_, is_guarded)| !is_guarded);
-    let (mut victims, mut breaches) = (Vec::new(), 0);
+    let mut victims = Vec::new();
+    let mut breaches = 0;
     for (tenancy, is_guarded) in out {
         let uid = tenancy.tenant.pod.uid.clone();
         ledger.add(tenancy);
@@ -103,7 +105,8 @@ fn clear(
 fn are_guarded(pods: &[Pod], budgets: &[Arc<Object>]) -> Vec<bool> {
     let mut guarded = vec![false; pods.len()];
     for budget in budgets {
-        let (selector, status) = (Selector::from_json(&budget.body["spec"]["selector"]), &budget.body["status"]);
+        let selector = Selector::from_json(&budget.body["spec"]["selector"]);
+        let status = &budget.body["status"];
         let draws_on_it = |pod: &Pod| {
             pod.key.namespace == budget.key.namespace
                 && !selector.is_empty()

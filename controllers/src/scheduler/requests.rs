@@ -3,8 +3,10 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, condition, set_condition};
-use towtank_apiserver::{Action, Body, Json, Kind, Map, Meta, Object, Part, Patch, Reason, Request, Result, Str, json};
+use towtank_model::api::{Pod, condition, set_condition};
+use towtank_model::{
+    Action, Body, Json, Kind, Map, Meta, Object, Patch, Reason, Request, Result, Str, Subresource, json,
+};
 
 use super::line::POD_LEFT;
 use super::storage::Plan;
@@ -41,7 +43,7 @@ impl Scheduler {
         let meta = Meta { uid: pod.uid.clone(), ..Meta::named(pod.key.clone()) };
         let binding = Object::new(Kind::BINDING, meta, json! { "target": json! { "kind": "Node", "name": node } });
         let request = Request::new(Kind::POD, pod.key.clone(), Action::Create(Body::Object(Box::new(binding))));
-        let reply = self.cx.client().call(request.on(Part::Binding)).await;
+        let reply = self.cx.client().call(request.on(Subresource::Binding)).await;
         reply.map(drop).map_err(|status| format!("running Bind plugin \"DefaultBinder\": {status}"))
     }
 
@@ -80,7 +82,8 @@ impl Scheduler {
     }
 
     async fn write_failure(&self, pod: &Pod, failure: &Json, nominated: &Option<Str>) -> Result<()> {
-        let (old, nominated) = (pod.status().0, Json::from(nominated.clone()));
+        let old = pod.status().0;
+        let nominated = Json::from(nominated.clone());
         let mut status = old.clone();
         set_condition(&mut status, failure.clone().with("observedGeneration", pod.generation), self.cx.now());
         if status == *old && nominated == old["nominatedNodeName"] {
@@ -90,7 +93,7 @@ impl Scheduler {
         let metadata = json! { "resourceVersion": pod.resource_version.to_string() };
         let changes = Map::from_iter([("conditions", status["conditions"].clone()), ("nominatedNodeName", nominated)]);
         let patch = Patch::Merge(json! { "metadata": metadata, "status": changes });
-        self.cx.client().patch(pod, Part::Status, patch).await.map(drop)
+        self.cx.client().patch(pod, Subresource::Status, patch).await.map(drop)
     }
 
     /// Whether the pod has been preempted, by this scheduler or by one before a restart.

@@ -1,5 +1,5 @@
-use towtank_apiserver::Str;
-use towtank_apiserver::api::{Amounts, PodSpec};
+use towtank_model::Str;
+use towtank_model::api::{Amounts, PodSpec};
 
 /// Amounts of resources, in thousandths. The three that every pod uses need no lookup.
 #[derive(Clone, Default)]
@@ -19,7 +19,8 @@ impl Resources {
 
     /// The most that a pod needs at any one time. Init containers run one by one, beside the sidecars before them.
     pub fn requested_by(spec: PodSpec) -> Resources {
-        let (mut running, mut starting) = (Resources::default(), Resources::default());
+        let mut running = Resources::default();
+        let mut starting = Resources::default();
         for container in spec.init_containers() {
             let mut during = Resources::of(container.requests());
             during.add(&running);

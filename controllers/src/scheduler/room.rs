@@ -1,7 +1,7 @@
 //! One node, and what is taken of it.
 
-use towtank_apiserver::Str;
-use towtank_apiserver::api::Node;
+use towtank_model::Str;
+use towtank_model::api::Node;
 
 use super::resources::Resources;
 use super::tenant::{HostPort, Tenant};
@@ -35,7 +35,8 @@ pub(super) struct Gauge {
 impl Room {
     pub(super) fn new(index: usize, node: Node) -> Room {
         let (allocatable, free, ports, residents, unstated, cpu, memory) = Default::default();
-        let (exists, is_restricted) = (false, false);
+        let exists = false;
+        let is_restricted = false;
         Room { index, node, exists, is_restricted, allocatable, free, ports, residents, unstated, cpu, memory }
     }
 

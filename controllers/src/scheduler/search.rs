@@ -1,7 +1,7 @@
 //! Finding the best node for a pod, or the reasons why there is none.
 
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Str, Table};
+use towtank_model::api::Pod;
+use towtank_model::{Str, Table};
 
 use super::ledger::{Ledger, Tenancy};
 use super::line::Changes;
@@ -78,7 +78,8 @@ impl Search {
                 Vec::from_iter(ledger.rooms.iter().map(|room| plugins.admit(room)))
             })
         });
-        let (pod, plugins) = (&applicant.tenant.pod, Plugins::prepare(applicant, &self.ledger));
+        let pod = &applicant.tenant.pod;
+        let plugins = Plugins::prepare(applicant, &self.ledger);
         let fits = |room: &Room| plugins.admit(room) && open.as_ref().is_none_or(|open| open[room.index]);
         if let Some((_, own)) = self.nominees.get(&pod.uid).filter(|(_, own)| fits(&self.ledger.rooms[*own])) {
             return Some(*own);
@@ -89,7 +90,8 @@ impl Search {
         }
         let nodes = self.ledger.nodes;
         let wanted = FEWEST_CANDIDATES.max(nodes * 50_usize.saturating_sub(nodes / 125).max(5) / 100);
-        let ((passed, ahead), mut rooms) = (self.ledger.rooms.split_at(self.next), Vec::with_capacity(wanted));
+        let (passed, ahead) = self.ledger.rooms.split_at(self.next);
+        let mut rooms = Vec::with_capacity(wanted);
         for room in ahead.iter().chain(passed).filter(|room| fits(room)) {
             rooms.push(room);
             if rooms.len() == wanted {
@@ -104,7 +106,9 @@ impl Search {
     }
 
     pub(super) fn diagnose(&mut self, applicant: &Applicant) -> Diagnosis {
-        let (mut diagnosis, mut reasons, pod) = (Diagnosis::default(), Reasons::default(), &applicant.tenant.pod);
+        let mut diagnosis = Diagnosis::default();
+        let mut reasons = Reasons::default();
+        let pod = &applicant.tenant.pod;
         let named = pod.spec().destined_node().map(|name| self.ledger.room_named(name).map(|room| room.index));
         let mut tried: Vec<_> = match named {
             Some(room) => room.into_iter().collect(),

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use futures_channel::oneshot;
 use futures_util::future::{Either, select};
-use towtank_apiserver::api::{Node, NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
-use towtank_apiserver::{Json, Key, Object, Str, Table};
+use towtank_model::api::{Node, NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
+use towtank_model::{Json, Key, Object, Str, Table};
 
 use super::line::{Line, STORAGE_CHANGED};
 use crate::runtime::{Cache, Context, Delta, Purpose, Setup};
@@ -72,7 +72,9 @@ impl Claims {
 
 impl Storage {
     pub(super) fn start(setup: &Setup, line: Rc<Line>) -> Rc<Storage> {
-        let (claims, volumes, classes) = (setup.cache(), setup.cache(), setup.cache());
+        let claims = setup.cache();
+        let volumes = setup.cache();
+        let classes = setup.cache();
         let (assumed, waiting) = Default::default();
         let this = Rc::new(Storage { cx: setup.context(), line, claims, volumes, classes, assumed, waiting });
         setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| this.changed(delta.object()));
@@ -88,7 +90,8 @@ impl Storage {
 
     /// Fails with the reason if the pod's claims rule out every node.
     pub(super) fn claims_of(&self, pod: &Pod) -> Result<Claims, String> {
-        let (mut found, mut is_early) = (Claims::default(), false);
+        let mut found = Claims::default();
+        let mut is_early = false;
         for (key, volume) in pod.claims().collect::<Table<_, _>>() {
             let claim = self.usable_claim(pod, &key, volume.claim_name().is_none())?;
             let is_exclusive = claim.spec().access_modes().iter().any(|mode| mode.str() == "ReadWriteOncePod");
@@ -112,7 +115,8 @@ impl Storage {
     }
 
     fn usable_claim(&self, pod: &Pod, key: &Key, is_ephemeral: bool) -> Result<PersistentVolumeClaim, String> {
-        let (namespace, name) = (&key.namespace, key.name.as_str());
+        let namespace = &key.namespace;
+        let name = key.name.as_str();
         Err(match self.claims.get(key) {
             None if is_ephemeral => {
                 format!("waiting for ephemeral volume controller to create the persistentvolumeclaim {name:?}")
@@ -159,7 +163,8 @@ impl Storage {
 
     /// Writes the plan down, and waits for the volume controller and the provisioners to carry it out.
     pub(super) async fn bind(&self, plan: &Plan, node: &Str) -> Result<(), String> {
-        let (work, patience) = (pin!(self.carry_out(plan, node)), self.cx.sleep(LONGEST_BINDING, Purpose::Periodic));
+        let work = pin!(self.carry_out(plan, node));
+        let patience = self.cx.sleep(LONGEST_BINDING, Purpose::Periodic);
         let outcome = match select(work, pin!(patience)).await {
             Either::Left((outcome, _)) => outcome,
             Either::Right(_) => Err("context deadline exceeded".into()),

@@ -1,7 +1,7 @@
 //! A pod, and what it takes of a node.
 
-use towtank_apiserver::Str;
-use towtank_apiserver::api::{ContainerPort, Pod, PodSpec};
+use towtank_model::Str;
+use towtank_model::api::{ContainerPort, Pod, PodSpec};
 
 use super::resources::Resources;
 

@@ -1,7 +1,7 @@
 //! Which other pods a pod wants near it, or far from it.
 
-use towtank_apiserver::api::{Namespace, Pod};
-use towtank_apiserver::{Json, Key, Map, Selector, Str};
+use towtank_model::api::{Namespace, Pod};
+use towtank_model::{Json, Key, Map, Selector, Str};
 
 use super::census::{Shelf, Shelved, shelves_for};
 use crate::runtime::Cache;
@@ -31,7 +31,8 @@ pub(super) struct Term {
 
 impl Stance {
     pub(super) fn of(pod: &Pod) -> Option<Stance> {
-        let (affinity, anti_affinity) = (pod.spec().pod_affinity().clone(), pod.spec().pod_anti_affinity().clone());
+        let affinity = pod.spec().pod_affinity().clone();
+        let anti_affinity = pod.spec().pod_anti_affinity().clone();
         (affinity.is_set() || anti_affinity.is_set()).then(|| Stance {
             namespace: pod.key.namespace.clone(),
             affinity,
@@ -47,7 +48,8 @@ impl Stance {
             let weighted = side["preferredDuringSchedulingIgnoredDuringExecution"].items().iter();
             weighted.map(move |it| (self.term(&it["podAffinityTerm"]), sign * it["weight"].int()))
         });
-        let (attracting, repelling) = (required(&self.affinity), required(&self.anti_affinity));
+        let attracting = required(&self.affinity);
+        let repelling = required(&self.anti_affinity);
         Terms { attracting, repelling, preferred: preferred.collect() }
     }
 
@@ -57,7 +59,8 @@ impl Stance {
         if namespaces.is_empty() && namespace_selector.is_none() {
             namespaces.push(self.namespace.clone());
         }
-        let (topology_key, selector) = (term["topologyKey"].to_str(), Selector::from_json(&term["labelSelector"]));
+        let topology_key = term["topologyKey"].to_str();
+        let selector = Selector::from_json(&term["labelSelector"]);
         Term { topology_key, selector, namespaces, namespace_selector }
     }
 }

@@ -1,7 +1,7 @@
 //! The claims of a set's pods, and who owns them under its retention policy.
 
-use towtank_apiserver::api::{PersistentVolumeClaim, Pod, StatefulSet};
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
+use towtank_model::api::{PersistentVolumeClaim, Pod, StatefulSet};
+use towtank_model::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
 
 use super::identity::name_of;
 use crate::runtime::{Agent, Cache};
@@ -41,8 +41,10 @@ impl Claims<'_> {
     }
 
     async fn create(&self, claim: Object, ordinal: i64) -> Result<()> {
-        let (name, set) = (claim.key.name.clone(), &self.set.key.name);
-        let (created, pod) = (self.agent.create(claim).await, format!("Pod {set}-{ordinal} in StatefulSet {set}"));
+        let name = claim.key.name.clone();
+        let set = &self.set.key.name;
+        let created = self.agent.create(claim).await;
+        let pod = format!("Pod {set}-{ordinal} in StatefulSet {set}");
         match &created {
             Ok(_) => self.agent.note("SuccessfulCreate", format!("create Claim {name} {pod} success")),
             Err(status) if status.is(Reason::AlreadyExists) => {}

@@ -1,7 +1,7 @@
 //! What makes a pod the set's pod number N.
 
-use towtank_apiserver::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
-use towtank_apiserver::{Json, Object, Str, format_str, json};
+use towtank_model::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
+use towtank_model::{Json, Object, Str, format_str, json};
 
 use super::claims::claim_name;
 use crate::runtime::history::template_of;

@@ -9,8 +9,8 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet, split_ordinal};
-use towtank_apiserver::{Json, Key, Kind, Object, Reason, Result, Selector, Table};
+use towtank_model::api::{ControllerRevision, PersistentVolumeClaim, Pod, StatefulSet, split_ordinal};
+use towtank_model::{Json, Key, Kind, Object, Reason, Result, Selector, Table};
 
 use self::claims::Claims;
 use self::identity::revision_of;
@@ -92,7 +92,9 @@ impl StatefulSets {
             self.rosters.borrow_mut().swap_remove(key);
             return Ok(());
         };
-        let (agent, spec, selector) = (self.sets.agent_for(&set), set.spec(), set.selector());
+        let agent = self.sets.agent_for(&set);
+        let spec = set.spec();
+        let selector = set.selector();
         let mut revisions = self.revisions.claimable_by(&set);
         revisions.retain(|revision| selector.matches(&revision.labels));
         let history = History::new(&agent, &set, agent.claim(revisions, |_| true).await?);

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
-use towtank_apiserver::api::{ControllerRevision, Pod, StatefulSet};
-use towtank_apiserver::{Json, Object, Reason, Result, Time, json};
+use towtank_model::api::{ControllerRevision, Pod, StatefulSet};
+use towtank_model::{Json, Object, Reason, Result, Time, json};
 
 use super::claims::Claims;
 use super::identity::{new_member, ordinal_of, repaired, revision_of};
@@ -113,7 +113,8 @@ impl<'a> Rollout<'a> {
         let Some(pod) = self.members.get(&ordinal) else {
             if !self.claims.await_collection(ordinal) {
                 let pod = new_member(self.set, self.revision_for(ordinal), ordinal);
-                let (name, created) = (pod.key.name.clone(), self.create(pod, ordinal).await);
+                let name = pod.key.name.clone();
+                let created = self.create(pod, ordinal).await;
                 self.report("Create", &name, created)?;
             }
             return Ok(Next::Wait);
@@ -220,7 +221,8 @@ impl<'a> Rollout<'a> {
             count(&is_at) - i64::from(self.replaced.get().is_some_and(|ordinal| is_at(self.members[&ordinal])))
         };
         let ready = count(&|pod| pod.status().phase() == "Running" && pod.is_ready());
-        let (spec, updated) = (self.set.spec(), count_at(self.update));
+        let spec = self.set.spec();
+        let updated = count_at(self.update);
         let is_complete = spec.update_strategy() == "RollingUpdate" && updated.min(ready) >= spec.replicas();
         let current = if is_complete { self.update } else { self.current };
         json! {

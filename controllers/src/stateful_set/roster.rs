@@ -6,8 +6,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rangemap::RangeMap;
-use towtank_apiserver::Str;
-use towtank_apiserver::api::{Pod, StatefulSet};
+use towtank_model::Str;
+use towtank_model::api::{Pod, StatefulSet};
 
 use super::identity::{name_of, ordinal_of, revision_of};
 use crate::runtime::Cache;
@@ -55,7 +55,8 @@ impl Roster {
             let names = cache.controlled_by(&set.key.namespace, &set.uid).into_iter().map(|pod| pod.key.name.clone());
             *self = Roster { edition, settled: RangeMap::new(), open: names.collect() };
         }
-        let (mut roll, named) = (Roll::default(), |name: Str| cache.get(&set.key.sibling(name)));
+        let mut roll = Roll::default();
+        let named = |name: Str| cache.get(&set.key.sibling(name));
         for pod in std::mem::take(&mut self.open).into_iter().filter_map(named).filter(|it| it.is_controlled_by(set)) {
             let is_usual = |ordinal: &i64| pod.key.name == name_of(&set.key.name, *ordinal);
             if let Some(ordinal) = ordinal_of(&pod).filter(|it| is_usual(it) && is_settled(&pod, *it)) {

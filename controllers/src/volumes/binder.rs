@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, Typed};
-use towtank_apiserver::{Json, Key, Object, Result, Set, json};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, Typed};
+use towtank_model::{Json, Key, Object, Result, Set, json};
 
 use super::{
     BIND_COMPLETED, BOUND_BY_CONTROLLER, BY_CLAIM, DEFAULT_CLASS, NO_PROVISIONER, PROVISIONER, SELECTED_NODE,
@@ -99,8 +99,10 @@ impl Binder {
 
     /// The volume is written first: whoever finds a binding half done completes it from there.
     async fn bind(&self, claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Result<()> {
-        let (client, offer) = (self.cx.client(), volume.spec().0);
-        let (mut taken, mut bound) = (volume.shared().clone(), claim.shared().clone());
+        let client = self.cx.client();
+        let offer = volume.spec().0;
+        let mut taken = volume.shared().clone();
+        let mut bound = claim.shared().clone();
         if volume.spec().claim_uid().is_none() {
             taken = client.update(taken_by(volume, claim)).await?;
         }
@@ -137,7 +139,8 @@ impl Binder {
     /// Takes a claim that no volume meets one step towards a new one, or says why it cannot.
     async fn order_volume(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         let say = |severity, reason, message: &str| self.events.record(claim, severity, reason, message.into());
-        let (mut changed, name) = (Object::clone(claim), claim.spec().storage_class());
+        let mut changed = Object::clone(claim);
+        let name = claim.spec().storage_class();
         if let Some(default) = self.default_class().filter(|_| claim.spec().0["storageClassName"].is_null()) {
             changed.body["spec"].set("storageClassName", &default.key.name);
             return self.cx.client().update(changed).await.map(drop);

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{PersistentVolumeClaim, Pod};
-use towtank_apiserver::{Key, Kind, Meta, Object, Reason, Result, json};
+use towtank_model::api::{PersistentVolumeClaim, Pod};
+use towtank_model::{Key, Kind, Meta, Object, Reason, Result, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
@@ -15,7 +15,8 @@ struct EphemeralVolumes {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (pods, claims) = (setup.cache(), setup.cache());
+    let pods = setup.cache();
+    let claims = setup.cache();
     let this = Rc::new(EphemeralVolumes { cx: setup.context(), pods, claims, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Pod>| match &delta {
         Delta::Updated { old, new } if old.uid == new.uid => {}

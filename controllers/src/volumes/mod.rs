@@ -6,8 +6,8 @@ pub(crate) mod protection;
 pub(crate) mod provisioner;
 mod release;
 
-use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec};
-use towtank_apiserver::{Key, Kind, Object};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec};
+use towtank_model::{Key, Kind, Object};
 
 use crate::runtime::{Cache, Index};
 
@@ -53,7 +53,8 @@ pub(crate) fn waits_for_consumer(class: &StorageClass) -> bool {
 }
 
 fn is_fit_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
-    let (offer, demand) = (volume.spec(), claim.spec());
+    let offer = volume.spec();
+    let demand = claim.spec();
     !volume.is_deleting()
         && offer.volume_mode() == demand.volume_mode()
         && offer.capacity().millis("storage") >= demand.requests().millis("storage")
@@ -75,7 +76,8 @@ pub(crate) fn reserved_for(
 
 /// The free volumes that meet a claim, the most modest first.
 pub(crate) fn free_for(volumes: &Cache<PersistentVolume>, claim: &PersistentVolumeClaim) -> Vec<PersistentVolume> {
-    let (mut free, selector) = (volumes.grouped(BY_CLAIM, &Key::default()), claim.spec().selector());
+    let mut free = volumes.grouped(BY_CLAIM, &Key::default());
+    let selector = claim.spec().selector();
     free.retain(|volume| meets(volume, claim) && selector.as_ref().is_none_or(|it| it.matches(&volume.labels)));
     free.sort_by_cached_key(|it| (it.spec().access_modes().len(), it.spec().capacity().millis("storage")));
     free

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim, Pod};
-use towtank_apiserver::{Key, Kind, Object, Query, Reason, Result};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, Pod};
+use towtank_model::{Key, Kind, Object, Query, Reason, Result};
 
 use super::phase;
 use crate::Bug;
@@ -22,7 +22,9 @@ struct Protection {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let (claims, volumes, pods) = (setup.cache(), setup.cache(), setup.cache());
+    let claims = setup.cache();
+    let volumes = setup.cache();
+    let pods = setup.cache();
     let this = Rc::new(Protection { cx: setup.context(), claims, volumes, pods, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<PersistentVolume>| this.consider(delta.object()));

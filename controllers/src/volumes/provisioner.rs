@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::api::{Node, PersistentVolume, PersistentVolumeClaim, StorageClass};
-use towtank_apiserver::{Json, Key, Kind, Meta, Object, Reason, Result, format_str, json};
+use towtank_model::api::{Node, PersistentVolume, PersistentVolumeClaim, StorageClass};
+use towtank_model::{Json, Key, Kind, Meta, Object, Reason, Result, format_str, json};
 
 use super::{DEFAULT_CLASS, PROVISIONED_BY, PROVISIONER, SELECTED_NODE, class_of, phase};
 use crate::nodes::ZONE;
@@ -91,7 +91,8 @@ impl Provisioner {
             self.events.record(claim, Severity::Warning, "ProvisioningFailed", message.into());
             return Ok(());
         }
-        let (name, terms) = (format_str!("pvc-{}", claim.uid), self.reach(claim, class).await?);
+        let name = format_str!("pvc-{}", claim.uid);
+        let terms = self.reach(claim, class).await?;
         let mut meta = Meta::named(Key::cluster(name.clone()));
         meta.annotations.insert(PROVISIONED_BY, NAME);
         let spec = json! {
@@ -130,7 +131,8 @@ impl Provisioner {
     async fn grow(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         let client = self.cx.client();
         let volume: PersistentVolume = client.get(&Key::cluster(claim.spec().volume_name())).await?;
-        let (mut larger, mut grown) = (Object::clone(&volume), Object::clone(claim));
+        let mut larger = Object::clone(&volume);
+        let mut grown = Object::clone(claim);
         if volume.spec().capacity().millis("storage") < claim.spec().requests().millis("storage") {
             larger.body["spec"].set("capacity", size(claim));
         }

@@ -1,7 +1,7 @@
 //! What becomes of a volume whose claim is gone, or has taken another.
 
-use towtank_apiserver::api::{PersistentVolume, PersistentVolumeClaim};
-use towtank_apiserver::{Json, Key, Object, Reason, Result};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim};
+use towtank_model::{Json, Key, Object, Reason, Result};
 
 use super::binder::Binder;
 use super::{BOUND_BY_CONTROLLER, PROVISIONED_BY, claim_key, phase};
@@ -41,7 +41,8 @@ impl Binder {
         if !is_released(volume) {
             return self.set_phase(volume, "Released", None).await;
         }
-        let (spec, name) = (volume.spec(), volume.key.name.as_str());
+        let spec = volume.spec();
+        let name = volume.key.name.as_str();
         let is_provisioners = volume.annotations.contains_key(PROVISIONED_BY) || spec.0["csi"].is_set();
         let why = match (spec.reclaim_policy(), spec.0.at("hostPath.path").as_str()) {
             ("Recycle", path) if path.is_some() || spec.0["nfs"].is_set() => return self.unbind(volume).await,

@@ -192,7 +192,8 @@ fn summary(tally: &Tally, found: Option<&Found>, clock: &Clock) -> String {
     let runs = format!("{} ({:.1} s)", counted(tally.runs, "run"), clock.start.elapsed().as_secs_f64());
     let mut text = match found {
         Some(Found { counterexample, file, .. }) => {
-            let (faults, file) = (counted(counterexample.faults, "fault"), inert(&file.to_string_lossy()));
+            let faults = counted(counterexample.faults, "fault");
+            let file = inert(&file.to_string_lossy());
             format!("Found in {runs}, shrunk to {faults}, and written to {file}\n")
         }
         None if clock.was_interrupted() => format!("Interrupted. No violation in {runs}\n"),

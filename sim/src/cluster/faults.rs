@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use towtank_apiserver::{Kind, Part, Status, Str, Verb, format_duration};
+use towtank_apiserver::{Kind, Status, Str, Subresource, Verb, format_duration};
 
 use super::{Actor, ApiServer, Party, ProcessId};
 use crate::trace::Call;
@@ -34,7 +34,7 @@ pub(crate) struct Pattern {
     pub(crate) party: Option<Party>,
     pub(crate) verb: Option<Verb>,
     pub(crate) kind: Option<Kind>,
-    pub(crate) part: Option<Part>,
+    pub(crate) subresource: Option<Subresource>,
     pub(crate) name: Option<Str>,
 }
 
@@ -76,7 +76,7 @@ impl Fault {
     /// Whether undoing `self` lifts `other`.
     pub(super) fn covers(&self, other: &Fault) -> bool {
         self == other
-            || matches!((self, other), (Fault::Partition(all, None), Fault::Partition(part, _)) if all == part)
+            || matches!((self, other), (Fault::Partition(all, None), Fault::Partition(subresource, _)) if all == subresource)
     }
 }
 
@@ -84,12 +84,15 @@ impl Pattern {
     fn matches(&self, call: &Call) -> bool {
         // To the API a binding is a create, but nobody who says "a pod is created" means it.
         let means_new_objects = self.verb == Some(Verb::Create) && self.party.is_none();
-        let means_writes = self.verb.is_none() && self.part == Some(Part::Status);
+        let means_writes = self.verb.is_none() && self.subresource == Some(Subresource::Status);
         self.party.is_none_or(|party| party.includes(call.origin.actor))
             && (!means_writes || call.verb.is_write())
             && self.verb.is_none_or(|verb| verb == call.verb)
             && self.kind.map_or(call.kind != Kind::EVENT, |kind| kind == call.kind)
-            && self.part.or(means_new_objects.then_some(Part::Whole)).is_none_or(|part| part == call.part)
+            && self
+                .subresource
+                .or(means_new_objects.then_some(Subresource::None))
+                .is_none_or(|subresource| subresource == call.subresource)
             && self.name.as_ref().is_none_or(|name| *name == call.key.name)
     }
 }
@@ -171,7 +174,7 @@ impl fmt::Display for Pattern {
         f.write_str(self.verb.map_or("any request", Verb::name))?;
         self.kind.iter().try_for_each(|kind| write!(f, " {}{kind}", if self.verb.is_some() { "" } else { "for " }))?;
         self.name.iter().try_for_each(|name| write!(f, " {name}"))?;
-        self.part.iter().try_for_each(|part| write!(f, " ({})", part.name()))?;
+        self.subresource.iter().try_for_each(|subresource| write!(f, " ({})", subresource.name()))?;
         self.party.iter().try_for_each(|party| write!(f, " by {party}"))
     }
 }

@@ -88,7 +88,8 @@ impl Host for SimulatedHost {
     }
 
     fn starting(&self, pod: &Pod) {
-        let (world, origin) = (&mut *self.world.borrow_mut(), self.tasks.running.get());
+        let world = &mut *self.world.borrow_mut();
+        let origin = self.tasks.running.get();
         let entry = world.record(Happening::Started { origin, pod: pod.key.clone() });
         let verdict = world.checks.on_pod_start(origin.actor, pod, &world.server);
         world.heed(verdict, entry);

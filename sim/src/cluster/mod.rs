@@ -197,7 +197,8 @@ impl Cluster {
                 continue;
             }
             let world = self.world();
-            let (has_more, end) = (has_more(&world), earliest_end(&world));
+            let has_more = has_more(&world);
+            let end = earliest_end(&world);
             if !has_more && world.now >= end {
                 drop(world);
                 return self.check();

@@ -45,8 +45,10 @@ enum Leg {
 impl World {
     pub(super) fn send(&mut self, origin: Origin, request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
         self.sent += 1;
-        let (number, life) = (self.sent, self.process(origin.actor.process).life);
-        let (kind, is_list) = (request.kind, request.verb() == Verb::List);
+        let number = self.sent;
+        let life = self.process(origin.actor.process).life;
+        let kind = request.kind;
+        let is_list = request.verb() == Verb::List;
         let message = Message { number, origin, life, kind, is_list, reply_to, leg: Leg::Out(request, owner) };
         self.dispatch(Box::new(message), Duration::ZERO);
     }
@@ -57,7 +59,8 @@ impl World {
     }
 
     pub(super) fn arrive(&mut self, mut message: Box<Message>) {
-        let (process, kind) = (message.origin.actor.process, message.kind);
+        let process = message.origin.actor.process;
+        let kind = message.kind;
         if message.life != self.process(process).life {
             return;
         }
@@ -112,7 +115,8 @@ impl World {
     pub(super) fn time_out(&mut self, number: u64) {
         let is_due = |it: &Message| it.number == number && self.faults.cuts_off(it.origin.actor.process, it.kind);
         let Some(index) = self.waiting.iter().position(is_due) else { return };
-        let (message, failure) = (self.waiting.remove(index), Status::new(Reason::Timeout, "the connection timed out"));
+        let message = self.waiting.remove(index);
+        let failure = Status::new(Reason::Timeout, "the connection timed out");
         let (call, committed) = match message.leg {
             Leg::Out(request, _) => (Call::of(message.origin, &request), false),
             Leg::Back(call, reply) => (call, reply.is_ok()),

@@ -51,7 +51,8 @@ impl Cluster {
 
     /// A function that starts the controllers of this home.
     fn starter(&self, process: &Process, home: Home) -> impl FnOnce() + 'static {
-        let (process, controllers) = (process.clone(), self.config.controllers.clone());
+        let process = process.clone();
+        let controllers = self.config.controllers.clone();
         move || controllers.iter().filter(|it| it.home == home).for_each(|it| process.start(it))
     }
 

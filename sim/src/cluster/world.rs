@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures_channel::mpsc::UnboundedSender;
 use towtank_apiserver::{
-    Change, Event, Kind, Object, Part, Reply, Request, Result, Rng, Server, Set, Str, Table, Time, Verb, WatchId,
+    Change, Event, Kind, Object, Reply, Request, Result, Rng, Server, Set, Str, Subresource, Table, Time, Verb, WatchId,
 };
 
 use towtank_controllers::{PodNetwork, default_storage_class, kubelet, leader_election, root_ca};
@@ -197,7 +197,8 @@ impl World {
             // A request also writes the status of the quotas and the budget that it is charged to.
             let is_charge = change.object.kind != call.kind
                 && matches!(change.object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA);
-            let (verb, part) = if is_charge { (Verb::Update, Part::Status) } else { (call.verb, call.part) };
+            let (verb, subresource) =
+                if is_charge { (Verb::Update, Subresource::Status) } else { (call.verb, call.subresource) };
             let checked = self.checks.on_write(&Write {
                 actor: call.origin.actor,
                 owner: owner.filter(|_| !is_charge),
@@ -207,7 +208,7 @@ impl World {
                 now: self.now,
             });
             let kind = change.object.kind;
-            let entry = self.record(Happening::Wrote { origin: call.origin, verb, part, change });
+            let entry = self.record(Happening::Wrote { origin: call.origin, verb, subresource, change });
             self.heed(checked, entry);
             // Renewals come for ever, and are nothing that a poll could be waiting for.
             if call.origin.actor.controller != leader_election::NAME {

@@ -39,7 +39,8 @@ pub(super) fn watch_thread(voice: Voice) {
 
 /// Fails if anything panicked on this thread meanwhile, even if that was caught further in.
 pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, Panic> {
-    let (was_catching, outer) = (IS_CATCHING.replace(true), FIRST.take());
+    let was_catching = IS_CATCHING.replace(true);
+    let outer = FIRST.take();
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     IS_CATCHING.set(was_catching);
     match FIRST.replace(outer) {

@@ -14,7 +14,8 @@ pub(super) fn run_batch(
     run: impl Fn(u64) -> Option<Result<Trial, Error>> + Sync,
     is_last: impl Fn(&Trial) -> bool + Sync,
 ) -> Result<Vec<Trial>, Error> {
-    let (next, end) = (AtomicU64::new(numbers.start), AtomicU64::new(numbers.end));
+    let next = AtomicU64::new(numbers.start);
+    let end = AtomicU64::new(numbers.end);
     let work = || {
         let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let due = claimed.take_while(|number| *number < end.load(Ordering::Relaxed));

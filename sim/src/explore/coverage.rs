@@ -31,7 +31,7 @@ fn hash(value: impl Hash) -> u64 {
 impl Footprint {
     pub(super) fn of(trace: &Trace) -> Footprint {
         let deeds = trace.recent().filter_map(Deed::of);
-        let sorts: Vec<_> = deeds.map(|it| hash((it.actor.controller, it.verb, it.kind, it.part))).collect();
+        let sorts: Vec<_> = deeds.map(|it| hash((it.actor.controller, it.verb, it.kind, it.subresource))).collect();
         let mut counts: Table<u64, u32> = Table::default();
         sorts.iter().for_each(|sort| *counts.entry(*sort).or_default() += 1);
         let amounts = counts.into_iter().map(|(sort, count)| hash((sort, count.min(4), count.ilog2())));

@@ -91,7 +91,9 @@ pub(crate) fn find(
     observer: &dyn Observer,
 ) -> Result<(Tally, Option<Plan>), Error> {
     let mut explorer = Explorer { search, base, profile, coverage: Coverage::default(), observer };
-    let (mut tally, mut batch, mut size) = (Tally::default(), vec![calm], FIRST_BATCH);
+    let mut tally = Tally::default();
+    let mut batch = vec![calm];
+    let mut size = FIRST_BATCH;
     while !batch.is_empty() {
         for trial in batch {
             explorer.coverage.learn(&trial);

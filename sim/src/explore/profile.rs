@@ -1,6 +1,6 @@
 //! What a calm run shows of who writes what and who hears of it, which is what faults are aimed at.
 
-use towtank_apiserver::{Kind, Part, Set, Table, Verb};
+use towtank_apiserver::{Kind, Set, Subresource, Table, Verb};
 use towtank_controllers::leader_election;
 
 use crate::cluster::{Actor, ProcessId};
@@ -13,7 +13,7 @@ pub(super) struct Deed {
     pub(super) actor: Actor,
     pub(super) verb: Verb,
     pub(super) kind: Kind,
-    pub(super) part: Part,
+    pub(super) subresource: Subresource,
 }
 
 /// A step in which time passes.
@@ -38,15 +38,15 @@ pub(crate) struct Profile {
 impl Deed {
     /// None for what is mere commentary, or comes round whatever happens.
     pub(super) fn of(entry: &Entry) -> Option<Deed> {
-        let Happening::Wrote { origin, verb, part, change } = &entry.what else { return None };
-        let deed = Deed { actor: origin.actor, verb: *verb, kind: change.object.kind, part: *part };
+        let Happening::Wrote { origin, verb, subresource, change } = &entry.what else { return None };
+        let deed = Deed { actor: origin.actor, verb: *verb, kind: change.object.kind, subresource: *subresource };
         (deed.kind != Kind::EVENT && deed.actor.controller != leader_election::NAME).then_some(deed)
     }
 
     /// Operators decide on live reads as well as on caches, and some take a failed one for an answer.
     fn of_operators_read(entry: &Entry) -> Option<Deed> {
         let Happening::Answered { call, .. } = &entry.what else { return None };
-        let deed = Deed { actor: call.origin.actor, verb: call.verb, kind: call.kind, part: call.part };
+        let deed = Deed { actor: call.origin.actor, verb: call.verb, kind: call.kind, subresource: call.subresource };
         (deed.verb == Verb::Get && deed.actor.process.is_operator()).then_some(deed)
     }
 }

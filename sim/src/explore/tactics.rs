@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Kind, Part, Rng, Verb};
+use towtank_apiserver::{Kind, Rng, Subresource, Verb};
 use towtank_controllers::INFORMER;
 
 use super::fault_kinds::{FaultKind, FaultKinds};
@@ -80,11 +80,13 @@ impl Tactics<'_> {
 
     /// Faults on any process and any kind, after any write.
     pub(super) fn blind(&mut self, seed: u64) -> Plan {
-        let (mut plan, cluster) = (Plan { seed, ..Plan::default() }, &self.base.file.cluster);
+        let mut plan = Plan { seed, ..Plan::default() };
+        let cluster = &self.base.file.cluster;
         let processes: Vec<_> = processes(cluster.controller_managers, cluster.nodes).collect();
         for _ in 0..self.rng.usize(..=3) {
             let Some(phase) = self.rng.choice(&self.profile.phases) else { break };
-            let (process, kind) = (self.pick(&processes), self.rng.choice(&phase.kinds).copied().unwrap_or(Kind::POD));
+            let process = self.pick(&processes);
+            let kind = self.rng.choice(&phase.kinds).copied().unwrap_or(Kind::POD);
             let after = self.rng.bool().then(|| After { nth: Some(self.rng.u32(1..=20)), ..After::default() });
             if let Some(fault) = self.rng.choice(&self.kinds.0) {
                 self.add(
@@ -119,12 +121,13 @@ impl Tactics<'_> {
     fn aim(&mut self) -> Option<Target> {
         let phases = &self.profile.phases;
         let phase = self.rng.choice(phases).filter(|it| !it.deeds.is_empty()).or_else(|| self.rng.choice(phases))?;
-        let (trigger, victim) = (self.deed(phase).filter(|_| self.rng.bool()), self.deed(phase).map(|(deed, _)| deed));
+        let trigger = self.deed(phase).filter(|_| self.rng.bool());
+        let victim = self.deed(phase).map(|(deed, _)| deed);
         let after = trigger.map(|(deed, count)| After {
             process: Some(party_of(deed)),
             verb: Some(deed.verb),
             kind: Some(spelling(deed.kind)),
-            subresource: Some(deed.part).filter(|part| *part != Part::Whole),
+            subresource: Some(deed.subresource).filter(|subresource| *subresource != Subresource::None),
             nth: Some(self.rng.u32(1..=count).min(self.rng.u32(1..=count))).filter(|nth| *nth > 1),
             name: None,
         });
@@ -152,7 +155,8 @@ impl Tactics<'_> {
     }
 
     fn add(&mut self, plan: &mut Plan, kind: FaultKind, target: Target) {
-        let (process, lag) = (target.process, Some(self.time(LAGS)));
+        let process = target.process;
+        let lag = Some(self.time(LAGS));
         let feed = Feed { process: process.to_string(), kind: spelling(target.kind) };
         let link =
             |process: ProcessId, kind: Option<Kind>| Link { process: process.to_string(), kind: kind.map(spelling) };
@@ -200,7 +204,7 @@ impl Tactics<'_> {
             verb: deed.map(|deed| deed.verb),
             kind: Some(spelling(deed.map_or(target.kind, |deed| deed.kind))),
             name: None,
-            subresource: deed.map(|deed| deed.part).filter(|part| *part != Part::Whole),
+            subresource: deed.map(|deed| deed.subresource).filter(|subresource| *subresource != Subresource::None),
             code: conflicts.then_some(409),
             nth: None,
             times: self.pick(&[None, None, Some(2), Some(6)]),

@@ -42,7 +42,8 @@ impl Invariant for BudgetHolds {
 
 impl BudgetHolds {
     fn judge(&mut self, write: &Write, before: PodDisruptionBudget, budget: PodDisruptionBudget) -> Verdict {
-        let (status, was) = (budget.status(), before.status());
+        let status = budget.status();
+        let was = before.status();
         let evicted = status.disrupted_pods().keys().find(|name| !was.disrupted_pods().contains_key(name));
         let is_charge = write.owner.is_none() && status.disruptions_allowed() < was.disruptions_allowed();
         let Some(pod) = evicted.filter(|_| is_charge).map(|name| budget.key.sibling(name.clone())) else {

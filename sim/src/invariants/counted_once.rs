@@ -22,7 +22,8 @@ fn beneficiary(pod: &Object) -> Option<&Str> {
 
 impl Invariant for CountedOnce {
     fn on_write(&mut self, Write { actor, owner, change, .. }: &Write) -> Verdict {
-        let (object, before) = (&*change.object, change.previous.as_deref());
+        let object = &*change.object;
+        let before = change.previous.as_deref();
         if object.kind == Kind::POD {
             let job = beneficiary(object).filter(|job| before.and_then(beneficiary) != Some(job));
             job.and_then(|job| self.credit.get_mut(job)).into_iter().for_each(|credit| *credit += 1);
@@ -34,7 +35,8 @@ impl Invariant for CountedOnce {
                 *credit -= counted(object) - before.map_or(0, counted);
             }
             if *credit < 0 {
-                let (claimed, real) = (counted(object), counted(object) + *credit);
+                let claimed = counted(object);
+                let real = counted(object) + *credit;
                 let message =
                     format!("{actor} counted {claimed} successes for {object}, of whose pods {real} succeeded");
                 return Err(Violation::about([object], message));

@@ -10,7 +10,8 @@ impl Invariant for OneJobPerRun {
     fn on_write(&mut self, Write { actor, owner, change, server, .. }: &Write) -> Verdict {
         let is_new_job = change.what == EventType::Added && change.object.kind == Kind::JOB;
         let Some(cron) = owner.filter(|_| is_new_job) else { return Ok(()) };
-        let (job, time) = (&change.object, change.object.annotations.get_str(SCHEDULED_FOR));
+        let job = &change.object;
+        let time = change.object.annotations.get_str(SCHEDULED_FOR);
         let mut siblings = server.peek_all(Kind::JOB, &job.key.namespace).filter(|it| it.is_controlled_by(cron));
         let Some(twin) = siblings.find(|it| it.uid != job.uid && it.annotations.get_str(SCHEDULED_FOR) == time) else {
             return Ok(());

@@ -43,7 +43,8 @@ impl Invariant for EndpointsCurrent {
                 pods.iter().filter(|pod| is_listed(pod)).map(|pod| (pod.key.name.as_str(), is_ready(pod))).collect()
             };
             if rest.runs(ENDPOINTS) && !self.edited.contains(&service.key) && pods.len() <= MOST_ADDRESSES {
-                let (spec, stored) = (service.spec(), rest.server.peek(Kind::ENDPOINTS, &service.key));
+                let spec = service.spec();
+                let stored = rest.server.peek(Kind::ENDPOINTS, &service.key);
                 let has_port = |pod: &Pod| {
                     spec.ports().next().is_none() || spec.ports().any(|it| it.number_in(pod.spec()).is_some())
                 };
@@ -67,7 +68,8 @@ fn is_of_service(slice: &Object) -> bool {
 
 /// Each Service whose controllers are free to write, with those of its pods that have an address.
 fn selections(rest: &Rest) -> Table<Key, (Service, Vec<Pod>)> {
-    let (mut index, mut selections) = (SelectorIndex::default(), Table::default());
+    let mut index = SelectorIndex::default();
+    let mut selections = Table::default();
     for service in rest.server.peek_all(Kind::SERVICE, "").cloned().map(Service::from) {
         let namespace = rest.server.peek(Kind::NAMESPACE, &Key::cluster(service.key.namespace.clone()));
         let is_free = !rest.is_refused(&service) && namespace.is_some_and(|it| !it.is_deleting());

@@ -30,7 +30,8 @@ pub(crate) struct NoEndlessRejection;
 
 impl Rejections {
     pub(crate) fn note(&mut self, actor: Actor, (method, path): (&str, &str), response: &Response, now: Time) {
-        let (code, request) = (response.status().as_u16(), || format!("{method} {path}"));
+        let code = response.status().as_u16();
+        let request = || format!("{method} {path}");
         // What is not there can be read or deleted in good faith.
         if [400, 415, 422].contains(&code) || code == 404 && !["GET", "DELETE"].contains(&method) {
             let status: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();

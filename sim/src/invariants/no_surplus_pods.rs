@@ -85,21 +85,24 @@ impl NoSurplusPods {
     }
 
     fn beyond_replicas(&self, owner: &Object, specs: impl Iterator<Item = Arc<Object>>) -> Option<String> {
-        let (wanted, others) = (specs.map(|set| ReplicaSet::from(set).spec().replicas()).max()?, self.others(owner)?);
+        let wanted = specs.map(|set| ReplicaSet::from(set).spec().replicas()).max()?;
+        let others = self.others(owner)?;
         (others >= wanted).then(|| format!("asks for {wanted} and had {others} already"))
     }
 
     fn beyond_one_per_node(&self, owner: &Arc<Object>, pod: &Pod) -> Option<String> {
-        let (node, allowed) =
-            (pod.spec().destined_node()?, 1 + usize::from(DaemonSet::from(owner.clone()).spec().surges()));
+        let node = pod.spec().destined_node()?;
+        let allowed = 1 + usize::from(DaemonSet::from(owner.clone()).spec().surges());
         let count = self.known.get(&owner.uid)?.values().filter(|it| it.spec().destined_node() == Some(node)).count();
         (count > allowed).then(|| format!("had {} for {node} already", count - 1))
     }
 
     /// A Job's successes are in its status, so only a controller that has the stored Job can know them all.
     fn beyond_work(&self, owner: &Arc<Object>, is_current: bool) -> Option<String> {
-        let (job, others) = (Job::from(owner.clone()), self.others(owner)?);
-        let (spec, succeeded) = (job.spec(), self.succeeded.get(&job.uid).map_or(0, Set::len) as i64);
+        let job = Job::from(owner.clone());
+        let others = self.others(owner)?;
+        let spec = job.spec();
+        let succeeded = self.succeeded.get(&job.uid).map_or(0, Set::len) as i64;
         if others >= spec.parallelism() {
             return Some(format!("runs {} at a time and had {others} already", spec.parallelism()));
         }

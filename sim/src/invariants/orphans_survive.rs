@@ -24,8 +24,8 @@ impl Invariant for OrphansSurvive {
     fn on_write(&mut self, write: &Write) -> Verdict {
         let Write { actor, change, server, .. } = write;
         let (object, Some(before)) = (&change.object, &change.previous) else { return Ok(()) };
-        let (orphans, is_collector) =
-            (change.current().is_some_and(|now| is_orphaning(now)), actor.controller == COLLECTOR);
+        let orphans = change.current().is_some_and(|now| is_orphaning(now));
+        let is_collector = actor.controller == COLLECTOR;
         if orphans && !is_orphaning(before) {
             let neighbours = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, &object.key.namespace));
             self.spared.extend(neighbours.filter(|it| cites(it, object)).map(|it| (it.uid.clone(), object.clone())));

@@ -37,7 +37,8 @@ pub(super) struct EveryNodeHasRange;
 
 impl Invariant for EveryNodeHasRange {
     fn at_rest(&self, rest: &Rest) -> Verdict {
-        let (network, nodes) = (rest.config.pod_network, || rest.server.peek_all(Kind::NODE, ""));
+        let network = rest.config.pod_network;
+        let nodes = || rest.server.peek_all(Kind::NODE, "");
         let Some(node) = nodes().find(|it| range_of(it).is_none() && !it.is_deleting()) else { return Ok(()) };
         let taken: Set<_> = nodes().filter_map(|it| range_of(it)).flat_map(|range| network.blocks_of(range)).collect();
         if !rest.runs(ALLOCATOR) || taken.len() == network.blocks() {

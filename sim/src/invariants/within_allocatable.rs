@@ -22,8 +22,10 @@ fn tenant(pod: &Arc<Object>) -> Option<PodSpec<'_>> {
 
 impl Invariant for WithinAllocatable {
     fn on_write(&mut self, write: &Write) -> Verdict {
-        let (change, object) = (write.change, &write.change.object);
-        let (before, after) = (change.previous.as_ref(), change.current());
+        let change = write.change;
+        let object = &write.change.object;
+        let before = change.previous.as_ref();
+        let after = change.current();
         if object.kind == Kind::POD {
             match (before.and_then(tenant), after.and_then(tenant)) {
                 (None, Some(spec)) if write.actor.process == ProcessId::Scheduler => return self.charge(write, spec),
@@ -52,7 +54,8 @@ impl WithinAllocatable {
     }
 
     fn charge(&mut self, Write { actor, change, server, .. }: &Write, spec: PodSpec) -> Verdict {
-        let (name, requests) = (spec.node_name(), Resources::requested_by(spec));
+        let name = spec.node_name();
+        let requests = Resources::requested_by(spec);
         let node = || server.peek(Kind::NODE, &Key::cluster(name));
         let allocatable = || node().map(|it| Resources::of(NodeStatus(&it.body["status"]).allocatable()));
         let Some(free) = self.free.entry(name.into()).or_insert_with(allocatable) else { return Ok(()) };

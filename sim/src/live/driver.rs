@@ -38,7 +38,8 @@ struct Watch {
 
 impl Driver {
     pub(super) fn new(config: Config, settings: &LiveSettings, registry: Arc<Mutex<Registry>>) -> Driver {
-        let (now, cluster) = (config.start, Cluster::new(config));
+        let now = config.start;
+        let cluster = Cluster::new(config);
         cluster.world().trace.switch_off();
         cluster.world().server.add_system_objects(now).expect("the system objects are valid");
         if cluster.config().controllers.iter().all(|controller| controller.name != "node-lifecycle") {
@@ -90,7 +91,8 @@ impl Driver {
         // Should a request find a bug, its client is told so and the others keep their cluster.
         let Ok(reply) = catch_unwind(AssertUnwindSafe(|| self.cluster.request(request))) else { return };
         if let (Ok(Reply::Watching(id)), Some((feed, exchange))) = (&reply, watch) {
-            let (deadline, next_bookmark) = (exchange.timeout().map(|timeout| now + timeout), now + BOOKMARK_INTERVAL);
+            let deadline = exchange.timeout().map(|timeout| now + timeout);
+            let next_bookmark = now + BOOKMARK_INTERVAL;
             self.watches.insert(*id, Watch { feed, exchange, deadline, next_bookmark });
         }
         self.publish(event_bytes);

@@ -70,7 +70,8 @@ impl WatchBody {
 
     /// One or more whole lines, or `None` at the end.
     pub fn poll_chunk(&mut self, cx: &mut Context) -> Poll<Option<Vec<u8>>> {
-        let (mut chunk, now) = (Vec::new(), wall_clock());
+        let mut chunk = Vec::new();
+        let now = wall_clock();
         while chunk.len() < CHUNK_BYTES {
             let mut state = self.feed.0.lock();
             match state.queue.pop_front() {

@@ -76,9 +76,11 @@ impl Live {
             max_events: EVENTS_PER_TURN,
             ..Config::default()
         };
-        let ((calls, incoming), (running, stopped)) = (mpsc::channel(), oneshot::channel::<()>());
+        let (calls, incoming) = mpsc::channel();
+        let (running, stopped) = oneshot::channel::<()>();
         let live = Live { calls, registry: Arc::default() };
-        let (registry, thread) = (live.registry.clone(), std::thread::Builder::new().stack_size(STACK_BYTES));
+        let registry = live.registry.clone();
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         #[expect(clippy::disallowed_methods, reason = "a live cluster is not a run")]
         let spawned = thread.name("cluster".into()).spawn(move || {
             Driver::new(config, &settings, registry).run(&incoming);

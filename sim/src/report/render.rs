@@ -115,7 +115,8 @@ impl Rendering<'_> {
 
     /// For people to read.
     pub fn text(&self, coloured: bool) -> String {
-        let (report, mut page) = (self.0, Page { text: String::new(), coloured });
+        let report = self.0;
+        let mut page = Page { text: String::new(), coloured };
         let (style, verdict) = if report.passed() { (GOOD, "PASS") } else { (BAD, "FAIL") };
         let stats = report.stats();
         let time = report.runs().map(|run| run.virtual_time().as_secs_f64()).sum::<f64>();

@@ -1,6 +1,6 @@
 //! The few writes and faults that led to a violation.
 
-use towtank_apiserver::{Change, EventType, Json, Kind, Object, Part, Time, Verb};
+use towtank_apiserver::{Change, EventType, Json, Kind, Object, Subresource, Time, Verb};
 
 use towtank_controllers::leader_election::Lock;
 
@@ -76,7 +76,9 @@ fn is_like(left: &Line, right: &Line) -> bool {
 }
 
 fn keep_last(mut lines: Vec<Line>) -> Vec<Line> {
-    let (all, mut writes, mut faults) = (lines.len(), 0, 0);
+    let all = lines.len();
+    let mut writes = 0;
+    let mut faults = 0;
     lines.reverse();
     lines.retain(|line| {
         let (count, most) =
@@ -108,10 +110,10 @@ fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
         Happening::Started { origin, pod } if violation.culprit == Some(entry.number) => {
             Some(Line::new(entry.at, origin.actor.to_string(), Role::Culprit, format!("start Pod {pod}")))
         }
-        Happening::Wrote { origin, verb, part, change } => {
+        Happening::Wrote { origin, verb, subresource, change } => {
             let is_culprit = violation.culprit == Some(entry.number);
             let is_users = origin.actor.process == ProcessId::User;
-            if !is_culprit && !is_telling_write(change, *part, is_users, violation) {
+            if !is_culprit && !is_telling_write(change, *subresource, is_users, violation) {
                 return None;
             }
             let who = if is_users { step.into() } else { origin.actor.to_string() };
@@ -119,9 +121,17 @@ fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
                 entry.at,
                 who,
                 if is_culprit { Role::Culprit } else { Role::Write },
-                deed(if change.what == EventType::Added { Verb::Create } else { *verb }, *part, change.object.kind),
+                deed(
+                    if change.what == EventType::Added { Verb::Create } else { *verb },
+                    *subresource,
+                    change.object.kind,
+                ),
             );
-            Some(Line { objects: vec![change.object.key.to_string()], detail: detail(*verb, *part, change), ..line })
+            Some(Line {
+                objects: vec![change.object.key.to_string()],
+                detail: detail(*verb, *subresource, change),
+                ..line
+            })
         }
         _ => None,
     }
@@ -129,16 +139,19 @@ fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
 
 fn request(entry: &Entry, call: &Call, role: Role) -> Line {
     let objects = (!call.key.name.is_empty()).then(|| call.key.to_string()).into_iter().collect();
-    Line { objects, ..Line::new(entry.at, call.origin.actor.to_string(), role, deed(call.verb, call.part, call.kind)) }
+    Line {
+        objects,
+        ..Line::new(entry.at, call.origin.actor.to_string(), role, deed(call.verb, call.subresource, call.kind))
+    }
 }
 
-pub(crate) fn deed(verb: Verb, part: Part, kind: Kind) -> String {
-    match part {
-        Part::Whole => format!("{} {kind}", verb.name()),
-        Part::Binding => format!("bind {kind}"),
-        Part::Eviction => format!("evict {kind}"),
-        Part::Scale => format!("scale {kind}"),
-        part => format!("{} {} of {kind}", verb.name(), part.name()),
+pub(crate) fn deed(verb: Verb, subresource: Subresource, kind: Kind) -> String {
+    match subresource {
+        Subresource::None => format!("{} {kind}", verb.name()),
+        Subresource::Binding => format!("bind {kind}"),
+        Subresource::Eviction => format!("evict {kind}"),
+        Subresource::Scale => format!("scale {kind}"),
+        subresource => format!("{} {} of {kind}", verb.name(), subresource.name()),
     }
 }
 
@@ -159,16 +172,16 @@ fn has_kind(violation: &Violation, kind: Kind) -> bool {
 
 /// Conflicts over updates, and deletes that come too late, are a controller's daily bread.
 fn is_telling_refusal(call: &Call, code: u16, violation: &Violation) -> bool {
-    (call.verb == Verb::Create && call.part == Part::Whole || ![404, 409].contains(&code))
+    (call.verb == Verb::Create && call.subresource == Subresource::None || ![404, 409].contains(&code))
         && has_kind(violation, call.kind)
 }
 
-fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Violation) -> bool {
+fn is_telling_write(change: &Change, subresource: Subresource, is_users: bool, violation: &Violation) -> bool {
     let object = &change.object;
     let is_related = concerns(violation, object) || change.previous.as_ref().is_some_and(|it| concerns(violation, it));
     // A check that names no culprit may well be about a status, and about whatever the steps did.
     let is_about_state = violation.culprit.is_none();
-    match part {
+    match subresource {
         // The write that removes it comes next, and says the same.
         _ if change.current().is_some_and(|it| {
             it.deletion_grace_period_seconds == Some(0) && it.finalizers.is_empty() && it.kind == Kind::POD
@@ -184,8 +197,8 @@ fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Vio
             is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted_kind.is_some()
         }
         // Their statuses are what admits or refuses a request.
-        Part::Status if matches!(object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA) => is_related,
-        Part::Status | Part::Binding => {
+        Subresource::Status if matches!(object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA) => is_related,
+        Subresource::Status | Subresource::Binding => {
             is_about_state
                 && violation.wanted_kind.is_none()
                 && violation.subjects.contains(&(object.kind, object.key.clone()))
@@ -194,7 +207,7 @@ fn is_telling_write(change: &Change, part: Part, is_users: bool, violation: &Vio
     }
 }
 
-fn detail(verb: Verb, part: Part, change: &Change) -> String {
+fn detail(verb: Verb, subresource: Subresource, change: &Change) -> String {
     let object = &change.object;
     if let Some(leader) = Lock::holder(object) {
         return format!(": {leader} leads");
@@ -204,7 +217,9 @@ fn detail(verb: Verb, part: Part, change: &Change) -> String {
             format!(" with {}", counted(object.body["spec"]["replicas"].int(), "replica"))
         }
         (EventType::Deleted, _) => ": it is gone".into(),
-        (EventType::Modified, _) if part == Part::Binding => format!(" to {}", object.body["spec"]["nodeName"].str()),
+        (EventType::Modified, _) if subresource == Subresource::Binding => {
+            format!(" to {}", object.body["spec"]["nodeName"].str())
+        }
         (EventType::Modified, Some(previous)) if verb != Verb::Delete => format!(": {}", fields(previous, object)),
         _ => String::new(),
     }

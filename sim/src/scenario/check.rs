@@ -1,6 +1,6 @@
 //! Everything about a scenario that can be known to be wrong before it runs.
 
-use towtank_apiserver::{Kind, Part, Registry, Resource};
+use towtank_apiserver::{Kind, Registry, Resource, Subresource};
 use towtank_controllers::Load;
 
 use super::format::{Action, File, Invariant, PatchStep, Step};
@@ -147,7 +147,8 @@ impl Checker<'_> {
             given.iter().filter(|it| **it).count() == 1,
             "`patch` needs exactly one of `merge`, `strategic` and `json`",
         )?;
-        let resource = self.resource(&patch.kind)?.filter(|_| !is_refused && patch.subresource != Some(Part::Scale));
+        let resource =
+            self.resource(&patch.kind)?.filter(|_| !is_refused && patch.subresource != Some(Subresource::Scale));
         for partial in ["merge", "strategic"].iter().filter_map(|key| body.get(key)).filter(|it| !it.is_null()) {
             if !matches!(partial.value, crate::input::Value::Map(_)) {
                 return Err(partial.error("expected a map of the fields to change"));

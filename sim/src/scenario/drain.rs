@@ -25,7 +25,9 @@ pub(super) fn drain(cluster: &Cluster, step: &Drain) -> Result<Option<Status>, S
     }
     let cordoned = cluster.world().now;
     cluster.run_until(cordoned + TIME_TO_LIST)?;
-    let (mut pods, mut refusal, mut polls) = (movable_pods(cluster, &step.node), None, 0);
+    let mut pods = movable_pods(cluster, &step.node);
+    let mut refusal = None;
+    let mut polls = 0;
     let deadline = cluster.world().now + step.timeout.map_or(TIMEOUT, |span| span.0);
     while !pods.is_empty() {
         if polls % POLLS_PER_TRY == 0 {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use towtank_apiserver::{Json, Part, Propagation, Selector, Verb, format_duration, parse_duration};
+use towtank_apiserver::{Json, Propagation, Selector, Subresource, Verb, format_duration, parse_duration};
 use towtank_controllers::PodNetwork;
 
 use crate::condition::Condition;
@@ -215,7 +215,7 @@ pub(crate) struct PatchStep {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(crate) subresource: Option<Part>,
+    pub(crate) subresource: Option<Subresource>,
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
     pub(crate) merge: Option<Json>,
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>")]
@@ -360,7 +360,7 @@ pub(crate) struct Fail {
     pub(crate) kind: Option<String>,
     pub(crate) name: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(crate) subresource: Option<Part>,
+    pub(crate) subresource: Option<Subresource>,
     /// By default 500.
     #[schemars(range(min = 400, max = 599))]
     pub(crate) code: Option<u16>,
@@ -385,7 +385,7 @@ pub(crate) struct After {
     pub(crate) kind: Option<String>,
     pub(crate) name: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub(crate) subresource: Option<Part>,
+    pub(crate) subresource: Option<Subresource>,
     /// By default 1.
     pub(crate) nth: Option<u32>,
 }
@@ -440,7 +440,8 @@ impl From<Labels> for String {
 impl ClusterSpec {
     pub(crate) fn pod_network(&self) -> Result<PodNetwork, String> {
         let network = self.pod_network.as_deref().map_or(Ok(PodNetwork::default()), str::parse)?;
-        let (blocks, nodes) = (network.blocks(), self.nodes);
+        let blocks = network.blocks();
+        let nodes = self.nodes;
         if blocks < nodes { Err(format!("{network} has room for {blocks} of the {nodes} nodes")) } else { Ok(network) }
     }
 

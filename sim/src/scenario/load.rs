@@ -19,7 +19,8 @@ pub fn load_all(path: &Path) -> Result<Vec<Scenario>, Error> {
     if !path.is_dir() {
         return Ok(vec![Scenario::load(path)?]);
     }
-    let (mut scenarios, mut plain) = (Vec::new(), Vec::new());
+    let mut scenarios = Vec::new();
+    let mut plain = Vec::new();
     for file in files_under(path)? {
         let mut reader = Reader::new();
         let documents = reader.read(&file)?;

@@ -87,7 +87,8 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
             .error(format!("the object has no `{key}`"))
             .help("a Kubernetes object has apiVersion, kind and metadata")),
     };
-    let (api_version, kind) = (required("apiVersion")?, required("kind")?);
+    let api_version = required("apiVersion")?;
+    let kind = required("kind")?;
     let registry = Registry::default();
     let is_custom = custom_kinds.iter().any(|custom| custom == kind.text());
     let Some(resource) = registry.exactly(api_version.text(), kind.text()) else {

@@ -91,7 +91,8 @@ impl Scenario {
 
     /// Reads YAML or JSON as if it were the file at `path`, which names it in reports and anchors its paths.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scenario, Error> {
-        let (path, mut reader) = (path.as_ref(), Reader::new());
+        let path = path.as_ref();
+        let mut reader = Reader::new();
         load::build(path, reader.parse(path, text.as_bytes())?, &mut reader, &[])
     }
 

@@ -110,20 +110,24 @@ impl Names<'_> {
     }
 
     fn failure(&self, fail: &Fail) -> Result<Fault, Error> {
-        let pattern =
-            Pattern { verb: fail.verb, part: fail.subresource, ..self.pattern(&fail.process, &fail.kind, &fail.name)? };
+        let pattern = Pattern {
+            verb: fail.verb,
+            subresource: fail.subresource,
+            ..self.pattern(&fail.process, &fail.kind, &fail.name)?
+        };
         let code = fail.code.unwrap_or(500);
         if !(400..600).contains(&code) {
             return Err(Error::new("`code` takes an HTTP error code, from 400 to 599").about("code"));
         }
-        let (nth, times) = (positive("nth", fail.nth)?, positive("times", fail.times)?);
+        let nth = positive("nth", fail.nth)?;
+        let times = positive("times", fail.times)?;
         Ok(Fault::Fail { pattern, code, nth, times, committed: fail.committed })
     }
 
     fn trigger(&self, after: &After) -> Result<Trigger, Error> {
         let pattern = self.pattern(&after.process, &after.kind, &after.name)?;
         Ok(Trigger {
-            pattern: Pattern { verb: after.verb, part: after.subresource, ..pattern },
+            pattern: Pattern { verb: after.verb, subresource: after.subresource, ..pattern },
             nth: positive("nth", after.nth)?,
         })
     }

@@ -9,7 +9,8 @@ pub(super) fn with_owner_uids(value: &Json, namespace: &str, server: &Server) ->
     let inner = |value| with_owner_uids(value, namespace, server);
     match value {
         Json::Map(_) if value["uid"].str() == PLACEHOLDER => {
-            let (kind, name) = (value["kind"].str(), value["name"].str());
+            let kind = value["kind"].str();
+            let name = value["name"].str();
             let resource = server.registry().of_type(value["apiVersion"].str(), kind);
             let named =
                 resource.into_iter().flat_map(|it| server.peek_all(it.kind, "")).filter(|it| it.key.name == name);

@@ -1,8 +1,8 @@
 //! The requests that kubectl would send for a step.
 
 use towtank_apiserver::{
-    Action, Body, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Part, Patch, Reason, Request, Resource, Result,
-    Server, Status, json, last_applied_patch,
+    Action, Body, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Patch, Reason, Request, Resource, Result,
+    Server, Status, Subresource, json, last_applied_patch,
 };
 use towtank_controllers::{LOAD, Load};
 
@@ -28,7 +28,8 @@ fn named(server: &Server, kind: &str, namespace: &Option<String>, name: &str, ac
 }
 
 pub(crate) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
-    let (kind, metadata) = (manifest["kind"].str(), &manifest["metadata"]);
+    let kind = manifest["kind"].str();
+    let metadata = &manifest["metadata"];
     let resource = server.registry().exactly(manifest["apiVersion"].str(), kind).ok_or_else(|| no_such_kind(kind))?;
     let namespace = if resource.namespaced { namespace_or_default(metadata["namespace"].as_str()) } else { "" };
     let key = Key::new(namespace, metadata["name"].str());
@@ -51,7 +52,7 @@ pub(crate) fn patch(server: &Server, step: &PatchStep) -> Result<Request> {
 
 pub(crate) fn scale(server: &Server, step: &Scale) -> Result<Request> {
     let patch = Patch::Merge(json! { "spec": json! { "replicas": step.replicas } });
-    Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?.on(Part::Scale))
+    Ok(named(server, &step.kind, &step.namespace, &step.name, Action::Patch(patch))?.on(Subresource::Scale))
 }
 
 pub(crate) fn delete(server: &Server, step: &Delete) -> Vec<Result<Request>> {
@@ -77,7 +78,7 @@ pub(super) fn eviction(pod: Key, grace_period: Option<u32>) -> Request {
         "kind": "Eviction",
         "metadata": json! { "name": &pod.name, "namespace": &pod.namespace },
     };
-    Request::new(Kind::POD, pod, Action::Create(Body::Json(body))).on(Part::Eviction)
+    Request::new(Kind::POD, pod, Action::Create(Body::Json(body))).on(Subresource::Eviction)
 }
 
 pub(super) fn evict(server: &Server, step: &Evict) -> Vec<Result<Request>> {
@@ -117,8 +118,8 @@ pub(super) fn load(server: &Server, step: &LoadStep) -> Result<Request> {
     let key = Key::cluster(namespace_or_default(step.namespace.as_deref()));
     let unreadable = |why| Status::new(Reason::BadRequest, why);
     let listed = server.peek(Kind::NAMESPACE, &key).map(|namespace| Load::listed_in(namespace));
-    let (mut all, new) =
-        (listed.transpose().map_err(unreadable)?.unwrap_or_default(), Load::read(&series).map_err(unreadable)?);
+    let mut all = listed.transpose().map_err(unreadable)?.unwrap_or_default();
+    let new = Load::read(&series).map_err(unreadable)?;
     all.retain(|other| !Load::read(other).is_ok_and(|other| new.replaces(&other)));
     all.push(series);
     let metadata = json! { "annotations": Map::from_iter([(LOAD, Json::from(all).to_string())]) };

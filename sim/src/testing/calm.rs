@@ -26,7 +26,9 @@ pub(super) struct Calm {
 impl Calm {
     /// There must be at least one run.
     pub(super) fn of(runs: Vec<(Ledger, EndState)>, ignored: Vec<(String, String)>, checks_counts: bool) -> Calm {
-        let (mut nameless, mut unsteady, (first_ledger, first)) = (Set::default(), BTreeSet::new(), &runs[0]);
+        let mut nameless = Set::default();
+        let mut unsteady = BTreeSet::new();
+        let (first_ledger, first) = &runs[0];
         for (ledger, state) in &runs[1..] {
             let new_names = ledger.counts.keys().filter(|key| !first_ledger.counts.contains_key(*key));
             nameless.extend(new_names.filter(|(what, _)| *what == EventType::Added).map(|(_, (kind, _))| *kind));
@@ -49,7 +51,8 @@ impl Calm {
     /// Whether the test has created what it does in a calm run, or the beginning of that.
     /// If steps are hurried it may not have, as when it applies an object that has yet to go.
     pub(super) fn agrees_with(&self, ledger: &Ledger, is_over: bool) -> bool {
-        let (calm, made) = (&self.runs[0].0.created_by_test, &ledger.created_by_test);
+        let calm = &self.runs[0].0.created_by_test;
+        let made = &ledger.created_by_test;
         (made.len() == calm.len() || !is_over) && made.iter().zip(calm).all(|(made, calm)| self.is_like(made, calm))
     }
 
@@ -60,11 +63,13 @@ impl Calm {
             let alike = ledger.counts.iter().filter(|((other, its), _)| *other == what && self.is_like(its, &identity));
             alike.map(|(_, count)| count).sum::<u32>()
         };
-        let (count, most) = (count(ledger), self.runs.iter().map(|(calm, _)| count(calm)).max().unwrap_or(0));
+        let most = self.runs.iter().map(|(calm, _)| count(calm)).max().unwrap_or(0);
+        let count = count(ledger);
         if count <= most || !self.checks_counts {
             return Ok(());
         }
-        let (deed, name) = (if what == EventType::Added { "created" } else { "deleted" }, self.name(&identity));
+        let deed = if what == EventType::Added { "created" } else { "deleted" };
+        let name = self.name(&identity);
         let message = match most {
             0 => format!("{actor} {deed} {object}, which no one does without faults"),
             _ => format!(
@@ -81,8 +86,10 @@ impl Calm {
         for identity in calm.keys().chain(state.keys()) {
             let alike = |state| self.alike(state, identity);
             let numbers = self.runs.iter().map(|(_, state)| alike(state).len());
-            let (least, most) = (numbers.clone().min().unwrap_or(0), numbers.max().unwrap_or(0));
-            let (objects, name) = (alike(state), self.name(identity));
+            let least = numbers.clone().min().unwrap_or(0);
+            let most = numbers.max().unwrap_or(0);
+            let objects = alike(state);
+            let name = self.name(identity);
             let may_be_missing = was_hurried && alike(calm).iter().all(|it| it.fields.is_null());
             let lines = match objects.len() {
                 count if count < least && may_be_missing => Vec::new(),

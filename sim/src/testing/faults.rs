@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
-use towtank_apiserver::{Part, Verb};
+use towtank_apiserver::{Subresource, Verb};
 
 use super::Cluster;
 use super::handle::or_panic;
@@ -58,7 +58,7 @@ impl Requests {
 
     /// Only writes of a status, be they updates or patches.
     pub fn status(mut self) -> Requests {
-        self.which.subresource = Some(Part::Status);
+        self.which.subresource = Some(Subresource::Status);
         self
     }
 
@@ -252,7 +252,7 @@ fn requests_code(After { process, verb, kind, name, subresource, nth }: &After, 
         ("verb", verb.map(Verb::name)),
         ("kind", kind.as_deref()),
         ("name", name.as_deref()),
-        ("subresource", subresource.map(Part::name)),
+        ("subresource", subresource.map(Subresource::name)),
     ];
     for (method, word) in words {
         word.into_iter().for_each(|word| _ = write!(code, ".{method}({word:?})"));

@@ -67,7 +67,8 @@ impl Ledger {
 
 impl Invariant for Bookkeeper {
     fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
-        let (ledger, object) = (&mut *self.ledger.borrow_mut(), &change.object);
+        let ledger = &mut *self.ledger.borrow_mut();
+        let object = &change.object;
         if [Kind::EVENT, Kind::LEASE].contains(&object.kind) {
             return Ok(());
         }

@@ -53,7 +53,8 @@ impl<'a> Objects<'a> {
         let mut read = self.read.borrow_mut();
         read.has_missed_kind |= resource.is_none();
         let Some(resource) = resource else { return Vec::new() };
-        let (kind, key) = (resource.stored_kind(), name.map(|name| key_of(resource, name)));
+        let kind = resource.stored_kind();
+        let key = name.map(|name| key_of(resource, name));
         let mut found: Vec<_> = match &key {
             Some(key) => self.server.peek(kind, key).into_iter().collect(),
             None => self.server.peek_all(kind, "").collect(),

@@ -79,7 +79,8 @@ impl Test {
 
 impl Exploration<'_> {
     fn run(mut self) -> Result<Report, Error> {
-        let (search, seed) = (self.test.search()?, self.file.seed);
+        let search = self.test.search()?;
+        let seed = self.file.seed;
         let mut calm_runs = Vec::new();
         for number in 0..CALM_RUNS {
             let mut plan = Plan::with_seed(seed.wrapping_add(number.into()));
@@ -104,7 +105,8 @@ impl Exploration<'_> {
         let plan = Plan::with_seed(self.file.seed);
         let (outline, profile, calm, passed) =
             self.perform(&plan, Voice::Quiet, true, |Performed { played, stage, .. }| {
-                let (outline, trial) = (stage.outline.take(), Trial::judge(plan.clone(), &played, false));
+                let outline = stage.outline.take();
+                let trial = Trial::judge(plan.clone(), &played, false);
                 let run = Run::of(played);
                 let profile = Profile::learn(&outline, &run.trace, |process| {
                     process.is_operator() || self.test.disturbs_built_in
@@ -171,7 +173,8 @@ impl Exploration<'_> {
     }
 
     fn judge(&self, plan: Plan, Performed { played, stage, ledger }: &Performed) -> Trial {
-        let (is_hurried, has_faults) = (stage.was_hurried.get(), !plan.faults.is_empty());
+        let is_hurried = stage.was_hurried.get();
+        let has_faults = !plan.faults.is_empty();
         let went_astray =
             |is_over| is_hurried && self.calm.as_ref().is_some_and(|calm| !calm.agrees_with(ledger, is_over));
         let proves_nothing = match played.violation.as_ref().map(|it| it.invariant.as_str()) {

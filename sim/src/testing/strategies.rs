@@ -98,7 +98,8 @@ pub fn edits<W: Serialize>(workload: &W) -> impl Strategy<Value = Step> + Clone 
     let workload = to_json(workload);
     let has_replicas = workload["spec"]["replicas"].is_set()
         || ["Deployment", "ReplicaSet", "StatefulSet"].contains(&workload["kind"].str());
-    let (scaled, updated) = (workload.clone(), workload.clone());
+    let scaled = workload.clone();
+    let updated = workload.clone();
     steps(prop_oneof![
         3 => (0..=MOST_REPLICAS).prop_map(move |count| Deed::Set(scaled.clone(), if has_replicas { "spec.replicas" } else { "" }, count.into())),
         3 => (1..=3_u32).prop_map(move |tag| with_tag(&updated, tag)),
@@ -123,8 +124,9 @@ fn with_tag(workload: &Json, tag: u32) -> Deed {
 
 fn deletion_of(workload: &Json, server: &Server) -> towtank_apiserver::Result<towtank_apiserver::Request> {
     let text = |path| workload.at(path).as_str().map(String::from);
-    let (kind, name, namespace) =
-        (workload["kind"].str().into(), text("metadata.name").or(Some(String::new())), text("metadata.namespace"));
+    let kind = workload["kind"].str().into();
+    let name = text("metadata.name").or(Some(String::new()));
+    let namespace = text("metadata.namespace");
     writes::delete(server, &Delete { kind, name, namespace, selector: None, cascade: None, grace_period: None })
         .remove(0)
 }

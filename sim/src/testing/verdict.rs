@@ -141,7 +141,8 @@ impl Test {
             cluster
                 .add_operator(Operator { may_loop_hot: !self.checks(NO_HOT_LOOP), ..operator.clone() }, self.patience);
         }
-        let (ledger, checks) = (Rc::<RefCell<Ledger>>::default(), &mut cluster.world().checks);
+        let ledger = Rc::<RefCell<Ledger>>::default();
+        let checks = &mut cluster.world().checks;
         self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.clone()));
         checks.add(SAME_CREATES_AND_DELETES, Bookkeeper { ledger: ledger.clone(), calm: calm.cloned() });
         if self.checks(NO_ENDLESS_REJECTION) {

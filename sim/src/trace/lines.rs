@@ -1,6 +1,6 @@
 //! A trace entry as one line of JSON.
 
-use towtank_apiserver::{Change, EventType, Json, Key, Kind, Part, Registry, json};
+use towtank_apiserver::{Change, EventType, Json, Key, Kind, Registry, Subresource, json};
 
 use super::difference::merge_patch;
 use super::{Call, Entry, Happening};
@@ -29,9 +29,10 @@ impl Entry {
             Happening::Failed { call, code, committed } => {
                 request(call).with("type", "failure").with("code", i32::from(*code)).with("committed", *committed)
             }
-            Happening::Wrote { origin, verb, part, change } => {
-                let (kind, key) = (change.object.kind, change.object.key.clone());
-                write(request(&Call { origin: *origin, verb: *verb, kind, key, part: *part }), change)
+            Happening::Wrote { origin, verb, subresource, change } => {
+                let kind = change.object.kind;
+                let key = change.object.key.clone();
+                write(request(&Call { origin: *origin, verb: *verb, kind, key, subresource: *subresource }), change)
             }
             Happening::Cached { process, kind, version, event, .. } => {
                 let line = json! { "process": process.to_string(), "resourceVersion": *version as i64 };
@@ -56,10 +57,10 @@ fn named(line: Json, kind: Option<Kind>, key: &Key) -> Json {
     line.with("kind", kind.map(|kind| kind.name)).with("namespace", namespace).with("name", name)
 }
 
-fn request(Call { origin: Origin { actor, reconcile }, verb, kind, key, part }: &Call) -> Json {
+fn request(Call { origin: Origin { actor, reconcile }, verb, kind, key, subresource }: &Call) -> Json {
     let line = json! {
         "reconcile": reconcile.map(|entry| entry as i64),
-        "subresource": (*part != Part::Whole).then(|| part.name()),
+        "subresource": (*subresource != Subresource::None).then(|| subresource.name()),
         "verb": verb.name(),
     };
     named(by(*actor, line), Some(*kind), key)

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use towtank_apiserver::{Change, Event, Key, Kind, Part, Request, Str, Table, Time, Verb};
+use towtank_apiserver::{Change, Event, Key, Kind, Request, Str, Subresource, Table, Time, Verb};
 
 use crate::cluster::{Actor, Fault, Origin, ProcessId};
 
@@ -21,7 +21,7 @@ pub(crate) struct Call {
     pub(crate) verb: Verb,
     pub(crate) kind: Kind,
     pub(crate) key: Key,
-    pub(crate) part: Part,
+    pub(crate) subresource: Subresource,
 }
 
 #[derive(Clone, Debug)]
@@ -37,7 +37,7 @@ pub(crate) enum Happening {
     Wrote {
         origin: Origin,
         verb: Verb,
-        part: Part,
+        subresource: Subresource,
         change: Change,
     },
     /// A kubelet starts a pod, or finds it running.
@@ -118,7 +118,13 @@ pub(crate) struct Trace {
 
 impl Call {
     pub(crate) fn of(origin: Origin, request: &Request) -> Call {
-        Call { origin, verb: request.verb(), kind: request.kind, key: request.key.clone(), part: request.part }
+        Call {
+            origin,
+            verb: request.verb(),
+            kind: request.kind,
+            key: request.key.clone(),
+            subresource: request.subresource,
+        }
     }
 }
 
@@ -225,8 +231,8 @@ impl Hash for Happening {
             Happening::Failed { call, code, committed } => (4, call, code, committed).hash(state),
             Happening::Started { origin, pod } => (7, origin, pod).hash(state),
             Happening::Cached { process, kind, version, .. } => (5, process, kind, version).hash(state),
-            Happening::Wrote { origin, verb, part, change: Change { what, object, previous } } => {
-                (6, origin, verb, part, what, object.kind, &object.meta).hash(state);
+            Happening::Wrote { origin, verb, subresource, change: Change { what, object, previous } } => {
+                (6, origin, verb, subresource, what, object.kind, &object.meta).hash(state);
                 // What the write left alone went into the hash when it was written.
                 let is_new = |(name, value): &(&Str, &_)| previous.as_ref().is_none_or(|old| old.body[name] != **value);
                 object.body.map().iter().filter(is_new).for_each(|field| field.hash(state));

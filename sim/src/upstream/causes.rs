@@ -55,7 +55,8 @@ fn tells_of_start(fault: &str) -> bool {
 
 pub(super) fn first_list_was_stale(record: &Record) -> bool {
     // A list that lacks what was written before its process started did not just take long to arrive.
-    let (mut written, mut written_before_start) = (0, 0);
+    let mut written = 0;
+    let mut written_before_start = 0;
     record.world.trace.recent().any(|entry| {
         match &entry.what {
             Happening::Wrote { change, .. } if change.object.kind == Kind::POD => {

@@ -63,7 +63,10 @@ impl Record<'_> {
 
     /// Whether, at an entry, a cache that had been listed lacked a write of which `matters` holds.
     pub(super) fn was_behind(&self, at: u64, whose: ProcessId, of: Kind, matters: impl Fn(&Change) -> bool) -> bool {
-        let (mut received, mut cached, mut written, mut is_stalled) = (None, None, 0, false);
+        let mut received = None;
+        let mut cached = None;
+        let mut written = 0;
+        let mut is_stalled = false;
         for entry in self.world.trace.recent().take_while(|entry| entry.number < at) {
             match &entry.what {
                 Happening::Wrote { change, .. } if change.object.kind == of && matters(change) => {

@@ -106,7 +106,8 @@ proptest! {
         value in values(KEYS, WORDS),
         steps in prop::collection::vec((word("add remove replace move copy test"), word(WORDS), word(WORDS)), 1..4),
     ) {
-        let (mut api, path) = (populated(), format!("{path}/a"));
+        let mut api = populated();
+let path = format!("{path}/a");
         let before = api.send("GET", &path, "", &[]).1;
         let mut patch = json! { "apiVersion": &before["apiVersion"], "kind": &before["kind"] };
         *patch.at_mut(place) = value.clone();
@@ -143,7 +144,8 @@ proptest! {
         rule in prop::option::of(prop::collection::vec(word(CEL_TOKENS), 1..6)),
         value in values("a kind metadata", "a é"),
     ) {
-        let (mut api, mut schema) = (populated(), schema.with("type", kind));
+        let mut api = populated();
+let mut schema = schema.with("type", kind);
         if let Some(tokens) = rule {
             let rules = [json! { "rule": tokens.join(" ") }];
             schema = json! { "x-kubernetes-preserve-unknown-fields": true, "x-kubernetes-validations": rules };

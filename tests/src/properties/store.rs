@@ -113,7 +113,8 @@ proptest! {
     #[test]
     fn the_store_agrees_with_a_model(writes in writes()) {
         let mut server = Server::new(Rng::with_seed(0), NOW);
-        let (mut state, mut version) = (State::new(), server.resource_version());
+        let mut state = State::new();
+let mut version = server.resource_version();
         for (name, write) in writes {
             let old = state.get(name).copied();
             let expected = model(old, write);

@@ -31,7 +31,8 @@ fn manifest((kind, name, extra): (&str, &str, &str), size: i32, tag: i32) -> Str
              spec: {{restartPolicy: {restart}, containers: [{{name: c, image: 'i:{tag}'}}]}}}}"
         )
     };
-    let (selector, lasting) = ("selector: {matchLabels: {app: x}}", template(tag, "Always"));
+    let selector = "selector: {matchLabels: {app: x}}";
+    let lasting = template(tag, "Always");
     let (group, spec) = match kind {
         "ReplicationController" => ("v1", format!("replicas: {size}, selector: {{app: x}}, {lasting}")),
         "DaemonSet" => ("apps/v1", format!("{selector}, {lasting}")),

@@ -37,7 +37,8 @@ fn prepare(set: &mut Object, old: Option<&Object>) {
 
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
-    let (selector, template) = (spec.get("selector"), spec.get("template"));
+    let selector = spec.get("selector");
+    let template = spec.get("template");
     metadata::label_selector(&selector);
     if metadata::is_label_selector(&selector) {
         super::matching_labels(&template, &Selector::from_json(&selector));

@@ -75,6 +75,7 @@ fn counts(status: &Check, old: &Object, parts: &[&str]) {
 
 fn progress(status: &Check, old: &Object) {
     status.non_negative(&["observedGeneration", "collisionCount"]);
-    let (collisions, was) = (status.get("collisionCount"), old.body["status"]["collisionCount"].as_int());
+    let collisions = status.get("collisionCount");
+    let was = old.body["status"]["collisionCount"].as_int();
     collisions.or_zero().invalid_if(collisions.as_int() < was && was != Some(0), "cannot be decremented");
 }

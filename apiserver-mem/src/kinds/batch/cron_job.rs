@@ -17,7 +17,8 @@ pub(in crate::kinds) fn defaults(spec: &mut Json) {
 
 fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
-    let (text, zone) = (spec.get("schedule"), spec.get("timeZone"));
+    let text = spec.get("schedule");
+    let zone = spec.get("timeZone");
     if text.required() {
         if let Err(problem) = super::Schedule::parse(text.str(), None) {
             text.invalid(&problem);

@@ -1,6 +1,7 @@
 /// How many indexes a list such as `1,3-5` names. They must rise, and stay below `completions`.
 pub(super) fn count(list: &str, completions: i64) -> Result<i64, String> {
-    let (mut total, mut previous) = (0, None);
+    let mut total = 0;
+    let mut previous = None;
     for interval in list.split(',').filter(|_| !list.is_empty()) {
         if interval.matches('-').count() > 1 {
             return Err(format!(

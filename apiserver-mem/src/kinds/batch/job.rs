@@ -79,9 +79,11 @@ fn validate(root: &Check, job: &Object, old: Option<&Object>) {
 }
 
 fn generated_selector(spec: &Check, job: &Object) {
-    let (labels, own) = (spec.get("template.metadata.labels"), own_labels(job));
+    let labels = spec.get("template.metadata.labels");
+    let own = own_labels(job);
     for (key, value) in &own {
-        let (label, why) = (labels.key(key), format_args!("must be '{}'", value.str()));
+        let label = labels.key(key);
+        let why = format_args!("must be '{}'", value.str());
         label.missing_if(label.is_null(), why);
         label.showing(&labels).invalid_if(label.is_set() && *label != *value, why);
     }

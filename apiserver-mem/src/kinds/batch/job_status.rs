@@ -18,7 +18,8 @@ fn holds(status: &Json, kind: &str) -> bool {
 }
 
 pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
-    let (spec, was) = (&job.body["spec"], &old.body["status"]);
+    let spec = &job.body["spec"];
+    let was = &old.body["status"];
     status.non_negative(&["active", "succeeded", "failed", "ready", "terminating"]);
     uncounted(&status.get("uncountedTerminatedPods"));
     conditions(&status.get("conditions"), status, was);
@@ -86,8 +87,10 @@ fn conditions(list: &Check, status: &Json, was: &Json) {
 }
 
 fn times(status: &Check, was: &Json, spec: &Json) {
-    let (start, end) = (status.get("startTime"), status.get("completionTime"));
-    let (is_complete, is_suspended) = (holds(status, "Complete"), spec["suspend"].is_true());
+    let start = status.get("startTime");
+    let end = status.get("completionTime");
+    let is_complete = holds(status, "Complete");
+    let is_suspended = spec["suspend"].is_true();
     end.missing_if(is_complete && end.is_null(), "completionTime is required for Complete jobs");
     end.invalid_if(!is_complete && end.is_set(), "cannot set completionTime when there is no Complete=True condition");
     let is_backwards = end.is_set() && Time::parse(end.str()) < Time::parse(start.str());

@@ -17,7 +17,8 @@ pub(super) fn failure(policy: &Check, spec: &Json) {
         }
         let lacks_limit = action.str() == "FailIndex" && spec["backoffLimitPerIndex"].is_null();
         action.invalid_if(lacks_limit, "requires the backoffLimitPerIndex to be set");
-        let (codes, patterns) = (rule.get("onExitCodes"), rule.get("onPodConditions"));
+        let codes = rule.get("onExitCodes");
+        let patterns = rule.get("onPodConditions");
         codes.present().inspect(|codes| exit_codes(codes, &spec["template"]["spec"]));
         patterns.at_most_items(MOST_RULES);
         for pattern in patterns.each() {
@@ -36,7 +37,9 @@ pub(super) fn failure(policy: &Check, spec: &Json) {
 }
 
 fn exit_codes(codes: &Check, pod: &Json) {
-    let (operator, container, values) = (codes.get("operator"), codes.get("containerName"), codes.get("values"));
+    let operator = codes.get("operator");
+    let container = codes.get("containerName");
+    let values = codes.get("values");
     if operator.required_because(r#"valid values: ["In" "NotIn"]"#) {
         operator.one_of(&["In", "NotIn"]);
     }
@@ -59,7 +62,8 @@ pub(super) fn success(policy: &Check, completions: i64) {
     rules.required_because("at least one rules must be specified when the successPolicy is specified");
     rules.at_most_items(MOST_RULES);
     for rule in rules.each() {
-        let (count, list) = (rule.get("succeededCount"), rule.get("succeededIndexes"));
+        let count = rule.get("succeededCount");
+        let list = rule.get("succeededIndexes");
         rule.missing_if(rule.is_zero(), "at least one of succeededCount or succeededIndexes must be specified");
         list.at_most_bytes(64 << 10);
         let listed = indexes::count(list.str(), completions).unwrap_or_else(|problem| {

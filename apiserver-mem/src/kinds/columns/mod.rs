@@ -181,7 +181,11 @@ pub fn age(then: Time, now: Time) -> String {
         return "<invalid>".into();
     }
     let seconds = (now - then).as_secs();
-    let (s, m, h, d, y) = ((1, 's'), (MINUTE, 'm'), (HOUR, 'h'), (DAY, 'd'), (YEAR, 'y'));
+    let s = (1, 's');
+    let m = (MINUTE, 'm');
+    let h = (HOUR, 'h');
+    let d = (DAY, 'd');
+    let y = (YEAR, 'y');
     let spans = [
         (2 * MINUTE, s, s),
         (10 * MINUTE, m, s),
@@ -205,7 +209,9 @@ mod tests {
 
     #[test]
     fn an_age_loses_its_smaller_unit_as_it_grows() {
-        let (minute, hour, day) = (60, 3600, 86400);
+        let minute = 60;
+        let hour = 3600;
+        let day = 86400;
         let ages = [
             (-2, "<invalid>"),
             (-1, "0s"),

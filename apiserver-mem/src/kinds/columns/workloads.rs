@@ -142,7 +142,8 @@ fn limit(value: &Json) -> Json {
 
 fn targets(row: &Row) -> Json {
     const SHOWN: usize = 2;
-    let (metrics, statuses) = (row.at("spec.metrics").items(), row.at("status.currentMetrics").items());
+    let metrics = row.at("spec.metrics").items();
+    let statuses = row.at("status.currentMetrics").items();
     let each = metrics.iter().enumerate().map(|(index, it)| target(it, statuses.get(index).unwrap_or(Json::null())));
     let shown = joined(each.take(SHOWN), ", ");
     if metrics.len() > SHOWN { format!("{shown} + {} more...", metrics.len() - SHOWN) } else { shown }.into()

@@ -50,7 +50,9 @@ fn named_port(port: &Check) {
 }
 
 fn slice(root: &Check, _: &Object, old: Option<&Object>) {
-    let (family, endpoints, ports) = (root.get("addressType"), root.get("endpoints"), root.get("ports"));
+    let family = root.get("addressType");
+    let endpoints = root.get("endpoints");
+    let ports = root.get("ports");
     family.required_one_of(&["FQDN", "IPv4", "IPv6"]);
     endpoints.at_most_items(1000);
     for endpoint in endpoints.each() {

@@ -40,7 +40,8 @@ fn validate(root: &Check, ingress: &Object, old: Option<&Object>) {
 }
 
 fn route(route: &Check) {
-    let (path, kind) = (route.get("path").or_empty(), route.get("pathType"));
+    let path = route.get("path").or_empty();
+    let kind = route.get("pathType");
     if kind.is_null() {
         return kind.missing("pathType must be specified");
     }

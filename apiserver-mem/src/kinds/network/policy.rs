@@ -29,7 +29,8 @@ fn validate(root: &Check, _: &Object, _: Option<&Object>) {
 }
 
 fn ports(range: &Check) {
-    let (port, end) = (range.get("port"), range.get("endPort"));
+    let port = range.get("port");
+    let end = range.get("endPort");
     range.get("protocol").one_of(&["TCP", "UDP", "SCTP"]);
     forms::port(&port);
     match port.value() {

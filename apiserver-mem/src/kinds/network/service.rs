@@ -96,7 +96,8 @@ fn prepare(service: &mut Object, old: Option<&Object>) {
 /// A client that writes a Service afresh does not lose what it was given.
 fn keep_allocations(spec: &mut Json, was: &Json) {
     let in_both = |holds: fn(Spec) -> bool| holds(Spec(spec)) && holds(Spec(was));
-    let (address, health_check) = (in_both(|it| it.has_cluster_ip()), in_both(|it| it.has_health_check()));
+    let address = in_both(|it| it.has_cluster_ip());
+    let health_check = in_both(|it| it.has_health_check());
     let node_ports = in_both(|it| it.may_have_node_ports());
     for (field, is_kept) in [("clusterIP", address), ("clusterIPs", address), ("healthCheckNodePort", health_check)] {
         spec.set_default(field, is_kept.then(|| &was[field]));

@@ -70,7 +70,8 @@ fn load_balancing(spec: &Check) {
 }
 
 fn traffic(spec: &Check) {
-    let (external, health_port) = (spec.get("externalTrafficPolicy"), spec.get("healthCheckNodePort"));
+    let external = spec.get("externalTrafficPolicy");
+    let health_port = spec.get("healthCheckNodePort");
     if Spec(spec).is_external() {
         external.one_of(&["Cluster", "Local"]);
     } else {
@@ -100,7 +101,8 @@ fn changes(spec: &Check, was: &Json) {
 
 /// The fields that must make sense before an address can be handed out.
 pub(crate) fn addresses(spec: &Check) {
-    let (list, families) = (spec.get("clusterIPs"), spec.get("ipFamilies"));
+    let list = spec.get("clusterIPs");
+    let families = spec.get("ipFamilies");
     match list.items().first() {
         Some(_) if spec["clusterIP"].is_null() => list.invalid("must be empty when `clusterIP` is not specified"),
         Some(first) if *first != spec["clusterIP"] => list.invalid("first value must match `clusterIP`"),

@@ -58,7 +58,8 @@ fn narrowing(spec: &Check, old: &Json) {
         !selector.map().contains_all(old["nodeSelector"].map()),
         "only additions to spec.nodeSelector are allowed (no mutations or deletions)",
     );
-    let (terms, old_terms) = (spec.get(REQUIRED_TERMS), old.at(REQUIRED_TERMS).items());
+    let terms = spec.get(REQUIRED_TERMS);
+    let old_terms = old.at(REQUIRED_TERMS).items();
     if !old_terms.is_empty() && old_terms.len() != terms.items().len() {
         return terms.invalid("no additions/deletions to non-empty NodeSelectorTerms list are allowed");
     }

@@ -61,7 +61,8 @@ fn probe(probe: &Check, is_readiness: bool, spec: &Json) {
         "successThreshold",
         "failureThreshold",
     ]);
-    let (grace, successes) = (probe.get("terminationGracePeriodSeconds"), probe.get("successThreshold"));
+    let grace = probe.get("terminationGracePeriodSeconds");
+    let successes = probe.get("successThreshold");
     grace.invalid_if(grace.is_below(1), "must be greater than 0");
     grace.invalid_if(is_readiness && grace.is_set(), "must not be set for readinessProbes");
     successes.invalid_if(!is_readiness && successes.int() != 1, "must be 1");
@@ -73,7 +74,8 @@ fn handler(handler: &Check, spec: &Json) {
         None => handler.missing("must specify a handler type"),
         Some(("exec", exec)) => exec.required_fields(&["command"]),
         Some(("sleep", sleep)) => {
-            let (seconds, grace) = (sleep.showing(&sleep["seconds"]), spec["terminationGracePeriodSeconds"].int());
+            let seconds = sleep.showing(&sleep["seconds"]);
+            let grace = spec["terminationGracePeriodSeconds"].int();
             let why = format_args!("must be non-negative and less than terminationGracePeriodSeconds ({grace})");
             seconds.invalid_if(seconds.is_outside(0..=grace), why);
         }

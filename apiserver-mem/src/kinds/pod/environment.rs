@@ -93,7 +93,8 @@ pub(super) fn field_reference(reference: &Check, allowed: &[&str]) {
 
 pub(super) fn resource_reference(reference: &Check) {
     const SIZES: &str = "1, 1k, 1M, 1G, 1T, 1P, 1E, 1Ki, 1Mi, 1Gi, 1Ti, 1Pi, 1Ei";
-    let (resource, divisor) = (reference.get("resource"), reference["divisor"].str());
+    let resource = reference.get("resource");
+    let divisor = reference["divisor"].str();
     let name = resource.str().strip_prefix("limits.").or(resource.str().strip_prefix("requests.")).unwrap_or_default();
     if !name.starts_with("hugepages-") {
         resource.required_one_of(RESOURCES);

@@ -52,7 +52,8 @@ fn node_term(term: &Check, is_required: bool) {
         }
     }
     for expression in term.get("matchFields").each() {
-        let (operator, values) = (expression.get("operator"), expression.get("values"));
+        let operator = expression.get("operator");
+        let values = expression.get("values");
         let is_known = matches!(operator.str(), "In" | "NotIn");
         operator.invalid_if(!is_known, "not a valid selector operator");
         let why = "must be only one value when `operator` is 'In' or 'NotIn' for node field selector";
@@ -85,7 +86,8 @@ fn label_keys(term: &Check) {
 
 pub(super) fn spread(constraints: &Check) {
     for constraint in constraints.each() {
-        let (domains, action) = (constraint.get("minDomains"), constraint.get("whenUnsatisfiable"));
+        let domains = constraint.get("minDomains");
+        let action = constraint.get("whenUnsatisfiable");
         for count in [constraint.get("maxSkew"), domains] {
             count.invalid_if(count.is_below(1), "must be greater than zero");
         }
@@ -111,7 +113,8 @@ pub(super) fn spread(constraints: &Check) {
 
 pub(in crate::kinds) fn tolerations(tolerations: &Check) {
     for toleration in tolerations.each() {
-        let (operator, effect) = (toleration.get("operator").or_empty(), toleration.get("effect").or_empty());
+        let operator = toleration.get("operator").or_empty();
+        let effect = toleration.get("effect").or_empty();
         let value = operator.showing(&toleration["value"]);
         toleration.get("key").follows(names::qualified);
         operator.invalid_if(

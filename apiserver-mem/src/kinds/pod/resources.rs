@@ -72,11 +72,13 @@ pub(super) fn of_container(resources: &Check, spec: &Json) {
     if resources.is_zero() {
         return;
     }
-    let (requests, limits) = (resources.get("requests"), resources.get("limits"));
+    let requests = resources.get("requests");
+    let limits = resources.get("limits");
     amounts(&limits);
     amounts(&requests);
     for (name, request) in requests.entries() {
-        let (place, is_exact) = (requests.showing(&request), is_extended(name) || is_huge_pages(name));
+        let place = requests.showing(&request);
+        let is_exact = is_extended(name) || is_huge_pages(name);
         match limits.key(name).present() {
             None => limits.missing_if(is_exact, "Limit must be set for non overcommitable resources"),
             Some(limit) if *limit == *request => {}
@@ -157,7 +159,8 @@ pub(super) fn claims(claims: &Check) {
 }
 
 pub(super) fn quality_of_service(spec: PodSpec) -> &'static str {
-    let (mut any, mut all) = (false, true);
+    let mut any = false;
+    let mut all = true;
     let mut weigh = |resources: &Json| {
         for name in ["cpu", "memory"] {
             let [request, limit] = ["requests", "limits"].map(|side| Amounts(&resources[side]).millis(name));

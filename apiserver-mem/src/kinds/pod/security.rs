@@ -50,7 +50,8 @@ fn shared(name: &str, field: &Check) {
 }
 
 fn profile(profile: &Check, system: &str, field: &str) {
-    let (kind, file) = (profile.get("type"), profile.get("localhostProfile"));
+    let kind = profile.get("type");
+    let file = profile.get("localhostProfile");
     if kind.required_because(format_args!("type is required when {field} is set")) {
         kind.one_of(&["Localhost", "RuntimeDefault", "Unconfined"]);
     }

@@ -6,7 +6,8 @@ use crate::kinds::{forms, metadata};
 use crate::{Json, format_str, names};
 
 pub(in crate::kinds) fn validate_template(template: &Check) {
-    let (annotations, spec) = (template.get("annotations"), template.get("spec"));
+    let annotations = template.get("annotations");
+    let spec = template.get("spec");
     metadata::labels(&template.get("labels"), template.at("metadata.labels").map());
     metadata::annotations(&annotations, template.at("metadata.annotations").map());
     super::annotations(&annotations, template.at("metadata.annotations").map(), &spec);
@@ -101,7 +102,8 @@ fn host_network(spec: &Check) {
 }
 
 fn dns_config(config: &Check, spec: &Json) {
-    let (servers, searches) = (config.get("nameservers"), config.get("searches"));
+    let servers = config.get("nameservers");
+    let searches = config.get("searches");
     let lacks_server = spec["dnsPolicy"].str() == "None" && servers.is_null();
     servers.missing_if(lacks_server, "must provide at least one DNS nameserver when `dnsPolicy` is None");
     servers.invalid_if(servers.items().len() > 3, "must not have more than 3 nameservers");

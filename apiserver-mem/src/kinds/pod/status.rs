@@ -5,7 +5,8 @@ use crate::kinds::forms;
 use crate::{Json, Object, names};
 
 pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
-    let (spec, was) = (&pod.body["spec"], &old.body["status"]);
+    let spec = &pod.body["spec"];
+    let was = &old.body["status"];
     for (name, field) in status.fields().filter(|(name, field)| **field != was[name]) {
         match name {
             "conditions" => field.each().for_each(|condition| {

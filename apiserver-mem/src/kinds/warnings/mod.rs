@@ -89,7 +89,8 @@ impl Check<'_> {
 }
 
 fn service(spec: &Json) -> impl Iterator<Item = String> {
-    let (is_headless, is_alias) = (Spec(spec).is_headless(), Spec(spec).is("ExternalName"));
+    let is_headless = Spec(spec).is_headless();
+    let is_alias = Spec(spec).is("ExternalName");
     let ignored = [
         (is_headless && spec["loadBalancerIP"].is_set(), "spec.loadBalancerIP is ignored for headless services"),
         (is_headless && spec["externalIPs"].is_set(), "spec.externalIPs is ignored for headless services"),

@@ -58,7 +58,8 @@ fn items(range: &Object) -> &[Json] {
 fn complete(container: &mut Json, noun: &str, item: &Json) -> Vec<String> {
     let mut notes = Vec::new();
     for (side, word, defaults) in [("requests", "request", "defaultRequest"), ("limits", "limit", "default")] {
-        let (own, mut all) = (container["resources"][side].map(), item[defaults].map().clone());
+        let own = container["resources"][side].map();
+        let mut all = item[defaults].map().clone();
         let added: Vec<_> = all.keys().map(Str::as_str).filter(|name| !own.contains_key(name)).collect();
         if !added.is_empty() {
             notes.push(format!("{} {word} for {noun} {}", added.join(", "), container.at("name").str()));
@@ -70,7 +71,8 @@ fn complete(container: &mut Json, noun: &str, item: &Json) -> Vec<String> {
 }
 
 fn demands(object: &Object, scope: &str) -> Vec<Demand> {
-    let (spec, side) = (PodSpec(&object.body["spec"]), |of: &Json, side| Tally::read(of["resources"][side].map()));
+    let spec = PodSpec(&object.body["spec"]);
+    let side = |of: &Json, side| Tally::read(of["resources"][side].map());
     match (object.kind, scope) {
         (Kind::PERSISTENT_VOLUME_CLAIM, "PersistentVolumeClaim") => {
             vec![Demand { requests: side(spec.0, "requests"), limits: None }]
@@ -87,7 +89,8 @@ fn demands(object: &Object, scope: &str) -> Vec<Demand> {
 
 impl Demand {
     fn breaches_of(&self, item: &Json) -> Vec<String> {
-        let (scope, bounds) = (item["type"].str(), |list| Tally::read(item[list].map()).0);
+        let scope = item["type"].str();
+        let bounds = |list| Tally::read(item[list].map()).0;
         let mut breaches = Vec::new();
         for (name, least) in bounds("min") {
             let fault = fault(self.sides(&name), |amount| amount < least);

@@ -13,7 +13,7 @@ use crate::api::has_condition;
 use crate::kinds::claim;
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
-use crate::{Key, Kind, Object, Part, Registry, Result, Status, Str, json};
+use crate::{Key, Kind, Object, Registry, Result, Status, Str, Subresource, json};
 
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
@@ -42,15 +42,16 @@ impl Call<'_> {
     }
 
     pub(super) fn admit_update(&self, new: &mut Object, stored: &Object) {
-        match (new.kind, self.part) {
-            (Kind::POD, Part::Whole) if new.body["spec"] != stored.body["spec"] => {
+        match (new.kind, self.subresource) {
+            (Kind::POD, Subresource::None) if new.body["spec"] != stored.body["spec"] => {
                 pod::admit_update(&mut new.body["spec"], &stored.body["spec"]);
             }
-            (Kind::POD, Part::Status) if new.body["status"]["observedGeneration"].is_null() => {
+            (Kind::POD, Subresource::Status) if new.body["status"]["observedGeneration"].is_null() => {
                 new.body["status"].set("observedGeneration", &stored.body["status"]["observedGeneration"]);
             }
-            (Kind::PERSISTENT_VOLUME, Part::Status) => {
-                let (status, was) = (&mut new.body["status"], &stored.body["status"]);
+            (Kind::PERSISTENT_VOLUME, Subresource::Status) => {
+                let status = &mut new.body["status"];
+                let was = &stored.body["status"];
                 let since = &was["lastPhaseTransitionTime"];
                 status.set_default("lastPhaseTransitionTime", since);
                 if status["phase"] != was["phase"] && status["lastPhaseTransitionTime"] == *since {
@@ -96,7 +97,7 @@ impl Call<'_> {
             _ => None,
         };
         let is_bounded = match object.kind {
-            Kind::PERSISTENT_VOLUME_CLAIM => self.part == Part::Whole && !object.is_deleting(),
+            Kind::PERSISTENT_VOLUME_CLAIM => self.subresource == Subresource::None && !object.is_deleting(),
             kind => kind == Kind::POD && stored.is_none(),
         };
         let objection = objection.or_else(|| is_bounded.then(|| self.breach_of_limits(object))?);

@@ -35,8 +35,10 @@ impl Call<'_> {
         let Some(class) = self.server.peek(Kind::RUNTIME_CLASS, &Key::cluster(name)) else {
             return Err(self.refuse(pod, &format!("pod rejected: RuntimeClass {name:?} not found")));
         };
-        let (scheduling, overhead) = (&class.body["scheduling"], &class.body["overhead"]["podFixed"]);
-        let (own_overhead, own_labels) = (pod.body.at("spec.overhead"), pod.body.at("spec.nodeSelector"));
+        let scheduling = &class.body["scheduling"];
+        let overhead = &class.body["overhead"]["podFixed"];
+        let own_overhead = pod.body.at("spec.overhead");
+        let own_labels = pod.body.at("spec.nodeSelector");
         if own_overhead.is_set() && own_overhead != overhead {
             return Err(self.refuse(pod, "pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead"));
         }

@@ -26,7 +26,8 @@ impl Call<'_> {
 
     /// The quota with the write charged to it, `None` if that costs nothing, or why it cannot be.
     fn charged(&self, quota: &ResourceQuota, new: &Object, old: Option<&Object>) -> Result<Option<Object>, String> {
-        let (name, status) = (&quota.key.name, quota.status());
+        let name = &quota.key.name;
+        let status = quota.status();
         let mut wanted = usage(quota, self.resource, new, self.now);
         if wanted.0.is_empty() {
             return Ok(None);
@@ -45,7 +46,8 @@ impl Call<'_> {
         if limited.iter().any(|resource| !status.used().contains_key(resource)) {
             return Err(format!("status unknown for quota: {name}, resources: {}", limited.join(",")));
         }
-        let (hard, mut used) = (Tally::read(status.hard()), Tally::read(status.used()));
+        let hard = Tally::read(status.hard());
+        let mut used = Tally::read(status.used());
         let exceeded: Vec<_> = wanted.0.keys().filter(|it| used.get(it).plus(wanted.get(it)) > hard.get(it)).collect();
         if !exceeded.is_empty() {
             let [wanted, used, hard] = [&wanted, &used, &hard]

@@ -115,7 +115,8 @@ impl Call<'_> {
     }
 
     fn allocate_address(&mut self, service: &mut Object) -> Result<()> {
-        let (pool, store) = (&mut self.server.allocations.addresses, &self.server.store);
+        let pool = &mut self.server.allocations.addresses;
+        let store = &self.server.store;
         if service.body["spec"]["clusterIP"].is_null() {
             let address = Ipv4Addr::from_bits(pool.offer(store, service, "serviceIP")? as u32).to_string();
             service.body["spec"].set("clusterIP", &*address);
@@ -136,7 +137,8 @@ impl Call<'_> {
     }
 
     fn take_node_ports(&mut self, service: &Object) -> Result<()> {
-        let (pool, store) = (&mut self.server.allocations.ports, &self.server.store);
+        let pool = &mut self.server.allocations.ports;
+        let store = &self.server.store;
         let mut take = |port: Check| match port.as_int().map(|number| pool.take(number, store, &service.key)) {
             Some(Err(Refusal::InUse)) => port.invalid("provided port is already allocated"),
             Some(Err(Refusal::OutOfRange)) => {
@@ -154,7 +156,8 @@ impl Call<'_> {
     }
 
     fn offer_node_ports(&mut self, service: &mut Object) -> Result<()> {
-        let (pool, store) = (&mut self.server.allocations.ports, &self.server.store);
+        let pool = &mut self.server.allocations.ports;
+        let store = &self.server.store;
         let spec = service.body["spec"].clone();
         let wants_ports = spec["allocateLoadBalancerNodePorts"] != false.into();
         for (index, port) in

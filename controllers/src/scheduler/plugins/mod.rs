@@ -8,7 +8,7 @@ mod spread;
 mod taints;
 mod volumes;
 
-use towtank_apiserver::api::Namespace;
+use towtank_model::api::Namespace;
 
 use super::ledger::Ledger;
 use super::line::Changes;

@@ -1,5 +1,5 @@
-use towtank_apiserver::Json;
-use towtank_apiserver::api::{NodeSelectorTerm, PodSpec};
+use towtank_model::Json;
+use towtank_model::api::{NodeSelectorTerm, PodSpec};
 
 use super::{Applicant, Obstacle, Plugin, Prepared, add_shares};
 use crate::scheduler::ledger::Ledger;

@@ -1,6 +1,6 @@
 //! Affinity and anti-affinity between pods: both this pod's to the placed ones, and theirs to it.
 
-use towtank_apiserver::{Str, Table};
+use towtank_model::{Str, Table};
 
 use super::{Applicant, Obstacle, Plugin, Prepared, add_shares};
 use crate::scheduler::census::{Census, Tally, shelves_of};
@@ -44,7 +44,9 @@ impl Counts {
 }
 
 pub(super) fn prepare<'a>(applicant: &'a Applicant, ledger: &Ledger) -> Prepared<'a> {
-    let (pod, namespaces, mut found) = (&applicant.tenant.pod, applicant.namespaces.as_ref()?, PodAffinity::default());
+    let pod = &applicant.tenant.pod;
+    let namespaces = applicant.namespaces.as_ref()?;
+    let mut found = PodAffinity::default();
     let own = Stance::of(pod).map(|stance| stance.terms()).unwrap_or_default();
     let means = |term: &Term, cohort: &Cohort| term.matches(&cohort.namespace, &cohort.labels, namespaces);
     let means_this = |term: &Term| term.matches(&pod.key.namespace, &pod.labels, namespaces);

@@ -30,8 +30,10 @@ impl Plugin for Fit<'_> {
 
     /// Two scores of equal weight: how much would stay free, and how evenly CPU and memory would be requested.
     fn score(&self, rooms: &[&Room], totals: &mut [i64]) {
-        let (cpu, memory) = (self.0.requests.cpu as f64, self.0.requests.memory as f64);
-        let (used_cpu, used_memory) = (cpu + self.0.unstated[0] as f64, memory + self.0.unstated[1] as f64);
+        let cpu = self.0.requests.cpu as f64;
+        let memory = self.0.requests.memory as f64;
+        let used_cpu = cpu + self.0.unstated[0] as f64;
+        let used_memory = memory + self.0.unstated[1] as f64;
         let share = |amount: f64, size: f64| if amount < size { amount / size } else { 1.0 };
         let free = |amount, size| (100.0 - 100.0 * share(amount, size)) as i64;
         for (total, Room { cpu: cpus, memory: bytes, .. }) in totals.iter_mut().zip(rooms) {

@@ -1,7 +1,7 @@
 //! Topology spread constraints, and the two soft ones that the replicas of a workload have by default.
 
-use towtank_apiserver::api::{Pod, PodSpec};
-use towtank_apiserver::{Json, Kind, Selector};
+use towtank_model::api::{Pod, PodSpec};
+use towtank_model::{Json, Kind, Selector};
 
 use super::node_affinity::is_choosy;
 use super::{Applicant, Obstacle, Plugin, Prepared, percent, taints};
@@ -43,8 +43,8 @@ pub(super) fn prepare<'a>(applicant: &'a Applicant, ledger: &Ledger) -> Prepared
     }
     let mut spread = Spread { needs_labels: true, ..Spread::default() };
     for constraint in constraints {
-        let (selector, rooms) =
-            (Selector::from_json(&constraint["labelSelector"]), scope(constraint, pod.spec(), ledger));
+        let selector = Selector::from_json(&constraint["labelSelector"]);
+        let rooms = scope(constraint, pod.spec(), ledger);
         let is_counted = |it: &Cohort| {
             it.namespace == pod.key.namespace && !it.is_deleting && !selector.is_empty() && selector.matches(&it.labels)
         };
@@ -123,7 +123,8 @@ impl Plugin for Spread {
         }
         let extremes = |(least, most): (f64, f64), sum: &f64| (least.min(*sum), most.max(*sum));
         let (least, most) = crowding.iter().fold((f64::MAX, 0.0), extremes);
-        let (least, most) = (least as i64, most as i64);
+        let least = least as i64;
+        let most = most as i64;
         for (total, sum) in totals.iter_mut().zip(crowding).filter(|(_, sum)| !sum.is_nan()) {
             *total += WEIGHT * if most == 0 { 100 } else { percent(most - (sum as i64 - least), most) };
         }

@@ -1,5 +1,5 @@
-use towtank_apiserver::api::{PodSpec, Taint};
-use towtank_apiserver::json;
+use towtank_model::api::{PodSpec, Taint};
+use towtank_model::json;
 
 use super::{Applicant, Obstacle, Plugin, Prepared, add_shares};
 use crate::scheduler::ledger::Ledger;

@@ -1,4 +1,4 @@
-use towtank_apiserver::api::{Node, PersistentVolume};
+use towtank_model::api::{Node, PersistentVolume};
 
 use super::{Applicant, Obstacle, Plugin, Prepared};
 use crate::nodes::{REGION, ZONE};

@@ -58,7 +58,8 @@ pub(super) fn make_way(path: &Path) -> Result<(), Failure> {
         Ok(found) if !found.is_file() || found.len() > LONGEST => return Err(foreign()),
         Ok(_) => {}
     }
-    let (mut file, mut text) = (File::open(path).map_err(Failure::writing(path))?, String::new());
+    let mut file = File::open(path).map_err(Failure::writing(path))?;
+    let mut text = String::new();
     if file.read_to_string(&mut text).is_err() || !(text.is_empty() || is_as_written(&text)) {
         return Err(foreign());
     } else if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {

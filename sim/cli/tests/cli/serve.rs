@@ -161,11 +161,13 @@ fn only_a_kubeconfig_that_a_dead_server_left_is_replaced() {
         let output = towtank(&folder, &ARGUMENTS);
         output.code == 2 && output.err.contains(why) && fs::read_to_string(&path).unwrap() == text
     };
-    let (first, left) = (Server::start(folder.path()), fs::read_to_string(&path).unwrap());
+    let first = Server::start(folder.path());
+    let left = fs::read_to_string(&path).unwrap();
     assert!(is_refused(&left, "still running"));
     assert_eq!(first.stop("KILL"), None);
 
-    let (second, own) = (Server::start(folder.path()), fs::read_to_string(&path).unwrap());
+    let second = Server::start(folder.path());
+    let own = fs::read_to_string(&path).unwrap();
     assert_ne!(own.lines().last(), left.lines().last(), "the token is new");
     let edited = own.replace("token: ", "token: my-own-");
     fs::write(&path, &edited).unwrap();

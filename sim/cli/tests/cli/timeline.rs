@@ -42,7 +42,8 @@ fn hostile_text_is_escaped_and_reaches_nothing_but_the_data() {
 #[test]
 fn the_violating_run_comes_first_with_the_entries_of_its_chain() {
     let runs = runs_of(STALE);
-    let (run, violation) = (&runs[0], &runs[0]["violation"]);
+    let run = &runs[0];
+    let violation = &runs[0]["violation"];
     assert!(runs[1]["violation"].is_null() && runs[1]["events"].is_array());
     assert_eq!(violation["story"].as_array().unwrap().last().unwrap()["entries"], json!([violation["culprit"]]));
     assert_eq!(event(run, &violation["culprit"])["reconcile"], violation["view"]["entry"]);

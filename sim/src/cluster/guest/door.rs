@@ -73,7 +73,8 @@ impl Guest {
         if request.verb().is_write() {
             (self.on_write)();
         }
-        let (world, (sender, reply)) = (&mut *self.world.borrow_mut(), oneshot::channel());
+        let world = &mut *self.world.borrow_mut();
+        let (sender, reply) = oneshot::channel();
         if request.verb().is_write() && !self.actor.process.is_operator() {
             world.disturb();
         }

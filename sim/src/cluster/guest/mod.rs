@@ -55,7 +55,8 @@ pub(crate) struct Guest {
 }
 
 fn paused_runtime(signals: &Arc<Signals>) -> Runtime {
-    let (before, after) = (signals.clone(), signals.clone());
+    let before = signals.clone();
+    let after = signals.clone();
     let mut builder = Builder::new_current_thread();
     builder.enable_time().start_paused(true);
     builder.on_thread_park(move || before.before_sleep()).on_thread_unpark(move || after.after_sleep());
@@ -66,7 +67,9 @@ fn paused_runtime(signals: &Arc<Signals>) -> Runtime {
 
 impl Guest {
     pub(super) fn new(actor: Actor, cluster: &Cluster, may_loop_hot: bool, on_write: Box<dyn Fn()>) -> Rc<Guest> {
-        let (now, signals, (sender, calls)) = (cluster.world().now, Arc::<Signals>::default(), mpsc::unbounded());
+        let now = cluster.world().now;
+        let signals = Arc::<Signals>::default();
+        let (sender, calls) = mpsc::unbounded();
         let runtime = paused_runtime(&signals);
         {
             let _within = runtime.enter();

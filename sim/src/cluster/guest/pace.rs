@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Key, Kind, Part, Request, Table, Time, Verb, format_duration};
+use towtank_apiserver::{Key, Kind, Request, Subresource, Table, Time, Verb, format_duration};
 
 use crate::cluster::{Actor, World};
 use crate::invariants::{NO_HOT_LOOP, Verdict, Violation};
@@ -17,7 +17,7 @@ const REPEATS_PER_POD: usize = 10;
 pub(super) struct Pace {
     window_began: Time,
     /// When each was first made in this window, and how often.
-    repeats: Table<(Verb, Part, Kind, Key), (Time, usize)>,
+    repeats: Table<(Verb, Subresource, Kind, Key), (Time, usize)>,
 }
 
 impl Pace {
@@ -25,15 +25,16 @@ impl Pace {
         if world.now - self.window_began > WINDOW {
             *self = Pace { window_began: world.now, ..Pace::default() };
         }
-        let (verb, Request { part, kind, key, .. }) = (request.verb(), request);
-        let (first, count) = self.repeats.entry((verb, *part, *kind, key.clone())).or_insert((world.now, 0));
+        let verb = request.verb();
+        let Request { subresource, kind, key, .. } = request;
+        let (first, count) = self.repeats.entry((verb, *subresource, *kind, key.clone())).or_insert((world.now, 0));
         *count += 1;
         let allowed = || MOST_REPEATS + REPEATS_PER_POD * world.server.peek_all(Kind::POD, "").count();
         if *count < MOST_REPEATS || *count % 100 != 0 || *count < allowed() {
             return Ok(());
         }
         let time = format_duration(Duration::from_secs((world.now - *first).as_secs() + 1));
-        let request = format!("{} {key}", deed(verb, *part, *kind));
+        let request = format!("{} {key}", deed(verb, *subresource, *kind));
         let message = format!("{actor} has asked to {} {count} times within {time}", request.trim_end());
         Err(Box::new(Violation { message, subjects: vec![(*kind, key.clone())], ..Violation::default() })
             .of(NO_HOT_LOOP))

@@ -60,7 +60,8 @@ where
         Box::pin(async move {
             let (head, body) = request.into_parts();
             let http = HttpRequest::from_parts(head, body.collect().await.map_err(Into::into)?.to_bytes());
-            let ((reply_to, reply), (chunks, rest)) = (oneshot::channel(), mpsc::unbounded());
+            let (reply_to, reply) = oneshot::channel();
+            let (chunks, rest) = mpsc::unbounded();
             signals.note_news();
             // If the process is gone the call is dropped, and with it the way to reply.
             _ = calls.unbounded_send(Call { http, reply_to, chunks });

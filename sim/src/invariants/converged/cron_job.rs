@@ -7,8 +7,10 @@ use towtank_controllers::Timetable;
 use super::{Shortfall, Survey};
 
 pub(super) fn judge(survey: &Survey, cron: Arc<Object>) -> Shortfall {
-    let (cron, rest) = (CronJob::from(cron), survey.rest);
-    let (active, jobs) = (cron.status().active(), survey.dependents::<Job>(&cron));
+    let cron = CronJob::from(cron);
+    let rest = survey.rest;
+    let active = cron.status().active();
+    let jobs = survey.dependents::<Job>(&cron);
     let stored = |name: &str| rest.server.peek(Kind::JOB, &cron.key.sibling(name));
     for (name, uid) in active.iter().map(|entry| (entry["name"].str(), entry["uid"].str())) {
         if stored(name).is_none() || jobs.iter().any(|job| job.uid == uid && job.is_finished()) {

@@ -7,8 +7,11 @@ use towtank_controllers::{Blueprint, Standing};
 use super::{Shortfall, Survey, reports};
 
 pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
-    let (set, mut by_node) = (DaemonSet::from(set), Table::<_, Vec<_>>::default());
-    let (spec, blueprint, pods) = (set.spec(), Blueprint::of(&set), survey.dependents::<Pod>(&set));
+    let set = DaemonSet::from(set);
+    let mut by_node = Table::<_, Vec<_>>::default();
+    let spec = set.spec();
+    let blueprint = Blueprint::of(&set);
+    let pods = survey.dependents::<Pod>(&set);
     for pod in pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())) {
         by_node.entry(pod.spec().destined_node()).or_default().push(pod);
     }
@@ -26,7 +29,8 @@ pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
         spec.update_strategy() == "RollingUpdate" && !is_updated
     };
     for node in survey.rest.server.peek_all(Kind::NODE, "") {
-        let (name, standing) = (&node.key.name, blueprint.standing(&node.clone().into()));
+        let name = &node.key.name;
+        let standing = blueprint.standing(&node.clone().into());
         match (standing, by_node.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice)) {
             (Standing::Wanted, []) => return Err(format!("has no pod for {name}")),
             (Standing::Barred, pods) if pods.iter().any(|pod| !pod.is_deleting()) => {

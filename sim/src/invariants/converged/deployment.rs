@@ -9,7 +9,8 @@ pub(super) fn judge(survey: &Survey, deployment: Arc<Object>) -> Shortfall {
     let deployment = Deployment::from(deployment);
     let (spec, sets): (_, Vec<ReplicaSet>) = (deployment.spec(), survey.dependents(&deployment));
     let total = |count: fn(&ReplicaSet) -> i64| sets.iter().map(count).sum::<i64>();
-    let (size, available) = (total(|set| set.spec().replicas()), total(|set| set.status().available_replicas()));
+    let size = total(|set| set.spec().replicas());
+    let available = total(|set| set.status().available_replicas());
     let pods = || sets.iter().flat_map(|set| survey.dependents::<Pod>(set));
     // A rollout waits for any pod that is not available or will not stop, for as long as it takes.
     let is_blocked = available != size || pods().any(|pod| pod.is_deleting() && !pod.status().is_terminal());

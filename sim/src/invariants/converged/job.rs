@@ -7,7 +7,9 @@ use super::{Shortfall, Survey, counts};
 
 pub(super) fn judge(survey: &Survey, job: Arc<Object>) -> Shortfall {
     let job = Job::from(job);
-    let (spec, status, pods) = (job.spec(), job.status(), survey.dependents::<Pod>(&job));
+    let spec = job.spec();
+    let status = job.status();
+    let pods = survey.dependents::<Pod>(&job);
     if !spec.is_managed_here() {
         return Ok(());
     }

@@ -9,7 +9,8 @@ use super::{Shortfall, Survey, reports};
 pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
     let pods: Vec<Pod> = survey.dependents(&set);
     let set = ReplicaSet::from(set);
-    let (spec, active) = (set.spec(), || pods.iter().filter(|pod| pod.is_active()));
+    let spec = set.spec();
+    let active = || pods.iter().filter(|pod| pod.is_active());
     let count = active().count();
     if count as i64 != spec.replicas() {
         return Err(format!("has {count} active pods, and asks for {}", spec.replicas()));

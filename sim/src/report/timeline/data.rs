@@ -44,21 +44,23 @@ impl Rendering<'_> {
 fn event<'a>(entry: &'a Entry, run: &Run, seen: &mut Set<(Kind, &'a Key)>) -> Json {
     let line = entry.to_json();
     match &entry.what {
-        Happening::Wrote { verb, part, change, .. } => {
+        Happening::Wrote { verb, subresource, change, .. } => {
             let object = &change.object;
             let is_first = seen.insert((object.kind, &object.key));
             let before = change.previous.as_ref().filter(|_| is_first);
             let node = &object.body["spec"]["nodeName"];
             let has_finished = |pod: &Object| matches!(pod.body["status"]["phase"].str(), "Succeeded" | "Failed");
             let was_finished = object.kind == Kind::POD && change.previous.as_deref().is_some_and(has_finished);
-            line.with("deed", deed(*verb, *part, object.kind))
+            line.with("deed", deed(*verb, *subresource, object.kind))
                 .with("finished", was_finished.then_some(true))
                 .with("before", before.map(|it| run.json_of(it)))
                 .with("object", change.previous.is_none().then(|| run.json_of(object)))
                 .with("node", (object.kind == Kind::POD).then(|| node.clone()))
         }
-        Happening::Answered { call: Call { verb, part, kind, .. }, .. }
-        | Happening::Failed { call: Call { verb, part, kind, .. }, .. } => line.with("deed", deed(*verb, *part, *kind)),
+        Happening::Answered { call: Call { verb, subresource, kind, .. }, .. }
+        | Happening::Failed { call: Call { verb, subresource, kind, .. }, .. } => {
+            line.with("deed", deed(*verb, *subresource, *kind))
+        }
         _ => line,
     }
 }

@@ -15,7 +15,8 @@ pub(super) fn find(stock: Stock) -> impl Iterator<Item = String> {
 /// Templates count as pods, so that a workload that has none yet is not held against its Service.
 fn of_services(stock: Stock) -> Vec<String> {
     let services: Vec<_> = stock.of(Kind::SERVICE).iter().cloned().map(Service::from).collect();
-    let (mut index, mut backends) = (SelectorIndex::default(), Table::<Key, Vec<_>>::default());
+    let mut index = SelectorIndex::default();
+    let mut backends = Table::<Key, Vec<_>>::default();
     services.iter().for_each(|service| index.set(&service.key, service.spec().selector()));
     for source in stock.sources_of_pods().chain(stock.of(Kind::POD)) {
         let (labels, spec) = pattern_of(source);
@@ -34,7 +35,8 @@ fn of_services(stock: Stock) -> Vec<String> {
 }
 
 fn of_budget(budget: &PodDisruptionBudget) -> Option<String> {
-    let (status, allowed) = (budget.status(), condition(budget.status().0, "DisruptionAllowed")?);
+    let status = budget.status();
+    let allowed = condition(budget.status().0, "DisruptionAllowed")?;
     let fault = match status.expected_pods() {
         _ if allowed.is_true() => return None,
         _ if allowed.reason() == "SyncFailed" => format!("allows no eviction: {}", allowed.message()),

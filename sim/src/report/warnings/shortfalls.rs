@@ -43,7 +43,8 @@ impl<'a> Inquiry<'a> {
     }
 
     fn of_workload(&self, workload: &Object) -> Option<Warning> {
-        let (spec, status) = (&workload.body["spec"], &workload.body["status"]);
+        let spec = &workload.body["spec"];
+        let status = &workload.body["status"];
         let (ready, wanted) = match workload.kind {
             Kind::JOB => return self.of_job(workload),
             Kind::DAEMON_SET => (status["numberReady"].int(), status["desiredNumberScheduled"].int()),
@@ -93,7 +94,8 @@ impl<'a> Inquiry<'a> {
 
     /// One that waits for its first pod is as it should be.
     fn of_claim(&self, claim: &Object) -> Option<String> {
-        let (phase, news) = (claim.body.at("status.phase").str(), self.news_of(claim));
+        let phase = claim.body.at("status.phase").str();
+        let news = self.news_of(claim);
         let why = news.map(|(_, message)| format!(": {message}")).unwrap_or_default();
         (phase != "Bound" && news.is_none_or(|(reason, _)| reason != "WaitForFirstConsumer"))
             .then(|| format!("{claim} is {phase}{why}"))
@@ -102,7 +104,8 @@ impl<'a> Inquiry<'a> {
 
 /// What is wrong with it, in words that follow its name.
 fn of_pod(pod: &Pod) -> Option<String> {
-    let (spec, status) = (pod.spec(), pod.status());
+    let spec = pod.spec();
+    let status = pod.status();
     let unmet = |kind| condition(status.0, kind).filter(|it| !it.is_true());
     let mut gates = spec.readiness_gates().iter().map(|gate| gate["conditionType"].str());
     let mut containers = status.container_statuses();
