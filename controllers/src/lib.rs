@@ -37,44 +37,15 @@ pub use cron_job::Timetable;
 pub use daemon_set::{Blueprint, Standing};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
-pub use runtime::{Host, INFORMER, Process, Purpose, REFLECTOR, Task};
+pub use runtime::{Cause, Controller, ExitReason, Home, Host, INFORMER, Process, Purpose, REFLECTOR, Task};
 pub use scheduler::Resources;
 pub use volumes::provisioner::default_storage_class;
 
-use runtime::Setup;
+use runtime::{managed, on_demand, scheduling};
 use towtank_model::Kind;
 use towtank_model::api::{ReplicaSet, ReplicationController};
 
-/// A control loop that can be switched on and off by name.
-pub struct Controller {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub home: Home,
-    start: fn(&Setup),
-    /// Until there is an object of one of these kinds it has nothing to do, and is not started.
-    idle_without: &'static [Kind],
-}
-
-/// The program that a controller is part of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
-    ControllerManager,
-    Scheduler,
-}
-
-const fn managed(name: &'static str, start: fn(&Setup), description: &'static str) -> Controller {
-    Controller { name, description, home: Home::ControllerManager, start, idle_without: &[] }
-}
-
-const fn on_demand(
-    name: &'static str,
-    kinds: &'static [Kind],
-    start: fn(&Setup),
-    description: &'static str,
-) -> Controller {
-    Controller { idle_without: kinds, ..managed(name, start, description) }
-}
-
+/// Every controller, in the order in which a process starts them and so tells them of each change.
 pub const CONTROLLERS: &[Controller] = &[
     on_demand(
         "clusterrole-aggregation",
@@ -156,8 +127,5 @@ pub const CONTROLLERS: &[Controller] = &[
         volumes::binder::start,
         "Binds claims to volumes, and releases volumes again.",
     ),
-    Controller {
-        home: Home::Scheduler,
-        ..managed("scheduler", scheduler::start, "Binds each pod to the best node that fits it, or makes room.")
-    },
+    scheduling("scheduler", scheduler::start, "Binds each pod to the best node that fits it, or makes room."),
 ];

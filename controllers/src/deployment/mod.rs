@@ -11,7 +11,7 @@ use std::rc::Rc;
 use towtank_model::api::{Deployment, Pod, ReplicaSet};
 use towtank_model::{Key, Result, Selector};
 
-use crate::runtime::{Agent, Cache, Context, Delta, Owners, Purpose, Setup, Workload};
+use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, Purpose, Setup, Workload};
 
 const WORKERS: usize = 5;
 
@@ -25,7 +25,7 @@ struct Deployments {
 /// One sync's view of a Deployment and its sets, which follows what the sync writes.
 struct Rollout<'a> {
     controller: &'a Deployments,
-    agent: &'a Agent<'a>,
+    client: &'a OwnerClient<'a>,
     deployment: Deployment,
     /// Oldest first.
     sets: Vec<ReplicaSet>,
@@ -64,14 +64,14 @@ impl Deployments {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(deployment) = self.deployments.cache.get(key) else { return Ok(()) };
-        let agent = self.deployments.agent_for(&deployment);
+        let client = self.deployments.client_for(&deployment);
         let selector = deployment.selector();
         let candidates = self.sets.claimable_by(&deployment);
-        let mut sets = agent.claim(candidates, |set| selector.matches(&set.labels)).await?;
+        let mut sets = client.claim(candidates, |set| selector.matches(&set.labels)).await?;
         sets.sort_by(|left, right| (left.creation_timestamp, &left.key).cmp(&(right.creation_timestamp, &right.key)));
         let template = deployment.spec().template();
         let new = sets.iter().position(|set| set.spec().template().equals_but_for_hash(template));
-        let mut rollout = Rollout { controller: self, agent: &agent, deployment: deployment.clone(), sets, new };
+        let mut rollout = Rollout { controller: self, client: &client, deployment: deployment.clone(), sets, new };
         rollout.step().await?;
         match rollout.deadline().filter(|deadline| *deadline >= self.cx.now()) {
             Some(deadline) => self.deployments.queue.add_at(key, deadline.plus_seconds(1), Purpose::Work),

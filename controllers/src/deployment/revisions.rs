@@ -27,7 +27,7 @@ impl Rollout<'_> {
         let min_ready_seconds = self.deployment.spec().min_ready_seconds();
         set.body["spec"].set("minReadySeconds", Some(min_ready_seconds).filter(|seconds| *seconds != 0));
         if set != *self.sets[index] {
-            self.sets[index] = self.agent.update(set).await?.into();
+            self.sets[index] = self.client.update(set).await?.into();
         }
         let mut status = self.deployment.status().0.clone();
         if condition(&status, PROGRESSING).is_none() {
@@ -45,7 +45,7 @@ impl Rollout<'_> {
         let set = self.draft_new_set();
         let key = set.key.clone();
         let mut status = self.deployment.status().0.clone();
-        let created: ReplicaSet = match self.agent.create(set).await {
+        let created: ReplicaSet = match self.client.create(set).await {
             Ok(created) => created.into(),
             Err(failure) if failure.has_cause("NamespaceTerminating") => return Err(failure),
             Err(failure) if failure.is(Reason::AlreadyExists) => {
@@ -53,7 +53,7 @@ impl Rollout<'_> {
             }
             Err(failure) => {
                 let message = format!("Failed to create new replica set {:?}: {}", key.name, failure.message);
-                self.agent.warn("ReplicaSetCreateError", &message);
+                self.client.warn("ReplicaSetCreateError", &message);
                 self.set_progress(&mut status, "False", "ReplicaSetCreateError", message);
                 return self.write_status(status).await.and(Err(failure));
             }
@@ -119,7 +119,7 @@ impl Rollout<'_> {
         for set in old {
             let status = set.status();
             if set.spec().replicas() == 0 && status.replicas() == 0 && status.observed_generation() >= set.generation {
-                self.agent.delete(set).await.tolerate(Reason::NotFound)?;
+                self.client.delete(set).await.tolerate(Reason::NotFound)?;
             }
         }
         Ok(())
@@ -135,15 +135,15 @@ impl Rollout<'_> {
         changed.annotations.remove(ROLLBACK_TO);
         match self.sets.iter().find(|set| Some(revision(set)) == number) {
             None if wanted == 0 => {
-                self.agent.warn("DeploymentRollbackRevisionNotFound", "Unable to find last revision.")
+                self.client.warn("DeploymentRollbackRevisionNotFound", "Unable to find last revision.")
             }
             None => {
-                self.agent.warn("DeploymentRollbackRevisionNotFound", "Unable to find the revision to rollback to.")
+                self.client.warn("DeploymentRollbackRevisionNotFound", "Unable to find the revision to rollback to.")
             }
             Some(set) if set.spec().template().equals_but_for_hash(self.deployment.spec().template()) => {
                 let message =
                     format!("The rollback revision contains the same template as current deployment {name:?}");
-                self.agent.warn("DeploymentRollbackTemplateUnchanged", message);
+                self.client.warn("DeploymentRollbackTemplateUnchanged", message);
             }
             Some(set) => {
                 let mut template = set.spec().template().0.clone();
@@ -151,13 +151,13 @@ impl Rollout<'_> {
                 changed.body["spec"].set("template", template);
                 changed.annotations.retain(|key, _| !annotations::is_shared(key));
                 annotations::share(&set.annotations, &mut changed.annotations);
-                self.agent.update(changed).await?;
+                self.client.update(changed).await?;
                 let message = format!("Rolled back deployment {name:?} to revision {}", revision(set));
-                self.agent.note("DeploymentRollback", message);
+                self.client.note("DeploymentRollback", message);
                 return Ok(());
             }
         }
-        self.agent.update(changed).await.map(drop)
+        self.client.update(changed).await.map(drop)
     }
 
     /// Writes the status and, along with it, the revision of the new set. Unless neither has changed.
@@ -168,7 +168,7 @@ impl Rollout<'_> {
             changed.get_or_insert_with(|| Object::clone(&self.deployment)).annotations.insert(REVISION, revision);
         }
         if let Some(changed) = changed {
-            self.deployment = self.agent.update_status(changed).await?.into();
+            self.deployment = self.client.update_status(changed).await?.into();
         }
         Ok(())
     }

@@ -25,7 +25,7 @@ impl Rollout<'_> {
         set.body["spec"].set("replicas", size);
         note_scale(&mut set, self.deployment.spec());
         if set != *self.sets[index] {
-            self.sets[index] = self.agent.update(set).await?.into();
+            self.sets[index] = self.client.update(set).await?.into();
             self.note_scaling(&self.sets[index], before);
         }
         Ok(())
@@ -36,7 +36,7 @@ impl Rollout<'_> {
         let to = set.spec().replicas();
         if from != to {
             let way = if from < to { "up" } else { "down" };
-            self.agent.note("ScalingReplicaSet", format!("Scaled {way} replica set {name} from {from} to {to}"));
+            self.client.note("ScalingReplicaSet", format!("Scaled {way} replica set {name} from {from} to {to}"));
         }
     }
 

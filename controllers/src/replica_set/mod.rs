@@ -9,7 +9,7 @@ use towtank_model::api::{Pod, ReplicaSet, ReplicaSetSpec, ReplicationController,
 use towtank_model::{Json, Key, Kind, Object, Result, Selector, Status, json};
 
 use crate::Bug;
-use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Setup, Workload, new_pod};
+use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Setup, Workload, new_pod};
 
 const WORKERS: usize = 5;
 /// The most pods that one sync creates or deletes.
@@ -68,38 +68,40 @@ impl<W: Workload> ReplicaSets<W> {
         };
         // Asked before the pods are read, so that a yes means that they include the awaited ones (kubernetes#8138).
         let mut is_cache_current = self.control.is_cache_current(&set);
-        let agent = self.sets.agent_for(&set);
-        let pods = self.claim_pods(&agent, &set).await?;
+        let client = self.sets.client_for(&set);
+        let pods = self.claim_pods(&client, &set).await?;
         if self.cx.has(Bug::ReplicaSetReadExpectationsAfterPods) {
             is_cache_current = self.control.is_cache_current(&set);
         }
         is_cache_current |= self.cx.has(Bug::ReplicaSetNoExpectations);
         let scaled =
-            if is_cache_current && !set.is_deleting() { self.scale(&agent, &set, &pods).await } else { Ok(()) };
-        agent.overwrite_status(&set, self.status(&set, &pods, scaled.as_ref().err())).await?;
+            if is_cache_current && !set.is_deleting() { self.scale(&client, &set, &pods).await } else { Ok(()) };
+        client.overwrite_status(&set, self.status(&set, &pods, scaled.as_ref().err())).await?;
         self.sets.await_availability(key, &pods, spec_of(&set).min_ready_seconds());
         scaled
     }
 
-    async fn claim_pods(&self, agent: &Agent<'_>, set: &W) -> Result<Vec<Pod>> {
+    async fn claim_pods(&self, client: &OwnerClient<'_>, set: &W) -> Result<Vec<Pod>> {
         // The cache's index goes by UID, so it too keeps a set from its predecessor's pods.
         let is_by_name = self.cx.has(Bug::ReplicaSetMatchOwnerByName);
         let mut pods =
             if is_by_name { self.pods.in_namespace(&set.key.namespace) } else { self.pods.claimable_by(set) };
         pods.retain(Pod::is_active);
         let selector = set.selector();
-        agent.claim(pods, |pod| selector.matches(&pod.labels)).await
+        client.claim(pods, |pod| selector.matches(&pod.labels)).await
     }
 
-    async fn scale(&self, agent: &Agent<'_>, set: &Object, pods: &[Pod]) -> Result<()> {
+    async fn scale(&self, client: &OwnerClient<'_>, set: &Object, pods: &[Pod]) -> Result<()> {
         let wanted = spec_of(set).replicas() as usize;
         let count = BURST.min(pods.len().abs_diff(wanted));
         match pods.len().cmp(&wanted) {
-            Ordering::Less => self.control.change(agent, vec![new_pod(set, spec_of(set).template()); count], &[]).await,
+            Ordering::Less => {
+                self.control.change(client, vec![new_pod(set, spec_of(set).template()); count], &[]).await
+            }
             Ordering::Equal => Ok(()),
             Ordering::Greater => {
                 let victims = scale_down::order(pods, &self.related_pods(set), self.cx.now());
-                self.control.change(agent, Vec::new(), &victims[..count]).await
+                self.control.change(client, Vec::new(), &victims[..count]).await
             }
         }
     }

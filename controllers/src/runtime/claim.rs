@@ -3,7 +3,7 @@
 use towtank_model::api::Typed;
 use towtank_model::{Kind, Object, OwnerReference, Reason, Result, Status, json};
 
-use super::{Agent, Context, Tolerate};
+use super::{Context, OwnerClient, Tolerate};
 use crate::Bug;
 
 enum Decision {
@@ -21,7 +21,7 @@ pub(super) fn refers_to(cx: &Context, reference: &OwnerReference, owner: &Object
     reference.uid == owner.uid
 }
 
-impl Agent<'_> {
+impl OwnerClient<'_> {
     fn decide(&self, candidate: &Object, matches: bool) -> Decision {
         match candidate.controller() {
             Some(reference) if !refers_to(self.cx(), reference, self.owner) => Decision::Ignore,

@@ -1,8 +1,11 @@
+//! What a running controller carries with it: the host, its own name, and the guards that are off.
+
+use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
 
 use futures_channel::oneshot;
-use towtank_model::{Object, Time};
+use towtank_model::{Key, Object, Time};
 
 use super::{Client, Host, Purpose};
 use crate::{Bug, Bugs};
@@ -12,6 +15,7 @@ use crate::{Bug, Bugs};
 pub(crate) struct Context {
     pub(crate) host: Rc<dyn Host>,
     pub(super) bugs: Bugs,
+    /// The controller to which its tasks, and so its requests, are put down.
     pub(super) name: &'static str,
 }
 
@@ -39,11 +43,25 @@ impl Context {
     }
 
     pub(crate) async fn sleep(&self, duration: Duration, purpose: Purpose) {
+        // The host holds the alarm weakly, so to drop this future is to cancel it.
         let (sender, receiver) = oneshot::channel::<()>();
         let sender = std::cell::Cell::new(Some(sender));
         let ring: Rc<dyn Fn()> = Rc::new(move || drop(sender.take()));
         self.host.set_alarm(self.now() + duration, purpose, Rc::downgrade(&ring));
         let _closed = receiver.await;
+    }
+
+    /// Logs how the reconcile of a key has ended, for `RUST_LOG=towtank=debug`. The fields are worked out only if a
+    /// subscriber wants them.
+    pub(crate) fn log_reconcile(&self, key: &Key, failure: Option<&dyn Display>) {
+        tracing::debug!(
+            target: "towtank::reconcile",
+            time = %self.now().to_rfc3339_micros(),
+            controller = %self.name,
+            %key,
+            outcome = %if failure.is_some() { "failed" } else { "ok" },
+            error = failure.map(tracing::field::display),
+        );
     }
 
     /// Between once and twice as long, so that those who failed together do not retry together.

@@ -97,7 +97,7 @@ impl Recorder {
         let event = Object::new(Kind::EVENT, Meta::named(key), body);
         // An update brings back an event that has expired, or whose first occurrence was dropped.
         let request = if series.count == 1 { Request::create(event) } else { Request::update(event) };
-        drop(self.cx.host.request(request, None));
+        self.cx.host.send(request);
     }
 }
 

@@ -1,3 +1,6 @@
+//! The one trait through which a process reaches the world, so that a controller cannot tell that it is simulated.
+
+use std::fmt;
 use std::pin::Pin;
 use std::rc::Weak;
 use std::sync::Arc;
@@ -8,12 +11,15 @@ use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, R
 
 use crate::PodNetwork;
 
+/// What a process runs. A crash drops it wherever it is waiting.
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
 
 /// Everything outside one process: the clock, chance, a place to run, and the network to the API server.
 pub trait Host {
+    /// The virtual time, which stands still between two `await`s.
     fn now(&self) -> Time;
 
+    /// The next draw from the seed. Every draw moves all later ones, so one more or fewer makes another run.
     fn random(&self) -> u64;
 
     /// Runs a task, as part of the named controller, until it ends or the process does.
@@ -25,9 +31,15 @@ pub trait Host {
     /// Sends a request. `owner` is the object that the controller is acting for, as its cache showed it.
     fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>>;
 
+    /// Sends a request whose reply nobody waits for.
+    fn send(&self, request: Request) {
+        drop(self.request(request, None));
+    }
+
     /// Opens a watch, which an error ends.
     fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>>;
 
+    /// The kinds that the server serves at this moment.
     fn registry(&self) -> Registry;
 
     /// In PEM, the certificate of the authority that vouches for the API server.
@@ -46,19 +58,65 @@ pub trait Host {
     /// The name of each node whose kubelet falls silent, or is heard again.
     fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str>;
 
+    /// The range from which pods get their addresses.
     fn pod_network(&self) -> PodNetwork;
 
-    /// Notes that the running task starts to reconcile this key.
-    fn reconciling(&self, key: &Key);
+    /// What the running code is a consequence of: the update that an informer is handling, or the reconcile under way.
+    fn cause(&self) -> Option<Cause> {
+        None
+    }
+
+    /// Notes that the running informer starts on an update. The version is that of the watch event, or of the list.
+    fn handling(&self, _kind: Kind, _resource_version: u64) {}
+
+    /// Notes that the running task starts to reconcile this key. `woken_by` is what [`Host::cause`] returned when the
+    /// key was queued.
+    fn begin_reconcile(&self, key: &Key, _woken_by: Option<Cause>) {
+        self.reconciling(key);
+    }
+
+    /// [`Host::begin_reconcile`], for a host that keeps no causes.
+    fn reconciling(&self, _key: &Key) {}
 
     /// Notes that the running kubelet starts this pod's containers, or finds them running.
     fn starting(&self, pod: &Pod);
 
     /// Ends the process, for this reason. It is started again, as a supervisor would.
-    fn exit(&self, why: &'static str);
+    fn exit_process(&self, why: ExitReason) {
+        self.exit(why.describe());
+    }
+
+    /// [`Host::exit_process`], for a host that only shows the reason.
+    fn exit(&self, _why: &'static str) {}
 
     /// Reports that an object asks for something that cannot be simulated.
     fn unsupported(&self, object: &Object, why: String);
+}
+
+/// Something that happened, as the host knows it. A process only carries it from [`Host::cause`] to
+/// [`Host::begin_reconcile`], and never looks inside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cause(pub u64);
+
+/// Why a process ends of its own accord.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExitReason {
+    /// It was the leader and could not renew its lease in time, so another may be leading already.
+    LostLease,
+}
+
+impl ExitReason {
+    fn describe(self) -> &'static str {
+        match self {
+            ExitReason::LostLease => "it could not renew its lease",
+        }
+    }
+}
+
+impl fmt::Display for ExitReason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.describe())
+    }
 }
 
 /// Why an alarm is set, which tells a host whether the cluster can be at rest before it rings.

@@ -1,4 +1,6 @@
 //! Applies what a reflector learns to a cache, and tells handlers what changed.
+//!
+//! The cache changes first, so a sync that a handler queues never sees less than the handler did.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -49,9 +51,11 @@ impl Delta<Arc<Object>> {
 /// The second argument tells whether the delta holds a tombstone.
 type Handler = Box<dyn Fn(&Delta<Arc<Object>>, bool)>;
 
+/// One kind's cache in one process, and the handlers of all the controllers that follow it.
 pub(super) struct Informer {
     cx: Context,
     pub(super) kind: Kind,
+    /// Which objects of the kind it asks for.
     pub(super) fields: FieldSelector,
     pub(super) cache: Cache<Arc<Object>>,
     handlers: RefCell<Vec<Handler>>,
@@ -74,7 +78,9 @@ impl Informer {
 
     async fn apply_updates(self: Rc<Self>, reflector: Rc<Reflector>) {
         loop {
-            match reflector.next().await {
+            let (update, resource_version) = reflector.next().await;
+            self.cx.host.handling(self.kind, resource_version);
+            match update {
                 Update::Upsert(object) => self.upsert(object),
                 Update::Delete(object) => self.delete(object, false),
                 Update::Tombstone(object) => self.delete(object, true),
@@ -102,6 +108,7 @@ impl Informer {
 
     async fn resync(self: Rc<Self>) {
         loop {
+            // The jitter keeps the informers of a cluster from all resyncing at one instant.
             self.cx.sleep(self.cx.jitter(RESYNC), Purpose::Periodic).await;
             for object in self.cache.all() {
                 self.notify(Delta::Updated { old: object.clone(), new: object });

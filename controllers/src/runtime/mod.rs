@@ -1,12 +1,11 @@
 //! What every controller is built from.
 
-mod agent;
-mod audience;
 mod batch;
 mod cache;
 mod claim;
 mod client;
 mod context;
+mod controller;
 mod disrupt;
 mod events;
 mod expectations;
@@ -15,26 +14,31 @@ mod host;
 mod index;
 mod informer;
 mod label_index;
+mod owner_client;
 mod owners;
 mod pod_control;
 mod process;
 mod queue;
 mod reflector;
+mod selector_cache;
 
-pub(crate) use agent::Agent;
-pub(crate) use audience::Audience;
 pub(crate) use batch::{all, slow_start, slow_start_among};
 pub(crate) use cache::Cache;
 pub(crate) use client::{Client, Tolerate, unless_terminating};
 pub(crate) use context::Context;
+pub use controller::{Controller, Home};
+pub(crate) use controller::{managed, on_demand, scheduling};
 pub(crate) use events::{Recorder, Severity};
-pub use host::{Host, Purpose, Task};
+pub use host::{Cause, ExitReason, Host, Purpose, Task};
 pub(crate) use index::Index;
 pub(crate) use informer::Delta;
 pub use informer::INFORMER;
+pub(crate) use owner_client::OwnerClient;
 pub(crate) use owners::{Owners, Workload, new_pod};
 pub(crate) use pod_control::PodControl;
 pub use process::Process;
 pub(crate) use process::Setup;
 pub(crate) use queue::Queue;
 pub use reflector::REFLECTOR;
+pub(crate) use selector_cache::SelectorCache;
+pub(crate) use {OwnerClient as Agent, SelectorCache as Audience};

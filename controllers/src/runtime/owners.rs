@@ -6,7 +6,7 @@ use towtank_model::api::{Pod, PodTemplate, Typed};
 use towtank_model::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
 
 use super::claim::refers_to;
-use super::{Agent, Cache, Context, Delta, Purpose, Queue, Recorder, Setup};
+use super::{Cache, Context, Delta, OwnerClient, Purpose, Queue, Recorder, Setup};
 
 /// A kind that selects its dependents by label.
 pub(crate) trait Workload: Typed {
@@ -47,8 +47,12 @@ impl<W: Workload> Owners<W> {
         Owners { cache: setup.cache(), queue: Queue::new(setup), events: Recorder::new(setup, W::REPORTER) }
     }
 
-    pub(crate) fn agent_for<'a>(&'a self, owner: &'a W) -> Agent<'a> {
-        Agent::new(&self.events, owner)
+    pub(crate) fn client_for<'a>(&'a self, owner: &'a W) -> OwnerClient<'a> {
+        OwnerClient::new(&self.events, owner)
+    }
+
+    pub(crate) fn agent_for<'a>(&'a self, owner: &'a W) -> OwnerClient<'a> {
+        self.client_for(owner)
     }
 
     pub(crate) fn controller_of(&self, dependent: &Object) -> Option<W> {

@@ -6,7 +6,7 @@ use towtank_model::api::Pod;
 use towtank_model::{Key, Kind, Object, Reason, Result};
 
 use super::expectations::Expectations;
-use super::{Agent, Context, Delta, Owners, Workload, all, slow_start};
+use super::{Context, Delta, OwnerClient, Owners, Workload, all, slow_start};
 use crate::Bug;
 
 pub(crate) struct PodControl {
@@ -46,40 +46,40 @@ impl PodControl {
     }
 
     /// Creates some pods and deletes others, and expects to see each of those changes.
-    pub(crate) async fn change(&self, agent: &Agent<'_>, new: Vec<Object>, doomed: &[&Pod]) -> Result<()> {
-        let owner = &agent.owner.key;
+    pub(crate) async fn change(&self, client: &OwnerClient<'_>, new: Vec<Object>, doomed: &[&Pod]) -> Result<()> {
+        let owner = &client.owner.key;
         let wanted = new.len();
         let made = Cell::new(0);
         let names = doomed.iter().map(|pod| pod.key.name.clone()).collect();
-        self.expectations.expect(agent.owner, wanted, names, self.cx.now());
-        let created = slow_start(new, async |pod| create(agent, pod).await.map(|()| made.update(|n| n + 1))).await;
+        self.expectations.expect(client.owner, wanted, names, self.cx.now());
+        let created = slow_start(new, async |pod| create(client, pod).await.map(|()| made.update(|n| n + 1))).await;
         // No event will come for the pods that were refused or never tried.
         self.expectations.settle_creations(owner, wanted - made.get());
-        let deleted = all(doomed, async |pod| self.delete(agent, pod).await).await;
+        let deleted = all(doomed, async |pod| self.delete(client, pod).await).await;
         created.or_else(super::unless_terminating).and(deleted)
     }
 
     /// Alone, this is not expected to be seen.
-    pub(crate) async fn delete(&self, agent: &Agent<'_>, pod: &Pod) -> Result<()> {
-        let Err(status) = agent.delete(pod).await else {
-            agent.note("SuccessfulDelete", format!("Deleted pod: {}", pod.key.name));
+    pub(crate) async fn delete(&self, client: &OwnerClient<'_>, pod: &Pod) -> Result<()> {
+        let Err(status) = client.delete(pod).await else {
+            client.note("SuccessfulDelete", format!("Deleted pod: {}", pod.key.name));
             return Ok(());
         };
-        self.expectations.settle_deletion(&agent.owner.key, &pod.key.name);
+        self.expectations.settle_deletion(&client.owner.key, &pod.key.name);
         if status.is(Reason::NotFound) {
             return Ok(());
         }
-        agent.warn("FailedDelete", format!("Error deleting: {}", status.message));
+        client.warn("FailedDelete", format!("Error deleting: {}", status.message));
         Err(status)
     }
 }
 
-async fn create(agent: &Agent<'_>, pod: Object) -> Result<()> {
-    let created = agent.create(pod).await;
+async fn create(client: &OwnerClient<'_>, pod: Object) -> Result<()> {
+    let created = client.create(pod).await;
     match &created {
-        Ok(pod) => agent.note("SuccessfulCreate", format!("Created pod: {}", pod.key.name)),
+        Ok(pod) => client.note("SuccessfulCreate", format!("Created pod: {}", pod.key.name)),
         Err(status) if status.has_cause("NamespaceTerminating") => {}
-        Err(status) => agent.warn("FailedCreate", format!("Error creating: {}", status.message)),
+        Err(status) => client.warn("FailedCreate", format!("Error creating: {}", status.message)),
     }
     created.map(drop)
 }

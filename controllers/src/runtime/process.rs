@@ -11,8 +11,8 @@ use towtank_model::api::Typed;
 use towtank_model::{FieldSelector, Key, Kind, Object, Result, Table};
 
 use super::informer::{INFORMER, Informer};
-use super::{Cache, Context, Delta, Host, Queue};
-use crate::{Bugs, Controller};
+use super::{Cache, Context, Controller, Delta, Host, Queue};
+use crate::Bugs;
 
 /// One program's memory: an informer per kind, shared by its controllers.
 ///

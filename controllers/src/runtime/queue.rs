@@ -1,3 +1,8 @@
+//! The work queue between a controller's handlers and its workers, with the promises of client-go's `workqueue`.
+//!
+//! An item that is added twice waits once, and no two workers ever hold the same one. One that is added while a worker
+//! holds it is handed out again afterwards, because the worker may have read the cache before the change.
+
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -6,9 +11,9 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use towtank_model::{Key, Result, Set, Table, Time};
+use towtank_model::{Key, Result, Table, Time};
 
-use super::{Context, Host, Purpose};
+use super::{Cause, Context, Purpose};
 
 const FIRST_RETRY: Duration = Duration::from_millis(5);
 const LONGEST_RETRY: Duration = Duration::from_secs(1000);
@@ -16,24 +21,33 @@ const LONGEST_RETRY: Duration = Duration::from_secs(1000);
 const TOKEN_INTERVAL: Duration = Duration::from_millis(100);
 const BUCKET: Duration = Duration::from_secs(10);
 
-/// Items that wait for a worker. One that is added twice waits once, and no two workers ever hold the same one.
+/// Items that wait for a worker. A clone is another handle on the same queue.
 pub(crate) struct Queue<I = Key>(Rc<Shared<I>>);
 
 struct Shared<I> {
-    host: Rc<dyn Host>,
+    cx: Context,
     state: RefCell<State<I>>,
 }
 
 struct State<I> {
-    ready: VecDeque<I>,
-    /// Added since a worker last took it.
-    dirty: Set<I>,
-    in_work: Set<I>,
+    /// The waiting items, oldest first, each with the cause of the add that put it there.
+    waiting: VecDeque<(I, Option<Cause>)>,
+    /// Every item that is waiting or that a worker holds.
+    stages: Table<I, Stage>,
     idle_workers: Vec<Waker>,
+    /// How often in a row the sync of each item has failed.
     failures: Table<I, u32>,
     /// When the tokens that have been taken will all have been made good.
     bucket_full_at: Time,
     delayed: Table<I, (Time, Alarm)>,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Waiting,
+    Processing,
+    /// Added again, for this cause, while a worker holds it.
+    Dirty(Option<Cause>),
 }
 
 /// To drop it is to cancel it.
@@ -48,42 +62,40 @@ impl<I> Clone for Queue<I> {
 impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
     pub(crate) fn new(cx: &Context) -> Queue<I> {
         let state = State {
-            ready: VecDeque::new(),
-            dirty: Set::default(),
-            in_work: Set::default(),
+            waiting: VecDeque::new(),
+            stages: Table::default(),
             idle_workers: Vec::new(),
             failures: Table::default(),
             bucket_full_at: Time::default(),
             delayed: Table::default(),
         };
-        Queue(Rc::new(Shared { host: cx.host.clone(), state: RefCell::new(state) }))
+        Queue(Rc::new(Shared { cx: cx.clone(), state: RefCell::new(state) }))
     }
 
+    /// Has a worker sync the item, starting no earlier than now.
     pub(crate) fn add(&self, item: &I) {
-        let mut state = self.0.state.borrow_mut();
-        if !state.dirty.contains(item) {
-            state.dirty.insert(item.clone());
-            if !state.in_work.contains(item) {
-                state.offer(item.clone());
-            }
-        }
+        self.0.state.borrow_mut().add(item, || self.0.cx.host.cause());
     }
 
-    /// Of two times for one item, the earlier holds.
+    /// Adds the item at that time. Of two times for one item, the earlier holds.
     pub(crate) fn add_at(&self, item: &I, at: Time, purpose: Purpose) {
         let mut state = self.0.state.borrow_mut();
         if state.delayed.get(item).is_some_and(|(earlier, _)| *earlier <= at) {
             return;
         }
+        // The queue owns the alarm, so a strong reference back would keep both alive after a crash.
         let shared = Rc::downgrade(&self.0);
         let due = item.clone();
+        // When the alarm rings no task is running, so the cause has to be taken here.
+        let cause = self.0.cx.host.cause();
         let ring: Alarm = Rc::new(move || {
             if let Some(shared) = shared.upgrade() {
-                shared.state.borrow_mut().delayed.swap_remove(&due);
-                Queue(shared).add(&due);
+                let mut state = shared.state.borrow_mut();
+                state.delayed.swap_remove(&due);
+                state.add(&due, || cause);
             }
         });
-        self.0.host.set_alarm(at, purpose, Rc::downgrade(&ring));
+        self.0.cx.host.set_alarm(at, purpose, Rc::downgrade(&ring));
         state.delayed.insert(item.clone(), (at, ring));
     }
 
@@ -92,13 +104,14 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         self.0.state.borrow_mut().delayed.swap_remove(item);
     }
 
+    /// Whether any `add_at` has yet to take effect.
     pub(crate) fn has_timers(&self) -> bool {
         !self.0.state.borrow().delayed.is_empty()
     }
 
     /// Adds the item after a wait that doubles with each of its failures in a row.
     pub(crate) fn retry(&self, item: &I) {
-        let now = self.0.host.now();
+        let now = self.0.cx.now();
         let delay = self.0.state.borrow_mut().back_off(item, now);
         self.add_at(item, now + delay, Purpose::Retry);
     }
@@ -116,47 +129,60 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
             let controller = controller.clone();
             cx.spawn(async move {
                 loop {
-                    let item = queue.take().await;
-                    queue.0.host.reconciling(item.as_ref());
-                    match sync(&controller, &item).await {
-                        Ok(()) => drop(queue.0.state.borrow_mut().failures.swap_remove(&item)),
-                        Err(_) => queue.retry(&item),
-                    }
-                    queue.0.state.borrow_mut().finish(item);
+                    let (item, woken_by) = queue.take().await;
+                    queue.0.cx.host.begin_reconcile(item.as_ref(), woken_by);
+                    let outcome = sync(&controller, &item).await;
+                    queue.finish(item, outcome);
                 }
             });
         }
     }
 
-    fn take(&self) -> impl Future<Output = I> {
+    fn take(&self) -> impl Future<Output = (I, Option<Cause>)> {
         poll_fn(|task| {
             let mut state = self.0.state.borrow_mut();
-            let Some(item) = state.ready.pop_front() else {
+            let Some((item, cause)) = state.waiting.pop_front() else {
                 state.idle_workers.push(task.waker().clone());
                 return Poll::Pending;
             };
-            let taken = state.dirty.swap_take(&item);
-            state.in_work.extend(taken);
-            Poll::Ready(item)
+            state.stages[&item] = Stage::Processing;
+            Poll::Ready((item, cause))
         })
+    }
+
+    fn finish(&self, item: I, outcome: Result<()>) {
+        self.0.cx.log_reconcile(item.as_ref(), outcome.as_ref().err().map(|status| status as _));
+        match outcome {
+            Ok(()) => drop(self.0.state.borrow_mut().failures.swap_remove(&item)),
+            Err(_) => self.retry(&item),
+        }
+        let mut state = self.0.state.borrow_mut();
+        if let Some(Stage::Dirty(cause)) = state.stages.swap_remove(&item) {
+            state.enqueue(item, cause);
+        }
     }
 }
 
 impl<I: Clone + Eq + Hash> State<I> {
-    fn offer(&mut self, item: I) {
-        self.ready.push_back(item);
+    fn add(&mut self, item: &I, cause: impl FnOnce() -> Option<Cause>) {
+        match self.stages.get_mut(item) {
+            None => self.enqueue(item.clone(), cause()),
+            Some(stage @ Stage::Processing) => *stage = Stage::Dirty(cause()),
+            // The sync that is still to come will see this change too.
+            Some(Stage::Waiting | Stage::Dirty(_)) => {}
+        }
+    }
+
+    fn enqueue(&mut self, item: I, cause: Option<Cause>) {
+        self.stages.insert(item.clone(), Stage::Waiting);
+        self.waiting.push_back((item, cause));
         if let Some(worker) = self.idle_workers.pop() {
             worker.wake();
         }
     }
 
-    fn finish(&mut self, item: I) {
-        self.in_work.swap_remove(&item);
-        if self.dirty.contains(&item) {
-            self.offer(item);
-        }
-    }
-
+    /// Counts a failure, and returns the longer of the item's own wait and the wait for a token. The first keeps one
+    /// broken item from spinning, and the second keeps many from flooding the server.
     fn back_off(&mut self, item: &I, now: Time) -> Duration {
         let failures = self.failures.entry(item.clone()).or_default();
         let own = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(*failures)).min(LONGEST_RETRY);

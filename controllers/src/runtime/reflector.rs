@@ -17,25 +17,31 @@ use crate::Bug;
 /// The name under which reflectors run, as they belong to no one controller.
 pub const REFLECTOR: &str = "reflector";
 
+/// The wait before a relist doubles from the first to the longest, and starts over after a spell without failure.
 const FIRST_BACK_OFF: Duration = Duration::from_millis(800);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 const BACK_OFF_RESET: Duration = Duration::from_secs(120);
 
+/// One thing for the informer to do to its cache.
 pub(super) enum Update {
     Upsert(Arc<Object>),
     Delete(Arc<Object>),
-    /// A list lacks this object.
+    /// A list lacks this object, so it was deleted during a gap in the watch. This is the last state that was seen.
     Tombstone(Arc<Object>),
     /// All of a list has come before this.
     Listed,
 }
 
+/// It runs in a task apart from its informer's, as in client-go, so a cache can fall behind a watch that is healthy.
 pub(super) struct Reflector {
     cx: Context,
     kind: Kind,
     fields: FieldSelector,
+    /// The informer's, which is read only to find what a list lacks.
     cache: Cache<Arc<Object>>,
-    queued: RefCell<VecDeque<Update>>,
+    /// Each with the version of the watch event or the list that brought it.
+    queued: RefCell<VecDeque<(Update, u64)>>,
+    /// Wakes the informer, if it is waiting for an update.
     informer: Cell<Option<Waker>>,
 }
 
@@ -48,7 +54,8 @@ impl Reflector {
         this
     }
 
-    pub(super) fn next(&self) -> impl Future<Output = Update> {
+    /// The oldest update, with the version of the watch event or the list that brought it.
+    pub(super) fn next(&self) -> impl Future<Output = (Update, u64)> {
         poll_fn(|task| {
             self.queued.borrow_mut().pop_front().map(Poll::Ready).unwrap_or_else(|| {
                 self.informer.set(Some(task.waker().clone()));
@@ -57,9 +64,11 @@ impl Reflector {
         })
     }
 
-    fn push(&self, update: Update) {
-        self.queued.borrow_mut().push_back(update);
-        self.informer.take().into_iter().for_each(Waker::wake);
+    fn push(&self, update: Update, resource_version: u64) {
+        self.queued.borrow_mut().push_back((update, resource_version));
+        if let Some(informer) = self.informer.take() {
+            informer.wake();
+        }
     }
 
     async fn run(self: Rc<Self>) {
@@ -70,11 +79,13 @@ impl Reflector {
         loop {
             match self.cx.client().list(self.kind, "", self.query(oldest)).await {
                 Ok(page) => {
-                    self.replace(page.items);
+                    self.replace(page.items, page.resource_version);
                     let seen = self.watch(page.resource_version).await;
                     // A relist must not go back behind what has been seen (kubernetes#83520).
                     oldest = Some(if self.cx.has(Bug::ReflectorRelistAtAnyVersion) { 0 } else { seen });
                 }
+                // The server has forgotten that version or has yet to reach it, so the list is tried once more, at
+                // once, for the newest data.
                 Err(status) if is_version_unavailable(&status) && oldest.take().is_some() => continue,
                 Err(_) => {}
             }
@@ -94,33 +105,37 @@ impl Reflector {
     /// Follows changes until only a relist can help, and returns the last version seen.
     async fn watch(&self, mut seen: u64) -> u64 {
         loop {
+            // A watch that merely closes has lost nothing, and is opened again where it left off.
             let mut events = self.cx.host.watch(self.kind, self.query(Some(seen)));
             while let Some(event) = events.next().await {
                 let Ok(event) = event else { return seen };
                 seen = event.object.resource_version;
-                self.push(match event.what {
+                let update = match event.what {
                     EventType::Added | EventType::Modified => Update::Upsert(event.object),
                     EventType::Deleted => Update::Delete(event.object),
-                });
+                };
+                self.push(update, seen);
             }
         }
     }
 
-    fn replace(&self, listed: Vec<Arc<Object>>) {
+    /// Queues what makes the cache equal to a list.
+    fn replace(&self, listed: Vec<Arc<Object>>, version: u64) {
         let mut vanished = self.known();
         for object in listed {
             vanished.swap_remove(&object.key);
-            self.push(Update::Upsert(object));
+            self.push(Update::Upsert(object), version);
         }
-        vanished.into_values().for_each(|tombstone| self.push(Update::Tombstone(tombstone)));
-        self.push(Update::Listed);
+        vanished.into_values().for_each(|tombstone| self.push(Update::Tombstone(tombstone), version));
+        self.push(Update::Listed, version);
     }
 
     /// What the cache will hold once the queue has been applied.
     fn known(&self) -> Table<Key, Arc<Object>> {
         let mut known: Table<_, _> = self.cache.all().into_iter().map(|object| (object.key.clone(), object)).collect();
         // An object that is only queued needs a tombstone too, or nothing ever removes it (kubernetes#115658).
-        for update in self.queued.borrow().iter().filter(|_| !self.cx.has(Bug::InformerReplaceIgnoresQueuedItems)) {
+        for (update, _) in self.queued.borrow().iter().filter(|_| !self.cx.has(Bug::InformerReplaceIgnoresQueuedItems))
+        {
             match update {
                 Update::Upsert(object) => known.insert(object.key.clone(), object.clone()),
                 Update::Delete(object) | Update::Tombstone(object) => known.swap_remove(&object.key),

@@ -2,7 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::{Poll, Waker};
@@ -11,7 +11,7 @@ use std::time::Duration;
 use towtank_model::api::Pod;
 use towtank_model::{Key, Table, Time};
 
-use crate::runtime::{Context, Purpose};
+use crate::runtime::{Cause, Context, Purpose};
 
 /// A try takes no time here, so this paces how often many parked pods are tried while the cluster keeps changing.
 const PAUSE_PER_POD: Duration = Duration::from_millis(10);
@@ -37,7 +37,7 @@ struct Ticket(Reverse<i64>, Option<Time>, Key);
 
 pub(super) struct Line {
     cx: Context,
-    ready: RefCell<BTreeSet<Ticket>>,
+    ready: RefCell<BTreeMap<Ticket, Option<Cause>>>,
     worker: Cell<Option<Waker>>,
     /// Each with what it waits for.
     parked: RefCell<Table<Ticket, Changes>>,
@@ -67,13 +67,13 @@ impl Line {
     }
 
     fn offer(&self, ticket: Ticket) {
-        self.ready.borrow_mut().insert(ticket);
+        self.ready.borrow_mut().entry(ticket).or_insert_with(|| self.cx.host.cause());
         self.worker.take().into_iter().for_each(Waker::wake);
     }
 
-    pub(super) fn next(&self) -> impl Future<Output = Key> {
+    pub(super) fn next(&self) -> impl Future<Output = (Key, Option<Cause>)> {
         poll_fn(|task| match self.ready.borrow_mut().pop_first() {
-            Some(Ticket(.., key)) => Poll::Ready(key),
+            Some((Ticket(.., key), cause)) => Poll::Ready((key, cause)),
             None => {
                 self.worker.set(Some(task.waker().clone()));
                 Poll::Pending

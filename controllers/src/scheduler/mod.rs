@@ -126,8 +126,8 @@ impl Scheduler {
     async fn run(self: Rc<Self>) {
         self.cx.synced().await;
         loop {
-            let key = self.line.next().await;
-            self.cx.host.reconciling(&key);
+            let (key, woken_by) = self.line.next().await;
+            self.cx.host.begin_reconcile(&key, woken_by);
             let is_due = |pod: &Pod| awaits_scheduling(pod) && self.search.borrow().ledger.tenancy(&pod.uid).is_none();
             let Some(pod) = self.pods.get(&key).filter(is_due) else { continue };
             if self.follow_what_it_needs(&pod) {

@@ -6,7 +6,7 @@ use super::events::{Recorder, Severity};
 use super::{Client, Context, Workload};
 
 /// A controller at work for one owner: a client whose writes are on the record as made for it, and its events.
-pub(crate) struct Agent<'a> {
+pub(crate) struct OwnerClient<'a> {
     pub(super) owner: &'a Object,
     /// What its dependents carry for as long as they are its.
     pub(super) finalizer: Option<&'static str>,
@@ -14,9 +14,9 @@ pub(crate) struct Agent<'a> {
     events: &'a Recorder,
 }
 
-impl<'a> Agent<'a> {
-    pub(super) fn new<W: Workload>(events: &'a Recorder, owner: &'a W) -> Agent<'a> {
-        Agent { owner, finalizer: W::FINALIZER, client: events.cx.client_for(owner.shared()), events }
+impl<'a> OwnerClient<'a> {
+    pub(super) fn new<W: Workload>(events: &'a Recorder, owner: &'a W) -> OwnerClient<'a> {
+        OwnerClient { owner, finalizer: W::FINALIZER, client: events.cx.client_for(owner.shared()), events }
     }
 
     pub(crate) fn cx(&self) -> &Context {
@@ -32,7 +32,7 @@ impl<'a> Agent<'a> {
     }
 }
 
-impl Deref for Agent<'_> {
+impl Deref for OwnerClient<'_> {
     type Target = Client;
 
     fn deref(&self) -> &Client {

@@ -7,9 +7,9 @@ use super::Delta;
 
 /// Objects that select others without owning them, such as Services, and so care about changes to those.
 #[derive(Default)]
-pub(crate) struct Audience(RefCell<SelectorIndex>);
+pub(crate) struct SelectorCache(RefCell<SelectorIndex>);
 
-impl Audience {
+impl SelectorCache {
     /// Keeps up with a change to one of those that select.
     pub(crate) fn follow<K: Typed>(&self, delta: &Delta<K>, selector: impl FnOnce(&K) -> Option<Selector>) {
         let object = delta.object();
@@ -24,8 +24,12 @@ impl Audience {
         self.0.borrow().selecting(object)
     }
 
-    /// Those that select the object, or did until this change.
     pub(crate) fn of<K: Typed>(&self, delta: &Delta<K>) -> Vec<Key> {
+        self.affected_by(delta)
+    }
+
+    /// Those that select the object, or did until this change.
+    pub(crate) fn affected_by<K: Typed>(&self, delta: &Delta<K>) -> Vec<Key> {
         match delta {
             Delta::Updated { old, new } if old.labels != new.labels => {
                 [self.selecting(old), self.selecting(new)].concat()

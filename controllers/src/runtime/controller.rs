@@ -1,0 +1,42 @@
+//! How a controller is declared: its name, the program that it is part of, and when it starts.
+
+use towtank_model::Kind;
+
+use super::Setup;
+
+/// A control loop that can be switched on and off by name.
+pub struct Controller {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub home: Home,
+    pub(super) start: fn(&Setup),
+    /// Until there is an object of one of these kinds it has nothing to do, and is not started.
+    pub(super) idle_without: &'static [Kind],
+}
+
+/// The program that a controller is part of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    ControllerManager,
+    Scheduler,
+}
+
+/// A part of the controller manager that starts with it.
+pub(crate) const fn managed(name: &'static str, start: fn(&Setup), description: &'static str) -> Controller {
+    Controller { name, description, home: Home::ControllerManager, start, idle_without: &[] }
+}
+
+/// A part of the controller manager that starts at the first object of one of these kinds.
+pub(crate) const fn on_demand(
+    name: &'static str,
+    kinds: &'static [Kind],
+    start: fn(&Setup),
+    description: &'static str,
+) -> Controller {
+    Controller { idle_without: kinds, ..managed(name, start, description) }
+}
+
+/// The one controller of the scheduler's process.
+pub(crate) const fn scheduling(name: &'static str, start: fn(&Setup), description: &'static str) -> Controller {
+    Controller { home: Home::Scheduler, ..managed(name, start, description) }
+}
