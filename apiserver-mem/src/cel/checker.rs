@@ -4,7 +4,7 @@ use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators as op};
 
 use super::parts;
-use crate::crd::Schema;
+use crate::custom::Schema;
 use crate::pattern;
 
 /// The types, and the namespaces of functions.

@@ -13,7 +13,7 @@ use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr, Value};
 
 use super::cost::{BYTES_PER_UNIT, charge};
 use super::parts_mut;
-use crate::crd::formats::{self, parse_cidr};
+use crate::formats::{self, parse_cidr};
 use crate::{Quantity, names, pattern};
 
 /// Every call of a function below becomes a call of this one, with the name first.

@@ -14,7 +14,7 @@ use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
 use self::checker::Checker;
 use crate::Json;
-use crate::crd::Schema;
+use crate::custom::Schema;
 
 const LONGEST_SOURCE: usize = 100_000;
 const MOST_NODES: usize = 5_000;

@@ -8,7 +8,7 @@ use cel::{IdedExpr, Value};
 
 use super::{DEEPEST, ROOT, parts_mut};
 use crate::Json;
-use crate::crd::Schema;
+use crate::custom::Schema;
 
 /// How a rule spells the characters of a field's name that CEL does not allow.
 const ESCAPES: [(&str, &str); 4] = [("__dot__", "."), ("__dash__", "-"), ("__slash__", "/"), ("__underscores__", "__")];

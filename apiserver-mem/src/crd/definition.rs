@@ -1,12 +1,11 @@
 //! The rules of the kind CustomResourceDefinition.
 
-use super::schema::Schema;
 use super::{DEFINITION, structural};
 use crate::api::has_condition;
+use crate::custom::schema::Schema;
 use crate::kinds::check::Check;
-use crate::kinds::defaults::Defaulter;
 use crate::kinds::{Generation, PLAIN, Rules};
-use crate::{Json, Object, Set, json, names};
+use crate::{Json, Object, Set, names};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const MOST_SELECTABLE_FIELDS: usize = 8;
@@ -23,21 +22,6 @@ pub(crate) const RULES: Rules = Rules {
     unconditional_update: false,
     ..PLAIN
 };
-
-pub(crate) fn defaulter(type_name: &str) -> Option<Defaulter> {
-    Some(match type_name.strip_prefix("apiextensions.v1.")? {
-        "CustomResourceDefinitionSpec" => |spec| {
-            let kind = spec.at("names.kind").to_str();
-            if !kind.is_empty() {
-                spec["names"].set_default("singular", kind.to_lowercase());
-                spec["names"].set_default("listKind", format!("{kind}List"));
-            }
-            spec.set_default("conversion", json! { "strategy": "None" });
-        },
-        "ServiceReference" => |service| service.set_default("port", 443),
-        _ => return None,
-    })
-}
 
 pub(crate) fn warnings(object: &Object) -> Vec<String> {
     let has_webhook = object.kind == DEFINITION && object.body.at("spec.conversion.strategy").str() == "Webhook";

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::schema::{RULES, Schema};
 use super::validate::each_part;
 use crate::cel::{Failure, Program, Variable};
+use crate::custom::schema::{RULES, Schema};
 use crate::kinds::check::Check;
 use crate::memo::Memo;
 use crate::{Cause, Json};

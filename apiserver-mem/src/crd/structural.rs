@@ -1,7 +1,7 @@
 //! What the schema in a definition must be like: structural, so that every field has one known type.
 
-use super::schema::{EMBEDDED, INT_OR_STRING, KEEPS_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES, Schema};
 use super::{rules, validate};
+use crate::custom::schema::{EMBEDDED, INT_OR_STRING, KEEPS_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES, Schema};
 use crate::kinds::check::Check;
 use crate::{Json, pattern};
 

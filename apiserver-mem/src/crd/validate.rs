@@ -1,10 +1,9 @@
 //! Judges a value by its schema.
 
-use super::formats;
-use super::schema::Schema;
+use crate::custom::schema::Schema;
 use crate::kinds::check::{Check, findings};
 use crate::schema::METADATA;
-use crate::{Cause, Json, Set, Table, pattern};
+use crate::{Cause, Json, Set, Table, formats, pattern};
 
 /// How Kubernetes writes the path of the object itself.
 const ROOT: &str = "<nil>";

@@ -6,9 +6,8 @@ use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visi
 
 use super::{JSON, protobuf};
 use crate::schema::{Segment, Shape, path_text};
-use crate::{Json, Map, Reason, Result, Set, Status, Str};
+use crate::{Json, MOST_BODY_BYTES, Map, Reason, Result, Set, Status, Str};
 
-pub const MOST_BODY_BYTES: usize = 3 << 20;
 pub(super) const YAML: &str = "application/yaml";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 /// As deep as JSON text is read.

@@ -9,7 +9,7 @@ use super::params::{Params, continue_token};
 use super::{JSON, Response, header, line, refusal, response};
 use crate::{
     Action, Caller, Event, EventType, Json, Kind, Object, Page, Reason, Registry, Reply, Request, Resource, Result,
-    Status, Str, Subresource, Time, Verb, columns, format_str, json, versions,
+    Status, Str, Subresource, Time, Verb, columns, crd, format_str, json, versions,
 };
 
 const EXPIRED_TOKEN: &str = "The provided continue parameter is too old to display a consistent list result. You can \
@@ -146,7 +146,7 @@ impl Exchange {
     fn deprecation(&self) -> Option<String> {
         let resource = self.resource();
         match (&resource.custom, self.kind.name) {
-            (Some(custom), _) => custom.deprecation(resource),
+            (Some(custom), _) => crd::deprecation(custom, resource),
             (_, "ComponentStatus") => Some("v1 ComponentStatus is deprecated in v1.19+".into()),
             (_, "Endpoints") => {
                 Some("v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice".into())
@@ -224,7 +224,8 @@ impl Exchange {
     fn table(&self, objects: &[Arc<Object>], now: Time) -> Json {
         let custom = self.resource().custom.as_ref().filter(|_| self.subresource != Subresource::Scale);
         let row = |object: &Arc<Object>| {
-            let cells = custom.map_or_else(|| columns::cells(object, now), |it| it.cells(&self.whole(object), now));
+            let cells = custom
+                .map_or_else(|| columns::cells(object, now), |it| crd::columns::cells(it, &self.whole(object), now));
             let included = match self.include.as_str() {
                 "None" => Json::Null,
                 "Object" => self.whole(object),
@@ -233,7 +234,7 @@ impl Exchange {
             Json::Map([("cells", cells.into()), ("object", included)].into_iter().collect())
         };
         let kind = self.subresource.own_type().map_or(self.kind, |(kind, ..)| kind);
-        let definitions = || custom.map_or_else(|| columns::definitions(kind), |it| it.column_definitions());
+        let definitions = || custom.map_or_else(|| columns::definitions(kind), crd::columns::definitions);
         json! {
             "apiVersion": self.accept.api_version,
             "columnDefinitions": (!self.has_sent_columns).then(definitions),

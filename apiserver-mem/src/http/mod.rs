@@ -19,8 +19,9 @@ mod route;
 use std::sync::Arc;
 
 pub use ::http::{HeaderMap, Method, header};
-pub use body::{MOST_BODY_BYTES, too_large};
+pub use body::too_large;
 pub use exchange::Exchange;
+pub use towtank_model::MOST_BODY_BYTES;
 
 use self::accept::Accept;
 use self::params::Params;

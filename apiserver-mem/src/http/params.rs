@@ -6,7 +6,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use super::LONGEST_MANAGER;
 use super::route::Target;
 use crate::kinds::check::{Check, validated};
-use crate::{Action, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Query, Resource, Result, Status, json};
+use crate::kinds::delete_options;
+use crate::{Action, FieldValidation, Json, Key, Kind, Map, Query, Resource, Result, Status, json};
 
 /// The first value of each parameter.
 pub(super) struct Params(Json);
@@ -171,7 +172,7 @@ impl Params {
     }
 
     pub(super) fn delete(&self, target: &Target, options: &Json) -> Result<Action> {
-        let options = DeleteOptions::from_json(options)?;
+        let options = delete_options::read(options)?;
         Ok(match target.key.name.as_str() {
             "" => Action::DeleteCollection(Box::new((self.list(target)?, options))),
             _ => Action::Delete(options),

@@ -3,7 +3,7 @@
 use super::check::Check;
 use super::pod::resources;
 use super::{PLAIN, Rules};
-use crate::{Json, Object, json, names};
+use crate::{Json, Object, names};
 
 /// Each type of metric, and the field that describes it.
 pub(super) const SOURCES: [(&str, &str); 5] = [
@@ -19,22 +19,6 @@ pub(super) const RULES: Rules = Rules {
     validate_status: |status, _, _| status.non_negative(&["currentReplicas", "desiredReplicas"]),
     ..PLAIN
 };
-
-pub(super) fn defaults(spec: &mut Json) {
-    spec.set_default("minReplicas", 1);
-    let cpu = json! { "name": "cpu", "target": json! { "averageUtilization": 80, "type": "Utilization" } };
-    spec.set_default("metrics", [json! { "resource": cpu, "type": "Resource" }]);
-    if spec["behavior"].is_set() {
-        let policy = |kind, value| json! { "periodSeconds": 15, "type": kind, "value": value };
-        let up = spec.at_mut("behavior.scaleUp");
-        up.set_default("policies", [policy("Pods", 4), policy("Percent", 100)]);
-        up.set_default("selectPolicy", "Max");
-        up.set_default("stabilizationWindowSeconds", 0);
-        let down = spec.at_mut("behavior.scaleDown");
-        down.set_default("policies", [policy("Percent", 100)]);
-        down.set_default("selectPolicy", "Max");
-    }
-}
 
 fn validate(root: &Check, _: &Object, _: Option<&Object>) {
     let spec = root.get("spec");

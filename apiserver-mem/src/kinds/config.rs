@@ -59,13 +59,6 @@ fn json_entry(entry: &Check) {
     }
 }
 
-pub(super) fn secret_defaults(secret: &mut Json) {
-    secret.set_default("type", "Opaque");
-    for (key, text) in secret.map_mut().remove("stringData").unwrap_or_default().map().iter() {
-        secret["data"][key] = BASE64.encode(text.str()).into();
-    }
-}
-
 fn decoded_length(base64: &str) -> usize {
     base64.trim_end_matches('=').len() * 3 / 4
 }

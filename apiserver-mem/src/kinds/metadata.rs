@@ -5,10 +5,10 @@ use crate::{Json, Kind, Map, Meta, Propagation, Resource, names};
 
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 
-pub(crate) fn validate(root: &Check, resource: &Resource, meta: &Meta, old: Option<&Meta>) {
+pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule, meta: &Meta, old: Option<&Meta>) {
     let metadata = root.get("metadata");
     match old {
-        None => identity(&metadata, resource, meta),
+        None => identity(&metadata, name_rule, meta),
         Some(old) => changes(&metadata, meta, old),
     }
     if old.is_none_or(|old| old.labels != meta.labels) {
@@ -23,16 +23,16 @@ pub(crate) fn validate(root: &Check, resource: &Resource, meta: &Meta, old: Opti
     }
 }
 
-fn identity(metadata: &Check, resource: &Resource, meta: &Meta) {
+fn identity(metadata: &Check, name_rule: names::Rule, meta: &Meta) {
     if !meta.generate_name.is_empty()
-        && let Some(problem) = as_prefix(&meta.generate_name, resource.rules.name)
+        && let Some(problem) = as_prefix(&meta.generate_name, name_rule)
     {
         metadata.holding("generateName", &(&meta.generate_name).into()).invalid(problem);
     }
     if meta.key.name.is_empty() {
         metadata.get("name").missing("name or generateName is required");
     } else {
-        metadata.holding("name", &(&meta.key.name).into()).follows(resource.rules.name);
+        metadata.holding("name", &(&meta.key.name).into()).follows(name_rule);
     }
     metadata.holding("generation", &meta.generation.into()).at_least(0);
 }

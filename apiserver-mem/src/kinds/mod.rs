@@ -7,7 +7,7 @@ pub(crate) mod check;
 pub(crate) mod claim;
 pub mod columns;
 mod config;
-pub(crate) mod defaults;
+pub(crate) mod delete_options;
 mod event;
 pub(crate) mod forms;
 pub(crate) mod metadata;
@@ -19,12 +19,9 @@ mod quota;
 mod rbac;
 pub(crate) mod scheduling;
 mod storage;
-#[cfg(test)]
-mod tests;
 mod warnings;
 mod webhooks;
 
-pub use batch::Schedule;
 use check::Check;
 pub use warnings::{inert, update_warnings, warnings};
 
@@ -75,12 +72,12 @@ pub(crate) const PLAIN: Rules = Rules {
     default_propagation: Propagation::Background,
 };
 
+/// The rules of a built-in kind. Those of a CustomResourceDefinition are in `crd`, which builds on this module.
 pub(crate) fn rules(kind: Kind) -> &'static Rules {
     match kind {
         Kind::CLUSTER_ROLE | Kind::ROLE => &rbac::ROLE,
         Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => &rbac::BINDING,
         Kind::CONFIG_MAP => &config::CONFIG_MAP,
-        crate::crd::DEFINITION => &crate::crd::DEFINITION_RULES,
         Kind::CONTROLLER_REVISION => &apps::CONTROLLER_REVISION,
         Kind::CRON_JOB => &batch::cron_job::RULES,
         Kind::DAEMON_SET => &apps::daemon_set::RULES,

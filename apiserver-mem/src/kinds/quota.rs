@@ -98,17 +98,6 @@ fn conflicts(place: &Check, scopes: &Set<&str>) {
     }
 }
 
-/// A container's default limit is its maximum, and its default request is its default limit or else its minimum.
-pub(super) fn limit_defaults(item: &mut Json) {
-    if item["type"].str() == "Container" {
-        for (list, from) in [("default", "max"), ("defaultRequest", "default"), ("defaultRequest", "min")] {
-            let mut completed = item[from].map().clone();
-            completed.overlay(item[list].map());
-            item.set(list, (!completed.is_empty()).then_some(completed));
-        }
-    }
-}
-
 fn limits(item: &Check) {
     let kind = item.get("type");
     let is_standard = matches!(kind.str(), "Container" | "PersistentVolumeClaim" | "Pod");

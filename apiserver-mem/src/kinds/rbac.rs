@@ -2,24 +2,12 @@
 
 use super::check::Check;
 use super::{PLAIN, Rules, metadata};
-use crate::{Json, Object, names};
+use crate::{Object, names};
 
 pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 
 pub(super) const ROLE: Rules = Rules { name: names::path_segment, validate: role, create_on_update: true, ..PLAIN };
 pub(super) const BINDING: Rules = Rules { validate: binding, ..ROLE };
-
-pub(super) fn default_group(reference: &mut Json) {
-    if reference["apiGroup"].is_zero() {
-        reference.set("apiGroup", GROUP);
-    }
-}
-
-pub(super) fn subject_defaults(subject: &mut Json) {
-    if matches!(subject["kind"].str(), "Group" | "User") {
-        default_group(subject);
-    }
-}
 
 fn role(root: &Check, role: &Object, _: Option<&Object>) {
     for rule in root.get("rules").each() {

@@ -2,7 +2,7 @@
 
 use super::check::Check;
 use super::{Generation, PLAIN, Rules, forms, metadata};
-use crate::{Json, json, names};
+use crate::names;
 
 pub(super) const POLICY: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
@@ -13,18 +13,6 @@ pub(super) const CONFIGURATION: Rules = Rules {
     },
     ..POLICY
 };
-
-pub(super) fn matching_defaults(matching: &mut Json) {
-    matching.set_default("matchPolicy", "Equivalent");
-    matching.set_default("namespaceSelector", json! {});
-    matching.set_default("objectSelector", json! {});
-}
-
-pub(super) fn defaults(webhook: &mut Json) {
-    matching_defaults(webhook);
-    webhook.set_default("failurePolicy", "Fail");
-    webhook.set_default("timeoutSeconds", 10);
-}
 
 fn webhook(webhook: &Check) {
     forms::domain(&webhook.get("name"), 3);

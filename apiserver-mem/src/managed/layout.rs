@@ -1,7 +1,7 @@
 //! How a value divides into parts that managers can own, whether a Go type or a CRD's schema describes it.
 
 use super::field_set::field_step;
-use crate::crd::Schema;
+use crate::custom::Schema;
 use crate::schema::{Field, METADATA, Shape};
 use crate::{Json, Map, Resource, Str, format_str};
 

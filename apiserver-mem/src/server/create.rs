@@ -17,7 +17,7 @@ impl Call<'_> {
 
     pub(super) fn insert(&mut self, mut object: Object) -> Result<Reply> {
         let resource = self.resource;
-        let rules = self.resource.rules;
+        let rules = self.rules;
         self.require_live_definition(&object.key.name)?;
         self.admit(&mut object)?;
         if object.key.name.is_empty() && !object.generate_name.is_empty() {

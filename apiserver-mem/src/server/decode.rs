@@ -1,15 +1,9 @@
 //! From the body of a request to an object in its stored form.
 
-use std::sync::LazyLock;
-
-use super::Call;
+use super::{Call, rules};
 use crate::kinds::check::validated;
 use crate::schema::{METADATA, Misfit, Segment, Shape, path_text};
 use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Result, Set, Status, Subresource};
-
-static SCALE: LazyLock<Shape> = LazyLock::new(|| Shape::named("autoscaling.v1.Scale"));
-static BINDING: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.Binding"));
-static EVICTION: LazyLock<Shape> = LazyLock::new(|| Shape::named("policy.v1.Eviction"));
 
 /// How many unknown fields are named.
 const MOST_COMPLAINTS: usize = 100;
@@ -17,18 +11,6 @@ const REPEATED_OWNERS: &str = ".metadata.ownerReferences contains duplicate entr
     references in 1.20+, and may reject such requests as early as 1.24; please fix your requests";
 
 type Paths = Vec<Vec<Segment>>;
-
-impl Subresource {
-    /// The kind, apiVersion and shape of this subresource, if they are not those of the object.
-    pub(crate) fn own_type(self) -> Option<(Kind, &'static str, &'static Shape)> {
-        match self {
-            Subresource::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
-            Subresource::Binding => Some((Kind::BINDING, "v1", &BINDING)),
-            Subresource::Eviction => Some((Kind { name: "Eviction", group: "policy" }, "policy/v1", &EVICTION)),
-            _ => None,
-        }
-    }
-}
 
 impl<'a> Call<'a> {
     /// The kind, apiVersion and shape of what this request carries.
@@ -145,7 +127,7 @@ impl<'a> Call<'a> {
         let Some(conversion) = self.served.conversion else { return Ok(object) };
         if self.served.kind != self.resource.kind {
             let old = stored.map(|stored| self.served.present(stored));
-            let validate = self.served.rules.validate;
+            let validate = rules::of(self.served).validate;
             validated(object.kind, &object.key.name, &object.body, |root| validate(root, &object, old.as_deref()))?;
         }
         let object = (conversion.to_stored)(object);

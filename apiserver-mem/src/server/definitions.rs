@@ -7,10 +7,9 @@ use std::sync::Arc;
 use super::{Call, Server};
 use crate::api::{has_condition, set_condition};
 use crate::crd::{self, CLEANUP_FINALIZER, DEFINITION};
-use crate::resource::BUILT_IN;
 use crate::{
-    Action, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Query, Request, Result, Status, Str, Subresource,
-    Time, json,
+    Action, BUILT_IN, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Query, Request, Result, Status, Str,
+    Subresource, Time, json,
 };
 
 fn holds(definition: &Object, name: &str) -> bool {

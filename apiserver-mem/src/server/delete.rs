@@ -61,13 +61,13 @@ impl Call<'_> {
             return Ok(Reply::Object(stored));
         }
         let last = self.remove(&stored);
-        Ok(if self.resource.rules.returns_deleted { Reply::Object(last) } else { Reply::Gone(last) })
+        Ok(if self.rules.returns_deleted { Reply::Object(last) } else { Reply::Gone(last) })
     }
 
     /// The request's policy wins over one that the finalizers ask for, and that over the kind's default.
     fn set_propagation(&self, object: &mut Object, asked: Option<Propagation>) {
         let held = Propagation::held_by(object);
-        let policy = asked.or(held).unwrap_or(self.resource.rules.default_propagation);
+        let policy = asked.or(held).unwrap_or(self.rules.default_propagation);
         if held != Some(policy) && object.kind != Kind::EVENT {
             object.finalizers.retain(|finalizer| held.is_none_or(|held| finalizer != held.finalizer()));
             if policy != Propagation::Background {

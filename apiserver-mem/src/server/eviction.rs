@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use super::Call;
 use crate::api::{has_condition, set_condition};
+use crate::kinds::delete_options;
 use crate::{Body, DeleteOptions, Kind, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
 
 impl Call<'_> {
     pub(super) fn evict(&mut self, body: Body) -> Result<Reply> {
         let eviction = self.decode(body, None)?;
-        let options = DeleteOptions::from_json(&eviction.body["deleteOptions"])?;
+        let options = delete_options::read(&eviction.body["deleteOptions"])?;
         self.options.dry_run |= !eviction.body.at("deleteOptions.dryRun").is_zero();
         let stored = self.stored()?;
         self.check_preconditions(&options, &stored)?;

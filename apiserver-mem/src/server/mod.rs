@@ -10,16 +10,15 @@ mod eviction;
 mod ownership;
 mod read;
 mod reviews;
+mod rules;
 mod subresources;
 mod update;
 
 use std::sync::Arc;
 
-pub(crate) use subresources::ScalePaths;
-
 use crate::crd::{self, DEFINITION};
 use crate::kinds::check::{Check, validated};
-use crate::kinds::metadata;
+use crate::kinds::{Rules, metadata};
 use crate::store::{Filter, HISTORY, Store};
 use crate::{
     Action, Change, Event, Key, Kind, Meta, Object, Options, Page, Registry, Reply, Request, Resource, Result, Rng,
@@ -42,6 +41,7 @@ struct Call<'a> {
     /// The kind in its stored version, and in the version that the client speaks.
     resource: &'a Resource,
     served: &'a Resource,
+    rules: &'static Rules,
     key: Key,
     subresource: Subresource,
     options: Options,
@@ -91,7 +91,8 @@ impl Server {
         if !resource.namespaced {
             key.namespace = Default::default();
         }
-        let mut call = Call { server: self, resource, served, key, subresource, options, now };
+        let mut call =
+            Call { server: self, resource, served, rules: rules::of(resource), key, subresource, options, now };
         match action {
             Action::Get => call.get().map(Reply::Object),
             Action::List(query) => call.list(&query).map(Reply::List),
@@ -206,13 +207,13 @@ impl Call<'_> {
     /// Judges the metadata, then the content by the kind's rules or by its definition's schema.
     fn validate(&self, new: &Object, stored: Option<&Object>, content: impl FnOnce(&Check)) -> Result<()> {
         let judged = validated(new.kind, &new.key.name, &new.body, |root| {
-            metadata::validate(root, self.resource, new, stored.map(|stored| &stored.meta));
+            metadata::validate(root, self.resource, self.rules.name, new, stored.map(|stored| &stored.meta));
             content(root);
         });
         let Some(custom) = &self.served.custom else { return judged };
         let old = stored.map(|stored| self.served.to_json(stored));
         let found = judged.err().map_or_else(Vec::new, |status| status.causes);
-        let causes = custom.validate(&new.to_json(&self.served.api_version), old.as_ref(), found);
+        let causes = crd::validate(custom, &new.to_json(&self.served.api_version), old.as_ref(), found);
         if !causes.is_empty() {
             return Err(Status::invalid(new.kind, &new.key.name, causes));
         }

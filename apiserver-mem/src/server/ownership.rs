@@ -3,7 +3,7 @@
 use super::Call;
 use crate::managed::{Layout, Manager, Owners, Takeover, Write};
 use crate::patch::{LAST_APPLIED, last_applied_record};
-use crate::{Body, Json, Object, Patch, Reason, Reply, Result, Status, Str, Subresource, json};
+use crate::{Body, Json, Object, Patch, Reason, Reply, Result, Status, Str, Subresource, crd, json};
 
 /// The manager of a request that comes from inside the process.
 const BUILT_IN_MANAGER: Str = Str::new_static("kube-controller-manager");
@@ -76,7 +76,7 @@ impl Call<'_> {
         };
         let mut reached = config.clone();
         self.with_write(true, |write| reached.map_mut().retain(|field, _| (write.reaches)(field)));
-        let causes = custom.applied_nulls(merged, &reached);
+        let causes = crd::applied_nulls(custom, merged, &reached);
         if causes.is_empty() { Ok(()) } else { Err(Status::invalid(self.served.kind, &self.key.name, causes)) }
     }
 

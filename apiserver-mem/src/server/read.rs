@@ -1,12 +1,12 @@
 //! Lists and watches.
 
-use super::Call;
+use super::{Call, rules};
 use crate::store::{Filter, storage_order};
-use crate::{Page, Query, Result, Status, WatchId};
+use crate::{FieldSelector, Kind, Page, Query, Resource, Result, Status, WatchId};
 
 impl Call<'_> {
     fn filter(&self, query: &Query) -> Result<Filter> {
-        query.fields.check(if self.served.is_built_in() { self.resource } else { self.served })?;
+        check_fields(&query.fields, if self.served.is_built_in() { self.resource } else { self.served })?;
         Ok(Filter::new(self.resource.kind, self.key.namespace.clone(), query))
     }
 
@@ -38,4 +38,22 @@ impl Call<'_> {
         let filter = self.filter(query)?;
         self.server.store.watch(filter, query)
     }
+}
+
+/// Kubernetes selects only by the fields that a kind lists, and words its refusal in three ways.
+fn check_fields(selector: &FieldSelector, resource: &Resource) -> Result<()> {
+    let own = rules::of(resource).selectable;
+    let is_known = |field: &str| match field {
+        "metadata.name" => true,
+        "metadata.namespace" => resource.namespaced || own.is_empty(),
+        _ => own.contains(&field) || resource.custom.as_ref().is_some_and(|custom| custom.can_select(field)),
+    };
+    let Some(field) = selector.fields().find(|field| !is_known(field)) else { return Ok(()) };
+    Err(Status::bad_request(if resource.kind == Kind::JOB {
+        format!("field label {field:?} not supported for Job")
+    } else if own.is_empty() && resource.is_built_in() {
+        format!(r#"{field:?} is not a known field selector: only "metadata.name", "metadata.namespace""#)
+    } else {
+        format!("field label not supported: {field}")
+    }))
 }

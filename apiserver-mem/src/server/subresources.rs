@@ -4,15 +4,9 @@ use std::sync::Arc;
 
 use super::Call;
 use crate::api::{PodSpec, set_condition};
+use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
 use crate::{Body, Json, Kind, Meta, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
-
-/// Where an object has what its Scale shows.
-pub(crate) struct ScalePaths<'a> {
-    pub(crate) wanted: &'a str,
-    pub(crate) present: &'a str,
-    pub(crate) selector: &'a str,
-}
 
 impl<'a> Call<'a> {
     pub(super) fn scale_paths(&self) -> ScalePaths<'a> {

@@ -13,7 +13,7 @@ impl Call<'_> {
     pub(super) fn update(&mut self, body: Body) -> Result<Reply> {
         let stored = self.stored();
         let mut new = self.decode(body, stored.as_deref().ok().filter(|_| self.subresource != Subresource::Scale))?;
-        let rules = self.resource.rules;
+        let rules = self.rules;
         let stored = match stored {
             Err(_) if rules.create_on_update && self.subresource == Subresource::None && new.uid.is_empty() => {
                 self.track(&mut new, None);
@@ -97,7 +97,7 @@ impl Call<'_> {
     }
 
     pub(super) fn replace(&mut self, stored: &Arc<Object>, mut new: Object) -> Result<Reply> {
-        let rules = self.resource.rules;
+        let rules = self.rules;
         keep_system_fields(&mut new, stored);
         let changes_content = matches!(self.subresource, Subresource::None | Subresource::Scale);
         self.admit_update(&mut new, stored);

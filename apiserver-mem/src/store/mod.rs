@@ -5,10 +5,9 @@ mod watches;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub use watches::{Event, EventType, WatchId};
 pub(crate) use watches::{Filter, Watches};
 
-use crate::{Key, Kind, Object, Query, Reason, Result, Status, Str, Table};
+use crate::{Event, EventType, Key, Kind, Object, Query, Reason, Result, Status, Str, Table, WatchId};
 
 /// How many changes of each kind are kept for watches to resume from.
 pub(crate) const HISTORY: usize = 2_000;

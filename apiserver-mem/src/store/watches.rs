@@ -1,39 +1,9 @@
-use std::sync::Arc;
+//! The open watches, and which of them a change reaches.
 
 use super::{Change, at_version};
-use crate::{FieldSelector, Kind, Meta, Object, Query, Selector, Str, Table, json};
+use crate::{Event, EventType, FieldSelector, Kind, Object, Query, Selector, Str, Table, WatchId};
 
 const NODE_NAME: &str = "spec.nodeName";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct WatchId(u64);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum EventType {
-    Added,
-    Modified,
-    Deleted,
-}
-
-/// A change as one watch sees it.
-#[derive(Clone, Debug)]
-pub struct Event {
-    pub what: EventType,
-    pub object: Arc<Object>,
-}
-
-impl Event {
-    pub(super) fn bookmark(kind: Kind, resource_version: u64, ends_initial_events: bool) -> Event {
-        let annotations = ends_initial_events.then_some(("k8s.io/initial-events-end", "true")).into_iter().collect();
-        let meta = Meta { resource_version, annotations, ..Meta::default() };
-        Event { what: EventType::Modified, object: Arc::new(Object::new(kind, meta, json! {})) }
-    }
-
-    /// Whether this only tells how far the watch has come. A watch gets such events only if it asked for them.
-    pub fn is_bookmark(&self) -> bool {
-        self.object.key.name.is_empty()
-    }
-}
 
 /// The objects that a list or a watch is about.
 pub(crate) struct Filter {

@@ -1,6 +1,6 @@
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, forms, metadata, pod};
-use crate::{Json, Object, Selector, format_str};
+use crate::{Object, Selector, format_str};
 
 const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
@@ -15,17 +15,6 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     },
     ..PLAIN
 };
-
-pub(in crate::kinds) fn defaults(spec: &mut Json) {
-    spec.set_default("revisionHistoryLimit", 10);
-    let mut strategy = spec["updateStrategy"].clone();
-    strategy.set_default("type", "RollingUpdate");
-    if strategy["type"].str() == "RollingUpdate" {
-        strategy["rollingUpdate"].set_default("maxSurge", 0);
-        strategy["rollingUpdate"].set_default("maxUnavailable", 1);
-    }
-    spec.set("updateStrategy", strategy);
-}
 
 /// An annotation counts the changes to the template.
 fn prepare(set: &mut Object, old: Option<&Object>) {

@@ -1,6 +1,6 @@
+use crate::Object;
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, forms};
-use crate::{Json, Object};
 
 pub(in crate::kinds) const RULES: Rules = Rules {
     generation: Generation::Content,
@@ -17,19 +17,6 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     },
     ..PLAIN
 };
-
-pub(in crate::kinds) fn defaults(spec: &mut Json) {
-    spec.set_default("progressDeadlineSeconds", 600);
-    spec.set_default("replicas", 1);
-    spec.set_default("revisionHistoryLimit", 10);
-    let mut strategy = spec["strategy"].clone();
-    strategy.set_default("type", "RollingUpdate");
-    if strategy["type"].str() == "RollingUpdate" {
-        strategy["rollingUpdate"].set_default("maxSurge", "25%");
-        strategy["rollingUpdate"].set_default("maxUnavailable", "25%");
-    }
-    spec.set("strategy", strategy);
-}
 
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");

@@ -2,7 +2,7 @@
 
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, labels_from_template};
-use crate::{Json, Object, Propagation, Selector};
+use crate::{Object, Propagation, Selector};
 
 pub(in crate::kinds) const RULES: Rules = Rules {
     generation: Generation::Content,
@@ -25,10 +25,6 @@ pub(in crate::kinds) const CONTROLLER: Rules = Rules {
     default_propagation: Propagation::Orphan,
     ..RULES
 };
-
-pub(in crate::kinds) fn controller_defaults(spec: &mut Json) {
-    spec.set_default("selector", spec.at("template.metadata.labels").clone());
-}
 
 fn controller(root: &Check, _: &Object, _: Option<&Object>) {
     let spec = root.get("spec");

@@ -12,29 +12,6 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     ..PLAIN
 };
 
-pub(in crate::kinds) fn defaults(spec: &mut Json) {
-    spec.set_default("podManagementPolicy", "OrderedReady");
-    spec.set_default("replicas", 1);
-    spec.set_default("revisionHistoryLimit", 10);
-    let strategy = &mut spec["updateStrategy"];
-    if strategy["type"].is_null() {
-        strategy.set("type", "RollingUpdate");
-        strategy.set_default("rollingUpdate", json! {});
-    }
-    if strategy["type"].str() == "RollingUpdate" && strategy["rollingUpdate"].is_set() {
-        strategy["rollingUpdate"].set_default("partition", 0);
-    }
-    for when in ["whenDeleted", "whenScaled"] {
-        spec["persistentVolumeClaimRetentionPolicy"].set_default(when, "Retain");
-    }
-    if spec["volumeClaimTemplates"].is_set() {
-        for claim in spec["volumeClaimTemplates"].items_mut() {
-            claim.set("apiVersion", "v1");
-            claim.set("kind", "PersistentVolumeClaim");
-        }
-    }
-}
-
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     let policy = spec.get("podManagementPolicy");

@@ -1,26 +1,19 @@
-use super::{job, schedule};
+use super::job;
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, old_spec};
-use crate::{Json, Object};
+use crate::{Object, Schedule};
 
 /// A Job's name must fit in a label, after a dash and a time have been added to the CronJob's.
 const LONGEST_NAME: usize = 52;
 
 pub(in crate::kinds) const RULES: Rules = Rules { generation: Generation::Content, validate, ..PLAIN };
 
-pub(in crate::kinds) fn defaults(spec: &mut Json) {
-    spec.set_default("concurrencyPolicy", "Allow");
-    spec.set_default("failedJobsHistoryLimit", 1);
-    spec.set_default("successfulJobsHistoryLimit", 3);
-    spec.set_default("suspend", false);
-}
-
 fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     let text = spec.get("schedule");
     let zone = spec.get("timeZone");
     if text.required() {
-        if let Err(problem) = super::Schedule::parse(text.str(), None) {
+        if let Err(problem) = Schedule::parse(text.str(), None) {
             text.invalid(&problem);
         }
         match (text.str().contains("TZ"), old_spec(old)["schedule"].str().contains("TZ")) {
@@ -37,7 +30,7 @@ fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
         Some(name) if name.eq_ignore_ascii_case("local") => {
             zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones");
         }
-        Some(name) => drop(schedule::time_zone(name).inspect_err(|problem| zone.invalid(problem))),
+        Some(name) => drop(Schedule::check_time_zone(name).inspect_err(|problem| zone.invalid(problem))),
         None => {}
     }
     spec.get("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);

@@ -17,22 +17,6 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     ..PLAIN
 };
 
-/// The defaults that a Job gets and a job template does not.
-pub(in crate::kinds) fn defaults(job: &mut Json) {
-    let mut spec = job["spec"].clone();
-    if spec["parallelism"].is_null() {
-        spec.set_default("completions", 1);
-        spec.set("parallelism", 1);
-    }
-    spec.set_default("backoffLimit", if spec["backoffLimitPerIndex"].is_set() { i32::MAX } else { 6 });
-    spec.set_default("completionMode", "NonIndexed");
-    spec.set_default("manualSelector", false);
-    let replacement = if spec["podFailurePolicy"].is_set() { "Failed" } else { "TerminatingOrFailed" };
-    spec.set_default("podReplacementPolicy", replacement);
-    spec.set_default("suspend", false);
-    job.set("spec", spec);
-}
-
 /// The labels by which a Job knows its pods, unless it has a manual selector.
 fn own_labels(job: &Object) -> [(&'static str, Json); 4] {
     let [name, uid] = [&job.key.name, &job.uid].map(Json::from);

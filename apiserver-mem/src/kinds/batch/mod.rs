@@ -5,6 +5,3 @@ mod indexes;
 pub(super) mod job;
 mod job_status;
 mod policies;
-mod schedule;
-
-pub use schedule::Schedule;

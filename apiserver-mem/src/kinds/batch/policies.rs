@@ -1,8 +1,8 @@
 //! When a Job counts as failed or as done.
 
 use super::indexes;
+use crate::api::CONTAINER_LISTS;
 use crate::kinds::check::Check;
-use crate::kinds::pod::CONTAINER_LISTS;
 use crate::{Json, names};
 
 const MOST_RULES: usize = 20;

@@ -7,11 +7,6 @@ use crate::{Json, Object};
 
 pub(in crate::kinds) const RULES: Rules = Rules { generation: Generation::Content, validate, ..PLAIN };
 
-pub(in crate::kinds) fn defaults(spec: &mut Json) {
-    let directions = ["Ingress"].into_iter().chain(spec["egress"].is_set().then_some("Egress"));
-    spec.set_default("policyTypes", Json::from_iter(directions));
-}
-
 fn validate(root: &Check, _: &Object, _: Option<&Object>) {
     let spec = root.get("spec");
     metadata::label_selector(&spec.get("podSelector"));

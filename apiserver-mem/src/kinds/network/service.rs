@@ -1,6 +1,7 @@
 //! What the server fills in for a Service, and what it keeps or clears when one changes.
 
 use super::service_validation::{validate, validate_status};
+use crate::api::ServiceSpec;
 use crate::kinds::{PLAIN, Rules};
 use crate::{Json, Object, json, names};
 
@@ -17,58 +18,6 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     ..PLAIN
 };
 
-/// Questions about a Service's spec.
-#[derive(Clone, Copy)]
-pub(crate) struct Spec<'a>(pub(crate) &'a Json);
-
-impl Spec<'_> {
-    pub(crate) fn is(self, kind: &str) -> bool {
-        self.0["type"].str() == kind
-    }
-
-    pub(crate) fn is_headless(self) -> bool {
-        self.0["clusterIP"].str() == "None"
-    }
-
-    pub(crate) fn has_cluster_ip(self) -> bool {
-        !self.is("ExternalName")
-    }
-
-    pub(crate) fn may_have_node_ports(self) -> bool {
-        self.is("NodePort") || self.is("LoadBalancer")
-    }
-
-    pub(crate) fn has_health_check(self) -> bool {
-        self.is("LoadBalancer") && self.0["externalTrafficPolicy"].str() == "Local"
-    }
-
-    pub(super) fn is_external(self) -> bool {
-        self.may_have_node_ports() || (self.is("ClusterIP") && self.0["externalIPs"].is_set())
-    }
-}
-
-pub(in crate::kinds) fn defaults(service: &mut Json) {
-    let spec = &mut service["spec"];
-    spec.set_default("sessionAffinity", "None");
-    match spec["sessionAffinity"].str() {
-        "None" => spec.set("sessionAffinityConfig", Json::Null),
-        "ClientIP" => spec.at_mut("sessionAffinityConfig.clientIP").set_default("timeoutSeconds", 3 * 60 * 60),
-        _ => {}
-    }
-    spec.set_default("type", "ClusterIP");
-    spec.set_default("externalTrafficPolicy", Spec(spec).is_external().then_some("Cluster"));
-    spec.set_default("internalTrafficPolicy", Spec(spec).has_cluster_ip().then_some("Cluster"));
-    if !Spec(spec).is("LoadBalancer") {
-        return;
-    }
-    spec.set_default("allocateLoadBalancerNodePorts", true);
-    if service.at("status.loadBalancer.ingress").is_set() {
-        for entry in service.at_mut("status.loadBalancer.ingress").items_mut() {
-            entry.set_default("ipMode", entry["ip"].is_set().then_some("VIP"));
-        }
-    }
-}
-
 fn prepare(service: &mut Object, old: Option<&Object>) {
     let spec = &mut service.body["spec"];
     let was = crate::kinds::old_spec(old);
@@ -83,19 +32,19 @@ fn prepare(service: &mut Object, old: Option<&Object>) {
     if old.is_some() {
         clear_leftovers(spec, was);
     }
-    if Spec(spec).has_cluster_ip() {
+    if ServiceSpec(spec).has_cluster_ip() {
         choose_families(spec, was);
     } else {
         spec.set("internalTrafficPolicy", Json::Null);
     }
-    if !Spec(spec).is("LoadBalancer") {
+    if !ServiceSpec(spec).is("LoadBalancer") {
         service.body["status"].set("loadBalancer", json! {});
     }
 }
 
 /// A client that writes a Service afresh does not lose what it was given.
 fn keep_allocations(spec: &mut Json, was: &Json) {
-    let in_both = |holds: fn(Spec) -> bool| holds(Spec(spec)) && holds(Spec(was));
+    let in_both = |holds: fn(ServiceSpec) -> bool| holds(ServiceSpec(spec)) && holds(ServiceSpec(was));
     let address = in_both(|it| it.has_cluster_ip());
     let health_check = in_both(|it| it.has_health_check());
     let node_ports = in_both(|it| it.may_have_node_ports());
@@ -115,7 +64,7 @@ fn keep_allocations(spec: &mut Json, was: &Json) {
 /// Clears each field that only the former type had a use for, unless the client has changed it.
 fn clear_leftovers(spec: &mut Json, was: &Json) {
     let new = spec.clone();
-    let has_lost = |holds: fn(Spec) -> bool| holds(Spec(was)) && !holds(Spec(&new));
+    let has_lost = |holds: fn(ServiceSpec) -> bool| holds(ServiceSpec(was)) && !holds(ServiceSpec(&new));
     let leftovers: [(bool, &[&'static str]); 4] = [
         (has_lost(|it| it.has_cluster_ip()), &["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"]),
         (has_lost(|it| it.has_health_check()), &["healthCheckNodePort"]),
@@ -136,7 +85,7 @@ fn clear_leftovers(spec: &mut Json, was: &Json) {
 
 /// The cluster has IPv4 alone. Only a Service with neither address nor selector can be of both families.
 fn choose_families(spec: &mut Json, was: &Json) {
-    let is_bare = Spec(spec).is_headless() && spec["selector"].is_null();
+    let is_bare = ServiceSpec(spec).is_headless() && spec["selector"].is_null();
     spec.set_default("ipFamilyPolicy", &was["ipFamilyPolicy"]);
     spec.set_default("ipFamilyPolicy", if is_bare { "RequireDualStack" } else { "SingleStack" });
     let is_single = spec["ipFamilyPolicy"].str() == "SingleStack";

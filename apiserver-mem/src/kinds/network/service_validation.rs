@@ -1,4 +1,4 @@
-use super::service::Spec;
+use crate::api::ServiceSpec;
 use crate::kinds::check::Check;
 use crate::kinds::{forms, metadata};
 use crate::{Json, Object, json, names};
@@ -7,7 +7,7 @@ const ONLY_BALANCERS: &str = "may only be used when `type` is 'LoadBalancer'";
 
 pub(super) fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
-    let service = Spec(&spec);
+    let service = ServiceSpec(&spec);
     spec.get("ports").missing_if(spec["ports"].is_null() && !service.is_headless() && service.has_cluster_ip(), "");
     if service.is_headless() && service.may_have_node_ports() {
         let why = format_args!("may not be set to 'None' for {} services", spec["type"].str());
@@ -33,7 +33,7 @@ pub(super) fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     old.inspect(|old| changes(&spec, &old.body["spec"]));
 }
 
-fn ports(ports: &Check, service: Spec) {
+fn ports(ports: &Check, service: ServiceSpec) {
     ports.unique("name");
     for port in ports.each() {
         port.get("name").missing_if(ports.items().len() > 1 && port["name"].is_null(), "");
@@ -62,7 +62,7 @@ fn load_balancing(spec: &Check) {
         range.showing(&range.str().trim().into()).follows(forms::cidr);
     }
     let class = spec.get("loadBalancerClass");
-    if Spec(spec).is("LoadBalancer") {
+    if ServiceSpec(spec).is("LoadBalancer") {
         class.follows(names::qualified);
     } else {
         [ranges, spec.get("allocateLoadBalancerNodePorts"), class].iter().for_each(|it| it.absent(ONLY_BALANCERS));
@@ -72,13 +72,13 @@ fn load_balancing(spec: &Check) {
 fn traffic(spec: &Check) {
     let external = spec.get("externalTrafficPolicy");
     let health_port = spec.get("healthCheckNodePort");
-    if Spec(spec).is_external() {
+    if ServiceSpec(spec).is_external() {
         external.one_of(&["Cluster", "Local"]);
     } else {
         external.invalid_if(external.is_set(), "may only be set for externally-accessible services");
     }
     health_port.invalid_if(
-        health_port.is_set() && !Spec(spec).has_health_check(),
+        health_port.is_set() && !ServiceSpec(spec).has_health_check(),
         "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'",
     );
     spec.get("internalTrafficPolicy").one_of(&["Cluster", "Local"]);
@@ -87,11 +87,12 @@ fn traffic(spec: &Check) {
 
 fn changes(spec: &Check, was: &Json) {
     const SET_ONCE: &str = "may not change once set";
-    let in_both = |holds: fn(Spec) -> bool| holds(Spec(spec)) && holds(Spec(was));
+    let in_both = |holds: fn(ServiceSpec) -> bool| holds(ServiceSpec(spec)) && holds(ServiceSpec(was));
     if in_both(|it| it.has_cluster_ip()) {
         spec.holding("clusterIPs[0]", &spec["clusterIPs"]).invalid_if(spec["clusterIP"] != was["clusterIP"], SET_ONCE);
         let is_moved = spec["ipFamilies"].items().first() != was["ipFamilies"].items().first();
-        spec.holding("ipFamilies[0]", &spec["ipFamilies"]).invalid_if(is_moved && !Spec(spec).is_headless(), SET_ONCE);
+        spec.holding("ipFamilies[0]", &spec["ipFamilies"])
+            .invalid_if(is_moved && !ServiceSpec(spec).is_headless(), SET_ONCE);
     }
     let class = spec.get("loadBalancerClass");
     class.invalid_if(in_both(|it| it.is("LoadBalancer")) && *class != was["loadBalancerClass"], SET_ONCE);
@@ -111,9 +112,12 @@ pub(crate) fn addresses(spec: &Check) {
     families.each().for_each(|family| family.one_of(&["IPv4", "IPv6"]));
     families.unique_values();
     spec.get("ipFamilyPolicy").one_of(&["PreferDualStack", "RequireDualStack", "SingleStack"]);
-    list.invalid_if(Spec(spec).is_headless() && list.items().len() > 1, "'None' must be the first and only value");
+    list.invalid_if(
+        ServiceSpec(spec).is_headless() && list.items().len() > 1,
+        "'None' must be the first and only value",
+    );
     forms::one_per_family(&list, Json::str, "IP");
-    for (address, family) in list.each().zip(families.items()).filter(|_| !Spec(spec).is_headless()) {
+    for (address, family) in list.each().zip(families.items()).filter(|_| !ServiceSpec(spec).is_headless()) {
         address.follows(forms::ip);
         let other = forms::parse_ip(address.str()).map(|it| if it.is_ipv4() { "IPv6" } else { "IPv4" });
         let why = format_args!("expected an {} value as indicated by `ipFamilies[0]`", family.str());
@@ -130,7 +134,7 @@ pub(crate) fn families_on_offer(spec: &Check) {
             format_args!("must be 'RequireDualStack' or 'PreferDualStack' when multiple {what} are specified"),
         );
     }
-    if !Spec(spec).is_headless() || spec["selector"].is_set() {
+    if !ServiceSpec(spec).is_headless() || spec["selector"].is_set() {
         policy.invalid_if(policy.str() == "RequireDualStack", "this cluster is not configured for dual-stack services");
         for family in spec.get("ipFamilies").each() {
             family.invalid_if(family.str() != "IPv4", "not configured on this cluster");
@@ -139,7 +143,7 @@ pub(crate) fn families_on_offer(spec: &Check) {
 }
 
 pub(super) fn validate_status(status: &Check, service: &Object, _: &Object) {
-    if Spec(&service.body["spec"]).is("LoadBalancer") {
+    if ServiceSpec(&service.body["spec"]).is("LoadBalancer") {
         super::load_balancer(status);
     } else {
         status.get("loadBalancer.ingress").absent("may only be used when `spec.type` is 'LoadBalancer'");

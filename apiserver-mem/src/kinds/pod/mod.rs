@@ -14,11 +14,10 @@ pub(super) use spec::validate_template;
 
 use super::check::Check;
 use super::{Generation, PLAIN, Rules};
-use crate::api::{PodSpec, PodStatus};
+use crate::api::{CONTAINER_LISTS, PodSpec, PodStatus};
 use crate::{Json, Map, Object, json};
 
 pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
-pub(crate) const CONTAINER_LISTS: [&str; 2] = ["containers", "initContainers"];
 
 pub(super) const RULES: Rules = Rules {
     generation: Generation::Content,
@@ -47,37 +46,6 @@ pub(super) const TEMPLATE: Rules = Rules {
     returns_deleted: true,
     ..PLAIN
 };
-
-/// The defaults that a pod gets and a pod template does not.
-pub(super) fn defaults(pod: &mut Json) {
-    let mut spec = pod["spec"].clone();
-    spec.set_default("enableServiceLinks", true);
-    if spec["terminationGracePeriodSeconds"].int() < 0 {
-        spec.set("terminationGracePeriodSeconds", 1);
-    }
-    let host_network = spec["hostNetwork"].is_true();
-    for list in CONTAINER_LISTS {
-        if spec[list].items().iter().any(|container| host_network || container["resources"]["limits"].is_set()) {
-            let completed = spec[list].items().iter().map(|container| complete(container.clone(), host_network));
-            spec.set(list, Json::from_iter(completed));
-        }
-    }
-    resources::default_pod_requests(&mut spec);
-    pod.set("spec", spec);
-}
-
-fn complete(mut container: Json, host_network: bool) -> Json {
-    if let Json::Map(mut requests) = container.at("resources.limits").clone() {
-        requests.overlay(container.at("resources.requests").map());
-        container["resources"].set("requests", requests);
-    }
-    if host_network && container["ports"].is_set() {
-        for port in container["ports"].items_mut() {
-            port.set_default("hostPort", Some(port["containerPort"].clone()).filter(|port| !port.is_zero()));
-        }
-    }
-    container
-}
 
 fn prepare(pod: &mut Object, old: Option<&Object>) {
     if old.is_some() {

@@ -3,7 +3,8 @@
 use super::named;
 use crate::api::{Amounts, PodSpec};
 use crate::kinds::check::Check;
-use crate::{Json, Quantity, Tally, format_str, names};
+use crate::names::{is_extended, is_huge_pages};
+use crate::{Json, Quantity, Tally, names};
 
 const CONTAINER_RESOURCES: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
 /// What a quota can count without a domain before it. Each is a whole number.
@@ -18,15 +19,6 @@ const OBJECT_COUNTS: [&str; 9] = [
     "services.loadbalancers",
     "services.nodeports",
 ];
-
-pub(crate) fn is_huge_pages(name: &str) -> bool {
-    name.starts_with("hugepages-")
-}
-
-/// A resource that Kubernetes does not define, such as `example.com/gpu`.
-pub(crate) fn is_extended(name: &str) -> bool {
-    name.contains('/') && !name.contains("kubernetes.io/")
-}
 
 pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
     if CONTAINER_RESOURCES.contains(&name) || is_huge_pages(name) {
@@ -119,27 +111,6 @@ pub(super) fn of_pod(resources: &Check, spec: &Json) {
         let why = "must be greater than or equal to aggregate container requests";
         request.invalid_if(request.millis() < requested(spec, name), why);
     }
-}
-
-/// A pod with limits of its own asks for what its containers do, or else for its limits.
-pub(super) fn default_pod_requests(spec: &mut Json) {
-    if spec["resources"]["limits"].is_null() {
-        return;
-    }
-    for name in ["cpu", "memory"] {
-        let total = match requested(spec, name) {
-            0 => spec["resources"]["limits"][name].clone(),
-            bytes if name == "memory" && bytes % (1000 << 20) == 0 => canonical(&format!("{}Mi", bytes / (1000 << 20))),
-            millis => canonical(&format!("{millis}m")),
-        };
-        if total.is_set() && spec["resources"]["requests"][name].is_null() {
-            spec["resources"]["requests"].set(name, total);
-        }
-    }
-}
-
-fn canonical(quantity: &str) -> Json {
-    Quantity::parse(quantity).map(|amount| format_str!("{amount}")).into()
 }
 
 pub(super) fn claims(claims: &Check) {

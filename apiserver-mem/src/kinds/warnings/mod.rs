@@ -6,7 +6,7 @@ use pod::{pod_spec, whole_bytes};
 
 use super::check::{Check, findings};
 use super::network::ingress::CLASS_ANNOTATION;
-use super::network::service::Spec;
+use crate::api::ServiceSpec;
 use crate::{Json, Kind, Object, names};
 
 /// The warnings for an object that was just created.
@@ -89,8 +89,8 @@ impl Check<'_> {
 }
 
 fn service(spec: &Json) -> impl Iterator<Item = String> {
-    let is_headless = Spec(spec).is_headless();
-    let is_alias = Spec(spec).is("ExternalName");
+    let is_headless = ServiceSpec(spec).is_headless();
+    let is_alias = ServiceSpec(spec).is("ExternalName");
     let ignored = [
         (is_headless && spec["loadBalancerIP"].is_set(), "spec.loadBalancerIP is ignored for headless services"),
         (is_headless && spec["externalIPs"].is_set(), "spec.externalIPs is ignored for headless services"),

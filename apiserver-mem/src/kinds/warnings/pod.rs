@@ -1,7 +1,7 @@
 //! What is allowed in a pod's spec but is probably a mistake.
 
+use crate::api::CONTAINER_LISTS;
 use crate::kinds::check::Check;
-use crate::kinds::pod::CONTAINER_LISTS;
 
 const OLD_NODE_LABELS: [(&str, &str); 5] = [
     ("beta.kubernetes.io/arch", "deprecated since v1.14; use \"kubernetes.io/arch\" instead"),

@@ -3,9 +3,10 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 
+use crate::api::ServiceSpec;
 use crate::kinds::check::{Check, validated};
 use crate::kinds::forms::parse_ip;
-use crate::kinds::network::service::{self, Spec};
+use crate::kinds::network::service;
 use crate::server::Call;
 use crate::store::Store;
 use crate::{Json, Key, Kind, Object, Reason, Result, Status, Table};
@@ -100,14 +101,14 @@ fn check_spec(service: &Object, check: impl FnOnce(&Check)) -> Result<()> {
 impl Call<'_> {
     pub(super) fn allocate_service(&mut self, service: &mut Object, stored: Option<&Object>) -> Result<()> {
         let was = stored.map_or(Json::null(), |stored| &stored.body["spec"]);
-        if Spec(&service.body["spec"]).has_cluster_ip() {
+        if ServiceSpec(&service.body["spec"]).has_cluster_ip() {
             check_spec(service, service::addresses)?;
             check_spec(service, service::families_on_offer)?;
             if was["clusterIP"].is_null() {
                 self.allocate_address(service)?;
             }
         }
-        if Spec(&service.body["spec"]).may_have_node_ports() {
+        if ServiceSpec(&service.body["spec"]).may_have_node_ports() {
             self.take_node_ports(service)?;
             self.offer_node_ports(service)?;
         }
@@ -169,7 +170,7 @@ impl Call<'_> {
             let number = shared.map_or_else(|| pool.offer(store, service, "nodePort"), Ok)?;
             service.body["spec"]["ports"].items_mut()[index].set("nodePort", number);
         }
-        if Spec(&spec).has_health_check() && spec["healthCheckNodePort"].is_null() {
+        if ServiceSpec(&spec).has_health_check() && spec["healthCheckNodePort"].is_null() {
             let number = pool.offer(store, service, "nodePort")?;
             service.body["spec"].set("healthCheckNodePort", number);
         }

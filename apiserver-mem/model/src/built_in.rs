@@ -1,0 +1,37 @@
+//! What an object of a built-in kind can work out from its kind alone, with no server's registry to ask.
+
+use crate::{Json, Object, OwnerReference, Registry, Str, format_str, json};
+
+impl Object {
+    /// This object of a built-in kind with another status, or `None` if the server would store that as no change.
+    pub fn with_new_status(&self, status: Json) -> Option<Object> {
+        let shape = Registry::built_in(self.kind).map(|resource| resource.shape.field_shape("status"));
+        let status = shape.and_then(|shape| shape.stored_form(&status, &self.body["status"]).ok()).unwrap_or(status);
+        (status != self.body["status"])
+            .then(|| Object { body: self.body.clone().with("status", status), ..self.clone() })
+    }
+
+    /// An `ObjectReference` to this version of this object, of a built-in kind.
+    pub fn reference(&self) -> Json {
+        json! {
+            "apiVersion": Registry::built_in(self.kind).map(|resource| &resource.api_version),
+            "kind": Str::new_static(self.kind.name),
+            "name": &self.key.name,
+            "namespace": &self.key.namespace,
+            "resourceVersion": format_str!("{}", self.resource_version),
+            "uid": &self.uid,
+        }
+    }
+
+    /// The reference by which this object, of a built-in kind, controls its dependents.
+    pub fn controller_reference(&self) -> OwnerReference {
+        OwnerReference {
+            api_version: Registry::built_in(self.kind).map(|resource| resource.api_version.clone()).unwrap_or_default(),
+            kind: Str::new_static(self.kind.name),
+            name: self.key.name.clone(),
+            uid: self.uid.clone(),
+            controller: Some(true),
+            block_owner_deletion: Some(true),
+        }
+    }
+}

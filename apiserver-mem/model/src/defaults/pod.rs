@@ -1,0 +1,98 @@
+//! The defaults of pods, and of the templates that they are made from.
+
+use crate::api::{CONTAINER_LISTS, PodSpec};
+use crate::{Json, Quantity, Tally, format_str, json};
+
+/// The defaults that a pod gets and a pod template does not.
+pub(super) fn pod(pod: &mut Json) {
+    let mut spec = pod["spec"].clone();
+    spec.set_default("enableServiceLinks", true);
+    if spec["terminationGracePeriodSeconds"].int() < 0 {
+        spec.set("terminationGracePeriodSeconds", 1);
+    }
+    let host_network = spec["hostNetwork"].is_true();
+    for list in CONTAINER_LISTS {
+        if spec[list].items().iter().any(|container| host_network || container["resources"]["limits"].is_set()) {
+            let completed = spec[list].items().iter().map(|container| complete(container.clone(), host_network));
+            spec.set(list, Json::from_iter(completed));
+        }
+    }
+    default_pod_requests(&mut spec);
+    pod.set("spec", spec);
+}
+
+fn complete(mut container: Json, host_network: bool) -> Json {
+    if let Json::Map(mut requests) = container.at("resources.limits").clone() {
+        requests.overlay(container.at("resources.requests").map());
+        container["resources"].set("requests", requests);
+    }
+    if host_network && container["ports"].is_set() {
+        for port in container["ports"].items_mut() {
+            port.set_default("hostPort", Some(port["containerPort"].clone()).filter(|port| !port.is_zero()));
+        }
+    }
+    container
+}
+
+/// A pod with limits of its own asks for what its containers do, or else for its limits.
+fn default_pod_requests(spec: &mut Json) {
+    if spec["resources"]["limits"].is_null() {
+        return;
+    }
+    for name in ["cpu", "memory"] {
+        let total = match Tally::of_containers(PodSpec(spec), "requests").get(name).millis() {
+            0 => spec["resources"]["limits"][name].clone(),
+            bytes if name == "memory" && bytes % (1000 << 20) == 0 => canonical(&format!("{}Mi", bytes / (1000 << 20))),
+            millis => canonical(&format!("{millis}m")),
+        };
+        if total.is_set() && spec["resources"]["requests"][name].is_null() {
+            spec["resources"]["requests"].set(name, total);
+        }
+    }
+}
+
+fn canonical(quantity: &str) -> Json {
+    Quantity::parse(quantity).map(|amount| format_str!("{amount}")).into()
+}
+
+pub(super) fn spec(spec: &mut Json) {
+    spec.set_default("dnsPolicy", "ClusterFirst");
+    spec.set_default("restartPolicy", "Always");
+    spec.set_default("schedulerName", "default-scheduler");
+    spec.set_default("securityContext", json! {});
+    spec.set_default("terminationGracePeriodSeconds", 30);
+    // `serviceAccount` is an old name for the same field.
+    spec.set_default("serviceAccountName", spec["serviceAccount"].clone());
+    spec.set("serviceAccount", spec["serviceAccountName"].clone());
+    spec.set("hostnameOverride", Json::Null);
+    // Only a sidecar has a restart policy of its own.
+    for (list, allowed) in [("containers", None), ("initContainers", Some("Always"))] {
+        let is_stray = |it: &Json| it["restartPolicy"].is_set() && it["restartPolicy"].as_str() != allowed;
+        if spec[list].items().iter().any(is_stray) {
+            spec[list]
+                .items_mut()
+                .iter_mut()
+                .filter(|it| is_stray(it))
+                .for_each(|it| it.set("restartPolicy", Json::Null));
+        }
+    }
+}
+
+pub(super) fn container(container: &mut Json) {
+    if container["imagePullPolicy"].is_null() {
+        container.set("imagePullPolicy", if is_latest(container["image"].str()) { "Always" } else { "IfNotPresent" });
+    }
+    container.set_default("terminationMessagePath", "/dev/termination-log");
+    container.set_default("terminationMessagePolicy", "File");
+    container.set("restartPolicyRules", Json::Null);
+}
+
+fn is_latest(image: &str) -> bool {
+    let (name, digest) = image.split_once('@').unwrap_or((image, ""));
+    let last = name.rsplit('/').next().unwrap_or_default();
+    match last.split_once(':') {
+        Some((_, tag)) => tag == "latest",
+        // What is not a well-formed reference has no tag, not even by default.
+        None => digest.is_empty() && !last.is_empty() && !last.contains(|c: char| c.is_uppercase() || c == ' '),
+    }
+}

@@ -1,0 +1,93 @@
+//! The defaults of the kinds that make pods, and of the autoscaler that scales them.
+
+use crate::{Json, json};
+
+pub(super) fn daemon_set_spec(spec: &mut Json) {
+    spec.set_default("revisionHistoryLimit", 10);
+    let mut strategy = spec["updateStrategy"].clone();
+    strategy.set_default("type", "RollingUpdate");
+    if strategy["type"].str() == "RollingUpdate" {
+        strategy["rollingUpdate"].set_default("maxSurge", 0);
+        strategy["rollingUpdate"].set_default("maxUnavailable", 1);
+    }
+    spec.set("updateStrategy", strategy);
+}
+
+pub(super) fn deployment_spec(spec: &mut Json) {
+    spec.set_default("progressDeadlineSeconds", 600);
+    spec.set_default("replicas", 1);
+    spec.set_default("revisionHistoryLimit", 10);
+    let mut strategy = spec["strategy"].clone();
+    strategy.set_default("type", "RollingUpdate");
+    if strategy["type"].str() == "RollingUpdate" {
+        strategy["rollingUpdate"].set_default("maxSurge", "25%");
+        strategy["rollingUpdate"].set_default("maxUnavailable", "25%");
+    }
+    spec.set("strategy", strategy);
+}
+
+pub(super) fn replication_controller_spec(spec: &mut Json) {
+    spec.set_default("selector", spec.at("template.metadata.labels").clone());
+}
+
+pub(super) fn stateful_set_spec(spec: &mut Json) {
+    spec.set_default("podManagementPolicy", "OrderedReady");
+    spec.set_default("replicas", 1);
+    spec.set_default("revisionHistoryLimit", 10);
+    let strategy = &mut spec["updateStrategy"];
+    if strategy["type"].is_null() {
+        strategy.set("type", "RollingUpdate");
+        strategy.set_default("rollingUpdate", json! {});
+    }
+    if strategy["type"].str() == "RollingUpdate" && strategy["rollingUpdate"].is_set() {
+        strategy["rollingUpdate"].set_default("partition", 0);
+    }
+    for when in ["whenDeleted", "whenScaled"] {
+        spec["persistentVolumeClaimRetentionPolicy"].set_default(when, "Retain");
+    }
+    if spec["volumeClaimTemplates"].is_set() {
+        for claim in spec["volumeClaimTemplates"].items_mut() {
+            claim.set("apiVersion", "v1");
+            claim.set("kind", "PersistentVolumeClaim");
+        }
+    }
+}
+
+pub(super) fn cron_job_spec(spec: &mut Json) {
+    spec.set_default("concurrencyPolicy", "Allow");
+    spec.set_default("failedJobsHistoryLimit", 1);
+    spec.set_default("successfulJobsHistoryLimit", 3);
+    spec.set_default("suspend", false);
+}
+
+/// The defaults that a Job gets and a job template does not.
+pub(super) fn job(job: &mut Json) {
+    let mut spec = job["spec"].clone();
+    if spec["parallelism"].is_null() {
+        spec.set_default("completions", 1);
+        spec.set("parallelism", 1);
+    }
+    spec.set_default("backoffLimit", if spec["backoffLimitPerIndex"].is_set() { i32::MAX } else { 6 });
+    spec.set_default("completionMode", "NonIndexed");
+    spec.set_default("manualSelector", false);
+    let replacement = if spec["podFailurePolicy"].is_set() { "Failed" } else { "TerminatingOrFailed" };
+    spec.set_default("podReplacementPolicy", replacement);
+    spec.set_default("suspend", false);
+    job.set("spec", spec);
+}
+
+pub(super) fn autoscaler_spec(spec: &mut Json) {
+    spec.set_default("minReplicas", 1);
+    let cpu = json! { "name": "cpu", "target": json! { "averageUtilization": 80, "type": "Utilization" } };
+    spec.set_default("metrics", [json! { "resource": cpu, "type": "Resource" }]);
+    if spec["behavior"].is_set() {
+        let policy = |kind, value| json! { "periodSeconds": 15, "type": kind, "value": value };
+        let up = spec.at_mut("behavior.scaleUp");
+        up.set_default("policies", [policy("Pods", 4), policy("Percent", 100)]);
+        up.set_default("selectPolicy", "Max");
+        up.set_default("stabilizationWindowSeconds", 0);
+        let down = spec.at_mut("behavior.scaleDown");
+        down.set_default("policies", [policy("Percent", 100)]);
+        down.set_default("selectPolicy", "Max");
+    }
+}

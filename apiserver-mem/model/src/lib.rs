@@ -1,0 +1,61 @@
+//! What the API server and its clients have in common: objects, kinds, schemas, selectors, patches, and requests
+//! with their replies.
+//!
+//! Nothing here holds the state of a cluster. Code that depends on this crate alone, as the controllers do, can learn
+//! of that state only by sending a [`Request`].
+//!
+//! This crate is internal to `towtank` and may change in any release.
+
+pub mod api;
+mod built_in;
+pub mod custom;
+mod defaults;
+mod json;
+mod kind;
+mod meta;
+pub mod names;
+mod object;
+pub mod patch;
+mod quantity;
+pub mod quota;
+mod registry;
+mod request;
+mod resource;
+mod schedule;
+pub mod schema;
+mod selector;
+mod status;
+mod subresource;
+mod tally;
+mod time;
+mod verb;
+pub mod versions;
+mod watch;
+
+pub use fastrand::Rng;
+pub use json::{Json, Map};
+pub use kind::Kind;
+pub use meta::{Key, Meta, OwnerReference};
+pub use object::{MOST_BODY_BYTES, Object};
+pub use patch::{Patch, last_applied_patch};
+pub use quantity::Quantity;
+pub use registry::{Definition, Registry};
+pub use request::{
+    Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Propagation, Query, Reply, Request,
+};
+pub use resource::{BUILT_IN, Resource};
+pub use schedule::Schedule;
+pub use selector::{FieldSelector, Selector, SelectorIndex};
+pub use smol_str::{SmolStr as Str, format_smolstr as format_str};
+pub use status::{Cause, Reason, Result, Status};
+pub use subresource::Subresource;
+pub use tally::Tally;
+pub use time::{Time, format_duration, parse_duration};
+pub use verb::Verb;
+pub use watch::{Event, EventType, WatchId};
+
+/// A hash map whose order depends only on the operations done to it.
+pub type Table<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
+
+/// A hash set whose order depends only on the operations done to it.
+pub type Set<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;

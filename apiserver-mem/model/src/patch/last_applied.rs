@@ -1,0 +1,67 @@
+//! Client-side apply, as kubectl does it.
+
+use super::strategic::{DELETE_VALUES, DIRECTIVE, ORDER, RETAIN_KEYS, identity};
+use crate::schema::Shape;
+use crate::{Json, Map, Object, Patch, Resource, Set, format_str};
+
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The manifest with a record of itself, to create it with; and the patch that brings `live` in line with it.
+///
+/// The patch removes what the manifest applied last time had and this one lacks, and leaves others' fields alone.
+pub fn last_applied_patch(manifest: &Json, live: Option<&Object>, resource: &Resource) -> (Json, Patch) {
+    let mut wanted = manifest.clone();
+    // kubectl's own record always has the map of annotations; the server's has it only if the manifest does.
+    wanted["metadata"]["annotations"].map_mut();
+    let record = last_applied_record(&wanted);
+    wanted["metadata"]["annotations"].set(LAST_APPLIED, record);
+    let last = live.and_then(|live| live.annotations.get_str(LAST_APPLIED)?.parse::<Json>().ok()).unwrap_or_default();
+    let patch = difference(&last, &wanted, &resource.shape, false);
+    (wanted, Patch::Strategic(patch))
+}
+
+/// The annotation's text for a manifest.
+pub fn last_applied_record(manifest: &Json) -> String {
+    let mut manifest = manifest.clone();
+    if manifest.at("metadata.annotations").is_set() {
+        manifest["metadata"]["annotations"].map_mut().remove(LAST_APPLIED);
+    }
+    format!("{manifest}\n")
+}
+
+fn difference(last: &Json, wanted: &Json, shape: &Shape, is_union: bool) -> Json {
+    let Json::Map(entries) = wanted else { return wanted.clone() };
+    let mut patch: Map = last.map().keys().map(|key| (key.clone(), Json::Null)).collect();
+    if is_union && !entries.is_empty() {
+        patch.insert(RETAIN_KEYS, Json::from_iter(entries.keys()));
+    }
+    for (name, value) in entries.iter() {
+        let field = shape.field(name);
+        let inner = shape.field_shape(name);
+        let is_union = field.is_some_and(|field| field.retain_keys);
+        let (Json::List(items), Some(key)) = (value, field.and_then(|field| field.merge_key)) else {
+            patch.insert(name.clone(), difference(&last[name], value, inner, is_union));
+            continue;
+        };
+        // Items that share a key, as a port for TCP and for UDP does, would be merged into one.
+        let mut keys = Set::default();
+        if last[name] == *value && !items.iter().all(|item| keys.insert(identity(item, key))) {
+            patch.remove(name);
+            continue;
+        }
+        let counterpart = |item: &Json, among: &[Json]| {
+            among.iter().find(|other| identity(other, key) == identity(item, key)).cloned().unwrap_or_default()
+        };
+        let dropped = last[name].items().iter().filter(|item| counterpart(item, items).is_null());
+        let change = |item| difference(&counterpart(item, last[name].items()), item, inner.item_shape(), is_union);
+        let mut changes: Vec<Json> = items.iter().map(change).collect();
+        if key.is_empty() {
+            patch.insert(format_str!("{DELETE_VALUES}{name}"), Json::from_iter(dropped));
+        } else {
+            changes.extend(dropped.map(|item| item.clone().with(DIRECTIVE, "delete")));
+        }
+        patch.insert(format_str!("{ORDER}{name}"), value);
+        patch.insert(name.clone(), changes);
+    }
+    patch.into()
+}

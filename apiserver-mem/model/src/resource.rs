@@ -1,0 +1,113 @@
+//! One version of one kind, as a server serves it.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use crate::custom::CustomVersion;
+use crate::kind::group_of;
+use crate::schema::Shape;
+use crate::versions::{self, Conversion};
+use crate::{Json, Kind, Object, Str, Subresource, Verb, format_str};
+
+pub struct Resource {
+    pub kind: Kind,
+    pub api_version: Str,
+    pub plural: Str,
+    pub singular: Str,
+    pub namespaced: bool,
+    /// Of a custom resource this has only the metadata.
+    pub shape: Shape,
+    pub verbs: Vec<Str>,
+    pub short_names: Vec<Str>,
+    pub categories: Vec<Str>,
+    pub subresources: Vec<Str>,
+    /// Its place in [`BUILT_IN`], by which others can index a table of their own. `None` for a custom resource.
+    pub index: Option<usize>,
+    /// What the definition of a custom resource says about this version.
+    pub custom: Option<CustomVersion>,
+    /// For a built-in version that is not the stored one.
+    pub conversion: Option<&'static Conversion>,
+}
+
+/// In the order of discovery.
+pub static BUILT_IN: LazyLock<Vec<Resource>> =
+    LazyLock::new(|| include_str!("schema/resources.txt").lines().skip(1).enumerate().map(Resource::read).collect());
+
+impl Resource {
+    fn read((index, line): (usize, &'static str)) -> Resource {
+        let words: Vec<_> = line.split(' ').collect();
+        let list = |index: usize| words[index].split(',').filter(|word| *word != "-").map(Str::new_static).collect();
+        let kind = Kind { name: words[1], group: group_of(words[0]) };
+        Resource {
+            kind,
+            api_version: Str::new_static(words[0]),
+            plural: Str::new_static(words[2]),
+            singular: kind.name.to_ascii_lowercase().into(),
+            namespaced: words[3] == "namespaced",
+            shape: Shape::named(words[4]),
+            verbs: list(5),
+            short_names: list(6),
+            categories: list(7),
+            subresources: list(8),
+            index: Some(index),
+            custom: None,
+            conversion: versions::conversion(words[0], kind.name),
+        }
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.custom.is_none()
+    }
+
+    /// The kind under which the objects are kept, and which a request names.
+    pub fn stored_kind(&self) -> Kind {
+        self.conversion.map_or(self.kind, |conversion| conversion.stored_kind)
+    }
+
+    pub fn version(&self) -> &str {
+        self.api_version.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn list_kind(&self) -> Str {
+        self.custom.as_ref().map_or_else(|| format_str!("{}List", self.kind), |custom| custom.list_kind.clone())
+    }
+
+    pub fn allows(&self, verb: Verb) -> bool {
+        self.has_verb(verb.name())
+    }
+
+    pub fn has_verb(&self, verb: &str) -> bool {
+        self.verbs.iter().any(|allowed| allowed == verb)
+    }
+
+    pub fn has(&self, subresource: Subresource) -> bool {
+        subresource == Subresource::None || self.subresources.iter().any(|name| name == subresource.name())
+    }
+
+    /// Every name that kubectl takes for this kind, apart from case and a group after it.
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        [self.kind.name, &self.plural, &self.singular].into_iter().chain(self.short_names.iter().map(Str::as_str))
+    }
+
+    /// Whether `text` is a spelling such as `Pod`, `po`, `deployments.apps` or `deployments.v1.apps`.
+    pub(crate) fn is_spelled(&self, text: &str) -> bool {
+        let (name, qualifier) = text.split_once('.').unwrap_or((text, ""));
+        let group = qualifier.strip_prefix(self.version()).and_then(|rest| rest.strip_prefix('.')).unwrap_or(qualifier);
+        self.spellings().any(|spelling| spelling.eq_ignore_ascii_case(name))
+            && (group.is_empty() || format!("{}.", self.kind.group).starts_with(&format!("{group}.")))
+    }
+
+    /// A stored object as this version has it.
+    pub fn present<'a>(&self, stored: &'a Object) -> Cow<'a, Object> {
+        match (self.conversion, &self.custom) {
+            (Some(conversion), _) => Cow::Owned((conversion.from_stored)(stored.clone())),
+            (_, Some(custom)) => Cow::Owned(Object { body: custom.as_read(&stored.body), ..stored.clone() }),
+            _ => Cow::Borrowed(stored),
+        }
+    }
+
+    /// A stored object as a client of this version gets it.
+    pub fn to_json(&self, stored: &Object) -> Json {
+        self.present(stored).to_json(&self.api_version)
+    }
+}

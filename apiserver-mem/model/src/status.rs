@@ -1,0 +1,188 @@
+//! How a request fails.
+
+use std::fmt;
+
+use crate::{Json, Kind, Resource, json};
+
+pub type Result<T, E = Status> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    BadRequest,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    NotAcceptable,
+    Conflict,
+    AlreadyExists,
+    Expired,
+    RequestEntityTooLarge,
+    UnsupportedMediaType,
+    Invalid,
+    TooManyRequests,
+    InternalError,
+    ServiceUnavailable,
+    Timeout,
+    /// Kubernetes gives no reason for an error that it did not expect.
+    Unknown,
+}
+
+/// Of two reasons with one code, the first is what the code alone means.
+const CODES: [(Reason, u16); 16] = [
+    (Reason::BadRequest, 400),
+    (Reason::Unauthorized, 401),
+    (Reason::Forbidden, 403),
+    (Reason::NotFound, 404),
+    (Reason::MethodNotAllowed, 405),
+    (Reason::NotAcceptable, 406),
+    (Reason::Conflict, 409),
+    (Reason::AlreadyExists, 409),
+    (Reason::Expired, 410),
+    (Reason::RequestEntityTooLarge, 413),
+    (Reason::UnsupportedMediaType, 415),
+    (Reason::Invalid, 422),
+    (Reason::TooManyRequests, 429),
+    (Reason::InternalError, 500),
+    (Reason::ServiceUnavailable, 503),
+    (Reason::Timeout, 504),
+];
+
+/// One thing wrong with a request, usually with one field of it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cause {
+    pub reason: &'static str,
+    pub field: String,
+    pub message: String,
+}
+
+/// A failure, as Kubernetes' `Status` body tells it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    pub code: u16,
+    pub reason: Reason,
+    pub message: String,
+    /// The `details` beside the causes, such as the name, group and kind of what failed.
+    subject: Json,
+    pub causes: Vec<Cause>,
+}
+
+fn qualified(name: &str, group: &str) -> String {
+    if group.is_empty() { name.into() } else { format!("{name}.{group}") }
+}
+
+impl Status {
+    pub fn new(reason: Reason, message: impl Into<String>) -> Status {
+        let code = CODES.iter().find(|(known, _)| *known == reason).map_or(500, |(_, code)| *code);
+        Status { code, reason, message: message.into(), subject: Json::Null, causes: Vec::new() }
+    }
+
+    pub fn from_code(code: u16, message: impl Into<String>) -> Status {
+        let reason =
+            CODES.iter().find(|(_, known)| *known == code).map_or(Reason::InternalError, |(reason, _)| *reason);
+        Status { code, ..Status::new(reason, message) }
+    }
+
+    pub fn is(&self, reason: Reason) -> bool {
+        self.reason == reason
+    }
+
+    pub fn has_cause(&self, reason: &str) -> bool {
+        self.causes.iter().any(|cause| cause.reason == reason)
+    }
+
+    fn about(mut self, group: &str, kind: &str, name: &str) -> Status {
+        self.subject = json! { "group": group, "kind": kind, "name": name };
+        self.subject.map_mut().retain(|_, value| !value.is_zero());
+        self
+    }
+
+    fn of_resource(reason: Reason, resource: &Resource, name: &str, say: impl Fn(String) -> String) -> Status {
+        let group = resource.kind.group;
+        let plural = &resource.plural;
+        Status::new(reason, say(format!("{} {name:?}", qualified(plural, group)))).about(group, plural, name)
+    }
+
+    pub fn because(mut self, reason: &'static str, field: &str, message: String) -> Status {
+        self.causes.push(Cause { reason, field: field.into(), message });
+        self
+    }
+
+    pub fn bad_request(message: impl Into<String>) -> Status {
+        Status::new(Reason::BadRequest, message)
+    }
+
+    pub fn no_such_resource() -> Status {
+        Status::new(Reason::NotFound, "the server could not find the requested resource").about("", "", "")
+    }
+
+    pub fn method_not_allowed() -> Status {
+        let message = "the server does not allow this method on the requested resource";
+        Status::new(Reason::MethodNotAllowed, message).about("", "", "")
+    }
+
+    /// For a read at a resourceVersion that the server has not reached.
+    pub fn too_new(wanted: u64, current: u64) -> Status {
+        Status::new(Reason::Timeout, format!("Timeout: Too large resource version: {wanted}, current: {current}"))
+            .because("ResourceVersionTooLarge", "", "Too large resource version".into())
+            .retry_after(1)
+    }
+
+    pub fn retry_after(mut self, seconds: i32) -> Status {
+        self.subject.set("retryAfterSeconds", seconds);
+        self
+    }
+
+    pub fn not_found(resource: &Resource, name: &str) -> Status {
+        Status::of_resource(Reason::NotFound, resource, name, |it| format!("{it} not found"))
+    }
+
+    pub fn already_exists(resource: &Resource, name: &str, is_deleting: bool) -> Status {
+        let prefix = if is_deleting { "object is being deleted: " } else { "" };
+        Status::of_resource(Reason::AlreadyExists, resource, name, |it| format!("{prefix}{it} already exists"))
+    }
+
+    pub fn conflict(resource: &Resource, name: &str, why: &str) -> Status {
+        Status::of_resource(Reason::Conflict, resource, name, |it| {
+            format!("Operation cannot be fulfilled on {it}: {why}")
+        })
+    }
+
+    pub fn forbidden(resource: &Resource, name: &str, why: &str) -> Status {
+        Status::of_resource(Reason::Forbidden, resource, name, |it| format!("{it} is forbidden: {why}"))
+    }
+
+    pub fn invalid(kind: Kind, name: &str, causes: Vec<Cause>) -> Status {
+        let each: Vec<_> = causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
+        let all = if each.len() == 1 { each.concat() } else { format!("[{}]", each.join(", ")) };
+        let message = format!("{} {name:?} is invalid: {all}", qualified(kind.name, kind.group));
+        Status { causes, ..Status::new(Reason::Invalid, message).about(kind.group, kind.name, name) }
+    }
+
+    pub fn to_json(&self) -> Json {
+        let cause = |cause: &Cause| {
+            let field = Some(&*cause.field).filter(|field| !field.is_empty());
+            let reason = Some(cause.reason).filter(|reason| !reason.is_empty());
+            json! { "field": field, "message": &*cause.message, "reason": reason }
+        };
+        let causes = (!self.causes.is_empty()).then(|| Json::from_iter(self.causes.iter().map(cause)));
+        json! {
+            "apiVersion": "v1",
+            "code": i32::from(self.code),
+            "details": self.subject.clone().with("causes", causes),
+            "kind": "Status",
+            "message": &*self.message,
+            "metadata": json! {},
+            "reason": (!self.is(Reason::Unknown)).then(|| format!("{:?}", self.reason)),
+            "status": "Failure",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {:?}: {}", self.code, self.reason, self.message)
+    }
+}
+
+impl std::error::Error for Status {}

@@ -1,0 +1,72 @@
+//! The parts of an object that have a URL and rules of their own.
+
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use crate::schema::Shape;
+use crate::{Kind, Verb};
+
+static SCALE: LazyLock<Shape> = LazyLock::new(|| Shape::named("autoscaling.v1.Scale"));
+static BINDING: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.Binding"));
+static EVICTION: LazyLock<Shape> = LazyLock::new(|| Shape::named("policy.v1.Eviction"));
+
+/// The object itself, or one of its subresources.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Subresource {
+    #[default]
+    #[serde(skip)]
+    None,
+    Status,
+    Scale,
+    Binding,
+    Finalize,
+    Eviction,
+    Approval,
+}
+
+impl Subresource {
+    pub const SUBRESOURCES: [Subresource; 6] = [
+        Subresource::Status,
+        Subresource::Scale,
+        Subresource::Binding,
+        Subresource::Finalize,
+        Subresource::Eviction,
+        Subresource::Approval,
+    ];
+
+    /// As in a URL; empty for the object itself.
+    pub fn name(self) -> &'static str {
+        match self {
+            Subresource::None => "",
+            Subresource::Status => "status",
+            Subresource::Scale => "scale",
+            Subresource::Binding => "binding",
+            Subresource::Finalize => "finalize",
+            Subresource::Eviction => "eviction",
+            Subresource::Approval => "approval",
+        }
+    }
+
+    pub fn allows(self, verb: Verb) -> bool {
+        match self {
+            Subresource::None => true,
+            Subresource::Status | Subresource::Scale | Subresource::Approval => {
+                matches!(verb, Verb::Get | Verb::Update | Verb::Patch)
+            }
+            Subresource::Binding | Subresource::Eviction => verb == Verb::Create,
+            Subresource::Finalize => verb == Verb::Update,
+        }
+    }
+
+    /// The kind, apiVersion and shape of this subresource, if they are not those of the object.
+    pub fn own_type(self) -> Option<(Kind, &'static str, &'static Shape)> {
+        match self {
+            Subresource::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
+            Subresource::Binding => Some((Kind::BINDING, "v1", &BINDING)),
+            Subresource::Eviction => Some((Kind { name: "Eviction", group: "policy" }, "policy/v1", &EVICTION)),
+            _ => None,
+        }
+    }
+}
