@@ -1,4 +1,8 @@
-//! Fills in each Secret that asks for a ServiceAccount's token, and deletes it if there is no such account.
+//! The token controller: fills in each Secret that asks for a ServiceAccount's token, and deletes it if there is no
+//! such account.
+//!
+//! A token belongs to one account and not to its name. A sync writes the account's UID into the Secret, so the Secret
+//! goes when that account does, even if a namesake has come.
 
 use std::rc::Rc;
 
@@ -32,6 +36,7 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta: Delta<ServiceAccount>| {
         let gone = match &delta {
             Delta::Deleted(account) => account,
+            // After a gap in the watch, an account that was deleted and made again looks like one that changed.
             Delta::Updated { old, new } if old.uid != new.uid => old,
             _ => return,
         };
@@ -41,6 +46,7 @@ pub(crate) fn start(setup: &Setup) {
     setup.run(&this, &this.queue, 5, Tokens::sync);
 }
 
+/// The account whose token the Secret asks for, if it is of that type.
 fn account_of(secret: &Secret) -> Option<Key> {
     let name = secret.annotations.get_str(ACCOUNT_NAME).filter(|_| secret.body["type"].str() == TOKEN_TYPE);
     name.map(|name| secret.key.sibling(name))
@@ -69,7 +75,7 @@ impl Tokens {
         let client = self.cx.client();
         let account = match self.accounts.get(&account).filter(is_named) {
             Some(cached) => Some(cached),
-            // The account may be so new that the cache lacks it.
+            // The account may be so new that the cache lacks it, and the Secret must not be deleted for that.
             None => client.get(&account).await.tolerate(Reason::NotFound)?.filter(is_named),
         };
         let Some(account) = account else {
@@ -80,6 +86,7 @@ impl Tokens {
         filled.annotations.insert(ACCOUNT_UID, &account.uid);
         let data = &mut filled.body["data"];
         data.set("ca.crt", STANDARD.encode(self.cx.host.root_certificate().as_bytes()));
+        // The certificate is kept up to date, but a token that is there may be in use, and is never replaced.
         for (field, value) in [("namespace", key.namespace.to_string()), ("token", token(&account, &secret))] {
             if data.at(field).is_zero() {
                 data.set(field, STANDARD.encode(value));

@@ -1,19 +1,27 @@
-//! The guards that can be switched off. Each switch removes one check, at the one place where it lives.
+//! The guards that can be switched off, each of which Kubernetes added to fix a bug.
+//!
+//! A switch removes one check, at the one place where it lives: search for its variant to find that. It never writes
+//! the symptom, which must come of the order in which things happen.
 
+/// Declares each switch once, with the name and the description that users see.
 macro_rules! bugs {
     ($($variant:ident = $name:literal: $description:literal,)*) => {
+        /// A bug that Kubernetes once had, and that comes back when its guard is off.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Bug {
             $(#[doc = $description] $variant,)*
         }
 
         impl Bug {
+            /// Every switch, in the order of declaration.
             pub const ALL: &[Bug] = &[$(Bug::$variant),*];
 
+            /// What scenarios and the command line call it.
             pub fn name(self) -> &'static str {
                 [$($name),*][self as usize]
             }
 
+            /// What goes wrong, in one sentence, with the upstream report.
             pub fn description(self) -> &'static str {
                 [$($description),*][self as usize]
             }
@@ -88,7 +96,7 @@ bugs! {
         "StatefulSets are synced before the first list of ControllerRevisions has arrived (kubernetes#56355).",
 }
 
-/// The guards that are off.
+/// The guards that are off, one bit for each.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Bugs(u64);
 

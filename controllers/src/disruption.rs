@@ -1,4 +1,8 @@
-//! Works out how many evictions each PodDisruptionBudget allows. The API server spends them.
+//! The disruption controller: works out how many evictions each PodDisruptionBudget allows.
+//!
+//! A sync counts the healthy pods that the budget selects, takes away how many it must keep, and writes the rest as
+//! `disruptionsAllowed`. The API server spends that: each eviction lowers it, and adds the pod to `disruptedPods`. Both
+//! write the same status, so its resourceVersion is what keeps an allowance from being spent twice.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -25,6 +29,7 @@ struct Budgets {
     replica_sets: Cache<ReplicaSet>,
     replication_controllers: Cache<ReplicationController>,
     stateful_sets: Cache<StatefulSet>,
+    /// The budgets, by their selectors.
     audience: Audience,
     queue: Queue,
     events: Recorder,
@@ -53,10 +58,12 @@ pub(crate) fn start(setup: &Setup) {
 
 impl Budgets {
     async fn sync(&self, key: &Key) -> Result<()> {
+        // The count sets the timer anew if an eviction is still awaited.
         self.queue.cancel_timer(key);
         let Some(budget) = self.budgets.get(key) else { return Ok(()) };
         match self.recount(&budget).await {
-            // With no figures to go by, no eviction is safe.
+            // With no figures to go by, no eviction is safe. A conflict only means that the budget must be counted
+            // again.
             Err(failure) if !failure.is(Reason::Conflict) => {
                 let status = self.allowing(0, budget.status().0.clone(), "SyncFailed", &failure.message);
                 self.write(&budget, status).await?;
@@ -76,8 +83,12 @@ impl Budgets {
             self.events.record(budget, Severity::Warning, "CalculateExpectedPodCountFailed", message);
         })?;
         let disrupted = self.still_disrupted(budget, &pods);
+        // A pod whose eviction was granted may still look ready in the cache. To count it would give the allowance
+        // back.
         let is_healthy = |pod: &&Pod| pod.is_ready() && !pod.is_deleting() && !disrupted.contains_key(&pod.key.name);
         let healthy = pods.iter().filter(is_healthy).count() as i64;
+        // A budget that expects no pods allows nothing, so that it is safe when its first pods come and it has not yet
+        // been synced.
         let allowed = if expected > 0 { (healthy - desired).max(0) } else { 0 };
         let status = json! {
             "conditions": &budget.status().0["conditions"],
@@ -91,6 +102,7 @@ impl Budgets {
         self.write(budget, self.allowing(allowed, status, reason, "")).await
     }
 
+    /// The status with this allowance, and the condition that goes with it.
     fn allowing(&self, allowed: i64, mut status: Json, reason: &str, message: &str) -> Json {
         let condition = json! {
             "message": message,
@@ -115,6 +127,8 @@ impl Budgets {
     }
 
     /// The granted evictions that the cache does not show yet, and that may still come.
+    ///
+    /// The server may have failed between the grant and the delete, so an entry lapses and the pod counts again.
     fn still_disrupted(&self, budget: &PodDisruptionBudget, pods: &[Pod]) -> Map {
         let mut disrupted = Map::new();
         for pod in pods.iter().filter(|pod| !pod.is_deleting()) {
@@ -128,6 +142,10 @@ impl Budgets {
         disrupted
     }
 
+    /// How many pods there should be, and how many of them must stay healthy.
+    ///
+    /// `maxUnavailable` and percentages go by what the workloads ask for. If they went by the pods that exist, each
+    /// eviction would lower the bar for the next.
     async fn expected_and_desired(&self, budget: &PodDisruptionBudget, pods: &[Pod]) -> Result<(i64, i64)> {
         Ok(match (budget.spec().max_unavailable(), budget.spec().min_available()) {
             (Some(most), _) => {
@@ -150,6 +168,7 @@ impl Budgets {
                 "Some of the selected pods have no controller, so only a whole number in minAvailable can protect them";
             self.events.record(budget, Severity::Warning, "UnmanagedPods", message.into());
         }
+        // Two ReplicaSets of one Deployment lead to the same workload, which counts once.
         let mut sizes = Table::default();
         for (reference, pod) in controllers {
             let workload = self.workload(reference, pod).await?;
@@ -159,6 +178,8 @@ impl Budgets {
     }
 
     /// The outermost object that scales this pod, or its Scale.
+    ///
+    /// A Deployment goes before its ReplicaSets, whose sizes add up to more than its own in a rollout.
     async fn workload(&self, reference: &OwnerReference, pod: &Pod) -> Result<Arc<Object>> {
         let set = self.replica_sets.controller_of(&self.cx, pod);
         let deployment = set.as_ref().and_then(|set| self.deployments.controller_of(&self.cx, set));
@@ -169,6 +190,7 @@ impl Budgets {
         if let Some(workload) = cached {
             return Ok(workload);
         }
+        // Any other kind has no cache here, and is asked for its Scale.
         let orphaned = || Status::new(Reason::NotFound, format!("found no controllers for pod {:?}", pod.key.name));
         let registry = self.cx.host.registry();
         let resource = registry.of_type(&reference.api_version, &reference.kind).ok_or_else(orphaned)?;

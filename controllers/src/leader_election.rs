@@ -1,5 +1,9 @@
 //! Lets one of several replicas of a process run its controllers.
 //!
+//! The replicas compete for one object, the lock, and its resourceVersion lets only one of two writes succeed. The
+//! leader renews its record every 2 s, and exits if it cannot for 10 s. A standby takes over once it has seen no
+//! renewal for 15 s. The margin between those two is what keeps leaders from overlapping.
+//!
 //! Nothing fences a leader off: one that stood still goes on working until its renew deadline tells it otherwise.
 
 use std::pin::pin;
@@ -12,24 +16,30 @@ use towtank_model::{Json, Key, Kind, Meta, Object, Reason, Result, Str, Time, fo
 use crate::runtime::{Context, Purpose, Tolerate};
 use crate::{Bug, Process};
 
+/// The name under which the election runs, as if it were a controller.
 pub const NAME: &str = "leader-election";
+/// For how long a standby respects a record that does not change.
 const LEASE_DURATION: Duration = Duration::from_secs(15);
+/// For how long a leader tries to renew before it gives up.
 const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+/// The time between one try and the next.
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 /// The longest that a running leader takes to stop once it cannot renew.
 pub const LONGEST_ABDICATION: Duration = RETRY_PERIOD.saturating_add(RENEW_DEADLINE);
 /// By then a standby has seen the last renewal, waited out the lease and tried again, however its polls are jittered.
 pub const LONGEST_FAIL_OVER: Duration = LEASE_DURATION.saturating_add(RETRY_PERIOD.saturating_mul(5));
+/// Where a lock that is not a Lease holds its record.
 pub(crate) const ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
 
 /// The kind of object that names the leader.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
     Lease,
-    /// As before Kubernetes 1.20.
+    /// The older way, with the record in an annotation.
     ConfigMap,
 }
 
+/// One replica's part in the election.
 struct Elector {
     cx: Context,
     lock: Lock,
@@ -41,6 +51,7 @@ struct Elector {
 /// After `wait`, stands for election as `name`. Calls `lead` on winning, and ends the process on losing the lead.
 pub fn start(process: &Process, name: &str, lock: Lock, wait: Duration, lead: impl FnOnce() + 'static) {
     let setup = process.setup(NAME);
+    // The suffix keeps a restarted process from taking its predecessor's lease for its own.
     let identity = format_str!("{name}_{:08x}", setup.host.random() as u32);
     let mut elector = Elector { cx: setup.context(), lock, identity, observed: None };
     setup.spawn(async move {
@@ -53,6 +64,7 @@ pub fn start(process: &Process, name: &str, lock: Lock, wait: Duration, lead: im
         while elector.renew().await {
             cx.sleep(RETRY_PERIOD, Purpose::Election).await;
         }
+        // Its controllers may be in the middle of a sync, and only an exit is sure to stop them all.
         cx.host.exit("it could not renew its lease");
     });
 }
@@ -100,6 +112,7 @@ impl Lock {
 }
 
 impl Elector {
+    /// Tries until the renew deadline, and says whether this is still the leader.
     async fn renew(&mut self) -> bool {
         let cx = self.cx.clone();
         let deadline = cx.now() + RENEW_DEADLINE;
@@ -146,16 +159,19 @@ impl Elector {
         self.record()["holderIdentity"].to_str()
     }
 
+    /// The lease runs from when this replica saw the record change, and not from the `renewTime` in it.
     fn is_lease_valid(&self) -> bool {
         let seconds = self.record()["leaseDurationSeconds"].int();
         self.observed.as_ref().is_some_and(|(_, since)| since.plus_seconds(seconds) > self.cx.now())
     }
 
+    /// Only a change to the record counts as a renewal, and not one to the rest of the object.
     fn observe(&mut self, lock: Arc<Object>) {
         let unchanged_since = self.observed.as_ref().filter(|_| self.lock.read(&lock) == self.record()).map(|it| it.1);
         self.observed = Some((lock, unchanged_since.unwrap_or(self.cx.now())));
     }
 
+    /// Writes this replica into the lock as it was last seen, or creates it. If another has come first, that fails.
     async fn write(&mut self) -> Result<()> {
         let old = self.record();
         let now = Json::from(self.cx.now().to_rfc3339_micros());

@@ -1,4 +1,6 @@
-//! Stands in for a cloud: gives each Service of type LoadBalancer an address.
+//! Stands in for a cloud's service controller: gives each Service of type LoadBalancer an address.
+//!
+//! A timer stands for the provisioning, and the sync then writes the address to the Service's status.
 
 use std::net::Ipv4Addr;
 use std::rc::Rc;
@@ -31,7 +33,8 @@ pub(crate) fn start(setup: &Setup) {
     setup.run(&this, &this.queue, 10, Cloud::sync);
 }
 
-/// A Service with a class is some other controller's.
+/// Whether the Service needs an address from here, or asks for another than it has. One with a class is some other
+/// controller's.
 fn lacks_address(service: &Service) -> bool {
     let given = service.body.at("status.loadBalancer.ingress").items().first().map(|it| it["ip"].str());
     let asked = service.spec().load_balancer_ip().filter(|text| text.parse::<Ipv4Addr>().is_ok());
@@ -41,7 +44,8 @@ fn lacks_address(service: &Service) -> bool {
         && !service.is_deleting()
 }
 
-/// The one that is asked for, or else one in 198.18.0.0/16 that is as unique as the cluster IP that it ends like.
+/// The address that is asked for, or else one in 198.18.0.0/16. That ends as the cluster IP does, which makes it unique
+/// with no record to keep.
 fn address(service: &Service) -> Option<Ipv4Addr> {
     let asked = service.spec().load_balancer_ip().and_then(|text| text.parse().ok());
     let [_, _, high, low] = service.spec().cluster_ip().parse::<Ipv4Addr>().ok()?.octets();

@@ -1,4 +1,8 @@
-//! Empties a deleted namespace, then lets it go.
+//! The namespace controller: empties a deleted namespace, then lets it go.
+//!
+//! A sync deletes the pods and, once they are gone, everything else. It reports what remains in the namespace's
+//! conditions, and removes the finalizer `kubernetes` when nothing does. It reads from the server and not from caches,
+//! since an object that a cache lacked would outlive its namespace.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -16,6 +20,7 @@ use crate::runtime::{Context, Delta, Purpose, Queue, Setup, Tolerate, all};
 const WORKERS: usize = 10;
 /// Time for every API server to start refusing creates, or one could slip in behind the last look (kubernetes#36891).
 const DELAY: Duration = Duration::from_secs(5);
+/// The contents are not watched, so a namespace that is not empty yet is looked at again after this long.
 const POLL: Duration = Duration::from_secs(8);
 
 struct Namespaces {
@@ -28,6 +33,7 @@ pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(Namespaces { cx: setup.context(), queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Namespace>| match delta.object() {
         namespace if !namespace.is_deleting() || matches!(delta, Delta::Deleted(_)) => {}
+        // Each API server refuses creates by its own cache of namespaces, and the delay lets those catch up.
         namespace if this.cx.has(Bug::NamespaceNoDeletionDelay) => this.queue.add(&namespace.key),
         namespace => this.queue.add_at(&namespace.key, this.cx.now() + DELAY, Purpose::Work),
     });
@@ -43,6 +49,7 @@ impl Namespaces {
         let mut remaining = self.delete_all(Kind::POD, &key.name).await?;
         if remaining.is_empty() {
             let registry = self.cx.host.registry();
+            // A kind that has never had an object has none to delete.
             let (kinds, _) = self.cx.host.kinds_in_use();
             for kind in kinds.into_iter().filter(|kind| registry.get(*kind).is_some_and(|it| it.namespaced)) {
                 remaining.extend(self.delete_all(kind, &key.name).await?);
@@ -55,6 +62,7 @@ impl Namespaces {
             self.queue.add_at(key, self.cx.now() + POLL, Purpose::Poll);
             return Ok(());
         }
+        // This finalizer is in the spec and not in the metadata, and only the `finalize` subresource can remove it.
         let mut emptied = Object::clone(&namespace);
         emptied.body["spec"]["finalizers"].items_mut().retain(|finalizer| finalizer.str() != "kubernetes");
         client.call(Request::update(emptied).on(Subresource::Finalize)).await.map(drop)
@@ -70,9 +78,12 @@ impl Namespaces {
         let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
         all(&found, async |object| client.delete_with(object, options.clone()).await.tolerate(Reason::NotFound))
             .await?;
+        // A finalizer or a grace period may keep a deleted object, so only another list tells what is gone.
         Ok(client.list(kind, namespace, Query::default()).await?.items)
     }
 
+    /// Kubernetes reports five conditions. The first three are for failures that have no report here, so they are
+    /// always false.
     fn status(&self, namespace: &Namespace, remaining: &[Arc<Object>]) -> Json {
         let registry = self.cx.host.registry();
         let resources = remaining.iter().filter_map(|object| registry.get(object.kind));

@@ -1,5 +1,9 @@
-//! Ends the pods that no kubelet will: those of a node that is gone or out of service, those deleted before they had
-//! one, and the oldest of too many finished ones.
+//! The pod garbage collector: ends the pods that no kubelet will. Those are the pods of a node that is gone, the
+//! deleted pods of a node that is out of service, those deleted before they had a node, and the oldest of too many
+//! finished ones.
+//!
+//! Kubernetes looks at all pods every 20 s. This sets a timer for each pod that qualifies. Its sync checks that it
+//! still does, marks it failed, and deletes it with no grace period.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -15,7 +19,9 @@ use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, all
 const PERIOD: Duration = Duration::from_secs(20);
 /// A node must have been missing for this long, since it may only be registering again.
 const QUARANTINE: Duration = Duration::from_secs(60);
+/// How many finished pods the cluster keeps.
 const MOST_FINISHED: usize = 12_500;
+/// The taint by which a user vouches that a node is shut down, so that its pods are surely not running.
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
 struct PodCollector {
@@ -24,6 +30,7 @@ struct PodCollector {
     nodes: Cache<Node>,
     /// The empty key stands for the finished pods.
     queue: Queue,
+    /// How many pods in the cache have succeeded or failed.
     finished: Cell<usize>,
 }
 
@@ -50,6 +57,7 @@ fn is_out_of_service(node: &Node) -> bool {
 
 impl PodCollector {
     fn node_changed(&self, delta: Delta<Node>) {
+        // While any pod has a timer, this may be its node coming back, which calls that off.
         if matches!(delta, Delta::Deleted(_)) || self.queue.has_timers() || is_out_of_service(delta.object()) {
             self.pods.grouped(BY_NODE, &delta.object().key).iter().for_each(|pod| self.plan(pod));
         }
@@ -72,6 +80,7 @@ impl PodCollector {
     /// How long this pod is left alone, if it is one to collect.
     fn respite(&self, pod: &Pod) -> Option<Duration> {
         match pod.spec().node_name() {
+            // This one has been ended already, and only a finalizer keeps it.
             _ if pod.status().is_terminal() && pod.deletion_grace_period_seconds == Some(0) => None,
             "" => pod.is_deleting().then_some(PERIOD),
             node => match self.nodes.get(&Key::cluster(node)) {
@@ -98,9 +107,11 @@ impl PodCollector {
         let mut failed = Object::clone(&pod);
         failed.body["status"].set("phase", "Failed");
         if !node.name.is_empty() && self.nodes.get(&node).is_none() {
+            // The cache of nodes may be behind that of pods, and the pods of a live node must not be taken from it.
             if client.get::<Node>(&node).await.tolerate(Reason::NotFound)?.is_some() {
                 return Ok(());
             }
+            // By this a Job's failure policy can tell that the pod was not at fault.
             let condition = json! { "reason": "DeletionByPodGC", "status": "True", "type": "DisruptionTarget" };
             set_condition(
                 &mut failed.body["status"],
@@ -118,11 +129,13 @@ impl PodCollector {
     async fn trim_finished(&self) -> Result<()> {
         let mut finished = self.pods.all();
         finished.retain(|pod| pod.status().is_terminal());
+        // The pods that a kubelet evicted go first, and then the oldest.
         finished.sort_by_key(|pod| (pod.status().0["reason"].str() != "Evicted", pod.creation_timestamp));
         finished.truncate(finished.len().saturating_sub(MOST_FINISHED));
         all(finished, async |pod| self.remove(&pod).await).await
     }
 
+    /// No kubelet will confirm the end of the pod, so it gets no grace period. The UID spares a later pod of its name.
     async fn remove(&self, pod: &Pod) -> Result<()> {
         let options =
             DeleteOptions { grace_period_seconds: Some(0), uid: Some(pod.uid.clone()), ..DeleteOptions::default() };

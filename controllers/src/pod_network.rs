@@ -1,3 +1,5 @@
+//! The range of addresses for a cluster's pods, and its division into numbered blocks, one for each node.
+
 use std::fmt;
 use std::net::Ipv4Addr;
 use std::ops::Range;
@@ -5,6 +7,7 @@ use std::str::FromStr;
 
 use towtank_model::{Str, format_str};
 
+/// The length of the prefix of a node's block.
 const BLOCK_PREFIX: u32 = 24;
 
 /// The addresses of a cluster's pods, of which each node gets a /24.
@@ -34,15 +37,18 @@ impl PodNetwork {
         1 << BLOCK_PREFIX.saturating_sub(self.prefix)
     }
 
+    /// The address in this block whose last byte is `host`.
     pub(crate) fn address(self, block: usize, host: u8) -> Ipv4Addr {
         Ipv4Addr::from_bits(self.first.to_bits() + ((block as u32) << 8) + u32::from(host))
     }
 
+    /// The block with this number, in CIDR notation.
     pub(crate) fn block(self, block: usize) -> Str {
         format_str!("{}/{BLOCK_PREFIX}", self.address(block, 0))
     }
 
-    /// The blocks that a node's range overlaps.
+    /// The numbers of the blocks that a node's range overlaps. A user may have given it any range, so that can be
+    /// several or none.
     pub fn blocks_of(self, cidr: &str) -> Range<usize> {
         let Some(range) = PodNetwork::read(cidr) else { return 0..0 };
         let [origin, start] = [self, range].map(|it| (it.first.to_bits() >> 8) as usize);

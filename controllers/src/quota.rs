@@ -1,4 +1,10 @@
-//! Counts what each ResourceQuota has in use. Admission adds to that between counts, and only a count takes away.
+//! The ResourceQuota controller: counts what each quota has in use.
+//!
+//! Admission adds to `status.used` as objects are created, and only a count takes away. A sync adds up the cached
+//! objects of each kind that the quota limits, and writes the total. It also copies `spec.hard` to `status.hard`, which
+//! is what admission enforces.
+//!
+//! A change that may give something back is counted at once. Any other waits for the next resync.
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
@@ -12,15 +18,17 @@ use towtank_model::{FieldSelector, Key, Kind, Object, Result, Set, Table, Tally,
 use crate::runtime::{Cache, Delta, Purpose, Queue, Setup};
 
 const WORKERS: usize = 5;
-/// How often everything is counted again. A round is skipped where nothing has changed.
+/// How often everything is counted again. A resync is skipped where nothing has changed.
 const RESYNC: Duration = Duration::from_secs(300);
 
 struct Quotas {
+    /// For the handlers that are added later, as each kind is first limited.
     this: Weak<Quotas>,
     setup: Setup,
+    /// The time from which resyncs are counted.
     started: Time,
     quotas: Cache<ResourceQuota>,
-    /// The kinds that some quota limits.
+    /// A cache of each kind that some quota limits.
     counted: RefCell<Table<Kind, Cache<Arc<Object>>>>,
     /// For each quota, the kinds that it limits, and the resourceVersion since which admission has charged for them.
     terms: RefCell<Table<Key, (Set<Kind>, u64)>>,
@@ -39,6 +47,8 @@ pub(crate) fn start(setup: &Setup) {
         queue: Queue::new(setup),
     });
     setup.on(&this, |this, delta: Delta<ResourceQuota>| match &delta {
+        // Admission writes the status for each create. A count at once would often not see the new object yet, and
+        // would take its charge back.
         Delta::Updated { old, new } if old.uid == new.uid && old.body["spec"] == new.body["spec"] => {
             this.count_in_next_round(&new.key)
         }
@@ -52,6 +62,7 @@ fn may_give_back(old: &Object, new: &Object) -> bool {
     let has_finished = |pod: &Object| PodStatus(&pod.body["status"]).is_terminal();
     let deadline = |pod: &Object| pod.body["spec"]["activeDeadlineSeconds"].is_set();
     match new.kind {
+        // A finished pod takes no compute, and a deadline moves a pod from the scope `NotTerminating` to `Terminating`.
         Kind::POD => has_finished(old) != has_finished(new) || deadline(old) != deadline(new),
         Kind::PERSISTENT_VOLUME_CLAIM | Kind::SERVICE => old.body["spec"] != new.body["spec"],
         _ => false,
@@ -72,6 +83,7 @@ impl Quotas {
                 continue;
             };
             match &delta {
+                // Admission has charged for this one. An object from before the quota was in force must be counted now.
                 Delta::Added(_) if object.resource_version > *in_force => self.count_in_next_round(&quota.key),
                 Delta::Updated { old, new } if !may_give_back(old, new) => self.count_in_next_round(&quota.key),
                 _ => self.queue.add(&quota.key),
@@ -79,6 +91,7 @@ impl Quotas {
         }
     }
 
+    /// The objects of a kind in the quota's namespace. The first call for a kind starts its informer.
     async fn objects_of(&self, kind: Kind, quota: &Key) -> Vec<Arc<Object>> {
         let cache = self.counted.borrow().get(&kind).cloned();
         let cache = cache.unwrap_or_else(|| {
@@ -87,6 +100,7 @@ impl Quotas {
             self.this.upgrade().inspect(|this| self.setup.on_kind(kind, this, Quotas::object_changed));
             cache
         });
+        // Before the first list the count would be 0, and would hand out the whole quota again.
         if self.setup.is_in_use(kind) {
             cache.synced().await;
         }
@@ -100,10 +114,12 @@ impl Quotas {
         };
         let registry = self.setup.host.registry();
         let hard = quota.spec().hard();
+        // A limit on a kind that does not exist gets no entry in `status.used`.
         let mut known = hard.clone();
         known.retain(|name, _| kind_taking(name, &registry).is_some());
         let kinds: Set<_> = known.keys().filter_map(|name| kind_taking(name, &registry)).collect();
         let is_new = quota.status().hard() != hard;
+        // New limits are not in force until the status has them, so until then no object counts as charged for.
         let in_force = if is_new { u64::MAX } else { self.terms.borrow().get(key).map_or(0, |(_, since)| *since) };
         self.terms.borrow_mut().insert(key.clone(), (kinds.clone(), in_force));
         let mut used = Tally::default();
@@ -121,7 +137,9 @@ impl Quotas {
         }
         let used = used.only(&known);
         let mut version = quota.resource_version;
-        // Nothing ties this count to what admission has charged since the cache last had news (kubernetes#123434).
+        // Nothing ties this count to what admission has charged since the cache last had news. So a stale cache can
+        // write too low a figure, and let the quota be exceeded. Kubernetes 1.34 has no guard either
+        // (kubernetes#123434).
         if (is_new || Tally::read(quota.status().used()) != used)
             && let Some(changed) = quota.with_new_status(json! { "hard": hard, "used": used.to_map() })
         {

@@ -1,4 +1,7 @@
-//! Gives each ClusterRole with an aggregation rule the rules of the ClusterRoles that it selects.
+//! The ClusterRole aggregation controller: gives each ClusterRole with an aggregation rule the rules of the
+//! ClusterRoles that it selects.
+//!
+//! A sync replaces the role's rules with the union of theirs, so a rule that was written by hand is lost.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -31,6 +34,7 @@ pub(crate) fn start(setup: &Setup) {
         } else {
             aggregates.insert(role.key.clone());
         }
+        // Any role may be part of any aggregate, or just have ceased to be, so all are synced.
         aggregates.iter().for_each(|key| this.queue.add(key));
     });
     setup.run(&this, &this.queue, 5, Aggregator::sync);
@@ -46,7 +50,9 @@ impl Aggregator {
         let mut rules = Set::default();
         for selector in selectors(&role) {
             let mut parts = self.roles.matching(&key.namespace, &Selector::from_json(selector));
+            // In a fixed order, the same rules compare as equal and cause no write.
             parts.sort_by(|left, right| left.key.cmp(&right.key));
+            // A role that selects itself is skipped, or it could never lose a rule.
             rules.extend(parts.iter().filter(|part| part.key != *key).flat_map(ClusterRole::rules).cloned());
         }
         if !rules.iter().eq(role.rules()) {

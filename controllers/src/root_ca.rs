@@ -1,4 +1,6 @@
-//! Keeps the cluster's root certificate in a ConfigMap in each namespace.
+//! The root CA publisher: keeps the cluster's root certificate in a ConfigMap in each namespace, where pods mount it.
+//!
+//! The queue holds the keys of namespaces. A sync creates the ConfigMap, or puts it right if it has been changed.
 
 use std::rc::Rc;
 
@@ -7,9 +9,9 @@ use towtank_model::{Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
-/// Of the controller.
+/// The name of the controller.
 pub const NAME: &str = "root-ca-publisher";
-/// The name of that ConfigMap.
+/// The name of the ConfigMap.
 pub const CONFIG_MAP: &str = "kube-root-ca.crt";
 const DESCRIPTION: &str = "kubernetes.io/description";
 
@@ -52,6 +54,7 @@ pub(crate) fn start(setup: &Setup) {
 }
 
 impl Publisher {
+    /// The data must be the certificate and nothing else. The description need only be there.
     fn is_intact(&self, map: &Object) -> bool {
         map.body["data"] == json! { "ca.crt": &self.certificate } && map.annotations.contains_key(DESCRIPTION)
     }
@@ -65,6 +68,7 @@ impl Publisher {
             Some(map) if self.is_intact(&map) => Ok(()),
             Some(map) => client.update(filled(Object::clone(&map), &self.certificate)).await.map(drop),
             None => {
+                // The namespace may be gone although the cache still shows it.
                 client.create(config_map(&namespace.name, &self.certificate)).await.tolerate(Reason::NotFound).map(drop)
             }
         }

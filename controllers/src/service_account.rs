@@ -1,4 +1,6 @@
-//! Gives each namespace its default ServiceAccount.
+//! The ServiceAccount controller: gives each namespace its `default` account, and makes it again if it is deleted.
+//!
+//! The queue holds the keys of namespaces.
 
 use std::rc::Rc;
 
@@ -30,9 +32,11 @@ pub(crate) fn start(setup: &Setup) {
 impl ServiceAccounts {
     async fn sync(&self, key: &Key) -> Result<()> {
         let account = Key::new(key.name.clone(), "default");
+        // A namespace that is being deleted refuses creates, and is meant to lose its account.
         if self.namespaces.get(key).is_some_and(|it| !it.is_deleting()) && self.accounts.get(&account).is_none() {
             let created =
                 self.cx.client().create(Object::new(Kind::SERVICE_ACCOUNT, Meta::named(account), json! {})).await;
+            // The cache may not show an account that was just created.
             created.tolerate(Reason::AlreadyExists)?;
         }
         Ok(())

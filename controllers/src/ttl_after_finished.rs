@@ -1,4 +1,6 @@
-//! Deletes a finished Job once its time to live is over.
+//! The TTL-after-finished controller: deletes a Job `ttlSecondsAfterFinished` after it has finished.
+//!
+//! A sync sets a timer if it is too early. Otherwise it confirms the expiry with the server, and deletes the Job.
 
 use std::rc::Rc;
 
@@ -25,6 +27,7 @@ pub(crate) fn start(setup: &Setup) {
     setup.run(&this, &this.queue, WORKERS, Expiries::sync);
 }
 
+/// When the Job is to be deleted, or `None` if it is unfinished, has no time to live, or is being deleted already.
 fn expiry(job: &Job) -> Option<Time> {
     let seconds = job.spec().ttl_seconds_after_finished().filter(|_| !job.is_deleting())?;
     Some(job.status().end()?.last_transition_time()?.plus_seconds(seconds))
@@ -35,16 +38,17 @@ impl Expiries {
         if !self.jobs.get(key).is_some_and(|job| self.has_expired(&job)) {
             return Ok(());
         }
-        // The time to live may have been raised, and a deletion cannot be taken back.
+        // The cache may not show that the time to live was raised, and a deletion cannot be taken back.
         let client = self.cx.client();
         let live = client.get::<Job>(key).await.tolerate(Reason::NotFound)?;
         let Some(job) = live.filter(|job| self.has_expired(job)) else { return Ok(()) };
+        // The pods go before the Job does, and the UID keeps the delete off a later Job of the same name.
         let propagation = Some(Propagation::Foreground);
         let uid = Some(job.uid.clone());
         client.delete_with(&job, DeleteOptions { propagation, uid, ..DeleteOptions::default() }).await
     }
 
-    /// Queues the Job for when it will have, if it has not.
+    /// Whether the Job's time is up. If it is still to come, the Job is queued for then.
     fn has_expired(&self, job: &Job) -> bool {
         let Some(expiry) = expiry(job) else { return false };
         if expiry > self.cx.now() {

@@ -1,10 +1,12 @@
-//! Keeps an autoscaler from following every swing of its metrics: stabilisation windows, and limits on the rate.
+//! An autoscaler's `behavior`, which keeps it from following every swing of its metrics: stabilisation windows, and
+//! policies that limit the rate.
 
 use std::time::Duration;
 
 use towtank_model::Time;
 use towtank_model::api::{AutoscalerSpec, ScalingRules};
 
+/// The default window for scaling down, in seconds. For scaling up it is 0.
 const DOWN_WINDOW: i64 = 300;
 /// The longest window or period that the API allows.
 const MEMORY: Duration = Duration::from_secs(3600);
@@ -26,9 +28,10 @@ const TOO_FAST_DOWN: Why =
 const TOO_MANY: Why = ("TooManyReplicas", "the desired replica count is more than the maximum replica count");
 const TOO_FEW: Why = ("TooFewReplicas", "the desired replica count is less than the minimum replica count");
 
+/// What one autoscaler has recommended and done. It is only in memory, as in Kubernetes.
 #[derive(Default)]
 pub(super) struct History {
-    /// Each with the last time at which it was made.
+    /// The numbers of replicas that the metrics asked for, each with the last time at which they did.
     recommendations: Vec<(Time, i64)>,
     /// Whether the last sync made the last of them.
     is_standing: bool,
@@ -36,12 +39,16 @@ pub(super) struct History {
     changes: Vec<(Time, i64)>,
 }
 
+/// What is left of a recommendation after the windows and the limits.
 pub(super) struct Damped {
     pub(super) replicas: i64,
+    /// Why a window changed it, if one did.
     pub(super) stabilised: Option<Why>,
+    /// Why a policy, `minReplicas` or `maxReplicas` changed it, if one did.
     pub(super) limited: Option<Why>,
 }
 
+/// The lengths in seconds of the windows for scaling up and for scaling down.
 fn windows(spec: AutoscalerSpec) -> [i64; 2] {
     [(spec.scale_up(), 0), (spec.scale_down(), DOWN_WINDOW)]
         .map(|(rules, default)| rules.and_then(ScalingRules::window_seconds).unwrap_or(default))
@@ -52,8 +59,11 @@ fn since(records: &[(Time, i64)], start: Time) -> impl Iterator<Item = i64> {
 }
 
 impl History {
-    /// Each round that was skipped since the last sync would have recommended the same again. And the size at which a
-    /// target is found counts as a recommendation, so that a restart of the controller does not scale it down at once.
+    /// Brings the history up to date at the start of a sync.
+    ///
+    /// Each tick that was skipped since the last sync would have recommended the same again. And the size at which a
+    /// target is first found counts as a recommendation, so that a restart of the controller does not scale it down at
+    /// once.
     pub(super) fn resume(&mut self, replicas: i64, round_before: Time, now: Time) {
         match self.recommendations.last_mut() {
             None => self.recommendations.push((now, replicas)),
@@ -68,14 +78,19 @@ impl History {
         self.changes.push((now, by));
     }
 
+    /// Records a recommendation, and says how many replicas there should be for now.
     pub(super) fn damp(&mut self, spec: AutoscalerSpec, current: i64, proposed: i64, now: Time) -> Damped {
         let [up, down] = windows(spec).map(|seconds| since(&self.recommendations, now.plus_seconds(-seconds)));
         let lowest = up.fold(proposed, i64::min);
         let highest = down.fold(proposed, i64::max);
+        // The target grows only to what every recommendation in the one window asked for, and shrinks only to what all
+        // in the other allowed. The server fills in both directions of a `behavior` or neither. Without one, Kubernetes
+        // takes the highest in the window, even if that is above the current size.
         let stable = if spec.scale_up().is_some() { current.clamp(lowest, highest) } else { highest };
         self.recommendations.retain(|(at, replicas)| now - *at < MEMORY && *replicas != proposed);
         self.recommendations.push((now, proposed));
         self.is_standing = true;
+        // Without a `behavior`, one sync may double the target or take it to 4, and may shrink it freely.
         let fastest_up = spec.scale_up().map_or((current * 2).max(4), |rules| self.furthest(rules, 1, current, now));
         let fastest_down = spec.scale_down().map_or(0, |rules| self.furthest(rules, -1, current, now));
         let most =
@@ -96,6 +111,7 @@ impl History {
     /// How far the policies let the replicas go, upwards if `direction` is 1 and downwards if it is -1.
     fn furthest(&self, rules: ScalingRules, direction: i64, current: i64, now: Time) -> i64 {
         let steps = rules.policies().map(|policy| {
+            // A policy allows so much for each period, so it is measured from the size at the start of that period.
             let start = current - since(&self.changes, now.plus_seconds(-policy.period_seconds())).sum::<i64>();
             let step = if policy.kind() == "Pods" { policy.value() } else { (start * policy.value() + 99) / 100 };
             step + direction * (start - current)
@@ -105,10 +121,12 @@ impl History {
             "Min" => steps.min(),
             _ => steps.max(),
         };
+        // If more has been used than is allowed, the target stays put and does not move the other way.
         current + direction * step.unwrap_or(0).max(0)
     }
 
-    /// When something that holds the autoscaler back is next forgotten.
+    /// When an earlier recommendation next leaves a window, or a change leaves a policy's period. A sync may then
+    /// decide otherwise on the same metrics.
     pub(super) fn next_release(&self, spec: AutoscalerSpec, now: Time) -> Option<Time> {
         let (_, earlier) = self.recommendations.split_last()?;
         let policies = [spec.scale_up(), spec.scale_down()].into_iter().flatten().flat_map(ScalingRules::policies);

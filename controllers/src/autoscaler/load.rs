@@ -1,4 +1,7 @@
-//! Stands in for the metrics APIs. A namespace's load is a JSON list in one of its annotations.
+//! Stands in for the metrics APIs, as no container runs that could be measured.
+//!
+//! A namespace's load is a JSON list in one of its annotations. It so reaches the autoscaler through a watch like any
+//! other change, and any client can set it.
 
 use towtank_model::api::Pod;
 use towtank_model::{Json, Map, Meta, Quantity, Selector, Str};
@@ -12,8 +15,10 @@ const FIELDS: [&str; 8] = ["container", "each", "kind", "labels", "metric", "nam
 /// One series of one metric.
 pub struct Load {
     metric: Str,
+    /// What the selector of an autoscaler's metric is matched against.
     labels: Map,
     pub(super) subject: Subject,
+    /// The container that bears it, if not the first.
     pub(super) container: Option<Str>,
     /// In thousandths.
     pub(super) amount: i128,
@@ -24,8 +29,11 @@ pub struct Load {
 /// What a series describes.
 #[derive(PartialEq)]
 pub(super) enum Subject {
+    /// The pods with these labels.
     Pods(Selector),
+    /// The object of an `Object` metric, or, if it is an autoscaler's target, that target's pods.
     Object { kind: Str, name: Str },
+    /// Something outside the cluster, for an `External` metric.
     Outside,
 }
 
@@ -84,7 +92,8 @@ impl Load {
             && (metric["selector"].is_null() || Selector::from_json(&metric["selector"]).matches(&self.labels))
     }
 
-    /// What each of the running pods has of it.
+    /// What each of the running pods has of it, in thousandths. A total is shared as a Service would share it, so a pod
+    /// that is unready or terminating has none.
     pub(super) fn spread_over<'a>(&self, pods: &'a [Pod]) -> impl Iterator<Item = (&'a Pod, i128)> {
         let serves = |pod: &Pod| pod.is_ready() && !pod.is_deleting();
         let share = self.amount / pods.iter().filter(|pod| serves(pod)).count().max(1) as i128;

@@ -1,6 +1,12 @@
-//! Scales the target of each HorizontalPodAutoscaler to its load.
+//! The HorizontalPodAutoscaler controller: scales each autoscaler's target to its load.
 //!
-//! Kubernetes looks at each every 15 seconds. So does this, but it skips the rounds that could change nothing.
+//! A sync ([`reconcile`]) reads the target's Scale, works out how many replicas each metric asks for
+//! ([`replica_calculator`]), holds the highest to the stabilisation windows and scaling policies ([`behavior`]), and
+//! writes the Scale and the status. The metrics come from [`load`].
+//!
+//! Kubernetes syncs each autoscaler every 15 seconds, so a cluster with one is never still. This keeps to the same
+//! ticks, but skips those at which nothing could change. It syncs at the first tick after a change to the spec, the
+//! target, its pods or the load, and after a window or a policy's period has run out.
 
 mod damping;
 mod load;
@@ -21,20 +27,23 @@ use self::round::Round;
 use crate::runtime::{Audience, Cache, Delta, Purpose, Queue, Recorder, Setup};
 
 const WORKERS: usize = 5;
+/// The time from one tick to the next.
 const PERIOD: Duration = Duration::from_secs(15);
 
 struct Autoscalers {
+    /// For the handlers that are added later, as each kind of target is first met.
     this: Weak<Autoscalers>,
     setup: Setup,
     autoscalers: Cache<HorizontalPodAutoscaler>,
     namespaces: Cache<Namespace>,
     pods: Cache<Pod>,
-    /// By the selectors of their targets.
+    /// The autoscalers, by the pod selectors of their targets.
     audience: Audience,
-    /// By the name of a kind and a key, those that have had this target.
+    /// The autoscalers, by the kind and the key of their targets.
     by_target: RefCell<Table<(Str, Key), Set<Key>>>,
+    /// The kinds of target that have a handler.
     target_kinds: RefCell<Set<Kind>>,
-    /// When each was first seen, from which its rounds are counted.
+    /// When each autoscaler was first seen, from which its ticks are counted.
     origins: RefCell<Table<Key, Time>>,
     histories: RefCell<Table<Key, History>>,
     queue: Queue,
@@ -75,7 +84,9 @@ impl Autoscalers {
     fn autoscaler_changed(&self, delta: Delta<HorizontalPodAutoscaler>) {
         match &delta {
             Delta::Deleted(old) => return self.forget(old),
+            // What was recommended for another autoscaler or another target says nothing of this one.
             Delta::Updated { old, new } if old.uid != new.uid || target_of(old) != target_of(new) => self.forget(old),
+            // The status is this controller's own work, and no reason for another sync.
             Delta::Updated { old, new } if old.body["spec"] == new.body["spec"] => return,
             _ => {}
         }
@@ -98,6 +109,8 @@ impl Autoscalers {
         self.queue.cancel_timer(key);
     }
 
+    /// Has a change to a target of this kind wake its autoscalers. Any kind with a Scale can be a target, so its
+    /// informer starts only when one is named.
     fn follow_targets(&self, kind: Kind) {
         if let Some(this) = self.this.upgrade().filter(|_| self.target_kinds.borrow_mut().insert(kind)) {
             self.setup.on_kind(kind, &this, |this, delta: Delta<Arc<Object>>| {
@@ -107,12 +120,13 @@ impl Autoscalers {
         }
     }
 
-    /// The time of the first round after this one.
+    /// The first tick after this time, or `None` if the autoscaler is gone.
     fn round_after(&self, key: &Key, time: Time) -> Option<Time> {
         let origin = *self.origins.borrow().get(key)?;
         Some(origin + Duration::from_secs(((time - origin).as_secs() / PERIOD.as_secs() + 1) * PERIOD.as_secs()))
     }
 
+    /// Queues the autoscaler for the first tick after this time.
     fn plan(&self, key: &Key, after: Time, purpose: Purpose) {
         self.round_after(key, after).inspect(|round| self.queue.add_at(key, *round, purpose));
     }
@@ -126,16 +140,19 @@ impl Autoscalers {
         let (Some(autoscaler), Some(next)) = (self.autoscalers.get(key), self.round_after(key, now)) else {
             return Ok(());
         };
-        // Times within a round are taken as its own, so that a period of 15 s ends just as the next begins.
+        // The sync goes by the time of its tick, so that a policy's period of 15 s ends just as the next tick comes.
         let time = next.plus_seconds(-(PERIOD.as_secs() as i64));
         let mut history = self.histories.borrow_mut().swap_remove(key).unwrap_or_default();
         let outcome = Round::new(self, &autoscaler, time).play(&mut history).await;
         if let Some(release) = history.next_release(autoscaler.spec(), time) {
+            // A second earlier, so that a release that falls on a tick is acted on at that tick.
             self.plan(key, release.plus_seconds(-1).max(time), Purpose::Work);
         }
+        // The autoscaler may have been deleted during the sync, and a namesake must not inherit its history.
         if self.autoscalers.get(key).is_some_and(|it| it.uid == autoscaler.uid) {
             self.histories.borrow_mut().insert(key.clone(), history);
         }
+        // A failure is tried again at the next tick, and not by the queue's faster back-off.
         if outcome.is_err() {
             self.plan(key, self.setup.now(), Purpose::Retry);
         }

@@ -1,4 +1,7 @@
 //! From one metric to the number of replicas that would meet its target.
+//!
+//! That is the number of pods times the ratio of use to target, rounded up. The rest of this file is about the pods
+//! whose use is unknown or misleading.
 
 use std::time::Duration;
 
@@ -15,20 +18,24 @@ const WARM_UP: Duration = Duration::from_secs(300);
 /// A pod that has been unready since this soon after its start has never been ready.
 const FIRST_READINESS: Duration = Duration::from_secs(30);
 
-/// What one sync goes by.
+/// What one sync goes by: the target, its pods and the load.
 pub(super) struct Survey<'a> {
     pub(super) autoscaler: &'a HorizontalPodAutoscaler,
     pub(super) scale: &'a Json,
+    /// The pods that the target's Scale selects.
     pub(super) pods: Vec<Pod>,
+    /// A load may be shared with pods of other workloads.
     pub(super) all_pods: &'a Cache<Pod>,
     pub(super) loads: Vec<Load>,
     pub(super) now: Time,
 }
 
+/// What one metric asks for.
 pub(super) struct Proposal {
     pub(super) replicas: i64,
     /// Such as `pods metric requests`.
     pub(super) name: String,
+    /// The metric's entry in `status.currentMetrics`.
     pub(super) status: Json,
 }
 
@@ -61,6 +68,7 @@ impl Survey<'_> {
         self.scale["spec"]["replicas"].int()
     }
 
+    /// Takes an entry of `spec.metrics`. An error is a message that says why it cannot be read.
     pub(super) fn propose(&self, metric: &Json) -> Result<Proposal, String> {
         let field = match metric["type"].str() {
             "ContainerResource" => "containerResource",
@@ -94,7 +102,8 @@ impl Survey<'_> {
         Ok(Proposal { replicas, name, status: json! { "type": &metric["type"] }.with(field, source) })
     }
 
-    /// For a metric that is one number, however many pods there are.
+    /// The replicas and the current value of an `Object` or `External` metric, which is one number however many pods
+    /// there are.
     fn by_total(&self, source: &Json, subject: &Subject) -> Result<(i64, Json), String> {
         let series = self.loads.iter().filter(|load| load.subject == *subject && load.is_of(&source["metric"]));
         let total = series.map(|load| load.amount).reduce(i128::saturating_add).ok_or(NO_LOAD)?;
@@ -108,6 +117,7 @@ impl Survey<'_> {
             return Ok((replicas, json! { "averageValue": quantity(average) }));
         }
         let ratio = total as f64 / millis(&target["value"]) as f64;
+        // Only the ready pods have had a part in the value, so the ratio is applied to their number.
         let replicas = match self.pods.iter().filter(|pod| pod.status().phase() == "Running" && pod.is_ready()).count()
         {
             _ if is_tolerable(ratio) => self.replicas(),
@@ -119,7 +129,7 @@ impl Survey<'_> {
         Ok((replicas, json! { "value": quantity(total) }))
     }
 
-    /// By the name of the pod. A load that names no container is on the first.
+    /// Each pod's use, by its name. A load that names no container is on the first.
     fn readings(&self, identifier: &Json, container: Option<&str>) -> Table<Str, i128> {
         let spec = self.autoscaler.spec();
         let mut readings = Table::<Str, i128>::default();
@@ -141,6 +151,7 @@ impl Survey<'_> {
         readings
     }
 
+    /// The replicas and the current value of a `Resource`, `ContainerResource` or `Pods` metric, which each pod has.
     fn by_pod(&self, source: &Json, identifier: &Json) -> Result<(i64, Json), String> {
         let container = source["container"].as_str();
         let utilization = source["target"]["averageUtilization"].as_int();
@@ -149,6 +160,7 @@ impl Survey<'_> {
         let mut measured = Vec::new();
         let mut unready = Vec::new();
         let mut missing = Vec::new();
+        // A pod that is terminating or has failed will bear no load, and is left out altogether.
         for pod in self.pods.iter().filter(|pod| !pod.is_deleting() && pod.status().phase() != "Failed") {
             let weight = if utilization.is_some() { request(pod, container, resource)? } else { 1 };
             match readings.get(&pod.key.name) {
@@ -162,6 +174,7 @@ impl Survey<'_> {
         }
         let target = utilization.map_or_else(|| millis(&source["target"]["averageValue"]), i128::from);
         let scale = if utilization.is_some() { 100 } else { 1 };
+        // A percentage of the requests, or else an average. It is rounded down to a whole number, as in Kubernetes.
         let level = |samples: &[Sample]| {
             let (used, weight) = samples.iter().fold((0, 0), |(used, weight), it| (used + it.used, weight + it.weight));
             (used * scale).checked_div(weight)
@@ -182,14 +195,18 @@ impl Survey<'_> {
         let cautious = level(&samples).unwrap_or(current) as f64 / target as f64;
         let proposed = rounded_up(cautious * samples.len() as f64);
         let replicas = match cautious > 1.0 {
+            // The assumptions may cancel a change, but never reverse it.
             is_up if is_tolerable(cautious) || is_up != (ratio > 1.0) => self.replicas(),
             _ if samples.len() == known => proposed,
+            // In a rollout there may be more or fewer pods than replicas, and the count could then point against the
+            // ratio.
             true => proposed.max(self.replicas()),
             false => proposed.min(self.replicas()),
         };
         Ok((replicas, json! { "averageUtilization": percent, "averageValue": quantity(average) }))
     }
 
+    /// Whether the pod's use of CPU may be that of starting up, which more replicas would not relieve.
     fn is_starting(&self, pod: &Pod) -> bool {
         let (Some(ready), Some(started)) = (condition(pod.status().0, "Ready"), pod.status().start_time()) else {
             return true;
@@ -199,6 +216,10 @@ impl Survey<'_> {
     }
 }
 
+/// What the pod requests of a resource, in thousandths, or what `only` that container does.
+///
+/// A request of the pod as a whole goes before those of its containers. Sidecars count, as they run for as long as it
+/// does. If one container has no request, no utilization can be worked out.
 fn request(pod: &Pod, only: Option<&str>, resource: &str) -> Result<i128, String> {
     let own = &pod.spec().0["resources"]["requests"];
     if only.is_none() && own[resource].is_set() {

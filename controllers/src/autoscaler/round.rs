@@ -1,4 +1,4 @@
-//! One look at one autoscaler: read the scale, decide, write it, and report.
+//! One sync of one autoscaler: read the target's Scale, decide, write it, and report in conditions and Events.
 
 use std::sync::Arc;
 
@@ -12,15 +12,21 @@ use super::proposal::{Proposal, Survey};
 use super::{Autoscalers, Load, PERIOD};
 use crate::runtime::{Client, Purpose, Severity};
 
+/// Whether the Scale can be read and written.
 const ABLE: &str = "AbleToScale";
+/// Whether the metrics give a number of replicas.
 const ACTIVE: &str = "ScalingActive";
+/// Whether that number was cut to a limit.
 const LIMITED: &str = "ScalingLimited";
 
+/// One sync of one autoscaler.
 pub(super) struct Round<'a> {
     controller: &'a Autoscalers,
     autoscaler: &'a HorizontalPodAutoscaler,
     client: Client,
+    /// The time of the tick.
     time: Time,
+    /// The status that is to be written.
     status: Json,
 }
 
@@ -35,7 +41,8 @@ impl<'a> Round<'a> {
         }
     }
 
-    /// Fails if another round might do better with nothing changed.
+    /// Scales the target, and writes the status whether that worked or not. Fails only if the next tick might do better
+    /// with nothing changed.
     pub(super) async fn play(mut self, history: &mut History) -> Result<()> {
         let outcome = self.scale(history).await;
         if let Some(changed) = self.autoscaler.with_new_status(self.status) {
@@ -62,6 +69,7 @@ impl<'a> Round<'a> {
                     format!("the HPA controller was unable to get the target's current scale: {}", failure.message);
                 self.report(ABLE, false, "FailedGetScale", &message);
                 self.warn("FailedGetScale", &failure.message);
+                // A missing target needs no retry, since its creation wakes the autoscaler.
                 return if failure.is(Reason::NotFound) { Ok(()) } else { Err(failure) };
             }
         };
@@ -72,6 +80,7 @@ impl<'a> Round<'a> {
         self.status.set("currentMetrics", Json::Null);
         let Some((desired, why)) = self.decide(&scale.body, current, history) else { return Ok(()) };
         if desired != current {
+            // The update names the version that was read, so it fails if the target has changed since.
             let body = scale.body.clone().with("spec", json! { "replicas": desired });
             let action = Action::Update(Body::Object(Box::new(Object { body, ..Object::clone(&scale) })));
             if let Err(failure) = self.client.call(Request { action, ..request }).await {
@@ -113,6 +122,8 @@ impl<'a> Round<'a> {
     /// The number of replicas and the reason for a change, or `None` if the metrics do not tell.
     fn decide(&mut self, scale: &Json, current: i64, history: &mut History) -> Option<(i64, String)> {
         let spec = self.autoscaler.spec();
+        // To scale a target to zero is how a user switches its autoscaler off. A size that is out of bounds is put
+        // right without a look at the metrics.
         if current == 0 {
             let message = "scaling is disabled since the replica count of the target is zero";
             self.report(ACTIVE, false, "ScalingDisabled", message);
@@ -146,7 +157,7 @@ impl<'a> Round<'a> {
         ))
     }
 
-    /// An error is the reason and the message of a condition.
+    /// Gathers the target's pods and the load. An error is the reason and the message of a condition.
     fn survey<'s>(&self, scale: &'s Json) -> Result<Survey<'s>, (String, String)>
     where
         'a: 's,
@@ -160,6 +171,7 @@ impl<'a> Round<'a> {
         let mut rivals: Vec<_> = pods.iter().flat_map(|pod| controller.audience.selecting(pod)).collect();
         rivals.sort();
         rivals.dedup();
+        // Two autoscalers of the same pods would undo each other's work, so neither acts.
         if rivals.len() > 1 {
             // Nothing tells one of them when another goes.
             controller.plan(&autoscaler.key, self.time, Purpose::Periodic);
@@ -171,6 +183,7 @@ impl<'a> Round<'a> {
         Ok(Survey { autoscaler, scale, pods, all_pods: &controller.pods, loads: self.loads(), now: self.time })
     }
 
+    /// A malformed annotation is reported to the host, so that a mistake in it is not taken for a lack of load.
     fn loads(&self) -> Vec<Load> {
         let namespace = self.controller.namespaces.get(&Key::cluster(self.autoscaler.key.namespace.clone()));
         let Some(namespace) = namespace else { return Vec::new() };
@@ -180,10 +193,13 @@ impl<'a> Round<'a> {
         })
     }
 
-    /// A metric that cannot be read might have asked for more, so then the others may only scale up.
+    /// The metric that asks for the most replicas wins. One that cannot be read might have asked for more, so then the
+    /// others may not scale down.
     fn highest_proposal(&mut self, survey: &Survey, current: i64) -> Result<Proposal, (String, String)> {
         let metrics = self.autoscaler.spec().metrics();
         let outcomes: Vec<_> = metrics.iter().map(|metric| survey.propose(metric)).collect();
+        // A metric that cannot be read leaves an empty entry, so that the others keep the places that they have in the
+        // spec.
         let statuses = outcomes.iter().map(|it| it.as_ref().map_or(json! { "type": "" }, |it| it.status.clone()));
         self.status.set("currentMetrics", Json::from_iter(statuses));
         let failure = metrics.iter().zip(&outcomes).find_map(|(metric, outcome)| {

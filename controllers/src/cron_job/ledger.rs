@@ -1,4 +1,4 @@
-//! A CronJob's record of its runs, and what it does to keep the record true.
+//! Creating and deleting a CronJob's Jobs, and keeping its status true to them.
 
 use towtank_model::api::{CronJob, CronJobStatus, Job, SCHEDULED_FOR};
 use towtank_model::{
@@ -8,14 +8,16 @@ use towtank_model::{
 use crate::Bug;
 use crate::runtime::{Agent, Context, Tolerate};
 
+/// One sync of one CronJob.
 pub(super) struct Ledger<'a> {
     cx: &'a Context,
     pub(super) agent: &'a Agent<'a>,
     cron: &'a CronJob,
-    /// What is to be written.
+    /// The status that is to be written.
     status: Json,
 }
 
+/// Whether the status lists this very Job as active.
 fn lists(status: CronJobStatus, job: &Job) -> bool {
     status.active().iter().any(|entry| entry["uid"].str() == job.uid)
 }
@@ -39,12 +41,13 @@ impl<'a> Ledger<'a> {
         self.status["active"].items_mut().retain(|entry| entry["uid"].str() != uid);
     }
 
+    /// The write names the cached version, so a sync that went by a stale status cannot overwrite a newer one.
     pub(super) async fn write(&self) -> Result<()> {
         let Some(changed) = self.cron.with_new_status(self.status.clone()) else { return Ok(()) };
         self.agent.update_status(changed).await.map(drop)
     }
 
-    /// Takes off the active list the Jobs that have finished or vanished.
+    /// Takes off the active list the Jobs that have finished or vanished, and keeps `lastSuccessfulTime`.
     pub(super) async fn review(&mut self, jobs: &[Job]) -> Result<()> {
         for job in jobs {
             match (lists(self.status(), job), job.status().end()) {
@@ -53,6 +56,8 @@ impl<'a> Ledger<'a> {
                     let message = format!("Saw completed job: {}, condition: {}", job.key.name, end.kind());
                     self.agent.note("SawCompletedJob", message);
                 }
+                // The cache may lack the status write that listed this Job, so the server is asked before the warning.
+                // As in Kubernetes, the Job is not added to the list.
                 (false, None) if !lists(self.agent.get::<CronJob>(&self.cron.key).await?.status(), job) => {
                     let message = format!("Saw a job that the controller did not create or forgot: {}", job.key.name);
                     self.agent.warn("UnexpectedJob", message);
@@ -62,7 +67,8 @@ impl<'a> Ledger<'a> {
             self.status
                 .set("lastSuccessfulTime", self.status().last_successful_time().max(job.status().completion_time()));
         }
-        // The cache may not show a Job that was just created, so the server is asked.
+        // The cache may not show a Job that was just created, so the server is asked. To drop the entry in error would
+        // let a second Job start under `Forbid`.
         for (key, uid) in self.active().into_iter().filter(|(_, uid)| jobs.iter().all(|job| job.uid != *uid)) {
             if self.agent.get::<Job>(&key).await.tolerate(Reason::NotFound)?.is_none() {
                 self.agent.note("MissingJob", format!("Active job went missing: {}", key.name));
@@ -72,6 +78,8 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
+    /// Deletes the finished Jobs that started first, until the successful and the failed ones are each within their
+    /// limit.
     pub(super) async fn truncate_history(&mut self, jobs: &[Job]) -> Result<()> {
         let spec = self.cron.spec();
         for (end, limit) in
@@ -89,6 +97,7 @@ impl<'a> Ledger<'a> {
     }
 
     async fn delete(&mut self, job: &Job) -> Result<()> {
+        // By default the delete of a Job orphans its pods.
         let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
         match self.agent.delete_with(job, options).await {
             Ok(()) => self.agent.note("SuccessfulDelete", format!("Deleted job {}", job.key.name)),
@@ -102,12 +111,15 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    /// Makes the run of this time, as far as the concurrency policy allows.
+    /// Starts the Job for this scheduled time, as far as the concurrency policy allows. `spelled` is that time in the
+    /// CronJob's zone.
     pub(super) async fn start(&mut self, time: Time, spelled: Str) -> Result<()> {
         let job = self.new_job(time, spelled);
         let active = self.active();
         match self.cron.spec().concurrency_policy() {
+            // This time has its Job already, which `Replace` must not take for an earlier one.
             _ if active.iter().any(|(key, _)| *key == job.key) => return Ok(()),
+            // `lastScheduleTime` stays as it is, so the Job starts late if the active one ends within the deadline.
             "Forbid" if !active.is_empty() => {
                 let why = "Not starting job because prior execution is running and concurrency policy is Forbid";
                 self.agent.note("JobAlreadyActive", why);
@@ -137,7 +149,8 @@ impl<'a> Ledger<'a> {
             ..Meta::named(cron.key.sibling(""))
         };
         meta.annotations.insert(SCHEDULED_FOR, spelled);
-        // The name is the lock on a run: a second try at it is refused (kubernetes#25595).
+        // The name follows from the scheduled time. If the controller crashes before it has recorded the Job, the
+        // server refuses its second try (kubernetes#25595).
         if self.cx.has(Bug::CronJobRandomJobNames) {
             meta.generate_name = format_str!("{}-", cron.key.name);
         } else {
@@ -155,12 +168,14 @@ impl<'a> Ledger<'a> {
                 Ok(Some(job.into()))
             }
             Err(status) if status.is(Reason::AlreadyExists) => {
-                // An earlier sync may have made it, and then failed to write that down (kubernetes#120649).
+                // An earlier sync may have made it, and then failed to write that down. Unless it is recorded here, the
+                // run stays due and `Forbid` does not see the Job (kubernetes#120649).
                 if self.cx.has(Bug::CronJobIgnoreExistingJob) {
                     return Ok(None);
                 }
                 Ok(Some(self.agent.get::<Job>(&key).await?).filter(|job| job.is_controlled_by(self.cron)))
             }
+            // An Event could not be created in that namespace either.
             Err(status) if status.has_cause("NamespaceTerminating") => Err(status),
             Err(status) => {
                 self.agent.warn("FailedCreate", format!("Error creating job: {}", status.message));

@@ -1,4 +1,8 @@
-//! Starts each CronJob's Jobs on time, and keeps a few of the finished ones.
+//! The CronJob controller: starts each CronJob's Jobs on time, and keeps a few of the finished ones.
+//!
+//! Each scheduled time gets at most one Job, and of several missed times only the latest is made up for. A sync brings
+//! `status.active` into line with the Jobs that exist, deletes those beyond the history limits, queues the CronJob for
+//! its next time, and starts the Job that is due, if any. It writes the status once, at the end.
 
 mod ledger;
 mod timetable;
@@ -17,6 +21,7 @@ use crate::runtime::{Cache, Context, Delta, Owners, Purpose, Setup, Workload};
 const WORKERS: usize = 5;
 /// A sync comes a little after the time of a run, in case the clock is adjusted.
 const MARGIN: Duration = Duration::from_millis(100);
+/// More missed times than this earn a warning. The latest still runs.
 const MANY_MISSED: u64 = 100;
 
 struct CronJobs {
@@ -47,15 +52,19 @@ impl CronJobs {
         let agent = self.crons.agent_for(&cron);
         let mut ledger = Ledger::new(&self.cx, &agent, &cron);
         let stepped = self.step(&mut ledger, &cron).await;
+        // What was done before a failure must still be recorded.
         stepped.and(ledger.write().await)
     }
 
     async fn step(&self, ledger: &mut Ledger<'_>, cron: &CronJob) -> Result<()> {
         let jobs = self.jobs_of(cron);
         ledger.review(&jobs).await?;
+        // A failure to delete an old Job must not hold up a new one, so it is returned only at the end.
         let truncated = ledger.truncate_history(&jobs).await;
         let Some(timetable) = Timetable::of(cron) else { return truncated };
         let now = self.cx.now();
+        // No event tells that the time has come. The timer is set first, so that it stands whatever becomes of this
+        // run.
         if let Some(next) = timetable.next(now) {
             self.crons.queue.add_at(&cron.key, next + MARGIN, Purpose::Calendar);
         }
@@ -68,7 +77,8 @@ impl CronJobs {
     }
 
     fn jobs_of(&self, cron: &CronJob) -> Vec<Job> {
-        // Who made a Job stays the same when it is given away. Only the reference says whose it is (kubernetes#42177).
+        // Who made a Job stays the same when it is given away. Only the controller reference says whose it is, and so
+        // who may delete it (kubernetes#42177).
         if self.cx.has(Bug::CronJobIgnoreControllerRef) {
             let is_named_for = |job: &Job| job.key.name.rsplit_once('-').is_some_and(|(name, _)| name == cron.key.name);
             let mut jobs = self.jobs.in_namespace(&cron.key.namespace);

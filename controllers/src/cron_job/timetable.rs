@@ -1,3 +1,5 @@
+//! Which of a CronJob's scheduled times is due, and which comes next.
+
 use towtank_model::api::CronJob;
 use towtank_model::{Schedule, Str, Time};
 
@@ -10,7 +12,7 @@ pub struct Timetable {
 }
 
 impl Timetable {
-    /// `None` for one that starts no Jobs.
+    /// `None` for a CronJob that starts no Jobs: it is suspended, is being deleted, or has no valid schedule.
     pub fn of(cron: &CronJob) -> Option<Timetable> {
         let spec = Some(cron.spec()).filter(|spec| !spec.suspend() && !cron.is_deleting())?;
         Some(Timetable {
@@ -20,18 +22,21 @@ impl Timetable {
         })
     }
 
-    /// The latest run whose time has come and whose deadline has not passed, and about how many such there are.
+    /// The latest run whose time has come and whose deadline has not passed, and about how many such runs there are.
     pub fn due(&self, now: Time) -> Option<(Time, u64)> {
         let earliest = self.starting_deadline_seconds.map(|seconds| now.plus_seconds(-seconds));
         self.latest(earliest.map_or(self.since, |earliest| earliest.max(self.since)), now)
     }
 
+    /// The first scheduled time after `now`.
     pub(super) fn next(&self, now: Time) -> Option<Time> {
         let after_latest =
             self.schedule.next_after(self.latest(self.since, now).map_or(self.since, |(time, _)| time))?;
         if after_latest > now { Some(after_latest) } else { self.schedule.next_after(now) }
     }
 
+    /// The last scheduled time after `since` and up to `now`, and an estimate of how many there are.
+    ///
     /// Years may have been missed, so this jumps ahead as if all runs were as far apart as the first two. As in
     /// Kubernetes, it finds none if that lands in a longer gap of an uneven schedule.
     fn latest(&self, since: Time, now: Time) -> Option<(Time, u64)> {
@@ -41,13 +46,15 @@ impl Timetable {
         };
         let period = (second - first).as_secs().max(1);
         let periods = (now - first).as_secs() / period;
+        // The jump stops one period short, and the schedule itself is followed from there, so that the answer is a time
+        // that it really has.
         let runs = std::iter::successors(Some(first.plus_seconds(((periods - 1) * period) as i64)), |time| {
             self.schedule.next_after(*time)
         });
         runs.skip(1).take_while(|time| *time <= now).last().map(|time| (time, periods + 1))
     }
 
-    /// In the CronJob's time zone.
+    /// The time in RFC 3339, in the CronJob's time zone.
     pub(super) fn spell(&self, time: Time) -> Str {
         self.schedule.local_rfc3339(time)
     }

@@ -1,4 +1,8 @@
-//! Keeps one pod of each DaemonSet on every node that it is meant for.
+//! The DaemonSet controller: keeps one pod of each DaemonSet on every node that it is meant for.
+//!
+//! A sync records the template as a ControllerRevision, claims the set's pods and sorts them by node. It then creates
+//! the missing pods and deletes the surplus, or, if there are none of either, takes a rolling update one step on. Last,
+//! it trims the history and writes the status. The scheduler binds the pods.
 
 mod back_off;
 mod placement;
@@ -54,6 +58,7 @@ pub(crate) fn start(setup: &Setup) {
     setup.run(&this, &this.sets.queue, WORKERS, DaemonSets::sync);
 }
 
+/// The hash by which pods name this revision.
 fn hash_of(revision: &ControllerRevision) -> &str {
     revision.labels.get_str(REVISION_HASH).unwrap_or(&revision.key.name)
 }
@@ -95,15 +100,20 @@ impl DaemonSets {
         let recording = Recording { hash_label: REVISION_HASH, compares_on_exists: true };
         let current = history.record(spec.template(), &recording, &mut collisions).await?;
 
+        // This is asked before the pods are listed, so that a yes means that the list has every awaited pod.
         let is_cache_current = self.control.is_cache_current(&set);
         let pods = agent.claim(self.pods.claimable_by(&set), |pod| selector.matches(&pod.labels)).await?;
         let rollout = Rollout::new(self, &set, hash_of(&current), &pods);
         let mut status = rollout.status().with("collisionCount", (collisions > 0).then_some(collisions));
         let mut stepped = Ok(());
+        // Pod names are generated, so a node whose new pod is not in the cache would get another. Until it is, the sync
+        // only reports, and does not claim to have observed this generation.
         if is_cache_current {
             status.set("observedGeneration", set.generation);
             stepped = self.step(&agent, &set, &rollout).await;
             let hashes: Set<_> = pods.iter().filter_map(|pod| pod.labels.get_str(REVISION_HASH)).collect();
+            // Unlike a StatefulSet's, the limit also counts the old revisions that pods still use, though it never
+            // deletes them.
             let old_in_use = history.all().filter(|it| it.uid != current.uid && hashes.contains(hash_of(it))).count();
             let limit = (spec.revision_history_limit() - old_in_use as i64).max(0);
             stepped =

@@ -14,14 +14,17 @@ const TOLERATED: [(&str, &str); 6] = [
     ("node.kubernetes.io/pid-pressure", "NoSchedule"),
     ("node.kubernetes.io/unschedulable", "NoSchedule"),
 ];
+/// Such a pod needs no pod network, and may be the very one that sets it up.
 const TOLERATED_ON_HOST_NETWORK: (&str, &str) = ("node.kubernetes.io/network-unavailable", "NoSchedule");
 
-/// What a node is to a set.
+/// Whether a set's pod should run on a node.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Standing {
+    /// It should have a pod.
     Wanted,
-    /// It gets no pod, but may keep one that it has.
+    /// It gets no pod, but may keep one that it has, as its taint is only `NoSchedule`.
     Suffered,
+    /// It gets no pod, and loses any that it has.
     Barred,
 }
 
@@ -29,6 +32,7 @@ pub enum Standing {
 pub struct Blueprint(pub(super) Object);
 
 impl Blueprint {
+    /// The set's template, with the tolerations that every daemon pod gets.
     pub fn of(set: &DaemonSet) -> Blueprint {
         let mut pod = new_pod(set, set.spec().template());
         let spec = &mut pod.body["spec"];
@@ -37,6 +41,7 @@ impl Blueprint {
         {
             let toleration = json! { "effect": effect, "key": key, "operator": "Exists" };
             let tolerations = spec["tolerations"].items_mut();
+            // The template's own toleration of this taint is replaced, as it may have a time limit.
             match tolerations.iter_mut().find(|own| own.map().contains_all(toleration.map())) {
                 Some(own) => *own = toleration,
                 None => tolerations.push(toleration),
@@ -45,6 +50,7 @@ impl Blueprint {
         Blueprint(pod)
     }
 
+    /// Resources play no part: a pod for a full node is created, and waits or preempts like any other.
     pub fn standing(&self, node: &Node) -> Standing {
         let spec = PodSpec(&self.0.body["spec"]);
         let repels = |effect| node.spec().taints().any(|taint| taint.effect() == effect && !spec.tolerates(taint));
@@ -57,7 +63,8 @@ impl Blueprint {
         }
     }
 
-    /// The scheduler binds the pod, and its affinity leaves it one choice.
+    /// The scheduler binds the pod, and its affinity leaves it one choice. That replaces the template's required
+    /// affinity, which the node has met already.
     pub(super) fn pod_for(&self, node: &str) -> Object {
         let field = json! { "key": "metadata.name", "operator": "In", "values": [node] };
         let mut pod = self.0.clone();

@@ -8,12 +8,15 @@ use super::placement::{Blueprint, Standing};
 use crate::Bug;
 use crate::runtime::{Agent, Purpose};
 
+/// The older way to tell a pod's template, from before there were revisions. Kubernetes still writes and honours it.
 const GENERATION_ANNOTATION: &str = "deprecated.daemonset.template.generation";
 const GENERATION_LABEL: &str = "pod-template-generation";
 
+/// A set's pods, sorted by the node that each is for.
 pub(super) struct Rollout<'a> {
     controller: &'a DaemonSets,
     set: &'a DaemonSet,
+    /// The hash of the current revision.
     hash: &'a str,
     blueprint: Blueprint,
     sites: Table<Str, Site<'a>>,
@@ -28,9 +31,10 @@ struct Site<'a> {
     pods: Vec<&'a Pod>,
 }
 
+/// The pods that one sync is to create and to delete.
 #[derive(Default)]
 pub(super) struct Plan<'a> {
-    /// Those that get a pod.
+    /// The nodes that get a pod.
     pub(super) nodes: Vec<&'a str>,
     pub(super) doomed: Vec<&'a Pod>,
 }
@@ -42,6 +46,7 @@ impl Plan<'_> {
 }
 
 impl<'a> Site<'a> {
+    /// The pods that are not being deleted.
     fn staying(&self) -> impl Iterator<Item = &'a Pod> {
         self.pods.iter().copied().filter(|pod| !pod.is_deleting())
     }
@@ -54,11 +59,14 @@ impl<'a> Rollout<'a> {
         let site = |node| Site { standing: blueprint.standing(node), pods: Vec::new() };
         let nodes = controller.nodes.all();
         let mut sites: Table<_, _> = nodes.iter().map(|node| (node.key.name.clone(), site(node))).collect();
+        // A deleted pod that has stopped no longer occupies its node, even if a finalizer keeps the object.
         let mut pods: Vec<_> = pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())).collect();
+        // The first pod of a node is the one that is kept, and the one that the status counts.
         pods.sort_by_cached_key(|pod| (pod.spec().node_name().is_empty(), pod.creation_timestamp, &pod.key.name));
         for pod in pods {
             let is_bound = !pod.spec().node_name().is_empty();
-            // A node must not seem empty while its pod waits for the scheduler (kubernetes#14528).
+            // An unbound pod counts for the node that its affinity names. Otherwise that node would seem empty, and get
+            // a further pod from each sync until the scheduler acts (kubernetes#14528).
             let is_seen = is_bound || !controller.cx.has(Bug::DaemonSetIgnoreUnboundPods);
             match pod.spec().destined_node().filter(|_| is_seen).map(|node| sites.get_mut(node)) {
                 Some(Some(site)) => site.pods.push(pod),
@@ -110,6 +118,7 @@ impl<'a> Rollout<'a> {
         plan
     }
 
+    /// Whether a finished pod is deleted now, to make way for another. A failed one must wait out its node's back-off.
     fn may_clear(&self, agent: &Agent, pod: &Pod, node: &str) -> bool {
         let found = format!("daemon pod {}/{} on node {node}", pod.key.namespace, pod.key.name);
         if pod.status().phase() == "Succeeded" {
@@ -130,6 +139,7 @@ impl<'a> Rollout<'a> {
             return running.into_iter().skip(1).collect();
         }
         let (new, old): (Vec<_>, Vec<_>) = running.into_iter().partition(|pod| self.is_updated(pod));
+        // An old pod that is not ready serves nobody, so it need not wait for the new one.
         let is_relieved =
             new.first().zip(old.first()).is_some_and(|(new, old)| self.is_available(new) || !old.is_ready());
         new.into_iter().skip(1).chain(old.into_iter().skip(usize::from(!is_relieved))).collect()
@@ -141,7 +151,9 @@ impl<'a> Rollout<'a> {
         let desired = self.wanted().count() as i64;
         let mut plan = Plan::default();
         let mut due = Vec::new();
+        // The nodes that use up `maxSurge` by having two pods, or `maxUnavailable` by having no available one.
         let mut in_transition = 0;
+        // A surge creates the new pod, and a later sync deletes the old. Otherwise the old one goes first.
         let mut replace = |node, site: &Site, old| match site.standing {
             Standing::Wanted if spec.surges() => plan.nodes.push(node),
             _ => plan.doomed.push(old),
@@ -153,21 +165,25 @@ impl<'a> Rollout<'a> {
                     due.push((node, site, *old));
                     false
                 }
+                // To replace an unavailable pod costs no availability, so a broken version cannot block its own fix.
                 ([], [old]) => {
                     replace(node.as_str(), site, *old);
                     !spec.surges()
                 }
                 ([] | [_], []) => !spec.surges() && new.first().is_none_or(|new| !self.is_available(new)),
+                // The node has several pods: a surge is under way, or some are surplus.
                 _ => true,
             };
             in_transition += i64::from(counts_against_limit);
         }
         let limit = if spec.surges() { spec.max_surge() } else { spec.max_unavailable() }.rounded_up(desired);
+        // A limit that comes to 0 would stall the update for ever, so one node at a time is always allowed.
         let room = limit.max(desired.min(1)) - in_transition;
         due.into_iter().take(room.max(0) as usize).for_each(|(node, site, old)| replace(node, site, old));
         plan
     }
 
+    /// The counts are of nodes and not of pods, and tell of the cache as it was before this sync acted.
     pub(super) fn status(&self) -> Json {
         let count = |test: &dyn Fn(&Pod) -> bool| {
             self.wanted().filter(|it| it.pods.first().is_some_and(|pod| test(pod))).count()

@@ -1,4 +1,7 @@
-//! Keeps the Endpoints object that has a Service's name.
+//! The Endpoints controller: lists the pods that a Service selects in the Endpoints object of the same name.
+//!
+//! A sync builds the whole object from the cached pods, and writes it if it differs from the cached one. Endpoints have
+//! no owner reference, so this controller also deletes them when their Service goes.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -33,20 +36,23 @@ pub(crate) fn start(setup: &Setup) {
         events: Recorder::new(setup, "endpoint-controller"),
     });
     setup.on(&this, |this, delta| this.backends.service_changed(&delta));
-    // A pod that went during a gap in the watch is known only by its tombstone (kubernetes#47788).
+    // A pod that went during a gap in the watch is known only by its tombstone. If that is ignored, nothing queues its
+    // Service, and its address stays listed (kubernetes#47788).
     if setup.has(Bug::EndpointsIgnorePodTombstone) {
         setup.on_all_but_tombstones(&this, |this, delta| this.backends.pod_changed(&delta));
     } else {
         setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
     }
     setup.on(&this, |this, delta: Delta<Endpoints>| {
+        // As in Kubernetes, deleted Endpoints are made again, but an edit lasts until the Service's next sync.
         if let Delta::Deleted(endpoints) = delta {
             this.backends.queue.add(&endpoints.key);
         }
     });
     setup.run(&this, &this.backends.queue, WORKERS, Publisher::sync);
     if !setup.is_late() {
-        // A Service may have been deleted while no controller ran.
+        // A Service may have been deleted while no controller ran, so all Endpoints are looked at once. Those that are
+        // the lock of a leader election never had a Service, and must be spared.
         let synced = setup.synced();
         setup.spawn(async move {
             synced.await;
@@ -64,6 +70,7 @@ impl Publisher {
             let delete = Request::new(Kind::ENDPOINTS, key.clone(), Action::Delete(Default::default()));
             return client.call(delete).await.tolerate(Reason::NotFound).map(drop);
         };
+        // The Endpoints of a Service without a selector are its user's to write.
         let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
         let cached = self.endpoints.get(key);
         // An old copy may look right by chance, and no event tells when the new one has come (kubernetes#125638).
@@ -84,6 +91,8 @@ impl Publisher {
             let message = format!("Failed to update endpoint {}/{}: {}", key.namespace, key.name, status.message);
             self.events.record(&cached, Severity::Warning, "FailedToUpdateEndpoint", message);
         })?;
+        // An update that changed nothing keeps the version, and the cache would count as stale for ever
+        // (kubernetes#126578).
         if written.resource_version != cached.resource_version {
             self.overwritten.borrow_mut().insert(key.clone(), cached.resource_version);
         }
@@ -91,9 +100,11 @@ impl Publisher {
     }
 }
 
+/// The Endpoints as they should be, on the metadata and the version of the cached ones.
 fn wanted(service: &Service, pods: &[Pod], cached: Option<&Endpoints>) -> Object {
     let is_published = |pod: &&Pod| !pod.is_deleting() || service.spec().publishes_unready();
     let mut pods: Vec<_> = pods.iter().filter(is_published).collect();
+    // A fixed order lets two versions be compared, and with the ready pods first it is the unready that are cut off.
     pods.sort_by_cached_key(|&pod| (!is_ready(service, pod), pod.status().pod_ip(), &pod.uid));
     let mut meta = cached.map_or_else(|| Meta::named(service.key.clone()), |cached| cached.meta.clone());
     meta.labels = labels_from(service);

@@ -1,4 +1,7 @@
-//! Copies the Endpoints that somebody wrote for a Service without a selector into EndpointSlices.
+//! The EndpointSlice mirroring controller: copies the Endpoints that somebody wrote for a Service without a selector
+//! into EndpointSlices, which are all that kube-proxy reads.
+//!
+//! The Endpoints own their slices. A sync rewrites the slices to match, or deletes them if there is nothing to mirror.
 
 use std::rc::Rc;
 
@@ -10,6 +13,7 @@ use super::slice_writer::{Heading, SliceWriter};
 use super::{LEADER, TRIGGER_TIME, WORKERS, stale_cache, with_port_name};
 use crate::runtime::{Cache, Delta, Queue, Setup};
 
+/// The most addresses that are copied from one subset, and the most in one slice.
 const CAPACITY: usize = 1000;
 const SKIP: &str = "endpointslice.kubernetes.io/skip-mirror";
 
@@ -30,12 +34,15 @@ pub(crate) fn start(setup: &Setup) {
 }
 
 impl Mirror {
+    /// Queues a Service that has Endpoints to mirror, or slices that may have to go.
     fn consider(&self, key: &Key) {
         if self.original(key).is_some() || self.writer.has_slices_of(key) {
             self.queue.add(key);
         }
     }
 
+    /// The Endpoints to mirror. Those of a Service with a selector are not, as the EndpointSlice controller makes its
+    /// slices. Nor are those that opt out, or are the lock of a leader election.
     fn original(&self, key: &Key) -> Option<Endpoints> {
         self.services.get(key).filter(|service| service.spec().labels().is_empty())?;
         self.endpoints
@@ -50,10 +57,12 @@ impl Mirror {
             self.writer.forget(key);
             return Ok(());
         };
+        // Names are generated, so a slice that the cache lacks would be made again.
         if self.writer.is_behind(key, &cached) {
             return Err(stale_cache());
         }
         let mut annotations = endpoints.annotations.clone();
+        // These two tell of the writing of the Endpoints, and would be untrue of a slice.
         annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
         let owner = endpoints.shared().clone();
         let labels = endpoints.labels.clone();
@@ -68,6 +77,7 @@ fn wanted(endpoints: &Endpoints) -> Wanted {
         let ports = subset["ports"].is_set().then(|| subset["ports"].items().iter().cloned().map(with_port_name));
         let ports = ports.map_or(Json::Null, Json::from_iter);
         let side = |list, ready| subset[list].items().iter().map(move |address| (address, ready));
+        // The ready addresses come first, so that it is the unready that are cut off.
         for (address, ready) in side("addresses", true).chain(side("notReadyAddresses", false)).take(CAPACITY) {
             let address_type = if address["ip"].str().contains(':') { "IPv6" } else { "IPv4" }.into();
             let endpoint = address.clone().with("ip", Json::Null).with("addresses", [&address["ip"]]);

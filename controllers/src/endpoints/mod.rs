@@ -1,4 +1,7 @@
-//! Tells where each Service's pods are: in one Endpoints object, and in EndpointSlices.
+//! The three controllers that tell where each Service's traffic can go.
+//!
+//! [`legacy`] lists a Service's pods in one Endpoints object, and [`slices`] in EndpointSlices. [`mirror`] copies
+//! hand-written Endpoints into slices. This file has what they share.
 
 pub(crate) mod legacy;
 pub(crate) mod mirror;
@@ -13,7 +16,9 @@ use crate::leader_election::ANNOTATION as LEADER;
 use crate::runtime::{Audience, Cache, Delta, Queue, Setup};
 
 const WORKERS: usize = 5;
+/// The label by which kube-proxy leaves out the endpoints of a Service that has no cluster IP.
 const HEADLESS: &str = "service.kubernetes.io/headless";
+/// The annotation by which the delay from a change to its effect on the network is measured.
 const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 
 /// The Services that select pods, and a queue of those that have news.
@@ -40,6 +45,7 @@ impl Backends {
     }
 
     fn pod_changed(&self, delta: &Delta<Pod>) {
+        // Most changes to a pod leave its endpoint as it was, and a sync looks at all the pods of a Service.
         let is_news = match delta {
             Delta::Updated { old, new } => {
                 (old.is_addressable() || new.is_addressable())
@@ -66,7 +72,8 @@ fn outline(pod: &Pod) -> (&str, &str, [bool; 3]) {
     (&pod.uid, pod.status().pod_ip(), [pod.is_addressable(), pod.is_deleting(), pod.is_ready()])
 }
 
-/// What both forms say of a pod beside its address.
+/// What both Endpoints and slices say of a pod beside its address. It has a hostname only in the Service that is its
+/// subdomain.
 fn whereabouts(service: &Service, pod: &Pod) -> Json {
     let spec = pod.spec().0;
     let key = &pod.key;
@@ -77,7 +84,8 @@ fn whereabouts(service: &Service, pod: &Pod) -> Json {
     }
 }
 
-/// The Service's ports as this pod has them, without those whose name it does not know.
+/// The Service's ports as this pod has them. A named `targetPort` may be another number in each pod, and is left out if
+/// the pod has no port of that name.
 fn ports_of(service: &Service, pod: &Pod) -> impl Iterator<Item = Json> {
     service.spec().ports().filter_map(|port| {
         let number = port.number_in(pod.spec())?;
@@ -85,6 +93,7 @@ fn ports_of(service: &Service, pod: &Pod) -> impl Iterator<Item = Json> {
     })
 }
 
+/// The Service's labels, with the headless one set by its spec alone.
 fn labels_from(service: &Service) -> Map {
     let mut labels = service.labels.clone();
     labels.remove(HEADLESS);
@@ -100,6 +109,7 @@ fn trigger_time(service: &Service, pods: &[Pod]) -> Json {
     readiness.map(|it| it.last_transition_time()).fold(service.creation_timestamp, Option::max).into()
 }
 
+/// The failure by which a sync has itself tried again, with back-off.
 fn stale_cache() -> Status {
     Status::new(Reason::Conflict, "the cache does not show the last write yet")
 }

@@ -1,4 +1,7 @@
 //! Spreading endpoints over slices with as few writes as can be.
+//!
+//! Each write to a slice is sent to every node. So an endpoint stays in the slice that it is in, and slices are never
+//! merged or evened out for their own sake.
 
 use std::collections::VecDeque;
 
@@ -23,6 +26,7 @@ pub(super) struct Packed {
     pub(super) endpoints: Vec<Json>,
 }
 
+/// An endpoint's address and the name of its pod.
 fn identity(endpoint: &Json) -> (Str, Str) {
     (
         endpoint["addresses"].items().first().map(Json::to_str).unwrap_or_default(),
@@ -37,6 +41,7 @@ impl Group {
 }
 
 impl Packed {
+    /// Whether the slice is new or its endpoints have changed, so that it costs a write in any case.
     fn is_written(&self) -> bool {
         self.old.as_ref().is_none_or(|old| old.endpoints() != self.endpoints)
     }
@@ -47,7 +52,8 @@ impl Wanted {
         self.0.entry(group).or_default().insert(identity(&endpoint), endpoint);
     }
 
-    /// Asks for one slice with no endpoints, unless there is some other.
+    /// Asks for one slice with no endpoints, unless there is some other. By it a reader can tell a Service that has no
+    /// pods from one that has not been synced.
     pub(super) fn or_placeholder(mut self, group: Group) -> Wanted {
         if self.0.is_empty() {
             self.0.insert(group, Table::default());
@@ -63,6 +69,7 @@ impl Wanted {
             let is_placeholder = endpoints.is_empty();
             let mut slices = Vec::new();
             for old in existing.extract_if(.., |slice| Group::of(slice) == group) {
+                // To keep an endpoint takes it off the list, so one that is in two slices stays only in the first.
                 let kept: Vec<_> =
                     old.endpoints().iter().filter_map(|it| endpoints.swap_remove(&identity(it))).collect();
                 if kept.is_empty() && !(is_placeholder && slices.is_empty()) {
@@ -78,7 +85,7 @@ impl Wanted {
             packed.append(&mut slices);
         }
         spare.extend(existing);
-        // One update does for a delete and a create.
+        // One update does for a delete and a create. The address type of a slice cannot change, so it must match.
         for slice in packed.iter_mut().filter(|slice| slice.old.is_none()) {
             let fits = |old: &EndpointSlice| Group::of(old).address_type == slice.group.address_type;
             slice.old = spare.iter().position(fits).and_then(|index| spare.remove(index));
@@ -87,8 +94,10 @@ impl Wanted {
     }
 }
 
+/// Places the endpoints that are in no slice yet.
+///
 /// Slices that must be written anyway are filled first. The rest goes into the fullest slice that takes it all, or else
-/// into new ones.
+/// into new ones, since one create is cheaper than several updates.
 fn fill(slices: &mut Vec<Packed>, group: &Group, mut homeless: VecDeque<Json>, capacity: usize) {
     for slice in slices.iter_mut().filter(|slice| slice.is_written()) {
         let room = capacity.saturating_sub(slice.endpoints.len());

@@ -12,11 +12,13 @@ use super::packing::{Packed, Wanted};
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, unless_terminating};
 
 const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
-/// Whoever else changes a slice may be about to change more.
+/// How long a sync waits after somebody else has changed a slice, as they may be about to change more.
 const DELAY: Duration = Duration::from_secs(1);
 
+/// What the EndpointSlice controller and the mirroring controller each write their slices with.
 pub(super) struct SliceWriter {
     cx: Context,
+    /// The value of the `managed-by` label. Slices with any other are left alone.
     manager: &'static str,
     capacity: usize,
     slices: Cache<EndpointSlice>,
@@ -26,6 +28,7 @@ pub(super) struct SliceWriter {
 
 /// What every slice of one Service has.
 pub(super) struct Heading {
+    /// The Service, or the Endpoints that are mirrored.
     pub(super) owner: Arc<Object>,
     pub(super) labels: Map,
     /// Without these, a slice keeps what it has.
@@ -38,6 +41,7 @@ impl SliceWriter {
         SliceWriter { cx: setup.context(), manager, capacity, slices: setup.cache(), written: RefCell::default() }
     }
 
+    /// The Service that a slice is for, if the slice is this manager's.
     fn service_of(&self, slice: &Meta) -> Option<Key> {
         let name =
             slice.labels.get_str(SERVICE_NAME).filter(|_| slice.labels.get_str(MANAGED_BY) == Some(self.manager));
@@ -49,6 +53,7 @@ impl SliceWriter {
         let wake = |service: &Key| queue.add_at(service, self.cx.now() + DELAY, Purpose::Work);
         let slice = delta.object();
         let service = self.service_of(delta.object());
+        // A slice whose labels were changed is lost to its former Service, which must not wait to see it in the cache.
         if let Delta::Updated { old, .. } = delta
             && let Some(former) = self.service_of(old).filter(|former| Some(former) != service.as_ref())
         {
@@ -65,6 +70,7 @@ impl SliceWriter {
         }
     }
 
+    /// What was last done to the slice: `Some(None)` if it was deleted, and `None` if nothing is known.
     fn record(&self, service: &Key, slice: &Meta) -> Option<Option<i64>> {
         self.written.borrow().get(service)?.get(&slice.uid).copied()
     }
@@ -93,6 +99,8 @@ impl SliceWriter {
         self.slices.matching(&service.namespace, &Selector::from_labels(&self.own_labels(service)))
     }
 
+    /// Whether the cache lacks a slice that was written, has an older generation of it, or still has one that was
+    /// deleted.
     pub(super) fn is_behind(&self, service: &Key, cached: &[EndpointSlice]) -> bool {
         let generations: Table<_, _> = cached.iter().map(|slice| (&slice.uid, slice.generation)).collect();
         self.written.borrow().get(service).into_iter().flatten().any(|(uid, written)| match written {
@@ -101,14 +109,18 @@ impl SliceWriter {
         })
     }
 
+    /// Turns the cached slices into the wanted ones. It creates, then updates, then deletes, so that no slice goes
+    /// before the one that takes over its endpoints is there.
     pub(super) async fn write(&self, heading: &Heading, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
         let service = &heading.owner.key;
         let client = self.cx.client();
         cached.retain(|slice| !slice.is_deleting());
+        // The slices of an earlier owner of this name are not reused, as the garbage collector is about to delete them.
         let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&heading.owner));
         let (mut packed, spare) = wanted.pack(own, self.capacity);
         packed.sort_by_key(|slice| slice.old.is_some());
         for slice in packed.into_iter().filter_map(|slice| self.changed(heading, slice)) {
+            // A slice without a version is new. A deleted owner gets none, or it would race with the garbage collector.
             let written = match slice.resource_version {
                 0 if heading.owner.is_deleting() => continue,
                 0 => self.cx.client_for(&heading.owner).create(slice).await,
@@ -130,7 +142,7 @@ impl SliceWriter {
         Ok(())
     }
 
-    /// `None` if it needs no write.
+    /// The slice as it should be written, or `None` if it needs no write.
     fn changed(&self, heading: &Heading, Packed { old, group, endpoints }: Packed) -> Option<Object> {
         let owner = &heading.owner;
         let new = || Meta {
@@ -145,6 +157,7 @@ impl SliceWriter {
         let endpoints = (!endpoints.is_empty()).then_some(endpoints);
         let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
         let mut slice = Some(Object::new(Kind::ENDPOINT_SLICE, meta, body)).filter(|it| old.as_deref() != Some(it))?;
+        // This comes after the comparison, so that a new time alone causes no write.
         if heading.trigger_time.is_set() {
             slice.annotations.insert(TRIGGER_TIME, &heading.trigger_time);
         }

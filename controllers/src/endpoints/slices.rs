@@ -1,4 +1,7 @@
-//! Keeps the EndpointSlices of each Service that selects pods.
+//! The EndpointSlice controller: lists the pods that a Service selects in EndpointSlices.
+//!
+//! A sync makes an endpoint of each pod that has an address, groups them by their ports, and has the [`SliceWriter`]
+//! fit them into the existing slices. The Service owns its slices, so the garbage collector deletes them with it.
 
 use std::rc::Rc;
 
@@ -12,6 +15,7 @@ use crate::Bug;
 use crate::nodes::ZONE;
 use crate::runtime::{Cache, Context, Setup};
 
+/// The most endpoints in one slice.
 const CAPACITY: usize = 100;
 
 struct Slicer {
@@ -46,6 +50,8 @@ impl Slicer {
         let mut outcome = Ok(());
         for pod in &pods {
             let node = self.nodes.get(&Key::cluster(pod.spec().node_name()));
+            // The node may be gone, or only too new for the cache. Its pod is left out, the others are published, and
+            // the sync fails so that it is tried again.
             if node.is_none() && !service.spec().publishes_unready() {
                 outcome = Err(Status::new(Reason::NotFound, "a pod's node is not in the cache"));
                 continue;
@@ -72,6 +78,7 @@ fn endpoint(service: &Service, pod: &Pod, zone: Option<&Json>) -> Json {
     let spec = service.spec();
     let serving = pod.is_ready();
     let terminating = pod.is_deleting();
+    // A terminating pod is not ready, but may be serving, so that a proxy with nothing better can still use it.
     let ready = spec.publishes_unready() || serving && !terminating;
     let hint = |name: Option<&Json>| name.map(|name| [json! { "name": name }]);
     let hints = match spec.traffic_distribution() {

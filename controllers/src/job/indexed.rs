@@ -14,10 +14,12 @@ const INDEX_VARIABLE: &str = "JOB_COMPLETION_INDEX";
 /// The server cuts a longer prefix short, which would lose the index.
 const LONGEST_PREFIX: usize = 58;
 
+/// The count in one of those annotations. One that is missing, negative or malformed counts as 0.
 fn noted(pod: &Pod, annotation: &str) -> u32 {
     pod.annotations.get_str(annotation).and_then(|count| count.parse::<i32>().ok()?.try_into().ok()).unwrap_or(0)
 }
 
+/// The back-off of a failed pod's index. An ignored failure does not count towards the limit, but does add to the wait.
 fn streak_of(failed: &Pod) -> Streak {
     Streak { failures: noted(failed, FAILURES) + noted(failed, IGNORED_FAILURES) + 1, last: finish_time(failed) }
 }
@@ -27,15 +29,18 @@ impl<'a> Run<'a> {
         pods.into_iter().filter(|pod| test(pod)).filter_map(|pod| self.spec.index_of(pod)).collect()
     }
 
+    /// Works out which indexes are complete and which have failed for good.
     pub(super) fn tally_indexes(&mut self) {
         let completions = self.spec.completions().unwrap_or(0);
         let tracked = self.tracked.iter().copied();
         let succeeded = self.indexes_of(tracked.clone(), has_succeeded);
         let failed = self.indexes_of(tracked, |pod| self.has_failed(pod) && self.is_last_try(pod));
+        // An Indexed Job may be scaled down, and then the indexes beyond its end no longer count.
         self.completed_indexes = self.status().completed_indexes().below(completions).with(succeeded);
         self.failed_indexes = self.status().failed_indexes().below(completions).with(failed);
     }
 
+    /// Whether this failure fails the pod's index, by a `FailIndex` rule or by `backoffLimitPerIndex`.
     fn is_last_try(&self, failed: &Pod) -> bool {
         self.spec.backoff_limit_per_index().is_some_and(|limit| match judge_failure(self.spec, failed) {
             Failure::Ignore => false,
@@ -53,12 +58,15 @@ impl<'a> Run<'a> {
         let running = self.indexes_of(self.pods, Pod::is_active);
         let provided = self.completed_indexes.union(&self.failed_indexes).with(running);
         let mut failed: Vec<_> = self.tracked.iter().copied().filter(|pod| self.has_failed(pod)).collect();
+        // Of the pods of one index the table keeps the last, which is the one that knows of the most failures.
         failed.sort_by_cached_key(|pod| (streak_of(pod).failures, finish_time(pod)));
         let indexed = failed.into_iter().filter_map(|pod| Some((self.spec.index_of(pod)?, pod)));
         indexed.filter(|(index, _)| !provided.contains(*index)).collect()
     }
 
-    /// Takes out of `pods`, which has the least missed first, those that have no index of their own.
+    /// Takes out of `pods` those that have no valid index, or share theirs with another.
+    ///
+    /// `pods` is in the order of deletion, so of those that share an index the last is kept.
     pub(super) fn take_misfits(&self, pods: &mut Vec<&'a Pod>) -> Vec<&'a Pod> {
         let mut taken = Set::default();
         pods.reverse();
@@ -67,8 +75,8 @@ impl<'a> Run<'a> {
         misfits
     }
 
-    /// The pods for the first `count` indexes that have none, but for those that back off; and when the first of
-    /// these may have one.
+    /// New pods for the first `count` indexes that lack one, leaving out the indexes that back off. Also returns when
+    /// the first of those may have its pod.
     pub(super) fn indexed_pods(&self, model: &Object, count: usize) -> (Vec<Object>, Option<Time>) {
         let holds_place = |pod: &Pod| pod.is_active() || (is_terminating(pod) && self.awaits_termination());
         let taken = self.completed_indexes.union(&self.failed_indexes).with(self.indexes_of(self.pods, holds_place));
@@ -80,6 +88,7 @@ impl<'a> Run<'a> {
         (pods.collect(), later.iter().filter_map(next_try).min())
     }
 
+    /// Tells a pod its index: in its name, an annotation, a label, its hostname and an environment variable.
     fn pod_for(&self, index: i64, mut pod: Object, predecessor: Option<&Pod>) -> Object {
         let name = &self.job.key.name;
         let number = format_str!("{index}");
@@ -109,6 +118,7 @@ impl<'a> Run<'a> {
     }
 }
 
+/// A container that sets the variable itself keeps its own value.
 fn add_index_variable(container: &mut Json) {
     if container["env"].items().iter().all(|variable| variable["name"].str() != INDEX_VARIABLE) {
         let field = json! { "apiVersion": "v1", "fieldPath": format!("metadata.labels['{COMPLETION_INDEX}']") };

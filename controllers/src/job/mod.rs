@@ -1,4 +1,13 @@
-//! Runs each Job's pods until enough have succeeded or too many have failed, and counts each pod once.
+//! The Job controller: runs each Job's pods until enough have succeeded or too many have failed.
+//!
+//! It counts each pod exactly once, whenever the pod is deleted and wherever the controller crashes, and it calls a Job
+//! finished only when none of its pods is still running. A sync has four steps:
+//!
+//! 1. Claim the Job's pods.
+//! 2. Decide whether the Job must end early ([`conditions`], [`policies`]).
+//! 3. If so, delete the active pods. If not, create or delete pods until the right number is active ([`scale`],
+//!    [`indexed`], [`back_off`]).
+//! 4. Count the finished pods and write the status ([`tracking`]), even if step 3 failed.
 
 mod back_off;
 mod indexed;
@@ -31,7 +40,7 @@ struct Jobs {
     released: RefCell<Set<Str>>,
     /// By UID, the Jobs that have been finished although the cache does not show it.
     finished: RefCell<Set<Str>>,
-    /// By the UID of their Job.
+    /// By the UID of their Job. These are only in memory, as in Kubernetes, so a restart forgets earlier failures.
     streaks: RefCell<Table<Str, Streak>>,
 }
 
@@ -41,18 +50,21 @@ struct Run<'a> {
     agent: &'a Agent<'a>,
     job: &'a Job,
     spec: JobSpec<'a>,
+    /// When the sync began.
     now: Time,
-    /// What is to be written.
+    /// The status that is to be written.
     status: Json,
     pods: &'a [Pod],
     /// The pods that still wait for their finalizer to be removed.
     tracked: Vec<&'a Pod>,
     active: Vec<&'a Pod>,
-    /// How many pods are active beside those, and how many are terminating.
+    /// How many pods this sync has created. They are active, but not in `active`.
     created: usize,
+    /// How many pods are terminating, with those that this sync has deleted.
     terminating: usize,
+    /// Whether pods are lacking, and the back-off let this sync create none.
     is_backing_off: bool,
-    /// These take in the pods that the status does not count yet.
+    /// The indexes in the status, and those of the pods that it does not count yet. Likewise `failed_indexes`.
     completed_indexes: Indexes,
     failed_indexes: Indexes,
     streak: Streak,
@@ -91,6 +103,7 @@ impl Jobs {
         let job = delta.object();
         match &delta {
             Delta::Deleted(old) => self.retire(old),
+            // After a gap in the watch, a Job that was deleted and made again looks like one that changed.
             Delta::Updated { old, .. } if old.uid != job.uid => self.retire(old),
             _ => {}
         }
@@ -99,6 +112,8 @@ impl Jobs {
                 self.retire(job);
                 self.jobs.queue.cancel_timer(&job.key);
             }
+            // The spec is the same, so this is most likely the controller's own status write. To sync at once would
+            // undo the batching of pod events.
             Delta::Updated { old, .. } if (&old.uid, old.generation) == (&job.uid, job.generation) => {
                 self.jobs.add_batched(&job.key);
             }
@@ -106,7 +121,8 @@ impl Jobs {
         }
     }
 
-    /// For a Job that is over or gone.
+    /// Drops what is remembered of a Job that is finished or gone. No sync will look at its pods again, so those that
+    /// still have the finalizer are queued to lose it.
     fn retire(&self, job: &Job) {
         self.control.forget(&job.key);
         self.streaks.borrow_mut().swap_remove(&job.uid);
@@ -115,6 +131,8 @@ impl Jobs {
         pods.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING)).for_each(|pod| self.orphans.add(&pod.key));
     }
 
+    /// Remembers a Job that was just finished, until the cache shows that. If the cache already does, no event would
+    /// come to remove the entry, so none is made.
     fn note_finished(&self, job: &Job) {
         if self.jobs.cache.get(&job.key).is_some_and(|cached| cached.uid == job.uid && !cached.is_finished()) {
             self.finished.borrow_mut().insert(job.uid.clone());
@@ -123,12 +141,14 @@ impl Jobs {
 
     fn pod_changed(&self, delta: Delta<Pod>) {
         let pod = delta.object();
+        // Once the cache has caught up with the removal of a finalizer, there is no need to remember it.
         if matches!(delta, Delta::Deleted(_)) || !pod.has_finalizer(JOB_TRACKING) {
             self.released.borrow_mut().swap_remove(&pod.uid);
         } else if self.is_orphan(pod) {
             self.orphans.add(&pod.key);
         }
         self.control.pod_changed(&self.jobs, &delta);
+        // The controller reference tells whose pod this is. Without that guard, every Job that selects it is told.
         if self.cx.has(Bug::JobIgnoreControllerRef) {
             self.jobs.wake_selecting(pod);
         }
@@ -140,10 +160,13 @@ impl Jobs {
             self.control.forget(key);
             return Ok(());
         };
-        // Its pods have been counted and let go, so by its cached status it would run again (kubernetes#130103).
+        // This controller has finished the Job, and its pods have been counted and may be gone. By the stale status in
+        // the cache, it would run again (kubernetes#130103).
         if self.finished.borrow().contains(&job.uid) {
             return Ok(());
         }
+        // Both records are read before the pods. The other way round, an event in between could clear a record, and the
+        // sync would trust a list of pods from before that event.
         let is_cache_current = self.control.is_cache_current(&job);
         let released = self.released.borrow().clone();
         let agent = self.jobs.agent_for(&job);
@@ -156,9 +179,12 @@ impl Jobs {
             verdict = verdict.filter(|_| stopped.is_ok() && is_cache_current);
             stopped
         } else {
+            // While the cache lacks pods that were just created or deleted, to scale would repeat that work.
             let may_scale = is_cache_current && !job.is_deleting();
             let scaled = if may_scale { run.scale().await } else { Ok(()) };
             verdict = run.completion();
+            // The `Suspended` condition says that the pods have been dealt with, so it waits for a sync that could
+            // scale.
             if may_scale && verdict.is_none() {
                 run.report_suspension();
             }
@@ -170,7 +196,8 @@ impl Jobs {
 
     async fn claim_pods(&self, agent: &Agent<'_>, job: &Job) -> Result<Vec<Pod>> {
         let selector = job.selector();
-        // A manual selector may well match the pods of another Job (kubernetes#42176).
+        // A manual selector may well match the pods of another Job, so only those that this one controls or can adopt
+        // are its own (kubernetes#42176).
         if self.cx.has(Bug::JobIgnoreControllerRef) {
             return Ok(self.pods.selected_by(job));
         }
@@ -203,6 +230,7 @@ impl<'a> Run<'a> {
         if !run.uses_finalizers() {
             run.count_from_scratch();
         }
+        // A Job that is created suspended has not started, so its deadline does not run yet.
         if !run.spec.suspend() {
             run.status.set_default("startTime", run.now);
         }
@@ -215,11 +243,12 @@ impl<'a> Run<'a> {
         JobStatus(&self.status)
     }
 
-    /// Whether a terminating pod keeps its place, and is judged by how it ends.
+    /// Whether a terminating pod is replaced only once it has ended, and counts by the phase in which it ends.
     fn awaits_termination(&self) -> bool {
         self.spec.pod_replacement_policy() == "Failed"
     }
 
+    /// A pod that is replaced as soon as it terminates counts as failed from then on, however it ends.
     fn has_failed(&self, pod: &Pod) -> bool {
         pod.status().phase() == "Failed" || (is_terminating(pod) && !self.awaits_termination())
     }

@@ -1,14 +1,19 @@
-//! A Job's own rules for what a failed pod means, and for when enough indexes have succeeded.
+//! A Job's `podFailurePolicy`, which says what a failed pod means, and its `successPolicy`, which says when enough
+//! indexes have succeeded.
 
 use towtank_model::Json;
 use towtank_model::api::{FailureRule, Indexes, JobSpec, Pod, SuccessRule, condition};
 
+/// What a pod failure policy does with a failed pod.
 #[derive(PartialEq)]
 pub(super) enum Failure {
+    /// The failure counts towards the back-off limit, as it does without a policy.
     Count,
+    /// The pod is replaced, and the failure does not count.
     Ignore,
+    /// The pod's index is not tried again.
     FailIndex,
-    /// With the message that says why.
+    /// The whole Job fails, with this message.
     FailJob(String),
 }
 
@@ -26,11 +31,13 @@ pub(super) fn judge_failure(spec: JobSpec, pod: &Pod) -> Failure {
     found.unwrap_or(Failure::Count)
 }
 
+/// If the rule matches an exit code of the pod, a message that says which.
 fn by_exit_code(rule: FailureRule, pod: &Pod) -> Option<String> {
     let wants_listed = rule.operator()? == "In";
     let status = pod.status();
     let container = status.container_statuses().chain(status.init_container_statuses()).find(|container| {
         rule.container_name().is_none_or(|name| name == container.name())
+            // A container that succeeded matches no rule, or nearly every `NotIn` would match it.
             && container.exit_code() != 0
             && rule.exit_codes().contains(&container.exit_code().into()) == wants_listed
     })?;
@@ -40,6 +47,7 @@ fn by_exit_code(rule: FailureRule, pod: &Pod) -> Option<String> {
     Some(format!("Container {name} for pod {}/{} failed with exit code {code}", key.namespace, key.name))
 }
 
+/// If the rule matches a condition of the pod, such as `DisruptionTarget`, a message that says which.
 fn by_condition(rule: FailureRule, pod: &Pod) -> Option<String> {
     let met = |it: &Json| condition(pod.status().0, it["type"].str()).filter(|own| own.status() == it["status"].str());
     let kind = rule.conditions().iter().find_map(met)?.kind();
@@ -51,6 +59,8 @@ pub(super) fn met_success_rule(spec: JobSpec, completed: &Indexes) -> Option<usi
     spec.success_rules().position(|rule: SuccessRule| match rule.succeeded_indexes() {
         Some(listed) => {
             let listed = listed.below(spec.completions().unwrap_or(0));
+            // The size of the intersection. It must not be empty, or a list with nothing below `completions` would be
+            // met from the start.
             let both = listed.count() + completed.count() - listed.union(completed).count();
             both > 0 && (both == listed.count() || rule.succeeded_count().is_some_and(|count| both >= count))
         }

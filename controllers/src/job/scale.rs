@@ -8,23 +8,28 @@ use towtank_model::{Reason, Result, Set, Str, Time};
 use super::Run;
 use crate::runtime::{Purpose, Tolerate, all, new_pod};
 
-/// The most pods that one sync creates or deletes.
+/// The most pods that one sync creates or deletes, so that a huge Job does not hold a worker for long.
 const BURST: usize = 500;
 
 impl<'a> Run<'a> {
+    /// How many pods should be active.
     fn wanted(&self) -> usize {
         match self.spec.completions() {
             _ if self.spec.suspend() => 0,
             Some(completions) => (completions - self.succeeded()).min(self.spec.parallelism()).max(0) as usize,
-            // The pods share a queue of work, and a success means that it is empty.
+            // The pods share a queue of work, and a success means that it is empty. The others may finish, but none is
+            // replaced.
             None if self.succeeded() > 0 => self.active.len(),
             None => self.spec.parallelism() as usize,
         }
     }
 
+    /// Deletes the pods that are not wanted, or else creates those that are lacking. One sync never does both.
     pub(super) async fn scale(&mut self) -> Result<()> {
         let wanted = self.wanted();
         let mut kept = self.active.clone();
+        // The pods whose loss wastes the least work come first: unbound, pending, unready, ready for the shortest time,
+        // restarted most, youngest.
         kept.sort_by_cached_key(|pod| {
             let is_bound = !pod.spec().node_name().is_empty();
             let status = pod.status();
@@ -53,6 +58,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// Deletes every active pod of a Job that is ending. They keep their finalizer, so that they are counted.
     pub(super) async fn stop_active_pods(&mut self) -> Result<()> {
         all(&self.active, async |pod| self.controller.control.delete(self.agent, pod).await).await?;
         self.terminating += std::mem::take(&mut self.active).len();
@@ -63,12 +69,14 @@ impl<'a> Run<'a> {
         if count == 0 {
             return Ok(());
         }
+        // With a limit per index, each index backs off on its own and the Job as a whole does not.
         if self.spec.backoff_limit_per_index().is_none() && self.streak.next_try() > self.now {
             self.wake_at(self.streak.next_try());
             self.is_backing_off = true;
             return Ok(());
         }
         let mut model = new_pod(self.job, self.spec.template());
+        // The pod has the finalizer from its creation, so there is no moment at which it could vanish uncounted.
         if self.uses_finalizers() && !model.has_finalizer(JOB_TRACKING) {
             model.finalizers.push(Str::new_static(JOB_TRACKING));
         }

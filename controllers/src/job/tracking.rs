@@ -1,6 +1,12 @@
 //! Counting each pod once, whenever it is deleted and wherever the controller crashes.
 //!
-//! A finished pod's UID is written to the status, then the pod loses its finalizer, then the UID becomes a number.
+//! No one write can change both a pod and its Job, so a finished pod is counted in three:
+//!
+//! 1. Its UID is added to `status.uncountedTerminatedPods`.
+//! 2. It loses its finalizer, and is free to be deleted.
+//! 3. Its UID is taken off that list, and added to `status.succeeded` or `status.failed`.
+//!
+//! After a crash, the list and the finalizer together tell the next sync how far each pod has come.
 
 use std::cell::RefCell;
 
@@ -19,25 +25,32 @@ const UNCOUNTED: &str = "uncountedTerminatedPods";
 const BURST: usize = 500;
 
 impl Jobs {
-    /// Whether no Job will ever count this pod.
+    /// Whether no Job will ever count this pod, as its Job is finished or gone.
+    ///
+    /// A pod that some other kind controls, or whose Job is `managedBy` another controller, is not this one's to touch.
     pub(super) fn is_orphan(&self, pod: &Pod) -> bool {
         let is_over = |job: Job| job.is_finished() && job.spec().is_managed_here();
         pod.controller().is_none_or(|owner| Kind::JOB.is(&owner.api_version, &owner.kind))
             && self.jobs.controller_of(pod).is_none_or(is_over)
     }
 
+    /// Without this, the finalizer would keep the pods of a deleted Job for ever.
     pub(super) async fn release_orphan(&self, key: &Key) -> Result<()> {
         let orphan = self.pods.get(key).filter(|pod| pod.has_finalizer(JOB_TRACKING) && self.is_orphan(pod));
         let Some(pod) = orphan else { return Ok(()) };
         self.cx.client().drop_finalizer(&pod, JOB_TRACKING).await.tolerate(Reason::NotFound).map(drop)
     }
 
+    /// Removes the finalizer of a pod that the status accounts for.
     async fn release(&self, client: &Client, pod: &Pod) -> Result<()> {
-        // The cache may show the new status before the loss of the finalizer, and so a pod to count (kubernetes#105200).
+        // The cache may show the Job's new status before the pod's loss of the finalizer. The pod would then look
+        // uncounted, so it is remembered until the cache agrees (kubernetes#105200). That is done before the request,
+        // as the event may arrive before the reply.
         let is_awaited = self.pods.get(&pod.key).is_some_and(|cached| cached.has_finalizer(JOB_TRACKING));
         if is_awaited && !self.cx.has(Bug::JobNoFinalizerExpectations) {
             self.released.borrow_mut().insert(pod.uid.clone());
         }
+        // After a failure there may be no event to wait for, and a later sync must try again.
         let result = client.drop_finalizer(pod, JOB_TRACKING).await;
         result
             .inspect_err(|_| _ = self.released.borrow_mut().swap_remove(&pod.uid))
@@ -47,17 +60,20 @@ impl Jobs {
 }
 
 impl<'a> Run<'a> {
-    /// Without them a Job has only the pods that still exist to go by (kubernetes#28486).
+    /// A finalizer keeps a finished pod until it is counted. Without one, a Job has only the pods that still exist to
+    /// go by, and repeats the work of any that was deleted (kubernetes#28486).
     pub(super) fn uses_finalizers(&self) -> bool {
         !self.controller.cx.has(Bug::JobNoTrackingFinalizer)
     }
 
+    /// Forgets all counts and takes every pod as new, which is all that a Job without finalizers can do.
     pub(super) fn count_from_scratch(&mut self) {
         self.status.map_mut().retain(|field, _| !["completedIndexes", "failed", "succeeded"].contains(&field));
         (self.tracked, self.streak) = (self.pods.iter().collect(), Streak::default());
     }
 
-    /// The tracked pods that the status does not list yet.
+    /// The tracked pods that pass the test, and that the status does not list yet. In an Indexed Job, a pod without a
+    /// valid index never counts.
     fn unlisted(&self, test: impl Fn(&Pod) -> bool) -> Vec<&'a Pod> {
         let status = self.status();
         let listed: Set<_> =
@@ -75,6 +91,7 @@ impl<'a> Run<'a> {
         self.unlisted(|pod| self.has_failed(pod))
     }
 
+    /// How many have succeeded, at whichever step of being counted. An Indexed Job counts indexes, not pods.
     pub(super) fn succeeded(&self) -> i64 {
         if self.spec.is_indexed() {
             return self.completed_indexes.count();
@@ -82,14 +99,17 @@ impl<'a> Run<'a> {
         self.status().succeeded() + (self.status().uncounted_succeeded().len() + self.newly_succeeded().len()) as i64
     }
 
+    /// How many failures count towards `backoffLimit`, at whichever step of being counted.
     pub(super) fn failed(&self) -> i64 {
         let new = self.newly_failed().into_iter().filter(|pod| judge_failure(self.spec, pod) != Failure::Ignore);
         self.status().failed() + (self.status().uncounted_failed().len() + new.count()) as i64
     }
 
-    /// Counts the pods that are done, lets them go, and writes the status.
+    /// Takes the finished pods through the three steps, and writes the status. Ends the Job if nothing is left to wait
+    /// for.
     pub(super) async fn account(mut self, verdict: Option<Verdict>) -> Result<()> {
         let mut held: Set<Str> = self.tracked.iter().map(|pod| pod.uid.clone()).collect();
+        // An earlier sync may have stopped between the second step and the third.
         self.count_listed(&held);
         let mut done = self.done_pods(verdict.as_ref());
         let is_all = done.len() <= BURST || !self.uses_finalizers();
@@ -101,7 +121,9 @@ impl<'a> Run<'a> {
         let mut stored = self.job.clone();
         let mut released = Ok(());
         if self.uses_finalizers() {
+            // The UIDs must be stored before any finalizer goes, or a crash in between would lose those pods.
             self.flush(&mut stored).await?;
+            // Only a stored failure is remembered. Had the write failed, the next sync would add it a second time.
             self.controller.streaks.borrow_mut().insert(self.job.uid.clone(), self.streak);
             let still_held = RefCell::new(&mut held);
             released = all(&self.tracked, async |pod| {
@@ -112,6 +134,8 @@ impl<'a> Run<'a> {
             held.clear();
         }
         self.count_listed(&held);
+        // A finished Job is never synced again, so `Complete` or `Failed` waits until every pod is counted and none is
+        // terminating.
         let verdict = verdict.filter(|_| is_all && released.is_ok() && self.terminating == 0);
         verdict.iter().for_each(|verdict| self.conclude(verdict));
         self.flush(&mut stored).await?;
@@ -122,6 +146,8 @@ impl<'a> Run<'a> {
         released
     }
 
+    /// The tracked pods that can lose their finalizer: those that have finished, or all if the Job is ending or
+    /// deleted.
     fn done_pods(&self, verdict: Option<&Verdict>) -> Vec<&'a Pod> {
         let kept: Set<_> = self.predecessors().into_values().map(|pod| &pod.uid).collect();
         let is_over = verdict.is_some() || self.job.is_deleting();
@@ -129,7 +155,10 @@ impl<'a> Run<'a> {
         self.tracked.iter().copied().filter(|pod| is_over || is_done(pod)).collect()
     }
 
-    /// When the Job fails, the pods that it stops fail with it. An index needs no list, as it cannot count twice.
+    /// Lists the tracked pods as uncounted, and sets the figures of the status that need no tracking.
+    ///
+    /// When the Job fails, the pods that it stops fail with it. A completed index needs no list, as it cannot count
+    /// twice.
     fn list_tracked(&mut self, has_job_failed: bool) {
         let failed = self.unlisted(|pod| {
             !has_succeeded(pod)
@@ -151,7 +180,7 @@ impl<'a> Run<'a> {
         self.status.set("terminating", self.terminating);
     }
 
-    /// Turns into numbers the listed pods that no longer have the finalizer.
+    /// Turns into numbers the listed pods that no longer have the finalizer. `held` has the UIDs of those that do.
     fn count_listed(&mut self, held: &Set<Str>) {
         for outcome in ["failed", "succeeded"] {
             let counted =

@@ -1,4 +1,4 @@
-//! Whether a Job is over, and its conditions.
+//! Whether a Job is over, and the conditions that say so.
 
 use towtank_model::api::{condition, set_condition};
 use towtank_model::{Str, Time, json};
@@ -6,7 +6,10 @@ use towtank_model::{Str, Time, json};
 use super::Run;
 use super::policies::{Failure, judge_failure, met_success_rule};
 
-/// How a Job ends. One condition announces it at once, and another follows when the last pod has stopped.
+/// How a Job ends.
+///
+/// An interim condition, `SuccessCriteriaMet` or `FailureTarget`, records it at once. The terminal one, `Complete` or
+/// `Failed`, follows when the last pod has stopped.
 pub(super) struct Verdict {
     pub(super) is_success: bool,
     reason: Str,
@@ -18,8 +21,13 @@ fn verdict(is_success: bool, reason: &str, message: impl Into<String>) -> Option
 }
 
 impl Run<'_> {
-    /// The verdict that stops the pods that are still active.
+    /// How the Job ends, if it must do so without waiting for its active pods.
+    ///
+    /// The order of the checks decides which reason is given when several apply. A failure goes before the success
+    /// policy.
     pub(super) fn early_verdict(&self) -> Option<Verdict> {
+        // An interim condition is final. The pod that caused it may be gone by now, and the pods that were stopped
+        // since must not turn a success into a failure.
         let announced = self.status().holds("SuccessCriteriaMet").or(self.status().holds("FailureTarget"));
         if let Some(it) = announced {
             return verdict(it.kind() == "SuccessCriteriaMet", it.reason(), it.message());
@@ -49,11 +57,14 @@ impl Run<'_> {
         }
     }
 
+    /// The ordinary end: enough pods have succeeded, and none is active. Without `completions`, one success is enough.
     pub(super) fn completion(&self) -> Option<Verdict> {
         let is_done = self.succeeded() >= self.spec.completions().unwrap_or(1) && self.active.len() + self.created == 0;
         verdict(true, "CompletionsReached", "Reached expected number of succeeded pods").filter(|_| is_done)
     }
 
+    /// Under `OnFailure` a container is restarted in place and its pod never fails, so restarts count against the
+    /// limit. A limit of 0 allows the first start, and is exceeded by the first restart.
     fn has_restarted_too_often(&self) -> bool {
         let statuses =
             self.pods.iter().map(|pod| pod.status()).filter(|it| matches!(it.phase(), "Pending" | "Running"));
@@ -69,10 +80,12 @@ impl Run<'_> {
         Some(self.status().start_time().filter(|_| is_running)?.plus_seconds(self.spec.active_deadline_seconds()?))
     }
 
+    /// No event tells that the deadline has passed, so the Job is queued for then.
     pub(super) fn await_deadline(&self) {
         self.deadline().inspect(|deadline| self.wake_at(*deadline));
     }
 
+    /// Makes the `Suspended` condition follow the spec.
     pub(super) fn report_suspension(&mut self) {
         match (self.spec.suspend(), self.status().holds("Suspended").is_some()) {
             (true, false) => {
@@ -97,6 +110,7 @@ impl Run<'_> {
         self.status.set("completionTime", is_success.then_some(self.now));
     }
 
+    /// Reports in Events that the Job has finished.
     pub(super) fn tell(&self, verdict: Verdict) {
         if !verdict.is_success {
             return self.agent.warn(&verdict.reason, verdict.message);
@@ -107,6 +121,7 @@ impl Run<'_> {
         self.agent.note("Completed", "Job completed");
     }
 
+    /// Leaves alone a condition that already has this status. A new `lastProbeTime` would make every sync a write.
     fn set_condition(&mut self, kind: &str, holds: &str, reason: &str, message: &str) {
         if condition(&self.status, kind).is_none_or(|old| old.status() != holds) {
             let new = json! { "message": message, "reason": reason, "status": holds, "type": kind };

@@ -1,4 +1,7 @@
-//! Deletes the pods of a node with a `NoExecute` taint, once they tolerate it no longer.
+//! The taint eviction controller: deletes the pods of a node with a `NoExecute` taint, once they tolerate it no longer.
+//!
+//! A sync looks at one pod. It deletes the pod, sets a timer for when its toleration runs out, or cancels that timer if
+//! the taint has gone. Disruption budgets are not consulted.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -15,8 +18,10 @@ struct TaintEviction {
     pods: Cache<Pod>,
     queue: Queue,
     events: Recorder,
+    /// The names of the nodes with such a taint, so that a change to a pod elsewhere costs no sync.
     tainted: RefCell<Set<Str>>,
-    /// Since when each pod, by UID, has been on borrowed time. As in Kubernetes, a restart begins the count anew.
+    /// Since when each pod, by UID, has been using up its `tolerationSeconds`. As in Kubernetes, a restart begins the
+    /// count anew.
     tolerating: RefCell<Table<Str, Time>>,
 }
 
@@ -39,7 +44,8 @@ fn evicting_taints(node: &Node) -> impl Iterator<Item = Taint<'_>> {
     node.spec().taints().filter(|taint| taint.effect() == "NoExecute")
 }
 
-/// For how many seconds the pod may stay, or `None` for ever.
+/// For how many seconds the pod may stay, or `None` for ever. A taint that it does not tolerate gives it 0, and the
+/// shortest time holds.
 fn patience(pod: &Pod, node: &Node) -> Option<i64> {
     let bears = |taint| pod.spec().tolerations().find(|it| it.tolerates(taint)).map_or(Some(0), |it| it.seconds());
     evicting_taints(node).filter_map(bears).min()
@@ -52,6 +58,7 @@ impl TaintEviction {
         let was_tainted = tainted.swap_remove(&node.key.name);
         let is_tainted = !matches!(delta, Delta::Deleted(_)) && evicting_taints(node).next().is_some();
         tainted.extend(is_tainted.then(|| node.key.name.clone()));
+        // The pods are also looked at when the last taint goes, to call off their evictions.
         if was_tainted || is_tainted {
             self.pods.grouped(BY_NODE, &node.key).iter().for_each(|pod| self.queue.add(&pod.key));
         }
@@ -67,6 +74,7 @@ impl TaintEviction {
         }
     }
 
+    /// Calls off a pod's eviction. A later taint starts a new count.
     fn reprieve(&self, pod: &Pod) {
         if self.tolerating.borrow_mut().swap_remove(&pod.uid).is_some() {
             self.queue.cancel_timer(&pod.key);

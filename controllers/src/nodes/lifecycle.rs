@@ -1,4 +1,12 @@
-//! Notices a node whose kubelet has fallen silent, and taints a node that is unready, cordoned or under pressure.
+//! The node lifecycle controller: notices a node whose kubelet has fallen silent, and taints a node that is unready,
+//! cordoned or under pressure.
+//!
+//! The sync of a node turns its conditions `Unknown` and its pods unready once the grace period is over, and keeps its
+//! [`taints`](super::taints) in step with its conditions. It never starts an eviction. That is for the sync of the
+//! whole cluster, which gives out `NoExecute` taints at the rate that the health of each of the [`zones`](super::zones)
+//! allows.
+//!
+//! Kubernetes polls every node. This acts on changes and timers, so that a healthy node costs nothing.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -17,7 +25,7 @@ use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Sev
 pub const NODE_GRACE_PERIOD: Duration = Duration::from_secs(50);
 /// The reason in the conditions of a lost node.
 pub(crate) const LOST: &str = "NodeStatusUnknown";
-/// Kubernetes looks at all nodes this often, and so decides on evictions one round after it has found a node lost.
+/// Kubernetes looks at all nodes this often, and so decides on evictions this long after it has found a node lost.
 const ROUND: Duration = Duration::from_secs(5);
 
 struct Lifecycle {
@@ -27,8 +35,9 @@ struct Lifecycle {
     /// The empty key stands for the cluster as a whole.
     queue: Queue,
     events: Recorder,
-    /// A controller knows nothing of the heartbeats before its start.
+    /// A controller knows nothing of the heartbeats before its start, so every node gets a full grace period from then.
     started: Time,
+    /// When a node of each zone was last given its `NoExecute` taint.
     last_evictions: RefCell<Table<ZoneName, Time>>,
 }
 
@@ -65,6 +74,7 @@ impl Lifecycle {
             Delta::Added(_) => is_unready(node),
             Delta::Deleted(_) => true,
         };
+        // One node's health bears on the rate of its zone, and on whether any node is evicted at all.
         if changes_health {
             self.queue.add_at(&Key::default(), now + ROUND, Purpose::Work);
         }
@@ -80,17 +90,22 @@ impl Lifecycle {
             Some(deadline) => self.queue.add_at(key, deadline, Purpose::Work),
             None => self.queue.cancel_timer(key),
         }
+        // A node that evicts already may swap `not-ready` for `unreachable`, or back, without waiting for another turn.
         self.retaint(&node, is_evicting(&node)).await
     }
 
+    /// The update names the version that was read, so it cannot drop a taint that somebody has added since.
     async fn retaint(&self, node: &Node, may_evict: bool) -> Result<()> {
         let Some(changed) = retainted(node, may_evict, self.cx.now()) else { return Ok(()) };
         self.cx.client().update(changed).await.tolerate(Reason::NotFound).map(drop)
     }
 
+    /// Says for a silent kubelet what it cannot: that the state of its node is unknown, and that its pods are not
+    /// ready.
     async fn declare_lost(&self, mut node: Node) -> Result<Node> {
         if node.reports("Ready") != "Unknown" {
             let mut lost = Object::clone(&node);
+            // `NetworkUnavailable` is not the kubelet's to report, so its silence says nothing of that.
             for kind in ["Ready", "MemoryPressure", "DiskPressure", "PIDPressure"] {
                 let Some(last) = node.condition(kind) else { continue };
                 let unknown = last.0.clone().with("status", "Unknown").with("reason", LOST);
@@ -101,6 +116,8 @@ impl Lifecycle {
             let message = format!("Node {} status is now: NodeNotReady", node.key.name);
             self.events.record(&node, Severity::Normal, "NodeNotReady", message);
         }
+        // This takes the pods out of their Services long before they are evicted. It is done even if the node was
+        // marked before, as that sync may have failed half way.
         let ready = self.pods.grouped(BY_NODE, &node.key).into_iter().filter(Pod::is_ready);
         all(ready, async |pod| self.mark_unready(&pod).await).await.map(|()| node)
     }
@@ -116,6 +133,7 @@ impl Lifecycle {
     /// Has the next unready node of each zone evict its pods, if it is that zone's turn.
     async fn ration_evictions(&self) -> Result<()> {
         let zones = survey(self.nodes.all());
+        // To evict would help no pod, as it has nowhere to go. Evictions that are under way are called off too.
         if is_blackout(&zones) {
             let unready = zones.values().flat_map(|zone| &zone.unready);
             return all(unready, async |node| self.retaint(node, false).await).await;

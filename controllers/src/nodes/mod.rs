@@ -1,4 +1,6 @@
-//! The controllers that look after nodes.
+//! The controllers that look after nodes, and the labels that tell where a node is.
+//!
+//! When a node fails, [`lifecycle`] taints it and [`eviction`] deletes its pods. The two meet only in the taint.
 
 pub(crate) mod eviction;
 pub(crate) mod lifecycle;

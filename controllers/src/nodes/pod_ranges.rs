@@ -1,4 +1,8 @@
-//! Gives each node a block of the pod network.
+//! The node IPAM controller: gives each node a block of the pod network as its `podCIDR`.
+//!
+//! No two nodes share a block, and a node waits for one only while none is free. The nodes themselves are the only
+//! lasting record, so after a restart the allocator learns what is taken from the first list, before any worker starts.
+//! A sync reserves a free block in memory, and then patches the node.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -9,6 +13,7 @@ use towtank_model::{Key, Patch, Reason, Result, Set, Str, Subresource, Table, js
 use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Setup, Severity};
 use crate::{Bug, PodNetwork};
 
+/// How often one sync tries the patch before it fails.
 const TRIES_AT_ONCE: usize = 3;
 
 struct Allocator {
@@ -45,6 +50,7 @@ impl Allocator {
         let is_new = match &delta {
             Delta::Deleted(node) => return self.release(node),
             Delta::Updated { old, new } if old.uid == new.uid => false,
+            // After a gap in the watch, a node that was deleted and made again looks like one that changed.
             Delta::Updated { old, .. } => {
                 self.release(old);
                 true
@@ -52,7 +58,8 @@ impl Allocator {
             Delta::Added(_) => true,
         };
         let node = delta.object();
-        // A node that lingers still runs pods in its block (kubernetes#127792).
+        // A block is freed only when its node is really gone. One that a finalizer holds still runs pods in it
+        // (kubernetes#127792).
         if node.is_deleting() && self.cx.has(Bug::CidrReleaseOnDeletionTimestamp) {
             self.release(node);
         } else if let Some(cidr) = node.spec().pod_cidr() {
@@ -62,7 +69,8 @@ impl Allocator {
         }
     }
 
-    /// Whether a node that was left without a block gets another chance (kubernetes#28879).
+    /// Whether a node that was left without a block gets another chance: after a failed write, when it changes, and
+    /// when a block is freed. Otherwise one failure leaves it without for good (kubernetes#28879).
     fn tries_again(&self) -> bool {
         !self.cx.has(Bug::CidrNoRequeue)
     }
@@ -72,6 +80,8 @@ impl Allocator {
         self.waiting.take().iter().filter(|_| self.tries_again()).for_each(|key| self.queue.add(key));
     }
 
+    /// The block for this node, or `None` if the network is full.
+    ///
     /// A block stays reserved after a failure, as the write may have gone through.
     fn reserve(&self, node: &Node) -> Option<usize> {
         let mut holders = self.holders.borrow_mut();
@@ -98,6 +108,7 @@ impl Allocator {
         let cidr = self.network.block(block);
         let mut outcome = Ok(());
         let spec = json! { "podCIDR": &cidr, "podCIDRs": [&cidr] };
+        // The block is reserved under this UID, so the patch must not reach a later node of the same name.
         let patch = json! { "metadata": json! { "uid": &node.uid }, "spec": spec };
         for _ in 0..TRIES_AT_ONCE {
             match self.cx.client().patch(&node, Subresource::None, Patch::Merge(patch.clone())).await {

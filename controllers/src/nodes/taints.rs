@@ -1,4 +1,7 @@
 //! The taints that follow from what a node reports.
+//!
+//! The scheduler and the taint eviction controller go by taints and not by conditions, so that a pod can choose to
+//! tolerate each trouble.
 
 use towtank_model::api::{Node, Taint};
 use towtank_model::{Json, Object, Time, json};
@@ -20,7 +23,10 @@ pub(super) fn is_evicting(node: &Node) -> bool {
     node.spec().taints().any(|taint| taint.effect() == "NoExecute" && EVICTING.iter().any(|it| it.0 == taint.key()))
 }
 
-/// The node with the taints that it should have, if it has others. It evicts only if it is also unready.
+/// The node with the taints that it should have, or `None` if it has them. Taints that are not listed here are left
+/// alone.
+///
+/// It has a `NoExecute` taint only if it is unready and `may_evict` allows.
 pub(super) fn retainted(node: &Node, may_evict: bool, now: Time) -> Option<Object> {
     let repelling = BY_CONDITION.map(|(key, kind, holds)| (key, "NoSchedule", node.reports(kind) == holds));
     let evicting =

@@ -1,4 +1,5 @@
-//! Tells each kubelet for how long it may cache Secrets and ConfigMaps. The larger the cluster, the longer.
+//! The TTL controller: tells each kubelet, in an annotation of its node, for how long it may cache Secrets and
+//! ConfigMaps. The larger the cluster, the longer, to spare the API server.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -17,11 +18,14 @@ struct Ttl {
     cx: Context,
     nodes: Cache<Node>,
     queue: Queue,
+    /// How many nodes there are.
     size: Cell<usize>,
-    /// `None` until all nodes have been counted.
+    /// The index in `STEPS`. It is `None` until all nodes have been counted, so that a restart does not take a large
+    /// cluster for a small one.
     step: Cell<Option<usize>>,
 }
 
+/// Of the steps that fit this size, the nearest to the present one.
 fn step_for(size: usize, from: usize) -> usize {
     let fitting = (0..STEPS.len()).filter(|step| (STEPS[*step].0..=STEPS[*step].1).contains(&size));
     fitting.min_by_key(|step| step.abs_diff(from)).unwrap_or(from)
@@ -59,6 +63,7 @@ impl Ttl {
         }
     }
 
+    /// Moves to the step that fits, and queues the nodes if that is another.
     fn adjust(&self) {
         let step = Some(step_for(self.size.get(), self.step.get().unwrap_or(0)));
         if self.step.replace(step) != step {

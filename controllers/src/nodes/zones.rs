@@ -1,4 +1,5 @@
-//! How fast a zone's unready nodes are emptied. When many fail at once, the fault is likely not theirs.
+//! How fast a zone's unready nodes are emptied. When many fail at once, the fault is likely in the network and not in
+//! them, and their pods may well be running.
 
 use std::time::Duration;
 
@@ -7,26 +8,31 @@ use towtank_model::{Json, Table};
 
 use super::{REGION, ZONE};
 
+/// The time from one node of a zone to the next. Kubernetes gives these two as rates, of 0.1 and 0.01 a second.
 const NORMAL_PACE: Duration = Duration::from_secs(10);
 const SLOW_PACE: Duration = Duration::from_secs(100);
 const LARGEST_SMALL_ZONE: usize = 50;
+/// A node with this label does not count towards the health of its zone.
 const EXCLUDED: &str = "node.kubernetes.io/exclude-disruption";
 
 /// A region and a zone.
 pub(super) type ZoneName = [Option<Json>; 2];
 
+/// The health of one zone.
 #[derive(Default)]
 pub(super) struct Zone {
     pub(super) unready: Vec<Node>,
-    /// Of the nodes that count towards its health.
+    /// How many of the nodes that count towards its health are ready, and how many are not.
     up: usize,
     down: usize,
 }
 
+/// A node that has never reported is not unready in this sense, and is not emptied.
 pub(super) fn is_unready(node: &Node) -> bool {
     matches!(node.reports("Ready"), "False" | "Unknown")
 }
 
+/// Sorts the nodes into zones. Those without the labels make one zone together.
 pub(super) fn survey(nodes: Vec<Node>) -> Table<ZoneName, Zone> {
     let mut zones = Table::<_, Zone>::default();
     for node in nodes {
@@ -39,7 +45,7 @@ pub(super) fn survey(nodes: Vec<Node>) -> Table<ZoneName, Zone> {
     zones
 }
 
-/// With no node ready anywhere, it is the control plane that is cut off.
+/// Whether every zone is fully down. It is then more likely the control plane that is cut off.
 pub(super) fn is_blackout(zones: &Table<ZoneName, Zone>) -> bool {
     zones.values().all(|zone| zone.up == 0) && zones.values().any(|zone| zone.down > 0)
 }
@@ -48,6 +54,8 @@ impl Zone {
     /// The time between one node and the next, or `None` if no node is emptied.
     pub(super) fn pace(&self) -> Option<Duration> {
         let size = self.up + self.down;
+        // A zone that is wholly down while another is up has really failed, so its pods move at the normal rate. One
+        // that is mostly down is in doubt: a large one slows, and a small one stops.
         let is_partly_down = self.up > 0 && self.down > 2 && self.down * 100 >= size * 55;
         if is_partly_down { (size > LARGEST_SMALL_ZONE).then_some(SLOW_PACE) } else { Some(NORMAL_PACE) }
     }

@@ -1,4 +1,7 @@
-//! The claims of a set's pods, and who owns them under its retention policy.
+//! The PersistentVolumeClaims of a set's pods, and who owns them under its retention policy.
+//!
+//! The controller never deletes a claim. It makes the claim a dependent of the pod or the set with which it should go,
+//! and leaves the rest to the garbage collector.
 
 use towtank_model::api::{PersistentVolumeClaim, Pod, StatefulSet};
 use towtank_model::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
@@ -10,6 +13,7 @@ pub(super) fn claim_name(set: &StatefulSet, template: &Json, ordinal: i64) -> St
     format_str!("{}-{}-{ordinal}", template["metadata"]["name"].str(), set.key.name)
 }
 
+/// One set's claims, for the length of a sync.
 pub(super) struct Claims<'a> {
     pub(super) agent: &'a Agent<'a>,
     pub(super) cache: &'a Cache<PersistentVolumeClaim>,
@@ -17,6 +21,7 @@ pub(super) struct Claims<'a> {
 }
 
 impl Claims<'_> {
+    /// The template and the key of each claim that this ordinal should have.
     fn of(&self, ordinal: i64) -> impl Iterator<Item = (&Json, Key)> {
         let templates = self.set.spec().volume_claim_templates().iter();
         templates.map(move |template| (template, self.set.key.sibling(claim_name(self.set, template, ordinal))))
@@ -64,6 +69,7 @@ impl Claims<'_> {
             finalizers: metadata["finalizers"].items().iter().map(Json::to_str).collect(),
             ..Meta::named(key)
         };
+        // With these labels, the selector's `matchLabels` find the set's claims as well as its pods.
         meta.labels.overlay(self.set.spec().0["selector"]["matchLabels"].map());
         Object::new(Kind::PERSISTENT_VOLUME_CLAIM, meta, json! { "spec": &template["spec"] })
     }
@@ -77,6 +83,10 @@ impl Claims<'_> {
             && self.cached(ordinal).any(|it| it.owner_references.iter().any(is_of_pod))
     }
 
+    /// Gives this pod's claims the owner that the retention policy calls for.
+    ///
+    /// A claim that the cache lacks is passed over, so it has no owner until a later sync. Kubernetes has the same gap
+    /// (kubernetes#142130).
     pub(super) async fn apply_retention(&self, pod: &Pod, ordinal: i64) -> Result<()> {
         for claim in self.with_new_owners(pod, ordinal) {
             self.agent.update(claim).await?;
@@ -96,7 +106,9 @@ impl Claims<'_> {
                 return None;
             }
             let wanted = match claim.controller() {
+                // Something else controls the claim, and decides when it goes.
                 Some(other) if ours(other).is_none() => None,
+                // Only a condemned pod owns its claims. Any other pod will come back, and must find its data.
                 _ if spec.when_scaled() == "Delete" && !spec.ordinals().contains(&ordinal) => {
                     Some(pod.controller_reference())
                 }

@@ -1,4 +1,4 @@
-//! What makes a pod the set's pod number N.
+//! What makes a pod the set's pod number N: its name, labels, hostname and volumes.
 
 use towtank_model::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
 use towtank_model::{Json, Object, Str, format_str, json};
@@ -22,10 +22,12 @@ pub(super) fn is_named_for(set: &StatefulSet, pod: &Pod) -> bool {
     split_ordinal(&pod.key.name).is_some_and(|(name, _)| name == set.key.name)
 }
 
+/// The name of the ControllerRevision from which the pod was made.
 pub(super) fn revision_of(pod: &Pod) -> &str {
     pod.labels.get_str(REVISION_HASH).unwrap_or_default()
 }
 
+/// The pod of this ordinal, from the template in this revision.
 pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordinal: i64) -> Object {
     let mut pod = new_pod(set, template_of(revision));
     let name = name_of(&set.key.name, ordinal);
@@ -33,6 +35,7 @@ pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordin
     pod.labels.insert(REVISION_HASH, &revision.key.name);
     label(&mut pod, ordinal);
     let spec = &mut pod.body["spec"];
+    // With the set's headless Service, these give the pod a DNS name that outlasts it.
     spec.set("hostname", name);
     spec.set("subdomain", set.spec().service_name());
     let claimed: Vec<Json> = (set.spec().volume_claim_templates().iter())
@@ -41,6 +44,7 @@ pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordin
             json! { "name": &template["metadata"]["name"], "persistentVolumeClaim": source }
         })
         .collect();
+    // A claim template takes the place of a volume of the same name in the pod template.
     let others = spec["volumes"].items().iter().filter(|volume| claimed.iter().all(|it| it["name"] != volume["name"]));
     spec.set("volumes", Json::from_iter(claimed.iter().chain(others)));
     pod

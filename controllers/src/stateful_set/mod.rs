@@ -1,4 +1,10 @@
-//! Keeps each StatefulSet's named pods, their claims and its revisions.
+//! The StatefulSet controller: keeps each set's named pods, their claims and its revisions.
+//!
+//! Each ordinal has at most one pod, whose claims exist before it does. Under `OrderedReady`, pods come in rising order
+//! and go in falling order, each waiting for the last. A sync claims the revisions and the pods, records the template
+//! as the update revision, takes the [`rollout`] a step on, writes the status and trims the history.
+//!
+//! It needs no expectations: a pod's name is fixed, so the server refuses a second create that a stale cache prompts.
 
 mod claims;
 mod identity;
@@ -30,6 +36,7 @@ struct StatefulSets {
     pods: Cache<Pod>,
     claims: Cache<PersistentVolumeClaim>,
     revisions: Cache<ControllerRevision>,
+    /// By the key of their set.
     rosters: RefCell<Table<Key, Roster>>,
 }
 
@@ -53,7 +60,8 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta: Delta<StatefulSet>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, StatefulSets::pod_changed);
     setup.on(&this, StatefulSets::claim_changed);
-    // Before the first list every set seems to have no history (kubernetes#56355).
+    // Before the first list every set seems to have no history. A sync would take the update revision for the current
+    // one, and so forget what the pods below a partition should run (kubernetes#56355).
     if setup.has(Bug::StatefulSetSkipRevisionCacheSync) {
         setup.skip_waiting_for(Kind::CONTROLLER_REVISION);
     }
@@ -62,6 +70,7 @@ pub(crate) fn start(setup: &Setup) {
 
 impl StatefulSets {
     fn pod_changed(&self, delta: Delta<Pod>) {
+        // Both versions are noted, as the pod may have moved from one set to another.
         let old = if let Delta::Updated { old, .. } = &delta { Some(old) } else { None };
         for pod in old.into_iter().chain([delta.object()]) {
             if let Some(owner) = pod.controller().filter(|it| it.kind == Kind::STATEFUL_SET.name)
@@ -70,6 +79,7 @@ impl StatefulSets {
                 roster.note_pod(pod);
             }
         }
+        // The controller reference tells whose pod this is. Without that guard, every set that selects it is told.
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
             self.sets.wake_selecting(delta.object());
         } else {
@@ -104,13 +114,17 @@ impl StatefulSets {
 
         let recording = Recording {
             hash_label: "controller.kubernetes.io/hash",
+            // A taken name may be this very revision, which the cache lacks. To call that a collision would make a copy
+            // under another name, and roll every pod to it (kubernetes#55159).
             compares_on_exists: !self.cx.has(Bug::StatefulSetRevisionNoCompareOnExists),
         };
         let mut collisions = set.status().collision_count();
         let update = &history.record(spec.template(), &recording, &mut collisions).await?;
+        // A new set has no current revision, and starts at the update revision.
         let current = history.named(set.status().current_revision()).unwrap_or(update);
         let rollout = Rollout::new(&agent, &set, claims, &roll, current, update);
         let stepped = rollout.step().await;
+        // The status is written even if the step failed, so that it does not go stale while a create is refused.
         let reported = self.write_status(&agent, &set, rollout.status().with("collisionCount", collisions)).await;
 
         self.sets.await_availability(key, pods, spec.min_ready_seconds());
@@ -133,7 +147,8 @@ impl StatefulSets {
         Ok(Roll { pods: agent.claim(roll.pods, is_member).await?, ..roll })
     }
 
-    /// A conflict mostly means that the cache lacks this controller's own last write, so it is given time.
+    /// A conflict mostly means that the cache lacks this controller's own last write, so the cache is given time to
+    /// catch up, and the write is tried again on what it then holds.
     async fn write_status(&self, client: &Client, set: &StatefulSet, status: Json) -> Result<()> {
         let mut base = set.clone();
         for attempt in 1.. {
@@ -143,6 +158,7 @@ impl StatefulSets {
                 result => return result.map(drop),
             }
             self.cx.sleep(STATUS_PAUSE, Purpose::Work).await;
+            // A namesake must not be given the status of the set that it replaced.
             base = self.sets.cache.get(&set.key).filter(|newer| newer.uid == set.uid).unwrap_or(base);
         }
         Ok(())

@@ -19,15 +19,19 @@ enum Next {
     Wait,
 }
 
+/// One sync's view of a set and its pods.
 pub(super) struct Rollout<'a> {
     agent: &'a Agent<'a>,
     set: &'a StatefulSet,
     claims: Claims<'a>,
     roll: &'a Roll,
-    /// The pods whose ordinals the spec asks for, and those that it does not.
+    /// The pods whose ordinals the spec asks for.
     members: BTreeMap<i64, &'a Pod>,
+    /// The pods whose ordinals it does not, and which are to be deleted.
     condemned: BTreeMap<i64, &'a Pod>,
+    /// The revision from before the update that is under way, if one is.
     current: &'a ControllerRevision,
+    /// The revision of the set's template.
     update: &'a ControllerRevision,
     now: Time,
     /// The ordinal of the pod that this sync deleted to update it.
@@ -38,7 +42,7 @@ fn is_available(set: &StatefulSet, pod: &Pod, now: Time) -> bool {
     pod.status().phase() == "Running" && pod.is_available(set.spec().min_ready_seconds(), now)
 }
 
-/// Whether `tend` would do nothing and proceed, for as long as the pod and its claims stay as they are.
+/// Whether `sync_ordinal` would do nothing and proceed, for as long as the pod and its claims stay as they are.
 pub(super) fn is_settled(claims: &Claims, pod: &Pod, ordinal: i64) -> bool {
     claims.set.spec().ordinals().contains(&ordinal)
         && !pod.is_deleting()
@@ -63,9 +67,12 @@ impl<'a> Rollout<'a> {
         Rollout { agent, set, claims, roll, members, condemned, current, update, now, replaced: Cell::new(None) }
     }
 
+    /// Scaling up comes before scaling down, and both before an update. An ordered set stops at the first pod that it
+    /// must wait for.
     pub(super) async fn step(&self) -> Result<()> {
         let spec = self.set.spec();
         let members = self.roll.shown(spec.ordinals()).map(|it| ((it - spec.first_ordinal()) as usize, it));
+        // A deleted set only reports. It would otherwise make again the pods that the garbage collector removes.
         if self.set.is_deleting() || self.for_each(members, Self::tend).await? == Next::Wait {
             return Ok(());
         }
@@ -83,8 +90,10 @@ impl<'a> Rollout<'a> {
         self.set.spec().pod_management_policy() != "Parallel"
     }
 
-    /// One pod after the other until one says to wait; or, for a parallel set, all of them regardless.
-    /// Each ordinal comes with its place in line.
+    /// Acts on one pod after the other until one says to wait; or, for a parallel set, on all of them regardless.
+    ///
+    /// Each ordinal comes with its position, counting the settled pods that are skipped, so that it falls in the batch
+    /// in which it would without them skipped.
     async fn for_each(
         &self,
         ordinals: impl Iterator<Item = (usize, i64)>,
@@ -109,6 +118,7 @@ impl<'a> Rollout<'a> {
         self.is_available(pod) && !pod.is_deleting()
     }
 
+    /// Sees to it that this ordinal has a pod, with its claims and its identity.
     async fn tend(&self, ordinal: i64) -> Result<Next> {
         let Some(pod) = self.members.get(&ordinal) else {
             if !self.claims.await_collection(ordinal) {
@@ -119,6 +129,7 @@ impl<'a> Rollout<'a> {
             }
             return Ok(Next::Wait);
         };
+        // A finished pod never runs again, and holds the name. A later sync creates its successor, once it is gone.
         if pod.status().is_terminal() {
             if !pod.is_deleting() {
                 self.report_recreation(pod);
@@ -126,7 +137,8 @@ impl<'a> Rollout<'a> {
             }
             return Ok(Next::Wait);
         }
-        // A stale cache may have shown a claim that was gone by the time its pod came (kubernetes#74374).
+        // A stale cache may have shown a claim that was gone by the time its pod came. The pod could then never be
+        // scheduled, so the claim is made again (kubernetes#74374).
         if pod.status().phase() == "Pending" && !self.agent.cx().has(Bug::StatefulSetNoClaimForPendingPod) {
             self.claims.create_missing(ordinal).await?;
         }
@@ -149,6 +161,7 @@ impl<'a> Rollout<'a> {
         self.report("Delete", &pod.key.name, self.agent.delete(pod).await)
     }
 
+    /// Tells in an Event how a request for a pod went, and passes its result on.
     fn report(&self, verb: &str, pod: &str, result: Result<()>) -> Result<()> {
         let deed = format!("{} Pod {pod} in StatefulSet {}", verb.to_lowercase(), self.set.key.name);
         match &result {
@@ -177,12 +190,14 @@ impl<'a> Rollout<'a> {
         let spec = self.set.spec();
         let held_back = match spec.partition() {
             Some(partition) => partition,
+            // With no partition, the pods that the update has not reached keep the current revision.
             None if spec.update_strategy() == "RollingUpdate" => self.set.status().current_replicas(),
             None => 0,
         };
         if ordinal < spec.first_ordinal() + held_back { self.current } else { self.update }
     }
 
+    /// Deletes a condemned pod, unless it is terminating already or must wait its turn.
     async fn remove(&self, ordinal: i64) -> Result<Next> {
         let pod = self.condemned[&ordinal];
         // An ordered set gives up an unhealthy pod only if it is the lowest such, as that one may never recover.
@@ -194,7 +209,9 @@ impl<'a> Rollout<'a> {
         Ok(Next::Wait)
     }
 
-    /// Deletes the highest pod that is out of date, if all above it are healthy.
+    /// Deletes the highest pod that is out of date, if all above it are healthy. A later sync creates it anew.
+    ///
+    /// A parallel set too is updated one pod at a time, so that a bad template takes down no more than one.
     async fn replace_one(&self) -> Result<()> {
         let spec = self.set.spec();
         for ordinal in self.roll.shown(spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev()
@@ -211,6 +228,7 @@ impl<'a> Rollout<'a> {
         Ok(())
     }
 
+    /// The counts are of the pods as the sync found them, but the one that it deleted to update is at no revision.
     pub(super) fn status(&self) -> Json {
         let pods = || self.members.iter().chain(&self.condemned);
         let count = |counts: &dyn Fn(&Pod) -> bool| -> i64 {
@@ -223,6 +241,8 @@ impl<'a> Rollout<'a> {
         let ready = count(&|pod| pod.status().phase() == "Running" && pod.is_ready());
         let spec = self.set.spec();
         let updated = count_at(self.update);
+        // Once every pod is updated and ready, the update revision becomes the current one. Under `OnDelete` it never
+        // does, as in Kubernetes.
         let is_complete = spec.update_strategy() == "RollingUpdate" && updated.min(ready) >= spec.replicas();
         let current = if is_complete { self.update } else { self.current };
         json! {

@@ -1,6 +1,8 @@
 //! Which of a set's pods need nothing, so that a sync costs as much as has changed, and not as much as there is.
 //!
-//! An update syncs a set several times for each pod. To look at every pod each time would take quadratic time.
+//! An update syncs a set several times for each pod. To look at every pod each time would take quadratic time. So a pod
+//! that needs nothing is noted as *settled* until it or one of its claims changes, and of a range of settled pods at
+//! one revision a sync sees only the last. Kubernetes has no such index, and it changes no request.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -12,6 +14,7 @@ use towtank_model::api::{Pod, StatefulSet};
 use super::identity::{name_of, ordinal_of, revision_of};
 use crate::runtime::Cache;
 
+/// One set's pods, divided into the settled ones and the rest. It lasts from sync to sync.
 #[derive(Default)]
 pub(super) struct Roster {
     /// The UID and generation of the set that all this is true of.
@@ -22,7 +25,7 @@ pub(super) struct Roster {
     open: BTreeSet<Str>,
 }
 
-/// What a sync looks at.
+/// The pods that a sync looks at.
 #[derive(Default)]
 pub(super) struct Roll {
     pub(super) pods: Vec<Pod>,
@@ -31,11 +34,13 @@ pub(super) struct Roll {
 }
 
 impl Roster {
+    /// Has the next sync look at a pod that came, changed or went.
     pub(super) fn note_pod(&mut self, pod: &Pod) {
         self.open.insert(pod.key.name.clone());
         ordinal_of(pod).inspect(|ordinal| self.reopen(pod.controller().map_or("", |it| &it.name), *ordinal));
     }
 
+    /// Has the next sync look at this ordinal again, if it was settled.
     pub(super) fn reopen(&mut self, set: &str, ordinal: i64) {
         if self.settled.contains_key(&ordinal) {
             self.settled.remove(ordinal..ordinal + 1);
@@ -43,7 +48,9 @@ impl Roster {
         }
     }
 
-    /// `is_settled` must go by nothing but the set's spec, the pod and its claims.
+    /// Settles the pods that have come to need nothing, and returns those that a sync must see.
+    ///
+    /// `is_settled` must go by nothing but the set's spec, the pod and its claims, as only their changes undo it.
     pub(super) fn call(
         &mut self,
         set: &StatefulSet,
@@ -51,6 +58,7 @@ impl Roster {
         is_settled: impl Fn(&Pod, i64) -> bool,
     ) -> Roll {
         let edition = (set.uid.clone(), set.generation);
+        // Under another spec, any pod may need something.
         if self.edition != edition {
             let names = cache.controlled_by(&set.key.namespace, &set.uid).into_iter().map(|pod| pod.key.name.clone());
             *self = Roster { edition, settled: RangeMap::new(), open: names.collect() };
@@ -58,6 +66,7 @@ impl Roster {
         let mut roll = Roll::default();
         let named = |name: Str| cache.get(&set.key.sibling(name));
         for pod in std::mem::take(&mut self.open).into_iter().filter_map(named).filter(|it| it.is_controlled_by(set)) {
+            // A settled pod is found again by its ordinal, so one with a name such as `web-01` cannot be settled.
             let is_usual = |ordinal: &i64| pod.key.name == name_of(&set.key.name, *ordinal);
             if let Some(ordinal) = ordinal_of(&pod).filter(|it| is_usual(it) && is_settled(&pod, *it)) {
                 self.settled.insert(ordinal..ordinal + 1, revision_of(&pod).into());
@@ -66,10 +75,12 @@ impl Roster {
                 roll.pods.push(pod);
             }
         }
+        // The last of a range stands for it, since an update goes from the highest ordinal down.
         for (alike, _) in self.settled.iter() {
             roll.pods.extend(named(name_of(&set.key.name, alike.end - 1)));
             roll.hidden.push(alike.start..alike.end - 1);
         }
+        // The orphans of the namespace, which the set may adopt.
         roll.pods.extend(cache.controlled_by(&set.key.namespace, &Str::default()));
         roll
     }

@@ -1,4 +1,8 @@
-//! Binds each claim to the smallest volume that meets it, or asks its class's provisioner for one.
+//! The PersistentVolume controller: binds each claim to the smallest volume that meets it, or asks its class's
+//! provisioner for one.
+//!
+//! No volume is bound to two claims. The sync of a claim finds its volume and makes whichever writes of the binding are
+//! still missing. The sync of a volume is in [`release`](super::release).
 
 use std::cell::RefCell;
 use std::cmp::Reverse;
@@ -39,6 +43,7 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, Binder::claim_changed);
     setup.on(&this, Binder::volume_changed);
     setup.on(&this, |this, _: Delta<StorageClass>| this.wake_waiting());
+    // With one worker, no two syncs compete for a volume.
     setup.run(&this, &this.queue, 1, Binder::sync);
 }
 
@@ -46,11 +51,13 @@ impl Binder {
     fn claim_changed(&self, delta: Delta<PersistentVolumeClaim>) {
         let key = &delta.object().key;
         self.queue.add(key);
+        // The claim may be gone, or have taken another volume, and only the sync of a volume releases it.
         self.volumes.grouped(BY_CLAIM, key).iter().for_each(|volume| self.queue.add(&volume.key));
     }
 
     fn volume_changed(&self, delta: Delta<PersistentVolume>) {
         self.queue.add(&delta.object().key);
+        // The claim that the volume had may have lost it.
         if let Delta::Updated { old, .. } = &delta {
             claim_key(old).inspect(|claim| self.queue.add(claim));
         }
@@ -83,6 +90,7 @@ impl Binder {
         }
     }
 
+    /// The volume that this claim is bound to, or can be.
     fn volume_for(&self, claim: &PersistentVolumeClaim) -> Option<PersistentVolume> {
         match claim.spec().volume_name() {
             "" => reserved_for(&self.volumes, claim).or_else(|| {
@@ -90,6 +98,8 @@ impl Binder {
                 let is_delayed = class_of(&self.classes, claim).is_some_and(|class| waits_for_consumer(&class));
                 if is_delayed { None } else { free_for(&self.volumes, claim).into_iter().next() }
             }),
+            // The claim names its volume, and no other will do. If that has lost its `claimRef`, a bound claim takes it
+            // back without being matched again.
             name => self.volumes.get(&Key::cluster(name)).filter(|volume| match volume.spec().claim() {
                 Some(_) => is_promised_to(volume, claim),
                 None => is_bound(claim) || meets(volume, claim),
@@ -97,7 +107,10 @@ impl Binder {
         }
     }
 
-    /// The volume is written first: whoever finds a binding half done completes it from there.
+    /// Writes the volume, its status, the claim and its status, skipping whatever is done already.
+    ///
+    /// The volume is first. If the cache is stale and it has been taken, that write conflicts before the claim is
+    /// touched. And whoever finds a binding half done completes it from there.
     async fn bind(&self, claim: &PersistentVolumeClaim, volume: &PersistentVolume) -> Result<()> {
         let client = self.cx.client();
         let offer = volume.spec().0;
@@ -123,6 +136,8 @@ impl Binder {
         self.write_status(&bound, status).await
     }
 
+    /// Marks a bound claim whose volume is gone or belongs to another. It is never given a new one, which would not
+    /// have its data.
     async fn report_loss(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         if phase(claim) == "Lost" {
             return Ok(());
@@ -141,6 +156,8 @@ impl Binder {
         let say = |severity, reason, message: &str| self.events.record(claim, severity, reason, message.into());
         let mut changed = Object::clone(claim);
         let name = claim.spec().storage_class();
+        // A claim made while there was no default class gets the one that comes later. An empty name, unlike a missing
+        // one, asks for no class.
         if let Some(default) = self.default_class().filter(|_| claim.spec().0["storageClassName"].is_null()) {
             changed.body["spec"].set("storageClassName", &default.key.name);
             return self.cx.client().update(changed).await.map(drop);
@@ -159,11 +176,13 @@ impl Binder {
             return Ok(());
         };
         let provisioner = class.body["provisioner"].str();
+        // The volume must be made where the first pod can use it, so the scheduler chooses a node first.
         if waits_for_consumer(&class) && !claim.annotations.contains_key(SELECTED_NODE) {
             say(Severity::Normal, "WaitForFirstConsumer", "waiting for first consumer to be created before binding");
         } else if provisioner == NO_PROVISIONER {
             say(Severity::Warning, "ProvisioningFailed", "no volume plugin matched name: kubernetes.io/no-provisioner");
         } else if claim.annotations.get_str(PROVISIONER) != Some(provisioner) {
+            // The annotation is the whole request: the provisioner watches for it. Older ones know only its beta name.
             changed.annotations.insert(PROVISIONER, provisioner);
             changed.annotations.insert("volume.beta.kubernetes.io/storage-provisioner", provisioner);
             self.cx.client().update(changed).await?;
@@ -173,6 +192,7 @@ impl Binder {
         Ok(())
     }
 
+    /// Of several default classes the newest holds, and then the first by name.
     fn default_class(&self) -> Option<StorageClass> {
         let marked = self.classes.all().into_iter().filter(|it| it.annotations.get_str(DEFAULT_CLASS) == Some("true"));
         marked.min_by_key(|it| (Reverse(it.creation_timestamp), it.key.clone()))

@@ -1,4 +1,7 @@
-//! Creates the claim of each ephemeral volume. Its pod owns it, so the two go together.
+//! The ephemeral volume controller: creates the claim of each of a pod's ephemeral volumes.
+//!
+//! The pod owns the claim, so the garbage collector deletes the two together. A claim of that name that the pod does
+//! not own is left alone, and the pod waits until it is gone.
 
 use std::rc::Rc;
 
@@ -19,12 +22,14 @@ pub(crate) fn start(setup: &Setup) {
     let claims = setup.cache();
     let this = Rc::new(EphemeralVolumes { cx: setup.context(), pods, claims, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Pod>| match &delta {
+        // A pod's volumes cannot change.
         Delta::Updated { old, new } if old.uid == new.uid => {}
         _ => this.consider(delta.object()),
     });
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| {
         if let Delta::Deleted(claim) | Delta::Updated { old: claim, .. } = delta {
-            // It may be a stranger that was in the way, so the pod is found by the name: its own, a hyphen, a volume's.
+            // The claim may be a stranger that was in the way, with no reference to the pod. So the pod is found by the
+            // claim's name, which is the pod's, a hyphen and a volume's.
             let names = claim.key.name.match_indices('-').map(|(hyphen, _)| &claim.key.name[..hyphen]);
             names.filter_map(|name| this.pods.get(&claim.key.sibling(name))).for_each(|pod| this.consider(&pod));
         }

@@ -1,4 +1,8 @@
-//! Claims and the volumes behind them.
+//! The controllers of PersistentVolumeClaims and PersistentVolumes, and the rules for matching the two, which the
+//! scheduler shares.
+//!
+//! A binding is two references: the volume's `claimRef` and the claim's `volumeName`. No one write can set both, so
+//! every state in between must be one from which a later sync can go on.
 
 pub(crate) mod binder;
 pub(crate) mod ephemeral;
@@ -11,19 +15,24 @@ use towtank_model::{Key, Kind, Object};
 
 use crate::runtime::{Cache, Index};
 
+/// Until there is an object of one of these kinds, the binder, the provisioner and the protection have nothing to do.
 pub(crate) const KINDS: &[Kind] = &[Kind::PERSISTENT_VOLUME_CLAIM, Kind::PERSISTENT_VOLUME];
 
+/// On a claim or a volume: its reference to the other was not written by a user, and so may be taken back.
 const BOUND_BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
+/// On a claim: it has been bound, so the lack of a volume is a loss and not a wait.
 const BIND_COMPLETED: &str = "pv.kubernetes.io/bind-completed";
+/// On a volume: who made it, and is to delete it.
 const PROVISIONED_BY: &str = "pv.kubernetes.io/provisioned-by";
 /// On a claim: who is to make its volume.
 const PROVISIONER: &str = "volume.kubernetes.io/storage-provisioner";
 /// On a claim: where the scheduler has placed its first pod.
 pub(crate) const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+/// The provisioner of a class whose volumes are all made by hand.
 pub(crate) const NO_PROVISIONER: &str = "kubernetes.io/no-provisioner";
 const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 
-/// The free volumes are under the empty key.
+/// Volumes, under the key of their claim. The free ones are under the empty key.
 const BY_CLAIM: Index = Index { name: "claim", group_of: |volume| claim_key(volume).unwrap_or_default() };
 
 /// The claim that a volume is bound to or reserved for.
@@ -32,6 +41,8 @@ pub(crate) fn claim_key(volume: &Object) -> Option<Key> {
     Some(Key::new(claim["namespace"].to_str(), claim["name"].to_str()))
 }
 
+/// Whether the volume's `claimRef` means this claim. One without a UID is a user's reservation, for any claim of that
+/// name.
 pub(crate) fn is_promised_to(volume: &PersistentVolume, claim: &Object) -> bool {
     claim_key(volume).as_ref() == Some(&claim.key) && volume.spec().claim_uid().is_none_or(|uid| uid == claim.uid)
 }
@@ -52,6 +63,7 @@ pub(crate) fn waits_for_consumer(class: &StorageClass) -> bool {
     class.body["volumeBindingMode"].str() == "WaitForFirstConsumer"
 }
 
+/// Whether the volume has the size and the modes that the claim asks for.
 fn is_fit_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     let offer = volume.spec();
     let demand = claim.spec();
@@ -61,11 +73,12 @@ fn is_fit_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool 
         && demand.access_modes().iter().all(|mode| offer.access_modes().contains(mode))
 }
 
+/// Whether the volume fits the claim, and is also of its class.
 fn meets(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
     volume.spec().storage_class() == claim.spec().storage_class() && is_fit_for(volume, claim)
 }
 
-/// The volume that was made or reserved for this claim.
+/// The volume that was made or reserved for this claim. A reservation overrides the claim's class and selector.
 pub(crate) fn reserved_for(
     volumes: &Cache<PersistentVolume>,
     claim: &PersistentVolumeClaim,
@@ -74,7 +87,8 @@ pub(crate) fn reserved_for(
     reserved.find(|volume| is_promised_to(volume, claim) && is_fit_for(volume, claim))
 }
 
-/// The free volumes that meet a claim, the most modest first.
+/// The free volumes that meet a claim. Those with the fewest access modes come first, and then the smallest, which
+/// saves the better ones for claims that need them.
 pub(crate) fn free_for(volumes: &Cache<PersistentVolume>, claim: &PersistentVolumeClaim) -> Vec<PersistentVolume> {
     let mut free = volumes.grouped(BY_CLAIM, &Key::default());
     let selector = claim.spec().selector();

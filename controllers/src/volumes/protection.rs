@@ -1,4 +1,7 @@
-//! Lets a deleted claim or volume go once nothing uses it. The API server gives each the finalizer that holds it.
+//! The PVC and PV protection controllers: let a deleted claim or volume go once nothing uses it.
+//!
+//! The API server gives each the finalizer that holds it. A sync removes that from a volume that is not bound, or from
+//! a claim that no pod holds.
 
 use std::rc::Rc;
 
@@ -31,13 +34,15 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta: Delta<Pod>| {
         let gone = match &delta {
             Delta::Deleted(pod) => Some(pod),
-            // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed (kubernetes#80475).
+            // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed. No other event
+            // would tell that the old one has let go of its claims (kubernetes#80475).
             Delta::Updated { old, new } if old.uid != new.uid && !this.cx.has(Bug::PvcProtectionIgnoreUidChange) => {
                 Some(old)
             }
             _ => None,
         };
         let pod = delta.object();
+        // These pods may have ceased to hold their claims although they still exist.
         let may_not_hold = pod.spec().node_name().is_empty()
             || pod.status().is_terminal()
             || pod.deletion_grace_period_seconds == Some(0);
@@ -71,16 +76,19 @@ impl Protection {
     }
 
     async fn is_in_use(&self, claim: &Object) -> Result<bool> {
+        // The cache is trusted when it shows a pod: at worst the claim stays until that pod's next event.
         let is_known_to_be = self.pods.in_namespace(&claim.key.namespace).iter().any(|pod| pod.holds(claim));
         if is_known_to_be || self.cx.has(Bug::PvcProtectionCacheOnly) {
             return Ok(is_known_to_be);
         }
-        // The cache may not yet have a pod that was bound a moment ago (kubernetes#75980).
+        // It is not trusted when it shows none. It may lack a pod that was bound a moment ago, and the deletion cannot
+        // be taken back (kubernetes#75980).
         let live = self.cx.client().list(Kind::POD, &claim.key.namespace, Query::default()).await?;
         Ok(live.items.into_iter().any(|pod| Pod::from(pod).holds(claim)))
     }
 }
 
+/// Whether the object is deleted, and waits for this finalizer.
 fn is_held(object: &Object, finalizer: &str) -> bool {
     object.is_deleting() && object.has_finalizer(finalizer)
 }

@@ -1,4 +1,7 @@
 //! A stand-in for a storage driver. It makes, grows and deletes the volumes of the classes that name it.
+//!
+//! Like an external provisioner, it meets the binder only in the API: it acts on a claim that the binder has annotated,
+//! and makes a volume that is reserved for that claim. The binder then binds the two.
 
 use std::rc::Rc;
 
@@ -61,12 +64,14 @@ fn is_wanting(claim: &PersistentVolumeClaim) -> bool {
         && (claim.spec().volume_name().is_empty() || (phase(claim) == "Bound" && has_outgrown()))
 }
 
+/// Whether the volume was made here, and has been released to be deleted.
 fn is_spent(volume: &PersistentVolume) -> bool {
     volume.annotations.get_str(PROVISIONED_BY) == Some(NAME)
         && (phase(volume), volume.spec().reclaim_policy()) == ("Released", "Delete")
         && !volume.is_deleting()
 }
 
+/// The capacity that the claim asks for.
 fn size(claim: &PersistentVolumeClaim) -> Json {
     json! { "storage": &claim.spec().requests().0["storage"] }
 }
@@ -86,6 +91,7 @@ impl Provisioner {
 
     /// The volume is named after the claim's UID, so that a second try cannot make a second one.
     async fn provision(&self, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<()> {
+        // A selector chooses among existing volumes, and a new one would not have the labels.
         if claim.spec().selector().is_some() {
             let message = "failed to provision volume: claim Selector is not supported";
             self.events.record(claim, Severity::Warning, "ProvisioningFailed", message.into());
@@ -114,7 +120,7 @@ impl Provisioner {
         Ok(())
     }
 
-    /// The nodes that can use the volume: those in the zone of its first pod, or else all that the class allows.
+    /// The node selector terms of a new volume: the zone of its first pod, or else all that the class allows.
     async fn reach(&self, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<Vec<Json>> {
         let node: Option<Node> = match claim.annotations.get_str(SELECTED_NODE) {
             Some(name) => self.cx.client().get(&Key::cluster(name)).await.tolerate(Reason::NotFound)?,
@@ -128,6 +134,7 @@ impl Provisioner {
         })
     }
 
+    /// The volume grows first, so that a claim never reports more than it has. A volume never shrinks.
     async fn grow(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         let client = self.cx.client();
         let volume: PersistentVolume = client.get(&Key::cluster(claim.spec().volume_name())).await?;
