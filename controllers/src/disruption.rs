@@ -149,19 +149,19 @@ impl Budgets {
     async fn expected_and_desired(&self, budget: &PodDisruptionBudget, pods: &[Pod]) -> Result<(i64, i64)> {
         Ok(match (budget.spec().max_unavailable(), budget.spec().min_available()) {
             (Some(most), _) => {
-                let expected = self.replicas_behind(budget, pods).await?;
+                let expected = self.expected_scale(budget, pods).await?;
                 (expected, (expected - most.rounded_up(expected)).max(0))
             }
             (None, Some(least)) => match least.as_count() {
                 Some(count) => (pods.len() as i64, count),
-                None => self.replicas_behind(budget, pods).await.map(|it| (it, least.rounded_up(it)))?,
+                None => self.expected_scale(budget, pods).await.map(|it| (it, least.rounded_up(it)))?,
             },
             (None, None) => (0, 0),
         })
     }
 
     /// How many pods their workloads ask for.
-    async fn replicas_behind(&self, budget: &Object, pods: &[Pod]) -> Result<i64> {
+    async fn expected_scale(&self, budget: &Object, pods: &[Pod]) -> Result<i64> {
         let controllers: Table<_, _> = pods.iter().filter_map(|pod| Some((pod.controller()?, pod))).collect();
         if pods.iter().any(|pod| pod.controller().is_none()) {
             let message =

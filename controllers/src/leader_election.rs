@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::future::{Either, select};
 use towtank_model::{Json, Key, Kind, Meta, Object, Reason, Result, Str, Time, format_str, json};
 
-use crate::runtime::{Context, Purpose, Tolerate};
+use crate::runtime::{Context, ExitReason, Purpose, Tolerate};
 use crate::{Bug, Process};
 
 /// The name under which the election runs, as if it were a controller.
@@ -65,7 +65,7 @@ pub fn start(process: &Process, name: &str, lock: Lock, wait: Duration, lead: im
             cx.sleep(RETRY_PERIOD, Purpose::Election).await;
         }
         // Its controllers may be in the middle of a sync, and only an exit is sure to stop them all.
-        cx.host.exit("it could not renew its lease");
+        cx.host.exit_process(ExitReason::LostLease);
     });
 }
 

@@ -14,7 +14,7 @@ use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Sev
 /// A cloud takes a while, and whatever waits for the address should have to.
 const PROVISIONING: Duration = Duration::from_secs(3);
 
-struct Cloud {
+struct LoadBalancers {
     cx: Context,
     services: Cache<Service>,
     queue: Queue,
@@ -23,14 +23,15 @@ struct Cloud {
 
 pub(crate) fn start(setup: &Setup) {
     let events = Recorder::new(setup, "service-controller");
-    let this = Rc::new(Cloud { cx: setup.context(), services: setup.cache(), queue: Queue::new(setup), events });
+    let this =
+        Rc::new(LoadBalancers { cx: setup.context(), services: setup.cache(), queue: Queue::new(setup), events });
     setup.on(&this, |this, delta: Delta<Service>| match delta.object() {
         service if matches!(delta, Delta::Deleted(_)) || !lacks_address(service) => {
             this.queue.cancel_timer(&service.key)
         }
         service => this.queue.add_at(&service.key, this.cx.now() + PROVISIONING, Purpose::Work),
     });
-    setup.run(&this, &this.queue, 10, Cloud::sync);
+    setup.run(&this, &this.queue, 10, LoadBalancers::sync);
 }
 
 /// Whether the Service needs an address from here, or asks for another than it has. One with a class is some other
@@ -52,7 +53,7 @@ fn address(service: &Service) -> Option<Ipv4Addr> {
     asked.or(Some(Ipv4Addr::new(198, 18, high, low)))
 }
 
-impl Cloud {
+impl LoadBalancers {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(service) = self.services.get(key).filter(lacks_address) else { return Ok(()) };
         let ingress = json! { "ip": address(&service).map(|ip| ip.to_string()), "ipMode": "VIP" };

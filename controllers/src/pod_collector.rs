@@ -59,7 +59,7 @@ impl PodCollector {
     fn node_changed(&self, delta: Delta<Node>) {
         // While any pod has a timer, this may be its node coming back, which calls that off.
         if matches!(delta, Delta::Deleted(_)) || self.queue.has_timers() || is_out_of_service(delta.object()) {
-            self.pods.grouped(BY_NODE, &delta.object().key).iter().for_each(|pod| self.plan(pod));
+            self.pods.grouped(BY_NODE, &delta.object().key).iter().for_each(|pod| self.set_timer(pod));
         }
     }
 
@@ -70,7 +70,7 @@ impl PodCollector {
         let (Delta::Added(pod) | Delta::Updated { new: pod, .. }) = &delta else {
             return self.queue.cancel_timer(&delta.object().key);
         };
-        self.plan(pod);
+        self.set_timer(pod);
         self.finished.update(|count| count + usize::from(pod.status().is_terminal()));
         if self.finished.get() > MOST_FINISHED {
             self.queue.add_at(&Key::default(), self.cx.now() + PERIOD, Purpose::Work);
@@ -78,7 +78,7 @@ impl PodCollector {
     }
 
     /// How long this pod is left alone, if it is one to collect.
-    fn respite(&self, pod: &Pod) -> Option<Duration> {
+    fn delay_for(&self, pod: &Pod) -> Option<Duration> {
         match pod.spec().node_name() {
             // This one has been ended already, and only a finalizer keeps it.
             _ if pod.status().is_terminal() && pod.deletion_grace_period_seconds == Some(0) => None,
@@ -90,9 +90,9 @@ impl PodCollector {
         }
     }
 
-    fn plan(&self, pod: &Pod) {
-        match self.respite(pod) {
-            Some(respite) => self.queue.add_at(&pod.key, self.cx.now() + respite, Purpose::Work),
+    fn set_timer(&self, pod: &Pod) {
+        match self.delay_for(pod) {
+            Some(delay_for) => self.queue.add_at(&pod.key, self.cx.now() + delay_for, Purpose::Work),
             None => self.queue.cancel_timer(&pod.key),
         }
     }
@@ -101,7 +101,7 @@ impl PodCollector {
         if key.name.is_empty() {
             return self.trim_finished().await;
         }
-        let Some(pod) = self.pods.get(key).filter(|pod| self.respite(pod).is_some()) else { return Ok(()) };
+        let Some(pod) = self.pods.get(key).filter(|pod| self.delay_for(pod).is_some()) else { return Ok(()) };
         let client = self.cx.client();
         let node = Key::cluster(pod.spec().node_name());
         let mut failed = Object::clone(&pod);

@@ -31,7 +31,7 @@ struct Quotas {
     /// A cache of each kind that some quota limits.
     counted: RefCell<Table<Kind, Cache<Arc<Object>>>>,
     /// For each quota, the kinds that it limits, and the resourceVersion since which admission has charged for them.
-    terms: RefCell<Table<Key, (Set<Kind>, u64)>>,
+    limits: RefCell<Table<Key, (Set<Kind>, u64)>>,
     queue: Queue,
 }
 
@@ -43,14 +43,14 @@ pub(crate) fn start(setup: &Setup) {
         started: setup.now(),
         quotas,
         counted: RefCell::default(),
-        terms: RefCell::default(),
+        limits: RefCell::default(),
         queue: Queue::new(setup),
     });
     setup.on(&this, |this, delta: Delta<ResourceQuota>| match &delta {
         // Admission writes the status for each create. A count at once would often not see the new object yet, and
         // would take its charge back.
         Delta::Updated { old, new } if old.uid == new.uid && old.body["spec"] == new.body["spec"] => {
-            this.count_in_next_round(&new.key)
+            this.count_at_resync(&new.key)
         }
         _ => this.queue.add(&delta.object().key),
     });
@@ -70,22 +70,22 @@ fn may_give_back(old: &Object, new: &Object) -> bool {
 }
 
 impl Quotas {
-    fn count_in_next_round(&self, quota: &Key) {
-        let rounds = (self.setup.now() - self.started).as_secs() / RESYNC.as_secs() + 1;
-        self.queue.add_at(quota, self.started + Duration::from_secs(rounds * RESYNC.as_secs()), Purpose::Periodic);
+    fn count_at_resync(&self, quota: &Key) {
+        let resyncs = (self.setup.now() - self.started).as_secs() / RESYNC.as_secs() + 1;
+        self.queue.add_at(quota, self.started + Duration::from_secs(resyncs * RESYNC.as_secs()), Purpose::Periodic);
     }
 
     fn object_changed(&self, delta: Delta<Arc<Object>>) {
         let object = delta.object();
-        let terms = self.terms.borrow();
+        let limits = self.limits.borrow();
         for quota in self.quotas.in_namespace(&object.key.namespace) {
-            let Some((_, in_force)) = terms.get(&quota.key).filter(|(kinds, _)| kinds.contains(&object.kind)) else {
+            let Some((_, in_force)) = limits.get(&quota.key).filter(|(kinds, _)| kinds.contains(&object.kind)) else {
                 continue;
             };
             match &delta {
                 // Admission has charged for this one. An object from before the quota was in force must be counted now.
-                Delta::Added(_) if object.resource_version > *in_force => self.count_in_next_round(&quota.key),
-                Delta::Updated { old, new } if !may_give_back(old, new) => self.count_in_next_round(&quota.key),
+                Delta::Added(_) if object.resource_version > *in_force => self.count_at_resync(&quota.key),
+                Delta::Updated { old, new } if !may_give_back(old, new) => self.count_at_resync(&quota.key),
                 _ => self.queue.add(&quota.key),
             }
         }
@@ -109,7 +109,7 @@ impl Quotas {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(quota) = self.quotas.get(key) else {
-            self.terms.borrow_mut().swap_remove(key);
+            self.limits.borrow_mut().swap_remove(key);
             return Ok(());
         };
         let registry = self.setup.host.registry();
@@ -120,8 +120,8 @@ impl Quotas {
         let kinds: Set<_> = known.keys().filter_map(|name| kind_taking(name, &registry)).collect();
         let is_new = quota.status().hard() != hard;
         // New limits are not in force until the status has them, so until then no object counts as charged for.
-        let in_force = if is_new { u64::MAX } else { self.terms.borrow().get(key).map_or(0, |(_, since)| *since) };
-        self.terms.borrow_mut().insert(key.clone(), (kinds.clone(), in_force));
+        let in_force = if is_new { u64::MAX } else { self.limits.borrow().get(key).map_or(0, |(_, since)| *since) };
+        self.limits.borrow_mut().insert(key.clone(), (kinds.clone(), in_force));
         let mut used = Tally::default();
         let mut may_change_unseen = known != *hard;
         for resource in kinds.iter().filter_map(|kind| registry.get(*kind)) {
@@ -133,7 +133,7 @@ impl Quotas {
         }
         // A pod may outstay its grace period, and a kind may come to be defined.
         if may_change_unseen {
-            self.count_in_next_round(key);
+            self.count_at_resync(key);
         }
         let used = used.only(&known);
         let mut version = quota.resource_version;
@@ -145,7 +145,7 @@ impl Quotas {
         {
             version = self.setup.client_for(quota.shared()).update_status(changed).await?.resource_version;
         }
-        self.terms.borrow_mut().insert(key.clone(), (kinds, in_force.min(version)));
+        self.limits.borrow_mut().insert(key.clone(), (kinds, in_force.min(version)));
         Ok(())
     }
 }

@@ -11,20 +11,20 @@ use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
 
 const WORKERS: usize = 5;
 
-struct Expiries {
+struct TtlAfterFinished {
     cx: Context,
     jobs: Cache<Job>,
     queue: Queue,
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let this = Rc::new(Expiries { cx: setup.context(), jobs: setup.cache(), queue: Queue::new(setup) });
+    let this = Rc::new(TtlAfterFinished { cx: setup.context(), jobs: setup.cache(), queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Job>| match (&delta, expiry(delta.object())) {
         (Delta::Deleted(job), _) => this.queue.cancel_timer(&job.key),
         (_, Some(_)) => this.queue.add(&delta.object().key),
         (_, None) => {}
     });
-    setup.run(&this, &this.queue, WORKERS, Expiries::sync);
+    setup.run(&this, &this.queue, WORKERS, TtlAfterFinished::sync);
 }
 
 /// When the Job is to be deleted, or `None` if it is unfinished, has no time to live, or is being deleted already.
@@ -33,7 +33,7 @@ fn expiry(job: &Job) -> Option<Time> {
     Some(job.status().end()?.last_transition_time()?.plus_seconds(seconds))
 }
 
-impl Expiries {
+impl TtlAfterFinished {
     async fn sync(&self, key: &Key) -> Result<()> {
         if !self.jobs.get(key).is_some_and(|job| self.has_expired(&job)) {
             return Ok(());

@@ -34,7 +34,7 @@ pub(super) enum Subject {
     /// The object of an `Object` metric, or, if it is an autoscaler's target, that target's pods.
     Object { kind: Str, name: Str },
     /// Something outside the cluster, for an `External` metric.
-    Outside,
+    External,
 }
 
 impl Load {
@@ -46,7 +46,7 @@ impl Load {
         let subject = match [&json["selector"], &json["kind"], &json["name"]].map(Json::as_str) {
             [Some(selector), None, None] => Subject::Pods(selector.parse()?),
             [None, Some(kind), Some(name)] => Subject::Object { kind: kind.into(), name: name.into() },
-            [None, None, None] => Subject::Outside,
+            [None, None, None] => Subject::External,
             _ => return Err("a load has `selector`, or both `kind` and `name`, or none of them".into()),
         };
         let (amount, is_of_each) = match (&json["each"], &json["total"]) {
@@ -55,7 +55,7 @@ impl Load {
             _ => return Err("a load needs either `each` or `total`".into()),
         };
         let metric = json["metric"].as_str().ok_or("a load needs a `metric`, such as cpu")?;
-        if subject == Subject::Outside && (is_of_each || matches!(metric, "cpu" | "memory")) {
+        if subject == Subject::External && (is_of_each || matches!(metric, "cpu" | "memory")) {
             return Err(
                 "this load is on pods, so it needs a `selector`, or the `kind` and `name` of their workload".into()
             );

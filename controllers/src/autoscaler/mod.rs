@@ -8,10 +8,10 @@
 //! ticks, but skips those at which nothing could change. It syncs at the first tick after a change to the spec, the
 //! target, its pods or the load, and after a window or a policy's period has run out.
 
-mod damping;
+mod behavior;
 mod load;
-mod proposal;
-mod round;
+mod reconcile;
+mod replica_calculator;
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
@@ -21,9 +21,9 @@ use std::time::Duration;
 use towtank_model::api::{HorizontalPodAutoscaler, Namespace, Pod};
 use towtank_model::{Key, Kind, Object, Result, Set, Str, Table, Time};
 
-use self::damping::History;
+use self::behavior::History;
 pub use self::load::{LOAD, Load, NO_LOAD};
-use self::round::Round;
+use self::reconcile::AutoscalerSync;
 use crate::runtime::{Audience, Cache, Delta, Purpose, Queue, Recorder, Setup};
 
 const WORKERS: usize = 5;
@@ -44,7 +44,7 @@ struct Autoscalers {
     /// The kinds of target that have a handler.
     target_kinds: RefCell<Set<Kind>>,
     /// When each autoscaler was first seen, from which its ticks are counted.
-    origins: RefCell<Table<Key, Time>>,
+    first_seen: RefCell<Table<Key, Time>>,
     histories: RefCell<Table<Key, History>>,
     queue: Queue,
     events: Recorder,
@@ -63,7 +63,7 @@ pub(crate) fn start(setup: &Setup) {
         audience: Audience::default(),
         by_target: RefCell::default(),
         target_kinds: RefCell::default(),
-        origins: RefCell::default(),
+        first_seen: RefCell::default(),
         histories: RefCell::default(),
         queue: Queue::new(setup),
         events: Recorder::new(setup, "horizontal-pod-autoscaler"),
@@ -91,7 +91,7 @@ impl Autoscalers {
             _ => {}
         }
         let key = &delta.object().key;
-        self.origins.borrow_mut().entry(key.clone()).or_insert(self.setup.now());
+        self.first_seen.borrow_mut().entry(key.clone()).or_insert(self.setup.now());
         self.by_target.borrow_mut().entry(target_of(delta.object())).or_default().insert(key.clone());
         self.wake(key);
     }
@@ -104,7 +104,7 @@ impl Autoscalers {
             by_target.swap_remove(&target);
         }
         self.audience.set(key, None);
-        self.origins.borrow_mut().swap_remove(key);
+        self.first_seen.borrow_mut().swap_remove(key);
         self.histories.borrow_mut().swap_remove(key);
         self.queue.cancel_timer(key);
     }
@@ -121,32 +121,32 @@ impl Autoscalers {
     }
 
     /// The first tick after this time, or `None` if the autoscaler is gone.
-    fn round_after(&self, key: &Key, time: Time) -> Option<Time> {
-        let origin = *self.origins.borrow().get(key)?;
+    fn tick_after(&self, key: &Key, time: Time) -> Option<Time> {
+        let origin = *self.first_seen.borrow().get(key)?;
         Some(origin + Duration::from_secs(((time - origin).as_secs() / PERIOD.as_secs() + 1) * PERIOD.as_secs()))
     }
 
     /// Queues the autoscaler for the first tick after this time.
-    fn plan(&self, key: &Key, after: Time, purpose: Purpose) {
-        self.round_after(key, after).inspect(|round| self.queue.add_at(key, *round, purpose));
+    fn queue_after(&self, key: &Key, after: Time, purpose: Purpose) {
+        self.tick_after(key, after).inspect(|tick| self.queue.add_at(key, *tick, purpose));
     }
 
     fn wake(&self, key: &Key) {
-        self.plan(key, self.setup.now(), Purpose::Work);
+        self.queue_after(key, self.setup.now(), Purpose::Work);
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let now = self.setup.now();
-        let (Some(autoscaler), Some(next)) = (self.autoscalers.get(key), self.round_after(key, now)) else {
+        let (Some(autoscaler), Some(next)) = (self.autoscalers.get(key), self.tick_after(key, now)) else {
             return Ok(());
         };
         // The sync goes by the time of its tick, so that a policy's period of 15 s ends just as the next tick comes.
         let time = next.plus_seconds(-(PERIOD.as_secs() as i64));
         let mut history = self.histories.borrow_mut().swap_remove(key).unwrap_or_default();
-        let outcome = Round::new(self, &autoscaler, time).play(&mut history).await;
-        if let Some(release) = history.next_release(autoscaler.spec(), time) {
-            // A second earlier, so that a release that falls on a tick is acted on at that tick.
-            self.plan(key, release.plus_seconds(-1).max(time), Purpose::Work);
+        let outcome = AutoscalerSync::new(self, &autoscaler, time).reconcile(&mut history).await;
+        if let Some(expiry) = history.next_expiry(autoscaler.spec(), time) {
+            // A second earlier, so that an expiry that falls on a tick is acted on at that tick.
+            self.queue_after(key, expiry.plus_seconds(-1).max(time), Purpose::Work);
         }
         // The autoscaler may have been deleted during the sync, and a namesake must not inherit its history.
         if self.autoscalers.get(key).is_some_and(|it| it.uid == autoscaler.uid) {
@@ -154,7 +154,7 @@ impl Autoscalers {
         }
         // A failure is tried again at the next tick, and not by the queue's faster back-off.
         if outcome.is_err() {
-            self.plan(key, self.setup.now(), Purpose::Retry);
+            self.queue_after(key, self.setup.now(), Purpose::Retry);
         }
         Ok(())
     }

@@ -4,8 +4,8 @@
 //! `status.active` into line with the Jobs that exist, deletes those beyond the history limits, queues the CronJob for
 //! its next time, and starts the Job that is due, if any. It writes the status once, at the end.
 
-mod ledger;
-mod timetable;
+mod jobs;
+mod schedule;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -13,8 +13,8 @@ use std::time::Duration;
 use towtank_model::api::{CronJob, Job, SCHEDULED_FOR};
 use towtank_model::{Json, Key, Result, Selector};
 
-use self::ledger::Ledger;
-pub use self::timetable::Timetable;
+use self::jobs::CronJobSync;
+pub use self::schedule::Timetable;
 use crate::Bug;
 use crate::runtime::{Cache, Context, Delta, Owners, Purpose, Setup, Workload};
 
@@ -50,17 +50,17 @@ impl CronJobs {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(cron) = self.crons.cache.get(key) else { return Ok(()) };
         let agent = self.crons.agent_for(&cron);
-        let mut ledger = Ledger::new(&self.cx, &agent, &cron);
-        let stepped = self.step(&mut ledger, &cron).await;
+        let mut sync = CronJobSync::new(&self.cx, &agent, &cron);
+        let stepped = self.step(&mut sync, &cron).await;
         // What was done before a failure must still be recorded.
-        stepped.and(ledger.write().await)
+        stepped.and(sync.write_status().await)
     }
 
-    async fn step(&self, ledger: &mut Ledger<'_>, cron: &CronJob) -> Result<()> {
+    async fn step(&self, sync: &mut CronJobSync<'_>, cron: &CronJob) -> Result<()> {
         let jobs = self.jobs_of(cron);
-        ledger.review(&jobs).await?;
+        sync.update_active(&jobs).await?;
         // A failure to delete an old Job must not hold up a new one, so it is returned only at the end.
-        let truncated = ledger.truncate_history(&jobs).await;
+        let truncated = sync.truncate_history(&jobs).await;
         let Some(timetable) = Timetable::of(cron) else { return truncated };
         let now = self.cx.now();
         // No event tells that the time has come. The timer is set first, so that it stands whatever becomes of this
@@ -71,9 +71,9 @@ impl CronJobs {
         let Some((due, missed)) = timetable.due(now) else { return truncated };
         if missed > MANY_MISSED {
             let advice = "Set or decrease .spec.startingDeadlineSeconds or check clock skew";
-            ledger.agent.warn("TooManyMissedTimes", format!("too many missed start times. {advice}"));
+            sync.agent.warn("TooManyMissedTimes", format!("too many missed start times. {advice}"));
         }
-        ledger.start(due, timetable.spell(due)).await.and(truncated)
+        sync.start(due, timetable.local_timestamp(due)).await.and(truncated)
     }
 
     fn jobs_of(&self, cron: &CronJob) -> Vec<Job> {

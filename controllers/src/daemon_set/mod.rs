@@ -125,12 +125,12 @@ impl DaemonSets {
 
     /// An update waits until every node has the pods that it should have.
     async fn step(&self, agent: &Agent<'_>, set: &DaemonSet, rollout: &Rollout<'_>) -> Result<()> {
-        let mut plan = rollout.repairs(agent);
+        let mut plan = rollout.manage(agent);
         if plan.is_empty() && set.spec().update_strategy() == "RollingUpdate" {
-            plan = rollout.updates();
+            plan = rollout.rolling_update();
         }
-        let Plan { nodes, doomed } = plan;
+        let Plan { nodes, to_delete } = plan;
         let new = nodes.into_iter().take(BURST).map(|node| rollout.new_pod(node)).collect();
-        self.control.change(agent, new, &doomed[..doomed.len().min(BURST)]).await
+        self.control.change(agent, new, &to_delete[..to_delete.len().min(BURST)]).await
     }
 }

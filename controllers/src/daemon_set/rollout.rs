@@ -19,14 +19,14 @@ pub(super) struct Rollout<'a> {
     /// The hash of the current revision.
     hash: &'a str,
     blueprint: Blueprint,
-    sites: Table<Str, Site<'a>>,
+    by_node: Table<Str, NodePods<'a>>,
     /// Unbound pods for nodes that are gone. The bound ones are the pod garbage collector's.
-    strays: Vec<&'a Pod>,
+    without_node: Vec<&'a Pod>,
     now: Time,
 }
 
 /// A node and the set's pods for it: bound ones first, and then the oldest.
-struct Site<'a> {
+struct NodePods<'a> {
     standing: Standing,
     pods: Vec<&'a Pod>,
 }
@@ -36,18 +36,18 @@ struct Site<'a> {
 pub(super) struct Plan<'a> {
     /// The nodes that get a pod.
     pub(super) nodes: Vec<&'a str>,
-    pub(super) doomed: Vec<&'a Pod>,
+    pub(super) to_delete: Vec<&'a Pod>,
 }
 
 impl Plan<'_> {
     pub(super) fn is_empty(&self) -> bool {
-        self.nodes.is_empty() && self.doomed.is_empty()
+        self.nodes.is_empty() && self.to_delete.is_empty()
     }
 }
 
-impl<'a> Site<'a> {
+impl<'a> NodePods<'a> {
     /// The pods that are not being deleted.
-    fn staying(&self) -> impl Iterator<Item = &'a Pod> {
+    fn not_deleting(&self) -> impl Iterator<Item = &'a Pod> {
         self.pods.iter().copied().filter(|pod| !pod.is_deleting())
     }
 }
@@ -55,10 +55,10 @@ impl<'a> Site<'a> {
 impl<'a> Rollout<'a> {
     pub(super) fn new(controller: &'a DaemonSets, set: &'a DaemonSet, hash: &'a str, pods: &'a [Pod]) -> Rollout<'a> {
         let blueprint = Blueprint::of(set);
-        let mut strays = Vec::new();
-        let site = |node| Site { standing: blueprint.standing(node), pods: Vec::new() };
+        let mut without_node = Vec::new();
+        let node_pods = |node| NodePods { standing: blueprint.standing(node), pods: Vec::new() };
         let nodes = controller.nodes.all();
-        let mut sites: Table<_, _> = nodes.iter().map(|node| (node.key.name.clone(), site(node))).collect();
+        let mut by_node: Table<_, _> = nodes.iter().map(|node| (node.key.name.clone(), node_pods(node))).collect();
         // A deleted pod that has stopped no longer occupies its node, even if a finalizer keeps the object.
         let mut pods: Vec<_> = pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())).collect();
         // The first pod of a node is the one that is kept, and the one that the status counts.
@@ -68,13 +68,13 @@ impl<'a> Rollout<'a> {
             // An unbound pod counts for the node that its affinity names. Otherwise that node would seem empty, and get
             // a further pod from each sync until the scheduler acts (kubernetes#14528).
             let is_seen = is_bound || !controller.cx.has(Bug::DaemonSetIgnoreUnboundPods);
-            match pod.spec().destined_node().filter(|_| is_seen).map(|node| sites.get_mut(node)) {
-                Some(Some(site)) => site.pods.push(pod),
-                Some(None) if !is_bound && !pod.is_deleting() => strays.push(pod),
+            match pod.spec().destined_node().filter(|_| is_seen).map(|node| by_node.get_mut(node)) {
+                Some(Some(node_pods)) => node_pods.pods.push(pod),
+                Some(None) if !is_bound && !pod.is_deleting() => without_node.push(pod),
                 _ => {}
             }
         }
-        Rollout { controller, set, hash, blueprint, sites, strays, now: controller.cx.now() }
+        Rollout { controller, set, hash, blueprint, by_node, without_node, now: controller.cx.now() }
     }
 
     pub(super) fn new_pod(&self, node: &str) -> Object {
@@ -94,43 +94,44 @@ impl<'a> Rollout<'a> {
         pod.is_available(self.set.spec().min_ready_seconds(), self.now)
     }
 
-    fn wanted(&self) -> impl Iterator<Item = &Site<'a>> {
-        self.sites.values().filter(|site| site.standing == Standing::Wanted)
+    fn wanted(&self) -> impl Iterator<Item = &NodePods<'a>> {
+        self.by_node.values().filter(|node_pods| node_pods.standing == Standing::Wanted)
     }
 
     /// Fills the nodes that lack a pod, and takes away the pods that are finished, doubled or out of place.
-    pub(super) fn repairs(&self, agent: &Agent) -> Plan<'_> {
-        let mut plan = Plan { nodes: Vec::new(), doomed: self.strays.clone() };
-        for (node, site) in &self.sites {
-            if site.standing == Standing::Barred {
-                plan.doomed.extend(site.staying());
+    pub(super) fn manage(&self, agent: &Agent) -> Plan<'_> {
+        let mut plan = Plan { nodes: Vec::new(), to_delete: self.without_node.clone() };
+        for (node, node_pods) in &self.by_node {
+            if node_pods.standing == Standing::Barred {
+                plan.to_delete.extend(node_pods.not_deleting());
                 continue;
             }
-            let (finished, running): (Vec<_>, Vec<_>) = site.staying().partition(|pod| pod.status().is_terminal());
+            let (finished, running): (Vec<_>, Vec<_>) =
+                node_pods.not_deleting().partition(|pod| pod.status().is_terminal());
             // Without surge, a pod must be gone before the next one comes.
-            let is_vacant = if self.set.spec().surges() { running.is_empty() } else { site.pods.is_empty() };
-            if is_vacant && site.standing == Standing::Wanted {
+            let is_vacant = if self.set.spec().surges() { running.is_empty() } else { node_pods.pods.is_empty() };
+            if is_vacant && node_pods.standing == Standing::Wanted {
                 plan.nodes.push(node);
             }
-            plan.doomed.extend(finished.into_iter().filter(|pod| self.may_clear(agent, pod, node)));
-            plan.doomed.extend(self.surplus(running));
+            plan.to_delete.extend(finished.into_iter().filter(|pod| self.may_delete_finished(agent, pod, node)));
+            plan.to_delete.extend(self.surplus(running));
         }
         plan
     }
 
     /// Whether a finished pod is deleted now, to make way for another. A failed one must wait out its node's back-off.
-    fn may_clear(&self, agent: &Agent, pod: &Pod, node: &str) -> bool {
+    fn may_delete_finished(&self, agent: &Agent, pod: &Pod, node: &str) -> bool {
         let found = format!("daemon pod {}/{} on node {node}", pod.key.namespace, pod.key.name);
         if pod.status().phase() == "Succeeded" {
             agent.note("SucceededDaemonPod", format!("Found succeeded {found}, will try to delete it"));
             return true;
         }
-        let turn = self.controller.back_off.take_turn(self.set, node, self.now);
-        match turn {
+        let allowed = self.controller.back_off.try_delete(self.set, node, self.now);
+        match allowed {
             Ok(()) => agent.warn("FailedDaemonPod", format!("Found failed {found}, will try to kill it")),
             Err(next) => self.controller.sets.queue.add_at(&self.set.key, next, Purpose::Retry),
         }
-        turn.is_ok()
+        allowed.is_ok()
     }
 
     /// A node keeps one pod; or, in a surge, a ready old one beside a new one until that is available.
@@ -140,13 +141,13 @@ impl<'a> Rollout<'a> {
         }
         let (new, old): (Vec<_>, Vec<_>) = running.into_iter().partition(|pod| self.is_updated(pod));
         // An old pod that is not ready serves nobody, so it need not wait for the new one.
-        let is_relieved =
+        let is_old_replaced =
             new.first().zip(old.first()).is_some_and(|(new, old)| self.is_available(new) || !old.is_ready());
-        new.into_iter().skip(1).chain(old.into_iter().skip(usize::from(!is_relieved))).collect()
+        new.into_iter().skip(1).chain(old.into_iter().skip(usize::from(!is_old_replaced))).collect()
     }
 
     /// Replaces old pods: all that are unavailable anyway, and as many others as the strategy allows.
-    pub(super) fn updates(&self) -> Plan<'_> {
+    pub(super) fn rolling_update(&self) -> Plan<'_> {
         let spec = self.set.spec();
         let desired = self.wanted().count() as i64;
         let mut plan = Plan::default();
@@ -154,20 +155,22 @@ impl<'a> Rollout<'a> {
         // The nodes that use up `maxSurge` by having two pods, or `maxUnavailable` by having no available one.
         let mut in_transition = 0;
         // A surge creates the new pod, and a later sync deletes the old. Otherwise the old one goes first.
-        let mut replace = |node, site: &Site, old| match site.standing {
+        let mut replace = |node, node_pods: &NodePods, old| match node_pods.standing {
             Standing::Wanted if spec.surges() => plan.nodes.push(node),
-            _ => plan.doomed.push(old),
+            _ => plan.to_delete.push(old),
         };
-        for (node, site) in self.sites.iter().filter(|(_, it)| it.standing == Standing::Wanted || !it.pods.is_empty()) {
-            let (new, old): (Vec<_>, Vec<_>) = site.staying().partition(|pod| self.is_updated(pod));
+        for (node, node_pods) in
+            self.by_node.iter().filter(|(_, it)| it.standing == Standing::Wanted || !it.pods.is_empty())
+        {
+            let (new, old): (Vec<_>, Vec<_>) = node_pods.not_deleting().partition(|pod| self.is_updated(pod));
             let counts_against_limit = match (&new[..], &old[..]) {
                 ([], [old]) if self.is_available(old) => {
-                    due.push((node, site, *old));
+                    due.push((node, node_pods, *old));
                     false
                 }
                 // To replace an unavailable pod costs no availability, so a broken version cannot block its own fix.
                 ([], [old]) => {
-                    replace(node.as_str(), site, *old);
+                    replace(node.as_str(), node_pods, *old);
                     !spec.surges()
                 }
                 ([] | [_], []) => !spec.surges() && new.first().is_none_or(|new| !self.is_available(new)),
@@ -179,7 +182,7 @@ impl<'a> Rollout<'a> {
         let limit = if spec.surges() { spec.max_surge() } else { spec.max_unavailable() }.rounded_up(desired);
         // A limit that comes to 0 would stall the update for ever, so one node at a time is always allowed.
         let room = limit.max(desired.min(1)) - in_transition;
-        due.into_iter().take(room.max(0) as usize).for_each(|(node, site, old)| replace(node, site, old));
+        due.into_iter().take(room.max(0) as usize).for_each(|(node, node_pods, old)| replace(node, node_pods, old));
         plan
     }
 
@@ -190,13 +193,16 @@ impl<'a> Rollout<'a> {
         };
         let desired = self.wanted().count();
         let available = count(&|pod| self.is_available(pod));
-        let misplaced = self.sites.values().filter(|site| site.standing != Standing::Wanted && !site.pods.is_empty());
+        let misscheduled = self
+            .by_node
+            .values()
+            .filter(|node_pods| node_pods.standing != Standing::Wanted && !node_pods.pods.is_empty());
         json! {
             "conditions": &self.set.status().0["conditions"],
             "currentNumberScheduled": count(&|_| true),
             "desiredNumberScheduled": desired,
             "numberAvailable": available,
-            "numberMisscheduled": misplaced.count(),
+            "numberMisscheduled": misscheduled.count(),
             "numberReady": count(&Pod::is_ready),
             "numberUnavailable": desired - available,
             "observedGeneration": &self.set.status().0["observedGeneration"],

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use towtank_model::api::{Endpoints, Pod, Service, Typed};
 use towtank_model::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Table, json};
 
-use super::{Backends, LEADER, TRIGGER_TIME, WORKERS, labels_from, ports_of, stale_cache, trigger_time, whereabouts};
+use super::{Backends, LEADER, TRIGGER_TIME, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_time};
 use crate::Bug;
 use crate::runtime::{Cache, Context, Delta, Recorder, Setup, Severity, Tolerate, unless_terminating};
 
@@ -18,7 +18,7 @@ const MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
 const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";
 const MOST_ADDRESSES: usize = 1000;
 
-struct Publisher {
+struct EndpointsController {
     cx: Context,
     backends: Backends,
     endpoints: Cache<Endpoints>,
@@ -28,7 +28,7 @@ struct Publisher {
 }
 
 pub(crate) fn start(setup: &Setup) {
-    let this = Rc::new(Publisher {
+    let this = Rc::new(EndpointsController {
         cx: setup.context(),
         backends: Backends::new(setup),
         endpoints: setup.cache(),
@@ -49,7 +49,7 @@ pub(crate) fn start(setup: &Setup) {
             this.backends.queue.add(&endpoints.key);
         }
     });
-    setup.run(&this, &this.backends.queue, WORKERS, Publisher::sync);
+    setup.run(&this, &this.backends.queue, WORKERS, EndpointsController::sync);
     if !setup.is_late() {
         // A Service may have been deleted while no controller ran, so all Endpoints are looked at once. Those that are
         // the lock of a leader election never had a Service, and must be spared.
@@ -62,7 +62,7 @@ pub(crate) fn start(setup: &Setup) {
     }
 }
 
-impl Publisher {
+impl EndpointsController {
     async fn sync(&self, key: &Key) -> Result<()> {
         let client = self.cx.client();
         let Some(service) = self.backends.services.get(key) else {
@@ -139,7 +139,7 @@ fn subsets(service: &Service, pods: &[&Pod]) -> Vec<Json> {
     let subset = |(members, ports): (Vec<usize>, Vec<Json>)| {
         let addresses = |ready: bool| {
             let pods = members.iter().map(|index| pods[*index]).filter(|pod| is_ready(service, pod) == ready);
-            listed(pods.map(|pod| whereabouts(service, pod).with("ip", pod.status().pod_ip())).collect())
+            listed(pods.map(|pod| endpoint_base(service, pod).with("ip", pod.status().pod_ip())).collect())
         };
         json! { "addresses": addresses(true), "notReadyAddresses": addresses(false), "ports": listed(ports) }
     };

@@ -9,7 +9,7 @@ use towtank_model::api::{Endpoints, Service, Typed};
 use towtank_model::{Json, Key, Result, json};
 
 use super::packing::{Group, Wanted};
-use super::slice_writer::{Heading, SliceWriter};
+use super::slice_writer::{SliceMeta, SliceWriter};
 use super::{LEADER, TRIGGER_TIME, WORKERS, stale_cache, with_port_name};
 use crate::runtime::{Cache, Delta, Queue, Setup};
 
@@ -36,14 +36,14 @@ pub(crate) fn start(setup: &Setup) {
 impl Mirror {
     /// Queues a Service that has Endpoints to mirror, or slices that may have to go.
     fn consider(&self, key: &Key) {
-        if self.original(key).is_some() || self.writer.has_slices_of(key) {
+        if self.to_mirror(key).is_some() || self.writer.has_slices_of(key) {
             self.queue.add(key);
         }
     }
 
     /// The Endpoints to mirror. Those of a Service with a selector are not, as the EndpointSlice controller makes its
     /// slices. Nor are those that opt out, or are the lock of a leader election.
-    fn original(&self, key: &Key) -> Option<Endpoints> {
+    fn to_mirror(&self, key: &Key) -> Option<Endpoints> {
         self.services.get(key).filter(|service| service.spec().labels().is_empty())?;
         self.endpoints
             .get(key)
@@ -52,7 +52,7 @@ impl Mirror {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let cached = self.writer.cached(key);
-        let Some(endpoints) = self.original(key) else {
+        let Some(endpoints) = self.to_mirror(key) else {
             self.writer.delete(key, cached).await?;
             self.writer.forget(key);
             return Ok(());
@@ -66,8 +66,8 @@ impl Mirror {
         annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
         let owner = endpoints.shared().clone();
         let labels = endpoints.labels.clone();
-        let heading = Heading { owner, labels, annotations: Some(annotations), trigger_time: Json::Null };
-        self.writer.write(&heading, wanted(&endpoints), cached).await
+        let common = SliceMeta { owner, labels, annotations: Some(annotations), trigger_time: Json::Null };
+        self.writer.write(&common, wanted(&endpoints), cached).await
     }
 }
 

@@ -46,15 +46,15 @@ impl Backends {
 
     fn pod_changed(&self, delta: &Delta<Pod>) {
         // Most changes to a pod leave its endpoint as it was, and a sync looks at all the pods of a Service.
-        let is_news = match delta {
+        let is_relevant = match delta {
             Delta::Updated { old, new } => {
                 (old.is_addressable() || new.is_addressable())
-                    && (old.labels != new.labels || outline(old) != outline(new))
+                    && (old.labels != new.labels || endpoint_state(old) != endpoint_state(new))
             }
             Delta::Added(pod) => pod.is_addressable(),
             Delta::Deleted(_) => true,
         };
-        if is_news {
+        if is_relevant {
             self.audience.of(delta).iter().for_each(|service| self.queue.add(service));
         }
     }
@@ -68,13 +68,13 @@ impl Backends {
 }
 
 /// All that can change in a pod's endpoint.
-fn outline(pod: &Pod) -> (&str, &str, [bool; 3]) {
+fn endpoint_state(pod: &Pod) -> (&str, &str, [bool; 3]) {
     (&pod.uid, pod.status().pod_ip(), [pod.is_addressable(), pod.is_deleting(), pod.is_ready()])
 }
 
 /// What both Endpoints and slices say of a pod beside its address. It has a hostname only in the Service that is its
 /// subdomain.
-fn whereabouts(service: &Service, pod: &Pod) -> Json {
+fn endpoint_base(service: &Service, pod: &Pod) -> Json {
     let spec = pod.spec().0;
     let key = &pod.key;
     json! {

@@ -98,17 +98,75 @@ impl Wanted {
 ///
 /// Slices that must be written anyway are filled first. The rest goes into the fullest slice that takes it all, or else
 /// into new ones, since one create is cheaper than several updates.
-fn fill(slices: &mut Vec<Packed>, group: &Group, mut homeless: VecDeque<Json>, capacity: usize) {
+fn fill(slices: &mut Vec<Packed>, group: &Group, mut unplaced: VecDeque<Json>, capacity: usize) {
     for slice in slices.iter_mut().filter(|slice| slice.is_written()) {
         let room = capacity.saturating_sub(slice.endpoints.len());
-        slice.endpoints.extend(homeless.drain(..room.min(homeless.len())));
+        slice.endpoints.extend(unplaced.drain(..room.min(unplaced.len())));
     }
-    while !homeless.is_empty() {
-        let roomy = slices.iter_mut().filter(|slice| slice.endpoints.len() + homeless.len() <= capacity);
+    while !unplaced.is_empty() {
+        let roomy = slices.iter_mut().filter(|slice| slice.endpoints.len() + unplaced.len() <= capacity);
         if let Some(slice) = roomy.max_by_key(|slice| slice.endpoints.len()) {
-            return slice.endpoints.extend(homeless);
+            return slice.endpoints.extend(unplaced);
         }
-        let endpoints = homeless.drain(..capacity.min(homeless.len())).collect();
+        let endpoints = unplaced.drain(..capacity.min(unplaced.len())).collect();
         slices.push(Packed { old: None, group: group.clone(), endpoints });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use towtank_model::{Kind, Meta, Object, format_str, json};
+
+    use super::*;
+
+    fn endpoint(host: &u8) -> Json {
+        json! { "addresses": [format_str!("10.0.0.{host}")] }
+    }
+
+    fn slice(hosts: &&[u8]) -> EndpointSlice {
+        let body = json! { "addressType": "IPv4", "endpoints": Json::from_iter(hosts.iter().map(endpoint)) };
+        Arc::new(Object::new(Kind::ENDPOINT_SLICE, Meta::default(), body)).into()
+    }
+
+    /// Packs into slices of 4. Returns the size of each and the request that it needs, and then any deletes.
+    fn pack(existing: &[&[u8]], hosts: &[u8]) -> Vec<(usize, &'static str)> {
+        let group = Group { address_type: "IPv4".into(), ports: Json::Null };
+        let mut wanted = Wanted::default();
+        hosts.iter().for_each(|host| wanted.insert(group.clone(), endpoint(host)));
+        let (packed, spare) = wanted.or_placeholder(group).pack(existing.iter().map(slice).collect(), 4);
+        let request = |slice: &Packed| match slice.old {
+            None => "create",
+            Some(_) if slice.is_written() => "update",
+            Some(_) => "none",
+        };
+        packed.iter().map(|it| (it.endpoints.len(), request(it))).chain(spare.iter().map(|_| (0, "delete"))).collect()
+    }
+
+    #[test]
+    fn a_slice_that_is_written_anyway_is_filled_first() {
+        assert_eq!(pack(&[&[1, 2, 3], &[4, 5]], &[1, 2, 3, 4, 6]), [(3, "none"), (2, "update")]);
+    }
+
+    #[test]
+    fn new_endpoints_go_into_the_fullest_slice_that_takes_them_all() {
+        assert_eq!(pack(&[&[1], &[2, 3]], &[1, 2, 3, 4, 5]), [(1, "none"), (4, "update")]);
+    }
+
+    #[test]
+    fn one_create_is_preferred_to_two_updates() {
+        let packed = pack(&[&[1, 2, 3], &[4, 5, 6]], &[1, 2, 3, 4, 5, 6, 7, 8]);
+        assert_eq!(packed, [(3, "none"), (3, "none"), (2, "create")]);
+    }
+
+    #[test]
+    fn an_emptied_slice_is_reused() {
+        assert_eq!(pack(&[&[1]], &[2]), [(1, "update")]);
+    }
+
+    #[test]
+    fn a_service_without_pods_keeps_one_empty_slice() {
+        assert_eq!(pack(&[&[1], &[2]], &[]), [(0, "update"), (0, "delete")]);
     }
 }

@@ -27,7 +27,7 @@ pub(super) struct SliceWriter {
 }
 
 /// What every slice of one Service has.
-pub(super) struct Heading {
+pub(super) struct SliceMeta {
     /// The Service, or the Endpoints that are mirrored.
     pub(super) owner: Arc<Object>,
     pub(super) labels: Map,
@@ -111,19 +111,19 @@ impl SliceWriter {
 
     /// Turns the cached slices into the wanted ones. It creates, then updates, then deletes, so that no slice goes
     /// before the one that takes over its endpoints is there.
-    pub(super) async fn write(&self, heading: &Heading, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
-        let service = &heading.owner.key;
+    pub(super) async fn write(&self, common: &SliceMeta, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
+        let service = &common.owner.key;
         let client = self.cx.client();
         cached.retain(|slice| !slice.is_deleting());
         // The slices of an earlier owner of this name are not reused, as the garbage collector is about to delete them.
-        let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&heading.owner));
+        let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&common.owner));
         let (mut packed, spare) = wanted.pack(own, self.capacity);
         packed.sort_by_key(|slice| slice.old.is_some());
-        for slice in packed.into_iter().filter_map(|slice| self.changed(heading, slice)) {
+        for slice in packed.into_iter().filter_map(|slice| self.changed(common, slice)) {
             // A slice without a version is new. A deleted owner gets none, or it would race with the garbage collector.
             let written = match slice.resource_version {
-                0 if heading.owner.is_deleting() => continue,
-                0 => self.cx.client_for(&heading.owner).create(slice).await,
+                0 if common.owner.is_deleting() => continue,
+                0 => self.cx.client_for(&common.owner).create(slice).await,
                 _ => client.update(slice).await,
             };
             match written {
@@ -143,23 +143,23 @@ impl SliceWriter {
     }
 
     /// The slice as it should be written, or `None` if it needs no write.
-    fn changed(&self, heading: &Heading, Packed { old, group, endpoints }: Packed) -> Option<Object> {
-        let owner = &heading.owner;
+    fn changed(&self, common: &SliceMeta, Packed { old, group, endpoints }: Packed) -> Option<Object> {
+        let owner = &common.owner;
         let new = || Meta {
             generate_name: format_str!("{}-", owner.key.name),
             owner_references: [owner.controller_reference()].into(),
             ..Meta::named(owner.key.sibling(""))
         };
         let mut meta = old.as_ref().map_or_else(new, |old| old.meta.clone());
-        meta.labels = heading.labels.clone();
+        meta.labels = common.labels.clone();
         meta.labels.overlay(&self.own_labels(&owner.key));
-        meta.annotations = heading.annotations.clone().unwrap_or(meta.annotations);
+        meta.annotations = common.annotations.clone().unwrap_or(meta.annotations);
         let endpoints = (!endpoints.is_empty()).then_some(endpoints);
         let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
         let mut slice = Some(Object::new(Kind::ENDPOINT_SLICE, meta, body)).filter(|it| old.as_deref() != Some(it))?;
         // This comes after the comparison, so that a new time alone causes no write.
-        if heading.trigger_time.is_set() {
-            slice.annotations.insert(TRIGGER_TIME, &heading.trigger_time);
+        if common.trigger_time.is_set() {
+            slice.annotations.insert(TRIGGER_TIME, &common.trigger_time);
         }
         Some(slice)
     }

@@ -9,8 +9,8 @@ use towtank_model::api::{Node, Pod, Service, Typed};
 use towtank_model::{Json, Key, Reason, Result, Status, json};
 
 use super::packing::{Group, Wanted};
-use super::slice_writer::{Heading, SliceWriter};
-use super::{Backends, WORKERS, labels_from, ports_of, stale_cache, trigger_time, whereabouts, with_port_name};
+use super::slice_writer::{SliceMeta, SliceWriter};
+use super::{Backends, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_time, with_port_name};
 use crate::Bug;
 use crate::nodes::ZONE;
 use crate::runtime::{Cache, Context, Setup};
@@ -18,7 +18,7 @@ use crate::runtime::{Cache, Context, Setup};
 /// The most endpoints in one slice.
 const CAPACITY: usize = 100;
 
-struct Slicer {
+struct EndpointSlices {
     cx: Context,
     backends: Backends,
     nodes: Cache<Node>,
@@ -27,14 +27,15 @@ struct Slicer {
 
 pub(crate) fn start(setup: &Setup) {
     let writer = SliceWriter::new(setup, "endpointslice-controller.k8s.io", CAPACITY);
-    let this = Rc::new(Slicer { cx: setup.context(), backends: Backends::new(setup), nodes: setup.cache(), writer });
+    let this =
+        Rc::new(EndpointSlices { cx: setup.context(), backends: Backends::new(setup), nodes: setup.cache(), writer });
     setup.on(&this, |this, delta| this.backends.service_changed(&delta));
     setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
     setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.backends.queue));
-    setup.run(&this, &this.backends.queue, WORKERS, Slicer::sync);
+    setup.run(&this, &this.backends.queue, WORKERS, EndpointSlices::sync);
 }
 
-impl Slicer {
+impl EndpointSlices {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(service) = self.backends.services.get(key) else {
             self.writer.forget(key);
@@ -42,7 +43,8 @@ impl Slicer {
         };
         let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
         let cached = self.writer.cached(key);
-        // Names are generated, so nothing else stops a slice that the cache lacks from being made again (kubernetes#92928).
+        // Names are generated, so nothing else stops a slice that the cache lacks from being made again
+        // (kubernetes#92928).
         if self.writer.is_behind(key, &cached) && !self.cx.has(Bug::EndpointSliceNoStaleCheck) {
             return Err(stale_cache());
         }
@@ -60,13 +62,13 @@ impl Slicer {
             let zone = node.as_ref().and_then(|node| node.labels.get(ZONE));
             wanted.insert(group((!ports.is_empty()).then_some(ports).into()), endpoint(&service, pod, zone));
         }
-        let heading = Heading {
+        let common = SliceMeta {
             owner: service.shared().clone(),
             labels: labels_from(&service),
             annotations: None,
             trigger_time: trigger_time(&service, &pods),
         };
-        self.writer.write(&heading, wanted.or_placeholder(group(Json::Null)), cached).await.and(outcome)
+        self.writer.write(&common, wanted.or_placeholder(group(Json::Null)), cached).await.and(outcome)
     }
 }
 
@@ -86,7 +88,7 @@ fn endpoint(service: &Service, pod: &Pod, zone: Option<&Json>) -> Json {
         "PreferSameNode" => json! { "forNodes": hint(pod.spec().0.map().get("nodeName")), "forZones": hint(zone) },
         _ => Json::Null,
     };
-    whereabouts(service, pod)
+    endpoint_base(service, pod)
         .with("addresses", [pod.status().pod_ip()])
         .with("conditions", json! { "ready": ready, "serving": serving, "terminating": terminating })
         .with("hints", Some(hints).filter(|hints| !hints.is_zero()))

@@ -10,22 +10,22 @@ const LONGEST: Duration = Duration::from_secs(10 * 60);
 
 /// The failures since the last success.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Streak {
+pub(super) struct BackOff {
     pub(super) failures: u32,
     /// When the latest of them happened.
     pub(super) last: Time,
 }
 
-impl Streak {
+impl BackOff {
     /// Takes in the pods that have finished since the last sync.
     ///
     /// One sync may see many, in any order, so their finish times decide which failures came after the last success.
-    pub(super) fn after(self, succeeded: &[&Pod], failed: &[&Pod]) -> Streak {
+    pub(super) fn after(self, succeeded: &[&Pod], failed: &[&Pod]) -> BackOff {
         let success = succeeded.iter().map(|pod| finish_time(pod)).max();
         let failures = failed.iter().map(|pod| finish_time(pod)).filter(|time| Some(*time) > success);
-        failures.fold(if success.is_some() { Streak::default() } else { self }, |streak, time| Streak {
-            failures: streak.failures + 1,
-            last: streak.last.max(time),
+        failures.fold(if success.is_some() { BackOff::default() } else { self }, |back_off, time| BackOff {
+            failures: back_off.failures + 1,
+            last: back_off.last.max(time),
         })
     }
 
@@ -47,4 +47,45 @@ pub(super) fn finish_time(pod: &Pod) -> Time {
     let deleted = || Some(pod.deletion_timestamp?.plus_seconds(-pod.deletion_grace_period_seconds.unwrap_or(0)));
     let exited = exits.and_then(|times| times.into_iter().max());
     exited.or_else(unready).or_else(deleted).or(pod.creation_timestamp).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use towtank_model::{Kind, Meta, Object, json};
+
+    use super::*;
+
+    fn at(seconds: i64) -> Time {
+        Time::from_unix_seconds(seconds)
+    }
+
+    fn finished_at(seconds: i64) -> Pod {
+        let container = json! { "state": json! { "terminated": json! { "finishedAt": at(seconds) } } };
+        let body = json! { "status": json! { "containerStatuses": [container] } };
+        Arc::new(Object::new(Kind::POD, Meta::default(), body)).into()
+    }
+
+    #[test]
+    fn the_wait_doubles_from_ten_seconds_up_to_ten_minutes() {
+        let waits = [0, 1, 2, 3, 6, 7, 1000].map(|failures| BackOff { failures, last: at(0) }.next_try());
+        assert_eq!(waits, [0, 10, 20, 40, 320, 600, 600].map(at));
+    }
+
+    #[test]
+    fn a_success_clears_only_the_failures_before_it() {
+        let earlier = BackOff { failures: 5, last: at(10) };
+        let failed = [&finished_at(40), &finished_at(20)];
+        assert_eq!(earlier.after(&[], &failed).failures, 7);
+        assert_eq!(earlier.after(&[&finished_at(30)], &failed).next_try(), at(50));
+        assert_eq!(earlier.after(&[&finished_at(45)], &failed).failures, 0);
+    }
+
+    #[test]
+    fn a_pod_that_is_still_terminating_ended_when_it_was_deleted() {
+        let meta =
+            Meta { deletion_timestamp: Some(at(130)), deletion_grace_period_seconds: Some(30), ..Meta::default() };
+        assert_eq!(finish_time(&Arc::new(Object::new(Kind::POD, meta, json! {})).into()), at(100));
+    }
 }

@@ -10,11 +10,11 @@
 //! 4. Count the finished pods and write the status ([`tracking`]), even if step 3 failed.
 
 mod back_off;
+mod conditions;
 mod indexed;
 mod policies;
 mod scale;
 mod tracking;
-mod verdict;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -23,7 +23,7 @@ use std::time::Duration;
 use towtank_model::api::{Indexes, JOB_TRACKING, Job, JobSpec, JobStatus, Pod};
 use towtank_model::{Json, Key, Result, Selector, Set, Str, Table, Time};
 
-use self::back_off::Streak;
+use self::back_off::BackOff;
 use crate::Bug;
 use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Queue, Setup, Workload};
 
@@ -37,15 +37,15 @@ struct Jobs {
     /// Pods that have the finalizer, and may have no running Job to take it off.
     orphans: Queue,
     /// By UID, the pods whose finalizer has been removed although the cache still shows it.
-    released: RefCell<Set<Str>>,
+    finalizers_removed: RefCell<Set<Str>>,
     /// By UID, the Jobs that have been finished although the cache does not show it.
-    finished: RefCell<Set<Str>>,
+    finished_jobs: RefCell<Set<Str>>,
     /// By the UID of their Job. These are only in memory, as in Kubernetes, so a restart forgets earlier failures.
-    streaks: RefCell<Table<Str, Streak>>,
+    back_offs: RefCell<Table<Str, BackOff>>,
 }
 
 /// One sync's view of a Job and its pods, which follows what the sync does.
-struct Run<'a> {
+struct JobSync<'a> {
     controller: &'a Jobs,
     agent: &'a Agent<'a>,
     job: &'a Job,
@@ -67,7 +67,7 @@ struct Run<'a> {
     /// The indexes in the status, and those of the pods that it does not count yet. Likewise `failed_indexes`.
     completed_indexes: Indexes,
     failed_indexes: Indexes,
-    streak: Streak,
+    back_off: BackOff,
 }
 
 impl Workload for Job {
@@ -88,28 +88,28 @@ pub(crate) fn start(setup: &Setup) {
         pods: setup.cache(),
         control: PodControl::new(setup),
         orphans: Queue::new(setup),
-        released: RefCell::default(),
-        finished: RefCell::default(),
-        streaks: RefCell::default(),
+        finalizers_removed: RefCell::default(),
+        finished_jobs: RefCell::default(),
+        back_offs: RefCell::default(),
     });
     setup.on(&this, Jobs::job_changed);
     setup.on(&this, Jobs::pod_changed);
     setup.run(&this, &this.jobs.queue, WORKERS, Jobs::sync);
-    setup.run(&this, &this.orphans, WORKERS, Jobs::release_orphan);
+    setup.run(&this, &this.orphans, WORKERS, Jobs::sync_orphan);
 }
 
 impl Jobs {
     fn job_changed(&self, delta: Delta<Job>) {
         let job = delta.object();
         match &delta {
-            Delta::Deleted(old) => self.retire(old),
+            Delta::Deleted(old) => self.forget_job(old),
             // After a gap in the watch, a Job that was deleted and made again looks like one that changed.
-            Delta::Updated { old, .. } if old.uid != job.uid => self.retire(old),
+            Delta::Updated { old, .. } if old.uid != job.uid => self.forget_job(old),
             _ => {}
         }
         match &delta {
             _ if job.is_finished() => {
-                self.retire(job);
+                self.forget_job(job);
                 self.jobs.queue.cancel_timer(&job.key);
             }
             // The spec is the same, so this is most likely the controller's own status write. To sync at once would
@@ -123,10 +123,10 @@ impl Jobs {
 
     /// Drops what is remembered of a Job that is finished or gone. No sync will look at its pods again, so those that
     /// still have the finalizer are queued to lose it.
-    fn retire(&self, job: &Job) {
+    fn forget_job(&self, job: &Job) {
         self.control.forget(&job.key);
-        self.streaks.borrow_mut().swap_remove(&job.uid);
-        self.finished.borrow_mut().swap_remove(&job.uid);
+        self.back_offs.borrow_mut().swap_remove(&job.uid);
+        self.finished_jobs.borrow_mut().swap_remove(&job.uid);
         let pods = self.pods.controlled_by(&job.key.namespace, &job.uid);
         pods.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING)).for_each(|pod| self.orphans.add(&pod.key));
     }
@@ -135,7 +135,7 @@ impl Jobs {
     /// come to remove the entry, so none is made.
     fn note_finished(&self, job: &Job) {
         if self.jobs.cache.get(&job.key).is_some_and(|cached| cached.uid == job.uid && !cached.is_finished()) {
-            self.finished.borrow_mut().insert(job.uid.clone());
+            self.finished_jobs.borrow_mut().insert(job.uid.clone());
         }
     }
 
@@ -143,7 +143,7 @@ impl Jobs {
         let pod = delta.object();
         // Once the cache has caught up with the removal of a finalizer, there is no need to remember it.
         if matches!(delta, Delta::Deleted(_)) || !pod.has_finalizer(JOB_TRACKING) {
-            self.released.borrow_mut().swap_remove(&pod.uid);
+            self.finalizers_removed.borrow_mut().swap_remove(&pod.uid);
         } else if self.is_orphan(pod) {
             self.orphans.add(&pod.key);
         }
@@ -162,36 +162,36 @@ impl Jobs {
         };
         // This controller has finished the Job, and its pods have been counted and may be gone. By the stale status in
         // the cache, it would run again (kubernetes#130103).
-        if self.finished.borrow().contains(&job.uid) {
+        if self.finished_jobs.borrow().contains(&job.uid) {
             return Ok(());
         }
         // Both records are read before the pods. The other way round, an event in between could clear a record, and the
         // sync would trust a list of pods from before that event.
         let is_cache_current = self.control.is_cache_current(&job);
-        let released = self.released.borrow().clone();
+        let finalizers_removed = self.finalizers_removed.borrow().clone();
         let agent = self.jobs.agent_for(&job);
         let pods = self.claim_pods(&agent, &job).await?;
-        let mut run = Run::new(self, &agent, &job, &pods, &released);
-        let mut verdict = run.early_verdict();
-        let acted = if verdict.is_some() {
-            let stopped = run.stop_active_pods().await;
+        let mut sync = JobSync::new(self, &agent, &job, &pods, &finalizers_removed);
+        let mut finished = sync.early_finish();
+        let acted = if finished.is_some() {
+            let stopped = sync.stop_active_pods().await;
             // Until every pod is known and told to stop, the Job is not over.
-            verdict = verdict.filter(|_| stopped.is_ok() && is_cache_current);
+            finished = finished.filter(|_| stopped.is_ok() && is_cache_current);
             stopped
         } else {
             // While the cache lacks pods that were just created or deleted, to scale would repeat that work.
             let may_scale = is_cache_current && !job.is_deleting();
-            let scaled = if may_scale { run.scale().await } else { Ok(()) };
-            verdict = run.completion();
+            let scaled = if may_scale { sync.scale().await } else { Ok(()) };
+            finished = sync.completion();
             // The `Suspended` condition says that the pods have been dealt with, so it waits for a sync that could
             // scale.
-            if may_scale && verdict.is_none() {
-                run.report_suspension();
+            if may_scale && finished.is_none() {
+                sync.report_suspension();
             }
-            run.await_deadline();
+            sync.await_deadline();
             scaled
         };
-        run.account(verdict).await.and(acted)
+        sync.count_and_write_status(finished).await.and(acted)
     }
 
     async fn claim_pods(&self, agent: &Agent<'_>, job: &Job) -> Result<Vec<Pod>> {
@@ -205,9 +205,15 @@ impl Jobs {
     }
 }
 
-impl<'a> Run<'a> {
-    fn new(controller: &'a Jobs, agent: &'a Agent, job: &'a Job, pods: &'a [Pod], released: &Set<Str>) -> Run<'a> {
-        let mut run = Run {
+impl<'a> JobSync<'a> {
+    fn new(
+        controller: &'a Jobs,
+        agent: &'a Agent,
+        job: &'a Job,
+        pods: &'a [Pod],
+        finalizers_removed: &Set<Str>,
+    ) -> JobSync<'a> {
+        let mut sync = JobSync {
             controller,
             agent,
             job,
@@ -217,7 +223,7 @@ impl<'a> Run<'a> {
             pods,
             tracked: pods
                 .iter()
-                .filter(|pod| pod.has_finalizer(JOB_TRACKING) && !released.contains(&pod.uid))
+                .filter(|pod| pod.has_finalizer(JOB_TRACKING) && !finalizers_removed.contains(&pod.uid))
                 .collect(),
             active: pods.iter().filter(|pod| pod.is_active()).collect(),
             created: 0,
@@ -225,18 +231,18 @@ impl<'a> Run<'a> {
             terminating: pods.iter().filter(|pod| is_terminating(pod)).count(),
             completed_indexes: Indexes::default(),
             failed_indexes: Indexes::default(),
-            streak: controller.streaks.borrow().get(&job.uid).copied().unwrap_or_default(),
+            back_off: controller.back_offs.borrow().get(&job.uid).copied().unwrap_or_default(),
         };
-        if !run.uses_finalizers() {
-            run.count_from_scratch();
+        if !sync.uses_finalizers() {
+            sync.count_from_scratch();
         }
         // A Job that is created suspended has not started, so its deadline does not run yet.
-        if !run.spec.suspend() {
-            run.status.set_default("startTime", run.now);
+        if !sync.spec.suspend() {
+            sync.status.set_default("startTime", sync.now);
         }
-        run.tally_indexes();
-        run.streak = run.streak.after(&run.newly_succeeded(), &run.newly_failed());
-        run
+        sync.update_indexes();
+        sync.back_off = sync.back_off.after(&sync.newly_succeeded(), &sync.newly_failed());
+        sync
     }
 
     fn status(&self) -> JobStatus<'_> {

@@ -6,7 +6,7 @@ use towtank_model::api::{FailureRule, Indexes, JobSpec, Pod, SuccessRule, condit
 
 /// What a pod failure policy does with a failed pod.
 #[derive(PartialEq)]
-pub(super) enum Failure {
+pub(super) enum FailureAction {
     /// The failure counts towards the back-off limit, as it does without a policy.
     Count,
     /// The pod is replaced, and the failure does not count.
@@ -18,17 +18,17 @@ pub(super) enum Failure {
 }
 
 /// The first rule that matches decides.
-pub(super) fn judge_failure(spec: JobSpec, pod: &Pod) -> Failure {
+pub(super) fn failure_action(spec: JobSpec, pod: &Pod) -> FailureAction {
     let found = spec.failure_rules().enumerate().find_map(|(index, rule)| {
-        let evidence = by_exit_code(rule, pod).or_else(|| by_condition(rule, pod))?;
+        let message = by_exit_code(rule, pod).or_else(|| by_condition(rule, pod))?;
         Some(match rule.action() {
-            "Ignore" => Failure::Ignore,
-            "FailIndex" => Failure::FailIndex,
-            "FailJob" => Failure::FailJob(format!("{evidence} matching FailJob rule at index {index}")),
-            _ => Failure::Count,
+            "Ignore" => FailureAction::Ignore,
+            "FailIndex" => FailureAction::FailIndex,
+            "FailJob" => FailureAction::FailJob(format!("{message} matching FailJob rule at index {index}")),
+            _ => FailureAction::Count,
         })
     });
-    found.unwrap_or(Failure::Count)
+    found.unwrap_or(FailureAction::Count)
 }
 
 /// If the rule matches an exit code of the pod, a message that says which.
@@ -66,4 +66,31 @@ pub(super) fn met_success_rule(spec: JobSpec, completed: &Indexes) -> Option<usi
         }
         None => rule.succeeded_count().is_some_and(|count| completed.count() >= count),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use towtank_model::json;
+
+    use super::*;
+
+    /// The first of these rules that a Job of 10 completions meets with these indexes complete.
+    fn met(rules: &[Json], completed: &[i64]) -> Option<usize> {
+        let spec = json! { "completions": 10, "successPolicy": json! { "rules": rules.to_vec() } };
+        met_success_rule(JobSpec(&spec), &Indexes::default().with(completed.iter().copied()))
+    }
+
+    #[test]
+    fn a_count_beside_a_list_counts_only_the_listed_indexes() {
+        let rules = [json! { "succeededCount": 2, "succeededIndexes": "0-3" }, json! { "succeededCount": 4 }];
+        assert_eq!(met(&rules, &[0, 7, 8]), None);
+        assert_eq!(met(&rules, &[0, 3]), Some(0));
+        assert_eq!(met(&rules, &[0, 7, 8, 9]), Some(1));
+    }
+
+    #[test]
+    fn listed_indexes_beyond_the_completions_are_not_awaited() {
+        assert_eq!(met(&[json! { "succeededIndexes": "8-12" }], &[8, 9]), Some(0));
+        assert_eq!(met(&[json! { "succeededIndexes": "10-12" }], &[8, 9]), None);
+    }
 }

@@ -5,13 +5,13 @@ use std::cmp::Reverse;
 use towtank_model::api::{JOB_TRACKING, Pod};
 use towtank_model::{Reason, Result, Set, Str, Time};
 
-use super::Run;
+use super::JobSync;
 use crate::runtime::{Purpose, Tolerate, all, new_pod};
 
 /// The most pods that one sync creates or deletes, so that a huge Job does not hold a worker for long.
 const BURST: usize = 500;
 
-impl<'a> Run<'a> {
+impl<'a> JobSync<'a> {
     /// How many pods should be active.
     fn wanted(&self) -> usize {
         match self.spec.completions() {
@@ -37,24 +37,24 @@ impl<'a> Run<'a> {
                 (pod.ready_since().map(Reverse), Reverse(status.most_restarts()), Reverse(pod.creation_timestamp));
             (is_bound, status.progress(), pod.is_ready(), age)
         });
-        let mut doomed = if self.spec.is_indexed() { self.take_misfits(&mut kept) } else { Vec::new() };
-        doomed.extend(kept.drain(..kept.len().saturating_sub(wanted)));
-        if !doomed.is_empty() {
-            return self.withdraw(&doomed[..doomed.len().min(BURST)]).await;
+        let mut to_delete = if self.spec.is_indexed() { self.take_without_own_index(&mut kept) } else { Vec::new() };
+        to_delete.extend(kept.drain(..kept.len().saturating_sub(wanted)));
+        if !to_delete.is_empty() {
+            return self.delete_surplus(&to_delete[..to_delete.len().min(BURST)]).await;
         }
         let present = self.active.len() + if self.awaits_termination() { self.terminating } else { 0 };
         self.create(BURST.min(wanted.saturating_sub(present))).await
     }
 
     /// Deletes pods that are not wanted. They lose their finalizer first, so that they do not count as failures.
-    async fn withdraw(&mut self, doomed: &[&Pod]) -> Result<()> {
+    async fn delete_surplus(&mut self, to_delete: &[&Pod]) -> Result<()> {
         let agent = self.agent;
-        let tracked = doomed.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING));
+        let tracked = to_delete.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING));
         all(tracked, async |pod| agent.drop_finalizer(pod, JOB_TRACKING).await.tolerate(Reason::NotFound)).await?;
-        self.controller.control.change(agent, Vec::new(), doomed).await?;
-        let uids: Set<&Str> = doomed.iter().map(|pod| &pod.uid).collect();
+        self.controller.control.change(agent, Vec::new(), to_delete).await?;
+        let uids: Set<&Str> = to_delete.iter().map(|pod| &pod.uid).collect();
         self.active.retain(|pod| !uids.contains(&pod.uid));
-        self.terminating += doomed.len();
+        self.terminating += to_delete.len();
         Ok(())
     }
 
@@ -70,18 +70,18 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         // With a limit per index, each index backs off on its own and the Job as a whole does not.
-        if self.spec.backoff_limit_per_index().is_none() && self.streak.next_try() > self.now {
-            self.wake_at(self.streak.next_try());
+        if self.spec.backoff_limit_per_index().is_none() && self.back_off.next_try() > self.now {
+            self.wake_at(self.back_off.next_try());
             self.is_backing_off = true;
             return Ok(());
         }
-        let mut model = new_pod(self.job, self.spec.template());
+        let mut template = new_pod(self.job, self.spec.template());
         // The pod has the finalizer from its creation, so there is no moment at which it could vanish uncounted.
-        if self.uses_finalizers() && !model.has_finalizer(JOB_TRACKING) {
-            model.finalizers.push(Str::new_static(JOB_TRACKING));
+        if self.uses_finalizers() && !template.has_finalizer(JOB_TRACKING) {
+            template.finalizers.push(Str::new_static(JOB_TRACKING));
         }
         let (pods, next_try) =
-            if self.spec.is_indexed() { self.indexed_pods(&model, count) } else { (vec![model; count], None) };
+            if self.spec.is_indexed() { self.indexed_pods(&template, count) } else { (vec![template; count], None) };
         next_try.inspect(|time| self.wake_at(*time));
         let count = pods.len();
         self.is_backing_off = count == 0 && next_try.is_some();

@@ -13,10 +13,10 @@ use std::cell::RefCell;
 use towtank_model::api::{JOB_TRACKING, Job, Pod};
 use towtank_model::{Json, Key, Kind, Reason, Result, Set, Str};
 
-use super::back_off::Streak;
-use super::policies::{Failure, judge_failure};
-use super::verdict::Verdict;
-use super::{Jobs, Run, has_succeeded};
+use super::back_off::BackOff;
+use super::conditions::FinishedCondition;
+use super::policies::{FailureAction, failure_action};
+use super::{JobSync, Jobs, has_succeeded};
 use crate::Bug;
 use crate::runtime::{Client, Tolerate, all};
 
@@ -35,31 +35,31 @@ impl Jobs {
     }
 
     /// Without this, the finalizer would keep the pods of a deleted Job for ever.
-    pub(super) async fn release_orphan(&self, key: &Key) -> Result<()> {
+    pub(super) async fn sync_orphan(&self, key: &Key) -> Result<()> {
         let orphan = self.pods.get(key).filter(|pod| pod.has_finalizer(JOB_TRACKING) && self.is_orphan(pod));
         let Some(pod) = orphan else { return Ok(()) };
         self.cx.client().drop_finalizer(&pod, JOB_TRACKING).await.tolerate(Reason::NotFound).map(drop)
     }
 
     /// Removes the finalizer of a pod that the status accounts for.
-    async fn release(&self, client: &Client, pod: &Pod) -> Result<()> {
+    async fn remove_finalizer(&self, client: &Client, pod: &Pod) -> Result<()> {
         // The cache may show the Job's new status before the pod's loss of the finalizer. The pod would then look
         // uncounted, so it is remembered until the cache agrees (kubernetes#105200). That is done before the request,
         // as the event may arrive before the reply.
         let is_awaited = self.pods.get(&pod.key).is_some_and(|cached| cached.has_finalizer(JOB_TRACKING));
         if is_awaited && !self.cx.has(Bug::JobNoFinalizerExpectations) {
-            self.released.borrow_mut().insert(pod.uid.clone());
+            self.finalizers_removed.borrow_mut().insert(pod.uid.clone());
         }
         // After a failure there may be no event to wait for, and a later sync must try again.
         let result = client.drop_finalizer(pod, JOB_TRACKING).await;
         result
-            .inspect_err(|_| _ = self.released.borrow_mut().swap_remove(&pod.uid))
+            .inspect_err(|_| _ = self.finalizers_removed.borrow_mut().swap_remove(&pod.uid))
             .tolerate(Reason::NotFound)
             .map(drop)
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> JobSync<'a> {
     /// A finalizer keeps a finished pod until it is counted. Without one, a Job has only the pods that still exist to
     /// go by, and repeats the work of any that was deleted (kubernetes#28486).
     pub(super) fn uses_finalizers(&self) -> bool {
@@ -69,7 +69,7 @@ impl<'a> Run<'a> {
     /// Forgets all counts and takes every pod as new, which is all that a Job without finalizers can do.
     pub(super) fn count_from_scratch(&mut self) {
         self.status.map_mut().retain(|field, _| !["completedIndexes", "failed", "succeeded"].contains(&field));
-        (self.tracked, self.streak) = (self.pods.iter().collect(), Streak::default());
+        (self.tracked, self.back_off) = (self.pods.iter().collect(), BackOff::default());
     }
 
     /// The tracked pods that pass the test, and that the status does not list yet. In an Indexed Job, a pod without a
@@ -101,33 +101,36 @@ impl<'a> Run<'a> {
 
     /// How many failures count towards `backoffLimit`, at whichever step of being counted.
     pub(super) fn failed(&self) -> i64 {
-        let new = self.newly_failed().into_iter().filter(|pod| judge_failure(self.spec, pod) != Failure::Ignore);
+        let new = self.newly_failed().into_iter().filter(|pod| failure_action(self.spec, pod) != FailureAction::Ignore);
         self.status().failed() + (self.status().uncounted_failed().len() + new.count()) as i64
     }
 
     /// Takes the finished pods through the three steps, and writes the status. Ends the Job if nothing is left to wait
     /// for.
-    pub(super) async fn account(mut self, verdict: Option<Verdict>) -> Result<()> {
+    pub(super) async fn count_and_write_status(mut self, finished: Option<FinishedCondition>) -> Result<()> {
         let mut held: Set<Str> = self.tracked.iter().map(|pod| pod.uid.clone()).collect();
         // An earlier sync may have stopped between the second step and the third.
         self.count_listed(&held);
-        let mut done = self.done_pods(verdict.as_ref());
+        let mut done = self.done_pods(finished.as_ref());
         let is_all = done.len() <= BURST || !self.uses_finalizers();
         done.truncate(if is_all { done.len() } else { BURST });
         self.tracked = done;
-        self.list_tracked(verdict.as_ref().is_some_and(|verdict| !verdict.is_success));
-        verdict.iter().for_each(|verdict| self.announce(verdict));
+        self.list_tracked(finished.as_ref().is_some_and(|finished| !finished.is_success));
+        finished.iter().for_each(|finished| self.set_interim_condition(finished));
 
         let mut stored = self.job.clone();
-        let mut released = Ok(());
+        let mut removed = Ok(());
         if self.uses_finalizers() {
             // The UIDs must be stored before any finalizer goes, or a crash in between would lose those pods.
-            self.flush(&mut stored).await?;
+            self.write_status(&mut stored).await?;
             // Only a stored failure is remembered. Had the write failed, the next sync would add it a second time.
-            self.controller.streaks.borrow_mut().insert(self.job.uid.clone(), self.streak);
+            self.controller.back_offs.borrow_mut().insert(self.job.uid.clone(), self.back_off);
             let still_held = RefCell::new(&mut held);
-            released = all(&self.tracked, async |pod| {
-                self.controller.release(self.agent, pod).await.map(|()| still_held.borrow_mut().swap_remove(&pod.uid))
+            removed = all(&self.tracked, async |pod| {
+                self.controller
+                    .remove_finalizer(self.agent, pod)
+                    .await
+                    .map(|()| still_held.borrow_mut().swap_remove(&pod.uid))
             })
             .await;
         } else {
@@ -136,21 +139,21 @@ impl<'a> Run<'a> {
         self.count_listed(&held);
         // A finished Job is never synced again, so `Complete` or `Failed` waits until every pod is counted and none is
         // terminating.
-        let verdict = verdict.filter(|_| is_all && released.is_ok() && self.terminating == 0);
-        verdict.iter().for_each(|verdict| self.conclude(verdict));
-        self.flush(&mut stored).await?;
-        if let Some(verdict) = verdict {
+        let finished = finished.filter(|_| is_all && removed.is_ok() && self.terminating == 0);
+        finished.iter().for_each(|finished| self.set_terminal_condition(finished));
+        self.write_status(&mut stored).await?;
+        if let Some(finished) = finished {
             self.controller.note_finished(self.job);
-            self.tell(verdict);
+            self.report_finished(finished);
         }
-        released
+        removed
     }
 
     /// The tracked pods that can lose their finalizer: those that have finished, or all if the Job is ending or
     /// deleted.
-    fn done_pods(&self, verdict: Option<&Verdict>) -> Vec<&'a Pod> {
-        let kept: Set<_> = self.predecessors().into_values().map(|pod| &pod.uid).collect();
-        let is_over = verdict.is_some() || self.job.is_deleting();
+    fn done_pods(&self, finished: Option<&FinishedCondition>) -> Vec<&'a Pod> {
+        let kept: Set<_> = self.last_failed_pods().into_values().map(|pod| &pod.uid).collect();
+        let is_over = finished.is_some() || self.job.is_deleting();
         let is_done = |pod: &Pod| has_succeeded(pod) || (self.has_failed(pod) && !kept.contains(&pod.uid));
         self.tracked.iter().copied().filter(|pod| is_over || is_done(pod)).collect()
     }
@@ -163,7 +166,7 @@ impl<'a> Run<'a> {
         let failed = self.unlisted(|pod| {
             !has_succeeded(pod)
                 && (has_job_failed || self.has_failed(pod))
-                && judge_failure(self.spec, pod) != Failure::Ignore
+                && failure_action(self.spec, pod) != FailureAction::Ignore
         });
         let succeeded = if self.spec.is_indexed() { Vec::new() } else { self.newly_succeeded() };
         for (list, pods) in [("failed", failed), ("succeeded", succeeded)] {
@@ -174,7 +177,8 @@ impl<'a> Run<'a> {
             self.status.set("completedIndexes", self.completed_indexes.to_string());
         }
         self.status.set("failedIndexes", self.spec.backoff_limit_per_index().map(|_| self.failed_indexes.to_string()));
-        // Kubernetes reports none while it backs off. If a pod is ready, the server refuses that until the wait is over.
+        // Kubernetes reports none while it backs off. If a pod is ready, the server refuses that until the wait is
+        // over.
         self.status.set("active", if self.is_backing_off { 0 } else { self.active.len() + self.created });
         self.status.set("ready", self.active.iter().filter(|pod| pod.is_ready()).count());
         self.status.set("terminating", self.terminating);
@@ -190,7 +194,7 @@ impl<'a> Run<'a> {
     }
 
     /// The write names the version that it builds on, so that a stale view cannot undo a count.
-    async fn flush(&self, stored: &mut Job) -> Result<()> {
+    async fn write_status(&self, stored: &mut Job) -> Result<()> {
         if let Some(changed) = stored.with_new_status(self.status.clone()) {
             *stored = self.agent.update_status(changed).await?.into();
         }

@@ -46,9 +46,10 @@ fn evicting_taints(node: &Node) -> impl Iterator<Item = Taint<'_>> {
 
 /// For how many seconds the pod may stay, or `None` for ever. A taint that it does not tolerate gives it 0, and the
 /// shortest time holds.
-fn patience(pod: &Pod, node: &Node) -> Option<i64> {
-    let bears = |taint| pod.spec().tolerations().find(|it| it.tolerates(taint)).map_or(Some(0), |it| it.seconds());
-    evicting_taints(node).filter_map(bears).min()
+fn toleration_seconds(pod: &Pod, node: &Node) -> Option<i64> {
+    let seconds_for =
+        |taint| pod.spec().tolerations().find(|it| it.tolerates(taint)).map_or(Some(0), |it| it.seconds());
+    evicting_taints(node).filter_map(seconds_for).min()
 }
 
 impl TaintEviction {
@@ -68,14 +69,14 @@ impl TaintEviction {
         let pod = delta.object();
         let tainted = self.tainted.borrow();
         if let Delta::Deleted(_) = delta {
-            self.reprieve(pod);
+            self.cancel_eviction(pod);
         } else if !tainted.is_empty() && tainted.contains(pod.spec().node_name()) {
             self.queue.add(&pod.key);
         }
     }
 
     /// Calls off a pod's eviction. A later taint starts a new count.
-    fn reprieve(&self, pod: &Pod) {
+    fn cancel_eviction(&self, pod: &Pod) {
         if self.tolerating.borrow_mut().swap_remove(&pod.uid).is_some() {
             self.queue.cancel_timer(&pod.key);
         }
@@ -84,8 +85,8 @@ impl TaintEviction {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(pod) = self.pods.get(key) else { return Ok(()) };
         let node = self.nodes.get(&Key::cluster(pod.spec().node_name())).filter(|_| !pod.is_deleting());
-        let Some(seconds) = node.and_then(|node| patience(&pod, &node)) else {
-            self.reprieve(&pod);
+        let Some(seconds) = node.and_then(|node| toleration_seconds(&pod, &node)) else {
+            self.cancel_eviction(&pod);
             return Ok(());
         };
         let now = self.cx.now();

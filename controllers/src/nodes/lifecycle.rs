@@ -18,7 +18,7 @@ use towtank_model::{Key, Object, Reason, Result, Table, Time, json};
 
 use super::BY_NODE;
 use super::taints::{is_evicting, retainted};
-use super::zones::{ZoneName, is_blackout, is_unready, survey};
+use super::zones::{ZoneName, by_zone, is_full_disruption, is_unready};
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity, Tolerate, all};
 
 /// How long a kubelet may be silent before its node counts as lost.
@@ -26,7 +26,7 @@ pub const NODE_GRACE_PERIOD: Duration = Duration::from_secs(50);
 /// The reason in the conditions of a lost node.
 pub(crate) const LOST: &str = "NodeStatusUnknown";
 /// Kubernetes looks at all nodes this often, and so decides on evictions this long after it has found a node lost.
-const ROUND: Duration = Duration::from_secs(5);
+const MONITOR_PERIOD: Duration = Duration::from_secs(5);
 
 struct Lifecycle {
     cx: Context,
@@ -53,9 +53,9 @@ pub(crate) fn start(setup: &Setup) {
     });
     setup.on(&this, Lifecycle::node_changed);
     let queue = this.queue.clone();
-    let mut news = setup.host.heartbeat_changes();
+    let mut changes = setup.host.heartbeat_changes();
     setup.spawn(async move {
-        while let Some(name) = news.next().await {
+        while let Some(name) = changes.next().await {
             queue.add(&Key::cluster(name));
         }
     });
@@ -76,17 +76,17 @@ impl Lifecycle {
         };
         // One node's health bears on the rate of its zone, and on whether any node is evicted at all.
         if changes_health {
-            self.queue.add_at(&Key::default(), now + ROUND, Purpose::Work);
+            self.queue.add_at(&Key::default(), now + MONITOR_PERIOD, Purpose::Work);
         }
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
         if key.name.is_empty() {
-            return self.ration_evictions().await;
+            return self.sync_zones().await;
         }
         let Some(mut node) = self.nodes.get(key) else { return Ok(()) };
         match self.cx.host.silent_since(&key.name).map(|since| since.max(self.started) + NODE_GRACE_PERIOD) {
-            Some(deadline) if deadline <= self.cx.now() => node = self.declare_lost(node).await?,
+            Some(deadline) if deadline <= self.cx.now() => node = self.mark_unknown(node).await?,
             Some(deadline) => self.queue.add_at(key, deadline, Purpose::Work),
             None => self.queue.cancel_timer(key),
         }
@@ -102,7 +102,7 @@ impl Lifecycle {
 
     /// Says for a silent kubelet what it cannot: that the state of its node is unknown, and that its pods are not
     /// ready.
-    async fn declare_lost(&self, mut node: Node) -> Result<Node> {
+    async fn mark_unknown(&self, mut node: Node) -> Result<Node> {
         if node.reports("Ready") != "Unknown" {
             let mut lost = Object::clone(&node);
             // `NetworkUnavailable` is not the kubelet's to report, so its silence says nothing of that.
@@ -131,17 +131,17 @@ impl Lifecycle {
     }
 
     /// Has the next unready node of each zone evict its pods, if it is that zone's turn.
-    async fn ration_evictions(&self) -> Result<()> {
-        let zones = survey(self.nodes.all());
+    async fn sync_zones(&self) -> Result<()> {
+        let zones = by_zone(self.nodes.all());
         // To evict would help no pod, as it has nowhere to go. Evictions that are under way are called off too.
-        if is_blackout(&zones) {
+        if is_full_disruption(&zones) {
             let unready = zones.values().flat_map(|zone| &zone.unready);
             return all(unready, async |node| self.retaint(node, false).await).await;
         }
         for (name, zone) in zones {
-            let Some(pace) = zone.pace() else { continue };
+            let Some(eviction_interval) = zone.eviction_interval() else { continue };
             for node in zone.unready.iter().filter(|node| !is_evicting(node)) {
-                let turn = self.last_evictions.borrow().get(&name).map(|last| *last + pace);
+                let turn = self.last_evictions.borrow().get(&name).map(|last| *last + eviction_interval);
                 if let Some(turn) = turn.filter(|turn| *turn > self.cx.now()) {
                     self.queue.add_at(&Key::default(), turn, Purpose::Work);
                     break;

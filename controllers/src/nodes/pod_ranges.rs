@@ -88,8 +88,8 @@ impl Allocator {
         if let Some((reserved, _)) = holders.iter().find(|(_, holder)| **holder == node.uid) {
             return Some(*reserved);
         }
-        let mut round = (self.next.get()..self.network.blocks()).chain(0..self.next.get());
-        let block = round.find(|block| !holders.contains_key(block))?;
+        let mut candidates = (self.next.get()..self.network.blocks()).chain(0..self.next.get());
+        let block = candidates.find(|block| !holders.contains_key(block))?;
         holders.insert(block, node.uid.clone());
         self.next.set(block + 1);
         Some(block)

@@ -28,12 +28,12 @@ pub(super) fn is_evicting(node: &Node) -> bool {
 ///
 /// It has a `NoExecute` taint only if it is unready and `may_evict` allows.
 pub(super) fn retainted(node: &Node, may_evict: bool, now: Time) -> Option<Object> {
-    let repelling = BY_CONDITION.map(|(key, kind, holds)| (key, "NoSchedule", node.reports(kind) == holds));
+    let no_schedule = BY_CONDITION.map(|(key, kind, holds)| (key, "NoSchedule", node.reports(kind) == holds));
     let evicting =
         EVICTING.iter().map(|&(key, kind, holds)| (key, "NoExecute", may_evict && node.reports(kind) == holds));
     let cordon = (CORDONED, "NoSchedule", node.spec().unschedulable());
     let mut taints: Vec<Json> = node.spec().taints().map(|taint| taint.0.clone()).collect();
-    for (key, effect, is_due) in repelling.into_iter().chain([cordon]).chain(evicting) {
+    for (key, effect, is_due) in no_schedule.into_iter().chain([cordon]).chain(evicting) {
         match taints.iter().map(Taint).position(|taint| (taint.key(), taint.effect()) == (key, effect)) {
             Some(index) if !is_due => drop(taints.remove(index)),
             None if is_due => taints.push(json! { "effect": effect, "key": key, "timeAdded": now }),

@@ -4,14 +4,10 @@
 //! and leaves the rest to the garbage collector.
 
 use towtank_model::api::{PersistentVolumeClaim, Pod, StatefulSet};
-use towtank_model::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
+use towtank_model::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, json};
 
-use super::identity::name_of;
+use super::identity::{claim_name, name_of};
 use crate::runtime::{Agent, Cache};
-
-pub(super) fn claim_name(set: &StatefulSet, template: &Json, ordinal: i64) -> Str {
-    format_str!("{}-{}-{ordinal}", template["metadata"]["name"].str(), set.key.name)
-}
 
 /// One set's claims, for the length of a sync.
 pub(super) struct Claims<'a> {
@@ -76,7 +72,7 @@ impl Claims<'_> {
 
     /// Whether a claim still belongs to an earlier pod of this ordinal, so that the garbage collector is about to
     /// take it from under a new one.
-    pub(super) fn await_collection(&self, ordinal: i64) -> bool {
+    pub(super) fn has_stale_owner(&self, ordinal: i64) -> bool {
         let pod_name = name_of(&self.set.key.name, ordinal);
         let is_of_pod = |owner: &OwnerReference| owner.kind == Kind::POD.name && owner.name == pod_name;
         self.set.spec().when_scaled() == "Delete"
@@ -94,7 +90,8 @@ impl Claims<'_> {
         Ok(())
     }
 
-    /// The claims that must change to be dependents of whatever they should be deleted with: the pod, the set, or nothing.
+    /// The claims that must change to be dependents of whatever they should be deleted with: the pod, the set, or
+    /// nothing.
     pub(super) fn with_new_owners(&self, pod: &Pod, ordinal: i64) -> Vec<Object> {
         let (set, spec): (&Object, _) = (self.set, self.set.spec());
         let refers_to =

@@ -3,7 +3,6 @@
 use towtank_model::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
 use towtank_model::{Json, Object, Str, format_str, json};
 
-use super::claims::claim_name;
 use crate::runtime::history::template_of;
 use crate::runtime::new_pod;
 
@@ -12,6 +11,11 @@ const INDEX_LABEL: &str = "apps.kubernetes.io/pod-index";
 
 pub(super) fn name_of(set: &str, ordinal: i64) -> Str {
     format_str!("{set}-{ordinal}")
+}
+
+/// The name is all that ties a claim to its ordinal, which is how a new pod finds the data of the last.
+pub(super) fn claim_name(set: &StatefulSet, template: &Json, ordinal: i64) -> Str {
+    format_str!("{}-{}-{ordinal}", template["metadata"]["name"].str(), set.key.name)
 }
 
 pub(super) fn ordinal_of(pod: &Object) -> Option<i64> {
@@ -28,7 +32,7 @@ pub(super) fn revision_of(pod: &Pod) -> &str {
 }
 
 /// The pod of this ordinal, from the template in this revision.
-pub(super) fn new_member(set: &StatefulSet, revision: &ControllerRevision, ordinal: i64) -> Object {
+pub(super) fn new_replica(set: &StatefulSet, revision: &ControllerRevision, ordinal: i64) -> Object {
     let mut pod = new_pod(set, template_of(revision));
     let name = name_of(&set.key.name, ordinal);
     pod.key.name = name.clone();

@@ -8,8 +8,8 @@
 
 mod claims;
 mod identity;
+mod pod_index;
 mod rollout;
-mod roster;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -20,8 +20,8 @@ use towtank_model::{Json, Key, Kind, Object, Reason, Result, Selector, Table};
 
 use self::claims::Claims;
 use self::identity::revision_of;
+use self::pod_index::{PodIndex, PodView};
 use self::rollout::{Rollout, is_settled};
-use self::roster::{Roll, Roster};
 use crate::Bug;
 use crate::runtime::history::{History, Recording};
 use crate::runtime::{Cache, Client, Context, Delta, Owners, Purpose, Setup, Workload};
@@ -37,7 +37,7 @@ struct StatefulSets {
     claims: Cache<PersistentVolumeClaim>,
     revisions: Cache<ControllerRevision>,
     /// By the key of their set.
-    rosters: RefCell<Table<Key, Roster>>,
+    indexes: RefCell<Table<Key, PodIndex>>,
 }
 
 impl Workload for StatefulSet {
@@ -55,7 +55,7 @@ pub(crate) fn start(setup: &Setup) {
         pods: setup.cache(),
         claims: setup.cache(),
         revisions: setup.cache(),
-        rosters: RefCell::default(),
+        indexes: RefCell::default(),
     });
     setup.on(&this, |this, delta: Delta<StatefulSet>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, StatefulSets::pod_changed);
@@ -74,9 +74,9 @@ impl StatefulSets {
         let old = if let Delta::Updated { old, .. } = &delta { Some(old) } else { None };
         for pod in old.into_iter().chain([delta.object()]) {
             if let Some(owner) = pod.controller().filter(|it| it.kind == Kind::STATEFUL_SET.name)
-                && let Some(roster) = self.rosters.borrow_mut().get_mut(&pod.key.sibling(owner.name.clone()))
+                && let Some(index) = self.indexes.borrow_mut().get_mut(&pod.key.sibling(owner.name.clone()))
             {
-                roster.note_pod(pod);
+                index.note_pod(pod);
             }
         }
         // The controller reference tells whose pod this is. Without that guard, every set that selects it is told.
@@ -93,13 +93,13 @@ impl StatefulSets {
         let Some((stem, ordinal)) = split_ordinal(&key.name) else { return };
         // The names of the template and of the set may both have hyphens.
         for set in stem.match_indices('-').map(|(hyphen, _)| &stem[hyphen + 1..]) {
-            self.rosters.borrow_mut().get_mut(&key.sibling(set)).into_iter().for_each(|it| it.reopen(set, ordinal));
+            self.indexes.borrow_mut().get_mut(&key.sibling(set)).into_iter().for_each(|it| it.unsettle(set, ordinal));
         }
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(set) = self.sets.cache.get(key) else {
-            self.rosters.borrow_mut().swap_remove(key);
+            self.indexes.borrow_mut().swap_remove(key);
             return Ok(());
         };
         let agent = self.sets.agent_for(&set);
@@ -109,8 +109,8 @@ impl StatefulSets {
         revisions.retain(|revision| selector.matches(&revision.labels));
         let history = History::new(&agent, &set, agent.claim(revisions, |_| true).await?);
         let claims = Claims { agent: &agent, cache: &self.claims, set: &set };
-        let roll = self.claim_pods(&claims, &selector).await?;
-        let pods = &roll.pods;
+        let view = self.claim_pods(&claims, &selector).await?;
+        let pods = &view.pods;
 
         let recording = Recording {
             hash_label: "controller.kubernetes.io/hash",
@@ -122,7 +122,7 @@ impl StatefulSets {
         let update = &history.record(spec.template(), &recording, &mut collisions).await?;
         // A new set has no current revision, and starts at the update revision.
         let current = history.named(set.status().current_revision()).unwrap_or(update);
-        let rollout = Rollout::new(&agent, &set, claims, &roll, current, update);
+        let rollout = Rollout::new(&agent, &set, claims, &view, current, update);
         let stepped = rollout.step().await;
         // The status is written even if the step failed, so that it does not go stale while a create is refused.
         let reported = self.write_status(&agent, &set, rollout.status().with("collisionCount", collisions)).await;
@@ -135,16 +135,16 @@ impl StatefulSets {
         stepped.and(reported).and(history.truncate(spec.revision_history_limit(), is_in_use).await)
     }
 
-    async fn claim_pods(&self, claims: &Claims<'_>, selector: &Selector) -> Result<Roll> {
+    async fn claim_pods(&self, claims: &Claims<'_>, selector: &Selector) -> Result<PodView> {
         let Claims { agent, set, .. } = *claims;
         // The reference and the name each keep apart two sets that share a selector (kubernetes#36859).
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
-            return Ok(Roll { pods: self.pods.selected_by(set), hidden: Vec::new() });
+            return Ok(PodView { pods: self.pods.selected_by(set), hidden: Vec::new() });
         }
         let is_member = |pod: &Pod| selector.matches(&pod.labels) && identity::is_named_for(set, pod);
         let needs_nothing = |pod: &Pod, ordinal| is_member(pod) && is_settled(claims, pod, ordinal);
-        let roll = self.rosters.borrow_mut().entry(set.key.clone()).or_default().call(set, &self.pods, needs_nothing);
-        Ok(Roll { pods: agent.claim(roll.pods, is_member).await?, ..roll })
+        let view = self.indexes.borrow_mut().entry(set.key.clone()).or_default().view(set, &self.pods, needs_nothing);
+        Ok(PodView { pods: agent.claim(view.pods, is_member).await?, ..view })
     }
 
     /// A conflict mostly means that the cache lacks this controller's own last write, so the cache is given time to

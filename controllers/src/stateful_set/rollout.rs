@@ -7,8 +7,8 @@ use towtank_model::api::{ControllerRevision, Pod, StatefulSet};
 use towtank_model::{Json, Object, Reason, Result, Time, json};
 
 use super::claims::Claims;
-use super::identity::{new_member, ordinal_of, repaired, revision_of};
-use super::roster::Roll;
+use super::identity::{new_replica, ordinal_of, repaired, revision_of};
+use super::pod_index::PodView;
 use crate::Bug;
 use crate::runtime::{Agent, slow_start_among};
 
@@ -24,9 +24,9 @@ pub(super) struct Rollout<'a> {
     agent: &'a Agent<'a>,
     set: &'a StatefulSet,
     claims: Claims<'a>,
-    roll: &'a Roll,
+    view: &'a PodView,
     /// The pods whose ordinals the spec asks for.
-    members: BTreeMap<i64, &'a Pod>,
+    replicas: BTreeMap<i64, &'a Pod>,
     /// The pods whose ordinals it does not, and which are to be deleted.
     condemned: BTreeMap<i64, &'a Pod>,
     /// The revision from before the update that is under way, if one is.
@@ -56,24 +56,24 @@ impl<'a> Rollout<'a> {
         agent: &'a Agent<'a>,
         set: &'a StatefulSet,
         claims: Claims<'a>,
-        roll: &'a Roll,
+        view: &'a PodView,
         current: &'a ControllerRevision,
         update: &'a ControllerRevision,
     ) -> Rollout<'a> {
         let ordinals = set.spec().ordinals();
-        let numbered = roll.pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
-        let (members, condemned) = numbered.partition(|(ordinal, _)| ordinals.contains(ordinal));
+        let numbered = view.pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
+        let (replicas, condemned) = numbered.partition(|(ordinal, _)| ordinals.contains(ordinal));
         let now = agent.cx().now();
-        Rollout { agent, set, claims, roll, members, condemned, current, update, now, replaced: Cell::new(None) }
+        Rollout { agent, set, claims, view, replicas, condemned, current, update, now, replaced: Cell::new(None) }
     }
 
     /// Scaling up comes before scaling down, and both before an update. An ordered set stops at the first pod that it
     /// must wait for.
     pub(super) async fn step(&self) -> Result<()> {
         let spec = self.set.spec();
-        let members = self.roll.shown(spec.ordinals()).map(|it| ((it - spec.first_ordinal()) as usize, it));
+        let replicas = self.view.shown(spec.ordinals()).map(|it| ((it - spec.first_ordinal()) as usize, it));
         // A deleted set only reports. It would otherwise make again the pods that the garbage collector removes.
-        if self.set.is_deleting() || self.for_each(members, Self::tend).await? == Next::Wait {
+        if self.set.is_deleting() || self.for_each(replicas, Self::sync_ordinal).await? == Next::Wait {
             return Ok(());
         }
         // The claims must belong to a condemned pod before it goes, or they outlive it.
@@ -92,8 +92,8 @@ impl<'a> Rollout<'a> {
 
     /// Acts on one pod after the other until one says to wait; or, for a parallel set, on all of them regardless.
     ///
-    /// Each ordinal comes with its position, counting the settled pods that are skipped, so that it falls in the batch
-    /// in which it would without them skipped.
+    /// Each ordinal comes with its position among all the set's pods, so that to skip the settled ones moves no pod to
+    /// another batch.
     async fn for_each(
         &self,
         ordinals: impl Iterator<Item = (usize, i64)>,
@@ -119,10 +119,10 @@ impl<'a> Rollout<'a> {
     }
 
     /// Sees to it that this ordinal has a pod, with its claims and its identity.
-    async fn tend(&self, ordinal: i64) -> Result<Next> {
-        let Some(pod) = self.members.get(&ordinal) else {
-            if !self.claims.await_collection(ordinal) {
-                let pod = new_member(self.set, self.revision_for(ordinal), ordinal);
+    async fn sync_ordinal(&self, ordinal: i64) -> Result<Next> {
+        let Some(pod) = self.replicas.get(&ordinal) else {
+            if !self.claims.has_stale_owner(ordinal) {
+                let pod = new_replica(self.set, self.revision_for(ordinal), ordinal);
                 let name = pod.key.name.clone();
                 let created = self.create(pod, ordinal).await;
                 self.report("Create", &name, created)?;
@@ -163,13 +163,13 @@ impl<'a> Rollout<'a> {
 
     /// Tells in an Event how a request for a pod went, and passes its result on.
     fn report(&self, verb: &str, pod: &str, result: Result<()>) -> Result<()> {
-        let deed = format!("{} Pod {pod} in StatefulSet {}", verb.to_lowercase(), self.set.key.name);
+        let action = format!("{} Pod {pod} in StatefulSet {}", verb.to_lowercase(), self.set.key.name);
         match &result {
-            Ok(()) => self.agent.note(&format!("Successful{verb}"), format!("{deed} successful")),
+            Ok(()) => self.agent.note(&format!("Successful{verb}"), format!("{action} successful")),
             // The cache does not show the pod yet.
             Err(status) if status.is(Reason::AlreadyExists) => {}
             Err(status) => {
-                self.agent.warn(&format!("Failed{verb}"), format!("{deed} failed error: {}", status.message))
+                self.agent.warn(&format!("Failed{verb}"), format!("{action} failed error: {}", status.message))
             }
         }
         result
@@ -214,9 +214,9 @@ impl<'a> Rollout<'a> {
     /// A parallel set too is updated one pod at a time, so that a bad template takes down no more than one.
     async fn replace_one(&self) -> Result<()> {
         let spec = self.set.spec();
-        for ordinal in self.roll.shown(spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev()
+        for ordinal in self.view.shown(spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev()
         {
-            match self.members.get(&ordinal) {
+            match self.replicas.get(&ordinal) {
                 Some(pod) if revision_of(pod) != self.update.key.name && !pod.is_deleting() => {
                     self.replaced.set(Some(ordinal));
                     return self.delete(pod).await;
@@ -230,13 +230,13 @@ impl<'a> Rollout<'a> {
 
     /// The counts are of the pods as the sync found them, but the one that it deleted to update is at no revision.
     pub(super) fn status(&self) -> Json {
-        let pods = || self.members.iter().chain(&self.condemned);
+        let pods = || self.replicas.iter().chain(&self.condemned);
         let count = |counts: &dyn Fn(&Pod) -> bool| -> i64 {
-            pods().filter(|(_, pod)| counts(pod)).map(|(ordinal, _)| self.roll.weight(*ordinal)).sum()
+            pods().filter(|(_, pod)| counts(pod)).map(|(ordinal, _)| self.view.weight(*ordinal)).sum()
         };
         let count_at = |revision: &ControllerRevision| {
             let is_at = |pod: &Pod| !pod.is_deleting() && revision_of(pod) == revision.key.name;
-            count(&is_at) - i64::from(self.replaced.get().is_some_and(|ordinal| is_at(self.members[&ordinal])))
+            count(&is_at) - i64::from(self.replaced.get().is_some_and(|ordinal| is_at(self.replicas[&ordinal])))
         };
         let ready = count(&|pod| pod.status().phase() == "Running" && pod.is_ready());
         let spec = self.set.spec();

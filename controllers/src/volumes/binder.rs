@@ -73,7 +73,7 @@ impl Binder {
 
     async fn sync(&self, key: &Key) -> Result<()> {
         if let Some(volume) = self.volumes.get(key) {
-            return self.tend(&volume).await;
+            return self.sync_volume(&volume).await;
         }
         self.waiting.borrow_mut().swap_remove(key);
         let Some(claim) = self.claims.get(key) else { return Ok(()) };
@@ -84,7 +84,7 @@ impl Binder {
         if is_bound(&claim) {
             self.report_loss(&claim).await
         } else if claim.spec().volume_name().is_empty() {
-            self.order_volume(&claim).await
+            self.request_provisioning(&claim).await
         } else {
             Ok(())
         }
@@ -152,7 +152,7 @@ impl Binder {
     }
 
     /// Takes a claim that no volume meets one step towards a new one, or says why it cannot.
-    async fn order_volume(&self, claim: &PersistentVolumeClaim) -> Result<()> {
+    async fn request_provisioning(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         let say = |severity, reason, message: &str| self.events.record(claim, severity, reason, message.into());
         let mut changed = Object::clone(claim);
         let name = claim.spec().storage_class();

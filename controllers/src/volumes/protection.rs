@@ -42,7 +42,7 @@ pub(crate) fn start(setup: &Setup) {
             _ => None,
         };
         let pod = delta.object();
-        // These pods may have ceased to hold their claims although they still exist.
+        // A pod that still exists may not hold its claims if it is unbound or has stopped, so they are looked at again.
         let may_not_hold = pod.spec().node_name().is_empty()
             || pod.status().is_terminal()
             || pod.deletion_grace_period_seconds == Some(0);

@@ -41,23 +41,23 @@ pub(crate) fn start(setup: &Setup) {
         events: Recorder::new(setup, NAME),
     });
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| {
-        if is_wanting(delta.object()) {
+        if needs_storage(delta.object()) {
             this.queue.add(&delta.object().key);
         }
     });
     setup.on(&this, |this, delta: Delta<PersistentVolume>| {
-        if is_spent(delta.object()) {
+        if is_due_for_deletion(delta.object()) {
             this.queue.add(&delta.object().key);
         }
     });
     setup.on(&this, |this, _: Delta<StorageClass>| {
-        this.claims.all().into_iter().filter(is_wanting).for_each(|claim| this.queue.add(&claim.key));
+        this.claims.all().into_iter().filter(needs_storage).for_each(|claim| this.queue.add(&claim.key));
     });
     setup.run(&this, &this.queue, 4, Provisioner::sync);
 }
 
 /// Whether the claim waits for a volume from here, or for a larger one.
-fn is_wanting(claim: &PersistentVolumeClaim) -> bool {
+fn needs_storage(claim: &PersistentVolumeClaim) -> bool {
     let has_outgrown = || claim.spec().requests().millis("storage") > claim.status().capacity().millis("storage");
     claim.annotations.get_str(PROVISIONER) == Some(NAME)
         && !claim.is_deleting()
@@ -65,7 +65,7 @@ fn is_wanting(claim: &PersistentVolumeClaim) -> bool {
 }
 
 /// Whether the volume was made here, and has been released to be deleted.
-fn is_spent(volume: &PersistentVolume) -> bool {
+fn is_due_for_deletion(volume: &PersistentVolume) -> bool {
     volume.annotations.get_str(PROVISIONED_BY) == Some(NAME)
         && (phase(volume), volume.spec().reclaim_policy()) == ("Released", "Delete")
         && !volume.is_deleting()
@@ -78,12 +78,12 @@ fn size(claim: &PersistentVolumeClaim) -> Json {
 
 impl Provisioner {
     async fn sync(&self, key: &Key) -> Result<()> {
-        if let Some(volume) = self.volumes.get(key).filter(is_spent) {
+        if let Some(volume) = self.volumes.get(key).filter(is_due_for_deletion) {
             return self.cx.client().delete(&volume).await.tolerate(Reason::NotFound).map(drop);
         }
-        let Some(claim) = self.claims.get(key).filter(is_wanting) else { return Ok(()) };
+        let Some(claim) = self.claims.get(key).filter(needs_storage) else { return Ok(()) };
         match class_of(&self.classes, &claim) {
-            _ if phase(&claim) == "Bound" => self.grow(&claim).await,
+            _ if phase(&claim) == "Bound" => self.expand(&claim).await,
             Some(class) if class.body["provisioner"].str() == NAME => self.provision(&claim, &class).await,
             _ => Ok(()),
         }
@@ -98,7 +98,7 @@ impl Provisioner {
             return Ok(());
         }
         let name = format_str!("pvc-{}", claim.uid);
-        let terms = self.reach(claim, class).await?;
+        let terms = self.node_affinity(claim, class).await?;
         let mut meta = Meta::named(Key::cluster(name.clone()));
         meta.annotations.insert(PROVISIONED_BY, NAME);
         let spec = json! {
@@ -121,7 +121,7 @@ impl Provisioner {
     }
 
     /// The node selector terms of a new volume: the zone of its first pod, or else all that the class allows.
-    async fn reach(&self, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<Vec<Json>> {
+    async fn node_affinity(&self, claim: &PersistentVolumeClaim, class: &StorageClass) -> Result<Vec<Json>> {
         let node: Option<Node> = match claim.annotations.get_str(SELECTED_NODE) {
             Some(name) => self.cx.client().get(&Key::cluster(name)).await.tolerate(Reason::NotFound)?,
             None => None,
@@ -135,7 +135,7 @@ impl Provisioner {
     }
 
     /// The volume grows first, so that a claim never reports more than it has. A volume never shrinks.
-    async fn grow(&self, claim: &PersistentVolumeClaim) -> Result<()> {
+    async fn expand(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         let client = self.cx.client();
         let volume: PersistentVolume = client.get(&Key::cluster(claim.spec().volume_name())).await?;
         let mut larger = Object::clone(&volume);

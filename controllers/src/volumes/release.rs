@@ -13,7 +13,7 @@ fn is_released(volume: &PersistentVolume) -> bool {
 
 impl Binder {
     /// Makes a volume available, leaves it to its claim, or releases it.
-    pub(super) async fn tend(&self, volume: &PersistentVolume) -> Result<()> {
+    pub(super) async fn sync_volume(&self, volume: &PersistentVolume) -> Result<()> {
         // A reservation without a UID is not a binding yet.
         let Some(key) = claim_key(volume).filter(|_| volume.spec().claim_uid().is_some()) else {
             return self.set_phase(volume, "Available", None).await;

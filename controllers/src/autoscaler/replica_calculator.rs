@@ -14,12 +14,12 @@ use crate::runtime::Cache;
 /// A ratio of use to target that is this near to 1 changes nothing.
 const TOLERANCE: f64 = 0.1;
 /// A pod may use more CPU than usual for this long after it starts.
-const WARM_UP: Duration = Duration::from_secs(300);
+const CPU_INITIALIZATION_PERIOD: Duration = Duration::from_secs(300);
 /// A pod that has been unready since this soon after its start has never been ready.
-const FIRST_READINESS: Duration = Duration::from_secs(30);
+const INITIAL_READINESS_DELAY: Duration = Duration::from_secs(30);
 
 /// What one sync goes by: the target, its pods and the load.
-pub(super) struct Survey<'a> {
+pub(super) struct ReplicaCalculator<'a> {
     pub(super) autoscaler: &'a HorizontalPodAutoscaler,
     pub(super) scale: &'a Json,
     /// The pods that the target's Scale selects.
@@ -63,7 +63,7 @@ fn rounded_up(replicas: f64) -> i64 {
     (replicas.ceil() as i32).into()
 }
 
-impl Survey<'_> {
+impl ReplicaCalculator<'_> {
     fn replicas(&self) -> i64 {
         self.scale["spec"]["replicas"].int()
     }
@@ -88,7 +88,7 @@ impl Survey<'_> {
         let of_request =
             if source["target"]["averageUtilization"].is_set() { " utilization (percentage of request)" } else { "" };
         let (outcome, name) = match field {
-            "external" => (self.by_total(source, &Subject::Outside), format!("external metric {name}")),
+            "external" => (self.by_total(source, &Subject::External), format!("external metric {name}")),
             "object" => {
                 let subject = Subject::Object { kind: described["kind"].to_str(), name: described["name"].to_str() };
                 (self.by_total(source, &subject), format!("{} metric {name}", described["kind"].str()))
@@ -211,8 +211,9 @@ impl Survey<'_> {
         let (Some(ready), Some(started)) = (condition(pod.status().0, "Ready"), pod.status().start_time()) else {
             return true;
         };
-        let has_never_been_ready = ready.last_transition_time().is_none_or(|since| since - started < FIRST_READINESS);
-        ready.status() == "False" && (self.now - started < WARM_UP || has_never_been_ready)
+        let has_never_been_ready =
+            ready.last_transition_time().is_none_or(|since| since - started < INITIAL_READINESS_DELAY);
+        ready.status() == "False" && (self.now - started < CPU_INITIALIZATION_PERIOD || has_never_been_ready)
     }
 }
 

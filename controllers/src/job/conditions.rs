@@ -3,64 +3,64 @@
 use towtank_model::api::{condition, set_condition};
 use towtank_model::{Str, Time, json};
 
-use super::Run;
-use super::policies::{Failure, judge_failure, met_success_rule};
+use super::JobSync;
+use super::policies::{FailureAction, failure_action, met_success_rule};
 
 /// How a Job ends.
 ///
 /// An interim condition, `SuccessCriteriaMet` or `FailureTarget`, records it at once. The terminal one, `Complete` or
 /// `Failed`, follows when the last pod has stopped.
-pub(super) struct Verdict {
+pub(super) struct FinishedCondition {
     pub(super) is_success: bool,
     reason: Str,
     message: String,
 }
 
-fn verdict(is_success: bool, reason: &str, message: impl Into<String>) -> Option<Verdict> {
-    Some(Verdict { is_success, reason: reason.into(), message: message.into() })
+fn finish_with(is_success: bool, reason: &str, message: impl Into<String>) -> Option<FinishedCondition> {
+    Some(FinishedCondition { is_success, reason: reason.into(), message: message.into() })
 }
 
-impl Run<'_> {
+impl JobSync<'_> {
     /// How the Job ends, if it must do so without waiting for its active pods.
     ///
     /// The order of the checks decides which reason is given when several apply. A failure goes before the success
     /// policy.
-    pub(super) fn early_verdict(&self) -> Option<Verdict> {
+    pub(super) fn early_finish(&self) -> Option<FinishedCondition> {
         // An interim condition is final. The pod that caused it may be gone by now, and the pods that were stopped
         // since must not turn a success into a failure.
-        let announced = self.status().holds("SuccessCriteriaMet").or(self.status().holds("FailureTarget"));
-        if let Some(it) = announced {
-            return verdict(it.kind() == "SuccessCriteriaMet", it.reason(), it.message());
+        let interim = self.status().holds("SuccessCriteriaMet").or(self.status().holds("FailureTarget"));
+        if let Some(it) = interim {
+            return finish_with(it.kind() == "SuccessCriteriaMet", it.reason(), it.message());
         }
         for pod in self.pods.iter().filter(|pod| self.has_failed(pod)) {
-            if let Failure::FailJob(why) = judge_failure(self.spec, pod) {
-                return verdict(false, "PodFailurePolicy", why);
+            if let FailureAction::FailJob(why) = failure_action(self.spec, pod) {
+                return finish_with(false, "PodFailurePolicy", why);
             }
         }
         let completed = self.completed_indexes.count();
         let failed = self.failed_indexes.count();
         if self.failed() > self.spec.backoff_limit() || self.has_restarted_too_often() {
-            verdict(false, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
+            finish_with(false, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
         } else if self.deadline().is_some_and(|deadline| deadline <= self.now) {
-            verdict(false, "DeadlineExceeded", "Job was active longer than specified deadline")
+            finish_with(false, "DeadlineExceeded", "Job was active longer than specified deadline")
         } else if self.spec.max_failed_indexes().is_some_and(|most| failed > most) {
-            verdict(
+            finish_with(
                 false,
                 "MaxFailedIndexesExceeded",
                 "Job has exceeded the specified maximal number of failed indexes",
             )
         } else if failed > 0 && Some(completed + failed) >= self.spec.completions() {
-            verdict(false, "FailedIndexes", "Job has failed indexes")
+            finish_with(false, "FailedIndexes", "Job has failed indexes")
         } else {
             let rule = met_success_rule(self.spec, &self.completed_indexes)?;
-            verdict(true, "SuccessPolicy", format!("Matched rules at index {rule}"))
+            finish_with(true, "SuccessPolicy", format!("Matched rules at index {rule}"))
         }
     }
 
     /// The ordinary end: enough pods have succeeded, and none is active. Without `completions`, one success is enough.
-    pub(super) fn completion(&self) -> Option<Verdict> {
+    pub(super) fn completion(&self) -> Option<FinishedCondition> {
         let is_done = self.succeeded() >= self.spec.completions().unwrap_or(1) && self.active.len() + self.created == 0;
-        verdict(true, "CompletionsReached", "Reached expected number of succeeded pods").filter(|_| is_done)
+        finish_with(true, "CompletionsReached", "Reached expected number of succeeded pods").filter(|_| is_done)
     }
 
     /// Under `OnFailure` a container is restarted in place and its pod never fails, so restarts count against the
@@ -101,19 +101,25 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn announce(&mut self, Verdict { is_success, reason, message }: &Verdict) {
+    pub(super) fn set_interim_condition(
+        &mut self,
+        FinishedCondition { is_success, reason, message }: &FinishedCondition,
+    ) {
         self.set_condition(if *is_success { "SuccessCriteriaMet" } else { "FailureTarget" }, "True", reason, message);
     }
 
-    pub(super) fn conclude(&mut self, Verdict { is_success, reason, message }: &Verdict) {
+    pub(super) fn set_terminal_condition(
+        &mut self,
+        FinishedCondition { is_success, reason, message }: &FinishedCondition,
+    ) {
         self.set_condition(if *is_success { "Complete" } else { "Failed" }, "True", reason, message);
         self.status.set("completionTime", is_success.then_some(self.now));
     }
 
     /// Reports in Events that the Job has finished.
-    pub(super) fn tell(&self, verdict: Verdict) {
-        if !verdict.is_success {
-            return self.agent.warn(&verdict.reason, verdict.message);
+    pub(super) fn report_finished(&self, finished: FinishedCondition) {
+        if !finished.is_success {
+            return self.agent.warn(&finished.reason, finished.message);
         }
         if self.spec.completions().is_some_and(|completions| self.status().succeeded() > completions) {
             self.agent.warn("TooManySucceededPods", "Too many succeeded pods running after completion count reached");

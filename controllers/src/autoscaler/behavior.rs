@@ -9,21 +9,22 @@ use towtank_model::api::{AutoscalerSpec, ScalingRules};
 /// The default window for scaling down, in seconds. For scaling up it is 0.
 const DOWN_WINDOW: i64 = 300;
 /// The longest window or period that the API allows.
-const MEMORY: Duration = Duration::from_secs(3600);
+const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
 
 /// A reason and a message, for a condition.
 pub(super) type Why = (&'static str, &'static str);
 
-const HELD_UP: Why = (
+const SCALE_DOWN_STABILIZED: Why = (
     "ScaleDownStabilized",
     "recent recommendations were higher than current one, applying the highest recent recommendation",
 );
-const HELD_DOWN: Why = (
+const SCALE_UP_STABILIZED: Why = (
     "ScaleUpStabilized",
     "recent recommendations were lower than current one, applying the lowest recent recommendation",
 );
-const TOO_FAST_UP: Why = ("ScaleUpLimit", "the desired replica count is increasing faster than the maximum scale rate");
-const TOO_FAST_DOWN: Why =
+const SCALE_UP_LIMIT: Why =
+    ("ScaleUpLimit", "the desired replica count is increasing faster than the maximum scale rate");
+const SCALE_DOWN_LIMIT: Why =
     ("ScaleDownLimit", "the desired replica count is decreasing faster than the maximum scale rate");
 const TOO_MANY: Why = ("TooManyReplicas", "the desired replica count is more than the maximum replica count");
 const TOO_FEW: Why = ("TooFewReplicas", "the desired replica count is less than the minimum replica count");
@@ -34,13 +35,13 @@ pub(super) struct History {
     /// The numbers of replicas that the metrics asked for, each with the last time at which they did.
     recommendations: Vec<(Time, i64)>,
     /// Whether the last sync made the last of them.
-    is_standing: bool,
+    is_last_current: bool,
     /// How many replicas were added or removed, and when.
     changes: Vec<(Time, i64)>,
 }
 
 /// What is left of a recommendation after the windows and the limits.
-pub(super) struct Damped {
+pub(super) struct Normalized {
     pub(super) replicas: i64,
     /// Why a window changed it, if one did.
     pub(super) stabilised: Option<Why>,
@@ -64,22 +65,22 @@ impl History {
     /// Each tick that was skipped since the last sync would have recommended the same again. And the size at which a
     /// target is first found counts as a recommendation, so that a restart of the controller does not scale it down at
     /// once.
-    pub(super) fn resume(&mut self, replicas: i64, round_before: Time, now: Time) {
+    pub(super) fn resume(&mut self, replicas: i64, tick_before: Time, now: Time) {
         match self.recommendations.last_mut() {
             None => self.recommendations.push((now, replicas)),
-            Some((at, _)) if self.is_standing => *at = round_before.max(*at),
+            Some((at, _)) if self.is_last_current => *at = tick_before.max(*at),
             Some(_) => {}
         }
-        self.is_standing = false;
+        self.is_last_current = false;
     }
 
     pub(super) fn note_change(&mut self, by: i64, now: Time) {
-        self.changes.retain(|(at, _)| now - *at < MEMORY);
+        self.changes.retain(|(at, _)| now - *at < LONGEST_WINDOW);
         self.changes.push((now, by));
     }
 
     /// Records a recommendation, and says how many replicas there should be for now.
-    pub(super) fn damp(&mut self, spec: AutoscalerSpec, current: i64, proposed: i64, now: Time) -> Damped {
+    pub(super) fn normalize(&mut self, spec: AutoscalerSpec, current: i64, proposed: i64, now: Time) -> Normalized {
         let [up, down] = windows(spec).map(|seconds| since(&self.recommendations, now.plus_seconds(-seconds)));
         let lowest = up.fold(proposed, i64::min);
         let highest = down.fold(proposed, i64::max);
@@ -87,29 +88,36 @@ impl History {
         // in the other allowed. The server fills in both directions of a `behavior` or neither. Without one, Kubernetes
         // takes the highest in the window, even if that is above the current size.
         let stable = if spec.scale_up().is_some() { current.clamp(lowest, highest) } else { highest };
-        self.recommendations.retain(|(at, replicas)| now - *at < MEMORY && *replicas != proposed);
+        self.recommendations.retain(|(at, replicas)| now - *at < LONGEST_WINDOW && *replicas != proposed);
         self.recommendations.push((now, proposed));
-        self.is_standing = true;
+        self.is_last_current = true;
         // Without a `behavior`, one sync may double the target or take it to 4, and may shrink it freely.
-        let fastest_up = spec.scale_up().map_or((current * 2).max(4), |rules| self.furthest(rules, 1, current, now));
-        let fastest_down = spec.scale_down().map_or(0, |rules| self.furthest(rules, -1, current, now));
-        let most =
-            if fastest_up < spec.max_replicas() { (fastest_up, TOO_FAST_UP) } else { (spec.max_replicas(), TOO_MANY) };
+        let fastest_up = spec.scale_up().map_or((current * 2).max(4), |rules| self.rate_limit(rules, 1, current, now));
+        let fastest_down = spec.scale_down().map_or(0, |rules| self.rate_limit(rules, -1, current, now));
+        let most = if fastest_up < spec.max_replicas() {
+            (fastest_up, SCALE_UP_LIMIT)
+        } else {
+            (spec.max_replicas(), TOO_MANY)
+        };
         let least = if fastest_down > spec.min_replicas() {
-            (fastest_down, TOO_FAST_DOWN)
+            (fastest_down, SCALE_DOWN_LIMIT)
         } else {
             (spec.min_replicas(), TOO_FEW)
         };
         let limit = (stable > most.0).then_some(most).or((stable < least.0).then_some(least));
-        Damped {
+        Normalized {
             replicas: limit.map_or(stable, |(replicas, _)| replicas),
-            stabilised: (stable != proposed).then_some(if stable > proposed { HELD_UP } else { HELD_DOWN }),
+            stabilised: (stable != proposed).then_some(if stable > proposed {
+                SCALE_DOWN_STABILIZED
+            } else {
+                SCALE_UP_STABILIZED
+            }),
             limited: limit.map(|(_, why)| why),
         }
     }
 
     /// How far the policies let the replicas go, upwards if `direction` is 1 and downwards if it is -1.
-    fn furthest(&self, rules: ScalingRules, direction: i64, current: i64, now: Time) -> i64 {
+    fn rate_limit(&self, rules: ScalingRules, direction: i64, current: i64, now: Time) -> i64 {
         let steps = rules.policies().map(|policy| {
             // A policy allows so much for each period, so it is measured from the size at the start of that period.
             let start = current - since(&self.changes, now.plus_seconds(-policy.period_seconds())).sum::<i64>();
@@ -127,12 +135,52 @@ impl History {
 
     /// When an earlier recommendation next leaves a window, or a change leaves a policy's period. A sync may then
     /// decide otherwise on the same metrics.
-    pub(super) fn next_release(&self, spec: AutoscalerSpec, now: Time) -> Option<Time> {
+    pub(super) fn next_expiry(&self, spec: AutoscalerSpec, now: Time) -> Option<Time> {
         let (_, earlier) = self.recommendations.split_last()?;
         let policies = [spec.scale_up(), spec.scale_down()].into_iter().flatten().flat_map(ScalingRules::policies);
         let windows = windows(spec).into_iter().map(|seconds| (earlier, seconds));
         let lifetimes = windows.chain(policies.map(|policy| (&self.changes[..], policy.period_seconds())));
         let ends = lifetimes.flat_map(|(records, seconds)| records.iter().map(move |(at, _)| at.plus_seconds(seconds)));
         ends.filter(|end| *end > now).min()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use towtank_model::json;
+
+    use super::*;
+
+    fn at(seconds: i64) -> Time {
+        Time::from_unix_seconds(seconds)
+    }
+
+    #[test]
+    fn a_target_shrinks_only_when_the_higher_recommendation_leaves_the_window() {
+        let spec = json! { "maxReplicas": 20, "minReplicas": 1 };
+        let spec = AutoscalerSpec(&spec);
+        let mut history = History::default();
+        history.normalize(spec, 8, 8, at(0));
+        let held = history.normalize(spec, 8, 2, at(285));
+        assert_eq!((held.replicas, held.stabilised), (8, Some(SCALE_DOWN_STABILIZED)));
+        assert_eq!(history.next_expiry(spec, at(285)), Some(at(300)));
+        assert_eq!(history.normalize(spec, 8, 2, at(300)).replicas, 2);
+    }
+
+    #[test]
+    fn without_a_behavior_a_target_at_most_doubles_or_grows_to_four() {
+        let spec = json! { "maxReplicas": 20, "minReplicas": 1 };
+        let grown = [1, 5, 15].map(|current| History::default().normalize(AutoscalerSpec(&spec), current, 100, at(0)));
+        let expected = [(4, Some(SCALE_UP_LIMIT)), (10, Some(SCALE_UP_LIMIT)), (20, Some(TOO_MANY))];
+        assert_eq!(grown.map(|it| (it.replicas, it.limited)), expected);
+    }
+
+    #[test]
+    fn a_policy_counts_the_changes_earlier_in_its_period() {
+        let rules = json! { "policies": [json! { "periodSeconds": 60, "type": "Pods", "value": 4 }] };
+        let mut history = History::default();
+        history.note_change(3, at(0));
+        assert_eq!(history.rate_limit(ScalingRules(&rules), 1, 5, at(45)), 6);
+        assert_eq!(history.rate_limit(ScalingRules(&rules), 1, 5, at(60)), 9);
     }
 }

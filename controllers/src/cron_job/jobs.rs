@@ -9,7 +9,7 @@ use crate::Bug;
 use crate::runtime::{Agent, Context, Tolerate};
 
 /// One sync of one CronJob.
-pub(super) struct Ledger<'a> {
+pub(super) struct CronJobSync<'a> {
     cx: &'a Context,
     pub(super) agent: &'a Agent<'a>,
     cron: &'a CronJob,
@@ -18,13 +18,13 @@ pub(super) struct Ledger<'a> {
 }
 
 /// Whether the status lists this very Job as active.
-fn lists(status: CronJobStatus, job: &Job) -> bool {
+fn is_active_in(status: CronJobStatus, job: &Job) -> bool {
     status.active().iter().any(|entry| entry["uid"].str() == job.uid)
 }
 
-impl<'a> Ledger<'a> {
-    pub(super) fn new(cx: &'a Context, agent: &'a Agent, cron: &'a CronJob) -> Ledger<'a> {
-        Ledger { cx, agent, cron, status: cron.status().0.clone() }
+impl<'a> CronJobSync<'a> {
+    pub(super) fn new(cx: &'a Context, agent: &'a Agent, cron: &'a CronJob) -> CronJobSync<'a> {
+        CronJobSync { cx, agent, cron, status: cron.status().0.clone() }
     }
 
     fn status(&self) -> CronJobStatus<'_> {
@@ -37,28 +37,28 @@ impl<'a> Ledger<'a> {
         each.map(|entry| (self.cron.key.sibling(entry["name"].to_str()), entry["uid"].to_str())).collect()
     }
 
-    fn strike(&mut self, uid: &str) {
+    fn remove_from_active(&mut self, uid: &str) {
         self.status["active"].items_mut().retain(|entry| entry["uid"].str() != uid);
     }
 
     /// The write names the cached version, so a sync that went by a stale status cannot overwrite a newer one.
-    pub(super) async fn write(&self) -> Result<()> {
+    pub(super) async fn write_status(&self) -> Result<()> {
         let Some(changed) = self.cron.with_new_status(self.status.clone()) else { return Ok(()) };
         self.agent.update_status(changed).await.map(drop)
     }
 
     /// Takes off the active list the Jobs that have finished or vanished, and keeps `lastSuccessfulTime`.
-    pub(super) async fn review(&mut self, jobs: &[Job]) -> Result<()> {
+    pub(super) async fn update_active(&mut self, jobs: &[Job]) -> Result<()> {
         for job in jobs {
-            match (lists(self.status(), job), job.status().end()) {
+            match (is_active_in(self.status(), job), job.status().end()) {
                 (true, Some(end)) => {
-                    self.strike(&job.uid);
+                    self.remove_from_active(&job.uid);
                     let message = format!("Saw completed job: {}, condition: {}", job.key.name, end.kind());
                     self.agent.note("SawCompletedJob", message);
                 }
                 // The cache may lack the status write that listed this Job, so the server is asked before the warning.
                 // As in Kubernetes, the Job is not added to the list.
-                (false, None) if !lists(self.agent.get::<CronJob>(&self.cron.key).await?.status(), job) => {
+                (false, None) if !is_active_in(self.agent.get::<CronJob>(&self.cron.key).await?.status(), job) => {
                     let message = format!("Saw a job that the controller did not create or forgot: {}", job.key.name);
                     self.agent.warn("UnexpectedJob", message);
                 }
@@ -72,7 +72,7 @@ impl<'a> Ledger<'a> {
         for (key, uid) in self.active().into_iter().filter(|(_, uid)| jobs.iter().all(|job| job.uid != *uid)) {
             if self.agent.get::<Job>(&key).await.tolerate(Reason::NotFound)?.is_none() {
                 self.agent.note("MissingJob", format!("Active job went missing: {}", key.name));
-                self.strike(&uid);
+                self.remove_from_active(&uid);
             }
         }
         Ok(())
@@ -107,14 +107,14 @@ impl<'a> Ledger<'a> {
                 return Err(status);
             }
         }
-        self.strike(&job.uid);
+        self.remove_from_active(&job.uid);
         Ok(())
     }
 
-    /// Starts the Job for this scheduled time, as far as the concurrency policy allows. `spelled` is that time in the
+    /// Starts the Job for this scheduled time, as far as the concurrency policy allows. `timestamp` is that time in the
     /// CronJob's zone.
-    pub(super) async fn start(&mut self, time: Time, spelled: Str) -> Result<()> {
-        let job = self.new_job(time, spelled);
+    pub(super) async fn start(&mut self, time: Time, timestamp: Str) -> Result<()> {
+        let job = self.new_job(time, timestamp);
         let active = self.active();
         match self.cron.spec().concurrency_policy() {
             // This time has its Job already, which `Replace` must not take for an earlier one.
@@ -139,7 +139,7 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    fn new_job(&self, time: Time, spelled: Str) -> Object {
+    fn new_job(&self, time: Time, timestamp: Str) -> Object {
         let cron = self.cron;
         let spec = self.cron.spec();
         let mut meta = Meta {
@@ -148,7 +148,7 @@ impl<'a> Ledger<'a> {
             owner_references: [cron.controller_reference()].into(),
             ..Meta::named(cron.key.sibling(""))
         };
-        meta.annotations.insert(SCHEDULED_FOR, spelled);
+        meta.annotations.insert(SCHEDULED_FOR, timestamp);
         // The name follows from the scheduled time. If the controller crashes before it has recorded the Job, the
         // server refuses its second try (kubernetes#25595).
         if self.cx.has(Bug::CronJobRandomJobNames) {

@@ -55,7 +55,41 @@ impl Timetable {
     }
 
     /// The time in RFC 3339, in the CronJob's time zone.
-    pub(super) fn spell(&self, time: Time) -> Str {
+    pub(super) fn local_timestamp(&self, time: Time) -> Str {
         self.schedule.local_rfc3339(time)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: i64 = 3600;
+
+    fn at(seconds: i64) -> Time {
+        Time::from_unix_seconds(seconds)
+    }
+
+    fn hourly(starting_deadline_seconds: Option<i64>) -> Timetable {
+        Timetable { schedule: Schedule::parse("0 * * * *", None).unwrap(), since: at(0), starting_deadline_seconds }
+    }
+
+    #[test]
+    fn a_run_is_due_from_its_very_time() {
+        assert_eq!(hourly(None).due(at(HOUR - 1)), None);
+        assert_eq!(hourly(None).due(at(HOUR)), Some((at(HOUR), 1)));
+    }
+
+    #[test]
+    fn of_many_missed_runs_only_the_latest_is_due() {
+        let now = at(10_000 * HOUR + 5);
+        assert_eq!(hourly(None).due(now), Some((at(10_000 * HOUR), 10_000)));
+        assert_eq!(hourly(None).next(now), Some(at(10_001 * HOUR)));
+    }
+
+    #[test]
+    fn a_run_past_its_starting_deadline_is_skipped() {
+        assert_eq!(hourly(Some(60)).due(at(5 * HOUR + 59)), Some((at(5 * HOUR), 1)));
+        assert_eq!(hourly(Some(60)).due(at(5 * HOUR + 61)), None);
     }
 }

@@ -7,8 +7,8 @@ use towtank_model::{
     Action, Body, Json, Key, Object, Reason, Request, Result, Selector, Status, Subresource, Time, json,
 };
 
-use super::damping::History;
-use super::proposal::{Proposal, Survey};
+use super::behavior::History;
+use super::replica_calculator::{Proposal, ReplicaCalculator};
 use super::{Autoscalers, Load, PERIOD};
 use crate::runtime::{Client, Purpose, Severity};
 
@@ -20,7 +20,7 @@ const ACTIVE: &str = "ScalingActive";
 const LIMITED: &str = "ScalingLimited";
 
 /// One sync of one autoscaler.
-pub(super) struct Round<'a> {
+pub(super) struct AutoscalerSync<'a> {
     controller: &'a Autoscalers,
     autoscaler: &'a HorizontalPodAutoscaler,
     client: Client,
@@ -30,9 +30,13 @@ pub(super) struct Round<'a> {
     status: Json,
 }
 
-impl<'a> Round<'a> {
-    pub(super) fn new(controller: &'a Autoscalers, autoscaler: &'a HorizontalPodAutoscaler, time: Time) -> Round<'a> {
-        Round {
+impl<'a> AutoscalerSync<'a> {
+    pub(super) fn new(
+        controller: &'a Autoscalers,
+        autoscaler: &'a HorizontalPodAutoscaler,
+        time: Time,
+    ) -> AutoscalerSync<'a> {
+        AutoscalerSync {
             controller,
             autoscaler,
             client: controller.setup.client(),
@@ -43,7 +47,7 @@ impl<'a> Round<'a> {
 
     /// Scales the target, and writes the status whether that worked or not. Fails only if the next tick might do better
     /// with nothing changed.
-    pub(super) async fn play(mut self, history: &mut History) -> Result<()> {
+    pub(super) async fn reconcile(mut self, history: &mut History) -> Result<()> {
         let outcome = self.scale(history).await;
         if let Some(changed) = self.autoscaler.with_new_status(self.status) {
             self.controller.setup.client_for(self.autoscaler.shared()).update_status(changed).await?;
@@ -106,7 +110,7 @@ impl<'a> Round<'a> {
         let registry = self.controller.setup.host.registry();
         let Some(resource) = registry.of_type(spec.target_api_version(), spec.target_kind()) else {
             // No informer can tell when the kind comes to be defined.
-            self.controller.plan(&self.autoscaler.key, self.time, Purpose::Periodic);
+            self.controller.queue_after(&self.autoscaler.key, self.time, Purpose::Periodic);
             let group = spec.target_api_version().rsplit_once('/').map_or("", |(group, _)| group);
             return Err(Status::new(
                 Reason::NotFound,
@@ -133,7 +137,7 @@ impl<'a> Round<'a> {
         } else if current < spec.min_replicas() {
             return Some((spec.min_replicas(), "Current number of replicas below Spec.MinReplicas".into()));
         }
-        let proposal = self.survey(scale).and_then(|survey| self.highest_proposal(&survey, current));
+        let proposal = self.calculator(scale).and_then(|calculator| self.highest_proposal(&calculator, current));
         let Proposal { replicas, name, .. } = match proposal {
             Ok(proposal) => proposal,
             Err((reason, message)) => {
@@ -144,43 +148,50 @@ impl<'a> Round<'a> {
         };
         let message = format!("the HPA was able to successfully calculate a replica count from {name}");
         self.report(ACTIVE, true, "ValidMetricFound", &message);
-        let damped = history.damp(spec, current, replicas, self.time);
+        let normalized = history.normalize(spec, current, replicas, self.time);
         let (reason, message) =
-            damped.stabilised.unwrap_or(("ReadyForNewScale", "recommended size matches current size"));
+            normalized.stabilised.unwrap_or(("ReadyForNewScale", "recommended size matches current size"));
         self.report(ABLE, true, reason, message);
         let (reason, message) =
-            damped.limited.unwrap_or(("DesiredWithinRange", "the desired count is within the acceptable range"));
-        self.report(LIMITED, damped.limited.is_some(), reason, message);
+            normalized.limited.unwrap_or(("DesiredWithinRange", "the desired count is within the acceptable range"));
+        self.report(LIMITED, normalized.limited.is_some(), reason, message);
         Some((
-            damped.replicas,
+            normalized.replicas,
             if replicas > current { format!("{name} above target") } else { "All metrics below target".into() },
         ))
     }
 
     /// Gathers the target's pods and the load. An error is the reason and the message of a condition.
-    fn survey<'s>(&self, scale: &'s Json) -> Result<Survey<'s>, (String, String)>
+    fn calculator<'s>(&self, scale: &'s Json) -> Result<ReplicaCalculator<'s>, (String, String)>
     where
         'a: 's,
     {
-        let Round { controller, autoscaler, .. } = *self;
+        let AutoscalerSync { controller, autoscaler, .. } = *self;
         let selector = scale["status"]["selector"].str().parse().ok().filter(|it: &Selector| !it.is_empty());
         controller.audience.set(&autoscaler.key, selector.clone());
         let selector =
             selector.ok_or(("InvalidSelector".into(), "the HPA target's scale is missing a selector".into()))?;
         let pods = controller.pods.matching(&autoscaler.key.namespace, &selector);
-        let mut rivals: Vec<_> = pods.iter().flat_map(|pod| controller.audience.selecting(pod)).collect();
-        rivals.sort();
-        rivals.dedup();
+        let mut autoscalers: Vec<_> = pods.iter().flat_map(|pod| controller.audience.selecting(pod)).collect();
+        autoscalers.sort();
+        autoscalers.dedup();
         // Two autoscalers of the same pods would undo each other's work, so neither acts.
-        if rivals.len() > 1 {
+        if autoscalers.len() > 1 {
             // Nothing tells one of them when another goes.
-            controller.plan(&autoscaler.key, self.time, Purpose::Periodic);
-            let rivals: Vec<_> = rivals.iter().map(|key| format!("{}/{}", key.namespace, key.name)).collect();
+            controller.queue_after(&autoscaler.key, self.time, Purpose::Periodic);
+            let autoscalers: Vec<_> = autoscalers.iter().map(|key| format!("{}/{}", key.namespace, key.name)).collect();
             let message =
-                format!("pods by selector {selector} are controlled by multiple HPAs: [{}]", rivals.join(" "));
+                format!("pods by selector {selector} are controlled by multiple HPAs: [{}]", autoscalers.join(" "));
             return Err(("AmbiguousSelector".into(), message));
         }
-        Ok(Survey { autoscaler, scale, pods, all_pods: &controller.pods, loads: self.loads(), now: self.time })
+        Ok(ReplicaCalculator {
+            autoscaler,
+            scale,
+            pods,
+            all_pods: &controller.pods,
+            loads: self.loads(),
+            now: self.time,
+        })
     }
 
     /// A malformed annotation is reported to the host, so that a mistake in it is not taken for a lack of load.
@@ -195,9 +206,9 @@ impl<'a> Round<'a> {
 
     /// The metric that asks for the most replicas wins. One that cannot be read might have asked for more, so then the
     /// others may not scale down.
-    fn highest_proposal(&mut self, survey: &Survey, current: i64) -> Result<Proposal, (String, String)> {
+    fn highest_proposal(&mut self, calculator: &ReplicaCalculator, current: i64) -> Result<Proposal, (String, String)> {
         let metrics = self.autoscaler.spec().metrics();
-        let outcomes: Vec<_> = metrics.iter().map(|metric| survey.propose(metric)).collect();
+        let outcomes: Vec<_> = metrics.iter().map(|metric| calculator.propose(metric)).collect();
         // A metric that cannot be read leaves an empty entry, so that the others keep the places that they have in the
         // spec.
         let statuses = outcomes.iter().map(|it| it.as_ref().map_or(json! { "type": "" }, |it| it.status.clone()));
