@@ -16,8 +16,10 @@ mod server;
 mod store;
 #[cfg(test)]
 mod tests;
+mod webhook;
 
 pub use kinds::{columns, inert, update_warnings, warnings};
-pub use server::Server;
+pub use server::{Continuation, Progress, Server};
 pub use store::Change;
 pub use towtank_model::*;
+pub use webhook::{Answer, CallOut, FailurePolicy, Operation, Phase, Webhook};

@@ -28,6 +28,7 @@ mod status;
 mod subresource;
 mod tally;
 mod time;
+mod user;
 mod verb;
 pub mod versions;
 mod watch;
@@ -51,6 +52,7 @@ pub use status::{Cause, Reason, Result, Status};
 pub use subresource::Subresource;
 pub use tally::Tally;
 pub use time::{Time, format_duration, parse_duration};
+pub use user::{User, UserInfo};
 pub use verb::Verb;
 pub use watch::{Event, EventType, WatchId};
 

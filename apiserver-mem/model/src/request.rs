@@ -5,8 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldSelector, Json, Key, Kind, Object, Patch, Selector, Set, Str, Subresource, Verb, WatchId};
+use crate::{FieldSelector, Json, Key, Kind, Object, Patch, Selector, Set, Str, Subresource, User, Verb, WatchId};
 
+/// One call to the API, whichever way it came.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub kind: Kind,
@@ -15,6 +16,8 @@ pub struct Request {
     pub subresource: Subresource,
     pub action: Action,
     pub options: Options,
+    /// Who sent it, as the host has established. It is the administrator until the host says otherwise.
+    pub user: User,
 }
 
 #[derive(Clone, Debug)]
@@ -127,7 +130,7 @@ pub struct Page {
 
 impl Request {
     pub fn new(kind: Kind, key: Key, action: Action) -> Request {
-        Request { kind, key, subresource: Subresource::None, action, options: Options::default() }
+        Request { kind, key, subresource: Subresource::None, action, options: Options::default(), user: User::admin() }
     }
 
     pub fn create(object: Object) -> Request {

@@ -112,6 +112,11 @@ impl Status {
         Status::new(Reason::BadRequest, message)
     }
 
+    /// Kubernetes repeats the text of such an error as its cause.
+    pub fn internal_error(why: String) -> Status {
+        Status::new(Reason::InternalError, format!("Internal error occurred: {why}")).because("", "", why)
+    }
+
     pub fn no_such_resource() -> Status {
         Status::new(Reason::NotFound, "the server could not find the requested resource").about("", "", "")
     }

@@ -43,7 +43,7 @@ pub enum Parsed {
     Pending(Box<Request>, Exchange),
 }
 
-/// Authentication is the host's business, and comes before this.
+/// Authentication is the host's business: it comes before this, and the host then sets the request's `user`.
 pub fn parse(http: &HttpRequest<impl AsRef<[u8]>>, registry: &Registry) -> Parsed {
     let input = Input {
         method: http.method(),
@@ -140,7 +140,7 @@ impl Input<'_> {
             field_validation: self.params.field_validation(),
             caller: Some(Arc::new(caller)),
         };
-        let request = Request { kind, key, subresource, action, options };
+        let request = Request { subresource, options, ..Request::new(kind, key, action) };
         let exchange =
             Exchange::new(&request, registry, Accept::negotiate(self.header(header::ACCEPT))?, &self.params)?;
         Ok(Parsed::Pending(Box::new(request), exchange))

@@ -1,13 +1,13 @@
 //! The verdict on a CertificateSigningRequest.
 
-use super::Call;
+use super::Handler;
 use crate::kinds::check::validated;
 use crate::{Json, Object, Result};
 
 /// A condition of one of these types is true, and stays.
 const VERDICTS: [&str; 3] = ["Approved", "Denied", "Failed"];
 
-impl Call<'_> {
+impl Handler<'_> {
     /// The stored body with the conditions of `given`.
     pub(super) fn with_verdict(&self, stored: &Object, given: &Object) -> Result<Json> {
         validated(stored.kind, &stored.key.name, &given.body, |root| {

@@ -1,25 +1,27 @@
-use super::Call;
+//! The stages of a create.
+
+use super::Handler;
+use super::write::PendingWrite;
 use crate::kinds::{Generation, warnings};
 use crate::{Body, Json, Object, Reason, Reply, Result, Status, Subresource, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
 const NAME_ATTEMPTS: usize = 8;
 
-impl Call<'_> {
-    pub(super) fn create(&mut self, body: Body) -> Result<Reply> {
+impl Handler<'_> {
+    pub(super) fn decode_create(&self, body: Body) -> Result<PendingWrite> {
         let mut object = self.decode(body, None)?;
         if object.resource_version != 0 {
             return Err(Status::new(Reason::Unknown, "resourceVersion should not be set on objects to be created"));
         }
-        self.track(&mut object, None);
-        self.insert(object)
+        self.record_managers(&mut object, None);
+        Ok(PendingWrite::Create(object))
     }
 
-    pub(super) fn insert(&mut self, mut object: Object) -> Result<Reply> {
+    /// Fills in what only the server decides, whatever the client sent there, and judges the result.
+    pub(super) fn validate_create(&mut self, object: &mut Object) -> Result<()> {
         let resource = self.resource;
         let rules = self.rules;
-        self.require_live_definition(&object.key.name)?;
-        self.admit(&mut object)?;
         if object.key.name.is_empty() && !object.generate_name.is_empty() {
             for _ in 0..NAME_ATTEMPTS {
                 object.key.name = names::generate(&object.generate_name, &mut self.server.rng);
@@ -36,15 +38,20 @@ impl Call<'_> {
         if rules.generation != Generation::Nothing {
             object.generation = 1;
         }
+        // Where there is a status subresource, that is the only way to write a status.
         if self.served.has(Subresource::Status) && !rules.status_on_create {
             let empty = resource.shape.field_shape("status").stored_form(Json::null(), Json::null());
             object.body.set("status", empty.ok());
         }
-        (rules.prepare)(&mut object, None);
-        self.allocate(&mut object, None)?;
-        self.validate(&object, None, |root| (rules.validate)(root, &object, None))?;
-        self.warn(|| [warnings(&object), crate::crd::warnings(&object)].concat());
-        self.approve(&object, None)?;
+        (rules.prepare)(object, None);
+        self.allocate(object, None)?;
+        self.validate(object, None, |root| (rules.validate)(root, object, None))?;
+        self.warn(|| [warnings(object), crate::crd::warnings(object)].concat());
+        self.admit_valid(object, None)
+    }
+
+    /// Kubernetes learns that a name is taken only from etcd, so by then the quotas have been charged.
+    pub(super) fn commit_create(&mut self, object: Object) -> Result<Reply> {
         self.charge_quotas(&object, None)?;
         match self.server.peek(object.kind, &object.key) {
             Some(other) => Err(Status::already_exists(self.served, &object.key.name, other.is_deleting())),

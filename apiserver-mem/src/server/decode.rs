@@ -1,6 +1,6 @@
 //! From the body of a request to an object in its stored form.
 
-use super::{Call, rules};
+use super::{Handler, rules};
 use crate::kinds::check::validated;
 use crate::schema::{METADATA, Misfit, Segment, Shape, path_text};
 use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Result, Set, Status, Subresource};
@@ -12,7 +12,7 @@ const REPEATED_OWNERS: &str = ".metadata.ownerReferences contains duplicate entr
 
 type Paths = Vec<Vec<Segment>>;
 
-impl<'a> Call<'a> {
+impl<'a> Handler<'a> {
     /// The kind, apiVersion and shape of what this request carries.
     pub(super) fn body_type(&self) -> (Kind, &'a str, &'a Shape) {
         self.subresource.own_type().unwrap_or((self.served.kind, &self.served.api_version, &self.served.shape))

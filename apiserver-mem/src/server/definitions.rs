@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::{Call, Server};
+use super::{Handler, Server};
 use crate::api::{has_condition, set_condition};
 use crate::crd::{self, CLEANUP_FINALIZER, DEFINITION};
 use crate::{
@@ -16,7 +16,7 @@ fn holds(definition: &Object, name: &str) -> bool {
     has_condition(&definition.body["status"], name)
 }
 
-fn state(kind: &str, holds: bool, reason: &str, message: &str) -> Json {
+fn condition(kind: &str, holds: bool, reason: &str, message: &str) -> Json {
     json! { "message": message, "reason": reason, "status": if holds { "True" } else { "False" }, "type": kind }
 }
 
@@ -26,10 +26,14 @@ pub(super) fn begin_termination(definition: &mut Object, now: Time) {
         definition.finalizers.push(Str::new_static(CLEANUP_FINALIZER));
     }
     let message = "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon";
-    set_condition(&mut definition.body["status"], state("Terminating", true, "InstanceDeletionPending", message), now);
+    set_condition(
+        &mut definition.body["status"],
+        condition("Terminating", true, "InstanceDeletionPending", message),
+        now,
+    );
 }
 
-impl Call<'_> {
+impl Handler<'_> {
     pub(super) fn require_live_definition(&self, name: &str) -> Result<()> {
         if self.server.is_terminating(self.resource.kind) {
             let why = "create not allowed while custom resource definition is terminating";
@@ -48,16 +52,35 @@ impl Server {
         self.definition_of(kind).is_some_and(|definition| definition.is_deleting())
     }
 
+    /// Does `work` on objects of `kind`, and then whatever its writes call for if they concern a definition.
+    pub(super) fn then_reconcile_definitions<T>(
+        &mut self,
+        kind: Kind,
+        now: Time,
+        work: impl FnOnce(&mut Server) -> T,
+    ) -> T {
+        let first_change = self.store.changes.len();
+        let result = work(self);
+        if kind == DEFINITION || self.registry.definition(kind).is_some() {
+            self.reconcile_definitions(first_change, now);
+        }
+        result
+    }
+
     /// Acts on the changes from the one at `next` on, and on those that this leads to.
-    pub(super) fn tend_definitions(&mut self, mut next: usize, now: Time) {
+    fn reconcile_definitions(&mut self, mut next: usize, now: Time) {
         while let Some(change) = self.store.changes.get(next).cloned() {
             next += 1;
             match (change.object.kind, change.current()) {
                 (DEFINITION, _) => {
-                    self.tend(&change.object.key, now);
+                    self.reconcile_definition(&change.object.key, now);
                     // The change may have freed a name that another definition waits for.
                     let waiting = self.peek_all(DEFINITION, "").filter(|other| !holds(other, "NamesAccepted"));
-                    waiting.map(|it| it.key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.tend(key, now));
+                    waiting
+                        .map(|it| it.key.clone())
+                        .collect::<Vec<_>>()
+                        .iter()
+                        .for_each(|key| self.reconcile_definition(key, now));
                 }
                 (kind, None) if self.is_terminating(kind) => self.release_if_empty(kind, now),
                 _ => {}
@@ -65,7 +88,7 @@ impl Server {
         }
     }
 
-    fn tend(&mut self, key: &Key, now: Time) {
+    fn reconcile_definition(&mut self, key: &Key, now: Time) {
         let Some(stored) = self.peek(DEFINITION, key).cloned() else { return self.registry.undefine(&key.name) };
         let mut definition = Object::clone(&stored);
         if !definition.is_deleting() {
@@ -99,7 +122,7 @@ impl Server {
 
     fn release(&mut self, mut definition: Object, now: Time) {
         definition.finalizers.retain(|finalizer| finalizer != CLEANUP_FINALIZER);
-        let done = state("Terminating", false, "InstanceDeletionCompleted", "removed all instances");
+        let done = condition("Terminating", false, "InstanceDeletionCompleted", "removed all instances");
         set_condition(&mut definition.body["status"], done, now);
         self.send(Request::update(definition).on(Subresource::Status), now);
     }
@@ -108,6 +131,7 @@ impl Server {
         let caller = Caller::new(Str::new_static("kube-apiserver"));
         let options = Options { caller: Some(Arc::new(caller)), ..Options::default() };
         // Each of these requests is made from what is stored at this moment, which leaves nothing to refuse.
+        // No webhook is asked: Kubernetes too deletes the objects of a definition straight from storage.
         let _ = self.dispatch(Request { options, ..request }, now);
     }
 
@@ -120,12 +144,12 @@ impl Server {
             None => {
                 status.set("acceptedNames", names);
                 let established =
-                    state("Established", true, "InitialNamesAccepted", "the initial names have been accepted");
-                (state("NamesAccepted", true, "NoConflicts", "no conflicts found"), established)
+                    condition("Established", true, "InitialNamesAccepted", "the initial names have been accepted");
+                (condition("NamesAccepted", true, "NoConflicts", "no conflicts found"), established)
             }
             Some((reason, name)) => (
-                state("NamesAccepted", false, reason, &format!("{name:?} is already in use")),
-                state("Established", false, "NotAccepted", "not all names are accepted"),
+                condition("NamesAccepted", false, reason, &format!("{name:?} is already in use")),
+                condition("Established", false, "NotAccepted", "not all names are accepted"),
             ),
         };
         set_condition(status, accepted, now);

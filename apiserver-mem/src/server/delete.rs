@@ -1,22 +1,25 @@
 //! Deletion: at once, after a grace period, or when the last finalizer goes.
 
-use super::Call;
+use std::sync::Arc;
+
+use super::Handler;
 use super::definitions::begin_termination;
 use super::update::is_finalized;
+use super::write::PendingWrite;
 use crate::crd::DEFINITION;
 use crate::kinds::pod;
-use crate::{DeleteOptions, Kind, Object, Page, Propagation, Query, Reply, Result, Str, Time};
+use crate::{Action, DeleteOptions, Kind, Object, Page, Propagation, Query, Reply, Result, Str, Time};
 
 const JOB_ORPHANS_PODS: &str = "child pods are preserved by default when jobs are deleted; set \
     propagationPolicy=Background to remove them or set propagationPolicy=Orphan to suppress this warning";
 
-impl Call<'_> {
+impl Handler<'_> {
     /// Answers with the objects as they were before.
     pub(super) fn delete_collection(&mut self, query: &Query, options: &DeleteOptions) -> Result<Page> {
         let page = self.list(query)?;
         for object in &page.items {
             self.key = object.key.clone();
-            self.delete(options)?;
+            self.write(Action::Delete(options.clone()))?;
         }
         Ok(page)
     }
@@ -35,20 +38,24 @@ impl Call<'_> {
         Ok(())
     }
 
-    pub(super) fn delete(&mut self, options: &DeleteOptions) -> Result<Reply> {
+    pub(super) fn decode_delete(&self, options: DeleteOptions) -> Result<PendingWrite> {
         self.admit_delete()?;
-        let mut stored = self.stored()?;
-        self.check_preconditions(options, &stored)?;
+        let stored = self.stored()?;
+        self.check_preconditions(&options, &stored)?;
+        Ok(PendingWrite::Delete { stored, options })
+    }
+
+    pub(super) fn commit_delete(&mut self, mut stored: Arc<Object>, options: &DeleteOptions) -> Reply {
         if stored.kind == Kind::JOB && options.propagation.is_none() {
             self.warn(|| vec![JOB_ORPHANS_PODS.into()]);
         }
+        if is_repeated(&stored, options) {
+            return Reply::Object(stored);
+        }
         let mut marked = Object::clone(&stored);
         let now = self.now.whole_seconds();
-        match stored.deletion_grace_period_seconds.filter(|_| stored.is_deleting()) {
-            Some(running @ 1..) => match options.grace_period_seconds.map(|asked| if asked < 0 { 1 } else { asked }) {
-                Some(shorter) if shorter < running => shorten_grace_period(&mut marked, running, shorter, now),
-                _ => return Ok(Reply::Object(stored)),
-            },
+        match running_grace_period(&stored).zip(asked_grace_period(options)) {
+            Some((running, shorter)) => shorten_grace_period(&mut marked, running, shorter, now),
             _ if stored.is_deleting() => {}
             _ => mark(&mut marked, options, now),
         }
@@ -58,10 +65,10 @@ impl Call<'_> {
             stored = self.commit(marked.clone());
         }
         if !is_finalized(&marked) {
-            return Ok(Reply::Object(stored));
+            return Reply::Object(stored);
         }
         let last = self.remove(&stored);
-        Ok(if self.rules.returns_deleted { Reply::Object(last) } else { Reply::Gone(last) })
+        if self.rules.returns_deleted { Reply::Object(last) } else { Reply::Gone(last) }
     }
 
     /// The request's policy wins over one that the finalizers ask for, and that over the kind's default.
@@ -77,6 +84,21 @@ impl Call<'_> {
     }
 }
 
+/// Whether the object is in its grace period, and the delete does not shorten that. Such a delete does nothing.
+pub(super) fn is_repeated(stored: &Object, options: &DeleteOptions) -> bool {
+    running_grace_period(stored).is_some_and(|running| asked_grace_period(options).is_none_or(|asked| asked >= running))
+}
+
+fn running_grace_period(object: &Object) -> Option<i64> {
+    object.deletion_grace_period_seconds.filter(|seconds| object.is_deleting() && *seconds > 0)
+}
+
+/// Kubernetes takes a negative period for one second, so that it is never a forced delete.
+fn asked_grace_period(options: &DeleteOptions) -> Option<i64> {
+    options.grace_period_seconds.map(|asked| if asked < 0 { 1 } else { asked })
+}
+
+/// Marks an object as deleted for the first time. Only a pod has a grace period.
 fn mark(object: &mut Object, options: &DeleteOptions, now: Time) {
     let seconds = if object.kind == Kind::POD { pod::grace_period(object, options.grace_period_seconds) } else { 0 };
     object.deletion_timestamp = Some(now.plus_seconds(seconds));

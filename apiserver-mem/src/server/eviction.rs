@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Call;
+use super::Handler;
 use crate::api::{has_condition, set_condition};
 use crate::kinds::delete_options;
-use crate::{Body, DeleteOptions, Kind, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
+use crate::{Action, DeleteOptions, Kind, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
 
-impl Call<'_> {
-    pub(super) fn evict(&mut self, body: Body) -> Result<Reply> {
-        let eviction = self.decode(body, None)?;
+impl Handler<'_> {
+    pub(super) fn evict(&mut self, eviction: Object) -> Result<Reply> {
         let options = delete_options::read(&eviction.body["deleteOptions"])?;
         self.options.dry_run |= !eviction.body.at("deleteOptions.dryRun").is_zero();
         let stored = self.stored()?;
@@ -26,7 +25,9 @@ impl Call<'_> {
             self.commit(pod);
         }
         self.subresource = Subresource::None;
-        self.delete(&DeleteOptions { resource_version: None, ..options })?;
+        // The precondition has been met, and setting the condition has moved the version on. As in Kubernetes, the
+        // webhooks for deletes are not asked about this one.
+        self.write(Action::Delete(DeleteOptions { resource_version: None, ..options }))?;
         Ok(Reply::Created(Arc::new(eviction)))
     }
 

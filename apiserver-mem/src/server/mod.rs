@@ -1,28 +1,35 @@
 //! The request pipeline: decode and default, admit, validate, commit.
+//!
+//! Each request gets a `Handler`, whose methods are spread over the files here by verb and by stage. `write` puts the
+//! stages of a write in order, and `call_out` suspends one between them to have a webhook called.
 
 mod admission;
 mod approval;
+mod call_out;
 mod create;
 mod decode;
 mod definitions;
 mod delete;
 mod eviction;
-mod ownership;
+mod managed_fields;
 mod read;
 mod reviews;
 mod rules;
 mod subresources;
 mod update;
+mod write;
 
 use std::sync::Arc;
 
-use crate::crd::{self, DEFINITION};
+pub use call_out::{Continuation, Progress};
+
+use crate::crd;
 use crate::kinds::check::{Check, validated};
 use crate::kinds::{Rules, metadata};
 use crate::store::{Filter, HISTORY, Store};
 use crate::{
-    Action, Change, Event, Key, Kind, Meta, Object, Options, Page, Registry, Reply, Request, Resource, Result, Rng,
-    Status, Subresource, Time, Verb, WatchId, json,
+    Action, Answer, Change, Event, Key, Kind, Meta, Object, Options, Page, Registry, Reply, Request, Resource, Result,
+    Rng, Status, Subresource, Time, WatchId, Webhook, json,
 };
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -33,10 +40,12 @@ pub struct Server {
     store: Store,
     rng: Rng,
     allocations: admission::Allocations,
+    /// In the order in which they are called within a phase.
+    webhooks: Vec<Arc<Webhook>>,
 }
 
-/// One request on its way through the pipeline.
-struct Call<'a> {
+/// What every stage of the pipeline knows about the request that it is working on.
+struct Handler<'a> {
     server: &'a mut Server,
     /// The kind in its stored version, and in the version that the client speaks.
     resource: &'a Resource,
@@ -56,8 +65,13 @@ impl Server {
 
     /// `history` is how many changes of each kind a watch can resume from.
     pub fn with_history(rng: Rng, now: Time, history: usize) -> Server {
-        let mut server =
-            Server { registry: Registry::default(), store: Store::new(history), rng, allocations: Default::default() };
+        let mut server = Server {
+            registry: Registry::default(),
+            store: Store::new(history),
+            rng,
+            allocations: Default::default(),
+            webhooks: Vec::new(),
+        };
         for name in SYSTEM_NAMESPACES {
             let namespace = Object::new(Kind::NAMESPACE, Meta::named(Key::cluster(name)), json! {});
             server.handle(Request::create(namespace), now).expect("a system namespace is valid");
@@ -65,46 +79,45 @@ impl Server {
         server
     }
 
+    /// Serves a request for a host that has nobody to call: each call-out counts as failed.
     pub fn handle(&mut self, request: Request, now: Time) -> Result<Reply> {
-        let kind = request.kind;
-        let first_change = self.store.changes.len();
-        let reply = self.dispatch(request, now);
-        if kind == DEFINITION || self.registry.definition(kind).is_some() {
-            self.tend_definitions(first_change, now);
+        let mut progress = self.begin(request, now);
+        loop {
+            progress = match progress {
+                Progress::Done(reply) => return reply,
+                Progress::CallOut(_, continuation) => {
+                    self.resume(continuation, Answer::Failed("there is nobody to call".into()), now)
+                }
+            };
         }
-        reply
+    }
+
+    /// Serves a request until it is done or needs a webhook. In that case the host calls the webhook, serves other
+    /// requests meanwhile, and brings the answer to [`Server::resume`].
+    pub fn begin(&mut self, request: Request, now: Time) -> Progress {
+        if self.may_call_out(&request) {
+            self.begin_with_webhooks(request, now)
+        } else {
+            Progress::Done(self.serve(request, now))
+        }
+    }
+
+    /// Serves a request in one go, and asks no webhook.
+    fn serve(&mut self, request: Request, now: Time) -> Result<Reply> {
+        self.then_reconcile_definitions(request.kind, now, |server| server.dispatch(request, now))
     }
 
     fn dispatch(&mut self, request: Request, now: Time) -> Result<Reply> {
-        let verb = request.verb();
+        // The handler borrows its kind from this snapshot, which leaves it free to change the server.
         let registry = self.registry.clone();
         let Some(resource) = registry.get(request.kind) else { return self.read_retired(request) };
-        let Request { kind, mut key, subresource, action, options } = request;
-        let served = match options.api_version.as_str() {
-            "" => Some(resource),
-            api_version => registry.in_version(kind, api_version),
-        };
-        let served = served.filter(|served| served.has(subresource)).ok_or_else(Status::no_such_resource)?;
-        if !resource.allows(verb) || !subresource.allows(verb) {
-            return Err(Status::method_not_allowed());
-        }
-        if !resource.namespaced {
-            key.namespace = Default::default();
-        }
-        let mut call =
-            Call { server: self, resource, served, rules: rules::of(resource), key, subresource, options, now };
+        let (mut handler, action) = Handler::new(self, &registry, resource, request, now)?;
         match action {
-            Action::Get => call.get().map(Reply::Object),
-            Action::List(query) => call.list(&query).map(Reply::List),
-            Action::Watch(query) => call.watch(&query).map(Reply::Watching),
-            Action::Create(body) if subresource == Subresource::Binding => call.bind(body),
-            Action::Create(body) if subresource == Subresource::Eviction => call.evict(body),
-            Action::Create(body) if !resource.allows(Verb::Get) => call.review(body),
-            Action::Create(body) => call.create(body),
-            Action::Update(body) => call.update(body),
-            Action::Patch(patch) => call.patch(&patch),
-            Action::Delete(options) => call.delete(&options),
-            Action::DeleteCollection(what) => call.delete_collection(&what.0, &what.1).map(Reply::List),
+            Action::Get => handler.get().map(Reply::Object),
+            Action::List(query) => handler.list(&query).map(Reply::List),
+            Action::Watch(query) => handler.watch(&query).map(Reply::Watching),
+            Action::DeleteCollection(what) => handler.delete_collection(&what.0, &what.1).map(Reply::List),
+            action => handler.write(action),
         }
     }
 
@@ -166,7 +179,31 @@ impl Server {
     }
 }
 
-impl Call<'_> {
+impl<'a> Handler<'a> {
+    /// Fails if the kind is not served in that version, or with that subresource or verb.
+    fn new(
+        server: &'a mut Server,
+        registry: &'a Registry,
+        resource: &'a Resource,
+        request: Request,
+        now: Time,
+    ) -> Result<(Handler<'a>, Action)> {
+        let verb = request.verb();
+        let Request { kind, mut key, subresource, action, options, .. } = request;
+        let served = match options.api_version.as_str() {
+            "" => Some(resource),
+            api_version => registry.in_version(kind, api_version),
+        };
+        let served = served.filter(|served| served.has(subresource)).ok_or_else(Status::no_such_resource)?;
+        if !resource.allows(verb) || !subresource.allows(verb) {
+            return Err(Status::method_not_allowed());
+        }
+        if !resource.namespaced {
+            key.namespace = Default::default();
+        }
+        Ok((Handler { server, resource, served, rules: rules::of(resource), key, subresource, options, now }, action))
+    }
+
     fn stored(&self) -> Result<Arc<Object>> {
         let stored = self.server.store.get(self.resource.kind, &self.key);
         stored.cloned().ok_or_else(|| Status::not_found(self.served, &self.key.name))
@@ -176,6 +213,7 @@ impl Call<'_> {
         Status::conflict(self.served, &self.key.name, why)
     }
 
+    /// Stores the object that the request addresses. A dry run gets it back without a new resourceVersion.
     fn commit(&mut self, mut object: Object) -> Arc<Object> {
         if let Some(custom) =
             self.served.custom.as_ref().filter(|_| self.served.api_version != self.resource.api_version)

@@ -1,10 +1,10 @@
 //! Lists and watches.
 
-use super::{Call, rules};
+use super::{Handler, rules};
 use crate::store::{Filter, storage_order};
 use crate::{FieldSelector, Kind, Page, Query, Resource, Result, Status, WatchId};
 
-impl Call<'_> {
+impl Handler<'_> {
     fn filter(&self, query: &Query) -> Result<Filter> {
         check_fields(&query.fields, if self.served.is_built_in() { self.resource } else { self.served })?;
         Ok(Filter::new(self.resource.kind, self.key.namespace.clone(), query))

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Call;
+use super::Handler;
 use crate::api::{PodSpec, set_condition};
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
-use crate::{Body, Json, Kind, Meta, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
+use crate::{Json, Kind, Meta, Object, Reply, Result, Selector, Status, Subresource, json};
 
-impl<'a> Call<'a> {
+impl<'a> Handler<'a> {
     pub(super) fn scale_paths(&self) -> ScalePaths<'a> {
         let usual = ScalePaths { wanted: "spec.replicas", present: "status.replicas", selector: "spec.selector" };
         self.served.custom.as_ref().map_or(usual, |custom| custom.scale_paths())
@@ -29,9 +29,7 @@ impl<'a> Call<'a> {
             && !self.served.is_built_in()
             && self.served.to_json(&stored).at(wanted).is_null()
         {
-            let why = format!("the spec replicas field \".{wanted}\" does not exist");
-            let status = Status::new(Reason::InternalError, format!("Internal error occurred: {why}"));
-            return Err(status.because("", "", why));
+            return Err(Status::internal_error(format!("the spec replicas field \".{wanted}\" does not exist")));
         }
         Ok(self.view(&stored))
     }
@@ -75,8 +73,7 @@ impl<'a> Call<'a> {
     }
 
     /// Assigns a pod to a node, once.
-    pub(super) fn bind(&mut self, body: Body) -> Result<Reply> {
-        let binding = self.decode(body, None)?;
+    pub(super) fn bind(&mut self, binding: Object) -> Result<Reply> {
         validated(Kind::BINDING, &binding.key.name, &binding.body, |root| {
             root.get("target.kind").one_of(&["Node"]);
             root.get("target.name").required();

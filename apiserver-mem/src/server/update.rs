@@ -1,23 +1,24 @@
-//! Updates and patches.
+//! The stages of an update or a patch.
 
 use std::sync::Arc;
 
-use super::Call;
+use super::Handler;
+use super::write::PendingWrite;
 use crate::kinds::check::validated;
 use crate::kinds::{Generation, namespace, update_warnings};
 use crate::managed::differ_only_in_time;
 use crate::patch::merge;
 use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
 
-impl Call<'_> {
-    pub(super) fn update(&mut self, body: Body) -> Result<Reply> {
+impl Handler<'_> {
+    pub(super) fn decode_update(&self, body: Body) -> Result<PendingWrite> {
         let stored = self.stored();
         let mut new = self.decode(body, stored.as_deref().ok().filter(|_| self.subresource != Subresource::Scale))?;
         let rules = self.rules;
         let stored = match stored {
             Err(_) if rules.create_on_update && self.subresource == Subresource::None && new.uid.is_empty() => {
-                self.track(&mut new, None);
-                return self.insert(new);
+                self.record_managers(&mut new, None);
+                return Ok(PendingWrite::Create(new));
             }
             stored => stored?,
         };
@@ -29,16 +30,16 @@ impl Call<'_> {
                 root.holding("metadata.resourceVersion", &0.into()).invalid("must be specified for an update");
             })?;
         }
-        self.overwrite(&stored, new)
+        self.overwriting(stored, new)
     }
 
-    pub(super) fn patch(&mut self, patch: &Patch) -> Result<Reply> {
+    pub(super) fn decode_patch(&self, patch: &Patch) -> Result<PendingWrite> {
         if let Patch::Apply { configuration, force } = patch {
-            return self.apply(configuration, *force);
+            return self.decode_apply(configuration, *force);
         }
         let stored = self.stored()?;
         let new = self.patched(&stored, patch)?;
-        self.overwrite(&stored, new)
+        self.overwriting(stored, new)
     }
 
     /// The part of `stored` that the request addresses, with the patch applied.
@@ -81,11 +82,11 @@ impl Call<'_> {
             .conflict(&format!("Precondition failed: UID in precondition: {uid}, UID in object meta: {}", stored.uid)))
     }
 
-    /// Stores `given` in place of `stored`, as far as the part that the request addresses allows.
-    fn overwrite(&mut self, stored: &Arc<Object>, given: Object) -> Result<Reply> {
-        let mut new = self.combine(stored, given)?;
-        self.track(&mut new, Some(stored));
-        self.replace(stored, new)
+    /// The write that puts `given` in place of `stored`, as far as the part that the request addresses allows.
+    fn overwriting(&self, stored: Arc<Object>, given: Object) -> Result<PendingWrite> {
+        let mut new = self.combine(&stored, given)?;
+        self.record_managers(&mut new, Some(&stored));
+        Ok(PendingWrite::Update { new, stored })
     }
 
     /// A stored body as it would be if it were written back unchanged.
@@ -96,30 +97,43 @@ impl Call<'_> {
             .map_or_else(|| stored.body.clone(), |it| it.conform(&it.as_read(&stored.body), &mut Vec::new()))
     }
 
-    pub(super) fn replace(&mut self, stored: &Arc<Object>, mut new: Object) -> Result<Reply> {
+    /// Whether the request can reach more than the status and the finalizers.
+    fn changes_content(&self) -> bool {
+        matches!(self.subresource, Subresource::None | Subresource::Scale)
+    }
+
+    pub(super) fn mutate_update(&self, new: &mut Object, stored: &Object) {
+        keep_system_fields(new, stored);
+        self.admit_update(new, stored);
+    }
+
+    pub(super) fn validate_update(&mut self, new: &mut Object, stored: &Object) -> Result<()> {
         let rules = self.rules;
-        keep_system_fields(&mut new, stored);
-        let changes_content = matches!(self.subresource, Subresource::None | Subresource::Scale);
-        self.admit_update(&mut new, stored);
+        let changes_content = self.changes_content();
         if changes_content {
-            (rules.prepare)(&mut new, Some(stored));
-            self.allocate(&mut new, Some(stored))?;
+            (rules.prepare)(new, Some(stored));
+            self.allocate(new, Some(stored))?;
             if rules.generation == Generation::Content && new.body != self.content(stored) {
                 new.generation += 1;
             }
         }
-        self.validate(&new, Some(stored), |root| {
+        self.validate(new, Some(stored), |root| {
             if changes_content || self.subresource == Subresource::Finalize {
-                (rules.validate)(root, &new, Some(stored));
+                (rules.validate)(root, new, Some(stored));
             } else {
-                (rules.validate_status)(&root.get("status"), &new, stored);
+                (rules.validate_status)(&root.get("status"), new, stored);
             }
         })?;
-        self.approve(&new, Some(stored))?;
-        if changes_content {
+        self.admit_valid(new, Some(stored))
+    }
+
+    pub(super) fn commit_update(&mut self, mut new: Object, stored: &Arc<Object>) -> Result<Reply> {
+        if self.changes_content() {
             self.charge_quotas(&new, Some(stored))?;
+            self.warn(|| update_warnings(&new, stored));
         }
-        self.warn(|| if changes_content { update_warnings(&new, stored) } else { Vec::new() });
+        // The update that takes the last finalizer off a deleted object removes it. One that changes nothing is not
+        // stored, so that it wakes no watcher.
         let result = if is_finalized(&new) {
             self.remove(stored);
             Arc::new(new)
@@ -140,6 +154,7 @@ fn is_unchanged(new: &mut Object, stored: &Object) -> bool {
     is_unchanged
 }
 
+/// A client cannot set these. One that tries to change the UID or the deletion is left for validation to refuse.
 fn keep_system_fields(new: &mut Meta, stored: &Meta) {
     if new.uid.is_empty() {
         new.uid = stored.uid.clone();

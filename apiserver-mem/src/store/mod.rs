@@ -30,8 +30,9 @@ impl Change {
     }
 }
 
+/// The objects of one kind, and their recent changes.
 #[derive(Default)]
-struct Shelf {
+struct Collection {
     namespaces: Table<Str, Table<Str, Arc<Object>>>,
     /// Each change, with the size of the body that made it.
     history: VecDeque<(Change, usize)>,
@@ -43,7 +44,7 @@ struct Shelf {
 pub(crate) struct Store {
     resource_version: u64,
     history_limit: usize,
-    shelves: Table<Kind, Shelf>,
+    collections: Table<Kind, Collection>,
     pub(crate) watches: Watches,
     pub(crate) changes: Vec<Change>,
 }
@@ -53,7 +54,7 @@ impl Store {
         Store {
             resource_version: 1,
             history_limit,
-            shelves: Table::default(),
+            collections: Table::default(),
             watches: Watches::default(),
             changes: Vec::new(),
         }
@@ -65,18 +66,18 @@ impl Store {
 
     /// The kinds that have ever had an object, in that order.
     pub(crate) fn kinds(&self) -> impl ExactSizeIterator<Item = Kind> {
-        self.shelves.keys().copied()
+        self.collections.keys().copied()
     }
 
     pub(crate) fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
-        self.shelves.get(&kind)?.namespaces.get(&key.namespace)?.get(&key.name)
+        self.collections.get(&kind)?.namespaces.get(&key.namespace)?.get(&key.name)
     }
 
     /// The objects in one namespace, or in all if it is empty, in no useful order.
     pub(crate) fn scan(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        let namespaces = self.shelves.get(&kind).and_then(|shelf| match namespace {
-            "" => Some(shelf.namespaces.as_slice()),
-            _ => shelf.namespaces.get_index_of(namespace).map(|index| &shelf.namespaces[index..=index]),
+        let namespaces = self.collections.get(&kind).and_then(|collection| match namespace {
+            "" => Some(collection.namespaces.as_slice()),
+            _ => collection.namespaces.get_index_of(namespace).map(|index| &collection.namespaces[index..=index]),
         });
         namespaces.into_iter().flat_map(|namespaces| namespaces.values()).flat_map(Table::values)
     }
@@ -98,7 +99,7 @@ impl Store {
         self.resource_version += 1;
         object.resource_version = self.resource_version;
         let object = Arc::new(object);
-        let namespace = self.shelves.entry(object.kind).or_default().namespaces.entry(object.key.namespace.clone());
+        let namespace = self.collections.entry(object.kind).or_default().namespaces.entry(object.key.namespace.clone());
         let previous = namespace.or_default().insert(object.key.name.clone(), object.clone());
         let what = if previous.is_some() { EventType::Modified } else { EventType::Added };
         self.record(Change { what, object: object.clone(), previous }, body_bytes);
@@ -106,7 +107,7 @@ impl Store {
     }
 
     pub(crate) fn remove(&mut self, stored: &Arc<Object>) -> Arc<Object> {
-        let namespaces = &mut self.shelves.entry(stored.kind).or_default().namespaces;
+        let namespaces = &mut self.collections.entry(stored.kind).or_default().namespaces;
         if let Some(namespace) = namespaces.get_mut(&stored.key.namespace) {
             namespace.swap_remove(&stored.key.name);
             if namespace.is_empty() {
@@ -121,14 +122,14 @@ impl Store {
 
     fn record(&mut self, change: Change, body_bytes: usize) {
         self.watches.notify(&change);
-        let shelf = self.shelves.entry(change.object.kind).or_default();
-        shelf.history.push_back((change.clone(), body_bytes));
-        shelf.history_bytes += body_bytes;
-        while (shelf.history.len() > self.history_limit || shelf.history_bytes > HISTORY_BYTES)
-            && let Some((oldest, bytes)) = shelf.history.pop_front()
+        let collection = self.collections.entry(change.object.kind).or_default();
+        collection.history.push_back((change.clone(), body_bytes));
+        collection.history_bytes += body_bytes;
+        while (collection.history.len() > self.history_limit || collection.history_bytes > HISTORY_BYTES)
+            && let Some((oldest, bytes)) = collection.history.pop_front()
         {
-            shelf.forgotten = oldest.object.resource_version;
-            shelf.history_bytes -= bytes;
+            collection.forgotten = oldest.object.resource_version;
+            collection.history_bytes -= bytes;
         }
         self.changes.push(change);
     }
@@ -148,11 +149,11 @@ impl Store {
     }
 
     fn changes_after(&self, kind: Kind, version: u64) -> Result<impl DoubleEndedIterator<Item = &Change>> {
-        let shelf = self.shelves.get(&kind);
-        if let Some(Shelf { forgotten, .. }) = shelf.filter(|shelf| version < shelf.forgotten) {
+        let collection = self.collections.get(&kind);
+        if let Some(Collection { forgotten, .. }) = collection.filter(|collection| version < collection.forgotten) {
             return Err(Status::new(Reason::Expired, format!("too old resource version: {version} ({forgotten})")));
         }
-        Ok(shelf.into_iter().flat_map(move |Shelf { history, .. }| {
+        Ok(collection.into_iter().flat_map(move |Collection { history, .. }| {
             let first = history.partition_point(|(change, _)| change.object.resource_version <= version);
             history.range(first..).map(|(change, _)| change)
         }))

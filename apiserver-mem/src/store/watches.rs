@@ -46,13 +46,13 @@ struct Watch {
 }
 
 /// A kind, and the node that a watch is limited to. A pod's write then costs the same with 5,000 kubelets as with 3.
-type Audience = (Kind, Option<Str>);
+type Scope = (Kind, Option<Str>);
 
 #[derive(Default)]
 pub(crate) struct Watches {
     opened: u64,
-    audiences: Table<Audience, Vec<Watch>>,
-    audience_of: Table<WatchId, Audience>,
+    by_scope: Table<Scope, Vec<Watch>>,
+    scope_of: Table<WatchId, Scope>,
     pub(crate) events: Vec<(WatchId, Event)>,
 }
 
@@ -61,39 +61,39 @@ impl Watches {
         self.opened += 1;
         let id = WatchId(self.opened);
         self.events.extend(backlog.into_iter().map(|event| (id, event)));
-        let audience = (filter.kind, filter.fields.required(NODE_NAME).filter(|_| filter.kind == Kind::POD).cloned());
-        self.audiences.entry(audience.clone()).or_default().push(Watch { id, filter, after, wants_bookmarks });
-        self.audience_of.insert(id, audience);
+        let scope = (filter.kind, filter.fields.required(NODE_NAME).filter(|_| filter.kind == Kind::POD).cloned());
+        self.by_scope.entry(scope.clone()).or_default().push(Watch { id, filter, after, wants_bookmarks });
+        self.scope_of.insert(id, scope);
         id
     }
 
     pub(crate) fn close(&mut self, id: WatchId) {
-        let Some(audience) = self.audience_of.swap_remove(&id) else { return };
-        let watches = &mut self.audiences[&audience];
+        let Some(scope) = self.scope_of.swap_remove(&id) else { return };
+        let watches = &mut self.by_scope[&scope];
         watches.retain(|watch| watch.id != id);
         if watches.is_empty() {
-            self.audiences.swap_remove(&audience);
+            self.by_scope.swap_remove(&scope);
         }
     }
 
     pub(crate) fn bookmark(&self, id: WatchId, version: u64) -> Option<Event> {
-        let watch = self.audiences.get(self.audience_of.get(&id)?)?.iter().find(|watch| watch.id == id)?;
+        let watch = self.by_scope.get(self.scope_of.get(&id)?)?.iter().find(|watch| watch.id == id)?;
         (watch.wants_bookmarks && watch.after <= version).then(|| Event::bookmark(watch.filter.kind, version, false))
     }
 
     pub(super) fn notify(&mut self, change: &Change) {
-        self.notify_audience(None, change);
+        self.notify_scope(None, change);
         if change.object.kind == Kind::POD {
             let node = change.object.body.at(NODE_NAME);
             let former = change.previous.as_ref().map(|pod| pod.body.at(NODE_NAME)).filter(|former| *former != node);
             for node in former.into_iter().chain([node]) {
-                self.notify_audience(Some(node.to_str()), change);
+                self.notify_scope(Some(node.to_str()), change);
             }
         }
     }
 
-    fn notify_audience(&mut self, node: Option<Str>, change: &Change) {
-        let watches = self.audiences.get(&(change.object.kind, node)).into_iter().flatten();
+    fn notify_scope(&mut self, node: Option<Str>, change: &Change) {
+        let watches = self.by_scope.get(&(change.object.kind, node)).into_iter().flatten();
         let due = watches.filter(|watch| watch.after < change.object.resource_version);
         self.events.extend(due.filter_map(|watch| Some((watch.id, watch.filter.event(change)?))));
     }

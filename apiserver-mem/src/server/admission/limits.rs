@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::api::PodSpec;
-use crate::server::Call;
+use crate::server::Handler;
 use crate::{Json, Kind, Object, Quantity, Str, Tally};
 
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
@@ -14,7 +14,7 @@ struct Demand {
     limits: Option<Tally>,
 }
 
-impl Call<'_> {
+impl Handler<'_> {
     fn limit_ranges(&self, object: &Object) -> Vec<Arc<Object>> {
         let mut ranges: Vec<_> = self.server.peek_all(Kind::LIMIT_RANGE, &object.key.namespace).cloned().collect();
         ranges.sort_by(|left, right| left.key.cmp(&right.key));

@@ -6,9 +6,9 @@ mod quota;
 mod service;
 mod system;
 
-pub(super) use service::Allocations;
+pub(super) use service::{Allocations, Reservation};
 
-use super::Call;
+use super::Handler;
 use crate::api::has_condition;
 use crate::kinds::claim;
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
@@ -18,8 +18,9 @@ use crate::{Key, Kind, Object, Registry, Result, Status, Str, Subresource, json}
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
-impl Call<'_> {
-    pub(super) fn admit(&mut self, object: &mut Object) -> Result<()> {
+impl Handler<'_> {
+    /// The mutating plugins, for a new object.
+    pub(super) fn admit_create(&mut self, object: &mut Object) -> Result<()> {
         if self.resource.namespaced && !self.options.takes_namespace_as_active {
             self.admit_to_namespace(object)?;
         }
@@ -41,6 +42,7 @@ impl Call<'_> {
         Ok(())
     }
 
+    /// The mutating plugins, for a changed object.
     pub(super) fn admit_update(&self, new: &mut Object, stored: &Object) {
         match (new.kind, self.subresource) {
             (Kind::POD, Subresource::None) if new.body["spec"] != stored.body["spec"] => {
@@ -75,8 +77,8 @@ impl Call<'_> {
         Ok(())
     }
 
-    /// The last word on an object that is valid in itself.
-    pub(super) fn approve(&self, object: &Object, stored: Option<&Object>) -> Result<()> {
+    /// The validating plugins, for an object that is valid in itself. Quotas come later, after the webhooks.
+    pub(super) fn admit_valid(&self, object: &Object, stored: Option<&Object>) -> Result<()> {
         let objection = match (object.kind, stored) {
             (Kind::PERSISTENT_VOLUME_CLAIM, Some(stored)) if claim::size(object) > claim::size(stored) => {
                 let class = self

@@ -3,7 +3,7 @@
 use crate::api::{PodSpec, Toleration, set_condition};
 use crate::kinds::pod::MIRROR;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
-use crate::server::Call;
+use crate::server::Handler;
 use crate::{Json, Key, Kind, Object, Result, Time, json, names};
 
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -17,7 +17,7 @@ thread_local! {
     });
 }
 
-impl Call<'_> {
+impl Handler<'_> {
     pub(super) fn admit_pod(&mut self, pod: &mut Object) -> Result<()> {
         self.default_resources(pod);
         self.admit_service_account(pod)?;

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::api::{PodSpec, ResourceQuota};
 use crate::quota::{kind_taking, usage};
-use crate::server::Call;
+use crate::server::Handler;
 use crate::{Kind, Object, Quantity, Result, Str, Tally};
 
-impl Call<'_> {
+impl Handler<'_> {
     /// What is charged stays so even if the write then fails, until the controller next counts.
     pub(in crate::server) fn charge_quotas(&mut self, object: &Object, stored: Option<&Object>) -> Result<()> {
         let can_grow = matches!(object.kind, Kind::PERSISTENT_VOLUME_CLAIM | Kind::POD | Kind::SERVICE);

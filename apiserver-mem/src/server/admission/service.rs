@@ -2,12 +2,13 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
+use std::sync::{Arc, Weak};
 
 use crate::api::ServiceSpec;
 use crate::kinds::check::{Check, validated};
 use crate::kinds::forms::parse_ip;
 use crate::kinds::network::service;
-use crate::server::Call;
+use crate::server::Handler;
 use crate::store::Store;
 use crate::{Json, Key, Kind, Object, Reason, Result, Status, Table};
 
@@ -28,7 +29,16 @@ struct Pool {
     /// The search for a free one goes on from here. It starts above those that people tend to pick by hand.
     next: i64,
     offered: Table<i64, Key>,
+    /// The Services that wait for a webhook, which the store cannot tell of.
+    reserved: Vec<Weak<Object>>,
     holds: fn(&Json, i64) -> bool,
+}
+
+/// Keeps the addresses and ports of a Service that is not stored yet from being given to another.
+///
+/// It lasts until it is dropped, so a request that is abandoned leaks nothing.
+pub(in crate::server) struct Reservation {
+    _service: Arc<Object>,
 }
 
 enum Refusal {
@@ -38,13 +48,24 @@ enum Refusal {
 
 impl Default for Allocations {
     fn default() -> Allocations {
-        let pool = |range, next, holds| Pool { range, next, offered: Table::default(), holds };
+        let pool = |range, next, holds| Pool { range, next, offered: Table::default(), reserved: Vec::new(), holds };
         Allocations {
             addresses: pool(NETWORK + 1..=NETWORK + 0xfffe, NETWORK + 257, |spec, number| {
                 address(spec) == Some(number)
             }),
             ports: pool(30000..=32767, 30086, |spec, number| node_ports(spec).any(|port| port == number)),
         }
+    }
+}
+
+impl Allocations {
+    pub(in crate::server) fn reserve(&mut self, service: &Object) -> Reservation {
+        let service = Arc::new(service.clone());
+        for pool in [&mut self.addresses, &mut self.ports] {
+            pool.reserved.retain(|other| other.strong_count() > 0);
+            pool.reserved.push(Arc::downgrade(&service));
+        }
+        Reservation { _service: service }
     }
 }
 
@@ -66,9 +87,10 @@ fn node_ports(spec: &Json) -> impl Iterator<Item = i64> {
 
 impl Pool {
     fn is_free(&self, number: i64, store: &Store, asker: &Key) -> bool {
-        let holder =
-            self.offered.get(&number).filter(|key| *key != asker).and_then(|key| store.get(Kind::SERVICE, key));
-        holder.is_none_or(|holder| !(self.holds)(&holder.body["spec"], number))
+        let is_rival = |other: &Object| other.key != *asker && (self.holds)(&other.body["spec"], number);
+        let stored = self.offered.get(&number).and_then(|key| store.get(Kind::SERVICE, key));
+        !stored.is_some_and(|it| is_rival(it))
+            && !self.reserved.iter().filter_map(Weak::upgrade).any(|it| is_rival(&it))
     }
 
     /// Offers a number that `spec` does not have yet.
@@ -98,7 +120,7 @@ fn check_spec(service: &Object, check: impl FnOnce(&Check)) -> Result<()> {
     validated(service.kind, &service.key.name, &service.body, |root| check(&root.get("spec")))
 }
 
-impl Call<'_> {
+impl Handler<'_> {
     pub(super) fn allocate_service(&mut self, service: &mut Object, stored: Option<&Object>) -> Result<()> {
         let was = stored.map_or(Json::null(), |stored| &stored.body["spec"]);
         if ServiceSpec(&service.body["spec"]).has_cluster_ip() {

@@ -1,16 +1,17 @@
 //! Keeps `managedFields` on the objects that have some, and serves server-side apply.
 
-use super::Call;
+use super::Handler;
+use super::write::PendingWrite;
 use crate::managed::{Layout, Manager, Owners, Takeover, Write};
 use crate::patch::{LAST_APPLIED, last_applied_record};
-use crate::{Body, Json, Object, Patch, Reason, Reply, Result, Status, Str, Subresource, crd, json};
+use crate::{Body, Json, Object, Patch, Reason, Result, Status, Str, Subresource, crd, json};
 
 /// The manager of a request that comes from inside the process.
 const BUILT_IN_MANAGER: Str = Str::new_static("kube-controller-manager");
 /// The manager of what an object held when it was first applied to.
 const EARLIER_MANAGER: Str = Str::new_static("before-first-apply");
 
-impl Call<'_> {
+impl Handler<'_> {
     fn with_write<T>(&self, applies: bool, then: impl FnOnce(Write) -> T) -> T {
         let name = self.options.caller.as_ref().map_or(BUILT_IN_MANAGER, |caller| caller.manager.clone());
         let api_version = self.served.api_version.clone();
@@ -33,7 +34,7 @@ impl Call<'_> {
     }
 
     /// Notes who wrote what in a create, an update or a patch. Only a client's create starts the record.
-    pub(super) fn track(&self, new: &mut Object, stored: Option<&Object>) {
+    pub(super) fn record_managers(&self, new: &mut Object, stored: Option<&Object>) {
         let recorded = stored.map_or(Json::null(), |stored| &stored.managed_fields);
         if recorded.is_null() && new.managed_fields.is_null() && (stored.is_some() || self.options.caller.is_none()) {
             return;
@@ -52,7 +53,7 @@ impl Call<'_> {
         new.managed_fields = owners.to_json();
     }
 
-    pub(super) fn apply(&mut self, config: &Json, force: bool) -> Result<Reply> {
+    pub(super) fn decode_apply(&self, config: &Json, force: bool) -> Result<PendingWrite> {
         self.check_configuration(config)?;
         let stored = match self.stored() {
             Err(_) if self.subresource == Subresource::None => None,
@@ -67,7 +68,7 @@ impl Call<'_> {
         };
         let mut new = self.combine(&stored, given)?;
         new.managed_fields = owners.to_json();
-        self.replace(&stored, new)
+        Ok(PendingWrite::Update { new, stored })
     }
 
     fn refuse_nulls(&self, merged: &Json, config: &Json) -> Result<()> {
@@ -143,7 +144,7 @@ impl Call<'_> {
         Status::new(Reason::Unknown, format!("failed to create typed patch object ({object}): {problem}"))
     }
 
-    fn create_applied(&mut self, merged: Json, owners: &Owners) -> Result<Reply> {
+    fn create_applied(&self, merged: Json, owners: &Owners) -> Result<PendingWrite> {
         let mut object = self.decode(Body::Json(merged), None)?;
         if !object.uid.is_empty() {
             return Err(self.conflict(&format!(
@@ -152,6 +153,6 @@ impl Call<'_> {
             )));
         }
         object.managed_fields = owners.to_json();
-        self.insert(object)
+        Ok(PendingWrite::Create(object))
     }
 }

@@ -1,0 +1,123 @@
+//! The stages that every write goes through, in Kubernetes' order.
+//!
+//! | Stage | Does | Then come |
+//! |---|---|---|
+//! | `decode_write` | Reads the body, applies a patch, checks preconditions | |
+//! | `mutate` | The built-in mutating admission plugins | the mutating webhooks |
+//! | `validate_write` | Name, UID and addresses; validation; the built-in validating plugins | the validating webhooks |
+//! | `commit_write` | Charges quotas, and stores | |
+//!
+//! Only the last stage changes the store, so a write that ends before it has nothing to undo.
+
+use std::sync::Arc;
+
+use super::Handler;
+use crate::{Action, DeleteOptions, Key, Object, Operation, Reply, Result, Status, Subresource, Verb};
+
+/// A write that has been decoded and has yet to be committed. It is all that passes from one stage to the next.
+pub(super) enum PendingWrite {
+    Create(Object),
+    /// The create of something that is acted on and never stored: a Binding, an Eviction or a review.
+    Submit(Object),
+    Update {
+        new: Object,
+        stored: Arc<Object>,
+    },
+    Delete {
+        stored: Arc<Object>,
+        options: DeleteOptions,
+    },
+}
+
+impl PendingWrite {
+    pub(super) fn operation(&self) -> Operation {
+        match self {
+            PendingWrite::Create(_) | PendingWrite::Submit(_) => Operation::Create,
+            PendingWrite::Update { .. } => Operation::Update,
+            PendingWrite::Delete { .. } => Operation::Delete,
+        }
+    }
+
+    pub(super) fn key(&self) -> &Key {
+        match self {
+            PendingWrite::Create(object) | PendingWrite::Submit(object) => &object.key,
+            PendingWrite::Update { stored, .. } | PendingWrite::Delete { stored, .. } => &stored.key,
+        }
+    }
+
+    /// What is being written.
+    pub(super) fn object(&self) -> Option<&Object> {
+        match self {
+            PendingWrite::Create(new) | PendingWrite::Submit(new) | PendingWrite::Update { new, .. } => Some(new),
+            PendingWrite::Delete { .. } => None,
+        }
+    }
+
+    /// The version that the write was worked out from.
+    pub(super) fn stored(&self) -> Option<&Arc<Object>> {
+        match self {
+            PendingWrite::Create(_) | PendingWrite::Submit(_) => None,
+            PendingWrite::Update { stored, .. } | PendingWrite::Delete { stored, .. } => Some(stored),
+        }
+    }
+}
+
+impl Handler<'_> {
+    /// A write from end to end, with no webhook between its stages.
+    pub(super) fn write(&mut self, action: Action) -> Result<Reply> {
+        let mut write = self.decode_write(action)?;
+        self.mutate(&mut write)?;
+        self.validate_write(&mut write)?;
+        self.commit_write(write)
+    }
+
+    pub(super) fn decode_write(&mut self, action: Action) -> Result<PendingWrite> {
+        match action {
+            // A kind that cannot be read back is a review.
+            Action::Create(body) if self.subresource != Subresource::None || !self.resource.allows(Verb::Get) => {
+                self.decode(body, None).map(PendingWrite::Submit)
+            }
+            Action::Create(body) => self.decode_create(body),
+            Action::Update(body) => self.decode_update(body),
+            Action::Patch(patch) => self.decode_patch(&patch),
+            Action::Delete(options) => self.decode_delete(options),
+            Action::Get | Action::List(_) | Action::Watch(_) | Action::DeleteCollection(_) => {
+                Err(Status::method_not_allowed())
+            }
+        }
+    }
+
+    /// This runs a second time if a webhook changes the object, so no plugin may add what is there already.
+    pub(super) fn mutate(&mut self, write: &mut PendingWrite) -> Result<()> {
+        match write {
+            PendingWrite::Create(object) => {
+                self.require_live_definition(&object.key.name)?;
+                self.admit_create(object)?;
+            }
+            PendingWrite::Update { new, stored } => self.mutate_update(new, stored),
+            PendingWrite::Submit(_) | PendingWrite::Delete { .. } => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn validate_write(&mut self, write: &mut PendingWrite) -> Result<()> {
+        match write {
+            PendingWrite::Create(object) => self.validate_create(object),
+            PendingWrite::Update { new, stored } => self.validate_update(new, stored),
+            PendingWrite::Submit(_) | PendingWrite::Delete { .. } => Ok(()),
+        }
+    }
+
+    pub(super) fn commit_write(&mut self, write: PendingWrite) -> Result<Reply> {
+        match write {
+            PendingWrite::Create(object) => self.commit_create(object),
+            PendingWrite::Submit(object) => match self.subresource {
+                Subresource::Binding => self.bind(object),
+                Subresource::Eviction => self.evict(object),
+                _ => super::reviews::answer(object),
+            },
+            PendingWrite::Update { new, stored } => self.commit_update(new, &stored),
+            PendingWrite::Delete { stored, options } => Ok(self.commit_delete(stored, &options)),
+        }
+    }
+}
