@@ -8,7 +8,8 @@ use crate::{Time, names, pattern};
 
 pub(crate) fn parse_cidr(text: &str) -> Option<(IpAddr, u32)> {
     let (address, length) = text.split_once('/')?;
-    let (address, length): (IpAddr, u32) = (address.parse().ok()?, length.parse().ok()?);
+    let address: IpAddr = address.parse().ok()?;
+    let length: u32 = length.parse().ok()?;
     (length <= if address.is_ipv4() { 32 } else { 128 }).then_some((address, length))
 }
 

@@ -10,7 +10,6 @@ mod formats;
 pub mod http;
 mod kinds;
 mod managed;
-mod memo;
 mod pattern;
 mod server;
 mod store;

@@ -1,25 +1,31 @@
 //! Regular expressions as Go reads them.
 
+use std::cell::RefCell;
+use std::num::NonZero;
 use std::rc::Rc;
 
+use lru::LruCache;
 use regex::{Regex, RegexBuilder};
+use rustc_hash::FxBuildHasher;
 
-use crate::memo::Memo;
-
+/// How many compiled patterns a thread keeps. Clients choose them, so there must be an end.
+pub(crate) const MOST_CACHED: NonZero<usize> = NonZero::new(512).unwrap();
 const MOST_COMPILED_BYTES: usize = 4 << 20;
 
+/// What a pattern compiled to, or why it did not.
+type Compiled = Result<Rc<Regex>, String>;
+
 thread_local! {
-    static COMPILED: Memo<Regex> = Memo::default();
+    /// It outlives a run, so no answer may depend on what is in it. The default hasher would draw keys from the OS.
+    static COMPILED: RefCell<LruCache<String, Compiled, FxBuildHasher>> =
+        RefCell::new(LruCache::with_hasher(MOST_CACHED, FxBuildHasher));
 }
 
-pub(crate) fn compile(pattern: &str) -> Result<Rc<Regex>, String> {
-    let build = |pattern: &str| RegexBuilder::new(&respell(pattern)).size_limit(MOST_COMPILED_BYTES).build();
+pub(crate) fn compile(pattern: &str) -> Compiled {
+    let build = || RegexBuilder::new(&respell(pattern)).size_limit(MOST_COMPILED_BYTES).build();
     let last_line = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().to_owned();
-    COMPILED.with(|compiled| compiled.get(pattern, |pattern| build(pattern).map_err(last_line)))
-}
-
-pub(crate) fn is_compiled(pattern: &str) -> bool {
-    COMPILED.with(|compiled| compiled.has(pattern))
+    COMPILED
+        .with_borrow_mut(|cache| cache.get_or_insert_ref(pattern, || build().map(Rc::new).map_err(last_line)).clone())
 }
 
 /// In Go `\d`, `\s` and `\w` are ASCII, classes do not nest or combine, and a brace that is not a count is a brace.

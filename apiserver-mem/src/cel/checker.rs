@@ -57,13 +57,13 @@ impl<'s> Type<'s> {
 pub(super) struct Checker<'e, 's> {
     scope: Vec<(&'e str, Type<'s>)>,
     /// The first call whose arguments do not suit it.
-    pub(super) misfit: Option<String>,
+    pub(super) mismatch: Option<String>,
 }
 
 impl<'e, 's> Checker<'e, 's> {
     /// All the variables have the same schema.
     pub(super) fn new(variables: &[&'e str], schema: Schema<'s>) -> Self {
-        Checker { scope: variables.iter().map(|name| (*name, Type::Of(schema))).collect(), misfit: None }
+        Checker { scope: variables.iter().map(|name| (*name, Type::Of(schema))).collect(), mismatch: None }
     }
 
     /// Fails on a variable or a field that does not exist.
@@ -93,8 +93,8 @@ impl<'e, 's> Checker<'e, 's> {
                 let operands = parts(expression).into_iter().map(|part| self.type_of(part));
                 let operands = operands.collect::<Result<Vec<_>, _>>()?;
                 let Expr::Call(call) = other else { return Ok(Type::Unknown) };
-                Ok(result(call, &operands).unwrap_or_else(|misfit| {
-                    self.misfit.get_or_insert(misfit);
+                Ok(result(call, &operands).unwrap_or_else(|mismatch| {
+                    self.mismatch.get_or_insert(mismatch);
                     Type::Unknown
                 }))
             }

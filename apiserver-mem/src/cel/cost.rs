@@ -1,6 +1,6 @@
 //! A limit on what an evaluation may do. The evaluator has none, so calls that charge are woven into the expression.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use cel::common::types::{CelBytes, CelInt, CelList, CelMap, CelOptional, CelString, DYN_TYPE, INT_TYPE};
@@ -8,6 +8,7 @@ use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 
 use super::parts_mut;
+use crate::{Set, Str, pattern};
 
 // No expression can spell these names.
 const READ: &str = "@read";
@@ -16,6 +17,8 @@ const COUNT: &str = "@count";
 const PAIRS: &str = "@pairs";
 
 pub(super) const BYTES_PER_UNIT: usize = 32;
+/// What it costs to compile a regular expression.
+pub(super) const PATTERN_COST: usize = 20_000;
 
 /// These take no longer for a large operand than for a small one.
 const CHEAP: [&str; 8] = [
@@ -32,12 +35,16 @@ const CHEAP: [&str; 8] = [
 thread_local! {
     /// `None` once the budget has run out.
     static LEFT: Cell<Option<u64>> = const { Cell::new(None) };
+    /// The regular expressions that the budget in force has paid to compile.
+    static PAID_PATTERNS: RefCell<Set<Str>> = RefCell::default();
 }
 
 /// The result of `evaluate`, unless it cost more than the budget. CEL can swallow an error, but not this.
-pub(super) fn within<T>(budget: &mut u64, evaluate: impl FnOnce() -> T) -> Option<T> {
+pub(super) fn within<T>(budget: &mut u64, patterns: &mut Set<Str>, evaluate: impl FnOnce() -> T) -> Option<T> {
     LEFT.set(Some(*budget));
+    PAID_PATTERNS.set(std::mem::take(patterns));
     let result = evaluate();
+    *patterns = PAID_PATTERNS.take();
     *budget = LEFT.get().unwrap_or(0);
     LEFT.get().map(|_| result)
 }
@@ -45,6 +52,14 @@ pub(super) fn within<T>(budget: &mut u64, evaluate: impl FnOnce() -> T) -> Optio
 pub(super) fn charge(units: impl FnOnce() -> usize) -> Result<(), ExecutionError> {
     LEFT.set(LEFT.get().and_then(|left| left.checked_sub(units() as u64)));
     LEFT.get().map(drop).ok_or_else(|| ExecutionError::InternalError(String::new()))
+}
+
+/// Charges for compiling a pattern once to each budget. To ask the cache would let earlier runs change a verdict.
+pub(super) fn charge_for_pattern(source: &str) -> Result<(), ExecutionError> {
+    // With more patterns than the cache holds, each use may have to compile again.
+    let is_due =
+        PAID_PATTERNS.with_borrow_mut(|paid| paid.insert(source.into()) || paid.len() > pattern::MOST_CACHED.get());
+    charge(|| if is_due { PATTERN_COST } else { 0 })
 }
 
 /// What it takes to copy or compare a value.

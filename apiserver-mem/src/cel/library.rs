@@ -11,10 +11,10 @@ use cel::common::value::CowVal;
 use cel::objects::{Opaque, OptionalValue};
 use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr, Value};
 
-use super::cost::{BYTES_PER_UNIT, charge};
-use super::parts_mut;
+use super::cost::{BYTES_PER_UNIT, charge, charge_for_pattern};
+use super::{parts, parts_mut};
 use crate::formats::{self, parse_cidr};
-use crate::{Quantity, names, pattern};
+use crate::{Quantity, Str, names, pattern};
 
 /// Every call of a function below becomes a call of this one, with the name first.
 const DISPATCH: &str = "@library";
@@ -29,7 +29,6 @@ const NAME_FORMATS: [(&str, names::Rule); 5] = [
     ("format.labelValue", names::label_value),
     ("format.qualifiedName", names::qualified),
 ];
-const PATTERN_COST: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Parsed {
@@ -79,6 +78,19 @@ pub(super) fn link(expression: &mut IdedExpr, root: &Context) -> Result<(), Stri
     Ok(())
 }
 
+/// The regular expressions that an expression has as literals.
+pub(super) fn literal_patterns(expression: &IdedExpr) -> Vec<Str> {
+    let mut patterns: Vec<_> = parts(expression).into_iter().flat_map(literal_patterns).collect();
+    // The text comes first, as the target or as an argument, and the pattern after it.
+    if let Expr::Call(call) = &expression.expr
+        && matches!(call.func_name.as_str(), "find" | "findAll" | "matches")
+        && let Some(Expr::Literal(LiteralValue::String(source))) = parts(expression).get(1).map(|it| &it.expr)
+    {
+        patterns.push(source.inner().into());
+    }
+    patterns
+}
+
 /// The evaluator tells only by refusing to have the name declared again.
 fn is_declared(name: &str, root: &Context) -> bool {
     let Context::Root { env, .. } = root else { return false };
@@ -90,11 +102,13 @@ pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
         let types = [STRING_TYPE].into_iter().chain((0..count).map(|_| DYN_TYPE)).collect();
         env.add_overload(DISPATCH, &format!("{DISPATCH}{count}"), types, dispatch)?;
     }
-    env.add_member_overload("indexOf", "list.indexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(place(&args, false)))?;
-    env.add_member_overload("lastIndexOf", "list.lastIndexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(place(&args, true)))
+    env.add_member_overload("indexOf", "list.indexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(index_of(&args, false)))?;
+    env.add_member_overload("lastIndexOf", "list.lastIndexOf", LIST_TYPE, vec![DYN_TYPE], |args| {
+        Ok(index_of(&args, true))
+    })
 }
 
-fn place<'b, 'v>(args: &[CowVal<'b, 'v>], is_last: bool) -> CowVal<'b, 'v> {
+fn index_of<'b, 'v>(args: &[CowVal<'b, 'v>], is_last: bool) -> CowVal<'b, 'v> {
     let items = args[0].downcast_ref::<cel::common::types::CelList>().map_or(&[][..], |list| list.inner());
     let mut places = (0..items.len()).filter(|place| items[*place].equals(args[1].as_ref()));
     let found = if is_last { places.next_back() } else { places.next() };
@@ -148,8 +162,8 @@ fn on_list(name: &str, items: &[Value], args: &[Value]) -> Option<Value> {
 
 fn on_text(name: &str, text: &str, args: &[Value]) -> Option<Value> {
     let regex = |source: &str| {
-        let compiling = if pattern::is_compiled(source) { 0 } else { PATTERN_COST };
-        charge(|| compiling + (1 + text.len() / BYTES_PER_UNIT).saturating_mul(1 + source.len() / 4)).ok()?;
+        charge_for_pattern(source).ok()?;
+        charge(|| (1 + text.len() / BYTES_PER_UNIT).saturating_mul(1 + source.len() / 4)).ok()?;
         pattern::compile(source).ok()
     };
     let most = |rest: &[Value]| if let [Int(most @ 0..)] = rest { *most as usize } else { usize::MAX };

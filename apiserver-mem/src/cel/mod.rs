@@ -13,8 +13,8 @@ use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
 
 use self::checker::Checker;
-use crate::Json;
 use crate::custom::Schema;
+use crate::{Json, Set, Str};
 
 const LONGEST_SOURCE: usize = 100_000;
 const MOST_NODES: usize = 5_000;
@@ -35,7 +35,10 @@ fn environment() -> Arc<Env> {
 pub struct Program {
     /// As it was written.
     written: IdedExpr,
+    /// With the library linked in and the calls that charge woven in. This is what runs.
     metered: IdedExpr,
+    /// The regular expressions that it spells out. They count as compiled with it, and are not charged for.
+    patterns: Vec<Str>,
 }
 
 /// A value made ready for any number of evaluations.
@@ -77,7 +80,7 @@ impl Program {
         let mut metered = written.clone();
         ROOT.with(|root| library::link(&mut metered, root))?;
         cost::meter(&mut metered);
-        Ok(Program { written, metered })
+        Ok(Program { patterns: library::literal_patterns(&written), written, metered })
     }
 
     /// Fails if the expression has a variable other than these.
@@ -89,7 +92,7 @@ impl Program {
     pub(crate) fn check_types(&self, variables: &[&str], schema: Schema) -> Result<Option<&'static str>, String> {
         let mut checker = Checker::new(variables, schema);
         let found = checker.type_of(&self.written)?;
-        checker.misfit.map_or(Ok(found.name()), Err)
+        checker.mismatch.map_or(Ok(found.name()), Err)
     }
 
     pub(crate) fn uses(&self, variable: &str) -> bool {
@@ -98,11 +101,22 @@ impl Program {
 
     /// Gives a boolean, a number or a string, and takes what that cost from `budget`. A unit is about one operation.
     pub fn evaluate(&self, variables: &[(&str, &Variable)], budget: &mut u64) -> Result<Json, Failure> {
+        self.evaluate_with(variables, budget, &mut Set::default())
+    }
+
+    /// For evaluations that share a budget. `patterns` has the regular expressions that they have paid to compile.
+    pub(crate) fn evaluate_with(
+        &self,
+        variables: &[(&str, &Variable)],
+        budget: &mut u64,
+        patterns: &mut Set<Str>,
+    ) -> Result<Json, Failure> {
+        patterns.extend(self.patterns.iter().cloned());
         let variables = Variables(variables);
         let result = ROOT.with(|root| {
             let mut scope = root.new_inner_scope();
             scope.set_variable_resolver(&variables);
-            cost::within(budget, || Value::resolve(&self.metered, &scope))
+            cost::within(budget, patterns, || Value::resolve(&self.metered, &scope))
         });
         match result.ok_or(Failure::TooCostly)? {
             Ok(Value::Bool(value)) => Ok(value.into()),
@@ -229,6 +243,21 @@ mod tests {
         ] {
             assert_eq!(evaluate(&source, &list), Err(Failure::TooCostly), "{source}");
         }
+    }
+
+    #[test]
+    fn the_cost_of_a_pattern_does_not_depend_on_what_ran_before() {
+        let cost = |source: &str| {
+            let mut left = 1_000_000;
+            let patterns = Variable::new(&["a+", "b+", "a+"].into());
+            assert_eq!(Program::compile(source).unwrap().evaluate(&[("self", &patterns)], &mut left), Ok(true.into()));
+            1_000_000 - left
+        };
+        let computed = "self.all(pattern, 'ab'.matches(pattern))";
+        let first = cost(computed);
+        assert_eq!(cost(computed), first);
+        assert_eq!(first / cost::PATTERN_COST as u64, 2);
+        assert_eq!(cost("'ab'.find('b?') == ''") / cost::PATTERN_COST as u64, 0);
     }
 
     #[test]

@@ -66,7 +66,8 @@ pub(crate) fn define(definition: &Object) -> Option<Definition> {
 pub(crate) fn finalizer_warnings(new: &Object, stored: Option<&Object>) -> Vec<String> {
     let is_usual = |name: &str| name.contains('/') || matches!(name, "foregroundDeletion" | "kubernetes" | "orphan");
     let unusual = |object: &Object| object.finalizers.iter().filter(|name| !is_usual(name)).cloned().collect();
-    let (new, old): (BTreeSet<_>, _) = (unusual(new), stored.map(unusual).unwrap_or_default());
+    let new: BTreeSet<_> = unusual(new);
+    let old = stored.map(unusual).unwrap_or_default();
     let warning = |name: &Str| {
         let path = if name.contains('.') { " including a path (/)" } else { "" };
         format!(

@@ -1,13 +1,17 @@
 //! `x-kubernetes-validations`: rules in CEL.
 
+use std::cell::RefCell;
+use std::num::NonZero;
 use std::rc::Rc;
+
+use lru::LruCache;
+use rustc_hash::FxBuildHasher;
 
 use super::validate::each_part;
 use crate::cel::{Failure, Program, Variable};
 use crate::custom::schema::{RULES, Schema};
 use crate::kinds::check::Check;
-use crate::memo::Memo;
-use crate::{Cause, Json};
+use crate::{Cause, Json, Set, Str};
 
 /// What one rule, and all the rules of one object, may cost.
 const RULE_BUDGET: u64 = 2_000_000;
@@ -18,12 +22,21 @@ const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "Field
 const BLOCKING: [&str; 5] =
     ["FieldValueNotSupported", "FieldValueRequired", "FieldValueTooLong", "FieldValueTooMany", "FieldValueTypeInvalid"];
 
+const MOST_CACHED: NonZero<usize> = NonZero::new(512).unwrap();
+
+/// What a rule compiled to, or why it did not.
+type Compiled = Result<Rc<Program>, String>;
+
 thread_local! {
-    static PROGRAMS: Memo<Program> = Memo::default();
+    /// Rules by their text, so that each is compiled once for all the objects that it judges.
+    static PROGRAMS: RefCell<LruCache<String, Compiled, FxBuildHasher>> =
+        RefCell::new(LruCache::with_hasher(MOST_CACHED, FxBuildHasher));
 }
 
-fn program(source: &Json) -> Result<Rc<Program>, String> {
-    PROGRAMS.with(|programs| programs.get(source.str(), Program::compile))
+fn program(source: &Json) -> Compiled {
+    PROGRAMS.with_borrow_mut(|cache| {
+        cache.get_or_insert_ref(source.str(), || Program::compile(source.str()).map(Rc::new)).clone()
+    })
 }
 
 /// Runs the rules of a whole object, in which the schema's own checks have found `causes`.
@@ -33,15 +46,22 @@ pub(super) fn validate(root: &Check, schema: Schema, old: Option<&Json>, causes:
                    to complete validation";
         return root.invalid_value(Json::null(), why);
     }
-    Run { budget: Some(OBJECT_BUDGET) }.visit(root, schema, old, false);
+    Validator::new().visit(root, schema, old, false);
 }
 
-struct Run {
+/// Runs the rules of one object, which share a budget.
+struct Validator {
     /// `None` once a rule has cost too much, after which no other runs.
     budget: Option<u64>,
+    /// The regular expressions whose compiling this object has paid for.
+    patterns: Set<Str>,
 }
 
-impl Run {
+impl Validator {
+    fn new() -> Validator {
+        Validator { budget: Some(OBJECT_BUDGET), patterns: Set::default() }
+    }
+
     /// `is_unchanged` says that the update left some value around this one as it was.
     fn visit(&mut self, place: &Check, schema: Schema, old: Option<&Json>, is_unchanged: bool) {
         let is_unchanged = is_unchanged || old == Some(place.value());
@@ -62,7 +82,7 @@ impl Run {
                 };
                 let variables: Vec<_> =
                     [("self", &new)].into_iter().chain(old.iter().map(|it| ("oldSelf", it))).collect();
-                self.judge(place, schema, rule, &compiled, &variables);
+                self.check_rule(place, schema, rule, &compiled, &variables);
             }
         }
         each_part(place, schema, old, true, &mut |part, schema, old| self.visit(part, schema, old, is_unchanged));
@@ -78,14 +98,14 @@ impl Run {
 
     fn evaluate(&mut self, program: &Program, variables: &[(&str, &Variable)]) -> Option<Result<Json, Failure>> {
         let total = self.budget?;
-        let allowed = self.budget?.min(RULE_BUDGET);
+        let allowed = total.min(RULE_BUDGET);
         let mut left = allowed;
-        let result = program.evaluate(variables, &mut left);
+        let result = program.evaluate_with(variables, &mut left, &mut self.patterns);
         self.budget = (result != Err(Failure::TooCostly)).then_some(total - (allowed - left));
         Some(result)
     }
 
-    fn judge(
+    fn check_rule(
         &mut self,
         place: &Check,
         schema: Schema,
@@ -129,8 +149,8 @@ fn refuse(place: &Check, kind: &Json, rule: &Json, message: &str) {
     }
 }
 
-/// Judges the rules at one place in a definition. `has_history` says whether an old value can be found for it.
-pub(super) fn check_definition(rules: &Check, schema: Schema, has_history: bool) {
+/// Judges the rules at one place in a definition. `is_correlatable` says whether an old value can be found for it.
+pub(super) fn check_definition(rules: &Check, schema: Schema, is_correlatable: bool) {
     for rule in rules.each() {
         if rule["rule"].str().trim().is_empty() {
             rule.get("rule").missing("rule is not specified");
@@ -148,7 +168,7 @@ pub(super) fn check_definition(rules: &Check, schema: Schema, has_history: bool)
         }
         let source = rule.get("rule");
         match checked(&source, schema, "bool", "cel expression must evaluate to a bool").map(|it| it.uses("oldSelf")) {
-            Some(true) if !has_history => {
+            Some(true) if !is_correlatable => {
                 source.invalid("oldSelf cannot be used on the uncorrelatable portion of the schema");
             }
             Some(false) if rule["optionalOldSelf"].is_set() => {
@@ -181,5 +201,5 @@ fn leads_to_a_field(path: &str, schema: Schema) -> bool {
 
 /// Runs the rules of a sound schema on the defaults within it, all on one budget.
 pub(super) fn check_defaults(root: &Check) {
-    Run { budget: Some(OBJECT_BUDGET) }.defaults(root);
+    Validator::new().defaults(root);
 }

@@ -44,15 +44,15 @@ pub(super) fn check(root: &Check) {
             "must not specify anything other than name and generateName, but metadata is implicitly specified",
         );
     }
-    let faults = root.trial(|root| node(root, Schema(&root.value().clone().with(EMBEDDED, true)), true));
-    if faults.is_empty() {
+    let causes = root.trial(|root| node(root, Schema(&root.value().clone().with(EMBEDDED, true)), true));
+    if causes.is_empty() {
         rules::check_defaults(root);
     }
-    root.adopt(faults);
+    root.adopt(causes);
 }
 
-/// `has_history` is false below a list whose items cannot be matched with those that it had before.
-fn node(place: &Check, schema: Schema, has_history: bool) {
+/// `is_correlatable` is false below a list whose items cannot be matched with those that it had before.
+fn node(place: &Check, schema: Schema, is_correlatable: bool) {
     keywords(place);
     extensions(place, Schema(place));
     if schema.json_type() == "array" && place["items"].is_null() {
@@ -61,22 +61,22 @@ fn node(place: &Check, schema: Schema, has_history: bool) {
     if schema.has_properties() && place["additionalProperties"].is_set() && !place["additionalProperties"].is_true() {
         place.get("additionalProperties").forbidden("additionalProperties and properties are mutual exclusive");
     }
-    let part = |part: &Check, what: &str, has_history| {
+    let part = |part: &Check, what: &str, is_correlatable| {
         if part["type"].is_null() && !part[INT_OR_STRING].is_true() && !part[KEEPS_UNKNOWN].is_true() {
             part.get("type").missing(&format!("must not be empty for specified {what}"));
         }
-        node(part, Schema(part), has_history);
+        node(part, Schema(part), is_correlatable);
     };
-    place.get("properties").entries().for_each(|(_, property)| part(&property, "object fields", has_history));
+    place.get("properties").entries().for_each(|(_, property)| part(&property, "object fields", is_correlatable));
     if schema.additional().is_some() {
-        part(&place.get("additionalProperties"), "object fields", has_history);
+        part(&place.get("additionalProperties"), "object fields", is_correlatable);
     }
     if schema.items().is_some() {
-        part(&place.get("items"), "array items", has_history && place[LIST_TYPE].str() == "map");
+        part(&place.get("items"), "array items", is_correlatable && place[LIST_TYPE].str() == "map");
     }
     alternatives(place, schema);
     default(&place.get("default"), schema);
-    rules::check_definition(&place.get(RULES), schema, has_history);
+    rules::check_definition(&place.get(RULES), schema, is_correlatable);
 }
 
 fn keywords(place: &Check) {

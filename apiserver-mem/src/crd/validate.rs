@@ -131,7 +131,8 @@ fn count(place: &Check, count: usize, (least, most): (&Json, &Json), what: &str)
 
 fn list(place: &Check, schema: Schema) {
     count(place, place.items().len(), (&schema.0["minItems"], &schema.0["maxItems"]), "items");
-    let (Some(keys), mut seen) = (schema.list_keys(), Set::default()) else { return };
+    let Some(keys) = schema.list_keys() else { return };
+    let mut seen = Set::default();
     for item in place.each() {
         let mut identity = item.value().clone();
         if !keys.is_empty() {
@@ -161,13 +162,13 @@ fn object(place: &Check, schema: Schema) {
 }
 
 fn alternatives(place: &Check, schema: Schema) {
-    let faults = |branch: &Json| place.trial(|place| value(place, Schema(branch), None));
-    let branches = |keyword: &str| schema.0[keyword].items().iter().map(faults).collect::<Vec<_>>();
+    let causes_in = |branch: &Json| place.trial(|place| value(place, Schema(branch), None));
+    let branches = |keyword: &str| schema.0[keyword].items().iter().map(causes_in).collect::<Vec<_>>();
     let must = |what: &str| {
         let message = format!("Invalid value: \"\": \"{place}\" must {what}");
         place.adopt([Cause { reason: "FieldValueInvalid", field: ROOT.into(), message }]);
     };
-    if schema.0["not"].is_set() && faults(&schema.0["not"]).is_empty() {
+    if schema.0["not"].is_set() && causes_in(&schema.0["not"]).is_empty() {
         must("not validate the schema (not)");
     }
     let all = branches("allOf");
@@ -178,7 +179,7 @@ fn alternatives(place: &Check, schema: Schema) {
     }
     for keyword in ["anyOf", "oneOf"] {
         let tried = branches(keyword);
-        let valid = tried.iter().filter(|faults| faults.is_empty()).count();
+        let valid = tried.iter().filter(|causes| causes.is_empty()).count();
         let Some(nearest) = tried.into_iter().min_by_key(Vec::len) else { continue };
         match (keyword, valid) {
             ("anyOf", 0) => must("validate at least one schema (anyOf)"),

@@ -5,7 +5,7 @@ use super::body::YAML;
 use crate::{Reason, Result, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Form {
+pub(super) enum Representation {
     Objects,
     Table,
     Metadata,
@@ -15,7 +15,7 @@ pub(super) enum Form {
 
 #[derive(Clone, Copy)]
 pub(super) struct Accept {
-    pub(super) form: Form,
+    pub(super) representation: Representation,
     /// The apiVersion of a table or of metadata.
     pub(super) api_version: &'static str,
     pub(super) is_yaml: bool,
@@ -34,15 +34,18 @@ impl Accept {
         let mut parts = choice.split(';').map(str::trim);
         let media_type = parts.next().filter(|it| [JSON, YAML, "application/*", "*/*", ""].contains(it))?;
         let parameter = |name: &str| parts.clone().find_map(|part| part.strip_prefix(name)).unwrap_or_default();
-        let form = match (parameter("as="), parameter("g="), parameter("v=")) {
-            ("", ..) => Form::Objects,
-            ("Table", "meta.k8s.io", "v1" | "v1beta1") => Form::Table,
-            ("PartialObjectMetadata", "meta.k8s.io", "v1" | "v1beta1") => Form::Metadata,
-            ("PartialObjectMetadataList", "meta.k8s.io", "v1" | "v1beta1") => Form::MetadataList,
-            ("APIGroupDiscoveryList", "apidiscovery.k8s.io", "v2") => Form::AggregatedDiscovery,
+        let representation = match (parameter("as="), parameter("g="), parameter("v=")) {
+            ("", ..) => Representation::Objects,
+            ("Table", "meta.k8s.io", "v1" | "v1beta1") => Representation::Table,
+            ("PartialObjectMetadata", "meta.k8s.io", "v1" | "v1beta1") => Representation::Metadata,
+            ("PartialObjectMetadataList", "meta.k8s.io", "v1" | "v1beta1") => Representation::MetadataList,
+            ("APIGroupDiscoveryList", "apidiscovery.k8s.io", "v2") => Representation::AggregatedDiscovery,
             _ => return None,
         };
         let api_version = if parameter("v=") == "v1beta1" { "meta.k8s.io/v1beta1" } else { "meta.k8s.io/v1" };
-        Some((parameter("q=").parse().unwrap_or(1.0), Accept { form, api_version, is_yaml: media_type == YAML }))
+        Some((
+            parameter("q=").parse().unwrap_or(1.0),
+            Accept { representation, api_version, is_yaml: media_type == YAML },
+        ))
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use super::accept::{Accept, Form};
+use super::accept::{Accept, Representation};
 use super::{Input, JSON, Response, header, line, openapi, response};
 use crate::{Json, Registry, Resource, Result, Status, Str, Subresource, Table, Verb, json};
 
@@ -28,7 +28,9 @@ pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Res
         }
         ["healthz" | "livez" | "readyz", ..] => return Ok(response(200, TEXT, "ok".into())),
         ["openapi", "v2"] => return Ok(openapi::empty_v2(accept.contains("protobuf"))),
-        [root @ ("api" | "apis")] if Accept::negotiate(accept)?.form == Form::AggregatedDiscovery => {
+        [root @ ("api" | "apis")]
+            if Accept::negotiate(accept)?.representation == Representation::AggregatedDiscovery =>
+        {
             let listed = groups.iter().filter(|(group, _)| group.is_empty() == (root == "api"));
             return Ok(response(200, AGGREGATED, line(&aggregated(listed))));
         }
@@ -86,12 +88,12 @@ fn groups(registry: &Registry) -> Table<&str, Versions<'_>> {
     for resource in registry.served() {
         groups.entry(resource.kind.group).or_default().entry(resource.version()).or_default().push(resource);
     }
-    groups.values_mut().for_each(|versions| versions.sort_by_cached_key(|name, _| (Reverse(maturity(name)), *name)));
+    groups.values_mut().for_each(|versions| versions.sort_by_cached_key(|name, _| (Reverse(priority(name)), *name)));
     groups
 }
 
 /// Orders `v1alpha1`, `v1beta1`, `v1` and `v2` in that way. A name of another form is below them all.
-fn maturity(version: &str) -> Option<(u8, u64, u64)> {
+fn priority(version: &str) -> Option<(u8, u64, u64)> {
     let numbers = version.strip_prefix('v')?;
     let staged =
         [(0, "alpha"), (1, "beta")].into_iter().find_map(|(stage, word)| Some((stage, numbers.split_once(word)?)));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::accept::{Accept, Form};
+use super::accept::{Accept, Representation};
 use super::body::YAML;
 use super::params::{Params, continue_token};
 use super::{JSON, Response, header, line, refusal, response};
@@ -46,8 +46,8 @@ fn success() -> Json {
 impl Exchange {
     pub(super) fn new(request: &Request, registry: &Registry, accept: Accept, params: &Params) -> Result<Exchange> {
         let is_list = matches!(request.action, Action::List(_) | Action::DeleteCollection(_));
-        if accept.form == Form::AggregatedDiscovery
-            || accept.form == if is_list { Form::Metadata } else { Form::MetadataList }
+        if accept.representation == Representation::AggregatedDiscovery
+            || accept.representation == if is_list { Representation::Metadata } else { Representation::MetadataList }
         {
             let what = if is_list { "a list" } else { "one object" };
             return Err(Status::new(
@@ -56,7 +56,7 @@ impl Exchange {
             ));
         }
         let include = params.get("includeObject");
-        if accept.form == Form::Table && !["", "Metadata", "None", "Object"].contains(&include) {
+        if accept.representation == Representation::Table && !["", "Metadata", "None", "Object"].contains(&include) {
             return Err(Status::bad_request("includeObject must be 'Metadata', 'Object', 'None', or empty"));
         }
         let seconds = params.number::<i64>("timeoutSeconds")?.filter(|seconds| *seconds > 0);
@@ -176,18 +176,18 @@ impl Exchange {
     }
 
     fn one(&self, object: &Arc<Object>, now: Time) -> Json {
-        match self.accept.form {
-            Form::Table => self.table(std::slice::from_ref(object), now).with("metadata", version_of(object)),
-            Form::Metadata => self.metadata(object),
+        match self.accept.representation {
+            Representation::Table => self.table(std::slice::from_ref(object), now).with("metadata", version_of(object)),
+            Representation::Metadata => self.metadata(object),
             _ => self.whole(object),
         }
     }
 
     fn bookmark(&self, marker: &Object) -> Json {
         let resource = self.resource();
-        match self.accept.form {
-            Form::Table => self.table(&[], Time::default()).with("metadata", version_of(marker)),
-            Form::Metadata => self.metadata(marker),
+        match self.accept.representation {
+            Representation::Table => self.table(&[], Time::default()).with("metadata", version_of(marker)),
+            Representation::Metadata => self.metadata(marker),
             _ => head(&resource.api_version, resource.kind.name, marker),
         }
     }
@@ -198,9 +198,9 @@ impl Exchange {
             whole if resource.is_built_in() => whole.with("apiVersion", Json::Null).with("kind", Json::Null),
             whole => whole,
         };
-        let list = match self.accept.form {
-            Form::Table => self.table(&page.items, now),
-            Form::MetadataList => json! {
+        let list = match self.accept.representation {
+            Representation::Table => self.table(&page.items, now),
+            Representation::MetadataList => json! {
                 "apiVersion": self.accept.api_version,
                 "items": Json::from_iter(page.items.iter().map(|object| self.metadata(object))),
                 "kind": "PartialObjectMetadataList",
@@ -213,8 +213,9 @@ impl Exchange {
         };
         let last = page.items.last().filter(|_| page.remaining > 0);
         let token = last.map(|last| continue_token(page.resource_version, &last.key));
+        let is_custom_list = !resource.is_built_in() && self.accept.representation == Representation::Objects;
         let metadata = json! {
-            "continue": token.or((!resource.is_built_in() && self.accept.form == Form::Objects).then(String::new)),
+            "continue": token.or(is_custom_list.then(String::new)),
             "remainingItemCount": last.filter(|_| !self.is_selective).map(|_| page.remaining),
             "resourceVersion": format_str!("{}", page.resource_version),
         };

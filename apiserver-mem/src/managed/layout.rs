@@ -15,7 +15,7 @@ pub(crate) enum Layout<'a> {
 }
 
 /// One part of a map or a list.
-pub(super) struct Piece<'a, 'v> {
+pub(super) struct Part<'a, 'v> {
     pub(super) step: Str,
     pub(super) value: &'v Json,
     pub(super) layout: Layout<'a>,
@@ -109,20 +109,20 @@ impl<'a> Layout<'a> {
     }
 
     /// The parts of `value` in order, or `None` if it is owned as a whole.
-    pub(super) fn divide<'v>(self, value: &'v Json) -> Option<Vec<Piece<'a, 'v>>> {
+    pub(super) fn divide<'v>(self, value: &'v Json) -> Option<Vec<Part<'a, 'v>>> {
         match value {
             Json::Map(map) if !self.is_atomic_map() => {
-                let piece = |(name, value): (&Str, &'v Json)| {
+                let part = |(name, value): (&Str, &'v Json)| {
                     let is_declared = self.declared(name).is_some();
-                    Piece { step: field_step(name), value, layout: self.field(name), is_declared }
+                    Part { step: field_step(name), value, layout: self.field(name), is_declared }
                 };
-                Some(map.iter().map(piece).collect())
+                Some(map.iter().map(part).collect())
             }
             Json::List(items) => {
                 let keys = self.keys()?;
                 let layout = self.item();
-                let piece = |value| Piece { step: layout.item_step(value, &keys), value, layout, is_declared: false };
-                Some(items.iter().map(piece).collect())
+                let part = |value| Part { step: layout.item_step(value, &keys), value, layout, is_declared: false };
+                Some(items.iter().map(part).collect())
             }
             _ => None,
         }
@@ -139,9 +139,9 @@ impl<'a> Layout<'a> {
 }
 
 /// A value of the same sort as `like`, made of these parts.
-pub(super) fn assemble(like: &Json, pieces: impl Iterator<Item = (Str, Json)>) -> Json {
+pub(super) fn assemble(like: &Json, parts: impl Iterator<Item = (Str, Json)>) -> Json {
     match like {
-        Json::Map(_) => Json::Map(pieces.map(|(step, value)| (Str::new(&step["f:".len()..]), value)).collect()),
-        _ => pieces.map(|(_, value)| value).collect(),
+        Json::Map(_) => Json::Map(parts.map(|(step, value)| (Str::new(&step["f:".len()..]), value)).collect()),
+        _ => parts.map(|(_, value)| value).collect(),
     }
 }

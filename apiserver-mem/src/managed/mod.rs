@@ -153,7 +153,8 @@ impl Owners {
             let Some((oldest, _)) = recent.min_by_key(|(_, it)| (it.time.str(), &it.manager.name)) else { return };
             let Entry { manager, time, fields } = self.0.remove(oldest);
             let ancient = self.entry(&Manager { name: ANCIENT.into(), subresource: Str::default(), ..manager });
-            (ancient.fields, ancient.time) = (ancient.fields.union(&fields), time);
+            ancient.fields = ancient.fields.union(&fields);
+            ancient.time = time;
         }
     }
 

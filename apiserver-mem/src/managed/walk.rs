@@ -3,7 +3,7 @@
 use std::mem::discriminant;
 
 use super::field_set::{FieldSet, step_text};
-use super::layout::{Layout, Piece, assemble};
+use super::layout::{Layout, Part, assemble};
 use crate::{Json, Set, Str, Table};
 
 /// Why a configuration cannot be divided among managers, as a path and a problem.
@@ -22,12 +22,12 @@ pub(super) fn check(config: &Json, layout: Layout) -> Result<(), String> {
     if config.items().is_empty() {
         return Ok(());
     }
-    let Some(pieces) = layout.divide(config) else {
+    let Some(parts) = layout.divide(config) else {
         let mut items = config.items().iter().enumerate();
         return items.try_for_each(|(index, item)| check(item, layout.item()).map_err(|it| format!("[{index}]{it}")));
     };
     let mut seen = Set::default();
-    pieces.iter().enumerate().try_for_each(|(index, Piece { step, value, layout, .. })| match step.as_str() {
+    parts.iter().enumerate().try_for_each(|(index, Part { step, value, layout, .. })| match step.as_str() {
         "k:{}" => {
             Err(format!(": element {index}: associative list with keys has an element that omits all key fields"))
         }
@@ -39,9 +39,9 @@ pub(super) fn check(config: &Json, layout: Layout) -> Result<(), String> {
 /// The fields that a configuration has an opinion on.
 pub(super) fn fields(config: &Json, layout: Layout) -> FieldSet {
     fn below(value: &Json, layout: Layout, is_declared: bool) -> FieldSet {
-        let Some(pieces) = layout.divide(value) else { return FieldSet::leaf() };
-        let is_member = !is_declared || (pieces.is_empty() && matches!(value, Json::Map(_)));
-        FieldSet::node(is_member, pieces.into_iter().map(|it| (it.step, below(it.value, it.layout, it.is_declared))))
+        let Some(parts) = layout.divide(value) else { return FieldSet::leaf() };
+        let is_member = !is_declared || (parts.is_empty() && matches!(value, Json::Map(_)));
+        FieldSet::node(is_member, parts.into_iter().map(|it| (it.step, below(it.value, it.layout, it.is_declared))))
     }
     below(config, layout, true)
 }
@@ -59,8 +59,8 @@ pub(super) fn compare(old: Option<&Json>, new: Option<&Json>, layout: Layout) ->
         return Difference::default();
     }
     let by_step = |value: Option<&'_ Json>| {
-        let pieces = value.and_then(|value| layout.divide(value)).into_iter().flatten();
-        pieces.map(|it| (it.step, (it.value.clone(), it.layout))).collect::<Table<_, _>>()
+        let parts = value.and_then(|value| layout.divide(value)).into_iter().flatten();
+        parts.map(|it| (it.step, (it.value.clone(), it.layout))).collect::<Table<_, _>>()
     };
     let before = by_step(old);
     let after = by_step(new);
@@ -82,23 +82,26 @@ pub(super) fn compare(old: Option<&Json>, new: Option<&Json>, layout: Layout) ->
 
 /// The configuration laid over the live value. Its order wins; what it does not name keeps its place.
 pub(super) fn merge(live: &Json, config: &Json, layout: Layout) -> Json {
-    let (theirs, ours) = match (layout.divide(live), layout.divide(config)) {
-        (Some(theirs), Some(ours)) if discriminant(live) == discriminant(config) => (theirs, ours),
-        (Some(theirs), None) if config.is_null() && !theirs.is_empty() => return live.clone(),
+    let (live_parts, config_parts) = match (layout.divide(live), layout.divide(config)) {
+        (Some(live_parts), Some(config_parts)) if discriminant(live) == discriminant(config) => {
+            (live_parts, config_parts)
+        }
+        (Some(live_parts), None) if config.is_null() && !live_parts.is_empty() => return live.clone(),
         _ => return config.clone(),
     };
-    let places: Table<&Str, usize> = theirs.iter().enumerate().rev().map(|(place, it)| (&it.step, place)).collect();
-    let named: Set<&Str> = ours.iter().map(|piece| &piece.step).collect();
-    let mut shared = ours.iter().filter_map(|piece| places.get(&piece.step).copied()).peekable();
+    let places: Table<&Str, usize> = live_parts.iter().enumerate().rev().map(|(place, it)| (&it.step, place)).collect();
+    let named: Set<&Str> = config_parts.iter().map(|part| &part.step).collect();
+    let mut shared = config_parts.iter().filter_map(|part| places.get(&part.step).copied()).peekable();
     let mut merged = Vec::new();
     let mut passed = 0;
-    for piece in ours.iter().map(Some).chain([None]) {
-        let until = shared.peek().copied().filter(|place| *place >= passed).unwrap_or(theirs.len());
-        let kept = theirs[passed..until].iter().filter(|other| !named.contains(&other.step));
+    for part in config_parts.iter().map(Some).chain([None]) {
+        let until = shared.peek().copied().filter(|place| *place >= passed).unwrap_or(live_parts.len());
+        let kept = live_parts[passed..until].iter().filter(|other| !named.contains(&other.step));
         merged.extend(kept.map(|other| (other.step.clone(), other.value.clone())));
         passed = until;
-        if let Some(Piece { step, value, layout, .. }) = piece {
-            let live = shared.next_if(|_| places.contains_key(step)).map_or(Json::null(), |place| theirs[place].value);
+        if let Some(Part { step, value, layout, .. }) = part {
+            let live =
+                shared.next_if(|_| places.contains_key(step)).map_or(Json::null(), |place| live_parts[place].value);
             merged.push((step.clone(), merge(live, value, *layout)));
         }
     }
@@ -107,12 +110,12 @@ pub(super) fn merge(live: &Json, config: &Json, layout: Layout) -> Json {
 
 /// Removes what was in `dropped` and is not in `owned`. Whoever owns part of a declared field keeps that field.
 pub(super) fn prune(value: &Json, layout: Layout, dropped: &FieldSet, owned: &FieldSet) -> Json {
-    let Some(pieces) = (!dropped.is_empty()).then(|| layout.divide(value)).flatten() else { return value.clone() };
-    let kept = pieces.into_iter().filter_map(|piece| {
-        let dropped = dropped.child(&piece.step);
-        let owned = owned.child(&piece.step);
-        let holds = |set: &FieldSet| set.is_member() || (piece.is_declared && !set.is_empty());
-        (holds(&owned) || !holds(&dropped)).then(|| (piece.step, prune(piece.value, piece.layout, &dropped, &owned)))
+    let Some(parts) = (!dropped.is_empty()).then(|| layout.divide(value)).flatten() else { return value.clone() };
+    let kept = parts.into_iter().filter_map(|part| {
+        let dropped = dropped.child(&part.step);
+        let owned = owned.child(&part.step);
+        let holds = |set: &FieldSet| set.is_member() || (part.is_declared && !set.is_empty());
+        (holds(&owned) || !holds(&dropped)).then(|| (part.step, prune(part.value, part.layout, &dropped, &owned)))
     });
     assemble(value, kept)
 }

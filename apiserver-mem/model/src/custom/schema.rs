@@ -87,15 +87,15 @@ impl<'a> Schema<'a> {
 
     /// `value` without unknown fields and nulls that are not allowed.
     pub fn prune(self, value: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json {
-        Walk { room: None, unknown }.value(self, value, false)
+        Walk { bytes_left: None, unknown }.value(self, value, false)
     }
 
     /// `value`, pruned and with its defaults; `None` if those are more than a request could hold. Defaults within
     /// the items of defaults multiply, so a small schema can ask for any amount.
     pub fn complete(self, value: &Json, unknown: &mut Vec<Vec<Segment>>) -> Option<Json> {
-        let mut walk = Walk { room: Some(MOST_BODY_BYTES), unknown };
+        let mut walk = Walk { bytes_left: Some(MOST_BODY_BYTES), unknown };
         let completed = walk.value(self, value, false);
-        walk.room.map(|_| completed)
+        walk.bytes_left.map(|_| completed)
     }
 }
 
@@ -107,7 +107,7 @@ fn length(value: &Json) -> usize {
 
 struct Walk<'a> {
     /// How many more bytes of defaults may be added. With `None`, none are.
-    room: Option<usize>,
+    bytes_left: Option<usize>,
     unknown: &'a mut Vec<Vec<Segment>>,
 }
 
@@ -134,8 +134,8 @@ impl Walk<'_> {
     /// Whether there is a default for the field `name` and room for it, which this takes.
     fn takes_default(&mut self, name: &str, schema: Schema) -> bool {
         schema.default().is_set() && {
-            self.room = self.room.and_then(|room| room.checked_sub(name.len() + length(schema.default())));
-            self.room.is_some()
+            self.bytes_left = self.bytes_left.and_then(|left| left.checked_sub(name.len() + length(schema.default())));
+            self.bytes_left.is_some()
         }
     }
 

@@ -11,7 +11,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     validate_status: |status, _, old| {
         status.non_negative(&["currentNumberScheduled", "numberMisscheduled", "desiredNumberScheduled", "numberReady"]);
         status.non_negative(&["updatedNumberScheduled", "numberAvailable", "numberUnavailable"]);
-        super::progress(status, old);
+        super::generation_and_collisions(status, old);
     },
     ..PLAIN
 };
@@ -34,7 +34,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     }
     selector.invalid_if(selector.is_set() && selector.is_zero(), "empty selector is invalid for daemonset");
     pod::validate_template(&template);
-    super::never_ending(&template, "DaemonSet");
+    super::restarts_always(&template, "DaemonSet");
     spec.non_negative(&["minReadySeconds", "revisionHistoryLimit"]);
     let strategy = spec.get("updateStrategy");
     match strategy["type"].str() {
@@ -50,5 +50,5 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         }
         _ => strategy.unsupported(&["RollingUpdate", "OnDelete"]),
     }
-    super::fixed_selector(&spec, old);
+    super::immutable_selector(&spec, old);
 }

@@ -12,7 +12,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     },
     validate,
     validate_status: |status, _, old| {
-        super::counts(status, old, &["updatedReplicas", "readyReplicas", "availableReplicas"]);
+        super::replica_counts(status, old, &["updatedReplicas", "readyReplicas", "availableReplicas"]);
         status.non_negative(&["unavailableReplicas"]);
     },
     ..PLAIN
@@ -21,20 +21,21 @@ pub(in crate::kinds) const RULES: Rules = Rules {
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     spec.non_negative(&["replicas"]);
-    super::selection(&spec);
+    super::selector_and_template(&spec);
     let strategy = spec.get("strategy");
     let rolling = strategy.get("rollingUpdate");
     match strategy["type"].str() {
         "Recreate" => rolling.absent("may not be specified when strategy `type` is 'Recreate'"),
         "RollingUpdate" => {
             let unavailable = rolling.get("maxUnavailable");
-            let room = (forms::share(&unavailable), forms::count_or_percentage(&rolling.get("maxSurge")));
-            unavailable.invalid_if(room == (0, 0), "may not be 0 when `maxSurge` is 0");
+            let most_unavailable = forms::share(&unavailable);
+            let most_surge = forms::count_or_percentage(&rolling.get("maxSurge"));
+            unavailable.invalid_if(most_unavailable == 0 && most_surge == 0, "may not be 0 when `maxSurge` is 0");
         }
         _ => strategy.unsupported(&["Recreate", "RollingUpdate"]),
     }
     spec.non_negative(&["minReadySeconds", "revisionHistoryLimit", "progressDeadlineSeconds"]);
     let deadline = spec.get("progressDeadlineSeconds");
     deadline.invalid_if(deadline.int() <= spec["minReadySeconds"].int(), "must be greater than minReadySeconds");
-    super::fixed_selector(&spec, old);
+    super::immutable_selector(&spec, old);
 }

@@ -28,21 +28,21 @@ fn own_selector(selector: &Check, noun: &str) {
 }
 
 /// The selector and template of a ReplicaSet, or of a Deployment that makes those.
-fn selection(spec: &Check) {
+fn selector_and_template(spec: &Check) {
     let selector = spec.get("selector");
     own_selector(&selector, "deployment");
     if metadata::is_label_selector(&selector) {
-        lasting_pods(&spec.get("template"), &Selector::from_json(&selector), "ReplicaSet");
+        long_running_template(&spec.get("template"), &Selector::from_json(&selector), "ReplicaSet");
     } else {
         selector.invalid("invalid label selector");
     }
 }
 
 /// A template whose pods match `selector` and never end.
-fn lasting_pods(template: &Check, selector: &Selector, kind: &str) {
+fn long_running_template(template: &Check, selector: &Selector, kind: &str) {
     matching_labels(template, selector);
     pod::validate_template(template);
-    never_ending(template, kind);
+    restarts_always(template, kind);
 }
 
 pub(super) fn matching_labels(template: &Check, selector: &Selector) {
@@ -50,20 +50,20 @@ pub(super) fn matching_labels(template: &Check, selector: &Selector) {
     labels.invalid_if(!selector.matches(labels.map()), "`selector` does not match template `labels`");
 }
 
-fn never_ending(template: &Check, kind: &str) {
+fn restarts_always(template: &Check, kind: &str) {
     template.get("spec.restartPolicy").one_of(&["Always"]);
     template.get("spec.activeDeadlineSeconds").absent(format_args!("activeDeadlineSeconds in {kind} is not Supported"));
 }
 
-fn fixed_selector(spec: &Check, old: Option<&Object>) {
+fn immutable_selector(spec: &Check, old: Option<&Object>) {
     old.inspect(|old| spec.get("selector").immutable(&old.body["spec"]["selector"]));
 }
 
 /// A status whose `parts` each count some of its `replicas`.
-fn counts(status: &Check, old: &Object, parts: &[&str]) {
+fn replica_counts(status: &Check, old: &Object, parts: &[&str]) {
     status.non_negative(&["replicas"]);
     status.non_negative(parts);
-    progress(status, old);
+    generation_and_collisions(status, old);
     for part in parts.iter().map(|part| status.get(part).or_zero()) {
         part.invalid_if(part.int() > status["replicas"].int(), "cannot be greater than status.replicas");
     }
@@ -73,7 +73,7 @@ fn counts(status: &Check, old: &Object, parts: &[&str]) {
         .invalid_if(available.int() > status["readyReplicas"].int(), format_args!("cannot be greater than {ready}"));
 }
 
-fn progress(status: &Check, old: &Object) {
+fn generation_and_collisions(status: &Check, old: &Object) {
     status.non_negative(&["observedGeneration", "collisionCount"]);
     let collisions = status.get("collisionCount");
     let was = old.body["status"]["collisionCount"].as_int();

@@ -9,11 +9,11 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     validate: |root, _, old| {
         let spec = root.get("spec");
         spec.non_negative(&["replicas", "minReadySeconds"]);
-        super::selection(&spec);
-        super::fixed_selector(&spec, old);
+        super::selector_and_template(&spec);
+        super::immutable_selector(&spec, old);
     },
     validate_status: |status, _, old| {
-        super::counts(status, old, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
+        super::replica_counts(status, old, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
     },
     ..PLAIN
 };
@@ -32,6 +32,6 @@ fn controller(root: &Check, _: &Object, _: Option<&Object>) {
     spec.get("selector").required();
     if spec.get("template").required() {
         let selector = Selector::from_labels(spec["selector"].map());
-        super::lasting_pods(&spec.get("template"), &selector, "ReplicationController");
+        super::long_running_template(&spec.get("template"), &selector, "ReplicationController");
     }
 }

@@ -7,7 +7,11 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     generation: Generation::Content,
     validate,
     validate_status: |status, _, old| {
-        super::counts(status, old, &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"]);
+        super::replica_counts(
+            status,
+            old,
+            &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"],
+        );
     },
     ..PLAIN
 };
@@ -33,7 +37,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
             spec.get("serviceName").follows(names::dns_label);
         }
     }
-    selection(&spec);
+    selector_and_template(&spec);
     let fixed = ["podManagementPolicy", "selector", "serviceName", "volumeClaimTemplates"];
     spec.forbidden_if(
         old.is_some() && fixed.iter().any(|field| spec[field] != old_spec(old)[field]),
@@ -42,7 +46,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     );
 }
 
-fn selection(spec: &Check) {
+fn selector_and_template(spec: &Check) {
     let selector = spec.get("selector");
     super::own_selector(&selector, "statefulset");
     if metadata::is_label_selector(&selector) {
@@ -51,7 +55,7 @@ fn selection(spec: &Check) {
     } else {
         selector.invalid("");
     }
-    super::never_ending(&spec.get("template"), "StatefulSet");
+    super::restarts_always(&spec.get("template"), "StatefulSet");
 }
 
 /// The controller adds a volume for each claim template, and containers may mount those.

@@ -19,7 +19,8 @@ pub(super) fn count(list: &str, completions: i64) -> Result<i64, String> {
                 return Err(format!("non-increasing order, previous: {previous}, current: {index}"));
             }
             total += first.map_or(1, |first| index - first);
-            (first, previous) = (Some(index), Some(index));
+            first = Some(index);
+            previous = Some(index);
         }
     }
     Ok(total)

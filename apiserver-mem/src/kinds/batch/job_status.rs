@@ -75,9 +75,9 @@ fn conditions(list: &Check, status: &Json, was: &Json) {
     for (one, other, why) in CONTRADICTIONS {
         list.wrong_if(holds(status, one) && holds(status, other), why);
     }
-    for (end, herald) in [("Failed", "FailureTarget"), ("Complete", "SuccessCriteriaMet")] {
-        let why = format_args!("cannot set {end}=True condition without the {herald}=true condition");
-        list.wrong_if(holds(status, end) && !holds(status, herald), why);
+    for (end, interim) in [("Failed", "FailureTarget"), ("Complete", "SuccessCriteriaMet")] {
+        let why = format_args!("cannot set {end}=True condition without the {interim}=true condition");
+        list.wrong_if(holds(status, end) && !holds(status, interim), why);
     }
     for kind in ["Failed", "Complete", "FailureTarget", "SuccessCriteriaMet"] {
         let terminal = if kind == "SuccessCriteriaMet" { "" } else { "terminal " };

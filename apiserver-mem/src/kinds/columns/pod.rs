@@ -54,7 +54,7 @@ fn ready(row: &Row) -> Json {
 }
 
 /// Why a container is not running, if it says.
-fn trouble(status: &Json) -> Option<String> {
+fn reason_not_running(status: &Json) -> Option<String> {
     let ended = &status["state"]["terminated"];
     match status.at("state.waiting.reason").as_str().or(ended["reason"].as_str()) {
         Some(reason) => Some(reason.into()),
@@ -73,12 +73,12 @@ fn status(row: &Row) -> String {
     let (past, pending) = initialization(row);
     let containers = main_statuses(row).unwrap_or_default();
     let is_gated = condition(status, "PodScheduled").is_some_and(|it| it.reason() == "SchedulingGated");
-    match (containers.iter().find_map(trouble), pending.first()) {
+    match (containers.iter().find_map(reason_not_running), pending.first()) {
         (Some(reason), _) if reason == "Completed" && containers.iter().any(is_serving) => {
             if holds(row, "Ready") { "Running" } else { "NotReady" }.into()
         }
         (Some(reason), _) => reason,
-        (None, Some(current)) => match trouble(current).filter(|reason| reason != "PodInitializing") {
+        (None, Some(current)) => match reason_not_running(current).filter(|reason| reason != "PodInitializing") {
             Some(reason) => format!("Init:{reason}"),
             None => format!("Init:{}/{}", past.len(), row.at("spec.initContainers").items().len()),
         },

@@ -24,7 +24,7 @@ fn validate(root: &Check, ingress: &Object, old: Option<&Object>) {
         super::not_an_address(&rule.get("host"));
         rule.get("host").follows(forms::host_pattern);
         if rule["http"].is_set() && rule.get("http.paths").required() {
-            rule.get("http.paths").each().for_each(|each| route(&each));
+            rule.get("http.paths").each().for_each(|each| http_path(&each));
         }
     }
     for tls in spec.get("tls").each() {
@@ -39,7 +39,7 @@ fn validate(root: &Check, ingress: &Object, old: Option<&Object>) {
     }
 }
 
-fn route(route: &Check) {
+fn http_path(route: &Check) {
     let path = route.get("path").or_empty();
     let kind = route.get("pathType");
     if kind.is_null() {
