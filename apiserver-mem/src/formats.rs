@@ -6,6 +6,7 @@ use base64::Engine;
 
 use crate::{Time, names, pattern};
 
+/// The address and the prefix length of a range such as `10.0.0.0/8`.
 pub(crate) fn parse_cidr(text: &str) -> Option<(IpAddr, u32)> {
     let (address, length) = text.split_once('/')?;
     let address: IpAddr = address.parse().ok()?;
@@ -24,6 +25,7 @@ pub(crate) fn is_uri(text: &str) -> bool {
 
 /// Any text fits a format that is not checked.
 pub(crate) fn fits(format: &str, text: &str) -> bool {
+    // Kubernetes ignores the dashes in the name of a format: `date-time` is `datetime`.
     match format.replace('-', "").as_str() {
         "byte" => base64::engine::general_purpose::STANDARD.decode(text).is_ok(),
         "cidr" => parse_cidr(text).is_some(),

@@ -1,4 +1,7 @@
 //! Regular expressions as Go reads them.
+//!
+//! A definition's patterns are written for Go's `regexp`. The `regex` crate reads nearly the same syntax, and the rest
+//! is respelled for it.
 
 use std::cell::RefCell;
 use std::num::NonZero;
@@ -10,6 +13,7 @@ use rustc_hash::FxBuildHasher;
 
 /// How many compiled patterns a thread keeps. Clients choose them, so there must be an end.
 pub(crate) const MOST_CACHED: NonZero<usize> = NonZero::new(512).unwrap();
+/// A short pattern with nested counts can compile to a very large program.
 const MOST_COMPILED_BYTES: usize = 4 << 20;
 
 /// What a pattern compiled to, or why it did not.
@@ -21,8 +25,10 @@ thread_local! {
         RefCell::new(LruCache::with_hasher(MOST_CACHED, FxBuildHasher));
 }
 
+/// Compiles a pattern, unless this thread has lately done so.
 pub(crate) fn compile(pattern: &str) -> Compiled {
     let build = || RegexBuilder::new(&respell(pattern)).size_limit(MOST_COMPILED_BYTES).build();
+    // The lines before the last quote the respelled pattern, which the client never wrote.
     let last_line = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().to_owned();
     COMPILED
         .with_borrow_mut(|cache| cache.get_or_insert_ref(pattern, || build().map(Rc::new).map_err(last_line)).clone())
@@ -40,15 +46,19 @@ fn respell(pattern: &str) -> String {
             ('\\', Some(class @ ('d' | 'D' | 's' | 'S' | 'w' | 'W'))) => {
                 let name = ["digit", "space", "word"]["dsw".find(class.to_ascii_lowercase()).unwrap_or(0)];
                 let class = format!("[[:{}{name}:]]", if class.is_uppercase() { "^" } else { "" });
+                // In Go the dash of `[\w-.]` is itself, where here it would start a range.
                 if in_class && rest[2..].starts_with('-') { (3, Some(class + "\\-")) } else { (2, Some(class)) }
             }
+            // Here these would be word boundaries.
             ('\\', Some(angle @ ('<' | '>'))) => (2, Some(angle.into())),
+            // The braces of `\p{L}` and `\x{41}` are neither counts nor literals.
             ('\\', Some('p' | 'P' | 'x')) if rest[2..].starts_with('{') => (through("}"), None),
             ('\\', Some(escaped)) => (1 + escaped.len_utf8(), None),
             ('[', Some(':')) if in_class && rest.contains(":]") => (through(":]"), None),
             ('[' | '&' | '~', _) if in_class => (1, Some(format!("\\{first}"))),
             ('[', _) => {
                 in_class = true;
+                // A bracket that comes first in a class is a member of it, and does not close it.
                 (["[^]", "[]"].iter().find(|start| rest.starts_with(**start)).map_or(1, |start| start.len()), None)
             }
             (']', _) => {
@@ -64,6 +74,7 @@ fn respell(pattern: &str) -> String {
     spelled
 }
 
+/// Whether what follows a brace makes it a count, such as `{2,3}`.
 fn is_count(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_digit())
         && text.trim_start_matches(|c: char| c.is_ascii_digit() || c == ',').starts_with('}')

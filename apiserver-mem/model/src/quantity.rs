@@ -1,6 +1,9 @@
+//! Amounts of resources, read and written as Kubernetes does.
+
 use std::fmt;
 
 const NANOS: i128 = 1_000_000_000;
+/// Each suffix is a thousand times the one before it, and each binary one 1024 times.
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 const LARGEST: i128 = i64::MAX as i128 * NANOS;
@@ -8,10 +11,12 @@ const LARGEST: i128 = i64::MAX as i128 * NANOS;
 /// An amount of a resource, such as `100m` or `1.5Gi`. It prints in Kubernetes' canonical form.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Quantity {
+    /// In billionths, which is the finest that Kubernetes keeps. An integer makes sums exact.
     nanos: i128,
     notation: Notation,
 }
 
+/// How an amount was written: `1M`, `1Mi` or `1e6`. It is written back in the same way.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Notation {
     #[default]
@@ -31,9 +36,11 @@ impl Quantity {
             return None;
         }
         let (notation, mut tens, twos) = read_suffix(suffix)?;
+        // The digits are read as one integer, so the power of ten makes up for the point and for the unit of nanos.
         tens += 9 - fraction.len() as i64;
         let mut digits: i128 = 0;
         for digit in whole.bytes().chain(fraction.bytes()) {
+            // Digits beyond what can matter only add to the magnitude, so that no length of text overflows.
             if digits < LARGEST {
                 digits = digits * 10 + i128::from(digit - b'0');
             } else {
@@ -90,6 +97,7 @@ impl PartialOrd for Quantity {
     }
 }
 
+/// Rounds away from zero.
 fn divide_up(number: i128, by: i128) -> i128 {
     number / by + (number % by).signum()
 }
@@ -119,6 +127,7 @@ impl fmt::Display for Quantity {
         if self.nanos == 0 {
             return f.write_str("0");
         }
+        // An amount that is small or has a fraction is written in decimal, whatever it came in.
         if self.notation == Notation::Binary && self.nanos % NANOS == 0 && self.nanos.abs() >= 1024 * NANOS {
             let (number, power) = factor(self.nanos / NANOS, 1024, BINARY.len() - 1);
             return write!(f, "{number}{}", BINARY[power]);

@@ -14,7 +14,9 @@ const COUNTED_BY_PLURAL: [Kind; 7] = [
     Kind::SECRET,
     Kind::SERVICE,
 ];
+/// What follows the name of a class in a resource that counts only the claims of that class.
 const OF_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
+/// The resources whose limits a quota can count, as well as their requests.
 const COMPUTE: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
 
 /// The kind whose objects take the resource with this name, if there is one.
@@ -26,6 +28,7 @@ pub fn kind_taking(name: &str, registry: &Registry) -> Option<Kind> {
         _ if COMPUTE.contains(&bare.unwrap_or(name)) || is_huge_pages(bare.unwrap_or(name)) => Some(Kind::POD),
         _ if name.strip_prefix("requests.").is_some_and(is_extended) => Some(Kind::POD),
         _ => {
+            // `count/PLURAL.GROUP` can name any kind, a custom one too.
             let counted = name.strip_prefix("count/").map(|rest| rest.split_once('.').unwrap_or((rest, "")));
             let counts = |it: &&Resource| match counted {
                 Some((plural, group)) => it.plural == plural && it.kind.group == group,
@@ -45,6 +48,7 @@ pub fn usage(quota: &ResourceQuota, resource: &Resource, object: &Object, now: T
     let one = Quantity::whole(1);
     let group = resource.kind.group;
     taken.0.insert(format_str!("count/{}{}{group}", resource.plural, if group.is_empty() { "" } else { "." }), one);
+    // A pod that has ended is still an object for `count/pods`, but takes nothing else.
     if object.kind == Kind::POD && has_ended(object, now) {
         return taken;
     }
@@ -72,6 +76,7 @@ fn of_pod(spec: PodSpec) -> Vec<(Str, Quantity)> {
     requests.add(&overhead);
     for (name, amount) in requests.0 {
         taken.push((format_str!("requests.{name}"), amount));
+        // `cpu` is another name for `requests.cpu`. An extended resource has only the long one.
         taken.extend((!is_extended(&name)).then_some((name, amount)));
     }
     let limits = limits.0.into_iter().filter(|(name, _)| COMPUTE.contains(&name.as_str()));
@@ -81,6 +86,7 @@ fn of_pod(spec: PodSpec) -> Vec<(Str, Quantity)> {
 
 fn of_claim(claim: &Object) -> Vec<(Str, Quantity)> {
     let size = |path| Tally::read(claim.body.at(path).map()).get("storage");
+    // A claim that has backed out of an expansion may already have been given the larger size.
     let size = size("spec.resources.requests").larger(size("status.allocatedResources"));
     let mut taken = vec![("requests.storage".into(), size)];
     if let Some(class) = claim.body.at("spec.storageClassName").as_str().filter(|class| !class.is_empty()) {
@@ -91,6 +97,7 @@ fn of_claim(claim: &Object) -> Vec<(Str, Quantity)> {
 }
 
 fn of_service(spec: &Json) -> [(Str, Quantity); 2] {
+    // A load balancer that asks for no node ports is charged only for those that it names.
     let gets_ports = ServiceSpec(spec).is("NodePort") || spec["allocateLoadBalancerNodePorts"].is_true();
     let node_ports = spec["ports"].items().iter().filter(|port| gets_ports || port["nodePort"].is_set());
     [
@@ -99,6 +106,7 @@ fn of_service(spec: &Json) -> [(Str, Quantity); 2] {
     ]
 }
 
+/// Whether every scope of the quota holds for the object. A quota with a scope counts only the kind that it is about.
 fn is_in_scope(quota: &ResourceQuota, object: &Object) -> bool {
     let plain = quota.spec().scopes().iter().map(|scope| (scope.str(), "Exists", Json::null()));
     let expressions = quota.spec().scope_expressions().iter();
@@ -119,11 +127,13 @@ fn is_in_scope(quota: &ResourceQuota, object: &Object) -> bool {
     })
 }
 
+/// A scope's operators are those of a label selector, so the class is matched as a label.
 fn is_class_selected(class: &Json, operator: &str, values: &Json) -> bool {
     let labels = Map::from_iter((!class.is_zero()).then_some(("class", class)));
     Selector::default().and(&[crate::json! { "key": "class", "operator": operator, "values": values }]).matches(&labels)
 }
 
+/// Whether any term of a pod's affinities is about pods of other namespaces.
 fn looks_across_namespaces(affinity: &Json) -> bool {
     let lists = ["podAffinity", "podAntiAffinity"].into_iter().flat_map(|side| affinity[side].map().iter());
     let mut terms = lists.flat_map(|(_, list)| list.items()).flat_map(|term| [term, &term["podAffinityTerm"]]);

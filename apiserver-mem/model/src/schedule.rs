@@ -1,4 +1,6 @@
 //! When a CronJob runs.
+//!
+//! Kubernetes' dialect of cron is read here and reduced to plain lists of numbers, for which `croner` finds the times.
 
 use std::time::Duration;
 
@@ -14,6 +16,7 @@ pub struct Schedule(Rule);
 
 #[derive(Clone, Debug)]
 enum Rule {
+    /// `@every`, which counts from the last run and knows no calendar.
     Every(Duration),
     Calendar(Box<Cron>, TimeZone),
 }
@@ -57,6 +60,8 @@ impl Schedule {
             Rule::Calendar(cron, zone) => (cron, zone),
         };
         let mut from: Timestamp = time.whole_seconds().plus_seconds(1).timestamp();
+        // The search is made at a fixed offset from UTC. If the clocks change before what it finds, it is made again
+        // from the change.
         while from.duration_since(time.timestamp()) < HORIZON {
             let offset = zone.to_offset(from);
             let found = offset.to_timestamp(cron.find_next_occurrence(&offset.to_datetime(from), true).ok()?).ok()?;
@@ -90,6 +95,7 @@ fn time_zone(name: &str) -> Result<TimeZone, String> {
     found.ok_or_else(|| format!("unknown time zone {name}"))
 }
 
+/// The five fields that a word such as `@daily` stands for.
 fn spelled_out(text: &str) -> Result<&str, String> {
     Ok(match text {
         "@yearly" | "@annually" => "0 0 1 1 *",
@@ -108,11 +114,13 @@ fn list(word: &str, field: Field) -> Result<String, String> {
     let mut is_any = false;
     for term in word.split(',').filter(|term| !term.is_empty()) {
         values.extend(range(term, field)?);
+        // A star is not the same as a list of every value: if both fields of days are lists, a day need match only one.
         is_any |= matches!(term.strip_suffix("/1").unwrap_or(term), "*" | "?");
     }
     Ok(if is_any { "*".into() } else { values.iter().map(usize::to_string).collect::<Vec<_>>().join(",") })
 }
 
+/// The values of a term such as `5`, `1-5`, `*/10` or `mon-fri`. The messages are those that Kubernetes passes on.
 fn range(term: &str, (lowest, highest, names): Field) -> Result<impl Iterator<Item = usize>, String> {
     let number = |text: &str| {
         text.parse::<usize>()
@@ -124,6 +132,7 @@ fn range(term: &str, (lowest, highest, names): Field) -> Result<impl Iterator<It
     let (span, step) = term.split_once('/').map_or((term, None), |(span, step)| (span, Some(step)));
     let (first, last) = match span.split('-').collect::<Vec<_>>()[..] {
         ["*" | "?", ..] => (lowest, highest),
+        // `5/10` runs from 5 to the end.
         [only] if step.is_some() => (value(only)?, highest),
         [only] => (value(only)?, value(only)?),
         [first, last] => (value(first)?, value(last)?),

@@ -10,6 +10,7 @@ use crate::{Json, Map, Quantity, Str, format_str};
 pub struct Tally(pub BTreeMap<Str, Quantity>);
 
 impl Tally {
+    /// Reads a `ResourceList`, and skips what is not a quantity.
     pub fn read(list: &Map) -> Tally {
         Tally(list.iter().filter_map(|(name, amount)| Some((name.clone(), Quantity::parse(amount.str())?))).collect())
     }
@@ -22,6 +23,7 @@ impl Tally {
         total
     }
 
+    /// As [`Tally::of_pod`], without what the pod states for itself.
     pub fn of_containers(spec: PodSpec, side: &str) -> Tally {
         let of = |container: Container| Tally::read(container.0["resources"][side].map());
         let mut running = Tally::default();
@@ -30,6 +32,7 @@ impl Tally {
             let mut during = of(container);
             during.add(&running);
             starting.combine(&during, Quantity::larger);
+            // A sidecar goes on running, so all that start after it come on top of it.
             if container.restart_policy() == "Always" {
                 running = during;
             }
@@ -39,6 +42,7 @@ impl Tally {
         running
     }
 
+    /// Zero for a resource that is not here.
     pub fn get(&self, name: &str) -> Quantity {
         self.0.get(name).copied().unwrap_or_default()
     }
@@ -63,6 +67,7 @@ impl Tally {
         Tally(list.keys().map(|name| (name.clone(), self.get(name))).collect())
     }
 
+    /// As a `ResourceList`, with each amount in its canonical form.
     pub fn to_map(&self) -> Map {
         self.0.iter().map(|(name, amount)| (name.clone(), Json::from(format_str!("{amount}")))).collect()
     }

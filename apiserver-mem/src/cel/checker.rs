@@ -1,4 +1,7 @@
 //! Finds what cannot work in an expression without running it: names that do not exist, and types that do not fit.
+//!
+//! It is no full type checker. Where it cannot tell a type it lets the expression pass, and the evaluator has the last
+//! word.
 
 use cel::IdedExpr;
 use cel::common::ast::{CallExpr, Expr, LiteralValue, operators as op};
@@ -16,12 +19,14 @@ const PREDECLARED: &str =
 pub(super) enum Type<'s> {
     Unknown,
     Named(&'static str),
+    /// A value that a schema describes, so its fields and items are known too.
     Of(Schema<'s>),
 }
 
 const BOOL: Type = Type::Named("bool");
 
 impl<'s> Type<'s> {
+    /// CEL's name for the type, if it is certain.
     pub(super) fn name(self) -> Option<&'static str> {
         match self {
             Type::Unknown => None,
@@ -33,6 +38,7 @@ impl<'s> Type<'s> {
                 ("integer", _) => Some("int"),
                 ("number", _) => Some("double"),
                 ("object", _) => Some("map"),
+                // These become bytes, timestamps and durations, whose operators are not checked.
                 ("string", "byte" | "date" | "date-time" | "duration") => None,
                 ("string", _) => Some("string"),
                 _ => None,
@@ -40,10 +46,12 @@ impl<'s> Type<'s> {
         }
     }
 
+    /// The type of something within a value, which only a schema can tell.
     fn part(self, part: impl FnOnce(Schema<'s>) -> Option<Schema<'s>>) -> Type<'s> {
         if let Type::Of(schema) = self { part(schema).map_or(Type::Unknown, Type::Of) } else { Type::Unknown }
     }
 
+    /// Fails if the schema rules the field out.
     fn field(self, name: &str) -> Result<Type<'s>, String> {
         let Type::Of(schema) = self else { return Ok(Type::Unknown) };
         let is_open = schema.json_type().is_empty() || schema.0["additionalProperties"].is_true();
@@ -54,7 +62,9 @@ impl<'s> Type<'s> {
     }
 }
 
+/// Walks one expression.
 pub(super) struct Checker<'e, 's> {
+    /// The variables in sight. A later one hides an earlier one of its name.
     scope: Vec<(&'e str, Type<'s>)>,
     /// The first call whose arguments do not suit it.
     pub(super) mismatch: Option<String>,
@@ -80,8 +90,10 @@ impl<'e, 's> Checker<'e, 's> {
             Expr::Literal(LiteralValue::String(_)) => Ok(Type::Named("string")),
             Expr::Select(select) => {
                 let field = self.type_of(&select.operand)?.field(&select.field)?;
+                // `has(a.b)` parses as a selection that only tests.
                 Ok(if select.test { BOOL } else { field })
             }
+            // Macros such as `all` and `map` are loops, whose variables are in sight only in the step.
             Expr::Comprehension(each) => {
                 let item = self.type_of(&each.iter_range)?.part(Schema::items);
                 self.scope.extend([(each.accu_var.as_str(), Type::Unknown), (each.iter_var.as_str(), item)]);
@@ -93,6 +105,7 @@ impl<'e, 's> Checker<'e, 's> {
                 let operands = parts(expression).into_iter().map(|part| self.type_of(part));
                 let operands = operands.collect::<Result<Vec<_>, _>>()?;
                 let Expr::Call(call) = other else { return Ok(Type::Unknown) };
+                // A mismatch does not end the walk: `check_variables` ignores it, and must still see every name.
                 Ok(result(call, &operands).unwrap_or_else(|mismatch| {
                     self.mismatch.get_or_insert(mismatch);
                     Type::Unknown
@@ -125,6 +138,7 @@ fn result<'s>(call: &CallExpr, operands: &[Type<'s>]) -> Result<Type<'s>, String
         (op::IN, _) => (true, BOOL),
         ("size", [_]) => (all_among(&["list", "map", "string"]), Type::Named("int")),
         ("matches", [_, _]) => {
+            // Kubernetes compiles a literal pattern with the rule, so a bad one is the definition's mistake.
             if let Some(Expr::Literal(LiteralValue::String(source))) = call.args.last().map(|last| &last.expr) {
                 pattern::compile(source.inner()).map_err(|why| format!("invalid matches argument: {why}"))?;
             }
@@ -140,6 +154,7 @@ fn result<'s>(call: &CallExpr, operands: &[Type<'s>]) -> Result<Type<'s>, String
     Err(format!("found no matching overload for '{}' applied to '({})'", call.func_name, shown.join(", ")))
 }
 
+/// Whether the name appears, even where a loop's variable hides it.
 pub(super) fn mentions(expression: &IdedExpr, variable: &str) -> bool {
     matches!(&expression.expr, Expr::Ident(name) if name == variable)
         || parts(expression).into_iter().any(|part| mentions(part, variable))

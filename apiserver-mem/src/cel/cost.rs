@@ -1,4 +1,7 @@
 //! A limit on what an evaluation may do. The evaluator has none, so calls that charge are woven into the expression.
+//!
+//! The units are not Kubernetes' own. The aim is that a rule that would run away is stopped, at the same point every
+//! time.
 
 use std::cell::{Cell, RefCell};
 
@@ -16,6 +19,7 @@ const LOOP: &str = "@loop";
 const COUNT: &str = "@count";
 const PAIRS: &str = "@pairs";
 
+/// How much text one unit pays for.
 pub(super) const BYTES_PER_UNIT: usize = 32;
 /// What it costs to compile a regular expression.
 pub(super) const PATTERN_COST: usize = 20_000;
@@ -49,6 +53,8 @@ pub(super) fn within<T>(budget: &mut u64, patterns: &mut Set<Str>, evaluate: imp
     LEFT.get().map(|_| result)
 }
 
+/// Takes from the budget in force. The amount is worked out only while there is some left, since to weigh a value is
+/// work too.
 pub(super) fn charge(units: impl FnOnce() -> usize) -> Result<(), ExecutionError> {
     LEFT.set(LEFT.get().and_then(|left| left.checked_sub(units() as u64)));
     LEFT.get().map(drop).ok_or_else(|| ExecutionError::InternalError(String::new()))
@@ -82,6 +88,7 @@ fn length(value: &dyn Val) -> usize {
     value.as_sizer().map_or(0, |it| *it.size().inner() as usize)
 }
 
+/// Declares the functions that `meter` weaves in. Each charges, and then passes its operand on.
 pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
     env.add_overload(READ, READ, vec![DYN_TYPE], |mut args| {
         charge(|| weight(args[0].as_ref()))?;
@@ -102,12 +109,14 @@ pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
             return charge(|| weight(range.as_ref()) + step * length(range.as_ref())).map(|()| range);
         };
         charge(|| map.inner().keys().map(|key| weight(key.inner()) + step).sum())?;
+        // The evaluator would walk a map in hash order, so a loop is given the sorted keys in its place.
         let mut keys: Vec<_> = map.inner().keys().collect();
         keys.sort();
         Ok(CowVal::owned(CelList::from(keys.iter().map(|key| key.inner().clone_as_boxed()).collect::<Vec<_>>())))
     })
 }
 
+/// Puts a call of `function` around the expression, with `extra` as a second argument.
 fn wrap(expression: &mut IdedExpr, function: &str, extra: Option<usize>) {
     let extra = extra.map(|number| IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::Int((number as i64).into())) });
     let args = [std::mem::take(expression)].into_iter().chain(extra).collect();
@@ -117,6 +126,7 @@ fn wrap(expression: &mut IdedExpr, function: &str, extra: Option<usize>) {
 /// Whether this may be larger than what was paid for its operands.
 fn is_unpaid(expression: &IdedExpr) -> bool {
     match &expression.expr {
+        // A name with `@` is a loop's accumulator, whose items were paid for as they were added.
         Expr::Ident(name) => !name.starts_with('@'),
         Expr::Select(select) => !select.test,
         Expr::Call(call) => call.func_name != operators::ADD && call.func_name != READ,
@@ -133,7 +143,9 @@ pub(super) fn meter(expression: &mut IdedExpr) -> usize {
         Expr::Literal(LiteralValue::String(text)) => return 1 + text.inner().len() / BYTES_PER_UNIT,
         Expr::Literal(LiteralValue::Bytes(bytes)) => return 1 + bytes.inner().len() / BYTES_PER_UNIT,
         Expr::Comprehension(each) => wrap(&mut each.iter_range, LOOP, Some(own)),
+        // It compares every pair of items.
         Expr::Call(call) if call.func_name == "distinct" => call.target.iter_mut().for_each(|it| wrap(it, PAIRS, None)),
+        // It makes a list of any length from one small number, so it pays before it does.
         Expr::Call(call) if call.func_name == "lists.range" => {
             call.args.iter_mut().for_each(|it| wrap(it, COUNT, None))
         }

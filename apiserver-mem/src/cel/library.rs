@@ -18,10 +18,12 @@ use crate::{Quantity, Str, names, pattern};
 
 /// Every call of a function below becomes a call of this one, with the name first.
 const DISPATCH: &str = "@library";
+/// Every name that `dispatch` answers to, beside those of the formats.
 const FUNCTIONS: &str = "add asApproximateFloat asInteger cidr compareTo containsCIDR containsIP family find findAll \
     getEscapedPath getHost getHostname getPort getScheme ip ip.isCanonical isCIDR isGreaterThan isIP isInteger \
     isLessThan isLoopback isQuantity isSorted isURL isUnspecified join matches max min prefixLength quantity replace \
     sets.contains sets.equivalent sets.intersects sign sub sum url validate";
+/// Each is a function that gives a format, whose `validate` says what is wrong with a name.
 const NAME_FORMATS: [(&str, names::Rule); 5] = [
     ("format.dns1035Label", names::dns_1035_label),
     ("format.dns1123Label", names::dns_label),
@@ -30,6 +32,7 @@ const NAME_FORMATS: [(&str, names::Rule); 5] = [
     ("format.qualifiedName", names::qualified),
 ];
 
+/// The types that Kubernetes adds, which CEL carries without looking inside.
 #[derive(Clone, Debug, PartialEq, Eq)]
 enum Parsed {
     /// In thousandths.
@@ -72,6 +75,7 @@ pub(super) fn link(expression: &mut IdedExpr, root: &Context) -> Result<(), Stri
         let name = IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::String(name.into())) };
         call.args.splice(..0, [name].into_iter().chain(call.target.take().map(|target| *target)));
         call.func_name = DISPATCH.into();
+    // Operators are calls too, with names that do not start with a letter.
     } else if name.starts_with(char::is_alphabetic) && !is_declared(&name, root) {
         return Err(format!("undeclared reference to '{name}'"));
     }
@@ -97,17 +101,20 @@ fn is_declared(name: &str, root: &Context) -> bool {
     Context::with_env(env.clone()).add_function(name, || true).is_err()
 }
 
+/// Declares the dispatcher once for each number of arguments, since an overload takes a fixed number.
 pub(super) fn extension(env: &mut Env) -> Result<(), DeclarationError> {
     for count in 0..=4 {
         let types = [STRING_TYPE].into_iter().chain((0..count).map(|_| DYN_TYPE)).collect();
         env.add_overload(DISPATCH, &format!("{DISPATCH}{count}"), types, dispatch)?;
     }
+    // Strings have functions of these names already, so those of lists are overloads beside them.
     env.add_member_overload("indexOf", "list.indexOf", LIST_TYPE, vec![DYN_TYPE], |args| Ok(index_of(&args, false)))?;
     env.add_member_overload("lastIndexOf", "list.lastIndexOf", LIST_TYPE, vec![DYN_TYPE], |args| {
         Ok(index_of(&args, true))
     })
 }
 
+/// Where a list first or last has an item, or -1.
 fn index_of<'b, 'v>(args: &[CowVal<'b, 'v>], is_last: bool) -> CowVal<'b, 'v> {
     let items = args[0].downcast_ref::<cel::common::types::CelList>().map_or(&[][..], |list| list.inner());
     let mut places = (0..items.len()).filter(|place| items[*place].equals(args[1].as_ref()));
@@ -115,6 +122,7 @@ fn index_of<'b, 'v>(args: &[CowVal<'b, 'v>], is_last: bool) -> CowVal<'b, 'v> {
     CowVal::owned(CelInt::from(found.map_or(-1, |place| place as i64)))
 }
 
+/// Picks a function by its name and by the type of its first operand. `None` from one means that nothing fits.
 fn dispatch<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let values = args.iter().map(|arg| Value::try_from(arg.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let [Text(name), args @ ..] = &values[..] else { return Err(ExecutionError::MissingArgumentOrTarget) };
@@ -134,6 +142,7 @@ fn on_list(name: &str, items: &[Value], args: &[Value]) -> Option<Value> {
         items.iter().try_fold(items.first()?, |best, item| Some(if better(best, item)? { item } else { best })).cloned()
     };
     let covers = |all: &[Value], some: &[Value]| some.iter().all(|item| all.contains(item));
+    // Each function of two lists compares every item of one with every item of the other.
     if let [List(other)] = args {
         charge(|| items.len().saturating_mul(other.len())).ok()?;
     }
@@ -166,15 +175,18 @@ fn on_text(name: &str, text: &str, args: &[Value]) -> Option<Value> {
         charge(|| (1 + text.len() / BYTES_PER_UNIT).saturating_mul(1 + source.len() / 4)).ok()?;
         pattern::compile(source).ok()
     };
+    // A limit that is absent or negative is no limit.
     let most = |rest: &[Value]| if let [Int(most @ 0..)] = rest { *most as usize } else { usize::MAX };
     let url = || text.parse::<http::Uri>().ok().filter(|url| url.scheme().is_some() || text.starts_with('/'));
     Some(match (name, args) {
         ("matches", [Text(source)]) => Bool(regex(source)?.is_match(text)),
         ("find", [Text(source)]) => regex(source)?.find(text).map_or("", |found| found.as_str()).into(),
+        // There can be a match, and so a new string, for every byte.
         ("findAll", [Text(source), rest @ ..]) => {
             charge(|| text.len()).ok()?;
             regex(source)?.find_iter(text).take(most(rest)).map(|found| found.as_str()).collect::<Vec<_>>().into()
         }
+        // The result can be far longer than the operands, so it is paid for before it is made.
         ("replace", [Text(from), Text(to), rest @ ..]) => {
             charge(|| text.matches(from.as_str()).count().saturating_mul(1 + to.len()) / BYTES_PER_UNIT).ok()?;
             text.replacen(from.as_str(), to, most(rest)).into()
@@ -236,6 +248,7 @@ fn on_parsed(name: &str, first: &Parsed, args: &[Value]) -> Option<Value> {
     })
 }
 
+/// Whether two addresses of one family agree in their first `length` bits.
 fn shares_prefix(left: IpAddr, right: IpAddr, length: u32) -> bool {
     match (left, right) {
         (IpAddr::V4(left), IpAddr::V4(right)) => (left.to_bits() ^ right.to_bits()).leading_zeros() >= length,

@@ -1,4 +1,8 @@
 //! CEL with Kubernetes' functions, a limit on its cost, and maps that are walked in the order of their keys.
+//!
+//! An expression is parsed and evaluated by the `cel` crate. Between the two it is rewritten: `value` gives fields
+//! their real names, `library` routes calls to Kubernetes' functions, and `cost` weaves in the calls that charge.
+//! `checker` looks for mistakes without running anything.
 
 mod checker;
 mod cost;
@@ -16,12 +20,14 @@ use self::checker::Checker;
 use crate::custom::Schema;
 use crate::{Json, Set, Str};
 
+/// Clients write the expressions, so these limits bound the time and the stack that compiling one can take.
 const LONGEST_SOURCE: usize = 100_000;
 const MOST_NODES: usize = 5_000;
 /// The evaluator recurses once or twice for each level.
 const DEEPEST: u16 = 64;
 
 thread_local! {
+    /// The functions, declared once for every evaluation on a thread. Each has its variables in a scope of its own.
     static ROOT: Context<'static, 'static> = Context::with_env(environment());
 }
 
@@ -32,6 +38,7 @@ fn environment() -> Arc<Env> {
     Arc::new(env)
 }
 
+/// A compiled expression.
 pub struct Program {
     /// As it was written.
     written: IdedExpr,
@@ -44,22 +51,28 @@ pub struct Program {
 /// A value made ready for any number of evaluations.
 pub struct Variable(Box<dyn Val>);
 
+/// Why an evaluation gave no value.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
+    /// A field or a key that the expression reads is absent.
     NoSuchKey(String),
+    /// The budget ran out.
     TooCostly,
     Other(String),
 }
 
 impl Variable {
+    /// A value with no schema, in which a string is only ever a string.
     pub fn new(json: &Json) -> Variable {
         Variable::typed(json, Schema::unknown())
     }
 
+    /// A value whose schema says which strings are times or bytes, and which integers are doubles.
     pub(crate) fn typed(json: &Json, schema: Schema) -> Variable {
         Variable(value::convert(json, schema))
     }
 
+    /// What `oldSelf` is to a rule that has `optionalOldSelf`.
     pub(crate) fn optional(value: Option<Variable>) -> Variable {
         Variable(Box::new(cel::common::types::CelOptional::from(value.map(|value| value.0))))
     }
@@ -77,6 +90,7 @@ impl Program {
             first.unwrap_or_default()
         })?;
         value::unescape_fields(&mut written, DEEPEST)?;
+        // The checker and its messages need the calls as the author wrote them, so the rewriting is done on a copy.
         let mut metered = written.clone();
         ROOT.with(|root| library::link(&mut metered, root))?;
         cost::meter(&mut metered);
@@ -95,6 +109,7 @@ impl Program {
         checker.mismatch.map_or(Ok(found.name()), Err)
     }
 
+    /// Whether the name appears anywhere in the expression.
     pub(crate) fn uses(&self, variable: &str) -> bool {
         checker::mentions(&self.written, variable)
     }
@@ -156,6 +171,7 @@ impl std::fmt::Display for Failure {
     }
 }
 
+/// Lends the variables to the evaluator, so that none is copied for an evaluation.
 struct Variables<'a>(&'a [(&'a str, &'a Variable)]);
 
 impl cel::context::VariableResolver for Variables<'_> {

@@ -13,10 +13,12 @@ use crate::custom::Schema;
 /// How a rule spells the characters of a field's name that CEL does not allow.
 const ESCAPES: [(&str, &str); 4] = [("__dot__", "."), ("__dash__", "-"), ("__slash__", "/"), ("__underscores__", "__")];
 
+/// The CEL value of `json`, with the types that its schema gives it.
 pub(super) fn convert(json: &Json, schema: Schema) -> Box<dyn Val> {
     match json {
         Json::Null => Box::new(CelNull),
         Json::Bool(value) => Box::new(CelBool::from(*value)),
+        // JSON does not tell 1 from 1.0, but CEL does, and has no arithmetic that mixes them.
         Json::Int(value) if schema.json_type() == "number" => Box::new(CelDouble::from(*value as f64)),
         Json::Int(value) => Box::new(CelInt::from(*value)),
         Json::Float(value) => Box::new(CelDouble::from(*value)),
@@ -40,6 +42,7 @@ pub(super) fn convert(json: &Json, schema: Schema) -> Box<dyn Val> {
     }
 }
 
+/// The bytes, timestamp or duration that a string of this format stands for, if it is one.
 fn formatted(text: &str, format: &str) -> Option<Box<dyn Val>> {
     let call = match format {
         "byte" => return Some(Box::new(CelBytes::from(base64::engine::general_purpose::STANDARD.decode(text).ok()?))),
@@ -48,13 +51,16 @@ fn formatted(text: &str, format: &str) -> Option<Box<dyn Val>> {
         "duration" => ("duration", text.into()),
         _ => return None,
     };
+    // CEL's own conversion reads the text, so that a field means just what the same text in a rule would.
     let args = vec![IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::String(call.1.into())) }];
     let expr = Expr::Call(cel::common::ast::CallExpr { func_name: call.0.into(), target: None, args });
     ROOT.with(|root| Value::resolve(&IdedExpr { id: 0, expr }, root)).ok()?.try_into().ok()
 }
 
+/// The real name of a field as a rule spells it.
 fn unescaped(field: &str) -> String {
     let name = ESCAPES.iter().fold(field.to_owned(), |name, (escape, text)| name.replace(escape, text));
+    // A field that is named as one of CEL's keywords is spelled like `__namespace__`.
     let keyword = name.strip_prefix("__").and_then(|name| name.strip_suffix("__")).filter(|_| name == field);
     keyword.unwrap_or(&name).to_owned()
 }
@@ -69,6 +75,7 @@ pub(super) fn unescape_fields(expression: &mut IdedExpr, levels: u16) -> Result<
                 *field = unescaped(field.inner()).into();
             }
         }
+        // No message types are declared, so there is none to construct.
         Expr::Struct(message) => return Err(format!("undeclared reference to '{}'", message.type_name)),
         Expr::Unspecified => return Err("the expression is not complete".into()),
         _ => {}

@@ -5,6 +5,7 @@ use crate::custom::CustomVersion;
 use crate::kinds::columns::age;
 use crate::{Json, Time, json};
 
+/// The columns after the name. A version that lists none gets the age.
 fn columns(custom: &CustomVersion) -> Vec<Json> {
     match custom.version["additionalPrinterColumns"].items() {
         [] => vec![json! { "jsonPath": ".metadata.creationTimestamp", "name": "Age", "type": "date" }],
@@ -12,6 +13,7 @@ fn columns(custom: &CustomVersion) -> Vec<Json> {
     }
 }
 
+/// The `columnDefinitions` of a Table.
 pub(crate) fn definitions(custom: &CustomVersion) -> Vec<Json> {
     let name = json! { "format": "name", "name": "Name", "type": "string" };
     let definition = |column: Json| {
@@ -27,6 +29,7 @@ pub(crate) fn definitions(custom: &CustomVersion) -> Vec<Json> {
     [name].into_iter().chain(columns(custom)).map(definition).collect()
 }
 
+/// The `cells` of a whole object's row. A value that does not suit its column's type leaves the cell empty.
 pub(crate) fn cells(custom: &CustomVersion, object: &Json, now: Time) -> Vec<Json> {
     let cell = |column: Json| {
         let found = json_path::first(object, column["jsonPath"].str()).unwrap_or(Json::null());

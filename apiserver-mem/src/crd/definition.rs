@@ -1,4 +1,6 @@
 //! The rules of the kind CustomResourceDefinition.
+//!
+//! This is all of a definition but its schema, which `structural` judges.
 
 use super::{DEFINITION, structural};
 use crate::api::has_condition;
@@ -7,11 +9,13 @@ use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules};
 use crate::{Json, Object, Set, names};
 
+/// The annotation by which a definition in one of Kubernetes' own groups points at its API review.
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const MOST_SELECTABLE_FIELDS: usize = 8;
 
 pub(crate) const RULES: Rules = Rules {
     generation: Generation::Content,
+    // Objects may be stored in any version that has ever been the storage version, so the status keeps a list.
     prepare: |definition, _| {
         let storage = storage_versions(&definition.body["spec"]).next().cloned();
         if let Some(name) = storage.filter(|name| !definition.body.at("status.storedVersions").items().contains(name)) {
@@ -23,12 +27,14 @@ pub(crate) const RULES: Rules = Rules {
     ..PLAIN
 };
 
+/// What a client is told about a definition that asks for more than is done here.
 pub(crate) fn warnings(object: &Object) -> Vec<String> {
     let has_webhook = object.kind == DEFINITION && object.body.at("spec.conversion.strategy").str() == "Webhook";
     let warning = "towtank does not call conversion webhooks: between versions only the apiVersion changes";
     Vec::from_iter(has_webhook.then(|| warning.into()))
 }
 
+/// The names of the versions that are marked for storage. A valid definition has one.
 fn storage_versions(spec: &Json) -> impl Iterator<Item = &Json> {
     spec["versions"].items().iter().filter(|version| version["storage"].is_true()).map(|version| &version["name"])
 }
@@ -36,6 +42,7 @@ fn storage_versions(spec: &Json) -> impl Iterator<Item = &Json> {
 fn validate(root: &Check, new: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     let name = Json::from(&new.key.name);
+    // Names are unique, so this keeps two definitions from claiming one URL.
     if name.str() != format!("{}.{}", spec.at("names.plural").str(), spec["group"].str()) {
         root.holding("metadata.name", &name).invalid("must be spec.names.plural+\".\"+spec.group");
     }
@@ -52,6 +59,7 @@ fn validate(root: &Check, new: &Object, old: Option<&Object>) {
         spec.get("preserveUnknownFields").invalid(why);
     }
     stored_versions(&root.get("status.storedVersions"), &spec);
+    // Once the kind is served there may be objects of it, stored under this scope and with this kind.
     if let Some(old) = old.filter(|old| has_condition(&old.body["status"], "Established")) {
         ["scope", "names.kind"].into_iter().for_each(|field| spec.get(field).immutable(old.body["spec"].at(field)));
     }
@@ -70,6 +78,7 @@ fn group(root: &Check, new: &Object) {
     }
 }
 
+/// The names under which the kind is served.
 fn kind_names(place: &Check) {
     ["plural", "singular"].into_iter().for_each(|field| place.get(field).required_name(names::dns_1035_label));
     for kind in [place.get("kind"), place.get("listKind")].into_iter().filter(Check::required) {
@@ -96,6 +105,7 @@ fn each_distinct(spec: &Check, field: &str, shared_path: &str, check: impl Fn(&C
     }
 }
 
+/// `old` is the stored list of versions, or null on a create.
 fn versions(spec: &Check, old: &Json) {
     let versions = spec.get("versions");
     let mut seen = Set::default();
@@ -116,6 +126,7 @@ fn versions(spec: &Check, old: &Json) {
         }
     }
     each_distinct(spec, "schema", "validation", |schema, _| {
+        // A schema that is stored has been judged, and to judge it again would compile all of its rules.
         let is_stored = old.items().iter().any(|old| old["schema"] == *schema.value());
         schema.get("openAPIV3Schema").present().filter(|_| !is_stored).iter().for_each(structural::check);
     });
@@ -128,6 +139,7 @@ fn versions(spec: &Check, old: &Json) {
     each_distinct(spec, "selectableFields", "selectableFields", selectable_fields);
 }
 
+/// The paths of the scale subresource.
 fn scale(place: &Check) {
     let paths = [
         ("specReplicasPath", &[".spec."][..], "under .spec"),
@@ -138,6 +150,7 @@ fn scale(place: &Check) {
         let path = place.get(field);
         if (path.is_set() && path.required()) && !starts.iter().any(|start| path.str().starts_with(start)) {
             path.invalid(&format!("should be a json path {within}"));
+        // A write to the scale makes every map on the path, so a long path would nest an object without limit.
         } else if path.str().matches('.').count() > 64 {
             path.invalid("has too many steps");
         }
@@ -156,12 +169,14 @@ fn column(place: &Check) {
             place.get(field).invalid(&format!("must be one of {values}"));
         }
     }
+    // Kubernetes reports this field under its name in Go.
     let path = place.holding("JSONPath", &place["jsonPath"]);
     if path.required() && !path.str().starts_with('.') {
         path.invalid("must be a simple json path starting with .");
     }
 }
 
+/// A field selector compares text, so each path must lead to a scalar that the schema declares.
 fn selectable_fields(place: &Check, version: &Json) {
     place.unique("jsonPath");
     if place.items().len() > MOST_SELECTABLE_FIELDS {
@@ -185,6 +200,7 @@ fn conversion(place: &Check) {
     if place.get("strategy").required() {
         place.get("strategy").one_of(&["None", "Webhook"]);
     }
+    // Kubernetes reports the webhook's fields under their names in `v1beta1`.
     let client = place.holding("webhookClientConfig", place.at("webhook.clientConfig"));
     match (place["strategy"].str() == "Webhook", client.is_set()) {
         (true, false) => client.missing("required when strategy is set to Webhook"),
@@ -196,6 +212,7 @@ fn conversion(place: &Check) {
     }
 }
 
+/// A version that objects may still be stored in cannot be dropped, or they could not be read.
 fn stored_versions(place: &Check, spec: &Json) {
     if place.is_zero() {
         return place.invalid("must have at least one stored version");

@@ -13,6 +13,7 @@ pub(super) fn first<'a>(root: &'a Json, path: &str) -> Option<&'a Json> {
     let is_modest = |path: &&str| path.len() <= LONGEST && path.find("..") == path.rfind("..");
     let mut found = vec![root];
     let mut rest = Some(path.trim()).filter(is_modest)?;
+    // Each step leads from every value found so far to any number of others.
     while !rest.is_empty() {
         let (step, after) = split_step(rest)?;
         let next = |value| if rest.starts_with("..") { descend(value) } else { follow(value, step) };
@@ -28,6 +29,7 @@ fn split_step(path: &str) -> Option<(&str, &str)> {
         b'[' if path.starts_with("[?(") => path.find(")]")? + 2,
         b'[' => path.find(']')? + 1,
         b'.' => {
+            // A backslash lets a key, such as that of a label, have a dot in it.
             let starts_step = |(at, c): &(usize, char)| matches!(c, '.' | '[') && !path[..*at].ends_with('\\');
             path.char_indices().skip(1).find(starts_step).map_or(path.len(), |(at, _)| at)
         }
@@ -36,6 +38,7 @@ fn split_step(path: &str) -> Option<(&str, &str)> {
     Some(path.split_at(end))
 }
 
+/// The items of a list, or the values of a map.
 fn parts(value: &Json) -> impl Iterator<Item = &Json> {
     value.items().iter().chain(value.map().iter().map(|(_, value)| value))
 }
@@ -56,6 +59,7 @@ fn slice<'a>(items: &'a [Json], bounds: &str) -> Option<&'a [Json]> {
     items.get(place(start, 0)?..place(end, items.len())?)
 }
 
+/// The values that one step leads to.
 fn follow<'a>(value: &'a Json, step: &str) -> Vec<&'a Json> {
     let items = value.items();
     let inner = step.strip_prefix('.').unwrap_or_else(|| &step[1..step.len() - 1]);
@@ -72,7 +76,9 @@ fn follow<'a>(value: &'a Json, step: &str) -> Vec<&'a Json> {
     }
 }
 
+/// Whether an item passes a filter. One with no comparison asks only that its path leads somewhere.
 fn passes(item: &Json, filter: &str) -> bool {
+    /// Each sign, with the orderings that satisfy it. `<=` is before `<`, which would also match it.
     const OPERATORS: [(&str, &[Ordering]); 6] = [
         ("==", &[Equal]),
         ("!=", &[Less, Greater]),

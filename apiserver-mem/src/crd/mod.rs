@@ -1,4 +1,8 @@
 //! CustomResourceDefinitions, and the kinds that they add.
+//!
+//! A definition is itself an object, whose rules are in `definition` and, for its schema, `structural`. The objects of
+//! the kind that it adds are judged by that schema in `validate`, and by its CEL in `rules`. Pruning and defaulting are
+//! in the model, since reading an object needs them too.
 
 pub(crate) mod columns;
 mod definition;
@@ -21,6 +25,7 @@ pub(crate) const DEFINITION: Kind = Kind { name: "CustomResourceDefinition", gro
 /// Holds a deleted definition until its objects are gone.
 pub(crate) const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
 
+/// In the order in which Kubernetes' discovery lists them for a custom kind.
 const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
 /// The rules that all custom kinds share, beside the schema of each.
 pub(crate) const CUSTOM_RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
@@ -53,6 +58,7 @@ pub(crate) fn define(definition: &Object) -> Option<Definition> {
         verbs: VERBS.map(Str::new_static).into(),
         short_names: list("shortNames"),
         categories: list("categories"),
+        // Keys are sorted, and discovery lists `status` before `scale`.
         subresources: version["subresources"].map().keys().rev().cloned().collect(),
         index: None,
         custom: Some(CustomVersion::new(version, storage, names["listKind"].to_str())),
@@ -87,6 +93,7 @@ pub(crate) fn validate(custom: &CustomVersion, new: &Json, old: Option<&Json>, m
             [wanted, present].into_iter().for_each(|path| validate::replicas(root, path));
         }
     }));
+    // The rules come last, because what the schema has found decides whether they run at all.
     if custom.has_rules {
         causes.extend(validate::causes(new, |root| rules::validate(root, custom.schema(), old, &causes)));
     }

@@ -1,4 +1,7 @@
 //! `x-kubernetes-validations`: rules in CEL.
+//!
+//! A rule sees the value at its place as `self`. One that mentions `oldSelf` is a transition rule, and is about a
+//! change.
 
 use std::cell::RefCell;
 use std::num::NonZero;
@@ -17,6 +20,7 @@ use crate::{Cause, Json, Set, Str};
 const RULE_BUDGET: u64 = 2_000_000;
 const OBJECT_BUDGET: u64 = 5_000_000;
 
+/// What a rule may give as its `reason`.
 const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "FieldValueInvalid", "FieldValueRequired"];
 /// After one of these, a rule could meet a value that its author had no reason to expect.
 const BLOCKING: [&str; 5] =
@@ -73,7 +77,10 @@ impl Validator {
             let new = Variable::typed(place, schema);
             let before = || old.map(|old| Variable::typed(old, schema));
             for rule in schema.0[RULES].items() {
+                // A rule that does not compile was refused with its definition.
                 let Ok(compiled) = program(&rule["rule"]) else { continue };
+                // A transition rule needs an old value, unless it has said that it can do without. Any other rule is
+                // skipped for a value that the update left alone, so that a new rule does not lock old objects.
                 let old = match compiled.uses("oldSelf") {
                     true if rule["optionalOldSelf"].is_true() => Some(Variable::optional(before())),
                     true if old.is_some() => before(),
@@ -88,6 +95,7 @@ impl Validator {
         each_part(place, schema, old, true, &mut |part, schema, old| self.visit(part, schema, old, is_unchanged));
     }
 
+    /// Runs the rules of each place in a schema on the default there.
     fn defaults(&mut self, place: &Check) {
         if place.is_set() {
             self.visit(&place.get("default"), Schema(place), None, false);
@@ -96,6 +104,7 @@ impl Validator {
         }
     }
 
+    /// `None` if the object's budget is spent.
     fn evaluate(&mut self, program: &Program, variables: &[(&str, &Variable)]) -> Option<Result<Json, Failure>> {
         let total = self.budget?;
         let allowed = total.min(RULE_BUDGET);
@@ -105,6 +114,7 @@ impl Validator {
         Some(result)
     }
 
+    /// Runs one rule, and reports it if it is false or cannot be evaluated.
     fn check_rule(
         &mut self,
         place: &Check,
@@ -116,6 +126,7 @@ impl Validator {
         let source = rule["rule"].str().trim();
         let own_message = rule["message"].as_str().map(str::trim);
         let name = own_message.unwrap_or(source);
+        // Kubernetes shows the type of the value in these causes, and not the value.
         let kind = Json::from(schema.json_type());
         match self.evaluate(compiled, variables) {
             None | Some(Ok(Json::Bool(true))) => {}
@@ -125,6 +136,7 @@ impl Validator {
             }
             Some(Err(failure)) => place.invalid_value(&kind, &format!("{failure} evaluating rule: {name}")),
             Some(Ok(_)) => {
+                // A message expression that fails, or gives nothing fit to show, falls back on the plain message.
                 let expression = program(&rule["messageExpression"]).ok();
                 let made =
                     expression.and_then(|expression| self.evaluate(&expression, variables)?.ok()).unwrap_or_default();
@@ -140,6 +152,7 @@ impl Validator {
     }
 }
 
+/// Reports a broken rule with the reason that it asks for.
 fn refuse(place: &Check, kind: &Json, rule: &Json, message: &str) {
     match rule["reason"].str() {
         "FieldValueRequired" => place.missing(message),

@@ -1,4 +1,7 @@
 //! What the schema in a definition must be like: structural, so that every field has one known type.
+//!
+//! Pruning, defaulting and server-side apply all walk a value and its schema side by side, which they can do only if
+//! each place in the value has one schema.
 
 use super::{rules, validate};
 use crate::custom::schema::{EMBEDDED, INT_OR_STRING, KEEPS_UNKNOWN, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES, Schema};
@@ -6,6 +9,7 @@ use crate::kinds::check::Check;
 use crate::{Json, pattern};
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
+/// The keywords of JSON Schema that Kubernetes refuses.
 const UNSUPPORTED: [&str; 6] = ["$ref", "additionalItems", "definitions", "dependencies", "id", "patternProperties"];
 /// What only the schema proper may say, and not one of the alternatives within it.
 const STRUCTURE: [&str; 12] = [
@@ -23,6 +27,7 @@ const STRUCTURE: [&str; 12] = [
     RULES,
 ];
 
+/// Judges the `openAPIV3Schema` of one version.
 pub(super) fn check(root: &Check) {
     let kind = root.get("type");
     match kind.str() {
@@ -36,6 +41,7 @@ pub(super) fn check(root: &Check) {
     if root["nullable"].is_true() {
         root.get("nullable").forbidden("nullable cannot be true at the root");
     }
+    // The metadata is the same for every kind, so a schema may do no more than restrict the name.
     let properties = root.get("properties");
     let metadata = properties.key("metadata");
     let says_more = metadata.map().keys().any(|key| !matches!(key.as_str(), "type" | "properties" | "default"));
@@ -44,6 +50,8 @@ pub(super) fn check(root: &Check) {
             "must not specify anything other than name and generateName, but metadata is implicitly specified",
         );
     }
+    // The root counts as an embedded resource, so that its rules may read `metadata.name`. Rules are run on the
+    // defaults only if the schema is sound, since they would be typed by it.
     let causes = root.trial(|root| node(root, Schema(&root.value().clone().with(EMBEDDED, true)), true));
     if causes.is_empty() {
         rules::check_defaults(root);
@@ -79,6 +87,7 @@ fn node(place: &Check, schema: Schema, is_correlatable: bool) {
     rules::check_definition(&place.get(RULES), schema, is_correlatable);
 }
 
+/// What holds for the keywords of any schema, be it the structure or an alternative within it.
 fn keywords(place: &Check) {
     place.get("type").one_of(&TYPES);
     for keyword in UNSUPPORTED.into_iter().filter(|keyword| place[*keyword].is_set()) {
@@ -97,6 +106,7 @@ fn keywords(place: &Check) {
     }
 }
 
+/// The `x-kubernetes-` keywords, each of which suits only some types.
 fn extensions(place: &Check, schema: Schema) {
     let require_type = |wanted: &str, when: &str| match schema.json_type() {
         "" => place.get("type").missing(&format!("must be {wanted} if {when}")),
@@ -130,6 +140,7 @@ fn extensions(place: &Check, schema: Schema) {
         _ if place[LIST_KEYS].is_set() => {
             place.get(LIST_TYPE).invalid(&format!("must be map if {LIST_KEYS} is non-empty"))
         }
+        // An item of a set is known by its whole value, so no manager may own a part of one.
         "set" if items["type"].str() == "object" && !Schema(&items).is_atomic_map() => {
             items.get(MAP_TYPE).invalid(&format!("must be atomic as item of a list with {LIST_TYPE}=set"));
         }
@@ -137,6 +148,7 @@ fn extensions(place: &Check, schema: Schema) {
     }
 }
 
+/// The keys of a list of type `map` tell its items apart, so every item must have them, as scalars.
 fn list_keys(place: &Check, items: &Check) {
     let keys = place.get(LIST_KEYS);
     let properties = items.get("properties");
@@ -169,8 +181,10 @@ fn alternatives(place: &Check, schema: Schema) {
     }
 }
 
+/// One alternative, which restricts a value whose structure is `schema`.
 fn condition(place: &Check, schema: Schema) {
     keywords(place);
+    // Generators write an int-or-string as `anyOf` the two types, which Kubernetes allows.
     let spells_out_int_or_string =
         schema.0[INT_OR_STRING].is_true() && matches!(place["type"].str(), "integer" | "string");
     for keyword in STRUCTURE.into_iter().filter(|keyword| place[*keyword].is_set()) {
@@ -186,6 +200,7 @@ fn condition(place: &Check, schema: Schema) {
     alternatives(place, schema);
 }
 
+/// A default must be a value that a client could have sent, and that pruning would leave whole.
 fn default(place: &Check, schema: Schema) {
     if place.is_set() {
         let mut unknown = Vec::new();

@@ -1,4 +1,6 @@
 //! Judges a value by its schema.
+//!
+//! The messages are those of the OpenAPI validator that Kubernetes uses, which differ from those of built-in kinds.
 
 use crate::custom::schema::Schema;
 use crate::kinds::check::{Check, findings};
@@ -23,6 +25,7 @@ pub(super) fn each_part(
     bracket_keys: bool,
     visit: &mut dyn FnMut(&Check, Schema, Option<&Json>),
 ) {
+    // The path to an entry of a map is `a[key]` in a cause from CEL, and `a.key` in one from the schema.
     for (name, value) in place.value().map().iter() {
         let old = old.and_then(|old| old.map().get(name));
         match (schema.property(name), schema.additional()) {
@@ -32,6 +35,7 @@ pub(super) fn each_part(
         }
     }
     let Some(items) = schema.items() else { return };
+    // Only the items of a list with keys can be matched with what they were. A position says nothing.
     let keys = schema.list_keys().unwrap_or_default();
     let identity = |item: &Json| keys.iter().map(|key| item[*key].clone()).collect::<Vec<_>>();
     let before = old.filter(|_| !keys.is_empty()).map_or(&[][..], Json::items);
@@ -81,11 +85,13 @@ fn mistyped(place: &Check, wanted: &str, found: &str) {
     place.report("FieldValueTypeInvalid", format_args!("Invalid value: {found:?}"), &why);
 }
 
+/// Reports in the validator's usual words. `shown` is given as the invalid value.
 fn should(place: &Check, shown: &Json, what: std::fmt::Arguments) {
     place.invalid_value(shown, &format!("{place} in body should {what}"));
 }
 
 fn string(place: &Check, schema: Schema, text: &str) {
+    // JSON Schema counts characters, although Kubernetes' message speaks of bytes.
     let length = text.chars().count() as i64;
     let source = schema.0["pattern"].str();
     if let Some(most) = schema.0["maxLength"].as_int().filter(|most| length > *most) {
@@ -106,6 +112,7 @@ fn number(place: &Check, schema: Schema, amount: f64) {
         Json::Float(limit) => Some(limit),
         _ => None,
     };
+    // The last of each row is the sign of a step out of bounds.
     let bounds = [("minimum", "exclusiveMinimum", "greater", -1.0), ("maximum", "exclusiveMaximum", "less", 1.0)];
     for (name, exclusive, comparison, outwards) in bounds {
         let is_exclusive = schema.0[exclusive].is_true();
@@ -114,11 +121,13 @@ fn number(place: &Check, schema: Schema, amount: f64) {
             should(place, place, format_args!("be {comparison} than{or_equal} {}", schema.0[name]));
         }
     }
+    // In floating point 0.3 is not quite three times 0.1.
     if limit("multipleOf").map(|unit| amount / unit).is_some_and(|times| (times - times.round()).abs() > 1e-9) {
         should(place, place, format_args!("be a multiple of {}", schema.0["multipleOf"]));
     }
 }
 
+/// The bounds on how many items or properties there are.
 fn count(place: &Check, count: usize, (least, most): (&Json, &Json), what: &str) {
     if count < least.int().max(0) as usize {
         should(place, &count.into(), format_args!("have at least {least} {what}"));
@@ -132,6 +141,7 @@ fn count(place: &Check, count: usize, (least, most): (&Json, &Json), what: &str)
 fn list(place: &Check, schema: Schema) {
     count(place, place.items().len(), (&schema.0["minItems"], &schema.0["maxItems"]), "items");
     let Some(keys) = schema.list_keys() else { return };
+    // An item of a set is known by its whole value, and one of a map by its keys alone.
     let mut seen = Set::default();
     for item in place.each() {
         let mut identity = item.value().clone();
@@ -153,6 +163,7 @@ fn object(place: &Check, schema: Schema) {
             place.invalid_value(&name.into(), &format!("{place}.{name} in body is a forbidden property"));
         }
     }
+    // An embedded resource must have a type and sound metadata, whatever its schema lists.
     if schema.is_resource() {
         ["apiVersion", "kind"].into_iter().for_each(|field| _ = place.get(field).required());
         if let Err(misfit) = METADATA.stored_form(&place["metadata"], Json::null()) {
@@ -161,6 +172,7 @@ fn object(place: &Check, schema: Schema) {
     }
 }
 
+/// `not`, `allOf`, `anyOf` and `oneOf`. Each branch is tried without reporting what it finds.
 fn alternatives(place: &Check, schema: Schema) {
     let causes_in = |branch: &Json| place.trial(|place| value(place, Schema(branch), None));
     let branches = |keyword: &str| schema.0[keyword].items().iter().map(causes_in).collect::<Vec<_>>();
@@ -180,6 +192,7 @@ fn alternatives(place: &Check, schema: Schema) {
     for keyword in ["anyOf", "oneOf"] {
         let tried = branches(keyword);
         let valid = tried.iter().filter(|causes| causes.is_empty()).count();
+        // If no branch fits, the client is shown the causes of the one that came nearest.
         let Some(nearest) = tried.into_iter().min_by_key(Vec::len) else { continue };
         match (keyword, valid) {
             ("anyOf", 0) => must("validate at least one schema (anyOf)"),

@@ -4,15 +4,22 @@ use super::JSON;
 use super::body::YAML;
 use crate::{Reason, Result, Status};
 
+/// What a client asks for with `as=` in a media type.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Representation {
+    /// The objects themselves.
     Objects,
+    /// The rows that `kubectl get` prints.
     Table,
+    /// One object without its body.
     Metadata,
+    /// A list of objects without their bodies.
     MetadataList,
+    /// All groups, versions and resources in one document.
     AggregatedDiscovery,
 }
 
+/// The outcome of the negotiation.
 #[derive(Clone, Copy)]
 pub(super) struct Accept {
     pub(super) representation: Representation,
@@ -25,11 +32,13 @@ impl Accept {
     /// The best choice that can be served. That is never protobuf, beside which every client also takes JSON.
     pub(super) fn negotiate(header: &str) -> Result<Accept> {
         let choices = header.split(',').filter_map(Accept::read);
+        // The least in reverse order, so that of choices with one weight the first wins.
         let best = choices.min_by(|(left, _), (right, _)| right.total_cmp(left)).map(|(_, accept)| accept);
         let message = format!("only the following media types are accepted: {JSON}, {YAML}");
         best.ok_or_else(|| Status::new(Reason::NotAcceptable, message))
     }
 
+    /// One media range with its weight, if it can be served.
     fn read(choice: &str) -> Option<(f32, Accept)> {
         let mut parts = choice.split(';').map(str::trim);
         let media_type = parts.next().filter(|it| [JSON, YAML, "application/*", "*/*", ""].contains(it))?;

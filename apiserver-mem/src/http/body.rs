@@ -1,4 +1,7 @@
 //! The bytes of a request's body, as JSON.
+//!
+//! Kubernetes warns of a key that comes twice, or refuses it if asked to be strict. A parsed map no longer shows that,
+//! so the text is read by a visitor that notes it.
 
 use std::fmt;
 
@@ -12,6 +15,7 @@ pub(super) const YAML: &str = "application/yaml";
 const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 /// As deep as JSON text is read.
 const DEEPEST: usize = 128;
+/// How many repeated keys are noted.
 const MOST_REPEATS: usize = 100;
 
 /// What a host answers as soon as it knows that a body is longer than [`MOST_BODY_BYTES`].
@@ -19,6 +23,7 @@ pub fn too_large() -> Status {
     Status::new(Reason::RequestEntityTooLarge, format!("Request entity too large: limit is {MOST_BODY_BYTES}"))
 }
 
+/// The refusal of a `Content-Type`.
 pub(super) fn unsupported(accepted: &str) -> Status {
     let message =
         format!("the body of the request was in an unknown format - accepted media types include: {accepted}");
@@ -49,6 +54,7 @@ pub(super) fn read(
     Ok(json)
 }
 
+/// As Kubernetes reads YAML, in which a file mode such as `0644` is octal.
 fn yaml(bytes: &[u8]) -> Result<Document, String> {
     let options = serde_saphyr::options! {
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
@@ -68,6 +74,7 @@ impl<'de> serde::Deserialize<'de> for Document {
     }
 }
 
+/// Builds a value, and knows where in it it is.
 #[derive(Default)]
 struct Reader {
     path: Vec<Segment>,
@@ -77,6 +84,7 @@ struct Reader {
 }
 
 impl Reader {
+    /// A key or a string, counted against the limit on a body.
     fn text<E: Error>(&mut self, text: &str) -> Result<Str, E> {
         self.text_bytes += text.len();
         if self.text_bytes > MOST_BODY_BYTES {
@@ -148,6 +156,7 @@ impl<'de> Visitor<'de> for &mut Reader {
             self.path.pop();
         }
         let map = Map::from_iter(entries.iter().cloned());
+        // Only a map that came out shorter has a repeat to look for.
         if map.len() < entries.len() {
             let mut seen = Set::default();
             let repeats = entries.iter().filter(|(key, _)| !seen.insert(key)).take(MOST_REPEATS - self.repeated.len());

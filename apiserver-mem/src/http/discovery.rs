@@ -1,4 +1,7 @@
 //! What a server says about itself.
+//!
+//! Clients learn from these documents which kinds there are and at which URLs. They are made from the registry for each
+//! request, so a new definition shows at once.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -14,6 +17,7 @@ const ROOT_PATHS: &str = "/api /api/v1 /apis /apis/ /healthz /livez /openapi/v2 
 /// The resources of each version of one group, the preferred version first.
 type Versions<'a> = Table<&'a str, Vec<&'a Resource>>;
 
+/// Answers a GET of a path that names no objects.
 pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Result<Response> {
     let path: Vec<_> = path.iter().map(String::as_str).collect();
     let accept = input.header(header::ACCEPT);
@@ -21,6 +25,7 @@ pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Res
     let resources = |group: &str, version: &str| {
         groups.get(group).and_then(|versions| versions.get(version)).ok_or_else(Status::no_such_resource)
     };
+    // The core group has no name, and is under `/api` where the others are under `/apis`.
     let named = groups.iter().filter(|(group, _)| !group.is_empty());
     let json = match path[..] {
         [probe @ ("healthz" | "livez" | "readyz")] if input.params.has("verbose") => {
@@ -65,6 +70,7 @@ pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Res
     Ok(response(200, JSON, line(&json)))
 }
 
+/// Clients choose features by this, so it is the release of Kubernetes whose behaviour is followed.
 fn version() -> Json {
     json! {
         "buildDate": "2025-12-09T00:00:00Z",
@@ -83,6 +89,7 @@ fn version() -> Json {
     }
 }
 
+/// What is served, by group and then by version.
 fn groups(registry: &Registry) -> Table<&str, Versions<'_>> {
     let mut groups = Table::<_, Versions>::default();
     for resource in registry.served() {
@@ -101,6 +108,7 @@ fn priority(version: &str) -> Option<(u8, u64, u64)> {
     Some((stage, major.parse().ok()?, minor.parse().ok()?))
 }
 
+/// An `APIGroup`, without its type.
 fn group(name: &str, versions: &Versions) -> Json {
     let version = |version: &&str| json! { "groupVersion": format!("{name}/{version}"), "version": *version };
     let versions: Vec<_> = versions.keys().map(version).collect();
@@ -120,6 +128,7 @@ fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static st
         };
         let connect = &["create", "get"][..];
         let any = &["create", "delete", "get", "patch", "update"][..];
+        // Subresources that are refused here are listed all the same, as Kubernetes lists them.
         let (kind, verbs): (_, &[_]) = match (name.as_str(), resource.kind.name) {
             ("attach", _) => (["", "", "PodAttachOptions"], connect),
             ("exec", _) => (["", "", "PodExecOptions"], connect),
@@ -143,6 +152,7 @@ fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static st
     })
 }
 
+/// The `APIResourceList` of one group and version, in which a subresource is an entry of its own.
 fn resource_list(resources: &[&Resource]) -> Json {
     let entries = |resource: &&Resource| {
         let whole = json! {
@@ -175,9 +185,11 @@ fn resource_list(resources: &[&Resource]) -> Json {
     }
 }
 
+/// The document that spares a client one request for each group and version.
 fn aggregated<'a>(groups: impl Iterator<Item = (&'a &'a str, &'a Versions<'a>)>) -> Json {
     let resource = |resource: &&Resource| {
         let kind = |[group, version, kind]: [&str; 3]| match group {
+            // Kubernetes spells out the group and version only for a custom kind.
             "" if !resource.is_built_in() => {
                 json! { "group": resource.kind.group, "kind": kind, "version": resource.version() }
             }

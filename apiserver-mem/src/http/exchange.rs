@@ -26,24 +26,30 @@ pub struct Exchange {
     kind: Kind,
     api_version: Str,
     subresource: Subresource,
+    /// A watch reports some failures in its own way.
     verb: Verb,
+    /// Shared with the request, so the warnings that the pipeline adds show here.
     caller: Arc<Caller>,
     accept: Accept,
     /// What each row of a table holds of its object.
     include: Str,
     is_pretty: bool,
+    /// Whether the list has a selector, in which case Kubernetes does not say how many objects remain.
     is_selective: bool,
+    /// Whether this is a later page of a list.
     is_continued: bool,
     timeout: Option<Duration>,
     /// A watch sends the columns of a table once.
     has_sent_columns: bool,
 }
 
+/// The answer to a write that has no object to show.
 fn success() -> Json {
     json! { "apiVersion": "v1", "kind": "Status", "metadata": json! {}, "status": "Success" }
 }
 
 impl Exchange {
+    /// Fails on what could not be answered, before the request has had any effect.
     pub(super) fn new(request: &Request, registry: &Registry, accept: Accept, params: &Params) -> Result<Exchange> {
         let is_list = matches!(request.action, Action::List(_) | Action::DeleteCollection(_));
         if accept.representation == Representation::AggregatedDiscovery
@@ -77,6 +83,7 @@ impl Exchange {
         })
     }
 
+    /// The kind in the version that the client speaks.
     fn resource(&self) -> &Resource {
         self.registry.in_version(self.kind, &self.api_version).expect("the request was routed by this registry")
     }
@@ -96,6 +103,7 @@ impl Exchange {
         let mut response = match result {
             Ok(Reply::Watching(_)) => response(200, JSON, Vec::new()),
             Ok(Reply::List(page)) => self.encode(200, &self.list(&page, now)),
+            // A Binding or an Eviction is not stored, so there is no object to give back.
             Ok(Reply::Created(_)) if self.subresource != Subresource::None => {
                 self.encode(201, &success().with("code", 201))
             }
@@ -119,6 +127,7 @@ impl Exchange {
         for warning in self.deprecation().iter().chain(self.caller.warnings.lock().iter()).take(MOST_WARNINGS) {
             let text =
                 warning[..warning.floor_char_boundary(LONGEST_WARNING)].replace('\\', "\\\\").replace('"', "\\\"");
+            // A warning may quote the client's text. One that a header cannot hold is left out.
             if let Ok(value) = format!("299 - \"{text}\"").try_into() {
                 response.headers_mut().append(header::WARNING, value);
             }
@@ -143,6 +152,7 @@ impl Exchange {
         event_line("ERROR", &status.to_json())
     }
 
+    /// The warning that every request to a deprecated kind gets.
     fn deprecation(&self) -> Option<String> {
         let resource = self.resource();
         match (&resource.custom, self.kind.name) {
@@ -163,6 +173,7 @@ impl Exchange {
         }
     }
 
+    /// An object with all its fields, in the client's version.
     fn whole(&self, object: &Object) -> Json {
         match self.subresource.own_type() {
             Some((_, api_version, _)) => object.to_json(api_version),
@@ -175,6 +186,7 @@ impl Exchange {
         head(self.accept.api_version, "PartialObjectMetadata", object)
     }
 
+    /// An object in the representation that the client asked for.
     fn one(&self, object: &Arc<Object>, now: Time) -> Json {
         match self.accept.representation {
             Representation::Table => self.table(std::slice::from_ref(object), now).with("metadata", version_of(object)),
@@ -183,6 +195,7 @@ impl Exchange {
         }
     }
 
+    /// A bookmark must decode as the type that the watch delivers.
     fn bookmark(&self, marker: &Object) -> Json {
         let resource = self.resource();
         match self.accept.representation {
@@ -194,6 +207,7 @@ impl Exchange {
 
     fn list(&self, page: &Page, now: Time) -> Json {
         let resource = self.resource();
+        // In Kubernetes the items of a built-in list have no type of their own, and those of a custom list do.
         let item = |object: &Arc<Object>| match self.whole(object) {
             whole if resource.is_built_in() => whole.with("apiVersion", Json::Null).with("kind", Json::Null),
             whole => whole,
@@ -213,6 +227,7 @@ impl Exchange {
         };
         let last = page.items.last().filter(|_| page.remaining > 0);
         let token = last.map(|last| continue_token(page.resource_version, &last.key));
+        // A list of a custom kind has `continue` even when that is empty.
         let is_custom_list = !resource.is_built_in() && self.accept.representation == Representation::Objects;
         let metadata = json! {
             "continue": token.or(is_custom_list.then(String::new)),

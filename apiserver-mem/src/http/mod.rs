@@ -36,10 +36,14 @@ pub type HttpResponse<B> = ::http::Response<B>;
 pub type Response = HttpResponse<Vec<u8>>;
 
 const JSON: &str = "application/json";
+/// Kubernetes' limit on the name of a field manager, in bytes.
 const LONGEST_MANAGER: usize = 128;
 
+/// What an HTTP request comes to.
 pub enum Parsed {
+    /// It needs no server.
     Answered(Response),
+    /// The request is for the server, and the exchange will turn the reply into a response.
     Pending(Box<Request>, Exchange),
 }
 
@@ -59,9 +63,11 @@ pub fn parse(http: &HttpRequest<impl AsRef<[u8]>>, registry: &Registry) -> Parse
     parsed.unwrap_or_else(|status| Parsed::Answered(refusal(&status)))
 }
 
+/// The response that tells of a failure.
 pub fn refusal(status: &Status) -> Response {
     let json = status.to_json();
     let mut response = response(status.code, JSON, line(&json));
+    // Clients take the delay from the header, and not from the body.
     if let Some(seconds) = json.at("details.retryAfterSeconds").as_int() {
         response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
     }
@@ -75,12 +81,14 @@ fn response(code: u16, content_type: &'static str, body: Vec<u8>) -> Response {
     response
 }
 
+/// A body of JSON, which Kubernetes ends with a newline.
 fn line(json: &Json) -> Vec<u8> {
     let mut text = serde_json::to_vec(json).unwrap_or_default();
     text.push(b'\n');
     text
 }
 
+/// The parts of an HTTP request that matter once its path is routed.
 struct Input<'a> {
     method: &'a Method,
     headers: &'a HeaderMap,
@@ -93,6 +101,7 @@ impl Input<'_> {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
 
+    /// Without parameters such as the character set.
     fn content_type(&self) -> &str {
         self.header(header::CONTENT_TYPE).split(';').next().unwrap_or_default().trim()
     }
@@ -106,6 +115,7 @@ impl Input<'_> {
         }
         let mut key = target.key.clone();
         let mut dry_run = self.params.has("dryRun");
+        // A namespaced kind can be read across all namespaces, but written only in one.
         let is_in_scope = !resource.namespaced || !key.namespace.is_empty();
         let action = match (self.method.as_str(), key.name.is_empty(), target.subresource) {
             ("GET" | "HEAD", is_collection, _) if is_collection || target.is_watch => self.params.read(&target)?,
@@ -118,6 +128,7 @@ impl Input<'_> {
             ("PATCH", false, _) => Action::Patch(self.patch(resource, &mut caller)?),
             ("DELETE", is_collection, _) if !is_collection || resource.has_verb("deletecollection") => {
                 let options = self.delete_options()?;
+                // The options of a delete may come in the body, and then the query does not count.
                 dry_run = !options["dryRun"].is_zero();
                 self.params.delete(&target, &options)?
             }
@@ -130,6 +141,7 @@ impl Input<'_> {
             Action::Create(Body::Json(binding)) if kind == Kind::BINDING => {
                 (kind, subresource, key.name) = (Kind::POD, Subresource::Binding, binding.at("metadata.name").to_str());
             }
+            // The name of a watch on one object has become a field selector.
             Action::Watch(_) => key = Key::new(key.namespace, ""),
             _ => {}
         }
@@ -146,12 +158,14 @@ impl Input<'_> {
         Ok(Parsed::Pending(Box::new(request), exchange))
     }
 
+    /// The name for `managedFields`: the one that was asked for, or else the product in the `User-Agent`.
     fn manager(&self) -> Str {
         let agent = self.header(header::USER_AGENT).split('/').next().filter(|name| !name.is_empty());
         let name = Some(self.params.get("fieldManager")).filter(|name| !name.is_empty()).or(agent).unwrap_or("unknown");
         name[..name.floor_char_boundary(LONGEST_MANAGER)].into()
     }
 
+    /// The body of a create or an update. `options_kind` is what Kubernetes calls the query in a refusal.
     fn object(&self, target: &Target, options_kind: &'static str, caller: &mut Caller) -> Result<Body> {
         let shape = target.subresource.own_type().map(|(_, _, shape)| shape);
         let shape = shape.or(target.resource.is_built_in().then_some(&target.resource.shape));
@@ -165,6 +179,7 @@ impl Input<'_> {
         let patch = match self.content_type() {
             "application/json-patch+json" => Patch::Json(read(JSON)?),
             "application/merge-patch+json" => Patch::Merge(read(JSON)?),
+            // A strategic merge needs the merge keys of a Go type, which a custom kind does not have.
             "application/strategic-merge-patch+json" if resource.is_built_in() => Patch::Strategic(read(JSON)?),
             "application/apply-patch+yaml" => {
                 Patch::Apply { configuration: read(body::YAML)?, force: self.params.is_on("force") }

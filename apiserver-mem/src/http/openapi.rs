@@ -1,4 +1,7 @@
 //! OpenAPI v3, made from the same tables that the server works by. It has no descriptions of built-in fields.
+//!
+//! kubectl reads it for `explain`, for the merge keys of a client-side apply, and to learn that the server validates
+//! fields.
 
 use super::{JSON, Response, line, response};
 use crate::schema::{Field, METADATA, Shape, Type};
@@ -6,6 +9,7 @@ use crate::{Json, Map, Resource, Table, json};
 
 const GROUP_VERSION_KIND: &str = "x-kubernetes-group-version-kind";
 const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+/// The last is for built-in kinds only.
 const PATCH_TYPES: [&str; 4] = [
     "application/apply-patch+yaml",
     "application/json-patch+json",
@@ -26,6 +30,7 @@ fn info() -> Json {
     json! { "title": "Kubernetes", "version": "1.34" }
 }
 
+/// Such as `api/v1` or `apis/apps/v1`.
 fn root(resource: &Resource) -> String {
     format!("{}/{}", if resource.kind.group.is_empty() { "api" } else { "apis" }, resource.api_version)
 }
@@ -36,6 +41,7 @@ pub(super) fn index<'a>(resources: impl Iterator<Item = &'a Resource>) -> Json {
     json! { "paths": Map::from_iter(resources.map(root).map(entry)) }
 }
 
+/// The document of one group and version, with every type that its kinds refer to.
 pub(super) fn document(resources: &[&Resource]) -> Json {
     let mut schemas = Schemas::default();
     let mut paths = Vec::new();
@@ -57,6 +63,7 @@ fn reference(name: &str) -> Json {
     json! { "$ref": format!("#/components/schemas/{name}") }
 }
 
+/// The paths of one object and of the collection, with what can be done at each.
 fn operations(resource: &Resource, kind: &Json, schema: &str) -> [(String, Json); 2] {
     let content = |types: &[&str], schema: Json| {
         json! { "content": Map::from_iter(types.iter().map(|media_type| (*media_type, json! { "schema": &schema }))) }
@@ -68,6 +75,7 @@ fn operations(resource: &Resource, kind: &Json, schema: &str) -> [(String, Json)
     let other = content(&[JSON], anything);
     let operation = |verb: &str, action: &str, body: Option<&Json>, reply: &Json| {
         resource.has_verb(verb).then(|| {
+            // kubectl leaves validation to the server only if it finds `fieldValidation` among these.
             let operation = json! {
                 "parameters": body.map(|_| ["dryRun", "fieldManager", "fieldValidation"].map(parameter)),
                 "requestBody": body,
@@ -104,6 +112,7 @@ fn full_name(name: &str) -> String {
     format!("io.k8s.{package}.{name}")
 }
 
+/// The `components.schemas` of a document, by name.
 #[derive(Default)]
 struct Schemas(Table<String, Json>);
 
@@ -114,6 +123,7 @@ impl Schemas {
             return self.add_type(id.get());
         }
         let mut schema = resource.custom.as_ref().map(|custom| custom.schema().0.clone()).unwrap_or_default();
+        // The root is marked so only for the sake of pruning. The definition does not say it.
         schema.set("x-kubernetes-embedded-resource", Json::Null);
         schema["properties"].set("metadata", json! { "allOf": [self.shape(&METADATA)] });
         ["apiVersion", "kind"]
@@ -125,6 +135,7 @@ impl Schemas {
         name
     }
 
+    /// Adds a type with those that it refers to, and returns the name of its schema.
     fn add_type(&mut self, of: &Type) -> String {
         let name = full_name(of.name);
         if !self.0.contains_key(&name) {
@@ -143,6 +154,7 @@ impl Schemas {
 
     fn field(&mut self, field: &Field) -> Json {
         let schema = self.shape(&field.shape);
+        // OpenAPI 3.0 ignores whatever stands beside a `$ref`, so the field's own keywords need a level between.
         let schema = if schema["$ref"].is_set() {
             json! { "allOf": [schema] }
         } else {

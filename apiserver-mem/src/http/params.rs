@@ -36,6 +36,7 @@ fn stored_fields(selector: &str, resource: &Resource) -> String {
 impl Params {
     pub(super) fn parse(query: &str) -> Params {
         let pairs: Vec<_> = form_urlencoded::parse(query.as_bytes()).collect();
+        // In reverse, because the map keeps the last of a repeated key.
         Params(Map::from_iter(pairs.iter().rev().map(|(name, value)| (&**name, &**value))).into())
     }
 
@@ -47,20 +48,24 @@ impl Params {
         self.0[name].str()
     }
 
+    /// To Kubernetes any value but `0` and `false` is true, even an empty one.
     pub(super) fn is_on(&self, name: &str) -> bool {
         self.has(name) && self.get(name) != "0" && !self.get(name).eq_ignore_ascii_case("false")
     }
 
+    /// `None` if the parameter is absent or empty.
     pub(super) fn number<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {
         let text = Some(self.get(name)).filter(|text| !text.is_empty());
         let not_a_number = |text| Status::bad_request(format!("{name}: {text:?} is not a number"));
         text.map(|text| text.parse().map_err(|_| not_a_number(text))).transpose()
     }
 
+    /// Kubernetes validates a query as an object of a kind such as `ListOptions`, and names that in its refusal.
     fn check(&self, kind: &'static str, check: impl FnOnce(&Check)) -> Result<()> {
         validated(Kind { name: kind, group: "meta.k8s.io" }, "", &self.0, check)
     }
 
+    /// A client that does not say gets warnings.
     pub(super) fn field_validation(&self) -> FieldValidation {
         match self.get("fieldValidation") {
             "Ignore" => FieldValidation::Ignore,
@@ -69,6 +74,7 @@ impl Params {
         }
     }
 
+    /// Validates the query of a create, an update or a patch.
     pub(super) fn check_write(&self, kind: &'static str, is_apply: bool) -> Result<()> {
         self.check(kind, |root| {
             let manager = root.get("fieldManager");
@@ -110,8 +116,10 @@ impl Params {
         Ok(Action::Watch(Query { bookmarks: self.is_on("allowWatchBookmarks"), initial_events, ..query }))
     }
 
+    /// What a list and a watch have in common.
     fn selection(&self, target: &Target) -> Result<Query> {
         let mut fields = stored_fields(self.get("fieldSelector"), target.resource);
+        // A watch on one object is a watch on the collection, narrowed to that name.
         if !target.key.name.is_empty() {
             fields += &format!(",metadata.name={}", target.key.name);
         }
@@ -149,6 +157,7 @@ impl Params {
         let limit =
             self.number::<i64>("limit")?.filter(|limit| *limit > 0 && (version != Some(0) || !token.is_empty()));
         query.limit = limit.map(|limit| limit as usize);
+        // From before there was `resourceVersionMatch`, a version with a limit means exactly that version.
         query.is_exact = match self.get("resourceVersionMatch") {
             "" => limit.is_some() && version.is_some(),
             matching => matching == "Exact",
@@ -159,9 +168,11 @@ impl Params {
             return Err(Status::bad_request("specifying resource version is not allowed when using continue"));
         }
         let (version, last) = read_continue_token(token).ok_or(Status::bad_request("invalid continue token"))?;
+        // Every page is cut from the state that the first one saw, so no object is missed or shown twice.
         Ok(Query { resource_version: Some(version), is_exact: true, after: Some(Box::new(last)), ..query })
     }
 
+    /// The query's options in the form that a body would have them, so that both are checked alike.
     pub(super) fn delete_options(&self) -> Result<Json> {
         Ok(json! {
             "dryRun": self.has("dryRun").then(|| [self.get("dryRun")]),
@@ -171,6 +182,7 @@ impl Params {
         })
     }
 
+    /// The delete of one object, or of a collection if the path names none.
     pub(super) fn delete(&self, target: &Target, options: &Json) -> Result<Action> {
         let options = delete_options::read(options)?;
         Ok(match target.key.name.as_str() {

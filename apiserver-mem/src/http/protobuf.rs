@@ -1,4 +1,7 @@
 //! Kubernetes' protobuf encoding, read into the JSON that means the same.
+//!
+//! Go clients send built-in kinds in this encoding. The schema has the number of each field, so no generated code is
+//! needed. It is only ever read: those clients take JSON in reply.
 
 use base64::Engine;
 use prost::encoding::{WireType, decode_key, decode_varint};
@@ -6,12 +9,14 @@ use prost::encoding::{WireType, decode_key, decode_varint};
 use crate::schema::{Alternative, SCHEMA, Shape};
 use crate::{Json, Map, Time};
 
+/// What every such body starts with.
 const MAGIC: &[u8] = b"k8s\0";
 /// Each level here is at most two in JSON, which may be 128 deep.
 const DEEPEST: usize = 64;
 
 type Result<T> = std::result::Result<T, String>;
 
+/// The value of a field before its type is known. A string, a message and a double are all bytes.
 #[derive(Clone, Copy)]
 enum Wire<'a> {
     Number(u64),
@@ -21,6 +26,7 @@ enum Wire<'a> {
 /// The fields of a message, in the order in which they came.
 struct Message<'a>(Vec<(u32, Wire<'a>)>);
 
+/// The body is an envelope, whose field 1 has the apiVersion and the kind, and whose field 2 has the object.
 pub(super) fn read(bytes: &[u8], shape: &Shape) -> Result<Json> {
     let envelope = Message::parse(bytes.strip_prefix(MAGIC).ok_or("it does not start with k8s\\0")?)?;
     let kind = envelope.last(1).message()?;
@@ -49,6 +55,7 @@ impl<'a> Message<'a> {
         Ok(Message(fields))
     }
 
+    /// Every value of a field, of which a list has one for each item.
     fn all(&self, number: u32) -> impl DoubleEndedIterator<Item = Wire<'a>> {
         self.0.iter().filter(move |(other, _)| *other == number).map(|(_, wire)| *wire)
     }
@@ -89,6 +96,7 @@ impl<'a> Wire<'a> {
     }
 }
 
+/// One value of a shape. `levels` is how much deeper it may nest.
 fn value(wire: Wire, shape: &Shape, levels: usize) -> Result<Json> {
     let levels = levels.checked_sub(1).ok_or_else(|| format!("it is nested more than {DEEPEST} levels deep"))?;
     Ok(match shape {
@@ -97,25 +105,31 @@ fn value(wire: Wire, shape: &Shape, levels: usize) -> Result<Json> {
         Shape::Int64 => wire.number()?.into(),
         Shape::Float => {
             let bits = wire.bytes()?.try_into().or(Err("a double is not 8 bytes long"))?;
+            // JSON has no infinity and no NaN.
             Some(f64::from_le_bytes(bits)).filter(|number| number.is_finite()).map(Json::number).into()
         }
         Shape::String => wire.text()?,
         Shape::Bytes => base64::engine::general_purpose::STANDARD.encode(wire.bytes()?).into(),
+        // Go writes a time that is not set as an empty message.
         Shape::Time | Shape::MicroTime if wire.bytes()?.is_empty() => Json::Null,
         _ => message(&wire.message()?, shape, levels)?,
     })
 }
 
+/// A value that is encoded as a message, as are several that JSON has as scalars.
 fn message(message: &Message, shape: &Shape, levels: usize) -> Result<Json> {
     let list = |number, shape| message.all(number).map(|item| value(item, shape, levels)).collect::<Result<Json>>();
     Ok(match shape {
         Shape::Time | Shape::MicroTime => {
+            // Field 1 has the seconds, and field 2 the nanoseconds.
             let fraction = std::time::Duration::from_nanos(message.last(2).number()?.try_into().unwrap_or(0));
             (Time::from_unix_seconds(message.last(1).number()?) + fraction).to_rfc3339_micros().into()
         }
         Shape::Quantity => message.last(1).text()?,
+        // Field 1 says which of the two it is.
         Shape::IntOrString if message.last(1).number()? == 1 => message.last(3).text()?,
         Shape::IntOrString => (message.last(2).number()? as i32).into(),
+        // A value of any type travels as the text of its JSON.
         Shape::Any if message.last(1).bytes()?.is_empty() => Json::Null,
         Shape::Any => serde_json::from_slice(message.last(1).bytes()?).map_err(|error| error.to_string())?,
         Shape::SchemaOr(alternative) => {
@@ -150,6 +164,7 @@ fn field(wires: &[Wire], shape: &Shape, levels: usize) -> Result<Json> {
             numbers.concat().into_iter().map(|number| value(Wire::Number(number), items, levels)).collect()
         }
         (Shape::List(items), _) => wires.iter().map(|item| value(*item, items, levels)).collect(),
+        // A map is a list of messages, each with a key and a value.
         (Shape::Map(values), _) => {
             let entry = |wire: &Wire| {
                 let entry = wire.message()?;
@@ -157,6 +172,7 @@ fn field(wires: &[Wire], shape: &Shape, levels: usize) -> Result<Json> {
             };
             wires.iter().map(entry).collect::<Result<Map>>().map(Json::Map)
         }
+        // In protobuf the last value of a field that is not a list wins.
         (_, [.., last]) => value(*last, shape, levels),
     }
 }

@@ -1,4 +1,7 @@
 //! What a path names.
+//!
+//! The path of an object is `/apis/GROUP/VERSION/namespaces/NAMESPACE/PLURAL/NAME/SUBRESOURCE`. The core group has
+//! `/api` and no name, and the namespace and the parts after the plural may be absent.
 
 use percent_encoding::percent_decode_str;
 
@@ -10,7 +13,9 @@ pub(super) enum Route<'a> {
     Other(Vec<String>),
 }
 
+/// An object or a collection.
 pub(super) struct Target<'a> {
+    /// In the version that the path names.
     pub(super) resource: &'a Resource,
     pub(super) key: Key,
     pub(super) subresource: Subresource,
@@ -28,12 +33,14 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
     };
     let (is_watch, rest) = if let ["watch", rest @ ..] = rest { (true, rest) } else { (false, rest) };
     let (namespace, rest) = match rest {
+        // These are subresources of a Namespace, although they look like collections within it.
         ["namespaces", _, "status" | "finalize"] if group.is_empty() => ("", rest),
         ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (*namespace, rest),
         _ => ("", rest),
     };
     let [plural, name, subresource] = [0, 1, 2].map(|place| rest.get(place).copied().unwrap_or_default());
     let is_named = |it: &&Resource| it.plural == plural && it.kind.group == group && it.version() == version;
+    // Without a namespace, a namespaced kind has a path only for the collection of all its objects.
     let is_in_scope =
         |it: &&Resource| if namespace.is_empty() { !it.namespaced || name.is_empty() } else { it.namespaced };
     let resource = registry.served().find(is_named).filter(is_in_scope).ok_or_else(Status::no_such_resource)?;
@@ -47,6 +54,7 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
     Ok(Route::Objects(Target { resource, key: Key::new(namespace, name), subresource, is_watch }))
 }
 
+/// One that Kubernetes has and this server lacks is refused with the reason, so that it is not taken for a typo.
 fn subresource_named(resource: &Resource, name: &str) -> Result<Subresource> {
     if name.is_empty() {
         return Ok(Subresource::None);

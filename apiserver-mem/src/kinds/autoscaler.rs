@@ -1,4 +1,6 @@
 //! HorizontalPodAutoscalers, as `autoscaling/v2` has them.
+//!
+//! A write in `autoscaling/v1` is converted before it comes here.
 
 use super::check::Check;
 use super::pod::resources;
@@ -29,6 +31,7 @@ fn validate(root: &Check, _: &Object, _: Option<&Object>) {
     most.invalid_if(most.int() < least.int(), "must be greater than or equal to `minReplicas`");
     reference(&spec.get("scaleTargetRef"), true);
     spec.get("metrics").each().for_each(|each| metric(&each));
+    // With no pods there are no metrics of pods, so only a metric from elsewhere could scale up again.
     let is_shared = |metric: &Json| matches!(metric["type"].str(), "External" | "Object");
     spec.get("metrics").forbidden_if(
         least.int() == 0 && !spec["metrics"].items().iter().any(is_shared),
@@ -37,6 +40,8 @@ fn validate(root: &Check, _: &Object, _: Option<&Object>) {
     spec.get("behavior").fields().for_each(|(_, rules)| scaling(&rules));
 }
 
+/// What is scaled, or what a metric describes. The only kind with no group that can be scaled is a
+/// ReplicationController.
 fn reference(reference: &Check, needs_group: bool) {
     for field in ["kind", "name"] {
         reference.get(field).required_name(names::path_segment);
@@ -51,6 +56,7 @@ fn reference(reference: &Check, needs_group: bool) {
     }
 }
 
+/// A metric is a union: its type names the one source that it must have.
 fn metric(metric: &Check) {
     let kind = metric.get("type");
     kind.required_because("must specify a metric source type");
@@ -69,6 +75,7 @@ fn metric(metric: &Check) {
     }
 }
 
+/// `name` is the field that the source is in, which decides the sorts of target that it may have.
 fn source(name: &str, source: &Check) {
     let target = source.get("target");
     let [value, average, utilization] = ["value", "averageValue", "averageUtilization"].map(|field| target.get(field));
@@ -119,6 +126,7 @@ fn source(name: &str, source: &Check) {
     }
 }
 
+/// The `behavior` in one direction.
 fn scaling(rules: &Check) {
     let at_most = |place: &Check, most| {
         place.invalid_if(place.int() > most, format_args!("must be less than or equal to {most}"))

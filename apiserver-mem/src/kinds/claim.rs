@@ -1,4 +1,6 @@
 //! PersistentVolumeClaims.
+//!
+//! The rules that a claim shares with a volume, or with the template of a claim, are here too.
 
 use super::check::Check;
 use super::{PLAIN, Rules, metadata};
@@ -18,6 +20,7 @@ fn prepare(claim: &mut Object, _: Option<&Object>) {
     spec.set_default("dataSource", spec["dataSourceRef"].clone());
 }
 
+/// The access modes of a claim or of a volume.
 pub(super) fn access_modes(modes: &Check) {
     for mode in modes.each_unindexed() {
         mode.one_of(&["ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod"]);
@@ -38,10 +41,12 @@ pub(super) fn classes(spec: &Check) {
     spec.get("volumeMode").one_of(&["Block", "Filesystem"]);
 }
 
+/// The spec of a claim, or of a template for one.
 pub(super) fn validate_spec(spec: &Check) {
     spec.get("accessModes").required_because("at least 1 access mode is required");
     access_modes(&spec.get("accessModes"));
     metadata::label_selector(&spec.get("selector"));
+    // Kubernetes' path for the size leaves out `requests`.
     let resources = spec.holding("resources", spec.at("resources.requests"));
     let storage = resources.key("storage");
     storage.invalid_if(storage.required() && storage.millis() <= 0, "must be greater than zero");
@@ -72,6 +77,8 @@ fn validate(root: &Check, claim: &Object, old: Option<&Object>) {
     validate_spec(&spec);
     let Some(old) = old else { return };
     let was = &old.body["spec"];
+    // What may change is put back as it was, and the rest must then be equal. The volume and the class may be set once,
+    // and a bound claim may be resized.
     let mut rest = spec.value().clone();
     for field in ["volumeName", "storageClassName"].into_iter().filter(|field| was[field].is_null()) {
         rest.set(field, Json::Null);
@@ -84,6 +91,7 @@ fn validate(root: &Check, claim: &Object, old: Option<&Object>) {
         rest != *was,
         "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims",
     );
+    // A claim may ask for less, to back out of an expansion that failed, but a volume never shrinks.
     let is_too_small = size(claim) < size(old) && size(claim) <= root.get("status.capacity.storage").millis();
     spec.get("resources.requests.storage").forbidden_if(is_too_small, "field can not be less than status.capacity");
     root.holding("volumeMode", &spec["volumeMode"]).immutable(&was["volumeMode"]);

@@ -14,6 +14,7 @@ pub(crate) fn read(json: &Json) -> Result<DeleteOptions> {
         }
         root.get("dryRun").each().for_each(|value| root.holding("dryRun", &value).one_of(&["All"]));
     })?;
+    // `orphanDependents` is the older way to say it. With neither, the kind's default applies.
     let propagation = match json["propagationPolicy"].str() {
         "Foreground" => Some(Propagation::Foreground),
         "Orphan" => Some(Propagation::Orphan),

@@ -1,4 +1,6 @@
 //! Values that several kinds have: addresses, ports, paths, percentages and conditions.
+//!
+//! A function from text to an optional message is a rule for `Check::follows`. The others report what they find.
 
 use std::net::IpAddr;
 
@@ -17,6 +19,7 @@ pub(crate) fn parse_ip(text: &str) -> Option<IpAddr> {
     })
 }
 
+/// Any address of either family.
 pub(super) fn ip(text: &str) -> Option<&'static str> {
     unless(parse_ip(text).is_some(), "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)")
 }
@@ -24,6 +27,7 @@ pub(super) fn ip(text: &str) -> Option<&'static str> {
 /// An address that traffic can be sent to from anywhere in the cluster.
 pub(super) fn routable_ip(text: &str) -> Option<&'static str> {
     let Some(address) = parse_ip(text) else { return ip(text) };
+    // An IPv4 address that is written as IPv6 is judged as what it is.
     let (is_link_local, is_local_multicast) = match address.to_canonical() {
         IpAddr::V4(v4) => (v4.is_link_local(), v4.octets().starts_with(&[224, 0, 0])),
         IpAddr::V6(v6) => (v6.is_unicast_link_local(), v6.segments()[0] & 0xff0f == 0xff02),
@@ -40,6 +44,7 @@ pub(super) fn routable_ip(text: &str) -> Option<&'static str> {
 #[derive(Clone, Copy)]
 pub(super) struct Cidr {
     address: IpAddr,
+    /// How many leading bits its addresses share.
     prefix: u32,
 }
 
@@ -58,6 +63,7 @@ impl Cidr {
         }
     }
 
+    /// Whether `inner` lies within this range and is smaller.
     pub(super) fn strictly_contains(self, inner: Cidr) -> bool {
         self.address.is_ipv4() == inner.address.is_ipv4()
             && self.prefix < inner.prefix
@@ -105,10 +111,12 @@ pub(super) fn domain_prefixed_path(place: &Check) {
 
 /// A port by number or by name.
 pub(super) fn port(place: &Check) {
+    // Each of these passes a value of the other type.
     place.within(1..=65535);
     place.follows(names::port_name);
 }
 
+/// A path that never goes up a folder.
 pub(super) fn no_backsteps(path: &str) -> Option<&'static str> {
     unless(!path.split('/').any(|part| part == ".."), "must not contain '..'")
 }
@@ -157,6 +165,7 @@ pub(super) fn conditions(conditions: &Check) {
     }
 }
 
+/// A reason is an identifier for programs to match, and not a sentence.
 fn condition_reason(reason: &str) -> Option<&'static str> {
     unless(
         reason.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -171,6 +180,7 @@ fn condition_reason(reason: &str) -> Option<&'static str> {
 
 /// A domain name of at least this many parts.
 pub(super) fn domain(place: &Check, least_parts: usize) {
+    // The domain of an endpoint, which needs two parts, may end in a dot. The name of a webhook may not.
     let name = place.str().strip_suffix('.').filter(|_| least_parts == 2).unwrap_or(place.str());
     match names::dns_subdomain(name) {
         _ if !place.required() => {}

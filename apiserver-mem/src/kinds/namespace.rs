@@ -1,3 +1,7 @@
+//! The rules of a Namespace.
+//!
+//! Beside the finalizers of its metadata it has some in its spec, which hold it until its content is gone.
+
 use super::check::Check;
 use super::{PLAIN, Rules, metadata, old_spec};
 use crate::{Json, Kind, Object, names};
@@ -5,6 +9,7 @@ use crate::{Json, Kind, Object, names};
 pub(super) const RULES: Rules = Rules {
     name: names::dns_label,
     prepare: |namespace, old| {
+        // With this label a selector can pick a namespace by name, so a client can neither change nor drop it.
         let name = namespace.key.name.clone();
         namespace.labels.insert("kubernetes.io/metadata.name", name);
         let own = Json::from("kubernetes");
@@ -16,6 +21,7 @@ pub(super) const RULES: Rules = Rules {
         }
     },
     validate: |root, _, old| finalizers(&root.get("spec.finalizers"), old.is_some()),
+    // The phase only shows whether it has been deleted, and may not say otherwise.
     validate_status: |status, namespace, _| {
         let (phase, when) = if namespace.is_deleting() { ("Terminating", "not empty") } else { ("Active", "empty") };
         let why = format_args!("may only be '{phase}' if `deletionTimestamp` is {when}");

@@ -1,3 +1,5 @@
+//! The rules of a Node.
+
 use super::check::Check;
 use super::pod::{placement, resources};
 use super::{PLAIN, Rules, forms, old_spec};
@@ -10,12 +12,14 @@ pub(super) const RULES: Rules = Rules {
         status.get("addresses").unique_values();
     },
     selectable: &["spec.unschedulable"],
+    // A kubelet registers its node with its capacity and conditions in one request.
     status_on_create: true,
     ..PLAIN
 };
 
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
+    // Kubernetes reports taints under the metadata, although they are in the spec.
     let taints = root.holding("metadata.taints", root.at("spec.taints"));
     for taint in taints.each() {
         taint.get("key").follows(names::qualified);
@@ -27,6 +31,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let ranges = spec.get("podCIDRs");
     ranges.all_follow(forms::cidr);
     forms::one_per_family(&ranges, Json::str, "CIDR");
+    // Pods have addresses from these ranges, and the cloud knows the machine by this ID, so each is set once.
     for (field, name) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
         let is_changed = old_spec(old)[field].is_set() && old_spec(old)[field] != spec[field];
         spec.get(field)
@@ -34,6 +39,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     }
 }
 
+/// The resources that a node has, and those that it offers to pods.
 fn amounts(status: &Check) {
     for list in ["capacity", "allocatable"] {
         status.get(list).fields().for_each(|(name, amount)| resources::amount(name, &amount));

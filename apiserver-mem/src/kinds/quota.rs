@@ -1,10 +1,13 @@
 //! ResourceQuotas and LimitRanges.
+//!
+//! These are the rules of the objects themselves. It is the server's admission that holds other objects to them.
 
 use super::check::Check;
 use super::pod::resources;
 use super::{PLAIN, Rules};
 use crate::{Json, Object, Set};
 
+/// What a quota can be narrowed to.
 const SCOPES: [&str; 7] = [
     "BestEffort",
     "CrossNamespacePodAffinity",
@@ -32,6 +35,7 @@ pub(super) const LIMIT_RANGE: Rules = Rules {
     ..PLAIN
 };
 
+/// A list of amounts, by the names of what a quota can limit.
 fn amounts(list: &Check) {
     for (name, amount) in list.entries() {
         amount.showing(&name.into()).follows(resources::quota_resource);
@@ -52,6 +56,7 @@ fn quota(root: &Check, _: &Object, old: Option<&Object>) {
         let operator = expression.get("operator");
         let values = expression.get("values");
         scope(&expression.get("scopeName"), name, &spec["hard"]);
+        // A pod either is in such a scope or is not. Only the scopes of classes have values to compare.
         let is_flag = SCOPES.contains(&name) && !name.ends_with("Class");
         operator.invalid_if(
             is_flag && operator.str() != "Exists",
@@ -76,14 +81,17 @@ fn quota(root: &Check, _: &Object, old: Option<&Object>) {
     }
     conflicts(&expressions, &expressions.items().iter().map(|it| it["scopeName"].str()).collect());
     if let Some(old) = old {
+        // As sets, since a change of order is no change.
         let was: Set<_> = old.body["spec"]["scopes"].items().iter().map(Json::str).collect();
         scopes.invalid_if(was != listed, "field is immutable");
     }
 }
 
+/// A scope may go only with the resources that the objects in it can take.
 fn scope(place: &Check, scope: &str, hard: &Json) {
     place.invalid_if(!SCOPES.contains(&scope), "unsupported scope");
     let applies = |name: &str| match (scope, name.rsplit('.').next().unwrap_or(name)) {
+        // Kubernetes checks this only for the resources that it defines. A bad name or scope is reported elsewhere.
         _ if name.contains('/') || resources::quota_resource(name).is_some() || !SCOPES.contains(&scope) => true,
         ("VolumeAttributesClass", last) => matches!(last, "persistentvolumeclaims" | "storage"),
         ("BestEffort", last) => last == "pods",
@@ -92,12 +100,14 @@ fn scope(place: &Check, scope: &str, hard: &Json) {
     place.invalid_if(!hard.map().keys().all(|name| applies(name)), "unsupported scope applied to resource");
 }
 
+/// All scopes must hold at once, so a pair of opposites would match nothing.
 fn conflicts(place: &Check, scopes: &Set<&str>) {
     for pair in [["BestEffort", "NotBestEffort"], ["Terminating", "NotTerminating"]] {
         place.invalid_if(pair.iter().all(|scope| scopes.contains(scope)), "conflicting scopes");
     }
 }
 
+/// One item of a LimitRange.
 fn limits(item: &Check) {
     let kind = item.get("type");
     let is_standard = matches!(kind.str(), "Container" | "PersistentVolumeClaim" | "Pod");
@@ -110,6 +120,7 @@ fn limits(item: &Check) {
             amount.showing(&name.into()).follows(resources::container_resource);
         }
     }
+    // Defaults are given to containers, and there is no saying how to share out a pod's.
     if kind.str() == "Pod" {
         [default, request].iter().for_each(|list| list.absent("may not be specified when `type` is 'Pod'"));
     }
@@ -135,6 +146,7 @@ fn limits(item: &Check) {
             ));
         }
     }
+    // The ratio is of a limit to a request, so it is at least 1, and no more than the bounds allow.
     for (name, ratio) in ratio.entries() {
         if min[name].is_set() && max[name].is_set() {
             let span = max.key(name).millis() as f64 / min.key(name).millis() as f64;

@@ -1,4 +1,6 @@
 //! Roles and their bindings.
+//!
+//! The same rules serve the namespaced kinds and those of the whole cluster, which differ in having no namespace.
 
 use super::check::Check;
 use super::{PLAIN, Rules, metadata};
@@ -9,6 +11,7 @@ pub(super) const GROUP: &str = "rbac.authorization.k8s.io";
 pub(super) const ROLE: Rules = Rules { name: names::path_segment, validate: role, create_on_update: true, ..PLAIN };
 pub(super) const BINDING: Rules = Rules { validate: binding, ..ROLE };
 
+/// Each rule is about resources or about other URLs, and only a ClusterRole can be about the latter.
 fn role(root: &Check, role: &Object, _: Option<&Object>) {
     for rule in root.get("rules").each() {
         rule.get("verbs").required_because("verbs must contain at least one value");
@@ -35,6 +38,7 @@ fn binding(root: &Check, binding: &Object, old: Option<&Object>) {
     let role = root.get("roleRef");
     let is_namespaced = !binding.key.namespace.is_empty();
     role.get("apiGroup").one_of(&[GROUP]);
+    // A binding for the whole cluster has no namespace in which to find a Role.
     role.get("kind").one_of(if is_namespaced { &["Role", "ClusterRole"] } else { &["ClusterRole"] });
     role.get("name").required_name(names::path_segment);
     for subject in root.get("subjects").each() {
@@ -46,10 +50,12 @@ fn binding(root: &Check, binding: &Object, old: Option<&Object>) {
                     subject.get("name").follows(names::dns_subdomain);
                 }
                 subject.get("apiGroup").one_of(&[""]);
+                // In a RoleBinding, an account without a namespace is one of the binding's own.
                 subject.get("namespace").missing_if(!is_namespaced && subject["namespace"].is_null(), "");
             }
             _ => subject.get("kind").unsupported(&["ServiceAccount", "User", "Group"]),
         }
     }
+    // Otherwise the right to edit the subjects of a binding would be the right to grant them any role.
     role.invalid_if(old.is_some_and(|old| old.body["roleRef"] != *role), "cannot change roleRef");
 }

@@ -5,12 +5,15 @@ use super::pod::placement;
 use super::{Generation, PLAIN, Rules, forms, metadata};
 use crate::{Object, names};
 
+/// The classes that every cluster has, with their values.
 pub(crate) const SYSTEM_PRIORITIES: [(&str, i64); 2] =
     [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)];
+/// No class of a user's can outrank those of the system.
 const HIGHEST_OWN_PRIORITY: i64 = 1_000_000_000;
 
 pub(super) const PRIORITY_CLASS: Rules = Rules { generation: Generation::Once, validate: priority_class, ..PLAIN };
 
+/// Pods that are running were started with the handler, so it does not change.
 pub(super) const RUNTIME_CLASS: Rules = Rules {
     validate: |root, _, old| {
         root.get("handler").follows(names::dns_label);
@@ -23,6 +26,7 @@ pub(super) const RUNTIME_CLASS: Rules = Rules {
     ..PLAIN
 };
 
+/// Evictions and the controller both write a budget, so an update must name the version that it read.
 pub(super) const DISRUPTION_BUDGET: Rules = Rules {
     name: names::path_segment,
     generation: Generation::Content,
@@ -42,6 +46,7 @@ pub(super) const DISRUPTION_BUDGET: Rules = Rules {
     ..PLAIN
 };
 
+/// Leader election rests on the conflict that the slower of two candidates gets, so an update must name a version.
 pub(super) const LEASE: Rules = Rules {
     validate: |root, _, _| {
         let duration = root.get("spec.leaseDurationSeconds");
@@ -74,6 +79,7 @@ fn priority_class(root: &Check, class: &Object, old: Option<&Object>) {
     }
     let policy = root.get("preemptionPolicy");
     policy.required_one_of(&["PreemptLowerPriority", "Never"]);
+    // Pods are given a copy of these when they are admitted, which a change would not reach.
     if let Some(old) = old {
         value.forbidden_if(*value != old.body["value"], "may not be changed in an update.");
         policy.immutable(&old.body["preemptionPolicy"]);

@@ -21,6 +21,7 @@ const SETTINGS: [&str; 9] = [
 pub(super) const VOLUME: Rules = Rules { validate: volume, returns_deleted: true, ..PLAIN };
 pub(super) const CLASS: Rules = Rules { validate: class, returns_deleted: true, ..PLAIN };
 
+/// The fields that say where a volume's data is. A valid spec has one.
 fn sources(spec: &Json) -> Map {
     let mut sources = spec.map().clone();
     sources.retain(|field, _| !SETTINGS.contains(&field));
@@ -38,12 +39,14 @@ fn volume(root: &Check, _: &Object, old: Option<&Object>) {
     capacity.entries().for_each(|(_, amount)| amount.invalid_if(amount.millis() <= 0, "must be greater than zero"));
     let policy = spec.get("persistentVolumeReclaimPolicy");
     policy.one_of(&["Delete", "Recycle", "Retain"]);
+    // To recycle a volume is to delete all that is in it.
     let is_root = spec.at("hostPath.path").str() == "/";
     policy.forbidden_if(is_root && policy.str() == "Recycle", "may not be 'recycle' for a hostPath mount of '/'");
     let affinity = spec.get("nodeAffinity");
     if affinity.is_set() && affinity.get("required").required_because("must specify required node constraints") {
         placement::node_selector(&affinity.get("required"));
     }
+    // A local disk is on one node, and nothing else tells the scheduler which.
     affinity.missing_if(affinity.is_null() && spec["local"].is_set(), "Local volume requires node affinity");
     volumes::one_source(&spec, &SETTINGS);
     spec.get("csi").present().inspect(|csi| csi.required_fields(&["volumeHandle"]));
@@ -54,12 +57,14 @@ fn volume(root: &Check, _: &Object, old: Option<&Object>) {
     let why = "spec.persistentvolumesource is immutable after creation";
     spec.get("persistentvolumesource").forbidden_if(sources(&spec) != sources(was), why);
     root.holding("volumeMode", &spec["volumeMode"]).immutable(&was["volumeMode"]);
+    // An affinity may be added later, but pods have been placed by one that is there.
     if was["nodeAffinity"].is_set() {
         let why = "field is immutable, except for updating from beta label to GA";
         root.holding("nodeAffinity", &affinity).invalid_if(*affinity != was["nodeAffinity"], why);
     }
 }
 
+/// A StorageClass.
 fn class(root: &Check, _: &Object, old: Option<&Object>) {
     root.get("provisioner").required_name(|name| names::qualified(&name.to_ascii_lowercase()));
     let parameters = root.get("parameters");
@@ -80,6 +85,7 @@ fn class(root: &Check, _: &Object, old: Option<&Object>) {
         }
     }
     let Some(old) = old else { return };
+    // The volumes that have been made from a class would no longer be as it says.
     for field in ["parameters", "provisioner", "reclaimPolicy"] {
         root.get(field).forbidden_if(root[field] != old.body[field], format_args!("updates to {field} are forbidden."));
     }

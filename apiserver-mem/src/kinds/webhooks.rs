@@ -4,8 +4,10 @@ use super::check::Check;
 use super::{Generation, PLAIN, Rules, forms, metadata};
 use crate::names;
 
+/// The rules of an admission policy or of its binding, whose content is not judged.
 pub(super) const POLICY: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
+/// The rules of a mutating or a validating configuration.
 pub(super) const CONFIGURATION: Rules = Rules {
     validate: |root, _, _| {
         root.get("webhooks").unique("name");
@@ -16,6 +18,7 @@ pub(super) const CONFIGURATION: Rules = Rules {
 
 fn webhook(webhook: &Check) {
     forms::domain(&webhook.get("name"), 3);
+    // The webhook must speak some version of AdmissionReview that the server does.
     let versions = webhook.get("admissionReviewVersions");
     versions.invalid_if(
         versions.required_because("must specify one of v1, v1beta1")
@@ -35,6 +38,7 @@ fn webhook(webhook: &Check) {
     webhook.get("failurePolicy").one_of(&["Fail", "Ignore"]);
     webhook.get("matchPolicy").one_of(&["Equivalent", "Exact"]);
     webhook.get("reinvocationPolicy").one_of(&["IfNeeded", "Never"]);
+    // A dry run calls webhooks too, so each must promise to have no effect then.
     let effects = webhook.get("sideEffects");
     let timeout = webhook.get("timeoutSeconds");
     effects.missing_if(effects.is_null(), "must specify one of None, NoneOnDryRun");

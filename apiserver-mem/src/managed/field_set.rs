@@ -2,6 +2,7 @@
 
 use crate::{Json, Map, Str, format_str};
 
+/// The step that makes a node with children a member too.
 const ITSELF: &str = ".";
 
 /// A tree of steps: `f:name` into a map, `k:{"name":"a"}` into a keyed list, `v:"a"` into a set.
@@ -10,6 +11,7 @@ const ITSELF: &str = ".";
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct FieldSet(Json);
 
+/// The step into a field of a map.
 pub(super) fn field_step(name: &str) -> Str {
     format_str!("f:{name}")
 }
@@ -20,6 +22,7 @@ impl FieldSet {
         FieldSet(Map::new().into())
     }
 
+    /// A set from its children. Empty ones are dropped, so that equal sets have one form.
     pub(super) fn node(is_member: bool, children: impl IntoIterator<Item = (Str, FieldSet)>) -> FieldSet {
         let mut map: Map =
             children.into_iter().filter(|(_, it)| !it.is_empty()).map(|(step, it)| (step, it.0)).collect();
@@ -40,6 +43,7 @@ impl FieldSet {
         let child = |(step, child): (&Str, &Json)| {
             let step = match step.split_once(':')? {
                 ("f" | "i", _) => step.clone(),
+                // Steps are compared as text, so the JSON in them must have one spelling.
                 (kind @ ("k" | "v"), value) => format_str!("{kind}:{}", value.parse::<Json>().ok()?),
                 _ => return None,
             };
@@ -57,10 +61,12 @@ impl FieldSet {
         self.0.is_null()
     }
 
+    /// Whether the path to this node is in the set, as opposed to only paths through it.
     pub(super) fn is_member(&self) -> bool {
         matches!(&self.0, Json::Map(map) if map.is_empty() || map.contains_key(ITSELF))
     }
 
+    /// The paths that start with `step`, without it.
     pub(super) fn child(&self, step: &str) -> FieldSet {
         FieldSet(self.0[step].clone())
     }
@@ -73,6 +79,7 @@ impl FieldSet {
         if self.is_empty() || other.is_empty() {
             return if self.is_empty() { other.clone() } else { self.clone() };
         }
+        // Where both have a step, the joined child comes later and takes the place of the first.
         let joined = other.children().map(|(step, child)| (step.clone(), self.child(&step).union(&child)));
         FieldSet::node(self.is_member() || other.is_member(), self.children().chain(joined))
     }
@@ -103,6 +110,7 @@ impl FieldSet {
     }
 }
 
+/// One step as a message shows it.
 pub(super) fn step_text(step: &str) -> String {
     match step.split_once(':').unwrap_or_default() {
         ("f", name) => format!(".{name}"),

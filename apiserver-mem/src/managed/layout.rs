@@ -5,6 +5,7 @@ use crate::custom::Schema;
 use crate::schema::{Field, METADATA, Shape};
 use crate::{Json, Map, Resource, Str, format_str};
 
+/// What is known of the type at one place in an object.
 #[derive(Clone, Copy)]
 pub(crate) enum Layout<'a> {
     /// A shape, and the field that has it.
@@ -16,6 +17,7 @@ pub(crate) enum Layout<'a> {
 
 /// One part of a map or a list.
 pub(super) struct Part<'a, 'v> {
+    /// What leads to it in a set of fields.
     pub(super) step: Str,
     pub(super) value: &'v Json,
     pub(super) layout: Layout<'a>,
@@ -24,10 +26,12 @@ pub(super) struct Part<'a, 'v> {
 }
 
 impl<'a> Layout<'a> {
+    /// The layout of a whole object.
     pub(crate) fn of(resource: &'a Resource) -> Layout<'a> {
         resource.custom.as_ref().map_or(Layout::BuiltIn(&resource.shape, None), |it| Layout::Custom(it.schema()))
     }
 
+    /// The layout of a field that the type names.
     fn declared(self, name: &str) -> Option<Layout<'a>> {
         match self {
             Layout::BuiltIn(shape, _) => shape.field(name).map(|field| Layout::BuiltIn(&field.shape, Some(field))),
@@ -53,6 +57,7 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// Whether a map of this type may have the key.
     pub(super) fn admits(self, name: &str) -> bool {
         self.declared(name).or(self.undeclared()).is_some()
     }
@@ -78,6 +83,7 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// What an item's key counts as when it is left out.
     fn default_of(self, name: &str) -> Json {
         match self.declared(name) {
             Some(Layout::BuiltIn(_, Some(field))) if field.default.is_null() && !field.optional => field.shape.zero(),
@@ -89,6 +95,7 @@ impl<'a> Layout<'a> {
 
     fn is_atomic_map(self) -> bool {
         match self {
+            // What a field says comes before what its type says.
             Layout::BuiltIn(_, Some(Field { is_atomic: Some(is_atomic), .. })) => *is_atomic,
             Layout::BuiltIn(Shape::Struct(id), _) => id.get().is_atomic,
             Layout::BuiltIn(shape, _) => matches!(shape, Shape::SchemaOr(_)),
@@ -128,10 +135,12 @@ impl<'a> Layout<'a> {
         }
     }
 
+    /// The step that tells an item from the others of its list.
     fn item_step(self, item: &Json, keys: &[&str]) -> Str {
         if keys.is_empty() {
             return format_str!("v:{item}");
         }
+        // A port that leaves out its protocol must be the same item as the stored one that has `TCP`.
         let value = |key: &str| if item[key].is_set() { item[key].clone() } else { self.default_of(key) };
         let identity: Map = keys.iter().map(|key| (*key, value(key))).filter(|(_, value)| value.is_set()).collect();
         format_str!("k:{}", Json::Map(identity))

@@ -1,4 +1,8 @@
 //! Who owns which fields of an object: `metadata.managedFields`, and server-side apply.
+//!
+//! An update takes every field that it changes from whoever had it. An apply owns just the fields that it names: it is
+//! refused if it would change one of another manager's, and a field that it stops naming is removed unless someone else
+//! owns it too.
 
 mod field_set;
 mod layout;
@@ -12,6 +16,7 @@ use crate::{Json, Reason, Result, Status, Str, Time, json};
 
 /// Beyond this many entries for updates, the oldest are folded into one.
 const MOST_UPDATERS: usize = 10;
+/// The manager that they are folded into.
 const ANCIENT: &str = "ancient-changes";
 /// The metadata that managers can own. The rest is the server's.
 const OWNED_METADATA: [&str; 5] = ["f:annotations", "f:finalizers", "f:generateName", "f:labels", "f:ownerReferences"];
@@ -20,11 +25,13 @@ const OWNED_METADATA: [&str; 5] = ["f:annotations", "f:finalizers", "f:generateN
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Manager {
     pub(crate) name: Str,
+    /// Whether the operation is `Apply`. One name has separate entries for its applies and its updates.
     pub(crate) applies: bool,
     pub(crate) api_version: Str,
     pub(crate) subresource: Str,
 }
 
+/// One item of `managedFields`.
 #[derive(Clone)]
 struct Entry {
     manager: Manager,
@@ -38,9 +45,11 @@ pub(crate) struct Write<'a> {
     pub(crate) layout: Layout<'a>,
     /// Whether the write has any say over a top-level field.
     pub(crate) reaches: &'a dyn Fn(&str) -> bool,
+    /// What the entry is stamped with, if anything.
     pub(crate) time: Option<Time>,
 }
 
+/// The `managedFields` of one object.
 #[derive(Clone, Default)]
 pub(crate) struct Owners(Vec<Entry>);
 
@@ -51,6 +60,7 @@ impl Manager {
             && (self.applies || self.api_version == other.api_version)
     }
 
+    /// How a conflict names this manager.
     fn description(&self) -> String {
         let Manager { name, applies, api_version, subresource } = self;
         let part = if subresource.is_empty() { String::new() } else { format!(" with subresource {subresource:?}") };
@@ -69,6 +79,7 @@ impl Write<'_> {
         FieldSet::node(false, children)
     }
 
+    /// What changed, of the fields that this write can own.
     fn compare(&self, old: &Json, new: &Json) -> Difference {
         let Difference { written, removed } = walk::compare(Some(old), Some(new), self.layout);
         Difference { written: self.ownable(&written), removed: self.ownable(&removed) }
@@ -88,11 +99,14 @@ impl Write<'_> {
 
 /// Which of other managers' fields an apply may take.
 pub(crate) enum Takeover {
+    /// All of them.
     Forced,
+    /// These, and a change to any other is a conflict.
     Only(FieldSet),
 }
 
 impl Owners {
+    /// The entries of a stored object, which need no checking.
     pub(crate) fn stored(entries: &Json) -> Owners {
         Owners(entries.items().iter().map(|entry| Entry::read(entry, FieldSet::stored(&entry["fieldsV1"]))).collect())
     }
@@ -113,6 +127,7 @@ impl Owners {
         self.0.is_empty()
     }
 
+    /// In Kubernetes' order: appliers first, and then by time and by name.
     pub(crate) fn to_json(&self) -> Json {
         let mut entries: Vec<_> = self.0.iter().filter(|entry| !entry.fields.is_empty()).collect();
         entries.sort_by_key(|Entry { manager, time, .. }| {
@@ -121,6 +136,7 @@ impl Owners {
         if entries.is_empty() { Json::Null } else { entries.into_iter().map(Entry::to_json).collect() }
     }
 
+    /// The manager's entry, which is added if it has none.
     fn entry(&mut self, manager: &Manager) -> &mut Entry {
         let index = self.0.iter().position(|entry| entry.manager.is(manager)).unwrap_or_else(|| {
             self.0.push(Entry { manager: manager.clone(), time: Json::Null, fields: FieldSet::default() });
@@ -129,6 +145,7 @@ impl Owners {
         &mut self.0[index]
     }
 
+    /// Takes the fields that a write changed or removed from all who owned them.
     fn release(&mut self, Difference { written, removed }: &Difference) {
         let lost = written.union(removed);
         self.0.iter_mut().for_each(|entry| entry.fields = entry.fields.without(&lost));
@@ -139,6 +156,7 @@ impl Owners {
     pub(crate) fn update(&mut self, write: &Write, old: &Json, new: &Json) {
         let difference = write.compare(old, new);
         self.release(&difference);
+        // A write that only removes fields owns nothing new, and leaves its entry's time alone.
         if !difference.written.is_empty() {
             let entry = self.entry(&write.manager);
             entry.fields = entry.fields.union(&difference.written);
@@ -147,6 +165,7 @@ impl Owners {
         }
     }
 
+    /// Keeps the record from growing with every client that ever wrote.
     fn fold_oldest_updaters(&mut self) {
         while self.0.iter().filter(|entry| !entry.manager.applies).count() > MOST_UPDATERS {
             let recent = self.0.iter().enumerate().filter(|(_, it)| !it.manager.applies && it.manager.name != ANCIENT);
@@ -162,20 +181,25 @@ impl Owners {
     pub(crate) fn apply(&mut self, write: &Write, live: &Json, config: &Json, takeover: &Takeover) -> Result<Json> {
         let wanted = write.ownable(&walk::fields(config, write.layout));
         let Entry { fields: before, time, .. } = self.entry(&write.manager).clone();
+        // What the manager owns is replaced, so its former entry neither keeps a field alive nor conflicts.
         self.0.retain(|entry| !entry.manager.is(&write.manager));
         let owned = self.0.iter().fold(wanted.clone(), |owned, entry| owned.union(&entry.fields));
+        // The metadata must stay, even when the last label that this manager applied goes from it.
         let owned = owned.union(&FieldSet::node(false, [("f:metadata".into(), FieldSet::leaf())]));
         let merged = walk::prune(&walk::merge(live, config, write.layout), write.layout, &before, &owned);
+        // Only a change conflicts. To name a field with the value that it has is to share it.
         let difference = write.compare(live, &merged);
         if let Takeover::Only(allowed) = takeover {
             self.refuse_conflicts(&difference.written.without(allowed))?;
         }
         self.release(&difference);
+        // An apply that changes nothing keeps its time, so that repeating it is no write.
         let time = if merged == *live { time } else { write.time.into() };
         self.0.push(Entry { manager: write.manager.clone(), time, fields: wanted });
         Ok(merged)
     }
 
+    /// Fails if any manager owns any of these fields, and says who owns which.
     fn refuse_conflicts(&self, written: &FieldSet) -> Result<()> {
         let conflict = |entry: &Entry| (entry.manager.description(), written.intersection(&entry.fields).paths());
         let mut conflicts: Vec<_> = self.0.iter().map(conflict).filter(|(_, paths)| !paths.is_empty()).collect();

@@ -22,6 +22,7 @@ pub(super) fn check(config: &Json, layout: Layout) -> Result<(), String> {
     if config.items().is_empty() {
         return Ok(());
     }
+    // A list that is owned as a whole needs no keys, but its items must still fit their type.
     let Some(parts) = layout.divide(config) else {
         let mut items = config.items().iter().enumerate();
         return items.try_for_each(|(index, item)| check(item, layout.item()).map_err(|it| format!("[{index}]{it}")));
@@ -40,12 +41,15 @@ pub(super) fn check(config: &Json, layout: Layout) -> Result<(), String> {
 pub(super) fn fields(config: &Json, layout: Layout) -> FieldSet {
     fn below(value: &Json, layout: Layout, is_declared: bool) -> FieldSet {
         let Some(parts) = layout.divide(value) else { return FieldSet::leaf() };
+        // An entry or an item is owned for being there. A declared field is owned only through its parts, unless it is
+        // an empty map, which has none to stand for it.
         let is_member = !is_declared || (parts.is_empty() && matches!(value, Json::Map(_)));
         FieldSet::node(is_member, parts.into_iter().map(|it| (it.step, below(it.value, it.layout, it.is_declared))))
     }
     below(config, layout, true)
 }
 
+/// The fields that differ between two values.
 #[derive(Default)]
 pub(super) struct Difference {
     /// Added or modified.
@@ -71,6 +75,8 @@ pub(super) fn compare(old: Option<&Json>, new: Option<&Json>, layout: Layout) ->
         written.push((step.clone(), difference.written));
         removed.push((step.clone(), difference.removed));
     }
+    // The place itself is written if it is new, if it has no parts to account for the change, or if it has turned from
+    // one sort of value into another.
     let is_replaced = match (old, new) {
         (Some(old), Some(new)) => {
             written.is_empty() || (old.is_set() && new.is_set() && discriminant(old) != discriminant(new))
@@ -86,14 +92,19 @@ pub(super) fn merge(live: &Json, config: &Json, layout: Layout) -> Json {
         (Some(live_parts), Some(config_parts)) if discriminant(live) == discriminant(config) => {
             (live_parts, config_parts)
         }
+        // A null has no opinion on the parts, which others may own.
         (Some(live_parts), None) if config.is_null() && !live_parts.is_empty() => return live.clone(),
         _ => return config.clone(),
     };
+    // In reverse, so that of two parts with one step the first is found.
     let places: Table<&Str, usize> = live_parts.iter().enumerate().rev().map(|(place, it)| (&it.step, place)).collect();
     let named: Set<&Str> = config_parts.iter().map(|part| &part.step).collect();
+    // Where the live value has each part that the configuration names too, in the configuration's order.
     let mut shared = config_parts.iter().filter_map(|part| places.get(&part.step).copied()).peekable();
     let mut merged = Vec::new();
     let mut passed = 0;
+    // Before each part of the configuration go the live parts that it does not name, up to the next one that both have.
+    // The last round, with no part, adds those that are left.
     for part in config_parts.iter().map(Some).chain([None]) {
         let until = shared.peek().copied().filter(|place| *place >= passed).unwrap_or(live_parts.len());
         let kept = live_parts[passed..until].iter().filter(|other| !named.contains(&other.step));

@@ -24,12 +24,16 @@ pub struct CustomVersion {
 
 /// Where an object has what its Scale shows.
 pub struct ScalePaths<'a> {
+    /// The path of the number of replicas that is asked for.
     pub wanted: &'a str,
+    /// The path of the number that there are.
     pub present: &'a str,
     pub selector: &'a str,
 }
 
 /// A body goes without its defaults if they are too large.
+///
+/// Such a body is stored already or is about to be, so there is nobody to refuse.
 fn conform(schema: Schema, body: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json {
     schema.complete(body, unknown).unwrap_or_else(|| schema.prune(body, &mut Vec::new()))
 }
@@ -73,6 +77,7 @@ impl CustomVersion {
         if self.is_storage() { body } else { self.schema().prune(&body, &mut Vec::new()) }
     }
 
+    /// The paths are empty if the version has no scale subresource.
     pub fn scale_paths(&self) -> ScalePaths<'_> {
         let path = |field| self.version.at("subresources.scale")[field].str().trim_start_matches('.');
         let wanted = path("specReplicasPath");
@@ -80,6 +85,7 @@ impl CustomVersion {
         ScalePaths { wanted, present, selector: path("labelSelectorPath") }
     }
 
+    /// Whether the version lists this among its `selectableFields`.
     pub fn can_select(&self, field: &str) -> bool {
         self.version["selectableFields"].items().iter().any(|it| it["jsonPath"].str().strip_prefix('.') == Some(field))
     }

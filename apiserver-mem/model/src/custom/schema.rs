@@ -11,6 +11,7 @@ pub const LIST_TYPE: &str = "x-kubernetes-list-type";
 pub const MAP_TYPE: &str = "x-kubernetes-map-type";
 pub const RULES: &str = "x-kubernetes-validations";
 
+/// The schema of one place in an object.
 #[derive(Clone, Copy)]
 pub struct Schema<'a>(pub &'a Json);
 
@@ -36,6 +37,7 @@ impl<'a> Schema<'a> {
         &self.0["default"]
     }
 
+    /// The schema of a field that this one declares by name.
     pub fn property(self, name: &str) -> Option<Schema<'a>> {
         Schema::part(&self.0["properties"][name])
     }
@@ -44,6 +46,7 @@ impl<'a> Schema<'a> {
         !self.0["properties"].is_zero()
     }
 
+    /// The schema of the values of a map, whose keys are the user's.
     pub fn additional(self) -> Option<Schema<'a>> {
         Schema::part(&self.0["additionalProperties"])
     }
@@ -66,10 +69,12 @@ impl<'a> Schema<'a> {
         self.0[INT_OR_STRING].is_true()
     }
 
+    /// Whether fields that the schema does not declare are spared from pruning.
     pub fn keeps_unknown(self) -> bool {
         self.0[KEEPS_UNKNOWN].is_true()
     }
 
+    /// Whether a manager owns the value as a whole.
     pub fn is_atomic_map(self) -> bool {
         self.0[MAP_TYPE].str() == "atomic"
     }
@@ -80,6 +85,7 @@ impl<'a> Schema<'a> {
             .then(|| self.0[LIST_KEYS].items().iter().map(Json::str).collect())
     }
 
+    /// Whether there is a CEL rule here or anywhere below.
     pub(super) fn has_rules(self) -> bool {
         let properties = self.0["properties"].map().iter().map(|(_, property)| Schema(property));
         self.0[RULES].is_set() || properties.chain(self.items()).chain(self.additional()).any(Schema::has_rules)
@@ -105,9 +111,11 @@ fn length(value: &Json) -> usize {
     2 + value.str().len() + entries.chain(value.items().iter().map(length)).sum::<usize>()
 }
 
+/// One pass over a value, which prunes it and may add its defaults.
 struct Walk<'a> {
     /// How many more bytes of defaults may be added. With `None`, none are.
     bytes_left: Option<usize>,
+    /// The path of each field that has been pruned.
     unknown: &'a mut Vec<Vec<Segment>>,
 }
 
@@ -116,6 +124,7 @@ impl Walk<'_> {
     fn value(&mut self, schema: Schema, value: &Json, keeps_unknown: bool) -> Json {
         let keeps_unknown = keeps_unknown || schema.keeps_unknown();
         let conformed = match value {
+            // A null that is not allowed counts as absent. The default then gets the defaults within it.
             Json::Null if !schema.0["nullable"].is_true() && self.takes_default("", schema) => {
                 return self.value(schema, schema.default(), keeps_unknown);
             }
@@ -139,6 +148,7 @@ impl Walk<'_> {
         }
     }
 
+    /// Steps into a part. Paths are put together on the way out, as nearly every walk has none to report.
     fn inside(&mut self, segment: Segment, walk: impl FnOnce(&mut Self) -> Json) -> Json {
         let known = self.unknown.len();
         let value = walk(self);
@@ -154,6 +164,7 @@ impl Walk<'_> {
             let segment = Segment::Key(name.clone());
             let value = match (name.as_str(), schema.field(name)) {
                 ("apiVersion" | "kind", _) if schema.is_resource() => value.clone(),
+                // Metadata that does not fit is left as it is, for validation to report.
                 ("metadata", _) if schema.is_resource() => self
                     .inside(segment, |it| METADATA.conform(value, Json::null(), it.unknown).unwrap_or(value.clone())),
                 (_, Some(field)) => {

@@ -1,4 +1,6 @@
 //! `autoscaling/v1`, which has fields for CPU utilisation alone and carries the rest of v2 in annotations.
+//!
+//! The annotations let a client of v1 read an autoscaler and write it back without losing what it cannot see.
 
 use super::Conversion;
 use crate::{Json, Kind, Object, Str, format_str, json};
@@ -37,6 +39,7 @@ fn places(source: &str, side: &str) -> Vec<(Str, Str)> {
     fixed.into_iter().map(|(v2, v1)| (v2.into(), v1.into())).chain(amounts).collect()
 }
 
+/// One metric in the other version's fields.
 fn convert_metric(metric: &Json, side: &str, is_to_v2: bool) -> Json {
     let mut converted = metric.clone();
     for (name, source) in metric.map().iter().filter(|(name, _)| *name != "type") {
@@ -47,6 +50,7 @@ fn convert_metric(metric: &Json, side: &str, is_to_v2: bool) -> Json {
                 *moved.at_mut(&to) = source.at(&from).clone();
             }
         }
+        // v1 has no type of target. It follows from which of the amounts is set.
         if is_to_v2 && side == "target" {
             let types = [("averageUtilization", "Utilization"), ("averageValue", "AverageValue")];
             let kind = types.iter().find(|(field, _)| moved[side][*field].is_set()).map_or("Value", |(_, kind)| kind);
@@ -57,6 +61,7 @@ fn convert_metric(metric: &Json, side: &str, is_to_v2: bool) -> Json {
     converted
 }
 
+/// The percentage, if this is the one sort of metric that v1 has a field for.
 fn cpu_utilization<'a>(metric: &'a Json, side: &str) -> Option<&'a Json> {
     Some(&metric["resource"][side]["averageUtilization"])
         .filter(|percent| percent.is_set() && metric["resource"]["name"].str() == "cpu")
@@ -110,6 +115,7 @@ fn to_v2(mut object: Object) -> Object {
         Some(metric)
     };
     let target_cpu = cpu("spec", "target");
+    // The annotation of current metrics has all of them, so the field counts only without it.
     let current_cpu = cpu("status", "current").filter(|_| current.is_zero());
     let all = |metrics: &Json, cpu: Option<Json>, side| {
         Json::from_iter(metrics.items().iter().chain(&cpu).map(|metric| convert_metric(metric, side, true)))

@@ -1,7 +1,10 @@
+//! The rules of a DaemonSet.
+
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, forms, metadata, pod};
 use crate::{Object, Selector, format_str};
 
+/// Where `apps/v1` keeps what was a field of the spec in older versions.
 const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 pub(in crate::kinds) const RULES: Rules = Rules {
@@ -42,6 +45,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         "RollingUpdate" => {
             let [unavailable, surge] =
                 ["rollingUpdate.maxUnavailable", "rollingUpdate.maxSurge"].map(|it| strategy.get(it));
+            // An update either takes old pods away first or starts new ones beside them. It must do one, and not both.
             match (forms::share(&unavailable), forms::share(&surge)) {
                 (0, 0) => unavailable.missing("cannot be 0 when maxSurge is 0"),
                 (0, _) | (_, 0) => {}

@@ -1,3 +1,5 @@
+//! The rules of a Deployment.
+
 use crate::Object;
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, forms};
@@ -28,6 +30,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         "Recreate" => rolling.absent("may not be specified when strategy `type` is 'Recreate'"),
         "RollingUpdate" => {
             let unavailable = rolling.get("maxUnavailable");
+            // With room neither below nor above the wanted number, a rollout could never take a step.
             let most_unavailable = forms::share(&unavailable);
             let most_surge = forms::count_or_percentage(&rolling.get("maxSurge"));
             unavailable.invalid_if(most_unavailable == 0 && most_surge == 0, "may not be 0 when `maxSurge` is 0");
@@ -35,6 +38,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         _ => strategy.unsupported(&["Recreate", "RollingUpdate"]),
     }
     spec.non_negative(&["minReadySeconds", "revisionHistoryLimit", "progressDeadlineSeconds"]);
+    // A shorter deadline would pass before any new pod could count as available.
     let deadline = spec.get("progressDeadlineSeconds");
     deadline.invalid_if(deadline.int() <= spec["minReadySeconds"].int(), "must be greater than minReadySeconds");
     super::immutable_selector(&spec, old);

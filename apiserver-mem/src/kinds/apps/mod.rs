@@ -1,4 +1,6 @@
 //! The kinds that keep the pods of a template running.
+//!
+//! What they have in common is here: a selector that must match the template, and a status that counts replicas.
 
 pub(super) mod daemon_set;
 pub(super) mod deployment;
@@ -9,6 +11,7 @@ use super::check::Check;
 use super::{PLAIN, Rules, metadata, pod};
 use crate::{Kind, Object, Selector};
 
+/// A revision is a snapshot to roll back to, so its data never changes.
 pub(super) const CONTROLLER_REVISION: Rules = Rules {
     validate: |root, _, old| {
         root.get("revision").at_least(0);
@@ -24,12 +27,14 @@ pub(super) const CONTROLLER_REVISION: Rules = Rules {
 fn own_selector(selector: &Check, noun: &str) {
     selector.missing_if(selector.is_null(), "");
     metadata::label_selector(selector);
+    // An empty selector matches everything, so its owner would adopt every orphan in the namespace.
     selector.invalid_if(selector.is_set() && selector.is_zero(), format_args!("empty selector is invalid for {noun}"));
 }
 
 /// The selector and template of a ReplicaSet, or of a Deployment that makes those.
 fn selector_and_template(spec: &Check) {
     let selector = spec.get("selector");
+    // Kubernetes' message says "deployment" for a ReplicaSet too.
     own_selector(&selector, "deployment");
     if metadata::is_label_selector(&selector) {
         long_running_template(&spec.get("template"), &Selector::from_json(&selector), "ReplicaSet");
@@ -45,16 +50,19 @@ fn long_running_template(template: &Check, selector: &Selector, kind: &str) {
     restarts_always(template, kind);
 }
 
+/// A controller whose selector missed its own pods would go on making more for ever.
 pub(super) fn matching_labels(template: &Check, selector: &Selector) {
     let labels = template.get("metadata.labels");
     labels.invalid_if(!selector.matches(labels.map()), "`selector` does not match template `labels`");
 }
 
+/// The pods of these kinds are meant to run until they are deleted.
 fn restarts_always(template: &Check, kind: &str) {
     template.get("spec.restartPolicy").one_of(&["Always"]);
     template.get("spec.activeDeadlineSeconds").absent(format_args!("activeDeadlineSeconds in {kind} is not Supported"));
 }
 
+/// A new selector would orphan the pods that are running.
 fn immutable_selector(spec: &Check, old: Option<&Object>) {
     old.inspect(|old| spec.get("selector").immutable(&old.body["spec"]["selector"]));
 }
@@ -73,6 +81,7 @@ fn replica_counts(status: &Check, old: &Object, parts: &[&str]) {
         .invalid_if(available.int() > status["readyReplicas"].int(), format_args!("cannot be greater than {ready}"));
 }
 
+/// The count of collisions goes into the hash of a template, so to lower it would bring back a name that clashed.
 fn generation_and_collisions(status: &Check, old: &Object) {
     status.non_negative(&["observedGeneration", "collisionCount"]);
     let collisions = status.get("collisionCount");

@@ -18,10 +18,12 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     ..PLAIN
 };
 
+/// A ReplicationController's selector is a plain map of labels, and may change.
 pub(in crate::kinds) const CONTROLLER: Rules = Rules {
     prepare: |controller, _| labels_from_template(controller),
     validate: controller,
     selectable: &["status.replicas"],
+    // The kind is older than garbage collection, and its delete still leaves the pods unless it asks otherwise.
     default_propagation: Propagation::Orphan,
     ..RULES
 };

@@ -1,8 +1,11 @@
+//! The rules of a StatefulSet.
+
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, claim, metadata, old_spec, pod};
 use crate::{Json, Object, Selector, json, names};
 
 pub(in crate::kinds) const RULES: Rules = Rules {
+    // The name is the start of each pod's host name.
     name: names::dns_label,
     generation: Generation::Content,
     validate,
@@ -31,6 +34,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         spec.get("persistentVolumeClaimRetentionPolicy").get(when).one_of(&["Retain", "Delete"]);
     }
     spec.non_negative(&["replicas", "minReadySeconds", "ordinals.start"]);
+    // These cannot change, so to judge them again could only lock a set that is already stored.
     if old.is_none() {
         spec.get("volumeClaimTemplates").each().for_each(|template| claim::validate_spec(&template.get("spec")));
         if !spec["serviceName"].is_zero() {
@@ -38,6 +42,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         }
     }
     selector_and_template(&spec);
+    // The identity of the pods and of their storage rests on these.
     let fixed = ["podManagementPolicy", "selector", "serviceName", "volumeClaimTemplates"];
     spec.forbidden_if(
         old.is_some() && fixed.iter().any(|field| spec[field] != old_spec(old)[field]),
@@ -63,6 +68,7 @@ fn with_claims(spec: &Json) -> Json {
     let mut template = spec["template"].clone();
     for name in spec["volumeClaimTemplates"].items().iter().map(|claim| claim.at("metadata.name")) {
         let volumes = template["spec"]["volumes"].items_mut();
+        // A claim template takes the place of a volume of the same name.
         volumes.retain(|volume| volume["name"] != *name);
         volumes.insert(0, json! { "name": name, "persistentVolumeClaim": json! { "claimName": name } });
     }

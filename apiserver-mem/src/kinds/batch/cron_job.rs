@@ -1,3 +1,5 @@
+//! The rules of a CronJob.
+
 use super::job;
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, old_spec};
@@ -16,6 +18,7 @@ fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
         if let Err(problem) = Schedule::parse(text.str(), None) {
             text.invalid(&problem);
         }
+        // A zone within the schedule is tolerated only in a CronJob that already has one there.
         match (text.str().contains("TZ"), old_spec(old)["schedule"].str().contains("TZ")) {
             (true, false) => text.invalid("cannot use TZ or CRON_TZ in schedule, use timeZone field instead"),
             (true, true) => {
@@ -27,6 +30,7 @@ fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
     spec.non_negative(&["startingDeadlineSeconds"]);
     match zone.as_str() {
         Some("") => zone.invalid("timeZone must be nil or non-empty string"),
+        // That would be the zone of whichever machine runs the controller.
         Some(name) if name.eq_ignore_ascii_case("local") => {
             zone.invalid("timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones");
         }
@@ -36,6 +40,7 @@ fn validate(root: &Check, cron_job: &Object, old: Option<&Object>) {
     spec.get("concurrencyPolicy").one_of(&["Allow", "Forbid", "Replace"]);
     let template = spec.get("jobTemplate.spec");
     job::validate_spec(&template);
+    // Jobs that shared one selector would claim each other's pods.
     template.get("selector").invalid_if(template["selector"].is_set(), "`selector` will be auto-generated");
     if template["manualSelector"].is_true() {
         template.get("manualSelector").unsupported(&["nil", "false"]);

@@ -1,3 +1,5 @@
+//! The lists of indexes in an Indexed Job, judged with Kubernetes' own messages.
+
 /// How many indexes a list such as `1,3-5` names. They must rise, and stay below `completions`.
 pub(super) fn count(list: &str, completions: i64) -> Result<i64, String> {
     let mut total = 0;
@@ -18,6 +20,7 @@ pub(super) fn count(list: &str, completions: i64) -> Result<i64, String> {
             } else if let Some(previous) = previous.filter(|previous| *previous >= index) {
                 return Err(format!("non-increasing order, previous: {previous}, current: {index}"));
             }
+            // The start of an interval counts for one, and its end for all that follow the start.
             total += first.map_or(1, |first| index - first);
             first = Some(index);
             previous = Some(index);

@@ -1,10 +1,14 @@
+//! The rules of a Job's spec, and the selector that the server makes for it.
+
 use super::{job_status, policies};
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, apps, forms, labels_from_template, metadata, pod};
 use crate::{Json, Map, Object, Propagation, Selector, names};
 
+/// Each of these labels has an older name without a prefix, and pods get both.
 const NAME_LABELS: [&str; 2] = ["job-name", "batch.kubernetes.io/job-name"];
 const UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
+/// The status lists indexes as text, and this bounds how long that can get.
 const MOST_INDEXES: i64 = 100_000;
 
 pub(in crate::kinds) const RULES: Rules = Rules {
@@ -13,6 +17,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     validate,
     validate_status: job_status::validate,
     selectable: &["status.successful"],
+    // For the sake of old clients, a delete leaves the pods unless it asks otherwise.
     default_propagation: Propagation::Orphan,
     ..PLAIN
 };
@@ -23,6 +28,7 @@ fn own_labels(job: &Object) -> [(&'static str, Json); 4] {
     [(UID_LABELS[0], uid.clone()), (NAME_LABELS[0], name.clone()), (UID_LABELS[1], uid), (NAME_LABELS[1], name)]
 }
 
+/// A new Job selects its pods by its UID, so that no other Job, even one of the same name, can match them.
 fn prepare(job: &mut Object, old: Option<&Object>) {
     if old.is_none() && !job.body["spec"]["manualSelector"].is_true() {
         for (key, value) in own_labels(job) {
@@ -51,6 +57,7 @@ fn validate(root: &Check, job: &Object, old: Option<&Object>) {
     }
     match old {
         Some(old) => changes(&spec, old),
+        // Each pod's host name is the Job's name and its index, and the last index makes the longest.
         None if is_indexed(&spec) && spec["completions"].int() > 0 => {
             let host = format!("{}-{}", job.key.name, spec["completions"].int() - 1);
             root.holding("metadata.name", &(&job.key.name).into()).invalid_if(
@@ -62,6 +69,7 @@ fn validate(root: &Check, job: &Object, old: Option<&Object>) {
     }
 }
 
+/// Without `manualSelector`, the labels and the selector must be those that the server would make.
 fn generated_selector(spec: &Check, job: &Object) {
     let labels = spec.get("template.metadata.labels");
     let own = own_labels(job);
@@ -95,6 +103,7 @@ pub(super) fn validate_spec(spec: &Check) {
             field.invalid_if(field.is_set(), "requires indexed completion mode");
         }
     }
+    // A failure policy judges a pod by how it ended, so it must have ended before it is replaced.
     let has_failure_policy = spec.get("podFailurePolicy").present().inspect(|it| policies::failure(it, spec)).is_some();
     spec.get("podReplacementPolicy").one_of(if has_failure_policy {
         &["Failed"]
@@ -104,6 +113,7 @@ pub(super) fn validate_spec(spec: &Check) {
     pod::validate_template(&spec.get("template"));
     let restart = spec.get("template.spec.restartPolicy");
     match restart.str() {
+        // This is the default of a pod, so Kubernetes takes it that the field was left out.
         "Always" => restart.missing("valid values: \"OnFailure\", \"Never\""),
         "OnFailure" => {
             restart.invalid_if(has_failure_policy, "only \"Never\" is supported when podFailurePolicy is specified")
@@ -112,6 +122,7 @@ pub(super) fn validate_spec(spec: &Check) {
     }
 }
 
+/// What holds only in an Indexed Job.
 fn indexed(spec: &Check) {
     const MOST_WHEN_LARGE: i64 = 10_000;
     let [completions, parallelism, failures] =
@@ -134,11 +145,13 @@ fn indexed(spec: &Check) {
     spec.get("successPolicy").present().inspect(|policy| policies::success(policy, completions.int()));
 }
 
+/// What an update may change.
 fn changes(spec: &Check, old: &Object) {
     let was = &old.body["spec"];
     let completions = spec.get("completions");
     if !is_indexed(spec) {
         completions.immutable(&was["completions"]);
+    // An Indexed Job may be resized, as long as all of its indexes run at once.
     } else if completions.is_set() && *completions != was["completions"] {
         completions
             .invalid_if(*completions != spec["parallelism"], "can only be modified in tandem with spec.parallelism");
@@ -150,6 +163,7 @@ fn changes(spec: &Check, old: &Object) {
         for (part, field) in PLACEMENT {
             allowed[part].set(field, &spec["template"][part][field]);
         }
+        // Of the affinities, only that to nodes may change.
         let others =
             |template: &Json| template.at("spec.affinity").clone().with("nodeAffinity", Json::Null).map().clone();
         if others(&allowed) == others(&spec["template"]) {
@@ -164,6 +178,7 @@ fn changes(spec: &Check, old: &Object) {
     }
 }
 
+/// The parts of the template that may change while a Job waits, beside its node affinity.
 const PLACEMENT: [(&str, &str); 5] = [
     ("metadata", "annotations"),
     ("metadata", "labels"),

@@ -1,4 +1,6 @@
 //! What a Job's status may say, whichever controller manages the Job.
+//!
+//! With `managedBy` the writer may be anyone, so the server holds every writer to what the built-in controller does.
 
 use super::{indexes, job};
 use crate::api::has_condition;
@@ -24,6 +26,7 @@ pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
     uncounted(&status.get("uncountedTerminatedPods"));
     conditions(&status.get("conditions"), status, was);
     times(status, was, spec);
+    // A list is judged only when it changes, since a resize can leave a stored one out of range.
     for (name, needs, why) in [
         (
             "completedIndexes",
@@ -43,6 +46,7 @@ pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
         }
     }
     let [active, ready, terminating] = ["active", "ready", "terminating"].map(|name| status.get(name));
+    // A Job is marked as finished only once all its pods have stopped and been counted.
     if holds(status, "Complete") || holds(status, "Failed") {
         active.invalid_if(active.int() > 0, "active>0 is invalid for finished job");
         terminating.invalid_if(terminating.int() > 0, "terminating>0 is invalid for finished job");
@@ -58,6 +62,7 @@ pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
     }
 }
 
+/// A pod that was listed twice would be counted twice.
 fn uncounted(pods: &Check) {
     let mut seen = Set::default();
     for list in ["succeeded", "failed"].map(|name| pods.get(name)) {
@@ -75,10 +80,12 @@ fn conditions(list: &Check, status: &Json, was: &Json) {
     for (one, other, why) in CONTRADICTIONS {
         list.wrong_if(holds(status, one) && holds(status, other), why);
     }
+    // The outcome is recorded first, and the final condition follows when the pods have stopped.
     for (end, interim) in [("Failed", "FailureTarget"), ("Complete", "SuccessCriteriaMet")] {
         let why = format_args!("cannot set {end}=True condition without the {interim}=true condition");
         list.wrong_if(holds(status, end) && !holds(status, interim), why);
     }
+    // Others act on an outcome, so it cannot be taken back.
     for kind in ["Failed", "Complete", "FailureTarget", "SuccessCriteriaMet"] {
         let terminal = if kind == "SuccessCriteriaMet" { "" } else { "terminal " };
         let why = format_args!("cannot disable the {terminal}{kind}=True condition");
@@ -102,6 +109,7 @@ fn times(status: &Check, was: &Json, spec: &Json) {
     let never_ran = is_suspended && spec["completions"] == 0.into();
     let is_finished = is_complete || holds(status, "Failed");
     start.missing_if(is_finished && start.is_null() && !never_ran, "startTime is required for finished job");
+    // A Job's clock starts afresh when it is resumed, and at no other time.
     let is_moved = was["startTime"].is_set() && *start != was["startTime"];
     let is_resuming = holds(was, "Suspended") && !holds(status, "Suspended");
     start.missing_if(is_moved && !is_suspended && !is_resuming, "startTime cannot be removed for unsuspended job");

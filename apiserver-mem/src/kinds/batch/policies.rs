@@ -7,6 +7,7 @@ use crate::{Json, names};
 
 const MOST_RULES: usize = 20;
 
+/// A `podFailurePolicy`, given the spec of its Job.
 pub(super) fn failure(policy: &Check, spec: &Json) {
     let rules = policy.get("rules");
     rules.at_most_items(MOST_RULES);
@@ -36,6 +37,7 @@ pub(super) fn failure(policy: &Check, spec: &Json) {
     }
 }
 
+/// The `onExitCodes` of a rule, given the spec of the pods.
 fn exit_codes(codes: &Check, pod: &Json) {
     let operator = codes.get("operator");
     let container = codes.get("containerName");
@@ -51,12 +53,14 @@ fn exit_codes(codes: &Check, pod: &Json) {
     values.invalid_if(values.is_zero(), "at least one value is required");
     values.at_most_items(255);
     values.unique_values();
+    // A container that exits with 0 has not failed, and no rule looks at it.
     for value in values.each() {
         value.invalid_if(operator.str() == "In" && value.int() == 0, "must not be 0 for the In operator");
     }
     values.invalid_if(!values.items().is_sorted_by_key(Json::int), "must be ordered");
 }
 
+/// A `successPolicy`. A rule may not ask for more successes than there can be.
 pub(super) fn success(policy: &Check, completions: i64) {
     let rules = policy.get("rules");
     rules.required_because("at least one rules must be specified when the successPolicy is specified");

@@ -1,3 +1,5 @@
+//! The columns of nodes, namespaces, Events and the kinds that govern a cluster.
+
 use std::collections::BTreeSet;
 
 use super::{AGE, Column, NAME, NONE, Row, age, boolean, integer, joined, or_none, text, wide};
@@ -21,6 +23,7 @@ pub(super) const NODE: &[Column] = &[
             .into()
     }),
     text("Roles", |row| {
+        // A node has no field for its roles. They are in labels, in a newer form and an older one.
         let roles = row.meta.labels.keys().filter_map(|key| key.strip_prefix("node-role.kubernetes.io/"));
         let roles: BTreeSet<_> =
             roles.chain(row.meta.labels.get_str("kubernetes.io/role")).filter(|it| !it.is_empty()).collect();
@@ -62,6 +65,7 @@ pub(super) const SIGNING_REQUEST: &[Column] = &[
     text("Requestor", |row| row.text("spec.username")),
     text("RequestedDuration", |row| {
         let seconds = row.at("spec.expirationSeconds").as_int();
+        // A duration is printed as an age is.
         seconds.map_or(NONE.into(), |seconds| age(row.now, row.now.plus_seconds(seconds)).into())
     }),
     text("Condition", |row| {
@@ -72,6 +76,7 @@ pub(super) const SIGNING_REQUEST: &[Column] = &[
     }),
 ];
 
+/// An Event may have been written through either API, each with its own fields for times, counts and the source.
 pub(super) const EVENT: &[Column] = &[
     text("Last Seen", |row| {
         row.age(first_time(row, &["series.lastObservedTime", "lastTimestamp", "firstTimestamp", "eventTime"])).into()
@@ -94,21 +99,25 @@ pub(super) const EVENT: &[Column] = &[
     Column { is_wide: true, ..NAME },
 ];
 
+/// The time at the first of these paths that has one.
 fn first_time(row: &Row, paths: &[&str]) -> Option<crate::Time> {
     paths.iter().find_map(|path| row.time(path))
 }
 
+/// A node's first address of a type.
 fn address(node: &Row, kind: &str) -> Json {
     let found = node.at("status.addresses").items().iter().find(|address| address["type"].str() == kind);
     found.map_or(NONE.into(), |found| found["address"].clone())
 }
 
+/// Such as `cpu: 1/4, pods: 2/10`, for the limits of a quota or for all the rest.
 fn usage(quota: &Row, of_limits: bool) -> Json {
     let listed = quota.at("status.hard").map().iter().filter(|(name, _)| name.starts_with("limits.") == of_limits);
     let used = |name: &str| quota.at("status.used")[name].as_str().unwrap_or("0");
     joined(listed.map(|(name, hard)| format!("{name}: {}/{}", used(name), hard.str())), ", ").into()
 }
 
+/// The names of a binding's subjects of one kind.
 fn subjects(binding: &Row, kind: &str) -> Json {
     let name = |subject: &Json| match kind {
         "ServiceAccount" => format!("{}/{}", subject["namespace"].str(), subject["name"].str()),

@@ -1,4 +1,7 @@
 //! What `kubectl get` shows of each kind.
+//!
+//! kubectl asks the server for a Table and prints what it gets, so the columns and the text of their cells are the
+//! server's. Each kind has a list of columns, each with a function that makes its cell.
 
 mod cluster;
 mod network;
@@ -13,9 +16,11 @@ use crate::{Json, Kind, Object, Selector, Time, json};
 
 const NONE: &str = "<none>";
 
+/// One column of a kind's table.
 #[derive(Clone, Copy)]
 struct Column {
     name: &'static str,
+    /// The type that the definition declares. As in Kubernetes, some columns of numbers say `string`.
     kind: &'static str,
     is_wide: bool,
     cell: fn(&Row) -> Json,
@@ -48,6 +53,7 @@ const NAME: Column = text("Name", |row| (&row.key.name).into());
 const AGE: Column = text("Age", |row| row.age(row.creation_timestamp).into());
 const CREATED_AT: Column = Column { kind: "date", ..text("Created At", |row| row.creation_timestamp.into()) };
 
+/// The columns of a kind, in order.
 fn of(kind: Kind) -> &'static [Column] {
     match kind {
         Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => cluster::ROLE_BINDING,
@@ -92,6 +98,7 @@ pub fn definitions(kind: Kind) -> Vec<Json> {
     let definition = |column: &Column| {
         json! {
             "description": "",
+            // By this format kubectl finds the column to put the kind before, as in `pod/web`.
             "format": if column.name == NAME.name { "name" } else { "" },
             "name": column.name,
             "priority": i32::from(column.is_wide),
@@ -123,6 +130,7 @@ impl Row<'_> {
         self.or(path, "")
     }
 
+    /// The text at a path, or `otherwise` if there is none.
     fn or(&self, path: &str, otherwise: &str) -> Json {
         self.at(path).as_str().filter(|text| !text.is_empty()).unwrap_or(otherwise).into()
     }
@@ -131,6 +139,7 @@ impl Row<'_> {
         self.at(path).int().into()
     }
 
+    /// How many items a list has, or entries a map.
     fn length(&self, path: &str) -> Json {
         (self.at(path).items().len() + self.at(path).map().len()).into()
     }
@@ -153,6 +162,7 @@ impl Row<'_> {
         or_none(Selector::from_labels(self.at(path).map()).to_string())
     }
 
+    /// A label selector with `matchLabels` and `matchExpressions`, as `kubectl -l` takes it.
     fn selector(&self, path: &str) -> Json {
         if self.at(path).is_null() { NONE.into() } else { or_none(Selector::from_json(self.at(path)).to_string()) }
     }
@@ -177,6 +187,7 @@ pub fn age(then: Time, now: Time) -> String {
     const HOUR: u64 = 60 * MINUTE;
     const DAY: u64 = 24 * HOUR;
     const YEAR: u64 = 365 * DAY;
+    // Kubernetes allows a second for clocks that disagree.
     if (then - now).as_secs() > 1 {
         return "<invalid>".into();
     }
@@ -186,6 +197,7 @@ pub fn age(then: Time, now: Time) -> String {
     let h = (HOUR, 'h');
     let d = (DAY, 'd');
     let y = (YEAR, 'y');
+    // Each row has the age below which it applies, the larger unit and the smaller one.
     let spans = [
         (2 * MINUTE, s, s),
         (10 * MINUTE, m, s),

@@ -1,3 +1,5 @@
+//! The columns of Services, their endpoints, Ingresses and NetworkPolicies.
+
 use std::collections::BTreeSet;
 
 use super::{AGE, Column, NAME, NONE, Row, joined, or_none, text, wide};
@@ -63,6 +65,7 @@ pub(super) const INGRESS_CLASS: &[Column] = &[
 
 pub(super) const POLICY: &[Column] = &[NAME, text("Pod-Selector", |row| row.selector("spec.podSelector")), AGE];
 
+/// Such as `a,b,c + 2 more...`.
 fn abridged(items: Vec<String>, if_empty: &str) -> Json {
     match items.len() {
         0 => if_empty.into(),
@@ -71,11 +74,13 @@ fn abridged(items: Vec<String>, if_empty: &str) -> Json {
     }
 }
 
+/// The address or else the host name of each load balancer, sorted and without repeats.
 fn balancers<'a>(row: &'a Row) -> BTreeSet<&'a str> {
     let entries = row.at("status.loadBalancer.ingress").items().iter();
     entries.filter_map(|entry| entry["ip"].as_str().or(entry["hostname"].as_str())).collect()
 }
 
+/// Where the Service is reached from outside. A load balancer without an address yet is pending.
 fn external_addresses(row: &Row) -> Json {
     let own = row.at("spec.externalIPs").items().iter().map(Json::str);
     match (row.at("spec.type").str(), joined(balancers(row).into_iter().chain(own), ",")) {
@@ -85,6 +90,7 @@ fn external_addresses(row: &Row) -> Json {
     }
 }
 
+/// Every ready address with every port of its subset.
 fn endpoints(row: &Row) -> Json {
     let mut all = Vec::new();
     for subset in row.at("subsets").items() {

@@ -1,3 +1,5 @@
+//! The columns of a pod. What kubectl shows as its status is no field, but a summary of the states of its containers.
+
 use super::{AGE, Column, NAME, NONE, Row, text, wide};
 use crate::api::{PodStatus, condition, has_condition};
 use crate::{Json, Time};
@@ -22,6 +24,7 @@ fn holds(row: &Row, kind: &str) -> bool {
     has_condition(&row.body["status"], kind)
 }
 
+/// The init containers that go on running beside the main ones.
 fn sidecars<'a>(row: &'a Row) -> impl Iterator<Item = &'a Json> {
     row.at("spec.initContainers").items().iter().filter(|it| it["restartPolicy"].str() == "Always")
 }
@@ -33,6 +36,7 @@ fn is_started_sidecar(row: &Row, status: &Json) -> bool {
 /// The statuses of the init containers that are out of the way, and then of those that are not.
 fn initialization<'a>(row: &'a Row) -> (&'a [Json], &'a [Json]) {
     let statuses = row.at("status.initContainerStatuses").items();
+    // Init containers run in order. A sidecar lets the next one go once it has started, and any other once it is done.
     let is_past = |it: &&Json| it.at("state.terminated.exitCode").as_int() == Some(0) || is_started_sidecar(row, it);
     statuses.split_at(statuses.iter().take_while(is_past).count())
 }
@@ -46,6 +50,7 @@ fn is_serving(status: &Json) -> bool {
     status["ready"].is_true() && status["state"]["running"].is_set()
 }
 
+/// Such as `1/2`, in which sidecars count as main containers do.
 fn ready(row: &Row) -> Json {
     let helping = initialization(row).0.iter().filter(|it| it["ready"].is_true() && is_started_sidecar(row, it));
     let serving = main_statuses(row).unwrap_or_default().iter().filter(|it| is_serving(it));
@@ -63,6 +68,7 @@ fn reason_not_running(status: &Json) -> Option<String> {
     }
 }
 
+/// The most telling thing that can be said: of the deletion, of a container, of the initialization, or the phase.
 fn status(row: &Row) -> String {
     let status = &row.body["status"];
     if row.is_deleting() && status["reason"].str() == "NodeLost" {
@@ -74,6 +80,7 @@ fn status(row: &Row) -> String {
     let containers = main_statuses(row).unwrap_or_default();
     let is_gated = condition(status, "PodScheduled").is_some_and(|it| it.reason() == "SchedulingGated");
     match (containers.iter().find_map(reason_not_running), pending.first()) {
+        // One container that is done does not make the pod so while another runs.
         (Some(reason), _) if reason == "Completed" && containers.iter().any(is_serving) => {
             if holds(row, "Ready") { "Running" } else { "NotReady" }.into()
         }
@@ -87,6 +94,7 @@ fn status(row: &Row) -> String {
     }
 }
 
+/// Such as `3 (5m ago)`. Once the pod is initialized, the restarts of init containers that have ended no longer count.
 fn restarts(row: &Row) -> Json {
     let (past, pending) = initialization(row);
     let reached = past.iter().chain(pending.first());

@@ -1,7 +1,10 @@
+//! The columns of volumes, claims, their classes, ConfigMaps and Secrets.
+
 use super::{AGE, Column, NAME, Row, joined, text, wide};
 use crate::Json;
 
 const UNSET: &str = "<unset>";
+/// A finalizer keeps deleted storage while it is in use, and its phase does not show that.
 const STATUS: Column =
     text("Status", |row| if row.is_deleting() { "Terminating".into() } else { row.text("status.phase") });
 const CLASS_NAME: Column = text("StorageClass", |row| row.text("spec.storageClassName"));
@@ -55,10 +58,12 @@ pub(super) const CLASS: &[Column] = &[
     AGE,
 ];
 
+/// A claim shows a capacity and access modes only when it has a volume, and then those of its status.
 fn has_volume(claim: &Row) -> bool {
     claim.at("spec.volumeName").is_set()
 }
 
+/// Such as `RWO,ROX`, in this order whatever the object's.
 fn access_modes(modes: &Json) -> Json {
     let known =
         [("ReadWriteOnce", "RWO"), ("ReadOnlyMany", "ROX"), ("ReadWriteMany", "RWX"), ("ReadWriteOncePod", "RWOP")];

@@ -1,3 +1,5 @@
+//! The columns of the kinds that make pods, and of those that scale and protect them.
+
 use super::{AGE, Column, NAME, NONE, Row, age, boolean, integer, joined, plain, text, wide};
 use crate::api::has_condition;
 use crate::kinds::autoscaler::SOURCES;
@@ -53,6 +55,7 @@ pub(super) const DAEMON_SET: &[Column] = &[
 pub(super) const JOB: &[Column] = &[
     NAME,
     text("Status", job_status),
+    // A Job with no number of completions is done when one pod succeeds, however many run at once.
     text("Completions", |row| match (row.at("spec.completions").is_set(), row.at("spec.parallelism").int()) {
         (true, _) => row.ratio("status.succeeded", "spec.completions"),
         (false, ..=1) => format!("{}/1", row.at("status.succeeded").int()).into(),
@@ -121,6 +124,7 @@ pub(super) const AUTOSCALER: &[Column] = &[
     AGE,
 ];
 
+/// One field of each container in the kind's pod template.
 fn of_containers(row: &Row, field: &str) -> Json {
     let template = match row.kind {
         Kind::CRON_JOB => row.at("spec.jobTemplate.spec.template"),
@@ -130,16 +134,19 @@ fn of_containers(row: &Row, field: &str) -> Json {
     joined(template.at("spec.containers").items().iter().map(|container| container[field].str()), ",").into()
 }
 
+/// An outcome comes before a deletion, and that before any passing condition.
 fn job_status(row: &Row) -> Json {
     let holds = |kind: &&str| has_condition(&row.body["status"], kind);
     let ended = ["Complete", "Failed"].into_iter().find(holds).or(row.is_deleting().then_some("Terminating"));
     ended.or(["Suspended", "FailureTarget", "SuccessCriteriaMet"].into_iter().find(holds)).unwrap_or("Running").into()
 }
 
+/// A budget has only one of its two limits.
 fn limit(value: &Json) -> Json {
     if value.is_null() { "N/A".into() } else { plain(value).into() }
 }
 
+/// The first metrics of an autoscaler. The status lists them in the order of the spec.
 fn targets(row: &Row) -> Json {
     const SHOWN: usize = 2;
     let metrics = row.at("spec.metrics").items();

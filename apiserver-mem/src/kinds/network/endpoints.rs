@@ -22,6 +22,7 @@ pub(in crate::kinds) const SLICE: Rules = Rules {
     ..PLAIN
 };
 
+/// Some addresses, and the ports that all of them have.
 fn subset(subset: &Check) {
     let lists = ["addresses", "notReadyAddresses"].map(|list| subset.get(list));
     subset.missing_if(lists.iter().all(|list| list.is_null()), "must specify `addresses` or `notReadyAddresses`");
@@ -30,17 +31,20 @@ fn subset(subset: &Check) {
         host(&address);
     }
     for port in subset.get("ports").each() {
+        // Ports are matched with the Service's by name, so only a lone one can do without.
         port.get("name").missing_if(subset["ports"].items().len() > 1 && port["name"].is_null(), "");
         forms::port(&port.get("port"));
         named_port(&port);
     }
 }
 
+/// What an address of either kind says about where it is.
 fn host(address: &Check) {
     address.get("hostname").follows(names::dns_label);
     address.get("nodeName").follows(names::dns_subdomain);
 }
 
+/// What a port of either kind has beside its number.
 fn named_port(port: &Check) {
     if !port["name"].is_zero() {
         port.get("name").follows(names::dns_label);
@@ -67,11 +71,13 @@ fn slice(root: &Check, _: &Object, old: Option<&Object>) {
             hints.each().for_each(|hint| hint.get("name").follows(names::label_value));
         }
     }
+    // Two ports without a name count as having the same one.
     ports.repeats(|port| Some(&port["name"]), |port| port.get("name").duplicate());
     ports.each().for_each(|port| named_port(&port));
     old.inspect(|old| family.immutable(&old.body["addressType"]));
 }
 
+/// One address of a slice. Kubernetes blames the whole `list` for one of the wrong family.
 fn address(address: &Check, list: &Check, family: &str) {
     match (family, forms::parse_ip(address.str())) {
         ("FQDN", _) => forms::domain(address, 2),

@@ -4,6 +4,7 @@ use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, forms};
 use crate::{Object, names};
 
+/// How an Ingress named its class before there was `ingressClassName`.
 pub(crate) const CLASS_ANNOTATION: &str = "kubernetes.io/ingress.class";
 
 pub(in crate::kinds) const RULES: Rules = Rules {
@@ -33,12 +34,14 @@ fn validate(root: &Check, ingress: &Object, old: Option<&Object>) {
     }
     let class = spec.get("ingressClassName");
     class.follows(names::dns_subdomain);
+    // Controllers that read different ones would both serve it. Kubernetes checks this only on a create.
     if let Some(noted) = ingress.annotations.get(CLASS_ANNOTATION).filter(|_| old.is_none() && class.is_set()) {
         let place = root.holding("annotations.kubernetes.io/ingress.class", noted);
         place.invalid_if(*noted != *class, "must match `ingressClassName` when both are specified");
     }
 }
 
+/// One path of a rule, and where it leads.
 fn http_path(route: &Check) {
     let path = route.get("path").or_empty();
     let kind = route.get("pathType");
@@ -49,6 +52,7 @@ fn http_path(route: &Check) {
     let is_standard = matches!(kind.str(), "Exact" | "Prefix");
     let must_be_absolute = is_standard || (kind.str() == "ImplementationSpecific" && !path.is_zero());
     path.invalid_if(must_be_absolute && !path.str().starts_with('/'), "must be an absolute path");
+    // Proxies normalise these in different ways, so what such a path matches would depend on the proxy.
     if is_standard {
         for part in ["//", "/./", "/../", "%2f", "%2F"] {
             path.invalid_if(path.str().contains(part), format_args!("must not contain '{part}'"));
@@ -60,6 +64,7 @@ fn http_path(route: &Check) {
     backend(&route.get("backend"));
 }
 
+/// A backend is a Service's port or some other resource, and never both.
 fn backend(backend: &Check) {
     let blame = |why| backend.invalid_value(&"".into(), why);
     match (backend.get("resource").present(), backend.get("service").present()) {
@@ -77,6 +82,7 @@ fn backend(backend: &Check) {
     }
 }
 
+/// An IngressClass.
 fn class(root: &Check, _: &Object, old: Option<&Object>) {
     let controller = root.get("spec.controller");
     controller.at_most_bytes(250);

@@ -23,6 +23,7 @@ fn load_balancer(status: &Check) {
     }
 }
 
+/// An IPv4 address has the form of a DNS name, so the rule for names lets it through.
 fn not_an_address(host: &Check) {
     host.invalid_if(forms::parse_ip(host.str()).is_some(), "must be a DNS name, not an IP address");
 }

@@ -1,4 +1,6 @@
 //! NetworkPolicies.
+//!
+//! They are validated and stored. There is no traffic for them to act on.
 
 use crate::kinds::check::Check;
 use crate::kinds::forms::{self, Cidr};
@@ -23,6 +25,7 @@ fn validate(root: &Check, _: &Object, _: Option<&Object>) {
     types.each().for_each(|kind| kind.one_of(&["Ingress", "Egress"]));
 }
 
+/// One port, or with `endPort` a range of them.
 fn ports(range: &Check) {
     let port = range.get("port");
     let end = range.get("endPort");
@@ -39,6 +42,7 @@ fn ports(range: &Check) {
     }
 }
 
+/// The other end of the traffic: pods chosen by selectors, or else a block of addresses.
 fn peer(peer: &Check) {
     metadata::label_selector(&peer.get("podSelector"));
     metadata::label_selector(&peer.get("namespaceSelector"));

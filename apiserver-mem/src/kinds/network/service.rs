@@ -1,4 +1,6 @@
 //! What the server fills in for a Service, and what it keeps or clears when one changes.
+//!
+//! Addresses and node ports are handed out after this, by the server's admission, for the fields that are still empty.
 
 use super::service_validation::{validate, validate_status};
 use crate::api::ServiceSpec;
@@ -8,6 +10,7 @@ use crate::{Json, Object, json, names};
 pub(crate) use super::service_validation::{addresses, families_on_offer};
 
 pub(in crate::kinds) const RULES: Rules = Rules {
+    // The name becomes a label in DNS, and the start of the names of environment variables.
     name: names::dns_1035_label,
     prepare,
     validate,
@@ -37,6 +40,7 @@ fn prepare(service: &mut Object, old: Option<&Object>) {
     } else {
         spec.set("internalTrafficPolicy", Json::Null);
     }
+    // A Service that has stopped being a load balancer must not go on showing the address of one.
     if !ServiceSpec(spec).is("LoadBalancer") {
         service.body["status"].set("loadBalancer", json! {});
     }
@@ -52,6 +56,7 @@ fn keep_allocations(spec: &mut Json, was: &Json) {
         spec.set_default(field, is_kept.then(|| &was[field]));
     }
     if node_ports && spec["ports"].is_set() {
+        // A port gets back the node port that it had under its name, unless the client has given that to another.
         let named = spec["ports"].clone();
         let is_free = |old: &&Json| !named.items().iter().any(|port| port["nodePort"] == old["nodePort"]);
         for port in spec["ports"].items_mut() {
@@ -76,6 +81,7 @@ fn clear_leftovers(spec: &mut Json, was: &Json) {
             spec.set(field, Json::Null);
         }
     }
+    // Node ports are cleared together, and not at all if the client has set a new one.
     let is_old = |port: &Json| was["ports"].items().iter().any(|old| old["nodePort"] == port["nodePort"]);
     let are_old = new["ports"].items().iter().all(|port| port["nodePort"].is_null() || is_old(port));
     if has_lost(|it| it.may_have_node_ports()) && are_old && new["ports"].is_set() {
@@ -89,6 +95,7 @@ fn choose_families(spec: &mut Json, was: &Json) {
     spec.set_default("ipFamilyPolicy", &was["ipFamilyPolicy"]);
     spec.set_default("ipFamilyPolicy", if is_bare { "RequireDualStack" } else { "SingleStack" });
     let is_single = spec["ipFamilyPolicy"].str() == "SingleStack";
+    // A change of policy to one family drops the second, if the client left the list alone.
     if is_single && spec["ipFamilies"] == was["ipFamilies"] && was["ipFamilies"].is_set() {
         spec["ipFamilies"].items_mut().truncate(1);
     }

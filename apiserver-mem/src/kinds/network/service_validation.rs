@@ -1,3 +1,5 @@
+//! The validation of a Service, most of which depends on its type.
+
 use crate::api::ServiceSpec;
 use crate::kinds::check::Check;
 use crate::kinds::{forms, metadata};
@@ -17,6 +19,7 @@ pub(super) fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         for field in ["clusterIPs", "ipFamilies", "ipFamilyPolicy"] {
             spec.get(field).absent("may not be set for ExternalName services");
         }
+        // A final dot only says that the name is fully qualified.
         let name = spec["externalName"].str();
         spec.holding("externalName", &name.strip_suffix('.').unwrap_or(name).into())
             .required_name(names::dns_subdomain);
@@ -36,6 +39,7 @@ pub(super) fn validate(root: &Check, _: &Object, old: Option<&Object>) {
 fn ports(ports: &Check, service: ServiceSpec) {
     ports.unique("name");
     for port in ports.each() {
+        // Endpoints refer to ports by name, so only a lone one can do without.
         port.get("name").missing_if(ports.items().len() > 1 && port["name"].is_null(), "");
         port.get("name").follows(names::dns_label);
         forms::port(&port.get("port"));
@@ -46,6 +50,7 @@ fn ports(ports: &Check, service: ServiceSpec) {
             port.get("nodePort").absent("may not be used when `type` is 'ClusterIP'");
         }
     }
+    // One number may serve both TCP and UDP, so it is the pair that must be unique.
     ports.repeats(
         |port| port["nodePort"].as_int().map(|number| (number, &port["protocol"])),
         |port| port.get("nodePort").duplicate(),
@@ -56,7 +61,9 @@ fn ports(ports: &Check, service: ServiceSpec) {
     );
 }
 
+/// The fields that only a LoadBalancer may have.
 fn load_balancing(spec: &Check) {
+    // Kubernetes reports this field under its name in Go.
     let ranges = spec.holding("LoadBalancerSourceRanges", &spec["loadBalancerSourceRanges"]);
     for range in ranges.each() {
         range.showing(&range.str().trim().into()).follows(forms::cidr);
@@ -69,6 +76,7 @@ fn load_balancing(spec: &Check) {
     }
 }
 
+/// The policies that say which endpoints get traffic.
 fn traffic(spec: &Check) {
     let external = spec.get("externalTrafficPolicy");
     let health_port = spec.get("healthCheckNodePort");
@@ -85,6 +93,7 @@ fn traffic(spec: &Check) {
     spec.get("trafficDistribution").one_of(&["PreferClose", "PreferSameZone", "PreferSameNode"]);
 }
 
+/// What clients and load balancers rely on stays, for as long as the type has a use for it.
 fn changes(spec: &Check, was: &Json) {
     const SET_ONCE: &str = "may not change once set";
     let in_both = |holds: fn(ServiceSpec) -> bool| holds(ServiceSpec(spec)) && holds(ServiceSpec(was));

@@ -1,4 +1,6 @@
 //! What a client is told about an object that was stored all the same.
+//!
+//! Most are Kubernetes' own, about what is deprecated or probably a mistake. The rest say what towtank does not act on.
 
 mod pod;
 
@@ -33,6 +35,7 @@ pub fn warnings(object: &Object) -> Vec<String> {
 
 /// The warnings for an object that was just changed from `old`.
 pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
+    // A client is warned again only if it changed the spec, and never for a pod, whose spec is mostly fixed.
     let is_news = object.kind != Kind::POD && (object.generation == 0 || object.generation != old.generation);
     if is_news { about_content(object) } else { Vec::new() }
 }
@@ -56,6 +59,7 @@ pub fn inert(object: &Object) -> Option<&'static str> {
     }
 }
 
+/// The warnings about the body, which a create and an update share.
 fn about_content(object: &Object) -> Vec<String> {
     let found = findings(&object.body, |root| match object.kind {
         Kind::CRON_JOB => pod_spec(&root.get("spec.jobTemplate.spec.template.spec")),
@@ -81,6 +85,7 @@ fn about_content(object: &Object) -> Vec<String> {
 }
 
 impl Check<'_> {
+    /// A warning is gathered as a cause with no reason, so that it gets its path as a cause does.
     fn warn_if(&self, is_odd: bool, why: impl std::fmt::Display) {
         if is_odd {
             self.report("", why, "");
@@ -88,6 +93,7 @@ impl Check<'_> {
     }
 }
 
+/// The fields that the Service's type gives no meaning to.
 fn service(spec: &Json) -> impl Iterator<Item = String> {
     let is_headless = ServiceSpec(spec).is_headless();
     let is_alias = ServiceSpec(spec).is("ExternalName");

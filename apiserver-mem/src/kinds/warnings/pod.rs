@@ -3,6 +3,7 @@
 use crate::api::CONTAINER_LISTS;
 use crate::kinds::check::Check;
 
+/// Each deprecated label, with what to say about it.
 const OLD_NODE_LABELS: [(&str, &str); 5] = [
     ("beta.kubernetes.io/arch", "deprecated since v1.14; use \"kubernetes.io/arch\" instead"),
     ("beta.kubernetes.io/instance-type", "deprecated since v1.17; use \"node.kubernetes.io/instance-type\" instead"),
@@ -14,6 +15,7 @@ const OLD_NODE_LABELS: [(&str, &str); 5] = [
     ("failure-domain.beta.kubernetes.io/zone", "deprecated since v1.17; use \"topology.kubernetes.io/zone\" instead"),
 ];
 
+/// The spec of a pod or of a template.
 pub(super) fn pod_spec(spec: &Check) {
     let selector = spec.get("nodeSelector");
     for (label, advice) in OLD_NODE_LABELS {
@@ -26,6 +28,7 @@ pub(super) fn pod_spec(spec: &Check) {
             selects_nothing(&preferred.get("podAffinityTerm"));
         }
     }
+    // These lists merge by a key, so a patch or an apply cannot tell repeated items apart.
     for (list, field) in [("hostAliases", "ip"), ("imagePullSecrets", "name")] {
         spec.get(list).repeats(
             |item| Some(&item[field]),
@@ -35,6 +38,7 @@ pub(super) fn pod_spec(spec: &Check) {
     for secret in spec.get("imagePullSecrets").each() {
         secret.get("name").warn_if(secret["name"].is_null(), "invalid empty name \"\"");
     }
+    // Kubernetes warns of the init containers first.
     for list in CONTAINER_LISTS.iter().rev() {
         for container in spec.get(list).each() {
             whole_bytes(&container.get("resources"), &["memory", "ephemeral-storage"]);
@@ -56,6 +60,7 @@ pub(super) fn pod_spec(spec: &Check) {
     grace.warn_if(grace.is_below(0), "must be >= 0; negative values are invalid and will be treated as 1");
 }
 
+/// An empty selector matches every pod and an absent one none, which is easily mistaken.
 fn selects_nothing(term: &Check) {
     term.get("labelSelector")
         .warn_if(term["labelSelector"].is_null(), "a null labelSelector results in matching no pod");
