@@ -1,14 +1,17 @@
 //! The work that `towtank bench` times. Whoever calls it holds the clock.
 
 use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_apiserver::{
     Action, DeleteOptions, Json, Key, Kind, Meta, Object, Patch, Request, Str, Table, format_str, json,
 };
 
-use crate::cluster::{Cluster, Config, check_nodes};
-use crate::input::Error;
+use crate::cluster::{Halt, Settings};
+use crate::driver::Driver;
+use crate::error::Error;
+use crate::plan::{ClusterSpec, Plan, check_nodes};
 use crate::text::counted;
 use crate::trace::Stats;
 
@@ -33,7 +36,7 @@ pub enum Exercise {
 
 /// A settled cluster, with all that an exercise needs.
 pub struct Bench {
-    cluster: Cluster,
+    driver: Rc<Driver>,
     exercise: Exercise,
     workloads: usize,
     replicas: usize,
@@ -52,7 +55,7 @@ pub struct Work {
 impl Bench {
     /// Fails if the pods would not fit on the nodes.
     pub fn new(exercise: Exercise, nodes: usize, workloads: usize, replicas: usize) -> Result<Bench, Error> {
-        check_nodes(nodes).map_err(Error::new)?;
+        check_nodes(nodes)?;
         if workloads.saturating_mul(replicas.max(1)) > nodes * PODS_PER_NODE {
             let message = format!(
                 "there is no room for {} of {} on {}",
@@ -62,9 +65,9 @@ impl Bench {
             );
             return Err(Error::new(message).help(format!("a node holds {PODS_PER_NODE} pods")));
         }
-        let bench =
-            Bench { cluster: Cluster::new(Config { nodes, ..Config::default() }), exercise, workloads, replicas };
-        bench.cluster.world().checks.add_built_in(|_| true);
+        let cluster = ClusterSpec { nodes, storage: false, ..ClusterSpec::default() };
+        let plan = Plan { cluster, max_events: Some(u64::MAX), ..Plan::default() };
+        let bench = Bench { driver: Driver::new(&plan, &Settings::default()), exercise, workloads, replicas };
         bench.settle(&|_| ())?;
         if !matches!(exercise, Exercise::Rollout | Exercise::Services) {
             bench.for_each(|name| Request::create(bench.workload(name)))?;
@@ -75,7 +78,7 @@ impl Bench {
 
     /// Runs until the cluster is at rest, checking each write. `progress` is now and then told how many there have been.
     pub fn run(&self, progress: &dyn Fn(u64)) -> Result<Work, Error> {
-        self.cluster.world().trace.count_by_controller();
+        self.driver.cluster.world().record.trace.count_by_controller();
         match self.exercise {
             Exercise::Rollout => self.for_each(|name| Request::create(self.workload(name)))?,
             Exercise::Services => {
@@ -89,31 +92,35 @@ impl Bench {
             Exercise::Churn(time) => self.churn(time, progress)?,
         }
         self.settle(progress)?;
-        Ok(Work::of((self.workloads * self.replicas) as u64, self.cluster.world().trace.by_controller()))
+        Ok(Work::of((self.workloads * self.replicas) as u64, self.driver.cluster.world().trace().by_controller()))
     }
 
     /// Checks that the work is done, and the invariants that hold at rest.
     pub fn check(&self) -> Result<(), Error> {
-        let world = self.cluster.world();
+        let world = self.driver.cluster.world();
         let (found, wanted) = if self.exercise == Exercise::Cascade {
-            (world.server.peek_all(Kind::POD, "").count(), 0)
+            (world.server().peek_all(Kind::POD, "").count(), 0)
         } else {
             let available = |it: &Object| it.body["status"]["availableReplicas"].int() as usize;
-            (world.server.peek_all(self.kind(), "").map(|it| available(it)).sum(), self.workloads * self.replicas)
+            (world.server().peek_all(self.kind(), "").map(|it| available(it)).sum(), self.workloads * self.replicas)
         };
         drop(world);
         if found != wanted {
             return Err(Error::new(format!("the benchmark ended with {found} pods, and not {wanted}")));
         }
-        self.cluster.check_at_rest().map_err(failed)
+        self.driver.cluster.check_at_rest().map_err(Halt::Failed).map_err(failed)
     }
 
     fn for_each(&self, request: impl Fn(Str) -> Request) -> Result<(), Error> {
-        (0..self.workloads).try_for_each(|index| self.cluster.request(request(name(index))).map(drop).map_err(failed))
+        (0..self.workloads).try_for_each(|index| self.send(request(name(index))))
+    }
+
+    fn send(&self, request: Request) -> Result<(), Error> {
+        self.driver.write(|_| Ok(request)).map_err(failed)
     }
 
     fn writes(&self) -> u64 {
-        self.cluster.world().trace.stats.writes
+        self.driver.cluster.world().trace().stats().writes
     }
 
     fn settle(&self, progress: &dyn Fn(u64)) -> Result<(), Error> {
@@ -126,16 +133,15 @@ impl Bench {
             }
             true
         };
-        self.cluster.settle_while(|world| report(world.trace.stats.writes)).map_err(failed)
+        self.driver.settle_while(|world| report(world.trace().stats().writes)).map_err(failed)
     }
 
     fn churn(&self, time: Duration, progress: &dyn Fn(u64)) -> Result<(), Error> {
         let before = self.writes();
         let rounds = time.as_secs() / CHURN_INTERVAL.as_secs();
         for (round, index) in (0..rounds).zip((0..self.workloads).cycle()) {
-            self.cluster.request(self.new_image(name(index), round + 2)).map_err(failed)?;
-            let end = self.cluster.world().now + CHURN_INTERVAL;
-            self.cluster.run_until(end).map_err(failed)?;
+            self.send(self.new_image(name(index), round + 2))?;
+            self.driver.run_until(self.driver.now() + CHURN_INTERVAL).map_err(failed)?;
             progress(self.writes() - before);
         }
         Ok(())
@@ -184,6 +190,6 @@ fn service(name: Str) -> Object {
     Object::new(Kind::SERVICE, Meta::named(key(name)), json! { "spec": spec })
 }
 
-fn failed(cause: impl std::fmt::Debug) -> Error {
-    Error::new(format!("the benchmark failed: {cause:?}"))
+fn failed(cause: impl std::fmt::Display) -> Error {
+    Error::new(format!("the benchmark failed: {cause}"))
 }

@@ -1,8 +1,8 @@
 //! What can be switched or checked, by name.
 
-use towtank_controllers::{Bug, Bugs, CONTROLLERS, Controller};
+use towtank_controllers::{Bug, Bugs, CONTROLLERS};
 
-use crate::input::Error;
+use crate::error::Error;
 use crate::invariants::BUILT_IN;
 
 /// One line of `towtank list`.
@@ -36,19 +36,4 @@ pub(crate) fn bugs_named<'a>(names: impl IntoIterator<Item = &'a String>) -> Res
         .into_iter()
         .map(|name| Bug::ALL.iter().copied().find(|bug| bug.name() == name).ok_or_else(|| unknown(name)))
         .collect()
-}
-
-/// Reads a list of `all`, `none`, names, and names after a `-`, which are left out.
-pub(crate) fn controllers_named(words: &[String]) -> Result<Vec<&'static Controller>, Error> {
-    let known = || CONTROLLERS.iter().map(|controller| controller.name);
-    for word in words.iter().filter(|word| !["all", "none"].contains(&word.as_str())) {
-        let name = word.strip_prefix('-').unwrap_or(word);
-        if known().all(|known| known != name) {
-            return Err(Error::unknown("controller", name, known().chain(["all", "none"])).about(word));
-        }
-    }
-    let has = |wanted: &str| words.iter().any(|word| word == wanted);
-    // A list that only leaves out can only mean all the rest.
-    let has_all = has("all") || !words.is_empty() && words.iter().all(|word| word.starts_with('-'));
-    Ok(CONTROLLERS.iter().filter(|it| (has_all || has(it.name)) && !has(&format!("-{}", it.name))).collect())
 }

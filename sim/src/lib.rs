@@ -19,25 +19,41 @@
 
 #![warn(missing_docs)]
 
-mod bench;
+// From the bottom up: a module imports only from those above it in this list.
+mod text;
+
+mod difference;
+mod error;
+
+mod input;
+
+mod plan;
+
+mod containment;
+mod trace;
+
+mod invariants;
+
 mod catalog;
 mod cluster;
-mod condition;
-mod containment;
-mod explore;
-mod input;
-mod invariants;
-mod live;
-mod report;
-mod scenario;
-mod selection;
-mod testing;
-mod text;
-mod trace;
+
+mod driver;
+mod guests;
+
+mod bench;
+mod serve;
 mod upstream;
 
-pub use cluster::{Body, Service};
-pub use input::Error;
+mod report;
+
+mod scenario;
+
+mod explore;
+
+mod testing;
+
+pub use error::Error;
+pub use guests::{Body, Service};
 pub use report::Report;
 pub use scenario::{Options, Scenario};
 #[cfg(feature = "proptest")]
@@ -62,10 +78,11 @@ opaque_debug!(Body, Cluster, Objects<'_>, Requests, Scenario, Service, Test);
 pub mod internal {
     pub use crate::bench::{Bench, Exercise, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants};
-    pub use crate::explore::{Counterexample, FaultKinds, Observer, Search, Tally, explore};
-    pub use crate::live::{Live, LiveSettings, WatchBody};
+    pub use crate::explore::{Counterexample, FaultKinds, Observer, Search, SearchStats, explore};
+    pub use crate::guests::WatchBody;
     pub use crate::report::Rendering;
     pub use crate::scenario::{STARTER, load_all, schema};
+    pub use crate::serve::{Lifecycle, ServeSettings, Served};
     pub use crate::text::{counted, inert};
     pub use crate::trace::Stats;
 

@@ -32,9 +32,7 @@ pub trait Host {
     fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>>;
 
     /// Sends a request whose reply nobody waits for.
-    fn send(&self, request: Request) {
-        drop(self.request(request, None));
-    }
+    fn send(&self, request: Request);
 
     /// Opens a watch, which an error ends.
     fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>>;
@@ -62,32 +60,20 @@ pub trait Host {
     fn pod_network(&self) -> PodNetwork;
 
     /// What the running code is a consequence of: the update that an informer is handling, or the reconcile under way.
-    fn cause(&self) -> Option<Cause> {
-        None
-    }
+    fn cause(&self) -> Option<Cause>;
 
     /// Notes that the running informer starts on an update. The version is that of the watch event, or of the list.
-    fn handling(&self, _kind: Kind, _resource_version: u64) {}
+    fn handling(&self, kind: Kind, resource_version: u64);
 
     /// Notes that the running task starts to reconcile this key. `woken_by` is what [`Host::cause`] returned when the
     /// key was queued.
-    fn begin_reconcile(&self, key: &Key, _woken_by: Option<Cause>) {
-        self.reconciling(key);
-    }
-
-    /// [`Host::begin_reconcile`], for a host that keeps no causes.
-    fn reconciling(&self, _key: &Key) {}
+    fn begin_reconcile(&self, key: &Key, woken_by: Option<Cause>);
 
     /// Notes that the running kubelet starts this pod's containers, or finds them running.
     fn starting(&self, pod: &Pod);
 
     /// Ends the process, for this reason. It is started again, as a supervisor would.
-    fn exit_process(&self, why: ExitReason) {
-        self.exit(why.describe());
-    }
-
-    /// [`Host::exit_process`], for a host that only shows the reason.
-    fn exit(&self, _why: &'static str) {}
+    fn exit_process(&self, why: ExitReason);
 
     /// Reports that an object asks for something that cannot be simulated.
     fn unsupported(&self, object: &Object, why: String);
@@ -105,17 +91,11 @@ pub enum ExitReason {
     LostLease,
 }
 
-impl ExitReason {
-    fn describe(self) -> &'static str {
-        match self {
-            ExitReason::LostLease => "it could not renew its lease",
-        }
-    }
-}
-
 impl fmt::Display for ExitReason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.describe())
+        f.write_str(match self {
+            ExitReason::LostLease => "it could not renew its lease",
+        })
     }
 }
 

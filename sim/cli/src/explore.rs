@@ -9,7 +9,9 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
-use towtank::internal::{Counterexample, FaultKinds, Observer, Rendering, Search, Tally, counted, explore, inert};
+use towtank::internal::{
+    Counterexample, FaultKinds, Observer, Rendering, Search, SearchStats, counted, explore, inert,
+};
 use towtank::{Report, Scenario};
 
 use crate::failure::{Failure, print, print_json};
@@ -104,11 +106,11 @@ impl Observer for Clock {
         self.is_interrupted.load(Ordering::Relaxed)
     }
 
-    fn progress(&self, tally: &Tally) {
+    fn progress(&self, stats: &SearchStats) {
         progress::show(&format!(
             "{} runs, {} write orders, {} s",
-            tally.runs,
-            tally.write_orders,
+            stats.runs,
+            stats.write_orders,
             self.start.elapsed().as_secs()
         ));
     }
@@ -136,9 +138,9 @@ impl Explore {
         let clock = Clock::start(self.time).map_err(|error| Failure::Usage(format!("cannot catch Ctrl-C: {error}")))?;
         let outcome = explore(&scenario, &search, &clock);
         progress::show("");
-        let (tally, counterexample) = outcome?;
+        let (stats, counterexample) = outcome?;
         let found = counterexample.map(|counterexample| self.save(counterexample)).transpose()?;
-        self.tell(&tally, found.as_ref(), &clock)?;
+        self.tell(&stats, found.as_ref(), &clock)?;
         let Some(found) = found else { return Ok(()) };
         self.recordings.write(std::slice::from_ref(&found.report)).and(Err(Failure::Check))
     }
@@ -165,14 +167,14 @@ impl Explore {
         Err(io::ErrorKind::AlreadyExists.into())
     }
 
-    fn tell(&self, tally: &Tally, found: Option<&Found>, clock: &Clock) -> Result<(), Failure> {
-        let summary = summary(tally, found, clock);
+    fn tell(&self, stats: &SearchStats, found: Option<&Found>, clock: &Clock) -> Result<(), Failure> {
+        let summary = summary(stats, found, clock);
         match (self.format, found) {
             (Format::Text, _) => print(found.map(|it| Rendering(&it.report).text(true)).unwrap_or_default() + &summary),
             (Format::Junit, Some(found)) => print(junit::xml([junit::case(&found.report)])?),
             (Format::Junit, None) => print(junit::xml([junit::passed(&self.path.to_string_lossy(), summary)])?),
             (Format::Json, _) => {
-                let mut report = json!(tally);
+                let mut report = json!(stats);
                 report["passed"] = found.is_none().into();
                 report["interrupted"] = clock.was_interrupted().into();
                 report["counterexample"] = json!(found.map(|Found { counterexample, file, report }| json!({
@@ -188,8 +190,8 @@ impl Explore {
     }
 }
 
-fn summary(tally: &Tally, found: Option<&Found>, clock: &Clock) -> String {
-    let runs = format!("{} ({:.1} s)", counted(tally.runs, "run"), clock.start.elapsed().as_secs_f64());
+fn summary(stats: &SearchStats, found: Option<&Found>, clock: &Clock) -> String {
+    let runs = format!("{} ({:.1} s)", counted(stats.runs, "run"), clock.start.elapsed().as_secs_f64());
     let mut text = match found {
         Some(Found { counterexample, file, .. }) => {
             let faults = counted(counterexample.faults, "fault");
@@ -199,15 +201,15 @@ fn summary(tally: &Tally, found: Option<&Found>, clock: &Clock) -> String {
         None if clock.was_interrupted() => format!("Interrupted. No violation in {runs}\n"),
         None => format!("No violation in {runs}\n"),
     };
-    text += &format!("  distinct write orders: {}\n", tally.write_orders);
-    text += &format!("  faults: {}\n", tally.listed_faults());
-    if tally.expects_checked_once > 0 {
+    text += &format!("  distinct write orders: {}\n", stats.write_orders);
+    text += &format!("  faults: {}\n", stats.listed_faults());
+    if stats.expects_checked_once > 0 {
         text += &format!(
             "  checked in the first run alone, as timing matters: {}\n",
-            counted(tally.expects_checked_once, "expect")
+            counted(stats.expects_checked_once, "expect")
         );
     }
-    for (scenario, count) in &tally.upstream {
+    for (scenario, count) in &stats.upstream {
         text += &format!("  {} ended in what Kubernetes does too: see towtank's {scenario}\n", counted(*count, "run"));
     }
     text

@@ -42,7 +42,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run scenario files, plain manifests, or every scenario under a folder
-    Run(run::Run),
+    Run(run::RunCommand),
     /// Run one scenario many times under generated faults, and shrink the first failure
     Explore(explore::Explore),
     /// Serve a cluster over HTTPS on loopback, for kubectl and clients in any language

@@ -13,7 +13,7 @@ use crate::recordings::{Recordings, write};
   towtank run web.yaml --seed 7 --html timeline.html
   towtank run web.yaml --bug replicaset-no-expectations
   towtank run scenarios --format junit > report.xml")]
-pub(crate) struct Run {
+pub(crate) struct RunCommand {
     /// Scenario files, files of plain manifests, or folders
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
@@ -39,7 +39,7 @@ pub(crate) enum Format {
     Junit,
 }
 
-impl Run {
+impl RunCommand {
     pub(crate) fn execute(self) -> Result<(), Failure> {
         // All are read before any runs, so that bad input is told at once.
         let mut scenarios = Vec::new();

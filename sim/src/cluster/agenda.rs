@@ -1,16 +1,17 @@
-//! What is due when, and whether any of it keeps the cluster from being at rest.
+//! The time, what is due when, and whether any of it keeps the cluster from being at rest.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::rc::Weak;
 use std::time::Duration;
 
-use towtank_apiserver::{Time, WatchId};
+use towtank_apiserver::{Answer, CallOut, Kind, Time, WatchId};
 use towtank_controllers::Purpose;
 use towtank_controllers::leader_election::LONGEST_FAIL_OVER;
 
-use super::faults::FaultId;
-use super::network::Message;
+use super::network::{Message, RequestId};
+use super::quiescence::Quiescence;
+use crate::trace::EntryId;
 
 /// A timer further off than this does not keep a cluster busy.
 const HORIZON: Duration = Duration::from_secs(120);
@@ -20,29 +21,38 @@ const LULL: Duration = Duration::from_secs(2);
 /// Long enough for the messages that a fault has held or spoilt to arrive.
 const AFTERMATH: Duration = Duration::from_millis(100);
 
-pub(super) enum Occurrence {
-    Arrival(Box<Message>),
+pub(super) enum Due {
+    /// A request reaches the server, or a reply its sender.
+    Message(Box<Message>),
     /// The next event of this watch reaches its process.
-    Delivery(WatchId),
+    Event(WatchId),
+    /// The server's call on behalf of a request reaches its webhook.
+    CallOut(RequestId, Box<CallOut>),
+    /// The server hears from the webhook, or gives up on it.
+    CallOutAnswer(RequestId, Box<Answer>),
+    /// To drop the function is to cancel the alarm.
     Alarm(Weak<dyn Fn()>),
-    /// The request with this number has hung for too long.
-    Timeout(u64),
-    FaultEnd(FaultId),
+    /// This request has hung for too long.
+    Timeout(RequestId),
+    /// The fault that this entry began has lasted its time.
+    FaultEnd(EntryId),
 }
 
 /// A time, and a serial number that keeps what is due together in the order in which it was planned.
-type Slot = (Time, u64);
+pub(super) type Slot = (Time, u64);
 
-struct InFlight(Slot, Occurrence);
+struct InFlight(Slot, Due);
 
 struct Timer {
-    occurrence: Occurrence,
+    due: Due,
     purpose: Purpose,
     was_set: Time,
 }
 
+/// Messages and timers are kept apart, since any message keeps the cluster busy, and a timer only by its purpose.
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(crate) struct Agenda {
+    now: Time,
     in_flight: BinaryHeap<InFlight>,
     timers: BTreeMap<Slot, Timer>,
     planned: u64,
@@ -55,96 +65,132 @@ pub(super) struct Agenda {
     election_ends: Time,
     /// When a schedule first came round since the cluster began to settle.
     first_scheduled_run: Option<Time>,
+    /// It stands in for the timers of operators.
+    pub(crate) quiescence: Quiescence,
 }
 
 impl Agenda {
+    pub(super) fn new(now: Time) -> Agenda {
+        Agenda { now, ..Agenda::default() }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.now
+    }
+
+    /// Time never goes back.
+    pub(crate) fn move_to(&mut self, time: Time) {
+        self.now = self.now.max(time);
+    }
+
     fn slot(&mut self, at: Time) -> Slot {
         self.planned += 1;
-        (at, self.planned)
+        (at.max(self.now), self.planned)
     }
 
-    pub(super) fn send(&mut self, at: Time, occurrence: Occurrence) {
+    pub(super) fn send(&mut self, at: Time, due: Due) {
         let slot = self.slot(at);
-        self.in_flight.push(InFlight(slot, occurrence));
+        self.in_flight.push(InFlight(slot, due));
     }
 
-    pub(super) fn set_timer(&mut self, now: Time, at: Time, purpose: Purpose, occurrence: Occurrence) {
+    pub(super) fn set_timer(&mut self, at: Time, purpose: Purpose, due: Due) -> Slot {
         let slot = self.slot(at);
-        self.timers.insert(slot, Timer { occurrence, purpose, was_set: now });
+        self.timers.insert(slot, Timer { due, purpose, was_set: self.now });
+        slot
     }
 
-    pub(super) fn cancel_end_of(&mut self, fault: FaultId) {
-        self.timers.retain(|_, timer| !matches!(timer.occurrence, Occurrence::FaultEnd(other) if other == fault));
+    pub(super) fn cancel_timer(&mut self, slot: Slot) {
+        self.timers.remove(&slot);
     }
 
-    pub(super) fn note_write(&mut self) {
+    pub(super) fn note_write(&mut self, kind: Kind) {
         self.last_write = self.planned;
+        self.quiescence.note_write(kind, self.now);
     }
 
     pub(super) fn note_disturbance(&mut self) {
         self.last_disturbance = self.planned;
     }
 
-    /// Notes something that may cost a leader its lease.
-    pub(super) fn note_fault(&mut self, now: Time) {
-        self.election_ends = now + LONGEST_FAIL_OVER;
-        self.note_trouble(now);
+    /// Notes that a fault has begun or ended, which may cost a leader its lease.
+    pub(super) fn note_fault(&mut self) {
+        self.election_ends = self.now + LONGEST_FAIL_OVER;
+        self.note_strike();
     }
 
-    /// Notes a failure that was injected, or that a cache has only now recovered from a fault.
-    pub(super) fn note_trouble(&mut self, now: Time) {
-        self.trouble_ends = now + AFTERMATH;
+    /// Notes that a fault has failed a request.
+    pub(super) fn note_strike(&mut self) {
+        self.quiescence.note_fault(self.now);
+        self.note_trouble();
     }
 
-    pub(super) fn begin_settling(&mut self) {
+    /// Notes that what fails about now may do so because of a fault, as when a cache has only just recovered from one.
+    pub(super) fn note_trouble(&mut self) {
+        self.trouble_ends = self.now + AFTERMATH;
+    }
+
+    pub(crate) fn begin_settling(&mut self) {
         self.first_scheduled_run = None;
     }
 
     fn next_slot(&self) -> Option<Slot> {
-        self.in_flight.peek().map(|next| next.0).into_iter().chain(self.timers.keys().next().copied()).min()
+        let timer = self.timers.first_key_value().map(|(slot, _)| *slot);
+        self.in_flight.peek().map_or(timer, |next| Some(timer.map_or(next.0, |timer| timer.min(next.0))))
     }
 
-    pub(super) fn next_due(&self) -> Option<Time> {
+    pub(crate) fn next_due(&self) -> Option<Time> {
         self.next_slot().map(|(at, _)| at)
     }
 
-    pub(super) fn pop(&mut self) -> Option<(Time, Occurrence)> {
+    /// Takes what is due first, and moves the time up to it.
+    pub(super) fn pop(&mut self) -> Option<Due> {
         let slot = self.next_slot()?;
+        self.move_to(slot.0);
         if self.in_flight.peek().is_some_and(|next| next.0 == slot) {
-            return self.in_flight.pop().map(|next| (slot.0, next.1));
+            return self.in_flight.pop().map(|next| next.1);
         }
         let (_, timer) = self.timers.pop_first()?;
         if timer.purpose == Purpose::Calendar {
             self.first_scheduled_run.get_or_insert(slot.0);
         }
-        Some((slot.0, timer.occurrence))
+        Some(timer.due)
     }
 
-    pub(super) fn has_work(&self, now: Time) -> bool {
-        !self.in_flight.is_empty() || self.timers.iter().any(|(slot, timer)| self.is_awaited(*slot, timer, now))
+    /// Whether there is anything that `settle` waits for.
+    pub(crate) fn has_work(&self) -> bool {
+        !self.in_flight.is_empty() || self.timers.iter().any(|(slot, timer)| self.is_awaited(*slot, timer))
     }
 
-    pub(super) fn next_work(&self) -> Option<Time> {
-        let is_work = |timer: &Timer| {
-            timer.purpose == Purpose::Work
-                && matches!(&timer.occurrence, Occurrence::Alarm(ring) if ring.strong_count() > 0)
+    /// How far off the next piece of work is, if the cluster counts as settled all the same.
+    pub(crate) fn far_off_work(&self) -> Option<Duration> {
+        let is_work =
+            |timer: &Timer| timer.purpose == Purpose::Work && matches!(timer.due, Due::Alarm(_)) && timer.is_live();
+        let ((at, _), _) = self.timers.iter().find(|(_, timer)| is_work(timer))?;
+        (!self.has_work()).then(|| *at - self.now)
+    }
+
+    fn is_awaited(&self, (at, serial): Slot, timer: &Timer) -> bool {
+        let is_near = || {
+            let is_restless = self.first_scheduled_run.is_some_and(|first| self.now - first > PATIENCE);
+            at - self.now <= if is_restless { LULL } else { HORIZON }
         };
-        self.timers.iter().find(|(_, timer)| is_work(timer)).map(|((at, _), _)| *at)
+        let is_wanted = match timer.purpose {
+            Purpose::Work => is_near(),
+            // A step may have removed the cause of the failure, or a fault have been it, so even a long back-off
+            // gets one more try.
+            Purpose::Retry => is_near() || serial <= self.last_disturbance || timer.was_set < self.trouble_ends,
+            // A look that began after the last change will find what the one before it found.
+            Purpose::Poll => serial <= self.last_write.max(self.last_disturbance),
+            Purpose::Election => at <= self.election_ends,
+            Purpose::Calendar | Purpose::Periodic => false,
+        };
+        is_wanted && timer.is_live()
     }
+}
 
-    fn is_awaited(&self, (at, serial): Slot, timer: &Timer, now: Time) -> bool {
-        let is_restless = self.first_scheduled_run.is_some_and(|first| now - first > PATIENCE);
-        let is_near = at - now <= if is_restless { LULL } else { HORIZON };
-        let is_cancelled = matches!(&timer.occurrence, Occurrence::Alarm(ring) if ring.strong_count() == 0);
-        !is_cancelled
-            && match timer.purpose {
-                Purpose::Work => is_near,
-                // A step may have removed the cause of the failure, or a fault have been it, so even a long back-off gets one more try.
-                Purpose::Retry => is_near || serial <= self.last_disturbance || timer.was_set < self.trouble_ends,
-                Purpose::Poll => serial <= self.last_write.max(self.last_disturbance),
-                Purpose::Election => at <= self.election_ends,
-                Purpose::Calendar | Purpose::Periodic => false,
-            }
+impl Timer {
+    fn is_live(&self) -> bool {
+        !matches!(&self.due, Due::Alarm(ring) if ring.strong_count() == 0)
     }
 }
 
@@ -168,3 +214,94 @@ impl PartialEq for InFlight {
 }
 
 impl Eq for InFlight {}
+
+#[cfg(test)]
+mod tests {
+    use std::rc::Rc;
+
+    use super::*;
+    use crate::plan::EPOCH;
+
+    fn seconds(count: u64) -> Time {
+        EPOCH + Duration::from_secs(count)
+    }
+
+    fn marked(number: u64) -> Due {
+        Due::FaultEnd(EntryId::new(number))
+    }
+
+    fn with_timer(at: u64, purpose: Purpose) -> Agenda {
+        let mut agenda = Agenda::new(EPOCH);
+        agenda.set_timer(seconds(at), purpose, marked(1));
+        agenda
+    }
+
+    #[test]
+    fn what_is_due_together_comes_in_the_order_in_which_it_was_planned() {
+        let mut agenda = Agenda::new(EPOCH);
+        agenda.send(seconds(2), marked(2));
+        agenda.set_timer(seconds(2), Purpose::Work, marked(3));
+        agenda.send(seconds(2), marked(4));
+        agenda.set_timer(seconds(1), Purpose::Periodic, marked(1));
+        let order = std::iter::from_fn(|| if let Due::FaultEnd(id) = agenda.pop()? { Some(id.number()) } else { None });
+        assert_eq!(order.collect::<Vec<_>>(), [1, 2, 3, 4]);
+        assert_eq!(agenda.now(), seconds(2));
+    }
+
+    #[test]
+    fn a_timer_in_the_past_is_due_now() {
+        let mut agenda = Agenda::new(seconds(5));
+        agenda.set_timer(seconds(1), Purpose::Work, marked(1));
+        assert_eq!(agenda.next_due(), Some(seconds(5)));
+    }
+
+    #[test]
+    fn only_work_within_the_horizon_is_waited_for() {
+        assert!(with_timer(120, Purpose::Work).has_work());
+        assert!(!with_timer(121, Purpose::Work).has_work());
+        assert!(!with_timer(1, Purpose::Periodic).has_work());
+        assert!(!with_timer(1, Purpose::Calendar).has_work());
+    }
+
+    #[test]
+    fn a_dropped_alarm_is_not_waited_for() {
+        let mut agenda = Agenda::new(EPOCH);
+        let ring: Rc<dyn Fn()> = Rc::new(|| ());
+        agenda.set_timer(seconds(1), Purpose::Work, Due::Alarm(Rc::downgrade(&ring)));
+        agenda.set_timer(seconds(500), Purpose::Work, Due::Alarm(Rc::downgrade(&ring)));
+        assert!(agenda.has_work());
+        agenda.pop();
+        assert_eq!(agenda.far_off_work(), Some(Duration::from_secs(499)));
+        agenda.set_timer(seconds(2), Purpose::Work, Due::Alarm(Rc::downgrade(&ring)));
+        drop(ring);
+        assert!(!agenda.has_work());
+        assert_eq!(agenda.far_off_work(), None);
+    }
+
+    #[test]
+    fn a_long_back_off_gets_one_more_try_after_a_step() {
+        let mut agenda = with_timer(900, Purpose::Retry);
+        assert!(!agenda.has_work());
+        agenda.note_disturbance();
+        assert!(agenda.has_work());
+        agenda.pop();
+        agenda.set_timer(seconds(1_800), Purpose::Retry, marked(2));
+        assert!(!agenda.has_work());
+    }
+
+    #[test]
+    fn a_poll_is_waited_for_only_if_something_was_written_after_it_was_set() {
+        let mut agenda = with_timer(5, Purpose::Poll);
+        assert!(!agenda.has_work());
+        agenda.note_write(Kind::POD);
+        assert!(agenda.has_work());
+    }
+
+    #[test]
+    fn an_election_is_waited_for_only_after_a_fault() {
+        let mut agenda = with_timer(2, Purpose::Election);
+        assert!(!agenda.has_work());
+        agenda.note_fault();
+        assert!(agenda.has_work());
+    }
+}

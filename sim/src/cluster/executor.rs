@@ -1,4 +1,4 @@
-//! Runs tasks on one thread, in the order in which they were woken.
+//! Runs the tasks of all processes on one thread, in the order in which they were woken.
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
@@ -10,20 +10,32 @@ use parking_lot::Mutex;
 use slab::Slab;
 use towtank_controllers::Task;
 
-use super::{Actor, Origin, ProcessId};
+use crate::plan::{Actor, ProcessId};
+use crate::trace::{Causes, EntryId};
 
+/// It has a lock because a waker may be sent anywhere: the connections of `serve` wake tasks from their own thread.
 type Ready = Arc<Mutex<VecDeque<TaskId>>>;
 
 /// A slot is used again, and the serial number keeps a late wake from reaching the next task there.
 #[derive(Clone, Copy, PartialEq)]
-struct TaskId {
+pub(super) struct TaskId {
     slot: usize,
     serial: u64,
 }
 
+/// Whose a task is, and why it is running. Whatever it does goes into the trace with these [`Causes`].
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    pub(super) actor: Actor,
+    pub(super) task: Option<TaskId>,
+    pub(super) reconcile: Option<EntryId>,
+    pub(super) trigger: Option<EntryId>,
+    /// The pause from which it has just come back.
+    pub(super) fault: Option<EntryId>,
+}
+
 pub(super) struct Executor {
-    /// A slot is empty while its task is being polled.
-    tasks: RefCell<Slab<Option<Slot>>>,
+    tasks: RefCell<Slab<Slot>>,
     ready: Ready,
     /// Woken, but paused.
     set_aside: RefCell<Vec<TaskId>>,
@@ -33,27 +45,42 @@ pub(super) struct Executor {
 }
 
 struct Slot {
-    task: Task,
     origin: Origin,
-    bell: Arc<Bell>,
+    /// It is taken out to be polled, since it may spawn others meanwhile.
+    idle: Option<Pollable>,
+}
+
+struct Pollable {
+    task: Task,
+    state: Arc<TaskWaker>,
     waker: Waker,
 }
 
-struct Bell {
+struct TaskWaker {
     task: TaskId,
     is_queued: AtomicBool,
     ready: Ready,
 }
 
-impl Wake for Bell {
+impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_queued.swap(true, Ordering::Relaxed) {
+        if !self.is_queued.swap(true, Ordering::AcqRel) {
             self.ready.lock().push_back(self.task);
         }
+    }
+}
+
+impl Origin {
+    /// Of whatever runs outside any task.
+    pub(super) const USER: Origin =
+        Origin { actor: Actor::USER, task: None, reconcile: None, trigger: None, fault: None };
+
+    pub(super) fn causes(&self) -> Causes {
+        Causes { reconcile: self.reconcile, trigger: self.trigger, fault: self.fault, read: None }
     }
 }
 
@@ -68,29 +95,29 @@ impl Executor {
         }
     }
 
-    /// The task counts as part of the reconcile that spawns it.
+    /// The task has the causes of the one that spawns it, and so counts as part of its reconcile.
     pub(super) fn spawn(&self, actor: Actor, task: Task) {
-        let id =
-            TaskId { slot: self.tasks.borrow().vacant_key(), serial: self.spawned.replace(self.spawned.get() + 1) };
-        let bell = Arc::new(Bell { task: id, is_queued: AtomicBool::new(false), ready: self.ready.clone() });
-        let waker = Waker::from(bell.clone());
-        waker.wake_by_ref();
-        let origin = Origin { actor, ..self.running.get() };
-        self.tasks.borrow_mut().insert(Some(Slot { task, origin, bell, waker }));
+        let mut tasks = self.tasks.borrow_mut();
+        let id = TaskId { slot: tasks.vacant_key(), serial: self.spawned.replace(self.spawned.get() + 1) };
+        let state = Arc::new(TaskWaker { task: id, is_queued: AtomicBool::new(false), ready: self.ready.clone() });
+        state.wake_by_ref();
+        let origin = Origin { actor, task: Some(id), ..self.running.get() };
+        tasks.insert(Slot { origin, idle: Some(Pollable { task, waker: state.clone().into(), state }) });
     }
 
-    /// Polls until every task waits for something or is paused.
-    pub(super) fn run(&self, is_paused: impl Fn(Actor) -> bool) {
+    /// Polls until every task waits for something or is paused. `pausing` gives the fault that stops an actor.
+    pub(super) fn run(&self, pausing: impl Fn(Actor) -> Option<EntryId>) {
         while let Some(id) = self.next_ready() {
-            let take = |slot: &mut Option<Slot>| slot.take_if(|it| it.bell.task == id);
-            let Some(mut slot) = self.tasks.borrow_mut().get_mut(id.slot).and_then(take) else { continue };
-            if is_paused(slot.origin.actor) {
+            let mut tasks = self.tasks.borrow_mut();
+            let Some(slot) = tasks.get_mut(id.slot).filter(|slot| slot.origin.task == Some(id)) else { continue };
+            if let Some(pause) = pausing(slot.origin.actor) {
+                slot.origin.fault = Some(pause);
                 self.set_aside.borrow_mut().push(id);
-            } else if self.poll(&mut slot) {
-                self.tasks.borrow_mut().remove(id.slot);
-                continue;
+            } else if let Some(pollable) = slot.idle.take() {
+                self.running.set(slot.origin);
+                drop(tasks);
+                self.poll(id, pollable);
             }
-            self.tasks.borrow_mut()[id.slot] = Some(slot);
         }
     }
 
@@ -98,13 +125,31 @@ impl Executor {
         self.ready.lock().pop_front()
     }
 
-    /// Returns whether the task has ended.
-    fn poll(&self, slot: &mut Slot) -> bool {
-        slot.bell.is_queued.store(false, Ordering::Relaxed);
-        self.running.set(slot.origin);
-        let has_ended = slot.task.as_mut().poll(&mut Context::from_waker(&slot.waker)).is_ready();
-        slot.origin = self.running.replace(Origin::USER);
-        has_ended
+    fn poll(&self, id: TaskId, mut pollable: Pollable) {
+        pollable.state.is_queued.swap(false, Ordering::AcqRel);
+        let has_ended = pollable.task.as_mut().poll(&mut Context::from_waker(&pollable.waker)).is_ready();
+        let origin = Origin { fault: None, ..self.running.replace(Origin::USER) };
+        let mut tasks = self.tasks.borrow_mut();
+        // Its slot is gone if what it did has brought its own process down.
+        match tasks.get_mut(id.slot).filter(|slot| slot.origin.task == Some(id)) {
+            Some(_) if has_ended => drop(tasks.remove(id.slot)),
+            Some(slot) => *slot = Slot { origin, idle: Some(pollable) },
+            None => {}
+        }
+    }
+
+    /// Makes an entry the cause of what a waiting task does next.
+    pub(super) fn set_trigger(&self, id: TaskId, trigger: EntryId) {
+        if let Some(slot) = self.tasks.borrow_mut().get_mut(id.slot).filter(|slot| slot.origin.task == Some(id)) {
+            slot.origin.trigger = Some(trigger);
+        }
+    }
+
+    /// Makes an entry the cause of the tasks that are spawned meanwhile.
+    pub(super) fn triggered_by(&self, trigger: Option<EntryId>, spawn: impl FnOnce()) {
+        let outer = self.running.replace(Origin { trigger, ..Origin::USER });
+        spawn();
+        self.running.set(outer);
     }
 
     /// Gives the paused tasks another turn.
@@ -116,8 +161,9 @@ impl Executor {
         // Collected first, so that whatever a task does as it is dropped finds the table free.
         let mut doomed = Vec::new();
         self.tasks.borrow_mut().retain(|_, slot| {
-            let taken = slot.take_if(|it| is_doomed(it.origin.actor.process));
-            taken.map(|it| doomed.push(it)).is_none()
+            let is_doomed = is_doomed(slot.origin.actor.process);
+            doomed.extend(slot.idle.take_if(|_| is_doomed));
+            !is_doomed
         });
         drop(doomed);
     }

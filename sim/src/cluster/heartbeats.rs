@@ -4,7 +4,8 @@ use futures_channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use towtank_apiserver::{Set, Str, Table, Time};
 use towtank_controllers::{NODE_GRACE_PERIOD, kubelet};
 
-use super::{Cluster, Fault, Party, ProcessId};
+use super::Cluster;
+use crate::plan::{Fault, ProcessId, Target};
 
 #[derive(Default)]
 pub(super) struct Heartbeats {
@@ -48,24 +49,25 @@ impl Cluster {
     pub(super) fn review_heartbeats(&self) {
         let mut guard = self.world();
         let world = &mut *guard;
-        let silenced = world.faults.all().flat_map(|fault| match *fault {
+        let silenced = world.faults.in_force().iter().flat_map(|it| match it.fault {
             Fault::Crash(ProcessId::Kubelet(index))
             | Fault::Partition(ProcessId::Kubelet(index), None)
-            | Fault::Pause(Party::Process(ProcessId::Kubelet(index))) => index..index + 1,
-            Fault::Pause(Party::Controller(kubelet::NAME)) => 0..self.config.nodes,
+            | Fault::Pause(Target::Process(ProcessId::Kubelet(index))) => index..index + 1,
+            Fault::Pause(Target::Controller(kubelet::NAME)) => 0..self.spec.nodes,
             _ => 0..0,
         });
-        world.heartbeats.update(&silenced.collect(), world.now);
-        let missed = world.heartbeats.missed.clone();
+        world.processes.heartbeats.update(&silenced.collect(), world.agenda.now());
+        let missed = world.processes.heartbeats.missed.clone();
         drop(guard);
+        // A kubelet that was given up for lost must report in again, even if it has been restarted since.
         for index in missed {
-            self.processes.borrow().get(&ProcessId::Kubelet(index)).inspect(|it| kubelet::recover(it, index));
+            self.running.borrow().get(&ProcessId::Kubelet(index)).inspect(|it| kubelet::recover(it, index));
         }
     }
 
     /// Has the kubelets renew Leases, which is all that a controller manager from outside can go by.
     pub(crate) fn send_real_heartbeats(&self) {
-        for (id, process) in self.processes.borrow().iter() {
+        for (id, process) in self.running.borrow().iter() {
             if let ProcessId::Kubelet(index) = *id {
                 kubelet::renew_lease(process, index);
                 kubelet::recover(process, index);

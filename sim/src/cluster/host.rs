@@ -6,100 +6,148 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
-use towtank_controllers::{Host, PodNetwork, Purpose, Task};
+use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
+use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task};
 
-use super::agenda::Occurrence;
-use super::executor::Executor;
-use super::network::ReplyTo;
-use super::world::World;
-use super::{Actor, Origin, ProcessId, Stop};
-use crate::trace::Happening;
+use super::agenda::Due;
+use super::executor::{Executor, Origin};
+use super::network::{ReplyTo, Sink};
+use super::{Cluster, Halt, World};
+use crate::error::Error;
+use crate::plan::{Actor, ProcessId};
+use crate::trace::{Causes, EntryId, Happening};
 
 pub(super) struct SimulatedHost {
-    pub(super) process: ProcessId,
-    pub(super) world: Rc<RefCell<World>>,
-    pub(super) tasks: Rc<Executor>,
+    process: ProcessId,
+    user: User,
+    pod_network: PodNetwork,
+    root_certificate: Str,
+    world: Rc<RefCell<World>>,
+    executor: Rc<Executor>,
+}
+
+/// Who the API server takes a built-in process for.
+fn user_of(process: ProcessId) -> User {
+    match process {
+        ProcessId::Kubelet(_) => User::new(format!("system:node:{process}"), ["system:nodes", "system:authenticated"]),
+        ProcessId::Scheduler => User::new("system:kube-scheduler", ["system:authenticated"]),
+        _ => User::new("system:kube-controller-manager", ["system:authenticated"]),
+    }
+}
+
+impl SimulatedHost {
+    pub(super) fn new(process: ProcessId, cluster: &Cluster) -> SimulatedHost {
+        SimulatedHost {
+            process,
+            user: user_of(process),
+            pod_network: cluster.spec.pod_network.unwrap_or_default(),
+            root_certificate: cluster.root_certificate.clone(),
+            world: cluster.world.clone(),
+            executor: cluster.executor.clone(),
+        }
+    }
+
+    fn submit(&self, mut request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
+        request.user = self.user.clone();
+        self.world.borrow_mut().send(self.executor.running.get(), request, owner, reply_to);
+    }
 }
 
 impl Host for SimulatedHost {
     fn now(&self) -> Time {
-        self.world.borrow().now
+        self.world.borrow().now()
     }
 
     fn random(&self) -> u64 {
-        self.world.borrow_mut().rng.u64(..)
+        self.world.borrow_mut().chance.draw()
     }
 
     fn spawn(&self, controller: &'static str, task: Task) {
-        self.tasks.spawn(Actor { process: self.process, controller }, task);
+        self.executor.spawn(Actor { process: self.process, controller }, task);
     }
 
     fn set_alarm(&self, at: Time, purpose: Purpose, ring: Weak<dyn Fn()>) {
-        let world = &mut *self.world.borrow_mut();
-        world.agenda.set_timer(world.now, at.max(world.now), purpose, Occurrence::Alarm(ring));
+        self.world.borrow_mut().agenda.set_timer(at, purpose, Due::Alarm(ring));
     }
 
     fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>> {
         let (sender, receiver) = oneshot::channel();
-        self.world.borrow_mut().send(self.tasks.running.get(), request, owner, ReplyTo::Caller(sender));
+        self.submit(request, owner, ReplyTo { reply: Some(sender), events: None });
         receiver
+    }
+
+    fn send(&self, request: Request) {
+        self.submit(request, None, ReplyTo { reply: None, events: None });
     }
 
     fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>> {
         let (sender, receiver) = mpsc::unbounded();
         let request = Request::new(kind, Key::default(), Action::Watch(query));
-        self.world.borrow_mut().send(self.tasks.running.get(), request, None, ReplyTo::Watcher(sender));
+        self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender)) });
         receiver
     }
 
     fn registry(&self) -> Registry {
-        self.world.borrow().server.registry().clone()
+        self.world.borrow().server().registry().clone()
     }
 
     fn root_certificate(&self) -> Str {
-        self.world.borrow().root_certificate.clone()
+        self.root_certificate.clone()
     }
 
     fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>) {
-        let (sender, receiver) = mpsc::unbounded();
-        let mut world = self.world.borrow_mut();
-        world.kind_listeners.retain(|listener| !listener.is_closed());
-        world.kind_listeners.push(sender);
-        (world.server.kinds_in_use().collect(), receiver)
+        let api = &mut self.world.borrow_mut().api;
+        (api.server().kinds_in_use().collect(), api.listen_for_kinds())
     }
 
     fn silent_since(&self, node: &str) -> Option<Time> {
-        self.world.borrow().heartbeats.silent_since(node)
+        self.world.borrow().processes.heartbeats.silent_since(node)
     }
 
     fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str> {
-        self.world.borrow_mut().heartbeats.listen()
+        self.world.borrow_mut().processes.heartbeats.listen()
     }
 
     fn pod_network(&self) -> PodNetwork {
-        self.world.borrow().pod_network
+        self.pod_network
     }
 
-    fn reconciling(&self, key: &Key) {
-        let actor = self.tasks.running.get().actor;
-        let entry = self.world.borrow_mut().record(Happening::Reconcile { actor, key: key.clone() });
-        self.tasks.running.set(Origin { actor, reconcile: Some(entry) });
+    fn cause(&self) -> Option<Cause> {
+        let Origin { reconcile, trigger, .. } = self.executor.running.get();
+        trigger.or(reconcile).map(|entry| Cause(entry.number()))
+    }
+
+    fn handling(&self, kind: Kind, resource_version: u64) {
+        let trigger = self.world.borrow_mut().processes.get(self.process).caches.take_in(kind, resource_version);
+        self.executor.running.update(|origin| Origin { trigger, reconcile: None, ..origin });
+    }
+
+    fn begin_reconcile(&self, key: &Key, woken_by: Option<Cause>) {
+        let origin = self.executor.running.get();
+        let world = &mut *self.world.borrow_mut();
+        let causes = Causes {
+            reconcile: None,
+            trigger: woken_by.map(|Cause(number)| EntryId::new(number)),
+            fault: origin.fault,
+            read: Some(world.processes.get(self.process).caches.versions()),
+        };
+        let entry = world.log(Happening::Reconcile { actor: origin.actor, key: key.clone() }, causes);
+        self.executor.running.set(Origin { reconcile: Some(entry), trigger: None, ..origin });
     }
 
     fn starting(&self, pod: &Pod) {
+        let origin = self.executor.running.get();
         let world = &mut *self.world.borrow_mut();
-        let origin = self.tasks.running.get();
-        let entry = world.record(Happening::Started { origin, pod: pod.key.clone() });
-        let verdict = world.checks.on_pod_start(origin.actor, pod, &world.server);
-        world.heed(verdict, entry);
+        let entry = world.log(Happening::Started { actor: origin.actor, pod: pod.key.clone() }, origin.causes());
+        let verdict = world.record.checks.on_pod_start(origin.actor, pod, world.api.server());
+        world.record.heed(verdict, Some(entry));
     }
 
-    fn exit(&self, why: &'static str) {
-        self.world.borrow_mut().exits.push((self.process, why));
+    fn exit_process(&self, why: ExitReason) {
+        self.world.borrow_mut().processes.note_exit(self.process, why);
     }
 
     fn unsupported(&self, object: &Object, why: String) {
-        self.world.borrow_mut().stop.get_or_insert(Stop::Unsupported(format!("{object}: {why}")));
+        self.world.borrow_mut().record.halt(Halt::BadInput(Error::new(format!("{object}: {why}"))));
     }
 }

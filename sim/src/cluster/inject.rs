@@ -1,79 +1,89 @@
 //! Putting faults in force, and undoing them.
+//!
+//! Most faults only stand in a list, which the network and the executor consult. Here is what the others do at the
+//! moment when they begin or end.
 
 use std::time::Duration;
 
-use towtank_apiserver::{Str, format_str};
-use towtank_controllers::{CONTROLLERS, Controller, Purpose};
+use towtank_apiserver::Kind;
+use towtank_controllers::{CONTROLLERS, Purpose};
 
-use super::agenda::Occurrence;
-use super::faults::{Fault, InForce, Order, Trigger};
-use super::{Cluster, Party};
-use crate::trace::Happening;
+use super::agenda::Due;
+use super::faults::{Armed, InForce};
+use super::{Cluster, World};
+use crate::plan::{Fail, Fault, FaultChange, FaultStep, Target};
+use crate::trace::{Causes, EntryId, Happening, NoEffect, Note};
+
+impl World {
+    /// Records something after which the cluster needs time to recover.
+    pub(super) fn log_upset(&mut self, what: Happening, trigger: Option<EntryId>) -> EntryId {
+        let entry = self.log(what, Causes::triggered_by(trigger));
+        self.agenda.note_fault();
+        self.disturb();
+        entry
+    }
+}
 
 impl Cluster {
-    /// Carries out the order just after the request that the trigger names.
-    pub(crate) fn arm(&self, trigger: Trigger, order: Order) {
-        self.world().faults.armed.push((trigger, 0, order));
+    /// Begins or ends a fault, or arms that.
+    pub(crate) fn take_fault_step(&self, FaultStep { change, after }: FaultStep<Kind>, step: Option<EntryId>) {
+        match after {
+            Some(after) => self.world().faults.arm(change, after),
+            None => self.change_fault(change, step),
+        }
     }
 
-    pub(crate) fn carry_out(&self, order: Order) {
-        self.announce(&order);
-        match &order {
-            Order::Inject(fault, lasting) => self.inject(fault, *lasting),
-            Order::Undo(fault) if self.world().faults.all().any(|it| fault.covers(it)) => {
-                self.lift(|it| fault.covers(&it.fault))
+    /// To be called after the server has handled a request, so that a fault strikes before anything else happens.
+    pub(super) fn change_triggered_faults(&self) {
+        let triggered = self.world().faults.take_triggered();
+        triggered.into_iter().for_each(|(change, request)| self.change_fault(change, Some(request)));
+    }
+
+    pub(super) fn change_fault(&self, change: FaultChange, trigger: Option<EntryId>) {
+        let entry = self.announce(change.clone(), trigger);
+        match &change {
+            FaultChange::Inject(fault, lasting) => self.inject(entry, fault, *lasting),
+            FaultChange::Undo(fault) if self.world().faults.find(|it| fault.covers(it)).is_some() => {
+                self.lift(|it| fault.covers(&it.fault));
             }
-            Order::Undo(_) => self.world().notes.push(format!("`{order}` found nothing to undo")),
+            FaultChange::Undo(_) => self.world().record.notes.push(Note::NothingToUndo(change)),
         }
     }
 
     /// Undoes every fault, and disarms those that have not struck.
     pub(crate) fn heal(&self) {
-        let armed = std::mem::take(&mut self.world().faults.armed);
-        self.world().notes.extend(armed.into_iter().map(|(Trigger { pattern, nth }, matched, order)| {
-            format!(
-                "`{order}` never struck: it waited for `{pattern}` to succeed, which it did {matched} of {nth} times"
-            )
-        }));
+        let armed = self.world().faults.disarm();
+        let notes =
+            armed.into_iter().map(|Armed { change, after, matched }| Note::NeverTriggered { change, after, matched });
+        self.world().record.notes.extend(notes);
         self.expire(|_| true);
     }
 
     /// Lifts faults that no step undoes, and so says in the trace what has ended.
     pub(super) fn expire(&self, is_over: impl Fn(&InForce) -> bool) {
-        let is_spent = |it: &InForce| matches!(it.fault, Fault::Fail { times, .. } if it.strikes == times);
-        let ended: Vec<_> = self
-            .world()
-            .faults
-            .in_force
-            .iter()
-            .filter(|it| is_over(it) && !is_spent(it))
-            .map(|it| it.fault.clone())
-            .collect();
-        ended.into_iter().for_each(|fault| self.announce(&Order::Undo(fault)));
+        let world = self.world();
+        let ended = world.faults.in_force().iter().filter(|it| is_over(it) && !it.is_spent());
+        let ended: Vec<_> = ended.map(|it| (it.fault.clone(), it.id)).collect();
+        drop(world);
+        for (fault, began) in ended {
+            self.announce(FaultChange::Undo(fault), Some(began));
+        }
         self.lift(is_over);
     }
 
-    fn announce(&self, order: &Order) {
-        self.note_fault(format_str!("{order}"));
+    fn announce(&self, change: FaultChange, trigger: Option<EntryId>) -> EntryId {
+        self.world().log_upset(Happening::Fault(Box::new(change)), trigger)
     }
 
-    pub(super) fn note_fault(&self, how: Str) {
-        let world = &mut *self.world();
-        world.record(Happening::Fault(how));
-        world.agenda.note_fault(world.now);
-        world.quiet.note_fault(world.now);
-        world.disturb();
-    }
-
-    fn inject(&self, fault: &Fault, lasting: Option<Duration>) {
-        let id = self.world().faults.add(fault.clone());
-        self.world().trace.begin_fault(fault);
+    fn inject(&self, id: EntryId, fault: &Fault, lasting: Option<Duration>) {
+        self.world().faults.add(id, fault.clone());
+        self.world().record.trace.begin_fault(id, fault);
         match *fault {
             Fault::Crash(process) => self.stop_process(process),
-            Fault::Disconnect(process, kind) => self.world().disconnect(process, kind),
-            Fault::Freeze(server) => self.world().freeze_or_thaw(server),
-            Fault::Route(process, _) => self.world().close_streams_of(process),
-            _ => {}
+            Fault::Disconnect(process, kind) => self.world().disconnect(process, kind, id),
+            Fault::Freeze(server) => self.world().api.freeze(server, id),
+            Fault::Route(process, _) => self.world().close_watches_of(process),
+            Fault::Hold(..) | Fault::Pause(_) | Fault::Partition(..) | Fault::Fail(_) => {}
         }
         self.review_heartbeats();
         // A broken watch is the one fault that is over by itself.
@@ -81,48 +91,50 @@ impl Cluster {
             Some(Duration::ZERO) => self.lift(|it| it.id == id),
             Some(lasting) => {
                 let world = &mut *self.world();
-                world.agenda.set_timer(world.now, world.now + lasting, Purpose::Work, Occurrence::FaultEnd(id));
+                let end = world.agenda.set_timer(world.now() + lasting, Purpose::Work, Due::FaultEnd(id));
+                world.faults.set_end(id, end);
             }
             None => {}
         }
     }
 
     fn lift(&self, is_over: impl Fn(&InForce) -> bool) {
-        let are_over: Vec<_> = self.world().faults.in_force.iter().map(&is_over).collect();
-        self.world().trace.end_faults(&are_over);
-        let lifted: Vec<_> = self.world().faults.in_force.extract_if(.., |it| is_over(it)).collect();
-        for InForce { id, fault, strikes, .. } in lifted {
-            self.world().agenda.cancel_end_of(id);
-            if let Some(why) = self.why_idle(&fault, strikes) {
-                self.world().notes.push(format!("`{}` never struck: {why}", Order::Inject(fault.clone(), None)));
+        let now = self.now();
+        let lifted = self.world().faults.lift(is_over, now);
+        for InForce { id, fault, end, strikes, .. } in lifted {
+            self.world().record.trace.end_fault(id);
+            end.into_iter().for_each(|end| self.world().agenda.cancel_timer(end));
+            if let Some(why) = self.why_no_effect(&fault, strikes) {
+                self.world().record.notes.push(Note::NeverStruck(FaultChange::Inject(fault.clone(), None), why));
             }
+            // The same fault may be in force twice, and then lasts until both are over.
+            let lasts = self.world().faults.find(|other| *other == fault).is_some();
             match fault {
-                Fault::Crash(process) if !self.world().faults.has(&fault) => self.start_process(process),
-                Fault::Freeze(server) => self.world().freeze_or_thaw(server),
-                Fault::Route(process, _) => self.world().close_streams_of(process),
-                Fault::Pause(party) => self.world().note_resumed(party),
+                Fault::Crash(process) if !lasts => self.start_process(process, Some(id)),
+                Fault::Freeze(server) if !lasts => self.world().api.thaw(server),
+                Fault::Route(process, _) => self.world().close_watches_of(process),
                 _ => {}
             }
         }
         self.review_heartbeats();
-        self.tasks.reconsider_paused();
-        self.world().resend_waiting();
+        self.executor.reconsider_paused();
+        self.world().resend_withheld();
     }
 
     /// Why a fault that is being lifted has had no effect.
-    fn why_idle(&self, fault: &Fault, strikes: u32) -> Option<String> {
+    fn why_no_effect(&self, fault: &Fault, strikes: u32) -> Option<NoEffect> {
         match *fault {
-            Fault::Fail { nth: 1, .. } if strikes == 0 => Some("no request matched before it was undone".into()),
-            Fault::Fail { .. } if strikes == 0 => Some("too few requests matched before it was undone".into()),
-            Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => {
-                let followed = self.kinds_followed_by(process, &self.world());
-                (!followed.is_empty() && !followed.contains(&kind))
-                    .then(|| format!("{process} does not watch that kind"))
+            Fault::Fail(Fail { ref from, .. }) if strikes == 0 => {
+                Some(if from.nth == 1 { NoEffect::NoMatch } else { NoEffect::TooFewMatches })
             }
-            Fault::Pause(Party::Controller(name)) => {
-                let is_among = |controller: &Controller| controller.name == name;
-                let is_off = CONTROLLERS.iter().any(is_among) && !self.config.controllers.iter().copied().any(is_among);
-                is_off.then(|| "that controller is switched off".into())
+            Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => {
+                // A process that follows nothing is down, or a standby, and there is no telling what it would follow.
+                let followed = self.kinds_followed_by(process);
+                (!followed.is_empty() && !followed.contains(&kind)).then_some(NoEffect::NotWatched(process))
+            }
+            Fault::Pause(Target::Controller(name)) => {
+                let can_be_off = CONTROLLERS.iter().any(|controller| controller.name == name);
+                (can_be_off && !self.spec.controllers.contains(name)).then_some(NoEffect::SwitchedOff)
             }
             _ => None,
         }

@@ -1,86 +1,62 @@
-//! Starting and stopping processes.
+//! What is known of each process from outside. Its own memory is in its tasks.
 
 use std::rc::Rc;
-use std::time::Duration;
 
-use towtank_apiserver::{Kind, format_str};
-use towtank_controllers::{Home, Process, kubelet, leader_election};
+use towtank_apiserver::{Kind, Set, Table};
+use towtank_controllers::ExitReason;
 
-use super::host::SimulatedHost;
-use super::world::{ProcessState, World};
-use super::{Cluster, ProcessId};
+use super::caches::Caches;
+use super::executor::{Executor, Origin};
+use super::heartbeats::Heartbeats;
+use crate::plan::ProcessId;
+use crate::trace::EntryId;
 
-/// How long further replicas wait before they first stand for election, so that a scenario knows who leads.
-const HEAD_START: Duration = Duration::from_millis(20);
-
-/// The processes of a cluster with so many controller managers and nodes.
-pub(crate) fn processes(managers: usize, nodes: usize) -> impl Iterator<Item = ProcessId> {
-    let managers = (0..managers).map(ProcessId::ControllerManager);
-    managers.chain([ProcessId::Scheduler]).chain((0..nodes).map(ProcessId::Kubelet))
+pub(super) struct Processes {
+    states: Table<ProcessId, ProcessState>,
+    /// Those that have asked to end. A task cannot drop itself, so they are stopped once it waits.
+    exits: Vec<(ProcessId, ExitReason)>,
+    pub(super) heartbeats: Heartbeats,
+    executor: Rc<Executor>,
 }
 
-impl Cluster {
-    pub(super) fn start_process(&self, id: ProcessId) {
-        if let ProcessId::Operator(name) = id {
-            return self.start_operator(name);
-        }
-        // Two crashes of one process may be undone together.
-        if self.processes.borrow().contains_key(&id) {
-            return;
-        }
-        let host = SimulatedHost { process: id, world: self.world.clone(), tasks: self.tasks.clone() };
-        let process = Process::new(Rc::new(host), self.config.bugs);
-        self.processes.borrow_mut().insert(id, process.clone());
-        match (id, self.config.lock) {
-            (ProcessId::ControllerManager(replica), Some(lock)) => {
-                let wait = if replica == 0 { Duration::ZERO } else { HEAD_START };
-                leader_election::start(
-                    &process,
-                    &id.to_string(),
-                    lock,
-                    wait,
-                    self.starter(&process, Home::ControllerManager),
-                );
-            }
-            (ProcessId::ControllerManager(_), None) => self.starter(&process, Home::ControllerManager)(),
-            (ProcessId::Scheduler, _) => self.starter(&process, Home::Scheduler)(),
-            (ProcessId::Kubelet(index), _) => kubelet::start(&process, index),
-            (ProcessId::User | ProcessId::Operator(_), _) => {}
-        }
+#[derive(Default)]
+pub(super) struct ProcessState {
+    /// How often it has crashed. What an earlier life sent is lost with it.
+    pub(super) life: u32,
+    pub(super) caches: Caches,
+    /// The kinds that a guest has opened a watch of.
+    pub(super) watched: Set<Kind>,
+    /// The last list, event or spoilt reply that a guest was sent, or else the fault that it started after.
+    pub(super) last_news: Option<EntryId>,
+    /// The kinds that were disconnected while it had no watch of them, each with that fault.
+    pub(super) doomed_watches: Table<Kind, EntryId>,
+}
+
+impl Processes {
+    pub(super) fn new(executor: Rc<Executor>) -> Processes {
+        Processes { states: Table::default(), exits: Vec::new(), heartbeats: Heartbeats::default(), executor }
     }
 
-    /// A function that starts the controllers of this home.
-    fn starter(&self, process: &Process, home: Home) -> impl FnOnce() + 'static {
-        let process = process.clone();
-        let controllers = self.config.controllers.clone();
-        move || controllers.iter().filter(|it| it.home == home).for_each(|it| process.start(it))
+    pub(super) fn get(&mut self, id: ProcessId) -> &mut ProcessState {
+        self.states.entry(id).or_default()
     }
 
-    pub(super) fn stop_process(&self, id: ProcessId) {
-        self.end_guests(|process| process == id);
-        self.tasks.drop_tasks(|process| process == id);
-        self.processes.borrow_mut().shift_remove(&id);
-        let mut world = self.world();
-        world.close_streams_of(id);
-        let state = world.process(id);
+    pub(super) fn end_life(&mut self, id: ProcessId) {
+        let state = self.get(id);
         *state = ProcessState { life: state.life + 1, ..ProcessState::default() };
     }
 
-    pub(crate) fn kinds_followed_by(&self, id: ProcessId, world: &World) -> Vec<Kind> {
-        match self.processes.borrow().get(&id) {
-            Some(process) => process.kinds(),
-            None => world.processes.get(&id).into_iter().flat_map(|it| it.watched.iter().copied()).collect(),
-        }
+    /// Makes a request that a fault has touched the cause of what its sender does next.
+    pub(super) fn tell(&mut self, sender: &Origin, request: EntryId) {
+        self.get(sender.actor.process).last_news = Some(request);
+        sender.task.into_iter().for_each(|task| self.executor.set_trigger(task, request));
     }
 
-    /// Returns whether there were any.
-    pub(super) fn restart_exited(&self) -> bool {
-        let exits = std::mem::take(&mut self.world().exits);
-        for (process, why) in &exits {
-            self.note_fault(format_str!("{process} exits and starts again, as {why}"));
-            self.stop_process(*process);
-            self.start_process(*process);
-        }
-        !exits.is_empty()
+    pub(super) fn note_exit(&mut self, id: ProcessId, why: ExitReason) {
+        self.exits.push((id, why));
+    }
+
+    pub(super) fn take_exits(&mut self) -> Vec<(ProcessId, ExitReason)> {
+        std::mem::take(&mut self.exits)
     }
 }

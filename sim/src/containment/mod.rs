@@ -18,16 +18,17 @@ const STACK_BYTES: usize = 32 << 20;
 
 /// Whether a run's logs and panic messages are printed. Of the thousands in a search, only the last one's are.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Voice {
-    Loud,
-    Quiet,
+pub(crate) enum Printing {
+    On,
+    Off,
 }
 
 /// Does the work on a thread of its own, since the standard library draws its hash keys once for each thread.
-pub(crate) fn contain<T: Send>(seed: u64, voice: Voice, work: impl FnOnce() -> T + Send) -> T {
+pub(crate) fn contain<T: Send>(seed: u64, printing: Printing, work: impl FnOnce() -> T + Send) -> T {
     // Unlike `Dispatch::none()` this is registered, or a call site first met here would stay silent for everyone.
     static SILENCE: LazyLock<Dispatch> = LazyLock::new(|| Dispatch::new(NoSubscriber::new()));
-    let logs = if voice == Voice::Loud { tracing::dispatcher::get_default(Dispatch::clone) } else { SILENCE.clone() };
+    let logs =
+        if printing == Printing::On { tracing::dispatcher::get_default(Dispatch::clone) } else { SILENCE.clone() };
     let mut thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     if let Some(name) = std::thread::current().name() {
         thread = thread.name(name.into());
@@ -36,7 +37,7 @@ pub(crate) fn contain<T: Send>(seed: u64, voice: Voice, work: impl FnOnce() -> T
     std::thread::scope(|scope| {
         let running = thread.spawn_scoped(scope, || {
             sources::seed_thread(seed);
-            panics::watch_thread(voice);
+            panics::watch_thread(printing);
             tracing::dispatcher::with_default(&logs, work)
         });
         running.expect("the system can start a thread").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

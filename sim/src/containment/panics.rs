@@ -5,9 +5,10 @@ use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
-use super::Voice;
-use crate::input::Place;
+use super::Printing;
+use crate::error::Place;
 
+#[derive(Debug)]
 pub(crate) struct Panic {
     pub(crate) message: String,
     pub(crate) place: Option<Place>,
@@ -19,9 +20,9 @@ thread_local! {
     static FIRST: RefCell<Option<Panic>> = const { RefCell::new(None) };
 }
 
-pub(super) fn watch_thread(voice: Voice) {
+pub(super) fn watch_thread(printing: Printing) {
     static HOOK: Once = Once::new();
-    IS_QUIET.set(voice == Voice::Quiet);
+    IS_QUIET.set(printing == Printing::Off);
     HOOK.call_once(|| {
         let earlier = panic::take_hook();
         panic::set_hook(Box::new(move |info| {

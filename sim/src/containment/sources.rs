@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ahash::random_state::{RandomSource, set_random_source};
 use towtank_apiserver::{Rng, Time};
 
-use crate::cluster::EPOCH;
+use crate::plan::EPOCH;
 
 // They have no destructors, so that they can be read at any time, as `system` must.
 thread_local! {

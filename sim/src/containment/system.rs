@@ -10,7 +10,7 @@ use std::time::Duration;
 use towtank_apiserver::Time;
 
 use super::sources::{CLOCK, draw, fix_ahash};
-use crate::cluster::EPOCH;
+use crate::plan::EPOCH;
 
 type ClockGettime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
 

@@ -1,11 +1,14 @@
 //! Numbered runs on several threads, with a result that does not depend on how many there are.
+//!
+//! Each thread claims the lowest number that is left. A pool that splits the range would spend threads on runs that
+//! come after the first failure, and would leave gaps when time is up.
 
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::trial::Trial;
-use crate::input::Error;
+use super::Trial;
+use crate::error::Error;
 
 /// The trials with these numbers, in order, up to the first that `is_last`. It ends early if `run` gives none.
 pub(super) fn run_batch(

@@ -1,16 +1,17 @@
-//! Which orders of writes have been seen, and the plans that were the first to show something.
+//! Which orders of writes have been seen, and the variations that were the first to show something.
 
 use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 use towtank_apiserver::{Set, Table};
 
-use super::plan::Plan;
-use super::profile::Deed;
-use super::trial::{Trial, Verdict};
+use super::profile::Activity;
+use super::{Trial, TrialResult};
+use crate::plan::Variation;
 use crate::trace::Trace;
 
 /// The writes of one run, without the names and times that make any two runs differ.
+#[derive(Default)]
 pub(super) struct Footprint {
     order: u64,
     /// Each pair of sorts of write that followed one another, and roughly how often each sort was done.
@@ -21,7 +22,7 @@ pub(super) struct Footprint {
 pub(super) struct Coverage {
     orders: Set<u64>,
     features: Set<u64>,
-    promising: Vec<Plan>,
+    promising: Vec<Variation>,
 }
 
 fn hash(value: impl Hash) -> u64 {
@@ -30,8 +31,8 @@ fn hash(value: impl Hash) -> u64 {
 
 impl Footprint {
     pub(super) fn of(trace: &Trace) -> Footprint {
-        let deeds = trace.recent().filter_map(Deed::of);
-        let sorts: Vec<_> = deeds.map(|it| hash((it.actor.controller, it.verb, it.kind, it.subresource))).collect();
+        let activities = trace.recent().filter_map(Activity::of);
+        let sorts: Vec<_> = activities.map(|it| hash((it.actor.controller, it.request_type))).collect();
         let mut counts: Table<u64, u32> = Table::default();
         sorts.iter().for_each(|sort| *counts.entry(*sort).or_default() += 1);
         let amounts = counts.into_iter().map(|(sort, count)| hash((sort, count.min(4), count.ilog2())));
@@ -44,8 +45,8 @@ impl Coverage {
         let known = self.features.len();
         self.orders.insert(trial.footprint.order);
         self.features.extend(&trial.footprint.features);
-        if self.features.len() > known && trial.verdict == Verdict::Passed {
-            self.promising.push(trial.plan.clone());
+        if self.features.len() > known && trial.result == TrialResult::Passed {
+            self.promising.push(trial.variation.clone());
         }
     }
 
@@ -53,7 +54,7 @@ impl Coverage {
         self.orders.len()
     }
 
-    pub(super) fn promising(&self) -> &[Plan] {
+    pub(super) fn promising(&self) -> &[Variation] {
         &self.promising
     }
 }

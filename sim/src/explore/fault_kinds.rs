@@ -1,6 +1,6 @@
 //! The kinds of trouble that a search can make.
 
-use crate::input::Error;
+use crate::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FaultKind {

@@ -1,13 +1,17 @@
-//! Searching for violations: one scenario under many schedules and faults. The search never looks at a bug switch.
+//! Searching for violations: one workload under many schedules and faults.
+//!
+//! A run without faults gives a [`Profile`] of who writes what. The [`generator`] draws variations that are aimed by
+//! it, [`coverage`] keeps those that showed something new for it to build on, and the first that fails is shrunk. The
+//! search never looks at a bug switch, nor knows whether the workload is a file or a test.
 
 mod batch;
 mod coverage;
 mod fault_kinds;
+mod generator;
 mod outcome;
-mod plan;
 mod profile;
+mod scenario;
 mod shrink;
-mod tactics;
 mod trial;
 
 use std::num::NonZero;
@@ -17,16 +21,16 @@ use towtank_apiserver::Rng;
 use self::batch::run_batch;
 use self::coverage::Coverage;
 pub use self::fault_kinds::FaultKinds;
-pub use self::outcome::{Counterexample, Tally};
-pub(crate) use self::plan::{Base, Plan};
+use self::generator::Generator;
+pub use self::outcome::{Counterexample, SearchStats};
 pub(crate) use self::profile::Profile;
+pub use self::scenario::explore;
 use self::shrink::Shrinker;
-use self::tactics::Tactics;
-pub(crate) use self::trial::{Trial, Verdict};
-use crate::input::Error;
-use crate::scenario::Scenario;
+pub(crate) use self::trial::{Trial, TrialResult};
+use crate::error::Error;
+use crate::plan::{ClusterSpec, StepKind, Variation};
 
-/// The plans of a batch are drawn from what the batches before it have taught, so that the result does not depend
+/// The variations of a batch are drawn from what the batches before it have taught, so that the result does not depend
 /// on which thread finishes first. They grow, as learning matters most at the start and barriers cost time.
 const FIRST_BATCH: u64 = 32;
 const LARGEST_BATCH: u64 = 512;
@@ -58,75 +62,73 @@ pub trait Observer: Sync {
     fn was_interrupted(&self) -> bool;
 
     /// Told after each batch of runs.
-    fn progress(&self, tally: &Tally);
+    fn progress(&self, stats: &SearchStats);
 }
 
-struct Explorer<'a> {
-    search: &'a Search,
-    base: &'a Base<'a>,
-    profile: Profile,
-    coverage: Coverage,
-    observer: &'a dyn Observer,
+/// Lets a search run to its end.
+pub(crate) struct Unobserved;
+
+impl Observer for Unobserved {
+    fn wants_more(&self) -> bool {
+        true
+    }
+
+    fn was_interrupted(&self) -> bool {
+        false
+    }
+
+    fn progress(&self, _: &SearchStats) {}
 }
 
-/// Runs until an invariant is violated or the budget is spent, and shrinks what it finds.
-pub fn explore(
-    scenario: &Scenario,
-    search: &Search,
-    observer: &dyn Observer,
-) -> Result<(Tally, Option<Counterexample>), Error> {
-    let base = Base::of(scenario, search)?;
-    let (calm, profile) = Trial::calm(&base)?;
-    let (mut tally, shrunk) = find(&base, calm, profile, search, observer)?;
-    tally.expects_checked_once = base.first_run_expects();
-    Ok((tally, shrunk.map(|plan| Counterexample::of(&base, &plan)).transpose()?))
+/// What every variation departs from, as far as the search needs to know it.
+pub(crate) struct Workload<'a> {
+    /// From which those of the runs are drawn.
+    pub(crate) seed: u64,
+    pub(crate) cluster: &'a ClusterSpec,
+    pub(crate) steps: Vec<StepKind>,
+    /// Makes one run. It is called on several threads at once.
+    pub(crate) run: &'a (dyn Fn(Variation) -> Result<Trial, Error> + Sync),
 }
 
-/// Goes on from a calm run, and gives the shrunk plan of the first violation.
+/// Goes on from a run without faults, and gives the shrunk variation of the first violation.
 pub(crate) fn find(
-    base: &Base,
-    calm: Trial,
-    profile: Profile,
+    workload: &Workload,
+    first: Trial,
+    profile: &Profile,
     search: &Search,
     observer: &dyn Observer,
-) -> Result<(Tally, Option<Plan>), Error> {
-    let mut explorer = Explorer { search, base, profile, coverage: Coverage::default(), observer };
-    let mut tally = Tally::default();
-    let mut batch = vec![calm];
+) -> Result<(SearchStats, Option<Variation>), Error> {
+    let mut coverage = Coverage::default();
+    let mut stats = SearchStats::default();
+    let mut batch = vec![first];
     let mut size = FIRST_BATCH;
     while !batch.is_empty() {
         for trial in batch {
-            explorer.coverage.learn(&trial);
-            tally.count(&trial, explorer.coverage.write_orders());
-            if let Verdict::Violated(invariant) = &trial.verdict {
-                return Ok((
-                    tally,
-                    Some(Shrinker { base, invariant, jobs: search.jobs, observer }.shrink(trial.plan)?),
-                ));
+            coverage.learn(&trial);
+            stats.count(&trial, coverage.write_orders());
+            if let TrialResult::Violated(invariant) = &trial.result {
+                let shrinker = Shrinker { workload, invariant, jobs: search.jobs, observer };
+                return Ok((stats, Some(shrinker.shrink(trial.variation)?)));
             }
         }
-        observer.progress(&tally);
-        batch = explorer.run_batch(tally.runs, search.runs.min(tally.runs.saturating_add(size)))?;
+        observer.progress(&stats);
+        let numbers = stats.runs..search.runs.min(stats.runs.saturating_add(size));
+        let draw = |number| draw(workload, profile, &coverage, search, number);
+        let run = |number| observer.wants_more().then(|| (workload.run)(draw(number)));
+        batch = run_batch(numbers, search.jobs, run, |trial| matches!(trial.result, TrialResult::Violated(_)))?;
         size = LARGEST_BATCH.min(size * 2);
     }
-    Ok((tally, None))
+    Ok((stats, None))
 }
 
-impl Explorer<'_> {
-    /// The trials with these numbers, in order. It ends early at a violation, or if the observer has had enough.
-    fn run_batch(&self, first: u64, end: u64) -> Result<Vec<Trial>, Error> {
-        let run = |number| self.observer.wants_more().then(|| Trial::run(self.base, self.draw(number)));
-        run_batch(first..end, self.search.jobs, run, |trial| matches!(trial.verdict, Verdict::Violated(_)))
-    }
-
-    fn draw(&self, number: u64) -> Plan {
-        let (share, shares) = self.search.shard;
-        let seed = self.base.file.seed.wrapping_add(number.wrapping_mul(shares.get())).wrapping_add(share % shares);
-        // Mixed, or neighbouring values of `--seed` would explore nearly the same plans.
-        let rng = Rng::with_seed(Rng::with_seed(self.base.file.seed).u64(..) ^ seed);
-        let mut tactics = Tactics { rng, base: self.base, profile: &self.profile, kinds: &self.search.faults };
-        // A scenario file holds whole numbers of 63 bits.
-        let seed = seed & (u64::MAX >> 1);
-        if self.search.is_aimed { tactics.aimed(seed, self.coverage.promising()) } else { tactics.blind(seed) }
-    }
+/// The variation of the run with this number.
+fn draw(workload: &Workload, profile: &Profile, coverage: &Coverage, search: &Search, number: u64) -> Variation {
+    let (share, shares) = search.shard;
+    let seed = workload.seed.wrapping_add(number.wrapping_mul(shares.get())).wrapping_add(share % shares);
+    // Mixed, or neighbouring values of `--seed` would explore nearly the same variations.
+    let rng = Rng::with_seed(Rng::with_seed(workload.seed).u64(..) ^ seed);
+    let mut generator = Generator { rng, workload, profile, kinds: &search.faults };
+    // A scenario file holds whole numbers of 63 bits.
+    let seed = seed & (u64::MAX >> 1);
+    if search.is_aimed { generator.aimed(seed, coverage.promising()) } else { generator.blind(seed) }
 }

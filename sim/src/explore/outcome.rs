@@ -3,17 +3,14 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::plan::{Base, Plan};
-use super::trial::{Trial, Verdict};
-use crate::input::Error;
-use crate::scenario::format::{Action, Step};
-use crate::upstream::recognise;
+use super::{Trial, TrialResult};
+use crate::error::Error;
 use crate::{Options, Report, Scenario};
 
 /// What a search has tried.
 #[derive(Clone, Default, serde::Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tally {
+pub struct SearchStats {
     /// Without those made to shrink.
     pub runs: u64,
     /// How many different sequences of writes they had.
@@ -40,7 +37,7 @@ pub struct Counterexample {
     pub text: String,
 }
 
-impl Tally {
+impl SearchStats {
     /// Such as `3 hold, 1 pause`.
     pub fn listed_faults(&self) -> String {
         let faults: Vec<_> = self.faults.iter().map(|(name, count)| format!("{count} {name}")).collect();
@@ -50,34 +47,19 @@ impl Tally {
     pub(super) fn count(&mut self, trial: &Trial, write_orders: usize) {
         self.runs += 1;
         self.write_orders = write_orders;
-        self.inconclusive += u64::from(trial.verdict == Verdict::Inconclusive);
-        trial.plan.faults.iter().for_each(|(_, fault)| *self.faults.entry(fault.action.name()).or_default() += 1);
-        if let Verdict::Known(known) = trial.verdict {
-            *self.upstream.entry(known.scenario).or_default() += 1;
+        self.inconclusive += u64::from(trial.result == TrialResult::Inconclusive);
+        trial
+            .variation
+            .faults
+            .iter()
+            .for_each(|(_, fault)| *self.faults.entry(fault.change.step_name()).or_default() += 1);
+        if let TrialResult::Upstream(race) = trial.result {
+            *self.upstream.entry(race.scenario).or_default() += 1;
         }
     }
 }
 
 impl Counterexample {
-    pub(super) fn of(base: &Base, plan: &Plan) -> Result<Counterexample, Error> {
-        let mut file = base.file_of(plan);
-        let played = plan.play(&file, false)?;
-        let violation = played.violation.clone().ok_or_else(|| Error::new("a run did not repeat"))?;
-        played.bring_in_line(&mut file);
-        // The `settle` that was added for faults at rest is of no use if none came before it.
-        while let [.., Step { action: Action::Settle, .. }, Step { action: Action::Settle, .. }] = &file.steps[..] {
-            file.steps.pop();
-        }
-        file.name = Some(format!("{}-counterexample", base.name.trim_end_matches("-counterexample")));
-        file.description = Some(format!("Found by towtank explore. It violates {}.", violation.invariant));
-        Ok(Counterexample {
-            invariant: violation.invariant.into(),
-            faults: file.steps.iter().filter(|step| step.is_fault()).count(),
-            upstream: recognise(&played).map(|known| known.scenario),
-            text: file.to_yaml()?,
-        })
-    }
-
     /// Reads the text back as the file at `path`, and runs it. Fails unless it violates the same invariant.
     pub fn replay(&self, path: &Path) -> Result<Report, Error> {
         let report = Scenario::parse(path, &self.text)?.run(&Options::default().keep_trace())?;

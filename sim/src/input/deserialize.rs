@@ -6,7 +6,8 @@ use serde::de::value::{MapAccessDeserializer, SeqDeserializer};
 use serde::de::{self, Deserializer, Expected, IntoDeserializer, Unexpected, Visitor};
 use towtank_apiserver::Json;
 
-use super::{Error, Node, Value};
+use super::{Node, Value};
+use crate::error::Error;
 use crate::text::shortened;
 
 impl de::Error for Error {

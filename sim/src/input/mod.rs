@@ -1,11 +1,8 @@
 //! Reading YAML and JSON files so that every value remembers where it was written.
 
 mod deserialize;
-mod error;
 mod node;
 mod parse;
 
-pub use error::Error;
-pub(crate) use error::Place;
 pub(crate) use node::{Node, Value};
 pub(crate) use parse::{Reader, files_under};

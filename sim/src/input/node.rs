@@ -1,9 +1,11 @@
+//! A value of a YAML or JSON document, with the place where it was written.
+
 use std::ops::Deref;
 
 use towtank_apiserver::schema::Segment;
 use towtank_apiserver::{Json, Str};
 
-use super::{Error, Place};
+use crate::error::{Error, Place};
 
 /// A value, and where it was written.
 #[derive(Clone, Debug)]
@@ -107,5 +109,13 @@ impl Deref for Node {
 
     fn deref(&self) -> &Place {
         &self.place
+    }
+}
+
+impl Error {
+    /// Places the error at its word within this node, or else at the node.
+    pub(crate) fn within(self, node: &Node) -> Error {
+        let exact = self.word().and_then(|word| node.find(word));
+        self.at(&exact.unwrap_or(node).place)
     }
 }

@@ -10,8 +10,8 @@ use serde_saphyr::{Budget, Location, Options, Spanned, UserMessageFormatter};
 use towtank_apiserver::Json;
 use walkdir::WalkDir;
 
-use super::error::Source;
-use super::{Error, Node, Place, Value};
+use super::{Node, Value};
+use crate::error::{Error, Place, Source};
 
 /// For a scenario and the files that it applies, together.
 const MOST_BYTES: usize = 8 << 20;

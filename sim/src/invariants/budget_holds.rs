@@ -1,11 +1,13 @@
+//! Evictions never leave a PodDisruptionBudget with fewer healthy pods than it needs.
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, PodDisruptionBudget};
+use towtank_apiserver::api::{Pod, PodDisruptionBudget, Typed};
 use towtank_apiserver::{Change, Key, Kind, Object, Time};
 
-use super::{Invariant, Verdict, Violation, Write};
+use super::{Finding, Invariant, Verdict, Violation, Write};
 
 /// For this long, a budget's controller may be unaware of what has happened to a pod.
 const LONGEST_LAG: Duration = Duration::from_secs(120);
@@ -22,7 +24,22 @@ fn is_healthy(pod: &Arc<Object>) -> bool {
     !pod.is_deleting() && Pod::from(pod.clone()).is_ready()
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("Pod {pod} was evicted, which leaves {budget} with {healthy} of the {needed} healthy pods that it needs")]
+struct BudgetBroken {
+    pod: Key,
+    budget: Arc<Object>,
+    healthy: usize,
+    needed: i64,
+}
+
+impl Finding for BudgetBroken {}
+
 impl Invariant for BudgetHolds {
+    fn follows(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::POD | Kind::POD_DISRUPTION_BUDGET)
+    }
+
     fn on_write(&mut self, write: &Write) -> Verdict {
         let Change { object, previous: Some(before), .. } = write.change else { return Ok(()) };
         match object.kind {
@@ -45,6 +62,7 @@ impl BudgetHolds {
         let status = budget.status();
         let was = before.status();
         let evicted = status.disrupted_pods().keys().find(|name| !was.disrupted_pods().contains_key(name));
+        // The server charges an eviction to the budget in the same request, and acts for no owner.
         let is_charge = write.owner.is_none() && status.disruptions_allowed() < was.disruptions_allowed();
         let Some(pod) = evicted.filter(|_| is_charge).map(|name| budget.key.sibling(name.clone())) else {
             return Ok(());
@@ -60,10 +78,7 @@ impl BudgetHolds {
         if (healthy + excused) as i64 >= needed {
             return Ok(());
         }
-        let message = format!(
-            "Pod {pod} was evicted, which leaves {} with {healthy} of the {needed} healthy pods that it needs",
-            *budget
-        );
-        Err(Violation::about([&*budget], message))
+        let budget = budget.shared();
+        Err(Violation::new(BudgetBroken { pod, budget: budget.clone(), healthy, needed }).about([budget]))
     }
 }

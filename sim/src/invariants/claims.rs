@@ -1,7 +1,12 @@
-use towtank_apiserver::api::Pod;
+//! A deleted claim stays for as long as a pod uses it, and no longer.
+
+use std::sync::Arc;
+
+use towtank_apiserver::api::{Pod, Typed};
 use towtank_apiserver::{Kind, Object, Server, Str, Table};
 
-use super::{Invariant, Rest, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 const PROTECTOR: &str = "storage-protection";
 
@@ -15,17 +20,33 @@ pub(super) struct UsedClaimsStay {
     earlier_users: Table<Str, Vec<Pod>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum ProtectionBroken {
+    #[error("{actor} let {claim} go, while {pod} runs on it")]
+    ReleasedInUse { actor: Actor, claim: Arc<Object>, pod: Arc<Object> },
+    #[error("at rest, the deleted {0} is still protected, and no pod uses it")]
+    HeldUnused(Arc<Object>),
+}
+
+impl Finding for ProtectionBroken {}
+
 impl Invariant for UsedClaimsStay {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::PERSISTENT_VOLUME_CLAIM
+    }
+
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let claim = &change.object;
-        if claim.kind != Kind::PERSISTENT_VOLUME_CLAIM || !claim.is_deleting() {
+        if !claim.is_deleting() {
             return Ok(());
         }
+        // A pod that came after the delete may rightly be missing from what the controller saw.
         let earlier = self.earlier_users.entry(claim.uid.clone()).or_insert_with(|| users(server, claim).collect());
         let runs_on = |pod: &Pod| !pod.status().is_terminal() && earlier.iter().any(|it| it.uid == pod.uid);
         if let Some(pod) = (actor.controller == PROTECTOR).then(|| users(server, claim).find(runs_on)).flatten() {
-            let message = format!("{actor} let {claim} go, while {} runs on it", *pod);
-            return Err(Violation::about([&**claim, &*pod], message));
+            let finding =
+                ProtectionBroken::ReleasedInUse { actor: *actor, claim: claim.clone(), pod: pod.shared().clone() };
+            return Err(Violation::new(finding).about([claim, pod.shared()]));
         }
         if change.current().is_none() {
             self.earlier_users.swap_remove(&claim.uid);
@@ -38,15 +59,12 @@ impl Invariant for UsedClaimsStay {
 pub(super) struct UnusedClaimsGo;
 
 impl Invariant for UnusedClaimsGo {
-    fn at_rest(&self, rest: &Rest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
         let claims = rest.server.peek_all(Kind::PERSISTENT_VOLUME_CLAIM, "");
         let mut held = claims.filter(|it| it.is_deleting() && it.has_finalizer("kubernetes.io/pvc-protection"));
         let Some(claim) = held.find(|claim| rest.runs(PROTECTOR) && users(rest.server, claim).next().is_none()) else {
             return Ok(());
         };
-        Err(Violation::about(
-            [&**claim],
-            format!("at rest, the deleted {claim} is still protected, and no pod uses it"),
-        ))
+        Err(Violation::new(ProtectionBroken::HeldUnused(claim.clone())).about([claim]))
     }
 }

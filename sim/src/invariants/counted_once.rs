@@ -1,7 +1,12 @@
+//! A Job never counts more successes than it has had pods that succeeded.
+
+use std::sync::Arc;
+
 use towtank_apiserver::api::{JobStatus, PodStatus};
 use towtank_apiserver::{Kind, Object, Str, Table};
 
-use super::{Invariant, Verdict, Violation, Write};
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct CountedOnce {
@@ -20,26 +25,41 @@ fn beneficiary(pod: &Object) -> Option<&Str> {
     (PodStatus(&pod.body["status"]).phase() == "Succeeded").then_some(&job.uid)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} counted {claimed} successes for {job}, of whose pods {real} succeeded")]
+struct Overcounted {
+    actor: Actor,
+    job: Arc<Object>,
+    claimed: i64,
+    real: i64,
+}
+
+impl Finding for Overcounted {}
+
 impl Invariant for CountedOnce {
+    fn follows(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::POD | Kind::JOB)
+    }
+
     fn on_write(&mut self, Write { actor, owner, change, .. }: &Write) -> Verdict {
         let object = &*change.object;
         let before = change.previous.as_deref();
         if object.kind == Kind::POD {
             let job = beneficiary(object).filter(|job| before.and_then(beneficiary) != Some(job));
             job.and_then(|job| self.credit.get_mut(job)).into_iter().for_each(|credit| *credit += 1);
-        } else if object.kind == Kind::JOB && change.current().is_none() {
+        } else if change.current().is_none() {
             self.credit.swap_remove(&object.uid);
-        } else if object.kind == Kind::JOB {
+        } else {
             let credit = self.credit.entry(object.uid.clone()).or_default();
+            // What a user writes into the status is not the controller's count.
             if owner.is_some_and(|owner| owner.uid == object.uid) {
                 *credit -= counted(object) - before.map_or(0, counted);
             }
             if *credit < 0 {
                 let claimed = counted(object);
-                let real = counted(object) + *credit;
-                let message =
-                    format!("{actor} counted {claimed} successes for {object}, of whose pods {real} succeeded");
-                return Err(Violation::about([object], message));
+                let finding =
+                    Overcounted { actor: *actor, job: change.object.clone(), claimed, real: claimed + *credit };
+                return Err(Violation::new(finding).about([&change.object]));
             }
         }
         Ok(())

@@ -1,24 +1,43 @@
-use towtank_apiserver::api::{CronJobStatus, SCHEDULED_FOR};
-use towtank_apiserver::{EventType, Kind};
+//! A CronJob starts one Job for each run, and deletes only its own.
 
-use super::{Invariant, Verdict, Violation, Write};
+use std::sync::Arc;
+
+use towtank_apiserver::api::{CronJobStatus, SCHEDULED_FOR};
+use towtank_apiserver::{EventType, Kind, Object, Str};
+
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct OneJobPerRun;
 
+#[derive(Debug, thiserror::Error)]
+enum CronJobMistake {
+    #[error("{actor} created {job} for the run of {cron} at {time}, which had {twin} already")]
+    SecondJob { actor: Actor, cron: Arc<Object>, time: Str, job: Arc<Object>, twin: Arc<Object> },
+    #[error("{actor}, acting for {cron}, deleted {job}, which it does not control")]
+    DeletedStranger { actor: Actor, cron: Arc<Object>, job: Arc<Object> },
+}
+
+impl Finding for CronJobMistake {}
+
 impl Invariant for OneJobPerRun {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::JOB
+    }
+
     fn on_write(&mut self, Write { actor, owner, change, server, .. }: &Write) -> Verdict {
-        let is_new_job = change.what == EventType::Added && change.object.kind == Kind::JOB;
-        let Some(cron) = owner.filter(|_| is_new_job) else { return Ok(()) };
+        let Some(cron) = owner.filter(|_| change.what == EventType::Added) else { return Ok(()) };
         let job = &change.object;
         let time = change.object.annotations.get_str(SCHEDULED_FOR);
         let mut siblings = server.peek_all(Kind::JOB, &job.key.namespace).filter(|it| it.is_controlled_by(cron));
         let Some(twin) = siblings.find(|it| it.uid != job.uid && it.annotations.get_str(SCHEDULED_FOR) == time) else {
             return Ok(());
         };
-        let time = time.unwrap_or_default();
-        let message = format!("{actor} created {job} for the run of {cron} at {time}, which had {twin} already");
-        Err(Violation::about([&**cron, job, twin], message))
+        let time = time.unwrap_or_default().into();
+        let finding =
+            CronJobMistake::SecondJob { actor: *actor, cron: cron.clone(), time, job: job.clone(), twin: twin.clone() };
+        Err(Violation::new(finding).about([cron, job, twin]))
     }
 }
 
@@ -26,9 +45,13 @@ impl Invariant for OneJobPerRun {
 pub(super) struct OwnJobsOnly;
 
 impl Invariant for OwnJobsOnly {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::JOB
+    }
+
     fn on_write(&mut self, Write { actor, owner, change, .. }: &Write) -> Verdict {
         let cron = owner.filter(|owner| owner.kind == Kind::CRON_JOB);
-        let (Some(cron), Some(job)) = (cron, change.previous.as_ref().filter(|it| it.kind == Kind::JOB)) else {
+        let (Some(cron), Some(job)) = (cron, &change.previous) else {
             return Ok(());
         };
         // The policy Replace goes by this list alone.
@@ -36,9 +59,7 @@ impl Invariant for OwnJobsOnly {
         if is_listed || job.is_controlled_by(cron) {
             return Ok(());
         }
-        Err(Violation::about(
-            [&**cron, job],
-            format!("{actor}, acting for {cron}, deleted {job}, which it does not control"),
-        ))
+        let finding = CronJobMistake::DeletedStranger { actor: *actor, cron: cron.clone(), job: job.clone() };
+        Err(Violation::new(finding).about([cron, job]))
     }
 }

@@ -1,12 +1,12 @@
 //! A scenario's own invariants.
 
-use towtank_apiserver::Server;
+use towtank_apiserver::{Kind, Server};
 
-use super::{Invariant, Rest, Verdict, Write};
-use crate::condition::Condition;
-use crate::selection::Selection;
+use super::selected::is_selected;
+use super::{AtRest, Invariant, Selected, Verdict, Write, condition};
+use crate::plan::{Condition, Selection};
 
-pub(crate) struct Custom {
+pub(super) struct Custom {
     selection: Selection,
     condition: Condition,
     moment: Moment,
@@ -21,14 +21,19 @@ pub(crate) enum Moment {
 }
 
 impl Invariant for Custom {
-    fn on_write(&mut self, Write { change, server, .. }: &Write) -> Verdict {
-        let mut versions = change.previous.iter().chain([&change.object]);
-        let is_selected = versions.any(|object| self.selection.includes(server, object));
-        self.has_selected |= is_selected;
-        if self.moment == Moment::Always && is_selected { self.check(server) } else { Ok(()) }
+    /// Which kind its selection names is not known until that is defined.
+    fn follows(&self, _: Kind) -> bool {
+        self.moment == Moment::Always
     }
 
-    fn at_rest(&self, rest: &Rest) -> Verdict {
+    fn on_write(&mut self, Write { change, server, .. }: &Write) -> Verdict {
+        let mut versions = change.previous.iter().chain([&change.object]);
+        let is_selected = versions.any(|object| is_selected(&self.selection, server, object));
+        self.has_selected |= is_selected;
+        if is_selected { self.check(server) } else { Ok(()) }
+    }
+
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
         if self.moment == Moment::AtRest { self.check(rest.server) } else { Ok(()) }
     }
 
@@ -38,12 +43,11 @@ impl Invariant for Custom {
 }
 
 impl Custom {
-    pub(crate) fn new(selection: Selection, condition: Condition, moment: Moment) -> Custom {
+    pub(super) fn new(selection: Selection, condition: Condition, moment: Moment) -> Custom {
         Custom { selection, condition, moment, has_selected: false }
     }
 
     fn check(&self, server: &Server) -> Verdict {
-        let selected = self.selection.find(server);
-        self.condition.check(&selected).map_err(|unmet| unmet.about(&selected))
+        condition::check(&self.condition, &Selected::by(&self.selection, server))
     }
 }

@@ -1,9 +1,12 @@
+//! A Service's Endpoints and EndpointSlices list just its pods, and each of them once.
+
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Pod, SERVICE_NAME, Service};
+use towtank_apiserver::api::{Pod, SERVICE_NAME, Service, Typed};
 use towtank_apiserver::{Json, Key, Kind, Object, SelectorIndex, Set, Str, Table};
 
-use super::{Invariant, Rest, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 const ENDPOINTS: &str = "endpoints";
 const SLICES: &str = "endpointslice";
@@ -19,10 +22,37 @@ pub(super) struct EndpointsCurrent {
     edited: Set<Key>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("at rest, Pod {pod} is {} in the {} of {service}, and should be {}", listed_as(*is), plural(*kind), listed_as(*should_be))]
+struct WronglyListed {
+    service: Arc<Object>,
+    kind: Kind,
+    pod: Str,
+    /// Whether it is ready, if it is listed.
+    is: Option<bool>,
+    should_be: Option<bool>,
+}
+
+impl Finding for WronglyListed {}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} put Pod {pod} in {slice}, although {twin} of the same Service lists it")]
+struct ListedTwice {
+    actor: Actor,
+    pod: Str,
+    slice: Arc<Object>,
+    twin: Arc<Object>,
+}
+
+impl Finding for ListedTwice {}
+
 impl Invariant for EndpointsCurrent {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::ENDPOINTS
+    }
+
     fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
-        if change.object.kind != Kind::ENDPOINTS {
-        } else if actor.controller == ENDPOINTS || change.current().is_none() {
+        if actor.controller == ENDPOINTS || change.current().is_none() {
             self.edited.swap_remove(&change.object.key);
         } else {
             self.edited.insert(change.object.key.clone());
@@ -30,7 +60,7 @@ impl Invariant for EndpointsCurrent {
         Ok(())
     }
 
-    fn at_rest(&self, rest: &Rest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
         let mut slices: Table<Key, Vec<&Json>> = Table::default();
         for slice in rest.server.peek_all(Kind::ENDPOINT_SLICE, "").filter(|it| is_of_service(it) && !it.is_deleting())
         {
@@ -51,6 +81,7 @@ impl Invariant for EndpointsCurrent {
                 let wanted = wanted(&|pod| has_port(pod) && (!pod.is_deleting() || spec.publishes_unready()));
                 compare(&service, Kind::ENDPOINTS, &stored.map(|it| addresses(it)).unwrap_or_default(), &wanted)?;
             }
+            // The controller gives up on a Service while one of its pods is on a node that is gone.
             let has_node = |pod: &Pod| rest.server.peek(Kind::NODE, &Key::cluster(pod.spec().node_name())).is_some();
             if rest.runs(SLICES) && !service.is_deleting() && pods.iter().all(has_node) {
                 let listed = slices.get(&service.key).into_iter().flatten();
@@ -67,7 +98,7 @@ fn is_of_service(slice: &Object) -> bool {
 }
 
 /// Each Service whose controllers are free to write, with those of its pods that have an address.
-fn selections(rest: &Rest) -> Table<Key, (Service, Vec<Pod>)> {
+fn selections(rest: &AtRest) -> Table<Key, (Service, Vec<Pod>)> {
     let mut index = SelectorIndex::default();
     let mut selections = Table::default();
     for service in rest.server.peek_all(Kind::SERVICE, "").cloned().map(Service::from) {
@@ -98,16 +129,22 @@ fn compare(service: &Service, kind: Kind, listed: &Listing, wanted: &Listing) ->
     let Some(pod) = listed.keys().chain(wanted.keys()).find(|pod| listed.get(*pod) != wanted.get(*pod)) else {
         return Ok(());
     };
-    let [is, should_be] = [listed, wanted].map(|listing| match listing.get(pod) {
+    let [is, should_be] = [listed, wanted].map(|listing| listing.get(pod).copied());
+    let finding = WronglyListed { service: service.shared().clone(), kind, pod: (*pod).into(), is, should_be };
+    let others = [(kind, service.key.clone()), (Kind::POD, service.key.sibling(*pod))];
+    Err(Violation::new(finding).about([service.shared()]).about_keys(others))
+}
+
+fn listed_as(is_ready: Option<bool>) -> &'static str {
+    match is_ready {
         Some(true) => "listed as ready",
         Some(false) => "listed as not ready",
         None => "left out",
-    });
-    let place = if kind == Kind::ENDPOINTS { "Endpoints" } else { "EndpointSlices" };
-    let message = format!("at rest, Pod {pod} is {is} in the {place} of {}, and should be {should_be}", **service);
-    let mut violation = Violation::about([&**service], message);
-    violation.subjects.extend([(kind, service.key.clone()), (Kind::POD, service.key.sibling(*pod))]);
-    Err(violation)
+    }
+}
+
+fn plural(kind: Kind) -> &'static str {
+    if kind == Kind::ENDPOINTS { "Endpoints" } else { "EndpointSlices" }
 }
 
 #[derive(Default)]
@@ -121,10 +158,11 @@ fn pods_in(slice: &Object) -> impl Iterator<Item = &str> {
 }
 
 impl Invariant for OneSlicePerPod {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::ENDPOINT_SLICE
+    }
+
     fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
-        if change.object.kind != Kind::ENDPOINT_SLICE {
-            return Ok(());
-        }
         if let Some(owner) = change.previous.as_ref().and_then(|before| before.controller())
             && let Some(siblings) = self.slices.get_mut(&owner.uid)
         {
@@ -141,8 +179,8 @@ impl Invariant for OneSlicePerPod {
         change.previous.iter().flat_map(|before| pods_in(before)).for_each(|pod| _ = added.swap_remove(pod));
         for twin in siblings.values().filter(|it| !added.is_empty() && it.body["ports"] == slice.body["ports"]) {
             if let Some(pod) = pods_in(twin).find(|pod| added.contains(pod)) {
-                let message = format!("{actor} put Pod {pod} in {slice}, although {twin} of the same Service lists it");
-                return Err(Violation::about([&**slice, twin], message));
+                let finding = ListedTwice { actor: *actor, pod: pod.into(), slice: slice.clone(), twin: twin.clone() };
+                return Err(Violation::new(finding).about([slice, twin]));
             }
         }
         siblings.insert(slice.key.name.clone(), slice.clone());

@@ -1,12 +1,29 @@
-use towtank_apiserver::{Kind, Set, Table};
+//! At rest, every informer's cache holds what is stored.
 
-use super::{Invariant, Rest, Verdict, Violation};
+use std::sync::Arc;
+
+use towtank_apiserver::{Kind, Object, Set, Table};
+
+use super::{AtRest, Finding, Invariant, Verdict, Violation};
+use crate::plan::ProcessId;
 
 #[derive(Default)]
 pub(super) struct FreshCaches;
 
+#[derive(Debug, thiserror::Error)]
+enum Outdated {
+    #[error("at rest, the cache of {0} still holds the deleted {1}")]
+    Deleted(ProcessId, Arc<Object>),
+    #[error("at rest, the cache of {0} holds an old version of {1}")]
+    Old(ProcessId, Arc<Object>),
+    #[error("at rest, the cache of {0} lacks {1}")]
+    Missing(ProcessId, Arc<Object>),
+}
+
+impl Finding for Outdated {}
+
 impl Invariant for FreshCaches {
-    fn at_rest(&self, rest: &Rest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
         // Grouped once, as each of thousands of kubelets has a cache of its own node's pods.
         let mut pods_by_node: Table<&str, Vec<_>> = Table::default();
         for pod in rest.server.peek_all(Kind::POD, "") {
@@ -24,15 +41,13 @@ impl Invariant for FreshCaches {
                 ];
                 let stale = cached.iter().find(|it| !stored_versions.contains(&it.resource_version));
                 let missing = stored.into_iter().find(|it| !cached_versions.contains(&it.resource_version));
-                let (object, problem) = match (stale, missing) {
-                    (Some(stale), _) if rest.server.peek(kind, &stale.key).is_none() => {
-                        (stale, "still holds the deleted")
-                    }
-                    (Some(stale), _) => (stale, "holds an old version of"),
-                    (None, Some(missing)) => (missing, "lacks"),
+                let (object, problem): (_, fn(_, _) -> _) = match (stale, missing) {
+                    (Some(stale), _) if rest.server.peek(kind, &stale.key).is_none() => (stale, Outdated::Deleted),
+                    (Some(stale), _) => (stale, Outdated::Old),
+                    (None, Some(missing)) => (missing, Outdated::Missing),
                     (None, None) => continue,
                 };
-                return Err(Violation::about([&**object], format!("at rest, the cache of {id} {problem} {object}")));
+                return Err(Violation::new(problem(*id, object.clone())).about([object]));
             }
         }
         Ok(())

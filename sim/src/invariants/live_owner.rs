@@ -1,11 +1,30 @@
-use towtank_apiserver::Key;
+//! The garbage collector never deletes an object that has a live owner.
 
-use super::{Invariant, Verdict, Violation, Write};
+use std::sync::Arc;
+
+use towtank_apiserver::{Key, Kind, Object};
+
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct LiveOwner;
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} deleted {victim}, whose owner {owner} is alive")]
+struct WronglyCollected {
+    actor: Actor,
+    victim: Arc<Object>,
+    owner: Arc<Object>,
+}
+
+impl Finding for WronglyCollected {}
+
 impl Invariant for LiveOwner {
+    fn follows(&self, _: Kind) -> bool {
+        true
+    }
+
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let Some(victim) =
             change.previous.as_ref().filter(|it| actor.controller == "garbage-collector" && !it.is_deleting())
@@ -27,9 +46,7 @@ impl Invariant for LiveOwner {
         let strays = everything.filter(|it| {
             it.key.namespace != victim.key.namespace && it.owner_references.iter().any(|it| it.uid == owner.uid)
         });
-        Err(Violation::about(
-            [victim, owner].into_iter().chain(strays).map(|it| &**it),
-            format!("{actor} deleted {victim}, whose owner {owner} is alive"),
-        ))
+        let finding = WronglyCollected { actor: *actor, victim: victim.clone(), owner: owner.clone() };
+        Err(Violation::new(finding).about([victim, owner]).about(strays))
     }
 }

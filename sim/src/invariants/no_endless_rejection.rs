@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::http::Response;
+use towtank_apiserver::http::Method;
 use towtank_apiserver::{Table, Time};
 
-use super::{Invariant, Rest, Verdict, Violation};
-use crate::cluster::Actor;
+use super::{AtRest, Finding, Invariant, OperatorResponse, Verdict, Violation};
+use crate::plan::Actor;
 use crate::text::counted;
 
 pub(crate) const NO_ENDLESS_REJECTION: &str = "no-endless-rejection";
@@ -15,44 +15,51 @@ pub(crate) const NO_ENDLESS_REJECTION: &str = "no-endless-rejection";
 const GIVEN_UP: Duration = Duration::from_mins(6);
 const FEWEST_TRIES: u32 = 3;
 
-/// By sender and by method and path, the requests that have had no other answer since they were rejected.
+/// By sender, method and path, the requests that have had no other answer since they were rejected.
 #[derive(Default)]
-pub(crate) struct Rejections(Table<(Actor, String), Rejection>);
+pub(crate) struct NoEndlessRejection(Table<(Actor, Method, String), Rejection>);
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 struct Rejection {
     tries: u32,
     last: Time,
+    /// The server's, last time.
     message: String,
 }
 
-pub(crate) struct NoEndlessRejection;
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} still tries {method} {path}, which has been rejected {}: {}", counted(rejection.tries, "time"), rejection.message)]
+struct StillRejected {
+    actor: Actor,
+    method: Method,
+    path: String,
+    rejection: Rejection,
+}
 
-impl Rejections {
-    pub(crate) fn note(&mut self, actor: Actor, (method, path): (&str, &str), response: &Response, now: Time) {
-        let code = response.status().as_u16();
-        let request = || format!("{method} {path}");
-        // What is not there can be read or deleted in good faith.
-        if [400, 415, 422].contains(&code) || code == 404 && !["GET", "DELETE"].contains(&method) {
-            let status: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
-            let rejection = self.0.entry((actor, request())).or_default();
-            let message = status["message"].as_str().unwrap_or_default().into();
-            *rejection = Rejection { tries: rejection.tries + 1, last: now, message };
-        } else if !self.0.is_empty() {
-            self.0.shift_remove(&(actor, request()));
-        }
+impl Finding for StillRejected {
+    fn lines(&self) -> Vec<String> {
+        self.to_string().lines().map(String::from).collect()
     }
 }
 
 impl Invariant for NoEndlessRejection {
-    fn at_rest(&self, rest: &Rest) -> Verdict {
-        let goes_on = |it: &Rejection| it.tries >= FEWEST_TRIES && rest.now - it.last < GIVEN_UP;
-        match rest.rejections.0.iter().find(|(_, it)| goes_on(it)) {
-            Some(((actor, request), Rejection { tries, message, .. })) => Err(Violation::told(&format!(
-                "{actor} still tries {request}, which has been rejected {}: {message}",
-                counted(*tries, "time")
-            ))),
-            None => Ok(()),
+    fn on_operator_response(&mut self, &OperatorResponse { actor, method, path, refusal, now }: &OperatorResponse) {
+        let request = || (actor, method.clone(), path.to_owned());
+        // What is not there can be read or deleted in good faith.
+        let is_malformed =
+            |code| [400, 415, 422].contains(&code) || code == 404 && ![Method::GET, Method::DELETE].contains(method);
+        if let Some((_, message)) = refusal.filter(|(code, _)| is_malformed(*code)) {
+            let rejection = self.0.entry(request()).or_default();
+            *rejection = Rejection { tries: rejection.tries + 1, last: now, message: message.into() };
+        } else if !self.0.is_empty() {
+            self.0.shift_remove(&request());
         }
+    }
+
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
+        let goes_on = |it: &Rejection| it.tries >= FEWEST_TRIES && rest.now - it.last < GIVEN_UP;
+        let Some((request, rejection)) = self.0.iter().find(|(_, it)| goes_on(it)) else { return Ok(()) };
+        let (actor, method, path) = request.clone();
+        Err(Violation::new(StillRejected { actor, method, path, rejection: rejection.clone() }))
     }
 }

@@ -1,12 +1,26 @@
-use towtank_apiserver::{EventType, Key, Kind};
+//! No object exists whose namespace is gone.
 
-use super::{Invariant, Verdict, Violation, Write};
-use crate::cluster::ProcessId;
+use std::sync::Arc;
+
+use towtank_apiserver::{EventType, Key, Kind, Object};
+
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::ProcessId;
 
 #[derive(Default)]
 pub(super) struct NoNamespaceLeftovers;
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0} exists, and its namespace is gone")]
+struct Leftover(Arc<Object>);
+
+impl Finding for Leftover {}
+
 impl Invariant for NoNamespaceLeftovers {
+    fn follows(&self, _: Kind) -> bool {
+        true
+    }
+
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let object = &change.object;
         let (namespace, leftover) = match change.what {
@@ -23,8 +37,6 @@ impl Invariant for NoNamespaceLeftovers {
         let Some(leftover) = leftover.filter(|_| server.peek(Kind::NAMESPACE, &namespace).is_none()) else {
             return Ok(());
         };
-        let mut violation = Violation::about([&**leftover], format!("{leftover} exists, and its namespace is gone"));
-        violation.subjects.push((Kind::NAMESPACE, namespace));
-        Err(violation)
+        Err(Violation::new(Leftover(leftover.clone())).about([leftover]).about_keys([(Kind::NAMESPACE, namespace)]))
     }
 }

@@ -1,9 +1,12 @@
+//! A workload's controller creates no pod beyond what any spec that it could have seen asks for.
+
 use std::sync::Arc;
 
 use towtank_apiserver::api::{DaemonSet, JOB_TRACKING, Job, Pod, ReplicaSet, StatefulSet, split_ordinal};
 use towtank_apiserver::{EventType, Kind, Object, Set, Str, Table};
 
-use super::{Invariant, Verdict, Violation, Write};
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct NoSurplusPods {
@@ -14,7 +17,37 @@ pub(super) struct NoSurplusPods {
     succeeded: Table<Str, Set<Str>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} created {pod} for {owner}, which {limit}")]
+struct SurplusPod {
+    actor: Actor,
+    pod: Arc<Object>,
+    owner: Arc<Object>,
+    limit: Limit,
+}
+
+impl Finding for SurplusPod {}
+
+/// What a pod is one too many for.
+#[derive(Debug, thiserror::Error)]
+enum Limit {
+    #[error("asks for {wanted} and had {others} already")]
+    Replicas { wanted: i64, others: i64 },
+    #[error("had {others} for {node} already")]
+    OnePerNode { node: Str, others: usize },
+    #[error("runs {parallelism} at a time and had {others} already")]
+    Parallelism { parallelism: i64, others: i64 },
+    #[error("asks for {wanted} completions and had {succeeded}, with {others} more under way")]
+    Completions { wanted: i64, succeeded: i64, others: i64 },
+    #[error("has no ordinal {0}")]
+    Ordinals(i64),
+}
+
 impl Invariant for NoSurplusPods {
+    fn follows(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::POD | Kind::JOB)
+    }
+
     fn on_write(&mut self, write: &Write) -> Verdict {
         let object = &write.change.object;
         if object.kind == Kind::JOB && write.change.current().is_none() {
@@ -28,6 +61,7 @@ impl Invariant for NoSurplusPods {
         self.count(write, &pod);
         let Some(owner) = write.owner.filter(|_| write.change.what == EventType::Added) else { return Ok(()) };
         let stored = write.server.peek(owner.kind, &owner.key).filter(|stored| stored.uid == owner.uid);
+        // The controller may be acting on the spec in its cache, or on a newer one that it has just written.
         let specs = [owner].into_iter().chain(stored).cloned();
         let surplus = match owner.kind {
             Kind::DAEMON_SET => self.beyond_one_per_node(owner, &pod),
@@ -36,12 +70,14 @@ impl Invariant for NoSurplusPods {
             Kind::STATEFUL_SET => beyond_ordinals(&pod, specs),
             _ => None,
         };
-        let Some(why) = surplus else { return Ok(()) };
-        Err(Violation::about([&**owner, object], format!("{} created {object} for {owner}, which {why}", write.actor)))
+        let Some(limit) = surplus else { return Ok(()) };
+        let finding = SurplusPod { actor: write.actor, pod: object.clone(), owner: owner.clone(), limit };
+        Err(Violation::new(finding).about([owner, object]))
     }
 }
 
 impl NoSurplusPods {
+    /// Keeps up with which owner a pod counts for.
     fn count(&mut self, Write { owner, change, .. }: &Write, pod: &Pod) {
         let before = change.previous.as_ref().and_then(|before| before.controller()).map(|it| &it.uid);
         let after = pod.controller().filter(|_| change.current().is_some() && pod.is_active()).map(|it| &it.uid);
@@ -84,36 +120,35 @@ impl NoSurplusPods {
         Some(self.known.get(&owner.uid)?.len() as i64 - 1)
     }
 
-    fn beyond_replicas(&self, owner: &Object, specs: impl Iterator<Item = Arc<Object>>) -> Option<String> {
+    fn beyond_replicas(&self, owner: &Object, specs: impl Iterator<Item = Arc<Object>>) -> Option<Limit> {
         let wanted = specs.map(|set| ReplicaSet::from(set).spec().replicas()).max()?;
         let others = self.others(owner)?;
-        (others >= wanted).then(|| format!("asks for {wanted} and had {others} already"))
+        (others >= wanted).then_some(Limit::Replicas { wanted, others })
     }
 
-    fn beyond_one_per_node(&self, owner: &Arc<Object>, pod: &Pod) -> Option<String> {
+    fn beyond_one_per_node(&self, owner: &Arc<Object>, pod: &Pod) -> Option<Limit> {
         let node = pod.spec().destined_node()?;
         let allowed = 1 + usize::from(DaemonSet::from(owner.clone()).spec().surges());
         let count = self.known.get(&owner.uid)?.values().filter(|it| it.spec().destined_node() == Some(node)).count();
-        (count > allowed).then(|| format!("had {} for {node} already", count - 1))
+        (count > allowed).then(|| Limit::OnePerNode { node: node.into(), others: count - 1 })
     }
 
     /// A Job's successes are in its status, so only a controller that has the stored Job can know them all.
-    fn beyond_work(&self, owner: &Arc<Object>, is_current: bool) -> Option<String> {
+    fn beyond_work(&self, owner: &Arc<Object>, is_current: bool) -> Option<Limit> {
         let job = Job::from(owner.clone());
         let others = self.others(owner)?;
         let spec = job.spec();
         let succeeded = self.succeeded.get(&job.uid).map_or(0, Set::len) as i64;
         if others >= spec.parallelism() {
-            return Some(format!("runs {} at a time and had {others} already", spec.parallelism()));
+            return Some(Limit::Parallelism { parallelism: spec.parallelism(), others });
         }
-        let completions = spec.completions().filter(|_| is_current && !spec.is_indexed())?;
-        (succeeded + others >= completions)
-            .then(|| format!("asks for {completions} completions and had {succeeded}, with {others} more under way"))
+        let wanted = spec.completions().filter(|_| is_current && !spec.is_indexed())?;
+        (succeeded + others >= wanted).then_some(Limit::Completions { wanted, succeeded, others })
     }
 }
 
-fn beyond_ordinals(pod: &Object, mut specs: impl Iterator<Item = Arc<Object>>) -> Option<String> {
+fn beyond_ordinals(pod: &Object, mut specs: impl Iterator<Item = Arc<Object>>) -> Option<Limit> {
     let (_, ordinal) = split_ordinal(&pod.key.name)?;
     let is_wanted = specs.any(|set| StatefulSet::from(set).spec().ordinals().contains(&ordinal));
-    (!is_wanted).then(|| format!("has no ordinal {ordinal}"))
+    (!is_wanted).then_some(Limit::Ordinals(ordinal))
 }

@@ -1,8 +1,12 @@
-use towtank_apiserver::api::Pod;
-use towtank_apiserver::{EventType, Key, Kind, Server, Str, Table};
+//! A kubelet never starts a pod again that it has stopped, while a pod of that name runs on another node.
 
-use super::{Invariant, Verdict, Violation, Write};
-use crate::cluster::{Actor, ProcessId};
+use std::sync::Arc;
+
+use towtank_apiserver::api::{Pod, Typed};
+use towtank_apiserver::{EventType, Key, Kind, Object, Server, Str, Table};
+
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::{Actor, ProcessId};
 
 #[derive(Default)]
 pub(super) struct OneNodePerPod {
@@ -11,7 +15,21 @@ pub(super) struct OneNodePerPod {
     stopped: Table<Key, Str>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{kubelet} started the deleted {pod} again, while its successor runs on {node}")]
+struct Revived {
+    kubelet: Actor,
+    pod: Arc<Object>,
+    node: Str,
+}
+
+impl Finding for Revived {}
+
 impl Invariant for OneNodePerPod {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::POD
+    }
+
     fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
         let pod = &change.object;
         let is_named =
@@ -29,7 +47,7 @@ impl Invariant for OneNodePerPod {
         if successor.status().phase() != "Running" || node == pod.spec().node_name() {
             return Ok(());
         }
-        let message = format!("{kubelet} started the deleted {} again, while its successor runs on {node}", **pod);
-        Err(Violation::about([&**pod], message))
+        let finding = Revived { kubelet, pod: pod.shared().clone(), node: node.into() };
+        Err(Violation::new(finding).about([pod.shared()]))
     }
 }

@@ -1,8 +1,11 @@
+//! A dependent that existed before an orphaning delete is neither collected nor adopted back.
+
 use std::sync::Arc;
 
-use towtank_apiserver::{Object, Propagation, Str, Table};
+use towtank_apiserver::{Kind, Object, Propagation, Str, Table};
 
-use super::{Invariant, Verdict, Violation, Write};
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 const COLLECTOR: &str = "garbage-collector";
 
@@ -20,7 +23,21 @@ fn cites(dependent: &Object, owner: &Object) -> bool {
     dependent.owner_references.iter().any(|reference| reference.uid == owner.uid)
 }
 
+#[derive(Debug, thiserror::Error)]
+enum NotSpared {
+    #[error("{actor} adopted {dependent} again for {owner}, whose deletion had orphaned it")]
+    Readopted { actor: Actor, dependent: Arc<Object>, owner: Arc<Object> },
+    #[error("{actor} deleted {dependent}, although the deletion of {owner} was to orphan it")]
+    Collected { actor: Actor, dependent: Arc<Object>, owner: Arc<Object> },
+}
+
+impl Finding for NotSpared {}
+
 impl Invariant for OrphansSurvive {
+    fn follows(&self, _: Kind) -> bool {
+        true
+    }
+
     fn on_write(&mut self, write: &Write) -> Verdict {
         let Write { actor, change, server, .. } = write;
         let (object, Some(before)) = (&change.object, &change.previous) else { return Ok(()) };
@@ -36,14 +53,14 @@ impl Invariant for OrphansSurvive {
         if change.current().is_some_and(|now| !now.is_deleting()) {
             let regained = self.spared.get(&object.uid).filter(|it| cites(object, it) && !cites(before, it));
             let Some(owner) = regained.filter(|_| write.owner.is_some()) else { return Ok(()) };
-            let message = format!("{actor} adopted {object} again for {owner}, whose deletion had orphaned it");
-            return Err(Violation::about([&**object, owner], message));
+            let finding = NotSpared::Readopted { actor: *actor, dependent: object.clone(), owner: owner.clone() };
+            return Err(Violation::new(finding).about([object, owner]));
         }
         let is_collected = is_collector && !before.is_deleting();
         match self.spared.swap_remove(&object.uid).filter(|owner| is_collected && cites(before, owner)) {
             Some(owner) => {
-                let message = format!("{actor} deleted {object}, although the deletion of {owner} was to orphan it");
-                Err(Violation::about([&**object, &owner], message))
+                let finding = NotSpared::Collected { actor: *actor, dependent: object.clone(), owner: owner.clone() };
+                Err(Violation::new(finding).about([object, &owner]))
             }
             None => Ok(()),
         }

@@ -1,13 +1,34 @@
-use towtank_apiserver::{Change, Kind, Object, Verb};
+//! A controller acting for one owner never changes or deletes an object that another owner controls.
 
-use super::{Invariant, Verdict, Violation, Write};
+use std::sync::Arc;
+
+use towtank_apiserver::{Change, Kind, Object, OwnerReference, Verb};
+
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct Ownership;
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor}, acting for {owner}, {}d {victim}, which {} {} controls", verb.name(), rightful.kind, rightful.name)]
+struct Trespass {
+    actor: Actor,
+    owner: Arc<Object>,
+    verb: Verb,
+    victim: Arc<Object>,
+    rightful: OwnerReference,
+}
+
+impl Finding for Trespass {}
+
 impl Invariant for Ownership {
+    fn follows(&self, _: Kind) -> bool {
+        true
+    }
+
     fn on_write(&mut self, Write { actor, owner, change, server, .. }: &Write) -> Verdict {
-        let (Some(owner), Some(victim)) = (owner, &change.previous) else { return Ok(()) };
+        let (Some(owner), Some(victim)) = (*owner, &change.previous) else { return Ok(()) };
         let Some(rightful) = victim.controller().filter(|controller| controller.uid != owner.uid) else {
             return Ok(());
         };
@@ -18,15 +39,12 @@ impl Invariant for Ownership {
             return Ok(());
         }
         let is_deletion = change.current().is_none_or(|now| now.is_deleting() && !victim.is_deleting());
-        let deed = if is_deletion { Verb::Delete } else { Verb::Update }.name();
-        let message = format!(
-            "{actor}, acting for {owner}, {deed}d {victim}, which {} {} controls",
-            rightful.kind, rightful.name
-        );
-        let mut violation = Violation::about([&***owner, victim], message);
+        let verb = if is_deletion { Verb::Delete } else { Verb::Update };
+        let finding =
+            Trespass { actor: *actor, owner: owner.clone(), verb, victim: victim.clone(), rightful: rightful.clone() };
         let resource = server.registry().of_type(&rightful.api_version, &rightful.kind);
-        violation.subjects.extend(resource.map(|resource| (resource.kind, victim.key.sibling(rightful.name.clone()))));
-        Err(violation)
+        let rightful = resource.map(|resource| (resource.kind, victim.key.sibling(rightful.name.clone())));
+        Err(Violation::new(finding).about([owner, victim]).about_keys(rightful))
     }
 }
 

@@ -1,7 +1,13 @@
+//! Every node gets a pod CIDR of its own.
+
+use std::sync::Arc;
+
 use towtank_apiserver::api::NodeSpec;
 use towtank_apiserver::{Kind, Object, Set, Str};
+use towtank_controllers::PodNetwork;
 
-use super::{Invariant, Rest, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 const ALLOCATOR: &str = "node-ipam";
 
@@ -15,10 +21,24 @@ pub(super) struct DistinctPodRanges {
     foreign: Set<Str>,
 }
 
+#[derive(Debug, thiserror::Error)]
+enum CidrMistake {
+    #[error("{actor} gave {range} to {node}, and {other} still has it")]
+    Shared { actor: Actor, range: Str, node: Arc<Object>, other: Arc<Object> },
+    #[error("at rest, {0} has no pod CIDR, although {1} has room")]
+    Unassigned(Arc<Object>, PodNetwork),
+}
+
+impl Finding for CidrMistake {}
+
 impl Invariant for DistinctPodRanges {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::NODE
+    }
+
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let node = &change.object;
-        if node.kind != Kind::NODE || change.previous.as_deref().and_then(range_of).is_some() {
+        if change.previous.as_deref().and_then(range_of).is_some() {
             return Ok(());
         }
         let Some(range) = range_of(node) else { return Ok(()) };
@@ -28,7 +48,9 @@ impl Invariant for DistinctPodRanges {
         }
         let mut others = server.peek_all(Kind::NODE, "").filter(|it| it.uid != node.uid && range_of(it) == Some(range));
         let Some(other) = others.find(|other| !self.foreign.contains(&other.uid)) else { return Ok(()) };
-        Err(Violation::about([&**node, other], format!("{actor} gave {range} to {node}, and {other} still has it")))
+        let finding =
+            CidrMistake::Shared { actor: *actor, range: range.into(), node: node.clone(), other: other.clone() };
+        Err(Violation::new(finding).about([node, other]))
     }
 }
 
@@ -36,14 +58,14 @@ impl Invariant for DistinctPodRanges {
 pub(super) struct EveryNodeHasRange;
 
 impl Invariant for EveryNodeHasRange {
-    fn at_rest(&self, rest: &Rest) -> Verdict {
-        let network = rest.config.pod_network;
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
+        let network = rest.cluster.pod_network.unwrap_or_default();
         let nodes = || rest.server.peek_all(Kind::NODE, "");
         let Some(node) = nodes().find(|it| range_of(it).is_none() && !it.is_deleting()) else { return Ok(()) };
         let taken: Set<_> = nodes().filter_map(|it| range_of(it)).flat_map(|range| network.blocks_of(range)).collect();
         if !rest.runs(ALLOCATOR) || taken.len() == network.blocks() {
             return Ok(());
         }
-        Err(Violation::about([&**node], format!("at rest, {node} has no pod CIDR, although {network} has room")))
+        Err(Violation::new(CidrMistake::Unassigned(node.clone(), network)).about([node]))
     }
 }

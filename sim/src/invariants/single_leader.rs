@@ -1,16 +1,34 @@
-use towtank_apiserver::Str;
+//! A controller manager writes nothing once another has taken the lead, unless it has just been paused.
+
+use std::sync::Arc;
+
+use towtank_apiserver::{Kind, Object, Str};
 use towtank_controllers::leader_election::{self, LONGEST_ABDICATION, Lock};
 
-use super::{Invariant, Verdict, Violation, Write};
-use crate::cluster::ProcessId;
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::ProcessId;
 
 #[derive(Default)]
 pub(super) struct SingleLeader {
-    /// The process that an election last made the leader.
+    /// The holder of the lock, as an election last wrote it. A process holds it under its own name.
     leader: Option<Str>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{process} wrote {object}, although {leader} has taken the lead")]
+struct Deposed {
+    process: ProcessId,
+    object: Arc<Object>,
+    leader: Str,
+}
+
+impl Finding for Deposed {}
+
 impl Invariant for SingleLeader {
+    fn follows(&self, _: Kind) -> bool {
+        true
+    }
+
     fn on_write(&mut self, Write { actor, owner, change, since_resumed, .. }: &Write) -> Verdict {
         let object = &change.object;
         if actor.controller == leader_election::NAME {
@@ -23,7 +41,7 @@ impl Invariant for SingleLeader {
         if *leader == actor.process.to_string() || since_resumed.is_some_and(|time| time <= LONGEST_ABDICATION) {
             return Ok(());
         }
-        let message = format!("{} wrote {object}, although {leader} has taken the lead", actor.process);
-        Err(Violation::about(owner.iter().chain([&object]).map(|it| &***it), message))
+        let finding = Deposed { process: actor.process, object: object.clone(), leader: leader.clone() };
+        Err(Violation::new(finding).about(*owner).about([object]))
     }
 }

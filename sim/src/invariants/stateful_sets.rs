@@ -1,14 +1,42 @@
+//! A StatefulSet keeps the promises of its partition, and of its policy for claims.
+
 use std::sync::Arc;
 
-use towtank_apiserver::api::{REVISION_HASH, StatefulSet, StatefulSetSpec, StatefulSetStatus};
-use towtank_apiserver::{EventType, Key, Kind, Object, Propagation, Table, format_str};
+use towtank_apiserver::api::{REVISION_HASH, StatefulSet, StatefulSetSpec, StatefulSetStatus, Typed};
+use towtank_apiserver::{EventType, Key, Kind, Object, Propagation, Str, Table, format_str};
 
-use super::{Invariant, Rest, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct PartitionHolds;
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} made {new} the current revision of {set}, although the partition keeps {pod} at {old}")]
+struct RevisionForgotten {
+    actor: Actor,
+    set: Arc<Object>,
+    pod: Arc<Object>,
+    old: Str,
+    new: Str,
+}
+
+impl Finding for RevisionForgotten {}
+
+#[derive(Debug, thiserror::Error)]
+#[error("at rest, {claim} outlives {set}, whose policy was to delete it")]
+struct ClaimLeft {
+    claim: Arc<Object>,
+    set: Arc<Object>,
+}
+
+impl Finding for ClaimLeft {}
+
 impl Invariant for PartitionHolds {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::STATEFUL_SET
+    }
+
     fn on_write(&mut self, Write { actor, owner, change, server, .. }: &Write) -> Verdict {
         let own = owner.filter(|owner| owner.kind == Kind::STATEFUL_SET && owner.uid == change.object.uid);
         let (Some(set), Some(before)) = (own.cloned().map(StatefulSet::from), &change.previous) else { return Ok(()) };
@@ -23,13 +51,9 @@ impl Invariant for PartitionHolds {
         let Some(pod) = own.find(|pod| pod.labels.get_str(REVISION_HASH) == Some(was.current_revision())) else {
             return Ok(());
         };
-        let message = format!(
-            "{actor} made {} the current revision of {}, although the partition keeps {pod} at {}",
-            is.current_revision(),
-            *set,
-            was.current_revision()
-        );
-        Err(Violation::about([&*set, pod], message))
+        let [old, new] = [was, is].map(|status| status.current_revision().into());
+        let finding = RevisionForgotten { actor: *actor, set: set.shared().clone(), pod: pod.clone(), old, new };
+        Err(Violation::new(finding).about([set.shared(), pod]))
     }
 }
 
@@ -44,6 +68,10 @@ fn takes_claims_along(set: &Object) -> bool {
 }
 
 impl Invariant for ClaimsFollowPolicy {
+    fn follows(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::STATEFUL_SET | Kind::PERSISTENT_VOLUME_CLAIM)
+    }
+
     fn on_write(&mut self, Write { owner, change, server, .. }: &Write) -> Verdict {
         let object = &change.object;
         if object.kind == Kind::STATEFUL_SET && !takes_claims_along(object) {
@@ -62,11 +90,10 @@ impl Invariant for ClaimsFollowPolicy {
         Ok(())
     }
 
-    fn at_rest(&self, rest: &Rest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
         let mut abandoned = self.bound_to_go.iter().filter(|(_, set)| rest.server.peek(set.kind, &set.key).is_none());
         let found = abandoned.find_map(|(key, set)| Some((rest.server.peek(Kind::PERSISTENT_VOLUME_CLAIM, key)?, set)));
         let Some((claim, set)) = found else { return Ok(()) };
-        let message = format!("at rest, {claim} outlives {set}, whose policy was to delete it");
-        Err(Violation::about([&**claim, set], message))
+        Err(Violation::new(ClaimLeft { claim: claim.clone(), set: set.clone() }).about([claim, set]))
     }
 }

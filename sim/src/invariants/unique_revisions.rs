@@ -1,19 +1,34 @@
+//! No two ControllerRevisions of one owner hold the same data.
+
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, Object, Str, Table};
+use towtank_apiserver::{Kind, Object, OwnerReference, Str, Table};
 
-use super::{Invariant, Verdict, Violation, Write};
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct UniqueRevisions {
     by_owner: Table<Str, Vec<Arc<Object>>>,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} gave {} {} the revision {revision}, which holds the same data as {twin}", owner.kind, owner.name)]
+struct DuplicateRevision {
+    actor: Actor,
+    owner: OwnerReference,
+    revision: Str,
+    twin: Str,
+}
+
+impl Finding for DuplicateRevision {}
+
 impl Invariant for UniqueRevisions {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::CONTROLLER_REVISION
+    }
+
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
-        if change.object.kind != Kind::CONTROLLER_REVISION {
-            return Ok(());
-        }
         if let Some(owner) = change.previous.as_ref().and_then(|before| before.controller()) {
             self.by_owner.entry(owner.uid.clone()).or_default().retain(|other| other.uid != change.object.uid);
         }
@@ -24,13 +39,14 @@ impl Invariant for UniqueRevisions {
         let twin = siblings.iter().find(|other| other.body["data"] == revision.body["data"]).cloned();
         siblings.push(revision.clone());
         let Some(twin) = twin else { return Ok(()) };
-        let message = format!(
-            "{actor} gave {} {} the revision {}, which holds the same data as {}",
-            owner.kind, owner.name, revision.key.name, twin.key.name
-        );
-        let mut violation = Violation::about([&**revision, &twin], message);
+        let finding = DuplicateRevision {
+            actor: *actor,
+            owner: owner.clone(),
+            revision: revision.key.name.clone(),
+            twin: twin.key.name.clone(),
+        };
         let resource = server.registry().of_type(&owner.api_version, &owner.kind);
-        violation.subjects.extend(resource.map(|resource| (resource.kind, revision.key.sibling(owner.name.clone()))));
-        Err(violation)
+        let owner = resource.map(|resource| (resource.kind, revision.key.sibling(owner.name.clone())));
+        Err(Violation::new(finding).about([revision, &twin]).about_keys(owner))
     }
 }

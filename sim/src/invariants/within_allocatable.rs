@@ -1,11 +1,13 @@
+//! The pods that the scheduler binds to a node never request more than the node has.
+
 use std::sync::Arc;
 
 use towtank_apiserver::api::{NodeStatus, PodSpec, PodStatus};
 use towtank_apiserver::{Key, Kind, Object, Str, Table};
 use towtank_controllers::Resources;
 
-use super::{Invariant, Verdict, Violation, Write};
-use crate::cluster::ProcessId;
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::{Actor, ProcessId};
 
 #[derive(Default)]
 pub(super) struct WithinAllocatable {
@@ -15,19 +17,34 @@ pub(super) struct WithinAllocatable {
 }
 
 /// The spec of a pod that takes room on a node.
-fn tenant(pod: &Arc<Object>) -> Option<PodSpec<'_>> {
+fn assigned(pod: &Arc<Object>) -> Option<PodSpec<'_>> {
     let spec = PodSpec(&pod.body["spec"]);
     (!spec.node_name().is_empty() && !PodStatus(&pod.body["status"]).is_terminal()).then_some(spec)
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} bound {pod} to {node}, which has too little {resource} left")]
+struct Overcommitted {
+    actor: Actor,
+    pod: Arc<Object>,
+    node: Str,
+    resource: Str,
+}
+
+impl Finding for Overcommitted {}
+
 impl Invariant for WithinAllocatable {
+    fn follows(&self, kind: Kind) -> bool {
+        matches!(kind, Kind::POD | Kind::NODE)
+    }
+
     fn on_write(&mut self, write: &Write) -> Verdict {
         let change = write.change;
         let object = &write.change.object;
         let before = change.previous.as_ref();
         let after = change.current();
         if object.kind == Kind::POD {
-            match (before.and_then(tenant), after.and_then(tenant)) {
+            match (before.and_then(assigned), after.and_then(assigned)) {
                 (None, Some(spec)) if write.actor.process == ProcessId::Scheduler => return self.charge(write, spec),
                 (None, Some(spec)) => self.excuse(spec.node_name()),
                 (Some(old), Some(new)) if old.0["containers"] != new.0["containers"] => self.excuse(new.node_name()),
@@ -38,9 +55,9 @@ impl Invariant for WithinAllocatable {
                 }
                 _ => {}
             }
-        } else if object.kind == Kind::NODE {
-            let room = |node: &Arc<Object>| node.body["status"]["allocatable"].clone();
-            if before.is_some() && before.map(room) != after.map(room) {
+        } else {
+            let allocatable = |node: &Arc<Object>| node.body["status"]["allocatable"].clone();
+            if before.is_some() && before.map(allocatable) != after.map(allocatable) {
                 self.excuse(&object.key.name);
             }
         }
@@ -60,9 +77,14 @@ impl WithinAllocatable {
         let allocatable = || node().map(|it| Resources::of(NodeStatus(&it.body["status"]).allocatable()));
         let Some(free) = self.free.entry(name.into()).or_insert_with(allocatable) else { return Ok(()) };
         if let Some(resource) = requests.beyond(free).next() {
-            let message = format!("{actor} bound {} to {name}, which has too little {resource} left", change.object);
-            let pods = server.peek_all(Kind::POD, "").filter(|it| tenant(it).is_some_and(|it| it.node_name() == name));
-            return Err(Violation::about(pods.map(|pod| &**pod), message));
+            let finding = Overcommitted {
+                actor: *actor,
+                pod: change.object.clone(),
+                node: name.into(),
+                resource: Str::new(resource),
+            };
+            let is_on_node = |pod: &&Arc<Object>| assigned(pod).is_some_and(|it| it.node_name() == name);
+            return Err(Violation::new(finding).about(server.peek_all(Kind::POD, "").filter(is_on_node)));
         }
         free.subtract(&requests);
         Ok(())

@@ -1,10 +1,13 @@
+//! No object is created that takes a namespace beyond a ResourceQuota that is in force.
+
 use std::sync::Arc;
 
 use towtank_apiserver::api::ResourceQuota;
 use towtank_apiserver::quota::{kind_taking, usage};
-use towtank_apiserver::{Kind, Object, Set, Str, Table, Tally};
+use towtank_apiserver::{Kind, Object, Quantity, Set, Str, Table, Tally};
 
-use super::{Invariant, Verdict, Violation, Write};
+use super::{Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct WithinQuota {
@@ -56,7 +59,24 @@ impl WithinQuota {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{actor} created {object}, which brings {resource} to {taken}, and {quota} allows {limit}")]
+struct QuotaExceeded {
+    actor: Actor,
+    object: Arc<Object>,
+    quota: Arc<Object>,
+    resource: Str,
+    taken: Quantity,
+    limit: Quantity,
+}
+
+impl Finding for QuotaExceeded {}
+
 impl Invariant for WithinQuota {
+    fn follows(&self, _: Kind) -> bool {
+        true
+    }
+
     fn on_write(&mut self, write: &Write) -> Verdict {
         let Write { actor, change, server, .. } = write;
         let object = &change.object;
@@ -72,17 +92,22 @@ impl Invariant for WithinQuota {
             let mut growth = taken_by(change.current(), quota, write);
             growth.subtract(&taken_by(change.previous.as_ref(), quota, write));
             taken.add(&growth);
+            // Admission checks a create, but lets an object change in ways that count, such as its phase.
             if !*is_in_force || change.previous.is_some() {
                 continue;
             }
             let hard = Tally::read(quota.status().hard());
             let mut grown = hard.0.iter().filter(|(name, _)| growth.get(name).millis() > 0);
             if let Some((name, limit)) = grown.find(|(name, limit)| taken.get(name) > **limit) {
-                let message = format!(
-                    "{actor} created {object}, which brings {name} to {}, and {stored} allows {limit}",
-                    taken.get(name)
-                );
-                return Err(Violation::about([&**object, stored], message));
+                let finding = QuotaExceeded {
+                    actor: *actor,
+                    object: object.clone(),
+                    quota: stored.clone(),
+                    resource: name.clone(),
+                    taken: taken.get(name),
+                    limit: *limit,
+                };
+                return Err(Violation::new(finding).about([object, stored]));
             }
         }
         Ok(())

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use towtank_apiserver::{Json, Kind, Object, columns};
 use towtank_controllers::root_ca;
 
-use super::Run;
+use super::RunReport;
 use crate::text::counted;
 
 const MOST_ROWS: usize = 30;
 
 /// A table for each kind, without what every cluster has from the start.
-pub(super) fn tables(run: &Run) -> Vec<Vec<String>> {
+pub(super) fn tables(run: &RunReport) -> Vec<Vec<String>> {
     let objects: Vec<_> = run.objects.iter().filter(|object| is_of_interest(object)).collect();
     objects.chunk_by(|left, right| left.kind == right.kind).map(|objects| table(run, objects)).collect()
 }
@@ -25,7 +25,7 @@ fn is_of_interest(object: &Object) -> bool {
                 .contains(&object.kind)
 }
 
-fn table(run: &Run, objects: &[&Arc<Object>]) -> Vec<String> {
+fn table(run: &RunReport, objects: &[&Arc<Object>]) -> Vec<String> {
     let kind = objects[0].kind;
     let definitions = columns::definitions(kind);
     let is_shown =

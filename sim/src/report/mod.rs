@@ -1,12 +1,14 @@
-//! What came of running a scenario.
+//! What came of a run, in the forms that people and their tools read: text, JSON, a trace and a timeline.
+//!
+//! This is where values become words. Nothing reads a report back.
 
-mod busy;
 mod inventory;
 mod render;
 mod run;
 mod stale;
 mod story;
 mod timeline;
+mod trace_lines;
 mod warnings;
 
 use std::hash::{Hash, Hasher};
@@ -15,10 +17,10 @@ use std::{fmt, io};
 
 use towtank_apiserver::{Json, json};
 
-pub(crate) use self::busy::busy;
 pub use self::render::Rendering;
-pub(crate) use self::run::Run;
-pub(crate) use self::story::deed;
+pub(crate) use self::run::RunReport;
+pub(crate) use self::trace_lines::{entry_as_json, entry_in_words};
+use self::trace_lines::{entry_numbers, entry_with_causes};
 use crate::trace::Stats;
 
 /// The version of the trace format.
@@ -32,7 +34,7 @@ pub struct Report {
     pub(crate) seed: u64,
     pub(crate) shows_objects: bool,
     /// One, or two if a bug is reproduced.
-    pub(crate) runs: Vec<(Goal, Run)>,
+    pub(crate) runs: Vec<(Goal, RunReport)>,
     pub(crate) of_test: Option<OfTest>,
 }
 
@@ -51,7 +53,7 @@ pub(crate) enum Goal {
 }
 
 impl Goal {
-    pub(crate) fn is_met_by(&self, run: &Run) -> bool {
+    pub(crate) fn is_met_by(&self, run: &RunReport) -> bool {
         match self {
             Goal::Pass => run.failure.is_none(),
             Goal::Violate(invariant) => {
@@ -86,11 +88,16 @@ impl Report {
                 "type": "run", "version": TRACE_VERSION, "scenario": self.name, "seed": self.seed, "bugs": run.bug_names(),
             });
             writeln!(out, "{head}")?;
-            run.trace.iter().try_for_each(|entry| writeln!(out, "{}", entry.to_json()))?;
-            if let Some(violation) = run.failure.as_ref().map(|failure| &failure.violation) {
-                let line =
-                    json! { "type": "violation", "invariant": &violation.invariant, "message": &*violation.message };
-                writeln!(out, "{}", line.with("entry", violation.culprit.map(|entry| entry as i64)))?;
+            run.trace.iter().try_for_each(|entry| writeln!(out, "{}", entry_with_causes(entry)))?;
+            if let Some(failure) = &run.failure {
+                let line = json! {
+                    "entry": failure.violation.culprit.map(|entry| entry.number() as i64),
+                    "faults": (!failure.faults.is_empty()).then(|| entry_numbers(failure.faults.iter().copied())),
+                    "invariant": &failure.violation.invariant,
+                    "message": failure.message(),
+                    "type": "violation",
+                };
+                writeln!(out, "{line}")?;
             }
         }
         out.flush()
@@ -105,7 +112,7 @@ impl Report {
         out.flush()
     }
 
-    fn runs(&self) -> impl Iterator<Item = &Run> {
+    fn runs(&self) -> impl Iterator<Item = &RunReport> {
         self.runs.iter().map(|(_, run)| run)
     }
 

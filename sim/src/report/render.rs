@@ -6,12 +6,12 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Value, json};
 use towtank_apiserver::Time;
 
-use super::run::{Failure, Run};
-use super::stale::View;
-use super::story::{Line, Role};
+use super::run::{Explanation, RunReport};
+use super::stale::StaleView;
+use super::story::{Role, StoryLine};
 use super::warnings::{Warning, warnings};
 use super::{Goal, Report, inventory};
-use crate::cluster::EPOCH;
+use crate::plan::EPOCH;
 use crate::text::{counted, inert, wrapped};
 
 /// Of prose.
@@ -27,19 +27,19 @@ const FAULT: Style = AnsiColor::Yellow.on_default();
 pub struct Rendering<'a>(pub &'a Report);
 
 /// Text that is being written. Whatever goes in is made inert first, as users chose much of it.
-struct Page {
+struct Text {
     text: String,
     coloured: bool,
 }
 
-impl Page {
-    fn put(&mut self, style: Style, text: impl AsRef<str>) -> &mut Page {
+impl Text {
+    fn put(&mut self, style: Style, text: impl AsRef<str>) -> &mut Text {
         let style = if self.coloured { style } else { PLAIN };
         let _ = write!(self.text, "{style}{}{style:#}", inert(text.as_ref()));
         self
     }
 
-    fn line(&mut self, style: Style, text: impl AsRef<str>) -> &mut Page {
+    fn line(&mut self, style: Style, text: impl AsRef<str>) -> &mut Text {
         self.put(style, text).text.push('\n');
         self
     }
@@ -50,7 +50,7 @@ impl Page {
         }
     }
 
-    fn gap(&mut self) -> &mut Page {
+    fn gap(&mut self) -> &mut Text {
         if !self.text.ends_with("\n\n") {
             self.text.push('\n');
         }
@@ -76,7 +76,7 @@ impl Rendering<'_> {
     /// In one line, why the scenario did not pass.
     pub fn problem(&self) -> Option<String> {
         let (goal, run) = self.0.runs.iter().find(|(goal, run)| !goal.is_met_by(run))?;
-        let found = run.failure.as_ref().map(|it| format!("{}: {}", it.violation.invariant, it.violation.message));
+        let found = run.failure.as_ref().map(|it| format!("{}: {}", it.violation.invariant, it.message()));
         Some(match (goal, found) {
             (Goal::Pass, found) => found.unwrap_or_default(),
             (Goal::Violate(wanted), None) => format!("{wanted} should be violated, and every check passed"),
@@ -88,10 +88,10 @@ impl Rendering<'_> {
     pub fn json(&self) -> Value {
         let report = self.0;
         let violations = report.runs.iter().filter_map(|(goal, run)| {
-            let Failure { violation, place, story, .. } = run.failure.as_ref()?;
+            let Explanation { violation, place, story, .. } = run.failure.as_ref()?;
             Some(json!({
                 "invariant": violation.invariant.as_str(),
-                "message": ([&violation.message].into_iter().chain(&violation.details).map(String::as_str).collect::<Vec<_>>().join("\n")),
+                "message": violation.finding.lines().join("\n"),
                 "expected": goal.is_met_by(run),
                 "bugs": run.bug_names(),
                 "at": place.as_ref().map(ToString::to_string),
@@ -116,31 +116,31 @@ impl Rendering<'_> {
     /// For people to read.
     pub fn text(&self, coloured: bool) -> String {
         let report = self.0;
-        let mut page = Page { text: String::new(), coloured };
+        let mut out = Text { text: String::new(), coloured };
         let (style, verdict) = if report.passed() { (GOOD, "PASS") } else { (BAD, "FAIL") };
         let stats = report.stats();
         let time = report.runs().map(|run| run.virtual_time().as_secs_f64()).sum::<f64>();
         let figures = format!("{}, {}", counted(stats.reconciles, "reconcile"), counted(stats.writes, "write"));
-        page.put(style, verdict).put(BOLD, format!(" {}", report.name));
-        page.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s of virtual time)", report.seed));
+        out.put(style, verdict).put(BOLD, format!(" {}", report.name));
+        out.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s of virtual time)", report.seed));
         for (goal, run) in &report.runs {
-            self.tell(goal, run, &mut page);
+            self.tell(goal, run, &mut out);
         }
         if let Some(test) = report.of_test.as_ref().filter(|test| !test.search.is_empty()) {
-            page.gap().lines(PLAIN, "  ", &test.search);
+            out.gap().lines(PLAIN, "  ", &test.search);
         }
-        page.lines(FAULT, "  note: ", self.notes());
+        out.lines(FAULT, "  note: ", self.notes());
         for table in report.runs().filter(|_| report.shows_objects).flat_map(inventory::tables) {
-            page.gap().lines(FAINT, "  ", table.first());
-            page.lines(PLAIN, "  ", table.iter().skip(1));
+            out.gap().lines(FAINT, "  ", table.first());
+            out.lines(PLAIN, "  ", table.iter().skip(1));
         }
         for Warning { message, causes } in self.warnings() {
-            page.gap().put(FAULT, "  warning: ").line(BOLD, message).lines(PLAIN, "    ", causes);
+            out.gap().put(FAULT, "  warning: ").line(BOLD, message).lines(PLAIN, "    ", causes);
         }
-        if page.text.lines().count() > 1 {
-            page.gap();
+        if out.text.lines().count() > 1 {
+            out.gap();
         }
-        page.text
+        out.text
     }
 
     /// Those of the first run. A second one is cut short, so that its faults may well not strike.
@@ -152,7 +152,7 @@ impl Rendering<'_> {
         self.0.runs().filter(|_| self.0.shows_objects).flat_map(warnings)
     }
 
-    fn tell(&self, goal: &Goal, run: &Run, page: &mut Page) {
+    fn tell(&self, goal: &Goal, run: &RunReport, out: &mut Text) {
         if let Goal::Violate(wanted) = goal {
             let bugs = run.bug_names().join(" and ");
             let (clean, with) = match self.0.runs.len() {
@@ -165,24 +165,24 @@ impl Rendering<'_> {
                 Some(_) => "should be violated, but this comes first:",
                 None => "should be violated, and is not.",
             };
-            page.gap();
-            page.lines(FAINT, "  ", wrapped(&self.0.description, WIDTH));
-            page.lines(PLAIN, "  ", wrapped(&format!("{clean}{with}, {wanted} {outcome}"), WIDTH));
+            out.gap();
+            out.lines(FAINT, "  ", wrapped(&self.0.description, WIDTH));
+            out.lines(PLAIN, "  ", wrapped(&format!("{clean}{with}, {wanted} {outcome}"), WIDTH));
         }
-        let Some(Failure { violation, place, story, view, upstream }) = &run.failure else { return };
-        page.gap().put(BAD, format!("  {}: ", violation.invariant)).line(BOLD, &violation.message);
-        page.lines(PLAIN, "    ", &violation.details);
-        page.line(FAINT, place.as_ref().map_or("  after the last step".into(), |place| format!("  at {place}"))).gap();
-        tell_story(story, page);
-        view.iter().for_each(|view| tell_view(view, page));
-        if let (Some(known), Goal::Pass) = (upstream, goal) {
-            let text = format!("Kubernetes does this too: {}. See towtank's {}", known.cause, known.scenario);
-            page.gap().lines(FAULT, "  ", wrapped(&text, WIDTH));
+        let Some(failure @ Explanation { violation, place, story, view, upstream, .. }) = &run.failure else { return };
+        out.gap().put(BAD, format!("  {}: ", violation.invariant)).line(BOLD, failure.message());
+        out.lines(PLAIN, "    ", failure.details());
+        out.line(FAINT, place.as_ref().map_or("  after the last step".into(), |place| format!("  at {place}"))).gap();
+        tell_story(story, out);
+        view.iter().for_each(|view| tell_view(view, out));
+        if let (Some(race), Goal::Pass) = (upstream, goal) {
+            let text = format!("Kubernetes does this too: {}. See towtank's {}", race.cause, race.scenario);
+            out.gap().lines(FAULT, "  ", wrapped(&text, WIDTH));
         }
-        page.gap().put(PLAIN, "  Repeat: ").line(BOLD, self.command(run));
+        out.gap().put(PLAIN, "  Repeat: ").line(BOLD, self.command(run));
     }
 
-    pub(super) fn command(&self, run: &Run) -> String {
+    pub(super) fn command(&self, run: &RunReport) -> String {
         if let Some(test) = &self.0.of_test {
             return test.repeat.clone();
         }
@@ -193,7 +193,7 @@ impl Rendering<'_> {
     }
 }
 
-fn tell_story(story: &[Line], page: &mut Page) {
+fn tell_story(story: &[StoryLine], out: &mut Text) {
     let width = story.iter().map(|line| line.who.len()).max().unwrap_or(0);
     for line in story {
         let (mark, at, style) = match line.role {
@@ -202,18 +202,18 @@ fn tell_story(story: &[Line], page: &mut Page) {
             Role::Culprit => ('>', clock(line.at), BAD),
             Role::Gap => (' ', String::new(), FAINT),
         };
-        page.line(style, format!("  {mark} {at:>8}  {:width$}  {}", line.who, line.text()));
+        out.line(style, format!("  {mark} {at:>8}  {:width$}  {}", line.who, line.text()));
     }
 }
 
-fn tell_view(View { actor, key, at, caches, .. }: &View, page: &mut Page) {
-    let deed = if actor.process.is_operator() { "wrote" } else { "began to reconcile" };
-    page.gap().line(PLAIN, format!("  When {actor} {deed} {key} at {}, its cache of", clock(*at)));
+fn tell_view(StaleView { actor, key, at, caches, .. }: &StaleView, out: &mut Text) {
+    let did = if actor.process.is_operator() { "wrote" } else { "began to reconcile" };
+    out.gap().line(PLAIN, format!("  When {actor} {did} {key} at {}, its cache of", clock(*at)));
     for cache in caches {
         let head = format!("    {} was {}", cache.kind, cache.state);
         match &cache.stored {
-            None => page.line(PLAIN, format!("{head}: {}", cache.cached)),
-            Some(stored) => page
+            None => out.line(PLAIN, format!("{head}: {}", cache.cached)),
+            Some(stored) => out
                 .line(FAULT, head)
                 .line(PLAIN, format!("      cached: {}", cache.cached))
                 .line(PLAIN, format!("      stored: {stored}")),

@@ -6,21 +6,22 @@ use std::sync::Arc;
 use towtank_apiserver::{Change, Key, Kind, Object, Set, Time};
 
 use super::story::{concerns, fields};
-use crate::cluster::{Actor, ProcessId, World};
+use crate::cluster::{Cluster, World};
 use crate::invariants::Violation;
+use crate::plan::Actor;
 use crate::text::{counted, listing};
-use crate::trace::Happening;
+use crate::trace::{Entry, EntryId, Happening};
 
-pub(super) struct View {
+pub(super) struct StaleView {
     pub(super) actor: Actor,
     pub(super) key: Key,
     pub(super) at: Time,
     /// The entry of the trace at which the reconcile began.
-    pub(super) entry: u64,
-    pub(super) caches: Vec<Cache>,
+    pub(super) entry: EntryId,
+    pub(super) caches: Vec<CacheView>,
 }
 
-pub(super) struct Cache {
+pub(super) struct CacheView {
     pub(super) kind: Kind,
     /// Such as `3 writes behind`.
     pub(super) state: String,
@@ -28,47 +29,48 @@ pub(super) struct Cache {
     /// Left out if it is the same.
     pub(super) stored: Option<String>,
     /// The entries of the writes that it had not had.
-    pub(super) missed: Vec<u64>,
+    pub(super) missed: Vec<EntryId>,
 }
 
 type Objects = BTreeMap<Key, Arc<Object>>;
 
-pub(super) fn view_behind(
-    world: &World,
-    violation: &Violation,
-    followed: impl Fn(ProcessId) -> Vec<Kind>,
-) -> Option<View> {
-    let entry = |number: u64| world.trace.recent().rev().find(|entry| entry.number == number);
-    let (Happening::Wrote { origin, .. } | Happening::Started { origin, .. }) = &entry(violation.culprit?)?.what else {
-        return None;
-    };
-    // When an operator begins to reconcile is not known, so its caches are shown as they were when it wrote.
-    let began = entry(origin.reconcile.or(violation.culprit.filter(|_| origin.actor.process.is_operator()))?)?;
+pub(super) fn view_behind(cluster: &Cluster, violation: &Violation) -> Option<StaleView> {
+    let began = moment_of_reading(&cluster.world(), violation)?;
     let (actor, key) = match &began.what {
-        Happening::Reconcile { actor, key } => (actor, key),
-        Happening::Wrote { origin, change, .. } => (&origin.actor, &change.object.key),
+        Happening::Reconcile { actor, key } => (*actor, key),
+        Happening::Wrote { actor, change, .. } => (*actor, &change.object.key),
         _ => return None,
     };
-    let kinds: Set<Kind> = violation.subjects.iter().map(|(kind, _)| *kind).collect();
-    let followed = followed(actor.process);
-    let past = Past { world, violation, entry: began.number - 1 };
-    let caches: Vec<_> =
-        kinds.into_iter().filter(|kind| followed.contains(kind)).map(|kind| past.cache(actor.process, kind)).collect();
-    (!caches.is_empty()).then(|| View { actor: *actor, key: key.clone(), at: began.at, entry: began.number, caches })
+    let followed = cluster.kinds_followed_by(actor.process);
+    let kinds: Set<Kind> =
+        violation.subjects.iter().map(|(kind, _)| *kind).filter(|it| followed.contains(it)).collect();
+    let past = Past { world: &cluster.world(), violation, entry: began.id };
+    let caches: Vec<_> = kinds.into_iter().map(|kind| past.cache(kind, began.causes.version_read(kind))).collect();
+    (!caches.is_empty()).then(|| StaleView { actor, key: key.clone(), at: began.at, entry: began.id, caches })
 }
 
-/// The cluster as it was at one entry of the trace, as far as it concerns a violation.
+/// The entry that says what the culprit had read: its reconcile, or as an operator's are hidden, its write.
+fn moment_of_reading(world: &World, violation: &Violation) -> Option<Entry> {
+    let culprit = world.trace().get(violation.culprit?)?;
+    match culprit.causes.reconcile {
+        Some(reconcile) => world.trace().get(reconcile).cloned(),
+        None => culprit.write().filter(|(actor, _)| actor.process.is_operator()).map(|_| culprit.clone()),
+    }
+}
+
+/// The cluster as it was just before one entry of the trace, as far as it concerns a violation.
 struct Past<'a> {
     world: &'a World,
     violation: &'a Violation,
-    entry: u64,
+    entry: EntryId,
 }
 
 impl Past<'_> {
-    fn cache(&self, process: ProcessId, kind: Kind) -> Cache {
-        let stored = self.undoing(kind, |entry, _| entry > self.entry);
-        let Some(version) = self.version_cached(process, kind) else {
-            return Cache {
+    /// `version` is how far the cache had come, if it had been listed.
+    fn cache(&self, kind: Kind, version: Option<u64>) -> CacheView {
+        let stored = self.undoing(kind, |entry, _| entry >= self.entry);
+        let Some(version) = version else {
+            return CacheView {
                 kind,
                 state: "not listed yet".into(),
                 cached: "none".into(),
@@ -78,41 +80,36 @@ impl Past<'_> {
         };
         let is_unseen = |change: &Change| change.object.resource_version > version;
         let cached = self.undoing(kind, |_, change| is_unseen(change));
-        let missed = self.writes(kind).filter(|(entry, change)| *entry <= self.entry && is_unseen(change));
+        let missed = self.writes(kind).filter(|(entry, change)| *entry < self.entry && is_unseen(change));
         let missed: Vec<_> =
             missed.filter(|(_, change)| concerns(self.violation, &change.object)).map(|(entry, _)| entry).collect();
         match missed.len() {
-            0 => Cache { kind, state: "up to date".into(), cached: names(&cached, &cached), stored: None, missed },
+            0 => CacheView { kind, state: "up to date".into(), cached: names(&cached, &cached), stored: None, missed },
             count => {
                 let state = format!("{} behind", counted(count, "write"));
-                Cache { kind, state, cached: names(&cached, &cached), stored: Some(names(&stored, &cached)), missed }
+                CacheView {
+                    kind,
+                    state,
+                    cached: names(&cached, &cached),
+                    stored: Some(names(&stored, &cached)),
+                    missed,
+                }
             }
         }
     }
 
-    fn version_cached(&self, whose: ProcessId, wanted: Kind) -> Option<u64> {
-        let later =
-            self.world.trace.recent().filter(|entry| entry.number > self.entry).find_map(|entry| match entry.what {
-                Happening::Cached { process, kind, previous, .. } if (process, kind) == (whose, wanted) => {
-                    Some(previous)
-                }
-                _ => None,
-            });
-        later.unwrap_or_else(|| self.world.cached_by(whose).get(&wanted).copied())
-    }
-
     /// The writes to a kind with their entries, newest first.
-    fn writes(&self, kind: Kind) -> impl Iterator<Item = (u64, &Change)> {
-        self.world.trace.recent().rev().filter_map(move |entry| match &entry.what {
-            Happening::Wrote { change, .. } if change.object.kind == kind => Some((entry.number, change)),
+    fn writes(&self, kind: Kind) -> impl Iterator<Item = (EntryId, &Change)> {
+        self.world.trace().recent().rev().filter_map(move |entry| match &entry.what {
+            Happening::Wrote { change, .. } if change.object.kind == kind => Some((entry.id, change)),
             _ => None,
         })
     }
 
     /// The objects of a kind as they were before some of the writes.
-    fn undoing(&self, kind: Kind, is_undone: impl Fn(u64, &Change) -> bool) -> Objects {
+    fn undoing(&self, kind: Kind, is_undone: impl Fn(EntryId, &Change) -> bool) -> Objects {
         let mut objects: Objects =
-            self.world.server.peek_all(kind, "").map(|it| (it.key.clone(), it.clone())).collect();
+            self.world.server().peek_all(kind, "").map(|it| (it.key.clone(), it.clone())).collect();
         for (_, change) in self.writes(kind).filter(|(entry, change)| is_undone(*entry, change)) {
             match &change.previous {
                 Some(previous) => objects.insert(previous.key.clone(), previous.clone()),

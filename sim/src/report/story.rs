@@ -1,28 +1,28 @@
 //! The few writes and faults that led to a violation.
 
 use towtank_apiserver::{Change, EventType, Json, Kind, Object, Subresource, Time, Verb};
-
 use towtank_controllers::leader_election::Lock;
 
-use crate::cluster::{ProcessId, World};
+use super::trace_lines::fault_in_words;
+use crate::difference::{FieldChange, field_changes};
 use crate::invariants::Violation;
+use crate::plan::ProcessId;
 use crate::text::{counted, listing, shortened};
-use crate::trace::difference::{FieldChange, field_changes};
-use crate::trace::{Call, Entry, Happening};
+use crate::trace::{Entry, EntryId, Happening, RequestHead, RequestType, StepSource, Trace};
 
 /// The most lines of writes. Faults are counted apart, so that neither crowds the other out.
 const MOST_WRITES: usize = 10;
 const MOST_FAULTS: usize = 8;
 const MOST_FIELDS: usize = 3;
 
-pub(super) struct Line {
+pub(super) struct StoryLine {
     pub(super) at: Time,
     pub(super) who: String,
     pub(super) role: Role,
     /// The entries of the trace that it tells of.
-    pub(super) entries: Vec<u64>,
+    pub(super) entries: Vec<EntryId>,
     /// Such as `create Pod`. Lines that differ only in their objects are told as one.
-    deed: String,
+    action: String,
     objects: Vec<String>,
     detail: String,
     times: usize,
@@ -37,45 +37,50 @@ pub(super) enum Role {
     Gap,
 }
 
-impl Line {
-    fn new(at: Time, who: String, role: Role, deed: String) -> Line {
-        Line { at, who, role, entries: Vec::new(), deed, objects: Vec::new(), detail: String::new(), times: 1 }
+impl StoryLine {
+    fn new(at: Time, who: String, role: Role, action: String) -> StoryLine {
+        StoryLine { at, who, role, entries: Vec::new(), action, objects: Vec::new(), detail: String::new(), times: 1 }
     }
 
     pub(super) fn text(&self) -> String {
         let space = if self.objects.is_empty() { "" } else { " " };
         let times = if self.times > 1 { format!(" ({} times)", self.times) } else { String::new() };
-        format!("{}{space}{}{}{times}", self.deed, listing(&self.objects), self.detail)
+        format!("{}{space}{}{}{times}", self.action, listing(&self.objects), self.detail)
     }
 }
 
-pub(super) fn story(world: &World, violation: &Violation) -> Vec<Line> {
-    let (mut lines, mut step): (Vec<Line>, _) = (Vec::new(), String::new());
-    for entry in world.trace.recent().take_while(|it| violation.culprit.is_none_or(|culprit| it.number <= culprit)) {
-        if let Happening::Step(number) = entry.what {
-            step = world.step_names.get(number - 1).cloned().unwrap_or_else(|| format!("step {number}"));
+pub(super) fn story(trace: &Trace, violation: &Violation) -> Vec<StoryLine> {
+    let mut lines = Vec::<StoryLine>::new();
+    let mut step = String::new();
+    for entry in trace.recent().take_while(|it| violation.culprit.is_none_or(|culprit| it.id <= culprit)) {
+        if let Happening::Step { number, source } = entry.what {
+            step = match source {
+                StepSource::Plan => format!("step {number}"),
+                StepSource::Line(line) => format!("line {line}"),
+                StepSource::Test => "test".into(),
+            };
         }
         let Some(line) = tell(entry, &step, violation) else { continue };
         match lines.last_mut() {
             Some(last) if is_like(last, &line) && last.times == 1 && !last.objects.ends_with(&line.objects) => {
                 last.objects.extend(line.objects);
-                last.entries.push(entry.number);
+                last.entries.push(entry.id);
             }
             Some(last) if is_like(last, &line) && last.objects == line.objects && line.role == Role::Write => {
                 last.times += 1;
-                last.entries.push(entry.number);
+                last.entries.push(entry.id);
             }
-            _ => lines.push(Line { entries: vec![entry.number], ..line }),
+            _ => lines.push(StoryLine { entries: vec![entry.id], ..line }),
         }
     }
     keep_last(lines)
 }
 
-fn is_like(left: &Line, right: &Line) -> bool {
-    (&left.who, left.role, &left.deed, &left.detail) == (&right.who, right.role, &right.deed, &right.detail)
+fn is_like(left: &StoryLine, right: &StoryLine) -> bool {
+    (&left.who, left.role, &left.action, &left.detail) == (&right.who, right.role, &right.action, &right.detail)
 }
 
-fn keep_last(mut lines: Vec<Line>) -> Vec<Line> {
+fn keep_last(mut lines: Vec<StoryLine>) -> Vec<StoryLine> {
     let all = lines.len();
     let mut writes = 0;
     let mut faults = 0;
@@ -88,46 +93,46 @@ fn keep_last(mut lines: Vec<Line>) -> Vec<Line> {
     });
     if lines.len() < all {
         let gap = format!("({} left out)", counted(all - lines.len(), "earlier line"));
-        lines.push(Line::new(Time::default(), String::new(), Role::Gap, gap));
+        lines.push(StoryLine::new(Time::default(), String::new(), Role::Gap, gap));
     }
     lines.reverse();
     lines
 }
 
-fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
+fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<StoryLine> {
     match &entry.what {
-        Happening::Fault(text) => Some(Line::new(entry.at, "fault".into(), Role::Fault, text.to_string())),
-        Happening::Failed { call, code, committed } => {
+        what @ (Happening::Fault(_) | Happening::Exit { .. }) => {
+            Some(StoryLine::new(entry.at, "fault".into(), Role::Fault, fault_in_words(what)?))
+        }
+        Happening::Failed { request, code, committed } => {
             let outcome = if *committed { "commits, but is answered with" } else { "is failed with" };
-            Some(Line { detail: format!(" {outcome} {code}"), ..request(entry, call, Role::Fault) })
+            Some(StoryLine { detail: format!(" {outcome} {code}"), ..of_request(entry, request, Role::Fault) })
         }
-        Happening::Answered { call, code: code @ 400.., reason }
-            if call.verb.is_write() && is_telling_refusal(call, *code, violation) =>
+        Happening::Answered { request, code: code @ 400.., message }
+            if is_telling_refusal(request.request_type, *code, violation) =>
         {
-            let reason = reason.as_ref().map(|it| format!(": {}", shortened(it, 160))).unwrap_or_default();
-            Some(Line { detail: format!(" is refused with {code}{reason}"), ..request(entry, call, Role::Write) })
+            let reason = message.as_ref().map(|it| format!(": {}", shortened(it, 160))).unwrap_or_default();
+            Some(StoryLine {
+                detail: format!(" is refused with {code}{reason}"),
+                ..of_request(entry, request, Role::Write)
+            })
         }
-        Happening::Started { origin, pod } if violation.culprit == Some(entry.number) => {
-            Some(Line::new(entry.at, origin.actor.to_string(), Role::Culprit, format!("start Pod {pod}")))
+        Happening::Started { actor, pod } if violation.culprit == Some(entry.id) => {
+            Some(StoryLine::new(entry.at, actor.to_string(), Role::Culprit, format!("start Pod {pod}")))
         }
-        Happening::Wrote { origin, verb, subresource, change } => {
-            let is_culprit = violation.culprit == Some(entry.number);
-            let is_users = origin.actor.process == ProcessId::User;
+        Happening::Wrote { actor, verb, subresource, change } => {
+            let is_culprit = violation.culprit == Some(entry.id);
+            let is_users = actor.process == ProcessId::User;
             if !is_culprit && !is_telling_write(change, *subresource, is_users, violation) {
                 return None;
             }
-            let who = if is_users { step.into() } else { origin.actor.to_string() };
-            let line = Line::new(
-                entry.at,
-                who,
-                if is_culprit { Role::Culprit } else { Role::Write },
-                deed(
-                    if change.what == EventType::Added { Verb::Create } else { *verb },
-                    *subresource,
-                    change.object.kind,
-                ),
-            );
-            Some(Line {
+            // An apply that finds nothing is a patch, but is better told as what came of it.
+            let told_as = if change.what == EventType::Added { Verb::Create } else { *verb };
+            let done = RequestType { verb: told_as, kind: change.object.kind, subresource: *subresource };
+            let who = if is_users { step.into() } else { actor.to_string() };
+            let line =
+                StoryLine::new(entry.at, who, if is_culprit { Role::Culprit } else { Role::Write }, done.to_string());
+            Some(StoryLine {
                 objects: vec![change.object.key.to_string()],
                 detail: detail(*verb, *subresource, change),
                 ..line
@@ -137,22 +142,9 @@ fn tell(entry: &Entry, step: &str, violation: &Violation) -> Option<Line> {
     }
 }
 
-fn request(entry: &Entry, call: &Call, role: Role) -> Line {
-    let objects = (!call.key.name.is_empty()).then(|| call.key.to_string()).into_iter().collect();
-    Line {
-        objects,
-        ..Line::new(entry.at, call.origin.actor.to_string(), role, deed(call.verb, call.subresource, call.kind))
-    }
-}
-
-pub(crate) fn deed(verb: Verb, subresource: Subresource, kind: Kind) -> String {
-    match subresource {
-        Subresource::None => format!("{} {kind}", verb.name()),
-        Subresource::Binding => format!("bind {kind}"),
-        Subresource::Eviction => format!("evict {kind}"),
-        Subresource::Scale => format!("scale {kind}"),
-        subresource => format!("{} {} of {kind}", verb.name(), subresource.name()),
-    }
+fn of_request(entry: &Entry, request: &RequestHead, role: Role) -> StoryLine {
+    let objects = (!request.key.name.is_empty()).then(|| request.key.to_string()).into_iter().collect();
+    StoryLine { objects, ..StoryLine::new(entry.at, request.actor.to_string(), role, request.request_type.to_string()) }
 }
 
 /// Whether the object is one of the violation's subjects, or depends on one.
@@ -170,10 +162,10 @@ fn has_kind(violation: &Violation, kind: Kind) -> bool {
     violation.wanted_kind == Some(kind) || violation.subjects.iter().any(|(subject, _)| *subject == kind)
 }
 
-/// Conflicts over updates, and deletes that come too late, are a controller's daily bread.
-fn is_telling_refusal(call: &Call, code: u16, violation: &Violation) -> bool {
-    (call.verb == Verb::Create && call.subresource == Subresource::None || ![404, 409].contains(&code))
-        && has_kind(violation, call.kind)
+/// Conflicts over updates, and deletes that come too late, are routine for a controller.
+fn is_telling_refusal(RequestType { verb, kind, subresource }: RequestType, code: u16, violation: &Violation) -> bool {
+    let is_create = verb == Verb::Create && subresource == Subresource::None;
+    verb.is_write() && (is_create || ![404, 409].contains(&code)) && has_kind(violation, kind)
 }
 
 fn is_telling_write(change: &Change, subresource: Subresource, is_users: bool, violation: &Violation) -> bool {

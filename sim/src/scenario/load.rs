@@ -4,10 +4,14 @@ use std::path::Path;
 
 use towtank_apiserver::Json;
 
-use super::format::{Action, File, VERSION};
+use super::format::{File, VERSION};
 use super::step_names::{FAULTS, OTHER_STEPS, UNDOINGS, WRITES, modifiers_of};
-use super::{Scenario, check, manifests};
-use crate::input::{Error, Node, Reader, Value, files_under};
+use super::to_plan::to_plan;
+use super::{Reproduces, Scenario, manifests};
+use crate::catalog::bugs_named;
+use crate::error::Error;
+use crate::input::{Node, Reader, Value, files_under};
+use crate::plan::ClusterSpec;
 
 const MODIFIERS: &[&str] = &["refused", "for", "after"];
 
@@ -25,7 +29,7 @@ pub fn load_all(path: &Path) -> Result<Vec<Scenario>, Error> {
         let mut reader = Reader::new();
         let documents = reader.read(&file)?;
         if documents.iter().any(is_scenario) {
-            scenarios.push(build(&file, documents, &mut reader, &[])?);
+            scenarios.push(build(&file, documents, &mut reader, &|_| Ok(()))?);
         } else if !documents.is_empty() {
             plain.push(file);
         }
@@ -49,7 +53,7 @@ pub(super) fn build(
     path: &Path,
     documents: Vec<Node>,
     reader: &mut Reader,
-    operators: &[&'static str],
+    adapt: &dyn Fn(&mut ClusterSpec) -> Result<(), Error>,
 ) -> Result<Scenario, Error> {
     let is_plain = !documents.iter().any(is_scenario);
     let mut root = match &documents[..] {
@@ -84,13 +88,15 @@ pub(super) fn build(
             *step = normal_step(step.clone(), reader)?;
         }
     }
-    let mut file: File = root.deserialize()?;
-    file.cluster.operators = operators.into();
-    note_places(&mut file, &root);
-    check::check(&file, &root)?;
+    let file: File = root.deserialize()?;
+    let plan = to_plan(&file, &root, adapt)?;
+    let reproduces = file.reproduces.map(|it| Ok(Reproduces { bugs: bugs_named(&it.bugs)?, violates: it.violates }));
+    let reproduces = reproduces.transpose().map_err(|error: Error| error.within(root.nearest("reproduces")))?;
     let stem = || path.file_stem().map_or_else(|| path.to_string_lossy(), |stem| stem.to_string_lossy()).into_owned();
     let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    Ok(Scenario { name: file.name.clone().unwrap_or_else(stem), path: path.into(), inputs, is_plain, file })
+    let name = file.name.unwrap_or_else(stem);
+    let description = file.description.unwrap_or_default();
+    Ok(Scenario { name, description, path: path.into(), inputs, is_plain, reproduces, plan })
 }
 
 /// Puts every way of writing a step into one form: `{action: {NAME: BODY}, refused, for, after}`.
@@ -133,14 +139,4 @@ fn check_step_name(name: &Node, also_suggested: &[&str]) -> Result<(), Error> {
         return Ok(());
     }
     Err(Error::unknown("step", name.text(), known.iter().chain(also_suggested)).at(name))
-}
-
-fn note_places(file: &mut File, root: &Node) {
-    for (step, node) in file.steps.iter_mut().zip(root.nearest("steps").items()) {
-        step.place = Some(node.place.clone());
-        if let Action::Apply(manifests) = &mut step.action {
-            let nodes = node.nearest("action").nearest("apply").items();
-            manifests.iter_mut().zip(nodes).for_each(|(manifest, node)| manifest.place = Some(node.place.clone()));
-        }
-    }
 }

@@ -5,7 +5,8 @@ use std::path::Path;
 use towtank_apiserver::schema::Shape;
 use towtank_apiserver::{Json, Registry, Resource};
 
-use crate::input::{Error, Node, Reader, Value, files_under};
+use crate::error::Error;
+use crate::input::{Node, Reader, Value, files_under};
 
 pub(super) const DEFINITION: &str = "CustomResourceDefinition";
 /// What admission consults for other objects, in the order in which it is applied.
@@ -97,7 +98,7 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
             Some(resource) => Err(api_version
                 .error(format!("{} is not served in `{}`", resource.kind, api_version.text()))
                 .help(format!("use `{}`", resource.api_version))),
-            None => Err(unknown_kind(kind.text(), custom_kinds).at(kind)),
+            None => Err(Error::unknown_kind(kind.text(), custom_kinds).at(kind)),
         };
     };
     if is_refused {
@@ -109,12 +110,6 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
         return Err(metadata.error("the object has no `metadata.name`"));
     }
     Ok(())
-}
-
-pub(crate) fn unknown_kind(word: &str, custom_kinds: &[String]) -> Error {
-    let registry = Registry::default();
-    let built_in = registry.all().flat_map(|resource| [resource.kind.name, &resource.plural]);
-    Error::unknown("kind", word, built_in.chain(custom_kinds.iter().map(String::as_str)))
 }
 
 /// Checks that every field that is given exists and holds the right type.

@@ -1,36 +1,30 @@
-//! Scenario files: reading them, and running them.
+//! Scenario files: reading one into a plan, running it, and writing a plan out again.
 
-mod check;
-mod drain;
-mod expect;
-pub(crate) mod format;
+mod fault_steps;
+mod format;
+mod from_plan;
 mod load;
 mod manifests;
-mod orders;
-mod owner_lookup;
-mod play;
 mod save;
 mod schema;
 mod step_names;
-pub(crate) mod writes;
+mod to_plan;
 
 use std::path::{Path, PathBuf};
 
-use self::format::{File, Labels};
+use towtank_controllers::Bugs;
+
 pub use self::load::load_all;
-pub(crate) use self::manifests::{manifests_at, unknown_kind};
-pub(crate) use self::orders::{controller_names, inject};
-pub(crate) use self::play::{Halt, Manner, Played, cluster_for, finish, play, play_on};
+pub(crate) use self::manifests::manifests_at;
+pub(crate) use self::save::to_yaml;
 pub use self::schema::schema;
 use crate::catalog::bugs_named;
-use crate::input::{Error, Reader};
-use crate::report::{Goal, Report, Run};
-use crate::selection::Selection;
-
-/// What a failed `expect`, or a write with an unexpected answer, counts as a violation of.
-pub(crate) const EXPECT: &str = "expect";
-/// What a cluster that stays busy counts as a violation of.
-const SETTLE: &str = "settle";
+use crate::cluster::Settings;
+use crate::driver::{Driver, Refusals};
+use crate::error::Error;
+use crate::input::Reader;
+use crate::plan::{ClusterSpec, Plan};
+use crate::report::{Goal, Report, RunReport};
 
 /// What `towtank new` writes.
 pub const STARTER: &str = include_str!("starter.yaml");
@@ -38,12 +32,20 @@ pub const STARTER: &str = include_str!("starter.yaml");
 /// Steps and faults to put a cluster through, and what must hold meanwhile.
 pub struct Scenario {
     pub(crate) name: String,
+    description: String,
     path: PathBuf,
     /// Every file that it was read from, by its canonical path.
     inputs: Vec<PathBuf>,
     /// Whether it is just Kubernetes manifests.
     is_plain: bool,
-    pub(crate) file: File,
+    reproduces: Option<Reproduces>,
+    pub(crate) plan: Plan,
+}
+
+/// The invariant that must be violated once these guards are off too.
+struct Reproduces {
+    bugs: Bugs,
+    violates: String,
 }
 
 /// How one run of a scenario differs from what its file says.
@@ -80,20 +82,23 @@ impl Options {
 impl Scenario {
     /// Reads a scenario file, or a file or folder of plain Kubernetes manifests.
     pub fn load(path: impl AsRef<Path>) -> Result<Scenario, Error> {
-        Scenario::load_for(path.as_ref(), &[])
+        Scenario::load_for(path.as_ref(), &|_| Ok(()))
     }
 
-    /// Its faults may name these operators.
-    pub(crate) fn load_for(path: &Path, operators: &[&'static str]) -> Result<Scenario, Error> {
+    /// For a test, which adapts the cluster and so brings operators that faults may name.
+    pub(crate) fn load_for(
+        path: &Path,
+        adapt: &dyn Fn(&mut ClusterSpec) -> Result<(), Error>,
+    ) -> Result<Scenario, Error> {
         let mut reader = Reader::new();
-        load::build(path, manifests::documents_at(path, &mut reader)?, &mut reader, operators)
+        load::build(path, manifests::documents_at(path, &mut reader)?, &mut reader, adapt)
     }
 
     /// Reads YAML or JSON as if it were the file at `path`, which names it in reports and anchors its paths.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scenario, Error> {
         let path = path.as_ref();
         let mut reader = Reader::new();
-        load::build(path, reader.parse(path, text.as_bytes())?, &mut reader, &[])
+        load::build(path, reader.parse(path, text.as_bytes())?, &mut reader, &|_| Ok(()))
     }
 
     pub(crate) fn was_read_from(&self, path: &Path) -> bool {
@@ -104,49 +109,42 @@ impl Scenario {
     ///
     /// A check that fails is no error; the report tells of it. An error means that the run could not be made.
     pub fn run(&self, options: &Options) -> Result<Report, Error> {
-        self.run_by(options, |manner| play(&self.file, manner).map(Run::of))
+        self.run_by(options, |plan| {
+            let driver = Driver::new(plan, &Settings::for_report(options.keeps_trace));
+            driver.play(&plan.steps, &mut Refusals::Judged).map(RunReport::of)
+        })
+    }
+
+    /// The plan with this seed, if one is given, and with these guards off beside its own.
+    pub(crate) fn plan_with(&self, seed: Option<u64>, bugs: Bugs) -> Plan {
+        let bugs = self.plan.bugs.iter().chain(bugs.iter()).collect();
+        Plan { seed: seed.unwrap_or(self.plan.seed), bugs, ..self.plan.clone() }
     }
 
     pub(crate) fn run_by(
         &self,
         options: &Options,
-        run: impl Fn(&Manner) -> Result<Run, Error>,
+        run: impl Fn(&Plan) -> Result<RunReport, Error>,
     ) -> Result<Report, Error> {
-        let seed = options.seed.unwrap_or(self.file.seed);
-        let reproduces = self.file.reproduces.as_ref().filter(|_| options.bugs.is_empty());
+        let plan = self.plan_with(options.seed, bugs_named(&options.bugs)?);
+        let reproduces = self.reproduces.as_ref().filter(|_| options.bugs.is_empty());
+        let reproduces = reproduces.map(|it| (self.plan_with(options.seed, it.bugs), &it.violates));
         let mut runs = Vec::new();
-        let run_with = |more_bugs: &[String]| {
-            let bugs = bugs_named(self.file.bugs.iter().chain(more_bugs))?;
-            run(&Manner { seed, bugs, keeps_trace: options.keeps_trace, bears_surprises: false })
-        };
-        if reproduces.is_none_or(|it| !it.bugs.iter().all(|bug| self.file.bugs.contains(bug))) {
-            runs.push((Goal::Pass, run_with(&options.bugs)?));
+        // If it takes no further guard to reproduce, there is no run that could pass.
+        if reproduces.as_ref().is_none_or(|(unguarded, _)| unguarded.bugs != plan.bugs) {
+            runs.push((Goal::Pass, run(&plan)?));
         }
-        if let Some(reproduces) = reproduces.filter(|_| runs.iter().all(|(goal, run)| goal.is_met_by(run))) {
-            runs.push((Goal::Violate(reproduces.violates.clone()), run_with(&reproduces.bugs)?));
+        if let Some((unguarded, violates)) = reproduces.filter(|_| runs.iter().all(|(goal, run)| goal.is_met_by(run))) {
+            runs.push((Goal::Violate(violates.clone()), run(&unguarded)?));
         }
-        let description = self.file.description.clone().unwrap_or_default();
         Ok(Report {
             name: self.name.clone(),
-            description,
+            description: self.description.clone(),
             path: self.path.clone(),
-            seed,
+            seed: plan.seed,
             shows_objects: self.is_plain,
             runs,
             of_test: None,
         })
-    }
-}
-
-fn namespace_or_default(namespace: Option<&str>) -> &str {
-    namespace.filter(|namespace| !namespace.is_empty()).unwrap_or("default")
-}
-
-fn selection(kind: &str, namespace: &Option<String>, name: &Option<String>, labels: &Option<Labels>) -> Selection {
-    Selection {
-        kind: kind.into(),
-        namespace: namespace_or_default(namespace.as_deref()).into(),
-        name: name.as_deref().map(Into::into),
-        labels: labels.clone().map(|labels| labels.0).unwrap_or_default(),
     }
 }

@@ -4,40 +4,41 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value, json};
 use serde_saphyr::FlowMap;
 
-use super::format::{Action, ClusterSpec, File, Schedule, Step, VERSION};
-use crate::input::Error;
+use super::format::{self, Action, Step, VERSION};
+use crate::error::Error;
+use crate::plan::{Plan, Schedule};
 
 /// A step up to this long stands on one line.
 const LONGEST_LINE: usize = 160;
 
-impl File {
-    pub(crate) fn to_yaml(&self) -> Result<String, Error> {
-        let defaults = json!(ClusterSpec::default());
-        let mut cluster = fields(&self.cluster);
-        cluster.insert("storage".into(), self.cluster.storage.into());
-        cluster.retain(|key, value| defaults[key] != *value);
-        let head = [
-            ("version", json!(VERSION)),
-            ("name", json!(self.name)),
-            ("description", json!(self.description)),
-            ("seed", json!(self.seed)),
-            ("schedule", json!(Some(self.schedule).filter(|it| *it != Schedule::default()))),
-            ("cluster", cluster.into()),
-            ("bugs", json!(self.bugs)),
-            ("invariants", self.invariants.iter().map(fields).collect()),
-            ("ignore", json!(self.ignore)),
-            ("maxEvents", json!(self.max_events)),
-        ];
-        let mut text = String::new();
-        for (key, value) in head.iter().filter(|(_, value)| ![json!(null), json!([]), json!({})].contains(value)) {
-            text += &yaml(&json!({ *key: value }))?;
-        }
-        text += if self.steps.is_empty() { "steps: []\n" } else { "steps:\n" };
-        for step in &self.steps {
-            text += &format!("  - {}\n", step_yaml(step)?.trim_end_matches('\n').replace('\n', "\n    "));
-        }
-        Ok(text)
+/// The text of a scenario file that gives this plan when it is read.
+pub(crate) fn to_yaml(plan: &Plan, name: &str, description: &str) -> Result<String, Error> {
+    let defaults = json!(format::Cluster::default());
+    let mut cluster = fields(&format::Cluster::from(&plan.cluster));
+    // It is the one field whose `false` says something.
+    cluster.insert("storage".into(), plan.cluster.storage.into());
+    cluster.retain(|key, value| defaults[key] != *value);
+    let head = [
+        ("version", json!(VERSION)),
+        ("name", json!(name)),
+        ("description", json!(description)),
+        ("seed", json!(plan.seed)),
+        ("schedule", json!((plan.schedule == Schedule::Calm).then_some(format::Schedule::Calm))),
+        ("cluster", cluster.into()),
+        ("bugs", plan.bugs.iter().map(|bug| bug.name()).collect()),
+        ("invariants", plan.invariants.iter().map(|it| fields(&format::Invariant::from(it))).collect()),
+        ("ignore", json!(plan.ignore)),
+        ("maxEvents", json!(plan.max_events)),
+    ];
+    let mut text = String::new();
+    for (key, value) in head.iter().filter(|(_, value)| ![json!(null), json!([]), json!({})].contains(value)) {
+        text += &yaml(&json!({ *key: value }))?;
     }
+    text += if plan.steps.is_empty() { "steps: []\n" } else { "steps:\n" };
+    for step in &plan.steps {
+        text += &format!("  - {}\n", step_yaml(&step.into())?.trim_end_matches('\n').replace('\n', "\n    "));
+    }
+    Ok(text)
 }
 
 fn yaml(value: &impl Serialize) -> Result<String, Error> {
@@ -52,15 +53,15 @@ fn fields(value: &impl Serialize) -> Map<String, Value> {
 }
 
 fn step_yaml(step: &Step) -> Result<String, Error> {
-    let name = step.action.name();
-    let body = match &step.action {
-        Action::Settle => return Ok(name.into()),
-        Action::Advance(span) => return yaml(&json!({ name: span })),
+    let (name, body) = match &step.action {
+        Action::Settle => return Ok("settle".into()),
+        Action::Advance(span) => return yaml(&json!({ "advance": span })),
         Action::Apply(manifests) => {
             let objects = if let [only] = &manifests[..] { json!(only) } else { json!(manifests) };
-            return yaml(&fields(&json!({ name: objects, "refused": step.refused })));
+            return yaml(&fields(&json!({ "apply": objects, "refused": step.refused })));
         }
-        action => json!(action)[name].take(),
+        // Any other is a map of one entry, from the name of the step to its keys.
+        action => fields(action).into_iter().next().unwrap_or_default(),
     };
     let mut body = fields(&body);
     body.extend(fields(

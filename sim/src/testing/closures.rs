@@ -7,7 +7,7 @@ use towtank_apiserver::Kind;
 use super::objects::{Objects, Reading};
 use super::outcome::Outcome;
 use crate::containment::catch_panic;
-use crate::invariants::{Invariant, Moment, Rest, Verdict, Violation, Write};
+use crate::invariants::{AtRest, Invariant, Moment, UsersWords, Verdict, Violation, Write};
 
 type Holds = dyn Fn(&Objects) -> Result<(), String> + Send + Sync;
 
@@ -39,29 +39,28 @@ impl Closure {
         let reading = objects.into_reading();
         match verdict {
             Ok(()) => Ok(reading),
-            Err(text) => {
-                Err(Box::new(Violation { subjects: reading.objects.into_iter().collect(), ..*Violation::told(&text) }))
-            }
+            Err(text) => Err(Violation::new(UsersWords(text)).about_keys(reading.objects)),
         }
     }
 }
 
 impl Invariant for Closure {
+    fn follows(&self, _: Kind) -> bool {
+        self.moment == Moment::Always
+    }
+
     fn on_write(&mut self, Write { change, server, .. }: &Write) -> Verdict {
         let object = &change.object;
-        if self.moment != Moment::Always || self.depends_on.as_ref().is_some_and(|kinds| !kinds.contains(&object.kind))
-        {
+        if self.depends_on.as_ref().is_some_and(|kinds| !kinds.contains(&object.kind)) {
             return Ok(());
         }
-        let Reading { kinds, has_missed_kind, .. } = self.check(Objects::so_far(server)).map_err(|mut violation| {
-            violation.subjects.push((object.kind, object.key.clone()));
-            violation
-        })?;
+        let Reading { kinds, has_missed_kind, .. } =
+            self.check(Objects::so_far(server)).map_err(|violation| violation.about([object]))?;
         self.depends_on = (!has_missed_kind).then(|| kinds.into_iter().collect());
         Ok(())
     }
 
-    fn at_rest(&self, rest: &Rest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
         self.check(Objects::of(rest.server)).map(drop)
     }
 }

@@ -1,6 +1,5 @@
-//! Faults as methods, and a fault as the code that makes it.
+//! Faults as the methods of a test.
 
-use std::fmt::Write;
 use std::panic::Location;
 use std::time::Duration;
 
@@ -10,7 +9,8 @@ use towtank_apiserver::{Subresource, Verb};
 
 use super::Cluster;
 use super::handle::or_panic;
-use crate::scenario::format::{Action, After, Fail, Feed, Link, Route, Span, Step, WhichServer, Whom};
+use crate::error::Error;
+use crate::plan::{ClusterSpec, Fail, Fault, FaultChange, FaultStep, KindName, Pattern, Trigger};
 
 /// Which requests are to [fail](Cluster::fail), or which a fault is to strike [after](Cluster::after).
 ///
@@ -18,7 +18,10 @@ use crate::scenario::format::{Action, After, Fail, Feed, Link, Route, Span, Step
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Requests {
-    which: After,
+    /// By name, as there is no cluster yet to look it up in.
+    sender: Option<String>,
+    pattern: Pattern<KindName>,
+    nth: Option<u32>,
     times: Option<u32>,
 }
 
@@ -34,44 +37,44 @@ impl Requests {
 
     /// Those of an operator, another process, or one built-in controller.
     pub fn by(process: &str) -> Requests {
-        Requests { which: After { process: Some(process.into()), ..After::default() }, times: None }
+        Requests { sender: Some(process.into()), ..Requests::default() }
     }
 
     /// Only `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`. Server-side apply is a `patch`.
     #[track_caller]
     pub fn verb(mut self, verb: &str) -> Requests {
-        self.which.verb = Some(or_panic(spelled(verb)));
+        self.pattern.verb = Some(or_panic(spelled::<Verb>(verb)));
         self
     }
 
     /// Only those for this kind, spelled as for kubectl.
     pub fn kind(mut self, kind: &str) -> Requests {
-        self.which.kind = Some(kind.into());
+        self.pattern.kind = Some(named(kind));
         self
     }
 
     /// Only those for objects of this name, in any namespace.
     pub fn name(mut self, name: &str) -> Requests {
-        self.which.name = Some(name.into());
+        self.pattern.name = Some(name.into());
         self
     }
 
     /// Only writes of a status, be they updates or patches.
     pub fn status(mut self) -> Requests {
-        self.which.subresource = Some(Subresource::Status);
+        self.pattern.subresource = Some(Subresource::Status);
         self
     }
 
     /// Only those for a subresource, such as `scale`.
     #[track_caller]
     pub fn subresource(mut self, subresource: &str) -> Requests {
-        self.which.subresource = Some(or_panic(spelled(subresource)));
+        self.pattern.subresource = Some(or_panic(spelled(subresource)));
         self
     }
 
     /// Not the next that matches, but the `nth` from now, counted from 1.
     pub fn nth(mut self, nth: u32) -> Requests {
-        self.which.nth = Some(nth);
+        self.nth = Some(nth);
         self
     }
 
@@ -81,18 +84,18 @@ impl Requests {
         self
     }
 
-    fn failing(self, code: Option<u16>, committed: bool) -> Action {
-        let Requests { which: After { process, verb, kind, name, subresource, nth }, times } = self;
-        Action::Fail(Fail { process, verb, kind, name, subresource, code, nth, times, committed })
+    pub(super) fn trigger(&self, cluster: &ClusterSpec) -> Result<Trigger<KindName>, Error> {
+        let sender = self.sender.as_deref().map(|name| cluster.target_named(name)).transpose()?;
+        Trigger::checked(Pattern { sender, ..self.pattern.clone() }, self.nth)
+    }
+
+    fn failing(&self, cluster: &ClusterSpec, code: Option<u16>, committed: bool) -> Result<Fault<KindName>, Error> {
+        Fail::checked(self.trigger(cluster)?, self.times, code, committed).map(Fault::Fail)
     }
 }
 
-pub(super) fn feed(process: &str, kind: &str) -> Feed {
-    Feed { process: process.into(), kind: kind.into() }
-}
-
-pub(super) fn whom(process: &str) -> Whom {
-    Whom { process: process.into() }
+pub(super) fn named(kind: &str) -> KindName {
+    KindName::Spelled(kind.into())
 }
 
 /// # Faults
@@ -117,148 +120,110 @@ impl Cluster {
     /// Answers matching requests with this HTTP code, and does not carry them out.
     #[track_caller]
     pub fn fail(&self, requests: Requests, code: u16) {
-        self.inject(requests.failing(Some(code), false));
+        self.inject(|cluster| requests.failing(cluster, Some(code), false));
     }
 
     /// Carries matching writes out, and answers them with 500.
     #[track_caller]
     pub fn lose_reply(&self, requests: Requests) {
-        self.inject(requests.failing(None, true));
+        self.inject(|cluster| requests.failing(cluster, None, true));
     }
 
     /// Keeps the lists and watch events of one kind from a process, in order.
     #[track_caller]
     pub fn hold(&self, process: &str, kind: &str) {
-        self.inject(Action::Hold(feed(process, kind)));
+        self.inject(|cluster| Ok(Fault::Hold(cluster.process_named(process)?, named(kind))));
     }
 
     /// Undoes [`hold`](Cluster::hold).
     #[track_caller]
     pub fn release(&self, process: &str, kind: &str) {
-        self.inject(Action::Release(feed(process, kind)));
+        self.undo(|cluster| Ok(Fault::Hold(cluster.process_named(process)?, named(kind))));
     }
 
     /// Breaks a process's watches of one kind with 410, so that it misses events and must list again.
     #[track_caller]
     pub fn disconnect(&self, process: &str, kind: &str) {
-        self.inject(Action::Disconnect(feed(process, kind)));
+        self.inject(|cluster| Ok(Fault::Disconnect(cluster.process_named(process)?, named(kind))));
     }
 
     /// Stops a process at once, and drops every task that it has spawned.
     #[track_caller]
     pub fn crash(&self, process: &str) {
-        self.inject(Action::Crash(whom(process)));
+        self.inject(|cluster| cluster.process_named(process).map(Fault::Crash));
     }
 
     /// Undoes [`crash`](Cluster::crash).
     #[track_caller]
     pub fn start(&self, process: &str) {
-        self.inject(Action::Start(whom(process)));
+        self.undo(|cluster| cluster.process_named(process).map(Fault::Crash));
     }
 
     /// Crashes a process, and starts it again.
     #[track_caller]
     pub fn restart(&self, process: &str) {
-        self.inject(Action::Restart(whom(process)));
+        self.change(|cluster| Ok(FaultChange::restart(cluster.process_named(process)?, self.lasting)));
     }
 
     /// Makes a process or one built-in controller stand still, with its memory.
     #[track_caller]
     pub fn pause(&self, process: &str) {
-        self.inject(Action::Pause(whom(process)));
+        self.inject(|cluster| cluster.target_named(process).map(Fault::Pause));
     }
 
     /// Undoes [`pause`](Cluster::pause).
     #[track_caller]
     pub fn resume(&self, process: &str) {
-        self.inject(Action::Resume(whom(process)));
+        self.undo(|cluster| cluster.target_named(process).map(Fault::Pause));
     }
 
     /// Cuts a process off from the server, altogether or for one kind. Its requests hang, and time out after 45 s.
     #[track_caller]
     pub fn partition(&self, process: &str, kind: Option<&str>) {
-        self.inject(Action::Partition(Link { process: process.into(), kind: kind.map(String::from) }));
+        self.inject(|cluster| Ok(Fault::Partition(cluster.process_named(process)?, kind.map(named))));
     }
 
     /// Undoes every [`partition`](Cluster::partition) of a process.
     #[track_caller]
     pub fn repair(&self, process: &str) {
-        self.inject(Action::Repair(Link { process: process.into(), kind: None }));
+        self.undo(|cluster| Ok(Fault::Partition(cluster.process_named(process)?, None)));
     }
 
     /// Stops the watch cache of `apiserver-0` or `apiserver-1`. Reads there that accept old data get old data.
     #[track_caller]
     pub fn freeze(&self, server: &str) {
-        self.inject(Action::Freeze(WhichServer { server: server.into() }));
+        self.inject(|cluster| cluster.server_named(server).map(Fault::Freeze));
     }
 
     /// Undoes [`freeze`](Cluster::freeze).
     #[track_caller]
     pub fn thaw(&self, server: &str) {
-        self.inject(Action::Thaw(WhichServer { server: server.into() }));
+        self.undo(|cluster| cluster.server_named(server).map(Fault::Freeze));
     }
 
     /// Connects a process to that server. All begin at `apiserver-0`.
     #[track_caller]
     pub fn route(&self, process: &str, server: &str) {
-        self.inject(Action::Route(Route { process: process.into(), to: server.into() }));
+        self.inject(|cluster| Ok(Fault::Route(cluster.sender_named(process)?, cluster.server_named(server)?)));
     }
 
     #[track_caller]
-    fn inject(&self, action: Action) {
-        let after = self.after.clone().map(|requests| requests.which);
-        let step = Step { after, lasting: self.lasting.map(Span), ..action.into() };
-        assert!(!(step.is_undoing() && step.lasting.is_some()), "`{}` cannot be `lasting`", step.action.name());
-        or_panic(self.stage.inject(Location::caller(), &step));
+    fn inject(&self, fault: impl FnOnce(&ClusterSpec) -> Result<Fault<KindName>, Error>) {
+        self.change(|cluster| Ok(FaultChange::Inject(fault(cluster)?, self.lasting)));
     }
-}
 
-/// The statement that makes a fault.
-pub(super) fn code_of(fault: &Step) -> String {
-    let after = fault.after.iter().map(|which| format!(".after({})", requests_code(which, None)));
-    let lasting = fault.lasting.iter().map(|Span(time)| format!(".lasting({})", duration_code(*time)));
-    let name = fault.action.name();
-    let call = match fault.action.clone() {
-        Action::Hold(Feed { process, kind }) | Action::Disconnect(Feed { process, kind }) => {
-            format!("{name}({process:?}, {kind:?})")
-        }
-        Action::Restart(Whom { process }) | Action::Pause(Whom { process }) => format!("{name}({process:?})"),
-        Action::Partition(Link { process, kind }) => format!("{name}({process:?}, {kind:?})"),
-        Action::Freeze(WhichServer { server }) => format!("{name}({server:?})"),
-        Action::Route(Route { process, to }) => format!("{name}({process:?}, {to:?})"),
-        Action::Fail(Fail { process, verb, kind, name, subresource, code, nth, times, committed }) => {
-            let requests = requests_code(&After { process, verb, kind, name, subresource, nth }, times);
-            if committed {
-                format!("lose_reply({requests})")
-            } else {
-                format!("fail({requests}, {})", code.unwrap_or(500))
-            }
-        }
-        _ => format!("{name}(…)"),
-    };
-    format!("cluster{}.{call};", after.chain(lasting).collect::<String>())
-}
+    #[track_caller]
+    fn undo(&self, fault: impl FnOnce(&ClusterSpec) -> Result<Fault<KindName>, Error>) {
+        self.change(|cluster| fault(cluster).map(FaultChange::Undo));
+    }
 
-pub(super) fn duration_code(time: Duration) -> String {
-    match time.subsec_millis() {
-        0 => format!("Duration::from_secs({})", time.as_secs()),
-        _ => format!("Duration::from_millis({})", time.as_millis()),
+    #[track_caller]
+    fn change(&self, change: impl FnOnce(&ClusterSpec) -> Result<FaultChange<KindName>, Error>) {
+        let cluster = self.body.driver.cluster.spec();
+        let change = or_panic(change(cluster));
+        let is_undo = matches!(change, FaultChange::Undo(_));
+        assert!(!(is_undo && self.lasting.is_some()), "`{}` cannot be `lasting`", change.step_name());
+        let after = or_panic(self.after.as_ref().map(|requests| requests.trigger(cluster)).transpose());
+        or_panic(self.body.inject(Location::caller(), &FaultStep { change, after }));
     }
-}
-
-fn requests_code(After { process, verb, kind, name, subresource, nth }: &After, times: Option<u32>) -> String {
-    let mut code = process.as_ref().map_or("Requests::any()".into(), |process| format!("Requests::by({process:?})"));
-    let words = [
-        ("verb", verb.map(Verb::name)),
-        ("kind", kind.as_deref()),
-        ("name", name.as_deref()),
-        ("subresource", subresource.map(Subresource::name)),
-    ];
-    for (method, word) in words {
-        word.into_iter().for_each(|word| _ = write!(code, ".{method}({word:?})"));
-    }
-    for (method, count) in [("nth", *nth), ("times", times)] {
-        count.into_iter().for_each(|count| _ = write!(code, ".{method}({count})"));
-    }
-    code
 }

@@ -10,9 +10,9 @@ use towtank_apiserver::{Json, Request, Server, Time};
 
 use super::faults::Requests;
 use super::objects::Objects;
-use super::stage::Stage;
 use crate::Service;
-use crate::scenario::{manifests_at, writes};
+use crate::driver::{TestBody, requests};
+use crate::scenario::manifests_at;
 
 /// A test's hold on its cluster.
 ///
@@ -20,45 +20,46 @@ use crate::scenario::{manifests_at, writes};
 /// the server refuses or a name is unknown. An object is named as `name`, or as `namespace/name` outside `default`.
 #[derive(Clone)]
 pub struct Cluster {
-    pub(super) stage: Rc<Stage>,
+    pub(super) body: Rc<TestBody>,
+    pub(super) service: Service,
     /// For the faults that are made through this handle.
     pub(super) after: Option<Requests>,
     pub(super) lasting: Option<Duration>,
 }
 
 impl Cluster {
-    pub(super) fn on(stage: Rc<Stage>) -> Cluster {
-        Cluster { stage, after: None, lasting: None }
+    pub(super) fn on(body: Rc<TestBody>, service: Service) -> Cluster {
+        Cluster { body, service, after: None, lasting: None }
     }
 
     /// Lets the cluster run until it is at rest. With an operator in it, that is once nothing has changed for the
     /// test's [patience](crate::Test::patience), and no operator has met a fault or an error for six minutes.
     #[track_caller]
     pub fn settle(&self) -> impl Future<Output = ()> + use<> {
-        self.stage.clone().settle(Location::caller())
+        self.body.clone().settle(Location::caller())
     }
 
     /// Lets the cluster run for exactly this long.
     #[track_caller]
     pub fn advance(&self, time: Duration) -> impl Future<Output = ()> + use<> {
-        self.stage.clone().advance(time, Location::caller())
+        self.body.clone().advance(time, Location::caller())
     }
 
     /// The virtual time. A run begins at 2025-01-01T00:00:00Z.
     pub fn now(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + (self.stage.cluster.world().now - Time::default())
+        SystemTime::UNIX_EPOCH + (self.body.driver.now() - Time::default())
     }
 
     /// The test's own connection, on which to build a client of any kube release.
     pub fn service(&self) -> Service {
-        self.stage.guest.service()
+        self.service.clone()
     }
 
     /// Creates or updates an object, as `kubectl apply` does. It may be typed or JSON, and a definition such as `Foo::crd()`.
     #[track_caller]
     pub fn apply(&self, object: &impl Serialize) {
         let object = to_json(object);
-        self.write(|server| writes::apply(server, &object));
+        self.write(|server| requests::apply(server, &object));
     }
 
     /// Applies the manifests of a YAML or JSON file, or of a folder, with namespaces and definitions first.
@@ -68,7 +69,7 @@ impl Cluster {
             it.server.registry().all().filter(|it| !it.is_built_in()).map(|it| it.kind.name.into()).collect()
         });
         for manifest in or_panic(manifests_at(path.as_ref(), kinds)) {
-            let written = self.stage.write(Location::caller(), |server| writes::apply(server, &manifest.to_json()));
+            let written = self.body.write(Location::caller(), |server| requests::apply(server, &manifest.to_json()));
             or_panic(written.map_err(|status| manifest.error(format!("the server refused this with {status}"))));
         }
     }
@@ -76,16 +77,17 @@ impl Cluster {
     /// Reads the stored objects, as an invariant does. If the test then fails, its story is about what was read.
     /// The closure must not use the cluster itself.
     pub fn look<T>(&self, at: impl FnOnce(&Objects) -> T) -> T {
-        let world = self.stage.cluster.world();
-        let objects = Objects::of(&world.server);
-        let seen = at(&objects);
-        self.stage.note_reading(objects.into_reading());
-        seen
+        self.body.driver.look(|server| {
+            let objects = Objects::of(server);
+            let seen = at(&objects);
+            self.body.note_looked_at(objects.into_reading().objects);
+            seen
+        })
     }
 
     #[track_caller]
     pub(super) fn write(&self, request: impl FnOnce(&Server) -> towtank_apiserver::Result<Request>) {
-        let written = self.stage.write(Location::caller(), request);
+        let written = self.body.write(Location::caller(), request);
         or_panic(written.map_err(|status| format!("the server refused this with {status}")));
     }
 }

@@ -1,21 +1,22 @@
 //! Tests in Rust, with users' own operators in the cluster.
 
-mod calm;
+mod baseline;
 mod closures;
+mod deviation;
+mod end_state;
+mod fault_code;
 mod faults;
 mod handle;
-mod ledger;
-mod likeness;
 mod objects;
 mod outcome;
 mod replay;
+mod running;
 mod search;
-mod stage;
 #[cfg(feature = "proptest")]
 pub mod strategies;
 #[cfg(feature = "kube5")]
 mod typed;
-mod verdict;
+mod write_log;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -28,7 +29,7 @@ pub use self::objects::Objects;
 use self::outcome::sealed::Ended;
 pub use self::outcome::{Exit, Outcome};
 use crate::Service;
-use crate::cluster::Operator;
+use crate::guests::Main;
 use crate::invariants::Moment;
 
 /// A private cluster with your operators in it, and what must hold there.
@@ -66,6 +67,13 @@ pub struct Test {
     timeline: Option<PathBuf>,
     keeps_trace: bool,
     expected_failure: Option<String>,
+}
+
+#[derive(Clone)]
+struct Operator {
+    name: &'static str,
+    /// Called at each start, on the operator's runtime.
+    main: Arc<dyn Fn(Service) -> Main + Send + Sync>,
 }
 
 impl Default for Test {
@@ -108,7 +116,7 @@ impl Test {
             let running = main(service);
             Box::pin(async { running.await.into_status() }) as _
         });
-        self.operators.push(Operator { name, main, may_loop_hot: false });
+        self.operators.push(Operator { name, main });
         self
     }
 

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use serde_json::Value;
 use towtank_apiserver::{Key, Kind, Resource, Server, Set};
 
-use crate::scenario::unknown_kind;
+use crate::error::Error;
 
 /// The stored objects, as an invariant sees them. A custom kind that is not defined yet has none.
 pub struct Objects<'a> {
@@ -44,7 +44,7 @@ impl<'a> Objects<'a> {
     #[track_caller]
     pub fn values(&self, kind: &str) -> Vec<Value> {
         let resource = self.server.registry().spelled(kind);
-        assert!(resource.is_some() || self.is_early, "{}", unknown_kind(kind, &[]));
+        assert!(resource.is_some() || self.is_early, "{}", Error::unknown_kind(kind, &[]));
         self.find(resource, None)
     }
 

@@ -1,4 +1,4 @@
-//! Exploring a test in Rust. Its calm run gives an outline of steps, which the search treats as a scenario's.
+//! Exploring a test in Rust. A run without faults gives an outline of its steps, which the search treats as a scenario's.
 
 use std::num::NonZero;
 use std::sync::Arc;
@@ -6,44 +6,33 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::calm::Calm;
-use super::faults::{code_of, duration_code};
-use super::ledger::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
-use super::likeness::end_state;
+use super::baseline::Baseline;
+use super::end_state::end_state;
+use super::fault_code::{code_of, duration_code};
 use super::replay::confirmed;
-use super::stage::TEST;
-use super::verdict::{Body, Performed, boxed, report};
+use super::running::{BodyFn, TestRun, boxed, report};
+use super::write_log::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
 use super::{Cluster, Outcome, Test};
-use crate::containment::{Voice, contain};
-use crate::explore::{Base, FaultKinds, Observer, Plan, Profile, Search, Tally, Trial, Verdict, find};
-use crate::input::Error;
-use crate::report::{Report, Run};
-use crate::scenario::format::{File, Step};
+use crate::containment::{Printing, contain};
+use crate::driver::TEST;
+use crate::error::{Error, Place};
+use crate::explore::{FaultKinds, Profile, Search, SearchStats, Trial, TrialResult, Unobserved, Workload, find};
+use crate::plan::{Plan, StepKind, Variation};
+use crate::report::{Report, RunReport};
 use crate::text::{counted, listing};
 
 /// So many runs without faults show what varies anyway. Each begins later, so that times in any form do.
-const CALM_RUNS: u32 = 5;
+const BASELINE_RUNS: u32 = 5;
 const LATER: Duration = Duration::from_secs(61 * 60 + 1);
+
+/// The steps of a test, each with where it was called.
+type Outline = [(StepKind, Option<Place>)];
 
 struct Exploration<'a> {
     test: &'a Test,
-    file: File,
-    body: &'a Body,
-    calm: Option<Arc<Calm>>,
-}
-
-struct Unobserved;
-
-impl Observer for Unobserved {
-    fn wants_more(&self) -> bool {
-        true
-    }
-
-    fn was_interrupted(&self) -> bool {
-        false
-    }
-
-    fn progress(&self, _: &Tally) {}
+    plan: Plan,
+    body: BodyFn,
+    baseline: Option<Arc<Baseline>>,
 }
 
 impl Test {
@@ -55,7 +44,7 @@ impl Test {
     #[track_caller]
     pub fn explore<O: Outcome>(&self, body: impl AsyncFn(Cluster) -> O + Send + Sync + 'static) -> Report {
         let body = boxed(body);
-        self.conclude(self.file().and_then(|file| Exploration { test: self, file, body: &body, calm: None }.run()))
+        self.conclude(self.plan().and_then(|plan| Exploration { test: self, plan, body, baseline: None }.run()))
     }
 
     fn search(&self) -> Result<Search, Error> {
@@ -80,46 +69,41 @@ impl Test {
 impl Exploration<'_> {
     fn run(mut self) -> Result<Report, Error> {
         let search = self.test.search()?;
-        let seed = self.file.seed;
-        let mut calm_runs = Vec::new();
-        for number in 0..CALM_RUNS {
-            let mut plan = Plan::with_seed(seed.wrapping_add(number.into()));
-            plan.delay = LATER * number;
-            let ended = self.perform(&plan, Voice::Quiet, false, |Performed { played, ledger, .. }| {
-                let state = end_state(&played.cluster.world().server, &ledger);
-                if played.violation.is_some() { Err(Box::new(Run::of(played))) } else { Ok((ledger, state)) }
+        let mut runs = Vec::new();
+        for number in 0..BASELINE_RUNS {
+            let seed = self.plan.seed.wrapping_add(number.into());
+            let variation = Variation { delay: LATER * number, ..Variation::with_seed(seed) };
+            let ended = self.run_with(&variation, Printing::Off, false, |TestRun { run, write_log, .. }| {
+                let state = run.driver.look(|server| end_state(server, &write_log));
+                if run.violation.is_some() { Err(Box::new(RunReport::of(run))) } else { Ok((write_log, state)) }
             })?;
             match ended {
-                Ok(calm) => calm_runs.push(calm),
-                Err(run) => {
-                    return Ok(report(seed, self.show(&plan, *run)?, vec!["It fails with no fault at all.".into()]));
-                }
+                Ok(passed) => runs.push(passed),
+                Err(failed) => return self.failure_without_faults(&variation, *failed),
             }
         }
         let checks_counts = self.test.checks(SAME_CREATES_AND_DELETES);
-        self.calm = Some(Arc::new(Calm::of(calm_runs, self.test.ignored_fields.clone(), checks_counts)));
+        self.baseline = Some(Arc::new(Baseline::of(runs, self.test.ignored_fields.clone(), checks_counts)));
         self.search(&search)
     }
 
+    fn failure_without_faults(&self, variation: &Variation, failed: RunReport) -> Result<Report, Error> {
+        Ok(report(self.plan.seed, self.show(variation, failed)?, vec!["It fails with no fault at all.".into()]))
+    }
+
     fn search(&self, search: &Search) -> Result<Report, Error> {
-        let plan = Plan::with_seed(self.file.seed);
-        let (outline, profile, calm, passed) =
-            self.perform(&plan, Voice::Quiet, true, |Performed { played, stage, .. }| {
-                let outline = stage.outline.take();
-                let trial = Trial::judge(plan.clone(), &played, false);
-                let run = Run::of(played);
-                let profile = Profile::learn(&outline, &run.trace, |process| {
-                    process.is_operator() || self.test.disturbs_built_in
-                });
-                (outline, profile, trial, run)
+        let seed = self.plan.seed;
+        let as_written = Variation::with_seed(seed);
+        let (outline, first, passed) =
+            self.run_with(&as_written, Printing::Off, true, |TestRun { run, body, .. }| {
+                (body.outline(), Trial::of(as_written.clone(), &run, false), RunReport::of(run))
             })?;
         if passed.failure.is_some() {
-            return Ok(report(
-                self.file.seed,
-                self.show(&plan, passed)?,
-                vec!["It fails with no fault at all.".into()],
-            ));
+            return self.failure_without_faults(&as_written, passed);
         }
+        let steps: Vec<_> = outline.iter().map(|(kind, _)| *kind).collect();
+        let profile =
+            Profile::learn(&steps, &passed.trace, |process| process.is_operator() || self.test.disturbs_built_in);
         if profile.is_empty() {
             let why = "there is nothing to explore, as no operator has written anything in a run without faults";
             return Err(
@@ -128,99 +112,92 @@ impl Exploration<'_> {
         }
         // Should the shrunk failure not repeat, this is all that there is to show.
         let last_failure = Mutex::new(None);
-        let play = |plan: Plan| {
-            self.perform(&plan, Voice::Quiet, false, |performed| {
-                let trial = self.judge(plan.clone(), &performed);
-                if matches!(trial.verdict, Verdict::Violated(_)) {
-                    *last_failure.lock() = Some(Run::of(performed.played));
+        let run = |variation: Variation| {
+            self.run_with(&variation, Printing::Off, false, |ended| {
+                let trial = self.judge(variation.clone(), &ended);
+                if matches!(trial.result, TrialResult::Violated(_)) {
+                    *last_failure.lock() = Some(RunReport::of(ended.run));
                 }
                 trial
             })
         };
-        let mut file = self.file.clone();
-        file.steps.clone_from(&outline);
-        let base = Base::of_test(file, &play);
-        let (tally, shrunk) = find(&base, calm, profile, search, &Unobserved)?;
-        let Some(shrunk) = shrunk else { return Ok(report(self.file.seed, passed, self.coverage(&tally))) };
-        play(shrunk.clone())?;
+        let workload = Workload { seed, cluster: &self.plan.cluster, steps, run: &run };
+        let (stats, shrunk) = find(&workload, first, &profile, search, &Unobserved)?;
+        let Some(shrunk) = shrunk else { return Ok(report(seed, passed, self.coverage(&stats))) };
+        run(shrunk.clone())?;
         let failed = self.show(&shrunk, last_failure.lock().take().unwrap_or(passed))?;
-        Ok(report(self.file.seed, failed, findings(&tally, &shrunk, &outline)))
+        Ok(report(seed, failed, findings(&stats, &shrunk, &outline)))
     }
 
-    fn perform<T: Send>(
+    /// A cluster cannot leave its thread, so `keep` takes from the run what is wanted of it.
+    fn run_with<T: Send>(
         &self,
-        plan: &Plan,
-        voice: Voice,
+        variation: &Variation,
+        printing: Printing,
         keeps_trace: bool,
-        then: impl FnOnce(Performed) -> T + Send,
+        keep: impl FnOnce(TestRun) -> T + Send,
     ) -> Result<T, Error> {
-        contain(plan.seed, voice, || {
-            let mut performed =
-                self.test.perform(&self.file, self.body, plan.clone(), self.calm.as_ref(), keeps_trace)?;
-            let Performed { played, stage, ledger } = &mut performed;
-            if let Some(calm) =
-                self.calm.as_ref().filter(|_| played.violation.is_none() && self.test.checks(SAME_END_STATE))
-            {
-                let verdict =
-                    calm.check_end(&end_state(&played.cluster.world().server, ledger), stage.was_hurried.get());
-                played.violation = verdict.err().map(|mut violation| {
-                    ledger.widen(&mut violation);
-                    *violation
-                });
+        contain(variation.seed, printing, || {
+            let baseline = self.baseline.as_ref();
+            let mut ended = self.test.run_body(&self.plan, &self.body, variation.clone(), baseline, keeps_trace)?;
+            let TestRun { run, body, write_log } = &mut ended;
+            if let Some(baseline) = baseline.filter(|_| run.violation.is_none() && self.test.checks(SAME_END_STATE)) {
+                let state = run.driver.look(|server| end_state(server, write_log));
+                run.violation = baseline.check_end(&state, body.was_hurried()).err().map(|violation| *violation);
+                run.violation.iter_mut().for_each(|violation| write_log.widen(violation));
             }
-            Ok(then(performed))
+            Ok(keep(ended))
         })
     }
 
-    fn judge(&self, plan: Plan, Performed { played, stage, ledger }: &Performed) -> Trial {
-        let is_hurried = stage.was_hurried.get();
-        let has_faults = !plan.faults.is_empty();
+    fn judge(&self, variation: Variation, TestRun { run, body, write_log }: &TestRun) -> Trial {
+        let is_hurried = body.was_hurried();
         let went_astray =
-            |is_over| is_hurried && self.calm.as_ref().is_some_and(|calm| !calm.agrees_with(ledger, is_over));
-        let proves_nothing = match played.violation.as_ref().map(|it| it.invariant.as_str()) {
-            Some(TEST) => is_hurried || has_faults && stage.was_early.get(),
+            |is_over| is_hurried && self.baseline.as_ref().is_some_and(|it| !it.agrees_with(write_log, is_over));
+        let proves_nothing = match run.violation.as_ref().map(|it| it.invariant.as_str()) {
+            Some(TEST) => is_hurried || !variation.faults.is_empty() && body.was_early(),
             Some(SAME_END_STATE) => went_astray(true),
             Some(SAME_CREATES_AND_DELETES) => went_astray(false),
             _ => false,
         };
-        let mut trial = Trial::judge(plan, played, true);
+        let mut trial = Trial::of(variation, run, true);
         if proves_nothing {
-            trial.verdict = Verdict::Inconclusive;
+            trial.result = TrialResult::Inconclusive;
         }
         trial
     }
 
     /// Confirms a failure, and then lets it print its logs.
-    fn show(&self, plan: &Plan, failed: Run) -> Result<Run, Error> {
-        let replay = |voice| self.perform(plan, voice, true, |performed| Run::of(performed.played));
+    fn show(&self, variation: &Variation, failed: RunReport) -> Result<RunReport, Error> {
+        let replay = |printing| self.run_with(variation, printing, true, |ended| RunReport::of(ended.run));
         let run = confirmed(failed, replay)?;
-        replay(Voice::Loud)?;
+        replay(Printing::On)?;
         Ok(run)
     }
 
-    fn coverage(&self, tally: &Tally) -> Vec<String> {
+    fn coverage(&self, stats: &SearchStats) -> Vec<String> {
         let mut lines = vec![
             format!(
                 "No failure in {}, with {}",
-                counted(tally.runs, "run"),
-                counted(tally.write_orders, "distinct write order")
+                counted(stats.runs, "run"),
+                counted(stats.write_orders, "distinct write order")
             ),
-            format!("  faults: {}", tally.listed_faults()),
+            format!("  faults: {}", stats.listed_faults()),
         ];
-        if tally.inconclusive > 0 {
+        if stats.inconclusive > 0 {
             lines.push(format!(
                 "  {} proved nothing, as the test came too early for its next step",
-                counted(tally.inconclusive, "run")
+                counted(stats.inconclusive, "run")
             ));
         }
         lines.extend(
-            tally
+            stats
                 .upstream
                 .iter()
                 .map(|(scenario, runs)| format!("  {} ended as towtank's {scenario} does", counted(*runs, "run"))),
         );
         let unsteady: Vec<_> =
-            self.calm.iter().flat_map(|calm| &calm.unsteady).map(|(kind, path)| format!("{path} of {kind}")).collect();
+            self.baseline.iter().flat_map(|it| &it.unsteady).map(|(kind, path)| format!("{path} of {kind}")).collect();
         lines.extend(
             (!unsteady.is_empty())
                 .then(|| format!("  not compared, as it varies without faults: {}", listing(unsteady))),
@@ -229,28 +206,30 @@ impl Exploration<'_> {
     }
 }
 
-fn findings(tally: &Tally, plan: &Plan, outline: &[Step]) -> Vec<String> {
-    let faults =
-        plan.faults.iter().map(|(index, fault)| (*index, format!("{}: {}", position(outline, *index), code_of(fault))));
-    let hurried = plan.hurried.iter().map(|(index, time)| {
-        let place = outline[*index].place.as_ref().map(ToString::to_string).unwrap_or_default();
+fn findings(stats: &SearchStats, variation: &Variation, outline: &Outline) -> Vec<String> {
+    let faults = variation
+        .faults
+        .iter()
+        .map(|(index, fault)| (*index, format!("{}: {}", position(outline, *index), code_of(fault))));
+    let hurried = variation.hurried.iter().map(|(index, time)| {
+        let place = outline[*index].1.as_ref().map(ToString::to_string).unwrap_or_default();
         (*index, format!("instead of the settle at {place}: cluster.advance({}).await;", duration_code(*time)))
     });
     let mut changes: Vec<_> = faults.chain(hurried).collect();
     changes.sort_by_key(|(index, _)| *index);
     let head =
-        format!("Found in {}, and shrunk to {}", counted(tally.runs, "run"), counted(plan.faults.len(), "fault"));
+        format!("Found in {}, and shrunk to {}", counted(stats.runs, "run"), counted(variation.faults.len(), "fault"));
     [head].into_iter().chain(changes.into_iter().map(|(_, line)| format!("  {line}"))).collect()
 }
 
 /// Where a step is in the test's code. That is not known of a request by its client.
-fn position(outline: &[Step], index: usize) -> String {
-    let writes = outline[..=index].iter().filter(|step| step.is_write() && step.place.is_none()).count();
-    match &outline[index].place {
-        Some(place) => format!("before {place}"),
-        None if index == 0 => "at the start".into(),
-        None if outline[index].is_settle() && index + 1 == outline.len() => "at the end, after a settle".into(),
-        None if outline[index].is_settle() => "at the end".into(),
-        None => format!("before write number {writes} of the test's client"),
+fn position(outline: &Outline, index: usize) -> String {
+    let writes = outline[..=index].iter().filter(|step| matches!(step, (StepKind::Write, None))).count();
+    match &outline[index] {
+        (_, Some(place)) => format!("before {place}"),
+        _ if index == 0 => "at the start".into(),
+        (StepKind::Settle, _) if index + 1 == outline.len() => "at the end, after a settle".into(),
+        (StepKind::Settle, _) => "at the end".into(),
+        _ => format!("before write number {writes} of the test's client"),
     }
 }

@@ -34,10 +34,12 @@ use serde::Serialize;
 use towtank_apiserver::{Json, Reason, Server};
 
 use super::Cluster;
-use super::faults::{code_of, duration_code, feed, whom};
+use super::fault_code::duration_code;
+use super::faults::named;
 use super::handle::{or_panic, to_json};
-use crate::scenario::format::{self, Action, After, Delete, Fail, Span};
-use crate::scenario::writes;
+use crate::driver::requests;
+use crate::error::Error;
+use crate::plan::{ClusterSpec, Fail, Fault, FaultChange, FaultStep, Pattern, Selection, Trigger};
 
 const MILLIS: &[u64] = &[0, 5, 20, 200, 2_000, 20_000];
 const MOST_REPLICAS: i64 = 5;
@@ -45,25 +47,85 @@ const MOST_REPLICAS: i64 = 5;
 /// One fault or edit, for [`Cluster::take`]. It is shown as what it does.
 #[derive(Clone)]
 pub struct Step {
-    deed: Deed,
+    drawn: DrawnStep,
     /// How long the cluster then runs.
     then: Duration,
 }
 
 #[derive(Clone)]
-enum Deed {
-    Fault(Box<format::Step>),
+enum DrawnStep {
+    Fault(DrawnFault),
     /// The workload as it was given, with a value at a path if that is not empty.
     Set(Json, &'static str, Json),
     Delete(Json),
+}
+
+/// Its process is a name until there is a cluster to look it up in.
+#[derive(Clone)]
+struct DrawnFault {
+    sort: Sort,
+    process: String,
+    kind: String,
+    lasting: Duration,
+    /// The process's write that it waits for, or 0.
+    nth: u32,
+}
+
+/// From the simplest on, which is what a failure shrinks towards.
+#[derive(Clone, Copy, Debug)]
+enum Sort {
+    Restart,
+    Hold,
+    Disconnect,
+    Pause,
+    Fail,
+}
+
+impl DrawnFault {
+    fn step_in(&self, cluster: &ClusterSpec) -> Result<FaultStep, Error> {
+        let target = cluster.target_named(&self.process)?;
+        // Only some sorts need a process. For the others, the name may be a controller's.
+        let process = || cluster.process_named(&self.process);
+        let by_target = |kind| Pattern { sender: Some(target), kind, ..Pattern::default() };
+        let kind = named(&self.kind);
+        let fault = match self.sort {
+            Sort::Restart => Fault::Crash(process()?),
+            Sort::Hold => Fault::Hold(process()?, kind),
+            Sort::Disconnect => Fault::Disconnect(process()?, kind),
+            Sort::Pause => Fault::Pause(target),
+            Sort::Fail => {
+                Fault::Fail(Fail::checked(Trigger { pattern: by_target(Some(kind)), nth: 1 }, None, None, false)?)
+            }
+        };
+        let after = (self.nth > 0).then(|| Trigger { pattern: by_target(None), nth: self.nth });
+        Ok(FaultStep { change: FaultChange::Inject(fault, Some(self.lasting)), after })
+    }
+
+    /// The statement that makes it.
+    fn code(&self) -> String {
+        let DrawnFault { sort, process, kind, lasting, nth } = self;
+        let after = match nth {
+            0 => String::new(),
+            1 => format!(".after(Requests::by({process:?}))"),
+            _ => format!(".after(Requests::by({process:?}).nth({nth}))"),
+        };
+        let call = match sort {
+            Sort::Restart => format!("restart({process:?})"),
+            Sort::Hold => format!("hold({process:?}, {kind:?})"),
+            Sort::Disconnect => format!("disconnect({process:?}, {kind:?})"),
+            Sort::Pause => format!("pause({process:?})"),
+            Sort::Fail => format!("fail(Requests::by({process:?}).kind({kind:?}), {})", Fail::DEFAULT_CODE),
+        };
+        format!("cluster{after}.lasting({}).{call};", duration_code(*lasting))
+    }
 }
 
 fn times() -> impl Strategy<Value = Duration> + Clone {
     select(MILLIS).prop_map(Duration::from_millis)
 }
 
-fn steps(deeds: impl Strategy<Value = Deed> + Clone) -> impl Strategy<Value = Step> + Clone {
-    (deeds, times()).prop_map(|(deed, then)| Step { deed, then })
+fn steps(drawn: impl Strategy<Value = DrawnStep> + Clone) -> impl Strategy<Value = Step> + Clone {
+    (drawn, times()).prop_map(|(drawn, then)| Step { drawn, then })
 }
 
 /// The faults that a correct controller must survive, on these processes and their watches and writes of these kinds.
@@ -73,21 +135,10 @@ fn steps(deeds: impl Strategy<Value = Deed> + Clone) -> impl Strategy<Value = St
 /// If either list is empty.
 pub fn faults(processes: &[&str], kinds: &[&str]) -> impl Strategy<Value = Step> + Clone + use<> {
     let one_of = |words: &[&str]| select(words.iter().map(|word| word.to_string()).collect::<Vec<_>>());
-    let parts = (0..5, one_of(processes), one_of(kinds), times(), 0..6_u32);
+    let sorts = select(&[Sort::Restart, Sort::Hold, Sort::Disconnect, Sort::Pause, Sort::Fail][..]);
+    let parts = (sorts, one_of(processes), one_of(kinds), times(), 0..6_u32);
     steps(parts.prop_map(|(sort, process, kind, lasting, nth)| {
-        let action = match sort {
-            0 => Action::Restart(whom(&process)),
-            1 => Action::Hold(feed(&process, &kind)),
-            2 => Action::Disconnect(feed(&process, &kind)),
-            3 => Action::Pause(whom(&process)),
-            _ => Action::Fail(Fail { process: Some(process.clone()), kind: Some(kind), ..Fail::default() }),
-        };
-        let after = (nth > 0).then(|| After {
-            process: Some(process),
-            nth: Some(nth).filter(|nth| *nth > 1),
-            ..After::default()
-        });
-        Deed::Fault(Box::new(format::Step { lasting: Some(Span(lasting)), after, ..action.into() }))
+        DrawnStep::Fault(DrawnFault { sort, process, kind, lasting, nth })
     }))
 }
 
@@ -101,34 +152,31 @@ pub fn edits<W: Serialize>(workload: &W) -> impl Strategy<Value = Step> + Clone 
     let scaled = workload.clone();
     let updated = workload.clone();
     steps(prop_oneof![
-        3 => (0..=MOST_REPLICAS).prop_map(move |count| Deed::Set(scaled.clone(), if has_replicas { "spec.replicas" } else { "" }, count.into())),
+        3 => (0..=MOST_REPLICAS).prop_map(move |count| DrawnStep::Set(scaled.clone(), if has_replicas { "spec.replicas" } else { "" }, count.into())),
         3 => (1..=3_u32).prop_map(move |tag| with_tag(&updated, tag)),
-        1 => proptest::strategy::Just(Deed::Delete(workload)),
+        1 => proptest::strategy::Just(DrawnStep::Delete(workload)),
     ])
 }
 
-fn with_tag(workload: &Json, tag: u32) -> Deed {
+fn with_tag(workload: &Json, tag: u32) -> DrawnStep {
     const CONTAINERS: &str = "spec.template.spec.containers";
     let tagged =
         |image: &Json| Json::from(format!("{}:{tag}", image.str().rsplit_once(':').map_or(image.str(), |it| it.0)));
     let mut containers = workload.at(CONTAINERS).clone();
     match (workload.at("spec.image"), containers.items_mut().first_mut()) {
-        (image @ Json::Str(_), _) => Deed::Set(workload.clone(), "spec.image", tagged(image)),
+        (image @ Json::Str(_), _) => DrawnStep::Set(workload.clone(), "spec.image", tagged(image)),
         (_, Some(first)) => {
             first.set("image", tagged(&first["image"]));
-            Deed::Set(workload.clone(), CONTAINERS, containers)
+            DrawnStep::Set(workload.clone(), CONTAINERS, containers)
         }
-        _ => Deed::Set(workload.clone(), "", Json::Null),
+        _ => DrawnStep::Set(workload.clone(), "", Json::Null),
     }
 }
 
 fn deletion_of(workload: &Json, server: &Server) -> towtank_apiserver::Result<towtank_apiserver::Request> {
-    let text = |path| workload.at(path).as_str().map(String::from);
-    let kind = workload["kind"].str().into();
-    let name = text("metadata.name").or(Some(String::new()));
-    let namespace = text("metadata.namespace");
-    writes::delete(server, &Delete { kind, name, namespace, selector: None, cascade: None, grace_period: None })
-        .remove(0)
+    let metadata = &workload["metadata"];
+    let all = Selection::of(workload["kind"].str(), metadata["namespace"].as_str());
+    requests::delete(server, &Selection { name: Some(metadata["name"].to_str()), ..all }, None, None).remove(0)
 }
 
 impl Cluster {
@@ -137,24 +185,27 @@ impl Cluster {
     pub fn take<'a>(&'a self, steps: &'a [Step]) -> impl Future<Output = ()> + 'a {
         let caller = Location::caller();
         async move {
-            for Step { deed, then } in steps {
-                or_panic(self.do_deed(deed, caller).map_err(|why| format!("{caller}: {why}")));
-                self.stage.clone().advance(*then, caller).await;
+            for Step { drawn, then } in steps {
+                or_panic(self.do_now(drawn, caller).map_err(|why| format!("{caller}: {why}")));
+                self.body.clone().advance(*then, caller).await;
             }
         }
     }
 
-    fn do_deed(&self, deed: &Deed, caller: &'static Location) -> Result<(), String> {
-        let written = match deed {
-            Deed::Fault(fault) => return self.stage.inject(caller, fault).map_err(|error| error.to_string()),
-            Deed::Set(workload, path, value) => {
+    fn do_now(&self, drawn: &DrawnStep, caller: &'static Location) -> Result<(), String> {
+        let written = match drawn {
+            DrawnStep::Fault(drawn) => {
+                let step = drawn.step_in(self.body.driver.cluster.spec());
+                return step.and_then(|step| self.body.inject(caller, &step)).map_err(|error| error.to_string());
+            }
+            DrawnStep::Set(workload, path, value) => {
                 let mut edited = workload.clone();
                 if !path.is_empty() {
                     *edited.at_mut(path) = value.clone();
                 }
-                self.stage.write(caller, |server| writes::apply(server, &edited))
+                self.body.write(caller, |server| requests::apply(server, &edited))
             }
-            Deed::Delete(workload) => match self.stage.write(caller, |server| deletion_of(workload, server)) {
+            DrawnStep::Delete(workload) => match self.body.write(caller, |server| deletion_of(workload, server)) {
                 Err(status) if status.is(Reason::NotFound) => Ok(()),
                 written => written,
             },
@@ -163,21 +214,21 @@ impl Cluster {
     }
 }
 
-impl fmt::Debug for Deed {
+impl fmt::Debug for DrawnStep {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let name = |workload: &Json| format!("{} {}", workload["kind"].str(), workload.at("metadata.name").str());
         match self {
-            Deed::Fault(fault) => f.write_str(&code_of(fault)),
-            Deed::Set(workload, "", _) => write!(f, "apply {};", name(workload)),
-            Deed::Set(workload, path, value) => write!(f, "apply {} with {path} = {value};", name(workload)),
-            Deed::Delete(workload) => write!(f, "delete {};", name(workload)),
+            DrawnStep::Fault(fault) => f.write_str(&fault.code()),
+            DrawnStep::Set(workload, "", _) => write!(f, "apply {};", name(workload)),
+            DrawnStep::Set(workload, path, value) => write!(f, "apply {} with {path} = {value};", name(workload)),
+            DrawnStep::Delete(workload) => write!(f, "delete {};", name(workload)),
         }
     }
 }
 
 impl fmt::Debug for Step {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.deed.fmt(f)?;
+        self.drawn.fmt(f)?;
         if self.then.is_zero() { Ok(()) } else { write!(f, " cluster.advance({}).await;", duration_code(self.then)) }
     }
 }

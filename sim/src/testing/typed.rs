@@ -8,7 +8,7 @@ use towtank_apiserver::{Action, Body, DeleteOptions, Patch, Propagation, Resourc
 use super::handle::{or_panic, to_json};
 use super::objects::key_of;
 use super::{Cluster, Exit, Objects, Test};
-use crate::scenario::writes;
+use crate::driver::requests;
 
 fn resource_of<K: kube::Resource<DynamicType = ()>>(server: &Server) -> Option<&Resource> {
     server.registry().exactly(&K::api_version(&()), &K::kind(&()))
@@ -82,8 +82,8 @@ impl Cluster {
     #[track_caller]
     fn act_on<K: kube::Resource<DynamicType = ()>>(&self, name: &str, action: Action) {
         self.write(|server| {
-            let resource = resource_of::<K>(server).ok_or_else(|| writes::no_such_kind(&K::kind(&())))?;
-            Ok(writes::request(resource, key_of(resource, name), action))
+            let resource = resource_of::<K>(server).ok_or_else(|| requests::no_such_kind(&K::kind(&())))?;
+            Ok(requests::request(resource, key_of(resource, name), action))
         });
     }
 }

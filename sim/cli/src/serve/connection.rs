@@ -15,7 +15,7 @@ use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
-use towtank::internal::{Live, WatchBody};
+use towtank::internal::{Served, WatchBody};
 use towtank_apiserver::http::{MOST_BODY_BYTES, refusal, too_large};
 use towtank_apiserver::{Reason, Status};
 
@@ -29,15 +29,15 @@ const PUBLIC_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];
 type Reply = Response<Either<Full<Bytes>, Events>>;
 
 /// A connection that fails concerns only its client, who knows.
-pub(super) async fn serve(socket: TcpStream, live: Live, credentials: Arc<Credentials>) {
+pub(super) async fn serve(socket: TcpStream, served: Served, credentials: Arc<Credentials>) {
     _ = socket.set_nodelay(true);
     if let Ok(Ok(stream)) = timeout(PATIENCE, credentials.tls.accept(socket)).await {
-        let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, &live, &credentials).await) });
+        let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, &served, &credentials).await) });
         _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
     }
 }
 
-async fn answer(request: Request<Incoming>, live: &Live, credentials: &Credentials) -> Reply {
+async fn answer(request: Request<Incoming>, served: &Served, credentials: &Credentials) -> Reply {
     let (head, mut body) = request.into_parts();
     let is_admitted = match head.headers.get(AUTHORIZATION) {
         Some(authorization) => credentials.admits(authorization.as_bytes()),
@@ -45,7 +45,7 @@ async fn answer(request: Request<Incoming>, live: &Live, credentials: &Credentia
     };
     let read = if is_admitted { read(&mut body).await } else { Err(Status::new(Reason::Unauthorized, "Unauthorized")) };
     let (response, events) = match read {
-        Ok(bytes) => live.answer(&Request::from_parts(head, bytes)).await,
+        Ok(bytes) => served.answer(&Request::from_parts(head, bytes)).await,
         Err(status) => {
             // Most clients read no response until they have sent everything, and would see only a broken pipe.
             tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));

@@ -13,7 +13,7 @@ use std::time::Duration;
 use clap::Args;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
-use towtank::internal::{Live, LiveSettings, counted, inert};
+use towtank::internal::{Lifecycle, ServeSettings, Served, counted, inert};
 
 use self::credentials::Credentials;
 use self::kubeconfig::Kubeconfig;
@@ -65,14 +65,14 @@ impl Serve {
         let log = |what: &str| anstream::eprintln!("warning: {}", inert(what));
         let credentials = Arc::new(Credentials::new().map_err(io::Error::other).map_err(cannot("make credentials"))?);
         let root_certificate = credentials.authority.clone();
-        let (live, broken) =
-            Live::start(LiveSettings { seed, nodes, controllers, bugs, storage, root_certificate, log })?;
+        let (served, Lifecycle { ready, stopped }) =
+            Served::start(ServeSettings { seed, nodes, controllers, bugs, storage, root_certificate, log })?;
         let listener =
             TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot(format!("use port {port}")))?;
         let url = format!("https://{}", listener.local_addr().map_err(cannot("listen"))?);
         kubeconfig::make_way(&path)?;
         let serving = async {
-            live.ready().await;
+            ready.await.or(Err(Failure::Check))?;
             let _removed_at_the_end = Kubeconfig::write(&path, &url, &credentials).map_err(Failure::writing(&path))?;
             let shown = std::path::absolute(&path).map_err(Failure::writing(&path))?;
             let shown =
@@ -80,14 +80,16 @@ impl Serve {
             print(format!("Serving {} at {url}\n  export KUBECONFIG={}\n", counted(nodes, "node"), inert(&shown)))?;
             loop {
                 match listener.accept().await {
-                    Ok((socket, _)) => drop(tokio::spawn(connection::serve(socket, live.clone(), credentials.clone()))),
+                    Ok((socket, _)) => {
+                        drop(tokio::spawn(connection::serve(socket, served.clone(), credentials.clone())))
+                    }
                     Err(_) => tokio::time::sleep(ACCEPT_BACK_OFF).await,
                 }
             }
         };
         tokio::select! {
             failure = serving => failure,
-            () = broken => Err(Failure::Check),
+            _ = stopped => Err(Failure::Check),
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),
         }

@@ -1,20 +1,22 @@
+//! A CronJob at rest has started the run that was last due, and lists no Job as active that has ended.
+
 use std::sync::Arc;
 
 use towtank_apiserver::api::{CronJob, Job};
 use towtank_apiserver::{Kind, Object, format_str};
 use towtank_controllers::Timetable;
 
-use super::{Shortfall, Survey};
+use super::{Shortfall, Workloads};
 
-pub(super) fn judge(survey: &Survey, cron: Arc<Object>) -> Shortfall {
+pub(super) fn judge(all: &Workloads, cron: Arc<Object>) -> Result<(), Shortfall> {
     let cron = CronJob::from(cron);
-    let rest = survey.rest;
+    let rest = all.rest;
     let active = cron.status().active();
-    let jobs = survey.dependents::<Job>(&cron);
+    let jobs = all.dependents::<Job>(&cron);
     let stored = |name: &str| rest.server.peek(Kind::JOB, &cron.key.sibling(name));
     for (name, uid) in active.iter().map(|entry| (entry["name"].str(), entry["uid"].str())) {
         if stored(name).is_none() || jobs.iter().any(|job| job.uid == uid && job.is_finished()) {
-            return Err(format!("lists {name} as active, which is over"));
+            return Err(Shortfall::EndedJobActive(name.into()));
         }
     }
     let due = Timetable::of(&cron).and_then(|timetable| timetable.due(rest.now));
@@ -24,5 +26,5 @@ pub(super) fn judge(survey: &Survey, cron: Arc<Object>) -> Shortfall {
     let is_blocked = (cron.spec().concurrency_policy() == "Forbid" && !active.is_empty())
         || active.iter().any(|entry| entry["name"].str() == name)
         || stored(&name).is_some_and(|job| !job.is_controlled_by(&cron));
-    if is_blocked { Ok(()) } else { Err(format!("has no record of its run at {}", time.to_rfc3339())) }
+    if is_blocked { Ok(()) } else { Err(Shortfall::MissedRun(time)) }
 }

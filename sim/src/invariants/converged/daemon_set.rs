@@ -1,24 +1,26 @@
+//! A DaemonSet at rest has one pod, of its template, on each node that it is meant for.
+
 use std::sync::Arc;
 
 use towtank_apiserver::api::{ControllerRevision, DaemonSet, Pod, REVISION_HASH};
 use towtank_apiserver::{Kind, Object, Table};
 use towtank_controllers::{Blueprint, Standing};
 
-use super::{Shortfall, Survey, reports};
+use super::{Shortfall, Workloads, reports};
 
-pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
+pub(super) fn judge(all: &Workloads, set: Arc<Object>) -> Result<(), Shortfall> {
     let set = DaemonSet::from(set);
     let mut by_node = Table::<_, Vec<_>>::default();
     let spec = set.spec();
     let blueprint = Blueprint::of(&set);
-    let pods = survey.dependents::<Pod>(&set);
+    let pods = all.dependents::<Pod>(&set);
     for pod in pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())) {
         by_node.entry(pod.spec().destined_node()).or_default().push(pod);
     }
-    let is_healthy = |pod: &Pod| pod.is_active() && pod.is_available(spec.min_ready_seconds(), survey.rest.now);
+    let is_healthy = |pod: &Pod| pod.is_active() && pod.is_available(spec.min_ready_seconds(), all.rest.now);
     // An update waits for any pod that is not healthy, for as long as it takes.
     let is_blocked = !by_node.values().flatten().all(|pod| is_healthy(pod));
-    let revisions = survey.dependents::<ControllerRevision>(&set);
+    let revisions = all.dependents::<ControllerRevision>(&set);
     let template = spec.template().0.clone().with("$patch", "replace");
     let current = revisions.iter().filter(|revision| revision.data()["spec"]["template"] == template);
     let hashes: Vec<_> = current.map(|revision| revision.labels.get(REVISION_HASH)).collect();
@@ -28,16 +30,16 @@ pub(super) fn judge(survey: &Survey, set: Arc<Object>) -> Shortfall {
             hashes.contains(&pod.labels.get(REVISION_HASH)) || pod.labels.get("pod-template-generation") == generation;
         spec.update_strategy() == "RollingUpdate" && !is_updated
     };
-    for node in survey.rest.server.peek_all(Kind::NODE, "") {
+    for node in all.rest.server.peek_all(Kind::NODE, "") {
         let name = &node.key.name;
         let standing = blueprint.standing(&node.clone().into());
         match (standing, by_node.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice)) {
-            (Standing::Wanted, []) => return Err(format!("has no pod for {name}")),
+            (Standing::Wanted, []) => return Err(Shortfall::NoPodOnNode(name.clone())),
             (Standing::Barred, pods) if pods.iter().any(|pod| !pod.is_deleting()) => {
-                return Err(format!("keeps a pod on {name}, which it is not meant for"));
+                return Err(Shortfall::PodOnWrongNode(name.clone()));
             }
-            (_, [_, _, ..]) if !is_blocked => return Err(format!("has more than one pod on {name}")),
-            (_, [pod]) if !is_blocked && is_due(pod) => return Err(format!("has not updated {}", pod.key.name)),
+            (_, [_, _, ..]) if !is_blocked => return Err(Shortfall::SeveralPodsOnNode(name.clone())),
+            (_, [pod]) if !is_blocked && is_due(pod) => return Err(Shortfall::NotUpdated(pod.key.name.clone())),
             _ => {}
         }
     }

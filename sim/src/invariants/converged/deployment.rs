@@ -1,25 +1,28 @@
+//! A Deployment at rest has finished its rollout, unless it is paused or a pod holds it up.
+
 use std::sync::Arc;
 
 use towtank_apiserver::Object;
 use towtank_apiserver::api::{Deployment, DeploymentSpec, Pod, ReplicaSet};
 
-use super::{Shortfall, Survey, reports};
+use super::{Shortfall, Workloads, reports};
 
-pub(super) fn judge(survey: &Survey, deployment: Arc<Object>) -> Shortfall {
+pub(super) fn judge(all: &Workloads, deployment: Arc<Object>) -> Result<(), Shortfall> {
     let deployment = Deployment::from(deployment);
-    let (spec, sets): (_, Vec<ReplicaSet>) = (deployment.spec(), survey.dependents(&deployment));
+    let spec = deployment.spec();
+    let sets = all.dependents::<ReplicaSet>(&deployment);
     let total = |count: fn(&ReplicaSet) -> i64| sets.iter().map(count).sum::<i64>();
     let size = total(|set| set.spec().replicas());
     let available = total(|set| set.status().available_replicas());
-    let pods = || sets.iter().flat_map(|set| survey.dependents::<Pod>(set));
+    let pods = || sets.iter().flat_map(|set| all.dependents::<Pod>(set));
     // A rollout waits for any pod that is not available or will not stop, for as long as it takes.
     let is_blocked = available != size || pods().any(|pod| pod.is_deleting() && !pod.status().is_terminal());
     if !spec.paused() && !is_blocked && !is_wedged(spec, &sets) {
         let updated = sets.iter().filter(|set| set.spec().template().equals_but_for_hash(spec.template()));
         match updated.map(|set| set.spec().replicas()).max() {
-            None => return Err("has no ReplicaSet of its template".into()),
+            None => return Err(Shortfall::NoReplicaSet),
             Some(updated) if [updated, size] != [spec.replicas(); 2] => {
-                return Err(format!("has {size} pods, {updated} of them updated, and asks for {}", spec.replicas()));
+                return Err(Shortfall::Rollout { size, updated, wanted: spec.replicas() });
             }
             Some(_) => {}
         }

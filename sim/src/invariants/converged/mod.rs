@@ -5,6 +5,7 @@ mod daemon_set;
 mod deployment;
 mod job;
 mod replica_set;
+mod shortfall;
 mod stateful_set;
 
 use std::sync::Arc;
@@ -12,11 +13,10 @@ use std::sync::Arc;
 use towtank_apiserver::api::Typed;
 use towtank_apiserver::{Key, Kind, Object, Str, Table};
 
-use super::{Invariant, Rest, Verdict, Violation, Write};
+pub(crate) use self::shortfall::{Shortfall, Unconverged};
+use super::{AtRest, Invariant, Verdict, Violation, Write};
 
-/// What a workload lacks, as words that follow its name.
-type Shortfall = Result<(), String>;
-type Judge = fn(&Survey, Arc<Object>) -> Shortfall;
+type Judge = fn(&Workloads, Arc<Object>) -> Result<(), Shortfall>;
 
 /// Each kind, with the controller that answers for it. A kind comes before those that depend on it.
 const WORKLOADS: &[(Kind, &str, Judge)] = &[
@@ -37,14 +37,14 @@ pub(super) struct Converged {
 }
 
 /// What a judge goes by.
-struct Survey<'a> {
-    rest: &'a Rest<'a>,
+struct Workloads<'a> {
+    rest: &'a AtRest<'a>,
     lost_claims: &'a Table<Key, u64>,
     /// By kind, namespace and the UID of the controller.
     controlled: Table<(Kind, &'a Str, &'a Str), Vec<&'a Arc<Object>>>,
 }
 
-impl Survey<'_> {
+impl Workloads<'_> {
     fn dependents<K: Typed>(&self, owner: &Object) -> Vec<K> {
         let group = self.controlled.get(&(K::KIND, &owner.key.namespace, &owner.uid));
         group.into_iter().flatten().map(|object| Arc::clone(object).into()).collect()
@@ -52,25 +52,30 @@ impl Survey<'_> {
 }
 
 impl Invariant for Converged {
+    fn follows(&self, kind: Kind) -> bool {
+        kind == Kind::PERSISTENT_VOLUME_CLAIM
+    }
+
     fn on_write(&mut self, Write { change, .. }: &Write) -> Verdict {
         let object = &change.object;
-        if object.kind == Kind::PERSISTENT_VOLUME_CLAIM && change.current().is_none() {
+        if change.current().is_none() {
             self.lost_claims.insert(object.key.clone(), object.resource_version);
         }
         Ok(())
     }
 
-    fn at_rest(&self, rest: &Rest) -> Verdict {
-        let mut survey = Survey { rest, lost_claims: &self.lost_claims, controlled: Table::default() };
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
+        let mut all = Workloads { rest, lost_claims: &self.lost_claims, controlled: Table::default() };
         for object in DEPENDENTS.into_iter().flat_map(|kind| rest.server.peek_all(kind, "")) {
             if let Some(owner) = object.controller() {
-                survey.controlled.entry((object.kind, &object.key.namespace, &owner.uid)).or_default().push(object);
+                all.controlled.entry((object.kind, &object.key.namespace, &owner.uid)).or_default().push(object);
             }
         }
         for (kind, _, judge) in WORKLOADS.iter().filter(|(_, controller, _)| rest.runs(controller)) {
             for workload in rest.server.peek_all(*kind, "").filter(|it| !it.is_deleting() && !rest.is_refused(it)) {
-                judge(&survey, workload.clone())
-                    .map_err(|lack| Violation::about([&**workload], format!("at rest, {workload} {lack}")))?;
+                judge(&all, workload.clone()).map_err(|shortfall| {
+                    Violation::new(Unconverged { workload: workload.clone(), shortfall }).about([workload])
+                })?;
             }
         }
         Ok(())
@@ -78,13 +83,13 @@ impl Invariant for Converged {
 }
 
 /// Checks that the status is of this generation and has these counts.
-fn reports(workload: &Object, actual: &[(&str, usize)]) -> Shortfall {
+fn reports(workload: &Object, actual: &[(&'static str, usize)]) -> Result<(), Shortfall> {
     counts(workload, &[("observedGeneration", workload.generation as usize)]).and(counts(workload, actual))
 }
 
-fn counts(workload: &Object, actual: &[(&str, usize)]) -> Shortfall {
+fn counts(workload: &Object, actual: &[(&'static str, usize)]) -> Result<(), Shortfall> {
     actual.iter().try_for_each(|&(field, actual)| match workload.body["status"][field].int() {
         reported if reported == actual as i64 => Ok(()),
-        reported => Err(format!("reports {field} {reported}, and should report {actual}")),
+        reported => Err(Shortfall::Status { field, reported, actual }),
     })
 }

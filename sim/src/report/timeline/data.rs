@@ -2,12 +2,13 @@
 
 use towtank_apiserver::{Json, Key, Kind, Object, Set, json};
 
-use crate::cluster::{EPOCH, Fault, Party, ProcessId};
+use crate::plan::{EPOCH, Fault, ProcessId, Target};
 use crate::report::Rendering;
-use crate::report::run::{Failure, Run};
-use crate::report::stale::{Cache, View};
-use crate::report::story::{Line, Role, deed};
-use crate::trace::{Call, Entry, FaultSpan, Happening};
+use crate::report::run::{Explanation, RunReport};
+use crate::report::stale::{CacheView, StaleView};
+use crate::report::story::{Role, StoryLine};
+use crate::report::trace_lines::{entry_as_json, entry_numbers, fault_in_words};
+use crate::trace::{Entry, FaultSpan, Happening, RequestType};
 
 /// Of a longer run only the end is shown, so that a browser can still open the page.
 const MOST_ENTRIES: usize = 250_000;
@@ -24,7 +25,7 @@ impl Rendering<'_> {
         }
     }
 
-    fn timeline_of(&self, run: &Run) -> Json {
+    fn timeline_of(&self, run: &RunReport) -> Json {
         let (omitted, shown) = run.trace.split_at(run.trace.len().saturating_sub(MOST_ENTRIES));
         let mut seen = Set::default();
         json! {
@@ -41,8 +42,8 @@ impl Rendering<'_> {
 }
 
 /// `seen` holds the objects that the page can rebuild from earlier events.
-fn event<'a>(entry: &'a Entry, run: &Run, seen: &mut Set<(Kind, &'a Key)>) -> Json {
-    let line = entry.to_json();
+fn event<'a>(entry: &'a Entry, run: &RunReport, seen: &mut Set<(Kind, &'a Key)>) -> Json {
+    let line = entry_as_json(entry);
     match &entry.what {
         Happening::Wrote { verb, subresource, change, .. } => {
             let object = &change.object;
@@ -51,23 +52,23 @@ fn event<'a>(entry: &'a Entry, run: &Run, seen: &mut Set<(Kind, &'a Key)>) -> Js
             let node = &object.body["spec"]["nodeName"];
             let has_finished = |pod: &Object| matches!(pod.body["status"]["phase"].str(), "Succeeded" | "Failed");
             let was_finished = object.kind == Kind::POD && change.previous.as_deref().is_some_and(has_finished);
-            line.with("deed", deed(*verb, *subresource, object.kind))
+            line.with("action", RequestType { verb: *verb, kind: object.kind, subresource: *subresource }.to_string())
                 .with("finished", was_finished.then_some(true))
                 .with("before", before.map(|it| run.json_of(it)))
                 .with("object", change.previous.is_none().then(|| run.json_of(object)))
                 .with("node", (object.kind == Kind::POD).then(|| node.clone()))
         }
-        Happening::Answered { call: Call { verb, subresource, kind, .. }, .. }
-        | Happening::Failed { call: Call { verb, subresource, kind, .. }, .. } => {
-            line.with("deed", deed(*verb, *subresource, *kind))
-        }
+        Happening::Answered { request, .. }
+        | Happening::Failed { request, .. }
+        | Happening::CalledOut { request, .. } => line.with("action", request.request_type.to_string()),
+        Happening::Exit { process, .. } => line.with("stops", process.to_string()),
         _ => line,
     }
 }
 
 /// When a fault was in force, and which lanes it covers.
-fn fault(FaultSpan { fault, began, ended }: &FaultSpan, run: &Run) -> Option<Json> {
-    let Happening::Fault(text) = &run.trace.get(*began as usize - 1)?.what else { return None };
+fn fault(FaultSpan { fault, began, ended }: &FaultSpan, run: &RunReport) -> Option<Json> {
+    let text = fault_in_words(&run.trace.get(began.number() as usize - 1)?.what)?;
     let on = |process: &ProcessId, kind: Option<Kind>| {
         json! { "kind": kind.map(|kind| kind.name), "process": process.to_string() }
     };
@@ -75,29 +76,35 @@ fn fault(FaultSpan { fault, began, ended }: &FaultSpan, run: &Run) -> Option<Jso
         Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => on(process, Some(*kind)),
         Fault::Partition(process, kind) => on(process, *kind),
         Fault::Crash(process) => on(process, None).with("crash", true),
-        Fault::Pause(Party::Process(process)) | Fault::Route(process, _) => on(process, None),
-        Fault::Pause(Party::Controller(name)) => json! { "controller": *name },
+        Fault::Pause(Target::Process(process)) | Fault::Route(process, _) => on(process, None),
+        Fault::Pause(Target::Controller(name)) => json! { "controller": *name },
         Fault::Freeze(_) => json! {},
         // It stays in force after its last strike, so a band would mislead. Each strike is an event.
-        Fault::Fail { .. } => return None,
+        Fault::Fail(_) => return None,
     };
-    Some(target.with("began", *began as i64).with("ended", ended.map(|entry| entry as i64)).with("text", text))
+    Some(
+        target
+            .with("began", began.number() as i64)
+            .with("ended", ended.map(|entry| entry.number() as i64))
+            .with("text", text),
+    )
 }
 
-fn violation(Failure { violation, place, story, view, upstream }: &Failure) -> Json {
+fn violation(failure: &Explanation) -> Json {
+    let Explanation { violation, place, story, view, upstream, .. } = failure;
     json! {
         "at": place.as_ref().map(ToString::to_string),
-        "culprit": violation.culprit.map(|entry| entry as i64),
-        "details": texts(&violation.details),
+        "culprit": violation.culprit.map(|entry| entry.number() as i64),
+        "details": texts(&failure.details()),
         "invariant": &violation.invariant,
-        "message": &*violation.message,
+        "message": failure.message(),
         "story": Json::from_iter(story.iter().map(story_line)),
-        "upstream": upstream.as_ref().map(|known| json! { "cause": known.cause, "scenario": known.scenario }),
+        "upstream": upstream.as_ref().map(|race| json! { "cause": race.cause, "scenario": race.scenario }),
         "view": view.as_ref().map(culprits_view),
     }
 }
 
-fn story_line(line: &Line) -> Json {
+fn story_line(line: &StoryLine) -> Json {
     let role = match line.role {
         Role::Write => "write",
         Role::Fault => "fault",
@@ -105,30 +112,26 @@ fn story_line(line: &Line) -> Json {
         Role::Gap => "gap",
     };
     let micros = (line.role != Role::Gap).then(|| (line.at - EPOCH).as_micros() as i64);
-    json! { "entries": numbers(&line.entries), "micros": micros, "role": role, "text": line.text(), "who": &*line.who }
+    json! { "entries": entry_numbers(line.entries.iter().copied()), "micros": micros, "role": role, "text": line.text(), "who": &*line.who }
 }
 
-fn culprits_view(View { actor, key, entry, caches, .. }: &View) -> Json {
-    let caches = caches.iter().map(|Cache { kind, state, cached, stored, missed }| {
+fn culprits_view(StaleView { actor, key, entry, caches, .. }: &StaleView) -> Json {
+    let caches = caches.iter().map(|CacheView { kind, state, cached, stored, missed }| {
         json! {
             "cached": &**cached,
             "kind": kind.name,
-            "missed": numbers(missed),
+            "missed": entry_numbers(missed.iter().copied()),
             "state": &**state,
             "stored": stored.as_deref(),
         }
     });
     json! {
         "caches": Json::from_iter(caches),
-        "entry": *entry as i64,
+        "entry": entry.number() as i64,
         "isWrite": actor.process.is_operator(),
         "key": key.to_string(),
         "who": actor.to_string(),
     }
-}
-
-fn numbers(entries: &[u64]) -> Json {
-    entries.iter().map(|entry| *entry as i64).collect()
 }
 
 fn texts(texts: &[String]) -> Json {

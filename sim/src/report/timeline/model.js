@@ -60,8 +60,6 @@ class Run {
       } else if (event.type === "event") {
         event.write = writeOf.get(event.resourceVersion);
         event.write?.deliveries.push(event);
-      } else if (event.type === "fault") {
-        event.stops = event.fault.match(/^(\S+) exits /)?.[1];
       }
     }
   }

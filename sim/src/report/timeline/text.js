@@ -58,7 +58,7 @@ function bylineOf(event) {
 
 /** An event in one line. */
 function titleOf(event) {
-  const request = `${event.deed} ${event.key}`.trim();
+  const request = `${event.action} ${event.key}`.trim();
   switch (event.type) {
     case "step": return `step ${event.step}`;
     case "fault": return event.fault;

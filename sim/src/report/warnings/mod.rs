@@ -10,7 +10,7 @@ use std::sync::Arc;
 use towtank_apiserver::api::{PodSpec, PodTemplate};
 use towtank_apiserver::{Key, Kind, Map, Object, inert};
 
-use super::Run;
+use super::RunReport;
 
 /// The kinds that make pods from a template.
 const WORKLOADS: [Kind; 7] = [
@@ -34,15 +34,15 @@ impl From<String> for Warning {
     }
 }
 
-pub(super) fn warnings(run: &Run) -> Vec<Warning> {
-    let stock = Stock(&run.objects);
+pub(super) fn warnings(run: &RunReport) -> Vec<Warning> {
+    let stored = StoredObjects(&run.objects);
     let mut warnings = Vec::new();
     // A run that was cut short has given nothing the time to come up.
     if run.failure.is_none() {
-        warnings.extend(shortfalls::find(stock));
-        warnings.extend(references::find(stock).chain(selections::find(stock)).map(Warning::from));
+        warnings.extend(shortfalls::find(stored));
+        warnings.extend(references::find(stored).chain(selections::find(stored)).map(Warning::from));
     }
-    warnings.extend(overlaps::find(stock).map(Warning::from));
+    warnings.extend(overlaps::find(stored).map(Warning::from));
     // Nearly every application has RBAC rules, and no simulated pod makes a request for them to refuse.
     let applied = run.objects.iter().filter(|it| it.kind.group != "rbac.authorization.k8s.io");
     warnings.extend(applied.filter_map(|it| Some(Warning::from(format!("{it}: {}", inert(it)?)))));
@@ -51,9 +51,9 @@ pub(super) fn warnings(run: &Run) -> Vec<Warning> {
 
 /// The stored objects, by kind and then by key.
 #[derive(Clone, Copy)]
-struct Stock<'a>(&'a [Arc<Object>]);
+struct StoredObjects<'a>(&'a [Arc<Object>]);
 
-impl<'a> Stock<'a> {
+impl<'a> StoredObjects<'a> {
     fn of(self, kind: Kind) -> &'a [Arc<Object>] {
         &self.0[self.0.partition_point(|it| it.kind < kind)..self.0.partition_point(|it| it.kind <= kind)]
     }

@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use towtank_apiserver::api::PodDisruptionBudget;
 use towtank_apiserver::{Key, Kind, Meta, Object, Selector, SelectorIndex};
 
-use super::{Stock, WORKLOADS, is_applied, pattern_of};
+use super::{StoredObjects, WORKLOADS, is_applied, pattern_of};
 use crate::text::listing;
 
-pub(super) fn find(stock: Stock) -> impl Iterator<Item = String> {
-    of_workloads(stock).into_iter().chain(of_budgets(stock))
+pub(super) fn find(stored: StoredObjects) -> impl Iterator<Item = String> {
+    of_workloads(stored).into_iter().chain(of_budgets(stored))
 }
 
 fn selector_of(workload: &Object) -> Option<Selector> {
@@ -20,16 +20,16 @@ fn selector_of(workload: &Object) -> Option<Selector> {
     })
 }
 
-fn of_workloads(stock: Stock) -> Vec<String> {
+fn of_workloads(stored: StoredObjects) -> Vec<String> {
     let mut found = Vec::new();
     for kind in WORKLOADS {
         let mut index = SelectorIndex::default();
-        stock.of(kind).iter().filter(|it| is_applied(it)).for_each(|it| index.set(&it.key, selector_of(it)));
-        for source in stock.sources_of_pods() {
+        stored.of(kind).iter().filter(|it| is_applied(it)).for_each(|it| index.set(&it.key, selector_of(it)));
+        for source in stored.sources_of_pods() {
             let pod = Meta { labels: pattern_of(source).0.clone(), ..Meta::named(source.key.clone()) };
             let others = index.selecting(&pod).into_iter().filter(|key| (kind, key) != (source.kind, &source.key));
             let pods = if source.kind == Kind::POD { "" } else { "the pods of " };
-            for other in others.filter_map(|key| stock.get(kind, &key)) {
+            for other in others.filter_map(|key| stored.get(kind, &key)) {
                 let selector = selector_of(other).unwrap_or_default();
                 found.push(format!("the selector of {other} ({selector}) overlaps: it also matches {pods}{source}"));
             }
@@ -38,12 +38,12 @@ fn of_workloads(stock: Stock) -> Vec<String> {
     found
 }
 
-fn of_budgets(stock: Stock) -> impl Iterator<Item = String> {
+fn of_budgets(stored: StoredObjects) -> impl Iterator<Item = String> {
     let mut index = SelectorIndex::default();
-    for budget in stock.of(Kind::POD_DISRUPTION_BUDGET).iter().cloned().map(PodDisruptionBudget::from) {
+    for budget in stored.of(Kind::POD_DISRUPTION_BUDGET).iter().cloned().map(PodDisruptionBudget::from) {
         index.set(&budget.key, Some(budget.spec().selector()));
     }
-    let each = stock.of(Kind::POD).iter().map(|pod| BTreeSet::from_iter(index.selecting(pod)));
+    let each = stored.of(Kind::POD).iter().map(|pod| BTreeSet::from_iter(index.selecting(pod)));
     let rivals: BTreeSet<BTreeSet<Key>> = each.filter(|budgets| budgets.len() > 1).collect();
     rivals.into_iter().map(|budgets| {
         format!("the PodDisruptionBudgets {} overlap, and a pod that has several cannot be evicted", listing(budgets))

@@ -4,21 +4,21 @@ use towtank_apiserver::api::{PodDisruptionBudget, Service, condition};
 use towtank_apiserver::{Key, Kind, Meta, Object, SelectorIndex, Table};
 use towtank_controllers::NO_LOAD;
 
-use super::{Stock, pattern_of};
+use super::{StoredObjects, pattern_of};
 
-pub(super) fn find(stock: Stock) -> impl Iterator<Item = String> {
-    let budgets = stock.of(Kind::POD_DISRUPTION_BUDGET).iter().filter_map(|it| of_budget(&it.clone().into()));
-    let autoscalers = stock.of(Kind::HORIZONTAL_POD_AUTOSCALER).iter().filter_map(|it| of_autoscaler(it));
-    of_services(stock).into_iter().chain(budgets).chain(autoscalers)
+pub(super) fn find(stored: StoredObjects) -> impl Iterator<Item = String> {
+    let budgets = stored.of(Kind::POD_DISRUPTION_BUDGET).iter().filter_map(|it| of_budget(&it.clone().into()));
+    let autoscalers = stored.of(Kind::HORIZONTAL_POD_AUTOSCALER).iter().filter_map(|it| of_autoscaler(it));
+    of_services(stored).into_iter().chain(budgets).chain(autoscalers)
 }
 
 /// Templates count as pods, so that a workload that has none yet is not held against its Service.
-fn of_services(stock: Stock) -> Vec<String> {
-    let services: Vec<_> = stock.of(Kind::SERVICE).iter().cloned().map(Service::from).collect();
+fn of_services(stored: StoredObjects) -> Vec<String> {
+    let services: Vec<_> = stored.of(Kind::SERVICE).iter().cloned().map(Service::from).collect();
     let mut index = SelectorIndex::default();
     let mut backends = Table::<Key, Vec<_>>::default();
     services.iter().for_each(|service| index.set(&service.key, service.spec().selector()));
-    for source in stock.sources_of_pods().chain(stock.of(Kind::POD)) {
+    for source in stored.sources_of_pods().chain(stored.of(Kind::POD)) {
         let (labels, spec) = pattern_of(source);
         let selecting = index.selecting(&Meta { labels: labels.clone(), ..Meta::named(source.key.clone()) });
         selecting.into_iter().for_each(|service| backends.entry(service).or_default().push(spec));

@@ -5,35 +5,35 @@ use std::sync::Arc;
 use towtank_apiserver::api::{Pod, condition};
 use towtank_apiserver::{Kind, Object, Str, Table};
 
-use super::{Stock, WORKLOADS, Warning};
+use super::{StoredObjects, WORKLOADS, Warning};
 use crate::text::{counted, listing};
 
 /// What the cluster has to say about its objects, by their UIDs.
-struct Inquiry<'a> {
+struct Diagnosis<'a> {
     dependents: Table<&'a Str, Vec<&'a Arc<Object>>>,
     /// The latest Event about each. A warning goes before any other.
     news: Table<&'a str, &'a Object>,
 }
 
-pub(super) fn find(stock: Stock) -> Vec<Warning> {
-    let inquiry = Inquiry::of(stock);
-    let outermost = |kind| stock.of(kind).iter().filter(|object| object.controller().is_none());
-    let workloads = WORKLOADS.into_iter().flat_map(outermost).filter_map(|it| inquiry.of_workload(it));
+pub(super) fn find(stored: StoredObjects) -> Vec<Warning> {
+    let diagnosis = Diagnosis::of(stored);
+    let outermost = |kind| stored.of(kind).iter().filter(|object| object.controller().is_none());
+    let workloads = WORKLOADS.into_iter().flat_map(outermost).filter_map(|it| diagnosis.of_workload(it));
     let pods = outermost(Kind::POD).filter_map(|pod| Some(format!("{pod} {}", of_pod(&pod.clone().into())?)));
-    let claims = stock.of(Kind::PERSISTENT_VOLUME_CLAIM).iter().filter_map(|claim| inquiry.of_claim(claim));
+    let claims = stored.of(Kind::PERSISTENT_VOLUME_CLAIM).iter().filter_map(|claim| diagnosis.of_claim(claim));
     workloads.chain(pods.chain(claims).map(Warning::from)).collect()
 }
 
-impl<'a> Inquiry<'a> {
-    fn of(stock: Stock<'a>) -> Inquiry<'a> {
+impl<'a> Diagnosis<'a> {
+    fn of(stored: StoredObjects<'a>) -> Diagnosis<'a> {
         let mut dependents = Table::<_, Vec<_>>::default();
-        for object in [Kind::POD, Kind::REPLICA_SET].into_iter().flat_map(|kind| stock.of(kind)) {
+        for object in [Kind::POD, Kind::REPLICA_SET].into_iter().flat_map(|kind| stored.of(kind)) {
             object.controller().into_iter().for_each(|owner| dependents.entry(&owner.uid).or_default().push(object));
         }
-        let mut events: Vec<&Object> = stock.of(Kind::EVENT).iter().map(Arc::as_ref).collect();
+        let mut events: Vec<&Object> = stored.of(Kind::EVENT).iter().map(Arc::as_ref).collect();
         events.sort_by_key(|event| (event.body["type"].str() == "Warning", event.resource_version));
         let news = events.into_iter().map(|event| (event.body.at("involvedObject.uid").str(), event)).collect();
-        Inquiry { dependents, news }
+        Diagnosis { dependents, news }
     }
 
     /// The reason and the message.

@@ -1,0 +1,82 @@
+//! How far the caches of one process have come, as that is the "what it could have seen" of everything that it does.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use towtank_apiserver::{Kind, Table};
+
+use crate::trace::{CacheVersion, CacheVersions, EntryId};
+
+#[derive(Default)]
+pub(super) struct Caches {
+    progress: Table<Kind, Progress>,
+    /// In the same order. It is copied only if a reconcile has begun since it last changed.
+    versions: CacheVersions,
+}
+
+#[derive(Default)]
+struct Progress {
+    has_received: bool,
+    /// The lists and events that have reached the process and wait for its informer, which may be paused.
+    received: VecDeque<(u64, EntryId)>,
+    /// The one that the informer took in last. A list is taken in object by object.
+    current: Option<EntryId>,
+    /// A fault is to blame for the cache until it has reached this version.
+    caught_up_at: u64,
+}
+
+impl Caches {
+    fn of(&mut self, kind: Kind) -> (usize, &mut Progress) {
+        let entry = self.progress.entry(kind);
+        let index = entry.index();
+        if index == self.versions.len() {
+            Arc::make_mut(&mut self.versions).push(CacheVersion { kind, version: None, fault: None });
+        }
+        (index, entry.or_default())
+    }
+
+    pub(super) fn versions(&self) -> CacheVersions {
+        self.versions.clone()
+    }
+
+    pub(super) fn has_received(&self, kind: Kind) -> bool {
+        self.progress.get(&kind).is_some_and(|progress| progress.has_received)
+    }
+
+    /// The fault that is keeping news from a cache.
+    pub(super) fn fault_of(&self, kind: Kind) -> Option<EntryId> {
+        self.versions[self.progress.get_index_of(&kind)?].fault
+    }
+
+    /// Notes that a list or an event has reached the process.
+    pub(super) fn receive(&mut self, kind: Kind, version: u64, entry: EntryId) {
+        let (_, progress) = self.of(kind);
+        progress.has_received = true;
+        progress.received.push_back((version, entry));
+    }
+
+    /// Notes that the cache takes in what was received with this version, and returns the entry of that.
+    pub(super) fn take_in(&mut self, kind: Kind, version: u64) -> Option<EntryId> {
+        let (index, progress) = self.of(kind);
+        let Some(place) = progress.received.iter().position(|(received, _)| *received == version) else {
+            return progress.current;
+        };
+        let entry = progress.received[place].1;
+        progress.received.drain(..=place);
+        progress.current = Some(entry);
+        let is_behind = version < progress.caught_up_at;
+        let cache = &mut Arc::make_mut(&mut self.versions)[index];
+        cache.version = Some(version);
+        cache.fault = cache.fault.filter(|_| is_behind);
+        Some(entry)
+    }
+
+    /// Notes that a fault keeps the cache from reaching this version.
+    pub(super) fn blame(&mut self, kind: Kind, version: u64, fault: EntryId) {
+        let (index, progress) = self.of(kind);
+        progress.caught_up_at = progress.caught_up_at.max(version);
+        if self.versions[index].fault != Some(fault) {
+            Arc::make_mut(&mut self.versions)[index].fault = Some(fault);
+        }
+    }
+}

@@ -1,0 +1,307 @@
+//! Guests: whatever runs beside the built-in controllers, as a process that every fault can reach.
+//!
+//! A guest talks to the API server through the [`Endpoint`] that it is started with. The cluster puts one reply or
+//! event at a time on that connection, and then lets the guest [run](Guest::run) until it is idle.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_channel::{mpsc, oneshot};
+use towtank_apiserver::{Answer, CallOut, Str, Time, User, Webhook};
+use towtank_controllers::Purpose;
+
+use super::agenda::Due;
+use super::executor::{Executor, Origin};
+use super::network::RequestId;
+use super::{Cluster, Endpoint, Halt, World};
+use crate::containment::Panic;
+use crate::invariants::{Finding, Violation};
+use crate::plan::{Actor, Fault, FaultChange, ProcessId};
+use crate::trace::{EntryId, ExitCause, Happening};
+
+/// What an operator that panics, or keeps ending, counts as a violation of.
+const OPERATOR_RUNS: &str = "operator-runs";
+/// As a kubelet waits before it first restarts a container.
+const RESTART_DELAY: Duration = Duration::from_secs(10);
+/// More than the faults of one exploring run can cause.
+const MOST_EXITS: u32 = 40;
+/// A guest finds its next timer by running ahead, which cannot be undone. Several guests therefore go in steps: this
+/// long, or this share of the time in which none has had anything to say.
+const SHORTEST_STEP: Duration = Duration::from_millis(10);
+const STEPS_PER_LULL: u32 = 50;
+
+/// One life of a guest. The defaults suit one that runs by itself, on the wall clock.
+pub(crate) trait Guest {
+    /// Brings its clock up to the cluster's, and runs it until it has dealt with all that it has been sent.
+    fn run(&self, _now: Time) {}
+
+    /// Lets its timers run up to the limit. It stops sooner if it has something to say, and then says when.
+    fn run_ahead(&self, _now: Time, _limit: Time) -> Option<Time> {
+        None
+    }
+
+    /// Whether it has stopped in running ahead, and waits for the cluster to reach this time.
+    fn is_due(&self, _now: Time) -> bool {
+        false
+    }
+
+    /// Takes a call to one of its webhooks. To drop the sender is to fail the call.
+    fn call(&self, _call_out: CallOut, _answer_to: oneshot::Sender<Answer>) {}
+
+    /// How it has ended of its own accord, if it has. That is told once.
+    fn take_ending(&self) -> Option<Ending>;
+
+    /// Ends it at once, as SIGKILL would.
+    fn stop(&self) {}
+}
+
+pub(crate) enum Ending {
+    /// An error is in the guest's own words.
+    Returned(Result<(), String>),
+    Panicked(Panic),
+}
+
+/// What starts a guest.
+pub(crate) struct Program {
+    pub(crate) actor: Actor,
+    /// Who the API server takes it for.
+    pub(crate) user: User,
+    /// Those that it serves. They are down while it is.
+    pub(crate) webhooks: Vec<Webhook>,
+    /// Called before each of its writes is sent.
+    pub(crate) before_write: Box<dyn Fn()>,
+    start: Box<dyn Fn(Endpoint) -> Box<dyn Guest>>,
+}
+
+/// A guest that is up.
+pub(crate) struct GuestProcess {
+    pub(super) program: Rc<Program>,
+    guest: Box<dyn Guest>,
+    ending: RefCell<Option<Ending>>,
+    world: Rc<RefCell<World>>,
+    executor: Rc<Executor>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum OperatorEnded {
+    #[error("{0} has ended {1} times, last with: {2}")]
+    TooOften(ProcessId, u32, String),
+    #[error("{0} {1}")]
+    Panicked(ProcessId, Panic),
+}
+
+impl Finding for OperatorEnded {
+    fn lines(&self) -> Vec<String> {
+        self.to_string().lines().map(String::from).collect()
+    }
+}
+
+impl Program {
+    /// It may do anything, and serves no webhook.
+    pub(crate) fn new<G: Guest + 'static>(actor: Actor, start: impl Fn(Endpoint) -> G + 'static) -> Program {
+        let start = Box::new(move |endpoint| Box::new(start(endpoint)) as _);
+        Program { actor, user: User::admin(), webhooks: Vec::new(), before_write: Box::new(|| ()), start }
+    }
+}
+
+impl GuestProcess {
+    pub(super) fn actor(&self) -> Actor {
+        self.program.actor
+    }
+
+    pub(super) fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
+    }
+
+    pub(super) fn now(&self) -> Time {
+        self.world.borrow().now()
+    }
+
+    /// Of the relay's task that is running.
+    pub(super) fn origin(&self) -> Origin {
+        Origin { actor: self.actor(), task: None, reconcile: None, ..self.executor.running.get() }
+    }
+
+    pub(super) fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.executor.spawn(self.actor(), Box::pin(task));
+    }
+
+    pub(crate) fn run(&self) {
+        self.guest.run(self.now());
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        let mut ending = self.ending.borrow_mut();
+        if ending.is_none() {
+            *ending = self.guest.take_ending();
+        }
+        ending.is_some()
+    }
+
+    pub(crate) fn take_ending(&self) -> Option<Ending> {
+        self.ending.take().or_else(|| self.guest.take_ending())
+    }
+
+    /// A wait by the cluster's clock, for the guest's own code.
+    pub(crate) fn sleep_until(self: &Rc<Self>, end: Time) -> impl Future<Output = ()> + use<> {
+        let process = self.clone();
+        self.alarm(end, Purpose::Periodic, move || process.run())
+    }
+
+    /// Ends at that time, when `then` is called too. To drop it is to cancel it.
+    pub(super) fn alarm<F>(&self, at: Time, purpose: Purpose, then: F) -> impl Future<Output = ()> + use<F>
+    where
+        F: Fn() + 'static,
+    {
+        let (sender, rung) = oneshot::channel();
+        let sender = Cell::new(Some(sender));
+        let ring: Rc<dyn Fn()> = Rc::new(move || {
+            sender.take().map(|sender| sender.send(()));
+            then();
+        });
+        self.world().agenda.set_timer(at, purpose, Due::Alarm(Rc::downgrade(&ring)));
+        async move {
+            _ = rung.await;
+            drop(ring);
+        }
+    }
+}
+
+impl Cluster {
+    /// Starts a guest. It first runs when the cluster next does.
+    pub(crate) fn add_guest(&self, program: Program) -> Rc<GuestProcess> {
+        let program = Rc::new(program);
+        program.webhooks.iter().for_each(|webhook| self.world().api.server_mut().add_webhook(webhook.clone()));
+        self.programs.borrow_mut().push(program.clone());
+        self.launch(program, None)
+    }
+
+    /// Has `settle` wait until nothing has changed for so long, as the timers of operators cannot be seen.
+    pub(crate) fn set_patience(&self, patience: Duration) {
+        self.world().agenda.quiescence.patience = Some(patience);
+    }
+
+    pub(super) fn start_guest(&self, id: ProcessId, after: Option<EntryId>) {
+        let program = self.programs.borrow().iter().find(|it| it.actor.process == id).cloned();
+        // Two crashes of one process may be undone together.
+        if let Some(program) = program.filter(|_| self.guest(id).is_none()) {
+            self.launch(program, after);
+        }
+    }
+
+    fn guest(&self, id: ProcessId) -> Option<Rc<GuestProcess>> {
+        self.guests.borrow().iter().find(|it| it.actor().process == id).cloned()
+    }
+
+    fn launch(&self, program: Rc<Program>, after: Option<EntryId>) -> Rc<GuestProcess> {
+        let id = program.actor.process;
+        let (submissions, incoming) = mpsc::unbounded();
+        let discovery = self.world().api.discovery();
+        let guest = (program.start)(Endpoint { submissions, discovery, now: self.now() });
+        let process = Rc::new(GuestProcess {
+            program,
+            guest,
+            ending: RefCell::default(),
+            world: self.world.clone(),
+            executor: self.executor.clone(),
+        });
+        process.spawn(process.clone().relay_all(incoming));
+        let starting = process.clone();
+        process.spawn(async move { starting.run() });
+        let world = &mut *self.world();
+        world.processes.get(id).last_news = after;
+        if id.is_operator() {
+            world.agenda.quiescence.note_start(world.now());
+        }
+        // A test goes first, so that of what happens at one time, its steps come before the operators' work.
+        let mut guests = self.guests.borrow_mut();
+        let place = if id == ProcessId::User { 0 } else { guests.len() };
+        guests.insert(place, process.clone());
+        process
+    }
+
+    pub(crate) fn stop_guests(&self, is_doomed: impl Fn(ProcessId) -> bool) {
+        let doomed: Vec<_> = self.guests.borrow_mut().extract_if(.., |it| is_doomed(it.actor().process)).collect();
+        doomed.iter().for_each(|process| process.guest.stop());
+    }
+
+    /// Hands the server's call to the guest that serves the webhook, if it can be reached.
+    pub(super) fn call_webhook(&self, id: RequestId, call_out: CallOut) {
+        let Some(actor) = self.host_of(&call_out.webhook) else { return };
+        let mut world = self.world();
+        let partition = world.faults.cutting_off(actor.process, call_out.kind);
+        let crash = world.faults.find(|fault| *fault == Fault::Crash(actor.process));
+        partition.or(crash).or(world.faults.pausing(actor)).inspect(|fault| world.blame_call_out(id, *fault));
+        match self.guest(actor.process) {
+            // The call hangs until the server gives up.
+            _ if partition.is_some() => {}
+            None => world.answer_call_out(id, Answer::Failed("connection refused".into())),
+            Some(process) => process.clone().spawn(async move {
+                let (answer_to, answer) = oneshot::channel();
+                process.guest.call(call_out, answer_to);
+                process.run();
+                let answer = answer.await.unwrap_or_else(|_| Answer::Failed("EOF".into()));
+                process.world().answer_call_out(id, answer);
+            }),
+        }
+    }
+
+    fn host_of(&self, webhook: &Str) -> Option<Actor> {
+        let programs = self.programs.borrow();
+        programs.iter().find(|program| program.webhooks.iter().any(|it| it.name == *webhook)).map(|it| it.actor)
+    }
+
+    /// Deals with an operator that has panicked or returned. Returns whether there was one.
+    pub(super) fn heed_ended_operator(&self) -> bool {
+        let ending_of = |it: &Rc<GuestProcess>| Some((it.actor().process, it.take_ending()?));
+        let ended = self.guests.borrow().iter().filter(|it| it.actor().process.is_operator()).find_map(ending_of);
+        let Some((process, ending)) = ended else { return false };
+        let exits = self.world().processes.get(process).life + 1;
+        let finding = match ending {
+            // What it has spawned goes on.
+            Ending::Returned(Ok(())) => return true,
+            Ending::Returned(Err(error)) if exits < MOST_EXITS => {
+                let last_news = self.world().processes.get(process).last_news;
+                let exit =
+                    self.world().log_upset(Happening::Exit { process, cause: ExitCause::Error(error) }, last_news);
+                self.change_fault(FaultChange::restart(process, Some(RESTART_DELAY)), Some(exit));
+                return true;
+            }
+            Ending::Returned(Err(error)) => OperatorEnded::TooOften(process, exits, error),
+            Ending::Panicked(panic) => OperatorEnded::Panicked(process, panic),
+        };
+        self.world().record.halt(Halt::Failed(Violation::new(finding).of(OPERATOR_RUNS)));
+        true
+    }
+
+    /// Lets the guests' timers run up to this time, or until one has something to say. Returns whether one had.
+    pub(crate) fn wake_guests(&self, limit: Time) -> bool {
+        if self.guests.borrow().is_empty() {
+            return false;
+        }
+        let is_awake = |it: &&Rc<GuestProcess>| self.world().faults.pausing(it.actor()).is_none();
+        let awake: Vec<_> = self.guests.borrow().iter().filter(is_awake).cloned().collect();
+        let began = self.now();
+        let mut reached = began;
+        loop {
+            let step = SHORTEST_STEP.max((reached - began) / STEPS_PER_LULL);
+            reached = if awake.len() > 1 { limit.min(reached + step) } else { limit };
+            let mut has_news = false;
+            for process in &awake {
+                if let Some(at) = process.guest.run_ahead(began, reached) {
+                    reached = reached.min(at);
+                    has_news = true;
+                }
+            }
+            if has_news {
+                self.world().agenda.move_to(reached);
+                awake.iter().filter(|it| it.guest.is_due(self.now())).for_each(|it| it.run());
+                return true;
+            }
+            if reached == limit {
+                return false;
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Starting and stopping processes.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use towtank_apiserver::Kind;
+use towtank_controllers::{Home, Process, kubelet, leader_election};
+
+use super::Cluster;
+use super::host::SimulatedHost;
+use crate::plan::ProcessId;
+use crate::trace::{EntryId, ExitCause, Happening};
+
+/// How long further replicas wait before they first stand for election, so that a scenario knows who leads.
+const HEAD_START: Duration = Duration::from_millis(20);
+
+impl Cluster {
+    /// `after` is the crash or the exit that it comes back from.
+    pub(super) fn start_process(&self, id: ProcessId, after: Option<EntryId>) {
+        if id.is_guest() {
+            return self.start_guest(id, after);
+        }
+        // Two crashes of one process may be undone together.
+        if self.running.borrow().contains_key(&id) {
+            return;
+        }
+        let process = Process::new(Rc::new(SimulatedHost::new(id, self)), self.bugs);
+        self.running.borrow_mut().insert(id, process.clone());
+        self.executor.triggered_by(after, || match (id, self.spec.lock()) {
+            (ProcessId::ControllerManager(replica), Some(lock)) => {
+                let wait = if replica == 0 { Duration::ZERO } else { HEAD_START };
+                let lead = self.starter(&process, Home::ControllerManager);
+                leader_election::start(&process, &id.to_string(), lock, wait, lead);
+            }
+            (ProcessId::Kubelet(index), _) => kubelet::start(&process, index),
+            (ProcessId::Scheduler, _) => self.starter(&process, Home::Scheduler)(),
+            _ => self.starter(&process, Home::ControllerManager)(),
+        });
+    }
+
+    /// A function that starts the controllers of this home.
+    fn starter(&self, process: &Process, home: Home) -> impl FnOnce() + 'static {
+        let process = process.clone();
+        let controllers = self.spec.controllers.clone();
+        move || controllers.iter().filter(|it| it.home == home).for_each(|it| process.start(it))
+    }
+
+    /// Its tasks own all its memory, so to drop them is a crash.
+    pub(super) fn stop_process(&self, id: ProcessId) {
+        self.stop_guests(|process| process == id);
+        self.executor.drop_tasks(|process| process == id);
+        self.running.borrow_mut().shift_remove(&id);
+        let mut world = self.world();
+        world.close_watches_of(id);
+        world.processes.end_life(id);
+    }
+
+    /// The kinds that a process has an informer or a watch of.
+    pub(crate) fn kinds_followed_by(&self, id: ProcessId) -> Vec<Kind> {
+        match self.running.borrow().get(&id) {
+            Some(process) => process.kinds(),
+            None => self.world().processes.get(id).watched.iter().copied().collect(),
+        }
+    }
+
+    /// Restarts the built-in processes that have asked to end, as a supervisor would. Returns whether there were any.
+    pub(super) fn restart_exited(&self) -> bool {
+        let exits = self.world().processes.take_exits();
+        for &(process, why) in &exits {
+            let exit = self.world().log_upset(Happening::Exit { process, cause: ExitCause::BuiltIn(why) }, None);
+            self.stop_process(process);
+            self.start_process(process, Some(exit));
+        }
+        !exits.is_empty()
+    }
+}

@@ -1,0 +1,143 @@
+//! The server's handling of a request: what it leaves in the trace, and what the invariants make of that.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use towtank_apiserver::{
+    Change, Key, Kind, Object, Progress, Reason, Reply, Request, Result, Status, Str, Subresource, User, Verb,
+};
+use towtank_controllers::leader_election;
+
+use crate::cluster::World;
+use crate::cluster::api_servers::Frozen;
+use crate::invariants::Write;
+use crate::plan::{Actor, ProcessId};
+use crate::trace::{Causes, EntryId, Happening, RequestHead, RequestType};
+
+/// What the trace and the invariants must know of a request once the server has consumed it.
+pub(super) struct Envelope {
+    pub(super) head: RequestHead,
+    pub(super) causes: Causes,
+    /// The object that the sender is acting for, as its cache showed it.
+    owner: Option<Arc<Object>>,
+    /// Of what a guest sent, by which the memory that its write takes is estimated.
+    pub(super) body_bytes: usize,
+}
+
+impl Envelope {
+    pub(super) fn new(actor: Actor, request: &Request, causes: Causes, owner: Option<Arc<Object>>) -> Envelope {
+        let body_bytes = request.options.caller.as_ref().map_or(0, |caller| caller.body_bytes);
+        Envelope { head: RequestHead::of(actor, request), causes, owner, body_bytes }
+    }
+}
+
+impl World {
+    /// A step's request goes past the network, as the next step must find it done.
+    pub(in crate::cluster) fn serve_step(&mut self, mut request: Request, step: Option<EntryId>) -> Result<Reply> {
+        if request.verb().is_write() {
+            self.disturb();
+        }
+        request.user = User::admin();
+        let mut envelope = Envelope::new(Actor::USER, &request, Causes::triggered_by(step), None);
+        let now = self.now();
+        let cached = self.answer_from_frozen_cache(&mut envelope, &mut request);
+        let reply = cached.unwrap_or_else(|| self.api.server_mut().handle(request, now));
+        self.conclude(&envelope, &reply);
+        self.forward_events(envelope.body_bytes);
+        reply
+    }
+
+    /// The watch cache that a process talks to, if it is frozen.
+    pub(super) fn frozen_for(&self, process: ProcessId) -> Option<&Frozen> {
+        self.api.frozen(|| self.faults.server_of(process))
+    }
+
+    /// If the sender's server is frozen, has it answer a read that accepts old data, or mislead admission.
+    pub(super) fn answer_from_frozen_cache(
+        &self,
+        envelope: &mut Envelope,
+        request: &mut Request,
+    ) -> Option<Result<Reply>> {
+        let cache = self.frozen_for(envelope.head.actor.process)?;
+        let namespace = &request.key.namespace;
+        request.options.takes_namespace_as_active = cache.shows_as_active(namespace);
+        let stored = || self.server().peek(Kind::NAMESPACE, &Key::cluster(namespace.clone()));
+        let misleads = request.verb() == Verb::Create
+            && request.options.takes_namespace_as_active
+            && stored().is_none_or(|it| it.is_deleting());
+        let reply = cache.answer(request);
+        if misleads || reply.is_some() {
+            envelope.causes.fault = Some(cache.fault);
+        }
+        reply
+    }
+
+    pub(super) fn begin(&mut self, process: ProcessId, request: Request) -> Progress {
+        let now = self.now();
+        let server = self.api.server_mut();
+        if process != ProcessId::Client {
+            return server.begin(request, now);
+        }
+        // Should a request to `serve` find a bug, its client is told so and the others keep their cluster.
+        catch_unwind(AssertUnwindSafe(|| server.begin(request, now))).unwrap_or_else(|_| {
+            Progress::Done(Err(Status::new(Reason::InternalError, "this request has found a bug in towtank")))
+        })
+    }
+
+    /// Records and checks what has come of a request, and returns its entry: the last, if it made several writes.
+    pub(super) fn conclude(&mut self, envelope: &Envelope, reply: &Result<Reply>) -> EntryId {
+        if let (Err(status), Some(owner)) = (reply, &envelope.owner) {
+            self.record.checks.note_refusal(owner, status);
+        }
+        let last_write = self.record_writes(envelope);
+        // A create may leave the name to the server.
+        let named = reply.as_ref().ok().and_then(Reply::object).filter(|_| envelope.head.key.name.is_empty());
+        let name = named.map_or(&envelope.head.key.name, |object| &object.key.name);
+        let entry = last_write.unwrap_or_else(|| self.record_answer(envelope, name, reply.as_ref().err()));
+        if reply.is_ok() {
+            self.faults.note_success(&envelope.head, name, entry);
+        }
+        entry
+    }
+
+    /// Records what the server has committed for a request, and returns the last entry.
+    pub(super) fn record_writes(&mut self, envelope: &Envelope) -> Option<EntryId> {
+        let mut changes = std::mem::take(&mut self.network.spare_changes);
+        self.api.take_changes(&mut changes);
+        let last_write = changes.drain(..).fold(None, |_, change| Some(self.record_write(envelope, change)));
+        self.network.spare_changes = changes;
+        last_write
+    }
+
+    fn record_answer(&mut self, envelope: &Envelope, name: &Str, refusal: Option<&Status>) -> EntryId {
+        let request = RequestHead { key: envelope.head.key.sibling(name.clone()), ..envelope.head };
+        let message = refusal.filter(|it| ![404, 409].contains(&it.code)).map(|it| it.message.as_str().into());
+        let code = refusal.map_or(200, |it| it.code);
+        self.log(Happening::Answered { request, code, message }, envelope.causes.clone())
+    }
+
+    fn record_write(&mut self, envelope: &Envelope, change: Change) -> EntryId {
+        let RequestHead { actor, request_type: RequestType { verb, kind: addressed, subresource }, .. } = envelope.head;
+        let kind = change.object.kind;
+        // A request also writes the status of the quotas and the budget that it is charged to.
+        let is_charge = matches!(kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA) && kind != addressed;
+        let (verb, subresource) = if is_charge { (Verb::Update, Subresource::Status) } else { (verb, subresource) };
+        let now = self.now();
+        let elector = Actor { controller: leader_election::NAME, ..actor };
+        let verdict = self.record.checks.on_write(&Write {
+            actor,
+            owner: envelope.owner.as_ref().filter(|_| !is_charge),
+            change: &change,
+            since_resumed: self.faults.since_resumed(elector, now),
+            server: self.api.server(),
+            now,
+        });
+        let entry = self.log(Happening::Wrote { actor, verb, subresource, change }, envelope.causes.clone());
+        self.record.heed(verdict, Some(entry));
+        // Renewals come for ever, and are nothing that a poll could be waiting for.
+        if actor.controller != leader_election::NAME {
+            self.agenda.note_write(kind);
+        }
+        entry
+    }
+}

@@ -1,0 +1,218 @@
+//! Watch events on their way to a process. Each watch keeps its order; different watches lag independently.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use futures_channel::mpsc::UnboundedSender;
+use towtank_apiserver::{Event, Kind, Reason, Registry, Result, Status, Time, WatchId};
+use towtank_controllers::INFORMER;
+
+use crate::cluster::World;
+use crate::cluster::agenda::Due;
+use crate::plan::{Actor, ProcessId};
+use crate::trace::{Causes, EntryId, Happening};
+
+/// In microseconds.
+const LATENCY: Range<u64> = 200..3_000;
+/// About what one more version of an object takes, beside what a client sent for it.
+const EVENT_BYTES: usize = 512;
+
+/// An event, with about how much memory it holds on to for as long as its guest has not read it.
+pub(in crate::cluster) type GuestEvent = (Result<Event>, usize);
+
+/// Where the events of a watch go.
+pub(in crate::cluster) enum Sink {
+    Reflector(UnboundedSender<Result<Event>>),
+    /// With whether its kind is still served as it was. A guest's watch ends with its definition.
+    Guest(UnboundedSender<GuestEvent>, Box<dyn Fn(&Registry) -> bool + Send>),
+}
+
+pub(super) struct Stream {
+    process: ProcessId,
+    kind: Kind,
+    sink: Sink,
+    undelivered: VecDeque<Undelivered>,
+    /// Only its first event is on the agenda, which is what keeps them in order.
+    is_on_agenda: bool,
+    /// Whether it closes once what it has is delivered.
+    is_ending: bool,
+}
+
+struct Undelivered {
+    event: Event,
+    /// The earliest time at which it can arrive.
+    due: Time,
+    bytes: usize,
+    write: Option<EntryId>,
+    /// The fault that has made it wait.
+    fault: Option<EntryId>,
+}
+
+impl Sink {
+    /// Returns whether anyone is still listening.
+    fn send(&self, event: Result<Event>, bytes: usize) -> bool {
+        match self {
+            Sink::Reflector(sender) => sender.unbounded_send(event).is_ok(),
+            Sink::Guest(sender, _) => sender.unbounded_send((event, bytes)).is_ok(),
+        }
+    }
+
+    pub(super) fn fail(self, status: Status) {
+        self.send(Err(status), 0);
+    }
+}
+
+impl World {
+    pub(super) fn open_stream(&mut self, id: WatchId, process: ProcessId, kind: Kind, sink: Sink) {
+        let state = self.processes.get(process);
+        state.watched.extend(process.is_guest().then_some(kind));
+        let doom = state.doomed_watches.swap_remove(&kind);
+        let stream =
+            Stream { process, kind, sink, undelivered: VecDeque::new(), is_on_agenda: false, is_ending: false };
+        self.network.streams.insert(id, stream);
+        // The backlog goes to the stream first, so that it is lost with it. It is in the store or its history anyway,
+        // and so holds on to no memory.
+        self.queue_events(0);
+        doom.into_iter().for_each(|fault| self.disconnect(process, kind, fault));
+    }
+
+    /// Sets the events of the last request on their way.
+    pub(super) fn forward_events(&mut self, body_bytes: usize) {
+        self.queue_events(EVENT_BYTES + body_bytes);
+        if self.api.take_redefined() {
+            let registry = self.api.server().registry();
+            for stream in self.network.streams.values_mut() {
+                stream.is_ending |= matches!(&stream.sink, Sink::Guest(_, is_served) if !is_served(registry));
+            }
+            self.close_streams(|stream| stream.is_ending && stream.undelivered.is_empty());
+        }
+    }
+
+    fn queue_events(&mut self, bytes: usize) {
+        let mut events = std::mem::take(&mut self.network.spare_events);
+        events.extend(self.api.server_mut().take_events());
+        for (id, event) in events.drain(..) {
+            let due = self.now() + self.chance.latency(LATENCY);
+            let write = self.record.trace.write_of(event.object.resource_version);
+            if let Some(stream) = self.network.streams.get_mut(&id).filter(|stream| !stream.is_ending) {
+                stream.undelivered.push_back(Undelivered { event, due, bytes, write, fault: None });
+                stream.next_delivery().into_iter().for_each(|at| self.agenda.send(at, Due::Event(id)));
+            }
+        }
+        self.network.spare_events = events;
+    }
+
+    /// Hands the next event of a watch to its process, unless a fault is in the way.
+    pub(in crate::cluster) fn deliver(&mut self, id: WatchId) {
+        let Some((index, _, &Stream { process, kind, .. })) = self.network.streams.get_full(&id) else { return };
+        let blocking = self.faults.withholding(process, Some(kind)).or_else(|| self.faults.cutting_off(process, kind));
+        let frozen = self.frozen_for(process).map(|cache| (cache.version, cache.fault));
+        let stream = &mut self.network.streams[index];
+        stream.is_on_agenda = false;
+        let Some(version) = stream.undelivered.front().map(|next| next.event.object.resource_version) else { return };
+        if let Some(fault) = blocking.or(frozen.filter(|(newest, _)| version > *newest).map(|(_, fault)| fault)) {
+            let newest = stream.hold_up(fault);
+            return self.processes.get(process).caches.blame(kind, newest, fault);
+        }
+        let Some(Undelivered { event, bytes, write, fault, .. }) = stream.undelivered.pop_front() else { return };
+        if !stream.sink.send(Ok(event.clone()), bytes) {
+            self.network.streams.swap_remove_index(index);
+            return self.api.server_mut().close_watch(id);
+        }
+        match stream.next_delivery() {
+            Some(at) => self.agenda.send(at, Due::Event(id)),
+            None if stream.is_ending => self.close_watch(id),
+            None => {}
+        }
+        self.receive(process, kind, version, Some(event), Causes { trigger: write, fault, ..Causes::default() });
+    }
+
+    /// Lets every watch that has been held up try again.
+    pub(super) fn resume_streams(&mut self) {
+        for (id, stream) in &mut self.network.streams {
+            if let Some(first) = stream.undelivered.front_mut() {
+                // Each gets a delay of its own, so that chance decides which cache catches up first.
+                first.due = first.due.max(self.agenda.now() + self.chance.latency(LATENCY));
+                stream.next_delivery().into_iter().for_each(|at| self.agenda.send(at, Due::Event(*id)));
+            }
+        }
+    }
+
+    /// What tells a guest how far its watch has come. There is none while it would overtake an event.
+    pub(in crate::cluster) fn bookmark(&self, id: WatchId) -> Option<Event> {
+        let stream = self.network.streams.get(&id).filter(|stream| stream.undelivered.is_empty())?;
+        let is_current = !stream.is_ending && self.frozen_for(stream.process).is_none();
+        self.server().bookmark(id).filter(|_| is_current)
+    }
+
+    /// Breaks the process's watch of this kind, or else the next one that it opens.
+    pub(in crate::cluster) fn disconnect(&mut self, process: ProcessId, kind: Kind, fault: EntryId) {
+        let broken = self.close_streams(|stream| stream.process == process && stream.kind == kind);
+        let state = self.processes.get(process);
+        if broken.is_empty() {
+            state.doomed_watches.insert(kind, fault);
+        } else {
+            state.caches.blame(kind, self.api.server().resource_version(), fault);
+        }
+        for stream in broken {
+            stream.sink.fail(Status::new(Reason::Expired, "the watch was broken by an injected fault"));
+        }
+    }
+
+    /// A process that lives on opens them again, from the last event that it has had.
+    pub(in crate::cluster) fn close_watches_of(&mut self, process: ProcessId) {
+        self.close_streams(|stream| stream.process == process);
+    }
+
+    pub(in crate::cluster) fn close_watch(&mut self, id: WatchId) {
+        self.network.streams.shift_remove(&id);
+        self.api.server_mut().close_watch(id);
+    }
+
+    fn close_streams(&mut self, is_doomed: impl Fn(&Stream) -> bool) -> Vec<Stream> {
+        let closed = self.network.streams.extract_if(.., |_, stream| is_doomed(stream));
+        closed.inspect(|(id, _)| self.api.server_mut().close_watch(*id)).map(|(_, stream)| stream).collect()
+    }
+
+    /// Records that an informer's list has reached its process.
+    pub(super) fn receive_list(&mut self, process: ProcessId, kind: Kind, version: u64, mut causes: Causes) {
+        let stale = self.frozen_for(process).filter(|cache| cache.version == version);
+        let stale = stale.filter(|cache| cache.is_behind(kind, self.server())).map(|cache| cache.fault);
+        let caches = &mut self.processes.get(process).caches;
+        // A relist is the doing of whatever broke the watch.
+        causes.fault = causes.fault.or(caches.fault_of(kind));
+        stale.into_iter().for_each(|freeze| caches.blame(kind, version + 1, freeze));
+        if caches.has_received(kind) {
+            self.agenda.note_trouble();
+        }
+        self.receive(process, kind, version, None, causes);
+    }
+
+    fn receive(&mut self, process: ProcessId, kind: Kind, version: u64, event: Option<Event>, causes: Causes) {
+        let state = self.processes.get(process);
+        let cached = Happening::Cached { process, kind, version, is_first: !state.caches.has_received(kind), event };
+        let entry = self.record.trace.record(self.agenda.now(), cached, causes);
+        state.caches.receive(kind, version, entry);
+        if process.is_guest() {
+            // Its informers cannot be seen, so what it has been sent stands in for what it knows.
+            state.last_news = state.caches.take_in(kind, version);
+        } else if let Some(pause) = self.faults.pausing(Actor { process, controller: INFORMER }) {
+            state.caches.blame(kind, version, pause);
+        }
+    }
+}
+
+impl Stream {
+    /// When its first event is to arrive, if that has yet to be put on the agenda.
+    fn next_delivery(&mut self) -> Option<Time> {
+        let first = self.undelivered.front().filter(|_| !self.is_on_agenda)?;
+        self.is_on_agenda = true;
+        Some(first.due)
+    }
+
+    /// Notes that a fault makes its events wait, and returns the version of the newest.
+    fn hold_up(&mut self, fault: EntryId) -> u64 {
+        self.undelivered.iter_mut().rev().take_while(|it| it.fault.is_none()).for_each(|it| it.fault = Some(fault));
+        self.undelivered.back().map_or(0, |newest| newest.event.object.resource_version)
+    }
+}

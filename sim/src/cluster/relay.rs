@@ -1,0 +1,181 @@
+//! The cluster's end of a guest's connection. Its requests go over the same network as any other's.
+//!
+//! The relay is made of tasks that belong to the guest's process, so it is paused with it and dies with it.
+
+use std::pin::pin;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_channel::{mpsc, oneshot};
+use futures_util::StreamExt;
+use futures_util::future::{Either, select};
+use parking_lot::Mutex;
+use towtank_apiserver::http::Method;
+use towtank_apiserver::{Reason, Registry, Reply, Request, Result, Time, Verb, WatchId};
+use towtank_controllers::Purpose;
+
+use super::GuestProcess;
+use super::network::{GuestEvent, ReplyTo, Sink};
+use super::watch_buffer::WatchWriter;
+use crate::invariants::{OperatorRequest, OperatorResponse};
+use crate::plan::ProcessId;
+
+/// What needs no server takes time too, or a loop of such requests would never let the clock move.
+const DISCOVERY_LATENCY: Duration = Duration::from_millis(1);
+
+/// What a guest is started with: its way to the API server.
+pub(crate) struct Endpoint {
+    pub(crate) submissions: mpsc::UnboundedSender<Submission>,
+    /// The kinds that are served.
+    pub(crate) discovery: Arc<Mutex<Registry>>,
+    pub(crate) now: Time,
+}
+
+/// One HTTP request of a guest, parsed.
+pub(crate) struct Submission {
+    pub(crate) method: Method,
+    pub(crate) path: String,
+    pub(crate) sent: Sent,
+}
+
+pub(crate) enum Sent {
+    /// One for the server. Its reply comes with the time.
+    Request { request: Box<Request>, watch: Option<GuestWatch>, reply_to: oneshot::Sender<(Result<Reply>, Time)> },
+    /// Discovery, or a mistake that parsing has found. The guest has the response, and is told when it may see it.
+    Answered { refusal: Option<Refusal>, done: oneshot::Sender<()> },
+}
+
+/// A response that is an error.
+pub(crate) struct Refusal {
+    pub(crate) code: u16,
+    pub(crate) message: String,
+}
+
+pub(crate) struct GuestWatch {
+    pub(crate) buffer: WatchWriter,
+    pub(crate) terms: WatchTerms,
+    /// Whether its kind is still served as it was.
+    pub(crate) is_served: Box<dyn Fn(&Registry) -> bool + Send>,
+}
+
+/// How long a watch lasts, and how often it is told how far it has come. It has at least one of the two.
+#[derive(Clone, Copy)]
+pub(crate) struct WatchTerms {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) bookmark_interval: Option<Duration>,
+}
+
+impl GuestProcess {
+    pub(super) async fn relay_all(self: Rc<Self>, mut submissions: mpsc::UnboundedReceiver<Submission>) {
+        while let Some(submission) = submissions.next().await {
+            self.spawn(self.clone().relay(submission));
+        }
+    }
+
+    async fn relay(self: Rc<Self>, Submission { method, path, sent }: Submission) {
+        match sent {
+            Sent::Answered { refusal, done } => {
+                let latency = self.world().chance.fixed_latency(DISCOVERY_LATENCY);
+                self.alarm(self.now() + latency, Purpose::Work, || ()).await;
+                self.note_response(&method, &path, refusal);
+                _ = done.send(());
+                self.run();
+            }
+            Sent::Request { request, watch, reply_to } => {
+                let is_watch = request.verb() == Verb::Watch;
+                let (sender, events) = mpsc::unbounded();
+                let (sink, watch) = watch.map(|it| (Sink::Guest(sender, it.is_served), (it.buffer, it.terms))).unzip();
+                let Ok(reply) = self.send(*request, sink).await else { return };
+                // A watch whose version is too old is answered with 200, and an error for its only event.
+                let refusal = reply.as_ref().err().filter(|status| !(is_watch && status.is(Reason::Expired)));
+                let refusal = refusal.map(|status| Refusal { code: status.code, message: status.message.clone() });
+                self.note_response(&method, &path, refusal);
+                let opened = if let Ok(Reply::Watching(id)) = reply { watch.map(|watch| (id, watch)) } else { None };
+                _ = reply_to.send((reply, self.now()));
+                self.run();
+                if let Some((id, (buffer, terms))) = opened {
+                    self.relay_events(id, events, buffer, terms).await;
+                    self.world().close_watch(id);
+                    self.run();
+                }
+            }
+        }
+    }
+
+    fn send(&self, mut request: Request, events: Option<Sink>) -> oneshot::Receiver<Result<Reply>> {
+        let actor = self.actor();
+        let is_write = request.verb().is_write();
+        if is_write {
+            (self.program.before_write)();
+        }
+        let origin = self.origin();
+        let world = &mut *self.world();
+        if is_write && actor.process == ProcessId::User {
+            world.disturb();
+        }
+        if actor.process.is_operator() {
+            let life = world.processes.get(actor.process).life;
+            let sent = OperatorRequest { actor, life, request: &request, server: world.api.server(), now: world.now() };
+            let verdict = world.record.checks.on_operator_request(&sent);
+            world.record.heed(verdict, None);
+        }
+        request.user = self.program.user.clone();
+        let (sender, reply) = oneshot::channel();
+        world.send(origin, request, None, ReplyTo { reply: Some(sender), events });
+        reply
+    }
+
+    fn note_response(&self, method: &Method, path: &str, refusal: Option<Refusal>) {
+        let actor = self.actor();
+        if !actor.process.is_operator() {
+            return;
+        }
+        let world = &mut *self.world();
+        let now = world.now();
+        // Not to find what one looks for is no error to retry.
+        if refusal.as_ref().is_some_and(|it| it.code != 404 || method != Method::GET) {
+            world.agenda.quiescence.note_error(now);
+        }
+        let refusal = refusal.as_ref().map(|it| (it.code, it.message.as_str()));
+        world.record.checks.on_operator_response(&OperatorResponse { actor, method, path, refusal, now });
+    }
+
+    /// Ends when the watch does: by its timeout, by a fault, with its definition, or because the guest has gone.
+    async fn relay_events(
+        &self,
+        id: WatchId,
+        mut events: mpsc::UnboundedReceiver<GuestEvent>,
+        buffer: WatchWriter,
+        terms: WatchTerms,
+    ) {
+        let deadline = terms.timeout.map(|timeout| self.now() + timeout);
+        loop {
+            let next_bookmark = terms.bookmark_interval.map(|interval| self.now() + interval);
+            let Some(pause) = deadline.into_iter().chain(next_bookmark).min() else { return };
+            let mut alarm = pin!(self.alarm(pause, Purpose::Periodic, || ()));
+            // Events go first, so that the bookmark overtakes none that has been delivered.
+            while let Either::Left((event, _)) = select(events.next(), &mut alarm).await {
+                if !event.is_some_and(|event| self.pass_on(event, &buffer)) {
+                    return;
+                }
+            }
+            // One at the very end lets the guest's next watch start from here.
+            let bookmark = next_bookmark.and_then(|_| self.world().bookmark(id));
+            let goes_on = bookmark.map_or(buffer.has_reader(), |event| self.pass_on((Ok(event), 0), &buffer));
+            if !goes_on || Some(pause) == deadline {
+                return;
+            }
+        }
+    }
+
+    /// Returns whether the watch goes on.
+    fn pass_on(&self, (event, bytes): GuestEvent, buffer: &WatchWriter) -> bool {
+        let is_last = event.is_err();
+        let goes_on = buffer.push(event, self.now(), bytes) && !is_last;
+        if goes_on {
+            self.run();
+        }
+        goes_on
+    }
+}

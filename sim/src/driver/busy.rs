@@ -1,0 +1,55 @@
+//! Who keeps a cluster from coming to rest.
+
+use std::cmp::Reverse;
+
+use towtank_apiserver::{Key, Table};
+
+use crate::invariants::{Finding, Violation};
+use crate::plan::Actor;
+use crate::text::{counted, listing};
+use crate::trace::{Happening, RequestType, Trace};
+
+/// What a cluster that stays busy counts as a violation of.
+pub(crate) const SETTLE: &str = "settle";
+
+const MOST_NAMED: usize = 5;
+
+/// Somebody's writes of one sort, or with a code, requests that fail.
+type Activity = (Actor, RequestType, Option<u16>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("the cluster is still busy after {limit} events in one step (`maxEvents`); most recently:")]
+struct StillBusy {
+    limit: u64,
+    /// How often each was done to each object, with the most frequent first.
+    activities: Table<Activity, Table<Key, usize>>,
+}
+
+impl Finding for StillBusy {
+    fn lines(&self) -> Vec<String> {
+        let details = self.activities.iter().take(MOST_NAMED).map(|((actor, request_type, code), keys)| {
+            let failing = code.map(|code| format!(", failing with {code}")).unwrap_or_default();
+            let times = counted(keys.values().sum::<usize>(), "time");
+            format!("{actor}: {request_type} {}, {times}{failing}", listing(keys.keys()))
+        });
+        [self.to_string()].into_iter().chain(details).collect()
+    }
+}
+
+pub(super) fn still_busy(trace: &Trace, limit: u64) -> Box<Violation> {
+    let mut activities: Table<Activity, Table<Key, usize>> = Table::default();
+    for entry in trace.recent() {
+        let (activity, key) = match &entry.what {
+            &Happening::Wrote { actor, verb, subresource, ref change } => {
+                ((actor, RequestType { verb, kind: change.object.kind, subresource }, None), &change.object.key)
+            }
+            Happening::Answered { request, code: code @ 400.., .. } | Happening::Failed { request, code, .. } => {
+                ((request.actor, request.request_type, Some(*code)), &request.key)
+            }
+            _ => continue,
+        };
+        *activities.entry(activity).or_default().entry(key.clone()).or_default() += 1;
+    }
+    activities.sort_by_cached_key(|_, keys| Reverse(keys.values().sum::<usize>()));
+    Violation::new(StillBusy { limit, activities }).of(SETTLE)
+}

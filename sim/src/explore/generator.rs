@@ -1,0 +1,239 @@
+//! Drawing variations: which faults, where, and for how long.
+
+use std::time::Duration;
+
+use towtank_apiserver::{Kind, Rng, Subresource, Verb};
+use towtank_controllers::INFORMER;
+
+use super::Workload;
+use super::fault_kinds::{FaultKind, FaultKinds};
+use super::profile::{Activity, Phase, Profile};
+use crate::plan::{
+    ApiServer, Fail, Fault, FaultChange, FaultStep, KindName, Pattern, ProcessId, StepKind, Target, Trigger, Variation,
+};
+
+const MOST_FAULTS: usize = 6;
+/// In milliseconds. All are shorter than `settle` waits, and than any expectation lives.
+const LAGS: &[u64] = &[20, 200, 2_000, 5_000, 20_000];
+/// Too short for a leader to lose its lease.
+const BRIEF_LAGS: &[u64] = &[20, 200, 2_000];
+const HEAD_STARTS: &[u64] = &[0, 5, 20, 100, 1_000];
+/// Longer than an expectation lives.
+const STALL: Duration = Duration::from_secs(330);
+const LEADER: ProcessId = ProcessId::ControllerManager(0);
+const SPARE_SERVER: ApiServer = ApiServer(1);
+
+pub(super) struct Generator<'a> {
+    pub(super) rng: Rng,
+    pub(super) workload: &'a Workload<'a>,
+    pub(super) profile: &'a Profile,
+    pub(super) kinds: &'a FaultKinds,
+}
+
+/// Where a fault is aimed. Each kind of fault uses a part of it.
+struct Aim {
+    step: usize,
+    /// The write that it follows. Without one it strikes as the step begins.
+    after: Option<Trigger<KindName>>,
+    process: ProcessId,
+    /// What is paused: a controller, a process or its informers.
+    paused: Target,
+    /// The cache that lags.
+    kind: Kind,
+    /// The request that fails.
+    victim: Option<Activity>,
+}
+
+fn pattern_of(Activity { actor, request_type }: Activity) -> Pattern<KindName> {
+    Pattern {
+        sender: Some(Target::of(actor)),
+        verb: Some(request_type.verb),
+        kind: Some(KindName::Known(request_type.kind)),
+        subresource: Some(request_type.subresource).filter(|subresource| *subresource != Subresource::None),
+        name: None,
+    }
+}
+
+impl Generator<'_> {
+    /// A new mix of faults, or a change to a variation that did something new.
+    pub(super) fn aimed(&mut self, seed: u64, promising: &[Variation]) -> Variation {
+        let parent = self.rng.choice(promising).filter(|it| it.faults.len() < MOST_FAULTS && self.rng.bool());
+        let mut variation = Variation { seed, keeps_all_expects: false, ..parent.cloned().unwrap_or_default() };
+        if !variation.faults.is_empty() && self.one_in(3) {
+            variation.faults.remove(self.rng.usize(..variation.faults.len()));
+        }
+        for _ in 0..if parent.is_some() { 1 } else { self.rng.usize(..=3) } {
+            if let (Some(kind), Some(aim)) = (self.rng.choice(&self.kinds.0), self.aim()) {
+                self.add(&mut variation, *kind, &aim);
+            }
+        }
+        if self.one_in(if parent.is_some() { 4 } else { 2 }) {
+            self.hurry(&mut variation);
+        }
+        variation
+    }
+
+    /// Faults on any process and any kind, after any write.
+    pub(super) fn blind(&mut self, seed: u64) -> Variation {
+        let mut variation = Variation::with_seed(seed);
+        let processes: Vec<_> = self.workload.cluster.built_in_processes().collect();
+        for _ in 0..self.rng.usize(..=3) {
+            let Some(phase) = self.rng.choice(&self.profile.phases) else { break };
+            let process = self.pick(&processes);
+            let kind = self.rng.choice(&phase.kinds).copied().unwrap_or(Kind::POD);
+            let after = self.rng.bool().then(|| Trigger { pattern: Pattern::default(), nth: self.rng.u32(1..=20) });
+            let aim = Aim { step: phase.step, after, process, paused: Target::Process(process), kind, victim: None };
+            if let Some(fault) = self.rng.choice(&self.kinds.0) {
+                self.add(&mut variation, *fault, &aim);
+            }
+        }
+        variation
+    }
+
+    fn one_in(&mut self, odds: u32) -> bool {
+        self.rng.u32(..odds) == 0
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.rng.usize(..choices.len())]
+    }
+
+    fn time(&mut self, millis: &[u64]) -> Duration {
+        Duration::from_millis(self.pick(millis))
+    }
+
+    /// Each sort of write is as likely as another, however rare it is. It comes with how often it was done.
+    fn activity(&mut self, phase: &Phase) -> Option<(Activity, u32)> {
+        let mut draw = || self.rng.choice(&phase.activities).map(|(activity, count)| (*activity, *count));
+        // Controllers decide, whereas kubelets mostly obey.
+        draw().filter(|(it, _)| !matches!(it.actor.process, ProcessId::Kubelet(_))).or_else(draw)
+    }
+
+    fn aim(&mut self) -> Option<Aim> {
+        let phases = &self.profile.phases;
+        let phase =
+            self.rng.choice(phases).filter(|it| !it.activities.is_empty()).or_else(|| self.rng.choice(phases))?;
+        let trigger = self.activity(phase).filter(|_| self.rng.bool());
+        let victim = self.activity(phase).map(|(activity, _)| activity);
+        // The lesser of two draws, as an early write leaves more of the phase for the fault to spoil.
+        let after = trigger.map(|(activity, count)| Trigger {
+            pattern: pattern_of(activity),
+            nth: self.rng.u32(1..=count).min(self.rng.u32(1..=count)),
+        });
+        let cache_of = |activity: Activity| (activity.actor.process, activity.request_type.kind);
+        // Not to see one's own write is the commonest way to act twice.
+        let own_write = trigger.map(|(activity, _)| cache_of(activity)).filter(|_| self.rng.bool());
+        let (process, kind) = own_write.or_else(|| self.cache(phase)).or(victim.map(cache_of))?;
+        let paused = match self.rng.choice(&self.profile.actors) {
+            _ if process.is_operator() => Target::Process(process),
+            _ if self.one_in(6) => Target::Controller(INFORMER),
+            Some(actor) if !matches!(actor.process, ProcessId::Kubelet(_)) => Target::of(*actor),
+            _ => Target::Process(process),
+        };
+        Some(Aim { step: phase.step, after, process, paused, kind, victim })
+    }
+
+    /// Mostly a cache that has news in this phase, and mostly a controller's.
+    fn cache(&mut self, phase: &Phase) -> Option<(ProcessId, Kind)> {
+        let caches = if phase.caches.is_empty() || self.one_in(4) { &self.profile.caches } else { &phase.caches };
+        let wants_manager = !self.one_in(4);
+        let is_fit = |(process, kind): &&(ProcessId, Kind)| {
+            phase.kinds.contains(kind)
+                && (!wants_manager || matches!(process, ProcessId::ControllerManager(_) | ProcessId::Operator(_)))
+        };
+        self.rng.choice(caches.iter().filter(is_fit).collect::<Vec<_>>()).copied()
+    }
+
+    fn add(&mut self, variation: &mut Variation, kind: FaultKind, aim: &Aim) {
+        let process = aim.process;
+        let lag = Some(self.time(LAGS));
+        let hold = |lasting| FaultChange::Inject(Fault::Hold(process, KindName::Known(aim.kind)), lasting);
+        let has_election = variation.has_standby || self.workload.cluster.lock().is_some();
+        let changes = match kind {
+            FaultKind::Hold => vec![hold(lag)],
+            FaultKind::Disconnect => vec![FaultChange::Inject(disconnect(aim), lag.filter(|_| self.rng.bool()))],
+            // A restart is most telling when one list comes later than the others.
+            FaultKind::Crash if self.kinds.0.contains(&FaultKind::Hold) && self.one_in(3) => {
+                vec![hold(lag), FaultChange::restart(process, None)]
+            }
+            FaultKind::Crash => vec![FaultChange::restart(process, lag.filter(|_| self.rng.bool()))],
+            FaultKind::Pause if has_election => {
+                vec![FaultChange::Inject(Fault::Pause(aim.paused), Some(self.time(BRIEF_LAGS)))]
+            }
+            FaultKind::Pause => vec![FaultChange::Inject(Fault::Pause(aim.paused), lag)],
+            FaultKind::Fail | FaultKind::LostReply => vec![self.failure(aim, kind == FaultKind::LostReply)],
+            FaultKind::Partition => {
+                vec![FaultChange::Inject(Fault::Partition(process, None), Some(self.time(&[2_000, 60_000])))]
+            }
+            FaultKind::Stall => {
+                self.cut_short(variation, aim.step, STALL);
+                vec![hold(Some(STALL + Duration::from_secs(60)))]
+            }
+            FaultKind::StaleServer => self.stale_server(variation, aim),
+            FaultKind::SplitLeader => {
+                variation.has_standby = true;
+                // The next step comes once the standby has taken over, and before the old leader is back.
+                self.cut_short(variation, aim.step, Duration::from_secs(25));
+                let cut = match self.rng.bool() {
+                    true => Fault::Pause(Target::Process(LEADER)),
+                    false => Fault::Partition(LEADER, Some(KindName::Known(Kind::LEASE))),
+                };
+                vec![FaultChange::Inject(cut, Some(self.time(&[26_000, 40_000])))]
+            }
+        };
+        variation
+            .faults
+            .extend(changes.into_iter().map(|change| (aim.step, FaultStep { change, after: aim.after.clone() })));
+    }
+
+    /// Has a `settle` last just so long. Any other step is left as it is.
+    fn cut_short(&self, variation: &mut Variation, step: usize, time: Duration) {
+        variation.hurried.extend((self.workload.steps[step] == StepKind::Settle).then_some((step, time)));
+    }
+
+    fn failure(&mut self, aim: &Aim, committed: bool) -> FaultChange<KindName> {
+        let is_update = aim.victim.is_some_and(|victim| victim.request_type.verb == Verb::Update);
+        let code = if is_update && !committed && self.rng.bool() { 409 } else { Fail::DEFAULT_CODE };
+        let any_of_kind = || Pattern {
+            sender: Some(Target::Process(aim.process)),
+            kind: Some(KindName::Known(aim.kind)),
+            ..Pattern::default()
+        };
+        let from = Trigger { pattern: aim.victim.map_or_else(any_of_kind, pattern_of), nth: 1 };
+        FaultChange::Inject(Fault::Fail(Fail { from, times: self.pick(&[1, 1, 2, 6]), code, committed }), None)
+    }
+
+    /// A spare server has been frozen since some earlier step, and a process turns to it for a list.
+    fn stale_server(&mut self, variation: &mut Variation, aim: &Aim) -> Vec<FaultChange<KindName>> {
+        let earlier = self.profile.phases.iter().map(|phase| phase.step).filter(|step| *step <= aim.step);
+        // Just after a phase is before the writes that lead to the next.
+        let starts: Vec<_> = earlier.flat_map(|step| [step, aim.step.min(step + 1)]).collect();
+        let freeze = FaultStep { change: FaultChange::Inject(Fault::Freeze(SPARE_SERVER), None), after: None };
+        variation.faults.push((self.pick(&starts), freeze));
+        // An operator must be back by the time that the cluster settles, as its test may then assert on its work.
+        let stay = aim.process.is_operator().then(|| self.time(LAGS));
+        let route = |process| FaultChange::Inject(Fault::Route(process, SPARE_SERVER), stay);
+        match self.rng.u32(u32::from(stay.is_some())..5) {
+            0 => vec![route(ProcessId::User)],
+            1 | 2 => vec![route(aim.process), FaultChange::Inject(disconnect(aim), None)],
+            _ => vec![route(aim.process), FaultChange::restart(aim.process, None)],
+        }
+    }
+
+    /// Lets the steps that follow a fault come while it lasts.
+    fn hurry(&mut self, variation: &mut Variation) {
+        let steps = &self.workload.steps;
+        let first = variation.faults.iter().map(|(step, _)| *step).min().unwrap_or(0);
+        let last_write = steps.iter().rposition(|step| step.writes()).unwrap_or(0);
+        for index in (first..last_write).filter(|index| steps[*index] == StepKind::Settle) {
+            if !self.one_in(3) {
+                let time = self.time(HEAD_STARTS);
+                variation.hurried.entry(index).or_insert(time);
+            }
+        }
+    }
+}
+
+fn disconnect(aim: &Aim) -> Fault<KindName> {
+    Fault::Disconnect(aim.process, KindName::Known(aim.kind))
+}

@@ -1,0 +1,110 @@
+//! A guest's end of its connection: an HTTP request goes in, and a response comes out.
+//!
+//! Parsing and rendering happen here, on the guest's own thread if it has one, and the cluster gets only the request.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_channel::{mpsc, oneshot};
+use parking_lot::Mutex;
+use towtank_apiserver::http::{self, Exchange, HttpRequest, Parsed, Response};
+use towtank_apiserver::{Registry, Request, Verb};
+
+use crate::cluster::{Endpoint, GuestWatch, Refusal, Sent, Submission, WatchReader, WatchTerms, watch_buffer};
+
+/// Events that are ready together are sent together, up to this size.
+const CHUNK_BYTES: usize = 64 << 10;
+
+#[derive(Clone)]
+pub(crate) struct Connection {
+    submissions: mpsc::UnboundedSender<Submission>,
+    discovery: Arc<Mutex<Registry>>,
+    /// For a watch that asks for nothing else.
+    terms: WatchTerms,
+    /// Tells whatever drives the guest that it has sent something.
+    wake_cluster: Arc<dyn Fn() + Send + Sync>,
+}
+
+/// The process that a connection belongs to has ended.
+#[derive(Debug, thiserror::Error)]
+#[error("this client belongs to a process that has ended")]
+pub(crate) struct Closed;
+
+/// The body of a watch's response. Dropping it closes the watch.
+pub struct WatchBody {
+    events: WatchReader,
+    exchange: Exchange,
+}
+
+impl Connection {
+    pub(super) fn new(
+        endpoint: Endpoint,
+        terms: WatchTerms,
+        wake_cluster: impl Fn() + Send + Sync + 'static,
+    ) -> Connection {
+        let Endpoint { submissions, discovery, .. } = endpoint;
+        Connection { submissions, discovery, terms, wake_cluster: Arc::new(wake_cluster) }
+    }
+
+    /// The response and, for a watch, the rest of its body.
+    pub(crate) async fn answer(
+        &self,
+        http: &HttpRequest<impl AsRef<[u8]>>,
+    ) -> Result<(Response, Option<WatchBody>), Closed> {
+        let registry = self.discovery.lock().clone();
+        let parsed = match http.body().as_ref().len() {
+            0..=http::MOST_BODY_BYTES => http::parse(http, &registry),
+            _ => Parsed::Answered(http::refusal(&http::too_large())),
+        };
+        // If the process is gone the submission is dropped, and with it the way to reply.
+        let submit = |sent| {
+            let submission = Submission { method: http.method().clone(), path: http.uri().path().into(), sent };
+            _ = self.submissions.unbounded_send(submission);
+            (self.wake_cluster)();
+        };
+        match parsed {
+            Parsed::Answered(response) => {
+                let (done, may_see) = oneshot::channel();
+                submit(Sent::Answered { refusal: refusal_in(&response), done });
+                may_see.await.map(|()| (response, None)).or(Err(Closed))
+            }
+            Parsed::Pending(request, exchange) => {
+                let (watch, events) = self.watch_for(&request, &exchange).unzip();
+                let (reply_to, reply) = oneshot::channel();
+                submit(Sent::Request { request, watch, reply_to });
+                let (reply, now) = reply.await.or(Err(Closed))?;
+                let events = events.filter(|_| reply.is_ok());
+                Ok((exchange.respond(reply, now), events.map(|events| WatchBody { events, exchange })))
+            }
+        }
+    }
+
+    fn watch_for(&self, request: &Request, exchange: &Exchange) -> Option<(GuestWatch, WatchReader)> {
+        let exchange = (request.verb() == Verb::Watch).then(|| exchange.clone())?;
+        let (buffer, events) = watch_buffer();
+        let terms = WatchTerms { timeout: exchange.timeout().or(self.terms.timeout), ..self.terms };
+        Some((GuestWatch { buffer, terms, is_served: Box::new(move |registry| exchange.is_served(registry)) }, events))
+    }
+}
+
+fn refusal_in(response: &Response) -> Option<Refusal> {
+    let code = Some(response.status().as_u16()).filter(|code| *code >= 400)?;
+    let status: serde_json::Value = serde_json::from_slice(response.body()).unwrap_or_default();
+    Some(Refusal { code, message: status["message"].as_str().unwrap_or_default().into() })
+}
+
+impl WatchBody {
+    /// One or more whole lines, or `None` at the end.
+    pub fn poll_chunk(&mut self, cx: &mut Context) -> Poll<Option<Vec<u8>>> {
+        let mut chunk = Vec::new();
+        while chunk.len() < CHUNK_BYTES {
+            match self.events.poll_next(cx) {
+                Poll::Ready(Some((Ok(event), at))) => chunk.extend(self.exchange.event(&event, at)),
+                Poll::Ready(Some((Err(status), _))) => chunk.extend(self.exchange.error(&status)),
+                _ if !chunk.is_empty() => break,
+                nothing => return nothing.map(|_| None),
+            }
+        }
+        Poll::Ready(Some(chunk))
+    }
+}

@@ -1,0 +1,13 @@
+//! The sorts of [guest](crate::cluster::Guest), and the connection over which each speaks HTTP to its cluster.
+
+mod connection;
+mod remote;
+mod service;
+mod signals;
+mod tokio;
+
+pub(crate) use self::connection::Connection;
+pub use self::connection::WatchBody;
+pub(crate) use self::remote::{RemoteClients, RemoteConnection};
+pub use self::service::{Body, Service};
+pub(crate) use self::tokio::{Main, TokioGuest};

@@ -1,0 +1,148 @@
+//! What a cluster is made of, and so what the names in a fault can stand for.
+
+use towtank_controllers::leader_election::{self, Lock};
+use towtank_controllers::{CONTROLLERS, Controller, INFORMER, PodNetwork, REFLECTOR, kubelet};
+
+use super::{ApiServer, ProcessId, Target};
+use crate::error::Error;
+
+/// As many as Kubernetes supports.
+const MOST_NODES: usize = 5_000;
+
+#[derive(Clone)]
+pub(crate) struct ClusterSpec {
+    pub(crate) nodes: usize,
+    pub(crate) api_servers: usize,
+    pub(crate) controller_managers: usize,
+    /// What the controller managers elect on, even if there is only one.
+    pub(crate) leader_election: Option<Lock>,
+    pub(crate) controllers: ControllerSet,
+    /// Whether there is a default StorageClass.
+    pub(crate) storage: bool,
+    /// The range of which each node gets a block, if not the default.
+    pub(crate) pod_network: Option<PodNetwork>,
+    /// The names of a test's operators.
+    pub(crate) operators: Vec<&'static str>,
+}
+
+/// The built-in controllers that run. "All but these" is kept as that, so that it takes in those of a later release.
+#[derive(Clone)]
+pub(crate) enum ControllerSet {
+    AllBut(Vec<&'static str>),
+    Only(Vec<&'static str>),
+}
+
+pub(crate) fn check_nodes(nodes: usize) -> Result<(), Error> {
+    if nodes > MOST_NODES { Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes"))) } else { Ok(()) }
+}
+
+/// Every name under which a built-in task can run, and so be paused or have its requests failed.
+pub(crate) fn controller_names() -> impl Iterator<Item = &'static str> {
+    let shared = [kubelet::NAME, leader_election::NAME, INFORMER, REFLECTOR];
+    CONTROLLERS.iter().map(|controller| controller.name).chain(shared)
+}
+
+impl Default for ClusterSpec {
+    fn default() -> ClusterSpec {
+        ClusterSpec {
+            nodes: 3,
+            api_servers: 1,
+            controller_managers: 1,
+            leader_election: None,
+            controllers: ControllerSet::AllBut(Vec::new()),
+            storage: true,
+            pod_network: None,
+            operators: Vec::new(),
+        }
+    }
+}
+
+impl ClusterSpec {
+    /// What the controller managers elect their leader on. Without it, the one that there is leads.
+    pub(crate) fn lock(&self) -> Option<Lock> {
+        self.leader_election.or((self.controller_managers > 1).then_some(Lock::Lease))
+    }
+
+    /// In the order in which they start.
+    pub(crate) fn built_in_processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
+        let managers = (0..self.controller_managers).map(ProcessId::ControllerManager);
+        managers.chain([ProcessId::Scheduler]).chain((0..self.nodes).map(ProcessId::Kubelet))
+    }
+
+    fn processes(&self) -> impl Iterator<Item = ProcessId> {
+        self.operators.iter().copied().map(ProcessId::Operator).chain(self.built_in_processes())
+    }
+
+    pub(crate) fn process_named(&self, name: &str) -> Result<ProcessId, Error> {
+        self.processes().find(|process| process.to_string() == name).ok_or_else(|| {
+            if controller_names().any(|controller| controller == name) {
+                let advice = "only `pause`, `fail` and `after` take a controller's name";
+                return Error::new(format!("`{name}` is a controller, not a process")).about(name).help(advice);
+            }
+            Error::unknown("process", name, self.processes())
+        })
+    }
+
+    /// A process, or `user`: the steps' own requests can be routed, though nothing else befalls them.
+    pub(crate) fn sender_named(&self, name: &str) -> Result<ProcessId, Error> {
+        if name == ProcessId::User.to_string() { Ok(ProcessId::User) } else { self.process_named(name) }
+    }
+
+    /// A process, or else a controller.
+    pub(crate) fn target_named(&self, name: &str) -> Result<Target, Error> {
+        let controller = || controller_names().find(|controller| *controller == name).map(Target::Controller);
+        self.process_named(name).map(Target::Process).ok().or_else(controller).ok_or_else(|| {
+            let targets = self.processes().map(Target::Process).chain(controller_names().map(Target::Controller));
+            Error::unknown("process or controller", name, targets)
+        })
+    }
+
+    pub(crate) fn server_named(&self, name: &str) -> Result<ApiServer, Error> {
+        let all = || (0..self.api_servers).map(ApiServer);
+        all().find(|server| server.to_string() == name).ok_or_else(|| Error::unknown("API server", name, all()))
+    }
+}
+
+impl ControllerSet {
+    /// Reads a list of `all`, `none`, names, and names after a `-`, which are left out.
+    pub(crate) fn named(words: &[String]) -> Result<ControllerSet, Error> {
+        let names = || words.iter().filter(|word| !["all", "none"].contains(&word.as_str()));
+        // A list that only leaves out can only mean all the rest.
+        let has_all = words.iter().any(|word| word == "all")
+            || !words.is_empty() && words.iter().all(|word| word.starts_with('-'));
+        let added = names().filter(|word| !word.starts_with('-')).map(|name| controller_named(name));
+        let added = added.collect::<Result<_, _>>()?;
+        let mut set = if has_all { ControllerSet::AllBut(Vec::new()) } else { ControllerSet::Only(added) };
+        for word in names() {
+            word.strip_prefix('-').map_or(Ok(()), |name| set.leave_out(name).map_err(|error| error.about(word)))?;
+        }
+        Ok(set)
+    }
+
+    pub(crate) fn leave_out(&mut self, name: &str) -> Result<(), Error> {
+        let name = controller_named(name)?;
+        match self {
+            ControllerSet::AllBut(left_out) => left_out.push(name),
+            ControllerSet::Only(names) => names.retain(|other| *other != name),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        match self {
+            ControllerSet::AllBut(left_out) => !left_out.contains(&name),
+            ControllerSet::Only(names) => names.contains(&name),
+        }
+    }
+
+    /// In the order in which they start, which is the same however they were listed.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &'static Controller> {
+        CONTROLLERS.iter().filter(|controller| self.contains(controller.name))
+    }
+}
+
+fn controller_named(name: &str) -> Result<&'static str, Error> {
+    let known = || CONTROLLERS.iter().map(|controller| controller.name);
+    let unknown = || Error::unknown("controller", name, known().chain(["all", "none"]));
+    known().find(|known| *known == name).ok_or_else(unknown)
+}

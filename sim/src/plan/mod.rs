@@ -1,0 +1,70 @@
+//! What a run is to do, as values: the cluster, the steps and faults, and what must hold.
+//!
+//! A scenario file, a `Test`, the search and the shrinker all produce these, and the driver takes them. Nothing here
+//! knows the syntax of a file, or how a step is carried out.
+
+mod actor;
+mod cluster_spec;
+mod fault;
+mod selection;
+mod step;
+mod variation;
+mod wording;
+
+use towtank_apiserver::Time;
+use towtank_controllers::Bugs;
+
+pub(crate) use self::actor::{Actor, ApiServer, ProcessId, Target};
+pub(crate) use self::cluster_spec::{ClusterSpec, ControllerSet, check_nodes, controller_names};
+pub(crate) use self::fault::{Fail, Fault, FaultChange, FaultStep, KindName, Pattern, Trigger};
+pub(crate) use self::selection::{Condition, Selection};
+pub(crate) use self::step::{Drain, Expect, Manifest, Step, StepAction, StepKind, WriteStep};
+pub(crate) use self::variation::Variation;
+
+/// 2025-01-01T00:00:00Z, when every run on virtual time begins.
+pub(crate) const EPOCH: Time = Time::from_unix_seconds(1_735_689_600);
+
+/// All that decides a run. Equal plans give equal runs.
+#[derive(Clone, Default)]
+pub(crate) struct Plan {
+    pub(crate) seed: u64,
+    pub(crate) schedule: Schedule,
+    pub(crate) cluster: ClusterSpec,
+    /// The guards that are off.
+    pub(crate) bugs: Bugs,
+    pub(crate) invariants: Vec<OwnInvariant>,
+    /// The built-in checks that are left out, by name.
+    pub(crate) ignore: Vec<String>,
+    /// How many messages and timers one step may take, if not the driver's default.
+    pub(crate) max_events: Option<u64>,
+    pub(crate) steps: Vec<Step>,
+}
+
+/// How long messages take.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Schedule {
+    /// As the seed has it.
+    #[default]
+    Random,
+    /// Each the same time.
+    Calm,
+    /// No time. On the wall clock, the work itself is delay enough.
+    Immediate,
+}
+
+/// An invariant that a scenario brings along.
+#[derive(Clone)]
+pub(crate) struct OwnInvariant {
+    pub(crate) name: String,
+    pub(crate) selection: Selection,
+    /// Must be true after each write to a selected object.
+    pub(crate) always: Option<Condition>,
+    /// Must be true at the end of the run.
+    pub(crate) at_rest: Option<Condition>,
+}
+
+impl Plan {
+    pub(crate) fn ignores(&self, check: &str) -> bool {
+        self.ignore.iter().any(|ignored| ignored == check)
+    }
+}

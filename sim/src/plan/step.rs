@@ -1,0 +1,134 @@
+//! The steps of a plan.
+
+use std::time::Duration;
+
+use towtank_apiserver::{Json, Patch, Propagation, Str, Subresource};
+
+use super::{Condition, FaultStep, Selection};
+use crate::error::Place;
+
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub(crate) action: StepAction,
+    /// Where a user wrote it. One that the search has added has none.
+    pub(crate) place: Option<Place>,
+}
+
+#[derive(Clone)]
+pub(crate) enum StepAction {
+    Write {
+        write: WriteStep,
+        /// The code with which the server must refuse it.
+        refused: Option<u16>,
+    },
+    /// Runs until nothing is left but held messages, and periodic or far-off timers.
+    Settle,
+    /// Runs for so long.
+    Advance(Duration),
+    Expect(Expect),
+    Fault(FaultStep),
+}
+
+/// What somebody would do with kubectl.
+#[derive(Clone)]
+pub(crate) enum WriteStep {
+    Apply(Vec<Manifest>),
+    Patch {
+        object: Selection,
+        subresource: Subresource,
+        patch: Patch,
+    },
+    Scale {
+        object: Selection,
+        replicas: i32,
+    },
+    Delete {
+        objects: Selection,
+        cascade: Option<Propagation>,
+        grace_period: Option<u32>,
+    },
+    Evict {
+        pods: Selection,
+        grace_period: Option<u32>,
+    },
+    Drain(Drain),
+    /// Sets what autoscalers read. The series is an item of the annotation in which a namespace holds its load.
+    Load {
+        namespace: Str,
+        series: Json,
+    },
+}
+
+/// An object to apply.
+#[derive(Clone, serde::Deserialize, serde::Serialize)]
+#[serde(transparent)]
+pub(crate) struct Manifest {
+    pub(crate) object: Json,
+    /// It may be in another file than its step.
+    #[serde(skip)]
+    pub(crate) place: Option<Place>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Drain {
+    pub(crate) node: Str,
+    pub(crate) timeout: Option<Duration>,
+    /// In seconds.
+    pub(crate) grace_period: Option<u32>,
+}
+
+/// What must be true of the stored objects at one moment.
+#[derive(Clone)]
+pub(crate) struct Expect {
+    pub(crate) selection: Selection,
+    /// Without it, there must be at least one.
+    pub(crate) count: Option<usize>,
+    /// What every selected object must contain.
+    pub(crate) partial: Option<Json>,
+    pub(crate) condition: Option<Condition>,
+}
+
+/// All that the search needs to know of a step. A test's steps are code, of which no more can be known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum StepKind {
+    Write,
+    Drain,
+    Settle,
+    Advance,
+    Expect,
+    Fault,
+}
+
+impl Step {
+    pub(crate) fn kind(&self) -> StepKind {
+        match self.action {
+            StepAction::Write { write: WriteStep::Drain(_), .. } => StepKind::Drain,
+            StepAction::Write { .. } => StepKind::Write,
+            StepAction::Settle => StepKind::Settle,
+            StepAction::Advance(_) => StepKind::Advance,
+            StepAction::Expect(_) => StepKind::Expect,
+            StepAction::Fault(_) => StepKind::Fault,
+        }
+    }
+
+    pub(crate) fn manifests(&self) -> &[Manifest] {
+        if let StepAction::Write { write: WriteStep::Apply(manifests), .. } = &self.action { manifests } else { &[] }
+    }
+}
+
+impl From<StepAction> for Step {
+    fn from(action: StepAction) -> Step {
+        Step { action, place: None }
+    }
+}
+
+impl StepKind {
+    pub(crate) fn writes(self) -> bool {
+        matches!(self, StepKind::Write | StepKind::Drain)
+    }
+
+    /// Whether the controllers get to act during it.
+    pub(crate) fn takes_time(self) -> bool {
+        matches!(self, StepKind::Drain | StepKind::Settle | StepKind::Advance)
+    }
+}

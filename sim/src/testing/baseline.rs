@@ -1,0 +1,138 @@
+//! What runs without faults come to, as the measure of those with.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use towtank_apiserver::{EventType, Key, Kind, Object, Set, Table};
+
+use super::deviation::{Deviation, EndStateDiffers, ExtraWrite, Subject};
+use super::end_state::{ComparableObject, EndState, Identity, identity_of};
+use super::write_log::{SAME_END_STATE, WriteLog};
+use crate::difference::{FieldChange, json_changes};
+use crate::invariants::{Verdict, Violation};
+use crate::plan::Actor;
+
+pub(super) struct Baseline {
+    runs: Vec<(WriteLog, EndState)>,
+    /// The kinds whose names differ between run without faultss, so that only their numbers can be compared.
+    nameless: Set<Kind>,
+    /// The fields that differ between run without faultss, each with its kind.
+    pub(super) unsteady: BTreeSet<(String, String)>,
+    ignored: Vec<(String, String)>,
+    checks_counts: bool,
+}
+
+impl Baseline {
+    /// There must be at least one run.
+    pub(super) fn of(runs: Vec<(WriteLog, EndState)>, ignored: Vec<(String, String)>, checks_counts: bool) -> Baseline {
+        let mut nameless = Set::default();
+        let mut unsteady = BTreeSet::new();
+        let (first_ledger, first) = &runs[0];
+        for (write_log, state) in &runs[1..] {
+            let new_names = write_log.counts.keys().filter(|key| !first_ledger.counts.contains_key(*key));
+            nameless.extend(new_names.filter(|(what, _)| *what == EventType::Added).map(|(_, (kind, _))| *kind));
+            for (identity, objects) in state {
+                let changes = differences(first.get(identity).map_or(&[], |it| it), objects);
+                unsteady.extend(changes.into_iter().map(|change| (identity.0.name.into(), change.path)));
+            }
+        }
+        Baseline { runs, nameless, unsteady, ignored, checks_counts }
+    }
+
+    fn is_like(&self, left: &Identity, right: &Identity) -> bool {
+        left == right || left.0 == right.0 && self.nameless.contains(&left.0)
+    }
+
+    fn subject(&self, (kind, key): &Identity) -> Subject {
+        Subject { kind: *kind, key: (!self.nameless.contains(kind)).then(|| key.clone()) }
+    }
+
+    /// Whether the test has created what it does in a run without faults, or the beginning of that.
+    /// If steps are hurried it may not have, as when it applies an object that has yet to go.
+    pub(super) fn agrees_with(&self, write_log: &WriteLog, is_over: bool) -> bool {
+        let baseline = &self.runs[0].0.created_by_test;
+        let made = &write_log.created_by_test;
+        (made.len() == baseline.len() || !is_over)
+            && made.iter().zip(baseline).all(|(made, baseline)| self.is_like(made, baseline))
+    }
+
+    /// Fewer is no harm where the end state is the same: an operator may skip what is out of date.
+    pub(super) fn check_count(
+        &self,
+        write_log: &WriteLog,
+        actor: Actor,
+        what: EventType,
+        object: &Arc<Object>,
+    ) -> Verdict {
+        let identity = identity_of(object);
+        let count = |write_log: &WriteLog| {
+            let alike =
+                write_log.counts.iter().filter(|((other, its), _)| *other == what && self.is_like(its, &identity));
+            alike.map(|(_, count)| count).sum::<u32>()
+        };
+        let most = self.runs.iter().map(|(baseline, _)| count(baseline)).max().unwrap_or(0);
+        let count = count(write_log);
+        if count <= most || !self.checks_counts {
+            return Ok(());
+        }
+        let finding = ExtraWrite { actor, what, object: object.clone(), subject: self.subject(&identity), count, most };
+        Err(Violation::new(finding).about([object]))
+    }
+
+    /// After hurried steps, claims that only a passing state called for may be missing.
+    pub(super) fn check_end(&self, state: &EndState, was_hurried: bool) -> Verdict {
+        let baseline = &self.runs[0].1;
+        let mut found = Table::<Deviation, Vec<(Kind, Key)>>::default();
+        for identity in baseline.keys().chain(state.keys()) {
+            let alike = |state| self.alike(state, identity);
+            let numbers = self.runs.iter().map(|(_, state)| alike(state).len());
+            let least = numbers.clone().min().unwrap_or(0);
+            let most = numbers.max().unwrap_or(0);
+            let objects = alike(state);
+            let subject = self.subject(identity);
+            let may_be_missing = was_hurried && alike(baseline).iter().all(|it| it.fields.is_null());
+            let deviations = match objects.len() {
+                count if count < least && may_be_missing => Vec::new(),
+                0 if least == 1 => vec![Deviation::Missing(subject)],
+                1 if most == 0 => vec![Deviation::LeftOver(subject)],
+                count if !(least..=most).contains(&count) => vec![Deviation::Count { subject, count, most }],
+                _ => self.changed_fields(identity, baseline, state),
+            };
+            let keys = objects.iter().map(|it| &it.key).chain([&identity.1]);
+            let subjects: Vec<_> = keys.map(|key| (identity.0, key.clone())).collect();
+            found.extend(deviations.into_iter().map(|it| (it, subjects.clone())));
+        }
+        if found.is_empty() {
+            return Ok(());
+        }
+        let (deviations, subjects): (_, Vec<_>) = found.into_iter().unzip();
+        Err(Violation::new(EndStateDiffers(deviations)).about_keys(subjects.concat()).of(SAME_END_STATE))
+    }
+
+    fn alike<'a>(&self, state: &'a EndState, identity: &Identity) -> Vec<&'a ComparableObject> {
+        state.iter().filter(|(other, _)| self.is_like(other, identity)).flat_map(|(_, objects)| objects).collect()
+    }
+
+    fn changed_fields(&self, identity: &Identity, baseline: &EndState, state: &EndState) -> Vec<Deviation> {
+        let (Some(baseline), Some(objects), (kind, key)) = (baseline.get(identity), state.get(identity), identity)
+        else {
+            return Vec::new();
+        };
+        let is_within = |inner: &str, outer: &str| {
+            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        };
+        let is_left_out = |change: &FieldChange| {
+            self.unsteady.iter().chain(&self.ignored).any(|(of, path)| of == kind.name && is_within(&change.path, path))
+        };
+        let deviation = |change| Deviation::Field { kind: *kind, key: key.clone(), change };
+        differences(baseline, objects).into_iter().filter(|change| !is_left_out(change)).map(deviation).collect()
+    }
+}
+
+/// Several objects with one generated name cannot be paired, and are only counted.
+fn differences(old: &[ComparableObject], new: &[ComparableObject]) -> Vec<FieldChange> {
+    match (old, new) {
+        ([old], [new]) if old.fields.is_set() && new.fields.is_set() => json_changes(&old.fields, &new.fields),
+        _ => Vec::new(),
+    }
+}

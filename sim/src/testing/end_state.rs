@@ -1,0 +1,94 @@
+//! Objects without what differs between any two runs: generated names, UIDs, versions, addresses and times.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use towtank_apiserver::{Json, Key, Kind, Object, Registry, Server, Str, Table, Time, format_str, json};
+
+use super::write_log::WriteLog;
+
+/// They count writes, of which a fault may rightly change the number.
+const COUNTERS: [&str; 7] = [
+    "deployment.kubernetes.io/revision",
+    "deprecated.daemonset.template.generation",
+    "generation",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "managedFields",
+    "observedGeneration",
+    "resourceVersion",
+];
+
+/// By which an object is matched with its like in another run. A generated name ends in `*`.
+pub(super) type Identity = (Kind, Key);
+/// The objects of each identity that a run ended with.
+pub(super) type EndState = BTreeMap<Identity, Vec<ComparableObject>>;
+
+pub(super) struct ComparableObject {
+    pub(super) key: Key,
+    /// Null for a claim that only built-in controllers wrote, of which it matters only that it is there.
+    pub(super) fields: Json,
+}
+
+pub(super) fn identity_of(object: &Object) -> Identity {
+    let is_generated = !object.generate_name.is_empty() && object.key.name.len() == object.generate_name.len() + 5;
+    let key =
+        if is_generated { object.key.sibling(format_str!("{}*", object.generate_name)) } else { object.key.clone() };
+    (object.kind, key)
+}
+
+pub(super) fn end_state(server: &Server, write_log: &WriteLog) -> EndState {
+    let all = || server.kinds_in_use().flat_map(|kind| server.peek_all(kind, ""));
+    let uids: Table<_, _> = all().map(|object| (object.uid.clone(), identity_of(object))).collect();
+    let mut state = EndState::new();
+    for object in all().filter(|it| write_log.covers(it.kind, &it.key)) {
+        let is_written = write_log.written.contains(&(object.kind, object.key.clone()));
+        let fields = if is_written { scrubbed(&intended(object), &uids) } else { Json::Null };
+        state.entry(identity_of(object)).or_default().push(ComparableObject { key: object.key.clone(), fields });
+    }
+    state
+}
+
+/// What its authors have a say in.
+fn intended(object: &Object) -> Json {
+    let mut fields = object.to_json("");
+    let metadata = fields.at_mut("metadata").map_mut();
+    metadata.remove("name");
+    let mut finalizers = object.finalizers.to_vec();
+    finalizers.sort();
+    metadata.insert("finalizers", Json::from_iter(finalizers));
+    if object.kind == Kind::POD {
+        return json! { "metadata": fields["metadata"].clone() };
+    }
+    if Registry::built_in(object.kind).is_some() {
+        fields.map_mut().remove("status");
+    }
+    fields
+}
+
+fn scrubbed(value: &Json, uids: &Table<Str, Identity>) -> Json {
+    match value {
+        Json::Map(map) => {
+            let kept = map.iter().filter(|(key, _)| !COUNTERS.contains(&key.as_str()));
+            Json::Map(kept.map(|(key, value)| (key.clone(), scrubbed(value, uids))).collect())
+        }
+        // Conditions come in the order in which they first applied.
+        Json::List(items) if items.first().is_some_and(|it| it["type"].is_set() && it["status"].is_set()) => {
+            Json::Map(items.iter().map(|item| (item["type"].to_str(), scrubbed(item, uids))).collect())
+        }
+        Json::List(items) => items.iter().map(|item| scrubbed(item, uids)).collect(),
+        Json::Str(text) => placeholder(text, uids).map_or_else(|| value.clone(), Json::from),
+        _ => value.clone(),
+    }
+}
+
+fn placeholder(text: &str, uids: &Table<Str, Identity>) -> Option<Str> {
+    let is_uid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12]);
+    let is_node = text.strip_prefix("node-").is_some_and(|index| index.parse::<usize>().is_ok());
+    Some(match uids.get(text) {
+        Some((kind, key)) => format_str!("(the UID of {kind} {key})"),
+        None if is_uid => "(a UID that no object has)".into(),
+        None if is_node => "(a node)".into(),
+        None if text.parse::<IpAddr>().is_ok() => "(an address)".into(),
+        None => Time::parse(text).map(|_| "(a time)".into())?,
+    })
+}

@@ -1,0 +1,236 @@
+//! Running a test, and telling the test harness how it went.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::baseline::Baseline;
+use super::handle::or_panic;
+use super::replay::confirmed;
+use super::write_log::{
+    NO_STUCK_FINALIZER, NoStuckFinalizer, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, WriteLogger,
+};
+use super::{Cluster, Operator, Outcome, Test};
+use crate::cluster::{Program, Settings};
+use crate::containment::{Printing, contain};
+use crate::driver::{Driver, Refusals, Run, TEST, TestBody};
+use crate::error::Error;
+use crate::guests::{Main, TokioGuest};
+use crate::invariants::{BUILT_IN, NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoEndlessRejection, NoHotLoop};
+use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes, controller_names};
+use crate::report::{Goal, OfTest, Rendering, Report, RunReport};
+use crate::scenario::{Options, Scenario};
+
+const SEED_VARIABLE: &str = "TOWTANK_SEED";
+
+/// The body of a test, which a search runs many times and on several threads.
+pub(super) type BodyFn = Arc<dyn Fn(Cluster) -> Main + Send + Sync>;
+
+/// A run of a test's body that is over.
+pub(super) struct TestRun {
+    pub(super) run: Run,
+    pub(super) body: Rc<TestBody>,
+    pub(super) write_log: WriteLog,
+}
+
+pub(super) fn boxed<O: Outcome>(body: impl AsyncFn(Cluster) -> O + Send + Sync + 'static) -> BodyFn {
+    let body = Arc::new(body);
+    Arc::new(move |cluster| {
+        let body = body.clone();
+        Box::pin(async move { body(cluster).await.into_verdict() })
+    })
+}
+
+/// # Running
+///
+/// Each of these makes its runs on threads of their own, so it needs no `#[tokio::test]`, and tests do not affect each
+/// other. It panics with the report if a check fails, and with the cause if the test cannot be run.
+impl Test {
+    /// Runs the body once. Then it undoes every fault, lets the cluster settle, and checks what must hold at rest.
+    /// A failure is run again, to see that it repeats.
+    #[track_caller]
+    pub fn run<O: Outcome>(&self, body: impl AsyncFn(Cluster) -> O + Send + Sync + 'static) -> Report {
+        self.conclude(self.run_once(&boxed(body)))
+    }
+
+    /// Runs a scenario file with the operators in its cluster. Its faults may name them.
+    #[track_caller]
+    pub fn run_scenario(&self, path: impl AsRef<Path>) -> Report {
+        self.conclude(self.play_scenario(path.as_ref()))
+    }
+
+    fn run_once(&self, body: &BodyFn) -> Result<Report, Error> {
+        let plan = self.plan()?;
+        let run = self.run_confirmed(plan.seed, |keeps_trace| {
+            self.run_body(&plan, body, Variation::with_seed(plan.seed), None, keeps_trace).map(|it| it.run)
+        })?;
+        Ok(report(plan.seed, run, Vec::new()))
+    }
+
+    fn play_scenario(&self, path: &Path) -> Result<Report, Error> {
+        let mut scenario = Scenario::load_for(path, &|cluster| self.adapt(cluster))?;
+        self.configure(&mut scenario.plan)?;
+        let mut report = scenario.run_by(&Options::default(), |plan| {
+            self.run_confirmed(plan.seed, |keeps_trace| {
+                let driver = Driver::new(plan, &Settings::for_report(keeps_trace));
+                self.move_in(&driver, None);
+                driver.play(&plan.steps, &mut Refusals::Judged)
+            })
+        })?;
+        report.of_test = Some(OfTest { repeat: command(scenario.plan.seed), search: Vec::new() });
+        Ok(report)
+    }
+
+    /// Makes a run on a thread of its own, and if it fails, again. `run` is told whether to keep the whole trace.
+    fn run_confirmed(&self, seed: u64, run: impl Fn(bool) -> Result<Run, Error> + Sync) -> Result<RunReport, Error> {
+        let run = |printing, keeps_trace| contain(seed, printing, || run(keeps_trace).map(RunReport::of));
+        let first = run(Printing::On, self.keeps_trace)?;
+        if first.failure.is_some() { confirmed(first, |printing| run(printing, true)) } else { Ok(first) }
+    }
+
+    /// The cluster and its checks, with no steps.
+    pub(super) fn plan(&self) -> Result<Plan, Error> {
+        let mut plan = Plan::default();
+        plan.cluster.api_servers = 2;
+        self.adapt(&mut plan.cluster)?;
+        self.configure(&mut plan)?;
+        Ok(plan)
+    }
+
+    /// Gives a cluster the test's nodes, controllers and operators.
+    fn adapt(&self, cluster: &mut ClusterSpec) -> Result<(), Error> {
+        cluster.nodes = self.nodes.unwrap_or(cluster.nodes);
+        check_nodes(cluster.nodes)?;
+        self.without.iter().try_for_each(|name| cluster.controllers.leave_out(name))?;
+        let built_in = cluster.built_in_processes().map(|it| it.to_string());
+        let taken: Vec<_> = built_in.chain(controller_names().chain([TEST, "user"]).map(String::from)).collect();
+        for Operator { name, .. } in &self.operators {
+            if name.is_empty() || taken.iter().any(|it| it == name) || cluster.operators.contains(name) {
+                return Err(Error::new(format!("an operator cannot be named `{name}`"))
+                    .help("each process and controller needs a name of its own"));
+            }
+            cluster.operators.push(name);
+        }
+        Ok(())
+    }
+
+    /// Gives a plan the test's seed, and leaves out the checks that it ignores.
+    fn configure(&self, plan: &mut Plan) -> Result<(), Error> {
+        let given = std::env::var(SEED_VARIABLE).ok().filter(|text| !text.is_empty());
+        let malformed = |_| Error::new(format!("{SEED_VARIABLE} must be a whole number"));
+        plan.seed = given.map(|text| text.parse().map_err(malformed)).transpose()?.or(self.seed).unwrap_or(plan.seed);
+        let own = [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
+        let checks = || own.into_iter().chain(BUILT_IN.iter().map(|it| it.name));
+        if let Some(unknown) = self.ignored.iter().find(|name| checks().all(|check| check != *name)) {
+            return Err(Error::unknown("check", unknown, checks()));
+        }
+        if let Some(own) = self.invariants.iter().find(|own| checks().chain([TEST]).any(|check| check == own.name)) {
+            return Err(Error::new(format!("an invariant cannot be named `{}`, as a built-in check is", own.name)));
+        }
+        plan.ignore.extend(self.ignored.clone());
+        Ok(())
+    }
+
+    pub(super) fn checks(&self, name: &str) -> bool {
+        self.ignored.iter().all(|ignored| ignored != name)
+    }
+
+    /// Adds the operators and the test's checks to a fresh cluster.
+    fn move_in(&self, driver: &Driver, baseline: Option<&Arc<Baseline>>) -> Rc<RefCell<WriteLog>> {
+        for Operator { name, main } in self.operators.iter().cloned() {
+            let actor = Actor::operator(name);
+            driver.cluster.set_patience(self.patience);
+            driver.cluster.add_guest(Program::new(actor, move |endpoint| {
+                let main = main.clone();
+                TokioGuest::start(actor, endpoint, move |service| main(service))
+            }));
+        }
+        let write_log = Rc::<RefCell<WriteLog>>::default();
+        let checks = &mut driver.cluster.world().record.checks;
+        self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.clone()));
+        checks.add(SAME_CREATES_AND_DELETES, WriteLogger { write_log: write_log.clone(), baseline: baseline.cloned() });
+        if self.checks(NO_HOT_LOOP) {
+            checks.add(NO_HOT_LOOP, NoHotLoop::default());
+        }
+        if self.checks(NO_ENDLESS_REJECTION) {
+            checks.add(NO_ENDLESS_REJECTION, NoEndlessRejection::default());
+        }
+        if self.checks(NO_STUCK_FINALIZER) {
+            checks.add(NO_STUCK_FINALIZER, NoStuckFinalizer(write_log.clone()));
+        }
+        write_log
+    }
+
+    /// Only on a contained thread.
+    pub(super) fn run_body(
+        &self,
+        plan: &Plan,
+        body_fn: &BodyFn,
+        variation: Variation,
+        baseline: Option<&Arc<Baseline>>,
+        keeps_trace: bool,
+    ) -> Result<TestRun, Error> {
+        let mut plan = plan.clone();
+        variation.set_up(&mut plan);
+        let driver = Driver::new(&plan, &Settings::for_report(keeps_trace));
+        let start = driver.now() + variation.delay;
+        driver.cluster.world().agenda.move_to(start);
+        let write_log = self.move_in(&driver, baseline);
+        let body = TestBody::new(driver, variation);
+        // The cluster holds the program, and the body holds the cluster.
+        let weak = Rc::downgrade(&body);
+        let body_fn = body_fn.clone();
+        let mut run = body.play(Program::new(Actor::USER, move |endpoint| {
+            let body = weak.upgrade().expect("a body outlives its start");
+            let body_fn = body_fn.clone();
+            TokioGuest::start(Actor::USER, endpoint, move |service| body_fn(Cluster::on(body, service)))
+        }))?;
+        let write_log = write_log.take();
+        run.violation.iter_mut().for_each(|violation| write_log.widen(violation));
+        Ok(TestRun { run, body, write_log })
+    }
+
+    #[track_caller]
+    pub(super) fn conclude(&self, report: Result<Report, Error>) -> Report {
+        let mut report = or_panic(report);
+        if let (Some(path), false, Some(test)) = (&self.timeline, report.passed(), &report.of_test) {
+            let mut lines = test.search.clone();
+            let written = std::fs::File::create(path).and_then(|file| Rendering(&report).write_html(file));
+            lines.push(match written {
+                Ok(()) => format!("Timeline: {}", path.display()),
+                Err(error) => format!("The timeline cannot be written to {}: {error}", path.display()),
+            });
+            report.of_test.iter_mut().for_each(|test| test.search.clone_from(&lines));
+        }
+        match &self.expected_failure {
+            Some(check) => assert!(report.violated() == Some(check), "`{check}` was expected to fail\n{report}"),
+            None => assert!(report.passed(), "\n{report}"),
+        }
+        print!("{report}");
+        report
+    }
+}
+
+/// The test harness names a thread after its test.
+fn test_name() -> Option<String> {
+    std::thread::current().name().filter(|name| *name != "main").map(String::from)
+}
+
+fn command(seed: u64) -> String {
+    let name = test_name().unwrap_or_default();
+    let name = if name.contains("::") { shlex::try_quote(&name).unwrap_or_default().into() } else { name };
+    format!("{SEED_VARIABLE}={seed} cargo test {name}").trim_end().into()
+}
+
+pub(super) fn report(seed: u64, run: RunReport, search: Vec<String>) -> Report {
+    Report {
+        name: test_name().unwrap_or_else(|| TEST.into()),
+        description: String::new(),
+        path: Default::default(),
+        seed,
+        shows_objects: false,
+        runs: vec![(Goal::Pass, run)],
+        of_test: Some(OfTest { repeat: command(seed), search }),
+    }
+}

@@ -1,0 +1,121 @@
+//! Who has written what in a test's run, and the checks that need no more than that.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use towtank_apiserver::{Change, EventType, Key, Kind, Object, Set, Str, Table};
+
+use super::baseline::Baseline;
+use super::end_state::{Identity, identity_of};
+use crate::invariants::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use crate::plan::ProcessId;
+
+pub(super) const NO_STUCK_FINALIZER: &str = "no-stuck-finalizer";
+pub(super) const SAME_END_STATE: &str = "same-end-state";
+pub(super) const SAME_CREATES_AND_DELETES: &str = "same-creates-and-deletes";
+
+#[derive(Default)]
+pub(super) struct WriteLog {
+    /// What the test or an operator has written. Other objects follow from these, as the built-in invariants check.
+    pub(super) written: Set<(Kind, Key)>,
+    /// What the test itself has written.
+    by_test: Set<(Kind, Key)>,
+    pub(super) created_by_test: Vec<Identity>,
+    /// How often each object has been created or removed, if it is among the written or a claim.
+    pub(super) counts: Table<(EventType, Identity), u32>,
+    /// With the operator that has added each.
+    finalizers: Table<Str, ProcessId>,
+}
+
+/// Keeps the log, and stops a run at the first create or delete that no run without faults had.
+pub(super) struct WriteLogger {
+    pub(super) write_log: Rc<RefCell<WriteLog>>,
+    pub(super) baseline: Option<Arc<Baseline>>,
+}
+
+pub(super) struct NoStuckFinalizer(pub(super) Rc<RefCell<WriteLog>>);
+
+#[derive(Debug, thiserror::Error)]
+#[error("at rest, {object} is being deleted, and {owner} has not removed its finalizer {finalizer}")]
+struct StuckFinalizer {
+    object: Arc<Object>,
+    owner: ProcessId,
+    finalizer: Str,
+}
+
+impl Finding for StuckFinalizer {}
+
+impl WriteLog {
+    /// Claims count whoever made them, since they hold data.
+    pub(super) fn covers(&self, kind: Kind, key: &Key) -> bool {
+        kind == Kind::PERSISTENT_VOLUME_CLAIM || self.written.contains(&(kind, key.clone()))
+    }
+
+    /// Makes the story of a violation tell of the test's own writes as well, which most often begin it.
+    pub(super) fn widen(&self, violation: &mut Violation) {
+        let own = self.by_test.iter().filter(|(kind, _)| kind.name != "CustomResourceDefinition");
+        violation.subjects.extend(own.cloned());
+    }
+
+    fn note_author(&mut self, process: ProcessId, Change { what, object, previous }: &Change) {
+        let subject = (object.kind, object.key.clone());
+        if process == ProcessId::User {
+            self.by_test.insert(subject.clone());
+            self.created_by_test.extend((*what == EventType::Added).then(|| identity_of(object)));
+        } else {
+            let is_new = |name: &&Str| previous.as_ref().is_none_or(|old| !old.finalizers.contains(name));
+            let is_own = |name: &&Str| {
+                !["foregroundDeletion", "orphan"].contains(&name.as_str()) && !name.starts_with("kubernetes.io/")
+            };
+            self.finalizers
+                .extend(object.finalizers.iter().filter(is_new).filter(is_own).map(|name| (name.clone(), process)));
+        }
+        self.written.insert(subject);
+    }
+}
+
+impl Invariant for WriteLogger {
+    /// These two are written whatever happens, and as often as time allows.
+    fn follows(&self, kind: Kind) -> bool {
+        !matches!(kind, Kind::EVENT | Kind::LEASE)
+    }
+
+    fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
+        let write_log = &mut *self.write_log.borrow_mut();
+        let object = &change.object;
+        if actor.process == ProcessId::User || actor.process.is_operator() {
+            write_log.note_author(actor.process, change);
+        }
+        let was_leaving = change.previous.as_ref().is_some_and(|old| old.is_deleting());
+        // A delete counts when it is asked for, which is the write to blame, and not when the object is gone.
+        let what = match change.current() {
+            Some(_) if change.what == EventType::Added => EventType::Added,
+            current if !was_leaving && current.is_none_or(|it| it.is_deleting()) => EventType::Deleted,
+            _ => return Ok(()),
+        };
+        // How often a workload replaces its pods is up to its timing.
+        let is_churn = object.kind == Kind::POD && !actor.process.is_operator();
+        if !write_log.covers(object.kind, &object.key) || is_churn {
+            return Ok(());
+        }
+        *write_log.counts.entry((what, identity_of(object))).or_default() += 1;
+        self.baseline.as_ref().map_or(Ok(()), |baseline| baseline.check_count(write_log, *actor, what, object))
+    }
+}
+
+impl Invariant for NoStuckFinalizer {
+    fn at_rest(&self, rest: &AtRest) -> Verdict {
+        let write_log = self.0.borrow();
+        let objects = write_log.written.iter().filter_map(|(kind, key)| rest.server.peek(*kind, key));
+        for object in objects.filter(|it| it.is_deleting()) {
+            if let Some((name, owner)) =
+                object.finalizers.iter().find_map(|name| write_log.finalizers.get_key_value(name))
+            {
+                let finding = StuckFinalizer { object: object.clone(), owner: *owner, finalizer: name.clone() };
+                return Err(Violation::new(finding).about([object]));
+            }
+        }
+        Ok(())
+    }
+}
