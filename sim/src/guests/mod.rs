@@ -4,6 +4,8 @@ mod connection;
 mod remote;
 mod service;
 mod signals;
+#[cfg(test)]
+mod tests;
 mod tokio;
 
 pub(crate) use self::connection::Connection;
