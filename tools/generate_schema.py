@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the tables in apiserver-mem/src/schema from a real Kubernetes control plane.
+"""Writes the tables in apiserver-mem/model/src/schema from a real Kubernetes control plane.
 
 Discovery gives the resources, and OpenAPI the list types and required fields. OpenAPI does not say which zero
 values a server keeps, nor the protobuf numbers, so those come from the struct tags in the kube-apiserver program.
@@ -16,7 +16,7 @@ from typing import Any
 
 from go_types import MAP, POINTER, SCALARS, SLICE, STRUCT, GoField, GoProgram
 
-OUT = Path(__file__).resolve().parent.parent / "apiserver-mem/src/schema"
+OUT = Path(__file__).resolve().parent.parent / "apiserver-mem/model/src/schema"
 PACKAGES = {
     "io.k8s.api.": "",
     "io.k8s.apimachinery.pkg.apis.": "",

@@ -5,6 +5,7 @@ mod explore;
 mod failure;
 mod junit;
 mod list;
+mod logging;
 mod progress;
 mod recordings;
 mod run;
@@ -70,6 +71,7 @@ enum Format {
 }
 
 fn main() -> ExitCode {
+    logging::start();
     let outcome = match Arguments::parse().command {
         Command::Run(run) => run.execute(),
         Command::Explore(explore) => explore.execute(),

@@ -22,8 +22,17 @@ impl Output {
 }
 
 fn towtank(folder: impl AsRef<Path>, arguments: &[&str]) -> Output {
+    output_of(command(folder).args(arguments))
+}
+
+fn command(folder: impl AsRef<Path>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_towtank"));
-    let output = command.current_dir(folder).args(arguments).env_remove("CLICOLOR_FORCE").output().unwrap();
+    command.current_dir(folder).env_remove("CLICOLOR_FORCE").env_remove("RUST_LOG");
+    command
+}
+
+fn output_of(command: &mut Command) -> Output {
+    let output = command.output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     Output { code: output.status.code().unwrap(), out, err }
 }

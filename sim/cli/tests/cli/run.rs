@@ -4,7 +4,7 @@ use std::fs;
 use tempfile::TempDir;
 use towtank::internal::STARTER;
 
-use crate::towtank;
+use crate::{command, output_of, towtank};
 
 const STALE: &str = "../../scenarios/informers/stale-informer-cache.yaml";
 
@@ -83,4 +83,19 @@ fn bad_input_exits_2_before_anything_runs() {
         let output = towtank(&folder, arguments);
         assert!(output.code == 2 && output.out.is_empty() && output.err.contains(words), "{}", output.err);
     }
+}
+
+#[test]
+fn rust_log_shows_each_reconcile_at_its_virtual_time_and_changes_no_run() {
+    let folder = folder_with("a.yaml", STARTER);
+    let run = |log| output_of(command(&folder).args(["run", "a.yaml", "--format", "json"]).env("RUST_LOG", log));
+    let logged = run("towtank=debug");
+    let reconciles = logged.err.lines().filter(|line| line.contains("towtank::reconcile: time=2025-01-01T00:0"));
+    assert_eq!(logged.json()["scenarios"][0]["stats"]["reconciles"], reconciles.count(), "{}", logged.err);
+    assert!(logged.err.contains("controller=deployment key=default/web outcome=ok"), "{}", logged.err);
+
+    let quiet = run("towtank=info");
+    assert_eq!(quiet.err, "");
+    assert_eq!(quiet.out, logged.out);
+    assert!(run("towtank=loud").err.starts_with("warning: RUST_LOG is ignored"));
 }
