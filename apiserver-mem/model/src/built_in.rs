@@ -1,6 +1,6 @@
 //! What an object of a built-in kind can work out from its kind alone, with no server's registry to ask.
 
-use crate::{Json, Object, OwnerReference, Registry, Str, format_str, json};
+use crate::{Json, Object, OwnerReference, Registry, Str, json};
 
 impl Object {
     /// This object of a built-in kind with another status, or `None` if the server would store that as no change.
@@ -18,7 +18,7 @@ impl Object {
             "kind": Str::new_static(self.kind.name),
             "name": &self.key.name,
             "namespace": &self.key.namespace,
-            "resourceVersion": format_str!("{}", self.resource_version),
+            "resourceVersion": Str::from_int(self.resource_version),
             "uid": &self.uid,
         }
     }

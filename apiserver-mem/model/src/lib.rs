@@ -34,7 +34,7 @@ pub mod versions;
 mod watch;
 
 pub use fastrand::Rng;
-pub use json::{Json, Map};
+pub use json::{Json, LiteralKeys, Map, Str};
 pub use kind::Kind;
 pub use meta::{Key, Meta, OwnerReference};
 pub use object::{MOST_BODY_BYTES, Object};
@@ -47,7 +47,6 @@ pub use request::{
 pub use resource::{BUILT_IN, Resource};
 pub use schedule::Schedule;
 pub use selector::{FieldSelector, Selector, SelectorIndex};
-pub use smol_str::{SmolStr as Str, format_smolstr as format_str};
 pub use status::{Cause, Reason, Result, Status};
 pub use subresource::Subresource;
 pub use tally::Tally;

@@ -1,7 +1,9 @@
+//! The metadata that objects of every kind have. It is typed, since nearly every reader starts there.
+
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Json, Map, Str, Time, format_str, json};
+use crate::{Json, Map, Str, Time, json};
 
 /// Where an object is, among those of its kind. The namespace is empty for a cluster-scoped one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -163,7 +165,7 @@ impl Meta {
             "name": unless_zero(&self.key.name),
             "namespace": unless_zero(&self.key.namespace),
             "ownerReferences": unless_zero(Json::from_iter(self.owner_references.iter())),
-            "resourceVersion": (self.resource_version != 0).then(|| format_str!("{}", self.resource_version)),
+            "resourceVersion": (self.resource_version != 0).then(|| Str::from_int(self.resource_version)),
             "uid": unless_zero(&self.uid),
         }
     }

@@ -13,25 +13,69 @@ pub type Rule = fn(&str) -> Option<&'static str>;
 /// The name that `generateName: prefix` gives.
 pub fn generate(prefix: &str, rng: &mut Rng) -> Str {
     let prefix = &prefix[..prefix.floor_char_boundary(LONGEST_LABEL - SUFFIX)];
-    let suffix = (0..SUFFIX).map(|_| char::from(ALPHABET[usize::from(rng.u8(..ALPHABET.len() as u8))]));
-    prefix.chars().chain(suffix).collect()
+    let mut name = String::with_capacity(prefix.len() + SUFFIX);
+    name.push_str(prefix);
+    name.extend((0..SUFFIX).map(|_| char::from(ALPHABET[usize::from(rng.u8(..ALPHABET.len() as u8))])));
+    name.into()
 }
 
+/// A random UUID.
 pub fn uid(rng: &mut Rng) -> Str {
     let uuid = uuid::Builder::from_random_bytes(rng.u128(..).to_le_bytes()).into_uuid();
     Str::new(uuid.hyphenated().encode_lower(&mut uuid::Uuid::encode_buffer()))
 }
 
-fn is_lowercase_alphanumeric(byte: &u8) -> bool {
-    byte.is_ascii_lowercase() || byte.is_ascii_digit()
+// Each byte is of one of these classes. A set of classes is a byte too, so one pass tells all that a text is made of.
+const LOWERCASE_OR_DIGIT: u8 = 1;
+const UPPERCASE: u8 = 2;
+const DASH: u8 = 4;
+const DOT: u8 = 8;
+const UNDERSCORE: u8 = 16;
+const SLASH_OR_PERCENT: u8 = 32;
+const OTHER: u8 = 64;
+const ALPHANUMERIC: u8 = LOWERCASE_OR_DIGIT | UPPERCASE;
+
+static CLASS_OF: [u8; 256] = {
+    let mut classes = [OTHER; 256];
+    let mut byte = 0;
+    while byte < 128 {
+        classes[byte as usize] = match byte {
+            b'a'..=b'z' | b'0'..=b'9' => LOWERCASE_OR_DIGIT,
+            b'A'..=b'Z' => UPPERCASE,
+            b'-' => DASH,
+            b'.' => DOT,
+            b'_' => UNDERSCORE,
+            b'/' | b'%' => SLASH_OR_PERCENT,
+            _ => OTHER,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+fn classes(text: &str) -> u8 {
+    text.bytes().fold(0, |classes, byte| classes | CLASS_OF[usize::from(byte)])
+}
+
+/// Whether `text` has something in it, and nothing but these classes.
+fn is_made_of(text: &str, allowed: u8) -> bool {
+    !text.is_empty() && classes(text) & !allowed == 0
 }
 
 /// Whether `text` is made of `letters`, with `inner` characters allowed except at its ends.
-fn is_word(text: &str, letters: fn(&u8) -> bool, inner: &[u8]) -> bool {
+fn is_word(text: &str, letters: u8, inner: u8) -> bool {
+    let is_letter = |byte: &u8| CLASS_OF[usize::from(*byte)] & letters != 0;
     let bytes = text.as_bytes();
-    bytes.first().is_some_and(letters)
-        && bytes.last().is_some_and(letters)
-        && bytes.iter().all(|byte| letters(byte) || inner.contains(byte))
+    bytes.first().is_some_and(is_letter) && bytes.last().is_some_and(is_letter) && is_made_of(text, letters | inner)
+}
+
+fn is_dns_word(text: &str) -> bool {
+    is_word(text, LOWERCASE_OR_DIGIT, DASH)
+}
+
+/// The name in a label's key, or its value.
+fn is_label_word(text: &str) -> bool {
+    is_word(text, ALPHANUMERIC, DASH | UNDERSCORE | DOT)
 }
 
 pub fn unless(holds: bool, problem: &'static str) -> Option<&'static str> {
@@ -47,9 +91,10 @@ fn subdomain_length(text: &str) -> Option<&'static str> {
 }
 
 pub fn dns_label(text: &str) -> Option<&'static str> {
-    let has_dots = text.contains('.') && dns_subdomain(text).is_none();
+    let is_word = is_dns_word(text);
+    let has_dots = !is_word && dns_subdomain(text).is_none();
     label_length(text).or(unless(!has_dots, "must not contain dots")).or(unless(
-        is_word(text, is_lowercase_alphanumeric, b"-"),
+        is_word,
         "a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', and must start and \
          end with an alphanumeric character (e.g. 'my-name',  or '123-abc', regex used for validation is \
          '[a-z0-9]([-a-z0-9]*[a-z0-9])?')",
@@ -67,7 +112,7 @@ pub fn dns_1035_label(text: &str) -> Option<&'static str> {
 
 pub fn dns_subdomain(text: &str) -> Option<&'static str> {
     subdomain_length(text).or(unless(
-        text.split('.').all(|label| is_word(label, is_lowercase_alphanumeric, b"-")),
+        is_dns_word(text) || text.split('.').all(is_dns_word),
         "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must \
          start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is \
          '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')",
@@ -77,16 +122,19 @@ pub fn dns_subdomain(text: &str) -> Option<&'static str> {
 /// The loosest rule: anything that can stand in a URL.
 pub fn path_segment(text: &str) -> Option<&'static str> {
     unless(text != "." && text != "..", "may not be '.' or '..'")
-        .or(unless(!text.contains(['/', '%']), "may not contain '/' or '%'"))
+        .or(unless(classes(text) & SLASH_OR_PERCENT == 0, "may not contain '/' or '%'"))
 }
 
 /// The key of a label or annotation: a name, with an optional `domain/` before it.
 pub fn qualified(text: &str) -> Option<&'static str> {
+    if text.len() <= LONGEST_LABEL && is_label_word(text) {
+        return None;
+    }
     let (prefix, name) = text.split_once('/').map_or((None, text), |(prefix, name)| (Some(prefix), name));
     let length = unless(!name.is_empty(), "name part must be non-empty")
         .or(unless(name.len() <= LONGEST_LABEL, "name part must be no more than 63 characters"));
     prefix.and_then(dns_subdomain).or(length).or(unless(
-        is_word(name, u8::is_ascii_alphanumeric, b"-_."),
+        is_label_word(name),
         "name part must consist of alphanumeric characters, '-', '_' or '.', and must start and end with an \
          alphanumeric character (e.g. 'MyName',  or 'my.name',  or '123-abc', regex used for validation is \
          '([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]')",
@@ -95,7 +143,7 @@ pub fn qualified(text: &str) -> Option<&'static str> {
 
 pub fn label_value(text: &str) -> Option<&'static str> {
     label_length(text).or(unless(
-        text.is_empty() || is_word(text, u8::is_ascii_alphanumeric, b"-_."),
+        text.is_empty() || is_label_word(text),
         "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', and must \
          start and end with an alphanumeric character (e.g. 'MyValue',  or 'my_value',  or '12345', regex used for \
          validation is '(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])?')",
@@ -106,7 +154,7 @@ pub fn label_value(text: &str) -> Option<&'static str> {
 pub fn config_key(text: &str) -> Option<&'static str> {
     subdomain_length(text).or(unless(text != "." && !text.starts_with(".."), "must not be '.' or start with '..'")).or(
         unless(
-            !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte)),
+            is_made_of(text, ALPHANUMERIC | DASH | UNDERSCORE | DOT),
             "a valid config key must consist of alphanumeric characters, '-', '_' or '.' (e.g. 'key.name',  or \
              'KEY_NAME',  or 'key-name', regex used for validation is '[-._a-zA-Z0-9]+')",
         ),
@@ -114,7 +162,7 @@ pub fn config_key(text: &str) -> Option<&'static str> {
 }
 
 pub fn port_name(text: &str) -> Option<&'static str> {
-    let is_plain = !text.is_empty() && text.bytes().all(|byte| is_lowercase_alphanumeric(&byte) || byte == b'-');
+    let is_plain = is_made_of(text, LOWERCASE_OR_DIGIT | DASH);
     unless(text.len() <= 15, "must be no more than 15 characters")
         .or(unless(is_plain, "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)"))
         .or(unless(text.contains(|c: char| c.is_ascii_lowercase()), "must contain at least one letter (a-z)"))

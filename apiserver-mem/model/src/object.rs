@@ -1,3 +1,5 @@
+//! An object: typed metadata, and a body of shared JSON.
+
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
@@ -31,6 +33,7 @@ impl Object {
 impl Deref for Object {
     type Target = Meta;
 
+    #[inline]
     fn deref(&self) -> &Meta {
         &self.meta
     }

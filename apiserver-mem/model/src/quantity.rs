@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::{Str, format_str};
+
 const NANOS: i128 = 1_000_000_000;
 /// Each suffix is a thousand times the one before it, and each binary one 1024 times.
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
@@ -28,6 +30,28 @@ enum Notation {
 impl Quantity {
     /// Fractions of a nano round away from zero, and amounts beyond 2^63 are capped.
     pub fn parse(text: &str) -> Option<Quantity> {
+        Quantity::parse_usual(text).or_else(|| Quantity::parse_any(text))
+    }
+
+    /// A small whole number with a usual suffix, as nearly every amount is. It can neither overflow nor need rounding.
+    #[inline]
+    fn parse_usual(text: &str) -> Option<Quantity> {
+        let bytes = text.as_bytes();
+        let (digits, suffix) = bytes.split_at(bytes.iter().take_while(|byte| byte.is_ascii_digit()).count());
+        let (unit, notation) = match suffix {
+            _ if !(1..=6).contains(&digits.len()) => return None,
+            b"" => (NANOS, Notation::Decimal),
+            b"m" => (NANOS / 1000, Notation::Decimal),
+            b"Mi" => (NANOS << 20, Notation::Binary),
+            b"Gi" => (NANOS << 30, Notation::Binary),
+            b"Ti" => (NANOS << 40, Notation::Binary),
+            _ => return None,
+        };
+        let number = digits.iter().fold(0, |number, digit| number * 10 + u32::from(digit - b'0'));
+        Some(Quantity { nanos: i128::from(number) * unit, notation })
+    }
+
+    fn parse_any(text: &str) -> Option<Quantity> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (number, suffix) =
             unsigned.split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
@@ -56,6 +80,11 @@ impl Quantity {
     /// In thousandths, rounded away from zero.
     pub fn millis(self) -> i128 {
         divide_up(self.nanos, NANOS / 1000)
+    }
+
+    /// The canonical form.
+    pub fn to_str(self) -> Str {
+        format_str!("{self}")
     }
 
     pub fn rounded_to_millis(self) -> Quantity {
@@ -97,9 +126,14 @@ impl PartialOrd for Quantity {
     }
 }
 
-/// Rounds away from zero.
+/// Rounds away from zero. `by` is positive.
+#[inline]
 fn divide_up(number: i128, by: i128) -> i128 {
-    number / by + (number % by).signum()
+    // The processor cannot divide 128 bits by itself, and most amounts fit in 64.
+    match (i64::try_from(number), i64::try_from(by)) {
+        (Ok(number), Ok(by)) => (number / by + (number % by).signum()).into(),
+        _ => number / by + (number % by).signum(),
+    }
 }
 
 /// The notation, and the powers of ten and of two that the suffix stands for.
@@ -137,6 +171,21 @@ impl fmt::Display for Quantity {
                 write!(f, "{number}e{}", 3 * power as i64 - 9)
             }
             (number, power) => write!(f, "{number}{}", DECIMAL[power]),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Quantity;
+
+    #[test]
+    fn the_quick_way_reads_what_the_general_one_does() {
+        for number in ["0", "1", "007", "1024", "999999"] {
+            for text in ["", "m", "Mi", "Gi", "Ti"].map(|suffix| format!("{number}{suffix}")) {
+                let [quick, general] = [Quantity::parse_usual(&text), Quantity::parse_any(&text)].map(Option::unwrap);
+                assert_eq!((quick.nanos, quick.notation), (general.nanos, general.notation), "{text}");
+            }
         }
     }
 }

@@ -250,12 +250,12 @@ impl PodStatus<'_> {
     }
 
     pub fn is_terminal(self) -> bool {
-        self.gist() & Self::TERMINAL != 0
+        self.summary() & Self::TERMINAL != 0
     }
 
     /// Every sync of an owner asks this of every pod, and most of them have not changed.
-    fn gist(self) -> u8 {
-        self.0.map().gist(|| {
+    fn summary(self) -> u8 {
+        self.0.map().summary(|| {
             let is_terminal = matches!(self.phase(), "Succeeded" | "Failed");
             let is_ready = has_condition(self.0, "Ready");
             Self::KNOWN | (u8::from(is_terminal) * Self::TERMINAL) | (u8::from(is_ready) * Self::READY)
@@ -290,7 +290,7 @@ impl Pod {
     }
 
     pub fn is_ready(&self) -> bool {
-        self.status().gist() & PodStatus::READY != 0
+        self.status().summary() & PodStatus::READY != 0
     }
 
     pub fn ready_since(&self) -> Option<Time> {

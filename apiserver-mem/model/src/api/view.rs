@@ -21,6 +21,7 @@ pub trait Field<'a> {
 macro_rules! fields {
     ($($type:ty = $read:expr;)*) => {
         $(impl<'a> Field<'a> for $type {
+            #[inline]
             fn read(value: &'a Json) -> Self {
                 $read(value)
             }
@@ -100,6 +101,7 @@ macro_rules! views {
             pub struct $view<'a>(pub &'a $crate::Json);
 
             impl<'a> $crate::api::Field<'a> for $view<'a> {
+                #[inline]
                 fn read(value: &'a $crate::Json) -> Self {
                     $view(value)
                 }
@@ -142,6 +144,7 @@ macro_rules! objects {
             impl std::ops::Deref for $name {
                 type Target = $crate::Object;
 
+                #[inline]
                 fn deref(&self) -> &$crate::Object {
                     &self.0
                 }

@@ -1,132 +1,119 @@
-//! What a map holds, and what has been worked out about it. Any change forgets the latter.
+//! What a map holds: its entries in order, an index of their keys, and what has been worked out about them.
 
-use std::hash::BuildHasher;
 use std::ops::Deref;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 
-use crate::{Json, Str};
+use super::facts::Facts;
+use super::key_index::{Bucket, KeyIndex};
+use super::{Json, Name, same_text};
 
-pub(super) type Entry = (Str, Json);
+pub(crate) type Entry = (Name, Json);
 
-/// Up to this size a scan of the tags beats a binary search.
-const TAGGED: usize = 28;
-/// A map that is copied for a change mostly gains a field or two.
-const SPARE_ROOM: usize = 2;
+/// A map that has gained one field mostly gains a few more. Doubling would waste more, in every stored object.
+const SPARE_ROOM: usize = 4;
+/// From this size on a map grows by doubling, so that filling it does not copy it again and again.
+const LARGE: usize = 32;
 
-#[derive(Default)]
 pub(super) struct Entries {
     /// Sorted by key.
     items: Vec<Entry>,
-    /// A byte for each of the first keys, so that a lookup need not touch the keys that it does not want.
-    tags: [u8; TAGGED],
-    /// Each is 0 until it is known.
-    hash: AtomicU64,
-    stored_form_of: AtomicU16,
-    gist: AtomicU8,
-}
-
-#[inline(always)]
-fn tag(key: &str) -> u8 {
-    let bytes = key.as_bytes();
-    let byte = |index: usize| bytes.get(index).map_or(0, |byte| usize::from(*byte));
-    (bytes.len() * 29 + byte(0) * 7 + byte(bytes.len() / 2) * 3 + byte(bytes.len().wrapping_sub(1))) as u8
+    index: KeyIndex,
+    /// Every method that changes an entry forgets these.
+    pub(super) facts: Facts,
 }
 
 impl Entries {
-    pub(super) fn new(items: Vec<Entry>) -> Entries {
-        let mut entries = Entries { items, ..Entries::default() };
-        entries.retag_from(0);
-        entries
-    }
-
-    fn retag_from(&mut self, first: usize) {
-        self.tags.iter_mut().zip(&self.items).skip(first).for_each(|(slot, (key, _))| *slot = tag(key));
+    /// The items must be sorted, with no key twice.
+    #[inline]
+    pub(super) fn new(mut items: Vec<Entry>) -> Entries {
+        if items.capacity() - items.len() > SPARE_ROOM {
+            items.shrink_to_fit();
+        }
+        let index = KeyIndex::of(items.iter().map(|(name, _)| name.bucket()));
+        Entries::indexed(items, index)
     }
 
     #[inline]
-    pub(super) fn position(&self, key: &str) -> Option<usize> {
-        let Some(tags) = self.tags.get(..self.items.len()) else { return self.search(key).ok() };
-        let wanted = tag(key);
-        tags.iter().zip(&self.items).position(|(tag, (other, _))| *tag == wanted && other.as_str() == key)
+    pub(super) fn indexed(items: Vec<Entry>, index: KeyIndex) -> Entries {
+        Entries { items, index, facts: Facts::default() }
+    }
+
+    /// A copy that is about to be changed, with room for so many more entries.
+    #[inline]
+    pub(super) fn copy(&self, room: usize) -> Entries {
+        let mut items = Vec::with_capacity(self.items.len() + room);
+        items.extend(self.items.iter().map(|(name, value)| (name.clone(), value.clone())));
+        Entries::indexed(items, self.index)
+    }
+
+    /// The position and the value of a key. Only where this is inlined does the work on a literal key fold away.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn find(&self, key: &str) -> Option<(usize, &Json)> {
+        let bucket = Bucket::of(key);
+        let position = self.index.candidate(bucket);
+        match self.items.get(position) {
+            Some((Name::Interned(name), value)) => (name.text == key).then_some((position, value)),
+            _ if self.index.lacks(bucket) => None,
+            _ => self.find_other(position, key),
+        }
+    }
+
+    /// The rest of [`Entries::find`], which is kept out of the thousands of places where that is inlined.
+    #[inline(never)]
+    fn find_other(&self, candidate: usize, key: &str) -> Option<(usize, &Json)> {
+        let position = match self.items.get(candidate) {
+            Some((name, _)) => same_text(name.as_str(), key).then_some(candidate)?,
+            None => self.items.binary_search_by(|(name, _)| name.as_str().cmp(key)).ok()?,
+        };
+        Some((position, &self.items[position].1))
+    }
+
+    /// As [`Entries::find`], for a key that is known only at run time but is at hand as a name.
+    #[inline]
+    pub(super) fn position(&self, name: &Name) -> Option<usize> {
+        let bucket = name.bucket();
+        let position = self.index.candidate(bucket);
+        match self.items.get(position) {
+            Some((other, _)) => (other == name).then_some(position),
+            None if self.index.lacks(bucket) => None,
+            None => self.search(name).ok(),
+        }
     }
 
     /// Where the key is, or else where it belongs.
-    pub(super) fn search(&self, key: &str) -> Result<usize, usize> {
-        self.items.binary_search_by(|(other, _)| other.bytes().cmp(key.bytes()))
-    }
-
-    fn forget(&mut self) {
-        (*self.hash.get_mut(), *self.stored_form_of.get_mut(), *self.gist.get_mut()) = (0, 0, 0);
-    }
-
-    pub(super) fn value_mut(&mut self, index: usize) -> &mut Json {
-        self.forget();
-        &mut self.items[index].1
-    }
-
-    pub(super) fn insert(&mut self, index: usize, entry: Entry) {
-        self.forget();
-        if self.items.len() == self.items.capacity() && self.items.len() < TAGGED {
-            self.items.reserve_exact(2 * SPARE_ROOM);
-        }
-        if index < TAGGED {
-            self.tags.copy_within(index..TAGGED - 1, index + 1);
-            self.tags[index] = tag(&entry.0);
-        }
-        self.items.insert(index, entry);
-    }
-
-    pub(super) fn remove(&mut self, index: usize) -> Json {
-        self.forget();
-        let (_, value) = self.items.remove(index);
-        self.retag_from(index);
-        value
-    }
-
-    pub(super) fn retain(&mut self, keep: impl Fn(&str, &Json) -> bool) {
-        self.forget();
-        self.items.retain(|(key, value)| keep(key, value));
-        self.retag_from(0);
-    }
-
-    pub(super) fn hash(&self) -> u64 {
-        if self.hash.load(Relaxed) == 0 {
-            self.hash.store(rustc_hash::FxBuildHasher.hash_one(&self.items), Relaxed);
-        }
-        self.hash.load(Relaxed)
+    fn search(&self, name: &Name) -> Result<usize, usize> {
+        self.items.binary_search_by(|(other, _)| other.order(name))
     }
 
     #[inline]
-    pub(super) fn gist(&self, work_out: impl FnOnce() -> u8) -> u8 {
-        if self.gist.load(Relaxed) == 0 {
-            self.gist.store(work_out(), Relaxed);
+    pub(super) fn value_mut(&mut self, position: usize) -> &mut Json {
+        self.facts = Facts::default();
+        &mut self.items[position].1
+    }
+
+    /// Adds a key that is not there, with a null.
+    pub(super) fn add(&mut self, name: Name) -> &mut Json {
+        if self.items.len() == self.items.capacity() && self.items.len() < LARGE {
+            self.items.reserve_exact(SPARE_ROOM);
         }
-        self.gist.load(Relaxed)
+        let (Ok(position) | Err(position)) = self.search(&name);
+        self.index.insert(name.bucket(), position, self.items.len());
+        self.items.insert(position, (name, Json::Null));
+        self.value_mut(position)
     }
 
-    pub(super) fn is_stored_form_of(&self, type_index: usize) -> bool {
-        self.stored_form_of.load(Relaxed) as usize == type_index + 1
-    }
-
-    pub(super) fn note_stored_form_of(&self, type_index: usize) {
-        self.stored_form_of.store(type_index as u16 + 1, Relaxed);
+    pub(super) fn remove(&mut self, position: usize) -> Json {
+        let (_, value) = self.items.remove(position);
+        self.index = KeyIndex::of(self.items.iter().map(|(name, _)| name.bucket()));
+        self.facts = Facts::default();
+        value
     }
 }
 
 impl Deref for Entries {
     type Target = [Entry];
 
+    #[inline]
     fn deref(&self) -> &[Entry] {
         &self.items
-    }
-}
-
-/// A copy is made only to be changed.
-impl Clone for Entries {
-    fn clone(&self) -> Entries {
-        let mut items = Vec::with_capacity(self.items.len() + SPARE_ROOM);
-        items.extend_from_slice(&self.items);
-        Entries { items, tags: self.tags, ..Entries::default() }
     }
 }

@@ -1,68 +1,63 @@
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+//! The entries of a JSON object, shared until one of its holders changes them.
+
+use std::cmp::Ordering;
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use triomphe::Arc;
 
 use super::entries::{Entries, Entry};
-use crate::{Json, Str};
+use super::facts::Facts;
+use super::{Json, Name, Str};
 
-/// The entries of a JSON object, sorted by key and copied on write.
+/// The entries of a JSON object, sorted by key and copied on write. An empty one allocates nothing.
 #[derive(Clone, Default)]
 pub struct Map(Option<Arc<Entries>>);
 
+/// Reading.
 impl Map {
     pub const fn new() -> Map {
         Map(None)
     }
 
-    #[doc(hidden)]
-    pub fn without_nulls<const N: usize>(entries: [Entry; N]) -> Map {
-        let mut kept = Vec::with_capacity(N);
-        kept.extend(entries.into_iter().filter(|(_, value)| value.is_set()));
-        Map::from_entries(kept)
-    }
-
-    /// Of entries with one key, the last wins.
-    fn from_entries(mut entries: Vec<Entry>) -> Map {
-        if !entries.is_sorted_by(|left, right| left.0.bytes().lt(right.0.bytes())) {
-            entries.reverse();
-            entries.sort_by(|left, right| left.0.cmp(&right.0));
-            entries.dedup_by(|left, right| left.0 == right.0);
-        }
-        Map((!entries.is_empty()).then(|| Arc::new(Entries::new(entries))))
+    #[inline]
+    pub(super) fn of(entries: Entries) -> Map {
+        Map((!entries.is_empty()).then(|| Arc::new(entries)))
     }
 
     #[inline]
-    fn entries(&self) -> &[Entry] {
+    pub(crate) fn entries(&self) -> &[Entry] {
         self.0.as_ref().map_or(&[], |entries| entries)
     }
 
-    fn entries_mut(&mut self) -> &mut Entries {
-        Arc::make_mut(self.0.get_or_insert_default())
-    }
-
     #[inline]
-    fn position(&self, key: &str) -> Option<usize> {
-        self.0.as_ref()?.position(key)
-    }
-
     pub fn len(&self) -> usize {
         self.entries().len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.entries().is_empty()
     }
 
+    #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Str, &Json)> + Clone {
-        self.entries().iter().map(|(key, value)| (key, value))
+        self.entries().iter().map(|(name, value)| (name.text(), value))
     }
 
+    #[inline]
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Str> {
         self.iter().map(|(key, _)| key)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        self.position(key).map(|index| &self.entries()[index].1)
+        let (_, value) = self.0.as_ref()?.find(key)?;
+        Some(value)
+    }
+
+    #[inline]
+    pub(crate) fn get_named(&self, name: &Name) -> Option<&Json> {
+        self.position(name).map(|position| &self.entries()[position].1)
     }
 
     #[inline]
@@ -70,31 +65,78 @@ impl Map {
         self.get(key).and_then(Json::as_str)
     }
 
+    #[inline]
     pub fn contains_key(&self, key: &str) -> bool {
         self.get(key).is_some()
     }
 
     /// Whether every entry of `other` is here too.
     pub fn contains_all(&self, other: &Map) -> bool {
-        self.is_same(other) || other.iter().all(|(key, value)| self.get(key) == Some(value))
+        self.is_same(other) || other.entries().iter().all(|(name, value)| self.get_named(name) == Some(value))
     }
 
-    pub fn insert(&mut self, key: impl Into<Str>, value: impl Into<Json>) {
-        let key = key.into();
-        let entries = self.entries_mut();
-        match entries.position(&key).map_or_else(|| entries.search(&key), Ok) {
-            Ok(index) => *entries.value_mut(index) = value.into(),
-            Err(index) => entries.insert(index, (key, value.into())),
+    /// Whether both are the very same entries in memory, which proves them equal without a look inside.
+    #[inline]
+    pub fn is_same(&self, other: &Map) -> bool {
+        matches!((&self.0, &other.0), (Some(left), Some(right)) if Arc::ptr_eq(left, right))
+    }
+
+    #[inline]
+    fn position(&self, name: &Name) -> Option<usize> {
+        self.0.as_ref()?.position(name)
+    }
+}
+
+/// Changing. Each method first copies the entries if someone else holds them too.
+impl Map {
+    /// `room` is how many entries are about to be added.
+    #[inline]
+    fn entries_mut(&mut self, room: usize) -> &mut Entries {
+        if !self.0.as_ref().is_some_and(Arc::is_unique) {
+            self.unshare(room);
+        }
+        self.0.as_mut().and_then(Arc::get_mut).expect("nobody else holds a fresh copy")
+    }
+
+    fn unshare(&mut self, room: usize) {
+        let own = self.0.as_ref().map_or_else(|| Entries::new(Vec::new()), |shared| shared.copy(room));
+        self.0 = Some(Arc::new(own));
+    }
+
+    /// The value of a key, which is added with a null if it is not there.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn slot(&mut self, key: &str) -> &mut Json {
+        let found = self.0.as_ref().and_then(|entries| entries.find(key));
+        self.slot_at(found.map(|(position, _)| position), key)
+    }
+
+    pub(super) fn slot_at(&mut self, position: Option<usize>, key: &str) -> &mut Json {
+        match position {
+            Some(position) => self.entries_mut(0).value_mut(position),
+            None => self.entries_mut(1).add(Name::new(key)),
         }
     }
 
+    pub fn insert(&mut self, key: impl Into<Str>, value: impl Into<Json>) {
+        self.insert_named(&Name::new(key.into()), value.into());
+    }
+
+    pub(crate) fn insert_named(&mut self, name: &Name, value: Json) {
+        *match self.position(name) {
+            Some(position) => self.entries_mut(0).value_mut(position),
+            None => self.entries_mut(1).add(name.clone()),
+        } = value;
+    }
+
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        self.position(key).map(|index| self.entries_mut().remove(index))
+        let (position, _) = self.0.as_ref()?.find(key)?;
+        Some(self.entries_mut(0).remove(position))
     }
 
     pub fn retain(&mut self, keep: impl Fn(&str, &Json) -> bool) {
-        if !self.iter().all(|(key, value)| keep(key, value)) {
-            self.entries_mut().retain(keep);
+        let kept = self.entries().iter().filter(|(name, value)| keep(name.as_str(), value));
+        if kept.clone().count() < self.len() {
+            *self = Map::of(Entries::new(kept.cloned().collect()));
         }
     }
 
@@ -103,48 +145,85 @@ impl Map {
         if self.is_empty() {
             *self = other.clone();
         } else if !self.contains_all(other) {
-            let mut merged = Vec::with_capacity(self.len() + other.len());
-            let mut ours = self.entries().iter().peekable();
-            for theirs in other.entries() {
-                merged.extend(std::iter::from_fn(|| ours.next_if(|it| it.0.bytes().lt(theirs.0.bytes()))).cloned());
-                ours.next_if(|it| it.0 == theirs.0);
-                merged.push(theirs.clone());
-            }
-            merged.extend(ours.cloned());
-            *self = Map(Some(Arc::new(Entries::new(merged))));
+            *self = self.merged(other, |_, _, theirs| Some(theirs.clone()));
         }
     }
 
-    pub(super) fn slot(&mut self, key: &str) -> &mut Json {
-        let entries = self.entries_mut();
-        let index = entries.position(key).map_or_else(|| entries.search(key), Ok).unwrap_or_else(|index| {
-            entries.insert(index, (key.into(), Json::Null));
-            index
-        });
-        entries.value_mut(index)
+    /// These entries, but for each key of `other` what `combine` makes of the key, the value here (or null) and the one
+    /// there. Where that is `None`, the key is left out.
+    pub fn merged(&self, other: &Map, combine: impl Fn(&str, &Json, &Json) -> Option<Json>) -> Map {
+        let mut merged = Vec::with_capacity(self.len() + other.len());
+        let mut ours = self.entries();
+        for (name, theirs) in other.entries() {
+            let mut own = Json::null();
+            // Both are sorted, so our entries up to this key are the next ones.
+            while let [entry, rest @ ..] = ours {
+                match entry.0.order(name) {
+                    Ordering::Less => merged.push(entry.clone()),
+                    Ordering::Equal => own = &entry.1,
+                    Ordering::Greater => break,
+                }
+                ours = rest;
+            }
+            if let Some(value) = combine(name.as_str(), own, theirs) {
+                merged.push((name.clone(), value));
+            }
+        }
+        merged.extend_from_slice(ours);
+        Map::of(Entries::new(merged))
     }
+}
 
-    /// Whether this very map is known to need no defaulting or pruning as the type with this index.
-    pub(crate) fn is_stored_form_of(&self, type_index: usize) -> bool {
-        self.0.as_ref().is_some_and(|entries| entries.is_stored_form_of(type_index))
-    }
-
-    pub(crate) fn note_stored_form_of(&self, type_index: usize) {
-        self.0.iter().for_each(|entries| entries.note_stored_form_of(type_index));
-    }
-
-    /// A few bits that are worked out once for this very map. There is room for one such function: that of a pod's status.
+/// What is known about this very map. An empty one has nowhere to keep that, and is quick to look at anyway.
+impl Map {
     #[inline]
-    pub(crate) fn gist(&self, work_out: impl FnOnce() -> u8) -> u8 {
-        self.0.as_ref().map_or(0, |entries| entries.gist(work_out))
+    fn facts(&self) -> Option<&Facts> {
+        self.0.as_ref().map(|entries| &entries.facts)
     }
 
-    pub fn is_same(&self, other: &Map) -> bool {
-        matches!((&self.0, &other.0), (Some(left), Some(right)) if Arc::ptr_eq(left, right))
+    /// Whether it is known to need no defaulting or pruning as the type with this index.
+    #[inline]
+    pub(crate) fn is_stored_form_of(&self, type_index: usize) -> bool {
+        self.facts().is_some_and(|facts| facts.is_stored_form_of(type_index))
+    }
+
+    #[inline]
+    pub(crate) fn note_stored_form_of(&self, type_index: usize) {
+        self.facts().inspect(|facts| facts.note_stored_form_of(type_index));
+    }
+
+    /// What it is known to become as the type with this index.
+    #[inline]
+    pub(crate) fn stored_form(&self, type_index: usize) -> Option<&Map> {
+        self.facts()?.stored_form(type_index)
+    }
+
+    /// Keeps `stored` only if someone else holds this map too, and so may send it again.
+    pub(crate) fn note_stored_form(&self, type_index: usize, stored: &Map) {
+        self.0.as_ref().filter(|it| !it.is_unique()).inspect(|it| it.facts.note_stored_form(type_index, stored));
+    }
+
+    /// Whether it is known to pass a check. The server numbers those, from 0 to 15.
+    #[inline]
+    pub fn has_passed(&self, check: u8) -> bool {
+        self.facts().is_some_and(|facts| facts.has_passed(check))
+    }
+
+    /// The check must have looked at nothing but this map.
+    #[inline]
+    pub fn note_passed(&self, check: u8) {
+        self.facts().inspect(|facts| facts.note_passed(check));
+    }
+
+    /// A few bits that are worked out once. There is room for one such function: that of a pod's status.
+    #[inline]
+    pub(crate) fn summary(&self, work_out: impl FnOnce() -> u8) -> u8 {
+        self.facts().map_or(0, |facts| facts.summary(work_out))
     }
 }
 
 impl PartialEq for Map {
+    #[inline]
     fn eq(&self, other: &Map) -> bool {
         self.is_same(other) || self.entries() == other.entries()
     }
@@ -152,16 +231,29 @@ impl PartialEq for Map {
 
 impl Eq for Map {}
 
+/// The hash is kept, so a new version of an object hashes only the maps that changed.
 impl Hash for Map {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0.as_deref().filter(|entries| !entries.is_empty()).map_or(0, Entries::hash));
+        let entries = self.0.as_deref().filter(|entries| !entries.is_empty());
+        state.write_u64(entries.map_or(0, |it| it.facts.hash(|| rustc_hash::FxBuildHasher.hash_one(&it[..]))));
     }
 }
 
 impl<K: Into<Str>, V: Into<Json>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Map {
-        Map::from_entries(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+        sorted(entries.into_iter().map(|(key, value)| (Name::new(key.into()), value.into())).collect())
     }
+}
+
+/// Of entries with one key, the last wins.
+pub(super) fn sorted(mut entries: Vec<Entry>) -> Map {
+    if !entries.is_sorted_by(|left, right| left.0.order(&right.0).is_lt()) {
+        // The sort is stable and `dedup_by` keeps the first of a run, so reversing makes the last win.
+        entries.reverse();
+        entries.sort_by(|left, right| left.0.order(&right.0));
+        entries.dedup_by(|left, right| left.0 == right.0);
+    }
+    Map::of(Entries::new(entries))
 }
 
 impl std::fmt::Debug for Map {

@@ -1,16 +1,32 @@
 //! JSON values that share their unchanged parts.
+//!
+//! Built-in and custom kinds alike are held in this form, so it is made for what a cluster does most: reading a field
+//! by a literal name, and copying the path down to a change. A value is two words, the names of built-in fields are
+//! interned, and a map keeps an index of its keys and what has been worked out about it.
 
 mod entries;
+mod facts;
+mod key_index;
+mod literal;
 mod map;
+mod name;
 mod serde;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
-use std::sync::Arc;
 
+use triomphe::Arc;
+
+pub use literal::LiteralKeys;
 pub use map::Map;
+pub(crate) use name::Name;
+pub use text::Str;
+pub(crate) use text::same_text;
 
-use crate::{Str, Time};
+use crate::Time;
 
 /// A JSON value. Cloning is a reference count, and a change copies only the path down to it.
 ///
@@ -30,30 +46,24 @@ pub enum Json {
 static NULL: Json = Json::Null;
 static EMPTY: Map = Map::new();
 
-/// Builds a JSON object from `"key": value` pairs. An entry whose value is null or `None` is left out.
-#[macro_export]
-macro_rules! json {
-    ($($key:literal : $value:expr),* $(,)?) => {
-        $crate::Json::Map($crate::Map::without_nulls([
-            $(($crate::Str::new_static($key), $crate::Json::from($value))),*
-        ]))
-    };
-}
-
 impl Json {
+    #[inline]
     pub fn null() -> &'static Json {
         &NULL
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Json::Null)
     }
 
+    #[inline]
     pub fn is_set(&self) -> bool {
         !self.is_null()
     }
 
     /// Whether Go's `omitempty` would leave this out.
+    #[inline]
     pub fn is_zero(&self) -> bool {
         match self {
             Json::Null => true,
@@ -66,31 +76,38 @@ impl Json {
         }
     }
 
+    #[inline]
     pub fn is_true(&self) -> bool {
         matches!(self, Json::Bool(true))
     }
 
+    #[inline]
     pub fn as_str(&self) -> Option<&str> {
         if let Json::Str(text) = self { Some(text) } else { None }
     }
 
+    #[inline]
     pub fn as_int(&self) -> Option<i64> {
         if let Json::Int(number) = self { Some(*number) } else { None }
     }
 
+    #[inline]
     pub fn str(&self) -> &str {
         self.as_str().unwrap_or_default()
     }
 
     /// The string, sharing its storage.
+    #[inline]
     pub fn to_str(&self) -> Str {
         if let Json::Str(text) = self { text.clone() } else { Str::default() }
     }
 
+    #[inline]
     pub fn int(&self) -> i64 {
         self.as_int().unwrap_or_default()
     }
 
+    #[inline]
     pub fn items(&self) -> &[Json] {
         if let Json::List(items) = self { items } else { &[] }
     }
@@ -109,6 +126,13 @@ impl Json {
         }
     }
 
+    /// As [`Json::at`], for a path that has been taken apart beforehand.
+    #[inline]
+    pub(crate) fn at_names(&self, path: &[Name]) -> &Json {
+        path.iter().fold(self, |value, name| value.map().get_named(name).unwrap_or(&NULL))
+    }
+
+    /// The place at a path. Whatever is on the way and is not an object becomes one.
     pub fn at_mut(&mut self, path: &str) -> &mut Json {
         path.split('.').fold(self, |value, key| &mut value[key])
     }
@@ -123,6 +147,7 @@ impl Json {
     }
 
     /// The entries, after making this an object if it was anything else.
+    #[inline]
     pub fn map_mut(&mut self) -> &mut Map {
         if !matches!(self, Json::Map(_)) {
             *self = Json::Map(Map::new());
@@ -132,31 +157,45 @@ impl Json {
     }
 
     /// Sets a field, or removes it if the value is null. Nothing is copied if the field has that value already.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn set(&mut self, key: &'static str, value: impl Into<Json>) {
-        match value.into() {
-            value if value == self[key] => {}
-            Json::Null => drop(self.map_mut().remove(key)),
-            value => self.map_mut().insert(Str::new_static(key), value),
+        let value = value.into();
+        if value != self[key] {
+            self.replace(key, value);
         }
     }
 
+    fn replace(&mut self, key: &'static str, value: Json) {
+        match value {
+            Json::Null => drop(self.map_mut().remove(key)),
+            value => *self.map_mut().slot(key) = value,
+        }
+    }
+
+    /// Sets a field that is absent or null.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn set_default(&mut self, key: &'static str, value: impl Into<Json>) {
-        if self[key].is_null() {
-            self.set(key, value);
+        if self[key].is_null()
+            && let value = value.into()
+            && value.is_set()
+        {
+            self.replace(key, value);
         }
     }
 
     /// Appends to the list in a field.
     pub fn push(&mut self, key: &'static str, item: Json) {
-        self.set(key, Json::from_iter(self[key].items().iter().cloned().chain([item])));
+        self.replace(key, Json::from_iter(self[key].items().iter().cloned().chain([item])));
     }
 
+    /// As [`Json::set`], on a value that is being built.
     pub fn with(mut self, key: &'static str, value: impl Into<Json>) -> Json {
         self.set(key, value);
         self
     }
 
     /// Whether both are the very same list or object in memory, which proves them equal without a look inside.
+    #[inline]
     pub fn is_same(&self, other: &Json) -> bool {
         match (self, other) {
             (Json::List(left), Json::List(right)) => Arc::ptr_eq(left, right),
@@ -184,6 +223,7 @@ impl PartialEq for Json {
             (Json::Null, Json::Null) => true,
             (Json::Bool(left), Json::Bool(right)) => left == right,
             (Json::Int(left), Json::Int(right)) => left == right,
+            // By their bits, so that equality agrees with the hash.
             (Json::Float(left), Json::Float(right)) => left.to_bits() == right.to_bits(),
             (Json::Str(left), Json::Str(right)) => left == right,
             (Json::List(left), Json::List(right)) => Arc::ptr_eq(left, right) || left == right,
@@ -212,13 +252,14 @@ impl Hash for Json {
 impl Index<&str> for Json {
     type Output = Json;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn index(&self, key: &str) -> &Json {
         self.map().get(key).unwrap_or(&NULL)
     }
 }
 
 impl IndexMut<&str> for Json {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn index_mut(&mut self, key: &str) -> &mut Json {
         self.map_mut().slot(key)
     }
@@ -227,6 +268,7 @@ impl IndexMut<&str> for Json {
 macro_rules! conversions {
     ($($value:ident: $from:ty => $json:expr,)*) => {
         $(impl From<$from> for Json {
+            #[inline]
             fn from($value: $from) -> Json {
                 $json
             }

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Json, Map};
+use super::{Json, Name, map};
 
 impl Json {
     /// A whole number is an integer however it was written, as it is to Kubernetes.
@@ -24,7 +24,7 @@ impl Serialize for Json {
             Json::Float(value) => serializer.serialize_f64(*value),
             Json::Str(value) => serializer.serialize_str(value),
             Json::List(items) => serializer.collect_seq(items.iter()),
-            Json::Map(map) => serializer.collect_map(map.iter().map(|(key, value)| (key.as_str(), value))),
+            Json::Map(map) => serializer.collect_map(map.entries().iter().map(|(name, it)| (name.as_str(), it))),
         }
     }
 }
@@ -73,9 +73,29 @@ impl<'de> Visitor<'de> for JsonVisitor {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Json, A::Error> {
-        std::iter::from_fn(|| entries.next_entry::<String, Json>().transpose())
-            .collect::<Result<Map, _>>()
-            .map(Json::Map)
+        let entries = std::iter::from_fn(|| entries.next_entry::<Name, Json>().transpose());
+        Ok(Json::Map(map::sorted(entries.collect::<Result<_, _>>()?)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Name, D::Error> {
+        deserializer.deserialize_string(NameVisitor)
+    }
+}
+
+/// Interns a key straight from the text, with no string in between.
+struct NameVisitor;
+
+impl Visitor<'_> for NameVisitor {
+    type Value = Name;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<Name, E> {
+        Ok(Name::new(text))
     }
 }
 

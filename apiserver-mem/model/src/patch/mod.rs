@@ -7,7 +7,7 @@ mod strategic;
 pub use last_applied::{LAST_APPLIED, last_applied_patch, last_applied_record};
 
 use crate::schema::Shape;
-use crate::{Json, Map, Result, Status};
+use crate::{Json, Result, Status};
 
 #[derive(Clone, Debug)]
 pub enum Patch {
@@ -34,10 +34,10 @@ impl Patch {
 
 /// Written here, and not left to the library, so that the result shares what the patch does not touch.
 pub fn merge(target: &Json, patch: &Json) -> Json {
-    let Json::Map(patch) = patch else { return patch.clone() };
-    let mut merged = target.map().clone();
-    merged.retain(|key, _| !patch.get(key).is_some_and(Json::is_null));
-    let set = patch.iter().filter(|(_, value)| value.is_set());
-    merged.overlay(&Map::from_iter(set.map(|(key, value)| (key.clone(), merge(&target[key], value)))));
-    merged.into()
+    match patch {
+        Json::Map(changes) => {
+            target.map().merged(changes, |_, old, change| change.is_set().then(|| merge(old, change))).into()
+        }
+        _ => patch.clone(),
+    }
 }

@@ -1,13 +1,18 @@
 //! Puts a value in the form in which Kubernetes would store it: checked against its shape, without unknown fields
 //! and zero values, and with its defaults.
+//!
+//! The outcome for a struct depends on its content alone, so the map remembers it. Whatever two writes share, such as
+//! the template of many pods, is therefore walked once.
 
 use std::fmt::{self, Write};
 
 use base64::Engine;
 
-use super::{Field, SCHEMA, Shape, Type};
-use crate::{Json, Map, Quantity, Str, Time, format_str};
+use super::{Field, SCHEMA, Shape, TypeId};
+use crate::json::Name;
+use crate::{Json, Map, Quantity, Str, Time};
 
+/// One step of a path.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Segment {
     Key(Str),
@@ -51,7 +56,8 @@ impl Shape {
 
     /// As [`Shape::stored_form`], noting the path of each unknown field that it drops.
     pub fn conform(&self, value: &Json, stored: &Json, unknown: &mut Vec<Vec<Segment>>) -> Result<Json, Misfit> {
-        Ok(Walk { unknown }.value(self, value, stored)?.unwrap_or_else(|| value.clone()))
+        let changed = Walk { unknown }.value(self, value, stored).map_err(|misfit| *misfit)?;
+        Ok(changed.unwrap_or_else(|| value.clone()))
     }
 
     pub fn zero(&self) -> Json {
@@ -63,6 +69,26 @@ impl Shape {
             Shape::Struct(_) => Map::new().into(),
             _ => Json::Null,
         }
+    }
+
+    /// Whether this is a scalar of this shape that has only one spelling, as most values are.
+    #[inline]
+    fn takes_as_it_is(&self, value: &Json) -> bool {
+        match value {
+            Json::Str(_) => matches!(self, Shape::String | Shape::IntOrString),
+            Json::Bool(_) => matches!(self, Shape::Bool | Shape::SchemaOr(_)),
+            Json::Int(number) if matches!(self, Shape::Int32 | Shape::IntOrString) => i32::try_from(*number).is_ok(),
+            Json::Int(_) => matches!(self, Shape::Int64 | Shape::Float),
+            Json::Float(_) => matches!(self, Shape::Float),
+            Json::Null | Json::List(_) | Json::Map(_) => false,
+        }
+    }
+
+    #[cold]
+    fn misfit(&self, value: &Json) -> Box<Misfit> {
+        let is_short = value.map().is_empty() && value.items().is_empty();
+        let found = if is_short { value.to_string() } else { format!("an {}", value.type_name()) };
+        Box::new(Misfit { path: Vec::new(), problem: format!("expected {}, found {found:.80}", self.description()) })
     }
 
     fn description(&self) -> &'static str {
@@ -91,7 +117,7 @@ impl Shape {
                 let base64 = base64::engine::general_purpose::STANDARD;
                 Some(base64.encode(base64.decode(value.as_str()?.replace(['\r', '\n'], "")).ok()?).into())
             }
-            _ => quantity(value).map(|amount| format_str!("{amount}")),
+            _ => quantity(value).map(Quantity::to_str),
         }
     }
 }
@@ -106,14 +132,15 @@ fn quantity(value: &Json) -> Option<Quantity> {
 
 impl Field {
     /// Whether this value is the same as none to Go, which then does not write it.
+    #[inline]
     fn omits(&self, value: &Json) -> bool {
-        let keeps_zero = self.optional || matches!(self.shape, Shape::Struct(_) | Shape::IntOrString | Shape::Any);
-        value.is_null() || (value.is_zero() && !keeps_zero && (!self.always || self.default.is_set()))
+        let keeps_zero = || self.optional || matches!(self.shape, Shape::Struct(_) | Shape::IntOrString | Shape::Any);
+        value.is_zero() && (value.is_null() || (!keeps_zero() && (!self.always || self.default.is_set())))
     }
 }
 
 /// Each step gives `None` for a value that is fine as it is, so that it stays shared.
-type Changed = Result<Option<Json>, Misfit>;
+type Changed = Result<Option<Json>, Box<Misfit>>;
 
 struct Walk<'a> {
     unknown: &'a mut Vec<Vec<Segment>>,
@@ -121,53 +148,36 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn value(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
-        let misfit = || {
-            let found = if value.map().is_empty() && value.items().is_empty() {
-                value.to_string()
-            } else {
-                format!("an {}", value.type_name())
-            };
-            Misfit { path: Vec::new(), problem: format!("expected {}, found {found:.80}", shape.description()) }
-        };
         match (shape, value) {
-            _ if value.is_same(stored) => Ok(None),
-            (Shape::Any, _)
-            | (Shape::SchemaOr(_), Json::List(_))
-            | (Shape::Bool | Shape::SchemaOr(_), Json::Bool(_))
-            | (Shape::Int64, Json::Int(_))
-            | (Shape::Float, Json::Int(_) | Json::Float(_))
-            | (Shape::String | Shape::IntOrString, Json::Str(_)) => Ok(None),
-            (Shape::Int32 | Shape::IntOrString, Json::Int(number)) if i32::try_from(*number).is_ok() => Ok(None),
+            (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0) => Ok(None),
+            _ if value.is_same(stored) || shape.takes_as_it_is(value) => Ok(None),
+            (Shape::Struct(id), Json::Map(map)) => self.remembered(*id, map, stored),
+            (Shape::Any, _) | (Shape::SchemaOr(_), Json::List(_)) => Ok(None),
             (_, Json::Null) => match shape.zero() {
                 Json::Null => Ok(None),
                 zero => Ok(Some(self.value(shape, &zero, Json::null())?.unwrap_or(zero))),
             },
+            (Shape::Time, Json::Str(text)) if Time::was_spelled_as(text) => Ok(None),
             (Shape::Time | Shape::MicroTime | Shape::Bytes | Shape::Quantity, _) => {
-                Ok(respelled(value, shape.canonical_text(value).ok_or_else(misfit)?))
+                Ok(respelled(value, shape.canonical_text(value).ok_or_else(|| shape.misfit(value))?))
             }
             (Shape::List(shape), Json::List(_)) => self.list(shape, value, stored),
             (Shape::Map(shape), Json::Map(map)) => self.map(shape, map, stored),
-            // Such as the spec that every pod of a set shares with its template.
-            (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0) => Ok(None),
-            (Shape::Struct(id), Json::Map(map)) => {
-                let changed = self.structure(id.get(), map, stored)?;
-                changed.as_ref().map_or(map, Json::map).note_stored_form_of(id.0);
-                Ok(changed)
-            }
             (Shape::SchemaOr(_), Json::Map(_)) => self.value(&SCHEMA, value, stored),
-            _ => Err(misfit()),
+            _ => Err(shape.misfit(value)),
         }
     }
 
     /// Steps into a part. Paths are put together on the way out, as nearly every walk has none to report.
+    #[inline]
     fn inside(&mut self, segment: impl Fn() -> Segment, shape: &Shape, value: &Json, stored: &Json) -> Changed {
         let known = self.unknown.len();
-        let changed = self.value(shape, value, stored);
-        self.unknown[known..].iter_mut().for_each(|path| path.insert(0, segment()));
-        changed.map_err(|mut misfit| {
-            misfit.path.insert(0, segment());
-            misfit
-        })
+        let mut changed = self.value(shape, value, stored);
+        if self.unknown.len() > known || changed.is_err() {
+            let paths = self.unknown[known..].iter_mut().chain(changed.as_mut().err().map(|misfit| &mut misfit.path));
+            paths.for_each(|path| path.insert(0, segment()));
+        }
+        changed
     }
 
     fn list(&mut self, shape: &Shape, list: &Json, stored: &Json) -> Changed {
@@ -182,47 +192,77 @@ impl Walk<'_> {
     }
 
     fn map(&mut self, shape: &Shape, map: &Map, stored: &Json) -> Changed {
-        let mut changed = map.clone();
-        for (key, value) in map.iter() {
+        let mut changed = None;
+        for (name, value) in map.entries().iter().filter(|(_, value)| !shape.takes_as_it_is(value)) {
             // In a list of resources, amounts are rounded up to thousandths.
             let new = match quantity_in(shape, value) {
-                Some(amount) => respelled(value, format_str!("{}", amount.rounded_to_millis())),
-                None => self.inside(|| Segment::Key(key.clone()), shape, value, &stored[key])?,
+                Some(amount) => respelled(value, amount.rounded_to_millis().to_str()),
+                None => self.entry(name, shape, value, stored)?,
             };
             if let Some(new) = new {
-                changed.insert(key.clone(), new);
+                changed.get_or_insert_with(|| map.clone()).insert_named(name, new);
             }
         }
-        Ok((!map.is_empty() && !changed.is_same(map)).then(|| changed.into()))
+        Ok(changed.map(Json::Map))
     }
 
-    fn structure(&mut self, of: &Type, map: &Map, stored: &Json) -> Changed {
+    /// Steps into an entry of a map or a struct, of which `stored` is the stored version.
+    fn entry(&mut self, name: &Name, shape: &Shape, value: &Json, stored: &Json) -> Changed {
+        let stored = stored.map().get_named(name).unwrap_or(Json::null());
+        self.inside(|| Segment::Key(name.text().clone()), shape, value, stored)
+    }
+
+    /// Walks a struct, unless the map knows what would come of that.
+    fn remembered(&mut self, id: TypeId, map: &Map, stored: &Json) -> Changed {
+        if let Some(known) = map.stored_form(id.0) {
+            return Ok(Some(known.into()));
+        }
+        let unknown_before = self.unknown.len();
+        let changed = self.structure(id, map, stored)?;
+        changed.as_ref().map_or(map, Json::map).note_stored_form_of(id.0);
+        // Whoever sends unknown fields again must be told of them again.
+        if let Some(changed) = changed.as_ref().filter(|_| self.unknown.len() == unknown_before) {
+            map.note_stored_form(id.0, changed.map());
+        }
+        Ok(changed)
+    }
+
+    fn structure(&mut self, id: TypeId, map: &Map, stored: &Json) -> Changed {
+        let of = id.get();
         let mut changed = map.clone();
+        let mut missing = of.filled;
         let mut has_unknown = false;
-        for (key, value) in map.iter() {
-            let Some(field) = of.fields.get(key.as_str()) else {
-                self.unknown.push(vec![Segment::Key(key.clone())]);
+        for (name, value) in map.entries() {
+            let Some((position, field)) = of.field(name) else {
+                self.unknown.push(vec![Segment::Key(name.text().clone())]);
                 has_unknown = true;
                 continue;
             };
-            let segment = || Segment::Key(key.clone());
-            let new = if value.is_null() { None } else { self.inside(segment, &field.shape, value, &stored[key])? };
-            if field.omits(new.as_ref().unwrap_or(value)) {
-                changed.remove(key);
-            } else if let Some(new) = new {
-                changed.insert(key.clone(), new);
+            let is_omitted = if field.shape.takes_as_it_is(value) || value.is_null() {
+                field.omits(value)
+            } else if let Some(new) = self.entry(name, &field.shape, value, stored)? {
+                let is_omitted = field.omits(&new);
+                changed.insert_named(name, new);
+                is_omitted
+            } else {
+                field.omits(value)
+            };
+            if is_omitted {
+                changed.remove(name.as_str());
+            } else {
+                missing &= !(1 << position);
             }
         }
+        // All at once, as a client may send any number of them.
         if has_unknown {
             changed.retain(|key, _| of.fields.contains_key(key));
         }
-        for (name, field) in of.filled.iter().filter_map(|index| of.fields.get_index(*index)) {
-            // An object's own metadata is not part of its body.
-            if !(changed.contains_key(name) || (*name == "metadata" && of.fields.contains_key("kind"))) {
-                let zero = if field.optional { None } else { self.value(&field.shape, Json::null(), Json::null())? };
-                let value = if field.default.is_set() { field.default.clone() } else { zero.unwrap_or_default() };
-                changed.insert(Str::new_static(name), value);
-            }
+        while missing != 0 {
+            let field = &of.fields[missing.trailing_zeros() as usize];
+            missing &= missing - 1;
+            let zero = if field.optional { None } else { self.value(&field.shape, Json::null(), Json::null())? };
+            let value = if field.default.is_set() { field.default.clone() } else { zero.unwrap_or_default() };
+            changed.insert_named(&field.name, value);
         }
         let mut changed = Json::Map(changed);
         if let Some(set_defaults) = of.defaulter {
@@ -234,9 +274,45 @@ impl Walk<'_> {
 }
 
 fn quantity_in(shape: &Shape, value: &Json) -> Option<Quantity> {
-    if *shape == Shape::Quantity { quantity(value) } else { None }
+    if matches!(shape, Shape::Quantity) { quantity(value) } else { None }
 }
 
 fn respelled(value: &Json, canonical: Str) -> Option<Json> {
     (value.as_str() != Some(&canonical)).then(|| canonical.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Shape;
+    use crate::{Json, json};
+
+    /// The same value with nothing in common, and so with nothing remembered.
+    fn afresh(value: &Json) -> Json {
+        value.to_string().parse().unwrap()
+    }
+
+    #[test]
+    fn a_shared_map_is_walked_once_for_each_type_and_gives_what_a_fresh_one_does() {
+        let body = json! { "spec": json! { "containers": [json! { "image": "web:1", "name": "web" }] } };
+        let _sent_again_by = body.clone();
+        let pod = Shape::named("core.v1.Pod");
+        let first = pod.stored_form(&body, Json::null()).unwrap();
+        assert!(first != body && first.is_same(&pod.stored_form(&body, Json::null()).unwrap()));
+        for shape in [pod, Shape::named("core.v1.PodTemplateSpec")] {
+            for value in [&body, &first] {
+                let [shared, fresh] = [value, &afresh(value)].map(|it| shape.stored_form(it, Json::null()).unwrap());
+                assert_eq!(shared, fresh);
+            }
+        }
+    }
+
+    #[test]
+    fn an_unknown_field_is_reported_each_time_that_it_is_sent() {
+        let body = json! { "spec": json! { "containers": [json! { "colour": "red", "name": "web" }] } };
+        for sent in [body.clone(), body] {
+            let mut unknown = Vec::new();
+            Shape::named("core.v1.Pod").conform(&sent, Json::null(), &mut unknown).unwrap();
+            assert_eq!(Vec::from_iter(unknown.iter().map(|it| super::path_text(it))), ["spec.containers[0].colour"]);
+        }
+    }
 }

@@ -4,13 +4,15 @@
 
 mod conform;
 
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 pub use conform::{Misfit, Segment, path_text};
 
 use crate::defaults::{self, Defaulter};
+use crate::json::Name;
 use crate::{Json, Table};
 
+/// What a field holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Shape {
     Any,
@@ -41,17 +43,21 @@ pub enum Alternative {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TypeId(usize);
 
+/// A struct of Kubernetes' API.
 pub struct Type {
     pub name: &'static str,
     pub fields: Table<&'static str, Field>,
     /// Whether a manager owns a value of this type as a whole.
     pub is_atomic: bool,
-    /// The positions of the fields that a stored object has even when the client left them out.
-    filled: Vec<usize>,
+    /// For the number of each interned name, the position of the field that has it, or one beyond them all.
+    positions: Vec<u8>,
+    /// By its position, a bit for each field that a stored object has even when the client left it out.
+    filled: u64,
     defaulter: Option<Defaulter>,
 }
 
 pub struct Field {
+    name: Name,
     pub shape: Shape,
     /// A pointer in Go, so that a zero differs from an absence.
     pub optional: bool,
@@ -72,32 +78,36 @@ pub struct Field {
 }
 
 /// All that is known of a custom resource without its definition.
-const CUSTOM_RESOURCE: [&str; 2] = ["custom", "  metadata meta.v1.ObjectMeta 1"];
+const CUSTOM_RESOURCE: &str = "custom\n  metadata meta.v1.ObjectMeta 1\n";
 
 pub static METADATA: LazyLock<Shape> = LazyLock::new(|| Shape::named("meta.v1.ObjectMeta"));
 pub static SCHEMA: LazyLock<Shape> = LazyLock::new(|| Shape::named("apiextensions.v1.JSONSchemaProps"));
 
-static TYPES: LazyLock<Table<&'static str, Type>> = LazyLock::new(|| {
-    let lines = || include_str!("types.txt").lines().skip(1).chain(CUSTOM_RESOURCE);
-    let mut types: Table<_, _> = lines().filter(|line| !line.starts_with(' ')).map(Type::read).collect();
-    let mut headings_passed = 0;
-    for line in lines() {
-        match line.strip_prefix("  ").map(|line| read_field(line, &types)) {
-            Some((name, field)) => types[headings_passed - 1].add(name, field),
-            None => headings_passed += 1,
+/// The lines of each type, and the type once it has been read from them. A run meets a tenth of the types.
+static TYPES: LazyLock<Table<&'static str, (&'static str, OnceLock<Type>)>> = LazyLock::new(|| {
+    let mut types = Table::default();
+    let (_comment, built_in) = include_str!("types.txt").split_once('\n').unwrap_or_default();
+    for mut rest in [built_in, CUSTOM_RESOURCE] {
+        while !rest.is_empty() {
+            // A type ends where a line is not indented.
+            let end = rest.match_indices('\n').map(|(at, _)| at + 1).find(|next| !rest[*next..].starts_with(' '));
+            let lines;
+            (lines, rest) = rest.split_at(end.unwrap_or(rest.len()));
+            types.insert(lines.split_ascii_whitespace().next().unwrap_or_default(), (lines, OnceLock::new()));
         }
     }
     types
 });
 
-fn read_field(line: &'static str, types: &Table<&'static str, Type>) -> (&'static str, Field) {
+fn read_field(line: &'static str) -> (&'static str, Field) {
     let mut words = line.split(' ');
     let name = words.next().unwrap_or_default();
     let shape = words.next().unwrap_or_default();
     let number = words.next().unwrap_or_default();
     let flag = |wanted| words.clone().find_map(|word: &'static str| word.strip_prefix(wanted));
     let field = Field {
-        shape: read_shape(shape.trim_start_matches('*'), types),
+        name: Name::new(name),
+        shape: read_shape(shape.trim_start_matches('*')),
         optional: shape.starts_with('*'),
         always: flag("always").is_some(),
         merge_key: flag("merge="),
@@ -111,7 +121,7 @@ fn read_field(line: &'static str, types: &Table<&'static str, Type>) -> (&'stati
     (name, field)
 }
 
-fn read_shape(text: &str, types: &Table<&'static str, Type>) -> Shape {
+fn read_shape(text: &str) -> Shape {
     match text {
         "any" => Shape::Any,
         "bool" => Shape::Bool,
@@ -127,24 +137,39 @@ fn read_shape(text: &str, types: &Table<&'static str, Type>) -> Shape {
         "schema-or-list" => Shape::SchemaOr(Alternative::Schemas),
         "schema-or-bool" => Shape::SchemaOr(Alternative::Bool),
         "schema-or-names" => Shape::SchemaOr(Alternative::Names),
-        _ if text.starts_with("[]") => Shape::List(Box::new(read_shape(&text[2..], types))),
-        _ if text.starts_with("{}") => Shape::Map(Box::new(read_shape(&text[2..], types))),
-        _ => Shape::Struct(TypeId(types.get_index_of(text).expect("the table lists every type that it uses"))),
+        _ if text.starts_with("[]") => Shape::List(Box::new(read_shape(&text[2..]))),
+        _ if text.starts_with("{}") => Shape::Map(Box::new(read_shape(&text[2..]))),
+        _ => Shape::Struct(TypeId(TYPES.get_index_of(text).expect("the table lists every type that it uses"))),
     }
 }
 
 impl Type {
-    fn read(heading: &'static str) -> (&'static str, Type) {
+    fn read(lines: &'static str) -> Type {
+        let mut lines = lines.lines();
+        let heading = lines.next().unwrap_or_default();
         let (name, is_atomic) = heading.strip_suffix(" atomic").map_or((heading, false), |name| (name, true));
-        let defaulter = defaults::of(name);
-        (name, Type { name, fields: Table::default(), is_atomic, filled: Vec::new(), defaulter })
+        let fields: Table<_, _> = lines.map(|line| read_field(line.trim_start())).collect();
+        assert!(fields.len() <= u64::BITS as usize, "{name} has more fields than a set of them has bits");
+        let mut positions = vec![u8::MAX; Name::count()];
+        let mut filled = 0;
+        for (position, (text, field)) in fields.iter().enumerate() {
+            if let Name::Interned(name) = field.name {
+                positions[name.number] = position as u8;
+            }
+            // An object's own metadata is not part of its body.
+            let is_own_metadata = *text == "metadata" && fields.contains_key("kind");
+            let is_filled = (field.always || field.is_embedded() || field.default.is_set()) && !is_own_metadata;
+            filled |= u64::from(is_filled) << position;
+        }
+        Type { name, fields, is_atomic, positions, filled, defaulter: defaults::of(name) }
     }
 
-    fn add(&mut self, name: &'static str, field: Field) {
-        if field.always || field.is_embedded() || field.default.is_set() {
-            self.filled.push(self.fields.len());
-        }
-        self.fields.insert(name, field);
+    /// The field of this name, and its position.
+    #[inline]
+    fn field(&self, name: &Name) -> Option<(usize, &Field)> {
+        let Name::Interned(name) = name else { return None };
+        let position = usize::from(self.positions[name.number]);
+        self.fields.get_index(position).map(|(_, field)| (position, field))
     }
 }
 
@@ -157,14 +182,15 @@ impl Field {
 
 impl TypeId {
     pub fn get(self) -> &'static Type {
-        &TYPES[self.0]
+        let (lines, read) = &TYPES[self.0];
+        read.get_or_init(|| Type::read(lines))
     }
 }
 
 impl Shape {
     /// The shape of a built-in type, such as `core.v1.Pod`.
     pub fn named(name: &str) -> Shape {
-        read_shape(name, &TYPES)
+        read_shape(name)
     }
 
     pub fn field(&self, name: &str) -> Option<&'static Field> {
@@ -206,7 +232,16 @@ impl Shape {
 
 #[cfg(test)]
 mod tests {
-    use super::Shape;
+    use super::{Shape, TYPES, TypeId};
+
+    #[test]
+    fn every_type_can_be_read_and_finds_its_fields_by_their_names() {
+        for of in (0..TYPES.len()).map(|index| TypeId(index).get()) {
+            for (position, field) in of.fields.values().enumerate() {
+                assert_eq!(of.field(&field.name).map(|(found, _)| found), Some(position), "{}", of.name);
+            }
+        }
+    }
 
     #[test]
     fn every_field_of_a_view_is_in_the_schema() {

@@ -1,6 +1,10 @@
+//! Field selectors, which a watch applies to every write of its kind.
+
 use std::borrow::Cow;
 use std::str::FromStr;
+use std::sync::Arc;
 
+use crate::json::Name;
 use crate::{Json, Kind, Object, Str};
 
 /// Conditions such as `spec.nodeName=node-0,status.phase!=Failed`.
@@ -10,17 +14,42 @@ pub struct FieldSelector(Vec<Term>);
 #[derive(Clone, Debug)]
 struct Term {
     field: Str,
+    /// The steps of `field`, so that they are not looked for again in each object.
+    path: Arc<[Name]>,
+    /// For a field that is not simply the text at its path.
+    reader: Option<Reader>,
     value: Str,
     equal: bool,
 }
 
+/// Gives the text of a field in an object, or `None` if that is just what the object has at the field's path.
+type Reader = fn(&Object) -> Option<Cow<'_, str>>;
+
+impl Term {
+    fn new(field: &str, value: &str, equal: bool) -> Term {
+        let path = field.split('.').map(Name::new).collect();
+        Term { field: field.into(), path, reader: reader(field), value: value.into(), equal }
+    }
+
+    fn has_value(&self, object: &Object) -> bool {
+        if let Some(text) = self.reader.and_then(|read| read(object)) {
+            return text == self.value;
+        }
+        match object.body.at_names(&self.path) {
+            Json::Str(text) => *text == self.value,
+            Json::Null | Json::List(_) => self.value.is_empty(),
+            other => other.to_string() == self.value,
+        }
+    }
+}
+
 impl FieldSelector {
     pub fn equal(field: &str, value: &str) -> FieldSelector {
-        FieldSelector(vec![Term { field: field.into(), value: value.into(), equal: true }])
+        FieldSelector(vec![Term::new(field, value, true)])
     }
 
     pub fn and_not(mut self, field: &str, value: &str) -> FieldSelector {
-        self.0.push(Term { field: field.into(), value: value.into(), equal: false });
+        self.0.push(Term::new(field, value, false));
         self
     }
 
@@ -35,25 +64,27 @@ impl FieldSelector {
     }
 
     pub fn matches(&self, object: &Object) -> bool {
-        self.0.iter().all(|term| (value_of(object, &term.field) == term.value.as_str()) == term.equal)
+        self.0.iter().all(|term| term.has_value(object) == term.equal)
     }
 }
 
-fn value_of<'a>(object: &'a Object, field: &str) -> Cow<'a, str> {
-    match (field, object.body.at(field)) {
-        ("metadata.name", _) => object.key.name.as_str().into(),
-        ("metadata.namespace", _) => object.key.namespace.as_str().into(),
-        ("spec.host", _) if object.kind == Kind::POD => object.body["spec"]["nodeName"].str().into(),
-        ("source", source) if object.kind == Kind::EVENT => {
-            source["component"].as_str().unwrap_or(object.body["reportingComponent"].str()).into()
+fn reader(field: &str) -> Option<Reader> {
+    Some(match field {
+        "metadata.name" => |object| Some(object.key.name.as_str().into()),
+        "metadata.namespace" => |object| Some(object.key.namespace.as_str().into()),
+        "source" => |event| {
+            let reporter = event.body["source"]["component"].as_str().unwrap_or(event.body["reportingComponent"].str());
+            (event.kind == Kind::EVENT).then(|| reporter.into())
+        },
+        "spec.host" => |pod| (pod.kind == Kind::POD).then(|| pod.body["spec"]["nodeName"].str().into()),
+        // Go leaves out a false, which a selector can ask for all the same.
+        "spec.hostNetwork" => |pod| pod.body["spec"]["hostNetwork"].is_null().then(|| "false".into()),
+        "spec.unschedulable" => |node| node.body["spec"]["unschedulable"].is_null().then(|| "false".into()),
+        "status.successful" => {
+            |job| (job.kind == Kind::JOB).then(|| job.body["status"]["succeeded"].int().to_string().into())
         }
-        ("status.successful", _) if object.kind == Kind::JOB => {
-            object.body["status"]["succeeded"].int().to_string().into()
-        }
-        ("spec.unschedulable" | "spec.hostNetwork", Json::Null) => "false".into(),
-        (_, value @ (Json::Null | Json::Str(_) | Json::List(_))) => value.str().into(),
-        (_, value) => value.to_string().into(),
-    }
+        _ => return None,
+    })
 }
 
 impl FromStr for FieldSelector {
@@ -64,10 +95,8 @@ impl FromStr for FieldSelector {
             let (field, value) =
                 term.split_once('=').ok_or(format!("invalid selector: '{text}'; can't understand '{term}'"))?;
             Ok(match field.strip_suffix('!') {
-                Some(field) => Term { field: field.into(), value: value.into(), equal: false },
-                None => {
-                    Term { field: field.into(), value: value.strip_prefix('=').unwrap_or(value).into(), equal: true }
-                }
+                Some(field) => Term::new(field, value, false),
+                None => Term::new(field, value.strip_prefix('=').unwrap_or(value), true),
             })
         };
         text.split(',').filter(|term| !term.is_empty()).map(term).collect::<Result<_, _>>().map(FieldSelector)

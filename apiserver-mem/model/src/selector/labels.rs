@@ -1,3 +1,5 @@
+//! Label selectors, from the API's JSON and from kubectl's text.
+
 use std::fmt;
 use std::str::FromStr;
 
