@@ -1,9 +1,26 @@
-use std::fmt;
-use std::hash::{Hash, Hasher};
+//! Kinds of objects. Every request, write and watch event is sorted by its kind, so the usual ones are small numbers.
 
-/// A kind of object, whatever its version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Kind {
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Deref;
+
+use parking_lot::Mutex;
+
+/// A kind of object, whatever its version. It dereferences to its name and group.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Kind(Identity);
+
+/// A kind that has a number is never `Other`, which is what lets equality be derived and a constant be a pattern.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Identity {
+    Numbered(Number),
+    Other(&'static GroupKind),
+}
+
+/// The names of a [`Kind`]. The core group is the empty one.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind {
     pub name: &'static str,
     pub group: &'static str,
 }
@@ -15,8 +32,18 @@ const fn anchored(group: &'static str) -> &'static str {
 
 macro_rules! kinds {
     ($($group:literal: $($constant:ident = $name:literal),+;)*) => {
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "each is named after its constant")]
+        enum Number {
+            $($($constant,)+)*
+        }
+
+        /// By their numbers.
+        const NUMBERED: &[(Kind, GroupKind)] =
+            &[$($((Kind::$constant, GroupKind { name: $name, group: anchored($group) }),)+)*];
+
         impl Kind {
-            $($(pub const $constant: Kind = Kind { name: $name, group: anchored($group) };)+)*
+            $($(pub const $constant: Kind = Kind(Identity::Numbered(Number::$constant));)+)*
         }
     };
 }
@@ -28,15 +55,17 @@ kinds! {
         PERSISTENT_VOLUME_CLAIM = "PersistentVolumeClaim", POD = "Pod", POD_TEMPLATE = "PodTemplate",
         REPLICATION_CONTROLLER = "ReplicationController", RESOURCE_QUOTA = "ResourceQuota", SECRET = "Secret",
         SERVICE = "Service", SERVICE_ACCOUNT = "ServiceAccount";
+    "apiextensions.k8s.io": CUSTOM_RESOURCE_DEFINITION = "CustomResourceDefinition";
     "apps": CONTROLLER_REVISION = "ControllerRevision", DAEMON_SET = "DaemonSet", DEPLOYMENT = "Deployment",
         REPLICA_SET = "ReplicaSet", STATEFUL_SET = "StatefulSet";
     "autoscaling": HORIZONTAL_POD_AUTOSCALER = "HorizontalPodAutoscaler", SCALE = "Scale";
     "batch": CRON_JOB = "CronJob", JOB = "Job";
     "coordination.k8s.io": LEASE = "Lease";
     "discovery.k8s.io": ENDPOINT_SLICE = "EndpointSlice";
+    "events.k8s.io": EVENTS_EVENT = "Event";
     "networking.k8s.io": INGRESS = "Ingress", INGRESS_CLASS = "IngressClass", NETWORK_POLICY = "NetworkPolicy";
     "node.k8s.io": RUNTIME_CLASS = "RuntimeClass";
-    "policy": POD_DISRUPTION_BUDGET = "PodDisruptionBudget";
+    "policy": EVICTION = "Eviction", POD_DISRUPTION_BUDGET = "PodDisruptionBudget";
     "rbac.authorization.k8s.io": CLUSTER_ROLE = "ClusterRole", CLUSTER_ROLE_BINDING = "ClusterRoleBinding",
         ROLE = "Role", ROLE_BINDING = "RoleBinding";
     "scheduling.k8s.io": PRIORITY_CLASS = "PriorityClass";
@@ -44,6 +73,31 @@ kinds! {
 }
 
 impl Kind {
+    /// How many kinds have a [`Kind::number`].
+    pub const NUMBERS: usize = NUMBERED.len();
+
+    /// A kind is `Copy`, so its names live for ever. Each pair is kept once, however many servers define it.
+    pub fn new(group: &str, name: &str) -> Kind {
+        static OTHERS: Mutex<BTreeMap<(&str, &str), &GroupKind>> = Mutex::new(BTreeMap::new());
+        if let Some((kind, _)) = NUMBERED.iter().find(|(_, names)| names.name == name && names.group == group) {
+            return *kind;
+        }
+        let mut others = OTHERS.lock();
+        let known = others.get(&(name, group)).map(|names| Kind(Identity::Other(names)));
+        known.unwrap_or_else(|| {
+            let names = GroupKind { name: String::leak(name.into()), group: anchored(String::leak(group.into())) };
+            let names = &*Box::leak(Box::new(names));
+            others.insert((names.name, names.group), names);
+            Kind(Identity::Other(names))
+        })
+    }
+
+    /// For a kind that has a constant here, a number by which to index a table.
+    #[inline]
+    pub fn number(self) -> Option<usize> {
+        if let Identity::Numbered(number) = self.0 { Some(number as usize) } else { None }
+    }
+
     /// Whether an `apiVersion` and `kind` pair names this kind.
     pub fn is(self, api_version: &str, name: &str) -> bool {
         self.name == name && self.group == group_of(api_version)
@@ -54,17 +108,58 @@ pub(crate) fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or(anchored(""), |(group, _)| group)
 }
 
-/// Every lookup of an object begins with its kind, and these few bytes tell nearly all kinds apart.
-impl Hash for Kind {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        let name = self.name.as_bytes();
-        let [first, middle, last] = [name.first(), name.get(name.len() / 2), name.last()].map(|it| *it.unwrap_or(&0));
-        state.write_u32(u32::from_le_bytes([first, middle, last, (name.len() + self.group.len()) as u8]));
+impl Deref for Kind {
+    type Target = GroupKind;
+
+    #[inline]
+    fn deref(&self) -> &GroupKind {
+        match self.0 {
+            Identity::Numbered(number) => &NUMBERED[number as usize].1,
+            Identity::Other(names) => names,
+        }
+    }
+}
+
+/// By name and then by group, as people expect to see kinds listed.
+impl Ord for Kind {
+    #[inline]
+    fn cmp(&self, other: &Kind) -> Ordering {
+        if self == other { Ordering::Equal } else { GroupKind::cmp(self, other) }
+    }
+}
+
+impl PartialOrd for Kind {
+    #[inline]
+    fn partial_cmp(&self, other: &Kind) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
 impl fmt::Display for Kind {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(self.name)
+    }
+}
+
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        GroupKind::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Kind;
+
+    #[test]
+    fn a_kind_is_the_same_however_it_was_made() {
+        assert_eq!(Kind::new("apps", "Deployment"), Kind::DEPLOYMENT);
+        assert_eq!(Kind::new("example.com", "Pod"), Kind::new("example.com", "Pod"));
+        assert_ne!(Kind::new("example.com", "Pod"), Kind::POD);
+    }
+
+    #[test]
+    fn kinds_sort_by_their_names_and_not_by_their_numbers() {
+        assert!([Kind::DEPLOYMENT, Kind::POD, Kind::new("example.com", "Pod"), Kind::SECRET].is_sorted());
     }
 }

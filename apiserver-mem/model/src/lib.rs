@@ -35,7 +35,7 @@ mod watch;
 
 pub use fastrand::Rng;
 pub use json::{Json, LiteralKeys, Map, Str};
-pub use kind::Kind;
+pub use kind::{GroupKind, Kind};
 pub use meta::{Key, Meta, OwnerReference};
 pub use object::{MOST_BODY_BYTES, Object};
 pub use patch::{Patch, last_applied_patch};

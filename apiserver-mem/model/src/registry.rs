@@ -9,6 +9,11 @@ static STORED: LazyLock<Table<Kind, &Resource>> = LazyLock::new(|| {
     BUILT_IN.iter().filter(|resource| resource.conversion.is_none()).map(|resource| (resource.kind, resource)).collect()
 });
 
+/// The same by [`Kind::number`], since every request looks its kind up.
+static NUMBERED: LazyLock<[Option<&Resource>; Kind::NUMBERS]> = LazyLock::new(|| {
+    std::array::from_fn(|number| STORED.values().copied().find(|resource| resource.kind.number() == Some(number)))
+});
+
 /// The built-in kinds and those of the established CustomResourceDefinitions. A clone is a cheap snapshot.
 #[derive(Clone, Default)]
 pub struct Registry {
@@ -24,8 +29,10 @@ pub struct Definition {
 }
 
 impl Registry {
+    /// The stored version of a built-in kind.
+    #[inline]
     pub fn built_in(kind: Kind) -> Option<&'static Resource> {
-        STORED.get(&kind).copied()
+        kind.number().map_or_else(|| STORED.get(&kind).copied(), |number| NUMBERED[number])
     }
 
     /// The stored version of a kind.

@@ -37,7 +37,7 @@ impl Resource {
     fn read((index, line): (usize, &'static str)) -> Resource {
         let words: Vec<_> = line.split(' ').collect();
         let list = |index: usize| words[index].split(',').filter(|word| *word != "-").map(Str::new_static).collect();
-        let kind = Kind { name: words[1], group: group_of(words[0]) };
+        let kind = Kind::new(group_of(words[0]), words[1]);
         Resource {
             kind,
             api_version: Str::new_static(words[0]),

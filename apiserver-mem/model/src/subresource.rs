@@ -65,7 +65,7 @@ impl Subresource {
         match self {
             Subresource::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
             Subresource::Binding => Some((Kind::BINDING, "v1", &BINDING)),
-            Subresource::Eviction => Some((Kind { name: "Eviction", group: "policy" }, "policy/v1", &EVICTION)),
+            Subresource::Eviction => Some((Kind::EVICTION, "policy/v1", &EVICTION)),
             _ => None,
         }
     }

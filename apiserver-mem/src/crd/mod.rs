@@ -14,14 +14,13 @@ mod validate;
 use std::collections::BTreeSet;
 
 pub(crate) use definition::{RULES as DEFINITION_RULES, warnings};
-use parking_lot::Mutex;
 
 use crate::custom::{CustomVersion, ScalePaths};
 use crate::kinds::{Generation, PLAIN, Rules};
 use crate::schema::Shape;
 use crate::{Cause, Definition, Json, Kind, Object, Resource, Str, format_str};
 
-pub(crate) const DEFINITION: Kind = Kind { name: "CustomResourceDefinition", group: "apiextensions.k8s.io" };
+pub(crate) const DEFINITION: Kind = Kind::CUSTOM_RESOURCE_DEFINITION;
 /// Holds a deleted definition until its objects are gone.
 pub(crate) const CLEANUP_FINALIZER: &str = "customresourcecleanup.apiextensions.k8s.io";
 
@@ -30,22 +29,11 @@ const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", 
 /// The rules that all custom kinds share, beside the schema of each.
 pub(crate) const CUSTOM_RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
-/// A [`Kind`] is `Copy`, so its names live for ever. Each is kept once, however many servers define it.
-fn intern(name: &str) -> &'static str {
-    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut names = NAMES.lock();
-    names.get(name).copied().unwrap_or_else(|| {
-        let name = String::leak(name.into());
-        names.insert(name);
-        name
-    })
-}
-
 /// What to serve for a valid definition whose names have been accepted.
 pub(crate) fn define(definition: &Object) -> Option<Definition> {
     let spec = &definition.body["spec"];
     let names = definition.body.at("status.acceptedNames");
-    let kind = Kind { name: intern(names["kind"].str()), group: intern(spec["group"].str()) };
+    let kind = Kind::new(spec["group"].str(), names["kind"].str());
     let storage = spec["versions"].items().iter().find(|version| version["storage"].is_true())?;
     let list = |field: &str| names[field].items().iter().map(Json::to_str).collect();
     let resource = |version: &Json| Resource {

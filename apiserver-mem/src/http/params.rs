@@ -62,7 +62,7 @@ impl Params {
 
     /// Kubernetes validates a query as an object of a kind such as `ListOptions`, and names that in its refusal.
     fn check(&self, kind: &'static str, check: impl FnOnce(&Check)) -> Result<()> {
-        validated(Kind { name: kind, group: "meta.k8s.io" }, "", &self.0, check)
+        validated(Kind::new("meta.k8s.io", kind), "", &self.0, check)
     }
 
     /// A client that does not say gets warnings.

@@ -6,7 +6,7 @@ use crate::{DeleteOptions, Json, Kind, Propagation, Result, Status, Str};
 /// Reads options that have been checked against their schema.
 pub(crate) fn read(json: &Json) -> Result<DeleteOptions> {
     let orphans = &json["orphanDependents"];
-    validated(Kind { name: "DeleteOptions", group: "meta.k8s.io" }, "", json, |root| {
+    validated(Kind::new("meta.k8s.io", "DeleteOptions"), "", json, |root| {
         let policy = root.get("propagationPolicy");
         policy.one_of(&["Foreground", "Background", "Orphan"]);
         if policy.is_set() && orphans.is_set() {

@@ -85,7 +85,7 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::ENDPOINTS => &network::endpoints::RULES,
         Kind::ENDPOINT_SLICE => &network::endpoints::SLICE,
         Kind::EVENT => &event::CORE,
-        Kind { name: "Event", .. } => &event::STRICT,
+        Kind::EVENTS_EVENT => &event::STRICT,
         Kind::HORIZONTAL_POD_AUTOSCALER => &autoscaler::RULES,
         Kind::INGRESS => &network::ingress::RULES,
         Kind::INGRESS_CLASS => &network::ingress::CLASS,
@@ -110,14 +110,14 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::SERVICE_ACCOUNT => &Rules { returns_deleted: true, ..PLAIN },
         Kind::STATEFUL_SET => &apps::stateful_set::RULES,
         Kind::STORAGE_CLASS => &storage::CLASS,
-        Kind { name: "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", .. } => {
-            &webhooks::CONFIGURATION
-        }
-        Kind { group: "admissionregistration.k8s.io", .. } => &webhooks::POLICY,
-        Kind { name: "CertificateSigningRequest", .. } => &Rules { selectable: &["spec.signerName"], ..PLAIN },
-        Kind { name: "CSIDriver", .. } => &Rules { unconditional_update: false, returns_deleted: true, ..PLAIN },
-        Kind { name: "ResourceSlice", .. } => &Rules { selectable: &["spec.driver", "spec.nodeName"], ..PLAIN },
-        _ => &PLAIN,
+        _ => match kind.name {
+            "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => &webhooks::CONFIGURATION,
+            _ if kind.group == "admissionregistration.k8s.io" => &webhooks::POLICY,
+            "CertificateSigningRequest" => &Rules { selectable: &["spec.signerName"], ..PLAIN },
+            "CSIDriver" => &Rules { unconditional_update: false, returns_deleted: true, ..PLAIN },
+            "ResourceSlice" => &Rules { selectable: &["spec.driver", "spec.nodeName"], ..PLAIN },
+            _ => &PLAIN,
+        },
     }
 }
 

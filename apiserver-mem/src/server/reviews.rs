@@ -37,7 +37,7 @@ fn check(review: &Object) -> Result<()> {
     } else if !name.ends_with("AccessReview") {
         return Ok(());
     }
-    validated(Kind { name: "", ..review.kind }, "", &review.body, |root| {
+    validated(Kind::new(review.kind.group, ""), "", &review.body, |root| {
         let resource = root.get("spec.resourceAttributes");
         let other = root.get("spec.nonResourceAttributes");
         other.invalid_if(

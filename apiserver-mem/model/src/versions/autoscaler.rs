@@ -11,7 +11,7 @@ const BEHAVIOR: &str = "autoscaling.alpha.kubernetes.io/behavior";
 const CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";
 
 pub(super) const V1: Conversion = Conversion {
-    stored_kind: Kind { name: "HorizontalPodAutoscaler", group: "autoscaling" },
+    stored_kind: Kind::HORIZONTAL_POD_AUTOSCALER,
     to_stored: to_v2,
     from_stored: to_v1,
     renamed: &[],

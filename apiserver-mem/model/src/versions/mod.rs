@@ -16,8 +16,6 @@ pub struct Conversion {
     pub renamed: &'static [(&'static str, &'static str)],
 }
 
-const NEW_EVENT: Kind = Kind { name: "Event", group: "events.k8s.io" };
-
 /// Each field of an `events.k8s.io` Event that a core Event has under another name.
 const EVENT_FIELDS: [(&str, &str); 7] = [
     ("deprecatedCount", "count"),
@@ -35,7 +33,7 @@ const EVENT: Conversion = Conversion {
     from_stored: |mut event| {
         // A core Event has some strings even when they are empty, and this form leaves them out.
         event.body.map_mut().retain(|_, value| value.as_str() != Some(""));
-        renamed(event, NEW_EVENT, EVENT_FIELDS.map(|(new, old)| (old, new)))
+        renamed(event, Kind::EVENTS_EVENT, EVENT_FIELDS.map(|(new, old)| (old, new)))
     },
     renamed: &EVENT_FIELDS,
 };

@@ -64,7 +64,7 @@ fn of(kind: Kind) -> &'static [Column] {
         Kind::DEPLOYMENT => workloads::DEPLOYMENT,
         Kind::ENDPOINTS => network::ENDPOINTS,
         Kind::ENDPOINT_SLICE => network::ENDPOINT_SLICE,
-        Kind::EVENT | Kind { name: "Event", group: "events.k8s.io" } => cluster::EVENT,
+        Kind::EVENT | Kind::EVENTS_EVENT => cluster::EVENT,
         Kind::HORIZONTAL_POD_AUTOSCALER => workloads::AUTOSCALER,
         Kind::INGRESS => network::INGRESS,
         Kind::INGRESS_CLASS => network::INGRESS_CLASS,
@@ -87,9 +87,11 @@ fn of(kind: Kind) -> &'static [Column] {
         Kind::SERVICE_ACCOUNT => cluster::SERVICE_ACCOUNT,
         Kind::STATEFUL_SET => workloads::STATEFUL_SET,
         Kind::STORAGE_CLASS => storage::CLASS,
-        Kind { name: "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", .. } => cluster::WEBHOOKS,
-        Kind { name: "CertificateSigningRequest", group: "certificates.k8s.io" } => cluster::SIGNING_REQUEST,
-        _ => &[NAME, CREATED_AT],
+        _ => match (kind.group, kind.name) {
+            (_, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => cluster::WEBHOOKS,
+            ("certificates.k8s.io", "CertificateSigningRequest") => cluster::SIGNING_REQUEST,
+            _ => &[NAME, CREATED_AT],
+        },
     }
 }
 

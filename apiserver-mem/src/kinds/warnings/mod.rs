@@ -46,10 +46,10 @@ pub fn inert(object: &Object) -> Option<&'static str> {
         Kind::NAMESPACE if object.labels.contains_key("pod-security.kubernetes.io/enforce") => {
             Some("towtank stores Pod Security labels but does not enforce them")
         }
-        Kind { group: "admissionregistration.k8s.io", .. } => {
+        kind if kind.group == "admissionregistration.k8s.io" => {
             Some("towtank stores webhooks and admission policies but does not run them")
         }
-        Kind { group: "apiregistration.k8s.io", .. } => {
+        kind if kind.group == "apiregistration.k8s.io" => {
             Some("towtank stores APIServices but does not forward requests to them")
         }
         Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => {
