@@ -166,8 +166,8 @@ fn object(place: &Check, schema: Schema) {
     // An embedded resource must have a type and sound metadata, whatever its schema lists.
     if schema.is_resource() {
         ["apiVersion", "kind"].into_iter().for_each(|field| _ = place.get(field).required());
-        if let Err(misfit) = METADATA.stored_form(&place["metadata"], Json::null()) {
-            place.get("metadata").invalid(&misfit.to_string());
+        if let Err(error) = METADATA.stored_form(&place["metadata"], Json::null()) {
+            place.get("metadata").invalid(&error.to_string());
         }
     }
 }

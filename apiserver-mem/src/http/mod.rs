@@ -202,7 +202,7 @@ impl Input<'_> {
             [] => self.params.delete_options()?,
             bytes => body::read(bytes, self.content_type(), Some(&shape), &mut Vec::new())?,
         };
-        let misfit = |misfit| Status::new(Reason::BadRequest, format!("the body is not a DeleteOptions: {misfit}"));
-        shape.stored_form(&options, Json::null()).map_err(misfit)
+        let error = |error| Status::new(Reason::BadRequest, format!("the body is not a DeleteOptions: {error}"));
+        shape.stored_form(&options, Json::null()).map_err(error)
     }
 }

@@ -28,11 +28,11 @@ enum Step<'a> {
 }
 
 /// What a fault is explained with: text, or `format_args!`, which costs nothing unless it is reported.
-pub(crate) trait Why: Display {}
+pub(crate) trait Detail: Display {}
 
-impl Why for &str {}
-impl Why for &String {}
-impl Why for fmt::Arguments<'_> {}
+impl Detail for &str {}
+impl Detail for &String {}
+impl Detail for fmt::Arguments<'_> {}
 
 /// Runs `validate` on `value`, and fails with everything that it found.
 pub(crate) fn validated(kind: Kind, name: &str, value: &Json, validate: impl FnOnce(&Check)) -> Result<()> {
@@ -134,19 +134,19 @@ impl Check<'_> {
         !self.causes.borrow().is_empty()
     }
 
-    pub(crate) fn invalid(&self, why: impl Why) {
+    pub(crate) fn invalid(&self, why: impl Detail) {
         self.invalid_value(self.value, why);
     }
 
-    pub(crate) fn invalid_value(&self, value: &Json, why: impl Why) {
+    pub(crate) fn invalid_value(&self, value: &Json, why: impl Detail) {
         self.report("FieldValueInvalid", format_args!("Invalid value: {value}"), why);
     }
 
-    pub(crate) fn missing(&self, why: impl Why) {
+    pub(crate) fn missing(&self, why: impl Detail) {
         self.report("FieldValueRequired", "Required value", why);
     }
 
-    pub(crate) fn forbidden(&self, why: impl Why) {
+    pub(crate) fn forbidden(&self, why: impl Detail) {
         self.report("FieldValueForbidden", "Forbidden", why);
     }
 
@@ -171,33 +171,33 @@ impl Check<'_> {
 
 /// Checks. Unless its name or its comment says otherwise, each passes an absent value.
 impl Check<'_> {
-    pub(crate) fn invalid_if(&self, is_wrong: bool, why: impl Why) {
+    pub(crate) fn invalid_if(&self, is_wrong: bool, why: impl Detail) {
         if is_wrong {
             self.invalid(why);
         }
     }
 
     /// As [`Check::invalid_if`], for a value that is too large to be worth showing.
-    pub(crate) fn wrong_if(&self, is_wrong: bool, why: impl Why) {
+    pub(crate) fn wrong_if(&self, is_wrong: bool, why: impl Detail) {
         if is_wrong {
             self.report("FieldValueInvalid", "Invalid value", why);
         }
     }
 
-    pub(crate) fn forbidden_if(&self, is_wrong: bool, why: impl Why) {
+    pub(crate) fn forbidden_if(&self, is_wrong: bool, why: impl Detail) {
         if is_wrong {
             self.forbidden(why);
         }
     }
 
-    pub(crate) fn missing_if(&self, is_wrong: bool, why: impl Why) {
+    pub(crate) fn missing_if(&self, is_wrong: bool, why: impl Detail) {
         if is_wrong {
             self.missing(why);
         }
     }
 
     /// Forbids any value.
-    pub(crate) fn absent(&self, why: impl Why) {
+    pub(crate) fn absent(&self, why: impl Detail) {
         self.forbidden_if(self.value.is_set(), why);
     }
 
@@ -206,7 +206,7 @@ impl Check<'_> {
         self.required_because("")
     }
 
-    pub(crate) fn required_because(&self, why: impl Why) -> bool {
+    pub(crate) fn required_because(&self, why: impl Detail) -> bool {
         self.missing_if(self.value.is_zero(), why);
         !self.value.is_zero()
     }

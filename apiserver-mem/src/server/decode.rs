@@ -2,7 +2,7 @@
 
 use super::{Handler, rules};
 use crate::kinds::check::validated;
-use crate::schema::{METADATA, Misfit, Segment, Shape, path_text};
+use crate::schema::{METADATA, ShapeError, Segment, Shape, path_text};
 use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Result, Set, Status, Subresource};
 
 /// How many unknown fields are named.
@@ -38,14 +38,14 @@ impl<'a> Handler<'a> {
             Body::Object(object) => *object,
             Body::Json(json @ Json::Map(_)) => {
                 self.check_type(&json)?;
-                split(kind, json, &mut unknown).map_err(|misfit| misfit.to_string())?
+                split(kind, json, &mut unknown).map_err(|error| error.to_string())?
             }
             Body::Json(other) => return Err(format!("expected an object, found {}", other.type_name())),
         };
         let known = stored.filter(|_| self.served.conversion.is_none()).map_or(Json::null(), |stored| &stored.body);
         object.body = match self.served.custom.as_ref().filter(|_| kind == self.served.kind) {
             Some(custom) => custom.decode(&object.body, &mut unknown)?,
-            None => shape.conform(&object.body, known, &mut unknown).map_err(|misfit| misfit.to_string())?,
+            None => shape.conform(&object.body, known, &mut unknown).map_err(|error| error.to_string())?,
         };
         self.refuse_or_warn(unknown).map_err(|why| format!("strict decoding error: {why}"))?;
         Ok(object)
@@ -132,12 +132,12 @@ impl<'a> Handler<'a> {
         }
         let object = (conversion.to_stored)(object);
         let body = self.resource.shape.stored_form(&object.body, Json::null());
-        Ok(Object { body: body.map_err(|misfit| Status::bad_request(misfit.to_string()))?, ..object })
+        Ok(Object { body: body.map_err(|error| Status::bad_request(error.to_string()))?, ..object })
     }
 }
 
 /// Takes the metadata out of a whole object.
-fn split(kind: Kind, mut json: Json, unknown: &mut Paths) -> Result<Object, Misfit> {
+fn split(kind: Kind, mut json: Json, unknown: &mut Paths) -> Result<Object, ShapeError> {
     let within = |mut path: Vec<Segment>| {
         path.insert(0, Segment::Key("metadata".into()));
         path
@@ -147,9 +147,9 @@ fn split(kind: Kind, mut json: Json, unknown: &mut Paths) -> Result<Object, Misf
     let cleared = metadata.as_ref().map(|it| it["managedFields"].clone()).filter(|it| *it == Json::from(Vec::new()));
     let metadata = METADATA
         .conform(&metadata.unwrap_or_default(), Json::null(), unknown)
-        .map_err(|misfit| Misfit { path: within(misfit.path), ..misfit })?;
+        .map_err(|error| ShapeError { path: within(error.path), ..error })?;
     *unknown = unknown.drain(..).map(within).collect();
-    let meta = Meta::from_json(&metadata).map_err(|_| Misfit {
+    let meta = Meta::from_json(&metadata).map_err(|_| ShapeError {
         path: within(vec![Segment::Key("resourceVersion".into())]),
         problem: "expected a number in a string".into(),
     })?;

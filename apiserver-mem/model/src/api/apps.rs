@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::view::{objects, views};
-use super::{PodTemplate, Portion};
+use super::{PodTemplate, IntOrPercent};
 use crate::{Json, Map, Selector, Str};
 
 objects! {
@@ -19,8 +19,8 @@ pub const REVISION_HASH: &str = "controller-revision-hash";
 
 views! {
     DaemonSetSpec = "apps.v1.DaemonSetSpec" {
-        max_surge: Portion<'a> = "updateStrategy" / "rollingUpdate" / "maxSurge",
-        max_unavailable: Portion<'a> = "updateStrategy" / "rollingUpdate" / "maxUnavailable",
+        max_surge: IntOrPercent<'a> = "updateStrategy" / "rollingUpdate" / "maxSurge",
+        max_unavailable: IntOrPercent<'a> = "updateStrategy" / "rollingUpdate" / "maxUnavailable",
         min_ready_seconds: i64 = "minReadySeconds",
         revision_history_limit: i64 = "revisionHistoryLimit",
         selector: Selector = "selector",
@@ -31,8 +31,8 @@ views! {
         collision_count: i64 = "collisionCount",
     }
     DeploymentSpec = "apps.v1.DeploymentSpec" {
-        max_surge: Portion<'a> = "strategy" / "rollingUpdate" / "maxSurge",
-        max_unavailable: Portion<'a> = "strategy" / "rollingUpdate" / "maxUnavailable",
+        max_surge: IntOrPercent<'a> = "strategy" / "rollingUpdate" / "maxSurge",
+        max_unavailable: IntOrPercent<'a> = "strategy" / "rollingUpdate" / "maxUnavailable",
         min_ready_seconds: i64 = "minReadySeconds",
         paused: bool = "paused",
         progress_deadline_seconds: i64 = "progressDeadlineSeconds",

@@ -1,4 +1,4 @@
-use super::Portion;
+use super::IntOrPercent;
 use super::view::{Items, objects, views};
 use crate::{Json, Map, Selector};
 
@@ -23,8 +23,8 @@ views! {
         target_name: &'a str = "scaleTargetRef" / "name",
     }
     BudgetSpec = "policy.v1.PodDisruptionBudgetSpec" {
-        max_unavailable: Option<Portion<'a>> = "maxUnavailable",
-        min_available: Option<Portion<'a>> = "minAvailable",
+        max_unavailable: Option<IntOrPercent<'a>> = "maxUnavailable",
+        min_available: Option<IntOrPercent<'a>> = "minAvailable",
         selector: Selector = "selector",
     }
     BudgetStatus = "policy.v1.PodDisruptionBudgetStatus" {

@@ -66,15 +66,15 @@ impl<'a, T: Field<'a>> Iterator for Items<'a, T> {
 
 /// A count, or a percentage of some total.
 #[derive(Clone, Copy)]
-pub struct Portion<'a>(&'a Json);
+pub struct IntOrPercent<'a>(&'a Json);
 
-impl<'a> Field<'a> for Portion<'a> {
+impl<'a> Field<'a> for IntOrPercent<'a> {
     fn read(value: &'a Json) -> Self {
-        Portion(value)
+        IntOrPercent(value)
     }
 }
 
-impl Portion<'_> {
+impl IntOrPercent<'_> {
     pub fn as_count(self) -> Option<i64> {
         self.0.as_int()
     }

@@ -21,7 +21,7 @@ pub enum Segment {
 
 /// A place where a value does not fit its shape.
 #[derive(Clone, Debug)]
-pub struct Misfit {
+pub struct ShapeError {
     pub path: Vec<Segment>,
     pub problem: String,
 }
@@ -38,7 +38,7 @@ pub fn path_text(path: &[Segment]) -> String {
     })
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for ShapeError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.path.is_empty() {
             f.write_str(&self.problem)
@@ -50,13 +50,13 @@ impl fmt::Display for Misfit {
 
 impl Shape {
     /// The stored form of `value`. Whatever it shares with `stored` is known to be in that form, and is skipped.
-    pub fn stored_form(&self, value: &Json, stored: &Json) -> Result<Json, Misfit> {
+    pub fn stored_form(&self, value: &Json, stored: &Json) -> Result<Json, ShapeError> {
         self.conform(value, stored, &mut Vec::new())
     }
 
     /// As [`Shape::stored_form`], noting the path of each unknown field that it drops.
-    pub fn conform(&self, value: &Json, stored: &Json, unknown: &mut Vec<Vec<Segment>>) -> Result<Json, Misfit> {
-        let changed = Walk { unknown }.value(self, value, stored).map_err(|misfit| *misfit)?;
+    pub fn conform(&self, value: &Json, stored: &Json, unknown: &mut Vec<Vec<Segment>>) -> Result<Json, ShapeError> {
+        let changed = Walk { unknown }.value(self, value, stored).map_err(|error| *error)?;
         Ok(changed.unwrap_or_else(|| value.clone()))
     }
 
@@ -85,10 +85,10 @@ impl Shape {
     }
 
     #[cold]
-    fn misfit(&self, value: &Json) -> Box<Misfit> {
+    fn mismatch(&self, value: &Json) -> Box<ShapeError> {
         let is_short = value.map().is_empty() && value.items().is_empty();
         let found = if is_short { value.to_string() } else { format!("an {}", value.type_name()) };
-        Box::new(Misfit { path: Vec::new(), problem: format!("expected {}, found {found:.80}", self.description()) })
+        Box::new(ShapeError { path: Vec::new(), problem: format!("expected {}, found {found:.80}", self.description()) })
     }
 
     fn description(&self) -> &'static str {
@@ -140,7 +140,7 @@ impl Field {
 }
 
 /// Each step gives `None` for a value that is fine as it is, so that it stays shared.
-type Changed = Result<Option<Json>, Box<Misfit>>;
+type Changed = Result<Option<Json>, Box<ShapeError>>;
 
 struct Walk<'a> {
     unknown: &'a mut Vec<Vec<Segment>>,
@@ -159,12 +159,12 @@ impl Walk<'_> {
             },
             (Shape::Time, Json::Str(text)) if Time::was_spelled_as(text) => Ok(None),
             (Shape::Time | Shape::MicroTime | Shape::Bytes | Shape::Quantity, _) => {
-                Ok(respelled(value, shape.canonical_text(value).ok_or_else(|| shape.misfit(value))?))
+                Ok(respelled(value, shape.canonical_text(value).ok_or_else(|| shape.mismatch(value))?))
             }
             (Shape::List(shape), Json::List(_)) => self.list(shape, value, stored),
             (Shape::Map(shape), Json::Map(map)) => self.map(shape, map, stored),
             (Shape::SchemaOr(_), Json::Map(_)) => self.value(&SCHEMA, value, stored),
-            _ => Err(shape.misfit(value)),
+            _ => Err(shape.mismatch(value)),
         }
     }
 
@@ -174,7 +174,7 @@ impl Walk<'_> {
         let known = self.unknown.len();
         let mut changed = self.value(shape, value, stored);
         if self.unknown.len() > known || changed.is_err() {
-            let paths = self.unknown[known..].iter_mut().chain(changed.as_mut().err().map(|misfit| &mut misfit.path));
+            let paths = self.unknown[known..].iter_mut().chain(changed.as_mut().err().map(|error| &mut error.path));
             paths.for_each(|path| path.insert(0, segment()));
         }
         changed

@@ -6,7 +6,7 @@ mod conform;
 
 use std::sync::{LazyLock, OnceLock};
 
-pub use conform::{Misfit, Segment, path_text};
+pub use conform::{ShapeError, Segment, path_text};
 
 use crate::defaults::{self, Defaulter};
 use crate::json::Name;

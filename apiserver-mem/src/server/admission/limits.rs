@@ -9,7 +9,7 @@ use crate::{Json, Kind, Object, Quantity, Str, Tally};
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
 
 /// What one container, pod or claim asks for. A claim has no limits.
-struct Demand {
+struct Requirements {
     requests: Tally,
     limits: Option<Tally>,
 }
@@ -41,7 +41,7 @@ impl Handler<'_> {
         self.limit_ranges(object).iter().find_map(|range| {
             let mut breaches: Vec<String> = Vec::new();
             for item in items(range) {
-                for breach in demands(object, item["type"].str()).iter().flat_map(|it| it.breaches_of(item)) {
+                for breach in requirements(object, item["type"].str()).iter().flat_map(|it| it.breaches_of(item)) {
                     breaches.extend((!breaches.contains(&breach)).then_some(breach));
                 }
             }
@@ -70,24 +70,24 @@ fn complete(container: &mut Json, noun: &str, item: &Json) -> Vec<String> {
     notes
 }
 
-fn demands(object: &Object, scope: &str) -> Vec<Demand> {
+fn requirements(object: &Object, scope: &str) -> Vec<Requirements> {
     let spec = PodSpec(&object.body["spec"]);
     let side = |of: &Json, side| Tally::read(of["resources"][side].map());
     match (object.kind, scope) {
         (Kind::PERSISTENT_VOLUME_CLAIM, "PersistentVolumeClaim") => {
-            vec![Demand { requests: side(spec.0, "requests"), limits: None }]
+            vec![Requirements { requests: side(spec.0, "requests"), limits: None }]
         }
         (Kind::POD, "Container") => (spec.containers().chain(spec.init_containers()))
-            .map(|it| Demand { requests: side(it.0, "requests"), limits: Some(side(it.0, "limits")) })
+            .map(|it| Requirements { requests: side(it.0, "requests"), limits: Some(side(it.0, "limits")) })
             .collect(),
         (Kind::POD, "Pod") => {
-            vec![Demand { requests: Tally::of_pod(spec, "requests"), limits: Some(Tally::of_pod(spec, "limits")) }]
+            vec![Requirements { requests: Tally::of_pod(spec, "requests"), limits: Some(Tally::of_pod(spec, "limits")) }]
         }
         _ => Vec::new(),
     }
 }
 
-impl Demand {
+impl Requirements {
     fn breaches_of(&self, item: &Json) -> Vec<String> {
         let scope = item["type"].str();
         let bounds = |list| Tally::read(item[list].map()).0;
