@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::json::same_text;
-use crate::{Str, format_str};
+use crate::{Json, Str, format_str};
 
 const SECOND: i64 = 1_000_000;
 
@@ -85,6 +85,12 @@ impl Time {
 impl From<Timestamp> for Time {
     fn from(timestamp: Timestamp) -> Time {
         Time(timestamp.as_microsecond())
+    }
+}
+
+impl From<Time> for Json {
+    fn from(time: Time) -> Json {
+        Json::Str(time.to_rfc3339())
     }
 }
 

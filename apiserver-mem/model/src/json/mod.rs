@@ -26,8 +26,6 @@ pub(crate) use name::Name;
 pub use text::Str;
 pub(crate) use text::same_text;
 
-use crate::Time;
-
 /// A JSON value. Cloning is a reference count, and a change copies only the path down to it.
 ///
 /// Reading follows Go: whatever is absent or of another type reads as its zero value.
@@ -285,7 +283,6 @@ conversions! {
     value: String => Json::Str(value.into()),
     value: Str => Json::Str(value),
     value: &Str => Json::Str(value.clone()),
-    value: Time => Json::Str(value.to_rfc3339()),
     value: Map => Json::Map(value),
     value: &Map => Json::Map(value.clone()),
     value: &Json => value.clone(),
