@@ -99,3 +99,36 @@ fn what_is_stored_but_not_acted_on_says_so() {
     assert!(warned("rbac.authorization.k8s.io", "RoleBinding").contains("does not enforce"));
     assert_eq!(warned("", "ResourceQuota"), "");
 }
+
+/// The fields that the server finds fault with in a new pod.
+fn faults_of_pod(server: &mut Server, labels: &Json, spec: &Json) -> Vec<String> {
+    let meta = Meta { generate_name: "a-".into(), labels: labels.map().clone(), ..Meta::named(Key::new("default", "")) };
+    let reply = server.handle(Request::create(Object::new(Kind::POD, meta, json! { "spec": spec })), NOW);
+    reply.err().into_iter().flat_map(|status| status.causes).map(|cause| cause.field).collect()
+}
+
+#[test]
+fn a_shared_part_is_refused_each_time_and_judged_again_once_changed() {
+    let server = &mut Server::new(Rng::with_seed(1), NOW);
+    let mut labels = json! { "app": "web" };
+    let mut spec = json! {
+        "containers": [json! { "image": "web:1", "name": "web" }],
+        "tolerations": [json! { "operator": "Exists" }],
+    };
+    assert_eq!(faults_of_pod(server, &labels, &spec), [""; 0]);
+    labels.set("app", "not a label");
+    spec["tolerations"].items_mut()[0].set("effect", "Odd");
+    for _ in 0..2 {
+        assert_eq!(faults_of_pod(server, &labels, &spec), ["metadata.labels", "spec.tolerations[0].effect"]);
+    }
+}
+
+#[test]
+fn shared_resources_are_judged_against_the_claims_of_each_pod() {
+    let server = &mut Server::new(Rng::with_seed(1), NOW);
+    let resources = json! { "claims": [json! { "name": "gpu" }] };
+    let lacking = json! { "containers": [json! { "image": "web:1", "name": "web", "resources": resources }] };
+    let whole = lacking.clone().with("resourceClaims", [json! { "name": "gpu", "resourceClaimName": "gpu" }]);
+    assert_eq!(faults_of_pod(server, &json! {}, &whole), [""; 0]);
+    assert_eq!(faults_of_pod(server, &json! {}, &lacking), ["spec.containers[0].resources.claims[0]"]);
+}

@@ -34,6 +34,19 @@ impl Detail for &str {}
 impl Detail for &String {}
 impl Detail for fmt::Arguments<'_> {}
 
+/// A part that many objects share, and that can be judged with nothing else in view. See [`Check::once`].
+#[derive(Clone, Copy)]
+pub(crate) enum Shared {
+    Annotations,
+    ContainerResources,
+    EnvVar,
+    Labels,
+    LabelSelector,
+    PodSpec,
+    ProjectedVolume,
+    Toleration,
+}
+
 /// Runs `validate` on `value`, and fails with everything that it found.
 pub(crate) fn validated(kind: Kind, name: &str, value: &Json, validate: impl FnOnce(&Check)) -> Result<()> {
     let causes = findings(value, validate);
@@ -48,11 +61,13 @@ pub(crate) fn findings(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause
 
 /// Getting about.
 impl<'a> Check<'a> {
+    #[inline]
     fn step(&'a self, step: Step<'a>, value: &'a Json) -> Check<'a> {
         Check { value, path: Some((self, step)), causes: self.causes }
     }
 
     /// A field, or with dots a field further down.
+    #[inline]
     pub(crate) fn get(&'a self, path: &'a str) -> Check<'a> {
         self.step(Step::Field(path), self.value.at(path))
     }
@@ -103,6 +118,22 @@ impl<'a> Check<'a> {
 
     pub(crate) fn adopt(&self, causes: impl IntoIterator<Item = Cause>) {
         self.causes.borrow_mut().extend(causes);
+    }
+
+    /// Runs `validate`, unless this very map has passed it before, as the parts of a template have for all its pods but
+    /// the first. It is a plain function, so that it cannot see anything that the map does not hold.
+    #[inline]
+    pub(crate) fn once(&self, part: Shared, validate: fn(&Check)) {
+        let map = self.value.map();
+        if map.has_passed(part as u8) {
+            return;
+        }
+        let found_before = self.causes.borrow().len();
+        validate(self);
+        // A failure is not remembered, since each object that has it must be told where.
+        if self.causes.borrow().len() == found_before {
+            map.note_passed(part as u8);
+        }
     }
 
     /// The fields that are there. A match over them spends nothing on the many that are not.

@@ -1,23 +1,26 @@
 //! Validation of what every kind has, and of label selectors.
 
-use super::check::{Check, findings};
+use super::check::{Check, Shared, findings};
 use crate::{Json, Kind, Map, Meta, Propagation, Resource, names};
 
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 
 pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule, meta: &Meta, old: Option<&Meta>) {
-    let metadata = root.get("metadata");
+    // The metadata is typed, so these places give only the paths.
+    let metadata = root.holding("metadata", Json::null());
     match old {
         None => identity(&metadata, name_rule, meta),
         Some(old) => changes(&metadata, meta, old),
     }
-    if old.is_none_or(|old| old.labels != meta.labels) {
+    if !meta.labels.is_empty() && old.is_none_or(|old| old.labels != meta.labels) {
         labels(&metadata.get("labels"), &meta.labels);
     }
-    if old.is_none_or(|old| old.annotations != meta.annotations) {
+    if !meta.annotations.is_empty() && old.is_none_or(|old| old.annotations != meta.annotations) {
         annotations(&metadata.get("annotations"), &meta.annotations);
     }
-    owners(&metadata.get("ownerReferences"), meta);
+    if !meta.owner_references.is_empty() && old.is_none_or(|old| old.owner_references != meta.owner_references) {
+        owners(&metadata.get("ownerReferences"), meta);
+    }
     if !meta.finalizers.is_empty() && old.is_none_or(|old| old.finalizers != meta.finalizers) {
         finalizers(&metadata.holding("finalizers", &Json::from_iter(&meta.finalizers)), resource, meta);
     }
@@ -57,7 +60,10 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     if meta.deletion_grace_period_seconds != old.deletion_grace_period_seconds {
         immutable("deletionGracePeriodSeconds", meta.deletion_grace_period_seconds.into());
     }
-    let added: Vec<_> = meta.finalizers.iter().filter(|name| old.is_deleting() && !old.has_finalizer(name)).collect();
+    if !old.is_deleting() {
+        return;
+    }
+    let added: Vec<_> = meta.finalizers.iter().filter(|name| !old.has_finalizer(name)).collect();
     if !added.is_empty() {
         let why =
             format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
@@ -65,30 +71,37 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     }
 }
 
+/// Labels that are not in the JSON under validation, or not at the place that their faults are reported at.
 pub(super) fn labels(place: &Check, labels: &Map) {
-    for (key, value) in labels.iter() {
-        if let Some(problem) = names::qualified(key) {
-            place.invalid_value(&key.into(), problem);
-        }
-        if let Some(problem) = names::label_value(value.str()) {
-            place.invalid_value(value, problem);
-        }
-    }
+    label_map(&place.showing(&labels.into()));
 }
 
 pub(super) fn label_map(place: &Check) {
-    labels(place, place.map());
+    place.once(Shared::Labels, |place| {
+        for (key, value) in place.map().iter() {
+            if let Some(problem) = names::qualified(key) {
+                place.invalid_value(&key.into(), problem);
+            }
+            if let Some(problem) = names::label_value(value.str()) {
+                place.invalid_value(value, problem);
+            }
+        }
+    });
 }
 
 pub(super) fn annotations(place: &Check, annotations: &Map) {
-    for key in annotations.keys() {
-        if let Some(problem) = names::qualified(key).and_then(|_| names::qualified(&key.to_ascii_lowercase())) {
-            place.invalid_value(&key.into(), problem);
+    place.showing(&annotations.into()).once(Shared::Annotations, |place| {
+        // Unlike a label's, the key of an annotation may have capitals in its domain.
+        for key in place.map().keys() {
+            if let Some(problem) = names::qualified(key).and_then(|_| names::qualified(&key.to_ascii_lowercase())) {
+                place.invalid_value(&key.into(), problem);
+            }
         }
-    }
-    if annotations.iter().map(|(key, value)| key.len() + value.str().len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
-        place.too_long(MOST_ANNOTATION_BYTES);
-    }
+        let bytes: usize = place.map().iter().map(|(key, value)| key.len() + value.str().len()).sum();
+        if bytes > MOST_ANNOTATION_BYTES {
+            place.too_long(MOST_ANNOTATION_BYTES);
+        }
+    });
 }
 
 fn owners(place: &Check, meta: &Meta) {
@@ -133,6 +146,10 @@ pub(super) fn finalizer_domain(name: &Check) {
 }
 
 pub(super) fn label_selector(selector: &Check) {
+    selector.once(Shared::LabelSelector, selector_terms);
+}
+
+fn selector_terms(selector: &Check) {
     label_map(&selector.get("matchLabels"));
     for expression in selector.get("matchExpressions").each() {
         expression.get("key").follows(names::qualified);

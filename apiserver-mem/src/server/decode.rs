@@ -23,9 +23,10 @@ impl<'a> Handler<'a> {
         if let Body::Json(json) = &body {
             self.check_custom_kind(json)?;
         }
-        let version = api_version.rsplit('/').next().unwrap_or_default();
-        let refusal =
-            |why| Status::bad_request(format!("{kind} in version {version:?} cannot be handled as a {kind}: {why}"));
+        let refusal = |why| {
+            let version = api_version.rsplit('/').next().unwrap_or_default();
+            Status::bad_request(format!("{kind} in version {version:?} cannot be handled as a {kind}: {why}"))
+        };
         let object = self.read(body, stored).map_err(refusal)?;
         self.accept(object, stored)
     }

@@ -1,7 +1,7 @@
 //! Validation of one container.
 
 use super::{environment, resources, security, volumes};
-use crate::kinds::check::Check;
+use crate::kinds::check::{Check, Shared};
 use crate::kinds::forms;
 use crate::{Json, names};
 
@@ -23,7 +23,7 @@ pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
             "lifecycle" | "livenessProbe" | "readinessProbe" | "startupProbe" if runs_once => {
                 field.forbidden("may not be set for init containers without restartPolicy=Always");
             }
-            "env" => field.each().for_each(|variable| environment::variable(&variable)),
+            "env" => field.each().for_each(|variable| variable.once(Shared::EnvVar, environment::variable)),
             "envFrom" => environment::sources(&field),
             "imagePullPolicy" => field.one_of(&["Always", "IfNotPresent", "Never"]),
             "lifecycle" => field.fields().for_each(|(_, hook)| handler(&hook, spec)),

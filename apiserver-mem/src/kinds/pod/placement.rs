@@ -1,6 +1,6 @@
 //! Where a pod may go: affinity, spread and tolerations.
 
-use crate::kinds::check::Check;
+use crate::kinds::check::{Check, Shared};
 use crate::kinds::metadata;
 use crate::{Json, Map, json, names};
 
@@ -112,7 +112,10 @@ pub(super) fn spread(constraints: &Check) {
 }
 
 pub(in crate::kinds) fn tolerations(tolerations: &Check) {
-    for toleration in tolerations.each() {
+    tolerations.each().for_each(|each| each.once(Shared::Toleration, toleration));
+}
+
+fn toleration(toleration: &Check) {
         let operator = toleration.get("operator").or_empty();
         let effect = toleration.get("effect").or_empty();
         let value = operator.showing(&toleration["value"]);
@@ -134,7 +137,6 @@ pub(in crate::kinds) fn tolerations(tolerations: &Check) {
         if !effect.is_zero() {
             effect.one_of(TAINT_EFFECTS);
         }
-    }
 }
 
 /// Turns `matchLabelKeys` and `mismatchLabelKeys` into conditions on the values that the pod itself has.

@@ -2,7 +2,7 @@
 
 use super::named;
 use crate::api::{Amounts, PodSpec};
-use crate::kinds::check::Check;
+use crate::kinds::check::{Check, Shared};
 use crate::names::{is_extended, is_huge_pages};
 use crate::{Json, Quantity, Tally, names};
 
@@ -64,6 +64,14 @@ pub(super) fn of_container(resources: &Check, spec: &Json) {
     if resources.is_zero() {
         return;
     }
+    resources.once(Shared::ContainerResources, requests_and_limits);
+    for claim in resources.get("claims").each().filter(|claim| named(&spec["resourceClaims"], &claim["name"]).is_none())
+    {
+        claim.showing(&claim["name"]).not_found();
+    }
+}
+
+fn requests_and_limits(resources: &Check) {
     let requests = resources.get("requests");
     let limits = resources.get("limits");
     amounts(&limits);
@@ -87,10 +95,6 @@ pub(super) fn of_container(resources: &Check, spec: &Json) {
     let asks = |wanted: fn(&str) -> bool| requests.map().keys().chain(limits.map().keys()).any(|name| wanted(name));
     let lacks_base = asks(is_huge_pages) && !asks(|name| name == "cpu" || name == "memory");
     resources.forbidden_if(lacks_base, "HugePages require cpu or memory");
-    for claim in resources.get("claims").each().filter(|claim| named(&spec["resourceClaims"], &claim["name"]).is_none())
-    {
-        claim.showing(&claim["name"]).not_found();
-    }
 }
 
 /// What the containers together ask for, in thousandths.

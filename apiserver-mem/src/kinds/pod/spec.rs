@@ -1,7 +1,7 @@
 //! Validation of a pod's spec, in a pod or in a template.
 
 use super::{container, named, placement, resources, security, volumes};
-use crate::kinds::check::Check;
+use crate::kinds::check::{Check, Shared};
 use crate::kinds::{forms, metadata};
 use crate::{Json, format_str, names};
 
@@ -11,7 +11,7 @@ pub(in crate::kinds) fn validate_template(template: &Check) {
     metadata::labels(&template.get("labels"), template.at("metadata.labels").map());
     metadata::annotations(&annotations, template.at("metadata.annotations").map());
     super::annotations(&annotations, template.at("metadata.annotations").map(), &spec);
-    validate(&spec);
+    spec.once(Shared::PodSpec, validate);
     spec.get("ephemeralContainers").absent("ephemeral containers not allowed in pod template");
 }
 

@@ -1,7 +1,7 @@
 //! A pod's volumes, and where its containers put them.
 
 use super::{environment, named};
-use crate::kinds::check::{Check, findings};
+use crate::kinds::check::{Check, Shared, findings};
 use crate::kinds::{claim, forms, metadata};
 use crate::{Json, Set, names};
 
@@ -82,7 +82,7 @@ fn source(kind: &str, source: &Check) {
             source.get("path").invalid_if(!source["path"].str().starts_with('/'), "must be an absolute path");
         }
         "persistentVolumeClaim" => source.required_fields(&["claimName"]),
-        "projected" => projected(source),
+        "projected" => source.once(Shared::ProjectedVolume, projected),
         "rbd" => source.required_fields(&["monitors", "image"]),
         _ => {}
     }
@@ -145,14 +145,10 @@ fn projected(volume: &Check) {
         }
         source.forbidden_if(source.map().len() > 1, "may not specify more than 1 volume type per source");
     }
-    let paths = || {
-        let settings = sources.items().iter().flat_map(|source| source.map().iter().map(|(_, settings)| settings));
-        settings.flat_map(|it| it["items"].items().iter().map(move |item| (it, item["path"].str())))
-    };
-    // The volume that every pod gets for its token has two, and needs no set to tell them apart.
-    if paths().nth(2).is_some() || paths().next().map(|it| it.1) == paths().nth(1).map(|it| it.1) {
-        let mut seen = Set::default();
-        for (settings, path) in paths().filter(|(_, path)| !path.is_empty() && !seen.insert(*path)) {
+    let mut seen = Set::default();
+    for (_, settings) in sources.items().iter().flat_map(|source| source.map().iter()) {
+        let paths = settings["items"].items().iter().map(|item| item["path"].str());
+        for path in paths.filter(|path| !path.is_empty() && !seen.insert(*path)) {
             let shown = settings["name"].as_str().unwrap_or(path);
             volume.invalid_value(&shown.into(), "conflicting duplicate paths");
         }
