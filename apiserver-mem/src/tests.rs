@@ -102,7 +102,8 @@ fn what_is_stored_but_not_acted_on_says_so() {
 
 /// The fields that the server finds fault with in a new pod.
 fn faults_of_pod(server: &mut Server, labels: &Json, spec: &Json) -> Vec<String> {
-    let meta = Meta { generate_name: "a-".into(), labels: labels.map().clone(), ..Meta::named(Key::new("default", "")) };
+    let meta =
+        Meta { generate_name: "a-".into(), labels: labels.map().clone(), ..Meta::named(Key::new("default", "")) };
     let reply = server.handle(Request::create(Object::new(Kind::POD, meta, json! { "spec": spec })), NOW);
     reply.err().into_iter().flat_map(|status| status.causes).map(|cause| cause.field).collect()
 }

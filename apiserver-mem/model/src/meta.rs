@@ -17,6 +17,7 @@ impl Key {
         Key { namespace: namespace.into(), name: name.into() }
     }
 
+    /// The key of an object that is in no namespace.
     pub fn cluster(name: impl Into<Str>) -> Key {
         Key::new("", name)
     }
@@ -43,6 +44,7 @@ impl fmt::Display for Key {
     }
 }
 
+/// An entry of `ownerReferences`. Its flags are optional so that an absent one is not written back as false.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct OwnerReference {
     pub api_version: Str,
@@ -58,6 +60,7 @@ impl OwnerReference {
         self.controller == Some(true)
     }
 
+    /// Whether a deletion of the owner in the foreground waits for this dependent.
     pub fn blocks_owner_deletion(&self) -> bool {
         self.block_owner_deletion == Some(true)
     }
@@ -97,10 +100,12 @@ pub struct Meta {
     pub resource_version: u64,
     pub generation: i64,
     pub creation_timestamp: Option<Time>,
+    /// When the object is due to be gone, which is at the end of its grace period.
     pub deletion_timestamp: Option<Time>,
     pub deletion_grace_period_seconds: Option<i64>,
     pub labels: Map,
     pub annotations: Map,
+    /// Shared, since every version of an object, and every pod of one owner, has the same.
     pub owner_references: Arc<[OwnerReference]>,
     pub finalizers: Vec<Str>,
     pub managed_fields: Json,
@@ -116,10 +121,12 @@ impl Meta {
         self.owner_references.iter().find(|reference| reference.is_controller())
     }
 
+    /// By UID, since an owner that was deleted and made again under its name is another.
     pub fn is_controlled_by(&self, owner: &Meta) -> bool {
         self.controller().is_some_and(|reference| reference.uid == owner.uid)
     }
 
+    /// Whether it has been deleted, and waits for a grace period or a finalizer.
     pub fn is_deleting(&self) -> bool {
         self.deletion_timestamp.is_some()
     }
@@ -148,6 +155,7 @@ impl Meta {
         })
     }
 
+    /// Leaves out what is not set, as Go does.
     pub fn to_json(&self) -> Json {
         fn unless_zero(value: impl Into<Json>) -> Option<Json> {
             Some(value.into()).filter(|value| !value.is_zero())

@@ -12,6 +12,7 @@ pub type Rule = fn(&str) -> Option<&'static str>;
 
 /// The name that `generateName: prefix` gives.
 pub fn generate(prefix: &str, rng: &mut Rng) -> Str {
+    // Cut short, so that the whole is still a DNS label.
     let prefix = &prefix[..prefix.floor_char_boundary(LONGEST_LABEL - SUFFIX)];
     let mut name = String::with_capacity(prefix.len() + SUFFIX);
     name.push_str(prefix);
@@ -78,6 +79,7 @@ fn is_label_word(text: &str) -> bool {
     is_word(text, ALPHANUMERIC, DASH | UNDERSCORE | DOT)
 }
 
+/// A problem if a condition does not hold. A rule is a chain of these, and tells the first.
 pub fn unless(holds: bool, problem: &'static str) -> Option<&'static str> {
     (!holds).then_some(problem)
 }
@@ -90,6 +92,7 @@ fn subdomain_length(text: &str) -> Option<&'static str> {
     unless(text.len() <= 253, "must be no more than 253 characters")
 }
 
+/// One part of a host name, as a namespace or a container is named.
 pub fn dns_label(text: &str) -> Option<&'static str> {
     let is_word = is_dns_word(text);
     let has_dots = !is_word && dns_subdomain(text).is_none();
@@ -101,6 +104,7 @@ pub fn dns_label(text: &str) -> Option<&'static str> {
     ))
 }
 
+/// A label that starts with a letter, as a Service is named.
 pub fn dns_1035_label(text: &str) -> Option<&'static str> {
     label_length(text).or(unless(
         dns_label(text).is_none() && text.starts_with(|c: char| c.is_ascii_lowercase()),
@@ -110,6 +114,7 @@ pub fn dns_1035_label(text: &str) -> Option<&'static str> {
     ))
 }
 
+/// Labels with dots between them, as most kinds are named.
 pub fn dns_subdomain(text: &str) -> Option<&'static str> {
     subdomain_length(text).or(unless(
         is_dns_word(text) || text.split('.').all(is_dns_word),
@@ -161,6 +166,7 @@ pub fn config_key(text: &str) -> Option<&'static str> {
     )
 }
 
+/// An IANA service name. It must have a letter, so that it cannot be taken for a number.
 pub fn port_name(text: &str) -> Option<&'static str> {
     let is_plain = is_made_of(text, LOWERCASE_OR_DIGIT | DASH);
     unless(text.len() <= 15, "must be no more than 15 characters")

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use crate::resource::BUILT_IN;
 use crate::{Kind, Resource, Str, Table, Verb};
 
+/// The built-in kinds, each in the version in which it is stored.
 static STORED: LazyLock<Table<Kind, &Resource>> = LazyLock::new(|| {
     BUILT_IN.iter().filter(|resource| resource.conversion.is_none()).map(|resource| (resource.kind, resource)).collect()
 });
@@ -80,10 +81,12 @@ impl Registry {
         self.custom.as_ref()?.get(&kind).map(Arc::as_ref)
     }
 
+    /// Starts to serve a custom kind, or replaces its definition. Snapshots that were taken keep the old one.
     pub fn define(&mut self, definition: Definition) {
         Arc::make_mut(self.custom.get_or_insert_default()).insert(definition.storage.kind, Arc::new(definition));
     }
 
+    /// Stops serving the kind of the CustomResourceDefinition with this name.
     pub fn undefine(&mut self, name: &str) {
         if let Some(definitions) = &mut self.custom {
             Arc::make_mut(definitions).retain(|_, definition| definition.name != name);

@@ -20,6 +20,7 @@ pub struct Request {
     pub user: User,
 }
 
+/// A verb, with what the request carries for it.
 #[derive(Clone, Debug)]
 pub enum Action {
     Get,
@@ -39,6 +40,7 @@ pub enum Body {
     Json(Json),
 }
 
+/// What a client can ask of any request, and what the host knows of how it came.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The request reached a replica whose cache shows the namespace as active, whatever has become of it.
@@ -72,6 +74,7 @@ pub enum FieldValidation {
     Strict,
 }
 
+/// What a list or a watch asks for.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
     pub labels: Selector,
@@ -89,6 +92,7 @@ pub struct Query {
     pub initial_events: Option<bool>,
 }
 
+/// What is `None` is left to the object or to its kind.
 #[derive(Clone, Debug, Default)]
 pub struct DeleteOptions {
     pub grace_period_seconds: Option<i64>,
@@ -110,6 +114,7 @@ pub enum Propagation {
     Orphan,
 }
 
+/// What a request that succeeded is answered with.
 #[derive(Clone, Debug)]
 pub enum Reply {
     Object(Arc<Object>),
@@ -120,6 +125,7 @@ pub enum Reply {
     Watching(WatchId),
 }
 
+/// The answer to a list, in the order of the keys.
 #[derive(Clone, Debug, Default)]
 pub struct Page {
     pub items: Vec<Arc<Object>>,
@@ -141,6 +147,7 @@ impl Request {
         Request::new(object.kind, object.key.clone(), Action::Update(Body::Object(Box::new(object))))
     }
 
+    /// The same request, to a subresource.
     pub fn on(self, subresource: Subresource) -> Request {
         Request { subresource, ..self }
     }

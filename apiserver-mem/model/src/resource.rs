@@ -9,6 +9,7 @@ use crate::schema::Shape;
 use crate::versions::{self, Conversion};
 use crate::{Json, Kind, Object, Str, Subresource, Verb, format_str};
 
+/// What discovery says of a kind in one version, and the shape of its objects.
 pub struct Resource {
     pub kind: Kind,
     pub api_version: Str,
@@ -34,6 +35,7 @@ pub static BUILT_IN: LazyLock<Vec<Resource>> =
     LazyLock::new(|| include_str!("schema/resources.txt").lines().skip(1).enumerate().map(Resource::read).collect());
 
 impl Resource {
+    /// Reads a line of `resources.txt`.
     fn read((index, line): (usize, &'static str)) -> Resource {
         let words: Vec<_> = line.split(' ').collect();
         let list = |index: usize| words[index].split(',').filter(|word| *word != "-").map(Str::new_static).collect();
@@ -64,6 +66,7 @@ impl Resource {
         self.conversion.map_or(self.kind, |conversion| conversion.stored_kind)
     }
 
+    /// The `apiVersion` without its group.
     pub fn version(&self) -> &str {
         self.api_version.rsplit('/').next().unwrap_or_default()
     }
@@ -76,6 +79,7 @@ impl Resource {
         self.has_verb(verb.name())
     }
 
+    /// By name, for `deletecollection`, which is no [`Verb`].
     pub fn has_verb(&self, verb: &str) -> bool {
         self.verbs.iter().any(|allowed| allowed == verb)
     }

@@ -6,6 +6,7 @@ use crate::{Json, Kind, Resource, json};
 
 pub type Result<T, E = Status> = std::result::Result<T, E>;
 
+/// The `reason` of a `Status`, which is what clients act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     BadRequest,
@@ -67,6 +68,7 @@ pub struct Status {
     pub causes: Vec<Cause>,
 }
 
+/// Such as `deployments.apps`. The core group adds nothing.
 fn qualified(name: &str, group: &str) -> String {
     if group.is_empty() { name.into() } else { format!("{name}.{group}") }
 }
@@ -77,6 +79,7 @@ impl Status {
         Status { code, reason, message: message.into(), subject: Json::Null, causes: Vec::new() }
     }
 
+    /// For a failure of which only the HTTP code is known, such as a webhook's.
     pub fn from_code(code: u16, message: impl Into<String>) -> Status {
         let reason =
             CODES.iter().find(|(_, known)| *known == code).map_or(Reason::InternalError, |(reason, _)| *reason);
@@ -91,18 +94,21 @@ impl Status {
         self.causes.iter().any(|cause| cause.reason == reason)
     }
 
+    /// Fills in the `details`, leaving out those that are empty.
     fn about(mut self, group: &str, kind: &str, name: &str) -> Status {
         self.subject = json! { "group": group, "kind": kind, "name": name };
         self.subject.map_mut().retain(|_, value| !value.is_zero());
         self
     }
 
+    /// `say` is given the object's name in messages, such as `deployments.apps "web"`.
     fn of_resource(reason: Reason, resource: &Resource, name: &str, say: impl Fn(String) -> String) -> Status {
         let group = resource.kind.group;
         let plural = &resource.plural;
         Status::new(reason, say(format!("{} {name:?}", qualified(plural, group)))).about(group, plural, name)
     }
 
+    /// Adds a cause.
     pub fn because(mut self, reason: &'static str, field: &str, message: String) -> Status {
         self.causes.push(Cause { reason, field: field.into(), message });
         self
@@ -117,6 +123,7 @@ impl Status {
         Status::new(Reason::InternalError, format!("Internal error occurred: {why}")).because("", "", why)
     }
 
+    /// For a URL that names no kind. A missing object of a known kind is [`Status::not_found`].
     pub fn no_such_resource() -> Status {
         Status::new(Reason::NotFound, "the server could not find the requested resource").about("", "", "")
     }
@@ -133,6 +140,7 @@ impl Status {
             .retry_after(1)
     }
 
+    /// Asks the client to wait before it tries again.
     pub fn retry_after(mut self, seconds: i32) -> Status {
         self.subject.set("retryAfterSeconds", seconds);
         self
@@ -157,6 +165,7 @@ impl Status {
         Status::of_resource(Reason::Forbidden, resource, name, |it| format!("{it} is forbidden: {why}"))
     }
 
+    /// Unlike the other failures, this one names the kind and not its plural.
     pub fn invalid(kind: Kind, name: &str, causes: Vec<Cause>) -> Status {
         let each: Vec<_> = causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
         let all = if each.len() == 1 { each.concat() } else { format!("[{}]", each.join(", ")) };

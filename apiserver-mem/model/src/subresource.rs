@@ -27,6 +27,7 @@ pub enum Subresource {
 }
 
 impl Subresource {
+    /// All but `None`.
     pub const SUBRESOURCES: [Subresource; 6] = [
         Subresource::Status,
         Subresource::Scale,
@@ -49,6 +50,7 @@ impl Subresource {
         }
     }
 
+    /// Whether it takes this verb. For the object itself, that is for its kind to say.
     pub fn allows(self, verb: Verb) -> bool {
         match self {
             Subresource::None => true,

@@ -58,6 +58,7 @@ impl Time {
         Time(self.0.saturating_add(seconds.saturating_mul(SECOND)))
     }
 
+    /// The nearest that `jiff` can hold.
     pub fn timestamp(self) -> Timestamp {
         Timestamp::from_microsecond(self.0).unwrap_or(if self.0 < 0 { Timestamp::MIN } else { Timestamp::MAX })
     }

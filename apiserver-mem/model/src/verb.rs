@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The delete of a collection is `Delete` too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verb {

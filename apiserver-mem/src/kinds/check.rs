@@ -13,6 +13,7 @@ static ZERO: Json = Json::Int(0);
 /// Up to this length, comparing every pair of a list's items is quicker than building a set.
 const SHORT_LIST: usize = 16;
 
+/// A value and the way to it. The path is a chain of borrows, and becomes text only when a fault is reported.
 #[derive(Clone, Copy)]
 pub(crate) struct Check<'a> {
     value: &'a Json,
@@ -53,6 +54,7 @@ pub(crate) fn validated(kind: Kind, name: &str, value: &Json, validate: impl FnO
     if causes.is_empty() { Ok(()) } else { Err(Status::invalid(kind, name, causes)) }
 }
 
+/// What `validate` finds wrong with `value`, for a caller that does not simply refuse it.
 pub(crate) fn findings(value: &Json, validate: impl FnOnce(&Check)) -> Vec<Cause> {
     let causes = RefCell::default();
     validate(&Check { value, path: None, causes: &causes });
@@ -92,10 +94,12 @@ impl<'a> Check<'a> {
         if self.value.is_null() { self.showing(&EMPTY_TEXT) } else { self }
     }
 
+    /// This place, where an absent value counts as zero.
     pub(crate) fn or_zero(self) -> Check<'a> {
         if self.value.is_null() { self.showing(&ZERO) } else { self }
     }
 
+    /// The items of a list.
     pub(crate) fn each(&'a self) -> impl Iterator<Item = Check<'a>> {
         self.value.items().iter().enumerate().map(|(index, item)| self.step(Step::Index(index), item))
     }
@@ -105,6 +109,7 @@ impl<'a> Check<'a> {
         self.value.items().iter().map(move |item| self.showing(item))
     }
 
+    /// The entries of a map whose keys are the user's, which a path shows in brackets.
     pub(crate) fn entries(&'a self) -> impl Iterator<Item = (&'a str, Check<'a>)> {
         self.value.map().iter().map(|(key, value)| (key.as_str(), self.step(Step::Key(key), value)))
     }
@@ -153,6 +158,7 @@ impl<'a> Check<'a> {
 
 /// Saying what is wrong.
 impl Check<'_> {
+    /// Records a cause at this place. The methods below are Kubernetes' types of field error.
     #[cold]
     pub(crate) fn report(&self, reason: &'static str, label: impl Display, detail: impl Display) {
         let detail = detail.to_string();
@@ -295,6 +301,7 @@ impl Check<'_> {
         self.invalid_if(self.is_outside(range), format_args!("must be between {least} and {most}, inclusive"));
     }
 
+    /// For each of these fields of this object.
     pub(crate) fn non_negative(&self, fields: &[&str]) {
         fields.iter().for_each(|field| self.get(field).at_least(0));
     }

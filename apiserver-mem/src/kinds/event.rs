@@ -46,8 +46,10 @@ const FIXED: [(&str, &str); 13] = [
 /// The groups name three of the fields differently. Most faults are reported by the core group's names.
 fn shared(root: &Check, event: &Object, [subject, reporter, message]: [&str; 3]) {
     let namespace = root.holding("involvedObject.namespace", &root[subject]["namespace"]).or_empty();
+    // An `eventTime` marks an Event of the newer API, which is held to more rules.
     let is_timed = root["eventTime"].is_set();
     let is_in_place = match namespace.str() {
+        // An Event about a cluster-scoped object must still be in some namespace.
         "" => event.key.namespace == "default" || (is_timed && event.key.namespace == "kube-system"),
         other => is_timed || other == event.key.namespace,
     };
@@ -69,6 +71,7 @@ fn shared(root: &Check, event: &Object, [subject, reporter, message]: [&str; 3])
     }
 }
 
+/// In the newer group an Event is written once, and only its `series` goes on changing.
 fn strict(root: &Check, event: &Object, old: Option<&Object>) {
     shared(root, event, ["regarding", "reportingController", "note"]);
     if root["series"].is_set() && old.is_none_or(|old| old.body["series"] != root["series"]) {

@@ -5,6 +5,7 @@ use crate::{Json, Kind, Map, Meta, Propagation, Resource, names};
 
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 
+/// On an update only what has changed is judged, as the rest passed when it was stored.
 pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule, meta: &Meta, old: Option<&Meta>) {
     // The metadata is typed, so these places give only the paths.
     let metadata = root.holding("metadata", Json::null());
@@ -26,6 +27,7 @@ pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule
     }
 }
 
+/// The name of a new object. Its prefix is judged too, so that the fault is reported where the client made it.
 fn identity(metadata: &Check, name_rule: names::Rule, meta: &Meta) {
     if !meta.generate_name.is_empty()
         && let Some(problem) = as_prefix(&meta.generate_name, name_rule)
@@ -49,6 +51,7 @@ pub(super) fn as_prefix(prefix: &str, rule: names::Rule) -> Option<&'static str>
     }
 }
 
+/// What an update may not do to the metadata.
 fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     let immutable = |field, value: Json| metadata.holding(field, &value).invalid("field is immutable");
     if meta.uid != old.uid {
@@ -63,6 +66,7 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
     if !old.is_deleting() {
         return;
     }
+    // Otherwise a deletion could be put off for ever.
     let added: Vec<_> = meta.finalizers.iter().filter(|name| !old.has_finalizer(name)).collect();
     if !added.is_empty() {
         let why =
@@ -104,6 +108,7 @@ pub(super) fn annotations(place: &Check, annotations: &Map) {
     });
 }
 
+/// The garbage collector must be able to look each owner up, and at most one may manage the object.
 fn owners(place: &Check, meta: &Meta) {
     for owner in meta.owner_references.iter() {
         let fields = [("kind", &owner.kind), ("name", &owner.name), ("uid", &owner.uid)];
@@ -129,22 +134,26 @@ fn owners(place: &Check, meta: &Meta) {
 
 fn finalizers(place: &Check, resource: &Resource, meta: &Meta) {
     place.each_unindexed().for_each(|finalizer| finalizer.follows(names::qualified));
+    // Kubernetes asks for a domain only in the kinds that go through its core validation.
     let is_lenient =
         matches!(resource.kind, Kind::EVENT | Kind::LEASE | Kind::POD_DISRUPTION_BUDGET | Kind::RUNTIME_CLASS)
             || resource.kind.group == "admissionregistration.k8s.io";
     if resource.is_built_in() && !is_lenient {
         place.each().for_each(|finalizer| finalizer_domain(&finalizer));
     }
+    // They ask for opposite things to be done with the dependents.
     let has_both = [Propagation::Orphan, Propagation::Foreground].iter().all(|it| meta.has_finalizer(it.finalizer()));
     place.invalid_if(has_both, "finalizer orphan and foregroundDeletion cannot be both set");
 }
 
+/// A name without a domain is reserved for Kubernetes' own finalizers.
 pub(super) fn finalizer_domain(name: &Check) {
     let standard = [Propagation::Orphan.finalizer(), Propagation::Foreground.finalizer(), "kubernetes"];
     let is_bare = !name.str().contains('/') && !standard.contains(&name.str());
     name.invalid_if(is_bare, "name is neither a standard finalizer name nor is it fully qualified");
 }
 
+/// A `LabelSelector`. It may be absent or empty; whether it should be is for its user to say.
 pub(super) fn label_selector(selector: &Check) {
     selector.once(Shared::LabelSelector, selector_terms);
 }

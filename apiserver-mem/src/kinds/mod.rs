@@ -27,6 +27,7 @@ pub use warnings::{inert, update_warnings, warnings};
 
 use crate::{Json, Kind, Object, Propagation, names};
 
+/// What Kubernetes calls the strategy of a kind.
 pub(crate) struct Rules {
     pub(crate) name: names::Rule,
     pub(crate) generation: Generation,
@@ -58,6 +59,7 @@ pub(crate) enum Generation {
     Content,
 }
 
+/// The rules of a kind with nothing of its own, which the others start from.
 pub(crate) const PLAIN: Rules = Rules {
     name: names::dns_subdomain,
     generation: Generation::Nothing,

@@ -9,6 +9,7 @@ use crate::{Body, Json, Object, Reason, Reply, Result, Status, Subresource, name
 const NAME_ATTEMPTS: usize = 8;
 
 impl Handler<'_> {
+    /// A version on a new object means that the client has confused it with a stored one.
     pub(super) fn decode_create(&self, body: Body) -> Result<PendingWrite> {
         let mut object = self.decode(body, None)?;
         if object.resource_version != 0 {

@@ -2,7 +2,7 @@
 
 use super::{Handler, rules};
 use crate::kinds::check::validated;
-use crate::schema::{METADATA, ShapeError, Segment, Shape, path_text};
+use crate::schema::{METADATA, Segment, Shape, ShapeError, path_text};
 use crate::{Body, FieldValidation, Json, Kind, Meta, Object, Result, Set, Status, Subresource};
 
 /// How many unknown fields are named.
@@ -18,6 +18,7 @@ impl<'a> Handler<'a> {
         self.subresource.own_type().unwrap_or((self.served.kind, &self.served.api_version, &self.served.shape))
     }
 
+    /// Reads a body and checks that it is about the right object. What it shares with `stored` is not walked.
     pub(super) fn decode(&self, body: Body, stored: Option<&Object>) -> Result<Object> {
         let (kind, api_version, _) = self.body_type();
         if let Body::Json(json) = &body {
@@ -43,6 +44,7 @@ impl<'a> Handler<'a> {
             }
             Body::Json(other) => return Err(format!("expected an object, found {}", other.type_name())),
         };
+        // A stored body vouches for nothing in another version's shape.
         let known = stored.filter(|_| self.served.conversion.is_none()).map_or(Json::null(), |stored| &stored.body);
         object.body = match self.served.custom.as_ref().filter(|_| kind == self.served.kind) {
             Some(custom) => custom.decode(&object.body, &mut unknown)?,
@@ -95,6 +97,7 @@ impl<'a> Handler<'a> {
         Ok(())
     }
 
+    /// Only references that are equal in every field count as repeats.
     fn drop_repeated_owners(&self, meta: &mut Meta) {
         if meta.owner_references.len() < 2 {
             return;
@@ -126,12 +129,14 @@ impl<'a> Handler<'a> {
         }
         self.drop_repeated_owners(&mut object);
         let Some(conversion) = self.served.conversion else { return Ok(object) };
+        // The newer group of Events has stricter rules, which apply before its fields are renamed.
         if self.served.kind != self.resource.kind {
             let old = stored.map(|stored| self.served.present(stored));
             let validate = rules::of(self.served).validate;
             validated(object.kind, &object.key.name, &object.body, |root| validate(root, &object, old.as_deref()))?;
         }
         let object = (conversion.to_stored)(object);
+        // The stored version may have defaults that the client's has not.
         let body = self.resource.shape.stored_form(&object.body, Json::null());
         Ok(Object { body: body.map_err(|error| Status::bad_request(error.to_string()))?, ..object })
     }

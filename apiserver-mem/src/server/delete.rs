@@ -24,6 +24,7 @@ impl Handler<'_> {
         Ok(page)
     }
 
+    /// They keep a client from deleting an object that was replaced or changed since it looked.
     pub(super) fn check_preconditions(&self, options: &DeleteOptions, stored: &Object) -> Result<()> {
         if let Some(uid) = &options.uid {
             self.require_uid(uid, stored)?;
@@ -45,6 +46,7 @@ impl Handler<'_> {
         Ok(PendingWrite::Delete { stored, options })
     }
 
+    /// Marks the object, and removes it if it then has nothing to wait for.
     pub(super) fn commit_delete(&mut self, mut stored: Arc<Object>, options: &DeleteOptions) -> Reply {
         if stored.kind == Kind::JOB && options.propagation.is_none() {
             self.warn(|| vec![JOB_ORPHANS_PODS.into()]);
@@ -75,6 +77,7 @@ impl Handler<'_> {
     fn set_propagation(&self, object: &mut Object, asked: Option<Propagation>) {
         let held = Propagation::held_by(object);
         let policy = asked.or(held).unwrap_or(self.rules.default_propagation);
+        // The garbage collector ignores Events, so it would never take its finalizer off one.
         if held != Some(policy) && object.kind != Kind::EVENT {
             object.finalizers.retain(|finalizer| held.is_none_or(|held| finalizer != held.finalizer()));
             if policy != Propagation::Background {
@@ -89,6 +92,7 @@ pub(super) fn is_repeated(stored: &Object, options: &DeleteOptions) -> bool {
     running_grace_period(stored).is_some_and(|running| asked_grace_period(options).is_none_or(|asked| asked >= running))
 }
 
+/// The grace period that a deleted object was given, unless that was none.
 fn running_grace_period(object: &Object) -> Option<i64> {
     object.deletion_grace_period_seconds.filter(|seconds| object.is_deleting() && *seconds > 0)
 }
@@ -109,11 +113,13 @@ fn mark(object: &mut Object, options: &DeleteOptions, now: Time) {
         return begin_termination(object, now);
     }
     object.deletion_grace_period_seconds = Some(seconds);
+    // Controllers that look only at the generation must notice the deletion too.
     if object.generation > 0 {
         object.generation = object.generation.saturating_add(1);
     }
 }
 
+/// The period still counts from the first delete.
 fn shorten_grace_period(object: &mut Object, running: i64, shorter: i64, now: Time) {
     let end = object.deletion_timestamp.unwrap_or(now).plus_seconds(shorter - running);
     object.deletion_timestamp = Some(end.max(now));

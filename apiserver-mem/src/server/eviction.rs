@@ -8,11 +8,13 @@ use crate::kinds::delete_options;
 use crate::{Action, DeleteOptions, Kind, Object, Reason, Reply, Result, Selector, Status, Subresource, json};
 
 impl Handler<'_> {
+    /// Spends the budget, marks the pod as disrupted, and deletes it.
     pub(super) fn evict(&mut self, eviction: Object) -> Result<Reply> {
         let options = delete_options::read(&eviction.body["deleteOptions"])?;
         self.options.dry_run |= !eviction.body.at("deleteOptions.dryRun").is_zero();
         let stored = self.stored()?;
         self.check_preconditions(&options, &stored)?;
+        // A pod that is going already, or is not running, serves nobody, so it takes nothing from a budget.
         if !stored.is_deleting() {
             if !matches!(stored.body.at("status.phase").str(), "Pending" | "Succeeded" | "Failed") {
                 self.spend_budget(&stored)?;
@@ -31,6 +33,7 @@ impl Handler<'_> {
         Ok(Reply::Created(Arc::new(eviction)))
     }
 
+    /// Takes one disruption from the budget that covers the pod, or refuses.
     fn spend_budget(&mut self, pod: &Object) -> Result<()> {
         let covers = |budget: &&Arc<Object>| Selector::from_json(budget.body.at("spec.selector")).matches(&pod.labels);
         let budgets: Vec<_> =
@@ -58,6 +61,7 @@ impl Handler<'_> {
             Status::new(Reason::TooManyRequests, "Cannot evict pod as it would violate the pod's disruption budget.")
                 .because("DisruptionBudget", "", format!("The disruption budget {} {why}", budget.key.name))
         };
+        // The status is about an older spec, and might allow what the new one does not.
         if number("observedGeneration") < budget.generation {
             return Err(refusal("is still being processed by the server.".into()).retry_after(10));
         } else if allowed <= 0 {
@@ -65,6 +69,7 @@ impl Handler<'_> {
         }
         let status = &mut budget.body["status"];
         status.set("disruptionsAllowed", allowed - 1);
+        // The controller may still see the pod as healthy. This keeps it from handing the disruption back.
         status["disruptedPods"][&pod.key.name] = self.now.into();
         if allowed == 1 {
             let spent = json! {

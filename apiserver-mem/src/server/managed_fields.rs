@@ -12,6 +12,7 @@ const BUILT_IN_MANAGER: Str = Str::new_static("kube-controller-manager");
 const EARLIER_MANAGER: Str = Str::new_static("before-first-apply");
 
 impl Handler<'_> {
+    /// Describes this request to the code that tracks ownership.
     fn with_write<T>(&self, applies: bool, then: impl FnOnce(Write) -> T) -> T {
         let name = self.options.caller.as_ref().map_or(BUILT_IN_MANAGER, |caller| caller.manager.clone());
         let api_version = self.served.api_version.clone();
@@ -40,6 +41,8 @@ impl Handler<'_> {
             return;
         }
         let given = std::mem::take(&mut new.managed_fields);
+        // A client may rewrite the record, or clear it with an empty list or one empty entry. One that cannot be read
+        // is ignored.
         let mut owners = match given.items() {
             _ if self.subresource != Subresource::None || given == *recorded => Owners::stored(recorded),
             [only] if only.is_zero() => Owners::default(),
@@ -53,6 +56,7 @@ impl Handler<'_> {
         new.managed_fields = owners.to_json();
     }
 
+    /// Server-side apply, which creates the object if it is not there.
     pub(super) fn decode_apply(&self, config: &Json, force: bool) -> Result<PendingWrite> {
         self.check_configuration(config)?;
         let stored = match self.stored() {
@@ -81,6 +85,7 @@ impl Handler<'_> {
         if causes.is_empty() { Ok(()) } else { Err(Status::invalid(self.served.kind, &self.key.name, causes)) }
     }
 
+    /// Unlike other bodies, an applied one must state its type.
     fn check_configuration(&self, config: &Json) -> Result<()> {
         let (kind, api_version, _) = self.body_type();
         let given_version = config["apiVersion"].str();

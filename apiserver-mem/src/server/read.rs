@@ -10,11 +10,13 @@ impl Handler<'_> {
         Ok(Filter::new(self.resource.kind, self.key.namespace.clone(), query))
     }
 
+    /// A client that has seen a later version must not be shown an earlier state.
     fn require_version(&self, wanted: Option<u64>) -> Result<()> {
         let current = self.server.resource_version();
         wanted.filter(|wanted| *wanted > current).map_or(Ok(()), |wanted| Err(Status::too_new(wanted, current)))
     }
 
+    /// One page. Later pages are exact reads at the version of the first, so together they are one snapshot.
     pub(super) fn list(&self, query: &Query) -> Result<Page> {
         self.require_version(query.resource_version)?;
         let store = &self.server.store;
@@ -32,6 +34,7 @@ impl Handler<'_> {
     }
 
     pub(super) fn watch(&mut self, query: &Query) -> Result<WatchId> {
+        // Any other watch may start in the future, and stays silent until then.
         if query.initial_events == Some(true) {
             self.require_version(query.resource_version)?;
         }

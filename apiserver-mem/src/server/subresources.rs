@@ -9,11 +9,13 @@ use crate::kinds::check::validated;
 use crate::{Json, Kind, Meta, Object, Reply, Result, Selector, Status, Subresource, json};
 
 impl<'a> Handler<'a> {
+    /// A custom kind says in its definition where its replicas are.
     pub(super) fn scale_paths(&self) -> ScalePaths<'a> {
         let usual = ScalePaths { wanted: "spec.replicas", present: "status.replicas", selector: "spec.selector" };
         self.served.custom.as_ref().map_or(usual, |custom| custom.scale_paths())
     }
 
+    /// What the request's subresource shows of an object. All but the scale show the whole.
     pub(super) fn view(&self, object: &Arc<Object>) -> Arc<Object> {
         if self.subresource == Subresource::Scale {
             Arc::new(scale_of(object, &self.scale_paths()))
@@ -36,16 +38,19 @@ impl<'a> Handler<'a> {
 
     /// The whole object that results from writing `given` to the part that the request addresses.
     pub(super) fn combine(&self, stored: &Object, mut given: Object) -> Result<Object> {
+        // The optimistic lock. A write that names no version does not ask for it.
         if given.resource_version != 0 && given.resource_version != stored.resource_version {
             return Err(self.conflict(
                 "the object has been modified; please apply your changes to the latest version and try again",
             ));
         }
         match self.subresource {
+            // Where the status has a subresource, a write to the object leaves it alone.
             Subresource::None if self.served.has(Subresource::Status) => {
                 given.body.set("status", &stored.body["status"])
             }
             Subresource::None | Subresource::Binding | Subresource::Eviction => {}
+            // A custom kind's status write changes nothing else. A built-in kind's can change the metadata too.
             Subresource::Status if !self.served.is_built_in() => {
                 given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
@@ -56,6 +61,7 @@ impl<'a> Handler<'a> {
                     // Old kubelets mangle these, so a pod's status cannot carry a change to them.
                     given.owner_references = stored.owner_references.clone();
                     given.deletion_timestamp = None;
+                    // The class is fixed when the pod is made, so a status that leaves it out keeps it.
                     if given.body["status"]["qosClass"].is_null() {
                         given.body["status"].set("qosClass", &stored.body["status"]["qosClass"]);
                     }
@@ -79,6 +85,7 @@ impl<'a> Handler<'a> {
             root.get("target.name").required();
         })?;
         let stored = self.stored()?;
+        // The scheduler may have chosen for an earlier pod of the same name.
         if !binding.uid.is_empty() {
             self.require_uid(&binding.uid, &stored)?;
         }
@@ -100,6 +107,7 @@ impl<'a> Handler<'a> {
     }
 }
 
+/// A Scale has the object's own version, so that writing it back is under the same lock.
 fn scale_of(object: &Object, paths: &ScalePaths) -> Object {
     let meta = Meta {
         uid: object.uid.clone(),
@@ -108,6 +116,7 @@ fn scale_of(object: &Object, paths: &ScalePaths) -> Object {
         ..Meta::named(object.key.clone())
     };
     let selector = match object.body.at(paths.selector) {
+        // Its selector is a plain map of labels, and a custom kind's is text already.
         Json::Map(labels) if object.kind == Kind::REPLICATION_CONTROLLER => {
             Some(Selector::from_labels(labels).to_string())
         }

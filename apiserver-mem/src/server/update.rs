@@ -11,6 +11,7 @@ use crate::patch::merge;
 use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
 
 impl Handler<'_> {
+    /// An update of what is not there is a create, for the few kinds that allow it.
     pub(super) fn decode_update(&self, body: Body) -> Result<PendingWrite> {
         let stored = self.stored();
         let mut new = self.decode(body, stored.as_deref().ok().filter(|_| self.subresource != Subresource::Scale))?;
@@ -25,6 +26,7 @@ impl Handler<'_> {
         if !new.uid.is_empty() {
             self.require_uid(&new.uid, &stored)?;
         }
+        // Some kinds refuse to be overwritten by a client that has not read them.
         if new.resource_version == 0 && !rules.unconditional_update && self.subresource != Subresource::Scale {
             validated(new.kind, &new.key.name, &new.body, |root| {
                 root.holding("metadata.resourceVersion", &0.into()).invalid("must be specified for an update");
@@ -74,6 +76,7 @@ impl Handler<'_> {
         })
     }
 
+    /// Fails if the object of this name is no longer the one that the client means.
     pub(super) fn require_uid(&self, uid: &str, stored: &Meta) -> Result<()> {
         if uid == stored.uid {
             return Ok(());
@@ -107,6 +110,7 @@ impl Handler<'_> {
         self.admit_update(new, stored);
     }
 
+    /// A write to the status is judged by the rules for that alone, and never moves the generation.
     pub(super) fn validate_update(&mut self, new: &mut Object, stored: &Object) -> Result<()> {
         let rules = self.rules;
         let changes_content = self.changes_content();

@@ -41,6 +41,7 @@ struct Collection {
     forgotten: u64,
 }
 
+/// What etcd and the watch cache are to Kubernetes. One counter gives the versions of all kinds.
 pub(crate) struct Store {
     resource_version: u64,
     history_limit: usize,
@@ -82,6 +83,7 @@ impl Store {
         namespaces.into_iter().flat_map(|namespaces| namespaces.values()).flat_map(Table::values)
     }
 
+    /// The objects that match, in etcd's order.
     pub(crate) fn list(&self, filter: &Filter) -> Vec<Arc<Object>> {
         sorted(self.scan(filter.kind, &filter.namespace), filter)
     }
@@ -95,6 +97,7 @@ impl Store {
         Ok(sorted(unchanged.chain(undone.values().copied().flatten()), filter))
     }
 
+    /// Stores an object under the next version. `body_bytes` is what it counts for in the history.
     pub(crate) fn put(&mut self, mut object: Object, body_bytes: usize) -> Arc<Object> {
         self.resource_version += 1;
         object.resource_version = self.resource_version;
@@ -106,6 +109,7 @@ impl Store {
         object
     }
 
+    /// A removal takes a version too, so that a watch can resume after it.
     pub(crate) fn remove(&mut self, stored: &Arc<Object>) -> Arc<Object> {
         let namespaces = &mut self.collections.entry(stored.kind).or_default().namespaces;
         if let Some(namespace) = namespaces.get_mut(&stored.key.namespace) {
@@ -120,6 +124,7 @@ impl Store {
         object
     }
 
+    /// Tells the watches and the host of a change, and keeps it for watches that resume.
     fn record(&mut self, change: Change, body_bytes: usize) {
         self.watches.notify(&change);
         let collection = self.collections.entry(change.object.kind).or_default();
@@ -148,6 +153,7 @@ impl Store {
         Ok(self.watches.open(filter, from.unwrap_or(0), query.bookmarks, backlog))
     }
 
+    /// Fails if some of them are forgotten, which is what makes a client list again.
     fn changes_after(&self, kind: Kind, version: u64) -> Result<impl DoubleEndedIterator<Item = &Change>> {
         let collection = self.collections.get(&kind);
         if let Some(Collection { forgotten, .. }) = collection.filter(|collection| version < collection.forgotten) {

@@ -41,6 +41,7 @@ impl Filter {
 struct Watch {
     id: WatchId,
     filter: Filter,
+    /// Changes up to this version are not for it, even if they are yet to come.
     after: u64,
     wants_bookmarks: bool,
 }
@@ -48,6 +49,7 @@ struct Watch {
 /// A kind, and the node that a watch is limited to. A pod's write then costs the same with 5,000 kubelets as with 3.
 type Scope = (Kind, Option<Str>);
 
+/// The open watches, and the events that the host has yet to take from them.
 #[derive(Default)]
 pub(crate) struct Watches {
     opened: u64,
@@ -57,6 +59,7 @@ pub(crate) struct Watches {
 }
 
 impl Watches {
+    /// The backlog is queued first, so that no later change overtakes it.
     pub(super) fn open(&mut self, filter: Filter, after: u64, wants_bookmarks: bool, backlog: Vec<Event>) -> WatchId {
         self.opened += 1;
         let id = WatchId(self.opened);
@@ -76,15 +79,18 @@ impl Watches {
         }
     }
 
+    /// A watch that starts in the future gets none until then, or its client would be set back.
     pub(crate) fn bookmark(&self, id: WatchId, version: u64) -> Option<Event> {
         let watch = self.by_scope.get(self.scope_of.get(&id)?)?.iter().find(|watch| watch.id == id)?;
         (watch.wants_bookmarks && watch.after <= version).then(|| Event::bookmark(watch.filter.kind, version, false))
     }
 
+    /// Queues the event that each watch makes of a change.
     pub(super) fn notify(&mut self, change: &Change) {
         self.notify_scope(None, change);
         if change.object.kind == Kind::POD {
             let node = change.object.body.at(NODE_NAME);
+            // The watch on the node that a pod had, which is none until it is bound, must see it leave.
             let former = change.previous.as_ref().map(|pod| pod.body.at(NODE_NAME)).filter(|former| *former != node);
             for node in former.into_iter().chain([node]) {
                 self.notify_scope(Some(node.to_str()), change);

@@ -1,7 +1,9 @@
+//! Views of the `apps` group, with the arithmetic that its controllers and the invariants must agree on.
+
 use std::ops::Range;
 
 use super::view::{objects, views};
-use super::{PodTemplate, IntOrPercent};
+use super::{IntOrPercent, PodTemplate};
 use crate::{Json, Map, Selector, Str};
 
 objects! {

@@ -1,3 +1,5 @@
+//! Views of Jobs and CronJobs.
+
 use super::view::{Items, objects, views};
 use super::{Condition, Indexes, Pod, PodTemplate, condition};
 use crate::{Json, Map, Selector, Time};
@@ -102,6 +104,7 @@ impl<'a> JobStatus<'a> {
 }
 
 impl Job {
+    /// A Job that has only met the criteria for success or failure is not finished: its pods must stop first.
     pub fn is_finished(&self) -> bool {
         self.status().end().is_some()
     }

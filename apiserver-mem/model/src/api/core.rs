@@ -1,3 +1,5 @@
+//! Views of the core group, and the questions about pods and nodes that several controllers ask.
+
 use super::view::{Items, objects, views};
 use crate::{Json, Key, Map, Quantity, Selector, Time, format_str, json};
 
@@ -140,6 +142,7 @@ pub fn condition<'a>(status: &'a Json, kind: &str) -> Option<Condition<'a>> {
     status["conditions"].items().iter().map(Condition).find(|condition| condition.kind() == kind)
 }
 
+/// Whether the condition of this type is there and true.
 pub fn has_condition(status: &Json, kind: &str) -> bool {
     condition(status, kind).is_some_and(Condition::is_true)
 }
@@ -172,6 +175,7 @@ impl<'a> Amounts<'a> {
 }
 
 impl Toleration<'_> {
+    /// An empty effect or key in a toleration stands for any.
     pub fn tolerates(self, taint: Taint) -> bool {
         ["", taint.effect()].contains(&self.effect())
             && ["", taint.key()].contains(&self.key())
@@ -204,6 +208,7 @@ impl StorageClass {
 impl NodeSelectorTerm<'_> {
     pub fn selects(self, node: &Node) -> bool {
         let [labels, fields] = [self.match_expressions(), self.match_fields()].map(|it| Selector::default().and(it));
+        // Unlike an empty label selector, an empty term selects nothing.
         !(labels.is_empty() && fields.is_empty())
             && labels.matches(&node.labels)
             && (fields.is_empty() || fields.matches(&Map::from_iter([("metadata.name", &node.key.name)])))
@@ -236,6 +241,7 @@ impl<'a> PodSpec<'a> {
 }
 
 impl PodStatus<'_> {
+    /// The bits of a summary. This one is always set, since zero means that none has been made.
     const KNOWN: u8 = 1;
     const TERMINAL: u8 = 2;
     const READY: u8 = 4;
@@ -249,6 +255,7 @@ impl PodStatus<'_> {
         self.container_statuses().map(|container| container.restart_count()).max().unwrap_or(0)
     }
 
+    /// Whether the pod has succeeded or failed, which it never comes back from.
     pub fn is_terminal(self) -> bool {
         self.summary() & Self::TERMINAL != 0
     }
@@ -280,6 +287,7 @@ impl Pod {
     /// Whether the claim must stay for this pod's sake. No kubelet starts a pod with a claim that is being deleted, so
     /// one without a node does not count.
     pub fn holds(&self, claim: &crate::Object) -> bool {
+        // A pod holds its ephemeral claim until the kubelet is done with it, which a grace period of zero tells.
         let holds_own = || claim.is_controlled_by(self) && self.deletion_grace_period_seconds != Some(0);
         !self.spec().node_name().is_empty()
             && self.claims().any(|(key, volume)| key == claim.key && (volume.claim_name().is_some() || holds_own()))
@@ -300,6 +308,7 @@ impl Pod {
     /// When this pod, if it is ready and stays so, has been ready for long enough.
     pub fn available_at(&self, min_ready_seconds: i64) -> Option<Time> {
         match min_ready_seconds {
+            // Without a minimum, Kubernetes does not look at the time, which may be absent or in the future.
             0 => self.is_ready().then(Time::default),
             seconds => Some(self.ready_since()?.plus_seconds(seconds)),
         }

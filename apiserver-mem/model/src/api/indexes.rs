@@ -1,3 +1,5 @@
+//! The sets of completion indexes that an Indexed Job has in its status.
+
 use std::fmt;
 use std::ops::Range;
 
@@ -9,6 +11,7 @@ use crate::Json;
 pub struct Indexes(Vec<Range<i64>>);
 
 impl Field<'_> for Indexes {
+    /// As in Kubernetes, an interval that cannot be read is skipped.
     fn read(value: &Json) -> Indexes {
         let range = |text: &str| {
             let (first, last) = text.split_once('-').unwrap_or((text, text));
@@ -19,6 +22,7 @@ impl Field<'_> for Indexes {
 }
 
 impl Indexes {
+    /// Puts ranges that come in any order, and may overlap, in the form that the type promises.
     fn merged(mut ranges: Vec<Range<i64>>) -> Indexes {
         ranges.retain(|range| !range.is_empty());
         ranges.sort_by_key(|range| range.start);
@@ -40,6 +44,7 @@ impl Indexes {
         Indexes::merged([&self.0[..], &other.0].concat())
     }
 
+    /// Those that a Job still has after it was scaled down to `end` completions.
     pub fn below(self, end: i64) -> Indexes {
         Indexes::merged(self.0.into_iter().map(|range| range.start..range.end.min(end)).collect())
     }
@@ -63,6 +68,7 @@ impl fmt::Display for Indexes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let spelled = self.0.iter().map(|&Range { start, end }| match end - start {
             1 => format!("{start}"),
+            // Kubernetes writes a range only for three or more in a row.
             2 => format!("{start},{}", end - 1),
             _ => format!("{start}-{}", end - 1),
         });

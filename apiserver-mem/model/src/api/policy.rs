@@ -1,3 +1,5 @@
+//! Views of the kinds that limit, scale or configure workloads.
+
 use super::IntOrPercent;
 use super::view::{Items, objects, views};
 use crate::{Json, Map, Selector};

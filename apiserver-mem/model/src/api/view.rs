@@ -75,10 +75,12 @@ impl<'a> Field<'a> for IntOrPercent<'a> {
 }
 
 impl IntOrPercent<'_> {
+    /// `None` for a percentage.
     pub fn as_count(self) -> Option<i64> {
         self.0.as_int()
     }
 
+    /// How many of `total` this stands for. Which way to round is each field's own rule.
     pub fn rounded_down(self, total: i64) -> i64 {
         self.hundredths_of(total) / 100
     }
@@ -87,6 +89,7 @@ impl IntOrPercent<'_> {
         (self.hundredths_of(total) + 99) / 100
     }
 
+    /// In hundredths, so that both ways of rounding start from an exact number.
     fn hundredths_of(self, total: i64) -> i64 {
         let percent = self.0.str().strip_suffix('%').and_then(|number| number.parse::<i32>().ok());
         percent.map_or(self.0.int() * 100, |percent| i64::from(percent) * total)

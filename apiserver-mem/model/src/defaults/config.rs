@@ -5,6 +5,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 
 use crate::{Json, Kind, json};
 
+/// `stringData` is only ever written: its entries move to `data`, and win over those there.
 pub(super) fn secret(secret: &mut Json) {
     secret.set_default("type", "Opaque");
     for (key, text) in secret.map_mut().remove("stringData").unwrap_or_default().map().iter() {
@@ -29,12 +30,14 @@ pub(super) fn rbac_group(reference: &mut Json) {
     }
 }
 
+/// A ServiceAccount is in the core group, whose name is empty.
 pub(super) fn subject(subject: &mut Json) {
     if matches!(subject["kind"].str(), "Group" | "User") {
         rbac_group(subject);
     }
 }
 
+/// The selectors become empty ones, which match everything, where absent ones would match nothing.
 pub(super) fn match_resources(matching: &mut Json) {
     matching.set_default("matchPolicy", "Equivalent");
     matching.set_default("namespaceSelector", json! {});

@@ -25,6 +25,7 @@ macro_rules! fill {
     };
 }
 
+/// The defaulter of a type, by its name in the schema. It is looked up once, when the type is first read.
 pub(crate) fn of(type_name: &str) -> Option<Defaulter> {
     match type_name.strip_prefix("core.v1.") {
         Some(name) => of_core(name),
@@ -61,6 +62,7 @@ fn of_core(name: &str) -> Option<Defaulter> {
         "Secret" => config::secret,
         "Service" => network::service,
         "ServiceAccount" => |account| {
+            // Kubernetes keeps nothing of a reference to a Secret here but its name.
             let names = account["secrets"].items().iter().map(|secret| json! { "name": &secret["name"] });
             account.set("secrets", Some(Json::from_iter(names)).filter(|names| !names.is_zero()));
         },
@@ -72,6 +74,7 @@ fn of_core(name: &str) -> Option<Defaulter> {
         },
         "TypedObjectReference" => fill! { "namespace": null },
         "Volume" => |volume| {
+            // A volume that names no source is an empty folder.
             if volume.map().keys().all(|key| key == "name") {
                 volume.set("emptyDir", json! {});
             }

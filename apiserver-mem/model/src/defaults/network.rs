@@ -3,6 +3,7 @@
 use crate::Json;
 use crate::api::ServiceSpec;
 
+/// Most defaults depend on the type, so that is settled before them.
 pub(super) fn service(service: &mut Json) {
     let spec = &mut service["spec"];
     spec.set_default("sessionAffinity", "None");
@@ -25,6 +26,7 @@ pub(super) fn service(service: &mut Json) {
     }
 }
 
+/// A policy always restricts what comes in, and what goes out only if it has rules for that.
 pub(super) fn policy_spec(spec: &mut Json) {
     let directions = ["Ingress"].into_iter().chain(spec["egress"].is_set().then_some("Egress"));
     spec.set_default("policyTypes", Json::from_iter(directions));

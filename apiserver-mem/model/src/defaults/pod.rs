@@ -5,8 +5,10 @@ use crate::{Json, Quantity, Tally, format_str, json};
 
 /// The defaults that a pod gets and a pod template does not.
 pub(super) fn pod(pod: &mut Json) {
+    // Working on a copy leaves the pod shared if it turns out to have all its defaults.
     let mut spec = pod["spec"].clone();
     spec.set_default("enableServiceLinks", true);
+    // Zero would be a forced delete, so a negative period becomes the shortest that is not.
     if spec["terminationGracePeriodSeconds"].int() < 0 {
         spec.set("terminationGracePeriodSeconds", 1);
     }
@@ -21,6 +23,7 @@ pub(super) fn pod(pod: &mut Json) {
     pod.set("spec", spec);
 }
 
+/// A container requests what it limits, and on the host's network its ports are the host's.
 fn complete(mut container: Json, host_network: bool) -> Json {
     if let Json::Map(mut requests) = container.at("resources.limits").clone() {
         requests.overlay(container.at("resources.requests").map());
@@ -42,6 +45,7 @@ fn default_pod_requests(spec: &mut Json) {
     for name in ["cpu", "memory"] {
         let total = match Tally::of_containers(PodSpec(spec), "requests").get(name).millis() {
             0 => spec["resources"]["limits"][name].clone(),
+            // A sum in thousandths has lost its notation, so whole mebibytes are written as such.
             bytes if name == "memory" && bytes % (1000 << 20) == 0 => canonical(&format!("{}Mi", bytes / (1000 << 20))),
             millis => canonical(&format!("{millis}m")),
         };
@@ -79,6 +83,7 @@ pub(super) fn spec(spec: &mut Json) {
 }
 
 pub(super) fn container(container: &mut Json) {
+    // A tag that can move must be pulled each time.
     if container["imagePullPolicy"].is_null() {
         container.set("imagePullPolicy", if is_latest(container["image"].str()) { "Always" } else { "IfNotPresent" });
     }
@@ -87,8 +92,10 @@ pub(super) fn container(container: &mut Json) {
     container.set("restartPolicyRules", Json::Null);
 }
 
+/// Whether the image has the tag `latest`, or gets it by having neither a tag nor a digest.
 fn is_latest(image: &str) -> bool {
     let (name, digest) = image.split_once('@').unwrap_or((image, ""));
+    // A colon before the last slash is that of a registry's port.
     let last = name.rsplit('/').next().unwrap_or_default();
     match last.split_once(':') {
         Some((_, tag)) => tag == "latest",

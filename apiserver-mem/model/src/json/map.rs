@@ -133,6 +133,7 @@ impl Map {
         Some(self.entries_mut(0).remove(position))
     }
 
+    /// The map stays shared if every entry is kept.
     pub fn retain(&mut self, keep: impl Fn(&str, &Json) -> bool) {
         let kept = self.entries().iter().filter(|(name, value)| keep(name.as_str(), value));
         if kept.clone().count() < self.len() {

@@ -45,6 +45,7 @@ static NULL: Json = Json::Null;
 static EMPTY: Map = Map::new();
 
 impl Json {
+    /// A null that can be lent for as long as anyone likes.
     #[inline]
     pub fn null() -> &'static Json {
         &NULL
@@ -89,6 +90,7 @@ impl Json {
         if let Json::Int(number) = self { Some(*number) } else { None }
     }
 
+    /// Empty for anything but a string.
     #[inline]
     pub fn str(&self) -> &str {
         self.as_str().unwrap_or_default()
@@ -100,16 +102,19 @@ impl Json {
         if let Json::Str(text) = self { text.clone() } else { Str::default() }
     }
 
+    /// Zero for anything but an integer.
     #[inline]
     pub fn int(&self) -> i64 {
         self.as_int().unwrap_or_default()
     }
 
+    /// Empty for anything but a list.
     #[inline]
     pub fn items(&self) -> &[Json] {
         if let Json::List(items) = self { items } else { &[] }
     }
 
+    /// Empty for anything but an object.
     #[inline]
     pub fn map(&self) -> &Map {
         if let Json::Map(map) = self { map } else { &EMPTY }
@@ -202,6 +207,7 @@ impl Json {
         }
     }
 
+    /// As JSON Schema names it.
     pub fn type_name(&self) -> &'static str {
         match self {
             Json::Null => "null",

@@ -56,6 +56,7 @@ impl<'de> Visitor<'de> for JsonVisitor {
         Ok(value.into())
     }
 
+    /// Go reads a whole number beyond 63 bits as a float.
     fn visit_u64<E: Error>(self, value: u64) -> Result<Json, E> {
         Ok(i64::try_from(value).map_or(Json::Float(value as f64), Json::Int))
     }

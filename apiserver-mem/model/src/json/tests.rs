@@ -84,7 +84,8 @@ fn a_change_forgets_what_was_known_and_leaves_it_with_the_other_holders() {
         |json| json.map_mut().retain(|key, _| key == "a"),
         |json| json.map_mut().overlay(json! { "a": 2 }.map()),
     ];
-    let known = |map: &Map| (map.is_stored_form_of(7), map.stored_form(8).is_some(), map.has_passed(3), map.summary(|| 1));
+    let known =
+        |map: &Map| (map.is_stored_form_of(7), map.stored_form(8).is_some(), map.has_passed(3), map.summary(|| 1));
     for (change, is_shared) in changes.into_iter().flat_map(|change| [(change, false), (change, true)]) {
         let mut json = json! { "a": 1, "b": json! { "inner": 1 } };
         json.map().note_stored_form_of(7);

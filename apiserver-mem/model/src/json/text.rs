@@ -29,6 +29,7 @@ impl Str {
         Str(text.as_ref().into())
     }
 
+    /// Points at the text, where [`Str::new`] would copy a long one.
     #[inline]
     pub const fn new_static(text: &'static str) -> Str {
         Str(LeanStr::from_static_str(text))

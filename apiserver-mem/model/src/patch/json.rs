@@ -16,6 +16,7 @@ fn rejected(why: impl std::fmt::Display) -> Status {
     Status::new(Reason::Invalid, format!("the JSON patch does not apply: {why}"))
 }
 
+/// Applies the operations one at a time, so that the limits hold after each.
 pub(super) fn apply(target: &Json, operations: &Json) -> Result<Json> {
     if !matches!(operations, Json::List(_)) {
         return Err(Status::bad_request("error decoding patch: a JSON patch must be a list of operations"));
@@ -57,6 +58,7 @@ fn perform(document: &mut Value, operation: PatchOperation) -> Result<()> {
     let places_value = !matches!(operation, PatchOperation::Test(_) | PatchOperation::Remove(_));
     json_patch::patch_unsafe(document, &[operation])
         .map_err(|error| rejected(format_args!("{} at {path}", error.kind)))?;
+    // A path that ends in `-` names no value, so the new last item is measured.
     let appended = || document.pointer(path.as_str().strip_suffix("/-")?)?.as_array()?.last();
     if places_value && path.count() + document.pointer(path.as_str()).or_else(appended).map_or(0, depth) > DEEPEST {
         return Err(rejected(format_args!("it nests more than {DEEPEST} levels deep")));

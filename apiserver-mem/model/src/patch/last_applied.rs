@@ -29,8 +29,10 @@ pub fn last_applied_record(manifest: &Json) -> String {
     format!("{manifest}\n")
 }
 
+/// The strategic patch that sets all of `wanted`, and removes what only `last` has.
 fn difference(last: &Json, wanted: &Json, shape: &Shape, is_union: bool) -> Json {
     let Json::Map(entries) = wanted else { return wanted.clone() };
+    // Every former key starts as a removal, and those that are still wanted are overwritten below.
     let mut patch: Map = last.map().keys().map(|key| (key.clone(), Json::Null)).collect();
     if is_union && !entries.is_empty() {
         patch.insert(RETAIN_KEYS, Json::from_iter(entries.keys()));

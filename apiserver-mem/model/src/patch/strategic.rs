@@ -3,15 +3,20 @@
 use crate::schema::Shape;
 use crate::{Json, Map, Reason, Result, Set, Status, Table};
 
+/// Says `replace` or `delete` of the map or list that it is in.
 pub(super) const DIRECTIVE: &str = "$patch";
+/// Lists the only fields that a map keeps, which is how one member of a union takes the place of another.
 pub(super) const RETAIN_KEYS: &str = "$retainKeys";
+/// Before the name of a list, gives the order of its items.
 pub(super) const ORDER: &str = "$setElementOrder/";
+/// Before the name of a list of scalars, gives those to remove.
 pub(super) const DELETE_VALUES: &str = "$deleteFromPrimitiveList/";
 
 fn unknown_directive(directive: &Json) -> Status {
     Status::new(Reason::Unknown, format!("unknown patch type: {directive}"))
 }
 
+/// Patches one map: first its directives, then its removals, then its values.
 pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
     let mut merged = match patch.get(DIRECTIVE) {
         None => target.clone(),
@@ -27,7 +32,9 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
         }
         merged.retain(|key, _| retained.contains(key));
     }
+    // A null removes its field.
     merged.retain(|key, _| !patch.get(key).is_some_and(Json::is_null));
+    // Added all at once, since inserting each would be quadratic in a large patch.
     let mut changes = Vec::new();
     for (key, value) in patch.iter().filter(|(key, value)| value.is_set() && *key != DIRECTIVE && *key != RETAIN_KEYS) {
         if let Some(name) = key.strip_prefix(DELETE_VALUES) {
@@ -43,6 +50,7 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
         } else {
             let current = merged.get(key).unwrap_or(Json::null());
             let changed = match value {
+                // Deleting what is not there must not leave an empty map in its place.
                 Json::Map(_) if current.is_null() && value[DIRECTIVE].str() == "delete" => continue,
                 Json::Map(patch) => merge(current.map(), patch, shape.field_shape(key))?.into(),
                 Json::List(items) if shape.field(key).is_some_and(|field| field.merge_key.is_some()) => {
@@ -100,6 +108,7 @@ fn merge_list(target: &[Json], patch: &[Json], order: Option<&[Json]>, parent: &
     Ok(arrange(merged, &wanted, &positions(target.iter(), key), key))
 }
 
+/// Where each identity first appears.
 fn positions<'a>(items: impl Iterator<Item = &'a Json>, key: &str) -> Table<&'a Json, usize> {
     let mut positions = Table::default();
     for (index, item) in items.enumerate() {

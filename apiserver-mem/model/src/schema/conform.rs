@@ -60,6 +60,7 @@ impl Shape {
         Ok(changed.unwrap_or_else(|| value.clone()))
     }
 
+    /// What Go reads a null or an absent value of this shape as. Null if that is nothing at all.
     pub fn zero(&self) -> Json {
         match self {
             Shape::Bool => false.into(),
@@ -88,7 +89,10 @@ impl Shape {
     fn mismatch(&self, value: &Json) -> Box<ShapeError> {
         let is_short = value.map().is_empty() && value.items().is_empty();
         let found = if is_short { value.to_string() } else { format!("an {}", value.type_name()) };
-        Box::new(ShapeError { path: Vec::new(), problem: format!("expected {}, found {found:.80}", self.description()) })
+        Box::new(ShapeError {
+            path: Vec::new(),
+            problem: format!("expected {}, found {found:.80}", self.description()),
+        })
     }
 
     fn description(&self) -> &'static str {
@@ -147,12 +151,14 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
+    /// The arms that cost least come first, as most values need no look inside.
     fn value(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
         match (shape, value) {
             (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0) => Ok(None),
             _ if value.is_same(stored) || shape.takes_as_it_is(value) => Ok(None),
             (Shape::Struct(id), Json::Map(map)) => self.remembered(*id, map, stored),
             (Shape::Any, _) | (Shape::SchemaOr(_), Json::List(_)) => Ok(None),
+            // A null in a list or a map is the zero of its type, which may have defaults of its own.
             (_, Json::Null) => match shape.zero() {
                 Json::Null => Ok(None),
                 zero => Ok(Some(self.value(shape, &zero, Json::null())?.unwrap_or(zero))),
@@ -227,6 +233,7 @@ impl Walk<'_> {
         Ok(changed)
     }
 
+    /// Drops what is unknown or omitted, adds what Go always writes, and then runs the type's defaulter.
     fn structure(&mut self, id: TypeId, map: &Map, stored: &Json) -> Changed {
         let of = id.get();
         let mut changed = map.clone();
@@ -268,6 +275,7 @@ impl Walk<'_> {
         if let Some(set_defaults) = of.defaulter {
             set_defaults(&mut changed);
         }
+        // Two empty maps are never the very same, as they have no storage.
         let is_unchanged = changed.map().is_same(map) || (changed.is_zero() && map.is_empty());
         Ok((!is_unchanged).then_some(changed))
     }

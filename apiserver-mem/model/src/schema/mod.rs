@@ -6,7 +6,7 @@ mod conform;
 
 use std::sync::{LazyLock, OnceLock};
 
-pub use conform::{ShapeError, Segment, path_text};
+pub use conform::{Segment, ShapeError, path_text};
 
 use crate::defaults::{self, Defaulter};
 use crate::json::Name;
@@ -33,6 +33,7 @@ pub enum Shape {
     SchemaOr(Alternative),
 }
 
+/// What may stand in place of a schema.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Alternative {
     Schemas,
@@ -40,6 +41,7 @@ pub enum Alternative {
     Names,
 }
 
+/// The place of a struct in `types.txt`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TypeId(usize);
 
@@ -56,6 +58,7 @@ pub struct Type {
     defaulter: Option<Defaulter>,
 }
 
+/// A field of a struct, with all that Go's tags and Kubernetes' markers say of it.
 pub struct Field {
     name: Name,
     pub shape: Shape,
@@ -193,6 +196,7 @@ impl Shape {
         read_shape(name)
     }
 
+    /// `None` if this is not a struct, or has no such field.
     pub fn field(&self, name: &str) -> Option<&'static Field> {
         if let Shape::Struct(id) = self { id.get().fields.get(name) } else { None }
     }
@@ -225,6 +229,7 @@ impl Shape {
         Json::Map(written.map(|(name, it)| (*name, if it.optional { Json::Null } else { it.shape.blank() })).collect())
     }
 
+    /// The shape of the items of a list.
     pub fn item_shape(&self) -> &Shape {
         if let Shape::List(items) = self { items } else { &Shape::Any }
     }

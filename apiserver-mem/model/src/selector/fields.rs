@@ -37,6 +37,7 @@ impl Term {
         }
         match object.body.at_names(&self.path) {
             Json::Str(text) => *text == self.value,
+            // An absent field is the empty string to a selector, and so is a list such as `status.podIPs`.
             Json::Null | Json::List(_) => self.value.is_empty(),
             other => other.to_string() == self.value,
         }
@@ -68,6 +69,7 @@ impl FieldSelector {
     }
 }
 
+/// For the fields that a selector knows by another name, or that are not in the body.
 fn reader(field: &str) -> Option<Reader> {
     Some(match field {
         "metadata.name" => |object| Some(object.key.name.as_str().into()),
@@ -76,6 +78,7 @@ fn reader(field: &str) -> Option<Reader> {
             let reporter = event.body["source"]["component"].as_str().unwrap_or(event.body["reportingComponent"].str());
             (event.kind == Kind::EVENT).then(|| reporter.into())
         },
+        // The name that `spec.nodeName` had before v1, which Kubernetes still takes.
         "spec.host" => |pod| (pod.kind == Kind::POD).then(|| pod.body["spec"]["nodeName"].str().into()),
         // Go leaves out a false, which a selector can ask for all the same.
         "spec.hostNetwork" => |pod| pod.body["spec"]["hostNetwork"].is_null().then(|| "false".into()),

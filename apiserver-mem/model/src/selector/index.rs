@@ -1,3 +1,5 @@
+//! Matches an object against many selectors at once, as a pod's change must be against all Services.
+
 use crate::{Key, Meta, Selector, Str, Table};
 
 /// A namespace, and a label's key and value. They are empty for a selector that requires no one label.
@@ -37,6 +39,7 @@ impl SelectorIndex {
         if self.places.is_empty() {
             return Vec::new();
         }
+        // A selector can match only if it is filed under one of the object's labels, or under none.
         let labels = object.labels.iter().map(|(label, value)| (label.clone(), value.to_str()));
         let places =
             labels.chain([Default::default()]).map(|(label, value)| (object.key.namespace.clone(), label, value));

@@ -28,6 +28,7 @@ enum Test {
 }
 
 impl Selector {
+    /// Selects what has all of these labels, as the selector of a Service does.
     pub fn from_labels(labels: &Map) -> Selector {
         let is = |(key, value): (&Str, &Json)| Requirement { key: key.clone(), test: Test::Is(value.to_str()) };
         Selector(labels.iter().map(is).collect())
@@ -36,6 +37,7 @@ impl Selector {
     /// From a `LabelSelector`: `matchLabels` and `matchExpressions`. As in the API, null selects nothing.
     pub fn from_json(selector: &Json) -> Selector {
         if selector.is_null() {
+            // No value is in an empty list, so this matches nothing.
             return Selector(vec![Requirement { key: Str::default(), test: Test::In(Vec::new()) }]);
         }
         Selector::from_labels(selector["matchLabels"].map()).and(selector["matchExpressions"].items())
@@ -57,10 +59,12 @@ impl Selector {
             };
             Requirement { key: expression["key"].to_str(), test }
         }));
+        // Kubernetes prints a selector in the order of its keys.
         self.0.sort_by(|left, right| left.key.cmp(&right.key));
         self
     }
 
+    /// Whether it has no condition, and so selects everything.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -80,6 +84,7 @@ impl Selector {
 }
 
 impl Test {
+    /// `value` is `None` if the object lacks the label, which satisfies the negative tests.
     fn passes(&self, value: Option<&str>) -> bool {
         let is_among = |values: &[Str]| values.iter().any(|other| Some(other.as_str()) == value);
         let number = || value.and_then(|value| value.parse::<i64>().ok());
@@ -104,6 +109,7 @@ impl FromStr for Selector {
         if text.trim().is_empty() {
             return Ok(Selector::default());
         }
+        // A comma ends a term, except in the list of an `in` or a `notin`.
         let mut in_parentheses = false;
         let terms = text.split(|c| {
             in_parentheses = (in_parentheses || c == '(') && c != ')';
@@ -116,6 +122,7 @@ impl FromStr for Selector {
     }
 }
 
+/// The text without the spaces around it, if it follows the rule.
 fn checked(text: &str, rule: names::Rule) -> Result<Str, &'static str> {
     rule(text.trim()).map_or(Ok(text.trim().into()), Err)
 }
@@ -135,6 +142,7 @@ fn read_requirement(term: &str) -> Result<Requirement, &'static str> {
         each.map(|text| checked(text, names::label_value)).collect::<Result<Vec<_>, _>>()
     };
     let number = |text| value(text)?.parse().or(Err("expected an integer"));
+    // `==` comes before `=`, which is the start of it.
     let operator = ["==", "!=", "=", ">", "<", "in", "notin"].into_iter().find(|operator| rest.starts_with(operator));
     let operand = &rest[operator.map_or(0, str::len)..];
     let test = match operator {

@@ -10,12 +10,8 @@ const CURRENT_METRICS: &str = "autoscaling.alpha.kubernetes.io/current-metrics";
 const BEHAVIOR: &str = "autoscaling.alpha.kubernetes.io/behavior";
 const CONDITIONS: &str = "autoscaling.alpha.kubernetes.io/conditions";
 
-pub(super) const V1: Conversion = Conversion {
-    stored_kind: Kind::HORIZONTAL_POD_AUTOSCALER,
-    to_stored: to_v2,
-    from_stored: to_v1,
-    renamed: &[],
-};
+pub(super) const V1: Conversion =
+    Conversion { stored_kind: Kind::HORIZONTAL_POD_AUTOSCALER, to_stored: to_v2, from_stored: to_v1, renamed: &[] };
 
 /// Where v2 and v1 have each field of a metric's source. `side` is `target` in a spec and `current` in a status.
 fn places(source: &str, side: &str) -> Vec<(Str, Str)> {

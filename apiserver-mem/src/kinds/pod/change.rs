@@ -17,17 +17,20 @@ pub(super) fn validate(spec: &Check, old: &Json) {
             container.set("image", &old["image"]);
         }
     }
+    // A deadline may be set or brought forward, but never put off.
     let deadline = spec.get("activeDeadlineSeconds");
     match (old["activeDeadlineSeconds"].as_int(), deadline.as_int()) {
         (Some(was), Some(now)) if now > was => return deadline.invalid("must be less than or equal to previous value"),
         (Some(_), None) => deadline.invalid("must not update from a positive integer to nil value"),
         _ => {}
     }
+    // The pod was placed on the strength of its tolerations, so none may be taken away.
     let timeless = |toleration: &Json| toleration.clone().with("tolerationSeconds", Json::Null);
     let is_kept = |old| spec["tolerations"].items().iter().any(|new| timeless(new) == timeless(old));
     if !old["tolerations"].items().iter().all(is_kept) {
         spec.get("tolerations").forbidden("existing toleration can not be modified except its tolerationSeconds");
     }
+    // The scheduler may have the pod already, so a gate cannot be added.
     for gate in spec.get("schedulingGates").each().filter(|gate| !old["schedulingGates"].items().contains(gate)) {
         let name = gate.get("name");
         name.forbidden(format_args!("only deletion is allowed, but found new scheduling gate '{}'", name.str()));
@@ -60,6 +63,7 @@ fn narrowing(spec: &Check, old: &Json) {
     );
     let terms = spec.get(REQUIRED_TERMS);
     let old_terms = old.at(REQUIRED_TERMS).items();
+    // Terms are alternatives, so one more would widen the choice.
     if !old_terms.is_empty() && old_terms.len() != terms.items().len() {
         return terms.invalid("no additions/deletions to non-empty NodeSelectorTerms list are allowed");
     }

@@ -11,6 +11,7 @@ const ONE_HANDLER: &str = "may not specify more than 1 handler type";
 pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
     container.get("name").required_name(names::dns_label);
     container.get("image").required();
+    // An init container that is not a sidecar runs to its end, and is never probed.
     let runs_once = list == "initContainers" && container["restartPolicy"].str() != "Always";
     for (name, field) in container.fields() {
         match name {
@@ -52,6 +53,7 @@ fn ports(ports: &Check) {
     }
 }
 
+/// Only readiness can ask for several successes, and only the other probes kill, and so have a grace period.
 fn probe(probe: &Check, is_readiness: bool, spec: &Json) {
     handler(probe, spec);
     probe.non_negative(&[
@@ -74,6 +76,7 @@ fn handler(handler: &Check, spec: &Json) {
         None => handler.missing("must specify a handler type"),
         Some(("exec", exec)) => exec.required_fields(&["command"]),
         Some(("sleep", sleep)) => {
+            // A hook that slept for longer would be killed before it woke.
             let seconds = sleep.showing(&sleep["seconds"]);
             let grace = spec["terminationGracePeriodSeconds"].int();
             let why = format_args!("must be non-negative and less than terminationGracePeriodSeconds ({grace})");
@@ -96,6 +99,7 @@ fn header_name(name: &str) -> Option<&'static str> {
     )
 }
 
+/// A pod that never restarts its containers cannot do so for a resize.
 fn resize_policy(policies: &Check, spec: &Json) {
     policies.repeats(|policy| Some(&policy["resourceName"]), |it| it.showing(&it["resourceName"]).duplicate());
     for policy in policies.each_unindexed() {

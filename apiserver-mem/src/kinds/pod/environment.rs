@@ -6,6 +6,7 @@ use crate::{Json, names};
 
 const ONLY_ONE: &str = "may not have more than one field specified at a time";
 
+/// The fields of its pod that a variable can hold. A whole map of labels fits only in a file.
 const VARIABLE_FIELDS: &[&str] = &[
     "metadata.name",
     "metadata.namespace",
@@ -35,6 +36,7 @@ fn variable_name(name: &str) -> Option<&'static str> {
         .then_some("a valid environment variable name must consist only of printable ASCII characters other than '='")
 }
 
+/// An entry of `env`, which has a value or one source for it.
 pub(super) fn variable(variable: &Check) {
     variable.get("name").required_name(variable_name);
     let Some(from) = variable.get("valueFrom").present() else { return };
@@ -57,6 +59,7 @@ pub(super) fn variable(variable: &Check) {
     from.invalid_value(&"".into(), why);
 }
 
+/// A container's `envFrom`.
 pub(super) fn sources(sources: &Check) {
     for source in sources.each() {
         source.get("prefix").follows(variable_name);
@@ -72,8 +75,10 @@ pub(super) fn sources(sources: &Check) {
     }
 }
 
+/// A field that is `allowed`, or one label or annotation by its key, as in `metadata.labels['app']`.
 pub(super) fn field_reference(reference: &Check, allowed: &[&str]) {
     let path = reference.get("fieldPath");
+    // The name that `spec.nodeName` had before v1.
     let text = if path.str() == "spec.host" { "spec.nodeName" } else { path.str() };
     let is_known = [VARIABLE_FIELDS, FILE_FIELDS, OTHER_FIELDS].iter().any(|known| known.contains(&text));
     match (reference["apiVersion"].str(), text.strip_suffix("']").and_then(|rest| rest.split_once("['"))) {
@@ -91,6 +96,7 @@ pub(super) fn field_reference(reference: &Check, allowed: &[&str]) {
     }
 }
 
+/// A request or a limit, and the unit that it is told in.
 pub(super) fn resource_reference(reference: &Check) {
     const SIZES: &str = "1, 1k, 1M, 1G, 1T, 1P, 1E, 1Ki, 1Mi, 1Gi, 1Ti, 1Pi, 1Ei";
     let resource = reference.get("resource");
@@ -101,6 +107,7 @@ pub(super) fn resource_reference(reference: &Check) {
     }
     let place = reference.holding("divisor", &resource);
     match name {
+        // Zero is how Go writes a divisor that was left out.
         _ if divisor == "0" => {}
         "cpu" => {
             let why = "only divisor's values 1m and 1 are supported with the cpu resource";

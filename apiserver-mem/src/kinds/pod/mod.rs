@@ -17,6 +17,7 @@ use super::{Generation, PLAIN, Rules};
 use crate::api::{CONTAINER_LISTS, PodSpec, PodStatus};
 use crate::{Json, Map, Object, json};
 
+/// The annotation of a pod that only shows what a kubelet runs from a file.
 pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
 
 pub(super) const RULES: Rules = Rules {
@@ -47,6 +48,7 @@ pub(super) const TEMPLATE: Rules = Rules {
     ..PLAIN
 };
 
+/// A new pod is pending, and gets its class of service for life.
 fn prepare(pod: &mut Object, old: Option<&Object>) {
     if old.is_some() {
         return;
@@ -62,10 +64,12 @@ fn prepare(pod: &mut Object, old: Option<&Object>) {
 fn validate(root: &Check, pod: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     validate_annotations(&root.get("metadata.annotations"), pod, old);
+    // The stored spec has passed already.
     if old.is_some_and(|old| old.body["spec"] == *spec) {
         return;
     }
     spec::validate(&spec);
+    // A template may have such an image. Only a pod is refused for it.
     for list in CONTAINER_LISTS {
         for container in spec.get(list).each() {
             let image = container.get("image");
@@ -81,6 +85,7 @@ fn validate(root: &Check, pod: &Object, old: Option<&Object>) {
     }
 }
 
+/// A pod is a mirror from the start, or never.
 fn validate_annotations(place: &Check, pod: &Object, old: Option<&Object>) {
     annotations(place, &pod.annotations, &pod.body["spec"]);
     match (old.map(|old| old.annotations.get(MIRROR)), pod.annotations.get(MIRROR)) {
@@ -97,6 +102,7 @@ fn annotations(place: &Check, annotations: &Map, spec: &Json) {
         place.key(MIRROR).invalid_value(mirror, "must set spec.nodeName if mirror pod annotation is set");
     }
     if let Some(cost) = annotations.get(DELETION_COST) {
+        // Each number has one spelling, so a plus sign and leading zeros are refused.
         let is_plain = cost.str() == "0" || !cost.str().starts_with(['+', '0']);
         let is_number = is_plain && cost.str().parse::<i32>().is_ok();
         place.key(DELETION_COST).showing(cost).invalid_if(!is_number, "must be a 32bit integer");
@@ -113,6 +119,7 @@ pub(crate) fn grace_period(pod: &Object, asked: Option<i64>) -> i64 {
     }
 }
 
+/// The item of a list that has this name.
 fn named<'a>(items: &'a Json, name: &Json) -> Option<&'a Json> {
     items.items().iter().find(|item| item["name"] == *name)
 }

@@ -8,6 +8,7 @@ pub(in crate::kinds) const TAINT_EFFECTS: &[&str] = &["NoSchedule", "PreferNoSch
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
 
+/// To nodes, to pods and away from pods. Each has terms that are required and terms that are preferred.
 pub(super) fn affinity(affinity: &Check) {
     for (name, rules) in affinity.fields() {
         let is_about_nodes = name == "nodeAffinity";
@@ -34,6 +35,7 @@ pub(in crate::kinds) fn node_selector(selector: &Check) {
     terms.each().for_each(|term| node_term(&term, true));
 }
 
+/// A term about a node's labels or its name.
 fn node_term(term: &Check, is_required: bool) {
     for expression in term.get("matchExpressions").each() {
         let values = expression.get("values");
@@ -47,6 +49,7 @@ fn node_term(term: &Check, is_required: bool) {
             _ => expression.get("operator").invalid("not a valid selector operator"),
         }
         expression.get("key").follows(names::qualified);
+        // Kubernetes lets a preferred term have values that no label could.
         if is_required {
             values.all_follow(names::label_value);
         }
@@ -65,6 +68,7 @@ fn node_term(term: &Check, is_required: bool) {
     }
 }
 
+/// A term about the pods that share a domain, such as a zone, with the node.
 fn pod_term(term: &Check) {
     metadata::label_selector(&term.get("labelSelector"));
     metadata::label_selector(&term.get("namespaceSelector"));
@@ -74,6 +78,7 @@ fn pod_term(term: &Check) {
     term.get("topologyKey").follows(names::qualified);
 }
 
+/// These keys add to a label selector, so there must be one.
 fn label_keys(term: &Check) {
     for keys in ["matchLabelKeys", "mismatchLabelKeys"].map(|field| term.get(field)) {
         if term["labelSelector"].is_null() {
@@ -84,6 +89,7 @@ fn label_keys(term: &Check) {
     }
 }
 
+/// A pod's `topologySpreadConstraints`.
 pub(super) fn spread(constraints: &Check) {
     for constraint in constraints.each() {
         let domains = constraint.get("minDomains");
@@ -104,6 +110,7 @@ pub(super) fn spread(constraints: &Check) {
         metadata::label_selector(&constraint.get("labelSelector"));
     }
     let identity = |it: &Json| (it["topologyKey"].to_str(), it["whenUnsatisfiable"].to_str());
+    // Unlike other duplicates, it is each but the last that is reported.
     let last: crate::Table<_, _> = constraints.items().iter().map(identity).zip(0..).collect();
     for (constraint, _) in constraints.each().zip(0..).filter(|(it, index)| last[&identity(it)] != *index) {
         let (key, action) = identity(&constraint);
@@ -116,27 +123,29 @@ pub(in crate::kinds) fn tolerations(tolerations: &Check) {
 }
 
 fn toleration(toleration: &Check) {
-        let operator = toleration.get("operator").or_empty();
-        let effect = toleration.get("effect").or_empty();
-        let value = operator.showing(&toleration["value"]);
-        toleration.get("key").follows(names::qualified);
-        operator.invalid_if(
-            toleration["key"].is_null() && operator.str() != "Exists",
-            "operator must be Exists when `key` is empty, which means \"match all values and all keys\"",
-        );
-        let is_timed = toleration["tolerationSeconds"].is_set();
-        effect.invalid_if(
-            is_timed && effect.str() != "NoExecute",
-            "effect must be 'NoExecute' when `tolerationSeconds` is set",
-        );
-        match operator.str() {
-            "" | "Equal" => value.follows(names::label_value),
-            "Exists" => value.invalid_if(value.is_set(), "value must be empty when `operator` is 'Exists'"),
-            _ => operator.unsupported(&["Equal", "Exists"]),
-        }
-        if !effect.is_zero() {
-            effect.one_of(TAINT_EFFECTS);
-        }
+    let operator = toleration.get("operator").or_empty();
+    let effect = toleration.get("effect").or_empty();
+    // Kubernetes reports a fault of the value at the operator.
+    let value = operator.showing(&toleration["value"]);
+    toleration.get("key").follows(names::qualified);
+    operator.invalid_if(
+        toleration["key"].is_null() && operator.str() != "Exists",
+        "operator must be Exists when `key` is empty, which means \"match all values and all keys\"",
+    );
+    // Only `NoExecute` evicts, so only for that is there a time to count.
+    let is_timed = toleration["tolerationSeconds"].is_set();
+    effect.invalid_if(
+        is_timed && effect.str() != "NoExecute",
+        "effect must be 'NoExecute' when `tolerationSeconds` is set",
+    );
+    match operator.str() {
+        "" | "Equal" => value.follows(names::label_value),
+        "Exists" => value.invalid_if(value.is_set(), "value must be empty when `operator` is 'Exists'"),
+        _ => operator.unsupported(&["Equal", "Exists"]),
+    }
+    if !effect.is_zero() {
+        effect.one_of(TAINT_EFFECTS);
+    }
 }
 
 /// Turns `matchLabelKeys` and `mismatchLabelKeys` into conditions on the values that the pod itself has.

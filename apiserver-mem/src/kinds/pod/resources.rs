@@ -20,10 +20,12 @@ const OBJECT_COUNTS: [&str; 9] = [
     "services.nodeports",
 ];
 
+/// The name of a resource that a container can ask for.
 pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
     if CONTAINER_RESOURCES.contains(&name) || is_huge_pages(name) {
         return None;
     }
+    // A quota counts an extended resource under this prefix, so the name itself may not have it.
     let is_quota_name = is_extended(name) && name.starts_with("requests.");
     (names::qualified(name))
         .or((!name.contains('/')).then_some(
@@ -32,6 +34,7 @@ pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
         .or(is_quota_name.then_some("doesn't follow extended resource name standard"))
 }
 
+/// The name of a resource that a quota can limit.
 pub(in crate::kinds) fn quota_resource(name: &str) -> Option<&'static str> {
     let bare = name.strip_prefix("requests.").or(name.strip_prefix("limits.")).unwrap_or(name);
     let is_standard = CONTAINER_RESOURCES.contains(&bare)
@@ -49,6 +52,7 @@ pub(in crate::kinds) fn amount(name: &str, amount: &Check) {
     amount.invalid_if(is_counted && amount.millis() % 1000 != 0, "must be an integer");
 }
 
+/// A container's requests or its limits.
 pub(super) fn amounts(list: &Check) {
     for (name, entry) in list.entries() {
         entry.showing(&name.into()).follows(container_resource);
@@ -60,6 +64,7 @@ pub(super) fn amounts(list: &Check) {
     }
 }
 
+/// The claims are judged for each pod, since they must be among those of its spec.
 pub(super) fn of_container(resources: &Check, spec: &Json) {
     if resources.is_zero() {
         return;
@@ -78,6 +83,7 @@ fn requests_and_limits(resources: &Check) {
     amounts(&requests);
     for (name, request) in requests.entries() {
         let place = requests.showing(&request);
+        // A device or a huge page cannot be overcommitted, so its request is its limit.
         let is_exact = is_extended(name) || is_huge_pages(name);
         match limits.key(name).present() {
             None => limits.missing_if(is_exact, "Limit must be set for non overcommitable resources"),
@@ -102,6 +108,7 @@ fn requested(spec: &Json, name: &str) -> i128 {
     Tally::of_containers(PodSpec(spec), "requests").get(name).millis()
 }
 
+/// The resources that a pod states for itself, which must cover those of its containers.
 pub(super) fn of_pod(resources: &Check, spec: &Json) {
     of_container(resources, spec);
     for side in ["limits", "requests"].map(|side| resources.get(side)) {
@@ -117,6 +124,7 @@ pub(super) fn of_pod(resources: &Check, spec: &Json) {
     }
 }
 
+/// A pod's `resourceClaims`, each of which names a claim or a template for one.
 pub(super) fn claims(claims: &Check) {
     claims.unique("name");
     for claim in claims.each() {
@@ -133,6 +141,7 @@ pub(super) fn claims(claims: &Check) {
     }
 }
 
+/// Only CPU and memory count, and what the pod states for itself takes the place of its containers'.
 pub(super) fn quality_of_service(spec: PodSpec) -> &'static str {
     let mut any = false;
     let mut all = true;

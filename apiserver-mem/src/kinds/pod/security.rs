@@ -3,6 +3,7 @@
 use crate::Json;
 use crate::kinds::check::Check;
 
+/// The numbers that a user or a group can have.
 const IDS: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
 
 pub(super) fn of_pod(context: &Check) {
@@ -24,6 +25,7 @@ pub(super) fn of_pod(context: &Check) {
 pub(super) fn of_container(context: &Check, spec: &Json) {
     for (name, field) in context.fields() {
         match name {
+            // Either of these gives a process every privilege, so the promise could not be kept.
             "allowPrivilegeEscalation" if !field.is_true() => {
                 let why = "cannot set `allowPrivilegeEscalation` to false and";
                 context.invalid_if(context["privileged"].is_true(), format_args!("{why} `privileged` to true"));
@@ -32,6 +34,7 @@ pub(super) fn of_container(context: &Check, spec: &Json) {
             }
             "procMount" => {
                 field.one_of(&["Default", "Unmasked"]);
+                // An unmasked `/proc` is safe only in a user namespace of the pod's own.
                 let is_exposed = field.str() == "Unmasked" && spec["hostUsers"] != false.into();
                 field.invalid_if(is_exposed, "`hostUsers` must be false to use `Unmasked`");
             }
@@ -40,6 +43,7 @@ pub(super) fn of_container(context: &Check, spec: &Json) {
     }
 }
 
+/// The fields that the contexts of a pod and of a container both have.
 fn shared(name: &str, field: &Check) {
     match name {
         "appArmorProfile" => profile(field, "AppArmor", "appArmorProfile"),
@@ -49,6 +53,7 @@ fn shared(name: &str, field: &Check) {
     }
 }
 
+/// A profile names a file on the node if, and only if, it is of the type `Localhost`.
 fn profile(profile: &Check, system: &str, field: &str) {
     let kind = profile.get("type");
     let file = profile.get("localhostProfile");

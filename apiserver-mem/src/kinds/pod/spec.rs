@@ -5,6 +5,7 @@ use crate::kinds::check::{Check, Shared};
 use crate::kinds::{forms, metadata};
 use crate::{Json, format_str, names};
 
+/// Kubernetes reports a template's labels and annotations without `metadata` in their paths.
 pub(in crate::kinds) fn validate_template(template: &Check) {
     let annotations = template.get("annotations");
     let spec = template.get("spec");
@@ -15,6 +16,7 @@ pub(in crate::kinds) fn validate_template(template: &Check) {
     spec.get("ephemeralContainers").absent("ephemeral containers not allowed in pod template");
 }
 
+/// What holds for the spec of a pod and of a template alike.
 pub(super) fn validate(spec: &Check) {
     volumes::validate(&spec.get("volumes"));
     spec.get("containers").required();
@@ -35,6 +37,7 @@ pub(super) fn validate(spec: &Check) {
             }),
             "hostNetwork" => host_network(spec),
             "hostUsers" if !field.is_true() => {
+                // A pod in a user namespace of its own can share none of the host's. The capitals are Kubernetes'.
                 for (shared, path) in [("hostNetwork", "hostNetwork"), ("hostPID", "HostPID"), ("hostIPC", "HostIPC")] {
                     spec.holding(path, &spec[shared]).absent("when `hostUsers` is false");
                 }
@@ -67,6 +70,7 @@ pub(super) fn validate(spec: &Check) {
     }
 }
 
+/// Each container, and what must differ between them: their names, across all lists, and their host ports.
 fn containers(list: &Check, name: &str, spec: &Json) {
     list.unique("name");
     for each in list.each() {
@@ -91,6 +95,7 @@ fn containers(list: &Check, name: &str, spec: &Json) {
     }
 }
 
+/// On the host's network there is no mapping of ports, so the two numbers must agree.
 fn host_network(spec: &Check) {
     for container in spec.get("containers").each() {
         for port in container.get("ports").each() {
@@ -101,6 +106,7 @@ fn host_network(spec: &Check) {
     }
 }
 
+/// The limits are those of a resolver's configuration.
 fn dns_config(config: &Check, spec: &Json) {
     let servers = config.get("nameservers");
     let searches = config.get("searches");
@@ -111,6 +117,7 @@ fn dns_config(config: &Check, spec: &Json) {
     searches.invalid_if(searches.items().len() > 32, "must not have more than 32 search paths");
     for search in searches.each().filter(|search| search.str() != ".") {
         let domain = search.str().strip_suffix('.').unwrap_or(search.str());
+        // A search domain may have underscores, which a host name may not.
         let problem = names::dns_subdomain(domain).and_then(|_| names::dns_subdomain(&domain.replace('_', "a")));
         problem.inspect(|&problem| search.invalid_value(&domain.into(), problem));
     }

@@ -4,6 +4,7 @@ use crate::kinds::check::Check;
 use crate::kinds::forms;
 use crate::{Json, Object, names};
 
+/// Only the fields that changed are judged, as a kubelet sends them all each time.
 pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
     let spec = &pod.body["spec"];
     let was = &old.body["status"];
@@ -28,6 +29,7 @@ pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
 
 const NEGATIVE: &str = "must be a non-negative integer";
 
+/// A dual-stack pod or node has one address of each family.
 fn addresses(list: &Check) {
     list.each().for_each(|entry| entry.showing(&entry["ip"]).follows(forms::ip));
     forms::one_per_family(list, |entry| entry["ip"].str(), "IP");

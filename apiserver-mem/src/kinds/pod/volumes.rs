@@ -20,6 +20,7 @@ const PRECEDENCE: &[&str] = &[
     "local",
 ];
 
+/// The `volumes` of a pod's spec.
 pub(super) fn validate(volumes: &Check) {
     volumes.unique("name");
     volumes.each().for_each(|each| volume(&each));
@@ -41,6 +42,7 @@ pub(in crate::kinds) fn one_source(volume: &Check, others: &[&str]) {
     sources().filter(|(name, _)| *name != first).for_each(|(_, extra)| extra.forbidden(ONE_SOURCE));
 }
 
+/// The settings of one kind of volume. For most, that is only which fields are required.
 fn source(kind: &str, source: &Check) {
     match kind {
         "awsElasticBlockStore" | "cinder" | "portworxVolume" => source.required_fields(&["volumeID"]),
@@ -92,6 +94,7 @@ fn file_mode(mode: &Check) {
     mode.invalid_if(mode.is_outside(0..=0o777), "must be a number between 0 and 0777 (octal), both inclusive");
 }
 
+/// Names that start with `..` are reserved for the kubelet, which swaps a volume's files through them.
 fn file_path(path: &str) -> Option<&'static str> {
     forms::descending_path(path).or(path.starts_with("..").then_some("must not start with '..'"))
 }
@@ -114,6 +117,7 @@ fn files(source: &Check, name: &str, are_own_fields: bool) {
     }
 }
 
+/// A file of the downward API shows either a field of the pod or a resource of a container.
 fn own_field(file: &Check) {
     match (file.get("fieldRef").present(), file.get("resourceFieldRef").present()) {
         (Some(field), resource) => {
@@ -129,6 +133,7 @@ fn own_field(file: &Check) {
     }
 }
 
+/// Several sources that write into one folder, where no two may write the same file.
 fn projected(volume: &Check) {
     file_mode(&volume.get("defaultMode"));
     let sources = volume.get("sources");
@@ -160,6 +165,7 @@ fn usable<'a>(place: &Check, spec: &'a Json) -> Option<&'a Json> {
     named(&spec["volumes"], &place["name"]).filter(|found| !place.has_findings() || findings(found, volume).is_empty())
 }
 
+/// A container's `volumeMounts`. A volume is mounted or is a device, but not both.
 pub(super) fn mounts(mounts: &Check, container: &Json, spec: &Json) {
     mounts.repeats(|mount| Some(&mount["mountPath"]), |mount| mount.get("mountPath").invalid("must be unique"));
     for mount in mounts.each() {
@@ -204,6 +210,7 @@ fn mount_options(mount: &Check, unindexed: &Check, container: &Json) {
     }
 }
 
+/// A container's `volumeDevices`. Only a claim can be a raw block device.
 pub(super) fn devices(devices: &Check, spec: &Json) {
     for field in ["name", "devicePath"] {
         devices.repeats(|device| Some(&device[field]), |device| device.get(field).invalid("must be unique"));

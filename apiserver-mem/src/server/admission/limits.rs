@@ -15,12 +15,14 @@ struct Requirements {
 }
 
 impl Handler<'_> {
+    /// By name, so that which of them wins does not depend on the order of their writes.
     fn limit_ranges(&self, object: &Object) -> Vec<Arc<Object>> {
         let mut ranges: Vec<_> = self.server.peek_all(Kind::LIMIT_RANGE, &object.key.namespace).cloned().collect();
         ranges.sort_by(|left, right| left.key.cmp(&right.key));
         ranges
     }
 
+    /// Fills in what the containers leave out, and says so in an annotation.
     pub(super) fn default_resources(&self, pod: &mut Object) {
         for range in self.limit_ranges(pod) {
             let Some(item) = items(&range).iter().find(|item| item["type"].str() == "Container") else { continue };
@@ -81,7 +83,10 @@ fn requirements(object: &Object, scope: &str) -> Vec<Requirements> {
             .map(|it| Requirements { requests: side(it.0, "requests"), limits: Some(side(it.0, "limits")) })
             .collect(),
         (Kind::POD, "Pod") => {
-            vec![Requirements { requests: Tally::of_pod(spec, "requests"), limits: Some(Tally::of_pod(spec, "limits")) }]
+            vec![Requirements {
+                requests: Tally::of_pod(spec, "requests"),
+                limits: Some(Tally::of_pod(spec, "limits")),
+            }]
         }
         _ => Vec::new(),
     }

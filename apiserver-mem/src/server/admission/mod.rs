@@ -15,6 +15,7 @@ use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::{Key, Kind, Object, Registry, Result, Status, Str, Subresource, json};
 
+/// `kube-node-lease` is not among them: Kubernetes lets it go, and makes it again.
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
 const NOT_READY: &str = "node.kubernetes.io/not-ready";
 
@@ -25,6 +26,7 @@ impl Handler<'_> {
             self.admit_to_namespace(object)?;
         }
         match object.kind {
+            // An Ingress that names its class in the older way must not get a second one.
             Kind::INGRESS if !object.annotations.contains_key(CLASS_ANNOTATION) => {
                 let class = self.default_class(Kind::INGRESS_CLASS, "ingressclass.kubernetes.io/is-default-class");
                 object.body["spec"].set_default("ingressClassName", class);
@@ -48,9 +50,11 @@ impl Handler<'_> {
             (Kind::POD, Subresource::None) if new.body["spec"] != stored.body["spec"] => {
                 pod::admit_update(&mut new.body["spec"], &stored.body["spec"]);
             }
+            // A client that does not know this field must not clear it.
             (Kind::POD, Subresource::Status) if new.body["status"]["observedGeneration"].is_null() => {
                 new.body["status"].set("observedGeneration", &stored.body["status"]["observedGeneration"]);
             }
+            // The time follows the phase, unless the client has set a time of its own.
             (Kind::PERSISTENT_VOLUME, Subresource::Status) => {
                 let status = &mut new.body["status"];
                 let was = &stored.body["status"];
@@ -98,6 +102,7 @@ impl Handler<'_> {
             }
             _ => None,
         };
+        // A pod's resources are fixed once it exists. A claim can grow, but one that is going must be let go.
         let is_bounded = match object.kind {
             Kind::PERSISTENT_VOLUME_CLAIM => self.subresource == Subresource::None && !object.is_deleting(),
             kind => kind == Kind::POD && stored.is_none(),
@@ -106,6 +111,7 @@ impl Handler<'_> {
         objection.map_or(Ok(()), |why| Err(self.refuse(object, &why)))
     }
 
+    /// Refuses to delete what the cluster cannot do without.
     pub(super) fn admit_delete(&self) -> Result<()> {
         let name = self.key.name.as_str();
         let why = match self.resource.kind {
@@ -124,11 +130,13 @@ impl Handler<'_> {
         marked.min_by_key(|it| (std::cmp::Reverse(it.creation_timestamp), &it.key)).map(|it| it.key.name.clone())
     }
 
+    /// A plugin's refusal. An object that is yet to get its name goes by its prefix.
     fn refuse(&self, object: &Object, why: &str) -> Status {
         let name = if object.key.name.is_empty() { &object.generate_name } else { &object.key.name };
         Status::forbidden(self.resource, name, why)
     }
 
+    /// Nothing new may enter a namespace that is being emptied, or its deletion would never end.
     fn admit_to_namespace(&self, object: &Object) -> Result<()> {
         let name = &object.key.namespace;
         match self.server.peek(Kind::NAMESPACE, &Key::cluster(name.clone())) {

@@ -18,6 +18,7 @@ thread_local! {
 }
 
 impl Handler<'_> {
+    /// The plugins run in Kubernetes' order, which decides whose refusal a client hears.
     pub(super) fn admit_pod(&mut self, pod: &mut Object) -> Result<()> {
         self.default_resources(pod);
         self.admit_service_account(pod)?;
@@ -39,6 +40,7 @@ impl Handler<'_> {
         let overhead = &class.body["overhead"]["podFixed"];
         let own_overhead = pod.body.at("spec.overhead");
         let own_labels = pod.body.at("spec.nodeSelector");
+        // The scheduler trusts the overhead, so a pod may not state one of its own.
         if own_overhead.is_set() && own_overhead != overhead {
             return Err(self.refuse(pod, "pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead"));
         }
@@ -61,7 +63,9 @@ impl Handler<'_> {
         Ok(())
     }
 
+    /// A pod runs as an account that exists, and gets its token unless the pod or the account declines.
     fn admit_service_account(&mut self, pod: &mut Object) -> Result<()> {
+        // A kubelet runs a static pod without the server, so its mirror cannot depend on an account.
         if pod.annotations.contains_key(MIRROR) {
             let has_account = pod.body["spec"]["serviceAccountName"].is_set();
             let why = "a mirror pod may not reference service accounts";
@@ -85,8 +89,10 @@ impl Handler<'_> {
         spec.set("serviceAccount", &key.name);
         spec.set("serviceAccountName", &key.name);
         spec.set_default("imagePullSecrets", &account["imagePullSecrets"]);
+        // The pod's choice wins over the account's.
         let choices = [&spec["automountServiceAccountToken"], &account["automountServiceAccountToken"]];
         if choices.into_iter().find(|choice| choice.is_set()).is_none_or(Json::is_true) {
+            // A pod that is admitted again, or was copied from another, keeps the volume that it has.
             let mut volumes = spec["volumes"].items().iter().map(|volume| &volume["name"]);
             let own = volumes.find(|name| name.str().starts_with(TOKEN_VOLUME)).cloned();
             mount_token(spec, own.unwrap_or_else(|| names::generate(TOKEN_VOLUME, &mut self.server.rng).into()));
@@ -94,15 +100,18 @@ impl Handler<'_> {
         Ok(())
     }
 
+    /// The priority always follows from a class. A pod may repeat it, but cannot choose it.
     fn admit_priority(&self, pod: &mut Object) -> Result<()> {
         let wanted = pod.body["spec"]["priorityClassName"].to_str();
         let class = if wanted.is_empty() {
             let defaults =
                 self.server.peek_all(Kind::PRIORITY_CLASS, "").filter(|it| it.body["globalDefault"].is_true());
+            // A race can leave two defaults, and then Kubernetes takes the lower.
             defaults.min_by_key(|class| class.body["value"].int())
         } else {
             self.server.peek(Kind::PRIORITY_CLASS, &Key::cluster(wanted.clone()))
         };
+        // The system classes hold even in a cluster that does not store them.
         let system = SYSTEM_PRIORITIES.iter().find(|(name, _)| *name == wanted).map(|(_, value)| *value);
         let Some(priority) = class.map(|class| class.body["value"].int()).or(system).or(wanted.is_empty().then_some(0))
         else {
@@ -131,6 +140,7 @@ impl Handler<'_> {
     }
 }
 
+/// The token, the cluster's certificate and the namespace, which is what a client in a pod needs.
 fn token_source() -> Json {
     let certificate = json! { "key": "ca.crt", "path": "ca.crt" };
     let own_namespace = json! { "apiVersion": "v1", "fieldPath": "metadata.namespace" };
@@ -144,6 +154,7 @@ fn token_source() -> Json {
     }
 }
 
+/// Mounts the token in each container that has nothing at its path, and adds the volume if any needs it.
 fn mount_token(spec: &mut Json, name: Json) {
     let lacks_token =
         |container: &Json| !container["volumeMounts"].items().iter().any(|it| it["mountPath"].str() == TOKEN_PATH);
@@ -170,6 +181,7 @@ pub(super) fn admit_update(spec: &mut Json, stored: &Json) {
     add_default_tolerations(spec);
 }
 
+/// The scheduler never sees a gated pod, so it falls to the server to say why the pod waits.
 pub(super) fn report_gates(pod: &mut Object, now: Time) {
     if pod.body["spec"]["schedulingGates"].is_set() {
         let gated = json! {
@@ -182,6 +194,7 @@ pub(super) fn report_gates(pod: &mut Object, now: Time) {
     }
 }
 
+/// Gives a pod five minutes on a node that is not ready or not reachable, unless it has said how long it stays.
 fn add_default_tolerations(spec: &mut Json) {
     DEFAULT_TOLERATIONS.with(|defaults| {
         for default in defaults {

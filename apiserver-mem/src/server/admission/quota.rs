@@ -10,6 +10,7 @@ use crate::{Kind, Object, Quantity, Result, Str, Tally};
 impl Handler<'_> {
     /// What is charged stays so even if the write then fails, until the controller next counts.
     pub(in crate::server) fn charge_quotas(&mut self, object: &Object, stored: Option<&Object>) -> Result<()> {
+        // An update can take more only of these kinds. Any other counts as one object for life.
         let can_grow = matches!(object.kind, Kind::PERSISTENT_VOLUME_CLAIM | Kind::POD | Kind::SERVICE);
         if !self.resource.namespaced || stored.is_some() && !can_grow {
             return Ok(());
@@ -17,6 +18,7 @@ impl Handler<'_> {
         let quotas = self.server.peek_all(Kind::RESOURCE_QUOTA, &object.key.namespace).cloned();
         let mut quotas: Vec<_> = quotas.map(ResourceQuota::from).collect();
         quotas.sort_by(|left, right| left.key.cmp(&right.key));
+        // Every quota must agree before any is charged.
         let charged: Result<Vec<_>, _> = quotas.iter().map(|quota| self.charged(quota, object, stored)).collect();
         for quota in charged.map_err(|why| self.refuse(object, &why))?.into_iter().flatten() {
             self.commit_aside(quota);
@@ -37,12 +39,14 @@ impl Handler<'_> {
         } else if let Some(unstated) = unstated(new, status.hard().keys()) {
             return Err(format!("failed quota: {name}: must specify {unstated}"));
         }
+        // A write that takes no more is let through, even if the quota is exceeded already.
         wanted.0.retain(|resource, amount| status.hard().contains_key(resource) && *amount > Quantity::default());
         if wanted.0.is_empty() {
             return Ok(None);
         }
         let limited = status.hard().keys().filter(|it| kind_taking(it, &self.server.registry) == Some(new.kind));
         let limited: Vec<_> = limited.map(Str::as_str).collect();
+        // Until the controller has counted, nobody can say whether there is room.
         if limited.iter().any(|resource| !status.used().contains_key(resource)) {
             return Err(format!("status unknown for quota: {name}, resources: {}", limited.join(",")));
         }
@@ -62,6 +66,7 @@ impl Handler<'_> {
 /// Where a quota limits CPU or memory, every container must state it. Such as `limits.cpu for: app,proxy`.
 fn unstated<'a>(pod: &Object, limited: impl Iterator<Item = &'a Str>) -> Option<String> {
     let spec = PodSpec(&pod.body["spec"]);
+    // A pod that states resources for itself as a whole need not for each container.
     if pod.kind != Kind::POD || !spec.0["resources"].is_zero() {
         return None;
     }
