@@ -1,118 +1,59 @@
-//! What the scheduler asks of the server once it has decided.
+//! What a pod requests of its node, worked out once for all the pods that request the same.
 
 use std::rc::Rc;
-use std::time::Duration;
 
-use towtank_model::api::{Pod, condition, set_condition};
-use towtank_model::{
-    Action, Body, Json, Kind, Map, Meta, Object, Patch, Reason, Request, Result, Str, Subresource, json,
-};
+use towtank_model::api::PodSpec;
+use towtank_model::{Json, Table};
 
-use super::line::POD_LEFT;
-use super::storage::Plan;
-use super::{NAME, Scheduler, awaits_scheduling};
-use crate::Bug;
-use crate::runtime::{Purpose, Severity, Tolerate, all};
+use super::resources::Resources;
 
-const PREEMPTED: &str = "PreemptionByScheduler";
-/// How long a reservation used to last.
-const ASSUMED_FOR: Duration = Duration::from_secs(30);
+/// In scores, a container that requests no CPU or no memory counts as using this much, in thousandths. Otherwise all
+/// such pods would pile up on the node that looks emptiest.
+const PRESUMED_USE: [(&str, i128); 2] = [("cpu", 100), ("memory", (200 << 20) * 1000)];
+/// How many different requests are remembered.
+const MOST_RECENT: usize = 256;
 
-impl Scheduler {
-    pub(super) async fn bind(self: Rc<Self>, pod: Pod, node: Str, plan: Plan) {
-        if let Err(why) = self.try_to_bind(&pod, &node, &plan).await {
-            if self.forget(&pod) {
-                self.report_failure(&pod, "SchedulerError", why, None).await.ok();
-                self.line.retry(&pod).await;
-            }
-            return;
-        }
-        let message = format!("Successfully assigned {}/{} to {node}", pod.key.namespace, pod.key.name);
-        self.events.record(&pod, Severity::Normal, "Scheduled", message);
-        // The pod is on its node, however long the watch takes to say so (kubernetes#106361).
-        if self.cx.has(Bug::SchedulerExpireAssumedPods) {
-            self.cx.sleep(ASSUMED_FOR, Purpose::Periodic).await;
-            self.forget(&pod);
-        }
+pub(super) struct Requests {
+    /// No other `Requests` of this scheduler has this number, so a node can remember what it answered to these.
+    pub(super) serial: u64,
+    pub(super) amounts: Resources,
+    /// The CPU and the memory that the pod is presumed to use without requesting them.
+    pub(super) presumed: [i128; 2],
+}
+
+/// The requests of the latest pods. It forgets them all when it is full, which costs only time.
+#[derive(Default)]
+pub(super) struct RecentRequests {
+    /// By the number of containers, and the [`stated_requests`].
+    known: Table<(usize, Vec<Json>), Rc<Requests>>,
+    last_serial: u64,
+}
+
+/// Every part of a spec that [`Requests`] depend on. The pods of one template share these parts, though not their
+/// containers, each of which mounts a token volume of its own.
+fn stated_requests(spec: PodSpec) -> Vec<Json> {
+    let mut parts = vec![spec.requests().0.clone(), spec.overhead().0.clone()];
+    parts.extend(spec.containers().map(|container| container.requests().0.clone()));
+    for container in spec.init_containers() {
+        parts.extend([container.requests().0.clone(), container.0["restartPolicy"].clone()]);
     }
+    parts
+}
 
-    async fn try_to_bind(&self, pod: &Pod, node: &Str, plan: &Plan) -> Result<(), String> {
-        if let Some(storage) = self.storage.get().filter(|_| !plan.is_empty()) {
-            Box::pin(storage.bind(plan, node)).await?;
+impl RecentRequests {
+    pub(super) fn of(&mut self, spec: PodSpec) -> Rc<Requests> {
+        if self.known.len() == MOST_RECENT {
+            self.known.clear();
         }
-        let meta = Meta { uid: pod.uid.clone(), ..Meta::named(pod.key.clone()) };
-        let binding = Object::new(Kind::BINDING, meta, json! { "target": json! { "kind": "Node", "name": node } });
-        let request = Request::new(Kind::POD, pod.key.clone(), Action::Create(Body::Object(Box::new(binding))));
-        let reply = self.cx.client().call(request.on(Subresource::Binding)).await;
-        reply.map(drop).map_err(|status| format!("running Bind plugin \"DefaultBinder\": {status}"))
-    }
-
-    /// Frees a pod's room unless the watch has shown it as bound, and says whether it did.
-    fn forget(&self, pod: &Pod) -> bool {
-        let ledger = &mut self.search.borrow_mut().ledger;
-        let is_assumed = ledger.tenancy(&pod.uid).is_some_and(|tenancy| tenancy.is_assumed);
-        if is_assumed {
-            ledger.remove(&pod.uid);
-            self.line.announce(POD_LEFT);
-        }
-        is_assumed
-    }
-
-    /// Says in the pod's status why it is not bound, and where room is being made for it.
-    pub(super) async fn report_failure(
-        &self,
-        pod: &Pod,
-        reason: &str,
-        message: String,
-        node: Option<Str>,
-    ) -> Result<()> {
-        self.events.record(pod, Severity::Warning, "FailedScheduling", message.clone());
-        let failure = json! { "message": message, "reason": reason, "status": "False", "type": "PodScheduled" };
-        let mut outcome = self.write_failure(pod, &failure, &node).await;
-        // The cache often lacks the scheduler's own last report.
-        if outcome.as_ref().is_err_and(|status| status.is(Reason::Conflict)) {
-            outcome = match self.cx.client().get::<Pod>(&pod.key).await {
-                Ok(live) if live.uid == pod.uid && awaits_scheduling(&live) => {
-                    self.write_failure(&live, &failure, &node).await
-                }
-                other => other.map(drop),
-            };
-        }
-        outcome.tolerate(Reason::NotFound).map(drop)
-    }
-
-    async fn write_failure(&self, pod: &Pod, failure: &Json, nominated: &Option<Str>) -> Result<()> {
-        let old = pod.status().0;
-        let nominated = Json::from(nominated.clone());
-        let mut status = old.clone();
-        set_condition(&mut status, failure.clone().with("observedGeneration", pod.generation), self.cx.now());
-        if status == *old && nominated == old["nominatedNodeName"] {
-            return Ok(());
-        }
-        // The version keeps this from landing on a pod that has been bound meanwhile.
-        let metadata = json! { "resourceVersion": pod.resource_version.to_string() };
-        let changes = Map::from_iter([("conditions", status["conditions"].clone()), ("nominatedNodeName", nominated)]);
-        let patch = Patch::Merge(json! { "metadata": metadata, "status": changes });
-        self.cx.client().patch(pod, Subresource::Status, patch).await.map(drop)
-    }
-
-    /// Whether the pod has been preempted, by this scheduler or by one before a restart.
-    pub(super) fn is_making_way(&self, pod: &Pod) -> bool {
-        let is_marked = || condition(pod.status().0, "DisruptionTarget").is_some_and(|it| it.reason() == PREEMPTED);
-        self.victims.borrow().contains(&pod.uid) || (pod.is_deleting() && is_marked())
-    }
-
-    pub(super) async fn evict(self: Rc<Self>, preemptor: Pod, node: Str, victims: Vec<Pod>) {
-        let why = format!("{NAME}: preempting to accommodate a higher priority pod");
-        let evicted = all(victims.iter().filter(|victim| !victim.is_deleting()), async |victim| {
-            self.cx.client().disrupt(victim, PREEMPTED, &why).await?;
-            let message = format!("Preempted by pod {} on node {node}", preemptor.uid);
-            self.events.record(victim, Severity::Normal, "Preempted", message);
-            Ok(())
+        let requests = self.known.entry((spec.containers().count(), stated_requests(spec))).or_insert_with(|| {
+            let silent_on = |resource: &str| spec.containers().filter(|it| it.requests().0[resource].is_null()).count();
+            self.last_serial += 1;
+            Rc::new(Requests {
+                serial: self.last_serial,
+                amounts: Resources::requested_by(spec),
+                presumed: PRESUMED_USE.map(|(resource, amount)| amount * silent_on(resource) as i128),
+            })
         });
-        if evicted.await.is_err() {
-            self.victims.borrow_mut().retain(|uid| victims.iter().all(|victim| victim.uid != *uid));
-            self.line.retry(&preemptor).await;
-        }
+        requests.clone()
     }
 }

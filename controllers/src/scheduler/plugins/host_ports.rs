@@ -1,23 +1,25 @@
-use super::{Applicant, Obstacle, Plugin, Prepared};
-use crate::scheduler::ledger::Ledger;
-use crate::scheduler::line::POD_LEFT;
-use crate::scheduler::room::Room;
-use crate::scheduler::tenant::HostPort;
+//! No two pods of a node may take the same host port.
 
-const TAKEN: Obstacle = Obstacle {
+use super::{CycleState, Plugin, Prepared, Rejection};
+use crate::scheduler::cache::SchedulerCache;
+use crate::scheduler::node_info::NodeInfo;
+use crate::scheduler::pod_info::HostPort;
+use crate::scheduler::queue::POD_REMOVED;
+
+const TAKEN: Rejection = Rejection {
     reason: "node(s) didn't have free ports for the requested pod ports",
-    is_movable: true,
-    ends_with: POD_LEFT,
+    is_resolvable: true,
+    until: POD_REMOVED,
 };
 
 struct HostPorts<'a>(&'a [HostPort]);
 
-pub(super) fn prepare<'a>(Applicant { tenant, .. }: &'a Applicant, _: &Ledger) -> Prepared<'a> {
-    (!tenant.ports.is_empty()).then(|| Box::new(HostPorts(&tenant.ports)) as _)
+pub(super) fn prepare<'a>(CycleState { info, .. }: &'a CycleState, _: &SchedulerCache) -> Prepared<'a> {
+    (!info.ports.is_empty()).then(|| Box::new(HostPorts(&info.ports)) as _)
 }
 
 impl Plugin for HostPorts<'_> {
-    fn obstacle(&self, room: &Room) -> Option<&'static Obstacle> {
-        self.0.iter().any(|port| room.ports.iter().any(|taken| taken.clashes_with(port))).then_some(&TAKEN)
+    fn filter(&self, node: &NodeInfo) -> Option<&'static Rejection> {
+        self.0.iter().any(|port| node.ports.iter().any(|taken| taken.clashes_with(port))).then_some(&TAKEN)
     }
 }

@@ -1,4 +1,4 @@
-//! What rules a node out for a pod, and what makes one better than another.
+//! The plugins: what rules a node out for a pod, and what makes one better than another.
 
 mod host_ports;
 mod node_affinity;
@@ -10,49 +10,57 @@ mod volumes;
 
 use towtank_model::api::Namespace;
 
-use super::ledger::Ledger;
-use super::line::Changes;
-use super::room::Room;
-use super::storage::Claims;
-use super::tenant::Tenant;
+use super::cache::SchedulerCache;
+use super::node_info::{NodeInfo, Score};
+use super::pod_info::PodInfo;
+use super::queue::ClusterEvents;
+use super::volume_binder::PodClaims;
 use crate::runtime::Cache;
 
-/// A pod that is to be placed, with what it refers to.
-pub(super) struct Applicant {
-    pub(super) tenant: Tenant,
-    pub(super) claims: Option<Claims>,
+/// The pod that a cycle is about, with what it refers to.
+pub(super) struct CycleState {
+    pub(super) info: PodInfo,
+    /// There whenever the pod mounts a claim.
+    pub(super) claims: Option<PodClaims>,
     /// There whenever this pod or a placed one has affinity to others.
     pub(super) namespaces: Option<Cache<Namespace>>,
 }
 
 /// One concern, prepared for one pod.
 pub(super) trait Plugin {
-    fn obstacle(&self, _room: &Room) -> Option<&'static Obstacle> {
+    /// Why the pod cannot go to this node, or `None` if this plugin lets it.
+    fn filter(&self, _node: &NodeInfo) -> Option<&'static Rejection> {
         None
     }
 
-    /// The reasons for a room that has this obstacle, as the pod's condition gives them.
-    fn explain(&self, _room: &Room, obstacle: &Obstacle) -> Vec<String> {
-        vec![obstacle.reason.into()]
+    /// Keeps the nodes that pass [`Plugin::filter`], at the cost of one dynamic call for them all.
+    fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
+        nodes.retain(|node| self.filter(node).is_none());
     }
 
-    /// Adds to each room's total from 0 to 100 times the plugin's weight.
-    fn score(&self, _rooms: &[&Room], _totals: &mut [i64]) {}
+    /// The reasons for a node that has been rejected, as the pod's condition gives them.
+    fn explain(&self, _node: &NodeInfo, rejection: &Rejection) -> Vec<String> {
+        vec![rejection.reason.into()]
+    }
+
+    /// Adds to each node's total from 0 to 100 times the plugin's weight. The nodes have passed every filter.
+    fn score(&self, _nodes: &[&NodeInfo], _totals: &mut [Score]) {}
 }
 
-pub(super) struct Obstacle {
+/// Why a filter rules a node out.
+pub(super) struct Rejection {
     pub(super) reason: &'static str,
-    /// Whether it may go if pods leave the node.
-    pub(super) is_movable: bool,
+    /// Whether the node may pass if pods leave it, so that preemption is worth a try.
+    pub(super) is_resolvable: bool,
     /// What may lift it, beside a change to a node.
-    pub(super) ends_with: Changes,
+    pub(super) until: ClusterEvents,
 }
 
 /// `None` from a plugin that has nothing to say of this pod, which then costs nothing for each node.
 type Prepared<'a> = Option<Box<dyn Plugin + 'a>>;
 
-/// A node's first obstacle, in this order, is the one that is reported.
-const PLUGINS: [for<'a> fn(&'a Applicant, &Ledger) -> Prepared<'a>; 7] = [
+/// A node's first rejection, in this order, is the one that is reported.
+const PLUGINS: [for<'a> fn(&'a CycleState, &SchedulerCache) -> Prepared<'a>; 7] = [
     taints::prepare,
     node_affinity::prepare,
     host_ports::prepare,
@@ -62,40 +70,41 @@ const PLUGINS: [for<'a> fn(&'a Applicant, &Ledger) -> Prepared<'a>; 7] = [
     pod_affinity::prepare,
 ];
 
+/// The plugins that concern one pod. They hold counts from the cache, so a change to it calls for new ones.
 pub(super) struct Plugins<'a>(Vec<Box<dyn Plugin + 'a>>);
 
 impl<'a> Plugins<'a> {
-    pub(super) fn prepare(applicant: &'a Applicant, ledger: &Ledger) -> Plugins<'a> {
-        Plugins(PLUGINS.iter().filter_map(|prepare| prepare(applicant, ledger)).collect())
+    pub(super) fn prepare(cycle: &'a CycleState, cache: &SchedulerCache) -> Plugins<'a> {
+        Plugins(PLUGINS.iter().filter_map(|prepare| prepare(cycle, cache)).collect())
     }
 
-    pub(super) fn admit(&self, room: &Room) -> bool {
-        for plugin in &self.0 {
-            if plugin.obstacle(room).is_some() {
-                return false;
-            }
-        }
-        room.exists
+    pub(super) fn passes(&self, node: &NodeInfo) -> bool {
+        self.0.iter().all(|plugin| plugin.filter(node).is_none())
     }
 
-    pub(super) fn objection(&self, room: &Room) -> Option<(&'static Obstacle, Vec<String>)> {
-        self.0.iter().find_map(|plugin| plugin.obstacle(room).map(|found| (found, plugin.explain(room, found))))
+    pub(super) fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
+        self.0.iter().for_each(|plugin| plugin.retain_passing(nodes));
     }
 
-    pub(super) fn scores(&self, rooms: &[&Room]) -> Vec<i64> {
-        let mut totals = vec![0; rooms.len()];
-        self.0.iter().for_each(|plugin| plugin.score(rooms, &mut totals));
+    /// With the reasons to report for it.
+    pub(super) fn first_rejection(&self, node: &NodeInfo) -> Option<(&'static Rejection, Vec<String>)> {
+        self.0.iter().find_map(|plugin| plugin.filter(node).map(|found| (found, plugin.explain(node, found))))
+    }
+
+    pub(super) fn scores(&self, nodes: &[&NodeInfo]) -> Vec<Score> {
+        let mut totals = vec![0; nodes.len()];
+        self.0.iter().for_each(|plugin| plugin.score(nodes, &mut totals));
         totals
     }
 }
 
-/// From 0 to 100.
-fn percent(part: i64, whole: i64) -> i64 {
-    if whole > 0 { (100.0 * part as f64 / whole as f64) as i64 } else { 0 }
+/// From 0 to 100, rounded down, for a `part` from 0 to `whole`.
+fn percent(part: i64, whole: i64) -> Score {
+    if whole > 0 { (100 * part / whole) as Score } else { 0 }
 }
 
 /// Adds each raw score as a share of the highest.
-fn add_shares(totals: &mut [i64], raw: &[i64], weight: i64) {
+fn add_shares(totals: &mut [Score], raw: &[i64], weight: Score) {
     let highest = raw.iter().copied().max().unwrap_or(0);
     totals.iter_mut().zip(raw).for_each(|(total, raw)| *total += weight * percent(*raw, highest));
 }

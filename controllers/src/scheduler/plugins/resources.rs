@@ -1,47 +1,82 @@
-use super::{Applicant, Obstacle, Plugin, Prepared};
-use crate::scheduler::ledger::Ledger;
-use crate::scheduler::line::POD_LEFT;
-use crate::scheduler::room::Room;
-use crate::scheduler::tenant::Tenant;
+//! A node must have free what the pod requests. It is the better the more stays free, and the more evenly CPU and
+//! memory are requested.
 
-const FULL: Obstacle = Obstacle { reason: "Insufficient", is_movable: true, ends_with: POD_LEFT };
-const TOO_SMALL: Obstacle = Obstacle { is_movable: false, ends_with: 0, ..FULL };
+use super::{CycleState, Plugin, Prepared, Rejection};
+use crate::scheduler::cache::SchedulerCache;
+use crate::scheduler::node_info::{NodeInfo, Score};
+use crate::scheduler::queue::POD_REMOVED;
+use crate::scheduler::requests::Requests;
 
-struct Fit<'a>(&'a Tenant);
+const FULL: Rejection = Rejection { reason: "Insufficient", is_resolvable: true, until: POD_REMOVED };
+/// The pod would not fit even if the node were empty.
+const TOO_SMALL: Rejection = Rejection { is_resolvable: false, until: 0, ..FULL };
 
-pub(super) fn prepare<'a>(applicant: &'a Applicant, _: &Ledger) -> Prepared<'a> {
-    Some(Box::new(Fit(&applicant.tenant)))
+struct Fit<'a> {
+    requests: &'a Requests,
+    /// The CPU and the memory that the pod requests.
+    requested: [f64; 2],
+    /// The same, with what it is presumed to use beyond that.
+    used: [f64; 2],
+}
+
+pub(super) fn prepare<'a>(cycle: &'a CycleState, _: &SchedulerCache) -> Prepared<'a> {
+    let requests = &*cycle.info.requests;
+    let requested = [requests.amounts.cpu as f64, requests.amounts.memory as f64];
+    let used = [0, 1].map(|resource| requested[resource] + requests.presumed[resource] as f64);
+    Some(Box::new(Fit { requests, requested, used }))
+}
+
+impl Fit<'_> {
+    /// Two scores of equal weight, Kubernetes' `LeastAllocated` and `BalancedAllocation`, or `None` if it does not fit.
+    #[inline(never)]
+    fn work_out(&self, NodeInfo { free, cpu, memory, .. }: &NodeInfo) -> Option<Score> {
+        if !self.requests.amounts.is_within(free) {
+            return None;
+        }
+        let share = |amount: f64, allocatable: f64| if amount < allocatable { amount / allocatable } else { 1.0 };
+        let left = |amount, allocatable| (100.0 - 100.0 * share(amount, allocatable)) as Score;
+        let [used_cpu, used_memory] = self.used;
+        let least_allocated =
+            (left(cpu.used + used_cpu, cpu.allocatable) + left(memory.used + used_memory, memory.allocatable)) / 2;
+        let [own_cpu, own_memory] = self.requested;
+        // A pod that requests nothing upsets no balance, and all such would go to the node that has the best.
+        if own_cpu + own_memory <= 0.0 {
+            return Some(least_allocated);
+        }
+        let gap =
+            share(cpu.requested + own_cpu, cpu.allocatable) - share(memory.requested + own_memory, memory.allocatable);
+        Some(least_allocated + (100.0 - 50.0 * gap.abs()) as Score)
+    }
+
+    /// A function from a node to [`Fit::work_out`] for it.
+    fn of_node(&self) -> impl Fn(&NodeInfo) -> Option<Score> {
+        let serial = self.requests.serial;
+        move |node| node.remembered_fit(serial, || self.work_out(node))
+    }
 }
 
 impl Plugin for Fit<'_> {
-    fn obstacle(&self, room: &Room) -> Option<&'static Obstacle> {
-        if self.0.requests.is_within(&room.free) {
+    fn filter(&self, node: &NodeInfo) -> Option<&'static Rejection> {
+        if self.requests.amounts.is_within(&node.free) {
             return None;
         }
-        Some(if self.0.requests.is_within(&room.allocatable) { &FULL } else { &TOO_SMALL })
+        Some(if self.requests.amounts.is_within(&node.allocatable) { &FULL } else { &TOO_SMALL })
     }
 
-    fn explain(&self, room: &Room, obstacle: &Obstacle) -> Vec<String> {
+    fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
+        let fit = self.of_node();
+        nodes.retain(|node| fit(node).is_some());
+    }
+
+    fn explain(&self, node: &NodeInfo, rejection: &Rejection) -> Vec<String> {
         let say = |resource| {
-            if resource == "pods" { "Too many pods".into() } else { format!("{} {resource}", obstacle.reason) }
+            if resource == "pods" { "Too many pods".into() } else { format!("{} {resource}", rejection.reason) }
         };
-        self.0.requests.beyond(&room.free).map(say).collect()
+        self.requests.amounts.beyond(&node.free).map(say).collect()
     }
 
-    /// Two scores of equal weight: how much would stay free, and how evenly CPU and memory would be requested.
-    fn score(&self, rooms: &[&Room], totals: &mut [i64]) {
-        let cpu = self.0.requests.cpu as f64;
-        let memory = self.0.requests.memory as f64;
-        let used_cpu = cpu + self.0.unstated[0] as f64;
-        let used_memory = memory + self.0.unstated[1] as f64;
-        let share = |amount: f64, size: f64| if amount < size { amount / size } else { 1.0 };
-        let free = |amount, size| (100.0 - 100.0 * share(amount, size)) as i64;
-        for (total, Room { cpu: cpus, memory: bytes, .. }) in totals.iter_mut().zip(rooms) {
-            *total += (free(cpus.used + used_cpu, cpus.size) + free(bytes.used + used_memory, bytes.size)) / 2;
-            if cpu + memory > 0.0 {
-                let gap = share(cpus.requested + cpu, cpus.size) - share(bytes.requested + memory, bytes.size);
-                *total += (100.0 - 50.0 * gap.abs()) as i64;
-            }
-        }
+    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
+        let fit = self.of_node();
+        totals.iter_mut().zip(nodes).for_each(|(total, node)| *total += fit(node).unwrap_or(0));
     }
 }

@@ -1,38 +1,43 @@
+//! A cordon, or a taint that the pod does not tolerate, rules a node out. `PreferNoSchedule` only lowers its score.
+
 use towtank_model::api::{PodSpec, Taint};
 use towtank_model::json;
 
-use super::{Applicant, Obstacle, Plugin, Prepared, add_shares};
-use crate::scheduler::ledger::Ledger;
-use crate::scheduler::room::Room;
+use super::{CycleState, Plugin, Prepared, Rejection, add_shares};
+use crate::scheduler::cache::SchedulerCache;
+use crate::scheduler::node_info::{NodeInfo, Score};
 
-const WEIGHT: i64 = 3;
-const CORDONED: Obstacle = Obstacle { reason: "node(s) were unschedulable", is_movable: false, ends_with: 0 };
-const TAINTED: Obstacle = Obstacle { reason: "node(s) had untolerated taint(s)", is_movable: false, ends_with: 0 };
+const WEIGHT: Score = 3;
+const CORDONED: Rejection = Rejection { reason: "node(s) were unschedulable", is_resolvable: false, until: 0 };
+const TAINTED: Rejection = Rejection { reason: "node(s) had untolerated taint(s)", is_resolvable: false, until: 0 };
 
 struct Taints<'a>(PodSpec<'a>);
 
-pub(super) fn prepare<'a>(applicant: &'a Applicant, ledger: &Ledger) -> Prepared<'a> {
-    (ledger.restricted > 0).then(|| Box::new(Taints(applicant.tenant.pod.spec())) as _)
+pub(super) fn prepare<'a>(cycle: &'a CycleState, cache: &SchedulerCache) -> Prepared<'a> {
+    (cache.restricted_count > 0).then(|| Box::new(Taints(cycle.info.pod.spec())) as _)
 }
 
-pub(super) fn repel(room: &Room, spec: PodSpec) -> bool {
-    room.is_restricted && room.node.spec().taints().any(|it| it.effect() != "PreferNoSchedule" && !spec.tolerates(it))
+/// Whether the node has a taint that keeps this pod off it.
+pub(super) fn has_untolerated_taint(info: &NodeInfo, spec: PodSpec) -> bool {
+    info.is_restricted && info.node.spec().taints().any(|it| it.effect() != "PreferNoSchedule" && !spec.tolerates(it))
 }
 
 impl Plugin for Taints<'_> {
-    fn obstacle(&self, room: &Room) -> Option<&'static Obstacle> {
+    fn filter(&self, info: &NodeInfo) -> Option<&'static Rejection> {
+        // A pod that tolerates the taint of a cordon, as a DaemonSet's does, passes the cordon itself too.
         let cordon = || json! { "effect": "NoSchedule", "key": "node.kubernetes.io/unschedulable" };
-        if room.is_restricted && room.node.spec().unschedulable() && !self.0.tolerates(Taint(&cordon())) {
+        if info.is_restricted && info.node.spec().unschedulable() && !self.0.tolerates(Taint(&cordon())) {
             return Some(&CORDONED);
         }
-        repel(room, self.0).then_some(&TAINTED)
+        has_untolerated_taint(info, self.0).then_some(&TAINTED)
     }
 
-    fn score(&self, rooms: &[&Room], totals: &mut [i64]) {
+    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
         let deters = |taint: &Taint| taint.effect() == "PreferNoSchedule" && !self.0.tolerates(*taint);
         let count =
-            |room: &&Room| if room.is_restricted { room.node.spec().taints().filter(deters).count() } else { 0 };
+            |info: &&NodeInfo| if info.is_restricted { info.node.spec().taints().filter(deters).count() } else { 0 };
+        // Fewer is better, so each node starts from the full score and loses its share.
         totals.iter_mut().for_each(|total| *total += 100 * WEIGHT);
-        add_shares(totals, &Vec::from_iter(rooms.iter().map(|room| count(room) as i64)), -WEIGHT);
+        add_shares(totals, &Vec::from_iter(nodes.iter().map(|info| count(info) as i64)), -WEIGHT);
     }
 }

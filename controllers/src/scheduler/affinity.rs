@@ -1,46 +1,49 @@
-//! Which other pods a pod wants near it, or far from it.
+//! The terms of pod affinity and anti-affinity: which other pods a pod wants near it, or far from it.
 
 use towtank_model::api::{Namespace, Pod};
 use towtank_model::{Json, Key, Map, Selector, Str};
 
-use super::census::{Shelf, Shelved, shelves_for};
+use super::pod_groups::{Bucket, GroupKey, buckets_for};
 use crate::runtime::Cache;
 
 /// A pod's affinity and anti-affinity as it spells them. The pods of one workload have the same.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Stance {
+pub(super) struct AffinitySpec {
     namespace: Str,
     affinity: Json,
     anti_affinity: Json,
 }
 
+/// An [`AffinitySpec`] with its selectors parsed.
 #[derive(Default)]
-pub(super) struct Terms {
-    pub(super) attracting: Vec<Term>,
-    pub(super) repelling: Vec<Term>,
+pub(super) struct AffinityTerms {
+    pub(super) required_affinity: Vec<AffinityTerm>,
+    pub(super) required_anti_affinity: Vec<AffinityTerm>,
     /// With weights, which are negative for anti-affinity.
-    pub(super) preferred: Vec<(Term, i64)>,
+    pub(super) preferred: Vec<(AffinityTerm, i64)>,
 }
 
-pub(super) struct Term {
+/// Some pods, and the topology key by which a node is near to them.
+pub(super) struct AffinityTerm {
     pub(super) topology_key: Str,
     pub(super) selector: Selector,
     namespaces: Vec<Str>,
     namespace_selector: Option<Selector>,
 }
 
-impl Stance {
-    pub(super) fn of(pod: &Pod) -> Option<Stance> {
+impl AffinitySpec {
+    /// `None` for a pod that has neither.
+    pub(super) fn of(pod: &Pod) -> Option<AffinitySpec> {
         let affinity = pod.spec().pod_affinity().clone();
         let anti_affinity = pod.spec().pod_anti_affinity().clone();
-        (affinity.is_set() || anti_affinity.is_set()).then(|| Stance {
+        (affinity.is_set() || anti_affinity.is_set()).then(|| AffinitySpec {
             namespace: pod.key.namespace.clone(),
             affinity,
             anti_affinity,
         })
     }
 
-    pub(super) fn terms(&self) -> Terms {
+    pub(super) fn terms(&self) -> AffinityTerms {
         let required = |side: &Json| {
             side["requiredDuringSchedulingIgnoredDuringExecution"].items().iter().map(|it| self.term(it)).collect()
         };
@@ -48,39 +51,42 @@ impl Stance {
             let weighted = side["preferredDuringSchedulingIgnoredDuringExecution"].items().iter();
             weighted.map(move |it| (self.term(&it["podAffinityTerm"]), sign * it["weight"].int()))
         });
-        let attracting = required(&self.affinity);
-        let repelling = required(&self.anti_affinity);
-        Terms { attracting, repelling, preferred: preferred.collect() }
+        let required_affinity = required(&self.affinity);
+        let required_anti_affinity = required(&self.anti_affinity);
+        AffinityTerms { required_affinity, required_anti_affinity, preferred: preferred.collect() }
     }
 
-    fn term(&self, term: &Json) -> Term {
+    fn term(&self, term: &Json) -> AffinityTerm {
         let namespace_selector = Some(&term["namespaceSelector"]).filter(|it| it.is_set()).map(Selector::from_json);
         let mut namespaces: Vec<_> = term["namespaces"].items().iter().map(Json::to_str).collect();
+        // A term that says nothing of namespaces means the pod's own.
         if namespaces.is_empty() && namespace_selector.is_none() {
             namespaces.push(self.namespace.clone());
         }
         let topology_key = term["topologyKey"].to_str();
         let selector = Selector::from_json(&term["labelSelector"]);
-        Term { topology_key, selector, namespaces, namespace_selector }
+        AffinityTerm { topology_key, selector, namespaces, namespace_selector }
     }
 }
 
-impl Shelved for Stance {
-    type Derived = Terms;
+impl GroupKey for AffinitySpec {
+    type Derived = AffinityTerms;
 
-    fn derive(&self) -> Terms {
+    fn derive(&self) -> AffinityTerms {
         self.terms()
     }
 
     /// For each term, a label that the pods which it means must have.
-    fn shelves(&self) -> Vec<Shelf> {
-        let Terms { attracting, repelling, preferred } = self.terms();
-        let terms = attracting.iter().chain(&repelling).chain(preferred.iter().map(|(term, _)| term));
-        terms.filter_map(|term| shelves_for(&term.selector).next()).collect()
+    fn buckets(&self) -> Vec<Bucket> {
+        let AffinityTerms { required_affinity, required_anti_affinity, preferred } = self.terms();
+        let terms =
+            required_affinity.iter().chain(&required_anti_affinity).chain(preferred.iter().map(|(term, _)| term));
+        terms.filter_map(|term| buckets_for(&term.selector).next()).collect()
     }
 }
 
-impl Term {
+impl AffinityTerm {
+    /// Whether the term means a pod with this namespace and these labels.
     pub(super) fn matches(&self, namespace: &Str, labels: &Map, namespaces: &Cache<Namespace>) -> bool {
         let selects_namespace = |selector: &Selector| {
             let known = namespaces.get(&Key::cluster(namespace.clone()));

@@ -10,88 +10,104 @@ use futures_util::future::{Either, select};
 use towtank_model::api::{Node, NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
 use towtank_model::{Json, Key, Object, Str, Table};
 
-use super::line::{Line, STORAGE_CHANGED};
+use super::queue::{STORAGE_CHANGED, SchedulingQueue};
 use crate::runtime::{Cache, Context, Delta, Purpose, Setup};
 use crate::volumes::{self, NO_PROVISIONER, SELECTED_NODE, is_bound, is_promised_to};
 
+/// kube-scheduler's default `bindTimeoutSeconds`.
 const LONGEST_BINDING: Duration = Duration::from_secs(600);
 
-pub(super) struct Storage {
+/// The scheduler's half of binding claims: it chooses, and the volume controller and the provisioners do the rest.
+pub(super) struct VolumeBinder {
     cx: Context,
-    line: Rc<Line>,
+    queue: Rc<SchedulingQueue>,
     claims: Cache<PersistentVolumeClaim>,
     volumes: Cache<PersistentVolume>,
     classes: Cache<StorageClass>,
     /// What has been decided and may not be in the caches yet: by claim UID, its node and the name of its volume.
     assumed: RefCell<Table<Str, (Str, Option<Str>)>>,
-    /// Who waits for news of a claim or a volume.
+    /// Who waits for a change to a claim or a volume. To drop a sender is to wake its receiver.
     waiting: RefCell<Table<Key, Vec<oneshot::Sender<()>>>>,
 }
 
+/// The claims of one pod, as the caches showed them when its cycle began.
 #[derive(Default)]
-pub(super) struct Claims {
+pub(super) struct PodClaims {
     pub(super) bound: Vec<PersistentVolume>,
     /// Those that only one pod may use.
     pub(super) exclusive: Vec<Key>,
-    unbound: Vec<Unbound>,
+    unbound: Vec<UnboundClaim>,
 }
 
-struct Unbound {
+/// A claim that waits for its first consumer, and so is bound only once its pod has a node.
+struct UnboundClaim {
     claim: PersistentVolumeClaim,
     /// The node that an earlier pod has decided on, for a volume that is yet to be made.
     node: Option<Str>,
-    offers: Vec<PersistentVolume>,
+    /// The existing volumes that it could take, the best first.
+    candidates: Vec<PersistentVolume>,
     /// The terms of the nodes for which a volume can be made, if one can at all.
     provisionable: Option<Vec<Json>>,
 }
 
 /// Each unbound claim with the volume that it takes, or with none if one is to be made.
-pub(super) type Plan = Vec<(PersistentVolumeClaim, Option<PersistentVolume>)>;
+pub(super) type PodVolumes = Vec<(PersistentVolumeClaim, Option<PersistentVolume>)>;
 
+/// Whether the node meets the volume's node affinity.
 pub(super) fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
     volume.spec().required_nodes().is_none_or(|mut terms| terms.any(|term| term.selects(node)))
 }
 
-impl Claims {
-    pub(super) fn plan_for(&self, node: &Node) -> Option<Plan> {
+impl PodClaims {
+    /// What each unbound claim would get on this node, or `None` if one would get nothing.
+    pub(super) fn volumes_on(&self, node: &Node) -> Option<PodVolumes> {
         let allows = |terms: &Vec<Json>| terms.is_empty() || terms.iter().any(|it| NodeSelectorTerm(it).selects(node));
-        let mut plan = Plan::new();
-        for Unbound { claim, node: decided, offers, provisionable } in &self.unbound {
+        let mut plan = PodVolumes::new();
+        for UnboundClaim { claim, node: decided, candidates, provisionable } in &self.unbound {
+            // Two claims of one pod must not take the same volume.
             let is_free =
                 |it: &PersistentVolume| plan.iter().flat_map(|(_, taken)| taken).all(|taken| taken.key != it.key);
-            let offer = offers.iter().find(|volume| reaches(volume, node) && is_free(volume));
+            let candidate = candidates.iter().find(|volume| reaches(volume, node) && is_free(volume));
             let is_here = decided.as_ref().is_none_or(|name| *name == node.key.name);
-            if offer.is_none() && !(is_here && provisionable.as_ref().is_some_and(allows)) {
+            if candidate.is_none() && !(is_here && provisionable.as_ref().is_some_and(allows)) {
                 return None;
             }
-            plan.push((claim.clone(), offer.cloned()));
+            plan.push((claim.clone(), candidate.cloned()));
         }
         Some(plan)
     }
 }
 
-impl Storage {
-    pub(super) fn start(setup: &Setup, line: Rc<Line>) -> Rc<Storage> {
+impl VolumeBinder {
+    pub(super) fn start(setup: &Setup, queue: Rc<SchedulingQueue>) -> Rc<VolumeBinder> {
         let claims = setup.cache();
         let volumes = setup.cache();
         let classes = setup.cache();
-        let (assumed, waiting) = Default::default();
-        let this = Rc::new(Storage { cx: setup.context(), line, claims, volumes, classes, assumed, waiting });
+        let this = Rc::new(VolumeBinder {
+            cx: setup.context(),
+            queue,
+            claims,
+            volumes,
+            classes,
+            assumed: RefCell::default(),
+            waiting: RefCell::default(),
+        });
         setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| this.changed(delta.object()));
         setup.on(&this, |this, delta: Delta<PersistentVolume>| this.changed(delta.object()));
-        setup.on(&this, |this, _: Delta<StorageClass>| this.line.announce(STORAGE_CHANGED));
+        setup.on(&this, |this, _: Delta<StorageClass>| this.queue.retry_after(STORAGE_CHANGED));
         this
     }
 
     fn changed(&self, claim_or_volume: &Object) {
         self.waiting.borrow_mut().swap_remove(&claim_or_volume.key);
-        self.line.announce(STORAGE_CHANGED);
+        self.queue.retry_after(STORAGE_CHANGED);
     }
 
     /// Fails with the reason if the pod's claims rule out every node.
-    pub(super) fn claims_of(&self, pod: &Pod) -> Result<Claims, String> {
-        let mut found = Claims::default();
-        let mut is_early = false;
+    pub(super) fn claims_of(&self, pod: &Pod) -> Result<PodClaims, String> {
+        let mut found = PodClaims::default();
+        let mut has_unbound_immediate = false;
+        // The table is there because a pod may mount one claim twice.
         for (key, volume) in pod.claims().collect::<Table<_, _>>() {
             let claim = self.usable_claim(pod, &key, volume.claim_name().is_none())?;
             let is_exclusive = claim.spec().access_modes().iter().any(|mode| mode.str() == "ReadWriteOncePod");
@@ -104,14 +120,14 @@ impl Storage {
                 && volumes::waits_for_consumer(&class)
                 && name.is_empty()
             {
-                found.unbound.push(self.prospects(claim, &class));
+                found.unbound.push(self.options_for(claim, &class));
             } else {
-                is_early = true;
+                has_unbound_immediate = true;
             }
         }
         // The smallest chooses first, so that it does not find only a larger one's volume left.
         found.unbound.sort_by_key(|it| it.claim.spec().requests().millis("storage"));
-        if is_early { Err("pod has unbound immediate PersistentVolumeClaims".into()) } else { Ok(found) }
+        if has_unbound_immediate { Err("pod has unbound immediate PersistentVolumeClaims".into()) } else { Ok(found) }
     }
 
     fn usable_claim(&self, pod: &Pod, key: &Key, is_ephemeral: bool) -> Result<PersistentVolumeClaim, String> {
@@ -137,24 +153,25 @@ impl Storage {
         })
     }
 
-    fn prospects(&self, claim: PersistentVolumeClaim, class: &StorageClass) -> Unbound {
+    fn options_for(&self, claim: PersistentVolumeClaim, class: &StorageClass) -> UnboundClaim {
         let assumed = self.assumed.borrow();
         let (node, chosen) = match assumed.get(&claim.uid) {
             Some((node, volume)) => (Some(node.clone()), volume.as_ref()),
             None => (claim.annotations.get_str(SELECTED_NODE).map(Str::new), None),
         };
         let chosen = chosen.and_then(|name| self.volumes.get(&Key::cluster(name.clone())));
+        // A volume that is promised to the claim is the only one that it can have.
         if let Some(volume) = chosen.or_else(|| volumes::reserved_for(&self.volumes, &claim)) {
-            return Unbound { claim, node, offers: vec![volume], provisionable: None };
+            return UnboundClaim { claim, node, candidates: vec![volume], provisionable: None };
         }
-        let mut offers = if node.is_some() { Vec::new() } else { volumes::free_for(&self.volumes, &claim) };
-        offers.retain(|volume| assumed.values().all(|(_, taken)| taken.as_ref() != Some(&volume.key.name)));
+        let mut candidates = if node.is_some() { Vec::new() } else { volumes::free_for(&self.volumes, &claim) };
+        candidates.retain(|volume| assumed.values().all(|(_, taken)| taken.as_ref() != Some(&volume.key.name)));
         let provisionable = (class.body["provisioner"].str() != NO_PROVISIONER).then(|| class.allowed_nodes());
-        Unbound { claim, node, offers, provisionable }
+        UnboundClaim { claim, node, candidates, provisionable }
     }
 
     /// Keeps the next pod from being given the same volumes.
-    pub(super) fn assume(&self, plan: &Plan, node: &Str) {
+    pub(super) fn assume(&self, plan: &PodVolumes, node: &Str) {
         for (claim, volume) in plan {
             let decision = (node.clone(), volume.as_ref().map(|it| it.key.name.clone()));
             self.assumed.borrow_mut().insert(claim.uid.clone(), decision);
@@ -162,19 +179,19 @@ impl Storage {
     }
 
     /// Writes the plan down, and waits for the volume controller and the provisioners to carry it out.
-    pub(super) async fn bind(&self, plan: &Plan, node: &Str) -> Result<(), String> {
+    pub(super) async fn bind(&self, plan: &PodVolumes, node: &Str) -> Result<(), String> {
         let work = pin!(self.carry_out(plan, node));
-        let patience = self.cx.sleep(LONGEST_BINDING, Purpose::Periodic);
-        let outcome = match select(work, pin!(patience)).await {
+        let timeout = self.cx.sleep(LONGEST_BINDING, Purpose::Periodic);
+        let outcome = match select(work, pin!(timeout)).await {
             Either::Left((outcome, _)) => outcome,
             Either::Right(_) => Err("context deadline exceeded".into()),
         };
         plan.iter().for_each(|(claim, _)| drop(self.assumed.borrow_mut().swap_remove(&claim.uid)));
-        self.line.announce(STORAGE_CHANGED);
+        self.queue.retry_after(STORAGE_CHANGED);
         outcome.map_err(|why| format!("running PreBind plugin \"VolumeBinding\": binding volumes: {why}"))
     }
 
-    async fn carry_out(&self, plan: &Plan, node: &Str) -> Result<(), String> {
+    async fn carry_out(&self, plan: &PodVolumes, node: &Str) -> Result<(), String> {
         let mut written = Vec::new();
         for (claim, volume) in plan {
             let changed = volume.as_ref().map_or_else(
@@ -189,13 +206,13 @@ impl Storage {
         }
         for ((claim, _), written) in plan.iter().zip(written) {
             while !self.is_done(claim, &written, node)? {
-                select(self.news_of(&claim.key), self.news_of(&written.key)).await;
+                select(self.next_change_to(&claim.key), self.next_change_to(&written.key)).await;
             }
         }
         Ok(())
     }
 
-    fn news_of(&self, key: &Key) -> oneshot::Receiver<()> {
+    fn next_change_to(&self, key: &Key) -> oneshot::Receiver<()> {
         let (sender, receiver) = oneshot::channel();
         self.waiting.borrow_mut().entry(key.clone()).or_default().push(sender);
         receiver
@@ -211,6 +228,7 @@ impl Storage {
             None if written.key != claim.key => (u64::MAX, false),
             None => (claim.resource_version, claim.annotations.get_str(SELECTED_NODE) == Some(node)),
         };
+        // A cache that has yet to show the write says nothing about what came of it.
         if version < written.resource_version {
             Ok(false)
         } else if stands {

@@ -1,0 +1,122 @@
+//! One node, and what its pods take of it.
+
+use std::cell::Cell;
+
+use towtank_model::Str;
+use towtank_model::api::Node;
+
+use super::pod_info::{HostPort, PodInfo};
+use super::resources::Resources;
+
+/// A node's place in the scheduler's cache.
+pub(super) type NodeIndex = usize;
+/// How good a node is for a pod. More is better.
+pub(super) type Score = i32;
+
+/// For how many different requests a node remembers its score, as the pods of several workloads come in turns.
+const REMEMBERED_FITS: usize = 8;
+
+pub(super) struct NodeInfo {
+    pub(super) index: NodeIndex,
+    /// For a node that pods are bound to but that the informer has never shown, it has no more than a name.
+    pub(super) node: Node,
+    pub(super) exists: bool,
+    /// Whether it is cordoned or has taints.
+    pub(super) is_restricted: bool,
+    pub(super) allocatable: Resources,
+    /// Below zero if pods have been bound to it by someone who did not check.
+    pub(super) free: Resources,
+    pub(super) ports: Vec<HostPort>,
+    /// The UIDs of its pods.
+    pub(super) pods: Vec<Str>,
+    /// The CPU and the memory that its pods are presumed to use without requesting them.
+    presumed: [i128; 2],
+    pub(super) cpu: Usage,
+    pub(super) memory: Usage,
+    /// What [`NodeInfo::remembered_fit`] has been told since the node last changed, each with the serial number of
+    /// the requests. No requests have the number 0.
+    fits: [Cell<(u64, Option<Score>)>; REMEMBERED_FITS],
+}
+
+/// One resource, in the form that scores use. Floats cannot overflow, whatever a pod requests.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    /// At least 1, so that it can be divided by.
+    pub(super) allocatable: f64,
+    pub(super) requested: f64,
+    /// With what pods are presumed to use beyond their requests.
+    pub(super) used: f64,
+}
+
+impl NodeInfo {
+    /// For a node that is only known by name so far.
+    pub(super) fn new(index: NodeIndex, node: Node) -> NodeInfo {
+        NodeInfo {
+            index,
+            node,
+            exists: false,
+            is_restricted: false,
+            allocatable: Resources::default(),
+            free: Resources::default(),
+            ports: Vec::new(),
+            pods: Vec::new(),
+            presumed: [0; 2],
+            cpu: Usage::default(),
+            memory: Usage::default(),
+            fits: Default::default(),
+        }
+    }
+
+    pub(super) fn set_node(&mut self, node: Node, exists: bool) {
+        self.free.subtract(&self.allocatable);
+        self.allocatable = Resources::of(node.status().allocatable());
+        self.free.add(&self.allocatable);
+        self.is_restricted = exists && (node.spec().unschedulable() || node.spec().taints().next().is_some());
+        self.node = node;
+        self.exists = exists;
+        self.update_usage([0; 2]);
+    }
+
+    pub(super) fn add_pod(&mut self, info: &PodInfo) {
+        self.free.subtract(&info.requests.amounts);
+        self.ports.extend_from_slice(&info.ports);
+        self.pods.push(info.pod.uid.clone());
+        self.update_usage(info.requests.presumed);
+    }
+
+    pub(super) fn remove_pod(&mut self, info: &PodInfo) {
+        self.free.add(&info.requests.amounts);
+        info.ports.iter().for_each(|port| remove_one(&mut self.ports, port));
+        remove_one(&mut self.pods, &info.pod.uid);
+        self.update_usage(info.requests.presumed.map(|amount| -amount));
+    }
+
+    /// To be called after every change to `free` or `allocatable`, with the change to what is presumed.
+    fn update_usage(&mut self, [cpu, memory]: [i128; 2]) {
+        self.presumed = [self.presumed[0] + cpu, self.presumed[1] + memory];
+        let usage = |allocatable: i128, free: i128, presumed: i128| {
+            let requested = allocatable.saturating_sub(free) as f64;
+            Usage { allocatable: allocatable.max(1) as f64, requested, used: requested + presumed as f64 }
+        };
+        self.cpu = usage(self.allocatable.cpu, self.free.cpu, self.presumed[0]);
+        self.memory = usage(self.allocatable.memory, self.free.memory, self.presumed[1]);
+        self.fits = Default::default();
+    }
+
+    /// The score of the node's resources for the requests with this serial number, or `None` if they do not fit.
+    ///
+    /// Between two pods only one node changes, so for all the others `work_out` need not be called again.
+    #[inline]
+    pub(super) fn remembered_fit(&self, serial: u64, work_out: impl FnOnce() -> Option<Score>) -> Option<Score> {
+        let slot = &self.fits[serial as usize % REMEMBERED_FITS];
+        if slot.get().0 != serial {
+            slot.set((serial, work_out()));
+        }
+        slot.get().1
+    }
+}
+
+/// It looks from the end, where preemption has just put the pod that it takes out again.
+fn remove_one<T: PartialEq>(items: &mut Vec<T>, item: &T) {
+    items.iter().rposition(|other| other == item).map(|index| items.swap_remove(index));
+}
