@@ -8,11 +8,12 @@ use towtank_model::api::{Node, Pod, has_condition, set_condition};
 use towtank_model::{FieldSelector, Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use super::NAME;
-use super::status::{gates_are_open, node_name, ready_condition};
-use crate::Process;
+use super::node::{node_name, ready_condition};
+use super::status::gates_are_open;
 use crate::nodes::lifecycle::LOST;
-use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate};
+use crate::runtime::{Cache, Context, Delta, Process, Purpose, Queue, Setup, Tolerate};
 
+/// How often a kubelet renews the Lease of its node.
 const RENEWAL: Duration = Duration::from_secs(10);
 
 /// Sends real heartbeats, for a controller manager that runs outside the simulation.
@@ -41,6 +42,7 @@ struct Recovery {
     nodes: Cache<Node>,
     pods: Cache<Pod>,
     queue: Queue,
+    /// Until the node has been taken for lost, a pod that is marked unready was marked by a scenario, and is left so.
     was_lost: Cell<bool>,
 }
 
@@ -51,10 +53,12 @@ pub fn recover(process: &Process, index: usize) {
     }
 }
 
+/// Whether the node lifecycle controller has given the node up.
 fn is_lost(node: &Node) -> bool {
     node.condition("Ready").is_some_and(|ready| ready.reason() == LOST)
 }
 
+/// Whether all that the kubelet knows says that the pod is ready, although its condition does not.
 fn is_wrongly_unready(pod: &Pod) -> bool {
     !pod.is_ready() && has_condition(pod.status().0, "ContainersReady") && gates_are_open(pod)
 }
@@ -83,6 +87,7 @@ impl Recovery {
         setup.run(&this, &this.queue, 1, Recovery::sync);
     }
 
+    /// The queue holds the key of the node and those of its pods, which differ in having a namespace.
     async fn sync(&self, key: &Key) -> Result<()> {
         let now = self.cx.now();
         let (mut object, ready) = if let Some(node) = self.nodes.get(key).filter(is_lost) {

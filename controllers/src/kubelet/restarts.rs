@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use towtank_model::Time;
 
+/// The kubelet's `CrashLoopBackOff` doubles from the first to the longest.
 const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 /// A container that has run for this long is forgiven its earlier crashes.
@@ -18,17 +19,17 @@ pub(super) struct Crashes {
     pub(super) times: Option<u32>,
 }
 
-/// One start of a pod's containers.
-#[derive(Clone, Copy)]
-pub(super) struct Run {
+/// One start of a pod's containers, as the container runtime interface calls it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Attempt {
     pub(super) restarts: u32,
     pub(super) started: Time,
-    /// When the run before it started and crashed.
+    /// When the attempt before it started and crashed.
     pub(super) previous: Option<(Time, Time)>,
 }
 
 impl Crashes {
-    /// The wait after the run with so many restarts has crashed. The first restart is at once.
+    /// The wait after the attempt with so many restarts has crashed. The first restart is at once.
     pub(super) fn back_off(self, restarts: u32) -> Duration {
         match restarts.min(STEADY) {
             doublings @ 1.. if self.after < FORGIVEN_AFTER => {
@@ -38,21 +39,22 @@ impl Crashes {
         }
     }
 
-    pub(super) fn end_of(self, run: Run) -> Option<Time> {
-        self.times.is_none_or(|times| run.restarts < times).then(|| run.started + self.after)
+    /// When this attempt crashes, or `None` if the crashes are over.
+    pub(super) fn end_of(self, attempt: Attempt) -> Option<Time> {
+        self.times.is_none_or(|times| attempt.restarts < times).then(|| attempt.started + self.after)
     }
 
-    /// The latest run that has started by now, of those from this one on.
-    pub(super) fn catch_up(self, mut run: Run, now: Time) -> Run {
-        while let Some(end) = self.end_of(run).filter(|end| *end + self.back_off(run.restarts) <= now) {
-            let started = end + self.back_off(run.restarts);
-            run = Run { restarts: run.restarts + 1, started, previous: Some((run.started, end)) };
+    /// The latest attempt that has started by now, of those from this one on.
+    pub(super) fn catch_up(self, mut attempt: Attempt, now: Time) -> Attempt {
+        while let Some(end) = self.end_of(attempt).filter(|end| *end + self.back_off(attempt.restarts) <= now) {
+            let started = end + self.back_off(attempt.restarts);
+            attempt = Attempt { restarts: attempt.restarts + 1, started, previous: Some((attempt.started, end)) };
         }
-        run
+        attempt
     }
 
-    /// Whether it is plain by this run that the crashes will go on for ever, so that no one need wait for the next.
-    pub(super) fn is_routine(self, run: Run) -> bool {
-        self.times.is_none() && run.restarts >= STEADY - 1
+    /// Whether it is plain by this attempt that the crashes will go on for ever, so that no one need wait for the next.
+    pub(super) fn is_routine(self, attempt: Attempt) -> bool {
+        self.times.is_none() && attempt.restarts >= STEADY - 1
     }
 }

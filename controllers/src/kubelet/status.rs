@@ -1,148 +1,159 @@
-//! The statuses that a kubelet reports.
+//! The status that a kubelet reports for a pod.
 
-use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use towtank_model::api::{Pod, condition, has_condition};
-use towtank_model::{Json, Key, Kind, Meta, Object, Str, Time, format_duration, format_str, json};
+use towtank_model::api::{Condition, Pod, has_condition};
+use towtank_model::{Json, Str, Time, format_duration, json};
 
-use super::Sandbox;
-use crate::PodNetwork;
-use crate::nodes::ttl;
+use super::restarts::Attempt;
+use super::sandbox::{CRASHED, ContainerState, Sandbox, TERMINATED};
 
-/// What a container that crashes exits with.
-pub(super) const CRASHED: i32 = 1;
-/// What a process exits with after SIGTERM.
-pub(super) const TERMINATED: i32 = 143;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Containers {
-    Running {
-        ready: bool,
-    },
-    BackingOff {
-        crashed: Time,
-        wait: Duration,
-    },
-    Exited {
-        code: i32,
-    },
-    /// Killed at the pod's `activeDeadlineSeconds`.
-    Overdue,
+/// Builds statuses. Pods that start together report much the same, so the large parts are shared with the status
+/// before: they are then built once, take memory once and are checked by the server once.
+#[derive(Default)]
+pub(super) struct StatusBuilder {
+    conditions: Last<ConditionInputs>,
+    container_statuses: Last<ContainerInputs>,
 }
 
-pub fn node_name(index: usize) -> Str {
-    format_str!("node-{index}")
+/// The value that was last built, and all that it was built from.
+struct Last<I>(Option<(I, Json)>);
+
+#[derive(PartialEq)]
+struct ConditionInputs {
+    /// The pod's present conditions.
+    old: Json,
+    are_containers_ready: bool,
+    are_gates_open: bool,
+    now: Time,
 }
 
-pub(super) fn host_ip(index: usize) -> Str {
-    format_str!("{}", Ipv4Addr::from_bits(Ipv4Addr::new(172, 18, 0, 2).to_bits() + index as u32))
+#[derive(PartialEq)]
+struct ContainerInputs {
+    /// The name and the image of each container.
+    containers: Vec<[Json; 2]>,
+    state: ContainerState,
+    attempt: Attempt,
+    now: Time,
 }
 
-pub(super) fn ready_condition(now: Time) -> Json {
-    json! { "lastHeartbeatTime": now, "lastTransitionTime": now, "reason": "KubeletReady", "status": "True", "type": "Ready" }
+impl<I> Default for Last<I> {
+    fn default() -> Self {
+        Last(None)
+    }
 }
 
-/// The Nodes that a cluster starts with, as they are once the controllers have seen to them.
-pub fn nodes(count: usize, network: PodNetwork, now: Time) -> impl Iterator<Item = Object> {
-    let annotations = ttl::annotations(count);
-    (0..count).map(move |index| {
-        let mut node = node(index, now);
-        node.annotations = annotations.clone();
-        node.body["spec"].set("podCIDR", network.block(index));
-        node
-    })
+impl<I: PartialEq> Last<I> {
+    fn or_build(&mut self, inputs: I, build: fn(&I) -> Json) -> &Json {
+        self.0.take_if(|(last, _)| *last != inputs);
+        let (_, value) = self.0.get_or_insert_with(|| {
+            let value = build(&inputs);
+            (inputs, value)
+        });
+        value
+    }
 }
 
-fn node(index: usize, now: Time) -> Object {
-    let name = node_name(index);
-    let labels = json! {
-        "kubernetes.io/arch": "amd64",
-        "kubernetes.io/hostname": &name,
-        "kubernetes.io/os": "linux",
-        "topology.kubernetes.io/zone": format_str!("zone-{}", index % 3),
-    };
-    let status = json! {
-        "addresses": [json! { "address": host_ip(index), "type": "InternalIP" }, json! { "address": &name, "type": "Hostname" }],
-        "capacity": json! { "cpu": "32", "ephemeral-storage": "1Ti", "memory": "256Gi", "pods": "110" },
-        "conditions": [ready_condition(now)],
-        "nodeInfo": json! { "architecture": "amd64", "kubeletVersion": "v1.34.3", "operatingSystem": "linux" },
-    };
-    Object::new(
-        Kind::NODE,
-        Meta { labels: labels.map().clone(), ..Meta::named(Key::cluster(name)) },
-        json! { "status": status },
-    )
-}
-
-/// The fields of a pod's status that are the kubelet's.
-pub(super) fn pod_status(sandbox: &Sandbox, containers: Containers, node: usize, now: Time) -> Json {
-    let Sandbox { pod, ip, run, .. } = sandbox;
-    let started = Json::from(run.started);
-    let now = Json::from(now);
-    let old = pod.status().0;
-    let mut last_crash = run.previous;
-    let ready = containers == Containers::Running { ready: true };
-    let (phase, state) = match containers {
-        Containers::Running { .. } => ("Running", json! { "running": json! { "startedAt": &started } }),
-        Containers::BackingOff { crashed, wait } => {
-            last_crash = Some((run.started, crashed));
-            let message = format!("back-off {} restarting failed container", format_duration(wait));
-            ("Running", json! { "waiting": json! { "message": message, "reason": "CrashLoopBackOff" } })
-        }
-        Containers::Exited { code } => {
-            (if code == 0 { "Succeeded" } else { "Failed" }, terminated(code, &started, &now))
-        }
-        Containers::Overdue => ("Failed", terminated(TERMINATED, &started, &now)),
-    };
-    let last_state = last_crash.map(|(start, end)| terminated(CRASHED, &start.into(), &end.into()));
-    let own = [
-        ("Initialized", true),
-        ("Ready", ready && gates_are_open(pod)),
-        ("ContainersReady", ready),
-        ("PodScheduled", true),
-    ];
-    let conditions = own.iter().map(|&(kind, holds)| match condition(old, kind).filter(|old| old.is_true() == holds) {
-        Some(unchanged) => unchanged.0.clone(),
-        None => json! { "lastTransitionTime": &now, "status": if holds { "True" } else { "False" }, "type": kind },
-    });
-    let others = old["conditions"].items().iter().filter(|it| own.iter().all(|(kind, _)| it["type"].str() != *kind));
-    let container_statuses = pod.spec().containers().map(|container| {
+impl StatusBuilder {
+    /// The fields of a pod's status that are the kubelet's.
+    pub(super) fn build(&mut self, sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now: Time) -> Json {
+        let Sandbox { pod, ip, attempt, .. } = sandbox;
+        // A status has no fractions of a second, so they must not make two sets of inputs differ.
+        let now = now.whole_seconds();
+        let conditions = ConditionInputs {
+            old: pod.status().0["conditions"].clone(),
+            are_containers_ready: state == ContainerState::Running { ready: true },
+            are_gates_open: gates_are_open(pod),
+            now,
+        };
+        let containers = ContainerInputs {
+            containers: pod.spec().containers().map(|it| [it.0["name"].clone(), it.image().clone()]).collect(),
+            state,
+            attempt: Attempt { started: attempt.started.whole_seconds(), ..*attempt },
+            now,
+        };
+        let phase = match state {
+            ContainerState::Running { .. } | ContainerState::BackingOff { .. } => "Running",
+            ContainerState::Exited { code: 0 } => "Succeeded",
+            ContainerState::Exited { .. } | ContainerState::Overdue => "Failed",
+        };
+        let is_overdue = state == ContainerState::Overdue;
         json! {
-            "image": container.image(),
-            "imageID": "",
-            "lastState": last_state.clone(),
-            "name": container.name(),
-            "ready": ready,
-            "restartCount": i64::from(run.restarts),
-            "state": &state,
+            "conditions": self.conditions.or_build(conditions, ConditionInputs::build),
+            "containerStatuses": self.container_statuses.or_build(containers, ContainerInputs::build),
+            "hostIP": host_ip,
+            "initContainerStatuses": init_statuses(sandbox, phase == "Running", now),
+            "message": is_overdue.then_some("Pod was active on the node longer than the specified deadline"),
+            "phase": phase,
+            "podIP": &ip.text,
+            "podIPs": [json! { "ip": &ip.text }],
+            "reason": is_overdue.then_some("DeadlineExceeded"),
+            "startTime": sandbox.started,
         }
-    });
-    let is_overdue = containers == Containers::Overdue;
-    json! {
-        "conditions": Json::from_iter(others.cloned().chain(conditions)),
-        "containerStatuses": Json::from_iter(container_statuses),
-        "hostIP": host_ip(node),
-        "initContainerStatuses": init_statuses(sandbox, phase == "Running", &now),
-        "message": is_overdue.then_some("Pod was active on the node longer than the specified deadline"),
-        "phase": phase,
-        "podIP": ip,
-        "podIPs": [json! { "ip": ip }],
-        "reason": is_overdue.then_some("DeadlineExceeded"),
-        "startTime": if run.restarts == 0 { started } else { sandbox.started.into() },
+    }
+}
+
+impl ConditionInputs {
+    /// The conditions that others have set, and then the kubelet's own four.
+    fn build(&self) -> Json {
+        let own = [
+            ("Initialized", true),
+            ("Ready", self.are_containers_ready && self.are_gates_open),
+            ("ContainersReady", self.are_containers_ready),
+            ("PodScheduled", true),
+        ];
+        let old = || self.old.items().iter().map(Condition);
+        let others = old().filter(|it| own.iter().all(|(kind, _)| it.kind() != *kind));
+        // One whose status stays is kept as it is, so that its `lastTransitionTime` does not move.
+        let renewed = own.iter().map(|&(kind, holds)| {
+            let unchanged = old().find(|it| it.kind() == kind).filter(|it| it.is_true() == holds);
+            let status = if holds { "True" } else { "False" };
+            let changed = || json! { "lastTransitionTime": self.now, "status": status, "type": kind };
+            unchanged.map_or_else(changed, |it| it.0.clone())
+        });
+        others.map(|it| it.0.clone()).chain(renewed).collect()
+    }
+}
+
+impl ContainerInputs {
+    fn build(&self) -> Json {
+        let Attempt { restarts, started, previous: mut last_crash } = self.attempt;
+        let state = match self.state {
+            ContainerState::Running { .. } => running(started),
+            ContainerState::BackingOff { crashed, wait } => {
+                last_crash = Some((started, crashed));
+                backing_off(wait)
+            }
+            ContainerState::Exited { code } => terminated(code, started, self.now),
+            ContainerState::Overdue => terminated(TERMINATED, started, self.now),
+        };
+        let last_state = last_crash.map(|(start, end)| terminated(CRASHED, start, end));
+        let status_of = |[name, image]: &[Json; 2]| {
+            json! {
+                "image": image,
+                "imageID": "",
+                "lastState": last_state.clone(),
+                "name": name,
+                "ready": self.state == ContainerState::Running { ready: true },
+                "restartCount": i64::from(restarts),
+                "state": &state,
+            }
+        };
+        self.containers.iter().map(status_of).collect()
     }
 }
 
 /// Init containers take no time, and sidecars run for as long as the pod does.
-fn init_statuses(sandbox: &Sandbox, is_running: bool, now: &Json) -> Option<Json> {
+fn init_statuses(sandbox: &Sandbox, is_running: bool, now: Time) -> Option<Json> {
     let mut containers = sandbox.pod.spec().init_containers().peekable();
-    let began = containers.peek().map(|_| Json::from(sandbox.started))?;
+    containers.peek()?;
+    let began = sandbox.started;
     let statuses = containers.map(|container| {
         let is_sidecar = container.restart_policy() == "Always";
         let state = match (is_sidecar, is_running) {
-            (true, true) => json! { "running": json! { "startedAt": &began } },
-            (true, false) => terminated(0, &began, now),
-            (false, _) => terminated(0, &began, &began),
+            (true, true) => running(began),
+            (true, false) => terminated(0, began, now),
+            (false, _) => terminated(0, began, began),
         };
         json! {
             "image": container.image(),
@@ -157,11 +168,21 @@ fn init_statuses(sandbox: &Sandbox, is_running: bool, now: &Json) -> Option<Json
     Some(statuses.collect())
 }
 
-fn terminated(code: i32, start: &Json, end: &Json) -> Json {
+fn running(start: Time) -> Json {
+    json! { "running": json! { "startedAt": start } }
+}
+
+fn backing_off(wait: Duration) -> Json {
+    let message = format!("back-off {} restarting failed container", format_duration(wait));
+    json! { "waiting": json! { "message": message, "reason": "CrashLoopBackOff" } }
+}
+
+fn terminated(code: i32, start: Time, end: Time) -> Json {
     let reason = if code == 0 { "Completed" } else { "Error" };
     json! { "terminated": json! { "exitCode": code, "finishedAt": end, "reason": reason, "startedAt": start } }
 }
 
+/// Whether each of the pod's readiness gates has a condition that is true, without which it is not ready.
 pub(super) fn gates_are_open(pod: &Pod) -> bool {
     let is_open = |gate: &Json| has_condition(pod.status().0, gate["conditionType"].str());
     pod.spec().readiness_gates().iter().all(is_open)

@@ -1,4 +1,4 @@
-//! What a pod's annotations say that its containers do.
+//! What a pod's `towtank/` annotations say that its containers do.
 
 use std::time::Duration;
 
@@ -8,10 +8,12 @@ use towtank_model::parse_duration;
 use super::restarts::Crashes;
 
 /// For each of the durations, `None` is never.
-pub(super) struct Script {
+pub(super) struct Behaviour {
     pub(super) ready_after: Option<Duration>,
+    /// Counted from the start of the attempt, like `ready_after`.
     pub(super) exit_after: Option<Duration>,
     pub(super) exit_code: i32,
+    /// Counted from when the kubelet sees that the pod is being deleted.
     pub(super) stop_after: Option<Duration>,
     pub(super) crashes: Option<Crashes>,
 }
@@ -25,29 +27,34 @@ const KNOWN: [&str; 6] = [
     "towtank/crashes",
 ];
 
-impl Script {
-    pub(super) fn of(pod: &Pod) -> Result<Script, String> {
-        let notes = &pod.annotations;
-        if let Some(unknown) = notes.keys().find(|key| key.starts_with("towtank/") && !KNOWN.contains(&key.as_str())) {
+impl Behaviour {
+    /// Fails with a message for the user if an annotation makes no sense.
+    pub(super) fn of(pod: &Pod) -> Result<Behaviour, String> {
+        let annotations = &pod.annotations;
+        // A misspelt annotation would otherwise pass in silence, and the scenario would test something else.
+        if let Some(unknown) =
+            annotations.keys().find(|key| key.starts_with("towtank/") && !KNOWN.contains(&key.as_str()))
+        {
             return Err(format!("there is no annotation {unknown}; there are {}", KNOWN.join(", ")));
         }
         let [ready_after, exit_after, exit_code, stop_after, crash_after, crashes] = KNOWN;
-        let duration = |key, default| match notes.get_str(key) {
+        let duration = |key, default| match annotations.get_str(key) {
             None => Ok(Some(default)),
             Some("never") => Ok(None),
             Some(text) => parse_duration(text)
                 .map(Some)
                 .ok_or(format!("{key} is {text:?}, not a duration such as 10s or `never`")),
         };
-        let code = notes.get_str(exit_code).unwrap_or("0");
+        let code = annotations.get_str(exit_code).unwrap_or("0");
         let count = |text: &str| text.parse().map_err(|_| format!("{crashes} is {text:?}, not a number of times"));
-        let times = notes.get_str(crashes).map(count).transpose()?;
-        let is_crashing = times.is_some() || notes.contains_key(crash_after);
-        Ok(Script {
+        let times = annotations.get_str(crashes).map(count).transpose()?;
+        let is_crashing = times.is_some() || annotations.contains_key(crash_after);
+        Ok(Behaviour {
             crashes: duration(crash_after, Duration::ZERO)?
                 .filter(|_| is_crashing)
                 .map(|after| Crashes { after, times }),
             ready_after: duration(ready_after, Duration::ZERO)?,
+            // A container that would only be started again is taken to run for ever.
             exit_after: duration(exit_after, Duration::from_millis(100))?
                 .filter(|_| pod.spec().restart_policy() != "Always"),
             exit_code: code.parse().map_err(|_| format!("{exit_code} is {code:?}, not an integer"))?,

@@ -1,0 +1,54 @@
+//! The Node that each kubelet stands for: its name, its address and the object that it starts with.
+
+use std::net::Ipv4Addr;
+
+use towtank_model::{Json, Key, Kind, Meta, Object, Str, Time, format_str, json};
+
+use crate::PodNetwork;
+use crate::nodes::ttl;
+
+/// The name of the node with this index, from 0.
+pub fn node_name(index: usize) -> Str {
+    format_str!("node-{index}")
+}
+
+/// Counted up from the address that the first node of a `kind` cluster has.
+pub(super) fn host_ip(index: usize) -> Str {
+    format_str!("{}", Ipv4Addr::from_bits(Ipv4Addr::new(172, 18, 0, 2).to_bits() + index as u32))
+}
+
+pub(super) fn ready_condition(now: Time) -> Json {
+    json! { "lastHeartbeatTime": now, "lastTransitionTime": now, "reason": "KubeletReady", "status": "True", "type": "Ready" }
+}
+
+/// The Nodes that a cluster starts with, as they are once the controllers have seen to them.
+pub fn nodes(count: usize, network: PodNetwork, now: Time) -> impl Iterator<Item = Object> {
+    let annotations = ttl::annotations(count);
+    (0..count).map(move |index| {
+        let mut node = node(index, now);
+        node.annotations = annotations.clone();
+        node.body["spec"].set("podCIDR", network.block(index));
+        node
+    })
+}
+
+fn node(index: usize, now: Time) -> Object {
+    let name = node_name(index);
+    let labels = json! {
+        "kubernetes.io/arch": "amd64",
+        "kubernetes.io/hostname": &name,
+        "kubernetes.io/os": "linux",
+        "topology.kubernetes.io/zone": format_str!("zone-{}", index % 3),
+    };
+    let status = json! {
+        "addresses": [json! { "address": host_ip(index), "type": "InternalIP" }, json! { "address": &name, "type": "Hostname" }],
+        "capacity": json! { "cpu": "32", "ephemeral-storage": "1Ti", "memory": "256Gi", "pods": "110" },
+        "conditions": [ready_condition(now)],
+        "nodeInfo": json! { "architecture": "amd64", "kubeletVersion": "v1.34.3", "operatingSystem": "linux" },
+    };
+    Object::new(
+        Kind::NODE,
+        Meta { labels: labels.map().clone(), ..Meta::named(Key::cluster(name)) },
+        json! { "status": status },
+    )
+}

@@ -1,0 +1,137 @@
+//! What a kubelet knows of one pod that it runs, and how that changes as time passes.
+
+use std::time::Duration;
+
+use towtank_model::Time;
+use towtank_model::api::Pod;
+
+use super::addresses::PodIp;
+use super::behaviour::Behaviour;
+use super::restarts::Attempt;
+use crate::runtime::{Purpose, Queue};
+
+/// What a container that crashes exits with.
+pub(super) const CRASHED: i32 = 1;
+/// What a process exits with after SIGTERM.
+pub(super) const TERMINATED: i32 = 143;
+
+pub(super) struct Sandbox {
+    /// The newest version known, which after a write is newer than the cache's.
+    pub(super) pod: Pod,
+    pub(super) ip: PodIp,
+    /// When the first attempt began.
+    pub(super) started: Time,
+    pub(super) attempt: Attempt,
+    /// When the kubelet first saw that the pod is being deleted.
+    stopping_since: Option<Time>,
+    /// What its status was last written for.
+    pub(super) reported: Option<Report>,
+}
+
+/// What all the containers of a pod are doing.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ContainerState {
+    Running {
+        ready: bool,
+    },
+    /// They are started again once `wait` has passed.
+    BackingOff {
+        crashed: Time,
+        wait: Duration,
+    },
+    Exited {
+        code: i32,
+    },
+    /// Killed at the pod's `activeDeadlineSeconds`.
+    Overdue,
+}
+
+/// The kubelet writes a pod's status only when one of these changes, so that a scenario can set the status and have
+/// it stay.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Report {
+    pub(super) state: ContainerState,
+    pub(super) restarts: u32,
+    /// Of the pod's spec.
+    pub(super) generation: i64,
+    pub(super) are_gates_open: bool,
+}
+
+/// The present time, and a way to have a pod synced again at a later one.
+#[derive(Clone, Copy)]
+pub(super) struct Clock<'a> {
+    pub(super) now: Time,
+    pub(super) queue: &'a Queue,
+}
+
+impl Clock<'_> {
+    /// Whether it is that time yet. If it is still to come, the pod is synced again then.
+    fn has_come(self, pod: &Pod, due: Option<Time>) -> bool {
+        due.filter(|due| *due > self.now).inspect(|due| self.queue.add_at(&pod.key, *due, Purpose::Work));
+        due.is_some_and(|due| due <= self.now)
+    }
+}
+
+impl Sandbox {
+    /// Containers outlive their kubelet, so after a restart it carries on from the start time in the status.
+    pub(super) fn new(pod: Pod, ip: PodIp, now: Time) -> Sandbox {
+        let started = pod.status().start_time().unwrap_or(now);
+        let attempt = Attempt { restarts: 0, started, previous: None };
+        Sandbox { pod, ip, started, attempt, stopping_since: None, reported: None }
+    }
+
+    /// Whether the pod has been deleted with no grace period, so that the server does not wait for the kubelet.
+    pub(super) fn is_forced(&self) -> bool {
+        self.pod.deletion_grace_period_seconds == Some(0)
+    }
+
+    /// Whether the pod is being deleted and its containers have stopped.
+    pub(super) fn has_stopped(&mut self, behaviour: &Behaviour, clock: Clock) -> bool {
+        if !self.pod.is_deleting() {
+            return false;
+        }
+        self.is_forced() || {
+            let due = behaviour.stop_after.map(|after| *self.stopping_since.get_or_insert(clock.now) + after);
+            clock.has_come(&self.pod, due)
+        }
+    }
+
+    /// What the containers of a pod that has not finished are doing. It is synced again when that next changes.
+    pub(super) fn observe(&mut self, behaviour: &Behaviour, has_stopped: bool, clock: Clock) -> ContainerState {
+        let pod = &self.pod;
+        let policy = || pod.spec().restart_policy();
+        let may_restart = || policy() != "Never" && !pod.is_deleting();
+        // A kubelet that has been paused or restarted may have missed any number of crashes.
+        if let Some(crashes) = behaviour.crashes.filter(|_| may_restart()) {
+            self.attempt = crashes.catch_up(self.attempt, clock.now);
+        }
+        let attempt = self.attempt;
+        let has_come = |due| clock.has_come(pod, due);
+        let crash = behaviour.crashes.and_then(|it| Some((it.end_of(attempt)?, it.back_off(attempt.restarts))));
+        // An attempt that is to crash does not get as far as to exit.
+        if crash.is_none() && has_come(behaviour.exit_after.map(|after| attempt.started + after)) {
+            return ContainerState::Exited { code: behaviour.exit_code };
+        }
+        if has_come(pod.spec().active_deadline_seconds().map(|seconds| self.started.plus_seconds(seconds))) {
+            return ContainerState::Overdue;
+        }
+        match crash.filter(|(crashed, _)| has_come(Some(*crashed))) {
+            Some(_) if !may_restart() => ContainerState::Exited { code: CRASHED },
+            Some((crashed, wait)) => {
+                // A cluster with a pod that crashes for ever must still be able to come to rest.
+                let is_routine = behaviour.crashes.is_some_and(|it| it.is_routine(attempt));
+                clock.queue.add_at(
+                    &pod.key,
+                    crashed + wait,
+                    if is_routine { Purpose::Calendar } else { Purpose::Work },
+                );
+                ContainerState::BackingOff { crashed, wait }
+            }
+            // A server shuts down cleanly when it is told to, whereas a batch task is cut short.
+            None if has_stopped => ContainerState::Exited { code: if policy() == "Always" { 0 } else { TERMINATED } },
+            None => {
+                ContainerState::Running { ready: has_come(behaviour.ready_after.map(|after| attempt.started + after)) }
+            }
+        }
+    }
+}
