@@ -6,6 +6,7 @@ use towtank_model::{Kind, Object, Query, Time};
 
 use crate::runtime::{Context, Purpose, Setup, all};
 
+/// The API server's default `--event-ttl`.
 const LIFETIME: Duration = Duration::from_secs(3600);
 /// Events are many and nothing else reads them, so a list now and then costs less than an informer.
 const SHORTEST_PAUSE: Duration = Duration::from_secs(300);
@@ -31,7 +32,8 @@ async fn sweep(cx: &Context) -> Option<Duration> {
     Some(living.into_iter().map(|event| expiry(event) - now).fold(LIFETIME, Duration::min))
 }
 
+/// A lifetime after the latest of the times that an Event can carry.
 fn expiry(event: &Object) -> Time {
-    let sightings = ["lastTimestamp", "series.lastObservedTime"].map(|path| Time::parse(event.body.at(path).str()));
-    sightings.into_iter().fold(event.creation_timestamp, Option::max).unwrap_or_default() + LIFETIME
+    let times = ["lastTimestamp", "series.lastObservedTime"].map(|path| Time::parse(event.body.at(path).str()));
+    times.into_iter().fold(event.creation_timestamp, Option::max).unwrap_or_default() + LIFETIME
 }

@@ -3,13 +3,16 @@
 use towtank_model::api::DeploymentSpec;
 use towtank_model::{Map, Meta, format_str};
 
+/// The number of a set's template. The Deployment has that of its newest set.
 pub(super) const REVISION: &str = "deployment.kubernetes.io/revision";
+/// The revisions that a set had before a rollback made it the newest again.
 const HISTORY: &str = "deployment.kubernetes.io/revision-history";
 /// The Deployment's replicas, without and with its surge, when it last scaled the set.
 pub(super) const DESIRED: &str = "deployment.kubernetes.io/desired-replicas";
 pub(super) const MOST: &str = "deployment.kubernetes.io/max-replicas";
 pub(super) const ROLLBACK_TO: &str = "deprecated.deployment.rollback.to";
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// In characters. The oldest revisions are dropped to keep within it.
 const LONGEST_HISTORY: usize = 2000;
 
 pub(super) fn number(object: &Meta, annotation: &str) -> Option<i64> {
@@ -29,12 +32,14 @@ pub(super) fn is_shared(key: &str) -> bool {
     ![REVISION, HISTORY, DESIRED, MOST, ROLLBACK_TO, LAST_APPLIED].contains(&key)
 }
 
+/// Copies the annotations that pass between a Deployment and its newest set.
 pub(super) fn share(from: &Map, to: &mut Map) {
     let mut shared = from.clone();
     shared.retain(|key, _| is_shared(key));
     to.overlay(&shared);
 }
 
+/// Notes what the Deployment asks for, from which a later sync can tell that it has been scaled.
 pub(super) fn note_scale(set: &mut Meta, spec: DeploymentSpec) {
     let sizes = [(DESIRED, spec.replicas()), (MOST, spec.most_pods())];
     set.annotations.overlay(&sizes.into_iter().map(|(key, size)| (key, format_str!("{size}"))).collect());

@@ -62,17 +62,21 @@ impl Deployments {
         deployment.filter(|it| !it.spec().is_rolling()).inspect(|it| self.deployments.queue.add(&it.key));
     }
 
+    /// Claims the sets, takes one step, and sets a timer for the progress deadline.
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(deployment) = self.deployments.cache.get(key) else { return Ok(()) };
         let client = self.deployments.client_for(&deployment);
         let selector = deployment.selector();
         let candidates = self.sets.claimable_by(&deployment);
         let mut sets = client.claim(candidates, |set| selector.matches(&set.labels)).await?;
+        // If several sets have the template the oldest counts as the new one, so that every sync takes the same.
         sets.sort_by(|left, right| (left.creation_timestamp, &left.key).cmp(&(right.creation_timestamp, &right.key)));
         let template = deployment.spec().template();
         let new = sets.iter().position(|set| set.spec().template().equals_but_for_hash(template));
         let mut rollout = Rollout { controller: self, client: &client, deployment: deployment.clone(), sets, new };
         rollout.step().await?;
+        // No event tells that a rollout is stuck. The extra second makes up for times being stored without their
+        // fraction.
         match rollout.deadline().filter(|deadline| *deadline >= self.cx.now()) {
             Some(deadline) => self.deployments.queue.add_at(key, deadline.plus_seconds(1), Purpose::Work),
             None => self.deployments.queue.cancel_timer(key),
@@ -82,6 +86,7 @@ impl Deployments {
 }
 
 impl Rollout<'_> {
+    /// Does the first of these that applies: only report, roll back, follow a change of scale, or move the rollout on.
     async fn step(&mut self) -> Result<()> {
         self.renumber_new_set().await?;
         if self.deployment.is_deleting() {
@@ -101,6 +106,7 @@ impl Rollout<'_> {
             return self.write_status(self.counted_status()).await;
         }
         if self.deployment.spec().is_rolling() { self.roll().await } else { self.recreate().await }?;
+        // A rollout under way may still need its old sets.
         if self.is_complete(self.deployment.status()) {
             self.truncate_history().await?;
         }
@@ -116,6 +122,7 @@ impl Rollout<'_> {
         (0..self.sets.len()).filter(|index| Some(*index) != self.new).collect()
     }
 
+    /// How many pods a set asks for.
     fn size(&self, index: usize) -> i64 {
         self.sets[index].spec().replicas()
     }

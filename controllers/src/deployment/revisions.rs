@@ -12,6 +12,7 @@ use crate::runtime::{Tolerate, history};
 const LONGEST_NAME: usize = 253;
 
 impl Rollout<'_> {
+    /// One more than the highest of the old sets.
     fn next_revision(&self) -> i64 {
         self.old().into_iter().map(|old| revision(&self.sets[old])).max().unwrap_or(0).saturating_add(1)
     }
@@ -30,6 +31,7 @@ impl Rollout<'_> {
             self.sets[index] = self.client.update(set).await?.into();
         }
         let mut status = self.deployment.status().0.clone();
+        // The set was adopted, or the sync that created it did not get as far as the status.
         if condition(&status, PROGRESSING).is_none() {
             let message = format!("Found new replica set {:?}", self.sets[index].key.name);
             self.set_progress(&mut status, "True", "FoundNewReplicaSet", message);
@@ -70,12 +72,15 @@ impl Rollout<'_> {
         self.write_status(status).await.map(|()| index)
     }
 
+    /// The set for the Deployment's template. Its name follows from the template, so a sync on a stale cache cannot
+    /// create a second one.
     fn draft_new_set(&self) -> Object {
         let deployment = &self.deployment;
         let spec = self.deployment.spec();
         let hash = history::hash(spec.template().0, deployment.status().collision_count());
         let mut template = spec.template().0.clone();
         let mut selector = spec.0["selector"].clone();
+        // The label keeps the sets of one Deployment from selecting each other's pods.
         template["metadata"]["labels"].set(TEMPLATE_HASH, &hash);
         selector["matchLabels"].set(TEMPLATE_HASH, &hash);
         let prefix = &deployment.key.name[..deployment.key.name.floor_char_boundary(LONGEST_NAME - 1 - hash.len())];
@@ -118,6 +123,7 @@ impl Rollout<'_> {
         old.truncate(old.len().saturating_sub(self.deployment.spec().revision_history_limit() as usize));
         for set in old {
             let status = set.status();
+            // A status from before the last change to the spec may not count all of its pods.
             if set.spec().replicas() == 0 && status.replicas() == 0 && status.observed_generation() >= set.generation {
                 self.client.delete(set).await.tolerate(Reason::NotFound)?;
             }

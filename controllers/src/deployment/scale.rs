@@ -49,6 +49,7 @@ impl Rollout<'_> {
         Ok(has_scaled)
     }
 
+    /// The sets that ask for any pods.
     fn active(&self) -> Vec<usize> {
         (0..self.sets.len()).filter(|index| self.size(*index) > 0).collect()
     }
@@ -63,6 +64,7 @@ impl Rollout<'_> {
     pub(super) async fn follow_scale(&mut self) -> Result<()> {
         let wanted = self.deployment.spec().replicas();
         let active = self.active();
+        // A new set that has all the pods available leaves nothing to share with the old ones.
         let is_saturated = |set: &ReplicaSet| {
             [Some(set.spec().replicas()), Some(set.status().available_replicas()), number(set, DESIRED)]
                 == [Some(wanted); 3]
@@ -88,6 +90,7 @@ impl Rollout<'_> {
             active.reverse();
         }
         active.sort_by_key(|index| Reverse(self.size(*index)));
+        // No set gets more than is left of the change, so that rounding cannot overshoot it.
         let mut left = change;
         let mut share_of = |index: usize| {
             let fair = self.fair_size(index, allowed) - self.size(index);

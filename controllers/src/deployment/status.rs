@@ -26,6 +26,7 @@ fn renew_condition(status: &mut Json, new: Json, now: Time) {
 }
 
 impl Rollout<'_> {
+    /// Does nothing if only the message would change, so that the times of the condition stay.
     fn set_condition(&self, status: &mut Json, kind: &str, holds: &str, reason: &str, message: impl Into<Json>) {
         if condition(status, kind).is_none_or(|old| (old.status(), old.reason()) != (holds, reason)) {
             let new = json! { "message": message.into(), "reason": reason, "status": holds, "type": kind };
@@ -33,6 +34,7 @@ impl Rollout<'_> {
         }
     }
 
+    /// The largest 32-bit number is how the API says that there is none.
     fn has_deadline(&self) -> bool {
         self.deployment.spec().progress_deadline_seconds() != i64::from(i32::MAX)
     }
@@ -67,11 +69,13 @@ impl Rollout<'_> {
         self.write_status(status).await
     }
 
+    /// Whether this status shows all the wanted pods as updated and available, and no others.
     pub(super) fn is_complete(&self, status: DeploymentStatus) -> bool {
         let counts = [status.replicas(), status.updated_replicas(), status.available_replicas()];
         counts == [self.deployment.spec().replicas(); 3] && status.observed_generation() >= self.deployment.generation
     }
 
+    /// The counts and the `Available` condition. The other conditions stay as they are.
     pub(super) fn counted_status(&self) -> Json {
         let old = self.deployment.status().0;
         let available = self.total(|set| set.status().available_replicas());
@@ -94,6 +98,7 @@ impl Rollout<'_> {
         status
     }
 
+    /// The same, with the `Progressing` and `ReplicaFailure` conditions brought up to date.
     pub(super) fn status_with_progress(&self) -> Json {
         let mut status = self.counted_status();
         let counts = DeploymentStatus(&status);
@@ -104,6 +109,7 @@ impl Rollout<'_> {
         } else if !is_over {
             self.judge_progress(&mut status);
         }
+        // A failure of the new set comes before those of the old ones.
         let mut sets = self.new_set().into_iter().chain(&self.sets);
         match sets.find_map(|set| condition(set.status().0, FAILURE)) {
             Some(it) => self.set_condition(&mut status, FAILURE, it.status(), it.reason(), it.message()),
@@ -117,6 +123,7 @@ impl Rollout<'_> {
             Some(set) => format!("ReplicaSet {:?} {what}.", set.key.name),
             None => format!("Deployment {:?} {what}.", self.deployment.key.name),
         };
+        // A rise in any of these is progress: more new pods, fewer old ones, more ready, more available.
         let measures = |it: DeploymentStatus| {
             [it.updated_replicas(), it.updated_replicas() - it.replicas(), it.ready_replicas(), it.available_replicas()]
         };
@@ -126,6 +133,7 @@ impl Rollout<'_> {
         if self.is_complete(DeploymentStatus(status)) {
             self.set_progress(status, "True", COMPLETE, say("has successfully progressed"));
         } else if after.iter().zip(before).any(|(after, before)| *after > before) {
+            // Even the same condition is renewed, since its `lastUpdateTime` is what the deadline counts from.
             let message = say("is progressing");
             let progress =
                 json! { "message": message, "reason": "ReplicaSetUpdated", "status": "True", "type": PROGRESSING };

@@ -14,8 +14,10 @@ use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Set
 const WORKERS: usize = 5;
 /// The most pods that one sync creates or deletes.
 const BURST: usize = 500;
+/// The condition of a set whose pods cannot be created or deleted. A Deployment copies it.
 pub(crate) const FAILURE: &str = "ReplicaFailure";
 
+/// The controller, for either kind of set.
 struct ReplicaSets<W> {
     cx: Context,
     sets: Owners<W>,
@@ -61,6 +63,7 @@ pub(crate) fn start<W: Workload>(setup: &Setup) {
 }
 
 impl<W: Workload> ReplicaSets<W> {
+    /// Claims pods, creates or deletes some if the cache can be trusted to count them, and reports what it saw.
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(set) = self.sets.cache.get(key) else {
             self.control.forget(key);
@@ -76,11 +79,13 @@ impl<W: Workload> ReplicaSets<W> {
         is_cache_current |= self.cx.has(Bug::ReplicaSetNoExpectations);
         let scaled =
             if is_cache_current && !set.is_deleting() { self.scale(&client, &set, &pods).await } else { Ok(()) };
+        // The status is written even if scaling failed, since that is how the failure is reported.
         client.overwrite_status(&set, self.status(&set, &pods, scaled.as_ref().err())).await?;
         self.sets.await_availability(key, &pods, spec_of(&set).min_ready_seconds());
         scaled
     }
 
+    /// The active pods that the set has once it has adopted and released what it should.
     async fn claim_pods(&self, client: &OwnerClient<'_>, set: &W) -> Result<Vec<Pod>> {
         // The cache's index goes by UID, so it too keeps a set from its predecessor's pods.
         let is_by_name = self.cx.has(Bug::ReplicaSetMatchOwnerByName);
@@ -110,10 +115,11 @@ impl<W: Workload> ReplicaSets<W> {
     fn related_pods(&self, set: &Object) -> Vec<Pod> {
         let namespace = &set.key.namespace;
         let siblings =
-            set.controller().map_or_else(Vec::new, |boss| self.sets.cache.controlled_by(namespace, &boss.uid));
+            set.controller().map_or_else(Vec::new, |owner| self.sets.cache.controlled_by(namespace, &owner.uid));
         siblings.iter().flat_map(|sibling| self.pods.controlled_by(namespace, &sibling.uid)).collect()
     }
 
+    /// The counts are of the pods as the sync found them. What it has created or deleted shows in a later one.
     fn status(&self, set: &Object, pods: &[Pod], failure: Option<&Status>) -> Json {
         let spec = spec_of(set);
         let now = self.cx.now();
@@ -130,6 +136,7 @@ impl<W: Workload> ReplicaSets<W> {
             "readyReplicas": ready.len(),
             "replicas": pods.len(),
         };
+        // A condition that is there already stays as it is, or each new message would cost a write and so another sync.
         if let (Some(failure), None) = (failure, condition(&status, FAILURE)) {
             let reason = if (pods.len() as i64) < spec.replicas() { "FailedCreate" } else { "FailedDelete" };
             set_condition(

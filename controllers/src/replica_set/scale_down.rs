@@ -16,6 +16,8 @@ pub(super) fn order<'a>(pods: &'a [Pod], related: &[Pod], now: Time) -> Vec<&'a 
     // Ages count by their order of magnitude, so that among pods of about one age the UID decides, as chance would.
     let magnitude = |since: Option<Time>| since.and_then(|since| (now - since).as_nanos().checked_ilog2());
     let mut pods: Vec<_> = pods.iter().collect();
+    // Kubernetes' order. First go the pods without a node, then those that have come less far, the unready, the cheap,
+    // those of the most crowded nodes, the lately ready, the often restarted and the young.
     pods.sort_by_cached_key(|pod| {
         let node = pod.spec().node_name();
         let status = pod.status();
