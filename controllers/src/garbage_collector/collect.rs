@@ -1,4 +1,4 @@
-//! The collector's workers.
+//! The collector's workers, which check against the server what the graph suggests, and then delete or orphan.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use super::graph::{Identity, Unresolvable};
 use super::{Collector, waits_for_dependents};
 use crate::runtime::{Tolerate, all};
 
+/// What the server says of one owner of an object.
 #[derive(Clone, Copy, PartialEq)]
 enum OwnerState {
     Alive,
@@ -27,8 +28,10 @@ impl Collector {
         self.graph.borrow().dependents(&owner.uid).cloned().collect()
     }
 
+    /// Deletes an object that has no owner left, or lets go of one that has waited for its dependents.
     pub(super) async fn examine(&self, identity: &Identity) -> Result<()> {
         let seen = self.graph.borrow().get(identity).cloned();
+        // Nothing is to be done for an object that is going anyway, or for an unseen one that nothing refers to.
         let is_needless = match &seen {
             Some(seen) => seen.is_deleting() && !waits_for_dependents(seen),
             None => self.graph.borrow().dependents(&identity.uid).next().is_none(),
@@ -48,6 +51,7 @@ impl Collector {
         }
     }
 
+    /// Removes the finalizer once no dependent blocks the deletion, and until then sees that those are deleted.
     async fn finish_foreground(&self, identity: &Identity, live: &Object) -> Result<()> {
         let blocks = |owner: &OwnerReference| owner.uid == identity.uid && owner.blocks_owner_deletion();
         let mut blocking = self.dependents(identity);
@@ -60,11 +64,12 @@ impl Collector {
                 .tolerate(Reason::NotFound)?;
         }
         for dependent in blocking.iter().filter(|dependent| !dependent.is_deleting()) {
-            self.to_examine.add(&Identity::of(dependent));
+            self.attempt_to_delete.add(&Identity::of(dependent));
         }
         Ok(())
     }
 
+    /// Deletes the object if all its owners are gone or waiting, and otherwise drops its references to those that are.
     async fn collect_if_ownerless(&self, identity: &Identity, live: &Arc<Object>) -> Result<()> {
         let client = self.cx.client();
         let mut lost = Vec::new();
@@ -83,6 +88,7 @@ impl Collector {
         }
         let dependents = self.dependents(identity);
         let mut live = live.clone();
+        // An owner that waits must wait for this object's dependents too.
         let propagation = if is_awaited && !dependents.is_empty() {
             // A dependent that waits too may be this object's own owner, and the two would wait for ever.
             if dependents.iter().any(|dependent| waits_for_dependents(dependent)) {
@@ -105,6 +111,7 @@ impl Collector {
     async fn state_of(&self, dependent: &Object, owner: &OwnerReference) -> Result<OwnerState> {
         let identity = match Identity::of_owner(dependent, owner, &self.cx.host.registry()) {
             Ok(identity) => identity,
+            // Such a reference is invalid, and Kubernetes never deletes an object on the strength of one.
             Err(Unresolvable::NoNamespace) => return Ok(OwnerState::Alive),
             Err(Unresolvable::UnknownKind) => {
                 return Err(Status::new(Reason::NotFound, format!("the kind {} is not served", owner.kind)));

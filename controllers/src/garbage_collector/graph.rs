@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use towtank_model::{Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
 
+use crate::runtime::have_same_owners;
+
 /// How many owners are remembered as gone, to save asking again for each of their dependents.
 const MOST_ABSENT: usize = 500;
 
@@ -31,6 +33,7 @@ impl Identity {
         Identity { kind: object.kind, key: object.key.clone(), uid: object.uid.clone() }
     }
 
+    /// What a reference means, read from the dependent's namespace.
     pub(super) fn of_owner(
         dependent: &Object,
         owner: &OwnerReference,
@@ -52,11 +55,14 @@ impl AsRef<Key> for Identity {
     }
 }
 
+/// The newest version of every object that the informers have shown, and the references between them.
 #[derive(Default)]
 pub(super) struct Graph {
+    /// By UID.
     objects: Table<Str, Arc<Object>>,
     /// By the owner's UID, whether or not the owner has been seen.
     dependents: Table<Str, Set<Str>>,
+    /// Owners that are known not to exist. A UID is never used again, so that stays true.
     absent: Set<Identity>,
     /// Whether a UID alone identifies an owner, wherever the reference to it comes from.
     trusts_uids: bool,
@@ -81,6 +87,7 @@ impl Graph {
         })
     }
 
+    /// The objects that name this UID as an owner.
     pub(super) fn dependents(&self, uid: &Str) -> impl Iterator<Item = &Arc<Object>> {
         self.dependents.get(uid).into_iter().flatten().filter_map(|dependent| self.objects.get(dependent))
     }
@@ -88,7 +95,7 @@ impl Graph {
     /// Returns the version that this one replaces.
     pub(super) fn insert(&mut self, object: &Arc<Object>) -> Option<Arc<Object>> {
         let old = self.objects.insert(object.uid.clone(), object.clone());
-        if old.as_ref().is_none_or(|old| old.owner_references != object.owner_references) {
+        if old.as_ref().is_none_or(|old| !have_same_owners(old, object)) {
             old.iter().for_each(|old| self.unlink(old));
             for owner in object.owner_references.iter() {
                 self.dependents.entry(owner.uid.clone()).or_default().insert(object.uid.clone());

@@ -12,11 +12,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, future};
-use towtank_model::{FieldSelector, Kind, Object, Propagation};
+use towtank_model::{FieldSelector, Kind, Object, Propagation, Str};
 
 use self::graph::{Graph, Identity, Unresolvable};
 use crate::Bug;
-use crate::runtime::{Context, Delta, Purpose, Queue, Setup};
+use crate::runtime::{Context, Delta, Purpose, Queue, Setup, have_same_owners};
 
 const WORKERS: usize = 20;
 /// One kind that cannot be listed must not stop all collection.
@@ -25,16 +25,18 @@ const LONGEST_WAIT_FOR_CACHES: Duration = Duration::from_secs(30);
 struct Collector {
     cx: Context,
     graph: RefCell<Graph>,
-    to_examine: Queue<Identity>,
-    to_orphan: Queue<Identity>,
+    /// Objects that may have lost their last owner, or be done waiting for their dependents, or not exist at all.
+    attempt_to_delete: Queue<Identity>,
+    /// Owners that were deleted with the `Orphan` policy.
+    attempt_to_orphan: Queue<Identity>,
 }
 
 pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(Collector {
         cx: setup.context(),
         graph: RefCell::new(Graph::new(setup.has(Bug::GcTrustOwnerUidAcrossNamespaces))),
-        to_examine: Queue::new(setup),
-        to_orphan: Queue::new(setup),
+        attempt_to_delete: Queue::new(setup),
+        attempt_to_orphan: Queue::new(setup),
     });
     let (kinds, mut later_kinds) = setup.host.kinds_in_use();
     kinds.into_iter().for_each(|kind| monitor(setup, &this, kind));
@@ -43,8 +45,8 @@ pub(crate) fn start(setup: &Setup) {
     let collector = this.clone();
     setup.spawn(async move {
         future::select(pin!(synced), pin!(cx.sleep(LONGEST_WAIT_FOR_CACHES, Purpose::Work))).await;
-        collector.to_examine.work(&cx, collector.clone(), WORKERS, Collector::examine);
-        collector.to_orphan.work(&cx, collector.clone(), WORKERS, Collector::orphan_dependents);
+        collector.attempt_to_delete.work(&cx, collector.clone(), WORKERS, Collector::examine);
+        collector.attempt_to_orphan.work(&cx, collector.clone(), WORKERS, Collector::orphan_dependents);
     });
     let later = setup.clone();
     setup.spawn(async move {
@@ -54,6 +56,7 @@ pub(crate) fn start(setup: &Setup) {
     });
 }
 
+/// Adds a kind to the graph. Events are many and neither own nor are owned, so Kubernetes leaves them out too.
 fn monitor(setup: &Setup, collector: &Rc<Collector>, kind: Kind) {
     if kind != Kind::EVENT {
         setup.cache_of::<Arc<Object>>(kind, FieldSelector::default());
@@ -74,39 +77,46 @@ impl Collector {
     fn changed(&self, delta: Delta<Arc<Object>>) {
         match &delta {
             Delta::Deleted(object) => return self.vanished(&Identity::of(object)),
+            // A gap in the watch has hidden that one object went and a namesake came.
             Delta::Updated { old, new } if old.uid != new.uid => self.vanished(&Identity::of(old)),
             _ => {}
         }
         let object = delta.object();
         let old = self.graph.borrow_mut().insert(object);
-        if old.as_ref().is_none_or(|old| old.owner_references != object.owner_references) {
+        if old.as_ref().is_none_or(|old| !have_same_owners(old, object)) {
+            // An owner may have been waiting for no more than a reference that is gone or no longer blocks.
             old.iter().for_each(|old| self.wake_waiting_owners(old));
             self.verify_unseen_owners(object);
         }
+        // Only the update on which an object begins to wait sets the collector going.
         match waiting(object).filter(|policy| old.and_then(|old| waiting(&old)) != Some(*policy)) {
-            Some(Propagation::Orphan) => self.to_orphan.add(&Identity::of(object)),
+            Some(Propagation::Orphan) => self.attempt_to_orphan.add(&Identity::of(object)),
             Some(Propagation::Foreground) => {
                 self.examine_dependents(&object.uid);
-                self.to_examine.add(&Identity::of(object));
+                self.attempt_to_delete.add(&Identity::of(object));
             }
             _ => {}
         }
     }
 
+    /// For an object that has been deleted, or that the server says does not exist.
     fn vanished(&self, identity: &Identity) {
         let seen = self.graph.borrow_mut().remove(identity);
         seen.inspect(|object| self.wake_waiting_owners(object));
         self.examine_dependents(&identity.uid);
     }
 
-    fn examine_dependents(&self, uid: &towtank_model::Str) {
-        self.graph.borrow().dependents(uid).for_each(|dependent| self.to_examine.add(&Identity::of(dependent)));
+    fn examine_dependents(&self, uid: &Str) {
+        self.graph.borrow().dependents(uid).for_each(|dependent| self.attempt_to_delete.add(&Identity::of(dependent)));
     }
 
+    /// Queues those of its owners that are being deleted in the foreground.
     fn wake_waiting_owners(&self, dependent: &Object) {
         let graph = self.graph.borrow();
         let owners = dependent.owner_references.iter().filter_map(|owner| graph.owner(dependent, owner));
-        owners.filter(|owner| waits_for_dependents(owner)).for_each(|owner| self.to_examine.add(&Identity::of(owner)));
+        owners
+            .filter(|owner| waits_for_dependents(owner))
+            .for_each(|owner| self.attempt_to_delete.add(&Identity::of(owner)));
     }
 
     /// An owner that is not in the graph is gone, or else its watch is behind. Only the server can tell which.
@@ -114,8 +124,9 @@ impl Collector {
         let graph = self.graph.borrow();
         for owner in dependent.owner_references.iter().filter(|owner| graph.owner(dependent, owner).is_none()) {
             match Identity::of_owner(dependent, owner, &self.cx.host.registry()) {
-                Ok(owner) => self.to_examine.add(&owner),
-                Err(Unresolvable::UnknownKind) => self.to_examine.add(&Identity::of(dependent)),
+                Ok(owner) => self.attempt_to_delete.add(&owner),
+                // Its sync fails, and so is retried until the kind has been defined.
+                Err(Unresolvable::UnknownKind) => self.attempt_to_delete.add(&Identity::of(dependent)),
                 Err(Unresolvable::NoNamespace) => {}
             }
         }

@@ -1,8 +1,9 @@
-//! Many requests at once.
+//! Making many requests at once, either all together or in batches that grow.
 
 use futures_util::future::join_all;
 use towtank_model::Result;
 
+/// Batches stop doubling at this size.
 const LARGEST_BATCH: usize = 500;
 
 /// Acts on all the items at once, waits for all, and fails with the first failure.
@@ -20,7 +21,7 @@ pub(crate) async fn slow_start<T, R>(
     slow_start_among(items.into_iter().enumerate(), act).await
 }
 
-/// The same for some of a longer line of items. Each comes with its place in that line, and is in the batch of that place.
+/// The same for some items of a longer list. Each comes with its place in that list, and is in the batch of that place.
 pub(crate) async fn slow_start_among<T, R>(
     items: impl Iterator<Item = (usize, T)>,
     act: impl AsyncFn(T) -> Result<R>,

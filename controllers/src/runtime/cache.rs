@@ -1,60 +1,102 @@
-use std::cell::{Cell, OnceCell, RefCell};
+//! An informer's cache: the objects of one kind as a process last heard of them, and the indexes into them.
+//!
+//! Each object has a slot for as long as its name is taken. Indexes hold slots, so a new version that stays in its
+//! groups changes none of them. Every list comes in an order that depends only on the updates so far.
+
+use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
+use slab::Slab;
 use towtank_model::{Key, Meta, Object, Selector, Str, Table};
 
-use super::index::{Grouping, Index};
+use super::index::{Groups, Index, Slot};
 use super::label_index::LabelIndex;
 
 /// A process's view of one kind. It may be behind the server, and behind the views of other kinds.
-pub(crate) struct Cache<K>(Rc<Contents>, PhantomData<K>);
+pub(crate) struct Cache<K>(Rc<Shared>, PhantomData<K>);
 
 #[derive(Default)]
-struct Contents {
-    objects: RefCell<Groups<Str>>,
-    /// By namespace and controller UID, which is empty for an orphan. It is built when it is first needed.
-    by_controller: OnceCell<RefCell<Groups<Key>>>,
-    /// Likewise.
-    by_label: OnceCell<RefCell<LabelIndex>>,
-    groupings: RefCell<Table<&'static str, Grouping>>,
+struct Shared {
+    store: RefCell<Store>,
     has_synced: Cell<bool>,
     waiting_for_sync: RefCell<Vec<Waker>>,
 }
 
-/// Objects by something that they share, and then by name.
-struct Groups<G>(Table<G, Table<Str, Arc<Object>>>);
-
-impl<G> Default for Groups<G> {
-    fn default() -> Self {
-        Groups(Table::default())
-    }
-}
-
-impl<G: std::hash::Hash + Eq> Groups<G> {
-    fn insert(&mut self, group: G, object: &Arc<Object>) -> Option<Arc<Object>> {
-        self.0.entry(group).or_default().insert(object.key.name.clone(), object.clone())
-    }
-
-    fn remove(&mut self, group: &G, name: &str) -> Option<Arc<Object>> {
-        let members = self.0.get_mut(group)?;
-        let removed = members.swap_remove(name);
-        if members.is_empty() {
-            self.0.swap_remove(group);
-        }
-        removed
-    }
-
-    fn members<K: From<Arc<Object>>>(&self, group: &G) -> Vec<K> {
-        self.0.get(group).map_or_else(Vec::new, |members| members.values().cloned().map(K::from).collect())
-    }
+/// Each index is built when it is first needed.
+#[derive(Default)]
+struct Store {
+    objects: Slab<Arc<Object>>,
+    /// By namespace, and then by name.
+    slots: Table<Str, Table<Str, Slot>>,
+    /// By namespace and controller UID, which is empty for an orphan.
+    by_controller: Option<Groups<Key>>,
+    by_label: Option<LabelIndex>,
+    /// Those that controllers have defined.
+    others: Vec<(Index, Groups<Key>)>,
 }
 
 fn controller_group(object: &Meta) -> Key {
     object.key.sibling(object.controller().map(|reference| reference.uid.clone()).unwrap_or_default())
+}
+
+/// Whether two versions of an object have the same owners. They mostly share the list, which settles it at once.
+pub(crate) fn have_same_owners(old: &Meta, new: &Meta) -> bool {
+    Arc::ptr_eq(&old.owner_references, &new.owner_references) || old.owner_references == new.owner_references
+}
+
+/// Whether two versions of an object have the same reference to their controller, or both have none.
+pub(super) fn have_same_controller(old: &Meta, new: &Meta) -> bool {
+    have_same_owners(old, new) || old.controller() == new.controller()
+}
+
+impl Store {
+    fn slot_of(&self, key: &Key) -> Option<Slot> {
+        self.slots.get(&key.namespace)?.get(&key.name).copied()
+    }
+
+    fn all_slots(&self) -> impl Iterator<Item = Slot> {
+        self.slots.values().flat_map(Table::values).copied()
+    }
+
+    fn slots_in(&self, namespace: &Str) -> impl Iterator<Item = Slot> {
+        self.slots.get(namespace).map(Table::values).unwrap_or_default().copied()
+    }
+
+    fn read<K: From<Arc<Object>>>(&self, slots: impl Iterator<Item = Slot>) -> Vec<K> {
+        slots.map(|slot| self.objects[slot].clone().into()).collect()
+    }
+
+    fn group_by(&self, group_of: impl Fn(&Object) -> Key) -> Groups<Key> {
+        let mut groups = Groups::default();
+        self.all_slots().for_each(|slot| groups.insert(group_of(&self.objects[slot]), slot));
+        groups
+    }
+
+    /// Brings every index up to date with a change to one slot.
+    fn reindex(&mut self, slot: Slot, old: Option<&Object>, new: Option<&Object>) {
+        let both = old.zip(new);
+        if let Some(index) = &mut self.by_controller
+            && !both.is_some_and(|(old, new)| have_same_controller(old, new))
+        {
+            index.shift(slot, old.map(|it| controller_group(it)), new.map(|it| controller_group(it)));
+        }
+        if let Some(index) = &mut self.by_label
+            && both.is_none_or(|(old, new)| old.labels != new.labels)
+        {
+            old.inspect(|old| index.remove(old, slot));
+            new.inspect(|new| index.insert(new, slot));
+        }
+        for (index, groups) in &mut self.others {
+            let [from, to] = [old, new].map(|version| version.map(index.group_of));
+            if from != to {
+                groups.shift(slot, from, to);
+            }
+        }
+    }
 }
 
 impl<K> Clone for Cache<K> {
@@ -68,42 +110,36 @@ impl<K> Cache<K> {
         Cache(Rc::default(), PhantomData)
     }
 
+    /// The same cache, read through another type.
     pub(super) fn typed<T>(&self) -> Cache<T> {
         Cache(self.0.clone(), PhantomData)
     }
 
     /// Returns the version that this one replaces.
     pub(super) fn insert(&self, object: &Arc<Object>) -> Option<Arc<Object>> {
-        let old = self.0.objects.borrow_mut().insert(object.key.namespace.clone(), object);
-        if let Some(mut index) = self.0.by_controller.get().map(RefCell::borrow_mut) {
-            if let Some(old) = old.as_ref().filter(|old| old.controller() != object.controller()) {
-                index.remove(&controller_group(old), &old.key.name);
-            }
-            index.insert(controller_group(object), object);
-        }
-        if let Some(mut index) = self.0.by_label.get().map(RefCell::borrow_mut)
-            && old.as_ref().is_none_or(|old| old.labels != object.labels)
-        {
-            old.iter().for_each(|old| index.remove(old));
-            index.insert(object);
-        }
-        self.regroup(&object.key, old.as_deref(), Some(object));
+        let store = &mut *self.0.store.borrow_mut();
+        let Key { namespace, name } = &object.key;
+        let vacant = store.objects.vacant_key();
+        let slot = *store.slots.entry(namespace.clone()).or_default().entry(name.clone()).or_insert(vacant);
+        let old = if slot == vacant {
+            store.objects.insert(object.clone());
+            None
+        } else {
+            Some(std::mem::replace(&mut store.objects[slot], object.clone()))
+        };
+        store.reindex(slot, old.as_deref(), Some(object));
         old
     }
 
-    fn regroup(&self, key: &Key, old: Option<&Object>, new: Option<&Object>) {
-        self.0.groupings.borrow_mut().values_mut().for_each(|grouping| grouping.update(key, old, new));
-    }
-
     pub(super) fn remove(&self, key: &Key) {
-        let old = self.0.objects.borrow_mut().remove(&key.namespace, &key.name);
-        if let (Some(old), Some(index)) = (&old, self.0.by_label.get()) {
-            index.borrow_mut().remove(old);
+        let store = &mut *self.0.store.borrow_mut();
+        let Some(names) = store.slots.get_mut(&key.namespace) else { return };
+        let Some(slot) = names.swap_remove(&key.name) else { return };
+        if names.is_empty() {
+            store.slots.swap_remove(&key.namespace);
         }
-        self.regroup(key, old.as_deref(), None);
-        if let (Some(old), Some(index)) = (old, self.0.by_controller.get()) {
-            index.borrow_mut().remove(&controller_group(&old), &key.name);
-        }
+        let old = store.objects.remove(slot);
+        store.reindex(slot, Some(&old), None);
     }
 
     pub(super) fn mark_synced(&self) {
@@ -125,52 +161,53 @@ impl<K> Cache<K> {
 
 impl<K: From<Arc<Object>>> Cache<K> {
     pub(crate) fn get(&self, key: &Key) -> Option<K> {
-        self.0.objects.borrow().0.get(&key.namespace)?.get(&key.name).cloned().map(K::from)
+        let store = self.0.store.borrow();
+        Some(store.objects[store.slot_of(key)?].clone().into())
     }
 
     pub(crate) fn all(&self) -> Vec<K> {
-        self.0.objects.borrow().0.values().flat_map(Table::values).cloned().map(K::from).collect()
+        let store = self.0.store.borrow();
+        store.read(store.all_slots())
     }
 
     pub(crate) fn in_namespace(&self, namespace: &Str) -> Vec<K> {
-        self.0.objects.borrow().members(namespace)
+        let store = self.0.store.borrow();
+        store.read(store.slots_in(namespace))
     }
 
     /// The objects in a namespace that have these labels, whoever controls them.
     pub(crate) fn matching(&self, namespace: &Str, selector: &Selector) -> Vec<K> {
-        let untyped = self.typed::<Arc<Object>>();
-        let index = self.0.by_label.get_or_init(|| {
+        let store = &mut *self.0.store.borrow_mut();
+        if store.by_label.is_none() {
             let mut index = LabelIndex::default();
-            untyped.all().iter().for_each(|object| index.insert(object));
-            RefCell::new(index)
-        });
-        let candidates = match index.borrow().candidates(namespace, selector) {
-            Some(names) => names.filter_map(|name| untyped.get(&Key::new(namespace.clone(), name.clone()))).collect(),
-            None => untyped.in_namespace(namespace),
-        };
-        candidates.into_iter().filter(|object| selector.matches(&object.labels)).map(K::from).collect()
+            store.all_slots().for_each(|slot| index.insert(&store.objects[slot], slot));
+            store.by_label = Some(index);
+        }
+        let matches = |slot: &Slot| selector.matches(&store.objects[*slot].labels);
+        match store.by_label.as_ref().and_then(|index| index.candidates(namespace, selector)) {
+            Some(candidates) => store.read(candidates.filter(matches)),
+            None => store.read(store.slots_in(namespace).filter(matches)),
+        }
     }
 
+    /// The objects in one group of an index.
     pub(crate) fn grouped(&self, index: Index, group: &Key) -> Vec<K> {
-        let mut groupings = self.0.groupings.borrow_mut();
-        let grouping = groupings.entry(index.name).or_insert_with(|| {
-            let mut grouping = Grouping::new(index);
-            self.typed::<Arc<Object>>().all().iter().for_each(|it| grouping.update(&it.key, None, Some(it)));
-            grouping
+        let store = &mut *self.0.store.borrow_mut();
+        let place = store.others.iter().position(|(known, _)| known.name == index.name).unwrap_or_else(|| {
+            store.others.push((index, store.group_by(index.group_of)));
+            store.others.len() - 1
         });
-        grouping.members(group).filter_map(|key| self.get(key)).collect()
+        store.read(store.others[place].1.members(group))
     }
 
     /// The objects in a namespace whose controller has this UID.
     pub(crate) fn controlled_by(&self, namespace: &Str, uid: &Str) -> Vec<K> {
-        let index = self.0.by_controller.get_or_init(|| {
-            let mut index = Groups::default();
-            for object in self.typed::<Arc<Object>>().all() {
-                index.insert(controller_group(&object), &object);
-            }
-            RefCell::new(index)
-        });
-        index.borrow().members(&Key::new(namespace.clone(), uid.clone()))
+        let store = &mut *self.0.store.borrow_mut();
+        if store.by_controller.is_none() {
+            store.by_controller = Some(store.group_by(|object| controller_group(object)));
+        }
+        let group = Key::new(namespace.clone(), uid.clone());
+        store.by_controller.as_ref().map_or_else(Vec::new, |index| store.read(index.members(&group)))
     }
 
     /// What an owner may claim: that which it controls, and the orphans in its namespace.

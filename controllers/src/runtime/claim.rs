@@ -6,6 +6,7 @@ use towtank_model::{Kind, Object, OwnerReference, Reason, Result, Status, json};
 use super::{Context, OwnerClient, Tolerate};
 use crate::Bug;
 
+/// What an owner does about one candidate, as Kubernetes' `ControllerRefManager` decides it.
 enum Decision {
     Keep,
     Adopt,
@@ -26,6 +27,8 @@ impl OwnerClient<'_> {
         match candidate.controller() {
             Some(reference) if !refers_to(self.cx(), reference, self.owner) => Decision::Ignore,
             Some(_) if matches => Decision::Keep,
+            // An owner that is being deleted neither adopts nor releases, since the garbage collector is at its
+            // dependents.
             _ if self.owner.is_deleting() => Decision::Ignore,
             Some(_) => Decision::Release,
             None if matches && !candidate.is_deleting() => Decision::Adopt,
@@ -39,6 +42,7 @@ impl OwnerClient<'_> {
     pub(crate) async fn claim<K: Typed>(&self, candidates: Vec<K>, matches: impl Fn(&K) -> bool) -> Result<Vec<K>> {
         let mut claimed = Vec::with_capacity(candidates.len());
         let finalizers = self.finalizer.map(|it| [it]);
+        // One fresh read serves all the adoptions of a sync, and a sync with none needs none.
         let mut is_owner_confirmed = self.cx().has(Bug::AdoptWithoutDeletionRecheck);
         for candidate in candidates {
             match self.decide(&candidate, matches(&candidate)) {

@@ -1,6 +1,11 @@
+//! The client through which controllers make requests.
+//!
+//! Every method leads to one or more requests, and at each `await` other tasks can run or the process can die.
+
 use std::rc::Rc;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use towtank_model::api::Typed;
 use towtank_model::{
     Action, DeleteOptions, Json, Key, Kind, Object, OwnerReference, Page, Patch, Query, Reason, Reply, Request, Result,
@@ -9,10 +14,11 @@ use towtank_model::{
 
 use super::Host;
 
-/// Talks to the API server. At each `await` others can run, and the process can die.
+/// Talks to the API server. A clone is as good as the original.
 #[derive(Clone)]
 pub(crate) struct Client {
     pub(super) host: Rc<dyn Host>,
+    /// The object that the requests are made for, as the cache showed it. The trace and the invariants read it.
     pub(super) owner: Option<Arc<Object>>,
 }
 
@@ -21,15 +27,18 @@ fn broken(what: &str) -> Status {
 }
 
 impl Client {
-    async fn send(&self, request: Request) -> Result<Reply> {
-        self.host.request(request, self.owner.clone()).await.map_err(|_| broken("the connection was closed"))?
+    /// The request goes out at once. Were it kept until the first poll, every future above this would have to hold it.
+    fn send(&self, request: Request) -> impl Future<Output = Result<Reply>> + use<> {
+        let reply = self.host.request(request, self.owner.clone());
+        reply.map(|reply| reply.unwrap_or_else(|_| Err(broken("the connection was closed"))))
     }
 
     /// For any request that is answered with one object.
-    pub(crate) async fn call(&self, request: Request) -> Result<Arc<Object>> {
-        self.send(request).await?.object().cloned().ok_or_else(|| broken("the reply holds no object"))
+    pub(crate) fn call(&self, request: Request) -> impl Future<Output = Result<Arc<Object>>> + use<> {
+        self.send(request).map(|reply| reply?.object().cloned().ok_or_else(|| broken("the reply holds no object")))
     }
 
+    /// An empty namespace means all of them.
     pub(crate) async fn list(&self, kind: Kind, namespace: &str, query: Query) -> Result<Page> {
         match self.send(Request::new(kind, Key::new(namespace, ""), Action::List(query))).await? {
             Reply::List(page) => Ok(page),
@@ -42,20 +51,21 @@ impl Client {
         self.get_any(K::KIND, key).await.map(K::from)
     }
 
-    pub(crate) async fn get_any(&self, kind: Kind, key: &Key) -> Result<Arc<Object>> {
-        self.call(Request::new(kind, key.clone(), Action::Get)).await
+    pub(crate) fn get_any(&self, kind: Kind, key: &Key) -> impl Future<Output = Result<Arc<Object>>> + use<> {
+        self.call(Request::new(kind, key.clone(), Action::Get))
     }
 
-    pub(crate) async fn create(&self, object: Object) -> Result<Arc<Object>> {
-        self.call(Request::create(object)).await
+    pub(crate) fn create(&self, object: Object) -> impl Future<Output = Result<Arc<Object>>> + use<> {
+        self.call(Request::create(object))
     }
 
-    pub(crate) async fn update(&self, object: Object) -> Result<Arc<Object>> {
-        self.call(Request::update(object)).await
+    /// Fails with a conflict if the object has changed since the version that it names.
+    pub(crate) fn update(&self, object: Object) -> impl Future<Output = Result<Arc<Object>>> + use<> {
+        self.call(Request::update(object))
     }
 
-    pub(crate) async fn update_status(&self, object: Object) -> Result<Arc<Object>> {
-        self.call(Request::update(object).on(Subresource::Status)).await
+    pub(crate) fn update_status(&self, object: Object) -> impl Future<Output = Result<Arc<Object>>> + use<> {
+        self.call(Request::update(object).on(Subresource::Status))
     }
 
     /// Writes a status that has changed. The cache often lacks a controller's own last write, so after a failure
@@ -70,8 +80,13 @@ impl Client {
         self.update_status(live).await.map(drop)
     }
 
-    pub(crate) async fn patch(&self, object: &Object, subresource: Subresource, patch: Patch) -> Result<Arc<Object>> {
-        self.call(Request::new(object.kind, object.key.clone(), Action::Patch(patch)).on(subresource)).await
+    pub(crate) fn patch(
+        &self,
+        object: &Object,
+        subresource: Subresource,
+        patch: Patch,
+    ) -> impl Future<Output = Result<Arc<Object>>> + use<> {
+        self.call(Request::new(object.kind, object.key.clone(), Action::Patch(patch)).on(subresource))
     }
 
     pub(crate) async fn delete(&self, object: &Object) -> Result<()> {
@@ -87,6 +102,7 @@ impl Client {
         self.patch_owners(object, owners.iter().collect()).await
     }
 
+    /// Takes out the references to these owners, and leaves the others.
     pub(crate) async fn remove_owners(&self, object: &Object, uids: &[&str]) -> Result<Arc<Object>> {
         self.patch_owners(object, uids.iter().map(|uid| json! { "$patch": "delete", "uid": *uid }).collect()).await
     }
@@ -115,6 +131,7 @@ impl Client {
     }
 }
 
+/// For the failures that a caller expects, such as finding that what it deletes is gone already.
 pub(crate) trait Tolerate<T> {
     /// Turns a failure for this reason into `None`.
     fn tolerate(self, reason: Reason) -> Result<Option<T>>;
@@ -130,6 +147,6 @@ impl<T> Tolerate<T> for Result<T> {
 }
 
 /// Nothing can be created in a namespace that is being deleted, and nothing needs to be.
-pub(crate) fn unless_terminating(status: towtank_model::Status) -> Result<()> {
+pub(crate) fn unless_terminating(status: Status) -> Result<()> {
     if status.has_cause("NamespaceTerminating") { Ok(()) } else { Err(status) }
 }

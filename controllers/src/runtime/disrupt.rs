@@ -1,3 +1,5 @@
+//! Deleting a pod on behalf of the cluster, as preemption and taint eviction do.
+
 use towtank_model::api::Pod;
 use towtank_model::{DeleteOptions, Patch, Reason, Result, Subresource, json};
 
@@ -13,6 +15,7 @@ impl Client {
             "status": "True",
             "type": "DisruptionTarget",
         };
+        // The UID, here and in the delete, keeps both off a new pod of the same name.
         let patch = json! { "metadata": json! { "uid": &pod.uid }, "status": json! { "conditions": [target] } };
         if self.patch(pod, Subresource::Status, Patch::Strategic(patch)).await.tolerate(Reason::NotFound)?.is_some() {
             let options = DeleteOptions { uid: Some(pod.uid.clone()), ..DeleteOptions::default() };

@@ -1,4 +1,7 @@
 //! Tells users what a controller did, in the Events that `kubectl describe` shows.
+//!
+//! As client-go's correlator does, it counts a repeated message in one Event, combines many messages for one reason, and
+//! drops what is left over a rate.
 
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
@@ -10,12 +13,13 @@ use super::Context;
 /// Each object has a bucket of 25 tokens for each type of event, which gains one every five minutes.
 const TOKEN_INTERVAL: Duration = Duration::from_secs(300);
 const BUCKET: Duration = Duration::from_secs(25 * 300);
-/// Events for one reason become one after this many different messages, until there is a lull.
+/// Events for one reason become one after this many different messages, until none has come for a whole window.
 const MOST_MESSAGES: usize = 9;
-const LULL: Duration = Duration::from_secs(600);
+const AGGREGATION_WINDOW: Duration = Duration::from_secs(600);
 /// At this many objects, the half that was first heard of is forgotten.
 const MOST_OBJECTS: usize = 1024;
 
+/// An Event's `type`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Severity {
     Normal,
@@ -25,31 +29,36 @@ pub(crate) enum Severity {
 /// Sends events without waiting for an answer. One that is lost stays lost.
 pub(crate) struct Recorder {
     pub(super) cx: Context,
+    /// Every Event of this recorder shares it.
     source: Json,
-    logs: RefCell<Table<(Str, Severity), Log>>,
+    /// By the object's UID.
+    objects: RefCell<Table<(Str, Severity), ObjectEvents>>,
     /// An event is named after its object and the time in nanoseconds, made unique.
     last_stamp: Cell<i128>,
 }
 
+/// What has been recorded of one object with one severity.
 #[derive(Default)]
-struct Log {
+struct ObjectEvents {
     /// When the tokens that have been taken will all have been made good.
     bucket_full_at: Time,
-    topics: Vec<Topic>,
+    aggregates: Vec<Aggregate>,
 }
 
 /// What has been said of one object for one reason.
 #[derive(Default)]
-struct Topic {
+struct Aggregate {
     reason: Str,
     last: Time,
     by_message: Vec<(String, Series)>,
+    /// The one Event that takes the messages beyond the first few.
     combined: Option<Series>,
 }
 
 /// The occurrences that one Event stands for.
 #[derive(Clone, Copy)]
 struct Series {
+    /// The end of the name of the Event.
     stamp: i128,
     first: Time,
     count: i64,
@@ -58,18 +67,20 @@ struct Series {
 impl Recorder {
     pub(crate) fn new(cx: &Context, reporter: &'static str) -> Recorder {
         let source = json! { "component": Str::new_static(reporter) };
-        Recorder { cx: cx.clone(), source, logs: RefCell::default(), last_stamp: Cell::new(0) }
+        Recorder { cx: cx.clone(), source, objects: RefCell::default(), last_stamp: Cell::new(0) }
     }
 
+    /// Records that something happened to an object, for a reason in `UpperCamelCase`.
     pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &str, mut message: String) {
         let fresh = self.new_series();
-        let mut logs = self.logs.borrow_mut();
-        if logs.len() >= MOST_OBJECTS {
-            logs.drain(..MOST_OBJECTS / 2);
+        let mut objects = self.objects.borrow_mut();
+        if objects.len() >= MOST_OBJECTS {
+            objects.drain(..MOST_OBJECTS / 2);
         }
-        let log = logs.entry((object.uid.clone(), severity)).or_default();
-        let series = log.topic(reason).count(&mut message, fresh);
-        if log.take_token(fresh.first) {
+        let events = objects.entry((object.uid.clone(), severity)).or_default();
+        // An occurrence is counted even if it is then dropped, so the next Event that is sent includes it.
+        let series = events.aggregate(reason).count(&mut message, fresh);
+        if events.take_token(fresh.first) {
             self.send(object, severity, reason, message, series);
         }
     }
@@ -92,6 +103,7 @@ impl Recorder {
             "source": &self.source,
             "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
         };
+        // An Event needs a namespace, even if its object has none.
         let namespace = if object.key.namespace.is_empty() { "default" } else { &object.key.namespace };
         let key = Key::new(namespace, format_str!("{}.{:x}", object.key.name, series.stamp));
         let event = Object::new(Kind::EVENT, Meta::named(key), body);
@@ -101,13 +113,13 @@ impl Recorder {
     }
 }
 
-impl Log {
-    fn topic(&mut self, reason: &str) -> &mut Topic {
-        let index = self.topics.iter().position(|topic| topic.reason == reason).unwrap_or_else(|| {
-            self.topics.push(Topic { reason: reason.into(), ..Topic::default() });
-            self.topics.len() - 1
+impl ObjectEvents {
+    fn aggregate(&mut self, reason: &str) -> &mut Aggregate {
+        let index = self.aggregates.iter().position(|aggregate| aggregate.reason == reason).unwrap_or_else(|| {
+            self.aggregates.push(Aggregate { reason: reason.into(), ..Aggregate::default() });
+            self.aggregates.len() - 1
         });
-        &mut self.topics[index]
+        &mut self.aggregates[index]
     }
 
     fn take_token(&mut self, now: Time) -> bool {
@@ -120,11 +132,11 @@ impl Log {
     }
 }
 
-impl Topic {
+impl Aggregate {
     /// Counts one occurrence, towards the series of its message, the combined one, or else the `fresh` one.
     fn count(&mut self, message: &mut String, fresh: Series) -> Series {
-        let is_after_lull = fresh.first - std::mem::replace(&mut self.last, fresh.first) > LULL;
-        if is_after_lull {
+        let is_window_over = fresh.first - std::mem::replace(&mut self.last, fresh.first) > AGGREGATION_WINDOW;
+        if is_window_over {
             self.by_message.retain(|(other, _)| other == message);
         }
         let known = self.by_message.iter().position(|(other, _)| other == message);

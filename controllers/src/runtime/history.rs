@@ -14,6 +14,7 @@ pub(crate) struct History<'a> {
 
 /// How a kind records its revisions.
 pub(crate) struct Recording {
+    /// The label in which a revision carries its hash.
     pub(crate) hash_label: &'static str,
     /// Whether a revision that already has the wanted name is read, to see if it holds the same data.
     pub(crate) compares_on_exists: bool,
@@ -24,6 +25,7 @@ fn data_of(template: PodTemplate) -> Json {
     json! { "spec": json! { "template": template.0.clone().with("$patch", "replace") } }
 }
 
+/// The template that a revision restores.
 pub(crate) fn template_of(revision: &ControllerRevision) -> PodTemplate<'_> {
     PodTemplate(&revision.data()["spec"]["template"])
 }
@@ -80,6 +82,7 @@ impl<'a> History<'a> {
         how: &Recording,
         collisions: &mut i64,
     ) -> Result<ControllerRevision> {
+        // This leaves room for the hash within the 253 characters of a name.
         let prefix = &self.owner.key.name[..self.owner.key.name.floor_char_boundary(223)];
         loop {
             let hash = hash(&body["data"], *collisions);
@@ -102,6 +105,7 @@ impl<'a> History<'a> {
                     return Ok(existing);
                 }
             }
+            // The count feeds the hash, so the next try has another name. The caller keeps it in the owner's status.
             *collisions += 1;
         }
     }

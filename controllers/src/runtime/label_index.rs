@@ -1,32 +1,31 @@
-use towtank_model::{Meta, Selector, Set, Str, Table};
+//! The index by which a cache finds what a selector matches without trying a whole namespace.
 
-/// The names of objects, by their namespace and the key and value of each of their labels.
+use towtank_model::{Meta, Selector, Str};
+
+use super::index::{Groups, Slot};
+
+/// A namespace, and the key and value of a label.
+type Label = (Str, Str, Str);
+
 #[derive(Default)]
-pub(super) struct LabelIndex(Table<(Str, Str, Str), Set<Str>>);
+pub(super) struct LabelIndex(Groups<Label>);
 
-fn labels_of(object: &Meta) -> impl Iterator<Item = (Str, Str, Str)> {
+fn labels_of(object: &Meta) -> impl Iterator<Item = Label> {
     object.labels.iter().map(|(key, value)| (object.key.namespace.clone(), key.clone(), value.to_str()))
 }
 
 impl LabelIndex {
-    pub(super) fn insert(&mut self, object: &Meta) {
-        for label in labels_of(object) {
-            self.0.entry(label).or_default().insert(object.key.name.clone());
-        }
+    pub(super) fn insert(&mut self, object: &Meta, slot: Slot) {
+        labels_of(object).for_each(|label| self.0.insert(label, slot));
     }
 
-    pub(super) fn remove(&mut self, object: &Meta) {
-        for label in labels_of(object) {
-            if self.0.get_mut(&label).is_some_and(|names| names.swap_remove(&object.key.name) && names.is_empty()) {
-                self.0.swap_remove(&label);
-            }
-        }
+    pub(super) fn remove(&mut self, object: &Meta, slot: Slot) {
+        labels_of(object).for_each(|label| self.0.remove(&label, slot));
     }
 
     /// Those with the rarest label that the selector requires, or `None` if it requires none.
-    pub(super) fn candidates(&self, namespace: &Str, selector: &Selector) -> Option<impl Iterator<Item = &Str>> {
-        let each =
-            selector.required_labels().map(|(key, value)| self.0.get(&(namespace.clone(), key.clone(), value.clone())));
-        Some(each.min_by_key(|names| names.map_or(0, Set::len))?.into_iter().flatten())
+    pub(super) fn candidates(&self, namespace: &Str, selector: &Selector) -> Option<impl Iterator<Item = Slot>> {
+        let labels = selector.required_labels().map(|(key, value)| (namespace.clone(), key.clone(), value.clone()));
+        labels.map(|label| self.0.members(&label)).min_by_key(ExactSizeIterator::len)
     }
 }

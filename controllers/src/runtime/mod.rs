@@ -1,4 +1,8 @@
-//! What every controller is built from.
+//! What every controller is built from, which in Kubernetes is client-go and the controller utilities.
+//!
+//! A [`reflector`] lists and watches one kind. Its [`informer`] applies that to a [`cache`] and calls the handlers, which
+//! put keys in a [`queue`]. Workers take the keys and sync them: they read caches and write through a [`client`]. All of it
+//! runs in a [`process`], which reaches the world only through its [`host`].
 
 mod batch;
 mod cache;
@@ -23,7 +27,7 @@ mod reflector;
 mod selector_cache;
 
 pub(crate) use batch::{all, slow_start, slow_start_among};
-pub(crate) use cache::Cache;
+pub(crate) use cache::{Cache, have_same_owners};
 pub(crate) use client::{Client, Tolerate, unless_terminating};
 pub(crate) use context::Context;
 pub use controller::{Controller, Home};

@@ -1,3 +1,5 @@
+//! A client that acts for one owner, such as the ReplicaSet that is being synced.
+
 use std::ops::Deref;
 
 use towtank_model::Object;
@@ -5,7 +7,7 @@ use towtank_model::Object;
 use super::events::{Recorder, Severity};
 use super::{Client, Context, Workload};
 
-/// A controller at work for one owner: a client whose writes are on the record as made for it, and its events.
+/// Its writes are on the record as made for the owner, and its events are about the owner.
 pub(crate) struct OwnerClient<'a> {
     pub(super) owner: &'a Object,
     /// What its dependents carry for as long as they are its.
@@ -23,10 +25,12 @@ impl<'a> OwnerClient<'a> {
         &self.events.cx
     }
 
+    /// Records a `Normal` event.
     pub(crate) fn note(&self, reason: &str, message: impl Into<String>) {
         self.events.record(self.owner, Severity::Normal, reason, message.into());
     }
 
+    /// Records a `Warning` event.
     pub(crate) fn warn(&self, reason: &str, message: impl Into<String>) {
         self.events.record(self.owner, Severity::Warning, reason, message.into());
     }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use towtank_model::api::{Pod, PodTemplate, Typed};
 use towtank_model::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
 
+use super::cache::have_same_controller;
 use super::claim::refers_to;
 use super::{Cache, Context, Delta, OwnerClient, Purpose, Queue, Recorder, Setup};
 
@@ -17,6 +18,7 @@ pub(crate) trait Workload: Typed {
     /// How long a change to a dependent waits for others to join it.
     const BATCH: Duration = Duration::ZERO;
 
+    /// Which objects may be its dependents.
     fn selector(&self) -> Selector;
 }
 
@@ -28,6 +30,7 @@ pub(crate) struct Owners<W> {
 }
 
 impl<K: Typed> Cache<K> {
+    /// The object of this cache that controls the dependent, if the cache has it.
     pub(crate) fn controller_of(&self, cx: &Context, dependent: &Object) -> Option<K> {
         let reference = dependent.controller().filter(|reference| reference.kind == K::KIND.name)?;
         self.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| refers_to(cx, reference, owner))
@@ -47,6 +50,7 @@ impl<W: Workload> Owners<W> {
         Owners { cache: setup.cache(), queue: Queue::new(setup), events: Recorder::new(setup, W::REPORTER) }
     }
 
+    /// A client for one sync of this owner.
     pub(crate) fn client_for<'a>(&'a self, owner: &'a W) -> OwnerClient<'a> {
         OwnerClient::new(&self.events, owner)
     }
@@ -64,8 +68,9 @@ impl<W: Workload> Owners<W> {
         let dependent = delta.object();
         let may_be_newly_adoptable = match delta {
             Delta::Added(_) => true,
+            // A resync shows no change, and the owners get one of their own.
             Delta::Updated { old, new } if old.resource_version == new.resource_version => return,
-            Delta::Updated { old, new } if old.controller() != new.controller() => {
+            Delta::Updated { old, new } if !have_same_controller(old, new) => {
                 self.wake_controller_of(old);
                 true
             }
@@ -89,6 +94,7 @@ impl<W: Workload> Owners<W> {
         }
     }
 
+    /// Queues an owner after the wait of its kind, for a change to one of its dependents.
     pub(crate) fn add_batched(&self, owner: &Key) {
         if W::BATCH.is_zero() {
             self.queue.add(owner);
@@ -101,6 +107,7 @@ impl<W: Workload> Owners<W> {
         self.controller_of(dependent).inspect(|owner| self.add_batched(&owner.key));
     }
 
+    /// Queues every owner whose selector matches the dependent.
     pub(crate) fn wake_selecting(&self, dependent: &Object) {
         let owners = self.cache.in_namespace(&dependent.key.namespace);
         owners
@@ -114,6 +121,7 @@ impl<W: Workload> Owners<W> {
 pub(crate) fn new_pod(owner: &Object, template: PodTemplate) -> Object {
     let prefix = format_str!("{}-", owner.key.name);
     let meta = Meta {
+        // The hyphen is left out if it would make the prefix too long for a name.
         generate_name: if names::dns_subdomain(&format_str!("{prefix}x")).is_none() {
             prefix
         } else {

@@ -9,6 +9,7 @@ use super::expectations::Expectations;
 use super::{Context, Delta, OwnerClient, Owners, Workload, all, slow_start};
 use crate::Bug;
 
+/// One controller's creates and deletes of pods, with the expectations that go with them.
 pub(crate) struct PodControl {
     cx: Context,
     expectations: Expectations,
@@ -21,51 +22,55 @@ impl PodControl {
 
     /// Whether the cache shows every pod that was created or deleted for this owner.
     pub(crate) fn is_cache_current(&self, owner: &Object) -> bool {
-        // A namesake must not inherit a debt that its predecessor's pods can no longer pay (kubernetes#69376).
+        // A namesake must not wait for events that its predecessor's pods can no longer bring (kubernetes#69376).
         let inherits = owner.kind == Kind::REPLICA_SET && self.cx.has(Bug::ReplicaSetKeepExpectationsOnRecreate);
-        self.expectations.creditor(&owner.key, self.cx.now()).is_none_or(|uid| uid != owner.uid && !inherits)
+        self.expectations.unsatisfied(&owner.key, self.cx.now()).is_none_or(|uid| uid != owner.uid && !inherits)
     }
 
+    /// For an owner that is gone.
     pub(crate) fn forget(&self, owner: &Key) {
         self.expectations.forget(owner);
     }
 
+    /// Counts a change to a pod towards what its controller expects, and queues the owners that it concerns.
     pub(crate) fn pod_changed<W: Workload>(&self, owners: &Owners<W>, delta: &Delta<Pod>) {
         let pod = delta.object();
+        // A pod counts as deleted once it starts to terminate, since from then on it is not among the active ones.
         let is_leaving = pod.is_deleting() || matches!(delta, Delta::Deleted(_));
         if let Some(owner) =
             (is_leaving || matches!(delta, Delta::Added(_))).then(|| owners.controller_of(pod)).flatten()
         {
             if is_leaving {
-                self.expectations.settle_deletion(&owner.key, &pod.key.name);
+                self.expectations.observe_deletion(&owner.key, &pod.key.name);
             } else {
-                self.expectations.settle_creations(&owner.key, 1);
+                self.expectations.observe_creations(&owner.key, 1);
             }
         }
         owners.wake(delta);
     }
 
     /// Creates some pods and deletes others, and expects to see each of those changes.
-    pub(crate) async fn change(&self, client: &OwnerClient<'_>, new: Vec<Object>, doomed: &[&Pod]) -> Result<()> {
+    pub(crate) async fn change(&self, client: &OwnerClient<'_>, new: Vec<Object>, condemned: &[&Pod]) -> Result<()> {
         let owner = &client.owner.key;
         let wanted = new.len();
         let made = Cell::new(0);
-        let names = doomed.iter().map(|pod| pod.key.name.clone()).collect();
+        let names = condemned.iter().map(|pod| pod.key.name.clone()).collect();
+        // This comes first because the event of a write may arrive before its reply.
         self.expectations.expect(client.owner, wanted, names, self.cx.now());
         let created = slow_start(new, async |pod| create(client, pod).await.map(|()| made.update(|n| n + 1))).await;
         // No event will come for the pods that were refused or never tried.
-        self.expectations.settle_creations(owner, wanted - made.get());
-        let deleted = all(doomed, async |pod| self.delete(client, pod).await).await;
+        self.expectations.observe_creations(owner, wanted - made.get());
+        let deleted = all(condemned, async |pod| self.delete(client, pod).await).await;
         created.or_else(super::unless_terminating).and(deleted)
     }
 
-    /// Alone, this is not expected to be seen.
+    /// Deletes one pod, with an event. Called alone, it does not make the owner expect the deletion.
     pub(crate) async fn delete(&self, client: &OwnerClient<'_>, pod: &Pod) -> Result<()> {
         let Err(status) = client.delete(pod).await else {
-            client.note("SuccessfulDelete", format!("Deleted pod: {}", pod.key.name));
+            client.note("SuccessfulDelete", ["Deleted pod: ", &pod.key.name].concat());
             return Ok(());
         };
-        self.expectations.settle_deletion(&client.owner.key, &pod.key.name);
+        self.expectations.observe_deletion(&client.owner.key, &pod.key.name);
         if status.is(Reason::NotFound) {
             return Ok(());
         }
@@ -77,7 +82,7 @@ impl PodControl {
 async fn create(client: &OwnerClient<'_>, pod: Object) -> Result<()> {
     let created = client.create(pod).await;
     match &created {
-        Ok(pod) => client.note("SuccessfulCreate", format!("Created pod: {}", pod.key.name)),
+        Ok(pod) => client.note("SuccessfulCreate", ["Created pod: ", &pod.key.name].concat()),
         Err(status) if status.has_cause("NamespaceTerminating") => {}
         Err(status) => client.warn("FailedCreate", format!("Error creating: {}", status.message)),
     }

@@ -21,14 +21,17 @@ use crate::Bugs;
 pub struct Process {
     host: Rc<dyn Host>,
     bugs: Bugs,
+    /// They are weak so that the host, which keeps a handle on the process, does not keep its caches alive.
     informers: Rc<RefCell<Table<Kind, Weak<Informer>>>>,
 }
 
 impl Process {
+    /// A process in which nothing runs yet, with these guards off.
     pub fn new(host: Rc<dyn Host>, bugs: Bugs) -> Process {
         Process { host, bugs, informers: Rc::default() }
     }
 
+    /// Starts a controller, or if it has nothing to do yet has it started at the first object of one of its kinds.
     pub fn start(&self, controller: &Controller) {
         let mut setup = self.setup(controller.name);
         let start = controller.start;
@@ -61,6 +64,7 @@ impl Process {
         informers.values().filter_map(Weak::upgrade).map(|it| (it.kind, it.fields.clone(), it.cache.all())).collect()
     }
 
+    /// For something that runs in this process under this name.
     pub(crate) fn setup(&self, name: &'static str) -> Setup {
         Setup { process: self.clone(), cx: self.context(name), awaited: RefCell::default(), is_late: false }
     }
@@ -87,6 +91,7 @@ pub(crate) struct Setup {
     cx: Context,
     /// The caches that must have been listed before the workers start.
     awaited: RefCell<Vec<(Kind, Cache<Arc<Object>>)>>,
+    /// See [`Setup::is_late`].
     is_late: bool,
 }
 
@@ -113,6 +118,7 @@ impl Setup {
         self.host.kinds_in_use().0.contains(&kind)
     }
 
+    /// The cache of all objects of this kind. The workers wait until it has been listed.
     pub(crate) fn cache<K: Typed>(&self) -> Cache<K> {
         self.cache_of(K::KIND, FieldSelector::default())
     }
@@ -142,10 +148,12 @@ impl Setup {
         }
     }
 
+    /// Has `handler` called for every change to the cache of this kind, after the handlers that were added before it.
     pub(crate) fn on<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
         self.on_kind(K::KIND, controller, handler);
     }
 
+    /// As [`Setup::on`], for a kind that is known only at run time.
     pub(crate) fn on_kind<C, K>(&self, kind: Kind, controller: &Rc<C>, handler: fn(&C, Delta<K>))
     where
         C: 'static,

@@ -1,3 +1,5 @@
+//! From a changed object to those that select it without owning it, such as from a pod to its Services.
+
 use std::cell::RefCell;
 
 use towtank_model::api::Typed;
@@ -5,7 +7,7 @@ use towtank_model::{Key, Meta, Selector, SelectorIndex};
 
 use super::Delta;
 
-/// Objects that select others without owning them, such as Services, and so care about changes to those.
+/// The selectors of the objects of one kind, parsed once and indexed by label.
 #[derive(Default)]
 pub(crate) struct SelectorCache(RefCell<SelectorIndex>);
 
@@ -16,6 +18,7 @@ impl SelectorCache {
         self.set(&object.key, if matches!(delta, Delta::Deleted(_)) { None } else { selector(object) });
     }
 
+    /// Notes what the object with this key selects in its namespace, or with `None` that it selects nothing.
     pub(crate) fn set(&self, key: &Key, selector: Option<Selector>) {
         self.0.borrow_mut().set(key, selector);
     }

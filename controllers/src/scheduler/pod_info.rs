@@ -6,6 +6,7 @@ use towtank_model::Str;
 use towtank_model::api::{ContainerPort, Pod, PodSpec};
 
 use super::requests::Requests;
+use crate::runtime::have_same_owners;
 
 #[derive(Clone)]
 pub(super) struct PodInfo {
@@ -32,9 +33,7 @@ impl PodInfo {
     /// the pod starts to terminate.
     pub(super) fn is_like(&self, other: &Pod) -> bool {
         let pod = &self.pod;
-        pod.generation == other.generation
-            && pod.labels == other.labels
-            && pod.owner_references == other.owner_references
+        pod.generation == other.generation && pod.labels == other.labels && have_same_owners(pod, other)
     }
 }
 
