@@ -56,3 +56,72 @@ impl Expectations {
         self.0.borrow_mut().swap_remove(owner);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Time = Time::from_unix_seconds(1000);
+
+    fn web() -> Key {
+        Key::new("default", "web")
+    }
+
+    fn expecting(creations: usize, deletions: &[&str]) -> Expectations {
+        let expectations = Expectations::default();
+        let owner = Meta { uid: "first".into(), ..Meta::named(web()) };
+        expectations.expect(&owner, creations, deletions.iter().map(Str::new).collect(), START);
+        expectations
+    }
+
+    fn is_satisfied(expectations: &Expectations) -> bool {
+        expectations.unsatisfied(&web(), START).is_none()
+    }
+
+    #[test]
+    fn an_owner_waits_until_every_creation_and_deletion_is_seen() {
+        let expectations = expecting(2, &["web-a"]);
+        expectations.observe_creations(&web(), 1);
+        expectations.observe_deletion(&web(), &"web-a".into());
+        assert!(!is_satisfied(&expectations));
+        expectations.observe_creations(&web(), 1);
+        assert!(is_satisfied(&expectations));
+    }
+
+    #[test]
+    fn a_deletion_that_is_seen_twice_counts_once() {
+        let expectations = expecting(0, &["web-a", "web-b"]);
+        expectations.observe_deletion(&web(), &"web-a".into());
+        expectations.observe_deletion(&web(), &"web-a".into());
+        assert!(!is_satisfied(&expectations));
+    }
+
+    #[test]
+    fn more_creations_than_expected_leave_an_owner_satisfied() {
+        let expectations = expecting(1, &[]);
+        expectations.observe_creations(&web(), 2);
+        assert!(is_satisfied(&expectations));
+    }
+
+    #[test]
+    fn one_owner_s_events_do_not_count_for_another() {
+        let expectations = expecting(1, &[]);
+        expectations.observe_creations(&Key::new("other", "web"), 1);
+        assert!(!is_satisfied(&expectations));
+    }
+
+    #[test]
+    fn expectations_expire_after_five_minutes() {
+        let expectations = expecting(1, &[]);
+        assert!(expectations.unsatisfied(&web(), START.plus_seconds(300)).is_some());
+        assert!(expectations.unsatisfied(&web(), START.plus_seconds(301)).is_none());
+    }
+
+    #[test]
+    fn expectations_name_their_owner_so_that_a_namesake_can_disown_them() {
+        let expectations = expecting(1, &[]);
+        assert_eq!(expectations.unsatisfied(&web(), START).as_deref(), Some("first"));
+        expectations.forget(&web());
+        assert!(is_satisfied(&expectations));
+    }
+}

@@ -116,3 +116,6 @@ impl Informer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -13,6 +13,8 @@ mod controller;
 mod disrupt;
 mod events;
 mod expectations;
+#[cfg(test)]
+mod fake_host;
 pub(crate) mod history;
 mod host;
 mod index;

@@ -191,3 +191,6 @@ impl<I: Clone + Eq + Hash> State<I> {
         own.max(self.bucket_full_at - (now + BUCKET))
     }
 }
+
+#[cfg(test)]
+mod tests;
