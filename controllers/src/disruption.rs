@@ -16,7 +16,7 @@ use towtank_model::{
 };
 
 use crate::Bug;
-use crate::runtime::{Audience, Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
+use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, SelectorCache, Setup, Severity};
 
 /// For how long a pod counts as evicted on the API server's word, while the cache does not show it.
 const DELETION_TIMEOUT: Duration = Duration::from_secs(120);
@@ -30,7 +30,7 @@ struct Budgets {
     replication_controllers: Cache<ReplicationController>,
     stateful_sets: Cache<StatefulSet>,
     /// The budgets, by their selectors.
-    audience: Audience,
+    selectors: SelectorCache,
     queue: Queue,
     events: Recorder,
 }
@@ -44,15 +44,17 @@ pub(crate) fn start(setup: &Setup) {
         replica_sets: setup.cache(),
         replication_controllers: setup.cache(),
         stateful_sets: setup.cache(),
-        audience: Audience::default(),
+        selectors: SelectorCache::default(),
         queue: Queue::new(setup),
         events: Recorder::new(setup, "controllermanager"),
     });
     setup.on(&this, |this, delta: Delta<PodDisruptionBudget>| {
-        this.audience.follow(&delta, |budget| Some(budget.spec().selector()));
+        this.selectors.follow(&delta, |budget| Some(budget.spec().selector()));
         this.queue.add(&delta.object().key);
     });
-    setup.on(&this, |this, delta: Delta<Pod>| this.audience.of(&delta).iter().for_each(|key| this.queue.add(key)));
+    setup.on(&this, |this, delta: Delta<Pod>| {
+        this.selectors.affected_by(&delta).iter().for_each(|key| this.queue.add(key))
+    });
     setup.run(&this, &this.queue, 1, Budgets::sync);
 }
 

@@ -25,7 +25,7 @@ const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 /// The time between one try and the next.
 const RETRY_PERIOD: Duration = Duration::from_secs(2);
 /// The longest that a running leader takes to stop once it cannot renew.
-pub const LONGEST_ABDICATION: Duration = RETRY_PERIOD.saturating_add(RENEW_DEADLINE);
+pub const LONGEST_STEP_DOWN: Duration = RETRY_PERIOD.saturating_add(RENEW_DEADLINE);
 /// By then a standby has seen the last renewal, waited out the lease and tried again, however its polls are jittered.
 pub const LONGEST_FAIL_OVER: Duration = LEASE_DURATION.saturating_add(RETRY_PERIOD.saturating_mul(5));
 /// Where a lock that is not a Lease holds its record.

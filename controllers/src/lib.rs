@@ -33,8 +33,8 @@ mod volumes;
 
 pub use autoscaler::{LOAD, Load, NO_LOAD};
 pub use bugs::{Bug, Bugs};
-pub use cron_job::Timetable;
-pub use daemon_set::{Blueprint, Standing};
+pub use cron_job::CronSchedule;
+pub use daemon_set::{DaemonPod, Placement};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
 pub use runtime::{Cause, Controller, ExitReason, Home, Host, INFORMER, Process, Purpose, REFLECTOR, Task};
@@ -87,7 +87,7 @@ pub const CONTROLLERS: &[Controller] = &[
     managed("job", job::start, "Runs each Job's pods until enough have succeeded or too many have failed."),
     on_demand("load-balancer", &[Kind::SERVICE], load_balancer::start, "Gives each LoadBalancer Service an address."),
     managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
-    managed("node-ipam", nodes::pod_ranges::start, "Gives each node a block of the pod network."),
+    managed("node-ipam", nodes::ipam::start, "Gives each node a block of the pod network."),
     managed("node-lifecycle", nodes::lifecycle::start, "Taints a node that is silent, cordoned or reports trouble."),
     managed("node-ttl", nodes::ttl::start, "Annotates each node with how long its kubelet may cache objects."),
     managed("pod-garbage-collector", pod_collector::start, "Ends the pods that no kubelet will."),

@@ -24,7 +24,7 @@ use towtank_model::{Key, Kind, Object, Result, Set, Str, Table, Time};
 use self::behavior::History;
 pub use self::load::{LOAD, Load, NO_LOAD};
 use self::reconcile::AutoscalerSync;
-use crate::runtime::{Audience, Cache, Delta, Purpose, Queue, Recorder, Setup};
+use crate::runtime::{Cache, Delta, Purpose, Queue, Recorder, SelectorCache, Setup};
 
 const WORKERS: usize = 5;
 /// The time from one tick to the next.
@@ -38,7 +38,7 @@ struct Autoscalers {
     namespaces: Cache<Namespace>,
     pods: Cache<Pod>,
     /// The autoscalers, by the pod selectors of their targets.
-    audience: Audience,
+    selectors: SelectorCache,
     /// The autoscalers, by the kind and the key of their targets.
     by_target: RefCell<Table<(Str, Key), Set<Key>>>,
     /// The kinds of target that have a handler.
@@ -60,7 +60,7 @@ pub(crate) fn start(setup: &Setup) {
         autoscalers,
         namespaces,
         pods,
-        audience: Audience::default(),
+        selectors: SelectorCache::default(),
         by_target: RefCell::default(),
         target_kinds: RefCell::default(),
         first_seen: RefCell::default(),
@@ -69,7 +69,7 @@ pub(crate) fn start(setup: &Setup) {
         events: Recorder::new(setup, "horizontal-pod-autoscaler"),
     });
     setup.on(&this, Autoscalers::autoscaler_changed);
-    setup.on(&this, |this, delta: Delta<Pod>| this.audience.of(&delta).iter().for_each(|key| this.wake(key)));
+    setup.on(&this, |this, delta: Delta<Pod>| this.selectors.affected_by(&delta).iter().for_each(|key| this.wake(key)));
     setup.on(&this, |this, delta: Delta<Namespace>| {
         this.autoscalers.in_namespace(&delta.object().key.name).iter().for_each(|it| this.wake(&it.key));
     });
@@ -103,7 +103,7 @@ impl Autoscalers {
         if by_target.get_mut(&target).is_some_and(|keys| keys.swap_remove(key) && keys.is_empty()) {
             by_target.swap_remove(&target);
         }
-        self.audience.set(key, None);
+        self.selectors.set(key, None);
         self.first_seen.borrow_mut().swap_remove(key);
         self.histories.borrow_mut().swap_remove(key);
         self.queue.cancel_timer(key);

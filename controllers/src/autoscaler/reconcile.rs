@@ -168,11 +168,11 @@ impl<'a> AutoscalerSync<'a> {
     {
         let AutoscalerSync { controller, autoscaler, .. } = *self;
         let selector = scale["status"]["selector"].str().parse().ok().filter(|it: &Selector| !it.is_empty());
-        controller.audience.set(&autoscaler.key, selector.clone());
+        controller.selectors.set(&autoscaler.key, selector.clone());
         let selector =
             selector.ok_or(("InvalidSelector".into(), "the HPA target's scale is missing a selector".into()))?;
         let pods = controller.pods.matching(&autoscaler.key.namespace, &selector);
-        let mut autoscalers: Vec<_> = pods.iter().flat_map(|pod| controller.audience.selecting(pod)).collect();
+        let mut autoscalers: Vec<_> = pods.iter().flat_map(|pod| controller.selectors.selecting(pod)).collect();
         autoscalers.sort();
         autoscalers.dedup();
         // Two autoscalers of the same pods would undo each other's work, so neither acts.

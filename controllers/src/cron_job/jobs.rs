@@ -6,12 +6,12 @@ use towtank_model::{
 };
 
 use crate::Bug;
-use crate::runtime::{Agent, Context, Tolerate};
+use crate::runtime::{Context, OwnerClient, Tolerate};
 
 /// One sync of one CronJob.
 pub(super) struct CronJobSync<'a> {
     cx: &'a Context,
-    pub(super) agent: &'a Agent<'a>,
+    pub(super) client: &'a OwnerClient<'a>,
     cron: &'a CronJob,
     /// The status that is to be written.
     status: Json,
@@ -23,8 +23,8 @@ fn is_active_in(status: CronJobStatus, job: &Job) -> bool {
 }
 
 impl<'a> CronJobSync<'a> {
-    pub(super) fn new(cx: &'a Context, agent: &'a Agent, cron: &'a CronJob) -> CronJobSync<'a> {
-        CronJobSync { cx, agent, cron, status: cron.status().0.clone() }
+    pub(super) fn new(cx: &'a Context, client: &'a OwnerClient, cron: &'a CronJob) -> CronJobSync<'a> {
+        CronJobSync { cx, client, cron, status: cron.status().0.clone() }
     }
 
     fn status(&self) -> CronJobStatus<'_> {
@@ -44,7 +44,7 @@ impl<'a> CronJobSync<'a> {
     /// The write names the cached version, so a sync that went by a stale status cannot overwrite a newer one.
     pub(super) async fn write_status(&self) -> Result<()> {
         let Some(changed) = self.cron.with_new_status(self.status.clone()) else { return Ok(()) };
-        self.agent.update_status(changed).await.map(drop)
+        self.client.update_status(changed).await.map(drop)
     }
 
     /// Takes off the active list the Jobs that have finished or vanished, and keeps `lastSuccessfulTime`.
@@ -54,13 +54,13 @@ impl<'a> CronJobSync<'a> {
                 (true, Some(end)) => {
                     self.remove_from_active(&job.uid);
                     let message = format!("Saw completed job: {}, condition: {}", job.key.name, end.kind());
-                    self.agent.note("SawCompletedJob", message);
+                    self.client.note("SawCompletedJob", message);
                 }
                 // The cache may lack the status write that listed this Job, so the server is asked before the warning.
                 // As in Kubernetes, the Job is not added to the list.
-                (false, None) if !is_active_in(self.agent.get::<CronJob>(&self.cron.key).await?.status(), job) => {
+                (false, None) if !is_active_in(self.client.get::<CronJob>(&self.cron.key).await?.status(), job) => {
                     let message = format!("Saw a job that the controller did not create or forgot: {}", job.key.name);
-                    self.agent.warn("UnexpectedJob", message);
+                    self.client.warn("UnexpectedJob", message);
                 }
                 _ => {}
             }
@@ -70,8 +70,8 @@ impl<'a> CronJobSync<'a> {
         // The cache may not show a Job that was just created, so the server is asked. To drop the entry in error would
         // let a second Job start under `Forbid`.
         for (key, uid) in self.active().into_iter().filter(|(_, uid)| jobs.iter().all(|job| job.uid != *uid)) {
-            if self.agent.get::<Job>(&key).await.tolerate(Reason::NotFound)?.is_none() {
-                self.agent.note("MissingJob", format!("Active job went missing: {}", key.name));
+            if self.client.get::<Job>(&key).await.tolerate(Reason::NotFound)?.is_none() {
+                self.client.note("MissingJob", format!("Active job went missing: {}", key.name));
                 self.remove_from_active(&uid);
             }
         }
@@ -99,11 +99,11 @@ impl<'a> CronJobSync<'a> {
     async fn delete(&mut self, job: &Job) -> Result<()> {
         // By default the delete of a Job orphans its pods.
         let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
-        match self.agent.delete_with(job, options).await {
-            Ok(()) => self.agent.note("SuccessfulDelete", format!("Deleted job {}", job.key.name)),
+        match self.client.delete_with(job, options).await {
+            Ok(()) => self.client.note("SuccessfulDelete", format!("Deleted job {}", job.key.name)),
             Err(status) if status.is(Reason::NotFound) => {}
             Err(status) => {
-                self.agent.warn("FailedDelete", format!("Deleted job: {}", status.message));
+                self.client.warn("FailedDelete", format!("Deleted job: {}", status.message));
                 return Err(status);
             }
         }
@@ -122,12 +122,12 @@ impl<'a> CronJobSync<'a> {
             // `lastScheduleTime` stays as it is, so the Job starts late if the active one ends within the deadline.
             "Forbid" if !active.is_empty() => {
                 let why = "Not starting job because prior execution is running and concurrency policy is Forbid";
-                self.agent.note("JobAlreadyActive", why);
+                self.client.note("JobAlreadyActive", why);
                 return Ok(());
             }
             "Replace" => {
                 for (key, _) in active {
-                    self.delete(&self.agent.get(&key).await?).await?;
+                    self.delete(&self.client.get(&key).await?).await?;
                 }
             }
             _ => {}
@@ -162,9 +162,9 @@ impl<'a> CronJobSync<'a> {
     /// Returns the Job if it is this CronJob's to record.
     async fn create(&self, job: Object) -> Result<Option<Job>> {
         let key = job.key.clone();
-        match self.agent.create(job).await {
+        match self.client.create(job).await {
             Ok(job) => {
-                self.agent.note("SuccessfulCreate", format!("Created job {}", job.key.name));
+                self.client.note("SuccessfulCreate", format!("Created job {}", job.key.name));
                 Ok(Some(job.into()))
             }
             Err(status) if status.is(Reason::AlreadyExists) => {
@@ -173,12 +173,12 @@ impl<'a> CronJobSync<'a> {
                 if self.cx.has(Bug::CronJobIgnoreExistingJob) {
                     return Ok(None);
                 }
-                Ok(Some(self.agent.get::<Job>(&key).await?).filter(|job| job.is_controlled_by(self.cron)))
+                Ok(Some(self.client.get::<Job>(&key).await?).filter(|job| job.is_controlled_by(self.cron)))
             }
             // An Event could not be created in that namespace either.
             Err(status) if status.has_cause("NamespaceTerminating") => Err(status),
             Err(status) => {
-                self.agent.warn("FailedCreate", format!("Error creating job: {}", status.message));
+                self.client.warn("FailedCreate", format!("Error creating job: {}", status.message));
                 Err(status)
             }
         }

@@ -14,7 +14,7 @@ use towtank_model::api::{CronJob, Job, SCHEDULED_FOR};
 use towtank_model::{Json, Key, Result, Selector};
 
 use self::jobs::CronJobSync;
-pub use self::schedule::Timetable;
+pub use self::schedule::CronSchedule;
 use crate::Bug;
 use crate::runtime::{Cache, Context, Delta, Owners, Purpose, Setup, Workload};
 
@@ -49,8 +49,8 @@ pub(crate) fn start(setup: &Setup) {
 impl CronJobs {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(cron) = self.crons.cache.get(key) else { return Ok(()) };
-        let agent = self.crons.agent_for(&cron);
-        let mut sync = CronJobSync::new(&self.cx, &agent, &cron);
+        let client = self.crons.client_for(&cron);
+        let mut sync = CronJobSync::new(&self.cx, &client, &cron);
         let stepped = self.step(&mut sync, &cron).await;
         // What was done before a failure must still be recorded.
         stepped.and(sync.write_status().await)
@@ -61,19 +61,19 @@ impl CronJobs {
         sync.update_active(&jobs).await?;
         // A failure to delete an old Job must not hold up a new one, so it is returned only at the end.
         let truncated = sync.truncate_history(&jobs).await;
-        let Some(timetable) = Timetable::of(cron) else { return truncated };
+        let Some(schedule) = CronSchedule::of(cron) else { return truncated };
         let now = self.cx.now();
         // No event tells that the time has come. The timer is set first, so that it stands whatever becomes of this
         // run.
-        if let Some(next) = timetable.next(now) {
+        if let Some(next) = schedule.next(now) {
             self.crons.queue.add_at(&cron.key, next + MARGIN, Purpose::Calendar);
         }
-        let Some((due, missed)) = timetable.due(now) else { return truncated };
+        let Some((due, missed)) = schedule.due(now) else { return truncated };
         if missed > MANY_MISSED {
             let advice = "Set or decrease .spec.startingDeadlineSeconds or check clock skew";
-            sync.agent.warn("TooManyMissedTimes", format!("too many missed start times. {advice}"));
+            sync.client.warn("TooManyMissedTimes", format!("too many missed start times. {advice}"));
         }
-        sync.start(due, timetable.local_timestamp(due)).await.and(truncated)
+        sync.start(due, schedule.local_timestamp(due)).await.and(truncated)
     }
 
     fn jobs_of(&self, cron: &CronJob) -> Vec<Job> {

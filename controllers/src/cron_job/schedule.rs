@@ -4,18 +4,18 @@ use towtank_model::api::CronJob;
 use towtank_model::{Schedule, Str, Time};
 
 /// The runs that a CronJob has yet to make.
-pub struct Timetable {
+pub struct CronSchedule {
     schedule: Schedule,
     /// Runs up to this time are dealt with.
     since: Time,
     starting_deadline_seconds: Option<i64>,
 }
 
-impl Timetable {
+impl CronSchedule {
     /// `None` for a CronJob that starts no Jobs: it is suspended, is being deleted, or has no valid schedule.
-    pub fn of(cron: &CronJob) -> Option<Timetable> {
+    pub fn of(cron: &CronJob) -> Option<CronSchedule> {
         let spec = Some(cron.spec()).filter(|spec| !spec.suspend() && !cron.is_deleting())?;
-        Some(Timetable {
+        Some(CronSchedule {
             schedule: Schedule::parse(spec.schedule(), spec.time_zone()).ok()?,
             since: cron.status().last_schedule_time().or(cron.creation_timestamp)?,
             starting_deadline_seconds: spec.starting_deadline_seconds(),
@@ -70,8 +70,8 @@ mod tests {
         Time::from_unix_seconds(seconds)
     }
 
-    fn hourly(starting_deadline_seconds: Option<i64>) -> Timetable {
-        Timetable { schedule: Schedule::parse("0 * * * *", None).unwrap(), since: at(0), starting_deadline_seconds }
+    fn hourly(starting_deadline_seconds: Option<i64>) -> CronSchedule {
+        CronSchedule { schedule: Schedule::parse("0 * * * *", None).unwrap(), since: at(0), starting_deadline_seconds }
     }
 
     #[test]

@@ -14,10 +14,10 @@ use towtank_model::api::{ControllerRevision, DaemonSet, Node, Pod, REVISION_HASH
 use towtank_model::{Key, Result, Selector, Set};
 
 use self::back_off::BackOff;
-pub use self::placement::{Blueprint, Standing};
+pub use self::placement::{DaemonPod, Placement};
 use self::rollout::{Plan, Rollout};
 use crate::runtime::history::{History, Recording};
-use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Setup, Workload};
+use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Setup, Workload};
 
 const WORKERS: usize = 2;
 /// The most pods that one sync creates, and the most that it deletes.
@@ -68,17 +68,17 @@ impl DaemonSets {
     fn node_changed(&self, delta: Delta<Node>) {
         let node = delta.object();
         for set in self.sets.cache.all() {
-            let blueprint = Blueprint::of(&set);
+            let daemon_pod = DaemonPod::of(&set);
             let has_pod = || {
                 let pods = self.pods.controlled_by(&set.key.namespace, &set.uid);
                 pods.iter().any(|pod| pod.spec().destined_node() == Some(&node.key.name))
             };
-            let is_due = match (&delta, blueprint.standing(node)) {
+            let is_due = match (&delta, daemon_pod.placement(node)) {
                 (Delta::Added(_) | Delta::Deleted(_), _) => true,
-                (Delta::Updated { old, .. }, standing) if blueprint.standing(old) == standing => false,
-                (_, Standing::Wanted) => !has_pod(),
-                (_, Standing::Suffered) => false,
-                (_, Standing::Barred) => has_pod(),
+                (Delta::Updated { old, .. }, placement) if daemon_pod.placement(old) == placement => false,
+                (_, Placement::Wanted) => !has_pod(),
+                (_, Placement::KeptIfRunning) => false,
+                (_, Placement::Barred) => has_pod(),
             };
             if is_due {
                 self.sets.queue.add(&set.key);
@@ -91,18 +91,18 @@ impl DaemonSets {
             self.control.forget(key);
             return Ok(());
         };
-        let agent = self.sets.agent_for(&set);
+        let client = self.sets.client_for(&set);
         let spec = set.spec();
         let selector = set.selector();
-        let revisions = agent.claim(self.revisions.claimable_by(&set), |it| selector.matches(&it.labels)).await?;
-        let history = History::new(&agent, &set, revisions);
+        let revisions = client.claim(self.revisions.claimable_by(&set), |it| selector.matches(&it.labels)).await?;
+        let history = History::new(&client, &set, revisions);
         let mut collisions = set.status().collision_count();
         let recording = Recording { hash_label: REVISION_HASH, compares_on_exists: true };
         let current = history.record(spec.template(), &recording, &mut collisions).await?;
 
         // This is asked before the pods are listed, so that a yes means that the list has every awaited pod.
         let is_cache_current = self.control.is_cache_current(&set);
-        let pods = agent.claim(self.pods.claimable_by(&set), |pod| selector.matches(&pod.labels)).await?;
+        let pods = client.claim(self.pods.claimable_by(&set), |pod| selector.matches(&pod.labels)).await?;
         let rollout = Rollout::new(self, &set, hash_of(&current), &pods);
         let mut status = rollout.status().with("collisionCount", (collisions > 0).then_some(collisions));
         let mut stepped = Ok(());
@@ -110,7 +110,7 @@ impl DaemonSets {
         // only reports, and does not claim to have observed this generation.
         if is_cache_current {
             status.set("observedGeneration", set.generation);
-            stepped = self.step(&agent, &set, &rollout).await;
+            stepped = self.step(&client, &set, &rollout).await;
             let hashes: Set<_> = pods.iter().filter_map(|pod| pod.labels.get_str(REVISION_HASH)).collect();
             // Unlike a StatefulSet's, the limit also counts the old revisions that pods still use, though it never
             // deletes them.
@@ -120,17 +120,17 @@ impl DaemonSets {
                 stepped.and(history.truncate(limit, |it| it.uid == current.uid || hashes.contains(hash_of(it))).await);
         }
         self.sets.await_availability(key, &pods, spec.min_ready_seconds());
-        stepped.and(agent.overwrite_status(&set, status).await)
+        stepped.and(client.overwrite_status(&set, status).await)
     }
 
     /// An update waits until every node has the pods that it should have.
-    async fn step(&self, agent: &Agent<'_>, set: &DaemonSet, rollout: &Rollout<'_>) -> Result<()> {
-        let mut plan = rollout.manage(agent);
+    async fn step(&self, client: &OwnerClient<'_>, set: &DaemonSet, rollout: &Rollout<'_>) -> Result<()> {
+        let mut plan = rollout.manage(client);
         if plan.is_empty() && set.spec().update_strategy() == "RollingUpdate" {
             plan = rollout.rolling_update();
         }
         let Plan { nodes, to_delete } = plan;
         let new = nodes.into_iter().take(BURST).map(|node| rollout.new_pod(node)).collect();
-        self.control.change(agent, new, &to_delete[..to_delete.len().min(BURST)]).await
+        self.control.change(client, new, &to_delete[..to_delete.len().min(BURST)]).await
     }
 }

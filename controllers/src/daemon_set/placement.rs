@@ -19,21 +19,21 @@ const TOLERATED_ON_HOST_NETWORK: (&str, &str) = ("node.kubernetes.io/network-una
 
 /// Whether a set's pod should run on a node.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum Placement {
     /// It should have a pod.
     Wanted,
     /// It gets no pod, but may keep one that it has, as its taint is only `NoSchedule`.
-    Suffered,
+    KeptIfRunning,
     /// It gets no pod, and loses any that it has.
     Barred,
 }
 
 /// A set's pod, before it is meant for any one node.
-pub struct Blueprint(pub(super) Object);
+pub struct DaemonPod(pub(super) Object);
 
-impl Blueprint {
+impl DaemonPod {
     /// The set's template, with the tolerations that every daemon pod gets.
-    pub fn of(set: &DaemonSet) -> Blueprint {
+    pub fn of(set: &DaemonSet) -> DaemonPod {
         let mut pod = new_pod(set, set.spec().template());
         let spec = &mut pod.body["spec"];
         for (key, effect) in
@@ -47,19 +47,19 @@ impl Blueprint {
                 None => tolerations.push(toleration),
             }
         }
-        Blueprint(pod)
+        DaemonPod(pod)
     }
 
     /// Resources play no part: a pod for a full node is created, and waits or preempts like any other.
-    pub fn standing(&self, node: &Node) -> Standing {
+    pub fn placement(&self, node: &Node) -> Placement {
         let spec = PodSpec(&self.0.body["spec"]);
         let repels = |effect| node.spec().taints().any(|taint| taint.effect() == effect && !spec.tolerates(taint));
         if !["", &node.key.name].contains(&spec.node_name()) || !spec.selects(node) || repels("NoExecute") {
-            Standing::Barred
+            Placement::Barred
         } else if repels("NoSchedule") {
-            Standing::Suffered
+            Placement::KeptIfRunning
         } else {
-            Standing::Wanted
+            Placement::Wanted
         }
     }
 

@@ -4,9 +4,9 @@ use towtank_model::api::{DaemonSet, Pod, REVISION_HASH};
 use towtank_model::{Json, Object, Str, Table, Time, json};
 
 use super::DaemonSets;
-use super::placement::{Blueprint, Standing};
+use super::placement::{DaemonPod, Placement};
 use crate::Bug;
-use crate::runtime::{Agent, Purpose};
+use crate::runtime::{OwnerClient, Purpose};
 
 /// The older way to tell a pod's template, from before there were revisions. Kubernetes still writes and honours it.
 const GENERATION_ANNOTATION: &str = "deprecated.daemonset.template.generation";
@@ -18,7 +18,7 @@ pub(super) struct Rollout<'a> {
     set: &'a DaemonSet,
     /// The hash of the current revision.
     hash: &'a str,
-    blueprint: Blueprint,
+    daemon_pod: DaemonPod,
     by_node: Table<Str, NodePods<'a>>,
     /// Unbound pods for nodes that are gone. The bound ones are the pod garbage collector's.
     without_node: Vec<&'a Pod>,
@@ -27,7 +27,7 @@ pub(super) struct Rollout<'a> {
 
 /// A node and the set's pods for it: bound ones first, and then the oldest.
 struct NodePods<'a> {
-    standing: Standing,
+    placement: Placement,
     pods: Vec<&'a Pod>,
 }
 
@@ -54,9 +54,9 @@ impl<'a> NodePods<'a> {
 
 impl<'a> Rollout<'a> {
     pub(super) fn new(controller: &'a DaemonSets, set: &'a DaemonSet, hash: &'a str, pods: &'a [Pod]) -> Rollout<'a> {
-        let blueprint = Blueprint::of(set);
+        let daemon_pod = DaemonPod::of(set);
         let mut without_node = Vec::new();
-        let node_pods = |node| NodePods { standing: blueprint.standing(node), pods: Vec::new() };
+        let node_pods = |node| NodePods { placement: daemon_pod.placement(node), pods: Vec::new() };
         let nodes = controller.nodes.all();
         let mut by_node: Table<_, _> = nodes.iter().map(|node| (node.key.name.clone(), node_pods(node))).collect();
         // A deleted pod that has stopped no longer occupies its node, even if a finalizer keeps the object.
@@ -74,11 +74,11 @@ impl<'a> Rollout<'a> {
                 _ => {}
             }
         }
-        Rollout { controller, set, hash, blueprint, by_node, without_node, now: controller.cx.now() }
+        Rollout { controller, set, hash, daemon_pod, by_node, without_node, now: controller.cx.now() }
     }
 
     pub(super) fn new_pod(&self, node: &str) -> Object {
-        let mut pod = self.blueprint.pod_for(node);
+        let mut pod = self.daemon_pod.pod_for(node);
         pod.labels.insert(REVISION_HASH, self.hash);
         self.set.annotations.get(GENERATION_ANNOTATION).inspect(|it| pod.labels.insert(GENERATION_LABEL, *it));
         pod
@@ -95,14 +95,14 @@ impl<'a> Rollout<'a> {
     }
 
     fn wanted(&self) -> impl Iterator<Item = &NodePods<'a>> {
-        self.by_node.values().filter(|node_pods| node_pods.standing == Standing::Wanted)
+        self.by_node.values().filter(|node_pods| node_pods.placement == Placement::Wanted)
     }
 
     /// Fills the nodes that lack a pod, and takes away the pods that are finished, doubled or out of place.
-    pub(super) fn manage(&self, agent: &Agent) -> Plan<'_> {
+    pub(super) fn manage(&self, client: &OwnerClient) -> Plan<'_> {
         let mut plan = Plan { nodes: Vec::new(), to_delete: self.without_node.clone() };
         for (node, node_pods) in &self.by_node {
-            if node_pods.standing == Standing::Barred {
+            if node_pods.placement == Placement::Barred {
                 plan.to_delete.extend(node_pods.not_deleting());
                 continue;
             }
@@ -110,25 +110,25 @@ impl<'a> Rollout<'a> {
                 node_pods.not_deleting().partition(|pod| pod.status().is_terminal());
             // Without surge, a pod must be gone before the next one comes.
             let is_vacant = if self.set.spec().surges() { running.is_empty() } else { node_pods.pods.is_empty() };
-            if is_vacant && node_pods.standing == Standing::Wanted {
+            if is_vacant && node_pods.placement == Placement::Wanted {
                 plan.nodes.push(node);
             }
-            plan.to_delete.extend(finished.into_iter().filter(|pod| self.may_delete_finished(agent, pod, node)));
+            plan.to_delete.extend(finished.into_iter().filter(|pod| self.may_delete_finished(client, pod, node)));
             plan.to_delete.extend(self.surplus(running));
         }
         plan
     }
 
     /// Whether a finished pod is deleted now, to make way for another. A failed one must wait out its node's back-off.
-    fn may_delete_finished(&self, agent: &Agent, pod: &Pod, node: &str) -> bool {
+    fn may_delete_finished(&self, client: &OwnerClient, pod: &Pod, node: &str) -> bool {
         let found = format!("daemon pod {}/{} on node {node}", pod.key.namespace, pod.key.name);
         if pod.status().phase() == "Succeeded" {
-            agent.note("SucceededDaemonPod", format!("Found succeeded {found}, will try to delete it"));
+            client.note("SucceededDaemonPod", format!("Found succeeded {found}, will try to delete it"));
             return true;
         }
         let allowed = self.controller.back_off.try_delete(self.set, node, self.now);
         match allowed {
-            Ok(()) => agent.warn("FailedDaemonPod", format!("Found failed {found}, will try to kill it")),
+            Ok(()) => client.warn("FailedDaemonPod", format!("Found failed {found}, will try to kill it")),
             Err(next) => self.controller.sets.queue.add_at(&self.set.key, next, Purpose::Retry),
         }
         allowed.is_ok()
@@ -155,12 +155,12 @@ impl<'a> Rollout<'a> {
         // The nodes that use up `maxSurge` by having two pods, or `maxUnavailable` by having no available one.
         let mut in_transition = 0;
         // A surge creates the new pod, and a later sync deletes the old. Otherwise the old one goes first.
-        let mut replace = |node, node_pods: &NodePods, old| match node_pods.standing {
-            Standing::Wanted if spec.surges() => plan.nodes.push(node),
+        let mut replace = |node, node_pods: &NodePods, old| match node_pods.placement {
+            Placement::Wanted if spec.surges() => plan.nodes.push(node),
             _ => plan.to_delete.push(old),
         };
         for (node, node_pods) in
-            self.by_node.iter().filter(|(_, it)| it.standing == Standing::Wanted || !it.pods.is_empty())
+            self.by_node.iter().filter(|(_, it)| it.placement == Placement::Wanted || !it.pods.is_empty())
         {
             let (new, old): (Vec<_>, Vec<_>) = node_pods.not_deleting().partition(|pod| self.is_updated(pod));
             let counts_against_limit = match (&new[..], &old[..]) {
@@ -196,7 +196,7 @@ impl<'a> Rollout<'a> {
         let misscheduled = self
             .by_node
             .values()
-            .filter(|node_pods| node_pods.standing != Standing::Wanted && !node_pods.pods.is_empty());
+            .filter(|node_pods| node_pods.placement != Placement::Wanted && !node_pods.pods.is_empty());
         json! {
             "conditions": &self.set.status().0["conditions"],
             "currentNumberScheduled": count(&|_| true),

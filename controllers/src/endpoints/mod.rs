@@ -13,7 +13,7 @@ use towtank_model::api::{Pod, Service, condition};
 use towtank_model::{Json, Map, Reason, Status, json};
 
 use crate::leader_election::ANNOTATION as LEADER;
-use crate::runtime::{Audience, Cache, Delta, Queue, Setup};
+use crate::runtime::{Cache, Delta, Queue, SelectorCache, Setup};
 
 const WORKERS: usize = 5;
 /// The label by which kube-proxy leaves out the endpoints of a Service that has no cluster IP.
@@ -25,7 +25,7 @@ const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 struct Backends {
     services: Cache<Service>,
     pods: Cache<Pod>,
-    audience: Audience,
+    selectors: SelectorCache,
     queue: Queue,
 }
 
@@ -34,13 +34,13 @@ impl Backends {
         Backends {
             services: setup.cache(),
             pods: setup.cache(),
-            audience: Audience::default(),
+            selectors: SelectorCache::default(),
             queue: Queue::new(setup),
         }
     }
 
     fn service_changed(&self, delta: &Delta<Service>) {
-        self.audience.follow(delta, |service| service.spec().selector());
+        self.selectors.follow(delta, |service| service.spec().selector());
         self.queue.add(&delta.object().key);
     }
 
@@ -55,7 +55,7 @@ impl Backends {
             Delta::Deleted(_) => true,
         };
         if is_relevant {
-            self.audience.of(delta).iter().for_each(|service| self.queue.add(service));
+            self.selectors.affected_by(delta).iter().for_each(|service| self.queue.add(service));
         }
     }
 

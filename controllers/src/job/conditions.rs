@@ -90,11 +90,11 @@ impl JobSync<'_> {
         match (self.spec.suspend(), self.status().holds("Suspended").is_some()) {
             (true, false) => {
                 self.set_condition("Suspended", "True", "JobSuspended", "Job suspended");
-                self.agent.note("Suspended", "Job suspended");
+                self.client.note("Suspended", "Job suspended");
             }
             (false, true) => {
                 self.set_condition("Suspended", "False", "JobResumed", "Job resumed");
-                self.agent.note("Resumed", "Job resumed");
+                self.client.note("Resumed", "Job resumed");
                 self.status.set("startTime", self.now);
             }
             _ => {}
@@ -119,12 +119,12 @@ impl JobSync<'_> {
     /// Reports in Events that the Job has finished.
     pub(super) fn report_finished(&self, finished: FinishedCondition) {
         if !finished.is_success {
-            return self.agent.warn(&finished.reason, finished.message);
+            return self.client.warn(&finished.reason, finished.message);
         }
         if self.spec.completions().is_some_and(|completions| self.status().succeeded() > completions) {
-            self.agent.warn("TooManySucceededPods", "Too many succeeded pods running after completion count reached");
+            self.client.warn("TooManySucceededPods", "Too many succeeded pods running after completion count reached");
         }
-        self.agent.note("Completed", "Job completed");
+        self.client.note("Completed", "Job completed");
     }
 
     /// Leaves alone a condition that already has this status. A new `lastProbeTime` would make every sync a write.

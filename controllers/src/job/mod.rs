@@ -25,7 +25,7 @@ use towtank_model::{Json, Key, Result, Selector, Set, Str, Table, Time};
 
 use self::back_off::BackOff;
 use crate::Bug;
-use crate::runtime::{Agent, Cache, Context, Delta, Owners, PodControl, Queue, Setup, Workload};
+use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Queue, Setup, Workload};
 
 const WORKERS: usize = 5;
 
@@ -47,7 +47,7 @@ struct Jobs {
 /// One sync's view of a Job and its pods, which follows what the sync does.
 struct JobSync<'a> {
     controller: &'a Jobs,
-    agent: &'a Agent<'a>,
+    client: &'a OwnerClient<'a>,
     job: &'a Job,
     spec: JobSpec<'a>,
     /// When the sync began.
@@ -169,9 +169,9 @@ impl Jobs {
         // sync would trust a list of pods from before that event.
         let is_cache_current = self.control.is_cache_current(&job);
         let finalizers_removed = self.finalizers_removed.borrow().clone();
-        let agent = self.jobs.agent_for(&job);
-        let pods = self.claim_pods(&agent, &job).await?;
-        let mut sync = JobSync::new(self, &agent, &job, &pods, &finalizers_removed);
+        let client = self.jobs.client_for(&job);
+        let pods = self.claim_pods(&client, &job).await?;
+        let mut sync = JobSync::new(self, &client, &job, &pods, &finalizers_removed);
         let mut finished = sync.early_finish();
         let acted = if finished.is_some() {
             let stopped = sync.stop_active_pods().await;
@@ -194,28 +194,28 @@ impl Jobs {
         sync.count_and_write_status(finished).await.and(acted)
     }
 
-    async fn claim_pods(&self, agent: &Agent<'_>, job: &Job) -> Result<Vec<Pod>> {
+    async fn claim_pods(&self, client: &OwnerClient<'_>, job: &Job) -> Result<Vec<Pod>> {
         let selector = job.selector();
         // A manual selector may well match the pods of another Job, so only those that this one controls or can adopt
         // are its own (kubernetes#42176).
         if self.cx.has(Bug::JobIgnoreControllerRef) {
             return Ok(self.pods.selected_by(job));
         }
-        agent.claim(self.pods.claimable_by(job), |pod| selector.matches(&pod.labels)).await
+        client.claim(self.pods.claimable_by(job), |pod| selector.matches(&pod.labels)).await
     }
 }
 
 impl<'a> JobSync<'a> {
     fn new(
         controller: &'a Jobs,
-        agent: &'a Agent,
+        client: &'a OwnerClient,
         job: &'a Job,
         pods: &'a [Pod],
         finalizers_removed: &Set<Str>,
     ) -> JobSync<'a> {
         let mut sync = JobSync {
             controller,
-            agent,
+            client,
             job,
             spec: job.spec(),
             now: controller.cx.now(),

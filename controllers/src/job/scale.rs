@@ -48,10 +48,10 @@ impl<'a> JobSync<'a> {
 
     /// Deletes pods that are not wanted. They lose their finalizer first, so that they do not count as failures.
     async fn delete_surplus(&mut self, to_delete: &[&Pod]) -> Result<()> {
-        let agent = self.agent;
+        let client = self.client;
         let tracked = to_delete.iter().filter(|pod| pod.has_finalizer(JOB_TRACKING));
-        all(tracked, async |pod| agent.drop_finalizer(pod, JOB_TRACKING).await.tolerate(Reason::NotFound)).await?;
-        self.controller.control.change(agent, Vec::new(), to_delete).await?;
+        all(tracked, async |pod| client.drop_finalizer(pod, JOB_TRACKING).await.tolerate(Reason::NotFound)).await?;
+        self.controller.control.change(client, Vec::new(), to_delete).await?;
         let uids: Set<&Str> = to_delete.iter().map(|pod| &pod.uid).collect();
         self.active.retain(|pod| !uids.contains(&pod.uid));
         self.terminating += to_delete.len();
@@ -60,7 +60,7 @@ impl<'a> JobSync<'a> {
 
     /// Deletes every active pod of a Job that is ending. They keep their finalizer, so that they are counted.
     pub(super) async fn stop_active_pods(&mut self) -> Result<()> {
-        all(&self.active, async |pod| self.controller.control.delete(self.agent, pod).await).await?;
+        all(&self.active, async |pod| self.controller.control.delete(self.client, pod).await).await?;
         self.terminating += std::mem::take(&mut self.active).len();
         Ok(())
     }
@@ -85,7 +85,7 @@ impl<'a> JobSync<'a> {
         next_try.inspect(|time| self.wake_at(*time));
         let count = pods.len();
         self.is_backing_off = count == 0 && next_try.is_some();
-        self.controller.control.change(self.agent, pods, &[]).await?;
+        self.controller.control.change(self.client, pods, &[]).await?;
         self.created = count;
         Ok(())
     }

@@ -128,7 +128,7 @@ impl<'a> JobSync<'a> {
             let still_held = RefCell::new(&mut held);
             removed = all(&self.tracked, async |pod| {
                 self.controller
-                    .remove_finalizer(self.agent, pod)
+                    .remove_finalizer(self.client, pod)
                     .await
                     .map(|()| still_held.borrow_mut().swap_remove(&pod.uid))
             })
@@ -196,7 +196,7 @@ impl<'a> JobSync<'a> {
     /// The write names the version that it builds on, so that a stale view cannot undo a count.
     async fn write_status(&self, stored: &mut Job) -> Result<()> {
         if let Some(changed) = stored.with_new_status(self.status.clone()) {
-            *stored = self.agent.update_status(changed).await?.into();
+            *stored = self.client.update_status(changed).await?.into();
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 //! When a node fails, [`lifecycle`] taints it and [`eviction`] deletes its pods. The two meet only in the taint.
 
 pub(crate) mod eviction;
+pub(crate) mod ipam;
 pub(crate) mod lifecycle;
-pub(crate) mod pod_ranges;
 mod taints;
 pub(crate) mod ttl;
 mod zones;

@@ -47,4 +47,3 @@ pub(crate) use process::Setup;
 pub(crate) use queue::Queue;
 pub use reflector::REFLECTOR;
 pub(crate) use selector_cache::SelectorCache;
-pub(crate) use {OwnerClient as Agent, SelectorCache as Audience};

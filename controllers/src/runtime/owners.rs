@@ -55,10 +55,6 @@ impl<W: Workload> Owners<W> {
         OwnerClient::new(&self.events, owner)
     }
 
-    pub(crate) fn agent_for<'a>(&'a self, owner: &'a W) -> OwnerClient<'a> {
-        self.client_for(owner)
-    }
-
     pub(crate) fn controller_of(&self, dependent: &Object) -> Option<W> {
         self.cache.controller_of(&self.events.cx, dependent)
     }

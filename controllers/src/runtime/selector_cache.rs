@@ -27,10 +27,6 @@ impl SelectorCache {
         self.0.borrow().selecting(object)
     }
 
-    pub(crate) fn of<K: Typed>(&self, delta: &Delta<K>) -> Vec<Key> {
-        self.affected_by(delta)
-    }
-
     /// Those that select the object, or did until this change.
     pub(crate) fn affected_by<K: Typed>(&self, delta: &Delta<K>) -> Vec<Key> {
         match delta {

@@ -1,3 +1,5 @@
+//! Amounts of resources, and what a pod's containers come to.
+
 use towtank_model::Str;
 use towtank_model::api::{Amounts, PodSpec};
 

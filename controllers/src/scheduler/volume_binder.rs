@@ -12,7 +12,7 @@ use towtank_model::{Json, Key, Object, Str, Table};
 
 use super::queue::{STORAGE_CHANGED, SchedulingQueue};
 use crate::runtime::{Cache, Context, Delta, Purpose, Setup};
-use crate::volumes::{self, NO_PROVISIONER, SELECTED_NODE, is_bound, is_promised_to};
+use crate::volumes::{self, NO_PROVISIONER, SELECTED_NODE, is_bound, is_reserved_for};
 
 /// kube-scheduler's default `bindTimeoutSeconds`.
 const LONGEST_BINDING: Duration = Duration::from_secs(600);
@@ -160,7 +160,7 @@ impl VolumeBinder {
             None => (claim.annotations.get_str(SELECTED_NODE).map(Str::new), None),
         };
         let chosen = chosen.and_then(|name| self.volumes.get(&Key::cluster(name.clone())));
-        // A volume that is promised to the claim is the only one that it can have.
+        // A volume that is reserved for the claim is the only one that it can have.
         if let Some(volume) = chosen.or_else(|| volumes::reserved_for(&self.volumes, &claim)) {
             return UnboundClaim { claim, node, candidates: vec![volume], provisionable: None };
         }
@@ -200,7 +200,7 @@ impl VolumeBinder {
                     selected.annotations.insert(SELECTED_NODE, node);
                     selected
                 },
-                |volume| volumes::taken_by(volume, claim),
+                |volume| volumes::with_claim_ref(volume, claim),
             );
             written.push(self.cx.client().update(changed).await.map_err(|status| status.to_string())?);
         }
@@ -224,7 +224,7 @@ impl VolumeBinder {
         let claim = self.claims.get(&claim.key).filter(|it| it.uid == claim.uid);
         let claim = claim.ok_or_else(|| format!("persistentvolumeclaim {name:?} not found"))?;
         let (version, stands) = match self.volumes.get(&written.key) {
-            Some(volume) => (volume.resource_version, is_promised_to(&volume, &claim)),
+            Some(volume) => (volume.resource_version, is_reserved_for(&volume, &claim)),
             None if written.key != claim.key => (u64::MAX, false),
             None => (claim.resource_version, claim.annotations.get_str(SELECTED_NODE) == Some(node)),
         };

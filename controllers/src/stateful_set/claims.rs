@@ -7,11 +7,11 @@ use towtank_model::api::{PersistentVolumeClaim, Pod, StatefulSet};
 use towtank_model::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, json};
 
 use super::identity::{claim_name, name_of};
-use crate::runtime::{Agent, Cache};
+use crate::runtime::{Cache, OwnerClient};
 
 /// One set's claims, for the length of a sync.
 pub(super) struct Claims<'a> {
-    pub(super) agent: &'a Agent<'a>,
+    pub(super) client: &'a OwnerClient<'a>,
     pub(super) cache: &'a Cache<PersistentVolumeClaim>,
     pub(super) set: &'a StatefulSet,
 }
@@ -44,13 +44,13 @@ impl Claims<'_> {
     async fn create(&self, claim: Object, ordinal: i64) -> Result<()> {
         let name = claim.key.name.clone();
         let set = &self.set.key.name;
-        let created = self.agent.create(claim).await;
+        let created = self.client.create(claim).await;
         let pod = format!("Pod {set}-{ordinal} in StatefulSet {set}");
         match &created {
-            Ok(_) => self.agent.note("SuccessfulCreate", format!("create Claim {name} {pod} success")),
+            Ok(_) => self.client.note("SuccessfulCreate", format!("create Claim {name} {pod} success")),
             Err(status) if status.is(Reason::AlreadyExists) => {}
             Err(status) => {
-                self.agent
+                self.client
                     .warn("FailedCreate", format!("create Claim {name} for {pod} failed error: {}", status.message));
             }
         }
@@ -85,7 +85,7 @@ impl Claims<'_> {
     /// (kubernetes#142130).
     pub(super) async fn apply_retention(&self, pod: &Pod, ordinal: i64) -> Result<()> {
         for claim in self.with_new_owners(pod, ordinal) {
-            self.agent.update(claim).await?;
+            self.client.update(claim).await?;
         }
         Ok(())
     }
@@ -93,7 +93,8 @@ impl Claims<'_> {
     /// The claims that must change to be dependents of whatever they should be deleted with: the pod, the set, or
     /// nothing.
     pub(super) fn with_new_owners(&self, pod: &Pod, ordinal: i64) -> Vec<Object> {
-        let (set, spec): (&Object, _) = (self.set, self.set.spec());
+        let set: &Object = self.set;
+        let spec = self.set.spec();
         let refers_to =
             |owner: &OwnerReference, object: &Object| owner.kind == object.kind.name && owner.name == object.key.name;
         let ours = |owner: &OwnerReference| [set, pod].into_iter().find(|object| refers_to(owner, object));

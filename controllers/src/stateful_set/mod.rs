@@ -102,13 +102,13 @@ impl StatefulSets {
             self.indexes.borrow_mut().swap_remove(key);
             return Ok(());
         };
-        let agent = self.sets.agent_for(&set);
+        let client = self.sets.client_for(&set);
         let spec = set.spec();
         let selector = set.selector();
         let mut revisions = self.revisions.claimable_by(&set);
         revisions.retain(|revision| selector.matches(&revision.labels));
-        let history = History::new(&agent, &set, agent.claim(revisions, |_| true).await?);
-        let claims = Claims { agent: &agent, cache: &self.claims, set: &set };
+        let history = History::new(&client, &set, client.claim(revisions, |_| true).await?);
+        let claims = Claims { client: &client, cache: &self.claims, set: &set };
         let view = self.claim_pods(&claims, &selector).await?;
         let pods = &view.pods;
 
@@ -122,10 +122,10 @@ impl StatefulSets {
         let update = &history.record(spec.template(), &recording, &mut collisions).await?;
         // A new set has no current revision, and starts at the update revision.
         let current = history.named(set.status().current_revision()).unwrap_or(update);
-        let rollout = Rollout::new(&agent, &set, claims, &view, current, update);
+        let rollout = Rollout::new(&client, &set, claims, &view, current, update);
         let stepped = rollout.step().await;
         // The status is written even if the step failed, so that it does not go stale while a create is refused.
-        let reported = self.write_status(&agent, &set, rollout.status().with("collisionCount", collisions)).await;
+        let reported = self.write_status(&client, &set, rollout.status().with("collisionCount", collisions)).await;
 
         self.sets.await_availability(key, pods, spec.min_ready_seconds());
         let is_in_use = |revision: &ControllerRevision| {
@@ -136,7 +136,7 @@ impl StatefulSets {
     }
 
     async fn claim_pods(&self, claims: &Claims<'_>, selector: &Selector) -> Result<PodView> {
-        let Claims { agent, set, .. } = *claims;
+        let Claims { client, set, .. } = *claims;
         // The reference and the name each keep apart two sets that share a selector (kubernetes#36859).
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
             return Ok(PodView { pods: self.pods.selected_by(set), hidden: Vec::new() });
@@ -144,7 +144,7 @@ impl StatefulSets {
         let is_member = |pod: &Pod| selector.matches(&pod.labels) && identity::is_named_for(set, pod);
         let needs_nothing = |pod: &Pod, ordinal| is_member(pod) && is_settled(claims, pod, ordinal);
         let view = self.indexes.borrow_mut().entry(set.key.clone()).or_default().view(set, &self.pods, needs_nothing);
-        Ok(PodView { pods: agent.claim(view.pods, is_member).await?, ..view })
+        Ok(PodView { pods: client.claim(view.pods, is_member).await?, ..view })
     }
 
     /// A conflict mostly means that the cache lacks this controller's own last write, so the cache is given time to

@@ -10,7 +10,7 @@ use super::claims::Claims;
 use super::identity::{new_replica, ordinal_of, repaired, revision_of};
 use super::pod_index::PodView;
 use crate::Bug;
-use crate::runtime::{Agent, slow_start_among};
+use crate::runtime::{OwnerClient, slow_start_among};
 
 /// Whether an ordered set may turn to its next pod.
 #[derive(PartialEq)]
@@ -21,7 +21,7 @@ enum Next {
 
 /// One sync's view of a set and its pods.
 pub(super) struct Rollout<'a> {
-    agent: &'a Agent<'a>,
+    client: &'a OwnerClient<'a>,
     set: &'a StatefulSet,
     claims: Claims<'a>,
     view: &'a PodView,
@@ -46,14 +46,14 @@ fn is_available(set: &StatefulSet, pod: &Pod, now: Time) -> bool {
 pub(super) fn is_settled(claims: &Claims, pod: &Pod, ordinal: i64) -> bool {
     claims.set.spec().ordinals().contains(&ordinal)
         && !pod.is_deleting()
-        && is_available(claims.set, pod, claims.agent.cx().now())
+        && is_available(claims.set, pod, claims.client.cx().now())
         && repaired(pod, ordinal).is_none()
         && claims.with_new_owners(pod, ordinal).is_empty()
 }
 
 impl<'a> Rollout<'a> {
     pub(super) fn new(
-        agent: &'a Agent<'a>,
+        client: &'a OwnerClient<'a>,
         set: &'a StatefulSet,
         claims: Claims<'a>,
         view: &'a PodView,
@@ -63,8 +63,8 @@ impl<'a> Rollout<'a> {
         let ordinals = set.spec().ordinals();
         let numbered = view.pods.iter().filter_map(|pod| Some((ordinal_of(pod)?, pod)));
         let (replicas, condemned) = numbered.partition(|(ordinal, _)| ordinals.contains(ordinal));
-        let now = agent.cx().now();
-        Rollout { agent, set, claims, view, replicas, condemned, current, update, now, replaced: Cell::new(None) }
+        let now = client.cx().now();
+        Rollout { client, set, claims, view, replicas, condemned, current, update, now, replaced: Cell::new(None) }
     }
 
     /// Scaling up comes before scaling down, and both before an update. An ordered set stops at the first pod that it
@@ -139,37 +139,37 @@ impl<'a> Rollout<'a> {
         }
         // A stale cache may have shown a claim that was gone by the time its pod came. The pod could then never be
         // scheduled, so the claim is made again (kubernetes#74374).
-        if pod.status().phase() == "Pending" && !self.agent.cx().has(Bug::StatefulSetNoClaimForPendingPod) {
+        if pod.status().phase() == "Pending" && !self.client.cx().has(Bug::StatefulSetNoClaimForPendingPod) {
             self.claims.create_missing(ordinal).await?;
         }
         if self.is_ordered() && !self.is_healthy(pod) {
             return Ok(Next::Wait);
         }
         if let Some(repaired) = repaired(pod, ordinal) {
-            self.report("Update", &pod.key.name, self.agent.update(repaired).await.map(drop))?;
+            self.report("Update", &pod.key.name, self.client.update(repaired).await.map(drop))?;
         }
         self.claims.apply_retention(pod, ordinal).await.map(|()| Next::Proceed)
     }
 
     async fn create(&self, pod: Object, ordinal: i64) -> Result<()> {
         self.claims.create_missing(ordinal).await?;
-        let pod = self.agent.create(pod).await?;
+        let pod = self.client.create(pod).await?;
         self.claims.apply_retention(&pod.into(), ordinal).await
     }
 
     async fn delete(&self, pod: &Pod) -> Result<()> {
-        self.report("Delete", &pod.key.name, self.agent.delete(pod).await)
+        self.report("Delete", &pod.key.name, self.client.delete(pod).await)
     }
 
     /// Tells in an Event how a request for a pod went, and passes its result on.
     fn report(&self, verb: &str, pod: &str, result: Result<()>) -> Result<()> {
         let action = format!("{} Pod {pod} in StatefulSet {}", verb.to_lowercase(), self.set.key.name);
         match &result {
-            Ok(()) => self.agent.note(&format!("Successful{verb}"), format!("{action} successful")),
+            Ok(()) => self.client.note(&format!("Successful{verb}"), format!("{action} successful")),
             // The cache does not show the pod yet.
             Err(status) if status.is(Reason::AlreadyExists) => {}
             Err(status) => {
-                self.agent.warn(&format!("Failed{verb}"), format!("{action} failed error: {}", status.message))
+                self.client.warn(&format!("Failed{verb}"), format!("{action} failed error: {}", status.message))
             }
         }
         result
@@ -180,8 +180,8 @@ impl<'a> Rollout<'a> {
         let say =
             |state| format!("StatefulSet {}/{} is recreating {state} Pod {}", key.namespace, key.name, pod.key.name);
         match pod.status().phase() {
-            "Failed" => self.agent.warn("RecreatingFailedPod", say("failed")),
-            _ => self.agent.note("RecreatingTerminatedPod", say("terminated")),
+            "Failed" => self.client.warn("RecreatingFailedPod", say("failed")),
+            _ => self.client.note("RecreatingTerminatedPod", say("terminated")),
         }
     }
 

@@ -14,7 +14,8 @@ use towtank_model::{Json, Key, Object, Result, Set, json};
 
 use super::{
     BIND_COMPLETED, BOUND_BY_CONTROLLER, BY_CLAIM, DEFAULT_CLASS, NO_PROVISIONER, PROVISIONER, SELECTED_NODE,
-    claim_key, class_of, free_for, is_bound, is_promised_to, meets, phase, reserved_for, taken_by, waits_for_consumer,
+    claim_key, class_of, free_for, is_bound, is_reserved_for, meets, phase, reserved_for, waits_for_consumer,
+    with_claim_ref,
 };
 use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Setup, Severity};
 
@@ -101,7 +102,7 @@ impl Binder {
             // The claim names its volume, and no other will do. If that has lost its `claimRef`, a bound claim takes it
             // back without being matched again.
             name => self.volumes.get(&Key::cluster(name)).filter(|volume| match volume.spec().claim() {
-                Some(_) => is_promised_to(volume, claim),
+                Some(_) => is_reserved_for(volume, claim),
                 None => is_bound(claim) || meets(volume, claim),
             }),
         }
@@ -117,7 +118,7 @@ impl Binder {
         let mut taken = volume.shared().clone();
         let mut bound = claim.shared().clone();
         if volume.spec().claim_uid().is_none() {
-            taken = client.update(taken_by(volume, claim)).await?;
+            taken = client.update(with_claim_ref(volume, claim)).await?;
         }
         self.set_phase(&taken, "Bound", None).await?;
         if !is_bound(claim) {

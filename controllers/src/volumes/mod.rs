@@ -43,7 +43,7 @@ pub(crate) fn claim_key(volume: &Object) -> Option<Key> {
 
 /// Whether the volume's `claimRef` means this claim. One without a UID is a user's reservation, for any claim of that
 /// name.
-pub(crate) fn is_promised_to(volume: &PersistentVolume, claim: &Object) -> bool {
+pub(crate) fn is_reserved_for(volume: &PersistentVolume, claim: &Object) -> bool {
     claim_key(volume).as_ref() == Some(&claim.key) && volume.spec().claim_uid().is_none_or(|uid| uid == claim.uid)
 }
 
@@ -84,7 +84,7 @@ pub(crate) fn reserved_for(
     claim: &PersistentVolumeClaim,
 ) -> Option<PersistentVolume> {
     let mut reserved = volumes.grouped(BY_CLAIM, &claim.key).into_iter();
-    reserved.find(|volume| is_promised_to(volume, claim) && is_fit_for(volume, claim))
+    reserved.find(|volume| is_reserved_for(volume, claim) && is_fit_for(volume, claim))
 }
 
 /// The free volumes that meet a claim. Those with the fewest access modes come first, and then the smallest, which
@@ -98,7 +98,7 @@ pub(crate) fn free_for(volumes: &Cache<PersistentVolume>, claim: &PersistentVolu
 }
 
 /// The volume with this claim written into it. Its version keeps two claims from both taking it.
-pub(crate) fn taken_by(volume: &PersistentVolume, claim: &Object) -> Object {
+pub(crate) fn with_claim_ref(volume: &PersistentVolume, claim: &Object) -> Object {
     let mut taken = Object::clone(volume);
     if volume.spec().claim().is_none() {
         taken.annotations.insert(BOUND_BY_CONTROLLER, "yes");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::{Kind, Object, Str};
-use towtank_controllers::leader_election::{self, LONGEST_ABDICATION, Lock};
+use towtank_controllers::leader_election::{self, LONGEST_STEP_DOWN, Lock};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::ProcessId;
@@ -38,7 +38,7 @@ impl Invariant for SingleLeader {
             return Ok(());
         };
         // Kubernetes has no fencing, so a process that stood still cannot be blamed until it has had time to find out.
-        if *leader == actor.process.to_string() || since_resumed.is_some_and(|time| time <= LONGEST_ABDICATION) {
+        if *leader == actor.process.to_string() || since_resumed.is_some_and(|time| time <= LONGEST_STEP_DOWN) {
             return Ok(());
         }
         let finding = Deposed { process: actor.process, object: object.clone(), leader: leader.clone() };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::{CronJob, Job};
 use towtank_apiserver::{Kind, Object, format_str};
-use towtank_controllers::Timetable;
+use towtank_controllers::CronSchedule;
 
 use super::{Shortfall, Workloads};
 
@@ -19,7 +19,7 @@ pub(super) fn judge(all: &Workloads, cron: Arc<Object>) -> Result<(), Shortfall>
             return Err(Shortfall::EndedJobActive(name.into()));
         }
     }
-    let due = Timetable::of(&cron).and_then(|timetable| timetable.due(rest.now));
+    let due = CronSchedule::of(&cron).and_then(|schedule| schedule.due(rest.now));
     // The controller is a little late on purpose.
     let Some((time, _)) = due.filter(|(time, _)| time.plus_seconds(1) < rest.now) else { return Ok(()) };
     let name = format_str!("{}-{}", cron.key.name, time.timestamp().as_second() / 60);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::{ControllerRevision, DaemonSet, Pod, REVISION_HASH};
 use towtank_apiserver::{Kind, Object, Table};
-use towtank_controllers::{Blueprint, Standing};
+use towtank_controllers::{DaemonPod, Placement};
 
 use super::{Shortfall, Workloads, reports};
 
@@ -12,7 +12,7 @@ pub(super) fn judge(all: &Workloads, set: Arc<Object>) -> Result<(), Shortfall> 
     let set = DaemonSet::from(set);
     let mut by_node = Table::<_, Vec<_>>::default();
     let spec = set.spec();
-    let blueprint = Blueprint::of(&set);
+    let daemon_pod = DaemonPod::of(&set);
     let pods = all.dependents::<Pod>(&set);
     for pod in pods.iter().filter(|pod| !(pod.is_deleting() && pod.status().is_terminal())) {
         by_node.entry(pod.spec().destined_node()).or_default().push(pod);
@@ -32,10 +32,10 @@ pub(super) fn judge(all: &Workloads, set: Arc<Object>) -> Result<(), Shortfall> 
     };
     for node in all.rest.server.peek_all(Kind::NODE, "") {
         let name = &node.key.name;
-        let standing = blueprint.standing(&node.clone().into());
-        match (standing, by_node.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice)) {
-            (Standing::Wanted, []) => return Err(Shortfall::NoPodOnNode(name.clone())),
-            (Standing::Barred, pods) if pods.iter().any(|pod| !pod.is_deleting()) => {
+        let placement = daemon_pod.placement(&node.clone().into());
+        match (placement, by_node.get(&Some(name.as_str())).map_or(&[][..], Vec::as_slice)) {
+            (Placement::Wanted, []) => return Err(Shortfall::NoPodOnNode(name.clone())),
+            (Placement::Barred, pods) if pods.iter().any(|pod| !pod.is_deleting()) => {
                 return Err(Shortfall::PodOnWrongNode(name.clone()));
             }
             (_, [_, _, ..]) if !is_blocked => return Err(Shortfall::SeveralPodsOnNode(name.clone())),
