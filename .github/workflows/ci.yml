@@ -10,6 +10,7 @@ jobs:
     env: {CHROMIUM: google-chrome}
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0} # tests/release/check reads the releases from the history.
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       - run: .ci/run
