@@ -78,7 +78,7 @@ impl Budgets {
     async fn recount(&self, budget: &PodDisruptionBudget) -> Result<()> {
         let pods = self.pods.matching(&budget.key.namespace, &budget.spec().selector());
         if pods.is_empty() {
-            self.events.record(budget, Severity::Normal, "NoPods", "No matching pods found".into());
+            self.events.record(budget, Severity::Normal, "NoPods", "No matching pods found");
         }
         let (expected, desired) = self.expected_and_desired(budget, &pods).await.inspect_err(|failure| {
             let message = format!("Failed to calculate the number of expected pods: {}", failure.message);
@@ -168,7 +168,7 @@ impl Budgets {
         if pods.iter().any(|pod| pod.controller().is_none()) {
             let message =
                 "Some of the selected pods have no controller, so only a whole number in minAvailable can protect them";
-            self.events.record(budget, Severity::Warning, "UnmanagedPods", message.into());
+            self.events.record(budget, Severity::Warning, "UnmanagedPods", message);
         }
         // Two ReplicaSets of one Deployment lead to the same workload, which counts once.
         let mut sizes = Table::default();

@@ -31,13 +31,13 @@ mod stateful_set;
 mod ttl_after_finished;
 mod volumes;
 
-pub use autoscaler::{LOAD, Load, NO_LOAD};
+pub use autoscaler::{LOAD, Load};
 pub use bugs::{Bug, Bugs};
 pub use cron_job::CronSchedule;
 pub use daemon_set::{DaemonPod, Placement};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
-pub use runtime::{Cause, Controller, ExitReason, Home, Host, INFORMER, Process, Purpose, REFLECTOR, Task};
+pub use runtime::{Cause, Controller, ExitReason, Home, Host, INFORMER, Process, Purpose, REFLECTOR, Task, WatchEvent};
 pub use scheduler::Resources;
 pub use volumes::provisioner::default_storage_class;
 

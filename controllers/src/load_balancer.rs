@@ -60,7 +60,7 @@ impl LoadBalancers {
         let status = service.body["status"].clone().with("loadBalancer", json! { "ingress": [ingress] });
         if let Some(changed) = service.with_new_status(status) {
             self.cx.client_for(service.shared()).update_status(changed).await?;
-            self.events.record(&service, Severity::Normal, "EnsuredLoadBalancer", "Ensured load balancer".into());
+            self.events.record(&service, Severity::Normal, "EnsuredLoadBalancer", "Ensured load balancer");
         }
         Ok(())
     }

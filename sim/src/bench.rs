@@ -4,9 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use towtank_apiserver::{
-    Action, DeleteOptions, Json, Key, Kind, Meta, Object, Patch, Request, Str, Table, format_str, json,
-};
+use towtank_apiserver::{Action, DeleteOptions, Json, Key, Kind, Meta, Object, Patch, Request, Str, format_str, json};
 
 use crate::cluster::{Halt, Settings};
 use crate::driver::Driver;
@@ -166,9 +164,9 @@ impl Bench {
 }
 
 impl Work {
-    fn of(pods: u64, mut counts: Table<&'static str, Stats>) -> Work {
-        counts.sort_by_key(|_, stats| std::cmp::Reverse(stats.writes));
-        Work { pods, total: counts.values().copied().sum(), by_controller: counts.into_iter().collect() }
+    fn of(pods: u64, mut counts: Vec<(&'static str, Stats)>) -> Work {
+        counts.sort_by_key(|(_, stats)| std::cmp::Reverse(stats.writes));
+        Work { pods, total: counts.iter().map(|(_, stats)| *stats).sum(), by_controller: counts }
     }
 }
 

@@ -1,22 +1,22 @@
-//! Kinds of objects. Every request, write and watch event is sorted by its kind, so the usual ones are small numbers.
+//! Kinds of objects. Every request, write and watch event is sorted by its kind, so each is a small number.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use parking_lot::Mutex;
 
 /// A kind of object, whatever its version. It dereferences to its name and group.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Kind(Identity);
+///
+/// The kinds that have a constant are numbered first, and the others as this process meets them. That order depends on
+/// what else has run, so it may serve as an index and for nothing that can be seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Kind(u32);
 
-/// A kind that has a number is never `Other`, which is what lets equality be derived and a constant be a pattern.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Identity {
-    Numbered(Number),
-    Other(&'static GroupKind),
-}
+/// The kinds that have no constant.
+static OTHERS: boxcar::Vec<GroupKind> = boxcar::Vec::new();
 
 /// The names of a [`Kind`]. The core group is the empty one.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -32,7 +32,6 @@ const fn anchored(group: &'static str) -> &'static str {
 
 macro_rules! kinds {
     ($($group:literal: $($constant:ident = $name:literal),+;)*) => {
-        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
         #[allow(non_camel_case_types, clippy::upper_case_acronyms, reason = "each is named after its constant")]
         enum Number {
             $($($constant,)+)*
@@ -43,7 +42,7 @@ macro_rules! kinds {
             &[$($((Kind::$constant, GroupKind { name: $name, group: anchored($group) }),)+)*];
 
         impl Kind {
-            $($(pub const $constant: Kind = Kind(Identity::Numbered(Number::$constant));)+)*
+            $($(pub const $constant: Kind = Kind(Number::$constant as u32);)+)*
         }
     };
 }
@@ -73,29 +72,27 @@ kinds! {
 }
 
 impl Kind {
-    /// How many kinds have a [`Kind::number`].
-    pub const NUMBERS: usize = NUMBERED.len();
-
     /// A kind is `Copy`, so its names live for ever. Each pair is kept once, however many servers define it.
     pub fn new(group: &str, name: &str) -> Kind {
-        static OTHERS: Mutex<BTreeMap<(&str, &str), &GroupKind>> = Mutex::new(BTreeMap::new());
+        static BY_NAMES: Mutex<BTreeMap<(&str, &str), Kind>> = Mutex::new(BTreeMap::new());
         if let Some((kind, _)) = NUMBERED.iter().find(|(_, names)| names.name == name && names.group == group) {
             return *kind;
         }
-        let mut others = OTHERS.lock();
-        let known = others.get(&(name, group)).map(|names| Kind(Identity::Other(names)));
+        let mut by_names = BY_NAMES.lock();
+        let known = by_names.get(&(name, group)).copied();
         known.unwrap_or_else(|| {
-            let names = GroupKind { name: String::leak(name.into()), group: anchored(String::leak(group.into())) };
-            let names = &*Box::leak(Box::new(names));
-            others.insert((names.name, names.group), names);
-            Kind(Identity::Other(names))
+            let name = String::leak(name.into());
+            let group = anchored(String::leak(group.into()));
+            let kind = Kind((NUMBERED.len() + OTHERS.push(GroupKind { name, group })) as u32);
+            by_names.insert((name, group), kind);
+            kind
         })
     }
 
-    /// For a kind that has a constant here, a number by which to index a table.
+    /// For a [`KindTable`](crate::KindTable).
     #[inline]
-    pub fn number(self) -> Option<usize> {
-        if let Identity::Numbered(number) = self.0 { Some(number as usize) } else { None }
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
     }
 
     /// Whether an `apiVersion` and `kind` pair names this kind.
@@ -113,10 +110,15 @@ impl Deref for Kind {
 
     #[inline]
     fn deref(&self) -> &GroupKind {
-        match self.0 {
-            Identity::Numbered(number) => &NUMBERED[number as usize].1,
-            Identity::Other(names) => names,
-        }
+        NUMBERED.get(self.index()).map_or_else(|| &OTHERS[self.index() - NUMBERED.len()], |(_, names)| names)
+    }
+}
+
+/// The same in every process, since it goes into the digest of a trace.
+impl Hash for Kind {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        if self.index() < NUMBERED.len() { state.write_u32(self.0) } else { GroupKind::hash(self, state) }
     }
 }
 

@@ -12,6 +12,7 @@ pub mod custom;
 mod defaults;
 mod json;
 mod kind;
+mod kind_table;
 mod meta;
 pub mod names;
 mod object;
@@ -26,6 +27,7 @@ pub mod schema;
 mod selector;
 mod status;
 mod subresource;
+mod table;
 mod tally;
 mod time;
 mod user;
@@ -36,6 +38,7 @@ mod watch;
 pub use fastrand::Rng;
 pub use json::{Json, LiteralKeys, Map, Str};
 pub use kind::{GroupKind, Kind};
+pub use kind_table::KindTable;
 pub use meta::{Key, Meta, OwnerReference};
 pub use object::{MOST_BODY_BYTES, Object};
 pub use patch::{Patch, last_applied_patch};
@@ -44,19 +47,14 @@ pub use registry::{Definition, Registry};
 pub use request::{
     Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Propagation, Query, Reply, Request,
 };
-pub use resource::{BUILT_IN, Resource};
+pub use resource::{BUILT_IN, Offered, Resource};
 pub use schedule::Schedule;
 pub use selector::{FieldSelector, Selector, SelectorIndex};
 pub use status::{Cause, Reason, Result, Status};
 pub use subresource::Subresource;
+pub use table::{GetOrDefault, Set, Table};
 pub use tally::Tally;
 pub use time::{Time, format_duration, parse_duration};
 pub use user::{User, UserInfo};
 pub use verb::Verb;
 pub use watch::{Event, EventType, WatchId};
-
-/// A hash map whose order depends only on the operations done to it.
-pub type Table<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;
-
-/// A hash set whose order depends only on the operations done to it.
-pub type Set<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;

@@ -117,6 +117,7 @@ impl Meta {
     }
 
     /// The one owner that manages this object.
+    #[inline]
     pub fn controller(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|reference| reference.is_controller())
     }
@@ -124,6 +125,12 @@ impl Meta {
     /// By UID, since an owner that was deleted and made again under its name is another.
     pub fn is_controlled_by(&self, owner: &Meta) -> bool {
         self.controller().is_some_and(|reference| reference.uid == owner.uid)
+    }
+
+    /// Whether another version of the object has the same owners. They mostly share the list, which settles it at once.
+    #[inline]
+    pub fn has_owners_of(&self, other: &Meta) -> bool {
+        Arc::ptr_eq(&self.owner_references, &other.owner_references) || self.owner_references == other.owner_references
     }
 
     /// Whether it has been deleted, and waits for a grace period or a finalizer.

@@ -14,10 +14,8 @@ pub type Rule = fn(&str) -> Option<&'static str>;
 pub fn generate(prefix: &str, rng: &mut Rng) -> Str {
     // Cut short, so that the whole is still a DNS label.
     let prefix = &prefix[..prefix.floor_char_boundary(LONGEST_LABEL - SUFFIX)];
-    let mut name = String::with_capacity(prefix.len() + SUFFIX);
-    name.push_str(prefix);
-    name.extend((0..SUFFIX).map(|_| char::from(ALPHABET[usize::from(rng.u8(..ALPHABET.len() as u8))])));
-    name.into()
+    let suffix = [(); SUFFIX].map(|()| ALPHABET[usize::from(rng.u8(..ALPHABET.len() as u8))]);
+    Str::concat(&[prefix, str::from_utf8(&suffix).expect("the alphabet is ASCII")])
 }
 
 /// A random UUID.

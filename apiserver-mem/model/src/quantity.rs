@@ -51,6 +51,14 @@ impl Quantity {
         Some(Quantity { nanos: i128::from(number) * unit, notation })
     }
 
+    /// A quick way to know that a text is an amount in its canonical form, and in whole thousandths. If it says no, the
+    /// text may still be one.
+    pub(crate) fn is_plainly_canonical(text: &str) -> bool {
+        // With up to three digits, and so below 1000, no larger suffix can apply.
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        digits <= 3 && !text.starts_with('0') && Quantity::parse_usual(text).is_some()
+    }
+
     fn parse_any(text: &str) -> Option<Quantity> {
         let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
         let (number, suffix) =
@@ -178,6 +186,14 @@ impl fmt::Display for Quantity {
 #[cfg(test)]
 mod tests {
     use super::Quantity;
+
+    #[test]
+    fn what_is_plainly_canonical_is_written_back_as_it_is() {
+        let texts = (0..1100).flat_map(|number| ["", "m", "Mi", "Gi", "Ti", "k"].map(|it| format!("{number}{it}")));
+        let plain: Vec<_> = texts.chain(["01".into()]).filter(|text| Quantity::is_plainly_canonical(text)).collect();
+        assert_eq!(plain.len(), 999 * 5);
+        plain.iter().for_each(|text| assert_eq!(Quantity::parse(text).unwrap().rounded_to_millis().to_str(), text));
+    }
 
     #[test]
     fn the_quick_way_reads_what_the_general_one_does() {

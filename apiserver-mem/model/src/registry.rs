@@ -3,16 +3,15 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::resource::BUILT_IN;
-use crate::{Kind, Resource, Str, Table, Verb};
+use crate::{Kind, KindTable, Resource, Str, Table, Verb};
 
 /// The built-in kinds, each in the version in which it is stored.
-static STORED: LazyLock<Table<Kind, &Resource>> = LazyLock::new(|| {
-    BUILT_IN.iter().filter(|resource| resource.conversion.is_none()).map(|resource| (resource.kind, resource)).collect()
-});
-
-/// The same by [`Kind::number`], since every request looks its kind up.
-static NUMBERED: LazyLock<[Option<&Resource>; Kind::NUMBERS]> = LazyLock::new(|| {
-    std::array::from_fn(|number| STORED.values().copied().find(|resource| resource.kind.number() == Some(number)))
+static STORED: LazyLock<KindTable<&Resource>> = LazyLock::new(|| {
+    let mut stored = KindTable::default();
+    for resource in BUILT_IN.iter().filter(|resource| resource.conversion.is_none()) {
+        stored.get_or_insert_with(resource.kind, || resource);
+    }
+    stored
 });
 
 /// The built-in kinds and those of the established CustomResourceDefinitions. A clone is a cheap snapshot.
@@ -30,10 +29,15 @@ pub struct Definition {
 }
 
 impl Registry {
+    /// Whether both are snapshots of the very same definitions.
+    pub fn is_same(&self, other: &Registry) -> bool {
+        self.custom.as_ref().map(Arc::as_ptr) == other.custom.as_ref().map(Arc::as_ptr)
+    }
+
     /// The stored version of a built-in kind.
     #[inline]
     pub fn built_in(kind: Kind) -> Option<&'static Resource> {
-        kind.number().map_or_else(|| STORED.get(&kind).copied(), |number| NUMBERED[number])
+        STORED.get(kind).copied()
     }
 
     /// The stored version of a kind.
@@ -70,7 +74,8 @@ impl Registry {
 
     /// The kind that kubectl would take `text` for.
     pub fn spelled(&self, text: &str) -> Option<&Resource> {
-        self.all().find(|resource| resource.is_spelled(text))
+        let (name, qualifier) = text.split_once('.').unwrap_or((text, ""));
+        self.all().find(|resource| resource.is_spelled(name, qualifier))
     }
 
     fn definitions(&self) -> impl Iterator<Item = &Arc<Definition>> {

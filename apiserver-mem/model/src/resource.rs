@@ -18,16 +18,43 @@ pub struct Resource {
     pub namespaced: bool,
     /// Of a custom resource this has only the metadata.
     pub shape: Shape,
-    pub verbs: Vec<Str>,
+    pub offered: Offered,
     pub short_names: Vec<Str>,
     pub categories: Vec<Str>,
-    pub subresources: Vec<Str>,
     /// Its place in [`BUILT_IN`], by which others can index a table of their own. `None` for a custom resource.
     pub index: Option<usize>,
     /// What the definition of a custom resource says about this version.
     pub custom: Option<CustomVersion>,
     /// For a built-in version that is not the stored one.
     pub conversion: Option<&'static Conversion>,
+}
+
+/// The verbs and the subresources of a kind, by the names and in the order that discovery gives.
+pub struct Offered {
+    verbs: Vec<Str>,
+    subresources: Vec<Str>,
+    /// For each [`Verb`] and each [`Subresource`] whether it is among those, as every request asks.
+    has_verb: [bool; Verb::ALL.len()],
+    has_subresource: [bool; Subresource::SUBRESOURCES.len() + 1],
+}
+
+impl Offered {
+    pub fn new(verbs: Vec<Str>, subresources: Vec<Str>) -> Offered {
+        let mut has_subresource = [true; _];
+        for subresource in Subresource::SUBRESOURCES {
+            has_subresource[subresource as usize] = subresources.iter().any(|name| name == subresource.name());
+        }
+        let has_verb = Verb::ALL.map(|verb| verbs.iter().any(|name| name == verb.name()));
+        Offered { verbs, subresources, has_verb, has_subresource }
+    }
+
+    pub fn verbs(&self) -> &[Str] {
+        &self.verbs
+    }
+
+    pub fn subresources(&self) -> &[Str] {
+        &self.subresources
+    }
 }
 
 /// In the order of discovery.
@@ -47,10 +74,9 @@ impl Resource {
             singular: kind.name.to_ascii_lowercase().into(),
             namespaced: words[3] == "namespaced",
             shape: Shape::named(words[4]),
-            verbs: list(5),
+            offered: Offered::new(list(5), list(8)),
             short_names: list(6),
             categories: list(7),
-            subresources: list(8),
             index: Some(index),
             custom: None,
             conversion: versions::conversion(words[0], kind.name),
@@ -66,6 +92,11 @@ impl Resource {
         self.conversion.map_or(self.kind, |conversion| conversion.stored_kind)
     }
 
+    /// The status that a new object starts with.
+    pub fn empty_status(&self) -> Json {
+        self.shape.field("status").map_or(Json::Null, |status| status.zero().clone())
+    }
+
     /// The `apiVersion` without its group.
     pub fn version(&self) -> &str {
         self.api_version.rsplit('/').next().unwrap_or_default()
@@ -75,17 +106,19 @@ impl Resource {
         self.custom.as_ref().map_or_else(|| format_str!("{}List", self.kind), |custom| custom.list_kind.clone())
     }
 
+    #[inline]
     pub fn allows(&self, verb: Verb) -> bool {
-        self.has_verb(verb.name())
+        self.offered.has_verb[verb as usize]
     }
 
     /// By name, for `deletecollection`, which is no [`Verb`].
     pub fn has_verb(&self, verb: &str) -> bool {
-        self.verbs.iter().any(|allowed| allowed == verb)
+        self.offered.verbs.iter().any(|allowed| allowed == verb)
     }
 
+    #[inline]
     pub fn has(&self, subresource: Subresource) -> bool {
-        subresource == Subresource::None || self.subresources.iter().any(|name| name == subresource.name())
+        self.offered.has_subresource[subresource as usize]
     }
 
     /// Every name that kubectl takes for this kind, apart from case and a group after it.
@@ -93,12 +126,15 @@ impl Resource {
         [self.kind.name, &self.plural, &self.singular].into_iter().chain(self.short_names.iter().map(Str::as_str))
     }
 
-    /// Whether `text` is a spelling such as `Pod`, `po`, `deployments.apps` or `deployments.v1.apps`.
-    pub(crate) fn is_spelled(&self, text: &str) -> bool {
-        let (name, qualifier) = text.split_once('.').unwrap_or((text, ""));
-        let group = qualifier.strip_prefix(self.version()).and_then(|rest| rest.strip_prefix('.')).unwrap_or(qualifier);
-        self.spellings().any(|spelling| spelling.eq_ignore_ascii_case(name))
-            && (group.is_empty() || format!("{}.", self.kind.group).starts_with(&format!("{group}.")))
+    /// Whether these are the parts, before and after the first dot, of a spelling such as `Pod`, `po`,
+    /// `deployments.apps` or `deployments.v1.apps`.
+    pub(crate) fn is_spelled(&self, name: &str, qualifier: &str) -> bool {
+        let is_of_group = || {
+            let group = qualifier.strip_prefix(self.version()).and_then(|rest| rest.strip_prefix('.'));
+            let group = group.unwrap_or(qualifier);
+            group.is_empty() || format!("{}.", self.kind.group).starts_with(&format!("{group}."))
+        };
+        self.spellings().any(|spelling| spelling.eq_ignore_ascii_case(name)) && is_of_group()
     }
 
     /// A stored object as this version has it.

@@ -30,6 +30,14 @@ impl Time {
         Time(seconds.saturating_mul(SECOND))
     }
 
+    pub const fn from_unix_micros(micros: i64) -> Time {
+        Time(micros)
+    }
+
+    pub const fn unix_micros(self) -> i64 {
+        self.0
+    }
+
     /// Reads RFC 3339.
     pub fn parse(text: &str) -> Option<Time> {
         Time::recall(text).or_else(|| text.parse::<Timestamp>().ok().map(Time::from))
@@ -98,6 +106,7 @@ impl From<Time> for Json {
 impl Add<Duration> for Time {
     type Output = Time;
 
+    #[inline]
     fn add(self, duration: Duration) -> Time {
         Time(self.0.saturating_add(duration.as_micros().try_into().unwrap_or(i64::MAX)))
     }

@@ -16,6 +16,10 @@ pub enum Verb {
 }
 
 impl Verb {
+    /// In the order in which they are declared.
+    pub(crate) const ALL: [Verb; 7] =
+        [Verb::Get, Verb::List, Verb::Watch, Verb::Create, Verb::Update, Verb::Patch, Verb::Delete];
+
     pub fn name(self) -> &'static str {
         match self {
             Verb::Get => "get",

@@ -18,7 +18,7 @@ pub(crate) use definition::{RULES as DEFINITION_RULES, warnings};
 use crate::custom::{CustomVersion, ScalePaths};
 use crate::kinds::{Generation, PLAIN, Rules};
 use crate::schema::Shape;
-use crate::{Cause, Definition, Json, Kind, Object, Resource, Str, format_str};
+use crate::{Cause, Definition, Json, Kind, Object, Offered, Resource, Str, format_str};
 
 pub(crate) const DEFINITION: Kind = Kind::CUSTOM_RESOURCE_DEFINITION;
 /// Holds a deleted definition until its objects are gone.
@@ -43,11 +43,13 @@ pub(crate) fn define(definition: &Object) -> Option<Definition> {
         singular: names["singular"].to_str(),
         namespaced: spec["scope"].str() == "Namespaced",
         shape: Shape::named("custom"),
-        verbs: VERBS.map(Str::new_static).into(),
+        // Keys are sorted, and discovery lists `status` before `scale`.
+        offered: Offered::new(
+            VERBS.map(Str::new_static).into(),
+            version["subresources"].map().keys().rev().cloned().collect(),
+        ),
         short_names: list("shortNames"),
         categories: list("categories"),
-        // Keys are sorted, and discovery lists `status` before `scale`.
-        subresources: version["subresources"].map().keys().rev().cloned().collect(),
         index: None,
         custom: Some(CustomVersion::new(version, storage, names["listKind"].to_str())),
         conversion: None,

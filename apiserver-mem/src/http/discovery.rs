@@ -121,7 +121,7 @@ fn unless_empty(names: &[Str]) -> Option<Json> {
 
 /// Each subresource's name, type and verbs. The group and version are empty if they are those of the resource.
 fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static str; 3], Json)> {
-    resource.subresources.iter().map(|name| {
+    resource.offered.subresources().iter().map(|name| {
         let subresource = Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name);
         let allowed = |subresource: Subresource| {
             [Verb::Create, Verb::Get, Verb::Patch, Verb::Update].map(|it| subresource.allows(it).then(|| it.name()))
@@ -162,7 +162,7 @@ fn resource_list(resources: &[&Resource]) -> Json {
             "namespaced": resource.namespaced,
             "shortNames": unless_empty(&resource.short_names),
             "singularName": &resource.singular,
-            "verbs": unless_empty(&resource.verbs),
+            "verbs": unless_empty(resource.offered.verbs()),
         };
         let parts = subresources(resource).map(|(name, [group, version, kind], verbs)| {
             json! {
@@ -205,7 +205,7 @@ fn aggregated<'a>(groups: impl Iterator<Item = (&'a &'a str, &'a Versions<'a>)>)
             "shortNames": unless_empty(&resource.short_names),
             "singularResource": &resource.singular,
             "subresources": Some(Json::from_iter(subresources(resource).map(subresource))).filter(|parts| !parts.is_zero()),
-            "verbs": unless_empty(&resource.verbs),
+            "verbs": unless_empty(resource.offered.verbs()),
         }
     };
     let version = |(name, resources): (&&str, &Vec<&Resource>)| {

@@ -58,7 +58,7 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
 fn subresource_named(resource: &Resource, name: &str) -> Result<Subresource> {
     if name.is_empty() {
         return Ok(Subresource::None);
-    } else if !resource.subresources.iter().any(|known| known == name) {
+    } else if !resource.offered.subresources().iter().any(|known| known == name) {
         return Err(Status::no_such_resource());
     }
     Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name).ok_or_else(|| {

@@ -43,6 +43,8 @@ pub(crate) enum Shared {
     EnvVar,
     Labels,
     LabelSelector,
+    NewPodSpec,
+    PodCondition,
     PodSpec,
     ProjectedVolume,
     Toleration,

@@ -14,13 +14,13 @@ pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule
         Some(old) => changes(&metadata, meta, old),
     }
     if !meta.labels.is_empty() && old.is_none_or(|old| old.labels != meta.labels) {
-        labels(&metadata.get("labels"), &meta.labels);
+        labels(&metadata.holding("labels", Json::null()), &meta.labels);
     }
     if !meta.annotations.is_empty() && old.is_none_or(|old| old.annotations != meta.annotations) {
         annotations(&metadata.get("annotations"), &meta.annotations);
     }
-    if !meta.owner_references.is_empty() && old.is_none_or(|old| old.owner_references != meta.owner_references) {
-        owners(&metadata.get("ownerReferences"), meta);
+    if !meta.owner_references.is_empty() && old.is_none_or(|old| !meta.has_owners_of(old)) {
+        owners(&metadata.holding("ownerReferences", Json::null()), meta);
     }
     if !meta.finalizers.is_empty() && old.is_none_or(|old| old.finalizers != meta.finalizers) {
         finalizers(&metadata.holding("finalizers", &Json::from_iter(&meta.finalizers)), resource, meta);

@@ -3,7 +3,7 @@
 use super::Handler;
 use super::write::PendingWrite;
 use crate::kinds::{Generation, warnings};
-use crate::{Body, Json, Object, Reason, Reply, Result, Status, Subresource, names};
+use crate::{Body, Object, Reason, Reply, Result, Status, Subresource, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
 const NAME_ATTEMPTS: usize = 8;
@@ -41,8 +41,7 @@ impl Handler<'_> {
         }
         // Where there is a status subresource, that is the only way to write a status.
         if self.served.has(Subresource::Status) && !rules.status_on_create {
-            let empty = resource.shape.field_shape("status").stored_form(Json::null(), Json::null());
-            object.body.set("status", empty.ok());
+            object.body.set("status", resource.empty_status());
         }
         (rules.prepare)(object, None);
         self.allocate(object, None)?;

@@ -40,6 +40,7 @@ pub struct Server {
     store: Store,
     rng: Rng,
     allocations: admission::Allocations,
+    precedents: admission::Precedents,
     /// In the order in which they are called within a phase.
     webhooks: Vec<Arc<Webhook>>,
 }
@@ -70,6 +71,7 @@ impl Server {
             store: Store::new(history),
             rng,
             allocations: Default::default(),
+            precedents: Default::default(),
             webhooks: Vec::new(),
         };
         for name in SYSTEM_NAMESPACES {
@@ -153,6 +155,16 @@ impl Server {
     /// What each watch has to deliver since the last call, in order.
     pub fn take_events(&mut self) -> impl Iterator<Item = (WatchId, Event)> {
         self.store.watches.events.drain(..)
+    }
+
+    /// As [`Server::take_events`], in exchange for an empty list, so that nothing is moved or allocated.
+    pub fn swap_events(&mut self, empty: &mut Vec<(WatchId, Event)>) {
+        std::mem::swap(&mut self.store.watches.events, empty);
+    }
+
+    /// The same for [`Server::take_changes`].
+    pub fn swap_changes(&mut self, empty: &mut Vec<Change>) {
+        std::mem::swap(&mut self.store.changes, empty);
     }
 
     pub fn registry(&self) -> &Registry {

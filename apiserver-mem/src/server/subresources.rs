@@ -56,7 +56,9 @@ impl<'a> Handler<'a> {
             }
             Subresource::Approval => given.body = self.with_verdict(stored, &given)?,
             Subresource::Status => {
-                given.body = stored.body.clone().with("status", &given.body["status"]);
+                if !differ_only_in_status(&given.body, &stored.body) {
+                    given.body = stored.body.clone().with("status", &given.body["status"]);
+                }
                 if given.kind == Kind::POD {
                     // Old kubelets mangle these, so a pod's status cannot carry a change to them.
                     given.owner_references = stored.owner_references.clone();
@@ -81,8 +83,9 @@ impl<'a> Handler<'a> {
     /// Assigns a pod to a node, once.
     pub(super) fn bind(&mut self, binding: Object) -> Result<Reply> {
         validated(Kind::BINDING, &binding.key.name, &binding.body, |root| {
-            root.get("target.kind").one_of(&["Node"]);
-            root.get("target.name").required();
+            let target = root.get("target");
+            target.get("kind").one_of(&["Node"]);
+            target.get("name").required();
         })?;
         let stored = self.stored()?;
         // The scheduler may have chosen for an earlier pod of the same name.
@@ -105,6 +108,11 @@ impl<'a> Handler<'a> {
         self.commit(pod);
         Ok(Reply::Created(Arc::new(binding)))
     }
+}
+
+/// Whether two bodies have the very same spec, a status each, and nothing else. A controller's status write is so.
+fn differ_only_in_status(new: &Json, old: &Json) -> bool {
+    new["spec"].is_same(&old["spec"]) && [new, old].iter().all(|body| body.map().len() == 2 && body["status"].is_set())
 }
 
 /// A Scale has the object's own version, so that writing it back is under the same lock.

@@ -7,7 +7,7 @@ use super::write::PendingWrite;
 use crate::kinds::check::validated;
 use crate::kinds::{Generation, namespace, update_warnings};
 use crate::managed::differ_only_in_time;
-use crate::patch::merge;
+use crate::patch::merge_fields;
 use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
 
 impl Handler<'_> {
@@ -67,12 +67,12 @@ impl Handler<'_> {
     fn merged_into_body(&self, current: &Object, patch: &Patch) -> Option<Object> {
         let Patch::Merge(patch) = patch else { return None };
         let version = patch["metadata"]["resourceVersion"].as_str()?.parse().ok()?;
-        let is_plain =
-            patch["metadata"].map().len() == 1 && !["apiVersion", "kind"].iter().any(|it| patch.map().contains_key(it));
+        let names_type = patch.map().contains_key("apiVersion") || patch.map().contains_key("kind");
+        let is_plain = patch["metadata"].map().len() == 1 && !names_type;
         (is_plain && self.options.caller.is_none() && self.served.is_built_in()).then(|| Object {
             kind: current.kind,
             meta: Meta { resource_version: version, ..current.meta.clone() },
-            body: merge(&current.body, &patch.clone().with("metadata", Json::Null)),
+            body: merge_fields(&current.body, patch.map(), |field| field != "metadata"),
         })
     }
 
@@ -152,6 +152,9 @@ impl Handler<'_> {
 
 /// Whether storing `new` would change nothing but the times in `managedFields`.
 fn is_unchanged(new: &mut Object, stored: &Object) -> bool {
+    if new.body != stored.body {
+        return false;
+    }
     let own = std::mem::replace(&mut new.managed_fields, stored.managed_fields.clone());
     let is_unchanged = new == stored && differ_only_in_time(&own, &stored.managed_fields);
     new.managed_fields = own;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 pub(crate) use watches::{Filter, Watches};
 
-use crate::{Event, EventType, Key, Kind, Object, Query, Reason, Result, Status, Str, Table, WatchId};
+use crate::{
+    Event, EventType, GetOrDefault, Key, Kind, KindTable, Object, Query, Reason, Result, Status, Str, Table, WatchId,
+};
 
 /// How many changes of each kind are kept for watches to resume from.
 pub(crate) const HISTORY: usize = 2_000;
@@ -45,7 +47,7 @@ struct Collection {
 pub(crate) struct Store {
     resource_version: u64,
     history_limit: usize,
-    collections: Table<Kind, Collection>,
+    collections: KindTable<Collection>,
     pub(crate) watches: Watches,
     pub(crate) changes: Vec<Change>,
 }
@@ -55,7 +57,7 @@ impl Store {
         Store {
             resource_version: 1,
             history_limit,
-            collections: Table::default(),
+            collections: KindTable::default(),
             watches: Watches::default(),
             changes: Vec::new(),
         }
@@ -67,20 +69,38 @@ impl Store {
 
     /// The kinds that have ever had an object, in that order.
     pub(crate) fn kinds(&self) -> impl ExactSizeIterator<Item = Kind> {
-        self.collections.keys().copied()
+        self.collections.kinds()
     }
 
+    /// The version of the last change to any object of a kind, or 0.
+    pub(crate) fn last_change(&self, kind: Kind) -> u64 {
+        let Some(Collection { history, forgotten, .. }) = self.collections.get(kind) else { return 0 };
+        history.back().map_or(*forgotten, |(change, _)| change.object.resource_version)
+    }
+
+    #[inline]
     pub(crate) fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
-        self.collections.get(&kind)?.namespaces.get(&key.namespace)?.get(&key.name)
+        self.collections.get(kind)?.namespaces.get(&key.namespace)?.get(&key.name)
     }
 
     /// The objects in one namespace, or in all if it is empty, in no useful order.
     pub(crate) fn scan(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
-        let namespaces = self.collections.get(&kind).and_then(|collection| match namespace {
+        let namespaces = self.collections.get(kind).and_then(|collection| match namespace {
             "" => Some(collection.namespaces.as_slice()),
             _ => collection.namespaces.get_index_of(namespace).map(|index| &collection.namespaces[index..=index]),
         });
         namespaces.into_iter().flat_map(|namespaces| namespaces.values()).flat_map(Table::values)
+    }
+
+    /// The objects of one namespace.
+    #[inline]
+    pub(crate) fn in_name_order(&self, kind: Kind, namespace: &Str) -> Vec<Arc<Object>> {
+        let Some(objects) = self.collections.get(kind).and_then(|it| it.namespaces.get(namespace)) else {
+            return Vec::new();
+        };
+        let mut objects: Vec<_> = objects.values().cloned().collect();
+        objects.sort_by(|left, right| left.key.name.cmp(&right.key.name));
+        objects
     }
 
     /// The objects that match, in etcd's order.
@@ -102,8 +122,9 @@ impl Store {
         self.resource_version += 1;
         object.resource_version = self.resource_version;
         let object = Arc::new(object);
-        let namespace = self.collections.entry(object.kind).or_default().namespaces.entry(object.key.namespace.clone());
-        let previous = namespace.or_default().insert(object.key.name.clone(), object.clone());
+        let Key { namespace, name } = &object.key;
+        let namespaces = &mut self.collections.get_or_default(object.kind).namespaces;
+        let previous = namespaces.get_or_default(namespace).insert(name.clone(), object.clone());
         let what = if previous.is_some() { EventType::Modified } else { EventType::Added };
         self.record(Change { what, object: object.clone(), previous }, body_bytes);
         object
@@ -111,7 +132,7 @@ impl Store {
 
     /// A removal takes a version too, so that a watch can resume after it.
     pub(crate) fn remove(&mut self, stored: &Arc<Object>) -> Arc<Object> {
-        let namespaces = &mut self.collections.entry(stored.kind).or_default().namespaces;
+        let namespaces = &mut self.collections.get_or_default(stored.kind).namespaces;
         if let Some(namespace) = namespaces.get_mut(&stored.key.namespace) {
             namespace.swap_remove(&stored.key.name);
             if namespace.is_empty() {
@@ -127,7 +148,7 @@ impl Store {
     /// Tells the watches and the host of a change, and keeps it for watches that resume.
     fn record(&mut self, change: Change, body_bytes: usize) {
         self.watches.notify(&change);
-        let collection = self.collections.entry(change.object.kind).or_default();
+        let collection = self.collections.get_or_default(change.object.kind);
         collection.history.push_back((change.clone(), body_bytes));
         collection.history_bytes += body_bytes;
         while (collection.history.len() > self.history_limit || collection.history_bytes > HISTORY_BYTES)
@@ -155,7 +176,7 @@ impl Store {
 
     /// Fails if some of them are forgotten, which is what makes a client list again.
     fn changes_after(&self, kind: Kind, version: u64) -> Result<impl DoubleEndedIterator<Item = &Change>> {
-        let collection = self.collections.get(&kind);
+        let collection = self.collections.get(kind);
         if let Some(Collection { forgotten, .. }) = collection.filter(|collection| version < collection.forgotten) {
             return Err(Status::new(Reason::Expired, format!("too old resource version: {version} ({forgotten})")));
         }

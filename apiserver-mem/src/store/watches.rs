@@ -1,7 +1,9 @@
 //! The open watches, and which of them a change reaches.
 
 use super::{Change, at_version};
-use crate::{Event, EventType, FieldSelector, Kind, Object, Query, Selector, Str, Table, WatchId};
+use crate::{
+    Event, EventType, FieldSelector, GetOrDefault, Kind, KindTable, Object, Query, Selector, Str, Table, WatchId,
+};
 
 const NODE_NAME: &str = "spec.nodeName";
 
@@ -26,6 +28,9 @@ impl Filter {
 
     /// To a watch, an object that starts to match is added, and one that stops is deleted as it last matched.
     pub(super) fn event(&self, change: &Change) -> Option<Event> {
+        if self.namespace.is_empty() && self.labels.is_empty() && self.fields.is_empty() {
+            return Some(Event { what: change.what, object: change.object.clone() });
+        }
         let matched = change.previous.as_ref().filter(|previous| self.matches(previous));
         let (what, object) = match (matched, change.current().is_some_and(|current| self.matches(current))) {
             (None, false) => return None,
@@ -53,7 +58,8 @@ type Scope = (Kind, Option<Str>);
 #[derive(Default)]
 pub(crate) struct Watches {
     opened: u64,
-    by_scope: Table<Scope, Vec<Watch>>,
+    by_kind: KindTable<Vec<Watch>>,
+    by_node: Table<Str, Vec<Watch>>,
     scope_of: Table<WatchId, Scope>,
     pub(crate) events: Vec<(WatchId, Event)>,
 }
@@ -65,42 +71,54 @@ impl Watches {
         let id = WatchId(self.opened);
         self.events.extend(backlog.into_iter().map(|event| (id, event)));
         let scope = (filter.kind, filter.fields.required(NODE_NAME).filter(|_| filter.kind == Kind::POD).cloned());
-        self.by_scope.entry(scope.clone()).or_default().push(Watch { id, filter, after, wants_bookmarks });
+        self.in_scope(&scope).push(Watch { id, filter, after, wants_bookmarks });
         self.scope_of.insert(id, scope);
         id
     }
 
+    fn in_scope(&mut self, scope: &Scope) -> &mut Vec<Watch> {
+        match scope {
+            (_, Some(node)) => self.by_node.get_or_default(node),
+            (kind, None) => self.by_kind.get_or_default(*kind),
+        }
+    }
+
     pub(crate) fn close(&mut self, id: WatchId) {
         let Some(scope) = self.scope_of.swap_remove(&id) else { return };
-        let watches = &mut self.by_scope[&scope];
+        let watches = self.in_scope(&scope);
         watches.retain(|watch| watch.id != id);
-        if watches.is_empty() {
-            self.by_scope.swap_remove(&scope);
+        if let (true, (_, Some(node))) = (watches.is_empty(), scope) {
+            self.by_node.swap_remove(&node);
         }
     }
 
     /// A watch that starts in the future gets none until then, or its client would be set back.
     pub(crate) fn bookmark(&self, id: WatchId, version: u64) -> Option<Event> {
-        let watch = self.by_scope.get(self.scope_of.get(&id)?)?.iter().find(|watch| watch.id == id)?;
-        (watch.wants_bookmarks && watch.after <= version).then(|| Event::bookmark(watch.filter.kind, version, false))
+        let (kind, node) = self.scope_of.get(&id)?;
+        let watches = node.as_ref().map_or_else(|| self.by_kind.get(*kind), |node| self.by_node.get(node))?;
+        let watch = watches.iter().find(|watch| watch.id == id)?;
+        (watch.wants_bookmarks && watch.after <= version).then(|| Event::bookmark(*kind, version, false))
     }
 
     /// Queues the event that each watch makes of a change.
     pub(super) fn notify(&mut self, change: &Change) {
-        self.notify_scope(None, change);
-        if change.object.kind == Kind::POD {
-            let node = change.object.body.at(NODE_NAME);
-            // The watch on the node that a pod had, which is none until it is bound, must see it leave.
-            let former = change.previous.as_ref().map(|pod| pod.body.at(NODE_NAME)).filter(|former| *former != node);
-            for node in former.into_iter().chain([node]) {
-                self.notify_scope(Some(node.to_str()), change);
+        let mut notify = |watches: Option<&Vec<Watch>>| {
+            for watch in watches.into_iter().flatten().filter(|watch| watch.after < change.object.resource_version) {
+                self.events.extend(watch.filter.event(change).map(|event| (watch.id, event)));
             }
+        };
+        notify(self.by_kind.get(change.object.kind));
+        if change.object.kind == Kind::POD {
+            let node = node_of(&change.object);
+            // The watch on the node that a pod had, which is none until it is bound, must see it leave.
+            if let Some(former) = change.previous.as_deref().map(node_of).filter(|former| *former != node) {
+                notify(self.by_node.get(former));
+            }
+            notify(self.by_node.get(node));
         }
     }
+}
 
-    fn notify_scope(&mut self, node: Option<Str>, change: &Change) {
-        let watches = self.by_scope.get(&(change.object.kind, node)).into_iter().flatten();
-        let due = watches.filter(|watch| watch.after < change.object.resource_version);
-        self.events.extend(due.filter_map(|watch| Some((watch.id, watch.filter.event(change)?))));
-    }
+fn node_of(pod: &Object) -> &str {
+    pod.body["spec"]["nodeName"].str()
 }

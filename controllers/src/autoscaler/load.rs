@@ -8,8 +8,6 @@ use towtank_model::{Json, Map, Meta, Quantity, Selector, Str};
 
 /// The name of that annotation.
 pub const LOAD: &str = "towtank/load";
-/// Why a metric without a series cannot be read.
-pub const NO_LOAD: &str = "no metrics returned, as no load is set";
 const FIELDS: [&str; 8] = ["container", "each", "kind", "labels", "metric", "name", "selector", "total"];
 
 /// One series of one metric.

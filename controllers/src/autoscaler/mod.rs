@@ -22,7 +22,7 @@ use towtank_model::api::{HorizontalPodAutoscaler, Namespace, Pod};
 use towtank_model::{Key, Kind, Object, Result, Set, Str, Table, Time};
 
 use self::behavior::History;
-pub use self::load::{LOAD, Load, NO_LOAD};
+pub use self::load::{LOAD, Load};
 use self::reconcile::AutoscalerSync;
 use crate::runtime::{Cache, Delta, Purpose, Queue, Recorder, SelectorCache, Setup};
 

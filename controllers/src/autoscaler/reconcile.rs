@@ -8,7 +8,7 @@ use towtank_model::{
 };
 
 use super::behavior::History;
-use super::replica_calculator::{Proposal, ReplicaCalculator};
+use super::replica_calculator::{Proposal, ReplicaCalculator, Unreadable};
 use super::{Autoscalers, Load, PERIOD};
 use crate::runtime::{Client, Purpose, Severity};
 
@@ -62,7 +62,7 @@ impl<'a> AutoscalerSync<'a> {
     }
 
     fn warn(&self, reason: &str, message: &str) {
-        self.controller.events.record(self.autoscaler, Severity::Warning, reason, message.into());
+        self.controller.events.record(self.autoscaler, Severity::Warning, reason, message);
     }
 
     async fn scale(&mut self, history: &mut History) -> Result<()> {
@@ -131,6 +131,7 @@ impl<'a> AutoscalerSync<'a> {
         if current == 0 {
             let message = "scaling is disabled since the replica count of the target is zero";
             self.report(ACTIVE, false, "ScalingDisabled", message);
+            self.controller.setup.host.lacks_load(self.autoscaler, false);
             return Some((0, String::new()));
         } else if current > spec.max_replicas() {
             return Some((spec.max_replicas(), "Current number of replicas above Spec.MaxReplicas".into()));
@@ -138,9 +139,11 @@ impl<'a> AutoscalerSync<'a> {
             return Some((spec.min_replicas(), "Current number of replicas below Spec.MinReplicas".into()));
         }
         let proposal = self.calculator(scale).and_then(|calculator| self.highest_proposal(&calculator, current));
+        let lacks_load = proposal.as_ref().is_err_and(|(_, why)| why.lacks_load);
+        self.controller.setup.host.lacks_load(self.autoscaler, lacks_load);
         let Proposal { replicas, name, .. } = match proposal {
             Ok(proposal) => proposal,
-            Err((reason, message)) => {
+            Err((reason, Unreadable { message, .. })) => {
                 self.report(ACTIVE, false, &reason, &message);
                 self.warn(&reason, &message);
                 return None;
@@ -161,8 +164,8 @@ impl<'a> AutoscalerSync<'a> {
         ))
     }
 
-    /// Gathers the target's pods and the load. An error is the reason and the message of a condition.
-    fn calculator<'s>(&self, scale: &'s Json) -> Result<ReplicaCalculator<'s>, (String, String)>
+    /// Gathers the target's pods and the load. An error has the reason of a condition.
+    fn calculator<'s>(&self, scale: &'s Json) -> Result<ReplicaCalculator<'s>, (String, Unreadable)>
     where
         'a: 's,
     {
@@ -182,7 +185,7 @@ impl<'a> AutoscalerSync<'a> {
             let autoscalers: Vec<_> = autoscalers.iter().map(|key| format!("{}/{}", key.namespace, key.name)).collect();
             let message =
                 format!("pods by selector {selector} are controlled by multiple HPAs: [{}]", autoscalers.join(" "));
-            return Err(("AmbiguousSelector".into(), message));
+            return Err(("AmbiguousSelector".into(), message.into()));
         }
         Ok(ReplicaCalculator {
             autoscaler,
@@ -206,7 +209,11 @@ impl<'a> AutoscalerSync<'a> {
 
     /// The metric that asks for the most replicas wins. One that cannot be read might have asked for more, so then the
     /// others may not scale down.
-    fn highest_proposal(&mut self, calculator: &ReplicaCalculator, current: i64) -> Result<Proposal, (String, String)> {
+    fn highest_proposal(
+        &mut self,
+        calculator: &ReplicaCalculator,
+        current: i64,
+    ) -> Result<Proposal, (String, Unreadable)> {
         let metrics = self.autoscaler.spec().metrics();
         let outcomes: Vec<_> = metrics.iter().map(|metric| calculator.propose(metric)).collect();
         // A metric that cannot be read leaves an empty entry, so that the others keep the places that they have in the
@@ -214,10 +221,12 @@ impl<'a> AutoscalerSync<'a> {
         let statuses = outcomes.iter().map(|it| it.as_ref().map_or(json! { "type": "" }, |it| it.status.clone()));
         self.status.set("currentMetrics", Json::from_iter(statuses));
         let failure = metrics.iter().zip(&outcomes).find_map(|(metric, outcome)| {
-            let message = format!("the HPA was unable to compute the replica count: {}", outcome.as_ref().err()?);
-            Some((format!("FailedGet{}Metric", metric["type"].str()), message))
+            let why = outcome.as_ref().err()?;
+            let message = format!("the HPA was unable to compute the replica count: {}", why.message);
+            Some((format!("FailedGet{}Metric", metric["type"].str()), Unreadable { message, ..*why }))
         });
         let highest = outcomes.into_iter().flatten().min_by_key(|proposal| -proposal.replicas);
-        highest.filter(|it| failure.is_none() || it.replicas >= current).ok_or(failure.unwrap_or_default())
+        let proposal = highest.filter(|it| failure.is_none() || it.replicas >= current);
+        proposal.ok_or_else(|| failure.unwrap_or_else(|| (String::new(), "".into())))
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use towtank_model::api::{Amounts, HorizontalPodAutoscaler, Pod, condition};
 use towtank_model::{Json, Quantity, Str, Table, Time, format_str, json};
 
-use super::load::{Load, NO_LOAD, Subject};
+use super::load::{Load, Subject};
 use crate::runtime::Cache;
 
 /// A ratio of use to target that is this near to 1 changes nothing.
@@ -37,6 +37,25 @@ pub(super) struct Proposal {
     pub(super) name: String,
     /// The metric's entry in `status.currentMetrics`.
     pub(super) status: Json,
+}
+
+/// Why a metric cannot be read.
+pub(super) struct Unreadable {
+    pub(super) message: String,
+    /// Whether that is only because it has no series.
+    pub(super) lacks_load: bool,
+}
+
+impl Unreadable {
+    fn no_load() -> Unreadable {
+        Unreadable { message: "no metrics returned, as no load is set".into(), lacks_load: true }
+    }
+}
+
+impl<T: Into<String>> From<T> for Unreadable {
+    fn from(message: T) -> Unreadable {
+        Unreadable { message: message.into(), lacks_load: false }
+    }
 }
 
 /// One pod's use of something, and what that is measured against: its request, or 1.
@@ -68,8 +87,8 @@ impl ReplicaCalculator<'_> {
         self.scale["spec"]["replicas"].int()
     }
 
-    /// Takes an entry of `spec.metrics`. An error is a message that says why it cannot be read.
-    pub(super) fn propose(&self, metric: &Json) -> Result<Proposal, String> {
+    /// Takes an entry of `spec.metrics`.
+    pub(super) fn propose(&self, metric: &Json) -> Result<Proposal, Unreadable> {
         let field = match metric["type"].str() {
             "ContainerResource" => "containerResource",
             "External" => "external",
@@ -97,16 +116,17 @@ impl ReplicaCalculator<'_> {
             "resource" => (self.by_pod(source, &identifier), format!("{name} resource{of_request}")),
             _ => (self.by_pod(source, &identifier), format!("{name} container resource{of_request}")),
         };
-        let (replicas, current) = outcome.map_err(|why| format!("failed to get {name}: {why}"))?;
+        let (replicas, current) =
+            outcome.map_err(|why| Unreadable { message: format!("failed to get {name}: {}", why.message), ..why })?;
         let source = source.clone().with("target", Json::Null).with("current", current);
         Ok(Proposal { replicas, name, status: json! { "type": &metric["type"] }.with(field, source) })
     }
 
     /// The replicas and the current value of an `Object` or `External` metric, which is one number however many pods
     /// there are.
-    fn by_total(&self, source: &Json, subject: &Subject) -> Result<(i64, Json), String> {
+    fn by_total(&self, source: &Json, subject: &Subject) -> Result<(i64, Json), Unreadable> {
         let series = self.loads.iter().filter(|load| load.subject == *subject && load.is_of(&source["metric"]));
-        let total = series.map(|load| load.amount).reduce(i128::saturating_add).ok_or(NO_LOAD)?;
+        let total = series.map(|load| load.amount).reduce(i128::saturating_add).ok_or_else(Unreadable::no_load)?;
         let target = &source["target"];
         if target["averageValue"].is_set() {
             let each = millis(&target["averageValue"]) as f64;
@@ -152,7 +172,7 @@ impl ReplicaCalculator<'_> {
     }
 
     /// The replicas and the current value of a `Resource`, `ContainerResource` or `Pods` metric, which each pod has.
-    fn by_pod(&self, source: &Json, identifier: &Json) -> Result<(i64, Json), String> {
+    fn by_pod(&self, source: &Json, identifier: &Json) -> Result<(i64, Json), Unreadable> {
         let container = source["container"].as_str();
         let utilization = source["target"]["averageUtilization"].as_int();
         let readings = self.readings(identifier, container);
@@ -170,7 +190,7 @@ impl ReplicaCalculator<'_> {
             }
         }
         if !self.pods.iter().any(|pod| readings.contains_key(&pod.key.name)) {
-            return Err(NO_LOAD.into());
+            return Err(Unreadable::no_load());
         }
         let target = utilization.map_or_else(|| millis(&source["target"]["averageValue"]), i128::from);
         let scale = if utilization.is_some() { 100 } else { 1 };

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use towtank_model::{Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
 
-use crate::runtime::have_same_owners;
-
 /// How many owners are remembered as gone, to save asking again for each of their dependents.
 const MOST_ABSENT: usize = 500;
 
@@ -95,7 +93,7 @@ impl Graph {
     /// Returns the version that this one replaces.
     pub(super) fn insert(&mut self, object: &Arc<Object>) -> Option<Arc<Object>> {
         let old = self.objects.insert(object.uid.clone(), object.clone());
-        if old.as_ref().is_none_or(|old| !have_same_owners(old, object)) {
+        if old.as_ref().is_none_or(|old| !object.has_owners_of(old)) {
             old.iter().for_each(|old| self.unlink(old));
             for owner in object.owner_references.iter() {
                 self.dependents.entry(owner.uid.clone()).or_default().insert(object.uid.clone());

@@ -16,7 +16,7 @@ use towtank_model::{FieldSelector, Kind, Object, Propagation, Str};
 
 use self::graph::{Graph, Identity, Unresolvable};
 use crate::Bug;
-use crate::runtime::{Context, Delta, Purpose, Queue, Setup, have_same_owners};
+use crate::runtime::{Context, Delta, Purpose, Queue, Setup};
 
 const WORKERS: usize = 20;
 /// One kind that cannot be listed must not stop all collection.
@@ -83,7 +83,7 @@ impl Collector {
         }
         let object = delta.object();
         let old = self.graph.borrow_mut().insert(object);
-        if old.as_ref().is_none_or(|old| !have_same_owners(old, object)) {
+        if old.as_ref().is_none_or(|old| !object.has_owners_of(old)) {
             // An owner may have been waiting for no more than a reference that is gone or no longer blocks.
             old.iter().for_each(|old| self.wake_waiting_owners(old));
             self.verify_unseen_owners(object);

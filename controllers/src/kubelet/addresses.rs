@@ -48,6 +48,7 @@ impl Addresses {
         });
         // A node can be made to hold more pods than its block has addresses, and those share the gateway's.
         let host = candidates.find(|host| is_free(Ipv4Addr::new(a, b, c, *host))).unwrap_or(1);
-        PodIp { text: format_str!("{}{host}", self.prefix), address: Some(Ipv4Addr::new(a, b, c, host)) }
+        let text = Str::concat(&[&self.prefix, &Str::from_int(host.into())]);
+        PodIp { text, address: Some(Ipv4Addr::new(a, b, c, host)) }
     }
 }

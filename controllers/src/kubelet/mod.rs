@@ -17,7 +17,7 @@ pub use heartbeat::{recover, renew_lease};
 pub use node::{node_name, nodes};
 use towtank_model::api::Pod;
 use towtank_model::{
-    DeleteOptions, FieldSelector, Json, Key, Kind, Patch, Reason, Result, Str, Subresource, Table, format_str, json,
+    DeleteOptions, FieldSelector, Json, Key, Kind, Patch, Reason, Result, Str, Subresource, Table, json,
 };
 
 use self::addresses::{Addresses, PodIp};
@@ -140,7 +140,7 @@ impl Kubelet {
 
     async fn write_status(&self, slot: usize, pod: &Pod, status: Json, report: Report) -> Result<()> {
         // The version keeps a stale view from reviving a pod that someone has marked as finished.
-        let metadata = json! { "resourceVersion": format_str!("{}", pod.resource_version) };
+        let metadata = json! { "resourceVersion": Str::from_int(pod.resource_version) };
         let patch = Patch::Merge(json! { "metadata": metadata, "status": status });
         let client = self.cx.client();
         match client.patch(pod, Subresource::Status, patch).await {

@@ -9,7 +9,7 @@ use crate::nodes::ttl;
 
 /// The name of the node with this index, from 0.
 pub fn node_name(index: usize) -> Str {
-    format_str!("node-{index}")
+    Str::concat(&["node-", &Str::from_int(index as u64)])
 }
 
 /// Counted up from the address that the first node of a `kind` cluster has.

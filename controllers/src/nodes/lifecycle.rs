@@ -126,7 +126,7 @@ impl Lifecycle {
         let mut unready = Object::clone(pod);
         set_condition(&mut unready.body["status"], json! { "status": "False", "type": "Ready" }, self.cx.now());
         self.cx.client().update_status(unready).await.tolerate(Reason::NotFound)?;
-        self.events.record(pod, Severity::Warning, "NodeNotReady", "Node is not ready".into());
+        self.events.record(pod, Severity::Warning, "NodeNotReady", "Node is not ready");
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use slab::Slab;
-use towtank_model::{Key, Meta, Object, Selector, Str, Table};
+use towtank_model::{GetOrDefault, Key, Meta, Object, Selector, Str, Table};
 
 use super::index::{Groups, Index, Slot};
 use super::label_index::LabelIndex;
@@ -43,21 +43,12 @@ fn controller_group(object: &Meta) -> Key {
     object.key.sibling(object.controller().map(|reference| reference.uid.clone()).unwrap_or_default())
 }
 
-/// Whether two versions of an object have the same owners. They mostly share the list, which settles it at once.
-pub(crate) fn have_same_owners(old: &Meta, new: &Meta) -> bool {
-    Arc::ptr_eq(&old.owner_references, &new.owner_references) || old.owner_references == new.owner_references
-}
-
 /// Whether two versions of an object have the same reference to their controller, or both have none.
 pub(super) fn have_same_controller(old: &Meta, new: &Meta) -> bool {
-    have_same_owners(old, new) || old.controller() == new.controller()
+    new.has_owners_of(old) || old.controller() == new.controller()
 }
 
 impl Store {
-    fn slot_of(&self, key: &Key) -> Option<Slot> {
-        self.slots.get(&key.namespace)?.get(&key.name).copied()
-    }
-
     fn all_slots(&self) -> impl Iterator<Item = Slot> {
         self.slots.values().flat_map(Table::values).copied()
     }
@@ -119,13 +110,10 @@ impl<K> Cache<K> {
     pub(super) fn insert(&self, object: &Arc<Object>) -> Option<Arc<Object>> {
         let store = &mut *self.0.store.borrow_mut();
         let Key { namespace, name } = &object.key;
-        let vacant = store.objects.vacant_key();
-        let slot = *store.slots.entry(namespace.clone()).or_default().entry(name.clone()).or_insert(vacant);
-        let old = if slot == vacant {
-            store.objects.insert(object.clone());
-            None
-        } else {
-            Some(std::mem::replace(&mut store.objects[slot], object.clone()))
+        let names = store.slots.get_or_default(namespace);
+        let (slot, old) = match names.get(name) {
+            Some(&slot) => (slot, Some(std::mem::replace(&mut store.objects[slot], object.clone()))),
+            None => (*names.entry(name.clone()).or_insert(store.objects.insert(object.clone())), None),
         };
         store.reindex(slot, old.as_deref(), Some(object));
         old
@@ -140,6 +128,11 @@ impl<K> Cache<K> {
         }
         let old = store.objects.remove(slot);
         store.reindex(slot, Some(&old), None);
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.store.borrow().objects.is_empty()
     }
 
     pub(super) fn mark_synced(&self) {
@@ -161,8 +154,13 @@ impl<K> Cache<K> {
 
 impl<K: From<Arc<Object>>> Cache<K> {
     pub(crate) fn get(&self, key: &Key) -> Option<K> {
+        self.get_in(&key.namespace, &key.name)
+    }
+
+    /// As [`Cache::get`], for one who has no key at hand.
+    pub(crate) fn get_in(&self, namespace: &Str, name: &Str) -> Option<K> {
         let store = self.0.store.borrow();
-        Some(store.objects[store.slot_of(key)?].clone().into())
+        Some(store.objects[*store.slots.get(namespace)?.get(name)?].clone().into())
     }
 
     pub(crate) fn all(&self) -> Vec<K> {

@@ -34,7 +34,7 @@ pub(crate) struct Recorder {
     /// By the object's UID.
     objects: RefCell<Table<(Str, Severity), ObjectEvents>>,
     /// An event is named after its object and the time in nanoseconds, made unique.
-    last_stamp: Cell<i128>,
+    last_stamp: Cell<u64>,
 }
 
 /// What has been recorded of one object with one severity.
@@ -50,7 +50,7 @@ struct ObjectEvents {
 struct Aggregate {
     reason: Str,
     last: Time,
-    by_message: Vec<(String, Series)>,
+    by_message: Vec<(Str, Series)>,
     /// The one Event that takes the messages beyond the first few.
     combined: Option<Series>,
 }
@@ -59,7 +59,7 @@ struct Aggregate {
 #[derive(Clone, Copy)]
 struct Series {
     /// The end of the name of the Event.
-    stamp: i128,
+    stamp: u64,
     first: Time,
     count: i64,
 }
@@ -71,7 +71,8 @@ impl Recorder {
     }
 
     /// Records that something happened to an object, for a reason in `UpperCamelCase`.
-    pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &str, mut message: String) {
+    pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &str, message: impl Into<Str>) {
+        let mut message = message.into();
         let fresh = self.new_series();
         let mut objects = self.objects.borrow_mut();
         if objects.len() >= MOST_OBJECTS {
@@ -87,22 +88,27 @@ impl Recorder {
 
     fn new_series(&self) -> Series {
         let now = self.cx.now();
-        self.last_stamp.update(|last| now.timestamp().as_nanosecond().max(last + 1));
+        self.last_stamp.update(|last| (now.timestamp().as_nanosecond() as u64).max(last.wrapping_add(1)));
         Series { stamp: self.last_stamp.get(), first: now, count: 1 }
     }
 
-    fn send(&self, object: &Object, severity: Severity, reason: &str, message: String, series: Series) {
-        let body = json! {
+    fn send(&self, object: &Object, severity: Severity, reason: &str, message: Str, series: Series) {
+        let now = self.cx.now();
+        let mut body = json! {
             "count": series.count,
+            "eventTime": false,
             "firstTimestamp": series.first,
             "involvedObject": object.reference(),
-            "lastTimestamp": self.cx.now(),
+            "lastTimestamp": now,
             "message": message,
             "reason": reason,
             "reportingComponent": &self.source["component"],
+            "reportingInstance": "",
             "source": &self.source,
             "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
         };
+        // Go always writes this null and the empty string above. A body that has them is stored without being copied.
+        body["eventTime"] = Json::Null;
         // An Event needs a namespace, even if its object has none.
         let namespace = if object.key.namespace.is_empty() { "default" } else { &object.key.namespace };
         let key = Key::new(namespace, format_str!("{}.{:x}", object.key.name, series.stamp));
@@ -134,7 +140,7 @@ impl ObjectEvents {
 
 impl Aggregate {
     /// Counts one occurrence, towards the series of its message, the combined one, or else the `fresh` one.
-    fn count(&mut self, message: &mut String, fresh: Series) -> Series {
+    fn count(&mut self, message: &mut Str, fresh: Series) -> Series {
         let is_window_over = fresh.first - std::mem::replace(&mut self.last, fresh.first) > AGGREGATION_WINDOW;
         if is_window_over {
             self.by_message.retain(|(other, _)| other == message);
@@ -147,7 +153,7 @@ impl Aggregate {
                 return fresh;
             }
             None => {
-                message.insert_str(0, "(combined from similar events): ");
+                *message = Str::concat(&["(combined from similar events): ", message]);
                 self.combined.get_or_insert(Series { count: 0, ..fresh })
             }
         };

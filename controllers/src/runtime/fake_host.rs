@@ -10,13 +10,13 @@ use futures_channel::{mpsc, oneshot};
 use futures_executor::{LocalPool, LocalSpawner};
 use futures_util::task::LocalSpawnExt;
 use towtank_model::api::Pod;
-use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_model::{Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
-use super::{Cause, Context, Host, Purpose, Task};
+use super::{Cause, Context, Host, Purpose, Task, WatchEvent};
 use crate::{Bugs, PodNetwork};
 
 type Alarm = (Time, Weak<dyn Fn()>);
-pub(super) type Watch = mpsc::UnboundedSender<Result<Event>>;
+pub(super) type Watch = local_channel::mpsc::Sender<WatchEvent>;
 
 pub(super) struct FakeHost {
     tasks: RefCell<LocalPool>,
@@ -101,8 +101,8 @@ impl Host for FakeHost {
         drop(self.request(request, None));
     }
 
-    fn watch(&self, _: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>> {
-        let (sender, receiver) = mpsc::unbounded();
+    fn watch(&self, _: Kind, query: Query) -> local_channel::mpsc::Receiver<WatchEvent> {
+        let (sender, receiver) = local_channel::mpsc::channel();
         self.watches.borrow_mut().push_back((query, sender));
         receiver
     }
@@ -144,6 +144,8 @@ impl Host for FakeHost {
     }
 
     fn starting(&self, _: &Pod) {}
+
+    fn lacks_load(&self, _: &Object, _: bool) {}
 
     fn exit_process(&self, why: super::ExitReason) {
         panic!("the process exits, as {why}");

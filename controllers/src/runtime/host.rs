@@ -7,12 +7,15 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_model::api::Pod;
-use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Status, Str, Time};
 
 use crate::PodNetwork;
 
 /// What a process runs. A crash drops it wherever it is waiting.
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
+
+/// The error is boxed, so that the many events need not each be moved as if they were as large as it.
+pub type WatchEvent = Result<Event, Box<Status>>;
 
 /// Everything outside one process: the clock, chance, a place to run, and the network to the API server.
 pub trait Host {
@@ -35,7 +38,7 @@ pub trait Host {
     fn send(&self, request: Request);
 
     /// Opens a watch, which an error ends.
-    fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>>;
+    fn watch(&self, kind: Kind, query: Query) -> local_channel::mpsc::Receiver<WatchEvent>;
 
     /// The kinds that the server serves at this moment.
     fn registry(&self) -> Registry;
@@ -71,6 +74,9 @@ pub trait Host {
 
     /// Notes that the running kubelet starts this pod's containers, or finds them running.
     fn starting(&self, pod: &Pod);
+
+    /// Notes whether all that keeps this autoscaler from working is that nobody has set a load.
+    fn lacks_load(&self, autoscaler: &Object, is_lacking: bool);
 
     /// Ends the process, for this reason. It is started again, as a supervisor would.
     fn exit_process(&self, why: ExitReason);

@@ -29,13 +29,13 @@ mod reflector;
 mod selector_cache;
 
 pub(crate) use batch::{all, slow_start, slow_start_among};
-pub(crate) use cache::{Cache, have_same_owners};
+pub(crate) use cache::Cache;
 pub(crate) use client::{Client, Tolerate, unless_terminating};
 pub(crate) use context::Context;
 pub use controller::{Controller, Home};
 pub(crate) use controller::{managed, on_demand, scheduling};
 pub(crate) use events::{Recorder, Severity};
-pub use host::{Cause, ExitReason, Host, Purpose, Task};
+pub use host::{Cause, ExitReason, Host, Purpose, Task, WatchEvent};
 pub(crate) use index::Index;
 pub(crate) use informer::Delta;
 pub use informer::INFORMER;

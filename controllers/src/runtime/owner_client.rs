@@ -2,7 +2,7 @@
 
 use std::ops::Deref;
 
-use towtank_model::Object;
+use towtank_model::{Object, Str};
 
 use super::events::{Recorder, Severity};
 use super::{Client, Context, Workload};
@@ -26,13 +26,13 @@ impl<'a> OwnerClient<'a> {
     }
 
     /// Records a `Normal` event.
-    pub(crate) fn note(&self, reason: &str, message: impl Into<String>) {
-        self.events.record(self.owner, Severity::Normal, reason, message.into());
+    pub(crate) fn note(&self, reason: &str, message: impl Into<Str>) {
+        self.events.record(self.owner, Severity::Normal, reason, message);
     }
 
     /// Records a `Warning` event.
-    pub(crate) fn warn(&self, reason: &str, message: impl Into<String>) {
-        self.events.record(self.owner, Severity::Warning, reason, message.into());
+    pub(crate) fn warn(&self, reason: &str, message: impl Into<Str>) {
+        self.events.record(self.owner, Severity::Warning, reason, message);
     }
 }
 

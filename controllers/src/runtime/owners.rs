@@ -33,7 +33,7 @@ impl<K: Typed> Cache<K> {
     /// The object of this cache that controls the dependent, if the cache has it.
     pub(crate) fn controller_of(&self, cx: &Context, dependent: &Object) -> Option<K> {
         let reference = dependent.controller().filter(|reference| reference.kind == K::KIND.name)?;
-        self.get(&dependent.key.sibling(reference.name.clone())).filter(|owner| refers_to(cx, reference, owner))
+        self.get_in(&dependent.key.namespace, &reference.name).filter(|owner| refers_to(cx, reference, owner))
     }
 
     /// What a workload's selector matches, whoever controls it.
@@ -61,6 +61,10 @@ impl<W: Workload> Owners<W> {
 
     /// Queues whoever has lost this dependent, has it, or might adopt it.
     pub(crate) fn wake<K: Typed>(&self, delta: &Delta<K>) {
+        // Every controller hears of every pod, and most have no owners at all.
+        if self.cache.is_empty() {
+            return;
+        }
         let dependent = delta.object();
         let may_be_newly_adoptable = match delta {
             Delta::Added(_) => true,

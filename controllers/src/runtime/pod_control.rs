@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use towtank_model::api::Pod;
-use towtank_model::{Key, Kind, Object, Reason, Result};
+use towtank_model::{Key, Kind, Object, Reason, Result, Str};
 
 use super::expectations::Expectations;
 use super::{Context, Delta, OwnerClient, Owners, Workload, all, slow_start};
@@ -34,6 +34,9 @@ impl PodControl {
 
     /// Counts a change to a pod towards what its controller expects, and queues the owners that it concerns.
     pub(crate) fn pod_changed<W: Workload>(&self, owners: &Owners<W>, delta: &Delta<Pod>) {
+        if owners.cache.is_empty() {
+            return;
+        }
         let pod = delta.object();
         // A pod counts as deleted once it starts to terminate, since from then on it is not among the active ones.
         let is_leaving = pod.is_deleting() || matches!(delta, Delta::Deleted(_));
@@ -67,7 +70,7 @@ impl PodControl {
     /// Deletes one pod, with an event. Called alone, it does not make the owner expect the deletion.
     pub(crate) async fn delete(&self, client: &OwnerClient<'_>, pod: &Pod) -> Result<()> {
         let Err(status) = client.delete(pod).await else {
-            client.note("SuccessfulDelete", ["Deleted pod: ", &pod.key.name].concat());
+            client.note("SuccessfulDelete", Str::concat(&["Deleted pod: ", &pod.key.name]));
             return Ok(());
         };
         self.expectations.observe_deletion(&client.owner.key, &pod.key.name);
@@ -82,7 +85,7 @@ impl PodControl {
 async fn create(client: &OwnerClient<'_>, pod: Object) -> Result<()> {
     let created = client.create(pod).await;
     match &created {
-        Ok(pod) => client.note("SuccessfulCreate", ["Created pod: ", &pod.key.name].concat()),
+        Ok(pod) => client.note("SuccessfulCreate", Str::concat(&["Created pod: ", &pod.key.name])),
         Err(status) if status.has_cause("NamespaceTerminating") => {}
         Err(status) => client.warn("FailedCreate", format!("Error creating: {}", status.message)),
     }

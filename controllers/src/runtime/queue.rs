@@ -35,6 +35,9 @@ struct State<I> {
     /// Every item that is waiting or that a worker holds.
     stages: Table<I, Stage>,
     idle_workers: Vec<Waker>,
+    /// How many more workers there may be, and what starts one. Most queues never need more than one.
+    spare_workers: usize,
+    start_worker: Box<dyn Fn()>,
     /// How often in a row the sync of each item has failed.
     failures: Table<I, u32>,
     /// When the tokens that have been taken will all have been made good.
@@ -65,6 +68,8 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
             waiting: VecDeque::new(),
             stages: Table::default(),
             idle_workers: Vec::new(),
+            spare_workers: 0,
+            start_worker: Box::new(|| ()),
             failures: Table::default(),
             bucket_full_at: Time::default(),
             delayed: Table::default(),
@@ -116,7 +121,7 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         self.add_at(item, now + delay, Purpose::Retry);
     }
 
-    /// Starts the workers. An item whose sync fails is retried.
+    /// Has up to so many workers sync the items. One whose sync fails is retried.
     pub(crate) fn work<C: 'static>(
         &self,
         cx: &Context,
@@ -124,9 +129,14 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         workers: usize,
         sync: impl AsyncFn(&C, &I) -> Result<()> + Copy + 'static,
     ) {
-        for _ in 0..workers {
-            let queue = self.clone();
-            let controller = controller.clone();
+        // The controller owns the queue, so strong references back would keep both alive after a crash.
+        let shared = Rc::downgrade(&self.0);
+        let weak_controller = Rc::downgrade(&controller);
+        let cx = cx.clone();
+        let state = &mut *self.0.state.borrow_mut();
+        state.start_worker = Box::new(move || {
+            let (Some(shared), Some(controller)) = (shared.upgrade(), weak_controller.upgrade()) else { return };
+            let queue = Queue(shared);
             cx.spawn(async move {
                 loop {
                     let (item, woken_by) = queue.take().await;
@@ -135,7 +145,11 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
                     queue.finish(item, outcome);
                 }
             });
-        }
+        });
+        // There is always one, as it is a task that keeps the controller alive.
+        let needed = state.waiting.len().clamp(1, workers);
+        state.spare_workers = workers - needed;
+        (0..needed).for_each(|_| (state.start_worker)());
     }
 
     fn take(&self) -> impl Future<Output = (I, Option<Cause>)> {
@@ -178,6 +192,9 @@ impl<I: Clone + Eq + Hash> State<I> {
         self.waiting.push_back((item, cause));
         if let Some(worker) = self.idle_workers.pop() {
             worker.wake();
+        } else if self.spare_workers > 0 {
+            self.spare_workers -= 1;
+            (self.start_worker)();
         }
     }
 

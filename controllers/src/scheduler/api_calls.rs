@@ -29,7 +29,7 @@ impl Scheduler {
             }
             return;
         }
-        let message = ["Successfully assigned ", &pod.key.namespace, "/", &pod.key.name, " to ", &node].concat();
+        let message = Str::concat(&["Successfully assigned ", &pod.key.namespace, "/", &pod.key.name, " to ", &node]);
         self.events.record(&pod, Severity::Normal, "Scheduled", message);
         // The pod is on its node, however long the watch takes to say so (kubernetes#106361).
         if self.cx.has(Bug::SchedulerExpireAssumedPods) {

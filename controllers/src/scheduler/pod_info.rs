@@ -6,7 +6,6 @@ use towtank_model::Str;
 use towtank_model::api::{ContainerPort, Pod, PodSpec};
 
 use super::requests::Requests;
-use crate::runtime::have_same_owners;
 
 #[derive(Clone)]
 pub(super) struct PodInfo {
@@ -33,7 +32,7 @@ impl PodInfo {
     /// the pod starts to terminate.
     pub(super) fn is_like(&self, other: &Pod) -> bool {
         let pod = &self.pod;
-        pod.generation == other.generation && pod.labels == other.labels && have_same_owners(pod, other)
+        pod.generation == other.generation && pod.labels == other.labels && pod.has_owners_of(other)
     }
 }
 

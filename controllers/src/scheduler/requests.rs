@@ -26,26 +26,42 @@ pub(super) struct Requests {
 pub(super) struct RecentRequests {
     /// By the number of containers, and the [`stated_requests`].
     known: Table<(usize, Vec<Json>), Rc<Requests>>,
+    /// The index of those that the last pod had, which the next mostly has too.
+    last_used: usize,
     last_serial: u64,
 }
 
-/// Every part of a spec that [`Requests`] depend on. The pods of one template share these parts, though not their
-/// containers, each of which mounts a token volume of its own.
-fn stated_requests(spec: PodSpec) -> Vec<Json> {
-    let mut parts = vec![spec.requests().0.clone(), spec.overhead().0.clone()];
-    parts.extend(spec.containers().map(|container| container.requests().0.clone()));
+/// Shows `visit` every part of a spec that [`Requests`] depend on. The pods of one template share these parts, though
+/// not their containers, each of which mounts a token volume of its own.
+fn stated_requests<'a>(spec: PodSpec<'a>, mut visit: impl FnMut(&'a Json)) {
+    visit(spec.requests().0);
+    visit(spec.overhead().0);
+    spec.containers().for_each(|container| visit(container.requests().0));
     for container in spec.init_containers() {
-        parts.extend([container.requests().0.clone(), container.0["restartPolicy"].clone()]);
+        visit(container.requests().0);
+        visit(&container.0["restartPolicy"]);
     }
-    parts
 }
 
 impl RecentRequests {
     pub(super) fn of(&mut self, spec: PodSpec) -> Rc<Requests> {
+        let containers = spec.containers().count();
+        if let Some(((count, parts), requests)) = self.known.get_index(self.last_used) {
+            let mut parts = parts.iter();
+            let mut is_alike = *count == containers;
+            stated_requests(spec, |part| is_alike &= parts.next() == Some(part));
+            if is_alike && parts.next().is_none() {
+                return requests.clone();
+            }
+        }
         if self.known.len() == MOST_RECENT {
             self.known.clear();
         }
-        let requests = self.known.entry((spec.containers().count(), stated_requests(spec))).or_insert_with(|| {
+        let mut parts = Vec::new();
+        stated_requests(spec, |part| parts.push(part.clone()));
+        let entry = self.known.entry((containers, parts));
+        self.last_used = entry.index();
+        let requests = entry.or_insert_with(|| {
             let silent_on = |resource: &str| spec.containers().filter(|it| it.requests().0[resource].is_null()).count();
             self.last_serial += 1;
             Rc::new(Requests {

@@ -31,11 +31,18 @@ impl Resources {
                 running = during;
             }
         }
-        spec.containers().for_each(|container| running.add(&Resources::of(container.requests())));
+        spec.containers().for_each(|container| running.add_amounts(container.requests()));
         running.combine(&starting, i128::max);
         spec.requests().iter().for_each(|(name, amount)| *running.slot(name) = amount);
-        running.add(&Resources::of(spec.overhead()));
+        running.add_amounts(spec.overhead());
         Resources { pods: 1000, ..running }
+    }
+
+    fn add_amounts(&mut self, amounts: Amounts) {
+        for (name, amount) in amounts.iter() {
+            let slot = self.slot(name);
+            *slot = slot.saturating_add(amount);
+        }
     }
 
     pub fn add(&mut self, other: &Resources) {
@@ -46,7 +53,7 @@ impl Resources {
         self.combine(other, i128::saturating_sub);
     }
 
-    fn combine(&mut self, other: &Resources, operation: fn(i128, i128) -> i128) {
+    fn combine(&mut self, other: &Resources, operation: impl Fn(i128, i128) -> i128) {
         self.cpu = operation(self.cpu, other.cpu);
         self.memory = operation(self.memory, other.memory);
         self.pods = operation(self.pods, other.pods);

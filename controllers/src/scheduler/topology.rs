@@ -68,6 +68,20 @@ impl DomainCounts {
         nodes.iter().map(move |node| counts.get(domains[node.index]).copied())
     }
 
+    /// Adds to the sum of each node what `weigh` makes of the number of its domain, or else `outside`.
+    pub(super) fn add_weights(&self, nodes: &[&NodeInfo], sums: &mut [f64], weigh: impl Fn(i64) -> f64, outside: f64) {
+        let domains = self.topology.domains.as_slice();
+        // In a large cluster the nodes at hand are few beside the hosts.
+        if self.counts.len() > nodes.len() {
+            let weights = self.at_each(nodes).map(|count| count.map_or(outside, &weigh));
+            return sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
+        }
+        let weights: Vec<_> = self.counts.iter().map(|count| weigh(*count)).collect();
+        for (sum, node) in sums.iter_mut().zip(nodes) {
+            *sum += *weights.get(domains[node.index]).unwrap_or(&outside);
+        }
+    }
+
     pub(super) fn are_all_zero(&self) -> bool {
         self.counts.iter().all(|count| *count == 0)
     }

@@ -71,14 +71,17 @@ pub(crate) fn start(setup: &Setup) {
 impl StatefulSets {
     fn pod_changed(&self, delta: Delta<Pod>) {
         // Both versions are noted, as the pod may have moved from one set to another.
-        let old = if let Delta::Updated { old, .. } = &delta { Some(old) } else { None };
-        for pod in old.into_iter().chain([delta.object()]) {
+        let note = |pod: &Pod| {
             if let Some(owner) = pod.controller().filter(|it| it.kind == Kind::STATEFUL_SET.name)
                 && let Some(index) = self.indexes.borrow_mut().get_mut(&pod.key.sibling(owner.name.clone()))
             {
                 index.note_pod(pod);
             }
+        };
+        if let Delta::Updated { old, .. } = &delta {
+            note(old);
         }
+        note(delta.object());
         // The controller reference tells whose pod this is. Without that guard, every set that selects it is told.
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
             self.sets.wake_selecting(delta.object());

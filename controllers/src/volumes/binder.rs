@@ -148,13 +148,13 @@ impl Binder {
             Some(_) => ("ClaimMisbound", "Two claims are bound to the same volume, this one is bound incorrectly"),
             None => ("ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!"),
         };
-        self.events.record(claim, Severity::Warning, reason, message.into());
+        self.events.record(claim, Severity::Warning, reason, message);
         Ok(())
     }
 
     /// Takes a claim that no volume meets one step towards a new one, or says why it cannot.
     async fn request_provisioning(&self, claim: &PersistentVolumeClaim) -> Result<()> {
-        let say = |severity, reason, message: &str| self.events.record(claim, severity, reason, message.into());
+        let say = |severity, reason, message: &str| self.events.record(claim, severity, reason, message);
         let mut changed = Object::clone(claim);
         let name = claim.spec().storage_class();
         // A claim made while there was no default class gets the one that comes later. An empty name, unlike a missing

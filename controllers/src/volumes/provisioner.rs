@@ -94,7 +94,7 @@ impl Provisioner {
         // A selector chooses among existing volumes, and a new one would not have the labels.
         if claim.spec().selector().is_some() {
             let message = "failed to provision volume: claim Selector is not supported";
-            self.events.record(claim, Severity::Warning, "ProvisioningFailed", message.into());
+            self.events.record(claim, Severity::Warning, "ProvisioningFailed", message);
             return Ok(());
         }
         let name = format_str!("pvc-{}", claim.uid);

@@ -41,7 +41,10 @@ pub(super) enum Due {
 /// A time, and a serial number that keeps what is due together in the order in which it was planned.
 pub(super) type Slot = (Time, u64);
 
-struct InFlight(Slot, Due);
+/// A slot as one number that sorts as it does, which a heap compares without a branch.
+type Rank = i128;
+
+struct InFlight(Rank, Due);
 
 struct Timer {
     due: Due,
@@ -55,6 +58,8 @@ pub(crate) struct Agenda {
     now: Time,
     in_flight: BinaryHeap<InFlight>,
     timers: BTreeMap<Slot, Timer>,
+    /// The slot of the first of them, which is asked for at every turn.
+    first_timer: Option<Slot>,
     planned: u64,
     /// How much had been planned at the last write, and at the last step or fault.
     last_write: u64,
@@ -90,17 +95,24 @@ impl Agenda {
 
     pub(super) fn send(&mut self, at: Time, due: Due) {
         let slot = self.slot(at);
-        self.in_flight.push(InFlight(slot, due));
+        self.in_flight.push(InFlight(rank(slot), due));
     }
 
     pub(super) fn set_timer(&mut self, at: Time, purpose: Purpose, due: Due) -> Slot {
         let slot = self.slot(at);
         self.timers.insert(slot, Timer { due, purpose, was_set: self.now });
+        self.first_timer = Some(self.first_timer.map_or(slot, |first| first.min(slot)));
         slot
     }
 
     pub(super) fn cancel_timer(&mut self, slot: Slot) {
-        self.timers.remove(&slot);
+        self.take_timer(slot);
+    }
+
+    fn take_timer(&mut self, slot: Slot) -> Option<Timer> {
+        let timer = self.timers.remove(&slot);
+        self.first_timer = self.timers.first_key_value().map(|(slot, _)| *slot);
+        timer
     }
 
     pub(super) fn note_write(&mut self, kind: Kind) {
@@ -133,23 +145,27 @@ impl Agenda {
         self.first_scheduled_run = None;
     }
 
-    fn next_slot(&self) -> Option<Slot> {
-        let timer = self.timers.first_key_value().map(|(slot, _)| *slot);
-        self.in_flight.peek().map_or(timer, |next| Some(timer.map_or(next.0, |timer| timer.min(next.0))))
+    /// When the first message arrives, unless a timer comes before it.
+    #[inline]
+    fn next_message(&self) -> Option<Time> {
+        let InFlight(first, _) = self.in_flight.peek()?;
+        self.first_timer.is_none_or(|timer| *first < rank(timer)).then(|| Time::from_unix_micros((first >> 64) as i64))
     }
 
+    #[inline]
     pub(crate) fn next_due(&self) -> Option<Time> {
-        self.next_slot().map(|(at, _)| at)
+        self.next_message().or(self.first_timer.map(|(at, _)| at))
     }
 
     /// Takes what is due first, and moves the time up to it.
     pub(super) fn pop(&mut self) -> Option<Due> {
-        let slot = self.next_slot()?;
-        self.move_to(slot.0);
-        if self.in_flight.peek().is_some_and(|next| next.0 == slot) {
+        if let Some(at) = self.next_message() {
+            self.move_to(at);
             return self.in_flight.pop().map(|next| next.1);
         }
-        let (_, timer) = self.timers.pop_first()?;
+        let slot = self.first_timer?;
+        self.move_to(slot.0);
+        let timer = self.take_timer(slot)?;
         if timer.purpose == Purpose::Calendar {
             self.first_scheduled_run.get_or_insert(slot.0);
         }
@@ -157,8 +173,13 @@ impl Agenda {
     }
 
     /// Whether there is anything that `settle` waits for.
+    #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        !self.in_flight.is_empty() || self.timers.iter().any(|(slot, timer)| self.is_awaited(*slot, timer))
+        !self.in_flight.is_empty() || self.has_awaited_timer()
+    }
+
+    fn has_awaited_timer(&self) -> bool {
+        self.timers.iter().any(|(slot, timer)| self.is_awaited(*slot, timer))
     }
 
     /// How far off the next piece of work is, if the cluster counts as settled all the same.
@@ -188,6 +209,11 @@ impl Agenda {
     }
 }
 
+#[inline]
+fn rank((at, serial): Slot) -> Rank {
+    Rank::from(at.unix_micros()) << 64 | Rank::from(serial)
+}
+
 impl Timer {
     fn is_live(&self) -> bool {
         !matches!(&self.due, Due::Alarm(ring) if ring.strong_count() == 0)
@@ -204,6 +230,12 @@ impl Ord for InFlight {
 impl PartialOrd for InFlight {
     fn partial_cmp(&self, other: &InFlight) -> Option<Ordering> {
         Some(self.cmp(other))
+    }
+
+    /// This is all that the heap asks.
+    #[inline]
+    fn le(&self, other: &InFlight) -> bool {
+        other.0 <= self.0
     }
 }
 

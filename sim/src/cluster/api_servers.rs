@@ -87,13 +87,19 @@ impl ApiServers {
         receiver
     }
 
-    /// Takes the writes since the last call, and makes known any kind that they have defined or first used.
+    /// Takes the writes since the last call into an empty list, and makes known any kind that they have defined or first used.
     pub(super) fn take_changes(&mut self, changes: &mut Vec<Change>) {
-        changes.extend(self.server.take_changes());
-        if changes.iter().any(|change| change.object.kind.name == "CustomResourceDefinition") {
+        self.server.swap_changes(changes);
+        if changes.iter().any(|change| change.object.kind == Kind::CUSTOM_RESOURCE_DEFINITION) {
             self.discovery.lock().clone_from(self.server.registry());
             self.is_redefined = true;
         }
+        if self.server.kinds_in_use().len() > self.kinds_announced {
+            self.announce_kinds();
+        }
+    }
+
+    fn announce_kinds(&mut self) {
         for kind in self.server.kinds_in_use().skip(self.kinds_announced) {
             self.kind_listeners.retain(|listener| listener.unbounded_send(kind).is_ok());
             self.kinds_announced += 1;
@@ -115,6 +121,7 @@ impl ApiServers {
     }
 
     /// The watch cache of a server, if it is frozen. As that is rare, which server is meant is not asked otherwise.
+    #[inline]
     pub(super) fn frozen(&self, server: impl FnOnce() -> ApiServer) -> Option<&Frozen> {
         if self.frozen.is_empty() { None } else { self.frozen.get(&server()) }
     }

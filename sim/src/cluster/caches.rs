@@ -3,19 +3,21 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, Table};
+use towtank_apiserver::{Kind, KindTable};
 
 use crate::trace::{CacheVersion, CacheVersions, EntryId};
 
 #[derive(Default)]
 pub(super) struct Caches {
-    progress: Table<Kind, Progress>,
-    /// In the same order. It is copied only if a reconcile has begun since it last changed.
+    progress: KindTable<Progress>,
+    /// It is copied only if a reconcile has begun since it last changed.
     versions: CacheVersions,
 }
 
 #[derive(Default)]
 struct Progress {
+    /// Of its entry among the versions.
+    index: usize,
     has_received: bool,
     /// The lists and events that have reached the process and wait for its informer, which may be paused.
     received: VecDeque<(u64, EntryId)>,
@@ -26,13 +28,13 @@ struct Progress {
 }
 
 impl Caches {
+    #[inline]
     fn of(&mut self, kind: Kind) -> (usize, &mut Progress) {
-        let entry = self.progress.entry(kind);
-        let index = entry.index();
-        if index == self.versions.len() {
+        let progress = self.progress.get_or_insert_with(kind, || {
             Arc::make_mut(&mut self.versions).push(CacheVersion { kind, version: None, fault: None });
-        }
-        (index, entry.or_default())
+            Progress { index: self.versions.len() - 1, ..Progress::default() }
+        });
+        (progress.index, progress)
     }
 
     pub(super) fn versions(&self) -> CacheVersions {
@@ -40,12 +42,12 @@ impl Caches {
     }
 
     pub(super) fn has_received(&self, kind: Kind) -> bool {
-        self.progress.get(&kind).is_some_and(|progress| progress.has_received)
+        self.progress.get(kind).is_some_and(|progress| progress.has_received)
     }
 
     /// The fault that is keeping news from a cache.
     pub(super) fn fault_of(&self, kind: Kind) -> Option<EntryId> {
-        self.versions[self.progress.get_index_of(&kind)?].fault
+        self.versions[self.progress.get(kind)?.index].fault
     }
 
     /// Notes that a list or an event has reached the process.
@@ -62,7 +64,7 @@ impl Caches {
             return progress.current;
         };
         let entry = progress.received[place].1;
-        progress.received.drain(..=place);
+        (0..=place).for_each(|_| _ = progress.received.pop_front());
         progress.current = Some(entry);
         let is_behind = version < progress.caught_up_at;
         let cache = &mut Arc::make_mut(&mut self.versions)[index];

@@ -2,9 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 
 use parking_lot::Mutex;
 use slab::Slab;
@@ -35,7 +36,7 @@ pub(super) struct Origin {
 }
 
 pub(super) struct Executor {
-    tasks: RefCell<Slab<Slot>>,
+    tasks: RefCell<Slab<Rc<Spawned>>>,
     ready: Ready,
     /// Woken, but paused.
     set_aside: RefCell<Vec<TaskId>>,
@@ -44,14 +45,10 @@ pub(super) struct Executor {
     pub(super) running: Cell<Origin>,
 }
 
-struct Slot {
-    origin: Origin,
-    /// It is taken out to be polled, since it may spawn others meanwhile.
-    idle: Option<Pollable>,
-}
-
-struct Pollable {
-    task: Task,
+/// It is shared with whoever polls it, since meanwhile it may spawn others, or bring its own process down.
+struct Spawned {
+    origin: Cell<Origin>,
+    task: RefCell<Task>,
     state: Arc<TaskWaker>,
     waker: Waker,
 }
@@ -101,48 +98,49 @@ impl Executor {
         let id = TaskId { slot: tasks.vacant_key(), serial: self.spawned.replace(self.spawned.get() + 1) };
         let state = Arc::new(TaskWaker { task: id, is_queued: AtomicBool::new(false), ready: self.ready.clone() });
         state.wake_by_ref();
-        let origin = Origin { actor, task: Some(id), ..self.running.get() };
-        tasks.insert(Slot { origin, idle: Some(Pollable { task, waker: state.clone().into(), state }) });
+        let origin = Cell::new(Origin { actor, task: Some(id), ..self.running.get() });
+        tasks.insert(Rc::new(Spawned { origin, task: RefCell::new(task), waker: state.clone().into(), state }));
     }
 
     /// Polls until every task waits for something or is paused. `pausing` gives the fault that stops an actor.
+    #[inline]
     pub(super) fn run(&self, pausing: impl Fn(Actor) -> Option<EntryId>) {
         while let Some(id) = self.next_ready() {
-            let mut tasks = self.tasks.borrow_mut();
-            let Some(slot) = tasks.get_mut(id.slot).filter(|slot| slot.origin.task == Some(id)) else { continue };
-            if let Some(pause) = pausing(slot.origin.actor) {
-                slot.origin.fault = Some(pause);
+            let Some(spawned) = self.get(id) else { continue };
+            if let Some(pause) = pausing(spawned.origin.get().actor) {
+                spawned.origin.update(|origin| Origin { fault: Some(pause), ..origin });
                 self.set_aside.borrow_mut().push(id);
-            } else if let Some(pollable) = slot.idle.take() {
-                self.running.set(slot.origin);
-                drop(tasks);
-                self.poll(id, pollable);
+            } else if self.poll(&spawned).is_ready() && self.get(id).is_some() {
+                self.tasks.borrow_mut().remove(id.slot);
             }
         }
     }
 
+    #[inline]
     fn next_ready(&self) -> Option<TaskId> {
         self.ready.lock().pop_front()
     }
 
-    fn poll(&self, id: TaskId, mut pollable: Pollable) {
-        pollable.state.is_queued.swap(false, Ordering::AcqRel);
-        let has_ended = pollable.task.as_mut().poll(&mut Context::from_waker(&pollable.waker)).is_ready();
-        let origin = Origin { fault: None, ..self.running.replace(Origin::USER) };
-        let mut tasks = self.tasks.borrow_mut();
-        // Its slot is gone if what it did has brought its own process down.
-        match tasks.get_mut(id.slot).filter(|slot| slot.origin.task == Some(id)) {
-            Some(_) if has_ended => drop(tasks.remove(id.slot)),
-            Some(slot) => *slot = Slot { origin, idle: Some(pollable) },
-            None => {}
-        }
+    /// `None` if the task has ended or has been dropped.
+    #[inline]
+    fn get(&self, id: TaskId) -> Option<Rc<Spawned>> {
+        self.tasks.borrow().get(id.slot).filter(|spawned| spawned.state.task == id).cloned()
+    }
+
+    #[inline]
+    fn poll(&self, spawned: &Spawned) -> Poll<()> {
+        spawned.state.is_queued.swap(false, Ordering::AcqRel);
+        self.running.set(spawned.origin.get());
+        let polled = spawned.task.borrow_mut().as_mut().poll(&mut Context::from_waker(&spawned.waker));
+        // Only these can change while it runs.
+        let Origin { reconcile, trigger, .. } = self.running.replace(Origin::USER);
+        spawned.origin.update(|origin| Origin { reconcile, trigger, fault: None, ..origin });
+        polled
     }
 
     /// Makes an entry the cause of what a waiting task does next.
     pub(super) fn set_trigger(&self, id: TaskId, trigger: EntryId) {
-        if let Some(slot) = self.tasks.borrow_mut().get_mut(id.slot).filter(|slot| slot.origin.task == Some(id)) {
-            slot.origin.trigger = Some(trigger);
-        }
+        self.get(id).inspect(|spawned| spawned.origin.update(|origin| Origin { trigger: Some(trigger), ..origin }));
     }
 
     /// Makes an entry the cause of the tasks that are spawned meanwhile.
@@ -160,9 +158,9 @@ impl Executor {
     pub(super) fn drop_tasks(&self, is_doomed: impl Fn(ProcessId) -> bool) {
         // Collected first, so that whatever a task does as it is dropped finds the table free.
         let mut doomed = Vec::new();
-        self.tasks.borrow_mut().retain(|_, slot| {
-            let is_doomed = is_doomed(slot.origin.actor.process);
-            doomed.extend(slot.idle.take_if(|_| is_doomed));
+        self.tasks.borrow_mut().retain(|_, spawned| {
+            let is_doomed = is_doomed(spawned.origin.get().actor.process);
+            doomed.extend(is_doomed.then(|| spawned.clone()));
             !is_doomed
         });
         drop(doomed);

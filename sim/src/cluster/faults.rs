@@ -174,7 +174,7 @@ impl Faults {
         self.triggered.extend(due.map(|armed| (armed.change, entry)));
     }
 
-    pub(super) fn take_triggered(&mut self) -> Vec<(FaultChange, EntryId)> {
-        std::mem::take(&mut self.triggered)
+    pub(super) fn take_triggered(&mut self) -> Option<Vec<(FaultChange, EntryId)>> {
+        (!self.triggered.is_empty()).then(|| std::mem::take(&mut self.triggered))
     }
 }

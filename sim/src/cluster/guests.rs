@@ -190,6 +190,10 @@ impl Cluster {
         }
     }
 
+    pub(crate) fn has_guests(&self) -> bool {
+        !self.guests.borrow().is_empty()
+    }
+
     fn guest(&self, id: ProcessId) -> Option<Rc<GuestProcess>> {
         self.guests.borrow().iter().find(|it| it.actor().process == id).cloned()
     }
@@ -277,9 +281,6 @@ impl Cluster {
 
     /// Lets the guests' timers run up to this time, or until one has something to say. Returns whether one had.
     pub(crate) fn wake_guests(&self, limit: Time) -> bool {
-        if self.guests.borrow().is_empty() {
-            return false;
-        }
         let is_awake = |it: &&Rc<GuestProcess>| self.world().faults.pausing(it.actor()).is_none();
         let awake: Vec<_> = self.guests.borrow().iter().filter(is_awake).cloned().collect();
         let began = self.now();

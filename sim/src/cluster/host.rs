@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
-use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task};
+use towtank_apiserver::{Action, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
+use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task, WatchEvent};
 
 use super::agenda::Due;
 use super::executor::{Executor, Origin};
@@ -80,8 +80,8 @@ impl Host for SimulatedHost {
         self.submit(request, None, ReplyTo { reply: None, events: None });
     }
 
-    fn watch(&self, kind: Kind, query: Query) -> mpsc::UnboundedReceiver<Result<Event>> {
-        let (sender, receiver) = mpsc::unbounded();
+    fn watch(&self, kind: Kind, query: Query) -> local_channel::mpsc::Receiver<WatchEvent> {
+        let (sender, receiver) = local_channel::mpsc::channel();
         let request = Request::new(kind, Key::default(), Action::Watch(query));
         self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender)) });
         receiver
@@ -141,6 +141,15 @@ impl Host for SimulatedHost {
         let entry = world.log(Happening::Started { actor: origin.actor, pod: pod.key.clone() }, origin.causes());
         let verdict = world.record.checks.on_pod_start(origin.actor, pod, world.api.server());
         world.record.heed(verdict, Some(entry));
+    }
+
+    fn lacks_load(&self, autoscaler: &Object, is_lacking: bool) {
+        let lacking = &mut self.world.borrow_mut().record.lacking_load;
+        if is_lacking {
+            lacking.insert(autoscaler.uid.clone())
+        } else {
+            lacking.swap_remove(&autoscaler.uid)
+        };
     }
 
     fn exit_process(&self, why: ExitReason) {

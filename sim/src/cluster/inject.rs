@@ -35,7 +35,7 @@ impl Cluster {
 
     /// To be called after the server has handled a request, so that a fault strikes before anything else happens.
     pub(super) fn change_triggered_faults(&self) {
-        let triggered = self.world().faults.take_triggered();
+        let Some(triggered) = self.world().faults.take_triggered() else { return };
         triggered.into_iter().for_each(|(change, request)| self.change_fault(change, Some(request)));
     }
 

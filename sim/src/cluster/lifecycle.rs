@@ -63,14 +63,13 @@ impl Cluster {
         }
     }
 
-    /// Restarts the built-in processes that have asked to end, as a supervisor would. Returns whether there were any.
-    pub(super) fn restart_exited(&self) -> bool {
+    /// Restarts the built-in processes that have asked to end, as a supervisor would.
+    pub(super) fn restart_exited(&self) {
         let exits = self.world().processes.take_exits();
-        for &(process, why) in &exits {
+        for (process, why) in exits {
             let exit = self.world().log_upset(Happening::Exit { process, cause: ExitCause::BuiltIn(why) }, None);
             self.stop_process(process);
             self.start_process(process, Some(exit));
         }
-        !exits.is_empty()
     }
 }

@@ -140,7 +140,11 @@ impl Cluster {
     /// Runs every task that can run. Returns whether a process has ended, as its successor's tasks can then run too.
     pub(crate) fn run_ready(&self) -> bool {
         self.executor.run(|actor| self.world.borrow().faults.pausing(actor));
-        self.restart_exited() || self.heed_ended_operator()
+        if self.world.borrow().processes.has_exits() {
+            self.restart_exited();
+            return true;
+        }
+        self.has_guests() && self.heed_ended_operator()
     }
 
     /// Lets the first thing on the agenda happen.

@@ -12,7 +12,11 @@ use crate::plan::ProcessId;
 use crate::trace::EntryId;
 
 pub(super) struct Processes {
-    states: Table<ProcessId, ProcessState>,
+    /// Every message looks up its process, so the built-in ones are found by their numbers.
+    scheduler: ProcessState,
+    managers: Vec<ProcessState>,
+    kubelets: Vec<ProcessState>,
+    guests: Table<ProcessId, ProcessState>,
     /// Those that have asked to end. A task cannot drop itself, so they are stopped once it waits.
     exits: Vec<(ProcessId, ExitReason)>,
     pub(super) heartbeats: Heartbeats,
@@ -34,11 +38,29 @@ pub(super) struct ProcessState {
 
 impl Processes {
     pub(super) fn new(executor: Rc<Executor>) -> Processes {
-        Processes { states: Table::default(), exits: Vec::new(), heartbeats: Heartbeats::default(), executor }
+        Processes {
+            scheduler: ProcessState::default(),
+            managers: Vec::new(),
+            kubelets: Vec::new(),
+            guests: Table::default(),
+            exits: Vec::new(),
+            heartbeats: Heartbeats::default(),
+            executor,
+        }
     }
 
+    #[inline]
     pub(super) fn get(&mut self, id: ProcessId) -> &mut ProcessState {
-        self.states.entry(id).or_default()
+        let (states, index) = match id {
+            ProcessId::Scheduler => return &mut self.scheduler,
+            ProcessId::ControllerManager(replica) => (&mut self.managers, replica),
+            ProcessId::Kubelet(index) => (&mut self.kubelets, index),
+            ProcessId::User | ProcessId::Operator(_) | ProcessId::Client => return guest(&mut self.guests, id),
+        };
+        if states.len() <= index {
+            grow(states, index + 1);
+        }
+        &mut states[index]
     }
 
     pub(super) fn end_life(&mut self, id: ProcessId) {
@@ -56,7 +78,21 @@ impl Processes {
         self.exits.push((id, why));
     }
 
+    pub(super) fn has_exits(&self) -> bool {
+        !self.exits.is_empty()
+    }
+
     pub(super) fn take_exits(&mut self) -> Vec<(ProcessId, ExitReason)> {
         std::mem::take(&mut self.exits)
     }
+}
+
+#[inline(never)]
+fn guest(guests: &mut Table<ProcessId, ProcessState>, id: ProcessId) -> &mut ProcessState {
+    guests.entry(id).or_default()
+}
+
+#[cold]
+fn grow(states: &mut Vec<ProcessState>, len: usize) {
+    states.resize_with(len, ProcessState::default);
 }

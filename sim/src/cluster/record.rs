@@ -1,5 +1,7 @@
 //! What is known of a run so far: its trace, its checks, and whether it must end.
 
+use towtank_apiserver::{Set, Str};
+
 use crate::error::Error;
 use crate::invariants::{Checks, Verdict, Violation};
 use crate::trace::{EntryId, Note, Trace};
@@ -8,6 +10,8 @@ pub(crate) struct Record {
     pub(crate) trace: Trace,
     pub(crate) checks: Checks,
     pub(crate) notes: Vec<Note>,
+    /// The UIDs of the autoscalers that would work if a load were set.
+    pub(crate) lacking_load: Set<Str>,
     /// Whatever finds a reason to end the run is deep in some task, and leaves it here for the driver.
     halt: Option<Halt>,
 }
@@ -24,7 +28,7 @@ pub(crate) enum Halt {
 
 impl Record {
     pub(super) fn new(trace: Trace) -> Record {
-        Record { trace, checks: Checks::default(), notes: Vec::new(), halt: None }
+        Record { trace, checks: Checks::default(), notes: Vec::new(), lacking_load: Set::default(), halt: None }
     }
 
     /// The first reason holds, as later ones are likely to follow from it.

@@ -36,6 +36,8 @@ pub(crate) struct Endpoint {
 pub(crate) struct Submission {
     pub(crate) method: Method,
     pub(crate) path: String,
+    /// The kinds that were served when it was parsed.
+    pub(crate) registry: Registry,
     pub(crate) sent: Sent,
 }
 
@@ -73,7 +75,12 @@ impl GuestProcess {
         }
     }
 
-    async fn relay(self: Rc<Self>, Submission { method, path, sent }: Submission) {
+    async fn relay(self: Rc<Self>, Submission { method, path, registry, sent }: Submission) {
+        // A test's step may have defined a kind since, at the same instant. To drop the request has it parsed again.
+        if !registry.is_same(&self.world().api.discovery().lock()) {
+            drop(sent);
+            return self.run();
+        }
         match sent {
             Sent::Answered { refusal, done } => {
                 let latency = self.world().chance.fixed_latency(DISCOVERY_LATENCY);

@@ -90,6 +90,7 @@ impl World {
     }
 
     /// Adds an entry to the trace.
+    #[inline(always)]
     pub(crate) fn log(&mut self, what: Happening, causes: Causes) -> EntryId {
         self.record.trace.record(self.agenda.now(), what, causes)
     }

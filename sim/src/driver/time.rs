@@ -58,7 +58,7 @@ impl Driver {
             }
             // A guest's timers are not on the agenda, and one may be due sooner than anything there.
             let next = due.unwrap_or(end);
-            if cluster.wake_guests(next) {
+            if cluster.has_guests() && cluster.wake_guests(next) {
                 continue;
             }
             let reached = self.clock.wait(now, next);

@@ -51,14 +51,29 @@ impl Connection {
         &self,
         http: &HttpRequest<impl AsRef<[u8]>>,
     ) -> Result<(Response, Option<WatchBody>), Closed> {
-        let registry = self.discovery.lock().clone();
+        loop {
+            let registry = self.discovery.lock().clone();
+            match self.answer_by(&registry, http).await {
+                // The cluster drops what was parsed by definitions that are no longer the served ones.
+                Err(Closed) if !registry.is_same(&self.discovery.lock()) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn answer_by(
+        &self,
+        registry: &Registry,
+        http: &HttpRequest<impl AsRef<[u8]>>,
+    ) -> Result<(Response, Option<WatchBody>), Closed> {
         let parsed = match http.body().as_ref().len() {
-            0..=http::MOST_BODY_BYTES => http::parse(http, &registry),
+            0..=http::MOST_BODY_BYTES => http::parse(http, registry),
             _ => Parsed::Answered(http::refusal(&http::too_large())),
         };
         // If the process is gone the submission is dropped, and with it the way to reply.
         let submit = |sent| {
-            let submission = Submission { method: http.method().clone(), path: http.uri().path().into(), sent };
+            let path = http.uri().path().into();
+            let submission = Submission { method: http.method().clone(), path, registry: registry.clone(), sent };
             _ = self.submissions.unbounded_send(submission);
             (self.wake_cluster)();
         };

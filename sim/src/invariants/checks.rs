@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::http::Method;
-use towtank_apiserver::{Change, Kind, Object, Reason, Request, Server, Set, Status, Str, Table, Time};
+use towtank_apiserver::{Change, Kind, KindTable, Object, Reason, Request, Server, Set, Status, Str, Table, Time};
 use towtank_controllers::Process;
 
 use super::{BUILT_IN, Custom, Moment, Verdict};
@@ -110,7 +110,7 @@ impl<'a> AtRest<'a> {
 pub(crate) struct Checks {
     invariants: Vec<(Str, Box<dyn Invariant>)>,
     /// For each kind that has been written, the indexes of those that follow it.
-    followers: Table<Kind, Vec<usize>>,
+    followers: KindTable<Vec<usize>>,
     /// The owners for which a write was forbidden or invalid since the last step or fault.
     refused: Set<Str>,
 }
@@ -120,7 +120,7 @@ impl Checks {
     pub(crate) fn add_those_of(&mut self, plan: &Plan) {
         let wanted = BUILT_IN.iter().filter(|it| !plan.ignores(it.name));
         self.invariants.extend(wanted.map(|it| (Str::new_static(it.name), (it.new)())));
-        self.followers.clear();
+        self.followers = KindTable::default();
         for own in &plan.invariants {
             for (moment, condition) in [(Moment::Always, &own.always), (Moment::AtRest, &own.at_rest)] {
                 if let Some(condition) = condition.clone() {
@@ -132,7 +132,7 @@ impl Checks {
 
     pub(crate) fn add(&mut self, name: &str, invariant: impl Invariant + 'static) {
         self.invariants.push((name.into(), Box::new(invariant)));
-        self.followers.clear();
+        self.followers = KindTable::default();
     }
 
     pub(crate) fn note_refusal(&mut self, owner: &Object, status: &Status) {
@@ -152,9 +152,8 @@ impl Checks {
     pub(crate) fn on_write(&mut self, write: &Write) -> Verdict {
         let kind = write.change.object.kind;
         let invariants = &mut self.invariants;
-        let followers = self.followers.entry(kind);
-        let followers =
-            followers.or_insert_with(|| (0..invariants.len()).filter(|it| invariants[*it].1.follows(kind)).collect());
+        let find = || (0..invariants.len()).filter(|index| invariants[*index].1.follows(kind)).collect();
+        let followers = self.followers.get_or_insert_with(kind, find);
         followers.iter().try_for_each(|index| {
             let (name, invariant) = &mut invariants[*index];
             invariant.on_write(write).map_err(|found| found.of(name.clone()))

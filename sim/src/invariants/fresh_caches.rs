@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, Object, Set, Table};
+use towtank_apiserver::{Kind, Object, Table};
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation};
 use crate::plan::ProcessId;
@@ -22,6 +22,26 @@ enum Outdated {
 
 impl Finding for Outdated {}
 
+/// Compares lists of objects by their resourceVersions, which are small numbers and so need no hashing.
+struct Versions {
+    /// For each version, the last round in which it was seen.
+    marks: Vec<u32>,
+    round: u32,
+}
+
+impl Versions {
+    /// The first of the objects whose version is not among the others.
+    fn first_lacking<'a>(
+        &mut self,
+        objects: impl IntoIterator<Item = &'a Arc<Object>>,
+        others: impl IntoIterator<Item = &'a Arc<Object>>,
+    ) -> Option<&'a Arc<Object>> {
+        self.round += 1;
+        others.into_iter().for_each(|other| self.marks[other.resource_version as usize] = self.round);
+        objects.into_iter().find(|object| self.marks[object.resource_version as usize] != self.round)
+    }
+}
+
 impl Invariant for FreshCaches {
     fn at_rest(&self, rest: &AtRest) -> Verdict {
         // Grouped once, as each of thousands of kubelets has a cache of its own node's pods.
@@ -29,18 +49,17 @@ impl Invariant for FreshCaches {
         for pod in rest.server.peek_all(Kind::POD, "") {
             pods_by_node.entry(pod.body["spec"]["nodeName"].str()).or_default().push(pod);
         }
+        let mut versions = Versions { marks: vec![0; rest.server.resource_version() as usize + 1], round: 0 };
         for (id, process) in rest.processes {
             for (kind, fields, cached) in process.caches() {
                 let stored = match fields.required("spec.nodeName") {
                     Some(node) => pods_by_node.get(node.as_str()).cloned().unwrap_or_default(),
                     None => rest.server.peek_all(kind, "").filter(|object| fields.matches(object)).collect(),
                 };
-                let [cached_versions, stored_versions]: [Set<u64>; 2] = [
-                    cached.iter().map(|it| it.resource_version).collect(),
-                    stored.iter().map(|it| it.resource_version).collect(),
-                ];
-                let stale = cached.iter().find(|it| !stored_versions.contains(&it.resource_version));
-                let missing = stored.into_iter().find(|it| !cached_versions.contains(&it.resource_version));
+                let stale = versions.first_lacking(&cached, stored.iter().copied());
+                // No two objects have one version, so as many current ones as are stored are all of them.
+                let may_lack = cached.len() != stored.len();
+                let missing = may_lack.then(|| versions.first_lacking(stored, &cached)).flatten();
                 let (object, problem): (_, fn(_, _) -> _) = match (stale, missing) {
                     (Some(stale), _) if rest.server.peek(kind, &stale.key).is_none() => (stale, Outdated::Deleted),
                     (Some(stale), _) => (stale, Outdated::Old),

@@ -41,8 +41,10 @@ impl Invariant for OneNodePerPod {
     }
 
     fn on_pod_start(&mut self, kubelet: Actor, pod: &Pod, server: &Server) -> Verdict {
-        let successor = server.peek(Kind::POD, &pod.key).filter(|_| self.stopped.get(&pod.key) == Some(&pod.uid));
-        let Some(successor) = successor.cloned().map(Pod::from) else { return Ok(()) };
+        if self.stopped.get(&pod.key) != Some(&pod.uid) {
+            return Ok(());
+        }
+        let Some(successor) = server.peek(Kind::POD, &pod.key).cloned().map(Pod::from) else { return Ok(()) };
         let node = successor.spec().node_name();
         if successor.status().phase() != "Running" || node == pod.spec().node_name() {
             return Ok(());

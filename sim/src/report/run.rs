@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Object, Registry, Time};
+use towtank_apiserver::{Json, Object, Registry, Set, Str, Time};
 use towtank_controllers::Bugs;
 
 use super::stale::{StaleView, view_behind};
@@ -25,6 +25,8 @@ pub(crate) struct RunReport {
     pub(super) registry: Registry,
     /// By kind, and then by key.
     pub(super) objects: Vec<Arc<Object>>,
+    /// The UIDs of the autoscalers that would work if a load were set.
+    pub(super) lacking_load: Set<Str>,
     pub(crate) trace: Vec<Entry>,
     pub(super) fault_spans: Vec<FaultSpan>,
 }
@@ -72,6 +74,7 @@ impl RunReport {
             ended: world.now(),
             registry: server.registry().clone(),
             objects,
+            lacking_load: world.record.lacking_load.clone(),
             trace: world.record.trace.take_all(),
             fault_spans: world.record.trace.take_fault_spans(),
         }

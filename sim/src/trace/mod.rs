@@ -7,16 +7,18 @@ mod note;
 
 use std::collections::VecDeque;
 
-use towtank_apiserver::{Set, Table, Time};
+use towtank_apiserver::{Set, Time};
 
 pub(crate) use self::causes::{CacheVersion, CacheVersions, Causes};
 use self::digest::Digest;
 pub(crate) use self::entry::{Entry, EntryId, ExitCause, Happening, RequestHead, RequestType, StepSource};
 pub(crate) use self::note::{NoEffect, Note};
-use crate::plan::{Actor, Fault};
+use crate::plan::Fault;
 
 /// How many entries reports look back over. Steps and faults are kept beyond these.
 const RECENT: usize = 20_000;
+/// Older ones are let go so many at a time.
+const BATCH: usize = 400;
 
 /// How much of a trace is kept.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -68,43 +70,62 @@ pub(crate) struct Trace {
     recorded: u64,
     digest: Option<Digest>,
     stats: Stats,
-    by_controller: Option<Table<&'static str, Stats>>,
+    by_controller: Option<Vec<(&'static str, Stats)>>,
 }
 
 impl Trace {
     /// To hash every object is a cost that only a run with a report has a use for.
     pub(crate) fn new(retention: Retention, has_digest: bool) -> Trace {
-        Trace { retention, digest: has_digest.then(Digest::default), ..Trace::default() }
+        let recent = VecDeque::with_capacity(BATCH);
+        Trace { retention, recent, digest: has_digest.then(Digest::default), ..Trace::default() }
     }
 
+    /// It is inlined so that an entry is built where it is kept.
+    #[inline(always)]
     pub(crate) fn record(&mut self, at: Time, what: Happening, causes: Causes) -> EntryId {
         self.recorded += 1;
         let id = EntryId::new(self.recorded);
-        if self.retention == Retention::Nothing {
-            return id;
+        if self.retention != Retention::Nothing {
+            self.recent.push_back(Entry { id, at, what, causes });
+            self.note_last();
         }
-        self.digest.iter_mut().for_each(|digest| digest.add(at, &what));
-        match &what {
-            Happening::Reconcile { actor, .. } => self.count(*actor, |stats| stats.reconciles += 1),
-            Happening::Wrote { actor, change, .. } => {
-                self.count(*actor, |stats| stats.writes += 1);
-                if self.writes.len() == RECENT {
-                    self.writes.pop_front();
-                }
-                self.writes.push_back((change.object.resource_version, id));
-            }
-            _ => {}
-        }
-        if self.recent.len() == RECENT && self.retention == Retention::Recent {
-            self.milestones.extend(self.recent.pop_front().filter(Entry::is_milestone));
-        }
-        self.recent.push_back(Entry { id, at, what, causes });
         id
     }
 
-    fn count(&mut self, actor: Actor, add: impl Fn(&mut Stats)) {
+    fn note_last(&mut self) {
+        let Some(Entry { id, at, what, .. }) = self.recent.back() else { return };
+        self.digest.iter_mut().for_each(|digest| digest.add(*at, what));
+        match what {
+            Happening::Reconcile { actor, .. } => self.count(actor.controller, |stats| stats.reconciles += 1),
+            Happening::Wrote { actor, change, .. } => {
+                if self.writes.len() == RECENT {
+                    self.writes.pop_front();
+                }
+                self.writes.push_back((change.object.resource_version, *id));
+                self.count(actor.controller, |stats| stats.writes += 1);
+            }
+            _ => {}
+        }
+        if self.recent.len() == RECENT + BATCH && self.retention == Retention::Recent {
+            self.forget_oldest();
+        }
+    }
+
+    #[cold]
+    fn forget_oldest(&mut self) {
+        self.milestones.extend(self.recent.range(..BATCH).filter(|entry| entry.is_milestone()).cloned());
+        self.recent.drain(..BATCH);
+    }
+
+    fn count(&mut self, controller: &'static str, add: impl Fn(&mut Stats)) {
         add(&mut self.stats);
-        self.by_controller.iter_mut().for_each(|counts| add(counts.entry(actor.controller).or_default()));
+        let Some(counts) = &mut self.by_controller else { return };
+        // They are few, and their names mostly differ in length.
+        let index = counts.iter().position(|(name, _)| *name == controller).unwrap_or_else(|| {
+            counts.push((controller, Stats::default()));
+            counts.len() - 1
+        });
+        add(&mut counts[index].1);
     }
 
     pub(crate) fn stats(&self) -> Stats {
@@ -113,10 +134,10 @@ impl Trace {
 
     /// Keeps separate counts from now on.
     pub(crate) fn count_by_controller(&mut self) {
-        self.by_controller = Some(Table::default());
+        self.by_controller = Some(Vec::new());
     }
 
-    pub(crate) fn by_controller(&self) -> Table<&'static str, Stats> {
+    pub(crate) fn by_controller(&self) -> Vec<(&'static str, Stats)> {
         self.by_controller.clone().unwrap_or_default()
     }
 

@@ -1,10 +1,9 @@
 //! The `json!` macro. Each use of it interns, sorts and indexes its keys once.
 
-use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 
 use super::entries::Entries;
-use super::key_index::KeyIndex;
+use super::keys::{KeySet, Keys};
 use super::{Json, Map, Name, Str};
 
 /// Builds a JSON object from `"key": value` pairs. An entry whose value is null or `None` is left out.
@@ -17,7 +16,7 @@ macro_rules! json {
         $crate::Json::Map({
             static KEYS: $crate::LiteralKeys = $crate::LiteralKeys::new(&[$($key),+]);
             &KEYS
-        }.with_values([$($crate::Json::from($value)),+]))
+        }.with_values(::std::vec![$($crate::Json::from($value)),+]))
     };
 }
 
@@ -29,10 +28,9 @@ pub struct LiteralKeys {
 }
 
 struct Sorted {
-    /// Each with its place among the keys as they are written.
-    names: Vec<(Name, usize)>,
-    /// For a map that has them all.
-    index: KeyIndex,
+    keys: KeySet,
+    /// The pairs of values to exchange, to bring them from the order in which they are written into that of the keys.
+    swaps: Vec<[usize; 2]>,
 }
 
 impl LiteralKeys {
@@ -40,28 +38,26 @@ impl LiteralKeys {
         LiteralKeys { written, sorted: OnceLock::new() }
     }
 
-    #[inline]
-    pub fn with_values<const N: usize>(&self, values: [Json; N]) -> Map {
-        // Each value that is not null is taken out, which leaves nothing to drop.
-        self.take_values(&mut *ManuallyDrop::new(values))
-    }
-
-    fn take_values(&self, values: &mut [Json]) -> Map {
-        let Sorted { names, index } = self.sorted.get_or_init(|| self.sort());
-        let has_nulls = values.iter().any(Json::is_null);
-        let items = names.iter().map(|(name, place)| (name.clone(), std::mem::take(&mut values[*place])));
-        if !has_nulls {
-            return Map::of(Entries::indexed(items.collect(), *index));
+    /// The values are in the order in which the keys are written.
+    pub fn with_values(&'static self, mut values: Vec<Json>) -> Map {
+        let Sorted { keys, swaps } = self.sorted.get_or_init(|| self.sort());
+        swaps.iter().for_each(|[left, right]| values.swap(*left, *right));
+        let mut entries = Entries::new(Keys::Lasting(keys), values);
+        while let Some(position) = entries.values().iter().rposition(Json::is_null) {
+            entries.remove(position);
         }
-        let mut kept = Vec::with_capacity(names.len());
-        kept.extend(items.filter(|(_, value)| value.is_set()));
-        Map::of(Entries::new(kept))
+        Map::of(entries)
     }
 
     fn sort(&self) -> Sorted {
-        let mut names: Vec<_> = self.written.iter().map(|key| Name::new(Str::new_static(key))).zip(0..).collect();
-        names.sort_by(|left, right| left.0.order(&right.0));
-        assert!(names.windows(2).all(|pair| pair[0].0 != pair[1].0), "a key is twice in {:?}", self.written);
-        Sorted { index: KeyIndex::of(names.iter().map(|(name, _)| name.bucket())), names }
+        let mut texts = self.written.to_vec();
+        let mut swaps = Vec::new();
+        for place in 0..texts.len() {
+            let least = (place..texts.len()).min_by_key(|other| texts[*other]).unwrap_or(place);
+            texts.swap(place, least);
+            swaps.extend((least != place).then_some([place, least]));
+        }
+        assert!(texts.windows(2).all(|pair| pair[0] != pair[1]), "a key is twice in {:?}", self.written);
+        Sorted { keys: KeySet::new(texts.into_iter().map(|key| Name::new(Str::new_static(key))).collect()), swaps }
     }
 }

@@ -1,13 +1,16 @@
 //! The entries of a JSON object, shared until one of its holders changes them.
 
-use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use triomphe::Arc;
 
-use super::entries::{Entries, Entry};
+use super::entries::Entries;
 use super::facts::Facts;
+use super::keys::Keys;
 use super::{Json, Name, Str};
+
+/// Up to this many changes are made to a map one by one. Each moves the entries after it, so more are sorted together.
+const FEW_CHANGES: usize = 16;
 
 /// The entries of a JSON object, sorted by key and copied on write. An empty one allocates nothing.
 #[derive(Clone, Default)]
@@ -21,27 +24,32 @@ impl Map {
 
     #[inline]
     pub(super) fn of(entries: Entries) -> Map {
-        Map((!entries.is_empty()).then(|| Arc::new(entries)))
+        Map((!entries.values().is_empty()).then(|| Arc::new(entries)))
     }
 
     #[inline]
-    pub(crate) fn entries(&self) -> &[Entry] {
-        self.0.as_ref().map_or(&[], |entries| entries)
+    fn values(&self) -> &[Json] {
+        self.0.as_ref().map_or(&[], |entries| entries.values())
+    }
+
+    #[inline]
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = (&Name, &Json)> + ExactSizeIterator + Clone {
+        self.0.as_ref().map_or(&[][..], |entries| entries.keys.names()).iter().zip(self.values())
     }
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.entries().len()
+        self.values().len()
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.entries().is_empty()
+        self.values().is_empty()
     }
 
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Str, &Json)> + Clone {
-        self.entries().iter().map(|(name, value)| (name.text(), value))
+        self.entries().map(|(name, value)| (name.text(), value))
     }
 
     #[inline]
@@ -51,13 +59,13 @@ impl Map {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        let (_, value) = self.0.as_ref()?.find(key)?;
-        Some(value)
+        let entries = self.0.as_ref()?;
+        entries.values().get(entries.keys.find(key)?)
     }
 
     #[inline]
     pub(crate) fn get_named(&self, name: &Name) -> Option<&Json> {
-        self.position(name).map(|position| &self.entries()[position].1)
+        self.values().get(self.position(name)?)
     }
 
     #[inline]
@@ -72,7 +80,7 @@ impl Map {
 
     /// Whether every entry of `other` is here too.
     pub fn contains_all(&self, other: &Map) -> bool {
-        self.is_same(other) || other.entries().iter().all(|(name, value)| self.get_named(name) == Some(value))
+        self.is_same(other) || other.entries().all(|(name, value)| self.get_named(name) == Some(value))
     }
 
     /// Whether both are the very same entries in memory, which proves them equal without a look inside.
@@ -83,7 +91,7 @@ impl Map {
 
     #[inline]
     fn position(&self, name: &Name) -> Option<usize> {
-        self.0.as_ref()?.position(name)
+        self.0.as_ref()?.keys.position(name)
     }
 }
 
@@ -98,22 +106,22 @@ impl Map {
         self.0.as_mut().and_then(Arc::get_mut).expect("nobody else holds a fresh copy")
     }
 
+    #[inline(never)]
     fn unshare(&mut self, room: usize) {
-        let own = self.0.as_ref().map_or_else(|| Entries::new(Vec::new()), |shared| shared.copy(room));
+        let own = self.0.as_ref().map_or_else(|| Entries::new(Keys::none(), Vec::new()), |shared| shared.copy(room));
         self.0 = Some(Arc::new(own));
     }
 
     /// The value of a key, which is added with a null if it is not there.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn slot(&mut self, key: &str) -> &mut Json {
-        let found = self.0.as_ref().and_then(|entries| entries.find(key));
-        self.slot_at(found.map(|(position, _)| position), key)
+        self.slot_at(self.0.as_ref().and_then(|entries| entries.keys.find(key)), key)
     }
 
     pub(super) fn slot_at(&mut self, position: Option<usize>, key: &str) -> &mut Json {
         match position {
             Some(position) => self.entries_mut(0).value_mut(position),
-            None => self.entries_mut(1).add(Name::new(key)),
+            None => self.entries_mut(1).add(key, || Name::new(key)),
         }
     }
 
@@ -124,20 +132,20 @@ impl Map {
     pub(crate) fn insert_named(&mut self, name: &Name, value: Json) {
         *match self.position(name) {
             Some(position) => self.entries_mut(0).value_mut(position),
-            None => self.entries_mut(1).add(name.clone()),
+            None => self.entries_mut(1).add(name.as_str(), || name.clone()),
         } = value;
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let (position, _) = self.0.as_ref()?.find(key)?;
+        let position = self.0.as_ref()?.keys.find(key)?;
         Some(self.entries_mut(0).remove(position))
     }
 
     /// The map stays shared if every entry is kept.
     pub fn retain(&mut self, keep: impl Fn(&str, &Json) -> bool) {
-        let kept = self.entries().iter().filter(|(name, value)| keep(name.as_str(), value));
+        let kept = self.entries().filter(|(name, value)| keep(name.as_str(), value));
         if kept.clone().count() < self.len() {
-            *self = Map::of(Entries::new(kept.cloned().collect()));
+            *self = sorted(kept.map(|(name, value)| (name.clone(), value.clone())).collect());
         }
     }
 
@@ -153,25 +161,27 @@ impl Map {
     /// These entries, but for each key of `other` what `combine` makes of the key, the value here (or null) and the one
     /// there. Where that is `None`, the key is left out.
     pub fn merged(&self, other: &Map, combine: impl Fn(&str, &Json, &Json) -> Option<Json>) -> Map {
-        let mut merged = Vec::with_capacity(self.len() + other.len());
-        let mut ours = self.entries();
-        for (name, theirs) in other.entries() {
-            let mut own = Json::null();
-            // Both are sorted, so our entries up to this key are the next ones.
-            while let [entry, rest @ ..] = ours {
-                match entry.0.order(name) {
-                    Ordering::Less => merged.push(entry.clone()),
-                    Ordering::Equal => own = &entry.1,
-                    Ordering::Greater => break,
-                }
-                ours = rest;
-            }
-            if let Some(value) = combine(name.as_str(), own, theirs) {
-                merged.push((name.clone(), value));
+        let changes = other
+            .entries()
+            .map(|(name, theirs)| (name, combine(name.as_str(), self.get_named(name).unwrap_or(Json::null()), theirs)));
+        if other.len() > FEW_CHANGES {
+            let untouched = self.entries().filter(|(name, _)| other.position(name).is_none());
+            let untouched = untouched.map(|(name, value)| (name.clone(), value.clone()));
+            return sorted(untouched.chain(changes.filter_map(|(name, it)| Some((name.clone(), it?)))).collect());
+        }
+        // With no entries of its own, it starts from the keys that it is likely to end with.
+        let mut merged = if self.is_empty() { other.clone() } else { self.clone() };
+        let room = other.entries().filter(|(name, _)| merged.position(name).is_none()).count();
+        for (name, value) in changes {
+            match (merged.position(name), value) {
+                (Some(position), Some(value)) if merged.values()[position] == value => {}
+                (Some(position), Some(value)) => *merged.entries_mut(room).value_mut(position) = value,
+                (Some(position), None) => drop(merged.entries_mut(room).remove(position)),
+                (None, Some(value)) => *merged.entries_mut(room).add(name.as_str(), || name.clone()) = value,
+                (None, None) => {}
             }
         }
-        merged.extend_from_slice(ours);
-        Map::of(Entries::new(merged))
+        merged
     }
 }
 
@@ -226,7 +236,12 @@ impl Map {
 impl PartialEq for Map {
     #[inline]
     fn eq(&self, other: &Map) -> bool {
-        self.is_same(other) || self.entries() == other.entries()
+        match (&self.0, &other.0) {
+            (Some(left), Some(right)) => {
+                Arc::ptr_eq(left, right) || (*left.keys == *right.keys && left.values() == right.values())
+            }
+            _ => self.is_empty() && other.is_empty(),
+        }
     }
 }
 
@@ -235,8 +250,9 @@ impl Eq for Map {}
 /// The hash is kept, so a new version of an object hashes only the maps that changed.
 impl Hash for Map {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let entries = self.0.as_deref().filter(|entries| !entries.is_empty());
-        state.write_u64(entries.map_or(0, |it| it.facts.hash(|| rustc_hash::FxBuildHasher.hash_one(&it[..]))));
+        let entries = self.0.as_deref().filter(|entries| !entries.values().is_empty());
+        let work_out = |entries: &Entries| rustc_hash::FxBuildHasher.hash_one((entries.keys.names(), entries.values()));
+        state.write_u64(entries.map_or(0, |entries| entries.facts.hash(|| work_out(entries))));
     }
 }
 
@@ -247,14 +263,18 @@ impl<K: Into<Str>, V: Into<Json>> FromIterator<(K, V)> for Map {
 }
 
 /// Of entries with one key, the last wins.
-pub(super) fn sorted(mut entries: Vec<Entry>) -> Map {
+pub(super) fn sorted(mut entries: Vec<(Name, Json)>) -> Map {
     if !entries.is_sorted_by(|left, right| left.0.order(&right.0).is_lt()) {
         // The sort is stable and `dedup_by` keeps the first of a run, so reversing makes the last win.
         entries.reverse();
         entries.sort_by(|left, right| left.0.order(&right.0));
         entries.dedup_by(|left, right| left.0 == right.0);
     }
-    Map::of(Entries::new(entries))
+    if entries.is_empty() {
+        return Map::new();
+    }
+    let (names, values) = entries.into_iter().unzip();
+    Map::of(Entries::new(Keys::own(names), values))
 }
 
 impl std::fmt::Debug for Map {

@@ -2,11 +2,12 @@
 //!
 //! Built-in and custom kinds alike are held in this form, so it is made for what a cluster does most: reading a field
 //! by a literal name, and copying the path down to a change. A value is two words, the names of built-in fields are
-//! interned, and a map keeps an index of its keys and what has been worked out about it.
+//! interned, maps share their indexed keys, and each keeps what has been worked out about it.
 
 mod entries;
 mod facts;
 mod key_index;
+mod keys;
 mod literal;
 mod map;
 mod name;
@@ -120,13 +121,24 @@ impl Json {
         if let Json::Map(map) = self { map } else { &EMPTY }
     }
 
-    /// The value at a path such as `spec.nodeName`.
+    /// The value at a path such as `spec.nodeName`. For a literal, the compiler knows whether it has several steps.
+    #[inline]
     pub fn at(&self, path: &str) -> &Json {
+        if path.bytes().any(|byte| byte == b'.') { self.at_steps(path) } else { self.field(path) }
+    }
+
+    fn at_steps(&self, path: &str) -> &Json {
         // For paths this short, `split` spends more on setting out than on searching.
         match path.bytes().position(|byte| byte == b'.') {
-            Some(dot) => self.map().get(&path[..dot]).map_or(&NULL, |inner| inner.at(&path[dot + 1..])),
-            None => &self[path],
+            Some(dot) => self.field(&path[..dot]).at_steps(&path[dot + 1..]),
+            None => self.field(path),
         }
+    }
+
+    /// As indexing, in a form that is not copied into each caller.
+    #[inline(never)]
+    fn field(&self, key: &str) -> &Json {
+        &self[key]
     }
 
     /// As [`Json::at`], for a path that has been taken apart beforehand.

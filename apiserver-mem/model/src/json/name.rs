@@ -50,6 +50,11 @@ impl Name {
         INTERNED.get(text.as_ref()).map_or_else(|| Name::Other(text.into()), Name::Interned)
     }
 
+    #[inline]
+    pub(super) fn interned(&self) -> Option<&'static Interned> {
+        if let Name::Interned(name) = self { Some(name) } else { None }
+    }
+
     /// How many names are interned.
     pub(crate) fn count() -> usize {
         INTERNED.len()

@@ -24,7 +24,7 @@ impl Serialize for Json {
             Json::Float(value) => serializer.serialize_f64(*value),
             Json::Str(value) => serializer.serialize_str(value),
             Json::List(items) => serializer.collect_seq(items.iter()),
-            Json::Map(map) => serializer.collect_map(map.entries().iter().map(|(name, it)| (name.as_str(), it))),
+            Json::Map(map) => serializer.collect_map(map.entries().map(|(name, it)| (name.as_str(), it))),
         }
     }
 }

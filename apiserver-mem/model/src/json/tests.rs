@@ -33,7 +33,7 @@ fn change_both(map: &mut Map, model: &mut BTreeMap<String, Json>, rng: &mut Rng,
             model.retain(|other, _| other.len() != key.len());
         }
         1..4 => {
-            let more: Vec<_> = (0..rng.i32(0..9)).map(|value| (any_key(rng, variety), Json::from(value))).collect();
+            let more: Vec<_> = (0..rng.i32(0..24)).map(|value| (any_key(rng, variety), Json::from(value))).collect();
             map.overlay(&more.iter().cloned().collect());
             model.extend(more);
         }
@@ -52,7 +52,7 @@ fn change_both(map: &mut Map, model: &mut BTreeMap<String, Json>, rng: &mut Rng,
 #[test]
 fn a_map_behaves_as_a_sorted_one_at_any_size() {
     let mut largest = 0;
-    for (seed, variety) in (0..12).zip([10, 40, 1_000].into_iter().cycle()) {
+    for (seed, variety) in (0..12).zip([8, 10, 40, 1_000].into_iter().cycle()) {
         let rng = &mut Rng::with_seed(seed);
         let mut map = Map::new();
         let mut model = BTreeMap::new();
@@ -106,6 +106,23 @@ fn a_literal_is_sorted_and_leaves_out_nulls() {
     assert_eq!(json.to_string(), r#"{"":3,"aKeyThatIsNotHeldInPlace":4,"podIP":2,"podIPs":1}"#);
     assert!(json.map().iter().all(|(key, value)| json[key] == *value) && !json.map().contains_key("b"));
     assert_eq!(json! { "a": Json::Null }, json! {});
+}
+
+#[test]
+fn threads_that_grow_the_same_keys_at_once_each_get_what_they_put_in() {
+    let grow = |seed| {
+        let rng = &mut Rng::with_seed(seed);
+        for _ in 0..200 {
+            let mut json = json! { "uid": "uid" };
+            let mut fields = FIELDS;
+            rng.shuffle(&mut fields);
+            fields[..3].iter().for_each(|field| json.set(field, *field));
+            assert!(json.map().len() == 4 && json.map().keys().is_sorted());
+            assert!(json.map().iter().all(|(key, value)| value.str() == key && json[key] == *value));
+        }
+    };
+    #[expect(clippy::disallowed_methods, reason = "the keys are shared by the threads of a search")]
+    std::thread::scope(|scope| (0..4).for_each(|seed| drop(scope.spawn(move || grow(seed)))));
 }
 
 #[test]

@@ -37,9 +37,7 @@ impl Str {
 
     /// The parts one after another, at a third of the cost of formatting them.
     pub fn concat(parts: &[&str]) -> Str {
-        let mut text = String::with_capacity(USUAL_LENGTH);
-        parts.iter().for_each(|part| text.push_str(part));
-        Str::new(text)
+        Str::build(|text| parts.iter().for_each(|part| text.push_str(part)))
     }
 
     /// A number in decimal, such as a resourceVersion.
@@ -49,8 +47,14 @@ impl Str {
 
     #[doc(hidden)]
     pub fn format(arguments: fmt::Arguments) -> Str {
+        Str::build(|text| text.write_fmt(arguments).expect("a Display implementation does not fail"))
+    }
+
+    /// What `write` puts in an empty string.
+    #[inline]
+    pub fn build(write: impl FnOnce(&mut String)) -> Str {
         let mut text = String::with_capacity(USUAL_LENGTH);
-        text.write_fmt(arguments).expect("a Display implementation does not fail");
+        write(&mut text);
         Str::new(text)
     }
 

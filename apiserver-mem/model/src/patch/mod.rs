@@ -7,7 +7,7 @@ mod strategic;
 pub use last_applied::{LAST_APPLIED, last_applied_patch, last_applied_record};
 
 use crate::schema::Shape;
-use crate::{Json, Result, Status};
+use crate::{Json, Map, Result, Status};
 
 #[derive(Clone, Debug)]
 pub enum Patch {
@@ -35,9 +35,12 @@ impl Patch {
 /// Written here, and not left to the library, so that the result shares what the patch does not touch.
 pub fn merge(target: &Json, patch: &Json) -> Json {
     match patch {
-        Json::Map(changes) => {
-            target.map().merged(changes, |_, old, change| change.is_set().then(|| merge(old, change))).into()
-        }
+        Json::Map(changes) => merge_fields(target, changes, |_| true),
         _ => patch.clone(),
     }
+}
+
+/// As [`merge`], for some fields of a patch. The others are left out of the result, even if the target has them.
+pub fn merge_fields(target: &Json, changes: &Map, is_wanted: fn(&str) -> bool) -> Json {
+    target.map().merged(changes, |key, old, new| (new.is_set() && is_wanted(key)).then(|| merge(old, new))).into()
 }

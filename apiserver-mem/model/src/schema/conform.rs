@@ -4,6 +4,7 @@
 //! The outcome for a struct depends on its content alone, so the map remembers it. Whatever two writes share, such as
 //! the template of many pods, is therefore walked once.
 
+use std::borrow::Cow;
 use std::fmt::{self, Write};
 
 use base64::Engine;
@@ -135,6 +136,26 @@ fn quantity(value: &Json) -> Option<Quantity> {
 }
 
 impl Field {
+    /// Whether this value is stored as it is, as far as a glance can tell. For most values it can.
+    #[inline]
+    fn plainly_keeps(&self, value: &Json) -> bool {
+        match (value, &self.shape) {
+            (Json::Str(text), Shape::String) => !text.is_empty(),
+            (Json::Map(map), Shape::Struct(id)) => map.is_stored_form_of(id.0),
+            _ => false,
+        }
+    }
+
+    /// What a stored object has here if the client left it out, provided that it has anything.
+    fn filling(&self) -> &Json {
+        if self.default.is_set() || self.optional { &self.default } else { self.zero() }
+    }
+
+    /// The zero of its type, with the defaults that that has.
+    pub(crate) fn zero(&self) -> &Json {
+        self.zero.get_or_init(|| self.shape.stored_form(Json::null(), Json::null()).unwrap_or_default())
+    }
+
     /// Whether this value is the same as none to Go, which then does not write it.
     #[inline]
     fn omits(&self, value: &Json) -> bool {
@@ -151,11 +172,19 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// The arms that cost least come first, as most values need no look inside.
+    /// Most values need no look inside.
+    #[inline]
     fn value(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
         match (shape, value) {
             (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0) => Ok(None),
+            (Shape::Time, Json::Str(text)) if Time::was_spelled_as(text) => Ok(None),
             _ if value.is_same(stored) || shape.takes_as_it_is(value) => Ok(None),
+            _ => self.examine(shape, value, stored),
+        }
+    }
+
+    fn examine(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
+        match (shape, value) {
             (Shape::Struct(id), Json::Map(map)) => self.remembered(*id, map, stored),
             (Shape::Any, _) | (Shape::SchemaOr(_), Json::List(_)) => Ok(None),
             // A null in a list or a map is the zero of its type, which may have defaults of its own.
@@ -163,7 +192,6 @@ impl Walk<'_> {
                 Json::Null => Ok(None),
                 zero => Ok(Some(self.value(shape, &zero, Json::null())?.unwrap_or(zero))),
             },
-            (Shape::Time, Json::Str(text)) if Time::was_spelled_as(text) => Ok(None),
             (Shape::Time | Shape::MicroTime | Shape::Bytes | Shape::Quantity, _) => {
                 Ok(respelled(value, shape.canonical_text(value).ok_or_else(|| shape.mismatch(value))?))
             }
@@ -186,6 +214,7 @@ impl Walk<'_> {
         changed
     }
 
+    #[inline(never)]
     fn list(&mut self, shape: &Shape, list: &Json, stored: &Json) -> Changed {
         let mut changed = None;
         for (index, item) in list.items().iter().enumerate() {
@@ -197,11 +226,13 @@ impl Walk<'_> {
         Ok(changed)
     }
 
+    #[inline(never)]
     fn map(&mut self, shape: &Shape, map: &Map, stored: &Json) -> Changed {
         let mut changed = None;
-        for (name, value) in map.entries().iter().filter(|(_, value)| !shape.takes_as_it_is(value)) {
+        for (name, value) in map.entries().filter(|(_, value)| !shape.takes_as_it_is(value)) {
             // In a list of resources, amounts are rounded up to thousandths.
             let new = match quantity_in(shape, value) {
+                Some(_) if Quantity::is_plainly_canonical(value.str()) => None,
                 Some(amount) => respelled(value, amount.rounded_to_millis().to_str()),
                 None => self.entry(name, shape, value, stored)?,
             };
@@ -219,6 +250,7 @@ impl Walk<'_> {
     }
 
     /// Walks a struct, unless the map knows what would come of that.
+    #[inline(never)]
     fn remembered(&mut self, id: TypeId, map: &Map, stored: &Json) -> Changed {
         if let Some(known) = map.stored_form(id.0) {
             return Ok(Some(known.into()));
@@ -236,7 +268,7 @@ impl Walk<'_> {
     /// Drops what is unknown or omitted, adds what Go always writes, and then runs the type's defaulter.
     fn structure(&mut self, id: TypeId, map: &Map, stored: &Json) -> Changed {
         let of = id.get();
-        let mut changed = map.clone();
+        let mut changed = Cow::Borrowed(map);
         let mut missing = of.filled;
         let mut has_unknown = false;
         for (name, value) in map.entries() {
@@ -245,39 +277,50 @@ impl Walk<'_> {
                 has_unknown = true;
                 continue;
             };
-            let is_omitted = if field.shape.takes_as_it_is(value) || value.is_null() {
-                field.omits(value)
-            } else if let Some(new) = self.entry(name, &field.shape, value, stored)? {
-                let is_omitted = field.omits(&new);
-                changed.insert_named(name, new);
-                is_omitted
-            } else {
-                field.omits(value)
-            };
-            if is_omitted {
-                changed.remove(name.as_str());
-            } else {
-                missing &= !(1 << position);
+            let bit = 1 << position;
+            if field.plainly_keeps(value) || self.field(field, missing & bit != 0, value, stored, &mut changed)? {
+                missing &= !bit;
             }
         }
         // All at once, as a client may send any number of them.
         if has_unknown {
-            changed.retain(|key, _| of.fields.contains_key(key));
+            changed.to_mut().retain(|key, _| of.fields.contains_key(key));
         }
         while missing != 0 {
             let field = &of.fields[missing.trailing_zeros() as usize];
             missing &= missing - 1;
-            let zero = if field.optional { None } else { self.value(&field.shape, Json::null(), Json::null())? };
-            let value = if field.default.is_set() { field.default.clone() } else { zero.unwrap_or_default() };
-            changed.insert_named(&field.name, value);
+            changed.to_mut().insert_named(&field.name, field.filling().clone());
         }
-        let mut changed = Json::Map(changed);
-        if let Some(set_defaults) = of.defaulter {
-            set_defaults(&mut changed);
+        if let (None, Cow::Borrowed(_)) = (of.defaulter, &changed) {
+            return Ok(None);
         }
+        let mut changed = Json::Map(changed.into_owned());
+        of.defaulter.inspect(|set_defaults| set_defaults(&mut changed));
         // Two empty maps are never the very same, as they have no storage.
         let is_unchanged = changed.map().is_same(map) || (changed.is_zero() && map.is_empty());
         Ok((!is_unchanged).then_some(changed))
+    }
+
+    /// Puts one field of a struct in its stored form, and says whether it stays. One that `is_filled` is always stored.
+    #[inline(never)]
+    fn field(
+        &mut self,
+        field: &Field,
+        is_filled: bool,
+        value: &Json,
+        stored: &Json,
+        changed: &mut Cow<Map>,
+    ) -> Result<bool, Box<ShapeError>> {
+        let is_final = field.shape.takes_as_it_is(value) || value.is_null();
+        let new = if is_final { None } else { self.entry(&field.name, &field.shape, value, stored)? };
+        // What would only be filled in again as it is need not be taken out.
+        let stays = !field.omits(new.as_ref().unwrap_or(value)) || (is_filled && is_final && value == field.filling());
+        match new {
+            _ if !stays => drop(changed.to_mut().remove(field.name.as_str())),
+            Some(new) => changed.to_mut().insert_named(&field.name, new),
+            None => {}
+        }
+        Ok(stays)
     }
 }
 

@@ -71,6 +71,7 @@ pub struct Field {
     /// A union, whose other members `kubectl apply` clears.
     pub retain_keys: bool,
     pub default: Json,
+    zero: OnceLock<Json>,
     pub is_required: bool,
     /// For server-side apply, the fields that tell the items apart, with commas between; none in a set.
     pub list_keys: Option<&'static str>,
@@ -116,6 +117,7 @@ fn read_field(line: &'static str) -> (&'static str, Field) {
         merge_key: flag("merge="),
         retain_keys: flag("retain-keys").is_some(),
         default: flag("default=").and_then(|text| text.parse().ok()).unwrap_or_default(),
+        zero: OnceLock::new(),
         is_required: flag("required").is_some(),
         list_keys: flag("keys=").or(flag("set")),
         is_atomic: flag("atomic").map(|_| true).or(flag("granular").map(|_| false)),

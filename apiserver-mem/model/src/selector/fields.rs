@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::json::Name;
+use crate::json::{Name, same_text};
 use crate::{Json, Kind, Object, Str};
 
 /// Conditions such as `spec.nodeName=node-0,status.phase!=Failed`.
@@ -33,7 +33,7 @@ impl Term {
 
     fn has_value(&self, object: &Object) -> bool {
         if let Some(text) = self.reader.and_then(|read| read(object)) {
-            return text == self.value;
+            return same_text(&text, &self.value);
         }
         match object.body.at_names(&self.path) {
             Json::Str(text) => *text == self.value,
@@ -64,6 +64,11 @@ impl FieldSelector {
         self.0.iter().map(|term| term.field.as_str())
     }
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn matches(&self, object: &Object) -> bool {
         self.0.iter().all(|term| term.has_value(object) == term.equal)
     }
@@ -78,6 +83,9 @@ fn reader(field: &str) -> Option<Reader> {
             let reporter = event.body["source"]["component"].as_str().unwrap_or(event.body["reportingComponent"].str());
             (event.kind == Kind::EVENT).then(|| reporter.into())
         },
+        // These two are what their paths say. The kubelets and the scheduler ask for them of every write to a pod.
+        "spec.nodeName" => |object| object.body["spec"]["nodeName"].as_str().map(Cow::from),
+        "status.phase" => |object| object.body["status"]["phase"].as_str().map(Cow::from),
         // The name that `spec.nodeName` had before v1, which Kubernetes still takes.
         "spec.host" => |pod| (pod.kind == Kind::POD).then(|| pod.body["spec"]["nodeName"].str().into()),
         // Go leaves out a false, which a selector can ask for all the same.

@@ -12,7 +12,7 @@ pub(super) mod volumes;
 
 pub(super) use spec::validate_template;
 
-use super::check::Check;
+use super::check::{Check, Shared};
 use super::{Generation, PLAIN, Rules};
 use crate::api::{CONTAINER_LISTS, PodSpec, PodStatus};
 use crate::{Json, Map, Object, json};
@@ -63,12 +63,20 @@ fn prepare(pod: &mut Object, old: Option<&Object>) {
 
 fn validate(root: &Check, pod: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
-    validate_annotations(&root.get("metadata.annotations"), pod, old);
-    // The stored spec has passed already.
-    if old.is_some_and(|old| old.body["spec"] == *spec) {
-        return;
+    validate_annotations(&root.holding("metadata.annotations", Json::null()), pod, old);
+    match old {
+        None => spec.once(Shared::NewPodSpec, validate_new_spec),
+        // The stored spec has passed already.
+        Some(old) if old.body["spec"] == *spec => {}
+        Some(old) => {
+            validate_own_spec(&spec);
+            change::validate(&spec, &old.body["spec"]);
+        }
     }
-    spec::validate(&spec);
+}
+
+fn validate_own_spec(spec: &Check) {
+    spec::validate(spec);
     // A template may have such an image. Only a pod is refused for it.
     for list in CONTAINER_LISTS {
         for container in spec.get(list).each() {
@@ -76,9 +84,10 @@ fn validate(root: &Check, pod: &Object, old: Option<&Object>) {
             image.invalid_if(image.str().trim() != image.str(), "must not have leading or trailing whitespace");
         }
     }
-    if let Some(old) = old {
-        return change::validate(&spec, &old.body["spec"]);
-    }
+}
+
+fn validate_new_spec(spec: &Check) {
+    validate_own_spec(spec);
     spec.get("ephemeralContainers").absent("cannot be set on create; use the ephemeralcontainers updates instead");
     if spec["schedulingGates"].is_set() {
         spec.get("nodeName").absent("cannot be set until all schedulingGates have been cleared");

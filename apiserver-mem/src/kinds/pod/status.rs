@@ -1,6 +1,6 @@
 //! What a kubelet or anyone else may report about a pod.
 
-use crate::kinds::check::Check;
+use crate::kinds::check::{Check, Shared};
 use crate::kinds::forms;
 use crate::{Json, Object, names};
 
@@ -8,17 +8,15 @@ use crate::{Json, Object, names};
 pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
     let spec = &pod.body["spec"];
     let was = &old.body["status"];
-    for (name, field) in status.fields().filter(|(name, field)| **field != was[name]) {
+    for (name, field) in status.fields() {
+        let has_changed = || *field != was[name];
         match name {
-            "conditions" => field.each().for_each(|condition| {
-                condition.holding("Type", &condition["type"]).follows(names::qualified);
-                condition.get("observedGeneration").invalid_if(condition["observedGeneration"].int() < 0, NEGATIVE);
-            }),
-            "containerStatuses" | "initContainerStatuses" => containers(&field, &was[name], spec),
-            "hostIPs" | "podIPs" => addresses(&field),
-            "nominatedNodeName" => field.follows(names::dns_subdomain),
-            "observedGeneration" => field.invalid_if(field.is_below(0), NEGATIVE),
-            "qosClass" => field.immutable(&was[name]),
+            "conditions" if has_changed() => field.each().for_each(|it| it.once(Shared::PodCondition, condition)),
+            "containerStatuses" | "initContainerStatuses" if has_changed() => containers(&field, &was[name], spec),
+            "hostIPs" | "podIPs" if has_changed() => addresses(&field),
+            "nominatedNodeName" if has_changed() => field.follows(names::dns_subdomain),
+            "observedGeneration" if has_changed() => field.invalid_if(field.is_below(0), NEGATIVE),
+            "qosClass" => field.immutable(&was["qosClass"]),
             _ => {}
         }
     }
@@ -28,6 +26,11 @@ pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
 }
 
 const NEGATIVE: &str = "must be a non-negative integer";
+
+fn condition(condition: &Check) {
+    condition.holding("Type", &condition["type"]).follows(names::qualified);
+    condition.get("observedGeneration").invalid_if(condition["observedGeneration"].int() < 0, NEGATIVE);
+}
 
 /// A dual-stack pod or node has one address of each family.
 fn addresses(list: &Check) {

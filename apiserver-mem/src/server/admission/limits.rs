@@ -17,9 +17,7 @@ struct Requirements {
 impl Handler<'_> {
     /// By name, so that which of them wins does not depend on the order of their writes.
     fn limit_ranges(&self, object: &Object) -> Vec<Arc<Object>> {
-        let mut ranges: Vec<_> = self.server.peek_all(Kind::LIMIT_RANGE, &object.key.namespace).cloned().collect();
-        ranges.sort_by(|left, right| left.key.cmp(&right.key));
-        ranges
+        self.server.store.in_name_order(Kind::LIMIT_RANGE, &object.key.namespace)
     }
 
     /// Fills in what the containers leave out, and says so in an annotation.

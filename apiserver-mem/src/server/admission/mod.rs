@@ -2,10 +2,13 @@
 
 mod limits;
 mod pod;
+mod precedents;
 mod quota;
 mod service;
 mod system;
+mod token;
 
+pub(super) use precedents::Precedents;
 pub(super) use service::{Allocations, Reservation};
 
 use super::Handler;

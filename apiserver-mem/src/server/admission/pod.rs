@@ -1,17 +1,15 @@
 //! What a pod is given on its way in: an account and its token, a priority, and tolerations.
 
+use super::precedents::Precedent;
+use super::token;
 use crate::api::{PodSpec, Toleration, set_condition};
 use crate::kinds::pod::MIRROR;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::server::Handler;
-use crate::{Json, Key, Kind, Object, Result, Time, json, names};
-
-const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-const TOKEN_VOLUME: &str = "kube-api-access-";
+use crate::{Json, Key, Kind, Object, Result, Str, Time, json};
 
 thread_local! {
     // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
-    static TOKEN_SOURCE: Json = token_source();
     static DEFAULT_TOLERATIONS: [Json; 2] = [super::NOT_READY, "node.kubernetes.io/unreachable"].map(|key| {
         json! { "effect": "NoExecute", "key": key, "operator": "Exists", "tolerationSeconds": 300 }
     });
@@ -21,10 +19,23 @@ impl Handler<'_> {
     /// The plugins run in Kubernetes' order, which decides whose refusal a client hears.
     pub(super) fn admit_pod(&mut self, pod: &mut Object) -> Result<()> {
         self.default_resources(pod);
-        self.admit_service_account(pod)?;
+        let is_mirror = pod.annotations.contains_key(MIRROR);
+        let server = &mut *self.server;
+        if let Some(precedent) = server.precedents.find(pod, &server.store).filter(|_| !is_mirror) {
+            pod.body["spec"] = precedent.follow(&mut server.rng);
+            return Ok(());
+        }
+        // A spec that came as text is its own, and will not come again.
+        let sent = (self.options.caller.is_none() && !is_mirror).then(|| pod.body["spec"].clone());
+        let token_volume = self.admit_service_account(pod)?;
         self.admit_priority(pod)?;
         add_default_tolerations(&mut pod.body["spec"]);
-        self.admit_runtime_class(pod)
+        self.admit_runtime_class(pod)?;
+        if let Some(sent) = sent {
+            let namespace = pod.key.namespace.clone();
+            self.server.precedents.add(Precedent { namespace, sent, admitted: pod.body["spec"].clone(), token_volume });
+        }
+        Ok(())
     }
 
     /// A pod takes on the overhead and the placement of its RuntimeClass.
@@ -63,13 +74,14 @@ impl Handler<'_> {
         Ok(())
     }
 
-    /// A pod runs as an account that exists, and gets its token unless the pod or the account declines.
-    fn admit_service_account(&mut self, pod: &mut Object) -> Result<()> {
+    /// A pod runs as an account that exists, and gets its token unless the pod or the account declines. Returns
+    /// the name that it has drawn for the token's volume, if any.
+    fn admit_service_account(&mut self, pod: &mut Object) -> Result<Option<Str>> {
         // A kubelet runs a static pod without the server, so its mirror cannot depend on an account.
         if pod.annotations.contains_key(MIRROR) {
             let has_account = pod.body["spec"]["serviceAccountName"].is_set();
             let why = "a mirror pod may not reference service accounts";
-            return if has_account { Err(self.refuse(pod, why)) } else { Ok(()) };
+            return if has_account { Err(self.refuse(pod, why)) } else { Ok(None) };
         }
         let name = pod.body["spec"]["serviceAccountName"].as_str().unwrap_or("default");
         let key = pod.key.sibling(name);
@@ -91,13 +103,13 @@ impl Handler<'_> {
         spec.set_default("imagePullSecrets", &account["imagePullSecrets"]);
         // The pod's choice wins over the account's.
         let choices = [&spec["automountServiceAccountToken"], &account["automountServiceAccountToken"]];
-        if choices.into_iter().find(|choice| choice.is_set()).is_none_or(Json::is_true) {
-            // A pod that is admitted again, or was copied from another, keeps the volume that it has.
-            let mut volumes = spec["volumes"].items().iter().map(|volume| &volume["name"]);
-            let own = volumes.find(|name| name.str().starts_with(TOKEN_VOLUME)).cloned();
-            mount_token(spec, own.unwrap_or_else(|| names::generate(TOKEN_VOLUME, &mut self.server.rng).into()));
+        if !choices.into_iter().find(|choice| choice.is_set()).is_none_or(Json::is_true) {
+            return Ok(None);
         }
-        Ok(())
+        let own = token::own_name(spec);
+        let drawn = own.is_none().then(|| token::draw_name(&mut self.server.rng));
+        token::mount(spec, own.or(drawn.clone()).into());
+        Ok(drawn)
     }
 
     /// The priority always follows from a class. A pod may repeat it, but cannot choose it.
@@ -137,39 +149,6 @@ impl Handler<'_> {
         spec.set("priority", priority);
         spec.set_default("priorityClassName", class.map(|class| &class.key.name));
         Ok(())
-    }
-}
-
-/// The token, the cluster's certificate and the namespace, which is what a client in a pod needs.
-fn token_source() -> Json {
-    let certificate = json! { "key": "ca.crt", "path": "ca.crt" };
-    let own_namespace = json! { "apiVersion": "v1", "fieldPath": "metadata.namespace" };
-    json! {
-        "defaultMode": 0o644,
-        "sources": [
-            json! { "serviceAccountToken": json! { "expirationSeconds": 3607, "path": "token" } },
-            json! { "configMap": json! { "items": [certificate], "name": "kube-root-ca.crt" } },
-            json! { "downwardAPI": json! { "items": [json! { "fieldRef": own_namespace, "path": "namespace" }] } },
-        ],
-    }
-}
-
-/// Mounts the token in each container that has nothing at its path, and adds the volume if any needs it.
-fn mount_token(spec: &mut Json, name: Json) {
-    let lacks_token =
-        |container: &Json| !container["volumeMounts"].items().iter().any(|it| it["mountPath"].str() == TOKEN_PATH);
-    let mount = json! { "mountPath": crate::Str::new_static(TOKEN_PATH), "name": &name, "readOnly": true };
-    let mut is_mounted = false;
-    for list in ["initContainers", "containers"] {
-        if spec[list].items().iter().any(lacks_token) {
-            is_mounted = true;
-            for container in spec[list].items_mut().iter_mut().filter(|container| lacks_token(container)) {
-                container.push("volumeMounts", mount.clone());
-            }
-        }
-    }
-    if is_mounted && !spec["volumes"].items().iter().any(|volume| volume["name"] == name) {
-        spec.push("volumes", json! { "name": name, "projected": TOKEN_SOURCE.with(Json::clone) });
     }
 }
 

@@ -15,9 +15,11 @@ impl Handler<'_> {
         if !self.resource.namespaced || stored.is_some() && !can_grow {
             return Ok(());
         }
-        let quotas = self.server.peek_all(Kind::RESOURCE_QUOTA, &object.key.namespace).cloned();
-        let mut quotas: Vec<_> = quotas.map(ResourceQuota::from).collect();
-        quotas.sort_by(|left, right| left.key.cmp(&right.key));
+        let quotas = self.server.store.in_name_order(Kind::RESOURCE_QUOTA, &object.key.namespace);
+        if quotas.is_empty() {
+            return Ok(());
+        }
+        let quotas: Vec<_> = quotas.into_iter().map(ResourceQuota::from).collect();
         // Every quota must agree before any is charged.
         let charged: Result<Vec<_>, _> = quotas.iter().map(|quota| self.charged(quota, object, stored)).collect();
         for quota in charged.map_err(|why| self.refuse(object, &why))?.into_iter().flatten() {

@@ -22,7 +22,7 @@ fn pod(name: &str, resource_version: u64) -> Arc<Object> {
 }
 
 fn send(watch: &Watch, what: EventType, object: Arc<Object>) {
-    watch.unbounded_send(Ok(Event { what, object })).unwrap();
+    watch.send(Ok(Event { what, object })).unwrap();
 }
 
 fn expired() -> Status {
@@ -81,7 +81,7 @@ impl Fixture {
     }
 
     fn break_watch(&self, watch: &Watch) {
-        watch.unbounded_send(Err(expired())).unwrap();
+        watch.send(Err(expired().into())).unwrap();
         self.host.advance(A_WHILE);
     }
 

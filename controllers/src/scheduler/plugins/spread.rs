@@ -13,6 +13,8 @@ use crate::scheduler::queue::{POD_ADDED, POD_REMOVED};
 use crate::scheduler::topology::DomainCounts;
 
 const WEIGHT: Score = 2;
+/// By how much the crowding of a node mostly exceeds the least.
+const USUAL_EXCESS: u32 = 16;
 /// The topology keys and the `maxSkew` of kube-scheduler's default constraints.
 const DEFAULT_SKEWS: [(&str, i64); 2] = [(HOSTNAME, 3), (ZONE, 5)];
 const SPREAD_BY_DEFAULT: [Kind; 3] = [Kind::REPLICA_SET, Kind::STATEFUL_SET, Kind::REPLICATION_CONTROLLER];
@@ -128,15 +130,21 @@ impl Plugin for Spread {
         for (counts, skew) in &self.soft {
             // One pod more means more where there are many small domains.
             let per_pod = ((counts.domains_among(nodes) + 2) as f64).ln();
-            for (sum, count) in crowding.iter_mut().zip(counts.at_each(nodes)) {
-                *sum += count.map_or(unlabelled, |count| count as f64 * per_pod + (skew - 1) as f64);
-            }
+            let allowance = (skew - 1) as f64;
+            counts.add_weights(nodes, &mut crowding, |count| count as f64 * per_pod + allowance, unlabelled);
         }
         // A comparison with `NAN` is false, so those nodes are passed over.
-        let least = crowding.iter().fold(f64::MAX, |least, &sum| if sum < least { sum } else { least }) as i64;
-        let most = crowding.iter().fold(0.0, |most, &sum| if sum > most { sum } else { most }) as i64;
-        for (total, sum) in totals.iter_mut().zip(crowding).filter(|(_, sum)| !sum.is_nan()) {
-            *total += WEIGHT * if most == 0 { 100 } else { percent(most - (sum as i64 - least), most) };
+        let least = crowding.iter().fold(f64::MAX, |least, &sum| if least > sum { sum } else { least }) as u32;
+        let most = crowding.iter().fold(0.0, |most, &sum| if sum > most { sum } else { most }) as u32;
+        let score_of =
+            |excess: u32| WEIGHT * if most == 0 { 100 } else { percent((most - excess).into(), most.into()) };
+        // Spreading keeps the sums close together, so a few divisions serve for all the nodes.
+        let usual: Vec<_> = (0..=most.saturating_sub(least).min(USUAL_EXCESS)).map(score_of).collect();
+        for (total, sum) in totals.iter_mut().zip(crowding) {
+            if !sum.is_nan() {
+                let excess = sum as u32 - least;
+                *total += usual.get(excess as usize).copied().unwrap_or_else(|| score_of(excess));
+            }
         }
     }
 }

@@ -87,12 +87,13 @@ fn bad_input_exits_2_before_anything_runs() {
 
 #[test]
 fn rust_log_shows_each_reconcile_at_its_virtual_time_and_changes_no_run() {
-    let folder = folder_with("a.yaml", STARTER);
+    // It has no crash, as a reconcile that one cuts short never ends.
+    let folder = folder_with("a.yaml", include_str!("../../../../scenarios/workloads/deployment-scale.yaml"));
     let run = |log| output_of(command(&folder).args(["run", "a.yaml", "--format", "json"]).env("RUST_LOG", log));
     let logged = run("towtank=debug");
     let reconciles = logged.err.lines().filter(|line| line.contains("towtank::reconcile: time=2025-01-01T00:0"));
     assert_eq!(logged.json()["scenarios"][0]["stats"]["reconciles"], reconciles.count(), "{}", logged.err);
-    assert!(logged.err.contains("controller=deployment key=default/web outcome=ok"), "{}", logged.err);
+    assert!(logged.err.contains("controller=deployment key=web outcome=ok"), "{}", logged.err);
 
     let quiet = run("towtank=info");
     assert_eq!(quiet.err, "");

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use futures_channel::mpsc::UnboundedSender;
 use towtank_apiserver::{Event, Kind, Reason, Registry, Result, Status, Time, WatchId};
-use towtank_controllers::INFORMER;
+use towtank_controllers::{INFORMER, WatchEvent};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
@@ -22,7 +22,7 @@ pub(in crate::cluster) type GuestEvent = (Result<Event>, usize);
 
 /// Where the events of a watch go.
 pub(in crate::cluster) enum Sink {
-    Reflector(UnboundedSender<Result<Event>>),
+    Reflector(local_channel::mpsc::Sender<WatchEvent>),
     /// With whether its kind is still served as it was. A guest's watch ends with its definition.
     Guest(UnboundedSender<GuestEvent>, Box<dyn Fn(&Registry) -> bool + Send>),
 }
@@ -50,15 +50,15 @@ struct Undelivered {
 
 impl Sink {
     /// Returns whether anyone is still listening.
-    fn send(&self, event: Result<Event>, bytes: usize) -> bool {
+    fn send(&self, event: WatchEvent, bytes: usize) -> bool {
         match self {
-            Sink::Reflector(sender) => sender.unbounded_send(event).is_ok(),
-            Sink::Guest(sender, _) => sender.unbounded_send((event, bytes)).is_ok(),
+            Sink::Reflector(sender) => sender.send(event).is_ok(),
+            Sink::Guest(sender, _) => sender.unbounded_send((event.map_err(|status| *status), bytes)).is_ok(),
         }
     }
 
     pub(super) fn fail(self, status: Status) {
-        self.send(Err(status), 0);
+        self.send(Err(status.into()), 0);
     }
 }
 
@@ -90,7 +90,7 @@ impl World {
 
     fn queue_events(&mut self, bytes: usize) {
         let mut events = std::mem::take(&mut self.network.spare_events);
-        events.extend(self.api.server_mut().take_events());
+        self.api.server_mut().swap_events(&mut events);
         for (id, event) in events.drain(..) {
             let due = self.now() + self.chance.latency(LATENCY);
             let write = self.record.trace.write_of(event.object.resource_version);

@@ -40,7 +40,7 @@ pub(super) fn warnings(run: &RunReport) -> Vec<Warning> {
     // A run that was cut short has given nothing the time to come up.
     if run.failure.is_none() {
         warnings.extend(shortfalls::find(stored));
-        warnings.extend(references::find(stored).chain(selections::find(stored)).map(Warning::from));
+        warnings.extend(references::find(stored).chain(selections::find(stored, &run.lacking_load)).map(Warning::from));
     }
     warnings.extend(overlaps::find(stored).map(Warning::from));
     // Nearly every application has RBAC rules, and no simulated pod makes a request for them to refuse.

@@ -1,14 +1,14 @@
 //! The Services, budgets and autoscalers that cannot do their work.
 
 use towtank_apiserver::api::{PodDisruptionBudget, Service, condition};
-use towtank_apiserver::{Key, Kind, Meta, Object, SelectorIndex, Table};
-use towtank_controllers::NO_LOAD;
+use towtank_apiserver::{Key, Kind, Meta, Object, SelectorIndex, Set, Str, Table};
 
 use super::{StoredObjects, pattern_of};
 
-pub(super) fn find(stored: StoredObjects) -> impl Iterator<Item = String> {
+pub(super) fn find(stored: StoredObjects, lacking_load: &Set<Str>) -> impl Iterator<Item = String> {
     let budgets = stored.of(Kind::POD_DISRUPTION_BUDGET).iter().filter_map(|it| of_budget(&it.clone().into()));
-    let autoscalers = stored.of(Kind::HORIZONTAL_POD_AUTOSCALER).iter().filter_map(|it| of_autoscaler(it));
+    let autoscalers = stored.of(Kind::HORIZONTAL_POD_AUTOSCALER).iter();
+    let autoscalers = autoscalers.filter_map(|it| of_autoscaler(it, lacking_load.contains(&it.uid)));
     of_services(stored).into_iter().chain(budgets).chain(autoscalers)
 }
 
@@ -48,10 +48,9 @@ fn of_budget(budget: &PodDisruptionBudget) -> Option<String> {
     Some(format!("{} {fault}", **budget))
 }
 
-fn of_autoscaler(autoscaler: &Object) -> Option<String> {
-    let mut conditions =
-        ["AbleToScale", "ScalingActive"].into_iter().filter_map(|kind| condition(&autoscaler.body["status"], kind));
-    // Plain manifests set no load.
-    let failed = conditions.find(|it| !it.is_true() && !it.message().ends_with(NO_LOAD))?;
+fn of_autoscaler(autoscaler: &Object, lacks_load: bool) -> Option<String> {
+    // Plain manifests set no load, so that is no fault of theirs.
+    let needed = ["AbleToScale"].into_iter().chain((!lacks_load).then_some("ScalingActive"));
+    let failed = needed.filter_map(|kind| condition(&autoscaler.body["status"], kind)).find(|it| !it.is_true())?;
     Some(format!("{autoscaler} cannot scale: {}", failed.message()))
 }
