@@ -5,6 +5,9 @@ use crate::{Json, Object, OwnerReference, Registry, Str, json};
 impl Object {
     /// This object of a built-in kind with another status, or `None` if the server would store that as no change.
     pub fn with_new_status(&self, status: Json) -> Option<Object> {
+        if status == self.body["status"] {
+            return None;
+        }
         let shape = Registry::built_in(self.kind).map(|resource| resource.shape.field_shape("status"));
         let status = shape.and_then(|shape| shape.stored_form(&status, &self.body["status"]).ok()).unwrap_or(status);
         (status != self.body["status"])

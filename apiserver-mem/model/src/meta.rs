@@ -164,24 +164,21 @@ impl Meta {
 
     /// Leaves out what is not set, as Go does.
     pub fn to_json(&self) -> Json {
-        fn unless_zero(value: impl Into<Json>) -> Option<Json> {
-            Some(value.into()).filter(|value| !value.is_zero())
-        }
         json! {
-            "annotations": unless_zero(&self.annotations),
+            "annotations": Json::unless_zero(&self.annotations),
             "creationTimestamp": self.creation_timestamp,
             "deletionGracePeriodSeconds": self.deletion_grace_period_seconds,
             "deletionTimestamp": self.deletion_timestamp,
-            "finalizers": unless_zero(Json::from_iter(&self.finalizers)),
-            "generateName": unless_zero(&self.generate_name),
-            "generation": unless_zero(self.generation),
-            "labels": unless_zero(&self.labels),
-            "managedFields": unless_zero(&self.managed_fields),
-            "name": unless_zero(&self.key.name),
-            "namespace": unless_zero(&self.key.namespace),
-            "ownerReferences": unless_zero(Json::from_iter(self.owner_references.iter())),
+            "finalizers": Json::unless_zero(Json::from_iter(&self.finalizers)),
+            "generateName": Json::unless_zero(&self.generate_name),
+            "generation": Json::unless_zero(self.generation),
+            "labels": Json::unless_zero(&self.labels),
+            "managedFields": Json::unless_zero(&self.managed_fields),
+            "name": Json::unless_zero(&self.key.name),
+            "namespace": Json::unless_zero(&self.key.namespace),
+            "ownerReferences": Json::unless_zero(Json::from_iter(self.owner_references.iter())),
             "resourceVersion": (self.resource_version != 0).then(|| Str::from_int(self.resource_version)),
-            "uid": unless_zero(&self.uid),
+            "uid": Json::unless_zero(&self.uid),
         }
     }
 }

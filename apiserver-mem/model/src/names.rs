@@ -61,15 +61,28 @@ fn is_made_of(text: &str, allowed: u8) -> bool {
     !text.is_empty() && classes(text) & !allowed == 0
 }
 
+/// Whether `text` starts and ends with one of these classes.
+fn has_ends(text: &str, letters: u8) -> bool {
+    let is_letter = |byte: &u8| CLASS_OF[usize::from(*byte)] & letters != 0;
+    text.as_bytes().first().is_some_and(is_letter) && text.as_bytes().last().is_some_and(is_letter)
+}
+
 /// Whether `text` is made of `letters`, with `inner` characters allowed except at its ends.
 fn is_word(text: &str, letters: u8, inner: u8) -> bool {
-    let is_letter = |byte: &u8| CLASS_OF[usize::from(*byte)] & letters != 0;
-    let bytes = text.as_bytes();
-    bytes.first().is_some_and(is_letter) && bytes.last().is_some_and(is_letter) && is_made_of(text, letters | inner)
+    has_ends(text, letters) && is_made_of(text, letters | inner)
 }
 
 fn is_dns_word(text: &str) -> bool {
     is_word(text, LOWERCASE_OR_DIGIT, DASH)
+}
+
+/// Whether `text` is such words with dots between them.
+fn are_dns_words(text: &str) -> bool {
+    let is_joint = |pair: &[u8]| matches!(pair, [b'.', b'.' | b'-'] | [b'-', b'.']);
+    let found = classes(text);
+    has_ends(text, LOWERCASE_OR_DIGIT)
+        && found & !(LOWERCASE_OR_DIGIT | DASH | DOT) == 0
+        && (found & DOT == 0 || !text.as_bytes().windows(2).any(is_joint))
 }
 
 /// The name in a label's key, or its value.
@@ -115,7 +128,7 @@ pub fn dns_1035_label(text: &str) -> Option<&'static str> {
 /// Labels with dots between them, as most kinds are named.
 pub fn dns_subdomain(text: &str) -> Option<&'static str> {
     subdomain_length(text).or(unless(
-        is_dns_word(text) || text.split('.').all(is_dns_word),
+        are_dns_words(text),
         "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', and must \
          start and end with an alphanumeric character (e.g. 'example.com', regex used for validation is \
          '[a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*')",
@@ -182,4 +195,18 @@ pub fn is_huge_pages(name: &str) -> bool {
 /// A resource that Kubernetes does not define, such as `example.com/gpu`.
 pub fn is_extended(name: &str) -> bool {
     name.contains('/') && !name.contains("kubernetes.io/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subdomain_is_words_with_dots_between_them() {
+        let mut texts = vec![String::new()];
+        for _ in 0..6 {
+            texts = texts.iter().flat_map(|text| ["", "a", "-", ".", "A"].map(|more| text.clone() + more)).collect();
+        }
+        texts.iter().for_each(|text| assert_eq!(are_dns_words(text), text.split('.').all(is_dns_word), "{text}"));
+    }
 }

@@ -30,10 +30,6 @@ impl Time {
         Time(seconds.saturating_mul(SECOND))
     }
 
-    pub const fn from_unix_micros(micros: i64) -> Time {
-        Time(micros)
-    }
-
     pub const fn unix_micros(self) -> i64 {
         self.0
     }

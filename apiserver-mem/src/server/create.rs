@@ -51,7 +51,7 @@ impl Handler<'_> {
     }
 
     /// Kubernetes learns that a name is taken only from etcd, so by then the quotas have been charged.
-    pub(super) fn commit_create(&mut self, object: Object) -> Result<Reply> {
+    pub(super) fn commit_create(&mut self, object: Box<Object>) -> Result<Reply> {
         self.charge_quotas(&object, None)?;
         match self.server.peek(object.kind, &object.key) {
             Some(other) => Err(Status::already_exists(self.served, &object.key.name, other.is_deleting())),

@@ -19,7 +19,7 @@ impl<'a> Handler<'a> {
     }
 
     /// Reads a body and checks that it is about the right object. What it shares with `stored` is not walked.
-    pub(super) fn decode(&self, body: Body, stored: Option<&Object>) -> Result<Object> {
+    pub(super) fn decode(&self, body: Body, stored: Option<&Object>) -> Result<Box<Object>> {
         let (kind, api_version, _) = self.body_type();
         if let Body::Json(json) = &body {
             self.check_custom_kind(json)?;
@@ -33,14 +33,14 @@ impl<'a> Handler<'a> {
     }
 
     /// The object in a body, in the client's version.
-    pub(super) fn read(&self, body: Body, stored: Option<&Object>) -> Result<Object, String> {
+    pub(super) fn read(&self, body: Body, stored: Option<&Object>) -> Result<Box<Object>, String> {
         let (kind, _, shape) = self.body_type();
         let mut unknown = Vec::new();
         let mut object = match body {
-            Body::Object(object) => *object,
+            Body::Object(object) => object,
             Body::Json(json @ Json::Map(_)) => {
                 self.check_type(&json)?;
-                split(kind, json, &mut unknown).map_err(|error| error.to_string())?
+                Box::new(split(kind, json, &mut unknown).map_err(|error| error.to_string())?)
             }
             Body::Json(other) => return Err(format!("expected an object, found {}", other.type_name())),
         };
@@ -112,7 +112,7 @@ impl<'a> Handler<'a> {
     }
 
     /// Makes sure that the body is about the object that the request names, and puts it in the stored version.
-    pub(super) fn accept(&self, mut object: Object, stored: Option<&Object>) -> Result<Object> {
+    pub(super) fn accept(&self, mut object: Box<Object>, stored: Option<&Object>) -> Result<Box<Object>> {
         if self.resource.namespaced && !object.key.namespace.is_empty() && object.key.namespace != self.key.namespace {
             return Err(Status::bad_request(
                 "the namespace of the provided object does not match the namespace sent on the request",
@@ -135,10 +135,10 @@ impl<'a> Handler<'a> {
             let validate = rules::of(self.served).validate;
             validated(object.kind, &object.key.name, &object.body, |root| validate(root, &object, old.as_deref()))?;
         }
-        let object = (conversion.to_stored)(object);
+        let object = (conversion.to_stored)(*object);
         // The stored version may have defaults that the client's has not.
         let body = self.resource.shape.stored_form(&object.body, Json::null());
-        Ok(Object { body: body.map_err(|error| Status::bad_request(error.to_string()))?, ..object })
+        Ok(Box::new(Object { body: body.map_err(|error| Status::bad_request(error.to_string()))?, ..object }))
     }
 }
 

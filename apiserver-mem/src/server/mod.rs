@@ -5,6 +5,7 @@
 
 mod admission;
 mod approval;
+mod binding;
 mod call_out;
 mod create;
 mod decode;
@@ -41,6 +42,7 @@ pub struct Server {
     rng: Rng,
     allocations: admission::Allocations,
     precedents: admission::Precedents,
+    just_scheduled: binding::JustScheduled,
     /// In the order in which they are called within a phase.
     webhooks: Vec<Arc<Webhook>>,
 }
@@ -72,6 +74,7 @@ impl Server {
             rng,
             allocations: Default::default(),
             precedents: Default::default(),
+            just_scheduled: Default::default(),
             webhooks: Vec::new(),
         };
         for name in SYSTEM_NAMESPACES {
@@ -226,20 +229,21 @@ impl<'a> Handler<'a> {
     }
 
     /// Stores the object that the request addresses. A dry run gets it back without a new resourceVersion.
-    fn commit(&mut self, mut object: Object) -> Arc<Object> {
+    fn commit(&mut self, object: impl Into<Arc<Object>>) -> Arc<Object> {
+        let mut object = object.into();
         if let Some(custom) =
             self.served.custom.as_ref().filter(|_| self.served.api_version != self.resource.api_version)
         {
-            object.body = custom.as_stored(&object.body);
+            Arc::make_mut(&mut object).body = custom.as_stored(&object.body);
         }
         let body_bytes = self.options.caller.as_ref().map_or(0, |caller| caller.body_bytes);
-        if self.options.dry_run { Arc::new(object) } else { self.server.store.put(object, body_bytes) }
+        if self.options.dry_run { object } else { self.server.store.put(object, body_bytes) }
     }
 
     /// Stores a change to some other object than the one that the request addresses.
     fn commit_aside(&mut self, object: Object) {
         if !self.options.dry_run {
-            self.server.store.put(object, 0);
+            self.server.store.put(object.into(), 0);
         }
     }
 

@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::Handler;
-use crate::api::{PodSpec, set_condition};
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
-use crate::{Json, Kind, Meta, Object, Reply, Result, Selector, Status, Subresource, json};
+use crate::{Json, Kind, Meta, Object, Result, Selector, Status, Subresource, json};
 
 impl<'a> Handler<'a> {
     /// A custom kind says in its definition where its replicas are.
@@ -37,7 +36,7 @@ impl<'a> Handler<'a> {
     }
 
     /// The whole object that results from writing `given` to the part that the request addresses.
-    pub(super) fn combine(&self, stored: &Object, mut given: Object) -> Result<Object> {
+    pub(super) fn combine(&self, stored: &Object, mut given: Box<Object>) -> Result<Box<Object>> {
         // The optimistic lock. A write that names no version does not ask for it.
         if given.resource_version != 0 && given.resource_version != stored.resource_version {
             return Err(self.conflict(
@@ -52,7 +51,7 @@ impl<'a> Handler<'a> {
             Subresource::None | Subresource::Binding | Subresource::Eviction => {}
             // A custom kind's status write changes nothing else. A built-in kind's can change the metadata too.
             Subresource::Status if !self.served.is_built_in() => {
-                given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
+                *given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
             Subresource::Approval => given.body = self.with_verdict(stored, &given)?,
             Subresource::Status => {
@@ -73,40 +72,11 @@ impl<'a> Handler<'a> {
             Subresource::Scale => {
                 validated(Kind::SCALE, &given.key.name, &given.body, |root| root.get("spec.replicas").at_least(0))?;
                 let replicas = given.body["spec"]["replicas"].int();
-                given = stored.clone();
+                *given = stored.clone();
                 *given.body.at_mut(self.scale_paths().wanted) = replicas.into();
             }
         }
         Ok(given)
-    }
-
-    /// Assigns a pod to a node, once.
-    pub(super) fn bind(&mut self, binding: Object) -> Result<Reply> {
-        validated(Kind::BINDING, &binding.key.name, &binding.body, |root| {
-            let target = root.get("target");
-            target.get("kind").one_of(&["Node"]);
-            target.get("name").required();
-        })?;
-        let stored = self.stored()?;
-        // The scheduler may have chosen for an earlier pod of the same name.
-        if !binding.uid.is_empty() {
-            self.require_uid(&binding.uid, &stored)?;
-        }
-        let name = &stored.key.name;
-        let spec = PodSpec(&stored.body["spec"]);
-        if stored.is_deleting() {
-            return Err(self.conflict(&format!("pod {name} is being deleted, cannot be assigned to a host")));
-        } else if !spec.node_name().is_empty() {
-            return Err(self.conflict(&format!("pod {name} is already assigned to node {:?}", spec.node_name())));
-        } else if !spec.scheduling_gates().is_empty() {
-            return Err(self.conflict(&format!("pod {name} has non-empty .spec.schedulingGates")));
-        }
-        let mut pod = Object::clone(&stored);
-        pod.annotations.overlay(&binding.annotations);
-        pod.body["spec"].set("nodeName", &binding.body["target"]["name"]);
-        set_condition(&mut pod.body["status"], json! { "status": "True", "type": "PodScheduled" }, self.now);
-        self.commit(pod);
-        Ok(Reply::Created(Arc::new(binding)))
     }
 }
 

@@ -45,7 +45,7 @@ impl Handler<'_> {
     }
 
     /// The part of `stored` that the request addresses, with the patch applied.
-    pub(super) fn patched(&self, stored: &Arc<Object>, patch: &Patch) -> Result<Object> {
+    pub(super) fn patched(&self, stored: &Arc<Object>, patch: &Patch) -> Result<Box<Object>> {
         let current = self.view(stored);
         let (_, api_version, shape) = self.body_type();
         let body = match self.merged_into_body(&current, patch) {
@@ -86,7 +86,7 @@ impl Handler<'_> {
     }
 
     /// The write that puts `given` in place of `stored`, as far as the part that the request addresses allows.
-    fn overwriting(&self, stored: Arc<Object>, given: Object) -> Result<PendingWrite> {
+    fn overwriting(&self, stored: Arc<Object>, given: Box<Object>) -> Result<PendingWrite> {
         let mut new = self.combine(&stored, given)?;
         self.record_managers(&mut new, Some(&stored));
         Ok(PendingWrite::Update { new, stored })
@@ -131,7 +131,7 @@ impl Handler<'_> {
         self.admit_valid(new, Some(stored))
     }
 
-    pub(super) fn commit_update(&mut self, mut new: Object, stored: &Arc<Object>) -> Result<Reply> {
+    pub(super) fn commit_update(&mut self, mut new: Box<Object>, stored: &Arc<Object>) -> Result<Reply> {
         if self.changes_content() {
             self.charge_quotas(&new, Some(stored))?;
             self.warn(|| update_warnings(&new, stored));
@@ -140,7 +140,7 @@ impl Handler<'_> {
         // stored, so that it wakes no watcher.
         let result = if is_finalized(&new) {
             self.remove(stored);
-            Arc::new(new)
+            new.into()
         } else if is_unchanged(&mut new, stored) {
             stored.clone()
         } else {

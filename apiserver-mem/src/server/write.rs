@@ -16,11 +16,11 @@ use crate::{Action, DeleteOptions, Key, Object, Operation, Reply, Result, Status
 
 /// A write that has been decoded and has yet to be committed. It is all that passes from one stage to the next.
 pub(super) enum PendingWrite {
-    Create(Object),
+    Create(Box<Object>),
     /// The create of something that is acted on and never stored: a Binding, an Eviction or a review.
-    Submit(Object),
+    Submit(Box<Object>),
     Update {
-        new: Object,
+        new: Box<Object>,
         stored: Arc<Object>,
     },
     Delete {
@@ -113,8 +113,8 @@ impl Handler<'_> {
             PendingWrite::Create(object) => self.commit_create(object),
             PendingWrite::Submit(object) => match self.subresource {
                 Subresource::Binding => self.bind(object),
-                Subresource::Eviction => self.evict(object),
-                _ => super::reviews::answer(object),
+                Subresource::Eviction => self.evict(*object),
+                _ => super::reviews::answer(*object),
             },
             PendingWrite::Update { new, stored } => self.commit_update(new, &stored),
             PendingWrite::Delete { stored, options } => Ok(self.commit_delete(stored, &options)),

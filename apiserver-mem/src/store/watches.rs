@@ -22,7 +22,7 @@ impl Filter {
 
     pub(super) fn matches(&self, object: &Object) -> bool {
         (self.namespace.is_empty() || self.namespace == object.key.namespace)
-            && self.labels.matches(&object.labels)
+            && (self.labels.is_empty() || self.labels.matches(&object.labels))
             && self.fields.matches(object)
     }
 

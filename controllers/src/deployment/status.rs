@@ -80,14 +80,14 @@ impl Rollout<'_> {
         let old = self.deployment.status().0;
         let available = self.total(|set| set.status().available_replicas());
         let mut status = json! {
-            "availableReplicas": available,
+            "availableReplicas": Json::unless_zero(available),
             "collisionCount": &old["collisionCount"],
             "conditions": &old["conditions"],
             "observedGeneration": self.deployment.generation,
-            "readyReplicas": self.total(|set| set.status().ready_replicas()),
-            "replicas": self.total(|set| set.status().replicas()),
-            "unavailableReplicas": (self.total_size() - available).max(0),
-            "updatedReplicas": self.new_set().map(|set| set.status().replicas()),
+            "readyReplicas": Json::unless_zero(self.total(|set| set.status().ready_replicas())),
+            "replicas": Json::unless_zero(self.total(|set| set.status().replicas())),
+            "unavailableReplicas": Json::unless_zero((self.total_size() - available).max(0)),
+            "updatedReplicas": Json::unless_zero(self.new_set().map(|set| set.status().replicas())),
         };
         let (holds, reason, message) = if available >= self.deployment.spec().fewest_available() {
             ("True", "MinimumReplicasAvailable", "Deployment has minimum availability.")

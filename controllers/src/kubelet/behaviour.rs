@@ -18,6 +18,15 @@ pub(super) struct Behaviour {
     pub(super) crashes: Option<Crashes>,
 }
 
+/// What a pod does that has no annotations.
+const USUAL: Behaviour = Behaviour {
+    ready_after: Some(Duration::ZERO),
+    exit_after: Some(Duration::from_millis(100)),
+    exit_code: 0,
+    stop_after: Some(Duration::ZERO),
+    crashes: None,
+};
+
 const KNOWN: [&str; 6] = [
     "towtank/ready-after",
     "towtank/exit-after",
@@ -31,6 +40,11 @@ impl Behaviour {
     /// Fails with a message for the user if an annotation makes no sense.
     pub(super) fn of(pod: &Pod) -> Result<Behaviour, String> {
         let annotations = &pod.annotations;
+        // A container that would only be started again is taken to run for ever.
+        let can_exit = pod.spec().restart_policy() != "Always";
+        if annotations.is_empty() {
+            return Ok(Behaviour { exit_after: USUAL.exit_after.filter(|_| can_exit), ..USUAL });
+        }
         // A misspelt annotation would otherwise pass in silence, and the scenario would test something else.
         if let Some(unknown) =
             annotations.keys().find(|key| key.starts_with("towtank/") && !KNOWN.contains(&key.as_str()))
@@ -39,7 +53,7 @@ impl Behaviour {
         }
         let [ready_after, exit_after, exit_code, stop_after, crash_after, crashes] = KNOWN;
         let duration = |key, default| match annotations.get_str(key) {
-            None => Ok(Some(default)),
+            None => Ok(default),
             Some("never") => Ok(None),
             Some(text) => parse_duration(text)
                 .map(Some)
@@ -50,15 +64,13 @@ impl Behaviour {
         let times = annotations.get_str(crashes).map(count).transpose()?;
         let is_crashing = times.is_some() || annotations.contains_key(crash_after);
         Ok(Behaviour {
-            crashes: duration(crash_after, Duration::ZERO)?
+            crashes: duration(crash_after, Some(Duration::ZERO))?
                 .filter(|_| is_crashing)
                 .map(|after| Crashes { after, times }),
-            ready_after: duration(ready_after, Duration::ZERO)?,
-            // A container that would only be started again is taken to run for ever.
-            exit_after: duration(exit_after, Duration::from_millis(100))?
-                .filter(|_| pod.spec().restart_policy() != "Always"),
+            ready_after: duration(ready_after, USUAL.ready_after)?,
+            exit_after: duration(exit_after, USUAL.exit_after)?.filter(|_| can_exit),
             exit_code: code.parse().map_err(|_| format!("{exit_code} is {code:?}, not an integer"))?,
-            stop_after: duration(stop_after, Duration::ZERO)?,
+            stop_after: duration(stop_after, USUAL.stop_after)?,
         })
     }
 }

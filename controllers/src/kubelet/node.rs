@@ -7,6 +7,14 @@ use towtank_model::{Json, Key, Kind, Meta, Object, Str, Time, format_str, json};
 use crate::PodNetwork;
 use crate::nodes::ttl;
 
+thread_local! {
+    /// What every node reports. It is shared, so that the server need not go through it again for each.
+    static STATUS: Json = json! {
+        "capacity": json! { "cpu": "32", "ephemeral-storage": "1Ti", "memory": "256Gi", "pods": "110" },
+        "nodeInfo": json! { "architecture": "amd64", "kubeletVersion": "v1.34.3", "operatingSystem": "linux" },
+    };
+}
+
 /// The name of the node with this index, from 0.
 pub fn node_name(index: usize) -> Str {
     Str::concat(&["node-", &Str::from_int(index as u64)])
@@ -24,31 +32,20 @@ pub(super) fn ready_condition(now: Time) -> Json {
 /// The Nodes that a cluster starts with, as they are once the controllers have seen to them.
 pub fn nodes(count: usize, network: PodNetwork, now: Time) -> impl Iterator<Item = Object> {
     let annotations = ttl::annotations(count);
+    let status = STATUS.with(|status| status.clone().with("conditions", [ready_condition(now)]));
     (0..count).map(move |index| {
-        let mut node = node(index, now);
-        node.annotations = annotations.clone();
-        node.body["spec"].set("podCIDR", network.block(index));
-        node
+        let name = node_name(index);
+        let labels = json! {
+            "kubernetes.io/arch": "amd64",
+            "kubernetes.io/hostname": &name,
+            "kubernetes.io/os": "linux",
+            "topology.kubernetes.io/zone": format_str!("zone-{}", index % 3),
+        };
+        let addresses =
+            [json! { "address": host_ip(index), "type": "InternalIP" }, json! { "address": &name, "type": "Hostname" }];
+        let meta =
+            Meta { labels: labels.map().clone(), annotations: annotations.clone(), ..Meta::named(Key::cluster(name)) };
+        let spec = json! { "podCIDR": network.block(index) };
+        Object::new(Kind::NODE, meta, json! { "spec": spec, "status": status.clone().with("addresses", addresses) })
     })
-}
-
-fn node(index: usize, now: Time) -> Object {
-    let name = node_name(index);
-    let labels = json! {
-        "kubernetes.io/arch": "amd64",
-        "kubernetes.io/hostname": &name,
-        "kubernetes.io/os": "linux",
-        "topology.kubernetes.io/zone": format_str!("zone-{}", index % 3),
-    };
-    let status = json! {
-        "addresses": [json! { "address": host_ip(index), "type": "InternalIP" }, json! { "address": &name, "type": "Hostname" }],
-        "capacity": json! { "cpu": "32", "ephemeral-storage": "1Ti", "memory": "256Gi", "pods": "110" },
-        "conditions": [ready_condition(now)],
-        "nodeInfo": json! { "architecture": "amd64", "kubeletVersion": "v1.34.3", "operatingSystem": "linux" },
-    };
-    Object::new(
-        Kind::NODE,
-        Meta { labels: labels.map().clone(), ..Meta::named(Key::cluster(name)) },
-        json! { "status": status },
-    )
 }

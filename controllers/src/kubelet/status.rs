@@ -1,12 +1,16 @@
 //! The status that a kubelet reports for a pod.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use towtank_model::api::{Condition, Pod, has_condition};
+use towtank_model::schema::Shape;
 use towtank_model::{Json, Str, Time, format_duration, json};
 
 use super::restarts::Attempt;
 use super::sandbox::{CRASHED, ContainerState, Sandbox, TERMINATED};
+
+static STATUS: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.PodStatus"));
 
 /// Builds statuses. Pods that start together report much the same, so the large parts are shared with the status
 /// before: they are then built once, take memory once and are checked by the server once.
@@ -44,11 +48,12 @@ impl<I> Default for Last<I> {
 }
 
 impl<I: PartialEq> Last<I> {
-    fn or_build(&mut self, inputs: I, build: fn(&I) -> Json) -> &Json {
+    /// The value of a field of the status. It is in the form in which it is stored, so that the server keeps it as it is.
+    fn or_build(&mut self, field: &str, inputs: I, build: fn(&I) -> Json) -> &Json {
         self.0.take_if(|(last, _)| *last != inputs);
         let (_, value) = self.0.get_or_insert_with(|| {
             let value = build(&inputs);
-            (inputs, value)
+            (inputs, STATUS.field_shape(field).stored_form(&value, Json::null()).unwrap_or(value))
         });
         value
     }
@@ -77,19 +82,21 @@ impl StatusBuilder {
             ContainerState::Exited { code: 0 } => "Succeeded",
             ContainerState::Exited { .. } | ContainerState::Overdue => "Failed",
         };
-        let is_overdue = state == ContainerState::Overdue;
-        json! {
-            "conditions": self.conditions.or_build(conditions, ConditionInputs::build),
-            "containerStatuses": self.container_statuses.or_build(containers, ContainerInputs::build),
+        let mut status = json! {
+            "conditions": self.conditions.or_build("conditions", conditions, ConditionInputs::build),
+            "containerStatuses": self.container_statuses.or_build("containerStatuses", containers, ContainerInputs::build),
             "hostIP": host_ip,
-            "initContainerStatuses": init_statuses(sandbox, phase == "Running", now),
-            "message": is_overdue.then_some("Pod was active on the node longer than the specified deadline"),
             "phase": phase,
             "podIP": &ip.text,
             "podIPs": [json! { "ip": &ip.text }],
-            "reason": is_overdue.then_some("DeadlineExceeded"),
             "startTime": sandbox.started,
+        };
+        status.set("initContainerStatuses", init_statuses(sandbox, phase == "Running", now));
+        if state == ContainerState::Overdue {
+            status.set("message", "Pod was active on the node longer than the specified deadline");
+            status.set("reason", "DeadlineExceeded");
         }
+        status
     }
 }
 

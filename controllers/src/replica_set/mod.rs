@@ -128,12 +128,14 @@ impl<W: Workload> ReplicaSets<W> {
         let ready: Vec<_> = pods.iter().filter(|pod| pod.is_ready()).collect();
         let available = ready.iter().filter(|pod| min_ready_seconds == 0 || pod.is_available(min_ready_seconds, now));
         let conditions = set.body["status"]["conditions"].items().iter();
+        let conditions =
+            Vec::from_iter(conditions.filter(|it| it["type"].str() != FAILURE || failure.is_some()).cloned());
         let mut status = json! {
-            "availableReplicas": available.count(),
-            "conditions": Json::from_iter(conditions.filter(|it| it["type"].str() != FAILURE || failure.is_some())),
-            "fullyLabeledReplicas": pods.iter().filter(|pod| pod.labels.contains_all(labels)).count(),
+            "availableReplicas": Json::unless_zero(available.count()),
+            "conditions": (!conditions.is_empty()).then_some(conditions),
+            "fullyLabeledReplicas": Json::unless_zero(pods.iter().filter(|pod| pod.labels.contains_all(labels)).count()),
             "observedGeneration": set.generation,
-            "readyReplicas": ready.len(),
+            "readyReplicas": Json::unless_zero(ready.len()),
             "replicas": pods.len(),
         };
         // A condition that is there already stays as it is, or each new message would cost a write and so another sync.

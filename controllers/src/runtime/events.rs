@@ -94,21 +94,19 @@ impl Recorder {
 
     fn send(&self, object: &Object, severity: Severity, reason: &str, message: Str, series: Series) {
         let now = self.cx.now();
-        let mut body = json! {
+        let body = json! {
             "count": series.count,
-            "eventTime": false,
             "firstTimestamp": series.first,
             "involvedObject": object.reference(),
             "lastTimestamp": now,
             "message": message,
             "reason": reason,
             "reportingComponent": &self.source["component"],
+            // Go always writes it. A body that has it is stored without being copied.
             "reportingInstance": "",
             "source": &self.source,
             "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
         };
-        // Go always writes this null and the empty string above. A body that has them is stored without being copied.
-        body["eventTime"] = Json::Null;
         // An Event needs a namespace, even if its object has none.
         let namespace = if object.key.namespace.is_empty() { "default" } else { &object.key.namespace };
         let key = Key::new(namespace, format_str!("{}.{:x}", object.key.name, series.stamp));

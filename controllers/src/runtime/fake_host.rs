@@ -10,7 +10,7 @@ use futures_channel::{mpsc, oneshot};
 use futures_executor::{LocalPool, LocalSpawner};
 use futures_util::task::LocalSpawnExt;
 use towtank_model::api::Pod;
-use towtank_model::{Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
 use super::{Cause, Context, Host, Purpose, Task, WatchEvent};
 use crate::{Bugs, PodNetwork};
@@ -101,7 +101,7 @@ impl Host for FakeHost {
         drop(self.request(request, None));
     }
 
-    fn watch(&self, _: Kind, query: Query) -> local_channel::mpsc::Receiver<WatchEvent> {
+    fn watch(&self, _: Kind, query: Query, _: Weak<dyn Fn(Event)>) -> local_channel::mpsc::Receiver<WatchEvent> {
         let (sender, receiver) = local_channel::mpsc::channel();
         self.watches.borrow_mut().push_back((query, sender));
         receiver

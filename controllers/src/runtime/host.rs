@@ -37,8 +37,9 @@ pub trait Host {
     /// Sends a request whose reply nobody waits for.
     fn send(&self, request: Request);
 
-    /// Opens a watch, which an error ends.
-    fn watch(&self, kind: Kind, query: Query) -> local_channel::mpsc::Receiver<WatchEvent>;
+    /// Opens a watch, which an error ends. While the reflector is free to run, the host may spare it a turn by calling
+    /// `take`, which must do with an event just what the reflector would.
+    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> local_channel::mpsc::Receiver<WatchEvent>;
 
     /// The kinds that the server serves at this moment.
     fn registry(&self) -> Registry;

@@ -9,7 +9,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use towtank_model::{EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
+use towtank_model::{Event, EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
 
 use super::{Cache, Context, Purpose};
 use crate::Bug;
@@ -103,18 +103,23 @@ impl Reflector {
     }
 
     /// Follows changes until only a relist can help, and returns the last version seen.
-    async fn watch(&self, mut seen: u64) -> u64 {
+    async fn watch(self: &Rc<Self>, listed: u64) -> u64 {
+        let seen = Rc::new(Cell::new(listed));
+        let take: Rc<dyn Fn(Event)> = Rc::new({
+            let this = self.clone();
+            let seen = seen.clone();
+            move |Event { what, object }| {
+                seen.set(object.resource_version);
+                let update = if what == EventType::Deleted { Update::Delete(object) } else { Update::Upsert(object) };
+                this.push(update, seen.get());
+            }
+        });
         loop {
             // A watch that merely closes has lost nothing, and is opened again where it left off.
-            let mut events = self.cx.host.watch(self.kind, self.query(Some(seen)));
+            let mut events = self.cx.host.watch(self.kind, self.query(Some(seen.get())), Rc::downgrade(&take));
             while let Some(event) = events.next().await {
-                let Ok(event) = event else { return seen };
-                seen = event.object.resource_version;
-                let update = match event.what {
-                    EventType::Added | EventType::Modified => Update::Upsert(event.object),
-                    EventType::Deleted => Update::Delete(event.object),
-                };
-                self.push(update, seen);
+                let Ok(event) = event else { return seen.get() };
+                take(event);
             }
         }
     }

@@ -95,8 +95,8 @@ impl NodeInfo {
     fn update_usage(&mut self, [cpu, memory]: [i128; 2]) {
         self.presumed = [self.presumed[0] + cpu, self.presumed[1] + memory];
         let usage = |allocatable: i128, free: i128, presumed: i128| {
-            let requested = allocatable.saturating_sub(free) as f64;
-            Usage { allocatable: allocatable.max(1) as f64, requested, used: requested + presumed as f64 }
+            let requested = as_float(allocatable.saturating_sub(free));
+            Usage { allocatable: as_float(allocatable.max(1)), requested, used: requested + as_float(presumed) }
         };
         self.cpu = usage(self.allocatable.cpu, self.free.cpu, self.presumed[0]);
         self.memory = usage(self.allocatable.memory, self.free.memory, self.presumed[1]);
@@ -114,6 +114,11 @@ impl NodeInfo {
         }
         slot.get().1
     }
+}
+
+/// As `as f64`. The processor can convert only 64 bits by itself, and most amounts fit in those.
+pub(super) fn as_float(amount: i128) -> f64 {
+    i64::try_from(amount).map_or_else(|_| amount as f64, |amount| amount as f64)
 }
 
 /// It looks from the end, where preemption has just put the pod that it takes out again.

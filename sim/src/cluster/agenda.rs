@@ -1,7 +1,6 @@
 //! The time, what is due when, and whether any of it keeps the cluster from being at rest.
 
-use std::cmp::Ordering;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 use std::rc::Weak;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use towtank_apiserver::{Answer, CallOut, Kind, Time, WatchId};
 use towtank_controllers::Purpose;
 use towtank_controllers::leader_election::LONGEST_FAIL_OVER;
 
+use super::in_flight::{InFlight, Slot};
 use super::network::{Message, RequestId};
 use super::quiescence::Quiescence;
 use crate::trace::EntryId;
@@ -38,14 +38,6 @@ pub(super) enum Due {
     FaultEnd(EntryId),
 }
 
-/// A time, and a serial number that keeps what is due together in the order in which it was planned.
-pub(super) type Slot = (Time, u64);
-
-/// A slot as one number that sorts as it does, which a heap compares without a branch.
-type Rank = i128;
-
-struct InFlight(Rank, Due);
-
 struct Timer {
     due: Due,
     purpose: Purpose,
@@ -56,7 +48,7 @@ struct Timer {
 #[derive(Default)]
 pub(crate) struct Agenda {
     now: Time,
-    in_flight: BinaryHeap<InFlight>,
+    in_flight: InFlight<Due>,
     timers: BTreeMap<Slot, Timer>,
     /// The slot of the first of them, which is asked for at every turn.
     first_timer: Option<Slot>,
@@ -95,7 +87,7 @@ impl Agenda {
 
     pub(super) fn send(&mut self, at: Time, due: Due) {
         let slot = self.slot(at);
-        self.in_flight.push(InFlight(rank(slot), due));
+        self.in_flight.push(slot, due, self.now);
     }
 
     pub(super) fn set_timer(&mut self, at: Time, purpose: Purpose, due: Due) -> Slot {
@@ -148,8 +140,8 @@ impl Agenda {
     /// When the first message arrives, unless a timer comes before it.
     #[inline]
     fn next_message(&self) -> Option<Time> {
-        let InFlight(first, _) = self.in_flight.peek()?;
-        self.first_timer.is_none_or(|timer| *first < rank(timer)).then(|| Time::from_unix_micros((first >> 64) as i64))
+        let first = self.in_flight.first()?;
+        self.first_timer.is_none_or(|timer| first < timer).then_some(first.0)
     }
 
     #[inline]
@@ -161,7 +153,7 @@ impl Agenda {
     pub(super) fn pop(&mut self) -> Option<Due> {
         if let Some(at) = self.next_message() {
             self.move_to(at);
-            return self.in_flight.pop().map(|next| next.1);
+            return self.in_flight.pop();
         }
         let slot = self.first_timer?;
         self.move_to(slot.0);
@@ -175,7 +167,7 @@ impl Agenda {
     /// Whether there is anything that `settle` waits for.
     #[inline]
     pub(crate) fn has_work(&self) -> bool {
-        !self.in_flight.is_empty() || self.has_awaited_timer()
+        self.in_flight.first().is_some() || self.has_awaited_timer()
     }
 
     fn has_awaited_timer(&self) -> bool {
@@ -209,43 +201,11 @@ impl Agenda {
     }
 }
 
-#[inline]
-fn rank((at, serial): Slot) -> Rank {
-    Rank::from(at.unix_micros()) << 64 | Rank::from(serial)
-}
-
 impl Timer {
     fn is_live(&self) -> bool {
         !matches!(&self.due, Due::Alarm(ring) if ring.strong_count() == 0)
     }
 }
-
-/// Reversed, as the heap gives the greatest first.
-impl Ord for InFlight {
-    fn cmp(&self, other: &InFlight) -> Ordering {
-        other.0.cmp(&self.0)
-    }
-}
-
-impl PartialOrd for InFlight {
-    fn partial_cmp(&self, other: &InFlight) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-
-    /// This is all that the heap asks.
-    #[inline]
-    fn le(&self, other: &InFlight) -> bool {
-        other.0 <= self.0
-    }
-}
-
-impl PartialEq for InFlight {
-    fn eq(&self, other: &InFlight) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl Eq for InFlight {}
 
 #[cfg(test)]
 mod tests {

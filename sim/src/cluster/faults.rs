@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Kind, Status, Str, Subresource, Time, Verb};
 
-use super::agenda::Slot;
+use super::in_flight::Slot;
 use crate::plan::{Actor, ApiServer, Fail, Fault, FaultChange, Pattern, ProcessId, Target, Trigger};
 use crate::trace::{EntryId, RequestHead, RequestType};
 
@@ -112,6 +112,7 @@ impl Faults {
         self.in_force.iter().find(|it| is_it(&it.fault)).map(|it| it.id)
     }
 
+    #[inline]
     pub(super) fn pausing(&self, actor: Actor) -> Option<EntryId> {
         self.find(|fault| matches!(fault, Fault::Pause(target) if target.includes(actor)))
     }
@@ -131,6 +132,7 @@ impl Faults {
     }
 
     /// What makes a message for this process wait. `cache` is the kind that it lists or is a watch event of.
+    #[inline]
     pub(super) fn withholding(&self, process: ProcessId, cache: Option<Kind>) -> Option<EntryId> {
         self.find(|fault| match *fault {
             Fault::Hold(whom, kind) | Fault::Disconnect(whom, kind) => whom == process && cache == Some(kind),

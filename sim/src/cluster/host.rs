@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Action, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
+use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
 use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task, WatchEvent};
 
 use super::agenda::Due;
@@ -80,10 +80,10 @@ impl Host for SimulatedHost {
         self.submit(request, None, ReplyTo { reply: None, events: None });
     }
 
-    fn watch(&self, kind: Kind, query: Query) -> local_channel::mpsc::Receiver<WatchEvent> {
+    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> local_channel::mpsc::Receiver<WatchEvent> {
         let (sender, receiver) = local_channel::mpsc::channel();
         let request = Request::new(kind, Key::default(), Action::Watch(query));
-        self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender)) });
+        self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender, take)) });
         receiver
     }
 

@@ -14,6 +14,7 @@ mod faults;
 mod guests;
 mod heartbeats;
 mod host;
+mod in_flight;
 mod inject;
 mod lifecycle;
 mod network;

@@ -136,7 +136,7 @@ impl KeySet {
     }
 
     /// As [`KeySet::find`], for a key that is known only at run time but is at hand as a name.
-    #[inline]
+    #[inline(always)]
     pub(super) fn position(&self, name: &Name) -> Option<usize> {
         let bucket = name.bucket();
         let position = self.index.candidate(bucket);
@@ -148,6 +148,7 @@ impl KeySet {
     }
 
     /// Where the key is, or else where it belongs.
+    #[inline(never)]
     fn search(&self, name: &Name) -> Result<usize, usize> {
         self.names.binary_search_by(|other| other.order(name))
     }

@@ -161,22 +161,21 @@ impl Map {
     /// These entries, but for each key of `other` what `combine` makes of the key, the value here (or null) and the one
     /// there. Where that is `None`, the key is left out.
     pub fn merged(&self, other: &Map, combine: impl Fn(&str, &Json, &Json) -> Option<Json>) -> Map {
-        let changes = other
-            .entries()
-            .map(|(name, theirs)| (name, combine(name.as_str(), self.get_named(name).unwrap_or(Json::null()), theirs)));
         if other.len() > FEW_CHANGES {
             let untouched = self.entries().filter(|(name, _)| other.position(name).is_none());
-            let untouched = untouched.map(|(name, value)| (name.clone(), value.clone()));
-            return sorted(untouched.chain(changes.filter_map(|(name, it)| Some((name.clone(), it?)))).collect());
+            let changed = other.entries().filter_map(|(name, theirs)| {
+                Some((name.clone(), combine(name.as_str(), self.get_named(name).unwrap_or(Json::null()), theirs)?))
+            });
+            return sorted(untouched.map(|(name, own)| (name.clone(), own.clone())).chain(changed).collect());
         }
-        // With no entries of its own, it starts from the keys that it is likely to end with.
-        let mut merged = if self.is_empty() { other.clone() } else { self.clone() };
-        let room = other.entries().filter(|(name, _)| merged.position(name).is_none()).count();
-        for (name, value) in changes {
-            match (merged.position(name), value) {
-                (Some(position), Some(value)) if merged.values()[position] == value => {}
-                (Some(position), Some(value)) => *merged.entries_mut(room).value_mut(position) = value,
-                (Some(position), None) => drop(merged.entries_mut(room).remove(position)),
+        let mut merged = self.clone();
+        for (done, (name, theirs)) in other.entries().enumerate() {
+            let position = merged.position(name);
+            let own = position.map_or(Json::null(), |position| &merged.values()[position]);
+            let room = other.len() - done;
+            match (position, combine(name.as_str(), own, theirs)) {
+                (Some(position), Some(value)) => *merged.entries_mut(room - 1).value_mut(position) = value,
+                (Some(position), None) => drop(merged.entries_mut(room - 1).remove(position)),
                 (None, Some(value)) => *merged.entries_mut(room).add(name.as_str(), || name.clone()) = value,
                 (None, None) => {}
             }

@@ -76,6 +76,12 @@ impl Json {
         }
     }
 
+    /// The value, or null where `omitempty` would leave it out.
+    #[inline]
+    pub fn unless_zero(value: impl Into<Json>) -> Json {
+        Some(value.into()).filter(|value| !value.is_zero()).unwrap_or_default()
+    }
+
     #[inline]
     pub fn is_true(&self) -> bool {
         matches!(self, Json::Bool(true))

@@ -73,6 +73,12 @@ impl Shape {
         }
     }
 
+    /// Whether this is a struct that remembers being in its stored form.
+    #[inline]
+    fn knows(&self, value: &Json) -> bool {
+        matches!((self, value), (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0))
+    }
+
     /// Whether this is a scalar of this shape that has only one spelling, as most values are.
     #[inline]
     fn takes_as_it_is(&self, value: &Json) -> bool {
@@ -140,9 +146,11 @@ impl Field {
     #[inline]
     fn plainly_keeps(&self, value: &Json) -> bool {
         match (value, &self.shape) {
-            (Json::Str(text), Shape::String) => !text.is_empty(),
-            (Json::Map(map), Shape::Struct(id)) => map.is_stored_form_of(id.0),
-            _ => false,
+            (Json::Str(text), Shape::String) => !text.is_empty() || (self.always && self.default.is_null()),
+            (Json::Str(text), Shape::Time) => Time::was_spelled_as(text),
+            (Json::Int(number), Shape::Int32 | Shape::Int64) => (1..=i32::MAX.into()).contains(number),
+            (Json::List(items), Shape::List(shape)) => !items.is_empty() && items.iter().all(|it| shape.knows(it)),
+            (_, shape) => shape.knows(value),
         }
     }
 
@@ -175,14 +183,13 @@ impl Walk<'_> {
     /// Most values need no look inside.
     #[inline]
     fn value(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
-        match (shape, value) {
-            (Shape::Struct(id), Json::Map(map)) if map.is_stored_form_of(id.0) => Ok(None),
-            (Shape::Time, Json::Str(text)) if Time::was_spelled_as(text) => Ok(None),
-            _ if value.is_same(stored) || shape.takes_as_it_is(value) => Ok(None),
-            _ => self.examine(shape, value, stored),
+        if shape.knows(value) || value.is_same(stored) || shape.takes_as_it_is(value) {
+            return Ok(None);
         }
+        self.examine(shape, value, stored)
     }
 
+    #[inline(never)]
     fn examine(&mut self, shape: &Shape, value: &Json, stored: &Json) -> Changed {
         match (shape, value) {
             (Shape::Struct(id), Json::Map(map)) => self.remembered(*id, map, stored),

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::json::{Name, same_text};
+use crate::json::Name;
 use crate::{Json, Kind, Object, Str};
 
 /// Conditions such as `spec.nodeName=node-0,status.phase!=Failed`.
@@ -16,10 +16,20 @@ struct Term {
     field: Str,
     /// The steps of `field`, so that they are not looked for again in each object.
     path: Arc<[Name]>,
-    /// For a field that is not simply the text at its path.
-    reader: Option<Reader>,
+    source: Source,
     value: Str,
     equal: bool,
+}
+
+/// Where a term finds its field.
+#[derive(Clone, Copy, Debug)]
+enum Source {
+    Path,
+    /// These two are at their paths too. The kubelets and the scheduler ask for them of every write to a pod.
+    NodeName,
+    Phase,
+    /// For a field that is not simply the text at its path.
+    Reader(Reader),
 }
 
 /// Gives the text of a field in an object, or `None` if that is just what the object has at the field's path.
@@ -28,14 +38,25 @@ type Reader = fn(&Object) -> Option<Cow<'_, str>>;
 impl Term {
     fn new(field: &str, value: &str, equal: bool) -> Term {
         let path = field.split('.').map(Name::new).collect();
-        Term { field: field.into(), path, reader: reader(field), value: value.into(), equal }
+        let source = match field {
+            "spec.nodeName" => Source::NodeName,
+            "status.phase" => Source::Phase,
+            _ => reader(field).map_or(Source::Path, Source::Reader),
+        };
+        Term { field: field.into(), path, source, value: value.into(), equal }
     }
 
     fn has_value(&self, object: &Object) -> bool {
-        if let Some(text) = self.reader.and_then(|read| read(object)) {
-            return same_text(&text, &self.value);
-        }
-        match object.body.at_names(&self.path) {
+        let found = match self.source {
+            Source::NodeName => &object.body["spec"]["nodeName"],
+            Source::Phase => &object.body["status"]["phase"],
+            Source::Path => object.body.at_names(&self.path),
+            Source::Reader(read) => match read(object) {
+                Some(text) => return text == self.value,
+                None => object.body.at_names(&self.path),
+            },
+        };
+        match found {
             Json::Str(text) => *text == self.value,
             // An absent field is the empty string to a selector, and so is a list such as `status.podIPs`.
             Json::Null | Json::List(_) => self.value.is_empty(),
@@ -83,9 +104,6 @@ fn reader(field: &str) -> Option<Reader> {
             let reporter = event.body["source"]["component"].as_str().unwrap_or(event.body["reportingComponent"].str());
             (event.kind == Kind::EVENT).then(|| reporter.into())
         },
-        // These two are what their paths say. The kubelets and the scheduler ask for them of every write to a pod.
-        "spec.nodeName" => |object| object.body["spec"]["nodeName"].as_str().map(Cow::from),
-        "status.phase" => |object| object.body["status"]["phase"].as_str().map(Cow::from),
         // The name that `spec.nodeName` had before v1, which Kubernetes still takes.
         "spec.host" => |pod| (pod.kind == Kind::POD).then(|| pod.body["spec"]["nodeName"].str().into()),
         // Go leaves out a false, which a selector can ask for all the same.

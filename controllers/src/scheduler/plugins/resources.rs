@@ -3,7 +3,7 @@
 
 use super::{CycleState, Plugin, Prepared, Rejection};
 use crate::scheduler::cache::SchedulerCache;
-use crate::scheduler::node_info::{NodeInfo, Score};
+use crate::scheduler::node_info::{NodeInfo, Score, as_float};
 use crate::scheduler::queue::POD_REMOVED;
 use crate::scheduler::requests::Requests;
 
@@ -21,8 +21,8 @@ struct Fit<'a> {
 
 pub(super) fn prepare<'a>(cycle: &'a CycleState, _: &SchedulerCache) -> Prepared<'a> {
     let requests = &*cycle.info.requests;
-    let requested = [requests.amounts.cpu as f64, requests.amounts.memory as f64];
-    let used = [0, 1].map(|resource| requested[resource] + requests.presumed[resource] as f64);
+    let requested = [as_float(requests.amounts.cpu), as_float(requests.amounts.memory)];
+    let used = [0, 1].map(|resource| requested[resource] + as_float(requests.presumed[resource]));
     Some(Box::new(Fit { requests, requested, used }))
 }
 

@@ -7,7 +7,8 @@ use towtank_controllers::Purpose;
 
 use super::{LATENCY, Message, RequestId};
 use crate::cluster::World;
-use crate::cluster::agenda::{Due, Slot};
+use crate::cluster::agenda::Due;
+use crate::cluster::in_flight::Slot;
 use crate::trace::{EntryId, Happening};
 
 /// What Kubernetes gives a webhook that asks for no other time.

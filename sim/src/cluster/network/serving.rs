@@ -48,6 +48,7 @@ impl World {
     }
 
     /// The watch cache that a process talks to, if it is frozen.
+    #[inline]
     pub(super) fn frozen_for(&self, process: ProcessId) -> Option<&Frozen> {
         self.api.frozen(|| self.faults.server_of(process))
     }

@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
+use std::rc::Weak;
 
 use futures_channel::mpsc::UnboundedSender;
 use towtank_apiserver::{Event, Kind, Reason, Registry, Result, Status, Time, WatchId};
-use towtank_controllers::{INFORMER, WatchEvent};
+use towtank_controllers::{INFORMER, REFLECTOR, WatchEvent};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
@@ -22,7 +23,8 @@ pub(in crate::cluster) type GuestEvent = (Result<Event>, usize);
 
 /// Where the events of a watch go.
 pub(in crate::cluster) enum Sink {
-    Reflector(local_channel::mpsc::Sender<WatchEvent>),
+    /// With what the reflector does with an event.
+    Reflector(local_channel::mpsc::Sender<WatchEvent>, Weak<dyn Fn(Event)>),
     /// With whether its kind is still served as it was. A guest's watch ends with its definition.
     Guest(UnboundedSender<GuestEvent>, Box<dyn Fn(&Registry) -> bool + Send>),
 }
@@ -52,7 +54,7 @@ impl Sink {
     /// Returns whether anyone is still listening.
     fn send(&self, event: WatchEvent, bytes: usize) -> bool {
         match self {
-            Sink::Reflector(sender) => sender.send(event).is_ok(),
+            Sink::Reflector(sender, _) => sender.send(event).is_ok(),
             Sink::Guest(sender, _) => sender.unbounded_send((event.map_err(|status| *status), bytes)).is_ok(),
         }
     }
@@ -115,7 +117,14 @@ impl World {
             return self.processes.get(process).caches.blame(kind, newest, fault);
         }
         let Some(Undelivered { event, bytes, write, fault, .. }) = stream.undelivered.pop_front() else { return };
-        if !stream.sink.send(Ok(event.clone()), bytes) {
+        let is_taken = match &stream.sink {
+            // One that is not paused has dealt with all that it was sent, so nothing is overtaken.
+            Sink::Reflector(_, take) if self.faults.pausing(Actor { process, controller: REFLECTOR }).is_none() => {
+                take.upgrade().map(|take| take(event.clone())).is_some()
+            }
+            sink => sink.send(Ok(event.clone()), bytes),
+        };
+        if !is_taken {
             self.network.streams.swap_remove_index(index);
             return self.api.server_mut().close_watch(id);
         }
