@@ -50,7 +50,7 @@ impl Namespaces {
         if remaining.is_empty() {
             let registry = self.cx.host.registry();
             // A kind that has never had an object has none to delete.
-            let (kinds, _) = self.cx.host.kinds_in_use();
+            let kinds = self.cx.host.kinds_in_use();
             for kind in kinds.into_iter().filter(|kind| registry.get(*kind).is_some_and(|it| it.namespaced)) {
                 remaining.extend(self.delete_all(kind, &key.name).await?);
             }

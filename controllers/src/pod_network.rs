@@ -11,7 +11,7 @@ use towtank_model::{Str, format_str};
 const BLOCK_PREFIX: u32 = 24;
 
 /// The addresses of a cluster's pods, of which each node gets a /24.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PodNetwork {
     first: Ipv4Addr,
     prefix: u32,

@@ -73,6 +73,12 @@ fn qualified(name: &str, group: &str) -> String {
     if group.is_empty() { name.into() } else { format!("{name}.{group}") }
 }
 
+/// As `{:?}`, which takes long to find that a name has nothing to escape. Controllers meet conflicts all the time.
+fn quoted(name: &str) -> String {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if is_plain { ["\"", name, "\""].concat() } else { format!("{name:?}") }
+}
+
 impl Status {
     pub fn new(reason: Reason, message: impl Into<String>) -> Status {
         let code = CODES.iter().find(|(known, _)| *known == reason).map_or(500, |(_, code)| *code);
@@ -96,16 +102,18 @@ impl Status {
 
     /// Fills in the `details`, leaving out those that are empty.
     fn about(mut self, group: &str, kind: &str, name: &str) -> Status {
+        let [group, kind, name] = [group, kind, name].map(Json::unless_zero);
         self.subject = json! { "group": group, "kind": kind, "name": name };
-        self.subject.map_mut().retain(|_, value| !value.is_zero());
         self
     }
 
-    /// `say` is given the object's name in messages, such as `deployments.apps "web"`.
-    fn of_resource(reason: Reason, resource: &Resource, name: &str, say: impl Fn(String) -> String) -> Status {
+    /// The message has the object's name, such as `deployments.apps "web"`, between the other parts.
+    fn of_resource(reason: Reason, resource: &Resource, name: &str, before: &str, after: [&str; 2]) -> Status {
         let group = resource.kind.group;
         let plural = &resource.plural;
-        Status::new(reason, say(format!("{} {name:?}", qualified(plural, group)))).about(group, plural, name)
+        let dot = if group.is_empty() { "" } else { "." };
+        let message = [before, plural, dot, group, " ", &quoted(name), after[0], after[1]].concat();
+        Status::new(reason, message).about(group, plural, name)
     }
 
     /// Adds a cause.
@@ -147,22 +155,20 @@ impl Status {
     }
 
     pub fn not_found(resource: &Resource, name: &str) -> Status {
-        Status::of_resource(Reason::NotFound, resource, name, |it| format!("{it} not found"))
+        Status::of_resource(Reason::NotFound, resource, name, "", [" not found", ""])
     }
 
     pub fn already_exists(resource: &Resource, name: &str, is_deleting: bool) -> Status {
         let prefix = if is_deleting { "object is being deleted: " } else { "" };
-        Status::of_resource(Reason::AlreadyExists, resource, name, |it| format!("{prefix}{it} already exists"))
+        Status::of_resource(Reason::AlreadyExists, resource, name, prefix, [" already exists", ""])
     }
 
     pub fn conflict(resource: &Resource, name: &str, why: &str) -> Status {
-        Status::of_resource(Reason::Conflict, resource, name, |it| {
-            format!("Operation cannot be fulfilled on {it}: {why}")
-        })
+        Status::of_resource(Reason::Conflict, resource, name, "Operation cannot be fulfilled on ", [": ", why])
     }
 
     pub fn forbidden(resource: &Resource, name: &str, why: &str) -> Status {
-        Status::of_resource(Reason::Forbidden, resource, name, |it| format!("{it} is forbidden: {why}"))
+        Status::of_resource(Reason::Forbidden, resource, name, "", [" is forbidden: ", why])
     }
 
     /// Unlike the other failures, this one names the kind and not its plural.

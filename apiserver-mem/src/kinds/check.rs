@@ -39,6 +39,7 @@ impl Detail for fmt::Arguments<'_> {}
 #[derive(Clone, Copy)]
 pub(crate) enum Shared {
     Annotations,
+    BindingTarget,
     ContainerResources,
     EnvVar,
     Labels,
@@ -304,6 +305,7 @@ impl Check<'_> {
     }
 
     /// For each of these fields of this object.
+    #[inline]
     pub(crate) fn non_negative(&self, fields: &[&str]) {
         fields.iter().for_each(|field| self.get(field).at_least(0));
     }

@@ -2,25 +2,26 @@
 
 use super::Handler;
 use crate::api::{PodSpec, set_condition};
-use crate::kinds::check::validated;
+use crate::kinds::check::{Shared, validated};
 use crate::{Json, Kind, Object, Reply, Result, Time, json};
 
-/// The conditions of a pod that had none and was bound in this second. The pods of a rollout share them.
+/// What the last binding made of a pod's status. New pods share theirs, and those bound in one second go on doing so.
 #[derive(Default)]
-pub(super) struct JustScheduled(Option<(Time, Json)>);
+pub(super) struct JustScheduled {
+    second: Time,
+    before: Json,
+    after: Json,
+}
 
 impl JustScheduled {
-    fn report_in(&mut self, status: &mut Json, now: Time) {
-        let had_none = status["conditions"].is_null();
-        match &self.0 {
-            Some((second, conditions)) if had_none && *second == now.whole_seconds() => {
-                status["conditions"] = conditions.clone();
-            }
-            _ => {
-                set_condition(status, json! { "status": "True", "type": "PodScheduled" }, now);
-                self.0 = had_none.then(|| (now.whole_seconds(), status["conditions"].clone()));
-            }
+    fn status_for(&mut self, before: &Json, now: Time) -> Json {
+        let second = now.whole_seconds();
+        if !before.is_same(&self.before) || second != self.second {
+            let mut after = before.clone();
+            set_condition(&mut after, json! { "status": "True", "type": "PodScheduled" }, now);
+            *self = JustScheduled { second, before: before.clone(), after };
         }
+        self.after.clone()
     }
 }
 
@@ -28,9 +29,10 @@ impl Handler<'_> {
     /// Assigns a pod to a node, once.
     pub(super) fn bind(&mut self, binding: Box<Object>) -> Result<Reply> {
         validated(Kind::BINDING, &binding.key.name, &binding.body, |root| {
-            let target = root.get("target");
-            target.get("kind").one_of(&["Node"]);
-            target.get("name").required();
+            root.get("target").once(Shared::BindingTarget, |target| {
+                target.get("kind").one_of(&["Node"]);
+                target.get("name").required();
+            });
         })?;
         let stored = self.stored()?;
         // The scheduler may have chosen for an earlier pod of the same name.
@@ -48,8 +50,8 @@ impl Handler<'_> {
         }
         let mut pod = Object::clone(&stored);
         pod.annotations.overlay(&binding.annotations);
-        pod.body["spec"].set("nodeName", &binding.body["target"]["name"]);
-        self.server.just_scheduled.report_in(&mut pod.body["status"], self.now);
+        pod.body["spec"]["nodeName"] = binding.body["target"]["name"].clone();
+        pod.body["status"] = self.server.just_scheduled.status_for(&stored.body["status"], self.now);
         self.commit(pod);
         Ok(Reply::Created(binding.into()))
     }

@@ -34,9 +34,11 @@ pub(super) fn is_shared(key: &str) -> bool {
 
 /// Copies the annotations that pass between a Deployment and its newest set.
 pub(super) fn share(from: &Map, to: &mut Map) {
-    let mut shared = from.clone();
-    shared.retain(|key, _| is_shared(key));
-    to.overlay(&shared);
+    if from.keys().any(|key| is_shared(key)) {
+        let mut shared = from.clone();
+        shared.retain(|key, _| is_shared(key));
+        to.overlay(&shared);
+    }
 }
 
 /// Notes what the Deployment asks for, from which a later sync can tell that it has been scaled.

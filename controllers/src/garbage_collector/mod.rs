@@ -38,15 +38,15 @@ pub(crate) fn start(setup: &Setup) {
         attempt_to_delete: Queue::new(setup),
         attempt_to_orphan: Queue::new(setup),
     });
-    let (kinds, mut later_kinds) = setup.host.kinds_in_use();
-    kinds.into_iter().for_each(|kind| monitor(setup, &this, kind));
+    let mut later_kinds = setup.host.later_kinds();
+    setup.host.kinds_in_use().into_iter().for_each(|kind| monitor(setup, &this, kind));
     let cx = setup.context();
     let synced = setup.synced();
     let collector = this.clone();
     setup.spawn(async move {
         future::select(pin!(synced), pin!(cx.sleep(LONGEST_WAIT_FOR_CACHES, Purpose::Work))).await;
-        collector.attempt_to_delete.work(&cx, collector.clone(), WORKERS, Collector::examine);
-        collector.attempt_to_orphan.work(&cx, collector.clone(), WORKERS, Collector::orphan_dependents);
+        collector.attempt_to_delete.work(&cx, &collector, WORKERS, Collector::examine);
+        collector.attempt_to_orphan.work(&cx, &collector, WORKERS, Collector::orphan_dependents);
     });
     let later = setup.clone();
     setup.spawn(async move {

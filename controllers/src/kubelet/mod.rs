@@ -23,7 +23,7 @@ use towtank_model::{
 use self::addresses::{Addresses, PodIp};
 use self::behaviour::Behaviour;
 use self::sandbox::{Clock, Report, Sandbox};
-use self::status::{StatusBuilder, gates_are_open};
+use self::status::gates_are_open;
 use crate::runtime::{Cache, Context, Delta, Process, Queue, Tolerate};
 
 /// The name under which a kubelet's tasks run.
@@ -40,7 +40,6 @@ struct Kubelet {
 struct State {
     sandboxes: Table<Key, Sandbox>,
     addresses: Addresses,
-    statuses: StatusBuilder,
 }
 
 /// What a sync has to tell the server.
@@ -62,7 +61,6 @@ pub fn start(process: &Process, index: usize) {
         state: RefCell::new(State {
             sandboxes: Table::default(),
             addresses: Addresses::new(setup.host.pod_network(), index),
-            statuses: StatusBuilder::default(),
         }),
     });
     setup.on(&this, |this, delta: Delta<Pod>| this.queue.add(&delta.object().key));
@@ -96,7 +94,7 @@ impl Kubelet {
     }
 
     fn decide(&self, slot: usize) -> Actions {
-        let State { sandboxes, addresses, statuses } = &mut *self.state.borrow_mut();
+        let State { sandboxes, addresses } = &mut *self.state.borrow_mut();
         let sandbox = &mut sandboxes[slot];
         let behaviour = match Behaviour::of(&sandbox.pod) {
             Ok(behaviour) => behaviour,
@@ -118,7 +116,7 @@ impl Kubelet {
                 are_gates_open: gates_are_open(&sandbox.pod),
             };
             if sandbox.reported != Some(report) {
-                actions.report = Some((statuses.build(sandbox, report.state, &addresses.host_ip, clock.now), report));
+                actions.report = Some((status::build(sandbox, report.state, &addresses.host_ip, clock.now), report));
             }
         }
         actions

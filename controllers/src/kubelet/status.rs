@@ -1,5 +1,6 @@
 //! The status that a kubelet reports for a pod.
 
+use std::cell::RefCell;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -12,16 +13,15 @@ use super::sandbox::{CRASHED, ContainerState, Sandbox, TERMINATED};
 
 static STATUS: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.PodStatus"));
 
-/// Builds statuses. Pods that start together report much the same, so the large parts are shared with the status
-/// before: they are then built once, take memory once and are checked by the server once.
-#[derive(Default)]
-pub(super) struct StatusBuilder {
-    conditions: Last<ConditionInputs>,
-    container_statuses: Last<ContainerInputs>,
+thread_local! {
+    // Pods that start together report much the same, on whichever node. So the large parts are shared with the status
+    // before: they are then built once, take memory once and are checked by the server once.
+    static CONDITIONS: Last<ConditionInputs> = const { Last(RefCell::new(None)) };
+    static CONTAINER_STATUSES: Last<ContainerInputs> = const { Last(RefCell::new(None)) };
 }
 
 /// The value that was last built, and all that it was built from.
-struct Last<I>(Option<(I, Json)>);
+struct Last<I>(RefCell<Option<(I, Json)>>);
 
 #[derive(PartialEq)]
 struct ConditionInputs {
@@ -41,63 +41,56 @@ struct ContainerInputs {
     now: Time,
 }
 
-impl<I> Default for Last<I> {
-    fn default() -> Self {
-        Last(None)
-    }
-}
-
 impl<I: PartialEq> Last<I> {
     /// The value of a field of the status. It is in the form in which it is stored, so that the server keeps it as it is.
-    fn or_build(&mut self, field: &str, inputs: I, build: fn(&I) -> Json) -> &Json {
-        self.0.take_if(|(last, _)| *last != inputs);
-        let (_, value) = self.0.get_or_insert_with(|| {
+    fn or_build(&self, field: &str, inputs: I, build: fn(&I) -> Json) -> Json {
+        let mut last = self.0.borrow_mut();
+        last.take_if(|(last, _)| *last != inputs);
+        let (_, value) = last.get_or_insert_with(|| {
             let value = build(&inputs);
             (inputs, STATUS.field_shape(field).stored_form(&value, Json::null()).unwrap_or(value))
         });
-        value
+        value.clone()
     }
 }
 
-impl StatusBuilder {
-    /// The fields of a pod's status that are the kubelet's.
-    pub(super) fn build(&mut self, sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now: Time) -> Json {
-        let Sandbox { pod, ip, attempt, .. } = sandbox;
-        // A status has no fractions of a second, so they must not make two sets of inputs differ.
-        let now = now.whole_seconds();
-        let conditions = ConditionInputs {
-            old: pod.status().0["conditions"].clone(),
-            are_containers_ready: state == ContainerState::Running { ready: true },
-            are_gates_open: gates_are_open(pod),
-            now,
-        };
-        let containers = ContainerInputs {
-            containers: pod.spec().containers().map(|it| [it.0["name"].clone(), it.image().clone()]).collect(),
-            state,
-            attempt: Attempt { started: attempt.started.whole_seconds(), ..*attempt },
-            now,
-        };
-        let phase = match state {
-            ContainerState::Running { .. } | ContainerState::BackingOff { .. } => "Running",
-            ContainerState::Exited { code: 0 } => "Succeeded",
-            ContainerState::Exited { .. } | ContainerState::Overdue => "Failed",
-        };
-        let mut status = json! {
-            "conditions": self.conditions.or_build("conditions", conditions, ConditionInputs::build),
-            "containerStatuses": self.container_statuses.or_build("containerStatuses", containers, ContainerInputs::build),
-            "hostIP": host_ip,
-            "phase": phase,
-            "podIP": &ip.text,
-            "podIPs": [json! { "ip": &ip.text }],
-            "startTime": sandbox.started,
-        };
-        status.set("initContainerStatuses", init_statuses(sandbox, phase == "Running", now));
-        if state == ContainerState::Overdue {
-            status.set("message", "Pod was active on the node longer than the specified deadline");
-            status.set("reason", "DeadlineExceeded");
-        }
-        status
+/// The fields of a pod's status that are the kubelet's.
+pub(super) fn build(sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now: Time) -> Json {
+    let Sandbox { pod, ip, attempt, .. } = sandbox;
+    // A status has no fractions of a second, so they must not make two sets of inputs differ.
+    let now = now.whole_seconds();
+    let conditions = ConditionInputs {
+        old: pod.status().0["conditions"].clone(),
+        are_containers_ready: state == ContainerState::Running { ready: true },
+        are_gates_open: gates_are_open(pod),
+        now,
+    };
+    let containers = ContainerInputs {
+        containers: pod.spec().containers().map(|it| [it.0["name"].clone(), it.image().clone()]).collect(),
+        state,
+        attempt: Attempt { started: attempt.started.whole_seconds(), ..*attempt },
+        now,
+    };
+    let phase = match state {
+        ContainerState::Running { .. } | ContainerState::BackingOff { .. } => "Running",
+        ContainerState::Exited { code: 0 } => "Succeeded",
+        ContainerState::Exited { .. } | ContainerState::Overdue => "Failed",
+    };
+    let mut status = json! {
+        "conditions": CONDITIONS.with(|last| last.or_build("conditions", conditions, ConditionInputs::build)),
+        "containerStatuses": CONTAINER_STATUSES.with(|last| last.or_build("containerStatuses", containers, ContainerInputs::build)),
+        "hostIP": host_ip,
+        "phase": phase,
+        "podIP": &ip.text,
+        "podIPs": [json! { "ip": &ip.text }],
+        "startTime": sandbox.started,
+    };
+    status.set("initContainerStatuses", init_statuses(sandbox, phase == "Running", now));
+    if state == ContainerState::Overdue {
+        status.set("message", "Pod was active on the node longer than the specified deadline");
+        status.set("reason", "DeadlineExceeded");
     }
+    status
 }
 
 impl ConditionInputs {

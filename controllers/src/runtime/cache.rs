@@ -158,7 +158,7 @@ impl<K: From<Arc<Object>>> Cache<K> {
     }
 
     /// As [`Cache::get`], for one who has no key at hand.
-    pub(crate) fn get_in(&self, namespace: &Str, name: &Str) -> Option<K> {
+    pub(crate) fn get_in(&self, namespace: &str, name: &str) -> Option<K> {
         let store = self.0.store.borrow();
         Some(store.objects[*store.slots.get(namespace)?.get(name)?].clone().into())
     }

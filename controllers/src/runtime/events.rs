@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use towtank_model::{Json, Key, Kind, Meta, Object, Request, Str, Table, Time, format_str, json};
+use towtank_model::{Json, Key, Kind, Meta, Object, Request, Str, Table, Time, json};
 
 use super::Context;
 
@@ -108,13 +108,20 @@ impl Recorder {
             "type": if severity == Severity::Normal { "Normal" } else { "Warning" },
         };
         // An Event needs a namespace, even if its object has none.
-        let namespace = if object.key.namespace.is_empty() { "default" } else { &object.key.namespace };
-        let key = Key::new(namespace, format_str!("{}.{:x}", object.key.name, series.stamp));
+        let namespace = if object.key.namespace.is_empty() { "default".into() } else { object.key.namespace.clone() };
+        let key = Key::new(namespace, name_of(&object.key.name, series.stamp));
         let event = Object::new(Kind::EVENT, Meta::named(key), body);
         // An update brings back an event that has expired, or whose first occurrence was dropped.
         let request = if series.count == 1 { Request::create(event) } else { Request::update(event) };
         self.cx.host.send(request);
     }
+}
+
+/// The name of the object, a dot, and the stamp in hexadecimal. Formatting would cost as much as the rest of the Event.
+fn name_of(object: &str, stamp: u64) -> Str {
+    let digits: [u8; 16] = std::array::from_fn(|place| b"0123456789abcdef"[(stamp >> (60 - 4 * place)) as usize % 16]);
+    let digits = &digits[(stamp | 1).leading_zeros() as usize / 4..];
+    Str::concat(&[object, ".", str::from_utf8(digits).expect("digits are ASCII")])
 }
 
 impl ObjectEvents {

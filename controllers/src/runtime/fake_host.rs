@@ -127,8 +127,12 @@ impl Host for FakeHost {
         Str::default()
     }
 
-    fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>) {
-        (Vec::new(), mpsc::unbounded().1)
+    fn kinds_in_use(&self) -> Vec<Kind> {
+        Vec::new()
+    }
+
+    fn later_kinds(&self) -> mpsc::UnboundedReceiver<Kind> {
+        mpsc::unbounded().1
     }
 
     fn silent_since(&self, _: &str) -> Option<Time> {

@@ -47,10 +47,13 @@ pub trait Host {
     /// In PEM, the certificate of the authority that vouches for the API server.
     fn root_certificate(&self) -> Str;
 
-    /// The kinds that have had an object, and then each further one when it gets its first.
+    /// The kinds that have had an object.
     ///
     /// This stands in for discovery, so that a kind that nobody uses costs no informer.
-    fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>);
+    fn kinds_in_use(&self) -> Vec<Kind>;
+
+    /// Each further kind when it gets its first object.
+    fn later_kinds(&self) -> mpsc::UnboundedReceiver<Kind>;
 
     /// Since when no heartbeat of this node's kubelet has reached the server.
     ///

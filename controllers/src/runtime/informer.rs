@@ -2,7 +2,7 @@
 //!
 //! The cache changes first, so a sync that a handler queues never sees less than the handler did.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,14 +59,22 @@ pub(super) struct Informer {
     pub(super) fields: FieldSelector,
     pub(super) cache: Cache<Arc<Object>>,
     handlers: RefCell<Vec<Handler>>,
+    /// The alarm of the next resync. Hardly any run lasts until then, so no task waits for it.
+    resync: Cell<Option<Rc<dyn Fn()>>>,
 }
 
 impl Informer {
     pub(super) fn start(cx: Context, kind: Kind, fields: FieldSelector) -> Rc<Informer> {
-        let informer = Rc::new(Informer { cx, kind, fields, cache: Cache::new(), handlers: RefCell::default() });
+        let informer = Rc::new(Informer {
+            cx,
+            kind,
+            fields,
+            cache: Cache::new(),
+            handlers: RefCell::default(),
+            resync: Cell::new(None),
+        });
         let reflector = Reflector::start(&informer.cx, kind, informer.fields.clone(), informer.cache.clone());
         informer.cx.spawn(informer.clone().apply_updates(reflector));
-        informer.cx.spawn(informer.clone().resync());
         informer
     }
 
@@ -77,6 +85,7 @@ impl Informer {
     }
 
     async fn apply_updates(self: Rc<Self>, reflector: Rc<Reflector>) {
+        self.plan_resync();
         loop {
             let (update, resource_version) = reflector.next().await;
             self.cx.host.handling(self.kind, resource_version);
@@ -106,14 +115,19 @@ impl Informer {
         self.handlers.borrow().iter().for_each(|handler| handler(&delta, false));
     }
 
+    fn plan_resync(self: &Rc<Self>) {
+        let informer = Rc::downgrade(self);
+        let ring: Rc<dyn Fn()> = Rc::new(move || _ = informer.upgrade().map(|it| it.cx.spawn(it.clone().resync())));
+        // The jitter keeps the informers of a cluster from all resyncing at one instant.
+        self.cx.host.set_alarm(self.cx.now() + self.cx.jitter(RESYNC), Purpose::Periodic, Rc::downgrade(&ring));
+        self.resync.set(Some(ring));
+    }
+
     async fn resync(self: Rc<Self>) {
-        loop {
-            // The jitter keeps the informers of a cluster from all resyncing at one instant.
-            self.cx.sleep(self.cx.jitter(RESYNC), Purpose::Periodic).await;
-            for object in self.cache.all() {
-                self.notify(Delta::Updated { old: object.clone(), new: object });
-            }
+        for object in self.cache.all() {
+            self.notify(Delta::Updated { old: object.clone(), new: object });
         }
+        self.plan_resync();
     }
 }
 

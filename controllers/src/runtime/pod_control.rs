@@ -40,13 +40,16 @@ impl PodControl {
         let pod = delta.object();
         // A pod counts as deleted once it starts to terminate, since from then on it is not among the active ones.
         let is_leaving = pod.is_deleting() || matches!(delta, Delta::Deleted(_));
-        if let Some(owner) =
-            (is_leaving || matches!(delta, Delta::Added(_))).then(|| owners.controller_of(pod)).flatten()
-        {
+        let is_new = matches!(delta, Delta::Added(_));
+        if let Some(owner) = (is_leaving || is_new).then(|| owners.controller_of(pod)).flatten() {
             if is_leaving {
                 self.expectations.observe_deletion(&owner.key, &pod.key.name);
             } else {
                 self.expectations.observe_creations(&owner.key, 1);
+            }
+            // A new pod concerns no one else.
+            if is_new {
+                return owners.add_batched(&owner.key);
             }
         }
         owners.wake(delta);

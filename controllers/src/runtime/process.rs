@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use towtank_model::api::Typed;
-use towtank_model::{FieldSelector, Key, Kind, Object, Result, Table};
+use towtank_model::{FieldSelector, Key, Kind, KindTable, Object, Result};
 
 use super::informer::{INFORMER, Informer};
 use super::{Cache, Context, Controller, Delta, Host, Queue};
@@ -22,7 +22,7 @@ pub struct Process {
     host: Rc<dyn Host>,
     bugs: Bugs,
     /// They are weak so that the host, which keeps a handle on the process, does not keep its caches alive.
-    informers: Rc<RefCell<Table<Kind, Weak<Informer>>>>,
+    informers: Rc<RefCell<KindTable<Weak<Informer>>>>,
 }
 
 impl Process {
@@ -36,14 +36,11 @@ impl Process {
         let mut setup = self.setup(controller.name);
         let start = controller.start;
         let kinds = controller.idle_without;
-        if kinds.is_empty() {
-            return start(&setup);
-        }
-        let (in_use, mut later) = self.host.kinds_in_use();
-        if kinds.iter().any(|kind| in_use.contains(kind)) {
+        if kinds.is_empty() || self.host.kinds_in_use().iter().any(|kind| kinds.contains(kind)) {
             return start(&setup);
         }
         setup.is_late = true;
+        let mut later = self.host.later_kinds();
         setup.context().spawn(async move {
             while let Some(next) = later.next().await {
                 if kinds.contains(&next) {
@@ -55,7 +52,7 @@ impl Process {
 
     /// The kinds that it follows.
     pub fn kinds(&self) -> Vec<Kind> {
-        self.informers.borrow().keys().copied().collect()
+        self.informers.borrow().kinds().collect()
     }
 
     /// For each kind that it follows: which objects it asked for, and what its cache holds.
@@ -75,10 +72,10 @@ impl Process {
 
     /// The first to ask for a kind starts its informer, and chooses its `fields`.
     fn informer(&self, kind: Kind, fields: FieldSelector) -> Rc<Informer> {
-        let running = self.informers.borrow().get(&kind).and_then(Weak::upgrade);
+        let running = self.informers.borrow().get(kind).and_then(Weak::upgrade);
         running.unwrap_or_else(|| {
             let informer = Informer::start(self.context(INFORMER), kind, fields);
-            self.informers.borrow_mut().insert(kind, Rc::downgrade(&informer));
+            *self.informers.borrow_mut().get_or_default(kind) = Rc::downgrade(&informer);
             informer
         })
     }
@@ -115,7 +112,7 @@ impl Setup {
 
     /// Whether there has ever been an object of this kind.
     pub(crate) fn is_in_use(&self, kind: Kind) -> bool {
-        self.host.kinds_in_use().0.contains(&kind)
+        self.host.kinds_in_use().contains(&kind)
     }
 
     /// The cache of all objects of this kind. The workers wait until it has been listed.
@@ -188,7 +185,9 @@ impl Setup {
         let synced = self.synced();
         self.spawn(async move {
             synced.await;
-            queue.work(&cx, controller, workers, sync);
+            queue.work(&cx, &controller, workers, sync);
+            // It is a task that keeps a controller alive, until its process ends.
+            std::future::pending().await
         });
     }
 }

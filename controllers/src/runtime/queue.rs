@@ -35,7 +35,7 @@ struct State<I> {
     /// Every item that is waiting or that a worker holds.
     stages: Table<I, Stage>,
     idle_workers: Vec<Waker>,
-    /// How many more workers there may be, and what starts one. Most queues never need more than one.
+    /// How many more workers there may be, and what starts one. Many queues never need any.
     spare_workers: usize,
     start_worker: Box<dyn Fn()>,
     /// How often in a row the sync of each item has failed.
@@ -121,17 +121,17 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         self.add_at(item, now + delay, Purpose::Retry);
     }
 
-    /// Has up to so many workers sync the items. One whose sync fails is retried.
+    /// Has up to so many workers sync the items, for as long as the controller lives. An item that fails is retried.
     pub(crate) fn work<C: 'static>(
         &self,
         cx: &Context,
-        controller: Rc<C>,
+        controller: &Rc<C>,
         workers: usize,
         sync: impl AsyncFn(&C, &I) -> Result<()> + Copy + 'static,
     ) {
         // The controller owns the queue, so strong references back would keep both alive after a crash.
         let shared = Rc::downgrade(&self.0);
-        let weak_controller = Rc::downgrade(&controller);
+        let weak_controller = Rc::downgrade(controller);
         let cx = cx.clone();
         let state = &mut *self.0.state.borrow_mut();
         state.start_worker = Box::new(move || {
@@ -146,8 +146,7 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
                 }
             });
         });
-        // There is always one, as it is a task that keeps the controller alive.
-        let needed = state.waiting.len().clamp(1, workers);
+        let needed = state.waiting.len().min(workers);
         state.spare_workers = workers - needed;
         (0..needed).for_each(|_| (state.start_worker)());
     }

@@ -20,11 +20,13 @@ const ASSUMED_FOR: Duration = Duration::from_secs(30);
 
 impl Scheduler {
     /// The binding cycle of an assumed pod.
-    pub(super) async fn bind(self: Rc<Self>, pod: Pod, node: Str, volumes: PodVolumes) {
-        if let Err(why) = self.try_to_bind(&pod, &node, &volumes).await {
+    pub(super) async fn bind(self: Rc<Self>, pod: Pod, binding: Json, volumes: PodVolumes) {
+        let node = binding["target"]["name"].to_str();
+        if let Err(why) = self.try_to_bind(&pod, &node, binding, &volumes).await {
             // If the watch has shown the pod as bound, only the reply was lost, and there is nothing to report.
             if self.forget(&pod) {
-                self.report_failure(&pod, "SchedulerError", why, None).await.ok();
+                // It is boxed so that the task of a binding that succeeds stays small.
+                Box::pin(self.report_failure(&pod, "SchedulerError", why, None)).await.ok();
                 self.queue.add_after_back_off(&pod).await;
             }
             return;
@@ -38,14 +40,14 @@ impl Scheduler {
         }
     }
 
-    async fn try_to_bind(&self, pod: &Pod, node: &Str, volumes: &PodVolumes) -> Result<(), String> {
+    async fn try_to_bind(&self, pod: &Pod, node: &Str, binding: Json, volumes: &PodVolumes) -> Result<(), String> {
         if let Some(binder) = self.volume_binder.get().filter(|_| !volumes.is_empty()) {
             // It is boxed so that the task of a pod without claims stays small.
             Box::pin(binder.bind(volumes, node)).await?;
         }
         // The UID keeps this from binding a new pod of the same name.
         let meta = Meta { uid: pod.uid.clone(), ..Meta::named(pod.key.clone()) };
-        let binding = Object::new(Kind::BINDING, meta, json! { "target": json! { "kind": "Node", "name": node } });
+        let binding = Object::new(Kind::BINDING, meta, binding);
         let request = Request::new(Kind::POD, pod.key.clone(), Action::Create(Body::Object(Box::new(binding))));
         let reply = self.cx.client().call(request.on(Subresource::Binding)).await;
         reply.map(drop).map_err(|status| format!("running Bind plugin \"DefaultBinder\": {status}"))

@@ -101,13 +101,12 @@ impl Scheduler {
         let pod = info.pod.clone();
         let node = &algorithm.cache.nodes[index].node;
         let volumes = claims.and_then(|claims| claims.volumes_on(node)).unwrap_or_default();
-        let node = node.key.name.clone();
-        self.volume_binder.get().inspect(|binder| binder.assume(&volumes, &node));
+        self.volume_binder.get().inspect(|binder| binder.assume(&volumes, &node.key.name));
         // What was kept for it on another node is free again.
         let frees_another = algorithm.nominations.swap_remove(&pod.uid).is_some_and(|it| it.node != index);
         algorithm.cache.add(PodState { info, node: index, is_assumed: true });
         self.queue.retry_after(if frees_another { POD_ADDED | POD_REMOVED } else { POD_ADDED });
-        self.cx.spawn(self.clone().bind(pod, node, volumes));
+        self.cx.spawn(self.clone().bind(pod, algorithm.cache.nodes[index].binding.clone(), volumes));
     }
 
     fn handle_failure(self: &Rc<Self>, pod: Pod, Unschedulable { message, until }: Unschedulable) {

@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 
-use towtank_model::Str;
 use towtank_model::api::Node;
+use towtank_model::{Json, Str, json};
 
 use super::pod_info::{HostPort, PodInfo};
 use super::resources::Resources;
@@ -20,6 +20,8 @@ pub(super) struct NodeInfo {
     pub(super) index: NodeIndex,
     /// For a node that pods are bound to but that the informer has never shown, it has no more than a name.
     pub(super) node: Node,
+    /// The body of a Binding to it.
+    pub(super) binding: Json,
     pub(super) exists: bool,
     /// Whether it is cordoned or has taints.
     pub(super) is_restricted: bool,
@@ -53,6 +55,7 @@ impl NodeInfo {
     pub(super) fn new(index: NodeIndex, node: Node) -> NodeInfo {
         NodeInfo {
             index,
+            binding: json! { "target": json! { "kind": "Node", "name": &node.key.name } },
             node,
             exists: false,
             is_restricted: false,

@@ -9,9 +9,8 @@ use towtank_apiserver::{
     Action, Cause, Change, Key, Kind, Object, Page, Reason, Registry, Reply, Request, Result, Rng, Server, Status,
     Table, Time,
 };
-use towtank_controllers::{default_storage_class, kubelet, root_ca};
 
-use super::Settings;
+use super::{Settings, first_objects};
 use crate::plan::{ApiServer, ClusterSpec};
 use crate::trace::EntryId;
 
@@ -41,15 +40,7 @@ impl ApiServers {
     /// The cluster has been up for a while, so that a fault in the first step strikes none of these writes.
     pub(super) fn new(rng: Rng, spec: &ClusterSpec, settings: &Settings) -> ApiServers {
         let mut server = Server::new(rng, settings.start);
-        let nodes = kubelet::nodes(spec.nodes, spec.pod_network.unwrap_or_default(), settings.start);
-        let maps: Vec<_> = server
-            .peek_all(Kind::NAMESPACE, "")
-            .filter(|_| spec.controllers.contains(root_ca::NAME))
-            .map(|namespace| root_ca::config_map(&namespace.key.name, &settings.root_certificate))
-            .collect();
-        for object in nodes.chain(spec.storage.then(default_storage_class)).chain(maps) {
-            server.handle(Request::create(object), settings.start).expect("what a cluster starts with is valid");
-        }
+        first_objects::create(&mut server, spec, settings);
         server.take_changes().for_each(drop);
         let kinds_announced = server.kinds_in_use().len();
         ApiServers {
@@ -82,7 +73,10 @@ impl ApiServers {
 
     pub(super) fn listen_for_kinds(&mut self) -> UnboundedReceiver<Kind> {
         let (sender, receiver) = mpsc::unbounded();
-        self.kind_listeners.retain(|listener| !listener.is_closed());
+        // Those of crashed processes are let go before the list would grow for them.
+        if self.kind_listeners.len() == self.kind_listeners.capacity() {
+            self.kind_listeners.retain(|listener| !listener.is_closed());
+        }
         self.kind_listeners.push(sender);
         receiver
     }

@@ -60,11 +60,13 @@ impl Caches {
     /// Notes that the cache takes in what was received with this version, and returns the entry of that.
     pub(super) fn take_in(&mut self, kind: Kind, version: u64) -> Option<EntryId> {
         let (index, progress) = self.of(kind);
-        let Some(place) = progress.received.iter().position(|(received, _)| *received == version) else {
-            return progress.current;
-        };
-        let entry = progress.received[place].1;
-        (0..=place).for_each(|_| _ = progress.received.pop_front());
+        let is_it = |(received, _): &(u64, EntryId)| *received == version;
+        // Unless the informer has been paused, it is the only one.
+        if !progress.received.front().is_some_and(is_it) {
+            let Some(place) = progress.received.iter().position(is_it) else { return progress.current };
+            progress.received.drain(..place);
+        }
+        let (_, entry) = progress.received.pop_front()?;
         progress.current = Some(entry);
         let is_behind = version < progress.caught_up_at;
         let cache = &mut Arc::make_mut(&mut self.versions)[index];

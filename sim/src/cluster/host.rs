@@ -95,9 +95,12 @@ impl Host for SimulatedHost {
         self.root_certificate.clone()
     }
 
-    fn kinds_in_use(&self) -> (Vec<Kind>, mpsc::UnboundedReceiver<Kind>) {
-        let api = &mut self.world.borrow_mut().api;
-        (api.server().kinds_in_use().collect(), api.listen_for_kinds())
+    fn kinds_in_use(&self) -> Vec<Kind> {
+        self.world.borrow().server().kinds_in_use().collect()
+    }
+
+    fn later_kinds(&self) -> mpsc::UnboundedReceiver<Kind> {
+        self.world.borrow_mut().api.listen_for_kinds()
     }
 
     fn silent_since(&self, node: &str) -> Option<Time> {

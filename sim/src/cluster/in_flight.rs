@@ -40,7 +40,7 @@ impl<T> Default for InFlight<T> {
         InFlight {
             start: Time::default(),
             near: Slab::new(),
-            last: vec![0; SPOKES].try_into().expect("it has that length"),
+            last: vec![1; SPOKES].try_into().expect("it has that length"),
             in_use: [0; WORD],
             words_in_use: 0,
             far: BTreeMap::new(),

@@ -11,6 +11,7 @@ mod api_servers;
 mod caches;
 mod executor;
 mod faults;
+mod first_objects;
 mod guests;
 mod heartbeats;
 mod host;

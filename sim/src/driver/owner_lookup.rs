@@ -4,10 +4,17 @@ use towtank_apiserver::{Json, Reason, Result, Server, Status};
 
 const PLACEHOLDER: &str = "$lookup";
 
+fn has_placeholder(value: &Json) -> bool {
+    let mut parts = value.items().iter().chain(value.map().iter().map(|(_, part)| part));
+    value.str() == PLACEHOLDER || parts.any(has_placeholder)
+}
+
 /// Gives each such reference the UID of the object that it names: the one in `namespace`, or else any.
 pub(super) fn with_owner_uids(value: &Json, namespace: &str, server: &Server) -> Result<Json> {
     let inner = |value| with_owner_uids(value, namespace, server);
     match value {
+        // What stays shared with the plan is defaulted and validated once for all the runs of a search.
+        _ if !has_placeholder(value) => Ok(value.clone()),
         Json::Map(_) if value["uid"].str() == PLACEHOLDER => {
             let kind = value["kind"].str();
             let name = value["name"].str();

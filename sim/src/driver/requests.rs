@@ -2,7 +2,7 @@
 
 use towtank_apiserver::{
     Action, Body, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Patch, Propagation, Reason, Request, Resource,
-    Result, Server, Status, Str, Subresource, json, last_applied_patch,
+    Result, Server, Status, Str, Subresource, json, last_applied_patch, with_last_applied,
 };
 use towtank_controllers::{LOAD, Load};
 
@@ -44,10 +44,12 @@ pub(crate) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
     let namespace = Selection::namespace_or_default(metadata["namespace"].as_str());
     let namespace = if resource.namespaced { namespace.as_str() } else { "" };
     let key = Key::new(namespace, metadata["name"].str());
-    let live = server.peek(resource.stored_kind(), &key);
-    let (whole, patch) =
-        last_applied_patch(&with_owner_uids(manifest, namespace, server)?, live.map(|live| &**live), resource);
-    Ok(request(resource, key, if live.is_some() { Action::Patch(patch) } else { Action::Create(Body::Json(whole)) }))
+    let manifest = with_owner_uids(manifest, namespace, server)?;
+    let action = match server.peek(resource.stored_kind(), &key) {
+        Some(live) => Action::Patch(last_applied_patch(&manifest, live, resource)),
+        None => Action::Create(Body::Json(with_last_applied(&manifest))),
+    };
+    Ok(request(resource, key, action))
 }
 
 pub(super) fn patch(server: &Server, object: &Selection, subresource: Subresource, patch: &Patch) -> Result<Request> {

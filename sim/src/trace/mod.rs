@@ -19,6 +19,8 @@ use crate::plan::Fault;
 const RECENT: usize = 20_000;
 /// Older ones are let go so many at a time.
 const BATCH: usize = 400;
+/// How many entries there is room for at first.
+const SHORT_RUN: usize = 1_000;
 
 /// How much of a trace is kept.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -76,7 +78,7 @@ pub(crate) struct Trace {
 impl Trace {
     /// To hash every object is a cost that only a run with a report has a use for.
     pub(crate) fn new(retention: Retention, has_digest: bool) -> Trace {
-        let recent = VecDeque::with_capacity(BATCH);
+        let recent = VecDeque::with_capacity(SHORT_RUN);
         Trace { retention, recent, digest: has_digest.then(Digest::default), ..Trace::default() }
     }
 
@@ -106,13 +108,17 @@ impl Trace {
             }
             _ => {}
         }
-        if self.recent.len() == RECENT + BATCH && self.retention == Retention::Recent {
-            self.forget_oldest();
+        if self.recent.len() == self.recent.capacity() && self.retention == Retention::Recent {
+            self.make_room();
         }
     }
 
+    /// Most runs are either short or very long, so it grows only once.
     #[cold]
-    fn forget_oldest(&mut self) {
+    fn make_room(&mut self) {
+        if self.recent.len() < RECENT + BATCH {
+            return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
+        }
         self.milestones.extend(self.recent.range(..BATCH).filter(|entry| entry.is_milestone()).cloned());
         self.recent.drain(..BATCH);
     }
@@ -120,8 +126,9 @@ impl Trace {
     fn count(&mut self, controller: &'static str, add: impl Fn(&mut Stats)) {
         add(&mut self.stats);
         let Some(counts) = &mut self.by_controller else { return };
-        // They are few, and their names mostly differ in length.
-        let index = counts.iter().position(|(name, _)| *name == controller).unwrap_or_else(|| {
+        let found = counts.iter().rposition(|(name, _)| std::ptr::eq(*name, controller));
+        // One name may be at two addresses.
+        let index = found.or_else(|| counts.iter().position(|(name, _)| *name == controller)).unwrap_or_else(|| {
             counts.push((controller, Stats::default()));
             counts.len() - 1
         });

@@ -109,9 +109,12 @@ impl DeploymentSpec<'_> {
     /// How many pods must stay available during an update.
     pub fn fewest_available(self) -> i64 {
         // If rounding leaves no room either way, one pod may go, or the update could never start.
-        let is_hemmed_in = self.is_rolling() && self.most_pods() == self.replicas();
-        let spare = self.max_unavailable().rounded_down(self.replicas()).max(is_hemmed_in.into());
-        (self.replicas() - spare).max(0)
+        let replicas = self.replicas();
+        let spare = match self.max_unavailable().rounded_down(replicas) {
+            ..=0 => (self.is_rolling() && self.max_surge().rounded_up(replicas) == 0).into(),
+            spare => spare,
+        };
+        (replicas - spare).max(0)
     }
 }
 

@@ -63,6 +63,11 @@ impl Facts {
         self.stored_form.get_or_init(|| Box::new((type_index, stored.clone())));
     }
 
+    pub(super) fn inherit_from(&self, other: &Facts) {
+        self.passed.store(other.passed.load(Relaxed), Relaxed);
+        self.summary.store(other.summary.load(Relaxed), Relaxed);
+    }
+
     #[inline]
     pub(super) fn has_passed(&self, check: u8) -> bool {
         self.passed.load(Relaxed) & (1 << check) != 0

@@ -225,9 +225,14 @@ impl Map {
         self.facts().inspect(|facts| facts.note_passed(check));
     }
 
-    /// A few bits that are worked out once. There is room for one such function: that of a pod's status.
+    /// Takes over what is known of another map. The caller vouches that no check or summary can tell the two apart.
+    pub fn inherit_from(&self, other: &Map) {
+        self.facts().zip(other.facts()).inspect(|(own, theirs)| own.inherit_from(theirs));
+    }
+
+    /// A few bits, not all zero, that are worked out once. Each type has room for one such function.
     #[inline]
-    pub(crate) fn summary(&self, work_out: impl FnOnce() -> u8) -> u8 {
+    pub fn summary(&self, work_out: impl FnOnce() -> u8) -> u8 {
         self.facts().map_or(0, |facts| facts.summary(work_out))
     }
 }

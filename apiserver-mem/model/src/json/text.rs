@@ -36,8 +36,11 @@ impl Str {
     }
 
     /// The parts one after another, at a third of the cost of formatting them.
+    #[inline]
     pub fn concat(parts: &[&str]) -> Str {
-        Str::build(|text| parts.iter().for_each(|part| text.push_str(part)))
+        let mut text = String::with_capacity(USUAL_LENGTH);
+        parts.iter().for_each(|part| text.push_str(part));
+        Str::new(text)
     }
 
     /// A number in decimal, such as a resourceVersion.
@@ -47,14 +50,8 @@ impl Str {
 
     #[doc(hidden)]
     pub fn format(arguments: fmt::Arguments) -> Str {
-        Str::build(|text| text.write_fmt(arguments).expect("a Display implementation does not fail"))
-    }
-
-    /// What `write` puts in an empty string.
-    #[inline]
-    pub fn build(write: impl FnOnce(&mut String)) -> Str {
         let mut text = String::with_capacity(USUAL_LENGTH);
-        write(&mut text);
+        text.write_fmt(arguments).expect("a Display implementation does not fail");
         Str::new(text)
     }
 

@@ -6,18 +6,22 @@ use crate::{Json, Map, Object, Patch, Resource, Set, format_str};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// The manifest with a record of itself, to create it with; and the patch that brings `live` in line with it.
-///
-/// The patch removes what the manifest applied last time had and this one lacks, and leaves others' fields alone.
-pub fn last_applied_patch(manifest: &Json, live: Option<&Object>, resource: &Resource) -> (Json, Patch) {
+/// The manifest with a record of itself, as kubectl creates it.
+pub fn with_last_applied(manifest: &Json) -> Json {
     let mut wanted = manifest.clone();
     // kubectl's own record always has the map of annotations; the server's has it only if the manifest does.
     wanted["metadata"]["annotations"].map_mut();
     let record = last_applied_record(&wanted);
     wanted["metadata"]["annotations"].set(LAST_APPLIED, record);
-    let last = live.and_then(|live| live.annotations.get_str(LAST_APPLIED)?.parse::<Json>().ok()).unwrap_or_default();
-    let patch = difference(&last, &wanted, &resource.shape, false);
-    (wanted, Patch::Strategic(patch))
+    wanted
+}
+
+/// The patch that brings `live` in line with a manifest.
+///
+/// It removes what the manifest applied last time had and this one lacks, and leaves others' fields alone.
+pub fn last_applied_patch(manifest: &Json, live: &Object, resource: &Resource) -> Patch {
+    let last = live.annotations.get_str(LAST_APPLIED).and_then(|text| text.parse().ok()).unwrap_or_default();
+    Patch::Strategic(difference(&last, &with_last_applied(manifest), &resource.shape, false))
 }
 
 /// The annotation's text for a manifest.

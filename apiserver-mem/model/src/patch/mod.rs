@@ -4,7 +4,7 @@ mod json;
 mod last_applied;
 mod strategic;
 
-pub use last_applied::{LAST_APPLIED, last_applied_patch, last_applied_record};
+pub use last_applied::{LAST_APPLIED, last_applied_patch, last_applied_record, with_last_applied};
 
 use crate::schema::Shape;
 use crate::{Json, Map, Result, Status};

@@ -48,13 +48,21 @@ pub(super) const TEMPLATE: Rules = Rules {
     ..PLAIN
 };
 
+thread_local! {
+    /// The status that all new pods of each [`resources::QosClass`] share.
+    static PENDING: [Json; 3] =
+        ["BestEffort", "Burstable", "Guaranteed"].map(|class| json! { "phase": "Pending", "qosClass": class });
+}
+
 /// A new pod is pending, and gets its class of service for life.
 fn prepare(pod: &mut Object, old: Option<&Object>) {
     if old.is_some() {
         return;
     }
     let spec = PodSpec(&pod.body["spec"]);
-    let status = json! {  "phase": "Pending", "qosClass": resources::quality_of_service(spec) };
+    let class = spec.0.map().summary(|| resources::quality_of_service(spec) as u8);
+    // An empty spec has nowhere to keep a summary, and asks for nothing.
+    let status = PENDING.with(|statuses| statuses[usize::from(class.saturating_sub(1))].clone());
     if spec.0["affinity"].is_set() || !spec.topology_spread_constraints().is_empty() {
         placement::resolve_label_keys(&mut pod.body["spec"], &pod.meta.labels);
     }

@@ -142,7 +142,7 @@ pub(super) fn claims(claims: &Check) {
 }
 
 /// Only CPU and memory count, and what the pod states for itself takes the place of its containers'.
-pub(super) fn quality_of_service(spec: PodSpec) -> &'static str {
+pub(super) fn quality_of_service(spec: PodSpec) -> QosClass {
     let mut any = false;
     let mut all = true;
     let mut weigh = |resources: &Json| {
@@ -157,8 +157,15 @@ pub(super) fn quality_of_service(spec: PodSpec) -> &'static str {
         own => weigh(own),
     }
     match (any, all) {
-        (false, _) => "BestEffort",
-        (true, false) => "Burstable",
-        (true, true) => "Guaranteed",
+        (false, _) => QosClass::BestEffort,
+        (true, false) => QosClass::Burstable,
+        (true, true) => QosClass::Guaranteed,
     }
+}
+
+/// They are numbered from 1, so that one can be the summary of a spec.
+pub(super) enum QosClass {
+    BestEffort = 1,
+    Burstable,
+    Guaranteed,
 }

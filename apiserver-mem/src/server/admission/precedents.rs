@@ -6,7 +6,6 @@
 use std::collections::VecDeque;
 
 use super::token;
-use crate::kinds::check::Shared;
 use crate::store::Store;
 use crate::{Json, Kind, Object, Rng, Str};
 
@@ -55,9 +54,7 @@ impl Precedent {
         if let Some(old) = &self.token_volume {
             token::rename(&mut spec, old, token::draw_name(rng));
             // Any drawn name is as valid as another, and the pod has no other volume with such a name.
-            if self.admitted.map().has_passed(Shared::NewPodSpec as u8) {
-                spec.map().note_passed(Shared::NewPodSpec as u8);
-            }
+            spec.map().inherit_from(self.admitted.map());
         }
         spec
     }

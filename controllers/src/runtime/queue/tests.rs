@@ -24,7 +24,7 @@ impl Fixture {
         let (host, cx) = FakeHost::start(Bugs::default());
         let queue = Queue::new(&cx);
         let this = Rc::new(Fixture { host, cx, queue, sync_time: Cell::default(), failures_left: Cell::new(0) });
-        this.queue.work(&this.cx, this.clone(), workers, Fixture::sync);
+        this.queue.work(&this.cx, &this, workers, Fixture::sync);
         this
     }
 

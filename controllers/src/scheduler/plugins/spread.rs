@@ -97,12 +97,12 @@ fn eligible_nodes<'a>(constraint: &Json, spec: PodSpec, cache: &'a SchedulerCach
 fn by_default(pod: &Pod, cache: &SchedulerCache) -> Option<Spread> {
     let owner = pod.controller().filter(|owner| SPREAD_BY_DEFAULT.iter().any(|kind| owner.kind == kind.name))?;
     let siblings = cache.by_controller.get(&owner.uid)?;
-    let soft = DEFAULT_SKEWS.map(|(label, skew)| {
+    let soft = DEFAULT_SKEWS.iter().map(|(label, skew)| {
         let mut counts = cache.domains(label);
         counts.add(siblings, 1);
-        (counts, skew)
+        (counts, *skew)
     });
-    Some(Spread { soft: soft.into(), ..Spread::default() })
+    Some(Spread { soft: soft.collect(), ..Spread::default() })
 }
 
 impl Plugin for Spread {
@@ -140,7 +140,7 @@ impl Plugin for Spread {
             |excess: u32| WEIGHT * if most == 0 { 100 } else { percent((most - excess).into(), most.into()) };
         // Spreading keeps the sums close together, so a few divisions serve for all the nodes.
         let usual: Vec<_> = (0..=most.saturating_sub(least).min(USUAL_EXCESS)).map(score_of).collect();
-        for (total, sum) in totals.iter_mut().zip(crowding) {
+        for (total, &sum) in totals.iter_mut().zip(&crowding) {
             if !sum.is_nan() {
                 let excess = sum as u32 - least;
                 *total += usual.get(excess as usize).copied().unwrap_or_else(|| score_of(excess));
