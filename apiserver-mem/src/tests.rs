@@ -105,7 +105,7 @@ fn faults_of_pod(server: &mut Server, labels: &Json, spec: &Json) -> Vec<String>
     let meta =
         Meta { generate_name: "a-".into(), labels: labels.map().clone(), ..Meta::named(Key::new("default", "")) };
     let reply = server.handle(Request::create(Object::new(Kind::POD, meta, json! { "spec": spec })), NOW);
-    reply.err().into_iter().flat_map(|status| status.causes).map(|cause| cause.field).collect()
+    reply.err().into_iter().flat_map(crate::Status::into_causes).map(|cause| cause.field).collect()
 }
 
 #[test]

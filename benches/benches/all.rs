@@ -22,7 +22,7 @@ fn create_pod() -> Request {
 fn status_writer(watchers: usize) -> impl FnMut() -> usize {
     let mut server = Server::new(Rng::with_seed(0), NOW);
     let mut count = 0;
-    let watches = (0..watchers).map(|_| Request::new(Kind::POD, Key::default(), Action::Watch(Query::default())));
+    let watches = (0..watchers).map(|_| Request::new(Kind::POD, Key::default(), Action::Watch(Box::default())));
     watches.chain([create_pod()]).for_each(|request| drop(server.handle(request, NOW).unwrap()));
     move || {
         count += 1;

@@ -24,8 +24,8 @@ pub struct Request {
 #[derive(Clone, Debug)]
 pub enum Action {
     Get,
-    List(Query),
-    Watch(Query),
+    List(Box<Query>),
+    Watch(Box<Query>),
     Create(Body),
     Update(Body),
     Patch(Patch),

@@ -1,6 +1,7 @@
 //! How a request fails.
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
 use crate::{Json, Kind, Resource, json};
 
@@ -57,9 +58,12 @@ pub struct Cause {
     pub message: String,
 }
 
-/// A failure, as Kubernetes' `Status` body tells it.
+/// A failure, as Kubernetes' `Status` body tells it. It is boxed, so that the results of all that succeeds stay small.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Status {
+pub struct Status(Box<StatusFields>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StatusFields {
     pub code: u16,
     pub reason: Reason,
     pub message: String,
@@ -79,17 +83,43 @@ fn quoted(name: &str) -> String {
     if is_plain { ["\"", name, "\""].concat() } else { format!("{name:?}") }
 }
 
+impl Deref for Status {
+    type Target = StatusFields;
+
+    fn deref(&self) -> &StatusFields {
+        &self.0
+    }
+}
+
+impl DerefMut for Status {
+    fn deref_mut(&mut self) -> &mut StatusFields {
+        &mut self.0
+    }
+}
+
 impl Status {
     pub fn new(reason: Reason, message: impl Into<String>) -> Status {
         let code = CODES.iter().find(|(known, _)| *known == reason).map_or(500, |(_, code)| *code);
-        Status { code, reason, message: message.into(), subject: Json::Null, causes: Vec::new() }
+        Status(Box::new(StatusFields {
+            code,
+            reason,
+            message: message.into(),
+            subject: Json::Null,
+            causes: Vec::new(),
+        }))
     }
 
     /// For a failure of which only the HTTP code is known, such as a webhook's.
     pub fn from_code(code: u16, message: impl Into<String>) -> Status {
         let reason =
             CODES.iter().find(|(_, known)| *known == code).map_or(Reason::InternalError, |(reason, _)| *reason);
-        Status { code, ..Status::new(reason, message) }
+        let mut status = Status::new(reason, message);
+        status.code = code;
+        status
+    }
+
+    pub fn into_causes(self) -> Vec<Cause> {
+        self.0.causes
     }
 
     pub fn is(&self, reason: Reason) -> bool {
@@ -176,7 +206,9 @@ impl Status {
         let each: Vec<_> = causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
         let all = if each.len() == 1 { each.concat() } else { format!("[{}]", each.join(", ")) };
         let message = format!("{} {name:?} is invalid: {all}", qualified(kind.name, kind.group));
-        Status { causes, ..Status::new(Reason::Invalid, message).about(kind.group, kind.name, name) }
+        let mut status = Status::new(Reason::Invalid, message).about(kind.group, kind.name, name);
+        status.causes = causes;
+        status
     }
 
     pub fn to_json(&self) -> Json {

@@ -96,7 +96,7 @@ impl Params {
     /// A list or a watch.
     pub(super) fn read(&self, target: &Target) -> Result<Action> {
         if !target.is_watch && !self.is_on("watch") {
-            return self.list(target).map(Action::List);
+            return self.list(target).map(|query| Action::List(query.into()));
         }
         let query = self.selection(target)?;
         self.check("ListOptions", |root| {
@@ -113,7 +113,7 @@ impl Params {
             }
         })?;
         let initial_events = self.has("sendInitialEvents").then(|| self.is_on("sendInitialEvents"));
-        Ok(Action::Watch(Query { bookmarks: self.is_on("allowWatchBookmarks"), initial_events, ..query }))
+        Ok(Action::Watch(Box::new(Query { bookmarks: self.is_on("allowWatchBookmarks"), initial_events, ..query })))
     }
 
     /// What a list and a watch have in common.

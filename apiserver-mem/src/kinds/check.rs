@@ -294,6 +294,7 @@ impl Check<'_> {
         self.value.as_int().is_some_and(|number| !range.contains(&number))
     }
 
+    #[inline]
     pub(crate) fn at_least(&self, least: i64) {
         self.invalid_if(self.is_below(least), format_args!("must be greater than or equal to {least}"));
     }

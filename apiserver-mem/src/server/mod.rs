@@ -188,6 +188,11 @@ impl Server {
         self.store.get(kind, key)
     }
 
+    /// As [`Server::peek`], for a kind that is in no namespace.
+    pub fn peek_cluster(&self, kind: Kind, name: &str) -> Option<&Arc<Object>> {
+        self.store.get_cluster(kind, name)
+    }
+
     /// As [`Server::peek`], for one namespace or for all if it is empty. The order repeats but is not sorted.
     pub fn peek_all(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         self.store.scan(kind, namespace)
@@ -266,7 +271,7 @@ impl<'a> Handler<'a> {
         });
         let Some(custom) = &self.served.custom else { return judged };
         let old = stored.map(|stored| self.served.to_json(stored));
-        let found = judged.err().map_or_else(Vec::new, |status| status.causes);
+        let found = judged.err().map_or_else(Vec::new, Status::into_causes);
         let causes = crd::validate(custom, &new.to_json(&self.served.api_version), old.as_ref(), found);
         if !causes.is_empty() {
             return Err(Status::invalid(new.kind, &new.key.name, causes));

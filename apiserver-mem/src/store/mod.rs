@@ -83,6 +83,11 @@ impl Store {
         self.collections.get(kind)?.namespaces.get(&key.namespace)?.get(&key.name)
     }
 
+    #[inline]
+    pub(crate) fn get_cluster(&self, kind: Kind, name: &str) -> Option<&Arc<Object>> {
+        self.collections.get(kind)?.namespaces.first().filter(|(namespace, _)| namespace.is_empty())?.1.get(name)
+    }
+
     /// The objects in one namespace, or in all if it is empty, in no useful order.
     pub(crate) fn scan(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         let namespaces = self.collections.get(kind).and_then(|collection| match namespace {
@@ -105,6 +110,10 @@ impl Store {
 
     /// The objects that match, in etcd's order.
     pub(crate) fn list(&self, filter: &Filter) -> Vec<Arc<Object>> {
+        // Every informer starts with a list, and most kinds have never had an object.
+        if self.collections.get(filter.kind).is_none() {
+            return Vec::new();
+        }
         sorted(self.scan(filter.kind, &filter.namespace), filter)
     }
 

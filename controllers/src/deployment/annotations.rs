@@ -47,15 +47,15 @@ pub(super) fn note_scale(set: &mut Meta, spec: DeploymentSpec) {
     set.annotations.overlay(&sizes.into_iter().map(|(key, size)| (key, format_str!("{size}"))).collect());
 }
 
-/// Gives the set a higher revision, and adds the one that it had to its history.
-pub(super) fn promote(set: &mut Meta, revision: i64) {
-    if let Some(former) = set.annotations.get_str(REVISION) {
-        let earlier = set.annotations.get_str(HISTORY).filter(|history| !history.is_empty());
+/// Gives a set a higher revision, and adds the one that it had to its history.
+pub(super) fn promote(annotations: &mut Map, revision: i64) {
+    if let Some(former) = annotations.get_str(REVISION) {
+        let earlier = annotations.get_str(HISTORY).filter(|history| !history.is_empty());
         let mut history = earlier.map_or_else(|| former.to_owned(), |earlier| format!("{earlier},{former}"));
         while let Some(comma) = history.find(',').filter(|_| history.len() > LONGEST_HISTORY) {
             history.drain(..=comma);
         }
-        set.annotations.insert(HISTORY, history);
+        annotations.insert(HISTORY, history);
     }
-    set.annotations.insert(REVISION, format_str!("{revision}"));
+    annotations.insert(REVISION, format_str!("{revision}"));
 }

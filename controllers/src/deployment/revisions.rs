@@ -20,15 +20,18 @@ impl Rollout<'_> {
     /// Gives the set that has the Deployment's template the highest revision, and the Deployment's annotations.
     pub(super) async fn renumber_new_set(&mut self) -> Result<()> {
         let Some(index) = self.new else { return Ok(()) };
-        let mut set = Object::clone(&self.sets[index]);
-        annotations::share(&self.deployment.annotations, &mut set.annotations);
-        if revision(&set) < self.next_revision() {
-            annotations::promote(&mut set, self.next_revision());
+        let set = &self.sets[index];
+        let mut notes = set.annotations.clone();
+        annotations::share(&self.deployment.annotations, &mut notes);
+        if revision(set) < self.next_revision() {
+            annotations::promote(&mut notes, self.next_revision());
         }
-        let min_ready_seconds = self.deployment.spec().min_ready_seconds();
-        set.body["spec"].set("minReadySeconds", Some(min_ready_seconds).filter(|seconds| *seconds != 0));
-        if set != *self.sets[index] {
-            self.sets[index] = self.client.update(set).await?.into();
+        let min_ready_seconds = Json::unless_zero(self.deployment.spec().min_ready_seconds());
+        if notes != set.annotations || min_ready_seconds != set.body["spec"]["minReadySeconds"] {
+            let mut changed = Object::clone(set);
+            changed.annotations = notes;
+            changed.body["spec"].set("minReadySeconds", min_ready_seconds);
+            self.sets[index] = self.client.update(changed).await?.into();
         }
         let mut status = self.deployment.status().0.clone();
         // The set was adopted, or the sync that created it did not get as far as the status.
@@ -90,7 +93,7 @@ impl Rollout<'_> {
             ..Meta::named(deployment.key.sibling(format_str!("{prefix}-{hash}")))
         };
         annotations::share(&deployment.annotations, &mut meta.annotations);
-        annotations::promote(&mut meta, self.next_revision());
+        annotations::promote(&mut meta.annotations, self.next_revision());
         annotations::note_scale(&mut meta, spec);
         let spec = json! {
             "minReadySeconds": &spec.0["minReadySeconds"],

@@ -57,7 +57,7 @@ impl Rollout<'_> {
     /// Whether some set was last sized for another number of replicas.
     pub(super) fn has_been_scaled(&self) -> bool {
         let wanted = self.deployment.spec().replicas();
-        self.active().into_iter().any(|index| number(&self.sets[index], DESIRED).is_some_and(|it| it != wanted))
+        self.sets.iter().any(|set| set.spec().replicas() > 0 && number(set, DESIRED).is_some_and(|it| it != wanted))
     }
 
     /// Meets the Deployment's `replicas` without moving its rollout on.

@@ -18,19 +18,25 @@ fn remove_condition(status: &mut Json, kind: &str) {
 }
 
 /// Puts the condition last, as updated at `now`. Its `lastTransitionTime` moves only if its status does.
-fn renew_condition(status: &mut Json, new: Json, now: Time) {
-    let unchanged = condition(status, new["type"].str()).filter(|old| old.status() == new["status"].str());
-    let since = unchanged.and_then(|old| old.last_transition_time()).unwrap_or(now);
-    remove_condition(status, new["type"].str());
-    status.push("conditions", new.with("lastTransitionTime", since).with("lastUpdateTime", now));
+fn renew_condition(status: &mut Json, [kind, holds, reason]: [&str; 3], message: Json, now: Time) {
+    let unchanged = condition(status, kind).filter(|old| old.status() == holds);
+    let new = json! {
+        "lastTransitionTime": unchanged.and_then(|old| old.last_transition_time()).unwrap_or(now),
+        "lastUpdateTime": now,
+        "message": message,
+        "reason": reason,
+        "status": holds,
+        "type": kind,
+    };
+    let others = status["conditions"].items().iter().filter(|other| other["type"].str() != kind);
+    status["conditions"] = others.cloned().chain([new]).collect();
 }
 
 impl Rollout<'_> {
     /// Does nothing if only the message would change, so that the times of the condition stay.
     fn set_condition(&self, status: &mut Json, kind: &str, holds: &str, reason: &str, message: impl Into<Json>) {
         if condition(status, kind).is_none_or(|old| (old.status(), old.reason()) != (holds, reason)) {
-            let new = json! { "message": message.into(), "reason": reason, "status": holds, "type": kind };
-            renew_condition(status, new, self.controller.cx.now());
+            renew_condition(status, [kind, holds, reason], message.into(), self.controller.cx.now());
         }
     }
 
@@ -134,10 +140,7 @@ impl Rollout<'_> {
             self.set_progress(status, "True", COMPLETE, say("has successfully progressed"));
         } else if after.iter().zip(before).any(|(after, before)| *after > before) {
             // Even the same condition is renewed, since its `lastUpdateTime` is what the deadline counts from.
-            let message = say("is progressing");
-            let progress =
-                json! { "message": message, "reason": "ReplicaSetUpdated", "status": "True", "type": PROGRESSING };
-            renew_condition(status, progress, now);
+            renew_condition(status, [PROGRESSING, "True", "ReplicaSetUpdated"], say("is progressing").into(), now);
         } else if self.deadline().is_some_and(|deadline| deadline < now) {
             self.set_progress(status, "False", TIMED_OUT, say("has timed out progressing"));
         }

@@ -93,7 +93,9 @@ impl<W: Workload> ReplicaSets<W> {
             if is_by_name { self.pods.in_namespace(&set.key.namespace) } else { self.pods.claimable_by(set) };
         pods.retain(Pod::is_active);
         let selector = set.selector();
-        client.claim(pods, |pod| selector.matches(&pod.labels)).await
+        // The pods of the template share its labels, which the server has seen to match.
+        let own_labels = spec_of(set).template().labels();
+        client.claim(pods, |pod| pod.labels.is_same(own_labels) || selector.matches(&pod.labels)).await
     }
 
     async fn scale(&self, client: &OwnerClient<'_>, set: &Object, pods: &[Pod]) -> Result<()> {

@@ -165,7 +165,9 @@ impl<K: From<Arc<Object>>> Cache<K> {
 
     pub(crate) fn all(&self) -> Vec<K> {
         let store = self.0.store.borrow();
-        store.read(store.all_slots())
+        let mut all = Vec::with_capacity(store.objects.len());
+        store.all_slots().for_each(|slot| all.push(store.objects[slot].clone().into()));
+        all
     }
 
     pub(crate) fn in_namespace(&self, namespace: &Str) -> Vec<K> {

@@ -40,7 +40,7 @@ impl Client {
 
     /// An empty namespace means all of them.
     pub(crate) async fn list(&self, kind: Kind, namespace: &str, query: Query) -> Result<Page> {
-        match self.send(Request::new(kind, Key::new(namespace, ""), Action::List(query))).await? {
+        match self.send(Request::new(kind, Key::new(namespace, ""), Action::List(query.into()))).await? {
             Reply::List(page) => Ok(page),
             _ => Err(broken("the reply holds no list")),
         }

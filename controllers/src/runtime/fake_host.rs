@@ -6,17 +6,18 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::{mpsc, oneshot};
+use futures_channel::oneshot;
 use futures_executor::{LocalPool, LocalSpawner};
 use futures_util::task::LocalSpawnExt;
+use local_channel::mpsc;
 use towtank_model::api::Pod;
 use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
-use super::{Cause, Context, Host, Purpose, Task, WatchEvent};
+use super::{Cause, Context, Host, Purpose, Task};
 use crate::{Bugs, PodNetwork};
 
 type Alarm = (Time, Weak<dyn Fn()>);
-pub(super) type Watch = local_channel::mpsc::Sender<WatchEvent>;
+pub(super) type Watch = mpsc::Sender<Result<Event>>;
 
 pub(super) struct FakeHost {
     tasks: RefCell<LocalPool>,
@@ -101,8 +102,8 @@ impl Host for FakeHost {
         drop(self.request(request, None));
     }
 
-    fn watch(&self, _: Kind, query: Query, _: Weak<dyn Fn(Event)>) -> local_channel::mpsc::Receiver<WatchEvent> {
-        let (sender, receiver) = local_channel::mpsc::channel();
+    fn watch(&self, _: Kind, query: Query, _: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>> {
+        let (sender, receiver) = mpsc::channel();
         self.watches.borrow_mut().push_back((query, sender));
         receiver
     }
@@ -131,16 +132,16 @@ impl Host for FakeHost {
         Vec::new()
     }
 
-    fn later_kinds(&self) -> mpsc::UnboundedReceiver<Kind> {
-        mpsc::unbounded().1
+    fn later_kinds(&self) -> mpsc::Receiver<Kind> {
+        mpsc::channel().1
     }
 
     fn silent_since(&self, _: &str) -> Option<Time> {
         None
     }
 
-    fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str> {
-        mpsc::unbounded().1
+    fn heartbeat_changes(&self) -> mpsc::Receiver<Str> {
+        mpsc::channel().1
     }
 
     fn pod_network(&self) -> PodNetwork {

@@ -1,5 +1,7 @@
 //! An owner's past pod templates, kept as ControllerRevisions.
 
+use std::cell::RefCell;
+
 use towtank_model::api::{ControllerRevision, PodTemplate};
 use towtank_model::{Json, Kind, Meta, Object, Reason, Result, Str, format_str, json, names};
 
@@ -32,6 +34,21 @@ pub(crate) fn template_of(revision: &ControllerRevision) -> PodTemplate<'_> {
 
 /// FNV-1 over the data and the collision count, spelled so that no word can appear.
 pub(crate) fn hash(data: &Json, collisions: i64) -> Str {
+    thread_local! {
+        /// The runs of a search share their templates.
+        static LAST: RefCell<(Json, i64, Str)> = RefCell::default();
+    }
+    LAST.with_borrow_mut(|(last, last_collisions, hash)| {
+        if !data.is_same(last) || collisions != *last_collisions {
+            *hash = work_out_hash(data, collisions);
+            *last = data.clone();
+            *last_collisions = collisions;
+        }
+        hash.clone()
+    })
+}
+
+fn work_out_hash(data: &Json, collisions: i64) -> Str {
     let text = format!("{data}{collisions}");
     let sum = text.bytes().fold(0x811c_9dc5_u32, |sum, byte| sum.wrapping_mul(0x0100_0193) ^ u32::from(byte));
     sum.to_string()

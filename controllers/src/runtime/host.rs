@@ -5,17 +5,15 @@ use std::pin::Pin;
 use std::rc::Weak;
 use std::sync::Arc;
 
-use futures_channel::{mpsc, oneshot};
+use futures_channel::oneshot;
+use local_channel::mpsc;
 use towtank_model::api::Pod;
-use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Status, Str, Time};
+use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
 
 use crate::PodNetwork;
 
 /// What a process runs. A crash drops it wherever it is waiting.
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
-
-/// The error is boxed, so that the many events need not each be moved as if they were as large as it.
-pub type WatchEvent = Result<Event, Box<Status>>;
 
 /// Everything outside one process: the clock, chance, a place to run, and the network to the API server.
 pub trait Host {
@@ -39,7 +37,7 @@ pub trait Host {
 
     /// Opens a watch, which an error ends. While the reflector is free to run, the host may spare it a turn by calling
     /// `take`, which must do with an event just what the reflector would.
-    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> local_channel::mpsc::Receiver<WatchEvent>;
+    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>>;
 
     /// The kinds that the server serves at this moment.
     fn registry(&self) -> Registry;
@@ -53,7 +51,7 @@ pub trait Host {
     fn kinds_in_use(&self) -> Vec<Kind>;
 
     /// Each further kind when it gets its first object.
-    fn later_kinds(&self) -> mpsc::UnboundedReceiver<Kind>;
+    fn later_kinds(&self) -> mpsc::Receiver<Kind>;
 
     /// Since when no heartbeat of this node's kubelet has reached the server.
     ///
@@ -61,7 +59,7 @@ pub trait Host {
     fn silent_since(&self, node: &str) -> Option<Time>;
 
     /// The name of each node whose kubelet falls silent, or is heard again.
-    fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str>;
+    fn heartbeat_changes(&self) -> mpsc::Receiver<Str>;
 
     /// The range from which pods get their addresses.
     fn pod_network(&self) -> PodNetwork;

@@ -11,6 +11,7 @@ use std::rc::Rc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
+use indexmap::map::Entry;
 use towtank_model::{Key, Result, Table, Time};
 
 use super::{Cause, Context, Purpose};
@@ -32,6 +33,8 @@ struct Shared<I> {
 struct State<I> {
     /// The waiting items, oldest first, each with the cause of the add that put it there.
     waiting: VecDeque<(I, Option<Cause>)>,
+    /// How many have been taken from there.
+    taken: u64,
     /// Every item that is waiting or that a worker holds.
     stages: Table<I, Stage>,
     idle_workers: Vec<Waker>,
@@ -47,8 +50,8 @@ struct State<I> {
 
 #[derive(Clone, Copy)]
 enum Stage {
-    Waiting,
-    Processing,
+    /// With how many were queued before it. Once more than those have been taken, a worker holds it.
+    Queued(u64),
     /// Added again, for this cause, while a worker holds it.
     Dirty(Option<Cause>),
 }
@@ -66,6 +69,7 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
     pub(crate) fn new(cx: &Context) -> Queue<I> {
         let state = State {
             waiting: VecDeque::new(),
+            taken: 0,
             stages: Table::default(),
             idle_workers: Vec::new(),
             spare_workers: 0,
@@ -158,7 +162,7 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
                 state.idle_workers.push(task.waker().clone());
                 return Poll::Pending;
             };
-            state.stages[&item] = Stage::Processing;
+            state.taken += 1;
             Poll::Ready((item, cause))
         })
     }
@@ -171,23 +175,27 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         }
         let mut state = self.0.state.borrow_mut();
         if let Some(Stage::Dirty(cause)) = state.stages.swap_remove(&item) {
-            state.enqueue(item, cause);
+            state.add(&item, || cause);
         }
     }
 }
 
 impl<I: Clone + Eq + Hash> State<I> {
     fn add(&mut self, item: &I, cause: impl FnOnce() -> Option<Cause>) {
-        match self.stages.get_mut(item) {
-            None => self.enqueue(item.clone(), cause()),
-            Some(stage @ Stage::Processing) => *stage = Stage::Dirty(cause()),
+        match self.stages.entry(item.clone()) {
+            Entry::Vacant(place) => {
+                place.insert(Stage::Queued(self.taken + self.waiting.len() as u64));
+                self.enqueue(item.clone(), cause());
+            }
+            Entry::Occupied(mut stage) if matches!(stage.get(), Stage::Queued(turn) if *turn < self.taken) => {
+                stage.insert(Stage::Dirty(cause()));
+            }
             // The sync that is still to come will see this change too.
-            Some(Stage::Waiting | Stage::Dirty(_)) => {}
+            Entry::Occupied(_) => {}
         }
     }
 
     fn enqueue(&mut self, item: I, cause: Option<Cause>) {
-        self.stages.insert(item.clone(), Stage::Waiting);
         self.waiting.push_back((item, cause));
         if let Some(worker) = self.idle_workers.pop() {
             worker.wake();

@@ -127,6 +127,7 @@ impl Reflector {
     /// Queues what makes the cache equal to a list.
     fn replace(&self, listed: Vec<Arc<Object>>, version: u64) {
         let mut vanished = self.known();
+        self.queued.borrow_mut().reserve(listed.len() + 1);
         for object in listed {
             vanished.swap_remove(&object.key);
             self.push(Update::Upsert(object), version);

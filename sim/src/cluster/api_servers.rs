@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use local_channel::mpsc::{self, Receiver, Sender};
 use parking_lot::Mutex;
 use towtank_apiserver::{
     Action, Cause, Change, Key, Kind, Object, Page, Reason, Registry, Reply, Request, Result, Rng, Server, Status,
@@ -24,8 +24,8 @@ pub(super) struct ApiServers {
     discovery: Arc<Mutex<Registry>>,
     /// Whether a definition has been written since the watches were last looked at.
     is_redefined: bool,
-    /// The built-in controllers that wait for the first object of some kind.
-    kind_listeners: Vec<UnboundedSender<Kind>>,
+    /// The built-in controllers that wait for the first object of some kind. Those that have crashed go at the next.
+    kind_listeners: Vec<Sender<Kind>>,
     kinds_announced: usize,
 }
 
@@ -71,12 +71,8 @@ impl ApiServers {
         self.discovery.clone()
     }
 
-    pub(super) fn listen_for_kinds(&mut self) -> UnboundedReceiver<Kind> {
-        let (sender, receiver) = mpsc::unbounded();
-        // Those of crashed processes are let go before the list would grow for them.
-        if self.kind_listeners.len() == self.kind_listeners.capacity() {
-            self.kind_listeners.retain(|listener| !listener.is_closed());
-        }
+    pub(super) fn listen_for_kinds(&mut self) -> Receiver<Kind> {
+        let (sender, receiver) = mpsc::channel();
         self.kind_listeners.push(sender);
         receiver
     }
@@ -95,7 +91,7 @@ impl ApiServers {
 
     fn announce_kinds(&mut self) {
         for kind in self.server.kinds_in_use().skip(self.kinds_announced) {
-            self.kind_listeners.retain(|listener| listener.unbounded_send(kind).is_ok());
+            self.kind_listeners.retain(|listener| listener.send(kind).is_ok());
             self.kinds_announced += 1;
         }
     }

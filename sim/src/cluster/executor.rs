@@ -14,6 +14,9 @@ use towtank_controllers::Task;
 use crate::plan::{Actor, ProcessId};
 use crate::trace::{Causes, EntryId};
 
+/// About how many a small cluster has.
+const USUAL_TASKS: usize = 128;
+
 /// It has a lock because a waker may be sent anywhere: the connections of `serve` wake tasks from their own thread.
 type Ready = Arc<Mutex<VecDeque<TaskId>>>;
 
@@ -84,8 +87,8 @@ impl Origin {
 impl Executor {
     pub(super) fn new() -> Executor {
         Executor {
-            tasks: RefCell::default(),
-            ready: Ready::default(),
+            tasks: RefCell::new(Slab::with_capacity(USUAL_TASKS)),
+            ready: Arc::new(Mutex::new(VecDeque::with_capacity(USUAL_TASKS))),
             set_aside: RefCell::default(),
             spawned: Cell::new(0),
             running: Cell::new(Origin::USER),

@@ -1,6 +1,6 @@
 //! Which kubelets are silent. No heartbeat is sent: whether one would arrive follows from the faults in force.
 
-use futures_channel::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use local_channel::mpsc::{self, Receiver, Sender};
 use towtank_apiserver::{Set, Str, Table, Time};
 use towtank_controllers::{NODE_GRACE_PERIOD, kubelet};
 
@@ -13,7 +13,7 @@ pub(super) struct Heartbeats {
     silent: Table<Str, (usize, Time)>,
     /// The kubelets that have at some time been silent for so long that they may have been given up for lost.
     missed: Set<usize>,
-    listeners: Vec<UnboundedSender<Str>>,
+    listeners: Vec<Sender<Str>>,
 }
 
 impl Heartbeats {
@@ -21,9 +21,8 @@ impl Heartbeats {
         self.silent.get(node).map(|(_, since)| *since)
     }
 
-    pub(super) fn listen(&mut self) -> UnboundedReceiver<Str> {
-        let (sender, receiver) = mpsc::unbounded();
-        self.listeners.retain(|listener| !listener.is_closed());
+    pub(super) fn listen(&mut self) -> Receiver<Str> {
+        let (sender, receiver) = mpsc::channel();
         self.listeners.push(sender);
         receiver
     }
@@ -40,7 +39,7 @@ impl Heartbeats {
                 (index, now)
             });
         }
-        self.listeners.retain(|listener| changed.iter().all(|node| listener.unbounded_send(node.clone()).is_ok()));
+        self.listeners.retain(|listener| changed.iter().all(|node| listener.send(node.clone()).is_ok()));
     }
 }
 

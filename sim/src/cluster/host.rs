@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-use futures_channel::{mpsc, oneshot};
+use futures_channel::oneshot;
+use local_channel::mpsc;
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
-use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task, WatchEvent};
+use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task};
 
 use super::agenda::Due;
 use super::executor::{Executor, Origin};
@@ -80,9 +81,9 @@ impl Host for SimulatedHost {
         self.submit(request, None, ReplyTo { reply: None, events: None });
     }
 
-    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> local_channel::mpsc::Receiver<WatchEvent> {
-        let (sender, receiver) = local_channel::mpsc::channel();
-        let request = Request::new(kind, Key::default(), Action::Watch(query));
+    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>> {
+        let (sender, receiver) = mpsc::channel();
+        let request = Request::new(kind, Key::default(), Action::Watch(query.into()));
         self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender, take)) });
         receiver
     }
@@ -99,7 +100,7 @@ impl Host for SimulatedHost {
         self.world.borrow().server().kinds_in_use().collect()
     }
 
-    fn later_kinds(&self) -> mpsc::UnboundedReceiver<Kind> {
+    fn later_kinds(&self) -> mpsc::Receiver<Kind> {
         self.world.borrow_mut().api.listen_for_kinds()
     }
 
@@ -107,7 +108,7 @@ impl Host for SimulatedHost {
         self.world.borrow().processes.heartbeats.silent_since(node)
     }
 
-    fn heartbeat_changes(&self) -> mpsc::UnboundedReceiver<Str> {
+    fn heartbeat_changes(&self) -> mpsc::Receiver<Str> {
         self.world.borrow_mut().processes.heartbeats.listen()
     }
 

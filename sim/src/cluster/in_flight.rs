@@ -39,7 +39,7 @@ impl<T> Default for InFlight<T> {
     fn default() -> Self {
         InFlight {
             start: Time::default(),
-            near: Slab::new(),
+            near: Slab::with_capacity(WORD),
             last: vec![1; SPOKES].try_into().expect("it has that length"),
             in_use: [0; WORD],
             words_in_use: 0,

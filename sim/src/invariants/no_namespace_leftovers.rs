@@ -24,19 +24,18 @@ impl Invariant for NoNamespaceLeftovers {
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let object = &change.object;
         let (namespace, leftover) = match change.what {
-            EventType::Added if !object.key.namespace.is_empty() => {
-                (Key::cluster(object.key.namespace.clone()), Some(object))
-            }
+            EventType::Added if !object.key.namespace.is_empty() => (&object.key.namespace, Some(object)),
             // Whoever takes a namespace's finalizer off by hand asks for leftovers.
             EventType::Deleted if object.kind == Kind::NAMESPACE && actor.process != ProcessId::User => (
-                object.key.clone(),
+                &object.key.name,
                 server.kinds_in_use().find_map(|kind| server.peek_all(kind, &object.key.name).next()),
             ),
             _ => return Ok(()),
         };
-        let Some(leftover) = leftover.filter(|_| server.peek(Kind::NAMESPACE, &namespace).is_none()) else {
+        let Some(leftover) = leftover.filter(|_| server.peek_cluster(Kind::NAMESPACE, namespace).is_none()) else {
             return Ok(());
         };
+        let namespace = Key::cluster(namespace.clone());
         Err(Violation::new(Leftover(leftover.clone())).about([leftover]).about_keys([(Kind::NAMESPACE, namespace)]))
     }
 }

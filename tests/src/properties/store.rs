@@ -95,7 +95,7 @@ fn query(selector: &str) -> Query {
 }
 
 fn list(server: &mut Server, selector: &str) -> (State, u64) {
-    match server.handle(Request::new(Kind::CONFIG_MAP, Key::default(), Action::List(query(selector))), NOW) {
+    match server.handle(Request::new(Kind::CONFIG_MAP, Key::default(), Action::List(query(selector).into())), NOW) {
         Ok(Reply::List(page)) => (page.items.iter().map(|object| entry(object)).collect(), page.resource_version),
         other => panic!("{other:?}"),
     }
@@ -139,7 +139,7 @@ let mut version = server.resource_version();
         perform(&mut server, &before);
         let (mut state, mut seen) = list(&mut server, selector);
         perform(&mut server, &between);
-        let watch = Action::Watch(Query { resource_version: Some(seen), ..query(selector) });
+        let watch = Action::Watch(Query { resource_version: Some(seen), ..query(selector) }.into());
         let refusal = server.handle(Request::new(Kind::CONFIG_MAP, Key::default(), watch), NOW).err();
         let is_forgotten = server.resource_version() - seen > history as u64;
         prop_assert_eq!(refusal.map(|status| status.code), is_forgotten.then_some(410));

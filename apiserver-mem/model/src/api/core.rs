@@ -138,6 +138,7 @@ views! {
 }
 
 /// The condition of this type in the status of any kind.
+#[inline]
 pub fn condition<'a>(status: &'a Json, kind: &str) -> Option<Condition<'a>> {
     status["conditions"].items().iter().map(Condition).find(|condition| condition.kind() == kind)
 }

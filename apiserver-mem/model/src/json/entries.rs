@@ -5,7 +5,7 @@ use super::keys::Keys;
 use super::{Json, Name};
 
 /// A map that has gained one field mostly gains a few more. Doubling would waste more, in every stored object.
-const SPARE_ROOM: usize = 4;
+pub(super) const SPARE_ROOM: usize = 3;
 /// From this size on a map grows by doubling, so that filling it does not copy it again and again.
 const LARGE: usize = 32;
 

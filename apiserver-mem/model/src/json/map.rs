@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 
 use triomphe::Arc;
 
-use super::entries::Entries;
+use super::entries::{Entries, SPARE_ROOM};
 use super::facts::Facts;
 use super::keys::Keys;
 use super::{Json, Name, Str};
@@ -121,7 +121,7 @@ impl Map {
     pub(super) fn slot_at(&mut self, position: Option<usize>, key: &str) -> &mut Json {
         match position {
             Some(position) => self.entries_mut(0).value_mut(position),
-            None => self.entries_mut(1).add(key, || Name::new(key)),
+            None => self.entries_mut(SPARE_ROOM).add(key, || Name::new(key)),
         }
     }
 
@@ -132,7 +132,7 @@ impl Map {
     pub(crate) fn insert_named(&mut self, name: &Name, value: Json) {
         *match self.position(name) {
             Some(position) => self.entries_mut(0).value_mut(position),
-            None => self.entries_mut(1).add(name.as_str(), || name.clone()),
+            None => self.entries_mut(SPARE_ROOM).add(name.as_str(), || name.clone()),
         } = value;
     }
 

@@ -136,6 +136,7 @@ impl Json {
     fn at_steps(&self, path: &str) -> &Json {
         // For paths this short, `split` spends more on setting out than on searching.
         match path.bytes().position(|byte| byte == b'.') {
+            _ if self.map().is_empty() => &NULL,
             Some(dot) => self.field(&path[..dot]).at_steps(&path[dot + 1..]),
             None => self.field(path),
         }

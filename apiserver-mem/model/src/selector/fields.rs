@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::json::Name;
+use crate::json::{Name, same_text};
 use crate::{Json, Kind, Object, Str};
 
 /// Conditions such as `spec.nodeName=node-0,status.phase!=Failed`.
@@ -46,17 +46,29 @@ impl Term {
         Term { field: field.into(), path, source, value: value.into(), equal }
     }
 
+    #[inline]
     fn has_value(&self, object: &Object) -> bool {
-        let found = match self.source {
-            Source::NodeName => &object.body["spec"]["nodeName"],
-            Source::Phase => &object.body["status"]["phase"],
-            Source::Path => object.body.at_names(&self.path),
-            Source::Reader(read) => match read(object) {
-                Some(text) => return text == self.value,
-                None => object.body.at_names(&self.path),
-            },
-        };
-        match found {
+        match self.source {
+            Source::NodeName if object.kind == Kind::POD => self.is(&object.body["spec"]["nodeName"]),
+            Source::Phase if object.kind == Kind::POD => self.is(&object.body["status"]["phase"]),
+            _ => self.has_other_value(object),
+        }
+    }
+
+    /// For a field that the schema makes a string.
+    #[inline]
+    fn is(&self, found: &Json) -> bool {
+        same_text(found.str(), &self.value)
+    }
+
+    #[inline(never)]
+    fn has_other_value(&self, object: &Object) -> bool {
+        if let Source::Reader(read) = self.source
+            && let Some(text) = read(object)
+        {
+            return text == self.value;
+        }
+        match object.body.at_names(&self.path) {
             Json::Str(text) => *text == self.value,
             // An absent field is the empty string to a selector, and so is a list such as `status.podIPs`.
             Json::Null | Json::List(_) => self.value.is_empty(),
@@ -90,6 +102,7 @@ impl FieldSelector {
         self.0.is_empty()
     }
 
+    #[inline]
     pub fn matches(&self, object: &Object) -> bool {
         self.0.iter().all(|term| term.has_value(object) == term.equal)
     }

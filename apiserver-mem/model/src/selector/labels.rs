@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::json::same_text;
 use crate::{Json, Map, Str, names};
 
 /// Conditions on labels, all of which must hold. The default selects everything.
@@ -40,7 +41,11 @@ impl Selector {
             // No value is in an empty list, so this matches nothing.
             return Selector(vec![Requirement { key: Str::default(), test: Test::In(Vec::new()) }]);
         }
-        Selector::from_labels(selector["matchLabels"].map()).and(selector["matchExpressions"].items())
+        let labels = Selector::from_labels(selector["matchLabels"].map());
+        match selector["matchExpressions"].items() {
+            [] => labels,
+            expressions => labels.and(expressions),
+        }
     }
 
     /// Adds conditions of the form `{key, operator, values}`. One that makes no sense matches nothing.
@@ -89,7 +94,7 @@ impl Test {
         let is_among = |values: &[Str]| values.iter().any(|other| Some(other.as_str()) == value);
         let number = || value.and_then(|value| value.parse::<i64>().ok());
         match self {
-            Test::Is(wanted) => value == Some(wanted),
+            Test::Is(wanted) => value.is_some_and(|value| same_text(value, wanted)),
             Test::IsNot(unwanted) => value != Some(unwanted),
             Test::In(values) => is_among(values),
             Test::NotIn(values) => !is_among(values),

@@ -14,7 +14,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
     },
     validate,
     validate_status: |status, _, old| {
-        super::replica_counts(status, old, &["updatedReplicas", "readyReplicas", "availableReplicas"]);
+        super::replica_counts(status, old, ["updatedReplicas", "readyReplicas", "availableReplicas"]);
         status.non_negative(&["unavailableReplicas"]);
     },
     ..PLAIN

@@ -68,12 +68,14 @@ fn immutable_selector(spec: &Check, old: Option<&Object>) {
 }
 
 /// A status whose `parts` each count some of its `replicas`.
-fn replica_counts(status: &Check, old: &Object, parts: &[&str]) {
-    status.non_negative(&["replicas"]);
-    status.non_negative(parts);
+fn replica_counts<const N: usize>(status: &Check, old: &Object, parts: [&str; N]) {
+    let replicas = status.get("replicas");
+    let parts = parts.map(|part| status.get(part).or_zero());
+    replicas.at_least(0);
+    parts.iter().for_each(|part| part.at_least(0));
     generation_and_collisions(status, old);
-    for part in parts.iter().map(|part| status.get(part).or_zero()) {
-        part.invalid_if(part.int() > status["replicas"].int(), "cannot be greater than status.replicas");
+    for part in parts {
+        part.invalid_if(part.int() > replicas.int(), "cannot be greater than status.replicas");
     }
     let available = status.get("availableReplicas").or_zero();
     let ready = if old.kind == Kind::STATEFUL_SET { "status.readyReplicas" } else { "readyReplicas" };

@@ -13,7 +13,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
         super::immutable_selector(&spec, old);
     },
     validate_status: |status, _, old| {
-        super::replica_counts(status, old, &["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
+        super::replica_counts(status, old, ["fullyLabeledReplicas", "readyReplicas", "availableReplicas"])
     },
     ..PLAIN
 };

@@ -13,7 +13,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
         super::replica_counts(
             status,
             old,
-            &["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"],
+            ["readyReplicas", "currentReplicas", "updatedReplicas", "availableReplicas"],
         );
     },
     ..PLAIN

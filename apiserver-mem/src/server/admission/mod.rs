@@ -142,7 +142,7 @@ impl Handler<'_> {
     /// Nothing new may enter a namespace that is being emptied, or its deletion would never end.
     fn admit_to_namespace(&self, object: &Object) -> Result<()> {
         let name = &object.key.namespace;
-        match self.server.peek(Kind::NAMESPACE, &Key::cluster(name.clone())) {
+        match self.server.peek_cluster(Kind::NAMESPACE, name) {
             None => Err(Status::not_found(Registry::built_in(Kind::NAMESPACE).unwrap_or(self.resource), name)),
             Some(namespace) if namespace.is_deleting() => Err(self
                 .refuse(

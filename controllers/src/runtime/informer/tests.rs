@@ -81,7 +81,7 @@ impl Fixture {
     }
 
     fn break_watch(&self, watch: &Watch) {
-        watch.send(Err(expired().into())).unwrap();
+        watch.send(Err(expired())).unwrap();
         self.host.advance(A_WHILE);
     }
 
@@ -188,6 +188,7 @@ fn an_object_that_is_only_queued_gets_a_tombstone_too() {
         fields: FieldSelector::default(),
         cache: Cache::new(),
         handlers: RefCell::default(),
+        resync: Cell::new(None),
     };
     let it = Fixture { host, informer: Rc::new(informer), told: Rc::default() };
     it.informer.subscribe(recorder(&it.told));

@@ -6,7 +6,7 @@ use std::rc::Weak;
 
 use futures_channel::mpsc::UnboundedSender;
 use towtank_apiserver::{Event, Kind, Reason, Registry, Result, Status, Time, WatchId};
-use towtank_controllers::{INFORMER, REFLECTOR, WatchEvent};
+use towtank_controllers::{INFORMER, REFLECTOR};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
@@ -24,7 +24,7 @@ pub(in crate::cluster) type GuestEvent = (Result<Event>, usize);
 /// Where the events of a watch go.
 pub(in crate::cluster) enum Sink {
     /// With what the reflector does with an event.
-    Reflector(local_channel::mpsc::Sender<WatchEvent>, Weak<dyn Fn(Event)>),
+    Reflector(local_channel::mpsc::Sender<Result<Event>>, Weak<dyn Fn(Event)>),
     /// With whether its kind is still served as it was. A guest's watch ends with its definition.
     Guest(UnboundedSender<GuestEvent>, Box<dyn Fn(&Registry) -> bool + Send>),
 }
@@ -52,15 +52,15 @@ struct Undelivered {
 
 impl Sink {
     /// Returns whether anyone is still listening.
-    fn send(&self, event: WatchEvent, bytes: usize) -> bool {
+    fn send(&self, event: Result<Event>, bytes: usize) -> bool {
         match self {
             Sink::Reflector(sender, _) => sender.send(event).is_ok(),
-            Sink::Guest(sender, _) => sender.unbounded_send((event.map_err(|status| *status), bytes)).is_ok(),
+            Sink::Guest(sender, _) => sender.unbounded_send((event, bytes)).is_ok(),
         }
     }
 
     pub(super) fn fail(self, status: Status) {
-        self.send(Err(status.into()), 0);
+        self.send(Err(status), 0);
     }
 }
 
