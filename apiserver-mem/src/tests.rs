@@ -133,3 +133,47 @@ fn shared_resources_are_judged_against_the_claims_of_each_pod() {
     assert_eq!(faults_of_pod(server, &json! {}, &whole), [""; 0]);
     assert_eq!(faults_of_pod(server, &json! {}, &lacking), ["spec.containers[0].resources.claims[0]"]);
 }
+
+/// What becomes of pods of one spec while the objects that admission consults come and change.
+fn pods_of(spec: impl Fn() -> Json) -> Vec<Result<Object>> {
+    let server = &mut Server::new(Rng::with_seed(1), NOW);
+    let named = |kind, namespace, name, body| Object::new(kind, Meta::named(Key::new(namespace, name)), body);
+    let account = |body| named(Kind::SERVICE_ACCOUNT, "default", "default", body);
+    let changes = [
+        Request::create(named(Kind::RUNTIME_CLASS, "", "sandboxed", json! { "handler": "sandboxed" })),
+        Request::create(account(json! { "imagePullSecrets": [json! { "name": "registry" }] })),
+        Request::create(named(Kind::PRIORITY_CLASS, "", "usual", json! { "globalDefault": true, "value": 7 })),
+        Request::update(account(json! { "automountServiceAccountToken": false })),
+        Request::new(Kind::RUNTIME_CLASS, Key::cluster("sandboxed"), Action::Delete(Default::default())),
+    ];
+    let mut pods = Vec::new();
+    for change in changes {
+        server.handle(change, NOW).unwrap();
+        for namespace in ["default", "default", "kube-system", "default"] {
+            let meta = Meta { generate_name: "a-".into(), ..Meta::named(Key::new(namespace, "")) };
+            let reply = server.handle(Request::create(Object::new(Kind::POD, meta, spec())), NOW);
+            pods.push(reply.map(|reply| Object::clone(reply.object().unwrap())));
+        }
+    }
+    pods
+}
+
+#[test]
+fn pods_that_share_a_spec_come_out_as_if_each_had_its_own() {
+    const TOKEN: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+    let container = |name, mounts: Json| json! { "image": "web:1", "name": name, "volumeMounts": mounts };
+    let mount = |path| Json::from([json! { "mountPath": path, "name": "own" }]);
+    let specs = [
+        json! { "containers": [container("a", Json::Null)], "runtimeClassName": "sandboxed" },
+        json! { "containers": [container("a", mount(TOKEN))] },
+        json! { "containers": [container("a", mount(TOKEN)), container("b", mount("/data"))] },
+        json! { "containers": [container("a", Json::Null)], "initContainers": [container("b", Json::Null)] },
+        json! { "containers": [container("Not a name", Json::Null)] },
+    ];
+    for spec in specs {
+        let body = json! { "spec": spec.with("volumes", [json! { "name": "own" }]) };
+        let shared = pods_of(|| body.clone());
+        assert_eq!(shared, pods_of(|| body.to_string().parse().unwrap()), "{body}");
+        assert_eq!(shared[0].is_ok(), !body.to_string().contains("Not a name"));
+    }
+}
