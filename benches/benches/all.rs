@@ -2,7 +2,7 @@
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use towtank::internal::{Bench, Exercise};
-use towtank_apiserver::{Action, Key, Kind, Meta, Object, Patch, Query, Request, Rng, Server, Subresource, Time, json};
+use towtank_apiserver::{Action, Key, Kind, Meta, Object, Patch, Request, Rng, Server, Subresource, Time, json};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -16,6 +16,7 @@ mod job;
 pub mod kubelet;
 pub mod leader_election;
 mod load_balancer;
+pub mod named;
 mod namespace;
 mod nodes;
 mod pod_collector;
@@ -53,18 +54,23 @@ pub const CONTROLLERS: &[Controller] = &[
         role_aggregation::start,
         "Gathers the rules of each aggregated ClusterRole.",
     ),
-    managed("cronjob", cron_job::start, "Starts each CronJob's Jobs on time."),
-    managed("daemonset", daemon_set::start, "Keeps a pod of each DaemonSet on every node that it is meant for."),
-    managed("deployment", deployment::start, "Rolls each Deployment out through ReplicaSets."),
+    managed(named::CRON_JOB, cron_job::start, "Starts each CronJob's Jobs on time."),
+    managed(named::DAEMON_SET, daemon_set::start, "Keeps a pod of each DaemonSet on every node that it is meant for."),
+    managed(named::DEPLOYMENT, deployment::start, "Rolls each Deployment out through ReplicaSets."),
     on_demand(
         "disruption",
         &[Kind::POD_DISRUPTION_BUDGET],
         disruption::start,
         "Works out how many evictions each PodDisruptionBudget allows.",
     ),
-    on_demand("endpoints", &[Kind::SERVICE], endpoints::legacy::start, "Lists each Service's pods in its Endpoints."),
     on_demand(
-        "endpointslice",
+        named::ENDPOINTS,
+        &[Kind::SERVICE],
+        endpoints::legacy::start,
+        "Lists each Service's pods in its Endpoints.",
+    ),
+    on_demand(
+        named::ENDPOINT_SLICE,
         &[Kind::SERVICE],
         endpoints::slices::start,
         "Lists each Service's pods in EndpointSlices.",
@@ -77,18 +83,26 @@ pub const CONTROLLERS: &[Controller] = &[
     ),
     managed("ephemeral-volume", volumes::ephemeral::start, "Creates the claims of a pod's ephemeral volumes."),
     managed("event-expiry", event_expiry::start, "Deletes Events after an hour."),
-    managed("garbage-collector", garbage_collector::start, "Deletes or orphans the dependents of deleted objects."),
+    managed(
+        named::GARBAGE_COLLECTOR,
+        garbage_collector::start,
+        "Deletes or orphans the dependents of deleted objects.",
+    ),
     on_demand(
         "horizontal-pod-autoscaler",
         &[Kind::HORIZONTAL_POD_AUTOSCALER],
         autoscaler::start,
         "Scales each autoscaler's target to its load.",
     ),
-    managed("job", job::start, "Runs each Job's pods until enough have succeeded or too many have failed."),
+    managed(named::JOB, job::start, "Runs each Job's pods until enough have succeeded or too many have failed."),
     on_demand("load-balancer", &[Kind::SERVICE], load_balancer::start, "Gives each LoadBalancer Service an address."),
     managed("namespace", namespace::start, "Empties a deleted namespace, then lets it go."),
-    managed("node-ipam", nodes::ipam::start, "Gives each node a block of the pod network."),
-    managed("node-lifecycle", nodes::lifecycle::start, "Taints a node that is silent, cordoned or reports trouble."),
+    managed(named::NODE_IPAM, nodes::ipam::start, "Gives each node a block of the pod network."),
+    managed(
+        named::NODE_LIFECYCLE,
+        nodes::lifecycle::start,
+        "Taints a node that is silent, cordoned or reports trouble.",
+    ),
     managed("node-ttl", nodes::ttl::start, "Annotates each node with how long its kubelet may cache objects."),
     managed("pod-garbage-collector", pod_collector::start, "Ends the pods that no kubelet will."),
     on_demand(
@@ -97,13 +111,18 @@ pub const CONTROLLERS: &[Controller] = &[
         volumes::provisioner::start,
         "Makes, grows and deletes volumes, as a storage driver would.",
     ),
-    managed("replicaset", replica_set::start::<ReplicaSet>, "Keeps each ReplicaSet's number of pods."),
+    managed(named::REPLICA_SET, replica_set::start::<ReplicaSet>, "Keeps each ReplicaSet's number of pods."),
     managed(
-        "replicationcontroller",
+        named::REPLICATION_CONTROLLER,
         replica_set::start::<ReplicationController>,
         "Keeps each ReplicationController's number of pods.",
     ),
-    on_demand("resourcequota", &[Kind::RESOURCE_QUOTA], quota::start, "Counts what each ResourceQuota has in use."),
+    on_demand(
+        named::RESOURCE_QUOTA,
+        &[Kind::RESOURCE_QUOTA],
+        quota::start,
+        "Counts what each ResourceQuota has in use.",
+    ),
     managed(root_ca::NAME, root_ca::start, "Gives each namespace the ConfigMap kube-root-ca.crt."),
     managed("serviceaccount", service_account::start, "Gives each namespace its default ServiceAccount."),
     on_demand(
@@ -112,9 +131,13 @@ pub const CONTROLLERS: &[Controller] = &[
         account_tokens::start,
         "Fills in the Secrets that ask for a ServiceAccount's token.",
     ),
-    managed("statefulset", stateful_set::start, "Keeps each StatefulSet's named pods, their claims and its revisions."),
+    managed(
+        named::STATEFUL_SET,
+        stateful_set::start,
+        "Keeps each StatefulSet's named pods, their claims and its revisions.",
+    ),
     on_demand(
-        "storage-protection",
+        named::STORAGE_PROTECTION,
         volumes::KINDS,
         volumes::protection::start,
         "Keeps deleted claims and volumes while they are in use.",

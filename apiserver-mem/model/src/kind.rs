@@ -102,7 +102,7 @@ impl Kind {
 }
 
 pub(crate) fn group_of(api_version: &str) -> &str {
-    api_version.split_once('/').map_or(anchored(""), |(group, _)| group)
+    api_version.bytes().position(|byte| byte == b'/').map_or(anchored(""), |slash| &api_version[..slash])
 }
 
 impl Deref for Kind {

@@ -36,7 +36,7 @@ pub mod versions;
 mod watch;
 
 pub use fastrand::Rng;
-pub use json::{Json, LiteralKeys, Map, Str};
+pub use json::{Json, LiteralKeys, Map, Str, Summary};
 pub use kind::{GroupKind, Kind};
 pub use kind_table::KindTable;
 pub use meta::{Key, Meta, OwnerReference};

@@ -4,19 +4,19 @@
 
 use super::check::Check;
 use super::{PLAIN, Rules, metadata, old_spec};
-use crate::{Json, Kind, Object, names};
+use crate::{Json, Kind, Object, Str, names};
 
 pub(super) const RULES: Rules = Rules {
     name: names::dns_label,
     prepare: |namespace, old| {
         // With this label a selector can pick a namespace by name, so a client can neither change nor drop it.
         let name = namespace.key.name.clone();
-        namespace.labels.insert("kubernetes.io/metadata.name", name);
+        namespace.labels.insert(Str::new_static("kubernetes.io/metadata.name"), name);
         let own = Json::from("kubernetes");
         if old.is_some() {
             // Only the `finalize` subresource changes these finalizers.
             namespace.body.set("spec", old_spec(old));
-        } else if !namespace.body.at("spec.finalizers").items().contains(&own) {
+        } else if !namespace.body["spec"]["finalizers"].items().contains(&own) {
             namespace.body.at_mut("spec.finalizers").items_mut().push(own);
         }
     },

@@ -78,7 +78,8 @@ impl Server {
             webhooks: Vec::new(),
         };
         for name in SYSTEM_NAMESPACES {
-            let namespace = Object::new(Kind::NAMESPACE, Meta::named(Key::cluster(name)), json! {});
+            let body = json! { "spec": json! { "finalizers": ["kubernetes"] } };
+            let namespace = Object::new(Kind::NAMESPACE, Meta::named(Key::cluster(name)), body);
             server.handle(Request::create(namespace), now).expect("a system namespace is valid");
         }
         server
@@ -158,6 +159,14 @@ impl Server {
     /// What each watch has to deliver since the last call, in order.
     pub fn take_events(&mut self) -> impl Iterator<Item = (WatchId, Event)> {
         self.store.watches.events.drain(..)
+    }
+
+    pub fn has_events(&self) -> bool {
+        !self.store.watches.events.is_empty()
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.store.changes.is_empty()
     }
 
     /// As [`Server::take_events`], in exchange for an empty list, so that nothing is moved or allocated.

@@ -1,7 +1,7 @@
 //! A Deployment's counts and conditions.
 
 use towtank_model::api::{DeploymentStatus, condition};
-use towtank_model::{Json, Result, Time, json};
+use towtank_model::{Json, Result, Str, Time, json};
 
 use super::Rollout;
 use crate::replica_set::FAILURE;
@@ -59,8 +59,8 @@ impl Rollout<'_> {
     pub(super) fn deadline(&self) -> Option<Time> {
         let progress = condition(self.deployment.status().0, PROGRESSING)?;
         let is_running = self.has_deadline() && ![COMPLETE, TIMED_OUT, PAUSED].contains(&progress.reason());
-        let updated = Time::parse(progress.0["lastUpdateTime"].str()).unwrap_or_default();
-        is_running.then(|| updated.plus_seconds(self.deployment.spec().progress_deadline_seconds()))
+        let updated = || Time::parse(progress.0["lastUpdateTime"].str()).unwrap_or_default();
+        is_running.then(|| updated().plus_seconds(self.deployment.spec().progress_deadline_seconds()))
     }
 
     /// A pause stops the clock of the deadline, and resuming starts it afresh.
@@ -126,8 +126,8 @@ impl Rollout<'_> {
 
     fn judge_progress(&self, status: &mut Json) {
         let say = |what: &str| match self.new_set() {
-            Some(set) => format!("ReplicaSet {:?} {what}.", set.key.name),
-            None => format!("Deployment {:?} {what}.", self.deployment.key.name),
+            Some(set) => Str::concat(&["ReplicaSet \"", &set.key.name, "\" ", what, "."]),
+            None => Str::concat(&["Deployment \"", &self.deployment.key.name, "\" ", what, "."]),
         };
         // A rise in any of these is progress: more new pods, fewer old ones, more ready, more available.
         let measures = |it: DeploymentStatus| {

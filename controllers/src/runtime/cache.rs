@@ -165,9 +165,7 @@ impl<K: From<Arc<Object>>> Cache<K> {
 
     pub(crate) fn all(&self) -> Vec<K> {
         let store = self.0.store.borrow();
-        let mut all = Vec::with_capacity(store.objects.len());
-        store.all_slots().for_each(|slot| all.push(store.objects[slot].clone().into()));
-        all
+        store.read(store.all_slots())
     }
 
     pub(crate) fn in_namespace(&self, namespace: &Str) -> Vec<K> {

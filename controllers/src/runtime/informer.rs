@@ -80,7 +80,9 @@ impl Informer {
 
     /// A handler that comes late is first told of everything in the cache.
     pub(super) fn subscribe(&self, handler: Handler) {
-        self.cache.all().into_iter().for_each(|object| handler(&Delta::Added(object), false));
+        if !self.cache.is_empty() {
+            self.cache.all().into_iter().for_each(|object| handler(&Delta::Added(object), false));
+        }
         self.handlers.borrow_mut().push(handler);
     }
 

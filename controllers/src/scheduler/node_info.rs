@@ -121,7 +121,11 @@ impl NodeInfo {
 
 /// As `as f64`. The processor can convert only 64 bits by itself, and most amounts fit in those.
 pub(super) fn as_float(amount: i128) -> f64 {
-    i64::try_from(amount).map_or_else(|_| amount as f64, |amount| amount as f64)
+    #[inline(never)]
+    fn slowly(amount: i128) -> f64 {
+        amount as f64
+    }
+    i64::try_from(amount).map_or_else(|_| slowly(amount), |amount| amount as f64)
 }
 
 /// It looks from the end, where preemption has just put the pod that it takes out again.

@@ -111,7 +111,7 @@ impl ApiServers {
     }
 
     /// The watch cache of a server, if it is frozen. As that is rare, which server is meant is not asked otherwise.
-    #[inline]
+    #[inline(always)]
     pub(super) fn frozen(&self, server: impl FnOnce() -> ApiServer) -> Option<&Frozen> {
         if self.frozen.is_empty() { None } else { self.frozen.get(&server()) }
     }

@@ -108,6 +108,7 @@ impl Faults {
         &self.in_force
     }
 
+    #[inline(always)]
     pub(super) fn find(&self, is_it: impl Fn(&Fault) -> bool) -> Option<EntryId> {
         self.in_force.iter().find(|it| is_it(&it.fault)).map(|it| it.id)
     }

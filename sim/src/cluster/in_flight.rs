@@ -40,6 +40,7 @@ impl<T> Default for InFlight<T> {
         InFlight {
             start: Time::default(),
             near: Slab::with_capacity(WORD),
+            // What a spoke has before it is in use is never read.
             last: vec![1; SPOKES].try_into().expect("it has that length"),
             in_use: [0; WORD],
             words_in_use: 0,

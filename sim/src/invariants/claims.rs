@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, Typed};
 use towtank_apiserver::{Kind, Object, Server, Str, Table};
+use towtank_controllers::named;
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
-
-const PROTECTOR: &str = "storage-protection";
 
 fn users<'a>(server: &'a Server, claim: &'a Object) -> impl Iterator<Item = Pod> + 'a {
     server.peek_all(Kind::POD, &claim.key.namespace).cloned().map(Pod::from).filter(|pod| pod.holds(claim))
@@ -43,7 +42,9 @@ impl Invariant for UsedClaimsStay {
         // A pod that came after the delete may rightly be missing from what the controller saw.
         let earlier = self.earlier_users.entry(claim.uid.clone()).or_insert_with(|| users(server, claim).collect());
         let runs_on = |pod: &Pod| !pod.status().is_terminal() && earlier.iter().any(|it| it.uid == pod.uid);
-        if let Some(pod) = (actor.controller == PROTECTOR).then(|| users(server, claim).find(runs_on)).flatten() {
+        if let Some(pod) =
+            (actor.controller == named::STORAGE_PROTECTION).then(|| users(server, claim).find(runs_on)).flatten()
+        {
             let finding =
                 ProtectionBroken::ReleasedInUse { actor: *actor, claim: claim.clone(), pod: pod.shared().clone() };
             return Err(Violation::new(finding).about([claim, pod.shared()]));
@@ -62,7 +63,9 @@ impl Invariant for UnusedClaimsGo {
     fn at_rest(&self, rest: &AtRest) -> Verdict {
         let claims = rest.server.peek_all(Kind::PERSISTENT_VOLUME_CLAIM, "");
         let mut held = claims.filter(|it| it.is_deleting() && it.has_finalizer("kubernetes.io/pvc-protection"));
-        let Some(claim) = held.find(|claim| rest.runs(PROTECTOR) && users(rest.server, claim).next().is_none()) else {
+        let Some(claim) =
+            held.find(|claim| rest.runs(named::STORAGE_PROTECTION) && users(rest.server, claim).next().is_none())
+        else {
             return Ok(());
         };
         Err(Violation::new(ProtectionBroken::HeldUnused(claim.clone())).about([claim]))

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, SERVICE_NAME, Service, Typed};
 use towtank_apiserver::{Json, Key, Kind, Object, SelectorIndex, Set, Str, Table};
+use towtank_controllers::named;
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
 
-const ENDPOINTS: &str = "endpoints";
-const SLICES: &str = "endpointslice";
 /// Of more pods than this, an Endpoints object lists only some.
 const MOST_ADDRESSES: usize = 1000;
 
@@ -52,7 +51,7 @@ impl Invariant for EndpointsCurrent {
     }
 
     fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
-        if actor.controller == ENDPOINTS || change.current().is_none() {
+        if actor.controller == named::ENDPOINTS || change.current().is_none() {
             self.edited.swap_remove(&change.object.key);
         } else {
             self.edited.insert(change.object.key.clone());
@@ -72,7 +71,7 @@ impl Invariant for EndpointsCurrent {
             let wanted = |is_listed: &dyn Fn(&Pod) -> bool| -> Listing {
                 pods.iter().filter(|pod| is_listed(pod)).map(|pod| (pod.key.name.as_str(), is_ready(pod))).collect()
             };
-            if rest.runs(ENDPOINTS) && !self.edited.contains(&service.key) && pods.len() <= MOST_ADDRESSES {
+            if rest.runs(named::ENDPOINTS) && !self.edited.contains(&service.key) && pods.len() <= MOST_ADDRESSES {
                 let spec = service.spec();
                 let stored = rest.server.peek(Kind::ENDPOINTS, &service.key);
                 let has_port = |pod: &Pod| {
@@ -83,7 +82,7 @@ impl Invariant for EndpointsCurrent {
             }
             // The controller gives up on a Service while one of its pods is on a node that is gone.
             let has_node = |pod: &Pod| rest.server.peek(Kind::NODE, &Key::cluster(pod.spec().node_name())).is_some();
-            if rest.runs(SLICES) && !service.is_deleting() && pods.iter().all(has_node) {
+            if rest.runs(named::ENDPOINT_SLICE) && !service.is_deleting() && pods.iter().all(has_node) {
                 let listed = slices.get(&service.key).into_iter().flatten();
                 let listed = listed.map(|it| (it["targetRef"]["name"].str(), it["conditions"]["ready"].is_true()));
                 compare(&service, Kind::ENDPOINT_SLICE, &listed.collect(), &wanted(&|_| true))?;
@@ -172,7 +171,7 @@ impl Invariant for OneSlicePerPod {
         let Some((slice, service)) = slice.and_then(|slice| Some((slice, slice.controller()?))) else { return Ok(()) };
         let siblings = self.slices.entry(service.uid.clone()).or_default();
         // A slice that somebody else has touched may not be in the controller's cache as it is.
-        if actor.controller != SLICES {
+        if actor.controller != named::ENDPOINT_SLICE {
             return Ok(());
         }
         let mut added: Set<_> = pods_in(slice).collect();

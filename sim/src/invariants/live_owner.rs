@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::{Key, Kind, Object};
+use towtank_controllers::named;
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
@@ -27,7 +28,7 @@ impl Invariant for LiveOwner {
 
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let Some(victim) =
-            change.previous.as_ref().filter(|it| actor.controller == "garbage-collector" && !it.is_deleting())
+            change.previous.as_ref().filter(|it| actor.controller == named::GARBAGE_COLLECTOR && !it.is_deleting())
         else {
             return Ok(());
         };

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use towtank_apiserver::{Kind, Object, Propagation, Str, Table};
+use towtank_controllers::named;
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
-
-const COLLECTOR: &str = "garbage-collector";
 
 #[derive(Default)]
 pub(super) struct OrphansSurvive {
@@ -42,7 +41,7 @@ impl Invariant for OrphansSurvive {
         let Write { actor, change, server, .. } = write;
         let (object, Some(before)) = (&change.object, &change.previous) else { return Ok(()) };
         let orphans = change.current().is_some_and(|now| is_orphaning(now));
-        let is_collector = actor.controller == COLLECTOR;
+        let is_collector = actor.controller == named::GARBAGE_COLLECTOR;
         if orphans && !is_orphaning(before) {
             let neighbours = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, &object.key.namespace));
             self.spared.extend(neighbours.filter(|it| cites(it, object)).map(|it| (it.uid.clone(), object.clone())));

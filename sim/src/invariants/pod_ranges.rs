@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::NodeSpec;
 use towtank_apiserver::{Kind, Object, Set, Str};
-use towtank_controllers::PodNetwork;
+use towtank_controllers::{PodNetwork, named};
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
-
-const ALLOCATOR: &str = "node-ipam";
 
 fn range_of(node: &Object) -> Option<&str> {
     NodeSpec(&node.body["spec"]).pod_cidr()
@@ -42,7 +40,7 @@ impl Invariant for DistinctPodRanges {
             return Ok(());
         }
         let Some(range) = range_of(node) else { return Ok(()) };
-        if actor.controller != ALLOCATOR {
+        if actor.controller != named::NODE_IPAM {
             self.foreign.insert(node.uid.clone());
             return Ok(());
         }
@@ -63,7 +61,7 @@ impl Invariant for EveryNodeHasRange {
         let nodes = || rest.server.peek_all(Kind::NODE, "");
         let Some(node) = nodes().find(|it| range_of(it).is_none() && !it.is_deleting()) else { return Ok(()) };
         let taken: Set<_> = nodes().filter_map(|it| range_of(it)).flat_map(|range| network.blocks_of(range)).collect();
-        if !rest.runs(ALLOCATOR) || taken.len() == network.blocks() {
+        if !rest.runs(named::NODE_IPAM) || taken.len() == network.blocks() {
             return Ok(());
         }
         Err(Violation::new(CidrMistake::Unassigned(node.clone(), network)).about([node]))

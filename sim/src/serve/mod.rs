@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use towtank_apiserver::http::{self, HttpRequest, Response};
 use towtank_apiserver::{Reason, Status};
+use towtank_controllers::named;
 
 use crate::catalog::bugs_named;
 use crate::cluster::{Halt, Program, Settings};
@@ -114,7 +115,7 @@ fn drive(
     let settings = Settings { start: WallClock::now(), retention: Retention::Nothing, ..settings };
     let driver = Driver::with_clock(plan, &settings, WallClock);
     driver.cluster.world().add_system_objects();
-    if !plan.cluster.controllers.contains("node-lifecycle") {
+    if !plan.cluster.controllers.contains(named::NODE_LIFECYCLE) {
         driver.cluster.send_real_heartbeats();
     }
     while let Err(halt) = driver.run_until_idle() {

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Change, EventType, Kind, Object};
+use towtank_controllers::named;
 
 use super::Evidence;
 use crate::invariants::{Shortfall, Unconverged};
@@ -26,7 +27,7 @@ pub(super) fn pod_went_unseen(evidence: &Evidence) -> bool {
 
 pub(super) fn user_of_claim_went_unseen(evidence: &Evidence) -> bool {
     let lister = evidence.trace.recent().rev().find_map(|entry| match &entry.what {
-        Happening::Answered { request, .. } if request.actor.controller == "storage-protection" => {
+        Happening::Answered { request, .. } if request.actor.controller == named::STORAGE_PROTECTION => {
             (request.request_type.kind == Kind::POD).then_some(request.actor.process)
         }
         _ => None,
@@ -166,6 +167,7 @@ pub(super) fn count_missed_a_create(evidence: &Evidence) -> bool {
     evidence.reconciled_writes().any(|(began, actor, change)| {
         let is_create =
             |it: &Change| it.what == EventType::Added && it.object.key.namespace == change.object.key.namespace;
-        actor.controller == "resourcequota" && evidence.was_behind(began, actor.process, surplus.object.kind, is_create)
+        actor.controller == named::RESOURCE_QUOTA
+            && evidence.was_behind(began, actor.process, surplus.object.kind, is_create)
     })
 }

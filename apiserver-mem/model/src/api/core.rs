@@ -242,10 +242,9 @@ impl<'a> PodSpec<'a> {
 }
 
 impl PodStatus<'_> {
-    /// The bits of a summary. This one is always set, since zero means that none has been made.
-    const KNOWN: u8 = 1;
-    const TERMINAL: u8 = 2;
-    const READY: u8 = 4;
+    /// The bits of a summary.
+    const TERMINAL: u8 = 1;
+    const READY: u8 = 2;
 
     /// Orders phases by how far a pod that has not finished has come.
     pub fn progress(self) -> Option<usize> {
@@ -263,10 +262,10 @@ impl PodStatus<'_> {
 
     /// Every sync of an owner asks this of every pod, and most of them have not changed.
     fn summary(self) -> u8 {
-        self.0.map().summary(|| {
+        self.0.map().summary(crate::Summary::PodStatus, || {
             let is_terminal = matches!(self.phase(), "Succeeded" | "Failed");
             let is_ready = has_condition(self.0, "Ready");
-            Self::KNOWN | (u8::from(is_terminal) * Self::TERMINAL) | (u8::from(is_ready) * Self::READY)
+            (u8::from(is_terminal) * Self::TERMINAL) | (u8::from(is_ready) * Self::READY)
         })
     }
 }

@@ -4,7 +4,7 @@
 //! difference to a run whether a fact is known, or which thread found it out; it only saves the work.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
+use std::sync::atomic::{AtomicU16, AtomicU64};
 
 use once_cell::race::OnceBox;
 
@@ -20,7 +20,15 @@ pub(super) struct Facts {
     stored_form: OnceBox<(usize, Map)>,
     /// A bit for each check that the map has passed.
     passed: AtomicU16,
-    summary: AtomicU8,
+    /// A [`Summary`] in the high byte, and its value in the low one.
+    summary: AtomicU16,
+}
+
+/// A byte that is worked out from a map. A map remembers the one that it was last asked for.
+#[derive(Clone, Copy)]
+pub enum Summary {
+    PodStatus = 1,
+    QosClass,
 }
 
 impl Facts {
@@ -33,15 +41,14 @@ impl Facts {
     }
 
     #[inline]
-    pub(super) fn summary(&self, work_out: impl FnOnce() -> u8) -> u8 {
-        match self.summary.load(Relaxed) {
-            0 => {
-                let summary = work_out();
-                self.summary.store(summary, Relaxed);
-                summary
-            }
-            known => known,
+    pub(super) fn summary(&self, which: Summary, work_out: impl FnOnce() -> u8) -> u8 {
+        let [known, value] = self.summary.load(Relaxed).to_be_bytes();
+        if known == which as u8 {
+            return value;
         }
+        let value = work_out();
+        self.summary.store(u16::from_be_bytes([which as u8, value]), Relaxed);
+        value
     }
 
     #[inline]

@@ -6,21 +6,30 @@
 
 use std::ops::Deref;
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use once_cell::race::OnceBox;
+use parking_lot::Mutex;
 use triomphe::{Arc, OffsetArc};
 
 use super::key_index::{Bucket, KeyIndex};
 use super::name::Interned;
 use super::{Name, same_text};
+use crate::Table;
 
-/// How many sets may be derived from the lasting ones. All the scenarios together need a few hundred.
-const MOST_DERIVED: usize = 10_000;
+/// How many neighbours are remembered in all, and how large they may be. All the scenarios together need a few hundred.
+const MOST_NEIGHBOURS: usize = 10_000;
+const MOST_LASTING_KEYS: usize = 48;
 const NEIGHBOUR_LISTS: usize = 4;
 
-static DERIVED: AtomicUsize = AtomicUsize::new(0);
+/// The sets that have been derived from the literals'. Each is kept once, however many ways lead to it.
+static DERIVED: LazyLock<Mutex<Derived>> = LazyLock::new(Mutex::default);
 static NONE: LazyLock<KeySet> = LazyLock::new(|| KeySet::new(Vec::new()));
+
+#[derive(Default)]
+struct Derived {
+    sets: Table<&'static [Name], &'static KeySet>,
+    neighbours: usize,
+}
 
 #[derive(Clone)]
 pub(super) enum Keys {
@@ -43,7 +52,7 @@ struct Neighbour {
     name: &'static Interned,
     /// Of that key, in the larger of the two.
     position: usize,
-    keys: KeySet,
+    keys: &'static KeySet,
     next: OnceBox<Neighbour>,
 }
 
@@ -63,7 +72,7 @@ impl Keys {
         if let Keys::Lasting(set) = *self
             && let Ok(neighbour) = set.neighbour(key)
         {
-            *self = Keys::Lasting(&neighbour.keys);
+            *self = Keys::Lasting(neighbour.keys);
             return neighbour.position;
         }
         self.toggle_afresh(name())
@@ -76,18 +85,13 @@ impl Keys {
         };
         let mut keys = set.clone();
         let position = keys.toggle(name.clone());
-        // A user's own keys must not last, or a server that is sent new ones for ever would grow for ever.
-        let Some(name) = name.interned().filter(|_| DERIVED.fetch_add(1, Ordering::Relaxed) < MOST_DERIVED) else {
-            *self = Keys::Own(Arc::into_raw_offset(Arc::new(keys)));
-            return position;
+        // Only the names of fields can last, as a server may be sent other new keys for ever.
+        let name = name.interned().filter(|_| keys.names.len() <= MOST_LASTING_KEYS);
+        *self = match name.and_then(|name| set.add_neighbour(name, position, &keys)) {
+            Some(lasting) => Keys::Lasting(lasting),
+            None => Keys::Own(Arc::into_raw_offset(Arc::new(keys))),
         };
-        let mut new = Box::new(Neighbour { name, position, keys, next: OnceBox::new() });
-        // Another thread may fill the place first, with this neighbour or with another.
-        while let Err(place) = set.neighbour(name.text) {
-            let Err(refused) = place.set(new) else { break };
-            new = refused;
-        }
-        self.toggle(name.text, || Name::Interned(name))
+        position
     }
 }
 
@@ -166,6 +170,24 @@ impl KeySet {
         position
     }
 
+    /// Remembers that this set becomes `keys` by way of `name`, unless too much is remembered already.
+    fn add_neighbour(&self, name: &'static Interned, position: usize, keys: &KeySet) -> Option<&'static KeySet> {
+        let derived = &mut *DERIVED.lock();
+        let place = match self.neighbour(name.text) {
+            // Another thread has been quicker.
+            Ok(neighbour) => return Some(neighbour.keys),
+            Err(place) => (derived.neighbours < MOST_NEIGHBOURS).then_some(place)?,
+        };
+        derived.neighbours += 1;
+        let keys = derived.sets.get(keys.names()).copied().unwrap_or_else(|| {
+            let keys = &*Box::leak(Box::new(keys.clone()));
+            derived.sets.insert(keys.names(), keys);
+            keys
+        });
+        place.get_or_init(|| Box::new(Neighbour { name, position, keys, next: OnceBox::new() }));
+        Some(keys)
+    }
+
     /// The set that differs from this one in a key, or else the place for it.
     #[inline]
     fn neighbour(&self, key: &str) -> Result<&Neighbour, &OnceBox<Neighbour>> {
@@ -193,5 +215,21 @@ impl PartialEq for KeySet {
     #[inline]
     fn eq(&self, other: &KeySet) -> bool {
         std::ptr::eq(self, other) || self.names == other.names
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_that_comes_and_goes_makes_no_more_sets() {
+        let mut keys = Keys::none();
+        let mut toggle = |key: &str| {
+            keys.toggle(key, || Name::new(key));
+            std::ptr::from_ref::<KeySet>(&keys)
+        };
+        let sets = ["uid", "name", "name", "name", "uid", "uid"].map(&mut toggle);
+        assert_eq!([sets[2], sets[3], sets[5]], [sets[0], sets[1], sets[1]]);
     }
 }

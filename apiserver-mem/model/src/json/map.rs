@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, Hash, Hasher};
 use triomphe::Arc;
 
 use super::entries::{Entries, SPARE_ROOM};
-use super::facts::Facts;
+use super::facts::{Facts, Summary};
 use super::keys::Keys;
 use super::{Json, Name, Str};
 
@@ -230,10 +230,13 @@ impl Map {
         self.facts().zip(other.facts()).inspect(|(own, theirs)| own.inherit_from(theirs));
     }
 
-    /// A few bits, not all zero, that are worked out once. Each type has room for one such function.
+    /// What `work_out` gives, which must depend on nothing but this map.
     #[inline]
-    pub fn summary(&self, work_out: impl FnOnce() -> u8) -> u8 {
-        self.facts().map_or(0, |facts| facts.summary(work_out))
+    pub fn summary(&self, which: Summary, work_out: impl FnOnce() -> u8) -> u8 {
+        match self.facts() {
+            Some(facts) => facts.summary(which, work_out),
+            None => work_out(),
+        }
     }
 }
 

@@ -21,6 +21,7 @@ use std::ops::{Index, IndexMut};
 
 use triomphe::Arc;
 
+pub use facts::Summary;
 pub use literal::LiteralKeys;
 pub use map::Map;
 pub(crate) use name::Name;

@@ -108,6 +108,8 @@ impl PartialEq for Name {
     }
 }
 
+impl Eq for Name {}
+
 impl Hash for Name {
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {

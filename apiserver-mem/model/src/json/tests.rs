@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::same_text;
-use crate::{Json, Map, Rng, Str, format_str, json};
+use crate::{Json, Map, Rng, Str, Summary, format_str, json};
 
 /// Interned names, some with a long start in common.
 const FIELDS: [&str; 7] =
@@ -84,14 +84,20 @@ fn a_change_forgets_what_was_known_and_leaves_it_with_the_other_holders() {
         |json| json.map_mut().retain(|key, _| key == "a"),
         |json| json.map_mut().overlay(json! { "a": 2 }.map()),
     ];
-    let known =
-        |map: &Map| (map.is_stored_form_of(7), map.stored_form(8).is_some(), map.has_passed(3), map.summary(|| 1));
+    let known = |map: &Map| {
+        (
+            map.is_stored_form_of(7),
+            map.stored_form(8).is_some(),
+            map.has_passed(3),
+            map.summary(Summary::QosClass, || 1),
+        )
+    };
     for (change, is_shared) in changes.into_iter().flat_map(|change| [(change, false), (change, true)]) {
         let mut json = json! { "a": 1, "b": json! { "inner": 1 } };
         json.map().note_stored_form_of(7);
         json.clone().map().note_stored_form(8, json! { "a": 1 }.map());
         json.map().note_passed(3);
-        json.map().summary(|| 9);
+        json.map().summary(Summary::QosClass, || 9);
         assert!(!json.map().is_stored_form_of(6) && json.map().stored_form(7).is_none() && !json.map().has_passed(2));
         let other = is_shared.then(|| json.clone());
         change(&mut json);

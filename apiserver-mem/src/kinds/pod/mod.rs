@@ -15,7 +15,7 @@ pub(super) use spec::validate_template;
 use super::check::{Check, Shared};
 use super::{Generation, PLAIN, Rules};
 use crate::api::{CONTAINER_LISTS, PodSpec, PodStatus};
-use crate::{Json, Map, Object, json};
+use crate::{Json, Map, Object, Summary, json};
 
 /// The annotation of a pod that only shows what a kubelet runs from a file.
 pub(crate) const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -60,9 +60,8 @@ fn prepare(pod: &mut Object, old: Option<&Object>) {
         return;
     }
     let spec = PodSpec(&pod.body["spec"]);
-    let class = spec.0.map().summary(|| resources::quality_of_service(spec) as u8);
-    // An empty spec has nowhere to keep a summary, and asks for nothing.
-    let status = PENDING.with(|statuses| statuses[usize::from(class.saturating_sub(1))].clone());
+    let class = spec.0.map().summary(Summary::QosClass, || resources::quality_of_service(spec) as u8);
+    let status = PENDING.with(|statuses| statuses[usize::from(class)].clone());
     if spec.0["affinity"].is_set() || !spec.topology_spread_constraints().is_empty() {
         placement::resolve_label_keys(&mut pod.body["spec"], &pod.meta.labels);
     }

@@ -163,9 +163,8 @@ pub(super) fn quality_of_service(spec: PodSpec) -> QosClass {
     }
 }
 
-/// They are numbered from 1, so that one can be the summary of a spec.
 pub(super) enum QosClass {
-    BestEffort = 1,
+    BestEffort,
     Burstable,
     Guaranteed,
 }

@@ -9,9 +9,10 @@ use crate::{Json, format_str, names};
 pub(in crate::kinds) fn validate_template(template: &Check) {
     let annotations = template.get("annotations");
     let spec = template.get("spec");
-    metadata::labels(&template.get("labels"), template.at("metadata.labels").map());
-    metadata::annotations(&annotations, template.at("metadata.annotations").map());
-    super::annotations(&annotations, template.at("metadata.annotations").map(), &spec);
+    let meta = &template["metadata"];
+    metadata::labels(&template.get("labels"), meta["labels"].map());
+    metadata::annotations(&annotations, meta["annotations"].map());
+    super::annotations(&annotations, meta["annotations"].map(), &spec);
     spec.once(Shared::PodSpec, validate);
     spec.get("ephemeralContainers").absent("ephemeral containers not allowed in pod template");
 }

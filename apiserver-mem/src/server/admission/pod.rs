@@ -22,20 +22,32 @@ impl Handler<'_> {
         let is_mirror = pod.annotations.contains_key(MIRROR);
         let server = &mut *self.server;
         if let Some(precedent) = server.precedents.find(pod, &server.store).filter(|_| !is_mirror) {
+            let before = cfg!(debug_assertions).then(|| (pod.clone(), server.rng.clone()));
             pod.body["spec"] = precedent.follow(&mut server.rng);
+            // This is what tells of a plugin that reads something which precedents do not know of.
+            if let Some((mut afresh, rng)) = before {
+                self.server.rng = rng;
+                assert!(self.admit_spec(&mut afresh).is_ok() && afresh == *pod, "a precedent is out of date");
+            }
             return Ok(());
         }
         // A spec that came as text is its own, and will not come again.
         let sent = (self.options.caller.is_none() && !is_mirror).then(|| pod.body["spec"].clone());
-        let token_volume = self.admit_service_account(pod)?;
-        self.admit_priority(pod)?;
-        add_default_tolerations(&mut pod.body["spec"]);
-        self.admit_runtime_class(pod)?;
+        let token_volume = self.admit_spec(pod)?;
         if let Some(sent) = sent {
             let namespace = pod.key.namespace.clone();
             self.server.precedents.add(Precedent { namespace, sent, admitted: pod.body["spec"].clone(), token_volume });
         }
         Ok(())
+    }
+
+    /// The plugins that a [`Precedent`] stands in for. Returns the name that was drawn for the token's volume, if any.
+    fn admit_spec(&mut self, pod: &mut Object) -> Result<Option<Str>> {
+        let token_volume = self.admit_service_account(pod)?;
+        self.admit_priority(pod)?;
+        add_default_tolerations(&mut pod.body["spec"]);
+        self.admit_runtime_class(pod)?;
+        Ok(token_volume)
     }
 
     /// A pod takes on the overhead and the placement of its RuntimeClass.

@@ -48,7 +48,7 @@ impl World {
     }
 
     /// The watch cache that a process talks to, if it is frozen.
-    #[inline]
+    #[inline(always)]
     pub(super) fn frozen_for(&self, process: ProcessId) -> Option<&Frozen> {
         self.api.frozen(|| self.faults.server_of(process))
     }
@@ -103,6 +103,9 @@ impl World {
 
     /// Records what the server has committed for a request, and returns the last entry.
     pub(super) fn record_writes(&mut self, envelope: &Envelope) -> Option<EntryId> {
+        if !self.server().has_changes() {
+            return None;
+        }
         let mut changes = std::mem::take(&mut self.network.spare_changes);
         self.api.take_changes(&mut changes);
         let last_write = changes.drain(..).fold(None, |_, change| Some(self.record_write(envelope, change)));

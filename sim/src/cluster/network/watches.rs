@@ -91,6 +91,9 @@ impl World {
     }
 
     fn queue_events(&mut self, bytes: usize) {
+        if !self.api.server().has_events() {
+            return;
+        }
         let mut events = std::mem::take(&mut self.network.spare_events);
         self.api.server_mut().swap_events(&mut events);
         for (id, event) in events.drain(..) {

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::Typed;
 use towtank_apiserver::{Key, Kind, Object, Str, Table};
+use towtank_controllers::named;
 
 pub(crate) use self::shortfall::{Shortfall, Unconverged};
 use super::{AtRest, Invariant, Verdict, Violation, Write};
@@ -20,13 +21,13 @@ type Judge = fn(&Workloads, Arc<Object>) -> Result<(), Shortfall>;
 
 /// Each kind, with the controller that answers for it. A kind comes before those that depend on it.
 const WORKLOADS: &[(Kind, &str, Judge)] = &[
-    (Kind::REPLICA_SET, "replicaset", replica_set::judge),
-    (Kind::REPLICATION_CONTROLLER, "replicationcontroller", replica_set::judge),
-    (Kind::STATEFUL_SET, "statefulset", stateful_set::judge),
-    (Kind::DAEMON_SET, "daemonset", daemon_set::judge),
-    (Kind::JOB, "job", job::judge),
-    (Kind::DEPLOYMENT, "deployment", deployment::judge),
-    (Kind::CRON_JOB, "cronjob", cron_job::judge),
+    (Kind::REPLICA_SET, named::REPLICA_SET, replica_set::judge),
+    (Kind::REPLICATION_CONTROLLER, named::REPLICATION_CONTROLLER, replica_set::judge),
+    (Kind::STATEFUL_SET, named::STATEFUL_SET, stateful_set::judge),
+    (Kind::DAEMON_SET, named::DAEMON_SET, daemon_set::judge),
+    (Kind::JOB, named::JOB, job::judge),
+    (Kind::DEPLOYMENT, named::DEPLOYMENT, deployment::judge),
+    (Kind::CRON_JOB, named::CRON_JOB, cron_job::judge),
 ];
 const DEPENDENTS: [Kind; 4] = [Kind::CONTROLLER_REVISION, Kind::JOB, Kind::POD, Kind::REPLICA_SET];
 
