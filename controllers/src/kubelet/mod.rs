@@ -1,6 +1,6 @@
 //! A stand-in for one node's kubelet. No container runs: a pod does what its annotations say.
 //!
-//! A sync looks at a pod's [`sandbox`], reports the [`status`] if that has changed, and removes a pod that has stopped.
+//! A sync looks at a pod's `sandbox`, reports the `status` if that has changed, and removes a pod that has stopped.
 
 mod addresses;
 mod behaviour;
