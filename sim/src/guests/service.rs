@@ -16,7 +16,9 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 /// The API server as a tower service over `http` 1, with no socket. It is what a client of any kube release from
 /// 0.89 on is built on: `kube::Client::new(service, "default")`.
 #[derive(Clone)]
-pub struct Service(pub(super) Connection);
+pub struct Service {
+    pub(super) connection: Connection,
+}
 
 /// The body of a [`Service`]'s response. That of a watch goes on with its events.
 pub struct Body {
@@ -37,7 +39,7 @@ where
     }
 
     fn call(&mut self, request: HttpRequest<B>) -> Self::Future {
-        let connection = self.0.clone();
+        let connection = self.connection.clone();
         Box::pin(async move {
             let (head, body) = request.into_parts();
             let http = HttpRequest::from_parts(head, body.collect().await.map_err(Into::into)?.to_bytes());

@@ -91,7 +91,7 @@ impl TokioGuest {
             signals.set_birth(now, Instant::now());
         }
         let news = signals.clone();
-        let service = Service(Connection::new(endpoint, TERMS, move || news.note_news()));
+        let service = Service { connection: Connection::new(endpoint, TERMS, move || news.note_news()) };
         Waker::from(signals.clone()).wake();
         let is_test = !actor.process.is_operator();
         let name = if is_test { "test" } else { actor.controller };

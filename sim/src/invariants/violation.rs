@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt::{Debug, Display};
+use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
 use towtank_apiserver::{Key, Kind, Object, Str};
@@ -12,7 +13,7 @@ pub(crate) type Verdict = Result<(), Box<Violation>>;
 
 /// What an invariant has found, as the facts. Each invariant has a type of its own for them, which says how they are
 /// worded; whatever must know more than the invariant's name asks for that type.
-pub(crate) trait Finding: Any + Debug + Display + Send + Sync {
+pub(crate) trait Finding: Any + Debug + Display + Send + Sync + RefUnwindSafe {
     /// For a report: a sentence, and then any details, such as a diff.
     fn lines(&self) -> Vec<String> {
         vec![self.to_string()]
