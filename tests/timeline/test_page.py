@@ -75,7 +75,7 @@ class Timeline(unittest.TestCase):
 
     def test_a_click_shows_a_diff_and_a_filter_leaves_one_object(self):
         self.open(STALE)
-        self.click_write("it.deed === 'bind Pod'")
+        self.click_write("it.action === 'bind Pod'")
         self.assertRegex(self.text(".diff .added"), r"\+nodeName: node-\d")
         self.assertRegex(self.text(".diff .removed"), r'^−resourceVersion: "\d+"$')
         name = self.text("#details h2").removeprefix("bind ")
