@@ -1,16 +1,33 @@
-//! The names of the controllers that checks single out. A check that spelled one itself would go silent if it changed.
+//! The names of the controllers, for the checks of each. A check that spelled one itself would go silent if it changed.
 
+pub const AUTOSCALER: &str = "horizontal-pod-autoscaler";
 pub const CRON_JOB: &str = "cronjob";
 pub const DAEMON_SET: &str = "daemonset";
 pub const DEPLOYMENT: &str = "deployment";
+pub const DISRUPTION: &str = "disruption";
 pub const ENDPOINTS: &str = "endpoints";
 pub const ENDPOINT_SLICE: &str = "endpointslice";
+pub const EPHEMERAL_VOLUME: &str = "ephemeral-volume";
+pub const EVENT_EXPIRY: &str = "event-expiry";
 pub const GARBAGE_COLLECTOR: &str = "garbage-collector";
 pub const JOB: &str = "job";
+pub const LOAD_BALANCER: &str = "load-balancer";
+pub const MIRRORING: &str = "endpointslice-mirroring";
+pub const NAMESPACE: &str = "namespace";
 pub const NODE_IPAM: &str = "node-ipam";
 pub const NODE_LIFECYCLE: &str = "node-lifecycle";
-pub const REPLICA_SET: &str = "replicaset";
+pub const NODE_TTL: &str = "node-ttl";
+pub const POD_COLLECTOR: &str = "pod-garbage-collector";
+pub const PROVISIONER: &str = "provisioner";
 pub const REPLICATION_CONTROLLER: &str = "replicationcontroller";
+pub const REPLICA_SET: &str = "replicaset";
 pub const RESOURCE_QUOTA: &str = "resourcequota";
+pub const ROLE_AGGREGATION: &str = "clusterrole-aggregation";
+pub const SCHEDULER: &str = "scheduler";
+pub const SERVICE_ACCOUNT: &str = "serviceaccount";
 pub const STATEFUL_SET: &str = "statefulset";
 pub const STORAGE_PROTECTION: &str = "storage-protection";
+pub const TAINT_EVICTION: &str = "taint-eviction";
+pub const TOKENS: &str = "serviceaccount-token";
+pub const TTL_AFTER_FINISHED: &str = "ttl-after-finished";
+pub const VOLUME_BINDER: &str = "volume-binder";

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Action, DeleteOptions, Json, Key, Kind, Meta, Object, Patch, Request, Str, format_str, json};
 
-use crate::cluster::{Halt, Settings};
+use crate::cluster::Settings;
 use crate::driver::Driver;
 use crate::error::Error;
 use crate::plan::{ClusterSpec, Plan, check_nodes};
@@ -106,7 +106,7 @@ impl Bench {
         if found != wanted {
             return Err(Error::new(format!("the benchmark ended with {found} pods, and not {wanted}")));
         }
-        self.driver.cluster.check_at_rest().map_err(Halt::Failed).map_err(failed)
+        self.driver.check_at_end().map_err(failed)
     }
 
     fn for_each(&self, request: impl Fn(Str) -> Request) -> Result<(), Error> {

@@ -3,7 +3,8 @@
 use towtank_controllers::{Bug, Bugs, CONTROLLERS};
 
 use crate::error::Error;
-use crate::invariants::BUILT_IN;
+use crate::invariants::built_in_checks;
+use crate::upstream::RACES;
 
 /// One line of `towtank list`.
 #[derive(serde::Serialize)]
@@ -21,7 +22,12 @@ pub fn bugs() -> Vec<Item> {
 
 /// What is checked in every run.
 pub fn invariants() -> Vec<Item> {
-    BUILT_IN.iter().map(|it| Item { name: it.name, description: it.description }).collect()
+    built_in_checks().map(|(name, description)| Item { name, description }).collect()
+}
+
+/// What Kubernetes itself does wrong.
+pub fn races() -> Vec<Item> {
+    RACES.iter().map(|it| Item { name: it.name, description: it.cause }).collect()
 }
 
 /// What can run in a cluster, beside the kubelets.

@@ -15,7 +15,7 @@ pub(crate) fn merge_patch(old: &Json, new: &Json) -> Json {
 }
 
 /// One field that has another value.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FieldChange {
     pub(crate) path: String,
     pub(crate) old: Json,

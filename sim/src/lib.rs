@@ -33,16 +33,18 @@ mod containment;
 mod trace;
 
 mod invariants;
+mod past;
+
+mod cluster;
+mod upstream;
 
 mod catalog;
-mod cluster;
 
 mod driver;
 mod guests;
 
 mod bench;
 mod serve;
-mod upstream;
 
 mod report;
 
@@ -77,8 +79,8 @@ opaque_debug!(Body, Cluster, Objects<'_>, Requests, Scenario, Service, Test);
 #[doc(hidden)]
 pub mod internal {
     pub use crate::bench::{Bench, Exercise, Work};
-    pub use crate::catalog::{Item, bugs, controllers, invariants};
-    pub use crate::explore::{Counterexample, FaultKinds, Observer, Search, SearchStats, explore};
+    pub use crate::catalog::{Item, bugs, controllers, invariants, races};
+    pub use crate::explore::{Counterexample, Explored, FaultKinds, Observer, Search, SearchStats, explore};
     pub use crate::guests::WatchBody;
     pub use crate::report::Rendering;
     pub use crate::scenario::{STARTER, load_all, schema};

@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 /// The most names that are spelled out in a row.
 const LISTED: usize = 6;
+/// In characters.
+pub(crate) const LONGEST_VALUE: usize = 300;
 
 /// Such as `a, b, c and 4 more`.
 pub(crate) fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -23,6 +25,16 @@ pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> Strin
 pub(crate) fn shortened(text: impl Display, longest: usize) -> String {
     let text = text.to_string();
     text.char_indices().nth(longest).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// Two values that differ. Long ones are cut to the part around their first difference, so that it is never lost.
+pub(crate) fn contrasted(left: impl Display, right: impl Display) -> [String; 2] {
+    let texts = [left.to_string(), right.to_string()];
+    let shared = texts[0].chars().zip(texts[1].chars()).take_while(|(left, right)| left == right).count();
+    let is_long = texts.iter().any(|text| text.chars().count() > LONGEST_VALUE);
+    let skipped = if is_long { shared.saturating_sub(LONGEST_VALUE / 4) } else { 0 };
+    let mark = if skipped > 0 { "…" } else { "" };
+    texts.map(|text| format!("{mark}{}", shortened(text.chars().skip(skipped).collect::<String>(), LONGEST_VALUE)))
 }
 
 /// Breaks prose into lines of about this width.

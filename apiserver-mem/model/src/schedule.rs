@@ -19,6 +19,8 @@ enum Rule {
     /// `@every`, which counts from the last run and knows no calendar.
     Every(Duration),
     Calendar(Box<Cron>, TimeZone),
+    /// Such as 30 February, for which a search would go through thousands of years.
+    Never,
 }
 
 /// A place in a schedule: its lowest and highest value, and the names of its values in order.
@@ -48,7 +50,7 @@ impl Schedule {
         let lists: Vec<_> =
             words.iter().zip(FIELDS).map(|(word, field)| list(word, field)).collect::<Result<_, _>>()?;
         let cron = lists.join(" ").parse().map_err(|error: croner::errors::CronError| error.to_string())?;
-        Ok(Schedule(Rule::Calendar(Box::new(cron), zone)))
+        Ok(Schedule(if has_a_day(&lists) { Rule::Calendar(Box::new(cron), zone) } else { Rule::Never }))
     }
 
     /// The first run that is later than `time`, or `None` for a date that never comes.
@@ -58,6 +60,7 @@ impl Schedule {
         let (cron, zone) = match &self.0 {
             Rule::Every(period) => return Some(time.whole_seconds() + *period),
             Rule::Calendar(cron, zone) => (cron, zone),
+            Rule::Never => return None,
         };
         let mut from: Timestamp = time.whole_seconds().plus_seconds(1).timestamp();
         // The search is made at a fixed offset from UTC. If the clocks change before what it finds, it is made again
@@ -87,6 +90,14 @@ impl Schedule {
     pub fn check_time_zone(name: &str) -> Result<(), String> {
         time_zone(name).map(drop)
     }
+}
+
+/// Whether any of the months has one of the days. If days of the week are named too, those are enough.
+fn has_a_day(lists: &[String]) -> bool {
+    const LENGTHS: [usize; 12] = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let numbers = |field: usize| lists[field].split(',').map(|number| number.parse().unwrap_or(1));
+    let first_day = numbers(2).min().unwrap_or(1);
+    lists[4] != "*" || numbers(3).any(|month| first_day <= LENGTHS[month - 1])
 }
 
 /// The zone of exactly this name, from the database that is compiled in.
@@ -182,7 +193,13 @@ mod tests {
 
     #[test]
     fn a_date_that_never_comes_has_no_run() {
-        assert!(runs("0 0 30 2 *", Some("Europe/Berlin"), "2025-01-01T00:00:00Z").is_empty());
+        for text in ["0 0 30 2 *", "* * 31 4,6,9,11 *", "0 0 30-31 feb ?"] {
+            assert!(matches!(Schedule::parse(text, Some("Europe/Berlin")).unwrap().0, Rule::Never), "{text}");
+            assert!(runs(text, None, "2025-01-01T00:00:00Z").is_empty());
+        }
+        for (text, first) in [("0 0 29 2 *", "02-29"), ("0 0 30 2 mon", "02-03"), ("0 0 31 2,3 *", "03-31")] {
+            assert_eq!(runs(text, None, "2025-01-01T00:00:00Z")[0][..5], *first, "{text}");
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use super::Handler;
 use super::write::PendingWrite;
 use crate::kinds::{Generation, warnings};
-use crate::{Body, Object, Reason, Reply, Result, Status, Subresource, names};
+use crate::{Body, Kind, Object, Reason, Reply, Result, Status, Subresource, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
 const NAME_ATTEMPTS: usize = 8;
@@ -31,7 +31,8 @@ impl Handler<'_> {
                 }
             }
         }
-        object.uid = names::uid(&mut self.server.rng);
+        object.uid =
+            names::uid(if object.kind == Kind::EVENT { &mut self.server.event_rng } else { &mut self.server.rng });
         object.resource_version = 0;
         object.creation_timestamp = Some(self.now.whole_seconds());
         object.deletion_timestamp = None;

@@ -40,6 +40,8 @@ pub struct Server {
     registry: Registry,
     store: Store,
     rng: Rng,
+    /// For the UIDs of Events, so that one more or fewer changes no other name.
+    event_rng: Rng,
     allocations: admission::Allocations,
     precedents: admission::Precedents,
     just_scheduled: binding::JustScheduled,
@@ -71,6 +73,7 @@ impl Server {
         let mut server = Server {
             registry: Registry::default(),
             store: Store::new(history),
+            event_rng: Rng::with_seed(!rng.get_seed()),
             rng,
             allocations: Default::default(),
             precedents: Default::default(),

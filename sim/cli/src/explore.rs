@@ -2,15 +2,12 @@ use std::fs::{self, File};
 use std::io;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Args;
-use serde_json::json;
-use signal_hook::consts::{SIGINT, SIGTERM};
+use serde_json::{Value, json};
 use towtank::internal::{
-    Counterexample, FaultKinds, Observer, Rendering, Search, SearchStats, counted, explore, inert,
+    Counterexample, Explored, FaultKinds, Rendering, Search, SearchStats, counted, explore, inert,
 };
 use towtank::{Report, Scenario};
 
@@ -19,6 +16,7 @@ use crate::junit;
 use crate::progress;
 use crate::recordings::Recordings;
 use crate::run::Format;
+use crate::stopwatch::Stopwatch;
 
 const DEFAULT_RUNS: u64 = 10_000;
 
@@ -55,6 +53,15 @@ pub(crate) struct Explore {
     /// Draw faults blindly, to see what aiming them gains
     #[arg(long)]
     unaimed: bool,
+    /// Go on past a failure, and report each distinct one
+    #[arg(long)]
+    keep_going: bool,
+    /// Write each run that a race of Kubernetes' own excuses to this folder, as a scenario
+    #[arg(long, value_name = "DIR")]
+    excused: Option<PathBuf>,
+    /// Hash the writes of all the runs, to tell whether two searches did the same
+    #[arg(long)]
+    digest: bool,
     /// Where the counterexample goes [default: a new file, NAME.counterexample.yaml]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -77,45 +84,6 @@ fn shard(text: &str) -> Result<(u64, NonZero<u64>), &'static str> {
         .ok_or("expected I/N with I at most N, such as 2/4")
 }
 
-/// Holds the wall clock and the terminal, which the search knows nothing of.
-struct Clock {
-    start: Instant,
-    limit: Option<Duration>,
-    is_interrupted: Arc<AtomicBool>,
-}
-
-impl Clock {
-    fn start(limit: Option<Duration>) -> io::Result<Clock> {
-        let is_interrupted = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM] {
-            // A second one ends the program at once.
-            signal_hook::flag::register_conditional_default(signal, is_interrupted.clone())?;
-            signal_hook::flag::register(signal, is_interrupted.clone())?;
-        }
-        #[expect(clippy::disallowed_methods, reason = "this times the search from outside")]
-        Ok(Clock { start: Instant::now(), limit, is_interrupted })
-    }
-}
-
-impl Observer for Clock {
-    fn wants_more(&self) -> bool {
-        !self.was_interrupted() && self.limit.is_none_or(|limit| self.start.elapsed() < limit)
-    }
-
-    fn was_interrupted(&self) -> bool {
-        self.is_interrupted.load(Ordering::Relaxed)
-    }
-
-    fn progress(&self, stats: &SearchStats) {
-        progress::show(&format!(
-            "{} runs, {} write orders, {} s",
-            stats.runs,
-            stats.write_orders,
-            self.start.elapsed().as_secs()
-        ));
-    }
-}
-
 struct Found {
     counterexample: Counterexample,
     file: PathBuf,
@@ -134,83 +102,136 @@ impl Explore {
             shard: self.shard,
             faults: FaultKinds::named(&self.faults)?,
             is_aimed: !self.unaimed,
+            keeps_going: self.keep_going,
+            has_digest: self.digest,
         };
-        let clock = Clock::start(self.time).map_err(|error| Failure::Usage(format!("cannot catch Ctrl-C: {error}")))?;
-        let outcome = explore(&scenario, &search, &clock);
+        let clock =
+            Stopwatch::start(self.time).map_err(|error| Failure::Usage(format!("cannot catch Ctrl-C: {error}")))?;
+        let show = |stats: &SearchStats| {
+            progress::show(&format!(
+                "{} runs, {} write orders, {:.0} s",
+                stats.runs,
+                stats.write_orders,
+                clock.seconds()
+            ));
+        };
+        let outcome = explore(&scenario, &search, &clock.observer(&show));
         progress::show("");
-        let (stats, counterexample) = outcome?;
-        let found = counterexample.map(|counterexample| self.save(counterexample)).transpose()?;
-        self.tell(&stats, found.as_ref(), &clock)?;
-        let Some(found) = found else { return Ok(()) };
-        self.recordings.write(std::slice::from_ref(&found.report)).and(Err(Failure::Check))
+        let Explored { stats, counterexamples } = outcome?;
+        let saved =
+            counterexamples.into_iter().enumerate().map(|(index, counterexample)| self.save(counterexample, index));
+        let found = saved.collect::<Result<Vec<_>, _>>()?;
+        self.save_excused(&stats, &scenario, &search)?;
+        self.tell(&stats, &found, &clock)?;
+        match found.first() {
+            Some(first) => self.recordings.write(std::slice::from_ref(&first.report)).and(Err(Failure::Check)),
+            None if stats.proves_nothing() => Err(Failure::Check),
+            None => Ok(()),
+        }
     }
 
-    fn save(&self, counterexample: Counterexample) -> Result<Found, Failure> {
+    /// Only the first replaces the file that `--out` names. The others get new files beside it.
+    fn save(&self, counterexample: Counterexample, index: usize) -> Result<Found, Failure> {
         let file = match &self.out {
-            Some(out) => out.clone(),
-            None => self.claim_new_file().map_err(Failure::writing(Path::new("the counterexample")))?,
+            Some(out) if index == 0 => Ok(out.clone()),
+            Some(out) => claim_new_file(&out.with_extension(""), 2),
+            None => {
+                let stem = self.path.file_stem().unwrap_or("scenario".as_ref()).to_string_lossy();
+                claim_new_file(Path::new(&format!("{stem}.counterexample")), 1)
+            }
         };
+        let file = file.map_err(Failure::writing(Path::new("the counterexample")))?;
         fs::write(&file, &counterexample.text).map_err(Failure::writing(&file))?;
         Ok(Found { report: counterexample.replay(&file)?, counterexample, file })
     }
 
-    fn claim_new_file(&self) -> io::Result<PathBuf> {
-        let stem = self.path.file_stem().unwrap_or("scenario".as_ref()).to_string_lossy();
-        for number in 1_u64.. {
-            let suffix = if number == 1 { String::new() } else { format!("-{number}") };
-            let path = PathBuf::from(format!("{stem}.counterexample{suffix}.yaml"));
-            match File::create_new(&path) {
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-                created => return created.map(|_| path),
-            }
-        }
-        Err(io::ErrorKind::AlreadyExists.into())
+    fn save_excused(&self, stats: &SearchStats, scenario: &Scenario, search: &Search) -> Result<(), Failure> {
+        let Some(folder) = &self.excused else { return Ok(()) };
+        fs::create_dir_all(folder).map_err(Failure::writing(folder))?;
+        stats.excused.iter().try_for_each(|excused| {
+            let file = folder.join(format!("run-{}.yaml", excused.run));
+            fs::write(&file, excused.scenario(scenario, search)?).map_err(Failure::writing(&file))
+        })
     }
 
-    fn tell(&self, stats: &SearchStats, found: Option<&Found>, clock: &Clock) -> Result<(), Failure> {
+    fn tell(&self, stats: &SearchStats, found: &[Found], clock: &Stopwatch) -> Result<(), Failure> {
         let summary = summary(stats, found, clock);
-        match (self.format, found) {
-            (Format::Text, _) => print(found.map(|it| Rendering(&it.report).text(true)).unwrap_or_default() + &summary),
-            (Format::Junit, Some(found)) => print(junit::xml([junit::case(&found.report)])?),
-            (Format::Junit, None) => print(junit::xml([junit::passed(&self.path.to_string_lossy(), summary)])?),
-            (Format::Json, _) => {
+        match self.format {
+            Format::Text => {
+                print(found.iter().map(|it| Rendering(&it.report).text(true)).collect::<String>() + &summary)
+            }
+            Format::Junit if found.is_empty() => {
+                let problem = stats.proves_nothing().then(|| stats.shortfall());
+                print(junit::xml([junit::search(&self.path.to_string_lossy(), problem, summary)])?)
+            }
+            Format::Junit => {
+                print(junit::xml(found.iter().map(|it| junit::with_output(junit::case(&it.report), &summary)))?)
+            }
+            Format::Json => {
                 let mut report = json!(stats);
-                report["passed"] = found.is_none().into();
+                report["passed"] = (found.is_empty() && !stats.proves_nothing()).into();
                 report["interrupted"] = clock.was_interrupted().into();
-                report["counterexample"] = json!(found.map(|Found { counterexample, file, report }| json!({
-                    "invariant": counterexample.invariant,
-                    "message": Rendering(report).json()["violations"][0]["message"],
-                    "faults": counterexample.faults,
-                    "file": file.to_string_lossy(),
-                    "upstream": counterexample.upstream,
-                })));
+                report["counterexample"] = json!(found.first().map(Found::json));
+                report["counterexamples"] = found.iter().map(Found::json).collect();
                 print_json(&report)
             }
         }
     }
 }
 
-fn summary(stats: &SearchStats, found: Option<&Found>, clock: &Clock) -> String {
-    let runs = format!("{} ({:.1} s)", counted(stats.runs, "run"), clock.start.elapsed().as_secs_f64());
-    let mut text = match found {
-        Some(Found { counterexample, file, .. }) => {
-            let faults = counted(counterexample.faults, "fault");
-            let file = inert(&file.to_string_lossy());
-            format!("Found in {runs}, shrunk to {faults}, and written to {file}\n")
+impl Found {
+    fn json(&self) -> Value {
+        let Counterexample { invariant, faults, runs, upstream, .. } = &self.counterexample;
+        let violation = &Rendering(&self.report).json()["violations"][0];
+        json!({
+            "invariant": invariant,
+            "message": violation["message"],
+            "story": violation["story"],
+            "faults": faults,
+            "runs": runs,
+            "file": self.file.to_string_lossy(),
+            "race": upstream.map(|(name, _)| name),
+            "upstream": upstream.map(|(_, scenario)| scenario),
+        })
+    }
+}
+
+/// `STEM.yaml`, or with the first number from this one on that is free, `STEM-N.yaml`.
+fn claim_new_file(stem: &Path, first: u64) -> io::Result<PathBuf> {
+    for number in first.. {
+        let mut path = stem.as_os_str().to_owned();
+        path.push(if number == 1 { ".yaml".into() } else { format!("-{number}.yaml") });
+        match File::create_new(&path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            created => return created.map(|_| path.into()),
         }
-        None if clock.was_interrupted() => format!("Interrupted. No violation in {runs}\n"),
-        None => format!("No violation in {runs}\n"),
+    }
+    Err(io::ErrorKind::AlreadyExists.into())
+}
+
+fn summary(stats: &SearchStats, found: &[Found], clock: &Stopwatch) -> String {
+    let runs = format!("{} ({:.1} s)", counted(stats.runs, "run"), clock.seconds());
+    let saved = |it: &Found| {
+        format!("shrunk to {}, and written to {}", counted(it.counterexample.faults, "fault"), it.file.display())
     };
-    text += &format!("  distinct write orders: {}\n", stats.write_orders);
-    text += &format!("  faults: {}\n", stats.listed_faults());
-    if stats.expects_checked_once > 0 {
-        text += &format!(
-            "  checked in the first run alone, as timing matters: {}\n",
-            counted(stats.expects_checked_once, "expect")
-        );
-    }
-    for (scenario, count) in &stats.upstream {
-        text += &format!("  {} ended in what Kubernetes does too: see towtank's {scenario}\n", counted(*count, "run"));
-    }
-    text
+    let interrupted = if clock.was_interrupted() { "Interrupted. " } else { "" };
+    let mut lines = match found {
+        [] if stats.proves_nothing() => vec![format!("{interrupted}{}", stats.shortfall())],
+        [] => vec![format!("{interrupted}No violation in {runs}")],
+        [only] => vec![format!("Found in {runs}, {}", saved(only))],
+        several => {
+            let each = several.iter().map(|it| {
+                format!(
+                    "  {}: met in {}, {}",
+                    it.counterexample.invariant,
+                    counted(it.counterexample.runs, "run"),
+                    saved(it)
+                )
+            });
+            [format!("Found {} distinct failures in {runs}", several.len())].into_iter().chain(each).collect()
+        }
+    };
+    let details = [format!("distinct write orders: {}", stats.write_orders)].into_iter().chain(stats.lines());
+    lines.extend(details.chain(stats.digest.iter().map(|it| format!("digest: {it}"))).map(|line| format!("  {line}")));
+    lines.iter().map(|line| inert(line) + "\n").collect()
 }

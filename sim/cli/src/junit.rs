@@ -13,8 +13,17 @@ pub(crate) fn xml(cases: impl IntoIterator<Item = TestCase>) -> Result<String, F
     all.add_test_suite(suite).to_string().map_err(|error| Failure::Usage(format!("cannot write JUnit XML: {error}")))
 }
 
-pub(crate) fn passed(name: &str, output: String) -> TestCase {
+/// Of a search that has found no violation. It fails all the same if there is a problem with it.
+pub(crate) fn search(name: &str, problem: Option<String>, summary: String) -> TestCase {
     let mut case = TestCase::new(inert(name), TestCaseStatus::success());
+    if let Some(problem) = problem {
+        case.status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+        case.status.set_type("inconclusive").set_message(problem);
+    }
+    with_output(case, &summary)
+}
+
+pub(crate) fn with_output(mut case: TestCase, output: &str) -> TestCase {
     case.set_system_out(output);
     case
 }

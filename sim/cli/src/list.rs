@@ -1,5 +1,5 @@
 use clap::{Args, ValueEnum};
-use towtank::internal::{bugs, controllers, invariants};
+use towtank::internal::{bugs, controllers, invariants, races};
 
 use crate::Format;
 use crate::failure::{Failure, print, print_json};
@@ -17,6 +17,8 @@ enum Topic {
     Bugs,
     /// What is checked in every run
     Invariants,
+    /// What Kubernetes itself does wrong, which `ignore` accepts by name
+    Races,
     /// What runs in a cluster
     Controllers,
 }
@@ -26,6 +28,7 @@ impl List {
         let items = match self.what {
             Topic::Bugs => bugs(),
             Topic::Invariants => invariants(),
+            Topic::Races => races(),
             Topic::Controllers => controllers(),
         };
         let width = items.iter().map(|item| item.name.len()).max().unwrap_or(0);

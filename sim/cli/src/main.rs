@@ -10,6 +10,7 @@ mod progress;
 mod recordings;
 mod run;
 mod serve;
+mod stopwatch;
 
 use std::fs::File;
 use std::io::Write;

@@ -18,6 +18,9 @@ const HORIZON: Duration = Duration::from_secs(120);
 /// Scheduled runs that overlap never leave a cluster at rest. After this long of them, a lull counts as rest.
 const PATIENCE: Duration = Duration::from_secs(600);
 const LULL: Duration = Duration::from_secs(2);
+/// A retry that comes round at a fixed pace never backs off beyond the horizon. It is given up on once nothing has
+/// changed for this long.
+const FUTILE: Duration = Duration::from_secs(600);
 /// Long enough for the messages that a fault has held or spoilt to arrive.
 const AFTERMATH: Duration = Duration::from_millis(100);
 
@@ -56,6 +59,8 @@ pub(crate) struct Agenda {
     /// How much had been planned at the last write, and at the last step or fault.
     last_write: u64,
     last_disturbance: u64,
+    /// When there was last a step, a fault, or a write of more than commentary.
+    last_change: Time,
     /// Whatever failed until then may have done so because of a fault.
     trouble_ends: Time,
     /// Until then the lead may be changing hands.
@@ -68,7 +73,7 @@ pub(crate) struct Agenda {
 
 impl Agenda {
     pub(super) fn new(now: Time) -> Agenda {
-        Agenda { now, ..Agenda::default() }
+        Agenda { now, last_change: now, ..Agenda::default() }
     }
 
     pub(crate) fn now(&self) -> Time {
@@ -109,11 +114,15 @@ impl Agenda {
 
     pub(super) fn note_write(&mut self, kind: Kind) {
         self.last_write = self.planned;
+        if kind != Kind::EVENT {
+            self.last_change = self.now;
+        }
         self.quiescence.note_write(kind, self.now);
     }
 
     pub(super) fn note_disturbance(&mut self) {
         self.last_disturbance = self.planned;
+        self.last_change = self.now;
     }
 
     /// Notes that a fault has begun or ended, which may cost a leader its lease.
@@ -170,6 +179,14 @@ impl Agenda {
         self.in_flight.first().is_some() || self.has_awaited_timer()
     }
 
+    /// Whether it has no work, and not merely a lull between scheduled runs.
+    pub(super) fn is_still(&self) -> bool {
+        let is_near_work = |((at, _), timer): (&Slot, &Timer)| {
+            matches!(timer.purpose, Purpose::Work | Purpose::Retry) && *at - self.now <= HORIZON && timer.is_live()
+        };
+        !self.has_work() && !self.timers.iter().any(is_near_work)
+    }
+
     fn has_awaited_timer(&self) -> bool {
         self.timers.iter().any(|(slot, timer)| self.is_awaited(*slot, timer))
     }
@@ -191,7 +208,8 @@ impl Agenda {
             Purpose::Work => is_near(),
             // A step may have removed the cause of the failure, or a fault have been it, so even a long back-off
             // gets one more try.
-            Purpose::Retry => is_near() || serial <= self.last_disturbance || timer.was_set < self.trouble_ends,
+            Purpose::Retry if serial <= self.last_disturbance || timer.was_set < self.trouble_ends => true,
+            Purpose::Retry => is_near() && self.now - self.last_change < FUTILE,
             // A look that began after the last change will find what the one before it found.
             Purpose::Poll => serial <= self.last_write.max(self.last_disturbance),
             Purpose::Election => at <= self.election_ends,
@@ -279,6 +297,17 @@ mod tests {
         agenda.pop();
         agenda.set_timer(seconds(1_800), Purpose::Retry, marked(2));
         assert!(!agenda.has_work());
+    }
+
+    #[test]
+    fn a_retry_at_a_fixed_pace_is_waited_for_only_while_something_changes() {
+        let mut agenda = Agenda::new(EPOCH);
+        agenda.move_to(seconds(600));
+        agenda.set_timer(seconds(615), Purpose::Retry, marked(1));
+        agenda.note_write(Kind::EVENT);
+        assert!(!agenda.has_work() && !agenda.is_still());
+        agenda.note_write(Kind::POD);
+        assert!(agenda.has_work());
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, KindTable};
+use towtank_apiserver::{Kind, KindTable, Time};
 
 use crate::trace::{CacheVersion, CacheVersions, EntryId};
 
@@ -12,6 +12,8 @@ pub(super) struct Caches {
     progress: KindTable<Progress>,
     /// It is copied only if a reconcile has begun since it last changed.
     versions: CacheVersions,
+    /// When the first list came. The process knows nothing of the time before.
+    pub(super) since: Option<Time>,
 }
 
 #[derive(Default)]
@@ -41,6 +43,10 @@ impl Caches {
         self.versions.clone()
     }
 
+    pub(super) fn current(&self) -> &[CacheVersion] {
+        &self.versions
+    }
+
     pub(super) fn has_received(&self, kind: Kind) -> bool {
         self.progress.get(kind).is_some_and(|progress| progress.has_received)
     }
@@ -51,7 +57,8 @@ impl Caches {
     }
 
     /// Notes that a list or an event has reached the process.
-    pub(super) fn receive(&mut self, kind: Kind, version: u64, entry: EntryId) {
+    pub(super) fn receive(&mut self, kind: Kind, version: u64, entry: EntryId, now: Time) {
+        self.since.get_or_insert(now);
         let (_, progress) = self.of(kind);
         progress.has_received = true;
         progress.received.push_back((version, entry));

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Kind, Status, Str, Subresource, Time, Verb};
 
+use super::Instigator;
 use super::in_flight::Slot;
 use crate::plan::{Actor, ApiServer, Fail, Fault, FaultChange, Pattern, ProcessId, Target, Trigger};
 use crate::trace::{EntryId, RequestHead, RequestType};
@@ -24,6 +25,7 @@ pub(super) struct InForce {
 pub(super) struct Armed {
     pub(super) change: FaultChange,
     pub(super) after: Trigger,
+    pub(super) by: Instigator,
     pub(super) matched: u32,
 }
 
@@ -39,7 +41,7 @@ pub(super) struct Faults {
     in_force: Vec<InForce>,
     armed: Vec<Armed>,
     /// Set off by the request that has just succeeded, with its entry.
-    triggered: Vec<(FaultChange, EntryId)>,
+    triggered: Vec<(Armed, EntryId)>,
     /// When each pause last ended.
     resumed: Vec<(Target, Time)>,
 }
@@ -156,8 +158,8 @@ impl Faults {
         self.in_force.iter_mut().find_map(|it| it.strike(request))
     }
 
-    pub(super) fn arm(&mut self, change: FaultChange, after: Trigger) {
-        self.armed.push(Armed { change, after, matched: 0 });
+    pub(super) fn arm(&mut self, change: FaultChange, after: Trigger, by: Instigator) {
+        self.armed.push(Armed { change, after, by, matched: 0 });
     }
 
     pub(super) fn disarm(&mut self) -> Vec<Armed> {
@@ -174,10 +176,10 @@ impl Faults {
             *matched += u32::from(counts && pattern.matches(request, name));
             matched == nth
         });
-        self.triggered.extend(due.map(|armed| (armed.change, entry)));
+        self.triggered.extend(due.map(|armed| (armed, entry)));
     }
 
-    pub(super) fn take_triggered(&mut self) -> Option<Vec<(FaultChange, EntryId)>> {
+    pub(super) fn take_triggered(&mut self) -> Option<Vec<(Armed, EntryId)>> {
         (!self.triggered.is_empty()).then(|| std::mem::take(&mut self.triggered))
     }
 }

@@ -269,13 +269,13 @@ impl Cluster {
                 let last_news = self.world().processes.get(process).last_news;
                 let exit =
                     self.world().log_upset(Happening::Exit { process, cause: ExitCause::Error(error) }, last_news);
-                self.change_fault(FaultChange::restart(process, Some(RESTART_DELAY)), Some(exit));
+                self.change_fault(FaultChange::restart(process, Some(RESTART_DELAY)), Some(exit), None);
                 return true;
             }
             Ending::Returned(Err(error)) => OperatorEnded::TooOften(process, exits, error),
             Ending::Panicked(panic) => OperatorEnded::Panicked(process, panic),
         };
-        self.world().record.halt(Halt::Failed(Violation::new(finding).of(OPERATOR_RUNS)));
+        self.world().record.halt(Halt::Failed(Violation::new(finding).of(OPERATOR_RUNS).ending_the_run()));
         true
     }
 

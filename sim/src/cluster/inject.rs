@@ -10,7 +10,7 @@ use towtank_controllers::{CONTROLLERS, Purpose};
 
 use super::agenda::Due;
 use super::faults::{Armed, InForce};
-use super::{Cluster, World};
+use super::{Cluster, Injection, Instigator, World};
 use crate::plan::{Fail, Fault, FaultChange, FaultStep, Target};
 use crate::trace::{Causes, EntryId, Happening, NoEffect, Note};
 
@@ -26,23 +26,36 @@ impl World {
 
 impl Cluster {
     /// Begins or ends a fault, or arms that.
-    pub(crate) fn take_fault_step(&self, FaultStep { change, after }: FaultStep<Kind>, step: Option<EntryId>) {
+    pub(crate) fn take_fault_step(
+        &self,
+        FaultStep { change, after }: FaultStep<Kind>,
+        step: Option<EntryId>,
+        by: Instigator,
+    ) {
         match after {
-            Some(after) => self.world().faults.arm(change, after),
-            None => self.change_fault(change, step),
+            Some(after) => self.world().faults.arm(change, after, by),
+            None => self.change_fault(change, step, Some(by)),
         }
     }
 
     /// To be called after the server has handled a request, so that a fault strikes before anything else happens.
     pub(super) fn change_triggered_faults(&self) {
         let Some(triggered) = self.world().faults.take_triggered() else { return };
-        triggered.into_iter().for_each(|(change, request)| self.change_fault(change, Some(request)));
+        triggered
+            .into_iter()
+            .for_each(|(armed, request)| self.change_fault(armed.change, Some(request), Some(armed.by)));
     }
 
-    pub(super) fn change_fault(&self, change: FaultChange, trigger: Option<EntryId>) {
+    pub(super) fn change_fault(&self, change: FaultChange, trigger: Option<EntryId>, by: Option<Instigator>) {
         let entry = self.announce(change.clone(), trigger);
         match &change {
-            FaultChange::Inject(fault, lasting) => self.inject(entry, fault, *lasting),
+            FaultChange::Inject(fault, lasting) => {
+                // These two need nothing to come their way.
+                let has_struck = matches!(fault, Fault::Crash(_) | Fault::Route(..)).into();
+                let injection = by.map(|by| Injection { entry, by, step_name: change.step_name(), has_struck });
+                self.world().record.injections.extend(injection);
+                self.inject(entry, fault, *lasting);
+            }
             FaultChange::Undo(fault) if self.world().faults.find(|it| fault.covers(it)).is_some() => {
                 self.lift(|it| fault.covers(&it.fault));
             }
@@ -53,8 +66,11 @@ impl Cluster {
     /// Undoes every fault, and disarms those that have not struck.
     pub(crate) fn heal(&self) {
         let armed = self.world().faults.disarm();
-        let notes =
-            armed.into_iter().map(|Armed { change, after, matched }| Note::NeverTriggered { change, after, matched });
+        let notes = armed.into_iter().map(|Armed { change, after, matched, .. }| Note::NeverTriggered {
+            change,
+            after,
+            matched,
+        });
         self.world().record.notes.extend(notes);
         self.expire(|_| true);
     }
@@ -78,6 +94,8 @@ impl Cluster {
     fn inject(&self, id: EntryId, fault: &Fault, lasting: Option<Duration>) {
         self.world().faults.add(id, fault.clone());
         self.world().record.trace.begin_fault(id, fault);
+        let now = self.now();
+        self.world().record.checks.promises.iter_mut().for_each(|promises| promises.note_fault(fault, now));
         match *fault {
             Fault::Crash(process) => self.stop_process(process),
             Fault::Disconnect(process, kind) => self.world().disconnect(process, kind, id),

@@ -28,6 +28,7 @@ mod world;
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use towtank_apiserver::{Reply, Request, Str, Table, Time};
 use towtank_controllers::{Bugs, Process};
@@ -35,13 +36,13 @@ use towtank_controllers::{Bugs, Process};
 use self::agenda::Due;
 use self::executor::Executor;
 pub(crate) use self::guests::{Ending, Guest, GuestProcess, Program};
-pub(crate) use self::record::Halt;
+pub(crate) use self::record::{Halt, Injection, Instigator};
 pub(crate) use self::relay::{Endpoint, GuestWatch, Refusal, Sent, Submission, WatchTerms};
 pub(crate) use self::watch_buffer::{WatchReader, watch_buffer};
 pub(crate) use self::world::World;
-use crate::invariants::{AtRest, Verdict};
-use crate::plan::{ClusterSpec, EPOCH, Plan, ProcessId};
-use crate::trace::{EntryId, Retention};
+use crate::invariants::{AtRest, Violations};
+use crate::plan::{ClusterSpec, EPOCH, Fault, Plan, ProcessId};
+use crate::trace::{DigestOf, EntryId, Retention};
 
 /// How a cluster is set up, beside what its plan says. None of it changes what happens there.
 #[derive(Clone)]
@@ -50,8 +51,13 @@ pub(crate) struct Settings {
     /// In PEM, the authority of whatever serves the cluster.
     pub(crate) root_certificate: Str,
     pub(crate) retention: Retention,
-    pub(crate) has_digest: bool,
+    pub(crate) digest: Option<DigestOf>,
+    /// Asked now and then whether to give the run up.
+    pub(crate) stop: Option<Stop>,
 }
+
+/// Whether to give a run up.
+pub(crate) type Stop = Arc<dyn Fn() -> bool + Send + Sync>;
 
 pub(crate) struct Cluster {
     spec: ClusterSpec,
@@ -73,7 +79,8 @@ impl Default for Settings {
             start: EPOCH,
             root_certificate: Str::new_static("A simulated cluster has no certificate.\n"),
             retention: Retention::Recent,
-            has_digest: false,
+            digest: None,
+            stop: None,
         }
     }
 }
@@ -82,7 +89,7 @@ impl Settings {
     /// For a run that ends in a report.
     pub(crate) fn for_report(keeps_whole_trace: bool) -> Settings {
         let retention = if keeps_whole_trace { Retention::Whole } else { Retention::Recent };
-        Settings { retention, has_digest: true, ..Settings::default() }
+        Settings { retention, digest: Some(DigestOf::Everything), ..Settings::default() }
     }
 }
 
@@ -127,21 +134,32 @@ impl Cluster {
         reply
     }
 
-    /// Fails if something has happened that ends the run.
-    pub(crate) fn check(&self) -> Result<(), Halt> {
-        self.world().record.take_halt()
-    }
-
-    /// Checks what must hold once the cluster has settled with no fault in force.
-    pub(crate) fn check_at_rest(&self) -> Verdict {
+    /// What the invariants find once the cluster has settled with no fault in force.
+    pub(crate) fn check_at_rest(&self) -> Violations {
         let world = self.world();
         let checks = &world.record.checks;
         checks.at_rest(&AtRest::new(checks, world.server(), world.now(), &self.spec, &self.running.borrow()))
     }
 
+    /// Whether nothing is left to wait for, and no fault stands in anybody's way.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        let world = self.world.borrow();
+        world.agenda.is_still() && world.faults.in_force().iter().all(|it| matches!(it.fault, Fault::Fail(_)))
+    }
+
+    /// What the promises find in a cluster that [is at rest](Cluster::is_at_rest).
+    pub(crate) fn check_promises_at_rest(&self) -> Violations {
+        let world = &mut *self.world();
+        let promises = world.record.checks.promises.as_mut();
+        promises.map(|it| it.at_rest(world.api.server(), world.agenda.now())).unwrap_or_default()
+    }
+
     /// Runs every task that can run. Returns whether a process has ended, as its successor's tasks can then run too.
     pub(crate) fn run_ready(&self) -> bool {
-        self.executor.run(|actor| self.world.borrow().faults.pausing(actor));
+        self.executor.run(|actor| {
+            let world = self.world.borrow();
+            world.faults.pausing(actor).inspect(|pause| world.record.note_struck(*pause))
+        });
         if self.world.borrow().processes.has_exits() {
             self.restart_exited();
             return true;

@@ -1,19 +1,24 @@
 //! What is known of a run so far: its trace, its checks, and whether it must end.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
+
 use towtank_apiserver::{Set, Str};
 
 use crate::error::Error;
-use crate::invariants::{Checks, Verdict, Violation};
+use crate::invariants::{Checks, Violation, Violations};
 use crate::trace::{EntryId, Note, Trace};
 
 pub(crate) struct Record {
     pub(crate) trace: Trace,
     pub(crate) checks: Checks,
     pub(crate) notes: Vec<Note>,
+    /// The faults that steps have put in force, in order.
+    pub(crate) injections: Vec<Injection>,
     /// The UIDs of the autoscalers that would work if a load were set.
     pub(crate) lacking_load: Set<Str>,
     /// Whatever finds a reason to end the run is deep in some task, and leaves it here for the driver.
-    halt: Option<Halt>,
+    halts: VecDeque<Halt>,
 }
 
 /// Why a run ends early.
@@ -21,30 +26,63 @@ pub(crate) struct Record {
 pub(crate) enum Halt {
     #[error("{}: {}", .0.invariant, .0.finding)]
     Failed(Box<Violation>),
+    #[error("a failure was set aside that the run cannot go on past")]
+    SetAside,
+    #[error("the time is up")]
+    Stopped,
     /// A step or an object asks for something that cannot be simulated.
     #[error("{}", .0.message())]
     BadInput(Error),
 }
 
+/// Who has asked for a fault.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Instigator {
+    /// The user, in the step with this index.
+    Step(usize),
+    Search,
+}
+
+pub(crate) struct Injection {
+    pub(crate) entry: EntryId,
+    pub(crate) by: Instigator,
+    pub(crate) step_name: &'static str,
+    /// Whether it has stopped, held up or failed anything.
+    pub(crate) has_struck: Cell<bool>,
+}
+
 impl Record {
     pub(super) fn new(trace: Trace) -> Record {
-        Record { trace, checks: Checks::default(), notes: Vec::new(), lacking_load: Set::default(), halt: None }
+        Record {
+            trace,
+            checks: Checks::default(),
+            notes: Vec::new(),
+            injections: Vec::new(),
+            lacking_load: Set::default(),
+            halts: VecDeque::new(),
+        }
     }
 
-    /// The first reason holds, as later ones are likely to follow from it.
     pub(super) fn halt(&mut self, halt: Halt) {
-        self.halt.get_or_insert(halt);
+        self.halts.push_back(halt);
     }
 
-    /// Ends the run if a check has failed. The culprit is the entry that it judged.
-    pub(super) fn heed(&mut self, verdict: Verdict, culprit: Option<EntryId>) {
-        if let Err(mut violation) = verdict {
+    /// The culprit is the entry that the checks have judged.
+    #[inline]
+    pub(super) fn heed(&mut self, violations: Violations, culprit: Option<EntryId>) {
+        for mut violation in violations {
             violation.culprit = culprit;
             self.halt(Halt::Failed(violation));
         }
     }
 
-    pub(super) fn take_halt(&mut self) -> Result<(), Halt> {
-        self.halt.take().map_or(Ok(()), Err)
+    /// From the oldest on, as later ones are likely to follow from it.
+    #[inline]
+    pub(crate) fn next_halt(&mut self) -> Option<Halt> {
+        self.halts.pop_front()
+    }
+
+    pub(super) fn note_struck(&self, fault: EntryId) {
+        self.injections.iter().rfind(|it| it.entry == fault).inspect(|it| it.has_struck.set(true));
     }
 }

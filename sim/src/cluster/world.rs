@@ -16,6 +16,7 @@ use super::faults::Faults;
 use super::network::Network;
 use super::processes::Processes;
 use super::record::Record;
+use crate::past::Past;
 use crate::plan::{Plan, Schedule};
 use crate::trace::{Causes, EntryId, Happening, Trace};
 
@@ -72,7 +73,7 @@ impl World {
             network: Network::default(),
             faults: Faults::default(),
             processes: Processes::new(executor),
-            record: Record::new(Trace::new(settings.retention, settings.has_digest)),
+            record: Record::new(Trace::new(settings.retention, settings.digest)),
         }
     }
 
@@ -87,6 +88,10 @@ impl World {
 
     pub(crate) fn trace(&self) -> &Trace {
         &self.record.trace
+    }
+
+    pub(crate) fn past(&self) -> Past<'_> {
+        Past { trace: self.trace(), server: self.server() }
     }
 
     /// Adds an entry to the trace.

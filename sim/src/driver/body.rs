@@ -10,15 +10,13 @@ use std::time::Duration;
 use futures_channel::oneshot;
 use towtank_apiserver::{Key, Kind, Request, Server, Set, Time};
 
-use super::{Driver, Run};
-use crate::cluster::{Ending, GuestProcess, Halt, Program};
+use super::{Driver, Run, TEST};
+use crate::cluster::{Ending, GuestProcess, Halt, Instigator, Program};
 use crate::error::{Error, Place};
-use crate::invariants::{Finding, UsersWords, Violation};
+use crate::invariants::{Author, Finding, UsersWords, Violation};
 use crate::plan::{FaultStep, ProcessId, StepKind, Variation};
 use crate::trace::StepSource;
 
-/// What a failure of the test's own body counts as a violation of.
-pub(crate) const TEST: &str = "test";
 /// A test that waits this long for anything but `settle` or `advance` waits in vain.
 const LONGEST_WAIT: Duration = Duration::from_hours(24);
 /// A few reads through the test's own client may come between a `settle` and an assertion.
@@ -91,7 +89,7 @@ impl TestBody {
         self.driver.step.take();
         for fault in self.variation.faults_before(index) {
             // It may name a kind that is not defined yet, and then there is nothing for it to strike.
-            _ = self.driver.take_fault_step(fault);
+            _ = self.driver.take_fault_step(fault, Instigator::Search);
         }
         let place = caller.map(Place::in_code);
         self.outline.borrow_mut().push((kind, place.clone()));
@@ -116,8 +114,11 @@ impl TestBody {
 
     /// The search leaves a test's own faults alone, as it does its writes, and so counts them as such.
     pub(crate) fn inject(&self, caller: Caller, fault: &FaultStep) -> Result<(), Error> {
-        self.begin(StepKind::Write, Some(caller));
-        self.driver.take_fault_step(fault)
+        let index = self.begin(StepKind::Write, Some(caller));
+        if self.variation.dropped.contains(&index) {
+            return Ok(());
+        }
+        self.driver.take_fault_step(fault, Instigator::Step(index))
     }
 
     pub(crate) fn note_looked_at(&self, objects: Set<(Kind, Key)>) {
@@ -176,7 +177,7 @@ impl TestBody {
                 self.driver.run_up_to(|| if has_spoken() { Time::default() } else { self.deadline.get() })?;
             }
         }
-        self.driver.cluster.check()
+        self.driver.check()
     }
 
     fn judge_ending(&self) -> Result<(), Halt> {
@@ -196,7 +197,7 @@ impl TestBody {
         let has_settled = self.settled_at.get().is_some_and(|at| now - at < JUST_SETTLED);
         let has_written = matches!(self.outline.borrow().last(), Some((StepKind::Advance, None)));
         self.was_early.set(!has_settled || has_written && now < self.deadline.get());
-        Err(Halt::Failed(violation.about_keys(self.looked_at.take()).of(TEST)))
+        Err(self.driver.end_with(violation.about_keys(self.looked_at.take()).of(TEST).by(Author::User)))
     }
 
     /// The second `settle` is for faults that strike at rest.

@@ -7,7 +7,7 @@ use towtank_apiserver::{Key, Table};
 use crate::invariants::{Finding, Violation};
 use crate::plan::Actor;
 use crate::text::{counted, listing};
-use crate::trace::{Happening, RequestType, Trace};
+use crate::trace::{Happening, RECENT, RequestType, Trace};
 
 /// What a cluster that stays busy counts as a violation of.
 pub(crate) const SETTLE: &str = "settle";
@@ -38,7 +38,8 @@ impl Finding for StillBusy {
 
 pub(super) fn still_busy(trace: &Trace, limit: u64) -> Box<Violation> {
     let mut activities: Table<Activity, Table<Key, usize>> = Table::default();
-    for entry in trace.recent() {
+    let last: Vec<_> = trace.entries().rev().take(RECENT).collect();
+    for entry in last.into_iter().rev() {
         let (activity, key) = match &entry.what {
             &Happening::Wrote { actor, verb, subresource, ref change } => {
                 ((actor, RequestType { verb, kind: change.object.kind, subresource }, None), &change.object.key)

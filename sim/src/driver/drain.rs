@@ -7,7 +7,9 @@ use towtank_apiserver::{Action, Key, Kind, Object, Patch, Reason, Request, Serve
 
 use super::Driver;
 use super::requests::eviction;
+use super::steps::Refusal;
 use crate::cluster::Halt;
+use crate::past::subject_of;
 use crate::plan::Drain;
 use crate::text::listing;
 
@@ -20,10 +22,10 @@ const POLLS_PER_TRY: u64 = 5;
 
 impl Driver {
     /// Returns why the node could not be emptied, if it could not.
-    pub(super) fn drain(&self, step: &Drain) -> Result<Option<Status>, Halt> {
+    pub(super) fn drain(&self, step: &Drain) -> Result<Option<Refusal>, Halt> {
         let cordon = Action::Patch(Patch::Merge(json! { "spec": json! { "unschedulable": true } }));
         if let Err(refusal) = self.write(|_| Ok(Request::new(Kind::NODE, Key::cluster(step.node.clone()), cordon))) {
-            return Ok(Some(refusal));
+            return Ok(Some(Refusal { status: refusal, about: Some((Kind::NODE, Key::cluster(step.node.clone()))) }));
         }
         self.run_until(self.now() + TIME_TO_LIST)?;
         let mut pods = self.look(|server| movable_pods(server, &step.node));
@@ -37,13 +39,14 @@ impl Driver {
                     match self.write(|_| Ok(eviction(pod.key.clone(), step.grace_period))) {
                         Err(status) if status.is(Reason::TooManyRequests) => refusal = Some(naming(pod, status)),
                         Err(status) => return Ok(Some(naming(pod, status))),
-                        Ok(()) => self.cluster.check()?,
+                        Ok(()) => self.check()?,
                     }
                 }
             }
             if self.now() >= deadline {
                 let why = format!("the drain timed out, as {} did not stop", listing(&pods));
-                return Ok(refusal.or(Some(Status::new(Reason::Timeout, why))));
+                let about = pods.first().map(|pod| subject_of(pod));
+                return Ok(refusal.or(Some(Refusal { status: Status::new(Reason::Timeout, why), about })));
             }
             self.run_until(deadline.min(self.now() + POLL))?;
             // A pod of the same name but another UID is a replacement, and none of the drain's business.
@@ -68,8 +71,8 @@ fn movable_pods(server: &Server, node: &str) -> Vec<Arc<Object>> {
     pods
 }
 
-fn naming(pod: &Object, mut refusal: Status) -> Status {
+fn naming(pod: &Object, mut refusal: Status) -> Refusal {
     let causes: String = refusal.causes.iter().map(|cause| format!(" {}", cause.message)).collect();
     refusal.message = format!("{pod}: {}{causes}", refusal.message);
-    refusal
+    Refusal { status: refusal, about: Some(subject_of(pod)) }
 }

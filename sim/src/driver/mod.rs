@@ -13,19 +13,22 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod time;
+mod triage;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use towtank_apiserver::{Request, Server};
 
-pub(crate) use self::body::{TEST, TestBody};
+pub(crate) use self::body::TestBody;
 pub(crate) use self::busy::SETTLE;
 pub(crate) use self::clock::{Clock, VirtualClock, WallClock};
-pub(crate) use self::steps::Refusals;
-use crate::cluster::{Cluster, Halt, Settings};
+pub(crate) use self::steps::{WrongAnswer, play};
+use self::triage::Triage;
+pub(crate) use self::triage::{Excuse, Failure, TEST};
+use crate::cluster::{Cluster, Halt, Instigator, Settings, Stop};
 use crate::error::{Error, Place};
-use crate::invariants::Violation;
+use crate::invariants::{Violation, built_in_checks};
 use crate::plan::{FaultStep, Plan};
 use crate::trace::{Causes, EntryId, Happening, Note, StepSource};
 
@@ -37,6 +40,8 @@ pub(crate) struct Driver {
     pub(crate) cluster: Cluster,
     clock: Box<dyn Clock>,
     max_events: u64,
+    stop: Option<Stop>,
+    triage: Triage,
     steps_begun: Cell<usize>,
     /// The entry of the step under way, which is the cause of what it does.
     step: Cell<Option<EntryId>>,
@@ -47,7 +52,11 @@ pub(crate) struct Driver {
 /// A run that is over.
 pub(crate) struct Run {
     pub(crate) driver: Rc<Driver>,
-    pub(crate) violation: Option<Violation>,
+    pub(crate) failure: Option<Failure>,
+    /// Whether it was given up for lack of time, so that it says nothing.
+    pub(crate) was_stopped: bool,
+    /// Whether it came to its last check.
+    pub(crate) is_complete: bool,
     /// Of the step or the manifest at which it stopped, unless that was after the last.
     pub(crate) place: Option<Place>,
 }
@@ -61,10 +70,14 @@ impl Driver {
     pub(crate) fn with_clock(plan: &Plan, settings: &Settings, clock: impl Clock + 'static) -> Rc<Driver> {
         let cluster = Cluster::new(plan, settings);
         cluster.world().record.checks.add_those_of(plan);
+        let shadowed = plan.own_names().filter(|own| built_in_checks().any(|(name, _)| name == *own));
+        cluster.world().record.notes.extend(shadowed.map(|name| Note::Shadowed(name.into())));
         Rc::new(Driver {
             cluster,
             clock: Box::new(clock),
             max_events: plan.max_events.unwrap_or(MAX_EVENTS),
+            stop: settings.stop.clone(),
+            triage: Triage::of(plan),
             steps_begun: Cell::new(0),
             step: Cell::new(None),
             place: RefCell::new(None),
@@ -92,10 +105,10 @@ impl Driver {
     }
 
     /// Fails if the step names a kind that is not defined yet.
-    fn take_fault_step(&self, step: &FaultStep) -> Result<(), Error> {
+    fn take_fault_step(&self, step: &FaultStep, by: Instigator) -> Result<(), Error> {
         let resolved = self.look(|server| step.resolve(server.registry()));
         let resolved = resolved.map_err(|it| it.help("a custom kind must be defined before a fault names it"))?;
-        self.cluster.take_fault_step(resolved, self.step.get());
+        self.cluster.take_fault_step(resolved, self.step.get(), by);
         Ok(())
     }
 
@@ -104,25 +117,58 @@ impl Driver {
         self.place.take();
         self.cluster.heal();
         self.settle()?;
-        self.cluster.check_at_rest().map_err(Halt::Failed)?;
+        self.check_at_end()?;
         let record = &mut self.cluster.world().record;
         record.notes.extend(record.checks.idle().cloned().map(Note::IdleInvariant));
         Ok(())
     }
 
+    /// For a cluster that has settled with no fault in force.
+    pub(crate) fn check_at_end(&self) -> Result<(), Halt> {
+        self.heed_all(self.cluster.check_at_rest(), None)?;
+        self.check_if_at_rest()
+    }
+
+    /// The promises hold at every rest, whereas the invariants are asked only at the last.
+    fn check_if_at_rest(&self) -> Result<(), Halt> {
+        if !self.cluster.is_at_rest() {
+            return Ok(());
+        }
+        self.triage.last_rest.set(self.cluster.world().trace().len());
+        self.heed_all(self.cluster.check_promises_at_rest(), None)
+    }
+
     /// A check that has failed is a result of the run. Bad input means that there is none.
     fn conclude(self: &Rc<Driver>, result: Result<(), Halt>) -> Result<Run, Error> {
-        let violation = match result {
-            Ok(()) => None,
-            Err(Halt::Failed(violation)) => Some(*violation),
-            Err(Halt::BadInput(error)) => return Err(error),
-        };
-        Ok(Run { driver: self.clone(), violation, place: self.place.take() })
+        if let Err(Halt::BadInput(error)) = result {
+            return Err(error);
+        }
+        Ok(Run {
+            driver: self.clone(),
+            failure: self.triage.failure.take(),
+            was_stopped: matches!(result, Err(Halt::Stopped)),
+            is_complete: result.is_ok(),
+            place: self.place.take(),
+        })
     }
 }
 
 impl Run {
     pub(crate) fn cluster(&self) -> &Cluster {
         &self.driver.cluster
+    }
+
+    /// Whether it has failed, and the cause may lie further back than its trace goes.
+    pub(crate) fn lacks_causes(&self) -> bool {
+        // Who keeps a cluster busy shows in the last entries, and there are too many to keep.
+        self.failure.as_ref().is_some_and(|it| it.violation.invariant != SETTLE)
+            && self.cluster().world().trace().has_forgotten()
+    }
+
+    /// Adds the verdict of a check that is made once the run is over.
+    pub(crate) fn heed(&mut self, violation: Violation) {
+        if self.failure.is_none() && self.driver.heed(violation, None).is_err() {
+            self.failure = self.driver.triage.failure.take();
+        }
     }
 }

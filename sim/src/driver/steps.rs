@@ -1,45 +1,69 @@
 //! Taking the steps of a plan, one after another.
 
+use std::fmt;
 use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_apiserver::{Key, Kind, Request, Status};
 
 use super::{Driver, Run, requests};
-use crate::cluster::Halt;
+use crate::cluster::{Halt, Instigator, Settings};
 use crate::error::{Error, Place};
-use crate::invariants::{EXPECT, Finding, Violation, check_expect};
-use crate::plan::{Expect, Step, StepAction, StepKind, WriteStep};
-use crate::trace::{Note, StepSource};
+use crate::invariants::{Author, EXPECT, Finding, Violation, check_expect};
+use crate::past::Subject;
+use crate::plan::{Doubt, Expect, Plan, Step, StepAction, StepKind, WriteStep};
+use crate::trace::{Note, Retention, StepSource};
 
 /// A quota limits nothing until its controller has counted, which on a cluster is before kubectl's next request.
 const TIME_TO_COUNT: Duration = Duration::from_millis(25);
 
-/// What becomes of a write that the server does not answer as its step says.
-pub(crate) enum Refusals {
-    /// It fails the run.
-    Judged,
-    /// The run goes on, since the search has changed the timing that the step was written for. Each is noted, as the
-    /// index of its step and the code of any refusal, and no `expect` is checked after the first.
-    Noted(Vec<(usize, Option<u16>)>),
+/// The server's no to a step.
+pub(super) struct Refusal {
+    pub(super) status: Status,
+    pub(super) about: Option<Subject>,
 }
 
-#[derive(Debug, thiserror::Error)]
-enum WrongAnswer {
-    #[error("the server refused this with {0}")]
-    Refused(Status),
-    #[error("the server should have refused this with {0}, and did with {1}")]
-    RefusedOtherwise(u16, Status),
-    #[error("the server should have refused this with {0}, and accepted it")]
-    Accepted(u16),
+/// A write that the server has not answered as its step says.
+#[derive(Debug)]
+pub(crate) struct WrongAnswer {
+    wanted: Vec<u16>,
+    pub(crate) refusal: Option<Status>,
 }
 
 impl Finding for WrongAnswer {}
 
+impl fmt::Display for WrongAnswer {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let wanted = self.wanted.iter().map(u16::to_string).collect::<Vec<_>>().join(" or ");
+        match &self.refusal {
+            Some(status) if wanted.is_empty() => write!(f, "the server refused this with {status}"),
+            Some(status) => write!(f, "the server should have refused this with {wanted}, and did with {status}"),
+            None => write!(f, "the server should have refused this with {wanted}, and accepted it"),
+        }
+    }
+}
+
+/// Takes a plan's steps on a fresh cluster. `prepare` adds what the plan does not have, such as operators.
+///
+/// To keep every cause costs memory, and a run repeats. So one that fails is made again if it has forgotten any.
+pub(crate) fn play(plan: &Plan, settings: &Settings, prepare: impl Fn(&Driver)) -> Result<Run, Error> {
+    let play = |settings: &Settings| {
+        let driver = Driver::new(plan, settings);
+        prepare(&driver);
+        driver.play(&plan.steps)
+    };
+    let run = play(settings)?;
+    if !run.lacks_causes() {
+        return Ok(run);
+    }
+    drop(run);
+    play(&Settings { retention: Retention::Causes, ..settings.clone() })
+}
+
 impl Driver {
     /// Takes the steps, and then checks the cluster at rest.
-    pub(crate) fn play(self: &Rc<Driver>, steps: &[Step], refusals: &mut Refusals) -> Result<Run, Error> {
-        let result = self.take_steps(steps, refusals).and_then(|()| self.finish());
+    fn play(self: &Rc<Driver>, steps: &[Step]) -> Result<Run, Error> {
+        let result = self.take_steps(steps).and_then(|()| self.finish());
         // What cannot be simulated may come to light only after the last step.
         let last = || steps.iter().rev().find_map(|step| step.place.clone());
         self.conclude(result).map_err(|error| self.place.take().or_else(last).iter().fold(error, Error::at))
@@ -49,18 +73,25 @@ impl Driver {
         self.steps_begun.get()
     }
 
-    pub(crate) fn take_steps(&self, steps: &[Step], refusals: &mut Refusals) -> Result<(), Halt> {
+    pub(crate) fn take_steps(&self, steps: &[Step]) -> Result<(), Halt> {
+        // Once a write has gone otherwise than it was meant to, no later check is about the state that it was meant for.
+        let mut astray = None;
         steps.iter().enumerate().try_for_each(|(index, step)| {
             self.begin_step(StepSource::Plan, step.place.clone());
+            let doubt = astray.or(step.doubt);
             match &step.action {
-                StepAction::Write { write, refused } => {
-                    self.take_write(write, &mut |answer| refusals.judge(index, *refused, answer))
+                StepAction::Write { write, refused } => self.take_write(write, &mut |answer| {
+                    let Some(violation) = judge(refused, answer) else { return Ok(()) };
+                    astray = doubt;
+                    self.heed(*violation, doubt)
+                }),
+                StepAction::Settle => self.settle().and_then(|()| self.check_if_at_rest()),
+                StepAction::Advance(time) => self.run_until(self.now() + *time).and_then(|()| self.check_if_at_rest()),
+                StepAction::Expect(expect) => self.take_expect(expect, steps, index, doubt),
+                StepAction::Fault(fault) => {
+                    let by = if step.place.is_some() { Instigator::Step(index) } else { Instigator::Search };
+                    self.take_fault_step(fault, by).map_err(Halt::BadInput)
                 }
-                StepAction::Settle => self.settle(),
-                StepAction::Advance(time) => self.run_until(self.now() + *time),
-                StepAction::Expect(_) if refusals.has_noted_any() => Ok(()),
-                StepAction::Expect(expect) => self.take_expect(expect, steps, index),
-                StepAction::Fault(fault) => self.take_fault_step(fault).map_err(Halt::BadInput),
             }
         })
     }
@@ -69,12 +100,13 @@ impl Driver {
     fn take_write(
         &self,
         step: &WriteStep,
-        judge: &mut dyn FnMut(Option<Status>) -> Result<(), Halt>,
+        judge: &mut dyn FnMut(Option<Refusal>) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
         let mut send = |request: towtank_apiserver::Result<Request>| {
-            let answered = judge(self.write(|_| request).err());
+            let about = request.as_ref().ok().map(|request| (request.kind, request.key.clone()));
+            let refusal = self.write(|_| request).err().map(|status| Refusal { status, about });
             // An invariant that the write has broken says more than its answer does.
-            self.cluster.check().and(answered)
+            self.check().and_then(|()| judge(refusal))
         };
         match step {
             // Each is built only once the one before it is stored, which may be its owner or its definition.
@@ -112,13 +144,13 @@ impl Driver {
     fn selected_nothing(
         &self,
         step: &'static str,
-        judge: impl FnOnce(Option<Status>) -> Result<(), Halt>,
+        judge: impl FnOnce(Option<Refusal>) -> Result<(), Halt>,
     ) -> Result<(), Halt> {
         self.note(|place| Note::NothingSelected { place, step });
         judge(None)
     }
 
-    fn take_expect(&self, expect: &Expect, steps: &[Step], index: usize) -> Result<(), Halt> {
+    fn take_expect(&self, expect: &Expect, steps: &[Step], index: usize, doubt: Option<Doubt>) -> Result<(), Halt> {
         // An `expect` of nothing passes in a misspelt namespace, so one that no step has heard of is worth a note.
         let namespace = &expect.selection.namespace;
         let mut applied = steps.iter().flat_map(Step::manifests).map(|it| &it.object["metadata"]);
@@ -127,12 +159,12 @@ impl Driver {
         {
             self.note(|place| Note::NoSuchNamespace { place, namespace: namespace.clone() });
         }
-        let verdict = self.look(|server| check_expect(expect, server));
+        let violations = self.look(|server| check_expect(expect, server));
         let before = steps[..index].iter().map(Step::kind).rfind(|kind| *kind != StepKind::Expect);
-        if verdict.is_err() && before.is_some_and(StepKind::writes) {
+        if !violations.is_empty() && before.is_some_and(StepKind::writes) {
             self.note(Note::NoTimePassed);
         }
-        verdict.map_err(Halt::Failed)
+        self.heed_all(violations, doubt)
     }
 
     /// Notes something about the step under way, if a user wrote it.
@@ -141,25 +173,12 @@ impl Driver {
     }
 }
 
-impl Refusals {
-    fn has_noted_any(&self) -> bool {
-        matches!(self, Refusals::Noted(noted) if !noted.is_empty())
+fn judge(wanted: &[u16], refusal: Option<Refusal>) -> Option<Box<Violation>> {
+    if refusal.as_ref().map_or(wanted.is_empty(), |it| wanted.contains(&it.status.code)) {
+        return None;
     }
-
-    fn judge(&mut self, step: usize, wanted: Option<u16>, refusal: Option<Status>) -> Result<(), Halt> {
-        let code = refusal.as_ref().map(|status| status.code);
-        let finding = match (refusal, wanted) {
-            (Some(status), None) => WrongAnswer::Refused(status),
-            (Some(status), Some(wanted)) if status.code != wanted => WrongAnswer::RefusedOtherwise(wanted, status),
-            (None, Some(wanted)) => WrongAnswer::Accepted(wanted),
-            _ => return Ok(()),
-        };
-        if let Refusals::Noted(noted) = self {
-            noted.push((step, code));
-            return Ok(());
-        }
-        let mut violation = Violation::new(finding).of(EXPECT);
-        violation.is_mistake = true;
-        Err(Halt::Failed(violation))
-    }
+    let (refusal, about) = refusal.map(|it| (it.status, it.about)).unzip();
+    let mut violation = Violation::new(WrongAnswer { wanted: wanted.into(), refusal }).about_keys(about.flatten());
+    violation.is_mistake = true;
+    Some(violation.of(EXPECT).by(Author::User))
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Json, Kind, Verb, json};
 
-use super::{Driver, Refusals, Run};
+use super::Run;
 use crate::catalog::bugs_named;
 use crate::cluster::Settings;
 use crate::plan::{
@@ -30,7 +30,7 @@ fn apply_replica_set(replicas: i32) -> Step {
         "metadata": json! { "name": "web" },
         "spec": json! { "replicas": replicas, "selector": json! { "matchLabels": labels }, "template": template },
     };
-    StepAction::Write { write: WriteStep::Apply(vec![Manifest { object, place: None }]), refused: None }.into()
+    StepAction::Write { write: WriteStep::Apply(vec![Manifest { object, place: None }]), refused: Vec::new() }.into()
 }
 
 /// Takes the steps once the caches are warm, and then lets ten seconds pass.
@@ -39,7 +39,7 @@ fn play(bugs: &[&str], steps: impl IntoIterator<Item = Step>) -> Run {
     let steps = [StepAction::Settle.into()].into_iter().chain(steps).chain([wait.into()]).collect();
     let bugs = bugs_named(&bugs.iter().map(|name| name.to_string()).collect::<Vec<_>>()).unwrap();
     let plan = Plan { bugs, steps, ..Plan::default() };
-    Driver::new(&plan, &Settings::default()).play(&plan.steps, &mut Refusals::Judged).unwrap()
+    super::play(&plan, &Settings::default(), |_| ()).unwrap()
 }
 
 fn faults_behind(trace: &Trace, id: EntryId) -> Vec<Fault> {
@@ -54,7 +54,7 @@ fn pod_creations(trace: &Trace) -> Vec<&Entry> {
     let is_creation = |entry: &&Entry| {
         entry.write().is_some_and(|(_, change)| change.object.kind == Kind::POD && change.previous.is_none())
     };
-    trace.recent().filter(is_creation).collect()
+    trace.entries().filter(is_creation).collect()
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_surplus_pod_leads_back_to_the_hold_behind_it_and_to_no_other_fault() {
     );
     let world = run.cluster().world();
     let trace = world.trace();
-    let surplus = run.violation.as_ref().unwrap().culprit.unwrap();
+    let surplus = run.failure.as_ref().unwrap().violation.culprit.unwrap();
     assert_eq!(faults_behind(trace, surplus), [Fault::Hold(MANAGER, Kind::POD)]);
 
     let reconcile = trace.get(trace.get(surplus).unwrap().causes.reconcile.unwrap()).unwrap();
@@ -94,7 +94,7 @@ fn a_running_pod_leads_back_through_each_writer_to_the_step_that_asked_for_it() 
     let trace = world.trace();
     let is_running =
         |entry: &&Entry| entry.write().is_some_and(|(_, it)| it.object.body.at("status.phase").str() == "Running");
-    let running = trace.recent().find(is_running).unwrap().id;
+    let running = trace.entries().find(is_running).unwrap().id;
     let writers = trace.walk_back(running).filter_map(|entry| Some(entry.write()?.0.controller));
     assert_eq!(writers.collect::<Vec<_>>(), ["scheduler", "replicaset", "user"]);
     assert!(trace.walk_back(running).any(|entry| matches!(entry.what, Happening::Step { number: 2, .. })));

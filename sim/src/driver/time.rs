@@ -1,10 +1,29 @@
 //! The loop that moves time on: let everything run that can, wait for what is due next, and take it.
 
+use std::time::Duration;
+
 use towtank_apiserver::Time;
 
 use super::Driver;
 use super::busy::still_busy;
 use crate::cluster::{Halt, World};
+use crate::error::Error;
+
+/// A pause this long shows that whatever goes on is no hot loop.
+const BREATHER: Duration = Duration::from_millis(100);
+/// With such pauses, one step may take this many times `maxEvents`.
+const MOST_EVENTS_FACTOR: u64 = 100;
+/// Whether to give the run up is asked once in so many turns.
+const TURNS_PER_ASK: u64 = 1024;
+
+/// What ends a stretch of time.
+#[derive(Clone, Copy, PartialEq)]
+enum Until {
+    /// Only the lack of work, so whatever goes on for ever must be cut off.
+    Settled,
+    /// The clock, so it ends by itself as long as time passes.
+    Time,
+}
 
 impl Driver {
     pub(crate) fn now(&self) -> Time {
@@ -20,6 +39,7 @@ impl Driver {
         self.cluster.world().agenda.begin_settling();
         let began = self.now();
         self.run_while(
+            Until::Settled,
             |world| is_wanted(world) && world.agenda.has_work(),
             |world| world.agenda.quiescence.reached(began).filter(|_| is_wanted(world)).unwrap_or(began),
         )
@@ -31,19 +51,32 @@ impl Driver {
 
     /// Runs until a time that may change meanwhile.
     pub(crate) fn run_up_to(&self, end: impl Fn() -> Time) -> Result<(), Halt> {
-        self.run_while(|world| world.agenda.next_due().is_some_and(|due| due <= end()), |_| end())
+        self.run_while(Until::Time, |world| world.agenda.next_due().is_some_and(|due| due <= end()), |_| end())
     }
 
     /// Runs until it would have to wait.
     pub(crate) fn run_until_idle(&self) -> Result<(), Halt> {
-        self.run_while(|world| world.agenda.next_due().is_some_and(|due| due <= world.now()), World::now)
+        self.run_while(Until::Time, |world| world.agenda.next_due().is_some_and(|due| due <= world.now()), World::now)
     }
 
     /// Runs for as long as the agenda has more, and in any case until the earliest end.
-    fn run_while(&self, has_more: impl Fn(&World) -> bool, earliest_end: impl Fn(&World) -> Time) -> Result<(), Halt> {
+    fn run_while(
+        &self,
+        until: Until,
+        has_more: impl Fn(&World) -> bool,
+        earliest_end: impl Fn(&World) -> Time,
+    ) -> Result<(), Halt> {
         let cluster = &self.cluster;
-        for _ in 0..=self.max_events {
-            cluster.check()?;
+        let mut busy_since = 0;
+        for turn in 0..=self.max_events.saturating_mul(MOST_EVENTS_FACTOR) {
+            if turn - busy_since > self.max_events {
+                let busy = still_busy(cluster.world().trace(), self.max_events);
+                return Err(self.end_with(busy));
+            }
+            if turn % TURNS_PER_ASK == 0 && self.stop.as_ref().is_some_and(|stop| stop()) {
+                return Err(Halt::Stopped);
+            }
+            self.check()?;
             if cluster.run_ready() {
                 continue;
             }
@@ -54,21 +87,23 @@ impl Driver {
             let due = world.agenda.next_due().filter(|due| has_more || *due <= end);
             drop(world);
             if !has_more && now >= end {
-                return cluster.check();
+                return self.check();
             }
             // A guest's timers are not on the agenda, and one may be due sooner than anything there.
             let next = due.unwrap_or(end);
-            if cluster.has_guests() && cluster.wake_guests(next) {
-                continue;
+            let has_woken = cluster.has_guests() && cluster.wake_guests(next);
+            let reached = if has_woken { self.now() } else { self.clock.wait(now, next) };
+            if until == Until::Time && reached - now >= BREATHER {
+                busy_since = turn;
             }
-            let reached = self.clock.wait(now, next);
             cluster.world().agenda.move_to(reached);
             match due {
-                _ if reached < next => {}
+                _ if has_woken || reached < next => {}
                 Some(_) => cluster.take_next(),
-                None => return cluster.check(),
+                None => return self.check(),
             }
         }
-        Err(Halt::Failed(still_busy(cluster.world().trace(), self.max_events)))
+        let why = format!("this step takes more than {MOST_EVENTS_FACTOR} times `maxEvents` messages and timers");
+        Err(Halt::BadInput(Error::new(why).help("let less time pass, or raise `maxEvents`")))
     }
 }

@@ -5,8 +5,8 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 use towtank_apiserver::{Set, Table};
 
+use super::Trial;
 use super::profile::Activity;
-use super::{Trial, TrialResult};
 use crate::plan::Variation;
 use crate::trace::Trace;
 
@@ -31,7 +31,7 @@ fn hash(value: impl Hash) -> u64 {
 
 impl Footprint {
     pub(super) fn of(trace: &Trace) -> Footprint {
-        let activities = trace.recent().filter_map(Activity::of);
+        let activities = trace.entries().filter_map(Activity::of);
         let sorts: Vec<_> = activities.map(|it| hash((it.actor.controller, it.request_type))).collect();
         let mut counts: Table<u64, u32> = Table::default();
         sorts.iter().for_each(|sort| *counts.entry(*sort).or_default() += 1);
@@ -45,7 +45,7 @@ impl Coverage {
         let known = self.features.len();
         self.orders.insert(trial.footprint.order);
         self.features.extend(&trial.footprint.features);
-        if self.features.len() > known && trial.result == TrialResult::Passed {
+        if self.features.len() > known && trial.failure.is_none() && trial.excused_races().next().is_none() {
             self.promising.push(trial.variation.clone());
         }
     }

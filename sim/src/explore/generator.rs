@@ -14,10 +14,10 @@ use crate::plan::{
 
 const MOST_FAULTS: usize = 6;
 /// In milliseconds. All are shorter than `settle` waits, and than any expectation lives.
-const LAGS: &[u64] = &[20, 200, 2_000, 5_000, 20_000];
+pub(super) const LAGS: &[u64] = &[20, 200, 2_000, 5_000, 20_000];
 /// Too short for a leader to lose its lease.
 const BRIEF_LAGS: &[u64] = &[20, 200, 2_000];
-const HEAD_STARTS: &[u64] = &[0, 5, 20, 100, 1_000];
+pub(super) const HEAD_STARTS: &[u64] = &[0, 5, 20, 100, 1_000];
 /// Longer than an expectation lives.
 const STALL: Duration = Duration::from_secs(330);
 const LEADER: ProcessId = ProcessId::ControllerManager(0);
@@ -58,7 +58,7 @@ impl Generator<'_> {
     /// A new mix of faults, or a change to a variation that did something new.
     pub(super) fn aimed(&mut self, seed: u64, promising: &[Variation]) -> Variation {
         let parent = self.rng.choice(promising).filter(|it| it.faults.len() < MOST_FAULTS && self.rng.bool());
-        let mut variation = Variation { seed, keeps_all_expects: false, ..parent.cloned().unwrap_or_default() };
+        let mut variation = Variation { seed, ..parent.cloned().unwrap_or_default() };
         if !variation.faults.is_empty() && self.one_in(3) {
             variation.faults.remove(self.rng.usize(..variation.faults.len()));
         }

@@ -1,10 +1,11 @@
 //! Searching for violations: one workload under many schedules and faults.
 //!
 //! A run without faults gives a [`Profile`] of who writes what. The [`generator`] draws variations that are aimed by
-//! it, [`coverage`] keeps those that showed something new for it to build on, and the first that fails is shrunk. The
+//! it, [`coverage`] keeps those that showed something new for it to build on, and one that fails is shrunk. The
 //! search never looks at a bug switch, nor knows whether the workload is a file or a test.
 
 mod batch;
+mod course;
 mod coverage;
 mod fault_kinds;
 mod generator;
@@ -12,9 +13,11 @@ mod outcome;
 mod profile;
 mod scenario;
 mod shrink;
+mod steady;
 mod trial;
 
 use std::num::NonZero;
+use std::sync::Arc;
 
 use towtank_apiserver::Rng;
 
@@ -22,18 +25,21 @@ use self::batch::run_batch;
 use self::coverage::Coverage;
 pub use self::fault_kinds::FaultKinds;
 use self::generator::Generator;
-pub use self::outcome::{Counterexample, SearchStats};
+pub use self::outcome::{Counterexample, Explored, SearchStats};
 pub(crate) use self::profile::Profile;
 pub use self::scenario::explore;
 use self::shrink::Shrinker;
-pub(crate) use self::trial::{Trial, TrialResult};
+pub(crate) use self::trial::Trial;
+use crate::cluster::Stop;
 use crate::error::Error;
-use crate::plan::{ClusterSpec, StepKind, Variation};
+use crate::plan::{ClusterSpec, Signature, StepKind, Variation};
 
 /// The variations of a batch are drawn from what the batches before it have taught, so that the result does not depend
 /// on which thread finishes first. They grow, as learning matters most at the start and barriers cost time.
 const FIRST_BATCH: u64 = 32;
 const LARGEST_BATCH: u64 = 512;
+/// A search that keeps going ends once it has found so many distinct failures.
+const MOST_FINDINGS: usize = 20;
 
 /// What to explore with.
 pub struct Search {
@@ -51,33 +57,27 @@ pub struct Search {
     pub faults: FaultKinds,
     /// Without this, faults are drawn blindly, for comparison.
     pub is_aimed: bool,
+    /// Whether to go on past a failure, and report each distinct one.
+    pub keeps_going: bool,
+    /// Whether to hash the writes of all the runs.
+    pub has_digest: bool,
 }
 
-/// How a caller follows and ends a search.
-pub trait Observer: Sync {
-    /// Asked before each run.
-    fn wants_more(&self) -> bool;
-
-    /// Asked while shrinking, which a spent budget does not end.
-    fn was_interrupted(&self) -> bool;
-
+/// How a caller follows and ends a search. Both questions are asked in the middle of runs too.
+pub struct Observer<'a> {
+    /// Whether to make no more runs in search of a failure.
+    pub is_over: Stop,
+    /// Whether to stop shrinking one as well.
+    pub is_overdue: Stop,
     /// Told after each batch of runs.
-    fn progress(&self, stats: &SearchStats);
+    pub progress: &'a (dyn Fn(&SearchStats) + Sync),
 }
 
-/// Lets a search run to its end.
-pub(crate) struct Unobserved;
-
-impl Observer for Unobserved {
-    fn wants_more(&self) -> bool {
-        true
+impl Default for Observer<'_> {
+    /// It lets a search run to its end.
+    fn default() -> Self {
+        Observer { is_over: Arc::new(|| false), is_overdue: Arc::new(|| false), progress: &|_| () }
     }
-
-    fn was_interrupted(&self) -> bool {
-        false
-    }
-
-    fn progress(&self, _: &SearchStats) {}
 }
 
 /// What every variation departs from, as far as the search needs to know it.
@@ -86,39 +86,88 @@ pub(crate) struct Workload<'a> {
     pub(crate) seed: u64,
     pub(crate) cluster: &'a ClusterSpec,
     pub(crate) steps: Vec<StepKind>,
-    /// Makes one run. It is called on several threads at once.
-    pub(crate) run: &'a (dyn Fn(Variation) -> Result<Trial, Error> + Sync),
+    /// On how many seeds a failure must show to count as steady.
+    pub(crate) trial_seeds: u64,
+    /// Makes one run, unless it is told to stop first. It is called on several threads at once.
+    pub(crate) run: &'a (dyn Fn(Variation, &Stop) -> Result<Option<Trial>, Error> + Sync),
+    /// Makes one run that is to be learned from.
+    pub(crate) survey: &'a (dyn Fn(Variation, &Stop) -> Result<Option<(Trial, Profile)>, Error> + Sync),
 }
 
-/// Goes on from a run without faults, and gives the shrunk variation of the first violation.
+/// A failure, with the simplest variation that was found to show it.
+pub(crate) struct Finding {
+    pub(crate) signature: Signature,
+    pub(crate) variation: Variation,
+    /// How many runs it took.
+    pub(crate) run: u64,
+}
+
+/// Runs variations until one fails, or with `keeps_going` until the budget is spent. It goes on past the `known`.
 pub(crate) fn find(
     workload: &Workload,
-    first: Trial,
-    profile: &Profile,
     search: &Search,
-    observer: &dyn Observer,
-) -> Result<(SearchStats, Option<Variation>), Error> {
-    let mut coverage = Coverage::default();
-    let mut stats = SearchStats::default();
-    let mut batch = vec![first];
-    let mut size = FIRST_BATCH;
-    while !batch.is_empty() {
-        for trial in batch {
-            coverage.learn(&trial);
-            stats.count(&trial, coverage.write_orders());
-            if let TrialResult::Violated(invariant) = &trial.result {
-                let shrinker = Shrinker { workload, invariant, jobs: search.jobs, observer };
-                return Ok((stats, Some(shrinker.shrink(trial.variation)?)));
-            }
-        }
-        observer.progress(&stats);
-        let numbers = stats.runs..search.runs.min(stats.runs.saturating_add(size));
-        let draw = |number| draw(workload, profile, &coverage, search, number);
-        let run = |number| observer.wants_more().then(|| (workload.run)(draw(number)));
-        batch = run_batch(numbers, search.jobs, run, |trial| matches!(trial.result, TrialResult::Violated(_)))?;
-        size = LARGEST_BATCH.min(size * 2);
+    known: Vec<Signature>,
+    observer: &Observer,
+) -> Result<(SearchStats, Vec<Finding>), Error> {
+    let mut hunt = Hunt { workload, search, observer, coverage: Coverage::default(), stats: SearchStats::default() };
+    let mut findings = Vec::<Finding>::new();
+    // The failures so far no longer end a run, so each round sees further than the last, and is aimed afresh.
+    while findings.is_empty() || search.keeps_going && hunt.stats.runs < search.runs && findings.len() < MOST_FINDINGS {
+        let known = known.iter().chain(findings.iter().map(|it| &it.signature)).cloned().collect();
+        let as_written = Variation { known, ..Variation::with_seed(workload.seed) };
+        let Some((first, profile)) = (workload.survey)(as_written, &observer.is_over)? else { break };
+        let Some((signature, failing)) = hunt.until_failure(first, &profile)? else { break };
+        let shrinker = Shrinker { workload, profile: &profile, signature: &signature, jobs: search.jobs, observer };
+        findings.push(Finding { variation: shrinker.shrink(failing)?, signature, run: hunt.stats.runs });
     }
-    Ok((stats, None))
+    Ok((hunt.stats, findings))
+}
+
+struct Hunt<'a> {
+    workload: &'a Workload<'a>,
+    search: &'a Search,
+    observer: &'a Observer<'a>,
+    coverage: Coverage,
+    stats: SearchStats,
+}
+
+impl Hunt<'_> {
+    /// Goes on from a run without faults.
+    fn until_failure(&mut self, first: Trial, profile: &Profile) -> Result<Option<(Signature, Variation)>, Error> {
+        let Hunt { workload, search, observer, coverage, stats } = self;
+        let known = first.variation.known.clone();
+        let mut batch = vec![first];
+        let mut size = FIRST_BATCH;
+        while !batch.is_empty() {
+            for trial in batch {
+                coverage.learn(&trial);
+                stats.count(&trial, coverage.write_orders());
+                if let Some(signature) = trial.failure {
+                    return Ok(Some((signature, trial.variation)));
+                }
+            }
+            (observer.progress)(stats);
+            let numbers = stats.runs..search.runs.min(stats.runs.saturating_add(size));
+            let draw = |number| Variation { known: known.clone(), ..draw(workload, profile, coverage, search, number) };
+            let run = |number| with_control(|it| (workload.run)(it, &observer.is_over), draw(number)).transpose();
+            batch = run_batch(numbers, search.jobs, run, |trial| trial.failure.is_some())?;
+            size = LARGEST_BATCH.min(size * 2);
+        }
+        Ok(None)
+    }
+}
+
+/// A failure is set aside only if it takes the search's doing. So a run that has set one aside is made again as the
+/// user wrote it, and if that fails too, it is the one that counts.
+fn with_control(
+    run: impl Fn(Variation) -> Result<Option<Trial>, Error>,
+    variation: Variation,
+) -> Result<Option<Trial>, Error> {
+    let Some(trial) = run(variation)? else { return Ok(None) };
+    if trial.failure.is_some() || trial.set_aside.is_empty() {
+        return Ok(Some(trial));
+    }
+    Ok(run(trial.variation.undisturbed())?.map(|control| if control.failure.is_some() { control } else { trial }))
 }
 
 /// The variation of the run with this number.

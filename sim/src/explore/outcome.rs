@@ -1,28 +1,80 @@
 //! What a search has to show.
 
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::path::Path;
 
-use super::{Trial, TrialResult};
+use rustc_hash::FxBuildHasher;
+use serde::Serialize;
+use towtank_apiserver::{Set, Table};
+
+use super::Trial;
 use crate::error::Error;
+use crate::plan::{Signature, Variation};
+use crate::text::counted;
 use crate::{Options, Report, Scenario};
 
+/// What has come of exploring a scenario.
+pub struct Explored {
+    /// What was tried.
+    pub stats: SearchStats,
+    /// One for each distinct failure.
+    pub counterexamples: Vec<Counterexample>,
+}
+
 /// What a search has tried.
-#[derive(Clone, Default, serde::Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SearchStats {
-    /// Without those made to shrink.
+    /// Without those made to shrink, or as a control.
     pub runs: u64,
     /// How many different sequences of writes they had.
     pub write_orders: usize,
-    /// How many were planned, by the name of their step.
+    /// How many struck, by the name of their step.
     pub faults: BTreeMap<&'static str, u64>,
-    /// How many runs ended in something that Kubernetes does too, by the scenario that shows it.
+    /// In how many runs a check failed and was set aside.
+    pub inconclusive: u64,
+    /// The same, by the first such check of each run and the reason.
+    pub inconclusive_reasons: BTreeMap<String, u64>,
+    /// How many runs met something that Kubernetes does too, by the scenario that shows it.
     pub upstream: BTreeMap<&'static str, u64>,
-    /// How many `expect` steps depend on timing, and were checked in the first run alone.
-    pub expects_checked_once: usize,
+    /// Each of those runs.
+    pub excused: Vec<Excused>,
+    /// In how many runs `ignore` accepted a finding, by the name of its race or check.
+    pub accepted: BTreeMap<String, u64>,
+    /// How often a promise was not checked.
+    pub unchecked: u64,
+    /// Always 0, as every `expect` is checked in every run. Scripts may still read it.
+    expects_checked_once: u64,
+    /// A hash of the writes of all the runs, if one was asked for.
+    pub digest: Option<String>,
+    /// How many runs had no step cut short, and how many of those were inconclusive.
     #[serde(skip)]
-    pub(crate) inconclusive: u64,
+    whole: (u64, u64),
+    /// In how many runs each failure was met.
+    #[serde(skip)]
+    pub(super) failures: Table<Signature, u64>,
+}
+
+/// A run in which a race of Kubernetes' own broke a built-in invariant.
+#[derive(Serialize)]
+pub struct Excused {
+    /// Counted from 1.
+    pub run: u64,
+    /// As `towtank list races` has it.
+    pub race: &'static str,
+    invariant: String,
+    entries: Vec<TraceEntry>,
+    #[serde(skip)]
+    pub(super) signature: Signature,
+    #[serde(skip)]
+    pub(super) variation: Variation,
+}
+
+#[derive(Serialize)]
+struct TraceEntry {
+    entry: u64,
+    what: String,
 }
 
 /// A shrunk failure.
@@ -31,30 +83,85 @@ pub struct Counterexample {
     pub invariant: String,
     /// How many of its steps are faults.
     pub faults: usize,
-    /// The scenario that shows Kubernetes doing the same, if there is one.
-    pub upstream: Option<&'static str>,
+    /// In how many runs the search met it.
+    pub runs: u64,
+    /// The name of the race in which Kubernetes does the same, if there is one, and the scenario that shows that.
+    pub upstream: Option<(&'static str, &'static str)>,
     /// It is an ordinary scenario file.
     pub text: String,
 }
 
 impl SearchStats {
-    /// Such as `3 hold, 1 pause`.
-    pub fn listed_faults(&self) -> String {
+    /// Whether too little was checked for a pass to mean anything.
+    pub fn proves_nothing(&self) -> bool {
+        let (whole, inconclusive) = self.whole;
+        self.runs == 0 || inconclusive * 2 > whole
+    }
+
+    /// Why it [proves nothing](SearchStats::proves_nothing).
+    pub fn shortfall(&self) -> String {
+        match self.whole {
+            _ if self.runs == 0 => "Nothing was checked, as no run came to its end".into(),
+            (whole, inconclusive) => {
+                format!(
+                    "Too little was checked: {inconclusive} of the {whole} runs with no step cut short were inconclusive"
+                )
+            }
+        }
+    }
+
+    /// What was tried, and what was set aside.
+    pub fn lines(&self) -> Vec<String> {
         let faults: Vec<_> = self.faults.iter().map(|(name, count)| format!("{count} {name}")).collect();
-        if faults.is_empty() { "none".into() } else { faults.join(", ") }
+        let faults = if faults.is_empty() { "none".into() } else { faults.join(", ") };
+        let mut lines = vec![format!("faults that struck: {faults}")];
+        lines.extend(self.inconclusive_lines());
+        lines.extend(
+            self.accepted
+                .iter()
+                .map(|(name, runs)| format!("accepted by `ignore`: {name}, in {}", counted(*runs, "run"))),
+        );
+        lines
+            .extend((self.unchecked > 0).then(|| format!("{} of promises not made", counted(self.unchecked, "check"))));
+        lines
+    }
+
+    pub(crate) fn inconclusive_lines(&self) -> Vec<String> {
+        let head = format!("inconclusive: {} of {}", self.inconclusive, counted(self.runs, "run"));
+        let reasons = self.inconclusive_reasons.iter().map(|(reason, runs)| format!("  {runs}: {reason}"));
+        [head].into_iter().chain(reasons).collect()
     }
 
     pub(super) fn count(&mut self, trial: &Trial, write_orders: usize) {
         self.runs += 1;
         self.write_orders = write_orders;
-        self.inconclusive += u64::from(trial.result == TrialResult::Inconclusive);
-        trial
-            .variation
-            .faults
-            .iter()
-            .for_each(|(_, fault)| *self.faults.entry(fault.change.step_name()).or_default() += 1);
-        if let TrialResult::Upstream(race) = trial.result {
+        self.unchecked += trial.unchecked;
+        self.digest = trial.digest.map(|own| format!("{:016x}", FxBuildHasher.hash_one((&self.digest, own))));
+        trial.struck.iter().for_each(|name| *self.faults.entry(name).or_default() += 1);
+        for name in trial.accepted.iter().collect::<Set<_>>() {
+            *self.accepted.entry(name.clone()).or_default() += 1;
+        }
+        for signature in trial.known.iter().chain(&trial.failure).collect::<Set<_>>() {
+            *self.failures.entry(signature.clone()).or_default() += 1;
+        }
+        if let Some(first) = trial.set_aside.first() {
+            self.inconclusive += 1;
+            *self.inconclusive_reasons.entry(first.to_string()).or_default() += 1;
+        }
+        if trial.variation.hurried.is_empty() {
+            self.whole.0 += 1;
+            self.whole.1 += u64::from(!trial.set_aside.is_empty());
+        }
+        if let Some((signature, race, entries)) = trial.excused_races().next() {
             *self.upstream.entry(race.scenario).or_default() += 1;
+            self.excused.push(Excused {
+                run: self.runs,
+                race: race.name,
+                invariant: signature.check.to_string(),
+                entries: entries.iter().map(|(entry, what)| TraceEntry { entry: *entry, what: what.clone() }).collect(),
+                signature: signature.clone(),
+                variation: trial.variation.clone(),
+            });
         }
     }
 }
@@ -62,7 +169,8 @@ impl SearchStats {
 impl Counterexample {
     /// Reads the text back as the file at `path`, and runs it. Fails unless it violates the same invariant.
     pub fn replay(&self, path: &Path) -> Result<Report, Error> {
-        let report = Scenario::parse(path, &self.text)?.run(&Options::default().keep_trace())?;
+        let scenario = Scenario::parse(path, &self.text)?;
+        let report = scenario.run(&Options::default().seed(scenario.plan.seed).keep_trace())?;
         if report.violated() != Some(&self.invariant) {
             return Err(Error::new(format!("{} should violate {}, and does not", path.display(), self.invariant)));
         }

@@ -4,7 +4,7 @@ use towtank_apiserver::{Kind, Set, Table, Verb};
 use towtank_controllers::leader_election;
 
 use crate::plan::{Actor, ProcessId, StepKind};
-use crate::trace::{Entry, Happening, RequestType};
+use crate::trace::{Entry, Happening, RequestType, Trace};
 
 /// Somebody's requests of one type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +25,7 @@ pub(super) struct Phase {
     pub(super) kinds: Set<Kind>,
 }
 
+#[derive(Default)]
 pub(crate) struct Profile {
     pub(super) phases: Vec<Phase>,
     /// Every cache that had events.
@@ -56,10 +57,10 @@ impl Profile {
     }
 
     /// `is_target` says which processes faults may be aimed at.
-    pub(crate) fn learn(steps: &[StepKind], trace: &[Entry], is_target: impl Fn(ProcessId) -> bool) -> Profile {
-        let mut profile = Profile { phases: Vec::new(), caches: Set::default(), actors: Set::default() };
+    pub(crate) fn learn(steps: &[StepKind], trace: &Trace, is_target: impl Fn(ProcessId) -> bool) -> Profile {
+        let mut profile = Profile::default();
         let mut kinds = Set::default();
-        for entry in trace {
+        for entry in trace.entries() {
             let activity = Activity::of(entry).or_else(|| Activity::of_operators_read(entry));
             kinds.extend(activity.map(|activity| activity.request_type.kind));
             match (&entry.what, profile.phases.last_mut()) {

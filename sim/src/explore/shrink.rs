@@ -1,79 +1,89 @@
-//! Making a failing variation as small and as calm as it can be while the same invariant still fails.
+//! Making a failing variation as small as it can be while it shows the same failure, and on any seed.
 
 use std::num::NonZero;
 use std::time::Duration;
 
 use super::batch::run_batch;
-use super::{Observer, Trial, TrialResult, Workload};
+use super::{Observer, Profile, Trial, Workload};
 use crate::error::Error;
-use crate::plan::{Fail, Fault, FaultChange, FaultStep, StepKind, Trigger, Variation};
+use crate::invariants::EXPECT;
+use crate::plan::{Fail, Fault, FaultChange, FaultStep, Signature, StepKind, Trigger, Variation};
 
-/// Any change moves every later delay, so a simpler variation gets further seeds to fail on: more if there is more to gain.
+/// Any change moves every later delay, so a variation with fewer faults gets so many further seeds to fail on.
 const SEEDS_FOR_FEWER: u64 = 24;
-const SEEDS_FOR_GENTLER: u64 = 4;
 /// In milliseconds.
 const SHORTER: [u64; 5] = [10, 100, 1_000, 2_000, 5_000];
 
 pub(super) struct Shrinker<'a> {
     pub(super) workload: &'a Workload<'a>,
-    pub(super) invariant: &'a str,
+    pub(super) profile: &'a Profile,
+    pub(super) signature: &'a Signature,
     pub(super) jobs: NonZero<usize>,
-    pub(super) observer: &'a dyn Observer,
+    pub(super) observer: &'a Observer<'a>,
 }
 
 impl Shrinker<'_> {
     pub(super) fn shrink(&self, failing: Variation) -> Result<Variation, Error> {
-        let lenient = Variation { keeps_all_expects: false, ..failing.clone() };
-        // An `expect` that was written for one timing proves nothing under another.
-        if failing.keeps_all_expects && !self.fails(&(self.workload.run)(lenient.clone())?) {
-            return Ok(failing);
-        }
-        let steps = &self.workload.steps;
         // Faults go first, since a variation that has been made gentle fails on fewer seeds.
-        let fewest = self.descend(lenient, SEEDS_FOR_FEWER, |it| with_fewer_faults(steps, it))?;
-        self.descend(fewest, SEEDS_FOR_GENTLER, |it| [with_fewer_faults(steps, it), with_gentler_faults(it)].concat())
+        let fewest = self.fewest_faults(failing)?;
+        let (mut best, misses) = self.steadied(fewest)?;
+        // Nothing is made gentler at the cost of a seed.
+        'simpler: loop {
+            for simpler in [self.with_fewer_faults(&best), with_gentler_faults(&best)].concat() {
+                if let Some((failing, _)) = self.tried_on_seeds(&simpler, misses)? {
+                    best = failing;
+                    continue 'simpler;
+                }
+            }
+            return Ok(best);
+        }
     }
 
-    fn fails(&self, trial: &Trial) -> bool {
-        matches!(&trial.result, TrialResult::Violated(invariant) if invariant == self.invariant)
+    pub(super) fn fails(&self, trial: &Trial) -> bool {
+        trial.failure.as_ref() == Some(self.signature)
     }
 
-    /// Takes the first simpler variation that fails, until there is none.
-    fn descend(
+    /// Runs them in order, up to the first that `is_last`.
+    pub(super) fn run(
         &self,
-        mut failing: Variation,
-        seeds: u64,
-        simpler: impl Fn(&Variation) -> Vec<Variation>,
-    ) -> Result<Variation, Error> {
+        variations: &[Variation],
+        is_last: impl Fn(&Trial) -> bool + Sync,
+    ) -> Result<Vec<Trial>, Error> {
+        let run =
+            |number| (self.workload.run)(variations[number as usize].clone(), &self.observer.is_overdue).transpose();
+        run_batch(0..variations.len() as u64, self.jobs, run, is_last)
+    }
+
+    /// Takes the first variation with one fault fewer that fails, until there is none.
+    fn fewest_faults(&self, mut failing: Variation) -> Result<Variation, Error> {
         loop {
-            let simpler = simpler(&failing);
-            // Under a calm schedule, the seed changes only names.
-            let random = || simpler.iter().filter(|it| !it.is_calm);
-            let reseeded = (0..seeds).flat_map(|seed| random().map(move |it| Variation { seed, ..it.clone() }));
-            let candidates: Vec<_> = simpler.iter().cloned().chain(reseeded).collect();
-            let run = |number| {
-                (!self.observer.was_interrupted()).then(|| (self.workload.run)(candidates[number as usize].clone()))
-            };
-            let trials = run_batch(0..candidates.len() as u64, self.jobs, run, |trial| self.fails(trial))?;
+            let fewer = self.with_fewer_faults(&failing);
+            let reseeded =
+                (0..SEEDS_FOR_FEWER).flat_map(|seed| fewer.iter().map(move |it| Variation { seed, ..it.clone() }));
+            let candidates: Vec<_> = fewer.iter().cloned().chain(reseeded).collect();
+            let trials = self.run(&candidates, |trial| self.fails(trial))?;
             let Some(failed) = trials.into_iter().find(|trial| self.fails(trial)) else { return Ok(failing) };
             failing = failed.variation;
         }
     }
+
+    /// Each without one of the search's faults, one of the user's own, or one hurried step.
+    fn with_fewer_faults(&self, from: &Variation) -> Vec<Variation> {
+        let steps = &self.workload.steps;
+        let drawn = (0..from.faults.len()).map(|index| changed(from, |it| drop(it.faults.remove(index))));
+        // An `expect` was written for the user's faults, and would fail for their lack.
+        let may_go = |index: &usize| steps[*index] == StepKind::Fault && self.signature.check != EXPECT;
+        let own = (0..steps.len()).filter(|index| may_go(index) && !from.dropped.contains(index));
+        let own = own.map(|index| changed(from, |it| it.dropped.extend([index])));
+        let hurried = from.hurried.keys().map(|index| changed(from, |it| it.hurried.retain(|other, _| other != index)));
+        drawn.chain(own).chain(hurried).collect()
+    }
 }
 
-fn changed(variation: &Variation, change: impl FnOnce(&mut Variation)) -> Variation {
+pub(super) fn changed(variation: &Variation, change: impl FnOnce(&mut Variation)) -> Variation {
     let mut variation = variation.clone();
     change(&mut variation);
     variation
-}
-
-/// Each without one of the search's faults, one of the user's own, or one hurried step.
-fn with_fewer_faults(steps: &[StepKind], from: &Variation) -> Vec<Variation> {
-    let drawn = (0..from.faults.len()).map(|index| changed(from, |it| drop(it.faults.remove(index))));
-    let own = (0..steps.len()).filter(|index| steps[*index] == StepKind::Fault && !from.dropped.contains(index));
-    let own = own.map(|index| changed(from, |it| it.dropped.extend([index])));
-    let hurried = from.hurried.keys().map(|index| changed(from, |it| it.hurried.retain(|other, _| other != index)));
-    drawn.chain(own).chain(hurried).collect()
 }
 
 fn with_gentler_faults(from: &Variation) -> Vec<Variation> {
@@ -84,7 +94,6 @@ fn with_gentler_faults(from: &Variation) -> Vec<Variation> {
     // A leader is cut off from its Lease, and without a standby there is none.
     let needs_standby = from.faults.iter().any(|(_, step)| matches!(step.change.fault(), Fault::Partition(..)));
     variations.extend((from.has_standby && !needs_standby).then(|| changed(from, |it| it.has_standby = false)));
-    variations.extend((!from.is_calm).then(|| Variation { is_calm: true, seed: 0, ..from.clone() }));
     variations
 }
 
@@ -120,8 +129,7 @@ mod tests {
     use towtank_apiserver::Kind;
 
     use super::*;
-    use crate::explore::Unobserved;
-    use crate::explore::coverage::Footprint;
+    use crate::cluster::Stop;
     use crate::plan::{ClusterSpec, KindName, Pattern, ProcessId};
 
     const STEPS: [StepKind; 4] = [StepKind::Write, StepKind::Fault, StepKind::Settle, StepKind::Settle];
@@ -158,13 +166,21 @@ mod tests {
         jobs: usize,
         violated: impl Fn(&Variation) -> Option<&'static str> + Sync,
     ) -> Variation {
-        let run = |variation: Variation| {
-            let result = violated(&variation).map_or(TrialResult::Passed, |name| TrialResult::Violated(name.into()));
-            Ok(Trial { variation, result, footprint: Footprint::default() })
+        let named = |check: &str| Signature { check: check.into(), ..Signature::default() };
+        let run = |variation: Variation, _: &Stop| {
+            Ok(Some(Trial { failure: violated(&variation).map(named), variation, ..Trial::default() }))
         };
-        let workload = Workload { seed: 0, cluster: &ClusterSpec::default(), steps: STEPS.into(), run: &run };
-        let jobs = NonZero::new(jobs).unwrap();
-        Shrinker { workload: &workload, invariant: "wanted", jobs, observer: &Unobserved }.shrink(failing).unwrap()
+        let cluster = &ClusterSpec::default();
+        let workload =
+            Workload { seed: 0, cluster, steps: STEPS.into(), trial_seeds: 20, run: &run, survey: &|_, _| Ok(None) };
+        let shrinker = Shrinker {
+            workload: &workload,
+            profile: &Profile::default(),
+            signature: &named("wanted"),
+            jobs: NonZero::new(jobs).unwrap(),
+            observer: &Observer::default(),
+        };
+        shrinker.shrink(failing).unwrap()
     }
 
     #[test]
@@ -177,7 +193,7 @@ mod tests {
             let smallest = shrunk(failing.clone(), jobs, rule);
             assert_eq!(faults(&smallest), [hold(2)]);
             assert_eq!(Vec::from_iter(smallest.dropped), [1], "the user's own fault is not needed either");
-            assert!(smallest.hurried.is_empty() && !smallest.has_standby && smallest.is_calm);
+            assert!(smallest.hurried.is_empty() && !smallest.has_standby && !smallest.is_calm);
         }
     }
 
@@ -203,9 +219,16 @@ mod tests {
     }
 
     #[test]
-    fn a_failure_that_needs_every_expect_is_left_as_it_was_written() {
-        let as_written = Variation { keeps_all_expects: true, ..Variation::with_seed(99) };
-        let left = shrunk(as_written, 1, |it| it.keeps_all_expects.then_some("wanted"));
-        assert!(left.keeps_all_expects && left.dropped.is_empty() && left.seed == 99);
+    fn a_fault_is_made_longer_if_the_failure_then_needs_no_luck_and_no_shorter_than_that() {
+        let is_sure = |it: &Variation| longest_hold(it) >= Some(Duration::from_secs(5));
+        let is_lucky = |it: &Variation| longest_hold(it).is_some() && it.seed.is_multiple_of(3);
+        let steady = shrunk(with_faults([hold(1)]), 2, |it| (is_sure(it) || is_lucky(it)).then_some("wanted"));
+        assert_eq!(faults(&steady), [hold(5)]);
+    }
+
+    #[test]
+    fn a_calm_schedule_is_the_last_resort() {
+        let steady = shrunk(with_faults([]), 1, |it| (it.is_calm || it.seed == 99).then_some("wanted"));
+        assert!(steady.is_calm);
     }
 }

@@ -13,7 +13,7 @@ use towtank_apiserver::{
 };
 
 use super::Connection;
-use crate::cluster::{Ending, Guest, Program, Settings, WatchTerms};
+use crate::cluster::{Ending, Guest, Instigator, Program, Settings, WatchTerms};
 use crate::driver::Driver;
 use crate::plan::{Actor, Fault, FaultChange, FaultStep, Plan, ProcessId};
 use crate::trace::Happening;
@@ -103,7 +103,7 @@ fn advance(driver: &Driver, seconds: u64) {
 }
 
 fn change(driver: &Driver, change: FaultChange) {
-    driver.cluster.take_fault_step(FaultStep { change, after: None }, None);
+    driver.cluster.take_fault_step(FaultStep { change, after: None }, None, Instigator::Search);
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn a_write_that_fails_for_want_of_its_webhook_leads_back_to_the_fault_on_that() 
 
         let world = driver.cluster.world();
         let trace = world.trace();
-        let refusal = trace.recent().find(|it| matches!(it.what, Happening::Answered { code: 500, .. })).unwrap();
+        let refusal = trace.entries().find(|it| matches!(it.what, Happening::Answered { code: 500, .. })).unwrap();
         assert!(trace.walk_back(refusal.id).any(|it| matches!(&it.what, Happening::Fault(it) if *it.fault() == fault)));
     }
 }

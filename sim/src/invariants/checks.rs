@@ -8,7 +8,7 @@ use towtank_apiserver::http::Method;
 use towtank_apiserver::{Change, Kind, KindTable, Object, Reason, Request, Server, Set, Status, Str, Table, Time};
 use towtank_controllers::Process;
 
-use super::{BUILT_IN, Custom, Moment, Verdict};
+use super::{BUILT_IN, Custom, Moment, Promises, Verdict, Violations};
 use crate::plan::{Actor, ClusterSpec, Plan, ProcessId};
 
 /// Something that must hold. It implements the moments that it cares about.
@@ -32,8 +32,8 @@ pub(crate) trait Invariant {
 
     fn on_operator_response(&mut self, _response: &OperatorResponse) {}
 
-    fn at_rest(&self, _rest: &AtRest) -> Verdict {
-        Ok(())
+    fn at_rest(&self, _rest: &AtRest) -> Violations {
+        Vec::new()
     }
 
     /// Whether it has had nothing to judge, which hints at a mistake in it.
@@ -105,7 +105,7 @@ impl<'a> AtRest<'a> {
     }
 }
 
-/// They are asked in the order in which they were added, and the first to fail is the one that is reported.
+/// They are asked in the order in which they were added, which is the order of what they find.
 #[derive(Default)]
 pub(crate) struct Checks {
     invariants: Vec<(Str, Box<dyn Invariant>)>,
@@ -113,12 +113,15 @@ pub(crate) struct Checks {
     followers: KindTable<Vec<usize>>,
     /// The owners for which a write was forbidden or invalid since the last step or fault.
     refused: Set<Str>,
+    /// There are none if the plan leaves them all out.
+    pub(crate) promises: Option<Promises>,
 }
 
 impl Checks {
     /// Adds the built-in invariants that a plan does not ignore, and then its own.
     pub(crate) fn add_those_of(&mut self, plan: &Plan) {
-        let wanted = BUILT_IN.iter().filter(|it| !plan.ignores(it.name));
+        let wanted = BUILT_IN.iter().filter(|it| !plan.leaves_out(it.name));
+        self.promises = Promises::of(plan);
         self.invariants.extend(wanted.map(|it| (Str::new_static(it.name), (it.new)())));
         self.followers = KindTable::default();
         for own in &plan.invariants {
@@ -135,40 +138,46 @@ impl Checks {
         self.followers = KindTable::default();
     }
 
-    pub(crate) fn note_refusal(&mut self, owner: &Object, status: &Status) {
+    /// `owner` is the object that the actor was acting for.
+    pub(crate) fn note_refusal(&mut self, actor: Actor, owner: Option<&Object>, status: &Status) {
         if status.is(Reason::Forbidden) || status.is(Reason::Invalid) {
-            self.refused.insert(owner.uid.clone());
+            self.refused.extend(owner.map(|owner| owner.uid.clone()));
+            self.promises.iter_mut().for_each(|promises| promises.note_refusal(actor));
         }
     }
 
     pub(crate) fn forget_refusals(&mut self) {
         self.refused.clear();
+        self.promises.iter_mut().for_each(Promises::forget_refusals);
     }
 
     pub(crate) fn idle(&self) -> impl Iterator<Item = &Str> {
         self.invariants.iter().filter(|(_, it)| it.is_idle()).map(|(name, _)| name)
     }
 
-    pub(crate) fn on_write(&mut self, write: &Write) -> Verdict {
+    pub(crate) fn on_write(&mut self, write: &Write) -> Violations {
         let kind = write.change.object.kind;
         let invariants = &mut self.invariants;
         let find = || (0..invariants.len()).filter(|index| invariants[*index].1.follows(kind)).collect();
-        let followers = self.followers.get_or_insert_with(kind, find);
-        followers.iter().try_for_each(|index| {
+        let mut found = Vec::new();
+        for index in self.followers.get_or_insert_with(kind, find) {
             let (name, invariant) = &mut invariants[*index];
-            invariant.on_write(write).map_err(|found| found.of(name.clone()))
-        })
+            if let Err(violation) = invariant.on_write(write) {
+                found.push(violation.of(name.clone()));
+            }
+        }
+        found
     }
 
-    fn ask_each(&mut self, mut ask: impl FnMut(&mut dyn Invariant) -> Verdict) -> Verdict {
-        self.invariants.iter_mut().try_for_each(|(name, it)| ask(it.as_mut()).map_err(|found| found.of(name.clone())))
+    fn ask_each(&mut self, mut ask: impl FnMut(&mut dyn Invariant) -> Verdict) -> Violations {
+        self.invariants.iter_mut().filter_map(|(name, it)| Some(ask(it.as_mut()).err()?.of(name.clone()))).collect()
     }
 
-    pub(crate) fn on_pod_start(&mut self, kubelet: Actor, pod: &Pod, server: &Server) -> Verdict {
+    pub(crate) fn on_pod_start(&mut self, kubelet: Actor, pod: &Pod, server: &Server) -> Violations {
         self.ask_each(|invariant| invariant.on_pod_start(kubelet, pod, server))
     }
 
-    pub(crate) fn on_operator_request(&mut self, request: &OperatorRequest) -> Verdict {
+    pub(crate) fn on_operator_request(&mut self, request: &OperatorRequest) -> Violations {
         self.ask_each(|invariant| invariant.on_operator_request(request))
     }
 
@@ -176,7 +185,9 @@ impl Checks {
         self.invariants.iter_mut().for_each(|(_, invariant)| invariant.on_operator_response(response));
     }
 
-    pub(crate) fn at_rest(&self, rest: &AtRest) -> Verdict {
-        self.invariants.iter().try_for_each(|(name, it)| it.at_rest(rest).map_err(|found| found.of(name.clone())))
+    /// Without the promises, which are asked at every rest and not only at the last.
+    pub(crate) fn at_rest(&self, rest: &AtRest) -> Violations {
+        let each = self.invariants.iter();
+        each.flat_map(|(name, it)| it.at_rest(rest).into_iter().map(|found| found.of(name.clone()))).collect()
     }
 }

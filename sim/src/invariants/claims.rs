@@ -6,7 +6,7 @@ use towtank_apiserver::api::{Pod, Typed};
 use towtank_apiserver::{Kind, Object, Server, Str, Table};
 use towtank_controllers::named;
 
-use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::Actor;
 
 fn users<'a>(server: &'a Server, claim: &'a Object) -> impl Iterator<Item = Pod> + 'a {
@@ -60,14 +60,11 @@ impl Invariant for UsedClaimsStay {
 pub(super) struct UnusedClaimsGo;
 
 impl Invariant for UnusedClaimsGo {
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Violations {
         let claims = rest.server.peek_all(Kind::PERSISTENT_VOLUME_CLAIM, "");
-        let mut held = claims.filter(|it| it.is_deleting() && it.has_finalizer("kubernetes.io/pvc-protection"));
-        let Some(claim) =
-            held.find(|claim| rest.runs(named::STORAGE_PROTECTION) && users(rest.server, claim).next().is_none())
-        else {
-            return Ok(());
-        };
-        Err(Violation::new(ProtectionBroken::HeldUnused(claim.clone())).about([claim]))
+        let held = claims.filter(|it| it.is_deleting() && it.has_finalizer("kubernetes.io/pvc-protection"));
+        held.filter(|claim| rest.runs(named::STORAGE_PROTECTION) && users(rest.server, claim).next().is_none())
+            .map(|claim| Violation::new(ProtectionBroken::HeldUnused(claim.clone())).about([claim]))
+            .collect()
     }
 }

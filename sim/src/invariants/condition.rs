@@ -1,12 +1,12 @@
 //! Whether a user's CEL expression is true of the selected objects.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, slice};
 
 use towtank_apiserver::cel::{Failure, Variable};
 use towtank_apiserver::{Json, Object, Str};
 
-use super::{Finding, Selected, Verdict, Violation};
+use super::{Author, Finding, Selected, Violation, Violations};
 use crate::plan::Condition;
 use crate::text::shortened;
 
@@ -26,22 +26,34 @@ fn evaluate(condition: &Condition, items: Json) -> Result<Json, Failure> {
     condition.program.evaluate(&[("items", &Variable::new(&items))], &mut { BUDGET })
 }
 
-pub(super) fn check(condition: &Condition, selected: &Selected) -> Verdict {
-    let result = evaluate(condition, selected.items.iter().map(|object| selected.json_of(object)).collect());
+/// If the condition is one about each object by itself, there is a violation for each that fails it.
+pub(super) fn check(condition: &Condition, selected: &Selected) -> Violations {
+    let evaluate_on =
+        |objects: &[Arc<Object>]| evaluate(condition, objects.iter().map(|it| selected.json_of(it)).collect());
+    let holds_of = |objects: &[Arc<Object>]| matches!(evaluate_on(objects), Ok(Json::Bool(true)));
+    let result = evaluate_on(&selected.items);
     let lacking = match &result {
-        Ok(Json::Bool(true)) => return Ok(()),
+        Ok(Json::Bool(true)) => return Vec::new(),
         // The failure does not say whose field it was, so each object is tried by itself.
-        Err(Failure::NoSuchKey(field)) => selected.items.iter().find(|object| {
-            matches!(evaluate(condition, [selected.json_of(object)].into()), Err(Failure::NoSuchKey(it)) if it == *field)
-        }),
+        Err(Failure::NoSuchKey(field)) => selected
+            .items
+            .iter()
+            .find(|object| matches!(evaluate_on(slice::from_ref(object)), Err(Failure::NoSuchKey(it)) if it == *field)),
         _ => None,
     };
     let is_mistake = !matches!(result, Ok(Json::Bool(false)));
     let unmet =
         Unmet { expression: condition.source.clone(), selected: selected.clone(), result, lacking: lacking.cloned() };
-    let mut violation = Violation::new(unmet).about(&selected.items);
+    let mut violation = Violation::new(unmet).by(Author::User);
     violation.is_mistake = is_mistake;
-    Err(violation)
+    let words = condition.source.split(|it: char| !it.is_alphanumeric() && !"_-/".contains(it));
+    violation.fields = words.filter(|word| !["", "name", "namespace"].contains(word)).map(Str::from).collect();
+    let (sound, failing): (Vec<_>, Vec<_>) =
+        selected.items.iter().cloned().partition(|it| holds_of(slice::from_ref(it)));
+    if failing.is_empty() || !holds_of(&[]) || !holds_of(&sound) {
+        return vec![violation.about(&selected.items)];
+    }
+    failing.iter().map(|object| violation.clone().about([object])).collect()
 }
 
 impl Finding for Unmet {}

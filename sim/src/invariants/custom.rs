@@ -1,9 +1,8 @@
 //! A scenario's own invariants.
 
-use towtank_apiserver::{Kind, Server};
+use towtank_apiserver::{Key, Kind, Server, Set};
 
-use super::selected::is_selected;
-use super::{AtRest, Invariant, Selected, Verdict, Write, condition};
+use super::{AtRest, Invariant, Selected, Verdict, Violations, Write, condition};
 use crate::plan::{Condition, Selection};
 
 pub(super) struct Custom {
@@ -11,6 +10,8 @@ pub(super) struct Custom {
     condition: Condition,
     moment: Moment,
     has_selected: bool,
+    /// The subjects of each violation so far. The run has gone on, so they are accepted, and must not hide another.
+    reported: Set<Vec<(Kind, Key)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,13 +29,15 @@ impl Invariant for Custom {
 
     fn on_write(&mut self, Write { change, server, .. }: &Write) -> Verdict {
         let mut versions = change.previous.iter().chain([&change.object]);
-        let is_selected = versions.any(|object| is_selected(&self.selection, server, object));
-        self.has_selected |= is_selected;
-        if is_selected { self.check(server) } else { Ok(()) }
+        if !versions.any(|object| self.selection.selects(object, server.registry())) {
+            return Ok(());
+        }
+        self.has_selected = true;
+        self.check(server).into_iter().find(|it| self.reported.insert(it.subjects.clone())).map_or(Ok(()), Err)
     }
 
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
-        if self.moment == Moment::AtRest { self.check(rest.server) } else { Ok(()) }
+    fn at_rest(&self, rest: &AtRest) -> Violations {
+        if self.moment == Moment::AtRest { self.check(rest.server) } else { Vec::new() }
     }
 
     fn is_idle(&self) -> bool {
@@ -44,10 +47,10 @@ impl Invariant for Custom {
 
 impl Custom {
     pub(super) fn new(selection: Selection, condition: Condition, moment: Moment) -> Custom {
-        Custom { selection, condition, moment, has_selected: false }
+        Custom { selection, condition, moment, has_selected: false, reported: Set::default() }
     }
 
-    fn check(&self, server: &Server) -> Verdict {
+    fn check(&self, server: &Server) -> Violations {
         condition::check(&self.condition, &Selected::by(&self.selection, server))
     }
 }

@@ -6,7 +6,7 @@ use towtank_apiserver::api::{Pod, SERVICE_NAME, Service, Typed};
 use towtank_apiserver::{Json, Key, Kind, Object, SelectorIndex, Set, Str, Table};
 use towtank_controllers::named;
 
-use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::Actor;
 
 /// Of more pods than this, an Endpoints object lists only some.
@@ -59,7 +59,8 @@ impl Invariant for EndpointsCurrent {
         Ok(())
     }
 
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Violations {
+        let mut found = Vec::new();
         let mut slices: Table<Key, Vec<&Json>> = Table::default();
         for slice in rest.server.peek_all(Kind::ENDPOINT_SLICE, "").filter(|it| is_of_service(it) && !it.is_deleting())
         {
@@ -78,17 +79,18 @@ impl Invariant for EndpointsCurrent {
                     spec.ports().next().is_none() || spec.ports().any(|it| it.number_in(pod.spec()).is_some())
                 };
                 let wanted = wanted(&|pod| has_port(pod) && (!pod.is_deleting() || spec.publishes_unready()));
-                compare(&service, Kind::ENDPOINTS, &stored.map(|it| addresses(it)).unwrap_or_default(), &wanted)?;
+                let listed = stored.map(|it| addresses(it)).unwrap_or_default();
+                found.extend(compare(&service, Kind::ENDPOINTS, &listed, &wanted).err());
             }
             // The controller gives up on a Service while one of its pods is on a node that is gone.
             let has_node = |pod: &Pod| rest.server.peek(Kind::NODE, &Key::cluster(pod.spec().node_name())).is_some();
             if rest.runs(named::ENDPOINT_SLICE) && !service.is_deleting() && pods.iter().all(has_node) {
                 let listed = slices.get(&service.key).into_iter().flatten();
                 let listed = listed.map(|it| (it["targetRef"]["name"].str(), it["conditions"]["ready"].is_true()));
-                compare(&service, Kind::ENDPOINT_SLICE, &listed.collect(), &wanted(&|_| true))?;
+                found.extend(compare(&service, Kind::ENDPOINT_SLICE, &listed.collect(), &wanted(&|_| true)).err());
             }
         }
-        Ok(())
+        found
     }
 }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use towtank_apiserver::schema::Shape;
-use towtank_apiserver::{Json, Object, Quantity, Server};
+use towtank_apiserver::{Json, Object, Quantity, Server, Str};
 
-use super::{Finding, Selected, Verdict, Violation, condition};
+use super::{Author, Finding, Selected, Violation, Violations, condition};
 use crate::plan::{Expect, Selection};
-use crate::text::shortened;
+use crate::text::contrasted;
 
 /// What a failed `expect`, or a write with an unexpected answer, counts as a violation of.
 pub(crate) const EXPECT: &str = "expect";
@@ -30,51 +30,74 @@ impl Finding for Unexpected {
     }
 }
 
-pub(crate) fn check_expect(expect: &Expect, server: &Server) -> Verdict {
-    check(expect, server).map_err(|violation| violation.of(EXPECT))
+pub(crate) fn check_expect(expect: &Expect, server: &Server) -> Violations {
+    check(expect, server).into_iter().map(|violation| violation.of(EXPECT).by(Author::User)).collect()
 }
 
-fn check(Expect { selection, count, partial, condition }: &Expect, server: &Server) -> Verdict {
+fn check(Expect { selection, count, partial, condition }: &Expect, server: &Server) -> Violations {
     let selected = Selected::by(selection, server);
     let resource = server.registry().spelled(&selection.kind);
+    let mut found = Vec::new();
     if count.map_or(selected.items.is_empty(), |count| count != selected.items.len()) {
         let finding = Unexpected::Count { selection: selection.clone(), wanted: *count, found: selected.clone() };
         let mut violation = Violation::new(finding).about(&selected.items);
-        violation.wanted_kind = resource.map(|resource| resource.kind);
-        return Err(violation);
+        violation.wanted = resource.map(|resource| (resource.kind, selection.clone()));
+        found.push(violation);
     }
     let shape = resource.map_or(&Shape::Any, |it| &it.shape);
     for (partial, object) in partial.iter().flat_map(|partial| selected.items.iter().map(move |it| (partial, it))) {
         let mut differences = Vec::new();
-        compare("", partial, &selected.json_of(object), shape, None, &mut differences);
+        compare(&Path::default(), partial, &selected.json_of(object), shape, None, &mut differences);
         if !differences.is_empty() {
-            return Err(Violation::new(Unexpected::Fields(object.clone(), differences)).about([object]));
+            let fields = differences.iter().flat_map(|it| it.path.fields.clone()).collect();
+            let mut violation = Violation::new(Unexpected::Fields(object.clone(), differences)).about([object]);
+            violation.fields = fields;
+            found.push(violation);
         }
     }
-    condition.iter().try_for_each(|condition| condition::check(condition, &selected))
+    found.extend(condition.iter().flat_map(|condition| condition::check(condition, &selected)));
+    found
+}
+
+/// Where in an object a value is.
+#[derive(Clone, Debug, Default)]
+struct Path {
+    text: String,
+    /// The names in it.
+    fields: Vec<Str>,
 }
 
 #[derive(Debug)]
 struct Difference {
-    path: String,
+    path: Path,
     wanted: Json,
     found: Json,
 }
 
 impl Difference {
     fn lines(&self) -> [String; 2] {
-        [('-', &self.wanted), ('+', &self.found)].map(|(sign, value)| {
-            format!("{sign} {}: {}", self.path, if value.is_null() { "(absent)".into() } else { shortened(value, 300) })
-        })
+        let [wanted, found] = contrasted(&self.wanted, &self.found);
+        let told = |value: &Json, text| if value.is_null() { "(absent)".into() } else { text };
+        [('-', told(&self.wanted, wanted)), ('+', told(&self.found, found))]
+            .map(|(sign, value)| format!("{sign} {}: {value}", self.path.text))
     }
 }
 
 /// Notes each place where `found` does not contain `wanted`. `merge_key` identifies the items of a list.
-fn compare(path: &str, wanted: &Json, found: &Json, shape: &Shape, merge_key: Option<&str>, out: &mut Vec<Difference>) {
+fn compare(
+    path: &Path,
+    wanted: &Json,
+    found: &Json,
+    shape: &Shape,
+    merge_key: Option<&str>,
+    out: &mut Vec<Difference>,
+) {
     match wanted {
         Json::Map(entries) if !entries.is_empty() => {
             for (key, wanted) in entries.iter() {
-                let path = if path.is_empty() { key.to_string() } else { format!("{path}.{key}") };
+                let dot = if path.text.is_empty() { "" } else { "." };
+                let fields = path.fields.iter().chain([key]).cloned().collect();
+                let path = Path { text: format!("{}{dot}{key}", path.text), fields };
                 let merge_key = shape.field(key).and_then(|field| field.merge_key);
                 compare(&path, wanted, &found[key], shape.field_shape(key), merge_key, out);
             }
@@ -85,13 +108,13 @@ fn compare(path: &str, wanted: &Json, found: &Json, shape: &Shape, merge_key: Op
         // An empty map asks for nothing.
         Json::Map(_) if matches!(found, Json::Map(_)) => {}
         _ if is_same_value(wanted, found, shape) => {}
-        _ => out.push(Difference { path: path.into(), wanted: wanted.clone(), found: found.clone() }),
+        _ => out.push(Difference { path: path.clone(), wanted: wanted.clone(), found: found.clone() }),
     }
 }
 
 /// An item is compared with the one that has its key. Without a key, any item that contains it will do.
 fn compare_item(
-    path: &str,
+    path: &Path,
     wanted: &Json,
     list: &Json,
     shape: &Shape,
@@ -105,11 +128,12 @@ fn compare_item(
             differences.is_empty()
         };
         if !list.items().iter().any(contains) {
-            out.push(Difference { path: path.into(), wanted: [wanted].into(), found: list.clone() });
+            out.push(Difference { path: path.clone(), wanted: [wanted].into(), found: list.clone() });
         }
         return;
     };
-    let path = format!("{path}[{key}={}]", wanted[key].as_str().map_or_else(|| wanted[key].to_string(), String::from));
+    let name = wanted[key].as_str().map_or_else(|| wanted[key].to_string(), String::from);
+    let path = Path { text: format!("{}[{key}={name}]", path.text), ..path.clone() };
     match list.items().iter().find(|item| item[key] == wanted[key]) {
         Some(found) => compare(&path, wanted, found, shape, None, out),
         None => out.push(Difference { path, wanted: wanted.clone(), found: Json::Null }),

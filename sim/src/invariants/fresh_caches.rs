@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use towtank_apiserver::{Kind, Object, Table};
 
-use super::{AtRest, Finding, Invariant, Verdict, Violation};
+use super::{AtRest, Finding, Invariant, Violation, Violations};
 use crate::plan::ProcessId;
 
 #[derive(Default)]
@@ -43,13 +43,14 @@ impl Versions {
 }
 
 impl Invariant for FreshCaches {
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Violations {
         // Grouped once, as each of thousands of kubelets has a cache of its own node's pods.
         let mut pods_by_node: Table<&str, Vec<_>> = Table::default();
         for pod in rest.server.peek_all(Kind::POD, "") {
             pods_by_node.entry(pod.body["spec"]["nodeName"].str()).or_default().push(pod);
         }
         let mut versions = Versions { marks: vec![0; rest.server.resource_version() as usize + 1], round: 0 };
+        let mut found = Vec::new();
         for (id, process) in rest.processes {
             for (kind, fields, cached) in process.caches() {
                 let stored = match fields.required("spec.nodeName") {
@@ -66,9 +67,9 @@ impl Invariant for FreshCaches {
                     (None, Some(missing)) => (missing, Outdated::Missing),
                     (None, None) => continue,
                 };
-                return Err(Violation::new(problem(*id, object.clone())).about([object]));
+                found.push(Violation::new(problem(*id, object.clone())).about([object]));
             }
         }
-        Ok(())
+        found
     }
 }

@@ -1,7 +1,8 @@
 //! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
 //!
 //! Each is a file with a type that implements [`Invariant`], a [`Finding`] for what it reports, and a line in
-//! [`BUILT_IN`]. It must allow whatever a correct controller may do on a cache that is behind.
+//! [`BUILT_IN`]. It must allow whatever a correct controller may do on a cache that is behind. These look for the harm
+//! that a race does. The [`promises`] look for a controller that is wrong by what it knew.
 
 mod budget_holds;
 mod checks;
@@ -23,6 +24,7 @@ mod one_node_per_pod;
 mod orphans_survive;
 mod ownership;
 mod pod_ranges;
+mod promises;
 mod selected;
 mod single_leader;
 mod stateful_sets;
@@ -38,21 +40,27 @@ pub(crate) use self::custom::Moment;
 pub(crate) use self::expect::{EXPECT, check_expect};
 pub(crate) use self::no_endless_rejection::{NO_ENDLESS_REJECTION, NoEndlessRejection};
 pub(crate) use self::no_hot_loop::{NO_HOT_LOOP, NoHotLoop};
+pub(crate) use self::promises::{Deed, Promises};
 pub(crate) use self::selected::Selected;
-pub(crate) use self::violation::{Finding, UsersWords, Verdict, Violation};
+pub(crate) use self::violation::{Author, Finding, UsersWords, Verdict, Violation, Violations};
 
 /// An invariant that every run has, unless its plan ignores it.
-pub(crate) struct BuiltIn {
-    pub(crate) name: &'static str,
-    pub(crate) description: &'static str,
+struct BuiltIn {
+    name: &'static str,
+    description: &'static str,
     new: fn() -> Box<dyn Invariant>,
+}
+
+/// The name and the description of each invariant and each promise.
+pub(crate) fn built_in_checks() -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
+    BUILT_IN.iter().map(|it| (it.name, it.description)).chain(promises::all().map(|it| (it.name, it.description)))
 }
 
 const fn built_in<I: Invariant + Default + 'static>(name: &'static str, description: &'static str) -> BuiltIn {
     BuiltIn { name, description, new: || Box::new(I::default()) }
 }
 
-pub(crate) const BUILT_IN: &[BuiltIn] = &[
+const BUILT_IN: &[BuiltIn] = &[
     built_in::<ownership::Ownership>(
         "ownership",
         "A controller acting for one owner never changes or deletes an object that another owner controls.",

@@ -5,7 +5,7 @@ use std::time::Duration;
 use towtank_apiserver::http::Method;
 use towtank_apiserver::{Table, Time};
 
-use super::{AtRest, Finding, Invariant, OperatorResponse, Verdict, Violation};
+use super::{AtRest, Finding, Invariant, OperatorResponse, Violation, Violations};
 use crate::plan::Actor;
 use crate::text::counted;
 
@@ -56,10 +56,9 @@ impl Invariant for NoEndlessRejection {
         }
     }
 
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
-        let goes_on = |it: &Rejection| it.tries >= FEWEST_TRIES && rest.now - it.last < GIVEN_UP;
-        let Some((request, rejection)) = self.0.iter().find(|(_, it)| goes_on(it)) else { return Ok(()) };
-        let (actor, method, path) = request.clone();
-        Err(Violation::new(StillRejected { actor, method, path, rejection: rejection.clone() }))
+    fn at_rest(&self, rest: &AtRest) -> Violations {
+        let going_on = self.0.iter().filter(|(_, it)| it.tries >= FEWEST_TRIES && rest.now - it.last < GIVEN_UP);
+        let finding = |((actor, method, path), rejection)| StillRejected { actor, method, path, rejection };
+        going_on.map(|(request, rejection)| Violation::new(finding((request.clone(), rejection.clone())))).collect()
     }
 }

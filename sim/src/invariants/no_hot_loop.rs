@@ -60,6 +60,6 @@ impl Invariant for NoHotLoop {
         }
         let time = Duration::from_secs((now - *first).as_secs() + 1);
         let finding = HotLoop { actor, request_type, key: key.clone(), count: *count, time };
-        Err(Violation::new(finding).about_keys([(request.kind, key.clone())]))
+        Err(Violation::new(finding).about_keys([(request.kind, key.clone())]).ending_the_run())
     }
 }

@@ -1,12 +1,13 @@
 //! Every node gets a pod CIDR of its own.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use towtank_apiserver::api::NodeSpec;
 use towtank_apiserver::{Kind, Object, Set, Str};
 use towtank_controllers::{PodNetwork, named};
 
-use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::Actor;
 
 fn range_of(node: &Object) -> Option<&str> {
@@ -56,14 +57,16 @@ impl Invariant for DistinctPodRanges {
 pub(super) struct EveryNodeHasRange;
 
 impl Invariant for EveryNodeHasRange {
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Violations {
         let network = rest.cluster.pod_network.unwrap_or_default();
         let nodes = || rest.server.peek_all(Kind::NODE, "");
-        let Some(node) = nodes().find(|it| range_of(it).is_none() && !it.is_deleting()) else { return Ok(()) };
-        let taken: Set<_> = nodes().filter_map(|it| range_of(it)).flat_map(|range| network.blocks_of(range)).collect();
-        if !rest.runs(named::NODE_IPAM) || taken.len() == network.blocks() {
-            return Ok(());
-        }
-        Err(Violation::new(CidrMistake::Unassigned(node.clone(), network)).about([node]))
+        let has_room = LazyCell::new(|| {
+            let taken: Set<_> = nodes().filter_map(|it| range_of(it)).flat_map(|it| network.blocks_of(it)).collect();
+            taken.len() < network.blocks()
+        });
+        nodes()
+            .filter(|node| range_of(node).is_none() && !node.is_deleting() && rest.runs(named::NODE_IPAM) && *has_room)
+            .map(|node| Violation::new(CidrMistake::Unassigned(node.clone(), network)).about([node]))
+            .collect()
     }
 }

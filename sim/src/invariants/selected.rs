@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use towtank_apiserver::{Json, Object, Resource, Server, Str};
+use towtank_apiserver::{Json, Object, Server, Str};
 
 use crate::plan::Selection;
 use crate::text::listing;
@@ -15,23 +15,12 @@ pub(crate) struct Selected {
     pub(crate) items: Vec<Arc<Object>>,
 }
 
-fn matches(selection: &Selection, resource: &Resource, object: &Object) -> bool {
-    object.kind == resource.kind
-        && (!resource.namespaced || object.key.namespace == selection.namespace)
-        && selection.name.as_ref().is_none_or(|name| *name == object.key.name)
-        && selection.labels.matches(&object.labels)
-}
-
-pub(super) fn is_selected(selection: &Selection, server: &Server, object: &Object) -> bool {
-    server.registry().spelled(&selection.kind).is_some_and(|resource| matches(selection, resource, object))
-}
-
 impl Selected {
     /// A kind that is not defined has no objects.
     pub(crate) fn by(selection: &Selection, server: &Server) -> Selected {
         let Some(resource) = server.registry().spelled(&selection.kind) else { return Selected::default() };
         let all = server.peek_all(resource.kind, "");
-        let mut items: Vec<_> = all.filter(|it| matches(selection, resource, it)).cloned().collect();
+        let mut items: Vec<_> = all.filter(|it| selection.selects_among(resource, it)).cloned().collect();
         items.sort_by(|left, right| left.key.cmp(&right.key));
         Selected { api_version: resource.api_version.clone(), items }
     }

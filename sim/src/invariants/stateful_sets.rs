@@ -5,7 +5,7 @@ use std::sync::Arc;
 use towtank_apiserver::api::{REVISION_HASH, StatefulSet, StatefulSetSpec, StatefulSetStatus, Typed};
 use towtank_apiserver::{EventType, Key, Kind, Object, Propagation, Str, Table, format_str};
 
-use super::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::Actor;
 
 #[derive(Default)]
@@ -90,10 +90,13 @@ impl Invariant for ClaimsFollowPolicy {
         Ok(())
     }
 
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
-        let mut abandoned = self.bound_to_go.iter().filter(|(_, set)| rest.server.peek(set.kind, &set.key).is_none());
-        let found = abandoned.find_map(|(key, set)| Some((rest.server.peek(Kind::PERSISTENT_VOLUME_CLAIM, key)?, set)));
-        let Some((claim, set)) = found else { return Ok(()) };
-        Err(Violation::new(ClaimLeft { claim: claim.clone(), set: set.clone() }).about([claim, set]))
+    fn at_rest(&self, rest: &AtRest) -> Violations {
+        let abandoned = self.bound_to_go.iter().filter(|(_, set)| rest.server.peek(set.kind, &set.key).is_none());
+        abandoned
+            .filter_map(|(key, set)| Some((rest.server.peek(Kind::PERSISTENT_VOLUME_CLAIM, key)?, set)))
+            .map(|(claim, set)| {
+                Violation::new(ClaimLeft { claim: claim.clone(), set: set.clone() }).about([claim, set])
+            })
+            .collect()
     }
 }

@@ -7,9 +7,13 @@ use std::sync::Arc;
 
 use towtank_apiserver::{Key, Kind, Object, Str};
 
+use crate::plan::Selection;
 use crate::trace::EntryId;
 
 pub(crate) type Verdict = Result<(), Box<Violation>>;
+/// All that one look has found, so that to accept a finding for one object hides none about another.
+#[expect(clippy::vec_box, reason = "they are made for a `Verdict`, which must stay small")]
+pub(crate) type Violations = Vec<Box<Violation>>;
 
 /// What an invariant has found, as the facts. Each invariant has a type of its own for them, which says how they are
 /// worded; whatever must know more than the invariant's name asks for that type.
@@ -24,14 +28,31 @@ pub(crate) trait Finding: Any + Debug + Display + Send + Sync + RefUnwindSafe {
 pub(crate) struct Violation {
     pub(crate) invariant: Str,
     pub(crate) finding: Arc<dyn Finding>,
-    /// The objects that its story is about.
+    pub(crate) author: Author,
+    /// The objects that its story is about. Of a built-in check, the first is the one at fault.
     pub(crate) subjects: Vec<(Kind, Key)>,
-    /// A kind of which there are too many or too few, so that its story is of all that came and went.
-    pub(crate) wanted_kind: Option<Kind>,
+    /// What there are too many or too few of, so that its story is of all that came and went.
+    pub(crate) wanted: Option<(Kind, Selection)>,
+    /// The names of the fields whose values it is about.
+    pub(crate) fields: Vec<Str>,
+    /// Whether the run cannot go on past it, as when an operator is down for good.
+    pub(crate) is_final: bool,
     /// Whether the check itself is at fault, as when its CEL cannot be evaluated. That reproduces nothing.
     pub(crate) is_mistake: bool,
     /// The entry of the write that broke the invariant.
     pub(crate) culprit: Option<EntryId>,
+}
+
+/// Whose check has failed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Author {
+    /// One of the invariants for the harm that a race does.
+    BuiltIn,
+    /// One of the promises that the API makes of a built-in controller.
+    Promise,
+    /// A comparison with the runs that had no faults.
+    Comparison,
+    User,
 }
 
 /// What a user's own code has said in failing: the message of a panic, or an error. It may have several lines.
@@ -51,8 +72,11 @@ impl Violation {
         Box::new(Violation {
             invariant: Str::default(),
             finding: Arc::new(finding),
+            author: Author::BuiltIn,
             subjects: Vec::new(),
-            wanted_kind: None,
+            wanted: None,
+            fields: Vec::new(),
+            is_final: false,
             is_mistake: false,
             culprit: None,
         })
@@ -70,6 +94,16 @@ impl Violation {
 
     pub(crate) fn of(mut self: Box<Self>, invariant: impl Into<Str>) -> Box<Violation> {
         self.invariant = invariant.into();
+        self
+    }
+
+    pub(crate) fn by(mut self: Box<Self>, author: Author) -> Box<Violation> {
+        self.author = author;
+        self
+    }
+
+    pub(crate) fn ending_the_run(mut self: Box<Self>) -> Box<Violation> {
+        self.is_final = true;
         self
     }
 

@@ -6,17 +6,19 @@
 mod actor;
 mod cluster_spec;
 mod fault;
+mod leniency;
 mod selection;
 mod step;
 mod variation;
 mod wording;
 
-use towtank_apiserver::Time;
+use towtank_apiserver::{Str, Time};
 use towtank_controllers::Bugs;
 
 pub(crate) use self::actor::{Actor, ApiServer, ProcessId, Target};
 pub(crate) use self::cluster_spec::{ClusterSpec, ControllerSet, check_nodes, controller_names};
 pub(crate) use self::fault::{Fail, Fault, FaultChange, FaultStep, KindName, Pattern, Trigger};
+pub(crate) use self::leniency::{Doubt, Ignore, Leniency, Signature};
 pub(crate) use self::selection::{Condition, Selection};
 pub(crate) use self::step::{Drain, Expect, Manifest, Step, StepAction, StepKind, WriteStep};
 pub(crate) use self::variation::Variation;
@@ -33,8 +35,12 @@ pub(crate) struct Plan {
     /// The guards that are off.
     pub(crate) bugs: Bugs,
     pub(crate) invariants: Vec<OwnInvariant>,
-    /// The built-in checks that are left out, by name.
-    pub(crate) ignore: Vec<String>,
+    /// The names of the invariants that a test adds, which are not in the plan.
+    pub(crate) test_invariants: Vec<Str>,
+    pub(crate) ignore: Vec<Ignore>,
+    /// The invariant that this run is meant to violate.
+    pub(crate) reproduces: Option<Str>,
+    pub(crate) leniency: Leniency,
     /// How many messages and timers one step may take, if not the driver's default.
     pub(crate) max_events: Option<u64>,
     pub(crate) steps: Vec<Step>,
@@ -64,7 +70,13 @@ pub(crate) struct OwnInvariant {
 }
 
 impl Plan {
-    pub(crate) fn ignores(&self, check: &str) -> bool {
-        self.ignore.iter().any(|ignored| ignored == check)
+    /// Whether a built-in check is left out altogether, as it is if one of the plan's own has its name.
+    pub(crate) fn leaves_out(&self, check: &str) -> bool {
+        self.ignore.iter().any(|it| it.check == check && it.objects.is_none())
+            || self.own_names().any(|own| own == check)
+    }
+
+    pub(crate) fn own_names(&self) -> impl Iterator<Item = &str> {
+        self.invariants.iter().map(|own| own.name.as_str()).chain(self.test_invariants.iter().map(Str::as_str))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use towtank_apiserver::cel::Program;
-use towtank_apiserver::{Selector, Str};
+use towtank_apiserver::{Object, Registry, Resource, Selector, Str};
 
 const LONGEST_CONDITION: usize = 4_096;
 
@@ -31,6 +31,18 @@ impl Selection {
     pub(crate) fn of(kind: &str, namespace: Option<&str>) -> Selection {
         let namespace = Selection::namespace_or_default(namespace);
         Selection { kind: kind.into(), namespace, name: None, labels: Selector::default() }
+    }
+
+    pub(crate) fn selects(&self, object: &Object, registry: &Registry) -> bool {
+        registry.spelled(&self.kind).is_some_and(|resource| self.selects_among(resource, object))
+    }
+
+    /// For one who has looked its kind up already.
+    pub(crate) fn selects_among(&self, resource: &Resource, object: &Object) -> bool {
+        object.kind == resource.kind
+            && (!resource.namespaced || object.key.namespace == self.namespace)
+            && self.name.as_ref().is_none_or(|name| *name == object.key.name)
+            && self.labels.matches(&object.labels)
     }
 
     /// As for kubectl.

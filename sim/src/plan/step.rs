@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use towtank_apiserver::{Json, Patch, Propagation, Str, Subresource};
 
-use super::{Condition, FaultStep, Selection};
+use super::{Condition, Doubt, FaultStep, Selection};
 use crate::error::Place;
 
 #[derive(Clone)]
@@ -12,14 +12,16 @@ pub(crate) struct Step {
     pub(crate) action: StepAction,
     /// Where a user wrote it. One that the search has added has none.
     pub(crate) place: Option<Place>,
+    /// Set by a search that has changed what leads up to it, so that to fail here would prove nothing.
+    pub(crate) doubt: Option<Doubt>,
 }
 
 #[derive(Clone)]
 pub(crate) enum StepAction {
     Write {
         write: WriteStep,
-        /// The code with which the server must refuse it.
-        refused: Option<u16>,
+        /// The server must refuse it with one of these codes, or accept it if there are none.
+        refused: Vec<u16>,
     },
     /// Runs until nothing is left but held messages, and periodic or far-off timers.
     Settle,
@@ -118,7 +120,7 @@ impl Step {
 
 impl From<StepAction> for Step {
     fn from(action: StepAction) -> Step {
-        Step { action, place: None }
+        Step { action, place: None, doubt: None }
     }
 }
 

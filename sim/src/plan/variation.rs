@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Fault, FaultStep, Plan, Schedule};
+use super::{Fault, FaultStep, Leniency, Plan, Schedule, Signature};
 
 /// Steps are given by their index, which serves a scenario and the body of a test alike.
 #[derive(Clone, Debug, Default)]
@@ -21,13 +21,23 @@ pub(crate) struct Variation {
     pub(crate) delay: Duration,
     /// The user's own steps that are left out.
     pub(crate) dropped: BTreeSet<usize>,
-    /// Whether this is the scenario as it was written, to which every `expect` applies.
-    pub(crate) keeps_all_expects: bool,
+    /// The failures that it goes on past.
+    pub(crate) known: Vec<Signature>,
 }
 
 impl Variation {
     pub(crate) fn with_seed(seed: u64) -> Variation {
         Variation { seed, ..Variation::default() }
+    }
+
+    /// Whether it differs from what the user wrote in more than its seed.
+    pub(crate) fn is_disturbed(&self) -> bool {
+        !(self.faults.is_empty() && self.hurried.is_empty() && self.dropped.is_empty() && !self.has_standby)
+    }
+
+    /// What the user wrote, on the same seed.
+    pub(crate) fn undisturbed(&self) -> Variation {
+        Variation { known: self.known.clone(), ..Variation::with_seed(self.seed) }
     }
 
     pub(crate) fn faults_before(&self, step: usize) -> impl Iterator<Item = &FaultStep> {
@@ -37,6 +47,8 @@ impl Variation {
     /// Gives a plan the seed, schedule and cluster that this needs.
     pub(crate) fn set_up(&self, plan: &mut Plan) {
         plan.seed = self.seed;
+        // What fails with no help from the search fails for `run` too.
+        plan.leniency = Leniency { races: self.is_disturbed(), known: self.known.clone() };
         if self.is_calm {
             plan.schedule = Schedule::Calm;
         }

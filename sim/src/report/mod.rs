@@ -18,13 +18,15 @@ use std::{fmt, io};
 use towtank_apiserver::{Json, json};
 
 pub use self::render::Rendering;
-pub(crate) use self::run::RunReport;
+pub(crate) use self::run::{ENTRIES_FOR_RERUNS, RunReport};
 pub(crate) use self::trace_lines::{entry_as_json, entry_in_words};
 use self::trace_lines::{entry_numbers, entry_with_causes};
 use crate::trace::Stats;
 
 /// The version of the trace format.
 const TRACE_VERSION: i32 = 1;
+/// What an exploration that proves too little counts as a violation of.
+const INCONCLUSIVE: &str = "inconclusive";
 
 /// What came of running a scenario or a test. It displays as `towtank run` prints it.
 pub struct Report {
@@ -32,6 +34,8 @@ pub struct Report {
     pub(crate) description: String,
     pub(crate) path: PathBuf,
     pub(crate) seed: u64,
+    /// Whether the run was made under another schedule than its file's, which no flag can ask for.
+    pub(crate) is_rescheduled: bool,
     pub(crate) shows_objects: bool,
     /// One, or two if a bug is reproduced.
     pub(crate) runs: Vec<(Goal, RunReport)>,
@@ -44,6 +48,8 @@ pub(crate) struct OfTest {
     pub(crate) repeat: String,
     /// Lines on what an exploration tried and found.
     pub(crate) search: Vec<String>,
+    /// Whether an exploration has failed for want of runs that prove anything.
+    pub(crate) is_inconclusive: bool,
 }
 
 /// What a run must come to.
@@ -66,12 +72,17 @@ impl Goal {
 impl Report {
     /// Whether every check held; or, for a scenario that reproduces a bug, whether it did so.
     pub fn passed(&self) -> bool {
-        self.runs.iter().all(|(goal, run)| goal.is_met_by(run))
+        self.runs.iter().all(|(goal, run)| goal.is_met_by(run)) && !self.is_inconclusive()
     }
 
     /// The name of the invariant that was violated, whether or not that was the point.
     pub fn violated(&self) -> Option<&str> {
-        self.runs().find_map(|run| Some(run.failure.as_ref()?.violation.invariant.as_str()))
+        let found = self.runs().find_map(|run| Some(run.failure.as_ref()?.violation.invariant.as_str()));
+        found.or(self.is_inconclusive().then_some(INCONCLUSIVE))
+    }
+
+    fn is_inconclusive(&self) -> bool {
+        self.of_test.as_ref().is_some_and(|test| test.is_inconclusive)
     }
 
     /// A hash of the whole trace. With one build of towtank, equal digests mean equal runs.
@@ -95,6 +106,8 @@ impl Report {
                     "faults": (!failure.faults.is_empty()).then(|| entry_numbers(failure.faults.iter().copied())),
                     "invariant": &failure.violation.invariant,
                     "message": failure.message(),
+                    "race": failure.upstream.as_ref().map(|it| it.race.name),
+                    "raceEntries": failure.upstream.as_ref().map(|it| entry_numbers(it.entries.iter().copied())),
                     "type": "violation",
                 };
                 writeln!(out, "{line}")?;

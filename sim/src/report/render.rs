@@ -13,6 +13,7 @@ use super::warnings::{Warning, warnings};
 use super::{Goal, Report, inventory};
 use crate::plan::EPOCH;
 use crate::text::{counted, inert, wrapped};
+use crate::upstream::Occurrence;
 
 /// Of prose.
 const WIDTH: usize = 100;
@@ -88,14 +89,15 @@ impl Rendering<'_> {
     pub fn json(&self) -> Value {
         let report = self.0;
         let violations = report.runs.iter().filter_map(|(goal, run)| {
-            let Explanation { violation, place, story, .. } = run.failure.as_ref()?;
+            let Explanation { violation, place, story, upstream, .. } = run.failure.as_ref()?;
             Some(json!({
                 "invariant": violation.invariant.as_str(),
                 "message": violation.finding.lines().join("\n"),
                 "expected": goal.is_met_by(run),
                 "bugs": run.bug_names(),
                 "at": place.as_ref().map(ToString::to_string),
-                "story": story.iter().map(|line| format!("{} {}", line.who, line.text()).trim().to_owned()).collect::<Vec<_>>(),
+                "race": upstream.as_ref().map(|it| it.race.name),
+                "story": story.lines().iter().map(|line| format!("{} {}", line.who, line.text()).trim().to_owned()).collect::<Vec<_>>(),
                 "repeat": self.command(run),
             }))
         });
@@ -110,6 +112,7 @@ impl Rendering<'_> {
             "notes": self.notes(),
             "warnings": self.warnings().map(|it| json!({ "message": it.message, "causes": it.causes })).collect::<Vec<_>>(),
             "stats": report.stats(),
+            "unchecked": self.unchecked(),
         })
     }
 
@@ -121,8 +124,12 @@ impl Rendering<'_> {
         let stats = report.stats();
         let time = report.runs().map(|run| run.virtual_time().as_secs_f64()).sum::<f64>();
         let figures = format!("{}, {}", counted(stats.reconciles, "reconcile"), counted(stats.writes, "write"));
+        let unchecked = match self.unchecked() {
+            0 => String::new(),
+            count => format!(", {} of promises not made", counted(count, "check")),
+        };
         out.put(style, verdict).put(BOLD, format!(" {}", report.name));
-        out.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s of virtual time)", report.seed));
+        out.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s of virtual time{unchecked})", report.seed));
         for (goal, run) in &report.runs {
             self.tell(goal, run, &mut out);
         }
@@ -141,6 +148,10 @@ impl Rendering<'_> {
             out.gap();
         }
         out.text
+    }
+
+    fn unchecked(&self) -> u64 {
+        self.0.runs().map(|run| run.unchecked).sum()
     }
 
     /// Those of the first run. A second one is cut short, so that its faults may well not strike.
@@ -173,11 +184,13 @@ impl Rendering<'_> {
         out.gap().put(BAD, format!("  {}: ", violation.invariant)).line(BOLD, failure.message());
         out.lines(PLAIN, "    ", failure.details());
         out.line(FAINT, place.as_ref().map_or("  after the last step".into(), |place| format!("  at {place}"))).gap();
-        tell_story(story, out);
+        tell_story(&story.lines(), out);
         view.iter().for_each(|view| tell_view(view, out));
-        if let (Some(race), Goal::Pass) = (upstream, goal) {
-            let text = format!("Kubernetes does this too: {}. See towtank's {}", race.cause, race.scenario);
-            out.gap().lines(FAULT, "  ", wrapped(&text, WIDTH));
+        if let (Some(Occurrence { race, entries, .. }), Goal::Pass) = (upstream, goal) {
+            let entries: Vec<_> = entries.iter().map(|entry| entry.number().to_string()).collect();
+            out.gap().lines(FAULT, "  ", wrapped(&format!("Kubernetes does this too: {}.", race.cause), WIDTH));
+            out.line(FAULT, format!("  It is the race {}, at entries {} of the trace.", race.name, entries.join(", ")));
+            out.line(FAINT, format!("  `ignore: [{}]` accepts it. See towtank's {}", race.name, race.scenario));
         }
         out.gap().put(PLAIN, "  Repeat: ").line(BOLD, self.command(run));
     }
@@ -189,7 +202,8 @@ impl Rendering<'_> {
         let path = self.0.path.to_string_lossy();
         let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
         let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
-        format!("towtank run {} --seed {}{bugs}", shlex::try_quote(&path).unwrap_or_default(), self.0.seed)
+        let seed = if self.0.is_rescheduled { String::new() } else { format!(" --seed {}", self.0.seed) };
+        format!("towtank run {}{seed}{bugs}", shlex::try_quote(&path).unwrap_or_default())
     }
 }
 

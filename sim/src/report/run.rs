@@ -3,23 +3,33 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Object, Registry, Set, Str, Time};
+use towtank_apiserver::{Json, Object, Registry, Set, Str, Table, Time};
 use towtank_controllers::Bugs;
 
 use super::stale::{StaleView, view_behind};
-use super::story::{StoryLine, story};
-use crate::driver::Run;
-use crate::error::Place;
+use super::story::Story;
+use crate::driver::{Excuse, Failure, Run};
+use crate::error::{Error, Place};
 use crate::invariants::Violation;
-use crate::plan::EPOCH;
+use crate::plan::{EPOCH, Signature};
+use crate::text::counted;
 use crate::trace::{Entry, EntryId, FaultSpan, Happening, Note, Stats};
-use crate::upstream::{Race, recognise};
+use crate::upstream::Occurrence;
+
+/// To leave a fault out moves every later delay, so the rest is given so many other seeds to fail on.
+const SEEDS_WITHOUT_FAULT: u64 = 6;
+/// The runs that a report makes beside its own may have so many entries in all.
+pub(crate) const ENTRIES_FOR_RERUNS: u64 = 2_000_000;
 
 pub(crate) struct RunReport {
     pub(super) bugs: Bugs,
     pub(crate) failure: Option<Explanation>,
     pub(crate) notes: Vec<String>,
     pub(super) stats: Stats,
+    /// How many entries its trace has had.
+    pub(crate) length: u64,
+    /// How often a promise was not checked.
+    pub(super) unchecked: u64,
     pub(crate) digest: Option<u64>,
     pub(super) ended: Time,
     pub(super) registry: Registry,
@@ -36,9 +46,10 @@ pub(crate) struct Explanation {
     pub(super) violation: Violation,
     /// Of the step in which it came to light. It has none if that was after the last.
     pub(super) place: Option<Place>,
-    pub(super) story: Vec<StoryLine>,
+    pub(crate) signature: Signature,
+    pub(super) story: Story,
     pub(super) view: Option<StaleView>,
-    pub(super) upstream: Option<&'static Race>,
+    pub(super) upstream: Option<Occurrence>,
     /// The faults that a walk back from the culprit comes upon, with the nearest first.
     pub(super) faults: Vec<EntryId>,
 }
@@ -56,10 +67,11 @@ impl Explanation {
 impl RunReport {
     pub(crate) fn of(run: Run) -> RunReport {
         let cluster = run.cluster();
-        let failure = run.violation.as_ref().map(|violation| explain(&run, violation));
+        let failure = run.failure.as_ref().map(|failure| explain(&run, failure));
+        let set_aside = run.driver.set_aside();
         let world = &mut *cluster.world();
         // A check of the state may have failed only because `settle` did not wait for something.
-        let is_about_state = run.violation.as_ref().is_some_and(|it| it.culprit.is_none());
+        let is_about_state = run.failure.as_ref().is_some_and(|it| it.violation.culprit.is_none());
         let wait = world.agenda.far_off_work().filter(|_| is_about_state);
         world.record.notes.extend(wait.map(|wait| Note::FarOffWork(Duration::from_secs(wait.as_secs() + 1))));
         let server = world.server();
@@ -68,7 +80,9 @@ impl RunReport {
         RunReport {
             bugs: cluster.bugs(),
             failure,
-            notes: world.record.notes.iter().map(ToString::to_string).collect(),
+            notes: world.record.notes.iter().map(ToString::to_string).chain(notes_on(&set_aside)).collect(),
+            length: world.trace().len(),
+            unchecked: world.record.checks.promises.as_ref().map_or(0, |promises| promises.unchecked()),
             stats: world.trace().stats(),
             digest: world.trace().digest(),
             ended: world.now(),
@@ -78,6 +92,27 @@ impl RunReport {
             trace: world.record.trace.take_all(),
             fault_spans: world.record.trace.take_fault_spans(),
         }
+    }
+
+    /// Finds which of the user's faults the failure does not need, and leaves those out of its story. `rerun` makes
+    /// the run without the steps of these indexes, on this seed, and gives its failure.
+    pub(crate) fn clear_bystanders(
+        &mut self,
+        seed: u64,
+        rerun: impl Fn(&Set<usize>, u64) -> Result<Option<Signature>, Error>,
+    ) {
+        let Some(Explanation { story, signature, .. }) = &mut self.failure else { return };
+        let mut runs = 0..ENTRIES_FOR_RERUNS / self.length.max(1);
+        let mut bystanders = Set::default();
+        for suspect in story.suspects() {
+            bystanders.insert(suspect);
+            let mut seeds = (0..=SEEDS_WITHOUT_FAULT).map(|more| seed.wrapping_add(more)).zip(&mut runs);
+            // A run that cannot be made without the fault is one that needs it.
+            if !seeds.any(|(seed, _)| rerun(&bystanders, seed).is_ok_and(|it| it.as_ref() == Some(signature))) {
+                bystanders.pop();
+            }
+        }
+        story.leave_out(bystanders);
     }
 
     pub(super) fn bug_names(&self) -> Vec<&'static str> {
@@ -93,19 +128,41 @@ impl RunReport {
     }
 }
 
-fn explain(run: &Run, violation: &Violation) -> Explanation {
+fn explain(run: &Run, failure: &Failure) -> Explanation {
     let cluster = run.cluster();
-    // With a guard off, the cluster is not Kubernetes.
-    let upstream = recognise(run).filter(|_| cluster.bugs() == Bugs::default());
+    let violation = &failure.violation;
     let view = view_behind(cluster, violation);
     let world = cluster.world();
     let causes = violation.culprit.into_iter().flat_map(|culprit| world.trace().walk_back(culprit));
     Explanation {
         violation: violation.clone(),
+        signature: failure.signature.clone(),
         place: run.place.clone(),
-        story: story(world.trace(), violation),
+        story: Story::of(&world, failure),
         view,
-        upstream,
+        upstream: failure.race.clone(),
         faults: causes.filter(|entry| matches!(entry.what, Happening::Fault(_))).map(|entry| entry.id).collect(),
     }
+}
+
+/// A line for each check that has failed without failing the run.
+fn notes_on(set_aside: &[(Excuse, Failure)]) -> Vec<String> {
+    let mut groups = Table::<_, Vec<_>>::default();
+    set_aside.iter().for_each(|it| groups.entry((&it.1.signature.check, it.1.signature.race)).or_default().push(it));
+    let note = |group: &Vec<&(Excuse, Failure)>| {
+        let (excuse, Failure { violation, race, .. }) = group[0];
+        let why = match excuse {
+            Excuse::Accepted => "`ignore` accepts it".into(),
+            Excuse::Known => "it is reported by itself".into(),
+            Excuse::Incidental => "this run is about other harm".into(),
+            Excuse::Doubtful(doubt) => doubt.to_string(),
+            Excuse::Upstream => "Kubernetes does it too".into(),
+        };
+        let race = race.as_ref().map(|it| format!(", by the race {}", it.race.name)).unwrap_or_default();
+        let more =
+            if group.len() > 1 { format!(" (and {})", counted(group.len() - 1, "more time")) } else { String::new() };
+        let message = violation.finding.lines().into_iter().next().unwrap_or_default();
+        format!("{} failed{race}, and was set aside, as {why}: {message}{more}", violation.invariant)
+    };
+    groups.values().map(note).collect()
 }

@@ -42,10 +42,14 @@ pub(super) fn view_behind(cluster: &Cluster, violation: &Violation) -> Option<St
         _ => return None,
     };
     let followed = cluster.kinds_followed_by(actor.process);
-    let kinds: Set<Kind> =
-        violation.subjects.iter().map(|(kind, _)| *kind).filter(|it| followed.contains(it)).collect();
-    let past = Past { world: &cluster.world(), violation, entry: began.id };
-    let caches: Vec<_> = kinds.into_iter().map(|kind| past.cache(kind, began.causes.version_read(kind))).collect();
+    let world = cluster.world();
+    // A cache that a fault has kept behind is shown too, if it lacks anything that concerns the violation.
+    let is_lacking = |kind| world.past().missed(&began, kind).any(|it| concerns(violation, it.object()));
+    let held = began.causes.caches().iter().filter(|it| it.fault.is_some() && is_lacking(it.kind)).map(|it| it.kind);
+    let kinds = violation.subjects.iter().map(|(kind, _)| *kind).chain(held);
+    let kinds: Set<Kind> = kinds.filter(|it| followed.contains(it)).collect();
+    let moment = Moment { world: &world, violation, entry: began.id };
+    let caches: Vec<_> = kinds.into_iter().map(|kind| moment.cache(kind, began.causes.version_read(kind))).collect();
     (!caches.is_empty()).then(|| StaleView { actor, key: key.clone(), at: began.at, entry: began.id, caches })
 }
 
@@ -59,13 +63,13 @@ fn moment_of_reading(world: &World, violation: &Violation) -> Option<Entry> {
 }
 
 /// The cluster as it was just before one entry of the trace, as far as it concerns a violation.
-struct Past<'a> {
+struct Moment<'a> {
     world: &'a World,
     violation: &'a Violation,
     entry: EntryId,
 }
 
-impl Past<'_> {
+impl Moment<'_> {
     /// `version` is how far the cache had come, if it had been listed.
     fn cache(&self, kind: Kind, version: Option<u64>) -> CacheView {
         let stored = self.undoing(kind, |entry, _| entry >= self.entry);
@@ -74,7 +78,7 @@ impl Past<'_> {
                 kind,
                 state: "not listed yet".into(),
                 cached: "none".into(),
-                stored: Some(names(&stored, &stored)),
+                stored: Some(self.names(&stored, &stored)),
                 missed: Vec::new(),
             };
         };
@@ -84,14 +88,20 @@ impl Past<'_> {
         let missed: Vec<_> =
             missed.filter(|(_, change)| concerns(self.violation, &change.object)).map(|(entry, _)| entry).collect();
         match missed.len() {
-            0 => CacheView { kind, state: "up to date".into(), cached: names(&cached, &cached), stored: None, missed },
+            0 => CacheView {
+                kind,
+                state: "up to date".into(),
+                cached: self.names(&cached, &cached),
+                stored: None,
+                missed,
+            },
             count => {
                 let state = format!("{} behind", counted(count, "write"));
                 CacheView {
                     kind,
                     state,
-                    cached: names(&cached, &cached),
-                    stored: Some(names(&stored, &cached)),
+                    cached: self.names(&cached, &cached),
+                    stored: Some(self.names(&stored, &cached)),
                     missed,
                 }
             }
@@ -100,7 +110,7 @@ impl Past<'_> {
 
     /// The writes to a kind with their entries, newest first.
     fn writes(&self, kind: Kind) -> impl Iterator<Item = (EntryId, &Change)> {
-        self.world.trace().recent().rev().filter_map(move |entry| match &entry.what {
+        self.world.trace().entries().rev().filter_map(move |entry| match &entry.what {
             Happening::Wrote { change, .. } if change.object.kind == kind => Some((entry.id, change)),
             _ => None,
         })
@@ -119,14 +129,14 @@ impl Past<'_> {
         objects.retain(|_, object| concerns(self.violation, object));
         objects
     }
-}
 
-/// The names of the objects, each with how it differs from its counterpart.
-fn names(objects: &Objects, counterparts: &Objects) -> String {
-    let told = objects.iter().map(|(key, object)| match counterparts.get(key) {
-        Some(other) if other.uid != object.uid => format!("{key} (a new one)"),
-        Some(other) if other != object => format!("{key} ({})", fields(other, object)),
-        _ => key.to_string(),
-    });
-    if objects.is_empty() { "none".into() } else { listing(told) }
+    /// The names of the objects, each with how it differs from its counterpart.
+    fn names(&self, objects: &Objects, counterparts: &Objects) -> String {
+        let told = objects.iter().map(|(key, object)| match counterparts.get(key) {
+            Some(other) if other.uid != object.uid => format!("{key} (a new one)"),
+            Some(other) if other != object => format!("{key} ({})", fields(other, object, self.violation)),
+            _ => key.to_string(),
+        });
+        if objects.is_empty() { "none".into() } else { listing(told) }
+    }
 }

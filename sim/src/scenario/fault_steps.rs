@@ -113,6 +113,6 @@ impl From<&FaultStep> for format::Step {
                 Action::Fail(format::Fail { process, verb, kind, name, subresource, code, nth, times, committed })
             }
         };
-        format::Step { action, refused: None, lasting: lasting.map(Span), after: after.as_ref().map(Into::into) }
+        format::Step { action, refused: Vec::new(), lasting: lasting.map(Span), after: after.as_ref().map(Into::into) }
     }
 }

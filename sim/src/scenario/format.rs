@@ -41,12 +41,15 @@ pub(super) struct File {
     #[serde(default)]
     pub(super) bugs: Vec<String>,
     pub(super) reproduces: Option<Reproduces>,
+    pub(super) counterexample: Option<Counterexample>,
     /// The file's own invariants, beside the built-in ones.
     #[serde(default)]
     pub(super) invariants: Vec<Invariant>,
-    /// Built-in invariants to leave out. See `towtank list invariants`.
+    /// Checks to leave out and races to accept, each by name or for some objects. See `towtank list invariants` and
+    /// `towtank list races`.
     #[serde(default)]
-    pub(super) ignore: Vec<String>,
+    #[schemars(with = "Vec<NameOrIgnore>")]
+    pub(super) ignore: Vec<Ignore>,
     /// How many messages and timers one step may take, by default 1000000.
     pub(super) max_events: Option<u64>,
     pub(super) steps: Vec<Step>,
@@ -113,6 +116,36 @@ pub(super) struct Reproduces {
     pub(super) violates: String,
 }
 
+/// Marks what `towtank explore` has found. If it passes on its own seed, others are tried.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Counterexample {
+    /// The check that it failed.
+    pub(super) violates: String,
+    /// The race of Kubernetes' own that was behind that.
+    pub(super) race: Option<String>,
+}
+
+/// Accepts a finding about some objects and their dependents. `load` first puts a bare name into this form.
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Ignore {
+    /// An invariant, `expect`, or a race.
+    pub(super) check: String,
+    pub(super) kind: Option<String>,
+    pub(super) name: Option<String>,
+    pub(super) namespace: Option<String>,
+    pub(super) selector: Option<Labels>,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it only describes the two forms")]
+enum NameOrIgnore {
+    Name(String),
+    Ignore(Ignore),
+}
+
 /// A CEL expression over `items`, the selected objects.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -133,7 +166,8 @@ pub(super) struct Invariant {
 #[derive(Clone, Deserialize)]
 pub(super) struct Step {
     pub(super) action: Action,
-    pub(super) refused: Option<u16>,
+    #[serde(default)]
+    pub(super) refused: Vec<u16>,
     #[serde(rename = "for")]
     pub(super) lasting: Option<Span>,
     pub(super) after: Option<After>,

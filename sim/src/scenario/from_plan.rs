@@ -4,7 +4,9 @@ use towtank_apiserver::{Json, Patch, Selector, Str, Subresource};
 use towtank_controllers::leader_election::Lock;
 
 use super::format::{self, Action, Labels, LoadStep, LockKind, PatchStep, Span};
-use crate::plan::{ClusterSpec, ControllerSet, Drain, Expect, OwnInvariant, Selection, Step, StepAction, WriteStep};
+use crate::plan::{
+    ClusterSpec, ControllerSet, Drain, Expect, Ignore, OwnInvariant, Selection, Step, StepAction, WriteStep,
+};
 
 /// A selection as the keys of a step, without those that say nothing.
 struct Keys {
@@ -65,17 +67,29 @@ impl From<&OwnInvariant> for format::Invariant {
     }
 }
 
+impl From<&Ignore> for format::Ignore {
+    fn from(Ignore { check, objects }: &Ignore) -> format::Ignore {
+        let check = check.to_string();
+        match objects.as_ref().map(Keys::of) {
+            Some(Keys { kind, name, namespace, selector }) => {
+                format::Ignore { check, kind: Some(kind), name, namespace, selector }
+            }
+            None => format::Ignore { check, kind: None, name: None, namespace: None, selector: None },
+        }
+    }
+}
+
 impl From<&Step> for format::Step {
     fn from(step: &Step) -> format::Step {
         let (action, refused) = match &step.action {
             StepAction::Fault(fault) => return fault.into(),
-            StepAction::Write { write, refused } => (write.clone().into(), *refused),
-            StepAction::Settle => (Action::Settle, None),
-            StepAction::Advance(time) => (Action::Advance(Span(*time)), None),
+            StepAction::Write { write, refused } => (write.clone().into(), refused.clone()),
+            StepAction::Settle => (Action::Settle, Vec::new()),
+            StepAction::Advance(time) => (Action::Advance(Span(*time)), Vec::new()),
             StepAction::Expect(expect) => {
                 let Expect { selection, count, partial, condition: that } = expect.clone();
                 let Keys { kind, name, namespace, selector } = Keys::of(&selection);
-                (Action::Expect(format::Expect { kind, name, namespace, selector, count, partial, that }), None)
+                (Action::Expect(format::Expect { kind, name, namespace, selector, count, partial, that }), Vec::new())
             }
         };
         format::Step { action, refused, lasting: None, after: None }

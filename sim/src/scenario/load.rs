@@ -4,6 +4,7 @@ use std::path::Path;
 
 use towtank_apiserver::Json;
 
+use super::counterexample::Counterexample;
 use super::format::{File, VERSION};
 use super::step_names::{FAULTS, OTHER_STEPS, UNDOINGS, WRITES, modifiers_of};
 use super::to_plan::to_plan;
@@ -88,6 +89,12 @@ pub(super) fn build(
             *step = normal_step(step.clone(), reader)?;
         }
     }
+    if let Some(Node { value: Value::List(items), .. }) = root.get_mut("ignore") {
+        items
+            .iter_mut()
+            .filter(|item| !matches!(item.value, Value::Map(_)))
+            .for_each(|it| *it = it.clone().under("check"));
+    }
     let file: File = root.deserialize()?;
     let plan = to_plan(&file, &root, adapt)?;
     let reproduces = file.reproduces.map(|it| Ok(Reproduces { bugs: bugs_named(&it.bugs)?, violates: it.violates }));
@@ -96,7 +103,8 @@ pub(super) fn build(
     let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let name = file.name.unwrap_or_else(stem);
     let description = file.description.unwrap_or_default();
-    Ok(Scenario { name, description, path: path.into(), inputs, is_plain, reproduces, plan })
+    let counterexample = Counterexample::of(file.counterexample, &name, &plan);
+    Ok(Scenario { name, description, path: path.into(), inputs, is_plain, reproduces, counterexample, plan })
 }
 
 /// Puts every way of writing a step into one form: `{action: {NAME: BODY}, refused, for, after}`.
@@ -125,6 +133,11 @@ fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
     }
     if let Some((stray, _)) = modifiers.iter().find(|(key, _)| !modifiers_of(name.text()).contains(&key.text())) {
         return Err(stray.error(format!("`{}` takes no `{}`", name.text(), stray.text())));
+    }
+    for (_, codes) in modifiers.iter_mut().filter(|(key, _)| key.text() == "refused") {
+        if !matches!(codes.value, Value::List(_)) {
+            *codes = codes.holding(Value::List(Some(codes.clone()).filter(|it| !it.is_null()).into_iter().collect()));
+        }
     }
     let mut normal = name.clone().holding(Value::Map(vec![(name, body)])).under("action");
     if let Value::Map(entries) = &mut normal.value {

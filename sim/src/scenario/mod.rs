@@ -1,5 +1,6 @@
 //! Scenario files: reading one into a plan, running it, and writing a plan out again.
 
+mod counterexample;
 mod fault_steps;
 mod format;
 mod from_plan;
@@ -12,18 +13,21 @@ mod to_plan;
 
 use std::path::{Path, PathBuf};
 
+use towtank_apiserver::Set;
 use towtank_controllers::Bugs;
 
+pub(crate) use self::counterexample::SUFFIX;
+use self::counterexample::{Counterexample, Retrial};
 pub use self::load::load_all;
 pub(crate) use self::manifests::manifests_at;
 pub(crate) use self::save::to_yaml;
 pub use self::schema::schema;
 use crate::catalog::bugs_named;
 use crate::cluster::Settings;
-use crate::driver::{Driver, Refusals};
+use crate::driver::play;
 use crate::error::Error;
 use crate::input::Reader;
-use crate::plan::{ClusterSpec, Plan};
+use crate::plan::{ClusterSpec, Plan, Signature};
 use crate::report::{Goal, Report, RunReport};
 
 /// What `towtank new` writes.
@@ -39,6 +43,7 @@ pub struct Scenario {
     /// Whether it is just Kubernetes manifests.
     is_plain: bool,
     reproduces: Option<Reproduces>,
+    counterexample: Option<Counterexample>,
     pub(crate) plan: Plan,
 }
 
@@ -57,7 +62,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// Overrides the file's seed.
+    /// Overrides the file's seed. A counterexample is then tried on no other.
     #[must_use]
     pub fn seed(mut self, seed: u64) -> Options {
         self.seed = Some(seed);
@@ -109,10 +114,9 @@ impl Scenario {
     ///
     /// A check that fails is no error; the report tells of it. An error means that the run could not be made.
     pub fn run(&self, options: &Options) -> Result<Report, Error> {
-        self.run_by(options, |plan| {
-            let driver = Driver::new(plan, &Settings::for_report(options.keeps_trace));
-            driver.play(&plan.steps, &mut Refusals::Judged).map(RunReport::of)
-        })
+        let run = |plan: &Plan| play(plan, &Settings::for_report(options.keeps_trace), |_| ()).map(RunReport::of);
+        let probe = |plan: &Plan| Ok(play(plan, &Settings::default(), |_| ())?.failure.map(|it| it.signature));
+        self.run_by(options, run, probe)
     }
 
     /// The plan with this seed, if one is given, and with these guards off beside its own.
@@ -121,30 +125,63 @@ impl Scenario {
         Plan { seed: seed.unwrap_or(self.plan.seed), bugs, ..self.plan.clone() }
     }
 
+    /// `run` makes a run that is to be reported, and `probe` one of which only the failure is wanted.
     pub(crate) fn run_by(
         &self,
         options: &Options,
         run: impl Fn(&Plan) -> Result<RunReport, Error>,
+        probe: impl Fn(&Plan) -> Result<Option<Signature>, Error>,
     ) -> Result<Report, Error> {
         let plan = self.plan_with(options.seed, bugs_named(&options.bugs)?);
-        let reproduces = self.reproduces.as_ref().filter(|_| options.bugs.is_empty());
-        let reproduces = reproduces.map(|it| (self.plan_with(options.seed, it.bugs), &it.violates));
-        let mut runs = Vec::new();
+        let reproduces = self.reproduces.as_ref().filter(|_| options.bugs.is_empty()).map(|it| {
+            let unguarded =
+                Plan { reproduces: Some(it.violates.as_str().into()), ..self.plan_with(options.seed, it.bugs) };
+            (Goal::Violate(it.violates.clone()), unguarded)
+        });
         // If it takes no further guard to reproduce, there is no run that could pass.
-        if reproduces.as_ref().is_none_or(|(unguarded, _)| unguarded.bugs != plan.bugs) {
-            runs.push((Goal::Pass, run(&plan)?));
-        }
-        if let Some((unguarded, violates)) = reproduces.filter(|_| runs.iter().all(|(goal, run)| goal.is_met_by(run))) {
-            runs.push((Goal::Violate(violates.clone()), run(&unguarded)?));
-        }
-        Ok(Report {
+        let can_pass = reproduces.as_ref().is_none_or(|(_, unguarded)| unguarded.bugs != plan.bugs);
+        let mut report = Report {
             name: self.name.clone(),
             description: self.description.clone(),
             path: self.path.clone(),
             seed: plan.seed,
+            is_rescheduled: false,
             shows_objects: self.is_plain,
-            runs,
+            runs: Vec::new(),
             of_test: None,
-        })
+        };
+        for (goal, mut plan) in can_pass.then_some((Goal::Pass, plan)).into_iter().chain(reproduces) {
+            let mut made = run(&plan)?;
+            let counterexample =
+                self.counterexample.as_ref().filter(|_| options.seed.is_none() && made.failure.is_none());
+            match counterexample.map(|it| it.retry(&plan, made.length, &probe)).transpose()? {
+                None => {}
+                Some(Retrial::Passed { seeds }) => {
+                    made.notes.push(format!("as a counterexample, it was tried on {seeds} other seeds too"))
+                }
+                Some(Retrial::Failed(other)) => {
+                    made = run(&other)?;
+                    made.notes.push(format!(
+                        "this counterexample passes on its own seed, {}, and so was tried on others",
+                        plan.seed
+                    ));
+                    report.seed = other.seed;
+                    report.is_rescheduled = other.schedule != plan.schedule;
+                    plan = *other;
+                }
+            }
+            made.clear_bystanders(plan.seed, |left_out, seed| probe(&without(&plan, left_out, seed)));
+            report.runs.push((goal, made));
+            if !report.passed() {
+                break;
+            }
+        }
+        Ok(report)
     }
+}
+
+/// The plan on another seed, and without the steps of these indexes.
+fn without(plan: &Plan, left_out: &Set<usize>, seed: u64) -> Plan {
+    let steps = plan.steps.iter().enumerate().filter(|(index, _)| !left_out.contains(index));
+    Plan { seed, steps: steps.map(|(_, step)| step.clone()).collect(), ..plan.clone() }
 }

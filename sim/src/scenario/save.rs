@@ -6,13 +6,17 @@ use serde_saphyr::FlowMap;
 
 use super::format::{self, Action, Step, VERSION};
 use crate::error::Error;
-use crate::plan::{Plan, Schedule};
+use crate::plan::{Ignore, Plan, Schedule, Signature};
 
 /// A step up to this long stands on one line.
 const LONGEST_LINE: usize = 160;
 
-/// The text of a scenario file that gives this plan when it is read.
-pub(crate) fn to_yaml(plan: &Plan, name: &str, description: &str) -> Result<String, Error> {
+/// The text of a scenario file that gives this plan when it is read, marked as one that shows this failure.
+pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature) -> Result<String, Error> {
+    let marker = format::Counterexample { violates: failure.check.to_string(), race: failure.race.map(String::from) };
+    let ignored = |it: &Ignore| {
+        if it.objects.is_some() { fields(&format::Ignore::from(it)).into() } else { json!(it.check.as_str()) }
+    };
     let defaults = json!(format::Cluster::default());
     let mut cluster = fields(&format::Cluster::from(&plan.cluster));
     // It is the one field whose `false` says something.
@@ -21,13 +25,14 @@ pub(crate) fn to_yaml(plan: &Plan, name: &str, description: &str) -> Result<Stri
     let head = [
         ("version", json!(VERSION)),
         ("name", json!(name)),
-        ("description", json!(description)),
+        ("description", json!(format!("Found by towtank explore. It violates {}.", failure.check))),
+        ("counterexample", fields(&marker).into()),
         ("seed", json!(plan.seed)),
         ("schedule", json!((plan.schedule == Schedule::Calm).then_some(format::Schedule::Calm))),
         ("cluster", cluster.into()),
         ("bugs", plan.bugs.iter().map(|bug| bug.name()).collect()),
         ("invariants", plan.invariants.iter().map(|it| fields(&format::Invariant::from(it))).collect()),
-        ("ignore", json!(plan.ignore)),
+        ("ignore", plan.ignore.iter().map(ignored).collect()),
         ("maxEvents", json!(plan.max_events)),
     ];
     let mut text = String::new();
@@ -53,20 +58,23 @@ fn fields(value: &impl Serialize) -> Map<String, Value> {
 }
 
 fn step_yaml(step: &Step) -> Result<String, Error> {
+    let refused = match &step.refused[..] {
+        [] => Value::Null,
+        [only] => json!(only),
+        several => json!(several),
+    };
     let (name, body) = match &step.action {
         Action::Settle => return Ok("settle".into()),
         Action::Advance(span) => return yaml(&json!({ "advance": span })),
         Action::Apply(manifests) => {
             let objects = if let [only] = &manifests[..] { json!(only) } else { json!(manifests) };
-            return yaml(&fields(&json!({ "apply": objects, "refused": step.refused })));
+            return yaml(&fields(&json!({ "apply": objects, "refused": refused })));
         }
         // Any other is a map of one entry, from the name of the step to its keys.
         action => fields(action).into_iter().next().unwrap_or_default(),
     };
     let mut body = fields(&body);
-    body.extend(fields(
-        &json!({ "refused": step.refused, "for": step.lasting, "after": step.after.as_ref().map(fields) }),
-    ));
+    body.extend(fields(&json!({ "refused": refused, "for": step.lasting, "after": step.after.as_ref().map(fields) })));
     let body = Readable(&body);
     let line = format!("{name}: {}", yaml(&FlowMap(&body))?);
     if line.len() <= LONGEST_LINE {

@@ -22,7 +22,10 @@ impl JsonSchema for Step {
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
         let modifiers = json!({
-            "refused": { "description": "The server must refuse the write with this code.", "type": "integer" },
+            "refused": {
+                "description": "The server must refuse the write with this code, or with one of these.",
+                "type": ["integer", "array"],
+            },
             "for": generator.subschema_for::<Span>(),
             "after": generator.subschema_for::<After>(),
         });

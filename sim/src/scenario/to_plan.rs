@@ -10,11 +10,12 @@ use crate::catalog::bugs_named;
 use crate::driver::SETTLE;
 use crate::error::Error;
 use crate::input::{Node, Value};
-use crate::invariants::{BUILT_IN, EXPECT};
+use crate::invariants::{EXPECT, built_in_checks};
 use crate::plan::{
-    ClusterSpec, ControllerSet, Drain, Expect, OwnInvariant, Plan, Schedule, Selection, Step, StepAction, WriteStep,
-    check_nodes,
+    ClusterSpec, ControllerSet, Drain, Expect, Ignore, OwnInvariant, Plan, Schedule, Selection, Step, StepAction,
+    WriteStep, check_nodes,
 };
+use crate::upstream::RACES;
 
 const MOST_REPLICAS: usize = 9;
 
@@ -42,15 +43,18 @@ pub(super) fn to_plan(
     let invariants = invariants.collect::<Result<_, _>>()?;
     let steps = file.steps.iter().zip(root.nearest("steps").items());
     let steps = steps.map(|(step, node)| scope.step(step, node).map_err(|error| error.within(node)));
+    let ignore = file.ignore.iter().zip(root.nearest("ignore").items());
+    let ignore = ignore.map(|(it, node)| scope.ignore(it).map_err(|error| error.within(node)));
     Ok(Plan {
         seed: file.seed,
         schedule: if file.schedule == format::Schedule::Calm { Schedule::Calm } else { Schedule::Random },
         invariants,
         steps: steps.collect::<Result<_, _>>()?,
         bugs: bugs_named(&file.bugs).map_err(|error| error.within(root.nearest("bugs")))?,
-        ignore: file.ignore.clone(),
+        ignore: ignore.collect::<Result<_, _>>()?,
         max_events: file.max_events,
         cluster,
+        ..Plan::default()
     })
 }
 
@@ -85,16 +89,21 @@ fn check_room(cluster: &ClusterSpec) -> Result<(), Error> {
 }
 
 fn check_invariant_names(file: &File, root: &Node) -> Result<(), Error> {
-    let mut names: Vec<_> = BUILT_IN.iter().map(|invariant| invariant.name).collect();
-    if let Some(unknown) = file.ignore.iter().find(|name| !names.contains(&name.as_str())) {
-        return Err(Error::unknown("invariant", unknown, names).within(root.nearest("ignore")));
-    }
-    names.extend([EXPECT, SETTLE]);
+    // The name of a built-in invariant is not taken, or each new one would break somebody's file.
+    let mut names = vec![EXPECT, SETTLE];
     for (invariant, node) in file.invariants.iter().zip(root.nearest("invariants").items()) {
         if names.contains(&invariant.name.as_str()) {
             return Err(node.nearest("name").error(format!("the name `{}` is taken", invariant.name)));
         }
         names.push(&invariant.name);
+    }
+    names.extend(built_in_checks().map(|(name, _)| name as &str));
+    let can_be_ignored = || names.iter().copied().filter(|name| *name != SETTLE).chain(RACES.iter().map(|it| it.name));
+    if let Some(unknown) = file.ignore.iter().find(|it| can_be_ignored().all(|name| name != it.check)) {
+        let error = Error::unknown("invariant or race", &unknown.check, can_be_ignored());
+        return Err(error
+            .help("see `towtank list invariants` and `towtank list races`")
+            .within(root.nearest("ignore")));
     }
     match file.reproduces.as_ref().filter(|it| !names.contains(&it.violates.as_str())) {
         Some(it) => Err(Error::unknown("invariant", &it.violates, names).within(root.nearest("reproduces"))),
@@ -145,6 +154,16 @@ impl Scope<'_> {
         })
     }
 
+    fn ignore(
+        &self,
+        format::Ignore { check, kind, name, namespace, selector }: &format::Ignore,
+    ) -> Result<Ignore, Error> {
+        let names_objects = name.is_some() || namespace.is_some() || selector.is_some();
+        require(kind.is_some() || !names_objects, "to accept a finding for some objects takes their `kind`")?;
+        let objects = kind.as_ref().map(|kind| self.selection(kind, namespace, name.as_ref(), selector)).transpose()?;
+        Ok(Ignore { check: check.as_str().into(), objects })
+    }
+
     fn invariant(&self, invariant: &format::Invariant) -> Result<OwnInvariant, Error> {
         let format::Invariant { name, kind, namespace, selector, always, at_rest } = invariant.clone();
         let selection = self.selection(&kind, &namespace, None, &selector)?;
@@ -154,22 +173,22 @@ impl Scope<'_> {
 
     fn step(&self, step: &format::Step, node: &Node) -> Result<Step, Error> {
         let body = node.nearest("action").entries().first().map_or(node, |(_, body)| body);
-        if step.refused.is_some_and(|code| !(400..600).contains(&code)) {
+        if step.refused.iter().any(|code| !(400..600).contains(code)) {
             return Err(Error::new("`refused` takes an HTTP error code, such as 404 or 422").about("refused"));
         }
         let action = match (&step.action, self.write(step, body)?) {
-            (_, Some(write)) => StepAction::Write { write, refused: step.refused },
+            (_, Some(write)) => StepAction::Write { write, refused: step.refused.clone() },
             (Action::Settle, _) => StepAction::Settle,
             (Action::Advance(span), _) => StepAction::Advance(span.0),
             (Action::Expect(expect), _) => StepAction::Expect(self.expect(expect, body)?),
             _ => StepAction::Fault(self.fault_step(step)?),
         };
-        Ok(Step { action, place: Some(node.place.clone()) })
+        Ok(Step { action, place: Some(node.place.clone()), doubt: None })
     }
 
     /// What a step that is to be refused holds is not checked, as its mistake is the point.
     fn write(&self, step: &format::Step, body: &Node) -> Result<Option<WriteStep>, Error> {
-        let is_refused = step.refused.is_some();
+        let is_refused = !step.refused.is_empty();
         Ok(Some(match &step.action {
             Action::Apply(manifests) => {
                 let mut manifests = manifests.clone();

@@ -12,11 +12,11 @@ use towtank_controllers::named;
 
 use crate::catalog::bugs_named;
 use crate::cluster::{Halt, Program, Settings};
-use crate::driver::{Driver, Refusals, WallClock};
+use crate::driver::{Driver, WallClock};
 use crate::error::Error;
 use crate::guests::{RemoteClients, RemoteConnection, WatchBody};
-use crate::invariants::BUILT_IN;
-use crate::plan::{Actor, ClusterSpec, ControllerSet, Plan, Schedule, check_nodes};
+use crate::invariants::built_in_checks;
+use crate::plan::{Actor, ClusterSpec, ControllerSet, Ignore, Plan, Schedule, check_nodes};
 use crate::trace::Retention;
 
 /// A value may be nested 128 deep, and several walks of it recurse.
@@ -65,7 +65,7 @@ impl Served {
             cluster: ClusterSpec { nodes, storage, controllers, ..ClusterSpec::default() },
             bugs: bugs_named(&bugs)?,
             // A client may be Kubernetes' own controller manager, which these cannot tell from a user.
-            ignore: BUILT_IN.iter().map(|invariant| invariant.name.into()).collect(),
+            ignore: built_in_checks().map(|(name, _)| Ignore::everywhere(name)).collect(),
             ..Plan::default()
         };
         let settings = Settings { root_certificate: root_certificate.into(), ..Settings::default() };
@@ -121,7 +121,7 @@ fn drive(
     while let Err(halt) = driver.run_until_idle() {
         report(halt);
     }
-    driver.take_steps(&plan.steps, &mut Refusals::Judged).unwrap_or_else(&report);
+    driver.take_steps(&plan.steps).unwrap_or_else(&report);
     let program = Program::new(Actor::CLIENT, move |endpoint| RemoteClients::start(endpoint, connection.clone()));
     let clients = driver.cluster.add_guest(program);
     _ = is_ready.send(());

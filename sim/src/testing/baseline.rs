@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use towtank_apiserver::{EventType, Key, Kind, Object, Set, Table};
 
-use super::deviation::{Deviation, EndStateDiffers, ExtraWrite, Subject};
+use super::deviation::{Deviation, ExtraWrite, Subject};
 use super::end_state::{ComparableObject, EndState, Identity, identity_of};
-use super::write_log::{SAME_END_STATE, WriteLog};
+use super::write_log::WriteLog;
 use crate::difference::{FieldChange, json_changes};
-use crate::invariants::{Verdict, Violation};
+use crate::invariants::{Author, Verdict, Violation};
 use crate::plan::Actor;
 
 pub(super) struct Baseline {
     runs: Vec<(WriteLog, EndState)>,
-    /// The kinds whose names differ between run without faultss, so that only their numbers can be compared.
+    /// The kinds whose names differ between runs without faults, so that only their numbers can be compared.
     nameless: Set<Kind>,
-    /// The fields that differ between run without faultss, each with its kind.
+    /// The fields that differ between runs without faults, each with its kind.
     pub(super) unsteady: BTreeSet<(String, String)>,
     ignored: Vec<(String, String)>,
     checks_counts: bool,
@@ -76,11 +76,11 @@ impl Baseline {
             return Ok(());
         }
         let finding = ExtraWrite { actor, what, object: object.clone(), subject: self.subject(&identity), count, most };
-        Err(Violation::new(finding).about([object]))
+        Err(Violation::new(finding).about([object]).by(Author::Comparison))
     }
 
     /// After hurried steps, claims that only a passing state called for may be missing.
-    pub(super) fn check_end(&self, state: &EndState, was_hurried: bool) -> Verdict {
+    pub(super) fn deviations(&self, state: &EndState, was_hurried: bool) -> Table<Deviation, Vec<(Kind, Key)>> {
         let baseline = &self.runs[0].1;
         let mut found = Table::<Deviation, Vec<(Kind, Key)>>::default();
         for identity in baseline.keys().chain(state.keys()) {
@@ -102,11 +102,7 @@ impl Baseline {
             let subjects: Vec<_> = keys.map(|key| (identity.0, key.clone())).collect();
             found.extend(deviations.into_iter().map(|it| (it, subjects.clone())));
         }
-        if found.is_empty() {
-            return Ok(());
-        }
-        let (deviations, subjects): (_, Vec<_>) = found.into_iter().unzip();
-        Err(Violation::new(EndStateDiffers(deviations)).about_keys(subjects.concat()).of(SAME_END_STATE))
+        found
     }
 
     fn alike<'a>(&self, state: &'a EndState, identity: &Identity) -> Vec<&'a ComparableObject> {

@@ -8,12 +8,12 @@ use towtank_apiserver::{EventType, Key, Kind, Object};
 use crate::difference::FieldChange;
 use crate::invariants::Finding;
 use crate::plan::Actor;
-use crate::text::{counted, shortened};
+use crate::text::{contrasted, counted};
 
 const MOST_DEVIATIONS: usize = 8;
 
 /// An object, or any of its kind if their names differ between any two runs.
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Subject {
     pub(super) kind: Kind,
     pub(super) key: Option<Key>,
@@ -35,7 +35,7 @@ pub(super) struct ExtraWrite {
 #[error("compared with a run without faults, {}", .0[0])]
 pub(super) struct EndStateDiffers(pub(super) Vec<Deviation>);
 
-#[derive(Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub(super) enum Deviation {
     #[error("{0} is missing")]
     Missing(Subject),
@@ -43,7 +43,7 @@ pub(super) enum Deviation {
     LeftOver(Subject),
     #[error("there are {count} of {subject}, not {most}")]
     Count { subject: Subject, count: usize, most: usize },
-    #[error("{} of {kind} {key} is {}, not {}", change.path, shortened(&change.new, 60), shortened(&change.old, 60))]
+    #[error("{} of {kind} {key} is {}", change.path, contrasted(&change.new, &change.old).join(", not "))]
     Field { kind: Kind, key: Key, change: FieldChange },
 }
 

@@ -31,6 +31,7 @@ pub use self::outcome::{Exit, Outcome};
 use crate::Service;
 use crate::guests::Main;
 use crate::invariants::Moment;
+use crate::plan::{Ignore, Selection};
 
 /// A private cluster with your operators in it, and what must hold there.
 ///
@@ -57,13 +58,14 @@ pub struct Test {
     seed: Option<u64>,
     nodes: Option<usize>,
     without: Vec<String>,
-    ignored: Vec<String>,
+    ignored: Vec<Ignore>,
     /// Each with its kind.
     ignored_fields: Vec<(String, String)>,
     patience: Duration,
     runs: u64,
     faults: Option<Vec<String>>,
     disturbs_built_in: bool,
+    keeps_going: bool,
     timeline: Option<PathBuf>,
     keeps_trace: bool,
     expected_failure: Option<String>,
@@ -97,6 +99,7 @@ impl Test {
             runs: 200,
             faults: None,
             disturbs_built_in: false,
+            keeps_going: false,
             timeline: None,
             keeps_trace: false,
             expected_failure: None,
@@ -132,9 +135,24 @@ impl Test {
         self
     }
 
-    /// Leaves out a built-in check, by the name that a failure gives it.
+    /// Leaves out a built-in check, or accepts a race of Kubernetes' own, by the name that a failure gives it.
     pub fn ignore(mut self, check: &str) -> Test {
-        self.ignored.push(check.into());
+        self.ignored.push(Ignore::everywhere(check));
+        self
+    }
+
+    /// Accepts what a check finds, or a race does, for one object and its dependents, and for no other. The object is
+    /// named as `name`, or as `namespace/name` outside `default`.
+    pub fn ignore_for(mut self, check: &str, kind: &str, name: &str) -> Test {
+        let (namespace, name) = name.split_once('/').map_or((None, name), |(namespace, name)| (Some(namespace), name));
+        let objects = Some(Selection { name: Some(name.into()), ..Selection::of(kind, namespace) });
+        self.ignored.push(Ignore { check: check.into(), objects });
+        self
+    }
+
+    /// Has [`explore`](Test::explore) go on past a failure, and report each distinct one.
+    pub fn keep_going(mut self) -> Test {
+        self.keeps_going = true;
         self
     }
 

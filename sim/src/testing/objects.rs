@@ -1,11 +1,14 @@
 //! Reading what is stored.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use serde_json::Value;
-use towtank_apiserver::{Key, Kind, Resource, Server, Set};
+use towtank_apiserver::{Key, Kind, Object, Resource, Server, Set};
 
 use crate::error::Error;
+use crate::past::MOST_GENERATIONS;
+use crate::plan::Selection;
 
 /// The stored objects, as an invariant sees them. A custom kind that is not defined yet has none.
 pub struct Objects<'a> {
@@ -13,6 +16,7 @@ pub struct Objects<'a> {
     read: RefCell<Reading>,
     /// Whether an unknown kind may yet be defined.
     is_early: bool,
+    hidden: Vec<Selection>,
 }
 
 /// What has been looked at.
@@ -26,11 +30,27 @@ pub(super) struct Reading {
 
 impl<'a> Objects<'a> {
     pub(super) fn of(server: &'a Server) -> Objects<'a> {
-        Objects { server, read: RefCell::default(), is_early: false }
+        Objects { server, read: RefCell::default(), is_early: false, hidden: Vec::new() }
     }
 
     pub(super) fn so_far(server: &'a Server) -> Objects<'a> {
         Objects { is_early: true, ..Objects::of(server) }
+    }
+
+    /// The same, as if these objects and their dependents were not there.
+    pub(super) fn without(&self, hidden: &[Selection]) -> Objects<'a> {
+        Objects { is_early: self.is_early, hidden: hidden.into(), ..Objects::of(self.server) }
+    }
+
+    fn is_hidden(&self, object: &Arc<Object>) -> bool {
+        let registry = self.server.registry();
+        let controller = |it: &&Arc<Object>| {
+            let owner = it.controller()?;
+            self.server
+                .peek(registry.of_type(&owner.api_version, &owner.kind)?.kind, &it.key.sibling(owner.name.clone()))
+        };
+        let mut lineage = std::iter::successors(Some(object), controller).take(MOST_GENERATIONS);
+        !self.hidden.is_empty() && lineage.any(|it| self.hidden.iter().any(|hidden| hidden.selects(it, registry)))
     }
 
     pub(super) fn into_reading(self) -> Reading {
@@ -59,6 +79,8 @@ impl<'a> Objects<'a> {
             Some(key) => self.server.peek(kind, key).into_iter().collect(),
             None => self.server.peek_all(kind, "").collect(),
         };
+        found.retain(|object| !self.is_hidden(object));
+        let key = key.filter(|key| self.server.peek(kind, key).is_none());
         found.sort_by(|left, right| left.key.cmp(&right.key));
         read.kinds.insert(kind);
         read.objects.extend(found.iter().map(|it| it.key.clone()).chain(key).map(|key| (kind, key)));

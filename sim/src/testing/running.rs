@@ -5,6 +5,8 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use towtank_apiserver::Str;
+
 use super::baseline::Baseline;
 use super::handle::or_panic;
 use super::replay::confirmed;
@@ -14,13 +16,14 @@ use super::write_log::{
 use super::{Cluster, Operator, Outcome, Test};
 use crate::cluster::{Program, Settings};
 use crate::containment::{Printing, contain};
-use crate::driver::{Driver, Refusals, Run, TEST, TestBody};
+use crate::driver::{Driver, Run, TEST, TestBody, play};
 use crate::error::Error;
 use crate::guests::{Main, TokioGuest};
-use crate::invariants::{BUILT_IN, NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoEndlessRejection, NoHotLoop};
+use crate::invariants::{NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoEndlessRejection, NoHotLoop, built_in_checks};
 use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes, controller_names};
 use crate::report::{Goal, OfTest, Rendering, Report, RunReport};
 use crate::scenario::{Options, Scenario};
+use crate::upstream::RACES;
 
 const SEED_VARIABLE: &str = "TOWTANK_SEED";
 
@@ -62,29 +65,43 @@ impl Test {
 
     fn run_once(&self, body: &BodyFn) -> Result<Report, Error> {
         let plan = self.plan()?;
-        let run = self.run_confirmed(plan.seed, |keeps_trace| {
-            self.run_body(&plan, body, Variation::with_seed(plan.seed), None, keeps_trace).map(|it| it.run)
-        })?;
-        Ok(report(plan.seed, run, Vec::new()))
+        let run =
+            |variation, settings: &Settings| self.run_body(&plan, body, variation, None, settings).map(|it| it.run);
+        let mut made = self.run_confirmed(plan.seed, |settings| run(Variation::with_seed(plan.seed), settings))?;
+        made.clear_bystanders(plan.seed, |left_out, seed| {
+            let variation = Variation { dropped: left_out.iter().copied().collect(), ..Variation::with_seed(seed) };
+            contain(seed, Printing::Off, || Ok(run(variation, &Settings::default())?.failure.map(|it| it.signature)))
+        });
+        Ok(report(plan.seed, vec![made], Vec::new()))
     }
 
     fn play_scenario(&self, path: &Path) -> Result<Report, Error> {
         let mut scenario = Scenario::load_for(path, &|cluster| self.adapt(cluster))?;
         self.configure(&mut scenario.plan)?;
-        let mut report = scenario.run_by(&Options::default(), |plan| {
-            self.run_confirmed(plan.seed, |keeps_trace| {
-                let driver = Driver::new(plan, &Settings::for_report(keeps_trace));
-                self.move_in(&driver, None);
-                driver.play(&plan.steps, &mut Refusals::Judged)
-            })
-        })?;
-        report.of_test = Some(OfTest { repeat: command(scenario.plan.seed), search: Vec::new() });
+        let options = self.given_seed()?.into_iter().fold(Options::default(), Options::seed);
+        let play = |plan: &Plan, settings: &Settings| play(plan, settings, |driver| drop(self.move_in(driver, None)));
+        let mut report = scenario.run_by(
+            &options,
+            |plan| self.run_confirmed(plan.seed, |settings| play(plan, settings)),
+            |plan| {
+                contain(plan.seed, Printing::Off, || {
+                    Ok(play(plan, &Settings::default())?.failure.map(|it| it.signature))
+                })
+            },
+        )?;
+        report.of_test = Some(OfTest { repeat: command(report.seed), search: Vec::new(), is_inconclusive: false });
         Ok(report)
     }
 
-    /// Makes a run on a thread of its own, and if it fails, again. `run` is told whether to keep the whole trace.
-    fn run_confirmed(&self, seed: u64, run: impl Fn(bool) -> Result<Run, Error> + Sync) -> Result<RunReport, Error> {
-        let run = |printing, keeps_trace| contain(seed, printing, || run(keeps_trace).map(RunReport::of));
+    /// Makes a run on a thread of its own, and if it fails, again.
+    fn run_confirmed(
+        &self,
+        seed: u64,
+        run: impl Fn(&Settings) -> Result<Run, Error> + Sync,
+    ) -> Result<RunReport, Error> {
+        let run = |printing, keeps_trace| {
+            contain(seed, printing, || run(&Settings::for_report(keeps_trace)).map(RunReport::of))
+        };
         let first = run(Printing::On, self.keeps_trace)?;
         if first.failure.is_some() { confirmed(first, |printing| run(printing, true)) } else { Ok(first) }
     }
@@ -115,25 +132,33 @@ impl Test {
         Ok(())
     }
 
-    /// Gives a plan the test's seed, and leaves out the checks that it ignores.
-    fn configure(&self, plan: &mut Plan) -> Result<(), Error> {
+    fn given_seed(&self) -> Result<Option<u64>, Error> {
         let given = std::env::var(SEED_VARIABLE).ok().filter(|text| !text.is_empty());
         let malformed = |_| Error::new(format!("{SEED_VARIABLE} must be a whole number"));
-        plan.seed = given.map(|text| text.parse().map_err(malformed)).transpose()?.or(self.seed).unwrap_or(plan.seed);
-        let own = [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
-        let checks = || own.into_iter().chain(BUILT_IN.iter().map(|it| it.name));
-        if let Some(unknown) = self.ignored.iter().find(|name| checks().all(|check| check != *name)) {
-            return Err(Error::unknown("check", unknown, checks()));
+        Ok(given.map(|text| text.parse().map_err(malformed)).transpose()?.or(self.seed))
+    }
+
+    /// Gives a plan the test's seed, and what it ignores.
+    fn configure(&self, plan: &mut Plan) -> Result<(), Error> {
+        plan.seed = self.given_seed()?.unwrap_or(plan.seed);
+        let of_tests =
+            [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
+        let own = || self.invariants.iter().map(|own| own.name.as_str());
+        let built_in = built_in_checks().map(|(name, _)| name).chain(RACES.iter().map(|race| race.name));
+        let known: Vec<&str> = of_tests.into_iter().chain(built_in).map(|name| name as &str).chain(own()).collect();
+        if let Some(unknown) = self.ignored.iter().find(|it| !known.contains(&it.check.as_str())) {
+            return Err(Error::unknown("check", &unknown.check, known));
         }
-        if let Some(own) = self.invariants.iter().find(|own| checks().chain([TEST]).any(|check| check == own.name)) {
-            return Err(Error::new(format!("an invariant cannot be named `{}`, as a built-in check is", own.name)));
+        if let Some(name) = own().find(|name| of_tests.contains(name) || *name == TEST) {
+            return Err(Error::new(format!("an invariant cannot be named `{name}`, as a check of every test is")));
         }
         plan.ignore.extend(self.ignored.clone());
+        plan.test_invariants.extend(own().map(Str::from));
         Ok(())
     }
 
     pub(super) fn checks(&self, name: &str) -> bool {
-        self.ignored.iter().all(|ignored| ignored != name)
+        self.ignored.iter().all(|ignored| ignored.check != name || ignored.objects.is_some())
     }
 
     /// Adds the operators and the test's checks to a fresh cluster.
@@ -148,7 +173,7 @@ impl Test {
         }
         let write_log = Rc::<RefCell<WriteLog>>::default();
         let checks = &mut driver.cluster.world().record.checks;
-        self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.clone()));
+        self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.accepting(&self.ignored)));
         checks.add(SAME_CREATES_AND_DELETES, WriteLogger { write_log: write_log.clone(), baseline: baseline.cloned() });
         if self.checks(NO_HOT_LOOP) {
             checks.add(NO_HOT_LOOP, NoHotLoop::default());
@@ -169,11 +194,11 @@ impl Test {
         body_fn: &BodyFn,
         variation: Variation,
         baseline: Option<&Arc<Baseline>>,
-        keeps_trace: bool,
+        settings: &Settings,
     ) -> Result<TestRun, Error> {
         let mut plan = plan.clone();
         variation.set_up(&mut plan);
-        let driver = Driver::new(&plan, &Settings::for_report(keeps_trace));
+        let driver = Driver::new(&plan, settings);
         let start = driver.now() + variation.delay;
         driver.cluster.world().agenda.move_to(start);
         let write_log = self.move_in(&driver, baseline);
@@ -187,7 +212,7 @@ impl Test {
             TokioGuest::start(Actor::USER, endpoint, move |service| body_fn(Cluster::on(body, service)))
         }))?;
         let write_log = write_log.take();
-        run.violation.iter_mut().for_each(|violation| write_log.widen(violation));
+        run.failure.iter_mut().for_each(|failure| write_log.widen(&mut failure.violation));
         Ok(TestRun { run, body, write_log })
     }
 
@@ -213,7 +238,7 @@ impl Test {
 }
 
 /// The test harness names a thread after its test.
-fn test_name() -> Option<String> {
+pub(super) fn test_name() -> Option<String> {
     std::thread::current().name().filter(|name| *name != "main").map(String::from)
 }
 
@@ -223,14 +248,15 @@ fn command(seed: u64) -> String {
     format!("{SEED_VARIABLE}={seed} cargo test {name}").trim_end().into()
 }
 
-pub(super) fn report(seed: u64, run: RunReport, search: Vec<String>) -> Report {
+pub(super) fn report(seed: u64, runs: Vec<RunReport>, search: Vec<String>) -> Report {
     Report {
         name: test_name().unwrap_or_else(|| TEST.into()),
         description: String::new(),
         path: Default::default(),
         seed,
+        is_rescheduled: false,
         shows_objects: false,
-        runs: vec![(Goal::Pass, run)],
-        of_test: Some(OfTest { repeat: command(seed), search }),
+        runs: runs.into_iter().map(|run| (Goal::Pass, run)).collect(),
+        of_test: Some(OfTest { repeat: command(seed), search, is_inconclusive: false }),
     }
 }

@@ -1,29 +1,37 @@
 //! Exploring a test in Rust. A run without faults gives an outline of its steps, which the search treats as a scenario's.
 
+use std::io::Write;
 use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use towtank_apiserver::Table;
 
 use super::baseline::Baseline;
+use super::deviation::EndStateDiffers;
 use super::end_state::end_state;
 use super::fault_code::{code_of, duration_code};
 use super::replay::confirmed;
-use super::running::{BodyFn, TestRun, boxed, report};
+use super::running::{BodyFn, TestRun, boxed, report, test_name};
 use super::write_log::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
 use super::{Cluster, Outcome, Test};
+use crate::cluster::{Instigator, Settings, Stop};
 use crate::containment::{Printing, contain};
-use crate::driver::TEST;
+use crate::driver::{Failure, TEST};
 use crate::error::{Error, Place};
-use crate::explore::{FaultKinds, Profile, Search, SearchStats, Trial, TrialResult, Unobserved, Workload, find};
-use crate::plan::{Plan, StepKind, Variation};
+use crate::explore::{FaultKinds, Finding, Observer, Profile, Search, SearchStats, Trial, Workload, find};
+use crate::invariants::{Author, Violation};
+use crate::plan::{Doubt, Plan, ProcessId, Signature, StepKind, Variation};
 use crate::report::{Report, RunReport};
-use crate::text::{counted, listing};
+use crate::text::{counted, inert, listing};
 
 /// So many runs without faults show what varies anyway. Each begins later, so that times in any form do.
 const BASELINE_RUNS: u32 = 5;
 const LATER: Duration = Duration::from_secs(61 * 60 + 1);
+/// An operator's run is slow, so a failure is tried on only so many.
+const TRIAL_SEEDS: u64 = 8;
+const NO_FAULT: &str = "It fails with no fault at all.";
 
 /// The steps of a test, each with where it was called.
 type Outline = [(StepKind, Option<Place>)];
@@ -40,7 +48,8 @@ impl Test {
     ///
     /// It needs no assertions. Beside every check of [`run`](Test::run), a run fails if it ends in another state than one
     /// without faults does, or creates or deletes more. Some runs cut `settle` short, and then a failed assertion proves
-    /// nothing; nor does one that follows any other wait. The report counts such runs.
+    /// nothing; nor does one that follows a fault and any other wait. Such a run is inconclusive, which is said on
+    /// standard error. The test fails if most of the runs with no `settle` cut short are.
     #[track_caller]
     pub fn explore<O: Outcome>(&self, body: impl AsyncFn(Cluster) -> O + Send + Sync + 'static) -> Report {
         let body = boxed(body);
@@ -62,6 +71,8 @@ impl Test {
             shard: (0, NonZero::<u64>::MIN),
             faults: FaultKinds::named(self.faults.as_ref().unwrap_or(&harsher))?,
             is_aimed: true,
+            keeps_going: self.keeps_going,
+            has_digest: false,
         })
     }
 }
@@ -69,64 +80,119 @@ impl Test {
 impl Exploration<'_> {
     fn run(mut self) -> Result<Report, Error> {
         let search = self.test.search()?;
+        let mut known = Vec::new();
+        let mut shown = Vec::new();
         let mut runs = Vec::new();
-        for number in 0..BASELINE_RUNS {
+        while runs.len() < BASELINE_RUNS as usize {
+            let number = runs.len() as u32;
             let seed = self.plan.seed.wrapping_add(number.into());
-            let variation = Variation { delay: LATER * number, ..Variation::with_seed(seed) };
+            let variation = Variation { delay: LATER * number, known: known.clone(), ..Variation::with_seed(seed) };
             let ended = self.run_with(&variation, Printing::Off, false, |TestRun { run, write_log, .. }| {
                 let state = run.driver.look(|server| end_state(server, &write_log));
-                if run.violation.is_some() { Err(Box::new(RunReport::of(run))) } else { Ok((write_log, state)) }
+                if run.failure.is_some() || !run.is_complete {
+                    Err(Box::new(RunReport::of(run)))
+                } else {
+                    Ok((write_log, state))
+                }
             })?;
-            match ended {
+            match ended.map_err(|failed| (failed.failure.as_ref().map(|it| it.signature.clone()), failed)) {
                 Ok(passed) => runs.push(passed),
-                Err(failed) => return self.failure_without_faults(&variation, *failed),
+                // There is no end state to compare with, and so nothing to go on to.
+                Err((None, _)) if shown.is_empty() => {
+                    return Err(Error::new(
+                        "there is nothing to explore, as a run without faults ends at a failure that is ignored",
+                    ));
+                }
+                Err((None, _)) => return Ok(report(self.plan.seed, shown, vec![NO_FAULT.into()])),
+                Err((Some(signature), failed)) => {
+                    known.push(signature);
+                    shown.push(self.show(&variation, *failed)?);
+                    if !search.keeps_going {
+                        return Ok(report(self.plan.seed, shown, vec![NO_FAULT.into()]));
+                    }
+                }
             }
         }
         let checks_counts = self.test.checks(SAME_CREATES_AND_DELETES);
         self.baseline = Some(Arc::new(Baseline::of(runs, self.test.ignored_fields.clone(), checks_counts)));
-        self.search(&search)
+        self.search(&search, known, shown)
     }
 
-    fn failure_without_faults(&self, variation: &Variation, failed: RunReport) -> Result<Report, Error> {
-        Ok(report(self.plan.seed, self.show(variation, failed)?, vec!["It fails with no fault at all.".into()]))
-    }
-
-    fn search(&self, search: &Search) -> Result<Report, Error> {
-        let seed = self.plan.seed;
-        let as_written = Variation::with_seed(seed);
-        let (outline, first, passed) =
-            self.run_with(&as_written, Printing::Off, true, |TestRun { run, body, .. }| {
-                (body.outline(), Trial::of(as_written.clone(), &run, false), RunReport::of(run))
-            })?;
-        if passed.failure.is_some() {
-            return self.failure_without_faults(&as_written, passed);
-        }
+    /// `shown` are the reports of the `known` failures, which need no fault.
+    fn search(&self, search: &Search, known: Vec<Signature>, mut shown: Vec<RunReport>) -> Result<Report, Error> {
+        let as_written = Variation { known, ..Variation::with_seed(self.plan.seed) };
+        let (outline, passed) =
+            self.run_with(&as_written, Printing::Off, true, |it| (it.body.outline(), RunReport::of(it.run)))?;
         let steps: Vec<_> = outline.iter().map(|(kind, _)| *kind).collect();
-        let profile =
-            Profile::learn(&steps, &passed.trace, |process| process.is_operator() || self.test.disturbs_built_in);
-        if profile.is_empty() {
-            let why = "there is nothing to explore, as no operator has written anything in a run without faults";
-            return Err(
-                Error::new(why).help("does the test apply the definitions that it watches, and an object for it?")
-            );
-        }
-        // Should the shrunk failure not repeat, this is all that there is to show.
-        let last_failure = Mutex::new(None);
-        let run = |variation: Variation| {
-            self.run_with(&variation, Printing::Off, false, |ended| {
-                let trial = self.judge(variation.clone(), &ended);
-                if matches!(trial.result, TrialResult::Violated(_)) {
-                    *last_failure.lock() = Some(RunReport::of(ended.run));
-                }
-                trial
-            })
+        // Should a shrunk failure not repeat, its last showing is all that there is to tell.
+        let last_failures = Mutex::new(Table::default());
+        let judge = |variation: Variation, ended: TestRun| {
+            let trial = self.judge(variation, &ended);
+            if let Some(signature) = trial.as_ref().and_then(|trial| trial.failure.clone()) {
+                last_failures.lock().insert(signature, RunReport::of(ended.run));
+            }
+            trial
         };
-        let workload = Workload { seed, cluster: &self.plan.cluster, steps, run: &run };
-        let (stats, shrunk) = find(&workload, first, &profile, search, &Unobserved)?;
-        let Some(shrunk) = shrunk else { return Ok(report(seed, passed, self.coverage(&stats))) };
-        run(shrunk.clone())?;
-        let failed = self.show(&shrunk, last_failure.lock().take().unwrap_or(passed))?;
-        Ok(report(seed, failed, findings(&stats, &shrunk, &outline)))
+        let run = |variation: Variation, _: &Stop| {
+            self.run_with(&variation, Printing::Off, false, |it| judge(variation.clone(), it))
+        };
+        let survey = |variation: Variation, _: &Stop| {
+            let is_target = |process: ProcessId| process.is_operator() || self.test.disturbs_built_in;
+            let (profile, trial) = self.run_with(&variation, Printing::Off, true, |ended| {
+                let profile = Profile::learn(&steps, ended.run.cluster().world().trace(), is_target);
+                (profile, judge(variation.clone(), ended))
+            })?;
+            if profile.is_empty() && variation.known.is_empty() {
+                let why = "there is nothing to explore, as no operator has written anything in a run without faults";
+                return Err(
+                    Error::new(why).help("does the test apply the definitions that it watches, and an object for it?")
+                );
+            }
+            Ok(trial.map(|trial| (trial, profile)))
+        };
+        let Plan { seed, cluster, .. } = &self.plan;
+        let workload = Workload {
+            seed: *seed,
+            cluster,
+            steps: steps.clone(),
+            trial_seeds: TRIAL_SEEDS,
+            run: &run,
+            survey: &survey,
+        };
+        let (stats, findings) = find(&workload, search, as_written.known, &Observer::default())?;
+        let mut lines = Vec::from_iter((!shown.is_empty()).then(|| NO_FAULT.to_owned()));
+        for finding in &findings {
+            run(finding.variation.clone(), &Observer::default().is_over)?;
+            let failed = last_failures.lock().swap_remove(&finding.signature);
+            shown.extend(failed.map(|failed| self.show(&finding.variation, failed)).transpose()?);
+            lines.extend(how_to_repeat(&stats, finding, &outline));
+        }
+        Ok(self.conclusion(&stats, shown, passed, lines))
+    }
+
+    fn conclusion(
+        &self,
+        stats: &SearchStats,
+        mut shown: Vec<RunReport>,
+        passed: RunReport,
+        mut lines: Vec<String>,
+    ) -> Report {
+        let is_inconclusive = shown.is_empty() && stats.proves_nothing();
+        if shown.is_empty() {
+            let orders = counted(stats.write_orders, "distinct write order");
+            let verdict = format!("No failure in {}, with {orders}", counted(stats.runs, "run"));
+            lines.push(if is_inconclusive { stats.shortfall() } else { verdict });
+            shown.push(passed);
+        }
+        lines.extend(stats.lines().iter().chain(&self.unsteady_fields()).map(|line| format!("  {line}")));
+        let mut report = report(self.plan.seed, shown, lines);
+        report.of_test.iter_mut().for_each(|test| test.is_inconclusive = is_inconclusive);
+        if report.passed() && stats.inconclusive > 0 {
+            // The harness hides what a passing test prints, but not what it writes to the stream itself.
+            let lines: Vec<_> = stats.inconclusive_lines().iter().map(|line| inert(line)).collect();
+            _ = writeln!(std::io::stderr(), "{}: {}", test_name().unwrap_or_else(|| TEST.into()), lines.join("\n"));
+        }
+        report
     }
 
     /// A cluster cannot leave its thread, so `keep` takes from the run what is wanted of it.
@@ -138,33 +204,30 @@ impl Exploration<'_> {
         keep: impl FnOnce(TestRun) -> T + Send,
     ) -> Result<T, Error> {
         contain(variation.seed, printing, || {
-            let baseline = self.baseline.as_ref();
-            let mut ended = self.test.run_body(&self.plan, &self.body, variation.clone(), baseline, keeps_trace)?;
-            let TestRun { run, body, write_log } = &mut ended;
-            if let Some(baseline) = baseline.filter(|_| run.violation.is_none() && self.test.checks(SAME_END_STATE)) {
-                let state = run.driver.look(|server| end_state(server, write_log));
-                run.violation = baseline.check_end(&state, body.was_hurried()).err().map(|violation| *violation);
-                run.violation.iter_mut().for_each(|violation| write_log.widen(violation));
+            let settings = Settings::for_report(keeps_trace);
+            let mut ended =
+                self.test.run_body(&self.plan, &self.body, variation.clone(), self.baseline.as_ref(), &settings)?;
+            if ended.run.is_complete && self.test.checks(SAME_END_STATE) {
+                self.baseline.iter().for_each(|baseline| compare_end(&mut ended, baseline));
             }
             Ok(keep(ended))
         })
     }
 
-    fn judge(&self, variation: Variation, TestRun { run, body, write_log }: &TestRun) -> Trial {
+    fn judge(&self, variation: Variation, TestRun { run, body, write_log }: &TestRun) -> Option<Trial> {
         let is_hurried = body.was_hurried();
-        let went_astray =
-            |is_over| is_hurried && self.baseline.as_ref().is_some_and(|it| !it.agrees_with(write_log, is_over));
-        let proves_nothing = match run.violation.as_ref().map(|it| it.invariant.as_str()) {
-            Some(TEST) => is_hurried || !variation.faults.is_empty() && body.was_early(),
-            Some(SAME_END_STATE) => went_astray(true),
-            Some(SAME_CREATES_AND_DELETES) => went_astray(false),
-            _ => false,
+        let went_astray = |is_over| self.baseline.as_ref().is_some_and(|it| !it.agrees_with(write_log, is_over));
+        let has_met_fault = run.cluster().world().record.injections.iter().any(|it| it.by == Instigator::Search);
+        let doubt = match run.failure.as_ref().map(|it| it.violation.invariant.as_str()) {
+            Some(TEST) if is_hurried => Some(Doubt::Shortened),
+            Some(TEST) if has_met_fault && body.was_early() => Some(Doubt::Timing),
+            Some(SAME_END_STATE) if is_hurried && went_astray(true) => Some(Doubt::Shortened),
+            Some(SAME_CREATES_AND_DELETES) if is_hurried && went_astray(false) => Some(Doubt::Shortened),
+            _ => None,
         };
-        let mut trial = Trial::of(variation, run, true);
-        if proves_nothing {
-            trial.result = TrialResult::Inconclusive;
-        }
-        trial
+        let mut trial = Trial::of(variation, run)?;
+        doubt.into_iter().for_each(|doubt| trial.doubt(doubt));
+        Some(trial)
     }
 
     /// Confirms a failure, and then lets it print its logs.
@@ -175,38 +238,34 @@ impl Exploration<'_> {
         Ok(run)
     }
 
-    fn coverage(&self, stats: &SearchStats) -> Vec<String> {
-        let mut lines = vec![
-            format!(
-                "No failure in {}, with {}",
-                counted(stats.runs, "run"),
-                counted(stats.write_orders, "distinct write order")
-            ),
-            format!("  faults: {}", stats.listed_faults()),
-        ];
-        if stats.inconclusive > 0 {
-            lines.push(format!(
-                "  {} proved nothing, as the test came too early for its next step",
-                counted(stats.inconclusive, "run")
-            ));
-        }
-        lines.extend(
-            stats
-                .upstream
-                .iter()
-                .map(|(scenario, runs)| format!("  {} ended as towtank's {scenario} does", counted(*runs, "run"))),
-        );
+    fn unsteady_fields(&self) -> Option<String> {
         let unsteady: Vec<_> =
             self.baseline.iter().flat_map(|it| &it.unsteady).map(|(kind, path)| format!("{path} of {kind}")).collect();
-        lines.extend(
-            (!unsteady.is_empty())
-                .then(|| format!("  not compared, as it varies without faults: {}", listing(unsteady))),
-        );
-        lines
+        (!unsteady.is_empty()).then(|| format!("not compared, as it varies without faults: {}", listing(unsteady)))
     }
 }
 
-fn findings(stats: &SearchStats, variation: &Variation, outline: &Outline) -> Vec<String> {
+/// Each deviation is a violation of its own, as it may be accepted. The first that is not is told with all the later.
+fn compare_end(TestRun { run, body, write_log }: &mut TestRun, baseline: &Baseline) {
+    let state = run.driver.look(|server| end_state(server, write_log));
+    let (deviations, subjects): (Vec<_>, Vec<_>) = baseline.deviations(&state, body.was_hurried()).into_iter().unzip();
+    for index in 0..deviations.len() {
+        let finding = EndStateDiffers(deviations[index..].into());
+        run.heed(
+            *Violation::new(finding).about_keys(subjects[index].clone()).of(SAME_END_STATE).by(Author::Comparison),
+        );
+        if let Some(Failure { violation, .. }) = &mut run.failure {
+            violation.subjects.extend(subjects[index + 1..].concat());
+            return write_log.widen(violation);
+        }
+    }
+}
+
+fn how_to_repeat(
+    stats: &SearchStats,
+    Finding { signature, variation, run }: &Finding,
+    outline: &Outline,
+) -> Vec<String> {
     let faults = variation
         .faults
         .iter()
@@ -217,8 +276,9 @@ fn findings(stats: &SearchStats, variation: &Variation, outline: &Outline) -> Ve
     });
     let mut changes: Vec<_> = faults.chain(hurried).collect();
     changes.sort_by_key(|(index, _)| *index);
+    let which = if stats.runs > *run || !variation.known.is_empty() { format!(": {signature}") } else { String::new() };
     let head =
-        format!("Found in {}, and shrunk to {}", counted(stats.runs, "run"), counted(variation.faults.len(), "fault"));
+        format!("Found in {}, and shrunk to {}{which}", counted(*run, "run"), counted(variation.faults.len(), "fault"));
     [head].into_iter().chain(changes.into_iter().map(|(_, line)| format!("  {line}"))).collect()
 }
 

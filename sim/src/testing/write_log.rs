@@ -8,7 +8,7 @@ use towtank_apiserver::{Change, EventType, Key, Kind, Object, Set, Str, Table};
 
 use super::baseline::Baseline;
 use super::end_state::{Identity, identity_of};
-use crate::invariants::{AtRest, Finding, Invariant, Verdict, Violation, Write};
+use crate::invariants::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::ProcessId;
 
 pub(super) const NO_STUCK_FINALIZER: &str = "no-stuck-finalizer";
@@ -105,17 +105,14 @@ impl Invariant for WriteLogger {
 }
 
 impl Invariant for NoStuckFinalizer {
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Violations {
         let write_log = self.0.borrow();
         let objects = write_log.written.iter().filter_map(|(kind, key)| rest.server.peek(*kind, key));
-        for object in objects.filter(|it| it.is_deleting()) {
-            if let Some((name, owner)) =
-                object.finalizers.iter().find_map(|name| write_log.finalizers.get_key_value(name))
-            {
-                let finding = StuckFinalizer { object: object.clone(), owner: *owner, finalizer: name.clone() };
-                return Err(Violation::new(finding).about([object]));
-            }
-        }
-        Ok(())
+        let stuck = objects.filter(|it| it.is_deleting()).filter_map(|object| {
+            let (name, owner) = object.finalizers.iter().find_map(|name| write_log.finalizers.get_key_value(name))?;
+            let finding = StuckFinalizer { object: object.clone(), owner: *owner, finalizer: name.clone() };
+            Some(Violation::new(finding).about([object]))
+        });
+        stuck.collect()
     }
 }

@@ -5,6 +5,7 @@ use std::num::NonZero;
 
 use towtank_apiserver::{Change, Event, Key, Kind, Request, Str, Subresource, Time, Verb};
 use towtank_controllers::ExitReason;
+use towtank_controllers::leader_election::{self, Lock};
 
 use super::Causes;
 use crate::plan::{Actor, FaultChange, ProcessId};
@@ -105,6 +106,19 @@ impl Entry {
     /// Whether it is so rare, and so often a cause, that it is kept however old it is.
     pub(super) fn is_milestone(&self) -> bool {
         matches!(self.what, Happening::Step { .. } | Happening::Fault(_) | Happening::Exit { .. })
+    }
+
+    /// Whether it is commentary, or part of the renewals of a lease, which go on whatever else happens.
+    pub(crate) fn is_routine(&self) -> bool {
+        let is_routine = |actor: &Actor, kind| kind == Kind::EVENT || actor.controller == leader_election::NAME;
+        match &self.what {
+            Happening::Wrote { actor, change: Change { object, previous, .. }, .. } => {
+                is_routine(actor, object.kind) && previous.as_deref().and_then(Lock::holder) == Lock::holder(object)
+            }
+            Happening::Answered { request, .. } => is_routine(&request.actor, request.request_type.kind),
+            Happening::Cached { event: Some(event), .. } => Lock::holder(&event.object).is_some(),
+            _ => false,
+        }
     }
 
     /// The change to the store, and who made it, if this is a write.

@@ -11,12 +11,13 @@ use towtank_apiserver::{Set, Time};
 
 pub(crate) use self::causes::{CacheVersion, CacheVersions, Causes};
 use self::digest::Digest;
+pub(crate) use self::digest::DigestOf;
 pub(crate) use self::entry::{Entry, EntryId, ExitCause, Happening, RequestHead, RequestType, StepSource};
 pub(crate) use self::note::{NoEffect, Note};
 use crate::plan::Fault;
 
-/// How many entries reports look back over. Steps and faults are kept beyond these.
-const RECENT: usize = 20_000;
+/// So many of the last entries are kept in any case. Steps and faults are kept beyond these.
+pub(crate) const RECENT: usize = 20_000;
 /// Older ones are let go so many at a time.
 const BATCH: usize = 400;
 /// How many entries there is room for at first.
@@ -29,6 +30,8 @@ pub(crate) enum Retention {
     Nothing,
     #[default]
     Recent,
+    /// Beyond the recent ones, all but what comes round whatever happens. It is for a failure whose cause lies far back.
+    Causes,
     Whole,
 }
 
@@ -62,8 +65,10 @@ impl std::iter::Sum for Stats {
 #[derive(Default)]
 pub(crate) struct Trace {
     retention: Retention,
-    /// The steps and faults from before `recent`.
-    milestones: Vec<Entry>,
+    /// What is kept from before `recent`.
+    older: Vec<Entry>,
+    /// Whether an entry has been let go that might have been a cause.
+    has_forgotten: bool,
     recent: VecDeque<Entry>,
     /// The resourceVersion and the entry of each recent write, by which a watch event finds its cause.
     writes: VecDeque<(u64, EntryId)>,
@@ -77,9 +82,9 @@ pub(crate) struct Trace {
 
 impl Trace {
     /// To hash every object is a cost that only a run with a report has a use for.
-    pub(crate) fn new(retention: Retention, has_digest: bool) -> Trace {
+    pub(crate) fn new(retention: Retention, digest: Option<DigestOf>) -> Trace {
         let recent = VecDeque::with_capacity(SHORT_RUN);
-        Trace { retention, recent, digest: has_digest.then(Digest::default), ..Trace::default() }
+        Trace { retention, recent, digest: digest.map(Digest::new), ..Trace::default() }
     }
 
     /// It is inlined so that an entry is built where it is kept.
@@ -108,7 +113,7 @@ impl Trace {
             }
             _ => {}
         }
-        if self.recent.len() == self.recent.capacity() && self.retention == Retention::Recent {
+        if self.recent.len() == self.recent.capacity() && self.retention != Retention::Whole {
             self.make_room();
         }
     }
@@ -119,8 +124,13 @@ impl Trace {
         if self.recent.len() < RECENT + BATCH {
             return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
         }
-        self.milestones.extend(self.recent.range(..BATCH).filter(|entry| entry.is_milestone()).cloned());
-        self.recent.drain(..BATCH);
+        for entry in self.recent.drain(..BATCH).filter(|entry| !entry.is_routine()) {
+            if self.retention == Retention::Causes || entry.is_milestone() {
+                self.older.push(entry);
+            } else {
+                self.has_forgotten = true;
+            }
+        }
     }
 
     fn count(&mut self, controller: &'static str, add: impl Fn(&mut Stats)) {
@@ -164,23 +174,32 @@ impl Trace {
         std::mem::take(&mut self.fault_spans)
     }
 
-    /// The same entries whether or not the whole is kept, so that asking for a trace does not change a report.
-    pub(crate) fn recent(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
-        self.milestones.iter().chain(&self.recent).filter(|entry| self.is_recent(entry))
+    /// How many entries there have been.
+    pub(crate) fn len(&self) -> u64 {
+        self.recorded
     }
 
-    fn is_recent(&self, entry: &Entry) -> bool {
-        entry.id.number() + RECENT as u64 > self.recorded || entry.is_milestone()
+    pub(crate) fn has_forgotten(&self) -> bool {
+        self.has_forgotten
     }
 
-    /// One of the [recent](Trace::recent) entries.
+    /// Those that are kept, from the oldest on.
+    pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = &Entry> + Clone {
+        self.older.iter().chain(&self.recent)
+    }
+
+    /// The entries after this one, unless it is so old that they are kept only on request. What goes by this is the
+    /// same whether or not anyone has asked for a trace.
+    pub(crate) fn after(&self, id: EntryId) -> Option<impl ExactSizeIterator<Item = &Entry> + Clone> {
+        let count = (self.recorded - id.number()) as usize;
+        (count < RECENT.min(self.recent.len())).then(|| self.recent.range(self.recent.len() - count..))
+    }
+
     pub(crate) fn get(&self, id: EntryId) -> Option<&Entry> {
-        let first = self.recent.front()?.id;
-        let entry = match id.number().checked_sub(first.number()) {
+        match id.number().checked_sub(self.recent.front()?.id.number()) {
             Some(index) => self.recent.get(index as usize),
-            None => self.milestones.iter().find(|entry| entry.id == id),
-        };
-        entry.filter(|entry| self.is_recent(entry))
+            None => self.older.binary_search_by_key(&id, |entry| entry.id).ok().map(|index| &self.older[index]),
+        }
     }
 
     /// The entry of the write that made this resourceVersion.
@@ -190,7 +209,7 @@ impl Trace {
         self.writes.get(index as usize).filter(|(found, _)| *found == version).map(|(_, id)| *id)
     }
 
-    /// The recent entries that led to this one, by any number of steps, with the nearest first.
+    /// The entries that led to this one, by any number of steps, with the nearest first.
     pub(crate) fn walk_back(&self, from: EntryId) -> impl Iterator<Item = &Entry> {
         let mut found = Set::from_iter([from]);
         let mut next = 0;

@@ -21,6 +21,8 @@ pub(crate) enum Note {
     NeverStruck(FaultChange, NoEffect),
     #[error("the invariant {0} never selected an object")]
     IdleInvariant(Str),
+    #[error("the built-in invariant {0} is not checked, as one of your own has its name")]
+    Shadowed(Str),
     #[error("more is due within {}, which is too far off for `settle`; use `advance`", format_duration(*.0))]
     FarOffWork(Duration),
     #[error("{place}: this `{step}` selected nothing")]

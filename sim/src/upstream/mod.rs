@@ -1,116 +1,175 @@
-//! Recognising what Kubernetes itself does wrong. Each has a scenario that shows it with every guard on.
+//! Recognising what Kubernetes itself does wrong. Each race has a scenario that shows it with every guard on.
+//!
+//! A race is behind a violation only if the causes in the trace say so: a certain write, to an object that the
+//! violation is about, was missing from the cache of the very reconcile that went wrong, for the reason that the race
+//! names. What merely happened in the same run excuses nothing.
 
-mod causes;
-mod evidence;
+mod lost_wakes;
+mod overshoot;
+mod stale_reads;
+mod surplus;
 
-use self::evidence::Evidence;
-use crate::driver::Run;
-use crate::invariants::{EXPECT, Violation};
+use towtank_apiserver::Kind;
+
+use crate::invariants::Violation;
+use crate::past::{Past, Subject, Written, subject_of};
+use crate::plan::Selection;
+use crate::trace::{Entry, EntryId};
 
 /// A race of Kubernetes' own.
 pub(crate) struct Race {
+    /// As `ignore` takes it.
+    pub(crate) name: &'static str,
     pub(crate) scenario: &'static str,
     pub(crate) cause: &'static str,
-    invariant: &'static str,
-    /// Looks for the cause in the trace of a run, as the symptom alone may have others.
-    is_shown: fn(&Evidence) -> bool,
+    /// The built-in invariant that it breaks, if any does, and what finds the entries that show it to have done so.
+    breaks: Option<(&'static str, fn(&Case) -> Option<Vec<EntryId>>)>,
 }
 
-const RACES: &[Race] = &[
+/// One time that a race has gone wrong.
+#[derive(Clone)]
+pub(crate) struct Occurrence {
+    pub(crate) race: &'static Race,
+    /// The entries of the trace that show it, in order.
+    pub(crate) entries: Vec<EntryId>,
+    /// The objects that it has harmed.
+    pub(crate) subjects: Vec<Subject>,
+}
+
+/// A violation that is to be explained.
+struct Case<'a> {
+    past: Past<'a>,
+    violation: &'a Violation,
+}
+
+/// A race whose scenario has its name.
+macro_rules! race {
+    ($name:literal, $cause:literal, $breaks:expr $(,)?) => {
+        Race { name: $name, scenario: concat!("scenarios/upstream/", $name, ".yaml"), cause: $cause, breaks: $breaks }
+    };
+}
+
+const JOB_OVERSHOOTS: Race = race!(
+    "job-overshoots-on-stale-status",
+    "a Job whose own status is not in the cache yet forgets the pods that it has counted, and runs more",
+    None,
+);
+
+pub(crate) const RACES: &[Race] = &[
+    race!(
+        "claim-held-by-an-unseen-pod",
+        "a live list showed a pod that came and went within a gap in the watch, so no event says that it has gone",
+        Some(("unused-claims-go", lost_wakes::user_of_claim_went_unseen)),
+    ),
+    race!(
+        "controller-restarts-on-a-stale-list",
+        "the first list of a controller manager accepts data of any age",
+        Some(("no-surplus-pods", surplus::first_list_was_stale)),
+    ),
+    race!(
+        "expectation-lost-in-a-gap",
+        "a pod came and went within a gap in the watch, so its owner expects it until the next resync, in 12 to 24 hours",
+        Some(("converged", lost_wakes::pod_went_unseen)),
+    ),
+    race!(
+        "gc-orphan-before-graph-catches-up",
+        "the garbage collector orphans only the dependents that its caches show",
+        Some(("orphans-survive", stale_reads::dependent_was_unseen)),
+    ),
+    JOB_OVERSHOOTS,
     Race {
-        scenario: "scenarios/upstream/expectation-lost-in-a-gap.yaml",
-        cause: "a pod came and went within a gap in the watch, so its owner expects it until the next resync, in 12 to 24 hours",
-        invariant: "converged",
-        is_shown: causes::pod_went_unseen,
-    },
-    Race {
-        scenario: "scenarios/upstream/statefulset-waits-for-collected-claim.yaml",
-        cause: "the set waited for the claim of an earlier pod to be collected, and nothing wakes it when that is done",
-        invariant: "converged",
-        is_shown: causes::claim_was_collected,
-    },
-    Race {
-        scenario: "scenarios/upstream/claim-held-by-an-unseen-pod.yaml",
-        cause: "a live list showed a pod that came and went within a gap in the watch, so no event says that it has gone",
-        invariant: "unused-claims-go",
-        is_shown: causes::user_of_claim_went_unseen,
-    },
-    Race {
+        name: "lost-reply",
         scenario: "scenarios/faults/lost-reply.yaml",
         cause: "a create whose reply was lost counts as failed, and is made again",
-        invariant: "no-surplus-pods",
-        is_shown: causes::reply_was_lost,
+        breaks: Some(("no-surplus-pods", surplus::reply_was_lost)),
     },
-    Race {
-        scenario: "scenarios/upstream/paused-leader-overlaps-successor.yaml",
-        cause: "nothing fences off a leader that was paused, so it works beside its successor",
-        invariant: "no-surplus-pods",
-        is_shown: causes::two_managers_took_turns,
-    },
-    Race {
-        scenario: "scenarios/upstream/controller-restarts-on-a-stale-list.yaml",
-        cause: "the first list of a process accepts data of any age",
-        invariant: "no-surplus-pods",
-        is_shown: causes::first_list_was_stale,
-    },
-    Race {
-        scenario: "scenarios/upstream/reflector-initial-list-stale.yaml",
-        cause: "the first list of a process accepts data of any age",
-        invariant: "one-node-per-pod",
-        is_shown: causes::first_list_was_stale,
-    },
-    Race {
-        scenario: "scenarios/upstream/replicaset-act-on-expired-expectations.yaml",
-        cause: "expectations expire after five minutes, even if the cache is still behind",
-        invariant: "no-surplus-pods",
-        is_shown: causes::expectation_expired,
-    },
-    Race {
-        scenario: "scenarios/upstream/gc-orphan-before-graph-catches-up.yaml",
-        cause: "the garbage collector orphans only the dependents that its caches show",
-        invariant: "orphans-survive",
-        is_shown: causes::dependent_was_unseen,
-    },
-    Race {
-        scenario: "scenarios/upstream/statefulset-claim-owner-set-late.yaml",
-        cause: "a claim is created with no owner, and gets one only from a later sync",
-        invariant: "claims-follow-policy",
-        is_shown: causes::claim_never_had_an_owner,
-    },
-    Race {
-        scenario: "scenarios/upstream/statefulset-forgets-current-revision.yaml",
-        cause: "a sync whose caches lack the current revision takes the newest for it",
-        invariant: "partition-holds",
-        is_shown: causes::revision_was_unseen,
-    },
-    Race {
-        scenario: "scenarios/upstream/job-overshoots-on-stale-status.yaml",
-        cause: "a Job whose own status is not in the cache yet forgets the pods that it has counted, and runs more",
-        invariant: "expect",
-        is_shown: causes::job_overshot,
-    },
-    Race {
-        scenario: "scenarios/upstream/quota-recount-from-stale-cache.yaml",
-        cause: "a count from a cache that is behind overwrites what admission has charged to the quota",
-        invariant: "within-quota",
-        is_shown: causes::count_missed_a_create,
-    },
+    race!(
+        "paused-leader-overlaps-successor",
+        "nothing fences off a leader that was paused, so it works beside its successor",
+        Some(("no-surplus-pods", surplus::two_managers_took_turns)),
+    ),
+    race!(
+        "quota-recount-from-stale-cache",
+        "a count from a cache that is behind overwrites what admission has charged to the quota",
+        Some(("within-quota", stale_reads::count_missed_a_create)),
+    ),
+    race!(
+        "reflector-initial-list-stale",
+        "the first list of a kubelet accepts data of any age",
+        Some(("one-node-per-pod", stale_reads::first_list_had_deleted_pod)),
+    ),
+    race!(
+        "replicaset-act-on-expired-expectations",
+        "expectations expire after five minutes, even if the cache is still behind",
+        Some(("no-surplus-pods", surplus::expectation_expired)),
+    ),
+    race!(
+        "statefulset-claim-owner-set-late",
+        "a claim is created with no owner, and gets one only from a later sync",
+        Some(("claims-follow-policy", stale_reads::claim_was_never_tended)),
+    ),
+    race!(
+        "statefulset-forgets-current-revision",
+        "a sync whose caches lack the current revision takes the newest for it",
+        Some(("partition-holds", stale_reads::revision_was_unseen)),
+    ),
+    race!(
+        "statefulset-waits-for-collected-claim",
+        "the set waited for the claim of an earlier pod to be collected, and nothing wakes it when that is done",
+        Some(("converged", lost_wakes::claim_was_collected)),
+    ),
 ];
 
-pub(crate) fn recognise(run: &Run) -> Option<&'static Race> {
-    let explaining = |violation: &Violation| {
-        let world = run.cluster().world();
-        let evidence = Evidence { trace: world.trace(), server: world.server(), violation };
-        RACES.iter().find(|race| violation.invariant == race.invariant && (race.is_shown)(&evidence))
-    };
-    let violation = run.violation.as_ref()?;
-    // An `expect` may come upon a symptom before the built-in invariant that knows it has been checked.
-    let at_rest = || run.cluster().check_at_rest().err().filter(|_| violation.invariant == EXPECT);
-    explaining(violation).or_else(|| explaining(&*at_rest()?))
+/// The race that has broken a built-in invariant, if one has.
+pub(crate) fn cause_of(violation: &Violation, past: Past) -> Option<Occurrence> {
+    RACES.iter().find_map(|race| {
+        let (_, find) = race.breaks.filter(|(invariant, _)| violation.invariant == *invariant)?;
+        Some(Occurrence::new(race, find(&Case { past, violation })?, violation.subjects.clone()))
+    })
 }
 
-impl PartialEq for Race {
-    fn eq(&self, other: &Race) -> bool {
-        self.scenario == other.scenario
+/// The race whose harm some other check has come upon: one of these, or one that no built-in invariant notices.
+pub(crate) fn aftermath_of(
+    races: impl Iterator<Item = Occurrence>,
+    violation: &Violation,
+    past: Past,
+) -> Option<Occurrence> {
+    if violation.is_mistake {
+        return None;
+    }
+    let mut all = races.chain(overshoot::jobs_that_overshot(past, violation));
+    all.find(|race| {
+        let harmed = past.family(&race.subjects);
+        let was_wanted = |(kind, selection): &(Kind, Selection)| {
+            let mut selected = past.writes(*kind).filter(|it| selection.selects(it.object(), past.server.registry()));
+            selected.any(|it| harmed.contains(&subject_of(it.object())))
+        };
+        violation.subjects.iter().any(|it| harmed.contains(it)) || violation.wanted.as_ref().is_some_and(was_wanted)
+    })
+}
+
+impl Occurrence {
+    fn new(race: &'static Race, mut entries: Vec<EntryId>, subjects: Vec<Subject>) -> Occurrence {
+        entries.sort();
+        entries.dedup();
+        Occurrence { race, entries, subjects }
+    }
+
+    /// Whether its harm outlasts the next rest. A surplus pod is deleted by then, but what a Job has run stays run.
+    pub(crate) fn is_lasting(&self) -> bool {
+        self.race.breaks.is_none_or(|(invariant, _)| invariant != "no-surplus-pods")
+            || self.subjects.iter().any(|(kind, _)| *kind == Kind::JOB)
+    }
+}
+
+impl<'a> Case<'a> {
+    /// The write that broke the invariant, and the entry at which its reconcile began.
+    fn culprit(&self) -> Option<(Written<'a>, &'a Entry)> {
+        let culprit = Written::of(self.past.trace.get(self.violation.culprit?)?)?;
+        Some((culprit, self.past.reconcile_of(culprit.entry)?))
+    }
+
+    fn subject(&self, kind: Kind) -> Option<&'a Subject> {
+        self.violation.subjects.iter().find(|(its, _)| *its == kind)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_channel::oneshot;
-use towtank_apiserver::{Object, Progress, Reason, Reply, Request, Result, Status, Verb};
+use towtank_apiserver::{Kind, Object, Progress, Reason, Reply, Request, Result, Status, Verb};
 use towtank_controllers::{Purpose, REFLECTOR};
 
 use super::serving::Envelope;
@@ -88,7 +88,12 @@ impl World {
     }
 
     fn dispatch(&mut self, message: Box<Message>) {
-        let at = self.now() + (self.chance.latency(LATENCY) + message.delay);
+        // An Event draws nothing, so that one more or fewer leaves the rest of a run as it was.
+        let latency = match message.envelope.head.request_type.kind {
+            Kind::EVENT => self.chance.fixed_latency(Duration::from_micros(LATENCY.start)),
+            _ => self.chance.latency(LATENCY),
+        };
+        let at = self.now() + (latency + message.delay);
         self.agenda.send(at, Due::Message(message));
     }
 
@@ -115,6 +120,7 @@ impl World {
 
     fn withhold(&mut self, mut message: Box<Message>, fault: EntryId) {
         message.envelope.causes.fault = Some(fault);
+        self.record.note_struck(fault);
         if let (Leg::Back(Ok(Reply::List(page)), _), true) = (&message.leg, message.is_informers_list()) {
             let kind = message.envelope.head.request_type.kind;
             self.processes.get(message.process()).caches.blame(kind, page.resource_version, fault);
@@ -126,6 +132,7 @@ impl World {
         message.delay = self.frozen_for(message.process()).map_or(Duration::ZERO, |cache| cache.delay_of(&request));
         if let Some(strike) = self.faults.strike(&message.envelope.head) {
             message.envelope.causes.fault = Some(strike.fault);
+            self.record.note_struck(strike.fault);
             if !strike.commits {
                 return self.fail(message, strike);
             }

@@ -10,7 +10,7 @@ use towtank_controllers::leader_election;
 
 use crate::cluster::World;
 use crate::cluster::api_servers::Frozen;
-use crate::invariants::Write;
+use crate::invariants::{Deed, Violations, Write};
 use crate::plan::{Actor, ProcessId};
 use crate::trace::{Causes, EntryId, Happening, RequestHead, RequestType};
 
@@ -69,6 +69,7 @@ impl World {
         let reply = cache.answer(request);
         if misleads || reply.is_some() {
             envelope.causes.fault = Some(cache.fault);
+            self.record.note_struck(cache.fault);
         }
         reply
     }
@@ -87,8 +88,8 @@ impl World {
 
     /// Records and checks what has come of a request, and returns its entry: the last, if it made several writes.
     pub(super) fn conclude(&mut self, envelope: &Envelope, reply: &Result<Reply>) -> EntryId {
-        if let (Err(status), Some(owner)) = (reply, &envelope.owner) {
-            self.record.checks.note_refusal(owner, status);
+        if let Err(status) = reply {
+            self.record.checks.note_refusal(envelope.head.actor, envelope.owner.as_deref(), status);
         }
         let last_write = self.record_writes(envelope);
         // A create may leave the name to the server.
@@ -108,14 +109,46 @@ impl World {
         }
         let mut changes = std::mem::take(&mut self.network.spare_changes);
         self.api.take_changes(&mut changes);
+        let broken = self.check_promises(envelope, &changes);
+        let first = EntryId::new(self.trace().len() + 1);
         let last_write = changes.drain(..).fold(None, |_, change| Some(self.record_write(envelope, change)));
+        if let Some((index, broken)) = broken {
+            self.record.heed(broken, Some(EntryId::new(first.number() + index as u64)));
+        }
         self.network.spare_changes = changes;
         last_write
     }
 
+    /// Judges a request by the change that it asked for, and gives the index of that with what is found.
+    fn check_promises(&mut self, envelope: &Envelope, changes: &[Change]) -> Option<(usize, Violations)> {
+        let RequestHead { actor, request_type, .. } = envelope.head;
+        let promises = self.record.checks.promises.as_mut()?;
+        promises.note_changes(actor, request_type, changes, self.record.trace.len(), self.agenda.now());
+        if actor.process.is_guest() || request_type.kind == Kind::EVENT {
+            return None;
+        }
+        let index = changes.iter().position(|change| change.object.kind == request_type.kind)?;
+        let caches = &self.processes.get(actor.process).caches;
+        let deed = Deed {
+            actor,
+            request_type,
+            change: &changes[index],
+            owner: envelope.owner.as_ref(),
+            reconcile: self.record.trace.get(envelope.causes.reconcile?)?,
+            caches: caches.current(),
+            up_since: caches.since?,
+            at: self.agenda.now(),
+        };
+        Some((index, promises.on_write(&deed, self.api.server(), &self.record.trace)))
+    }
+
     fn record_answer(&mut self, envelope: &Envelope, name: &Str, refusal: Option<&Status>) -> EntryId {
         let request = RequestHead { key: envelope.head.key.sibling(name.clone()), ..envelope.head };
-        let message = refusal.filter(|it| ![404, 409].contains(&it.code)).map(|it| it.message.as_str().into());
+        let message = refusal.filter(|it| ![404, 409].contains(&it.code)).map(|it| {
+            // Only the causes say which budget it was.
+            let causes = it.causes.iter().filter(|_| it.is(Reason::TooManyRequests));
+            causes.fold(it.message.clone(), |text, cause| format!("{text} {}", cause.message)).as_str().into()
+        });
         let code = refusal.map_or(200, |it| it.code);
         self.log(Happening::Answered { request, code, message }, envelope.causes.clone())
     }

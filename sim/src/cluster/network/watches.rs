@@ -117,6 +117,7 @@ impl World {
         let Some(version) = stream.undelivered.front().map(|next| next.event.object.resource_version) else { return };
         if let Some(fault) = blocking.or(frozen.filter(|(newest, _)| version > *newest).map(|(_, fault)| fault)) {
             let newest = stream.hold_up(fault);
+            self.record.note_struck(fault);
             return self.processes.get(process).caches.blame(kind, newest, fault);
         }
         let Some(Undelivered { event, bytes, write, fault, .. }) = stream.undelivered.pop_front() else { return };
@@ -165,6 +166,7 @@ impl World {
             state.doomed_watches.insert(kind, fault);
         } else {
             state.caches.blame(kind, self.api.server().resource_version(), fault);
+            self.record.note_struck(fault);
         }
         for stream in broken {
             stream.sink.fail(Status::new(Reason::Expired, "the watch was broken by an injected fault"));
@@ -204,7 +206,7 @@ impl World {
         let state = self.processes.get(process);
         let cached = Happening::Cached { process, kind, version, is_first: !state.caches.has_received(kind), event };
         let entry = self.record.trace.record(self.agenda.now(), cached, causes);
-        state.caches.receive(kind, version, entry);
+        state.caches.receive(kind, version, entry, self.agenda.now());
         if process.is_guest() {
             // Its informers cannot be seen, so what it has been sent stands in for what it knows.
             state.last_news = state.caches.take_in(kind, version);

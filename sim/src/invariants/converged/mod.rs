@@ -15,7 +15,7 @@ use towtank_apiserver::{Key, Kind, Object, Str, Table};
 use towtank_controllers::named;
 
 pub(crate) use self::shortfall::{Shortfall, Unconverged};
-use super::{AtRest, Invariant, Verdict, Violation, Write};
+use super::{AtRest, Invariant, Verdict, Violation, Violations, Write};
 
 type Judge = fn(&Workloads, Arc<Object>) -> Result<(), Shortfall>;
 
@@ -65,7 +65,8 @@ impl Invariant for Converged {
         Ok(())
     }
 
-    fn at_rest(&self, rest: &AtRest) -> Verdict {
+    fn at_rest(&self, rest: &AtRest) -> Violations {
+        let mut found = Vec::new();
         let mut all = Workloads { rest, lost_claims: &self.lost_claims, controlled: Table::default() };
         for object in DEPENDENTS.into_iter().flat_map(|kind| rest.server.peek_all(kind, "")) {
             if let Some(owner) = object.controller() {
@@ -74,12 +75,14 @@ impl Invariant for Converged {
         }
         for (kind, _, judge) in WORKLOADS.iter().filter(|(_, controller, _)| rest.runs(controller)) {
             for workload in rest.server.peek_all(*kind, "").filter(|it| !it.is_deleting() && !rest.is_refused(it)) {
-                judge(&all, workload.clone()).map_err(|shortfall| {
-                    Violation::new(Unconverged { workload: workload.clone(), shortfall }).about([workload])
-                })?;
+                let Err(shortfall) = judge(&all, workload.clone()) else { continue };
+                let field = if let Shortfall::Status { field, .. } = shortfall { Some(field.into()) } else { None };
+                let mut violation = Violation::new(Unconverged { workload: workload.clone(), shortfall });
+                violation.fields.extend(field);
+                found.push(violation.about([workload]));
             }
         }
-        Ok(())
+        found
     }
 }
 

@@ -98,8 +98,8 @@ fn violation(failure: &Explanation) -> Json {
         "details": texts(&failure.details()),
         "invariant": &violation.invariant,
         "message": failure.message(),
-        "story": Json::from_iter(story.iter().map(story_line)),
-        "upstream": upstream.as_ref().map(|race| json! { "cause": race.cause, "scenario": race.scenario }),
+        "story": Json::from_iter(story.lines().iter().map(story_line)),
+        "upstream": upstream.as_ref().map(|it| json! { "cause": it.race.cause, "scenario": it.race.scenario }),
         "view": view.as_ref().map(culprits_view),
     }
 }

@@ -1,0 +1,88 @@
+//! The recent changes to the store, from which an earlier state of any kind can be worked out.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use towtank_apiserver::{Change, Kind, KindTable, Object, Set, Str, Table};
+
+/// For each kind. A cache that is further behind cannot be judged.
+const MOST_CHANGES: usize = 4_000;
+/// The kinds that are looked up by their controller.
+const DEPENDENTS: [Kind; 4] = [Kind::POD, Kind::REPLICA_SET, Kind::CONTROLLER_REVISION, Kind::JOB];
+
+#[derive(Default)]
+pub(super) struct History {
+    logs: KindTable<Log>,
+}
+
+#[derive(Default)]
+struct Log {
+    /// Each with how many entries the trace had before it.
+    changes: VecDeque<(u64, Change)>,
+    /// The version and the place in the trace of the last change that was let go.
+    forgotten: (u64, u64),
+    /// The names of the stored objects by their [`group`].
+    groups: Table<Str, Set<Str>>,
+}
+
+/// The UID of an object's controller, or for an orphan its namespace.
+fn group(object: &Object) -> &Str {
+    object.controller().map_or(&object.key.namespace, |owner| &owner.uid)
+}
+
+impl History {
+    pub(super) fn add(&mut self, change: &Change, entries: u64) {
+        let Change { object, previous, .. } = change;
+        let log = self.logs.get_or_default(object.kind);
+        let stays = change.current().is_some() && previous.as_ref().is_some_and(|old| object.has_owners_of(old));
+        if !stays && DEPENDENTS.contains(&object.kind) {
+            previous.iter().for_each(|old| log.leave(old));
+            change.current().into_iter().for_each(|new| log.join(new));
+        }
+        if log.changes.len() == MOST_CHANGES
+            && let Some((entries, oldest)) = log.changes.pop_front()
+        {
+            log.forgotten = (oldest.object.resource_version, entries);
+        }
+        log.changes.push_back((entries, change.clone()));
+    }
+
+    /// The changes after a version, the newest first, unless some have been let go.
+    pub(super) fn after_version(&self, kind: Kind, version: u64) -> Option<impl Iterator<Item = &Change>> {
+        let log = self.logs.get(kind);
+        let changes = log.into_iter().flat_map(|log| log.changes.iter().rev()).map(|(_, change)| change);
+        (log.is_none_or(|log| log.forgotten.0 <= version))
+            .then(|| changes.take_while(move |change| change.object.resource_version > version))
+    }
+
+    /// The same for those after an entry of the trace.
+    pub(super) fn after_entry(&self, kind: Kind, entry: u64) -> Option<impl Iterator<Item = &Change>> {
+        let log = self.logs.get(kind);
+        let changes = log.into_iter().flat_map(|log| log.changes.iter().rev());
+        (log.is_none_or(|log| log.forgotten.1 < entry))
+            .then(|| changes.take_while(move |(entries, _)| *entries >= entry).map(|(_, change)| change))
+    }
+
+    /// A version at which the kind was as the cluster began.
+    pub(super) fn before_first_change(&self, kind: Kind) -> u64 {
+        let first = self.logs.get(kind).and_then(|log| log.changes.front());
+        first.map_or(u64::MAX, |(_, change)| change.object.resource_version - 1)
+    }
+
+    /// The names of the stored objects whose controller has this UID, or of the orphans of this namespace.
+    pub(super) fn names_in(&self, kind: Kind, group: &Str) -> impl Iterator<Item = &Str> {
+        self.logs.get(kind).and_then(|log| log.groups.get(group)).into_iter().flatten()
+    }
+}
+
+impl Log {
+    fn join(&mut self, object: &Arc<Object>) {
+        self.groups.entry(group(object).clone()).or_default().insert(object.key.name.clone());
+    }
+
+    fn leave(&mut self, object: &Arc<Object>) {
+        if self.groups.get_mut(group(object)).is_some_and(|it| it.swap_remove(&object.key.name) && it.is_empty()) {
+            self.groups.swap_remove(group(object));
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! What a kubelet promises of a pod: a status that agrees with itself, and the times that the pod's annotations set.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use towtank_apiserver::api::{Pod, condition};
+use towtank_apiserver::{Json, Kind, Object, Time, parse_duration};
+use towtank_controllers::kubelet::NAME as KUBELET;
+
+use super::act::Act;
+use super::act::Sort::{Delete, Status};
+use super::pods::{holds, is_active, is_finished, is_ready, node_of, phase, restarts, time};
+use super::rule::{Kept, Promise, at_rest, on, same};
+use super::view::View;
+
+/// The API keeps whole seconds, so a pod may have started nearly this much later than it says.
+const SLACK: Duration = Duration::from_secs(1);
+
+pub(super) const PROMISES: &[Promise] = &[
+    Promise {
+        name: "pod-status",
+        description: "A pod's phase, conditions, containers and address agree with each other, and with what was before.",
+        rules: &[on(KUBELET, Status, Kind::POD, agrees_with_itself), on(KUBELET, Status, Kind::POD, has_own_address)],
+    },
+    Promise {
+        name: "pod-lifecycle",
+        description: "A bound pod starts, gets ready, crashes, exits and stops when its annotations and its deadline say.",
+        rules: &[
+            on(KUBELET, Status, Kind::POD, is_on_time),
+            on(KUBELET, Delete, Kind::POD, has_stopped),
+            at_rest(KUBELET, Kind::POD, is_not_overdue).even_if_deleted(),
+        ],
+    },
+];
+
+/// When things happen to a pod, at the earliest. `None` is never.
+struct Timetable {
+    ready: Option<Time>,
+    exit: Option<Time>,
+    deadline: Option<Time>,
+    crash: Option<Time>,
+    stop: Option<Time>,
+}
+
+fn annotation<'a>(pod: &'a Object, name: &str) -> Option<&'a str> {
+    pod.annotations.get_str(name)
+}
+
+impl Timetable {
+    fn of(pod: &Object) -> Option<Timetable> {
+        let start = time(&pod.body["status"]["startTime"])?;
+        let after = |name, usual| annotation(pod, name).map_or(Some(Duration::from_millis(usual)), parse_duration);
+        let spec = &pod.body["spec"];
+        let crashes = annotation(pod, "towtank/crashes")
+            .map_or(pod.annotations.contains_key("towtank/crash-after"), |it| it != "0");
+        let deleted = pod.deletion_timestamp.map(|it| it.plus_seconds(-pod.deletion_grace_period_seconds.unwrap_or(0)));
+        let stop_after = after("towtank/stop-after", 0);
+        Some(Timetable {
+            ready: after("towtank/ready-after", 0).map(|it| start + it),
+            exit: after("towtank/exit-after", 100)
+                .filter(|_| spec["restartPolicy"].str() != "Always")
+                .map(|it| start + it),
+            deadline: spec["activeDeadlineSeconds"].as_int().map(|seconds| start.plus_seconds(seconds)),
+            crash: after("towtank/crash-after", 0).filter(|_| crashes).map(|it| start + it),
+            stop: if is_forced(pod) { Some(Time::default()) } else { deleted.zip(stop_after).map(|(at, it)| at + it) },
+        })
+    }
+}
+
+fn is_forced(pod: &Object) -> bool {
+    pod.deletion_grace_period_seconds == Some(0)
+}
+
+fn containers(pod: &Object) -> &[Json] {
+    pod.body["status"]["containerStatuses"].items()
+}
+
+fn agrees_with_itself(act: &Act) -> Kept {
+    let pod = given!(Some(act.after).filter(|pod| !act.circumstances.was_meddled_with(pod)));
+    let [before, after] = act.statuses();
+    require!(!is_finished(act.before) || phase(act.before) == phase(pod), "it had finished");
+    require!(matches!(phase(pod), "Running" | "Succeeded" | "Failed"), "it is {}, and has started", phase(pod));
+    for field in ["startTime", "podIP", "hostIP"] {
+        require!(
+            after[field].is_set() && (before[field].is_null() || before[field] == after[field]),
+            "its {field} is unsteady"
+        );
+    }
+    require!(before["startTime"].is_set() || time(&after["startTime"]) <= Some(act.at), "it starts in the future");
+    let are_ready = holds(pod, "ContainersReady");
+    let gates = pod.body["spec"]["readinessGates"].items();
+    same("Ready", is_ready(pod), are_ready && gates.iter().all(|gate| holds(pod, gate["conditionType"].str())))?;
+    require!(holds(pod, "Initialized") && holds(pod, "PodScheduled"), "it is not Initialized and PodScheduled");
+    let lost = before["conditions"].items().iter().find(|old| condition(after, old["type"].str()).is_none());
+    require!(lost.is_none(), "it has lost the condition {}", given!(lost)["type"]);
+    for (list, statuses) in [("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")] {
+        let [wanted, listed] =
+            [&pod.body["spec"][list], &after[statuses]].map(|it| it.items().iter().map(|it| &it["name"]));
+        require!(wanted.eq(listed), "its {statuses} are not those of its {list}");
+    }
+    for container in containers(pod) {
+        let state = &container["state"];
+        same("whether a container is ready", container["ready"].is_true(), are_ready)?;
+        require!(!are_ready || state["running"].is_set(), "a container is ready, and not running");
+        same("whether a container has ended", state["terminated"].is_set(), is_finished(pod))?;
+        let has_succeeded = state["terminated"].is_set() && state["terminated"]["exitCode"].int() == 0;
+        same("whether a container has succeeded", has_succeeded, phase(pod) == "Succeeded")?;
+    }
+    Ok(())
+}
+
+fn has_own_address(act: &Act) -> Kept {
+    let [before, after] = act.statuses();
+    let pod = given!(Some(act.after).filter(|_| before["podIP"].is_null()));
+    if pod.body["spec"]["hostNetwork"].is_true() {
+        return same("its address", &after["podIP"], &after["hostIP"]);
+    }
+    let is_twin = |other: &Object| other.body["status"]["podIP"] == after["podIP"] && node_of(other) == node_of(pod);
+    let twins: Vec<Pod> = act.select("", |it| is_twin(it) && it.key != pod.key && is_active(it));
+    // A node with more pods than its block has addresses gives them all that of the gateway.
+    require!(twins.is_empty() || after["podIP"].str().ends_with(".1"), "{} has the same address", &*twins[0]);
+    Ok(())
+}
+
+fn is_on_time(act: &Act) -> Kept {
+    let pod =
+        given!(Some(act.after).filter(|pod| !act.circumstances.was_meddled_with(pod) && !is_finished(act.before)));
+    let times = given!(Timetable::of(pod));
+    let may_have_come = |due: Option<Time>| due.is_some_and(|due| due <= act.at);
+    let was_ready = holds(act.before, "ContainersReady");
+    require!(!holds(pod, "ContainersReady") || was_ready || may_have_come(times.ready), "it is ready too soon");
+    let limit = annotation(pod, "towtank/crashes").and_then(|it| it.parse().ok()).unwrap_or(i64::MAX);
+    let has_restarted = restarts(pod).max() > restarts(act.before).max().or(Some(0));
+    require!(
+        !has_restarted || may_have_come(times.crash) && restarts(pod).max() <= Some(limit),
+        "it has not crashed so often"
+    );
+    if !is_finished(pod) {
+        return Ok(());
+    }
+    let code = given!(containers(pod).first())["state"]["terminated"]["exitCode"].int();
+    let policy = pod.body["spec"]["restartPolicy"].str();
+    let endings = [
+        (times.exit, annotation(pod, "towtank/exit-code").and_then(|it| it.parse().ok()).unwrap_or(0)),
+        (times.deadline, 143),
+        (times.crash.filter(|_| policy == "Never" || pod.is_deleting()), 1),
+        (times.stop, if policy == "Always" { 0 } else { 143 }),
+    ];
+    require!(
+        endings.iter().any(|(due, its)| may_have_come(*due) && *its == code),
+        "it has no reason to exit with {code}"
+    );
+    let is_overdue = pod.body["status"]["reason"].str() == "DeadlineExceeded";
+    require!(!is_overdue || may_have_come(times.deadline), "its deadline has not passed");
+    Ok(())
+}
+
+fn has_stopped(act: &Act) -> Kept {
+    let pod = act.before;
+    require!(pod.is_deleting(), "nobody has deleted it");
+    let times = given!(Timetable::of(pod).filter(|_| !act.circumstances.was_meddled_with(pod)));
+    require!(is_finished(pod) && times.stop.is_some_and(|due| due <= act.at), "it has not stopped");
+    Ok(())
+}
+
+fn is_not_overdue(view: &View, pod: &Arc<Object>) -> Kept {
+    let index = node_of(pod).strip_prefix("node-").and_then(|index| index.parse::<usize>().ok());
+    given!(index.filter(|index| *index < view.cluster.nodes && node_of(pod).len() == index.to_string().len() + 5));
+    given!((!view.circumstances.was_meddled_with(pod)).then_some(()));
+    require!(is_finished(pod) || phase(pod) == "Running", "its kubelet has not started it");
+    let times = given!(Timetable::of(pod));
+    // A kubelet counts from when it saw the deletion, so only a stop that `settle` waits for is sure to be over.
+    let stop_after = annotation(pod, "towtank/stop-after").map_or(Some(Duration::ZERO), parse_duration);
+    let has_stopped = pod.is_deleting() && stop_after.is_some_and(|it| it <= Duration::from_mins(2));
+    require!(!has_stopped || is_forced(pod), "it has stopped, and its kubelet has not removed it");
+    given!((!is_finished(pod)).then_some(()));
+    let is_past = |due: Option<Time>| due.is_some_and(|due| due + SLACK <= view.now);
+    require!(!has_stopped && !is_past(times.deadline), "it should have been stopped");
+    if times.crash.is_none() && restarts(pod).all(|count| count == 0) {
+        require!(!is_past(times.exit), "it should have exited");
+        let is_at_once = !pod.annotations.contains_key("towtank/ready-after");
+        require!(holds(pod, "ContainersReady") || !(is_at_once || is_past(times.ready)), "it should be ready");
+    }
+    Ok(())
+}

@@ -1,0 +1,84 @@
+//! What StatefulSets and DaemonSets promise of their ControllerRevisions.
+
+use towtank_apiserver::api::{ControllerRevision, Pod, REVISION_HASH};
+use towtank_apiserver::{Json, Kind, Object};
+use towtank_controllers::named::{DAEMON_SET, STATEFUL_SET};
+
+use super::act::Act;
+use super::act::Sort::{Create, Delete, Update};
+use super::dependents::members;
+use super::rule::{Kept, Promise, count, on, same};
+
+pub(super) const PROMISES: &[Promise] = &[Promise {
+    name: "revision-history",
+    description: "The newest ControllerRevision has the template, and only the oldest unused ones beyond the limit go.",
+    rules: &[
+        on(STATEFUL_SET, Create, Kind::CONTROLLER_REVISION, becomes_newest),
+        on(STATEFUL_SET, Update, Kind::CONTROLLER_REVISION, becomes_newest),
+        on(STATEFUL_SET, Delete, Kind::CONTROLLER_REVISION, is_beyond_limit),
+        on(DAEMON_SET, Create, Kind::CONTROLLER_REVISION, becomes_newest),
+        on(DAEMON_SET, Update, Kind::CONTROLLER_REVISION, becomes_newest),
+        on(DAEMON_SET, Delete, Kind::CONTROLLER_REVISION, is_beyond_limit),
+    ],
+}];
+
+pub(super) fn template_in(revision: &Object) -> Json {
+    revision.body["data"]["spec"]["template"].clone().with("$patch", Json::Null)
+}
+
+pub(super) fn has_template_of(revision: &Object, owner: &Object) -> bool {
+    template_in(revision) == owner.body["spec"]["template"]
+}
+
+/// What the pods of a revision have in their label.
+pub(super) fn label_for<'a>(revision: &'a Object, owner: &Object) -> &'a str {
+    let hash = revision.labels.get_str(REVISION_HASH).filter(|_| owner.kind == Kind::DAEMON_SET);
+    hash.unwrap_or(&revision.key.name)
+}
+
+/// By number, and then by age.
+pub(super) fn order(revision: &ControllerRevision) -> impl Ord + use<> {
+    (revision.revision(), revision.creation_timestamp, revision.key.name.clone())
+}
+
+fn becomes_newest(act: &Act) -> Kept {
+    let owner = given!(act.deed.owner);
+    let is_new = act.deed.change.previous.is_none();
+    let revision: ControllerRevision = act.written();
+    given!((is_new || act.before.body["revision"] != act.after.body["revision"]).then_some(()));
+    let history: Vec<ControllerRevision> = given!(members(act, owner));
+    require!(has_template_of(&revision, owner), "it does not hold the template of {owner}");
+    require!(revision.is_controlled_by(owner), "it does not name {owner} as its controller");
+    let newest = history.iter().max_by_key(|it| order(it));
+    if is_new {
+        require!(!history.iter().any(|it| has_template_of(it, owner)), "a revision has this template already");
+        require!(revision.key.name.starts_with(&owner.key.name[..owner.key.name.len().min(200)]), "it is misnamed");
+    } else {
+        require!(newest.is_none_or(|it| it.uid != revision.uid), "it was the newest already");
+    }
+    same("its number", revision.revision(), newest.map_or(0, |it| it.revision()).saturating_add(1))
+}
+
+fn is_beyond_limit(act: &Act) -> Kept {
+    let owner = given!(act.deed.owner);
+    let history: Vec<ControllerRevision> = given!(members(act, owner));
+    let pods: Vec<Pod> = given!(members(act, owner));
+    let doomed = given!(history.iter().find(|it| it.key == act.after.key));
+    let current = history.iter().filter(|it| has_template_of(it, owner)).max_by_key(|it| order(it));
+    let is_current = |it: &ControllerRevision| {
+        current.is_some_and(|current| current.uid == it.uid)
+            || owner.body["status"]["currentRevision"].str() == it.key.name
+    };
+    let is_used = |it: &ControllerRevision| {
+        pods.iter().any(|pod| pod.labels.get_str(REVISION_HASH) == Some(label_for(it, owner)))
+    };
+    require!(!is_current(doomed) && !is_used(doomed), "it is in use");
+    // A DaemonSet's limit counts the old revisions that are in use too, and a StatefulSet's does not.
+    let is_kept = |it: &ControllerRevision| match is_used(it) {
+        true => owner.kind == Kind::DAEMON_SET && !is_current(it),
+        false => !is_current(it) && order(it) > order(doomed),
+    };
+    let limit = owner.body["spec"]["revisionHistoryLimit"].int();
+    require!(count(&history, is_kept) >= limit, "it is among the {limit} that {owner} keeps");
+    Ok(())
+}

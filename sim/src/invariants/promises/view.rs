@@ -1,0 +1,136 @@
+//! The cluster as one process could have seen it: each kind as of the version that its cache had reached.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use towtank_apiserver::api::Typed;
+use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time};
+
+use super::circumstances::Circumstances;
+use super::history::History;
+use crate::plan::ClusterSpec;
+
+pub(super) struct View<'a> {
+    /// What is stored, whatever was seen.
+    pub(super) server: &'a Server,
+    pub(super) circumstances: &'a Circumstances,
+    pub(super) cluster: &'a ClusterSpec,
+    pub(super) now: Time,
+    pub(super) history: &'a History,
+    /// How far the cache of a kind had come. One that was never listed has come to 0.
+    pub(super) version_of: &'a dyn Fn(Kind) -> u64,
+    pub(super) meter: &'a Meter,
+}
+
+/// What a rule has looked at. To look at everything for each write would take quadratic time, so a rule earns credit
+/// with each write and spends it on each object. Without credit it sees nothing, and its verdict is thrown away.
+#[derive(Default)]
+pub(super) struct Meter {
+    pub(super) credit: Cell<i64>,
+    pub(super) has_given_up: Cell<bool>,
+    pub(super) kinds: RefCell<Vec<Kind>>,
+}
+
+impl Meter {
+    /// Whether the rule may go on to do this much.
+    pub(super) fn allows(&self, work: usize) -> bool {
+        if self.credit.get() <= 0 {
+            self.has_given_up.set(true);
+            return false;
+        }
+        self.spend(work);
+        true
+    }
+
+    fn spend(&self, work: usize) {
+        self.credit.update(|credit| credit - work as i64);
+    }
+
+    pub(super) fn or_give_up<T>(&self, found: Option<T>) -> Option<T> {
+        self.has_given_up.update(|has| has || found.is_none());
+        found
+    }
+}
+
+impl<'a> View<'a> {
+    fn version(&self, kind: Kind) -> u64 {
+        let mut kinds = self.meter.kinds.borrow_mut();
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+        (self.version_of)(kind)
+    }
+
+    /// The versions that the cache held and that have been replaced since.
+    fn replaced(&self, kind: Kind, version: u64) -> impl Iterator<Item = &'a Arc<Object>> {
+        let changes = (version > 0).then(|| self.meter.or_give_up(self.history.after_version(kind, version)));
+        let previous = changes.flatten().into_iter().flatten().filter_map(|change: &Change| change.previous.as_ref());
+        previous.filter(move |old| old.resource_version <= version)
+    }
+
+    /// `stored` must have every stored object that is wanted.
+    fn among<K: From<Arc<Object>>>(
+        &self,
+        kind: Kind,
+        stored: impl Iterator<Item = &'a Arc<Object>>,
+        is_wanted: impl Fn(&Object) -> bool,
+    ) -> Vec<K> {
+        if !self.meter.allows(1) {
+            return Vec::new();
+        }
+        let version = self.version(kind);
+        let unchanged = stored.inspect(|_| self.meter.spend(1)).filter(|it| it.resource_version <= version);
+        let replaced = self.replaced(kind, version).inspect(|_| self.meter.spend(1));
+        unchanged.chain(replaced).filter(|it| is_wanted(it)).map(|it| it.clone().into()).collect()
+    }
+
+    pub(super) fn get_any(&self, kind: Kind, key: &Key) -> Option<&'a Arc<Object>> {
+        let version = self.version(kind);
+        let unchanged = self.server.peek(kind, key).filter(|it| it.resource_version <= version);
+        unchanged.or_else(|| self.replaced(kind, version).find(|old| old.key == *key))
+    }
+
+    pub(super) fn get<K: Typed>(&self, key: &Key) -> Option<K> {
+        self.get_any(K::KIND, key).cloned().map(K::from)
+    }
+
+    /// An object that is in no namespace.
+    pub(super) fn named<K: Typed>(&self, name: &str) -> Option<K> {
+        self.get(&Key::cluster(name))
+    }
+
+    /// In a namespace, or with none in all.
+    pub(super) fn select_any(&self, kind: Kind, namespace: &str, test: impl Fn(&Object) -> bool) -> Vec<Arc<Object>> {
+        let is_wanted = |it: &Object| (namespace.is_empty() || it.key.namespace == namespace) && test(it);
+        self.among(kind, self.server.peek_all(kind, namespace), is_wanted)
+    }
+
+    pub(super) fn select<K: Typed>(&self, namespace: &str, test: impl Fn(&Object) -> bool) -> Vec<K> {
+        self.select_any(K::KIND, namespace, test).into_iter().map(K::from).collect()
+    }
+
+    pub(super) fn all<K: Typed>(&self) -> Vec<K> {
+        self.select("", |_| true)
+    }
+
+    fn in_group<K: Typed>(&self, namespace: &Str, group: &Str, test: impl Fn(&Object) -> bool) -> Vec<K> {
+        let names = self.history.names_in(K::KIND, group);
+        let stored = names.filter_map(|name| self.server.peek(K::KIND, &Key::new(namespace.clone(), name.clone())));
+        self.among(K::KIND, stored, |it| it.key.namespace == *namespace && test(it))
+    }
+
+    pub(super) fn controlled_by<K: Typed>(&self, owner: &Object) -> Vec<K> {
+        self.in_group(&owner.key.namespace, &owner.uid, |it| it.is_controlled_by(owner))
+    }
+
+    /// Those of a namespace that have no controller.
+    pub(super) fn orphans<K: Typed>(&self, namespace: &Str) -> Vec<K> {
+        self.in_group(namespace, namespace, |it| it.controller().is_none())
+    }
+
+    /// The very object that controls this one, if it is of this kind.
+    pub(super) fn controller_of<K: Typed>(&self, dependent: &Object) -> Option<K> {
+        let owner = dependent.controller().filter(|owner| owner.kind == K::KIND.name)?;
+        self.get(&dependent.key.sibling(owner.name.clone())).filter(|it: &K| it.uid == owner.uid)
+    }
+}

@@ -1,0 +1,73 @@
+//! Keeping a counterexample one.
+//!
+//! What a seed draws may change with any release. A saved failure that needed luck would then pass with nothing
+//! mended, so one that passes on its own seed is tried on others.
+
+use super::format;
+use crate::error::Error;
+use crate::plan::{Plan, Schedule, Signature};
+use crate::report::ENTRIES_FOR_RERUNS;
+
+/// How the name of one ends. The first release marked them in no other way.
+pub(crate) const SUFFIX: &str = "-counterexample";
+const MOST_SEEDS: u64 = 400;
+/// However long a run is.
+const FEWEST_SEEDS: u64 = 10;
+
+pub(super) struct Counterexample {
+    races: Races,
+}
+
+/// Which of Kubernetes' own races count as its failure. Another seed may meet one that has nothing to do with it.
+enum Races {
+    Only(Option<String>),
+    Any,
+}
+
+/// What the other seeds have come to.
+pub(super) enum Retrial {
+    Failed(Box<Plan>),
+    Passed { seeds: u64 },
+}
+
+impl Counterexample {
+    pub(super) fn of(marker: Option<format::Counterexample>, name: &str, plan: &Plan) -> Option<Counterexample> {
+        let races = match marker {
+            Some(marker) => Races::Only(marker.race),
+            None if !name.ends_with(SUFFIX) => return None,
+            // With a guard off, that search went on past every race.
+            None if plan.bugs.iter().next().is_some() => Races::Only(None),
+            None => Races::Any,
+        };
+        Some(Counterexample { races })
+    }
+
+    /// A step that is answered otherwise under another timing is no such failure.
+    fn is_shown_by(&self, failure: &Signature) -> bool {
+        let is_own_race = |race| matches!(&self.races, Races::Only(own) if own.as_deref() == Some(race));
+        !failure.is_mistake && (matches!(self.races, Races::Any) || failure.race.is_none_or(is_own_race))
+    }
+
+    /// For a plan that has passed in a run of this length. `probe` makes a run, and gives its failure.
+    pub(super) fn retry(
+        &self,
+        passed: &Plan,
+        length: u64,
+        probe: impl Fn(&Plan) -> Result<Option<Signature>, Error>,
+    ) -> Result<Retrial, Error> {
+        let seeds = (ENTRIES_FOR_RERUNS / length.max(1)).clamp(FEWEST_SEEDS, MOST_SEEDS);
+        for number in 1..=seeds {
+            // Under a calm schedule the seed changes little but names, so most tries are under a random one.
+            let schedule = if number <= seeds / 10 { passed.schedule } else { Schedule::Random };
+            let plan = Plan { seed: passed.seed.wrapping_add(number) & (u64::MAX >> 1), schedule, ..passed.clone() };
+            let is_wanted = |failure: &Signature| match &plan.reproduces {
+                Some(named) => failure.check == *named && !failure.is_mistake,
+                None => self.is_shown_by(failure),
+            };
+            if probe(&plan)?.as_ref().is_some_and(is_wanted) {
+                return Ok(Retrial::Failed(Box::new(plan)));
+            }
+        }
+        Ok(Retrial::Passed { seeds })
+    }
+}

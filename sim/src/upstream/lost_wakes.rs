@@ -1,0 +1,83 @@
+//! The races in which a controller waits for an event that never comes.
+
+use towtank_apiserver::api::Pod;
+use towtank_apiserver::{Key, Kind, Object};
+use towtank_controllers::named;
+
+use super::Case;
+use crate::invariants::{Shortfall, Unconverged};
+use crate::past::{Past, Written};
+use crate::plan::ProcessId;
+use crate::trace::{Entry, EntryId, Happening};
+
+/// The entries of a gap in a process's watch in which it missed both this write and the deletion of its pod.
+fn gap_around(past: Past, whose: ProcessId, gain: Written) -> Option<Vec<EntryId>> {
+    let pod = gain.object();
+    let leaving = past.writes(Kind::POD).find(|it| it.object().uid == pod.uid && it.deletes())?;
+    let mut news = past.trace.entries().filter_map(|entry| match &entry.what {
+        Happening::Cached { process, kind: Kind::POD, version, is_first, event } if *process == whose => {
+            (*version >= gain.version()).then_some((entry, *version, *is_first, event.is_none()))
+        }
+        _ => None,
+    });
+    let (relist, version, is_first, is_list) = news.next()?;
+    // A restart forgets what was waited for.
+    let has_restarted = is_first || news.any(|(_, _, is_first, _)| is_first);
+    (is_list && version >= leaving.version() && !has_restarted)
+        .then(|| relist.causes.fault.into_iter().chain([gain.id(), leaving.id(), relist.id]).collect())
+}
+
+/// The entry at which a controller last began to reconcile a key.
+fn last_reconcile<'a>(past: Past<'a>, controller: &str, of: &Key) -> Option<&'a Entry> {
+    past.trace.entries().rfind(
+        |entry| matches!(&entry.what, Happening::Reconcile { actor, key } if actor.controller == controller && key == of),
+    )
+}
+
+pub(super) fn pod_went_unseen(case: &Case) -> Option<Vec<EntryId>> {
+    let Unconverged { workload, .. } = case.violation.finding_as()?;
+    let is_owned = |pod: &Object| pod.is_controlled_by(workload);
+    let own_work =
+        || case.past.writes(Kind::POD).filter(|it| is_owned(it.object()) && it.entry.causes.reconcile.is_some());
+    // Only the last sync that created anything has set the expectations that are still unmet.
+    let last_sync = own_work().rfind(|it| it.creates()).and_then(|it| it.entry.causes.reconcile);
+    let is_expected = |it: &Written| it.creates() && it.entry.causes.reconcile == last_sync;
+    // The tombstone of an adopted pod shows it as the orphan that it was, and so wakes nobody.
+    let is_adoption = |it: &Written| it.change.previous.as_ref().is_some_and(|old| !is_owned(old));
+    own_work()
+        .filter(|it| is_expected(it) || is_adoption(it))
+        .find_map(|it| gap_around(case.past, it.actor.process, it))
+}
+
+pub(super) fn user_of_claim_went_unseen(case: &Case) -> Option<Vec<EntryId>> {
+    let past = case.past;
+    let (_, claim) = case.subject(Kind::PERSISTENT_VOLUME_CLAIM)?;
+    let sync = last_reconcile(past, named::STORAGE_PROTECTION, claim)?;
+    let (list, lister) = past.trace.entries().find_map(|entry| match &entry.what {
+        Happening::Answered { request, .. } if entry.causes.reconcile == Some(sync.id) => Some((entry, request.actor)),
+        _ => None,
+    })?;
+    let uses_it = |it: &Written| Pod::from(it.object().clone()).claims().any(|(key, _)| key == *claim);
+    let was_listed = |pod: &Written| {
+        let is_gone =
+            |it: Written| it.id() < list.id && it.object().uid == pod.object().uid && it.change.current().is_none();
+        pod.id() < list.id && !past.writes(Kind::POD).any(is_gone)
+    };
+    let mut users = past.writes(Kind::POD).filter(|it| it.creates() && uses_it(it) && was_listed(it));
+    users.find_map(|pod| Some([gap_around(past, lister.process, pod)?, vec![list.id]].concat()))
+}
+
+pub(super) fn claim_was_collected(case: &Case) -> Option<Vec<EntryId>> {
+    let Unconverged { workload, shortfall: Shortfall::MissingPod(pod) } = case.violation.finding_as()? else {
+        return None;
+    };
+    let sync = last_reconcile(case.past, named::STATEFUL_SET, &workload.key)?;
+    let seen = sync.causes.version_read(Kind::PERSISTENT_VOLUME_CLAIM)?;
+    let removal = case.past.writes(Kind::PERSISTENT_VOLUME_CLAIM).rfind(|it| {
+        let claim = it.object();
+        it.change.current().is_none()
+            && claim.key.namespace == workload.key.namespace
+            && claim.controller().is_some_and(|owner| owner.kind == Kind::POD.name && owner.name == *pod)
+    })?;
+    (removal.version() > seen).then(|| vec![sync.id, removal.id()])
+}
