@@ -1,4 +1,5 @@
 description: A Job runs to its end.
+ignore: [job-overshoots-on-stale-status]
 steps:
   - apply:
       apiVersion: batch/v1

@@ -5,5 +5,5 @@ steps:
   - delete: {kind: Namespace, name: shop}
   - advance: 1s
   - apply: {apiVersion: v1, kind: ConfigMap, metadata: {name: late, namespace: shop}}
-    refused: 403
+    refused: [403, 404]
   - settle

@@ -39,6 +39,8 @@ struct Kubelet {
 
 struct State {
     sandboxes: Table<Key, Sandbox>,
+    /// The addresses of the pods that came with one and have no sandbox yet, as after a restart.
+    inherited: Table<Key, PodIp>,
     addresses: Addresses,
 }
 
@@ -60,15 +62,26 @@ pub fn start(process: &Process, index: usize) {
         queue: Queue::new(&setup),
         state: RefCell::new(State {
             sandboxes: Table::default(),
+            inherited: Table::default(),
             addresses: Addresses::new(setup.host.pod_network(), index),
         }),
     });
-    setup.on(&this, |this, delta: Delta<Pod>| this.queue.add(&delta.object().key));
+    setup.on(&this, Kubelet::pod_changed);
     setup.run(&this, &this.queue, 1, Kubelet::sync);
 }
 
 impl Kubelet {
+    fn pod_changed(&self, delta: Delta<Pod>) {
+        if let Delta::Added(pod) = &delta
+            && !pod.status().pod_ip().is_empty()
+        {
+            self.state.borrow_mut().inherited.insert(pod.key.clone(), Str::new(pod.status().pod_ip()).into());
+        }
+        self.queue.add(&delta.object().key);
+    }
+
     async fn sync(&self, key: &Key) -> Result<()> {
+        self.state.borrow_mut().inherited.swap_remove(key);
         let Some(pod) = self.pods.get(key) else {
             self.state.borrow_mut().sandboxes.swap_remove(key);
             return Ok(());
@@ -89,12 +102,12 @@ impl Kubelet {
             return slot;
         }
         self.cx.host.starting(&pod);
-        let ip = ip_for(&pod, &mut state.addresses, &state.sandboxes);
+        let ip = ip_for(&pod, state);
         state.sandboxes.insert_full(pod.key.clone(), Sandbox::new(pod, ip, self.cx.now())).0
     }
 
     fn decide(&self, slot: usize) -> Actions {
-        let State { sandboxes, addresses } = &mut *self.state.borrow_mut();
+        let State { sandboxes, addresses, .. } = &mut *self.state.borrow_mut();
         let sandbox = &mut sandboxes[slot];
         let behaviour = match Behaviour::of(&sandbox.pod) {
             Ok(behaviour) => behaviour,
@@ -163,12 +176,13 @@ impl Kubelet {
 }
 
 /// The address that a pod has already, as after a restart of the kubelet, or else a new one.
-fn ip_for(pod: &Pod, addresses: &mut Addresses, sandboxes: &Table<Key, Sandbox>) -> PodIp {
+fn ip_for(pod: &Pod, State { sandboxes, inherited, addresses }: &mut State) -> PodIp {
     match pod.status().pod_ip() {
         "" if pod.spec().0["hostNetwork"].is_true() => addresses.host_ip.clone().into(),
         // A finished pod keeps its address in its status, but holds it no longer.
         "" => addresses.allocate(|address| {
             sandboxes.values().all(|other| other.ip.address != Some(address) || other.pod.status().is_terminal())
+                && inherited.values().all(|other| other.address != Some(address))
         }),
         known => Str::new(known).into(),
     }

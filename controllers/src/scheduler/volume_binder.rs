@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use futures_channel::oneshot;
-use futures_util::future::{Either, select};
+use futures_util::future::{Either, select, select_all};
 use towtank_model::api::{Node, NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
 use towtank_model::{Json, Key, Object, Str, Table};
 
@@ -206,7 +206,11 @@ impl VolumeBinder {
         }
         for ((claim, _), written) in plan.iter().zip(written) {
             while !self.is_done(claim, &written, node)? {
-                select(self.next_change_to(&claim.key), self.next_change_to(&written.key)).await;
+                let volume = self.claims.get(&claim.key).map(|it| Key::cluster(it.spec().volume_name()));
+                select_all([&claim.key, &written.key].into_iter().chain(&volume).map(|it| self.next_change_to(it)))
+                    .await
+                    .0
+                    .ok();
             }
         }
         Ok(())
@@ -218,7 +222,7 @@ impl VolumeBinder {
         receiver
     }
 
-    /// Whether the caches show the claim as bound. It fails if they show that what was written has been undone.
+    /// Whether the caches show the claim as bound, and its volume. It fails if they show that what was written has been undone.
     fn is_done(&self, claim: &Object, written: &Object, node: &str) -> Result<bool, String> {
         let name = claim.key.name.as_str();
         let claim = self.claims.get(&claim.key).filter(|it| it.uid == claim.uid);
@@ -232,7 +236,7 @@ impl VolumeBinder {
         if version < written.resource_version {
             Ok(false)
         } else if stands {
-            Ok(is_bound(&claim))
+            Ok(is_bound(&claim) && self.volumes.get(&Key::cluster(claim.spec().volume_name())).is_some())
         } else {
             Err(format!("provisioning failed for PVC {name:?}"))
         }

@@ -56,6 +56,9 @@ pub(crate) struct Explore {
     /// Go on past a failure, and report each distinct one
     #[arg(long)]
     keep_going: bool,
+    /// Report a failure as it was found, which is quicker
+    #[arg(long)]
+    no_shrink: bool,
     /// Write each run that a race of Kubernetes' own excuses to this folder, as a scenario
     #[arg(long, value_name = "DIR")]
     excused: Option<PathBuf>,
@@ -103,6 +106,7 @@ impl Explore {
             faults: FaultKinds::named(&self.faults)?,
             is_aimed: !self.unaimed,
             keeps_going: self.keep_going,
+            shrinks: !self.no_shrink,
             has_digest: self.digest,
         };
         let clock =

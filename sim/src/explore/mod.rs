@@ -59,6 +59,8 @@ pub struct Search {
     pub is_aimed: bool,
     /// Whether to go on past a failure, and report each distinct one.
     pub keeps_going: bool,
+    /// Without this, a failure is reported as it was found.
+    pub shrinks: bool,
     /// Whether to hash the writes of all the runs.
     pub has_digest: bool,
 }
@@ -118,7 +120,8 @@ pub(crate) fn find(
         let Some((first, profile)) = (workload.survey)(as_written, &observer.is_over)? else { break };
         let Some((signature, failing)) = hunt.until_failure(first, &profile)? else { break };
         let shrinker = Shrinker { workload, profile: &profile, signature: &signature, jobs: search.jobs, observer };
-        findings.push(Finding { variation: shrinker.shrink(failing)?, signature, run: hunt.stats.runs });
+        let variation = if search.shrinks { shrinker.shrink(failing)? } else { failing };
+        findings.push(Finding { variation, signature, run: hunt.stats.runs });
     }
     Ok((hunt.stats, findings))
 }

@@ -72,6 +72,7 @@ impl Test {
             faults: FaultKinds::named(self.faults.as_ref().unwrap_or(&harsher))?,
             is_aimed: true,
             keeps_going: self.keeps_going,
+            shrinks: true,
             has_digest: false,
         })
     }

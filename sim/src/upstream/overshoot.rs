@@ -35,7 +35,7 @@ fn overshoot(past: Past, creation: Written) -> Option<Occurrence> {
     let mut pods = Table::default();
     let earlier = || past.writes(Kind::POD).filter(|it| it.id() < creation.id() && it.object().is_controlled_by(job));
     earlier().for_each(|it| _ = pods.insert(&it.object().uid, it.change.current().cloned().map(Pod::from)));
-    let active = pods.values().flatten().filter(|pod| pod.is_active()).count() as i64;
+    let pods: Vec<_> = pods.into_values().flatten().collect();
     // The pod cache had come further than that of Jobs, and so showed the pod as counted.
     let release = earlier().find(|it| {
         it.id() > count.id()
@@ -44,7 +44,7 @@ fn overshoot(past: Past, creation: Written) -> Option<Occurrence> {
             && it.change.current().is_none_or(|now| !now.has_finalizer(JOB_TRACKING))
     })?;
     let entries = vec![count.id(), release.id(), sync.id, creation.id()];
-    is_needless(job, &creation.object().clone().into(), active)
+    is_needless(job, &creation.object().clone().into(), &pods)
         .then(|| Occurrence::new(&JOB_OVERSHOOTS, entries, vec![subject_of(job)]))
 }
 
@@ -62,10 +62,19 @@ fn ended(job: &Object) -> i64 {
 }
 
 /// Whether the Job as it was stored had no use for this pod.
-fn is_needless(job: &Object, pod: &Pod, active: i64) -> bool {
+fn is_needless(job: &Object, pod: &Pod, pods: &[Pod]) -> bool {
     let spec = JobSpec(&job.body["spec"]);
     let status = JobStatus(&job.body["status"]);
+    let is_on_record = |pod: &Pod| {
+        let mut uncounted = status.uncounted_succeeded().iter().chain(status.uncounted_failed());
+        !pod.has_finalizer(JOB_TRACKING) || uncounted.any(|uid| pod.uid == uid.str())
+    };
+    let unrecorded =
+        |phase| pods.iter().filter(|it| it.body["status"]["phase"].str() == phase && !is_on_record(it)).count();
     let [succeeded, failed] = outcomes(job);
+    let succeeded = succeeded + unrecorded("Succeeded") as i64;
+    let failed = failed + unrecorded("Failed") as i64;
+    let active = pods.iter().filter(|pod| pod.is_active()).count() as i64;
     let is_done = |index| status.completed_indexes().union(&status.failed_indexes()).contains(index);
     spec.completions().map_or(succeeded > 0, |wanted| succeeded + active >= wanted)
         || spec.index_of(pod).is_some_and(is_done)

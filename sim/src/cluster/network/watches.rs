@@ -10,8 +10,8 @@ use towtank_controllers::{INFORMER, REFLECTOR};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
-use crate::plan::{Actor, ProcessId};
-use crate::trace::{Causes, EntryId, Happening};
+use crate::plan::{Actor, Fault, ProcessId};
+use crate::trace::{Causes, EntryId, Happening, Note};
 
 /// In microseconds.
 const LATENCY: Range<u64> = 200..3_000;
@@ -75,7 +75,12 @@ impl World {
         // The backlog goes to the stream first, so that it is lost with it. It is in the store or its history anyway,
         // and so holds on to no memory.
         self.queue_events(0);
-        doom.into_iter().for_each(|fault| self.disconnect(process, kind, fault));
+        if let Some(fault) = doom {
+            // Some informers start only when they are first needed, so the kind was taken for one that is not watched.
+            let broken = Fault::Disconnect(process, kind);
+            self.record.notes.retain(|note| !matches!(note, Note::NeverStruck(change, _) if *change.fault() == broken));
+            self.disconnect(process, kind, fault);
+        }
     }
 
     /// Sets the events of the last request on their way.

@@ -209,7 +209,7 @@ impl Promises {
             })
         };
         // Whether an older reconcile is still in the trace depends on whether anyone has asked for that.
-        _ = given!(self.meter.or_give_up(trace.after(deed.reconcile.id)));
+        given!(self.meter.or_give_up(trace.after(deed.reconcile.id).map(drop)));
         let Err(broken) = judge(began, &first_version) else { return Ok(()) };
         // The API keeps whole seconds, so nothing falls due between two.
         let seconds = (1..).map(|passed| began.whole_seconds().plus_seconds(passed)).take_while(|it| *it <= deed.at);

@@ -1,0 +1,30 @@
+description: Owners are deleted in the background, in the foreground and as orphaning, over chains, shared dependents and a cycle.
+steps:
+  - apply:
+      - &map {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+      - {<<: *map, metadata: {name: b}}
+      - {<<: *map, metadata: {name: c}}
+      - {<<: *map, metadata: {name: of-a, ownerReferences: [&a {apiVersion: v1, kind: ConfigMap, name: a, uid: $lookup, blockOwnerDeletion: true}]}}
+      - {<<: *map, metadata: {name: held, finalizers: [example.com/hold], ownerReferences: [{<<: *a, name: of-a}]}}
+      - {<<: *map, metadata: {name: loose, finalizers: [example.com/hold], ownerReferences: [{<<: *a, blockOwnerDeletion: false}]}}
+      - {<<: *map, metadata: {name: shared, ownerReferences: [*a, {<<: *a, name: b}, {<<: *a, name: c}]}}
+      - {apiVersion: v1, kind: Secret, metadata: {name: of-b, ownerReferences: [{<<: *a, name: b}]}}
+      - {<<: *map, metadata: {name: of-c, ownerReferences: [{<<: *a, name: c}]}}
+      - {<<: *map, metadata: {name: dangling, ownerReferences: [{<<: *a, name: nobody, uid: "1"}]}}
+      - {<<: *map, metadata: {name: of-node, ownerReferences: [{apiVersion: v1, kind: Node, name: node-2, uid: $lookup}]}}
+      - {<<: *map, metadata: {name: hen}}
+      - {<<: *map, metadata: {name: egg, ownerReferences: [{<<: *a, name: hen}]}}
+      - {<<: *map, metadata: {name: hen, ownerReferences: [{<<: *a, name: egg}]}}
+  - settle
+  - delete: {kind: ConfigMap, name: a, cascade: foreground}
+  - delete: {kind: ConfigMap, name: hen, cascade: foreground}
+  - settle
+  - expect: {kind: ConfigMap, name: a}
+  - expect: {kind: ConfigMap, name: egg, count: 0}
+  - patch: {kind: ConfigMap, name: held, merge: {metadata: {finalizers: null}}}
+  - delete: {kind: ConfigMap, name: b}
+  - delete: {kind: Node, name: node-2}
+  - settle
+  - delete: {kind: ConfigMap, name: c, cascade: orphan}
+  - settle
+  - expect: {kind: ConfigMap, that: "items.map(it, it.metadata.name) == ['kube-root-ca.crt', 'loose', 'of-c', 'shared']"}

@@ -1,0 +1,25 @@
+description: A kubelet is silent for long enough that its node is emptied, and comes back. Another node is given up.
+steps:
+  - apply:
+      - &pod {apiVersion: v1, kind: Pod, metadata: {name: usual}, spec: &spec {nodeName: node-1, containers: [{name: main, image: "app:1"}]}}
+      - {<<: *pod, metadata: {name: hasty}, spec: {<<: *spec, tolerations: [{operator: Exists, effect: NoExecute, tolerationSeconds: 20}]}}
+      - {<<: *pod, metadata: {name: stubborn}, spec: {<<: *spec, tolerations: [{operator: Exists}]}}
+      - {<<: *pod, metadata: {name: elsewhere}, spec: {<<: *spec, nodeName: node-2}}
+  - settle
+  - crash: node-1
+  - advance: 40s
+  - expect: {kind: Pod, match: {status: {conditions: [{type: Ready, status: "True"}]}}}
+  - advance: 60s
+  - expect: {kind: Pod, name: usual, match: {status: {conditions: [{type: Ready, status: "False"}]}}}
+  - expect: {kind: Pod, name: hasty, that: "has(items[0].metadata.deletionTimestamp)"}
+  - start: node-1
+  - advance: 6m
+  - expect: {kind: Pod, count: 3, match: {status: {conditions: [{type: Ready, status: "True"}]}}}
+  - crash: node-2
+  - advance: 7m
+  - patch: {kind: Node, name: node-2, json: [{op: add, path: /spec/taints/-, value: {key: node.kubernetes.io/out-of-service, effect: NoExecute}}]}
+  - settle
+  - expect: {kind: Pod, name: elsewhere, count: 0}
+  - delete: {kind: Node, name: node-1}
+  - settle
+  - expect: {kind: Pod, count: 0}

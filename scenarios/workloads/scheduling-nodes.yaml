@@ -1,0 +1,28 @@
+description: Pods choose nodes by selectors, affinities, taints, ports and room, and those that fit nowhere wait for a change.
+steps:
+  - patch: {kind: Node, name: node-0, merge: {metadata: {labels: {disk: ssd}}, spec: {taints: [{key: gpu, value: "true", effect: NoSchedule}]}}}
+  - patch: {kind: Node, name: node-1, merge: {spec: {taints: [{key: spot, effect: PreferNoSchedule}]}}}
+  - settle
+  - apply: &pod {apiVersion: v1, kind: Pod, metadata: {name: plain}, spec: &spec {containers: [{name: main, image: "app:1", ports: [{containerPort: 80, hostPort: 80}]}]}}
+  - settle
+  - apply: {<<: *pod, metadata: {name: same-port}}
+  - settle
+  - apply: {<<: *pod, metadata: {name: no-port-left}}
+  - apply: {<<: *pod, metadata: {name: other-protocol}, spec: {containers: [{name: main, image: "app:1", ports: [{containerPort: 80, hostPort: 80, protocol: UDP}]}]}}
+  - settle
+  - expect: {kind: Pod, name: no-port-left, match: {status: {phase: Pending}}}
+  - delete: {kind: Pod, name: plain}
+  - settle
+  - apply: {<<: *pod, metadata: {name: gated}, spec: {containers: &main [{name: main, image: "app:1"}], schedulingGates: [{name: wait}], nodeSelector: {disk: ssd}}}
+  - apply: {<<: *pod, metadata: {name: foreign}, spec: {containers: *main, schedulerName: other}}
+  - settle
+  - patch: {kind: Pod, name: gated, merge: {spec: {schedulingGates: null}}}
+  - settle
+  - patch: {kind: Pod, name: gated, json: [{op: add, path: /spec/tolerations/-, value: {key: gpu, value: "true"}}]}
+  - settle
+  - apply: {<<: *pod, metadata: {name: choosy}, spec: {containers: *main, affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: In, values: [nvme]}]}]}}}}}
+  - settle
+  - patch: {kind: Node, name: node-2, merge: {metadata: {labels: {disk: nvme}}, spec: {unschedulable: true}}}
+  - settle
+  - patch: {kind: Node, name: node-2, merge: {spec: {unschedulable: false}}}
+  - settle

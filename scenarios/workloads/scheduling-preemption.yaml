@@ -1,0 +1,32 @@
+description: Important pods come to full nodes, where some of the others are slow to stop or have a budget, and one may not preempt.
+cluster: {nodes: 2}
+steps:
+  - apply:
+      - &class {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: middle}, value: 10}
+      - {<<: *class, metadata: {name: high}, value: 100}
+      - {<<: *class, metadata: {name: polite}, value: 100, preemptionPolicy: Never}
+      - &pod {apiVersion: v1, kind: Pod, metadata: {name: low-0, annotations: {towtank/stop-after: 5s}}, spec: {nodeName: node-0, containers: &third [{name: main, image: "app:1", resources: {requests: {cpu: "10"}}}]}}
+      - {<<: *pod, metadata: {name: low-1, labels: {app: guarded}}}
+      - {<<: *pod, metadata: {name: middle-0}, spec: {nodeName: node-0, priorityClassName: middle, containers: *third}}
+      - {<<: *pod, metadata: {name: middle-1}, spec: &middle {nodeName: node-1, priorityClassName: middle, containers: *third}}
+      - {<<: *pod, metadata: {name: middle-2}, spec: *middle}
+      - {<<: *pod, metadata: {name: middle-3}, spec: *middle}
+      - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guarded}, spec: {minAvailable: 1, selector: {matchLabels: {app: guarded}}}}
+  - settle
+  - apply: {<<: *pod, metadata: {name: first}, spec: {priorityClassName: high, containers: *third}}
+  - advance: 1s
+  - apply: {<<: *pod, metadata: {name: opportunist}, spec: {containers: *third}}
+  - settle
+  - expect: {kind: Pod, name: low-0, count: 0}
+  - expect: {kind: Pod, name: first, match: {spec: {nodeName: node-0}}}
+  - delete: {kind: Pod, name: opportunist}
+  - apply: {<<: *pod, metadata: {name: second}, spec: {priorityClassName: high, containers: &more [{name: main, image: "app:1", resources: {requests: {cpu: "20"}}}]}}
+  - settle
+  - expect: {kind: Pod, name: second, match: {spec: {nodeName: node-1}}}
+  - delete: {kind: PodDisruptionBudget, name: guarded}
+  - settle
+  - apply: {<<: *pod, metadata: {name: third}, spec: {priorityClassName: high, containers: *third}}
+  - settle
+  - expect: {kind: Pod, name: low-1, count: 0}
+  - apply: {<<: *pod, metadata: {name: polite}, spec: {priorityClassName: polite, containers: *third}}
+  - settle

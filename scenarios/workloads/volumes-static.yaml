@@ -1,0 +1,28 @@
+description: Claims choose among volumes that exist, by size, mode, selector and name, and each reclaim policy follows.
+steps:
+  - apply:
+      - &volume {apiVersion: v1, kind: PersistentVolume, metadata: {name: small}, spec: &disk {storageClassName: manual, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], hostPath: {path: /tmp/disk}}}
+      - {<<: *volume, metadata: {name: medium}, spec: {<<: *disk, capacity: {storage: 3Gi}, persistentVolumeReclaimPolicy: Recycle}}
+      - {<<: *volume, metadata: {name: large}, spec: {<<: *disk, capacity: {storage: 9Gi}, persistentVolumeReclaimPolicy: Delete}}
+      - {<<: *volume, metadata: {name: block}, spec: {<<: *disk, capacity: {storage: 2Gi}, volumeMode: Block}}
+      - {<<: *volume, metadata: {name: shared, labels: {tier: fast}}, spec: {<<: *disk, capacity: {storage: 2Gi}, accessModes: [ReadWriteOnce, ReadWriteMany]}}
+      - {<<: *volume, metadata: {name: reserved}, spec: {<<: *disk, capacity: {storage: 2Gi}, claimRef: {namespace: default, name: expected}}}
+  - settle
+  - apply: &claim {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: by-size}, spec: &wants {storageClassName: manual, accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}}
+  - settle
+  - apply:
+      - {<<: *claim, metadata: {name: by-label}, spec: {<<: *wants, selector: {matchLabels: {tier: fast}}}}
+      - {<<: *claim, metadata: {name: by-name}, spec: {<<: *wants, volumeName: large}}
+      - {<<: *claim, metadata: {name: too-large}, spec: {<<: *wants, volumeName: small}}
+      - {<<: *claim, metadata: {name: expected}}
+      - {<<: *claim, metadata: {name: waiting}, spec: {<<: *wants, resources: {requests: {storage: 3Gi}}}}
+  - settle
+  - delete: {kind: PersistentVolumeClaim, name: by-size}
+  - delete: {kind: PersistentVolumeClaim, name: by-name}
+  - delete: {kind: PersistentVolumeClaim, name: expected}
+  - delete: {kind: PersistentVolume, name: shared}
+  - delete: {kind: PersistentVolume, name: block}
+  - settle
+  - patch: {kind: PersistentVolume, name: shared, merge: {metadata: {finalizers: null}}}
+  - patch: {kind: PersistentVolume, name: reserved, merge: {spec: {claimRef: null}}}
+  - settle
