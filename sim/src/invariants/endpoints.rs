@@ -23,9 +23,9 @@ pub(super) struct EndpointsCurrent {
 
 #[derive(Debug, thiserror::Error)]
 #[error("at rest, Pod {pod} is {} in the {} of {service}, and should be {}", listed_as(*is), plural(*kind), listed_as(*should_be))]
-struct WronglyListed {
-    service: Arc<Object>,
-    kind: Kind,
+pub(crate) struct WronglyListed {
+    pub(crate) service: Arc<Object>,
+    pub(crate) kind: Kind,
     pod: Str,
     /// Whether it is ready, if it is listed.
     is: Option<bool>,

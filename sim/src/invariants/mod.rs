@@ -37,6 +37,7 @@ pub(crate) use self::checks::{AtRest, Checks, Invariant, OperatorRequest, Operat
 pub(crate) use self::converged::{Shortfall, Unconverged};
 use self::custom::Custom;
 pub(crate) use self::custom::Moment;
+pub(crate) use self::endpoints::WronglyListed;
 pub(crate) use self::expect::{EXPECT, check_expect};
 pub(crate) use self::no_endless_rejection::{NO_ENDLESS_REJECTION, NoEndlessRejection};
 pub(crate) use self::no_hot_loop::{NO_HOT_LOOP, NoHotLoop};

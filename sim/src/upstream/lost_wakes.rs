@@ -1,21 +1,26 @@
 //! The races in which a controller waits for an event that never comes.
 
+use std::time::Duration;
+
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Key, Kind, Object};
 use towtank_controllers::named;
 
 use super::Case;
-use crate::invariants::{Shortfall, Unconverged};
+use crate::invariants::{Shortfall, Unconverged, WronglyListed};
 use crate::past::{Past, Written};
-use crate::plan::ProcessId;
+use crate::plan::{Fault, FaultChange, ProcessId};
 use crate::trace::{Entry, EntryId, Happening};
 
-/// The entries of a gap in a process's watch in which it missed both this write and the deletion of its pod.
+/// No reply takes longer, unless a fault holds it up.
+const SLOWEST_REPLY: Duration = Duration::from_millis(3);
+
+/// The entries of a gap in a process's watch in which it missed both this write and the deletion of its object.
 fn gap_around(past: Past, whose: ProcessId, gain: Written) -> Option<Vec<EntryId>> {
-    let pod = gain.object();
-    let leaving = past.writes(Kind::POD).find(|it| it.object().uid == pod.uid && it.deletes())?;
+    let object = gain.object();
+    let leaving = past.writes(object.kind).find(|it| it.object().uid == object.uid && it.deletes())?;
     let mut news = past.trace.entries().filter_map(|entry| match &entry.what {
-        Happening::Cached { process, kind: Kind::POD, version, is_first, event } if *process == whose => {
+        Happening::Cached { process, kind, version, is_first, event } if (*process, *kind) == (whose, object.kind) => {
             (*version >= gain.version()).then_some((entry, *version, *is_first, event.is_none()))
         }
         _ => None,
@@ -80,4 +85,31 @@ pub(super) fn claim_was_collected(case: &Case) -> Option<Vec<EntryId>> {
             && claim.controller().is_some_and(|owner| owner.kind == Kind::POD.name && owner.name == *pod)
     })?;
     (removal.version() > seen).then(|| vec![sync.id, removal.id()])
+}
+
+pub(super) fn slice_was_deleted_unnoticed(case: &Case) -> Option<Vec<EntryId>> {
+    let past = case.past;
+    let WronglyListed { service, kind: Kind::ENDPOINT_SLICE, .. } = case.violation.finding_as()? else { return None };
+    let writes = || past.writes(Kind::ENDPOINT_SLICE).filter(|it| it.object().is_controlled_by(service));
+    let is_own = |it: &Written| it.actor.controller == named::ENDPOINT_SLICE;
+    // Once it waits, it writes no more.
+    let last_sync = writes().rfind(is_own)?.entry.causes.reconcile;
+    writes().filter(|it| it.entry.causes.reconcile == last_sync && !it.deletes()).find_map(|write| {
+        let removal = writes().find(|it| it.object().uid == write.object().uid && it.deletes() && !is_own(it))?;
+        let seen = past.trace.entries().find(|entry| {
+            matches!(entry.what, Happening::Cached { process, kind: Kind::ENDPOINT_SLICE, version, .. }
+                if process == write.actor.process && version >= removal.version())
+        })?;
+        let delay = past.trace.entries().take_while(|entry| entry.id < seen.id).filter(|entry| {
+            let Happening::Fault(change) = &entry.what else { return false };
+            let is_pause = matches!(change.fault(), Fault::Pause(target) if target.includes(write.actor));
+            is_pause || matches!(change.fault(), Fault::Partition(process, _) if *process == write.actor.process)
+        });
+        let delay = delay
+            .last()
+            .filter(|it| matches!(&it.what, Happening::Fault(it) if matches!(**it, FaultChange::Inject(..))));
+        let overtook = (delay.is_some() || seen.at - write.entry.at <= SLOWEST_REPLY)
+            .then(|| delay.map(|it| it.id).into_iter().chain([write.id(), removal.id(), seen.id]).collect());
+        overtook.or_else(|| gap_around(past, write.actor.process, write).filter(|_| write.creates()))
+    })
 }

@@ -67,6 +67,11 @@ pub(crate) const RACES: &[Race] = &[
         Some(("no-surplus-pods", surplus::first_list_was_stale)),
     ),
     race!(
+        "endpointslice-waits-for-deleted-slice",
+        "a slice was deleted before its write was answered, or unseen, so the controller waits for its cache to show it",
+        Some(("endpoints-current", lost_wakes::slice_was_deleted_unnoticed)),
+    ),
+    race!(
         "expectation-lost-in-a-gap",
         "a pod came and went within a gap in the watch, so its owner expects it until the next resync, in 12 to 24 hours",
         Some(("converged", lost_wakes::pod_went_unseen)),

@@ -1,6 +1,7 @@
 //! What has been done to the cluster from outside, as far as it decides what a controller can be held to.
 
-use towtank_apiserver::{Change, Kind, Object, Set, Str, Subresource, Table, Time, Verb};
+use towtank_apiserver::api::SERVICE_NAME;
+use towtank_apiserver::{Change, Key, Kind, Object, Set, Str, Subresource, Table, Time, Verb};
 use towtank_controllers::{kubelet, named};
 
 use crate::plan::{Actor, Fail, Fault, ProcessId, Target};
@@ -19,6 +20,8 @@ pub(super) struct Circumstances {
     pub(super) refused: Set<&'static str>,
     /// The UIDs of the objects of which somebody has written a part that is a controller's.
     meddled_with: Set<Str>,
+    /// The Services of which somebody else has written or deleted an EndpointSlice.
+    pub(super) with_foreign_slices: Set<Key>,
     /// By node, when it first had a `NoExecute` taint.
     pub(super) first_tainted: Table<Str, Time>,
     /// Each time that the node lifecycle controller began to empty a node.
@@ -59,6 +62,7 @@ impl Circumstances {
             || matches!(object.kind, Kind::ENDPOINTS | Kind::ENDPOINT_SLICE | Kind::LEASE);
         if actor.process.is_guest() && is_controllers_part && object.kind == request.kind {
             self.meddled_with.insert(object.uid.clone());
+            self.with_foreign_slices.extend(object.labels.get_str(SERVICE_NAME).map(|name| object.key.sibling(name)));
         }
         self.has_preempted |= request.verb == Verb::Delete && actor.controller == named::SCHEDULER;
         let evicts =

@@ -243,8 +243,8 @@ fn slices_of(view: &View, service: &Object, manager: &str) -> Vec<EndpointSlice>
 }
 
 /// Whether somebody has written to a slice. The controller may then wait for a version of it that never comes.
-fn is_edited(view: &View, slices: &[EndpointSlice]) -> bool {
-    slices.iter().any(|slice| view.circumstances.was_meddled_with(slice))
+fn is_edited(view: &View, service: &Object) -> bool {
+    view.circumstances.with_foreign_slices.contains(&service.key)
 }
 
 fn has_its_slices(view: &View, service: &Arc<Object>) -> Kept {
@@ -252,7 +252,7 @@ fn has_its_slices(view: &View, service: &Arc<Object>) -> Kept {
     let slices = slices_of(view, &service, BY_CONTROLLER);
     // The controller goes on trying while a pod is on a node that it does not know, at ever longer intervals.
     let has_nodes = given!(backends(view, &service)).iter().all(|pod| view.named::<Node>(node_of(pod)).is_some());
-    given!((has_nodes && !is_edited(view, &slices) && !view.circumstances.had_gap).then_some(()));
+    given!((has_nodes && !is_edited(view, &service) && !view.circumstances.had_gap).then_some(()));
     require!(!slices.is_empty(), "it has no EndpointSlice");
     let listed: Vec<_> = slices.iter().flat_map(|slice| rows_in_slice(slice, with_conditions)).collect();
     lists_just(&listed.iter().cloned().collect(), &given!(rows_for_slices(view, &service, false)))?;
@@ -275,7 +275,7 @@ fn is_mirrored(view: &View, service: &Arc<Object>) -> Kept {
     let places: Set<_> = wanted.iter().map(|row| (&row["ip"], &row["port"])).collect();
     let is_plain =
         places.len() == wanted.len() && wanted.len() <= 1_000 && endpoints.is_none_or(|it| !it.is_deleting());
-    given!((is_plain && !is_edited(view, &slices) && !view.circumstances.had_gap).then_some(()));
+    given!((is_plain && !is_edited(view, service) && !view.circumstances.had_gap).then_some(()));
     lists_just(&slices.iter().flat_map(|slice| rows_in_slice(slice, |row, _| row)).collect(), &wanted)
 }
 

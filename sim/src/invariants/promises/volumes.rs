@@ -111,7 +111,7 @@ fn is_matched(act: &Act) -> Kept {
     }
     let claim: PersistentVolumeClaim =
         given!(act.get(&claim_key(act.after)).filter(|it: &PersistentVolumeClaim| is_bound_to(act.after, it)));
-    require!(reference(&volume)["uid"].is_null(), "it belongs to another claim");
+    require!(reference(&volume)["uid"].is_null() || is_bound_to(&volume, &claim), "it belongs to another claim");
     if !claim.spec().volume_name().is_empty() {
         let was_bound =
             claim.annotations.contains_key("pv.kubernetes.io/bind-completed") || reference(&volume).is_set();
