@@ -13,8 +13,5 @@ steps:
               metadata: {labels: {app: report}, annotations: {towtank/exit-after: 1s}}
               spec: {restartPolicy: Never, containers: [{name: report, image: "report:1"}]}
   - advance: 90s
-  - patch:
-      kind: Job
-      name: report-28928161
-      merge: {metadata: {ownerReferences: [{apiVersion: v1, kind: Namespace, name: default, uid: $lookup, controller: true}]}}
+  - patch: {kind: Job, name: report-28928161, merge: {metadata: {ownerReferences: null}}}
   - advance: 2m

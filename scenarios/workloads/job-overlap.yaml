@@ -9,7 +9,7 @@ steps:
         manualSelector: true
         selector: {matchLabels: {app: work}}
         template:
-          metadata: {labels: {app: work}}
+          metadata: {labels: {app: work}, annotations: {towtank/exit-after: 10s}}
           spec: {restartPolicy: Never, containers: [{name: work, image: "work:1"}]}
   - apply:
       apiVersion: batch/v1
@@ -17,6 +17,6 @@ steps:
       metadata: {name: busy}
       spec:
         template:
-          metadata: {labels: {app: work}}
+          metadata: {labels: {app: work}, annotations: {towtank/exit-after: 10s}}
           spec: {restartPolicy: Never, containers: [{name: work, image: "work:1"}]}
   - settle

@@ -67,7 +67,7 @@ fn a_bad_head_is_placed_and_explained() {
         ("cluster: {controllers: [all, -replicasets]}", "did you mean `replicaset`?"),
         ("cluster: {nodes: 5001}", "at most 5000"),
         ("invariants: [{name: mine, kind: Pod}]", "`always` or `atRest`"),
-        ("invariants: [{name: converged, kind: Pod, always: 'true'}]", "is taken"),
+        ("invariants: [{name: expect, kind: Pod, always: 'true'}]", "is taken"),
         ("name: again", "duplicate"),
     ] {
         assert_says(error(&file(&format!("name: bad\n{head}"), &["settle"])), &["bad.yaml:2:", words]);

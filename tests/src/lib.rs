@@ -21,5 +21,6 @@ mod scenarios;
 mod scheduling;
 mod steps;
 mod support;
+mod verdicts;
 mod volumes;
 mod workloads;

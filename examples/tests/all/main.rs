@@ -5,6 +5,7 @@ mod guide;
 mod library;
 mod repeatability;
 mod site;
+mod verdicts;
 
 /// Makes a ConfigMap, or fails.
 async fn note(client: &kube::Client, name: &str, text: impl ToString) -> kube::Result<()> {

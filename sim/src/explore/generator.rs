@@ -151,6 +151,9 @@ impl Generator<'_> {
         let has_election = variation.has_standby || self.workload.cluster.lock().is_some();
         let changes = match kind {
             FaultKind::Hold => vec![hold(lag)],
+            FaultKind::Disconnect if self.kinds.0.contains(&FaultKind::Pause) && self.one_in(6) => {
+                self.gap_behind_backlog(variation, aim)
+            }
             FaultKind::Disconnect => vec![FaultChange::Inject(disconnect(aim), lag.filter(|_| self.rng.bool()))],
             // A restart is most telling when one list comes later than the others.
             FaultKind::Crash if self.kinds.0.contains(&FaultKind::Hold) && self.one_in(3) => {
@@ -184,6 +187,16 @@ impl Generator<'_> {
         variation
             .faults
             .extend(changes.into_iter().map(|change| (aim.step, FaultStep { change, after: aim.after.clone() })));
+    }
+
+    /// A gap is most telling while the informer has yet to apply what came before it, and the next step falls into it.
+    fn gap_behind_backlog(&mut self, variation: &mut Variation, aim: &Aim) -> Vec<FaultChange<KindName>> {
+        let gap = FaultChange::Inject(disconnect(aim), None);
+        let next = self.profile.phases.iter().find(|phase| phase.step > aim.step);
+        let Some(next) = next.filter(|_| !aim.process.is_operator()) else { return vec![gap] };
+        self.cut_short(variation, aim.step, Duration::from_millis(100));
+        variation.faults.push((next.step, FaultStep { change: gap, after: None }));
+        vec![FaultChange::Inject(Fault::Pause(Target::Controller(INFORMER)), Some(Duration::from_secs(5)))]
     }
 
     /// Has a `settle` last just so long. Any other step is left as it is.

@@ -2,6 +2,7 @@
 //!
 //! This is where values become words. Nothing reads a report back.
 
+mod bystanders;
 mod inventory;
 mod render;
 mod run;
@@ -17,6 +18,7 @@ use std::{fmt, io};
 
 use towtank_apiserver::{Json, json};
 
+pub(crate) use self::bystanders::Glimpse;
 pub use self::render::Rendering;
 pub(crate) use self::run::{ENTRIES_FOR_RERUNS, RunReport};
 pub(crate) use self::trace_lines::{entry_as_json, entry_in_words};

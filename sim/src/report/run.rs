@@ -6,18 +6,17 @@ use std::time::Duration;
 use towtank_apiserver::{Json, Object, Registry, Set, Str, Table, Time};
 use towtank_controllers::Bugs;
 
+use super::bystanders::Glimpse;
 use super::stale::{StaleView, view_behind};
 use super::story::Story;
 use crate::driver::{Excuse, Failure, Run};
-use crate::error::{Error, Place};
+use crate::error::Place;
 use crate::invariants::Violation;
-use crate::plan::{EPOCH, Signature};
+use crate::plan::EPOCH;
 use crate::text::counted;
 use crate::trace::{Entry, EntryId, FaultSpan, Happening, Note, Stats};
 use crate::upstream::Occurrence;
 
-/// To leave a fault out moves every later delay, so the rest is given so many other seeds to fail on.
-const SEEDS_WITHOUT_FAULT: u64 = 6;
 /// The runs that a report makes beside its own may have so many entries in all.
 pub(crate) const ENTRIES_FOR_RERUNS: u64 = 2_000_000;
 
@@ -46,7 +45,7 @@ pub(crate) struct Explanation {
     pub(super) violation: Violation,
     /// Of the step in which it came to light. It has none if that was after the last.
     pub(super) place: Option<Place>,
-    pub(crate) signature: Signature,
+    pub(crate) glimpse: Glimpse,
     pub(super) story: Story,
     pub(super) view: Option<StaleView>,
     pub(super) upstream: Option<Occurrence>,
@@ -67,7 +66,7 @@ impl Explanation {
 impl RunReport {
     pub(crate) fn of(run: Run) -> RunReport {
         let cluster = run.cluster();
-        let failure = run.failure.as_ref().map(|failure| explain(&run, failure));
+        let failure = explain(&run);
         let set_aside = run.driver.set_aside();
         let world = &mut *cluster.world();
         // A check of the state may have failed only because `settle` did not wait for something.
@@ -94,27 +93,6 @@ impl RunReport {
         }
     }
 
-    /// Finds which of the user's faults the failure does not need, and leaves those out of its story. `rerun` makes
-    /// the run without the steps of these indexes, on this seed, and gives its failure.
-    pub(crate) fn clear_bystanders(
-        &mut self,
-        seed: u64,
-        rerun: impl Fn(&Set<usize>, u64) -> Result<Option<Signature>, Error>,
-    ) {
-        let Some(Explanation { story, signature, .. }) = &mut self.failure else { return };
-        let mut runs = 0..ENTRIES_FOR_RERUNS / self.length.max(1);
-        let mut bystanders = Set::default();
-        for suspect in story.suspects() {
-            bystanders.insert(suspect);
-            let mut seeds = (0..=SEEDS_WITHOUT_FAULT).map(|more| seed.wrapping_add(more)).zip(&mut runs);
-            // A run that cannot be made without the fault is one that needs it.
-            if !seeds.any(|(seed, _)| rerun(&bystanders, seed).is_ok_and(|it| it.as_ref() == Some(signature))) {
-                bystanders.pop();
-            }
-        }
-        story.leave_out(bystanders);
-    }
-
     pub(super) fn bug_names(&self) -> Vec<&'static str> {
         self.bugs.iter().map(|bug| bug.name()).collect()
     }
@@ -128,21 +106,22 @@ impl RunReport {
     }
 }
 
-fn explain(run: &Run, failure: &Failure) -> Explanation {
+fn explain(run: &Run) -> Option<Explanation> {
+    let (failure, glimpse) = run.failure.as_ref().zip(Glimpse::of(run))?;
     let cluster = run.cluster();
     let violation = &failure.violation;
     let view = view_behind(cluster, violation);
     let world = cluster.world();
     let causes = violation.culprit.into_iter().flat_map(|culprit| world.trace().walk_back(culprit));
-    Explanation {
+    Some(Explanation {
         violation: violation.clone(),
-        signature: failure.signature.clone(),
+        glimpse,
         place: run.place.clone(),
         story: Story::of(&world, failure),
         view,
         upstream: failure.race.clone(),
         faults: causes.filter(|entry| matches!(entry.what, Happening::Fault(_))).map(|entry| entry.id).collect(),
-    }
+    })
 }
 
 /// A line for each check that has failed without failing the run.

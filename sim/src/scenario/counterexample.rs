@@ -6,7 +6,7 @@
 use super::format;
 use crate::error::Error;
 use crate::plan::{Plan, Schedule, Signature};
-use crate::report::ENTRIES_FOR_RERUNS;
+use crate::report::{ENTRIES_FOR_RERUNS, Glimpse};
 
 /// How the name of one ends. The first release marked them in no other way.
 pub(crate) const SUFFIX: &str = "-counterexample";
@@ -53,7 +53,7 @@ impl Counterexample {
         &self,
         passed: &Plan,
         length: u64,
-        probe: impl Fn(&Plan) -> Result<Option<Signature>, Error>,
+        probe: impl Fn(&Plan) -> Result<Option<Glimpse>, Error>,
     ) -> Result<Retrial, Error> {
         let seeds = (ENTRIES_FOR_RERUNS / length.max(1)).clamp(FEWEST_SEEDS, MOST_SEEDS);
         for number in 1..=seeds {
@@ -64,7 +64,7 @@ impl Counterexample {
                 Some(named) => failure.check == *named && !failure.is_mistake,
                 None => self.is_shown_by(failure),
             };
-            if probe(&plan)?.as_ref().is_some_and(is_wanted) {
+            if probe(&plan)?.is_some_and(|it| is_wanted(&it.signature)) {
                 return Ok(Retrial::Failed(Box::new(plan)));
             }
         }

@@ -27,8 +27,8 @@ use crate::cluster::Settings;
 use crate::driver::play;
 use crate::error::Error;
 use crate::input::Reader;
-use crate::plan::{ClusterSpec, Plan, Signature};
-use crate::report::{Goal, Report, RunReport};
+use crate::plan::{ClusterSpec, Plan};
+use crate::report::{Glimpse, Goal, Report, RunReport};
 
 /// What `towtank new` writes.
 pub const STARTER: &str = include_str!("starter.yaml");
@@ -115,7 +115,7 @@ impl Scenario {
     /// A check that fails is no error; the report tells of it. An error means that the run could not be made.
     pub fn run(&self, options: &Options) -> Result<Report, Error> {
         let run = |plan: &Plan| play(plan, &Settings::for_report(options.keeps_trace), |_| ()).map(RunReport::of);
-        let probe = |plan: &Plan| Ok(play(plan, &Settings::default(), |_| ())?.failure.map(|it| it.signature));
+        let probe = |plan: &Plan| Ok(Glimpse::of(&play(plan, &Settings::default(), |_| ())?));
         self.run_by(options, run, probe)
     }
 
@@ -130,7 +130,7 @@ impl Scenario {
         &self,
         options: &Options,
         run: impl Fn(&Plan) -> Result<RunReport, Error>,
-        probe: impl Fn(&Plan) -> Result<Option<Signature>, Error>,
+        probe: impl Fn(&Plan) -> Result<Option<Glimpse>, Error>,
     ) -> Result<Report, Error> {
         let plan = self.plan_with(options.seed, bugs_named(&options.bugs)?);
         let reproduces = self.reproduces.as_ref().filter(|_| options.bugs.is_empty()).map(|it| {

@@ -21,7 +21,7 @@ use crate::error::Error;
 use crate::guests::{Main, TokioGuest};
 use crate::invariants::{NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoEndlessRejection, NoHotLoop, built_in_checks};
 use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes, controller_names};
-use crate::report::{Goal, OfTest, Rendering, Report, RunReport};
+use crate::report::{Glimpse, Goal, OfTest, Rendering, Report, RunReport};
 use crate::scenario::{Options, Scenario};
 use crate::upstream::RACES;
 
@@ -70,7 +70,7 @@ impl Test {
         let mut made = self.run_confirmed(plan.seed, |settings| run(Variation::with_seed(plan.seed), settings))?;
         made.clear_bystanders(plan.seed, |left_out, seed| {
             let variation = Variation { dropped: left_out.iter().copied().collect(), ..Variation::with_seed(seed) };
-            contain(seed, Printing::Off, || Ok(run(variation, &Settings::default())?.failure.map(|it| it.signature)))
+            contain(seed, Printing::Off, || Ok(Glimpse::of(&run(variation, &Settings::default())?)))
         });
         Ok(report(plan.seed, vec![made], Vec::new()))
     }
@@ -83,11 +83,7 @@ impl Test {
         let mut report = scenario.run_by(
             &options,
             |plan| self.run_confirmed(plan.seed, |settings| play(plan, settings)),
-            |plan| {
-                contain(plan.seed, Printing::Off, || {
-                    Ok(play(plan, &Settings::default())?.failure.map(|it| it.signature))
-                })
-            },
+            |plan| contain(plan.seed, Printing::Off, || Ok(Glimpse::of(&play(plan, &Settings::default())?))),
         )?;
         report.of_test = Some(OfTest { repeat: command(report.seed), search: Vec::new(), is_inconclusive: false });
         Ok(report)

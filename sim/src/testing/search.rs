@@ -96,7 +96,7 @@ impl Exploration<'_> {
                     Ok((write_log, state))
                 }
             })?;
-            match ended.map_err(|failed| (failed.failure.as_ref().map(|it| it.signature.clone()), failed)) {
+            match ended.map_err(|failed| (failed.failure.as_ref().map(|it| it.glimpse.signature.clone()), failed)) {
                 Ok(passed) => runs.push(passed),
                 // There is no end state to compare with, and so nothing to go on to.
                 Err((None, _)) if shown.is_empty() => {

@@ -5,6 +5,7 @@ mod explore;
 mod run;
 mod serve;
 mod timeline;
+mod verdicts;
 
 use std::path::Path;
 use std::process::Command;

@@ -19,19 +19,23 @@ const MOST_OBJECTS: usize = 3;
 pub(super) struct Causes<'a> {
     past: Past<'a>,
     violation: &'a Violation,
-    /// The objects that it is about, with their dependents and their controllers.
     family: Set<Subject>,
     found: Set<EntryId>,
 }
 
+/// The objects that a violation is about or has looked for, with their dependents and their controllers.
+pub(in crate::report) fn objects_concerned(violation: &Violation, past: Past) -> Set<Subject> {
+    let mut subjects = violation.subjects.clone();
+    if let Some((kind, selection)) = &violation.wanted {
+        let selected = past.writes(*kind).filter(|it| selection.selects(it.object(), past.server.registry()));
+        subjects.extend(selected.filter(|it| it.creates()).map(|it| subject_of(it.object())));
+    }
+    past.family(&subjects)
+}
+
 impl<'a> Causes<'a> {
     pub(super) fn of(Failure { violation, race, .. }: &'a Failure, past: Past<'a>) -> Causes<'a> {
-        let mut subjects = violation.subjects.clone();
-        if let Some((kind, selection)) = &violation.wanted {
-            let selected = past.writes(*kind).filter(|it| selection.selects(it.object(), past.server.registry()));
-            subjects.extend(selected.filter(|it| it.creates()).map(|it| subject_of(it.object())));
-        }
-        let mut causes = Causes { past, violation, family: past.family(&subjects), found: Set::default() };
+        let mut causes = Causes { past, violation, family: objects_concerned(violation, past), found: Set::default() };
         causes.found.extend(race.iter().flat_map(|race| &race.entries));
         match violation.culprit.and_then(|culprit| past.trace.get(culprit)) {
             Some(culprit) => causes.follow_culprit(culprit),

@@ -6,16 +6,17 @@
 mod causes;
 mod wording;
 
-use towtank_apiserver::{Change, Kind, Object, Set, Subresource, Time, Verb};
+use towtank_apiserver::{Change, Kind, Object, Set, Subresource, Table, Time, Verb};
 use towtank_controllers::leader_election::Lock;
 
 use self::causes::Causes;
+pub(super) use self::causes::objects_concerned;
 pub(super) use self::wording::fields;
 use self::wording::line_for;
 use crate::cluster::{Instigator, World};
 use crate::driver::Failure;
 use crate::invariants::Violation;
-use crate::past::subject_of;
+use crate::past::{Subject, subject_of};
 use crate::plan::{Fault, FaultChange, ProcessId};
 use crate::text::{counted, listing};
 use crate::trace::{Entry, EntryId, Happening, RequestType, StepSource};
@@ -28,6 +29,8 @@ const MOST_FAULTS: usize = 12;
 #[derive(Default)]
 pub(super) struct Story {
     lines: Vec<StoryLine>,
+    /// The user's faults, by the index of their step.
+    faults: Table<usize, Fault>,
     /// The indexes of the steps whose faults have been found to be no cause.
     bystanders: Set<usize>,
 }
@@ -121,6 +124,7 @@ impl Story {
             let Some(line) = line_for(entry, &step, violation, world.past()) else { continue };
             let by = world.record.injections.iter().find(|it| Some(it.entry) == fault).map(|it| it.by);
             let fault_step = if let Some(Instigator::Step(index)) = by { Some(index) } else { None };
+            story.faults.extend(fault_step.zip(injected.iter().rfind(|it| Some(it.1) == fault).map(|it| it.0.clone())));
             story.add(StoryLine { entries: vec![entry.id], is_cause, fault_step, ..line }, entry.write().is_none());
         }
         story
@@ -144,12 +148,11 @@ impl Story {
         }
     }
 
-    /// The steps whose faults it tells of although no cause in the trace leads to them.
-    pub(super) fn suspects(&self) -> Set<usize> {
-        let steps =
-            |is_cause| self.lines.iter().filter(move |it| it.is_cause == is_cause).filter_map(|it| it.fault_step);
-        let blamed: Set<_> = steps(true).collect();
-        steps(false).filter(|step| !blamed.contains(step)).collect()
+    /// The faults that it tells of although no cause in the trace leads to them, by the index of their step.
+    pub(super) fn suspects(&self) -> Table<usize, Fault> {
+        let mut suspects = self.faults.clone();
+        suspects.retain(|step, _| !self.lines.iter().any(|line| line.is_cause && line.fault_step == Some(*step)));
+        suspects
     }
 
     pub(super) fn leave_out(&mut self, bystanders: Set<usize>) {
@@ -236,7 +239,10 @@ fn is_telling_write(change: &Change, subresource: Subresource, is_users: bool, v
         _ if Lock::holder(object).is_some() => {
             change.previous.as_ref().is_some_and(|old| Lock::holder(old) != Lock::holder(object))
         }
-        _ if is_users => is_related || is_about_state && !violation.subjects.is_empty() || violation.wanted.is_some(),
+        _ if is_users => {
+            let is_near = |(_, key): &Subject| ["", &key.namespace].contains(&object.key.namespace.as_str());
+            is_related || is_about_state && violation.subjects.iter().any(is_near) || violation.wanted.is_some()
+        }
         // Their statuses are what admits or refuses a request.
         Subresource::Status if matches!(object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA) => is_related,
         Subresource::Status | Subresource::Binding => {
