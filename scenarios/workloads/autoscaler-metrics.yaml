@@ -1,7 +1,5 @@
 description: Autoscalers read an object's metric and a container's, over pods of which one is not ready, and one has no target.
 steps:
-  - load: {metric: hits, kind: Service, name: web, total: 300}
-  - load: {metric: memory, selector: app=db, container: db, each: 150Mi}
   - apply:
       - apiVersion: apps/v1
         kind: StatefulSet
@@ -40,6 +38,8 @@ steps:
             - type: Object
               object: {describedObject: {apiVersion: v1, kind: Service, name: web}, metric: {name: hits}, target: {type: AverageValue, averageValue: "100"}}
       - {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: lost}, spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: none}, maxReplicas: 2}}
+  - load: {metric: hits, kind: Service, name: web, total: 300}
+  - load: {metric: memory, selector: app=db, container: db, each: 150Mi}
   - settle
   - expect: {kind: hpa, name: db, match: {status: {currentReplicas: 4, currentMetrics: [{containerResource: {current: {averageUtilization: 150}}}]}}}
   - expect: {kind: hpa, name: web, match: {status: {currentReplicas: 3, currentMetrics: [{object: {current: {averageValue: "100"}}}]}}}

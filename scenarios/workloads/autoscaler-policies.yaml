@@ -1,7 +1,5 @@
 description: An autoscaler takes the highest of several metrics, and gets there in the steps that its policies allow.
 steps:
-  - load: {metric: queue, labels: {topic: orders}, total: 70}
-  - load: {metric: requests, selector: app=web, total: 20}
   - apply:
       - apiVersion: apps/v1
         kind: ReplicaSet
@@ -26,6 +24,8 @@ steps:
               stabilizationWindowSeconds: 40
               selectPolicy: Min
               policies: [{type: Pods, value: 2, periodSeconds: 40}, {type: Percent, value: 40, periodSeconds: 40}]
+  - load: {metric: queue, labels: {topic: orders}, total: 70}
+  - load: {metric: requests, selector: app=web, total: 20}
   - advance: 35s
   - expect: {kind: hpa, match: {status: {currentReplicas: 3, conditions: [{type: ScalingLimited, status: "True", reason: ScaleUpLimit}]}}}
   - advance: 45s

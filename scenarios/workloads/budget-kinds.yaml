@@ -31,3 +31,4 @@ steps:
   - patch: {kind: PodDisruptionBudget, name: db, merge: {spec: {maxUnavailable: 100%}}}
   - patch: {kind: PodDisruptionBudget, name: none, merge: {spec: {selector: {matchLabels: {app: work}}}}}
   - settle
+  - expect: {kind: PodDisruptionBudget, name: none, match: {status: {conditions: [{reason: SyncFailed, type: DisruptionAllowed, message: jobs.batch does not implement the scale subresource}]}}}

@@ -17,6 +17,7 @@ steps:
   - expect: {kind: Pod, count: 2}
   - settle
   - partition: {process: controller-manager-1, kind: Lease, for: 30s}
+  - advance: 25s
   - scale: {kind: ReplicaSet, name: web, replicas: 3}
   - settle
   - expect: {kind: Lease, namespace: kube-system, name: kube-controller-manager, match: {spec: {leaseTransitions: 2}}}

@@ -5,6 +5,7 @@ steps:
       - &pod {apiVersion: v1, kind: Pod, metadata: {name: slow, annotations: {towtank/ready-after: 5s, towtank/stop-after: 5s}}, spec: &spec {containers: [{name: a, image: "app:1"}, {name: b, image: "app:1"}]}}
       - {<<: *pod, metadata: {name: gated}, spec: {<<: *spec, readinessGates: [{conditionType: example.com/gate}], initContainers: [{name: init, image: "init:1"}, {name: sidecar, image: "proxy:1", restartPolicy: Always}]}}
       - {<<: *pod, metadata: {name: crashing, annotations: {towtank/crash-after: 4s, towtank/crashes: "3", towtank/ready-after: 1s}}}
+      - {<<: *pod, metadata: {name: flaky, annotations: {towtank/crashes: "1"}}}
       - {<<: *pod, metadata: {name: overdue}, spec: {<<: *spec, activeDeadlineSeconds: 8, hostNetwork: true}}
       - {<<: *pod, metadata: {name: done, annotations: {towtank/exit-after: 3s}}, spec: &once {<<: *spec, restartPolicy: Never}}
       - {<<: *pod, metadata: {name: failed, annotations: {towtank/exit-code: "7"}}, spec: *once}

@@ -30,7 +30,7 @@ fn a_slice_holds_a_hundred_and_a_change_writes_one_slice() {
     let many = WEB.replace("replicas: 3", "replicas: 250");
     let sizes = "expect: {kind: EndpointSlice, count: 3, that: 'items.all(s, size(s.endpoints) in [50, 100])'}";
     let steps =
-        [&many, "settle", &service(PLAIN), "settle", sizes, &pod("name: late, labels: {app: web}", ""), "settle"];
+        [&many, "settle", &service(PLAIN), "settle", sizes, "scale: {kind: rs, name: web, replicas: 251}", "settle"];
     let report = run_with(&file("", &steps), &Options::default().keep_trace());
     assert!(report.passed(), "{report}");
     let writes = trace(&report).into_iter().filter(|it| it["type"] == "write" && it["kind"] == "EndpointSlice");

@@ -37,7 +37,7 @@ async fn settle(cluster: Cluster) {
 
 #[test]
 fn an_assertion_that_most_runs_cannot_check_fails_the_search() {
-    let test = Test::new().operator("careful", careful).faults(["fail"]).runs(40).expect_failure("inconclusive");
+    let test = Test::new().operator("careful", careful).faults(&["fail"]).runs(40).expect_failure("inconclusive");
     let report = test.explore(async |cluster| {
         cluster.advance(Duration::from_millis(500)).await;
         assert!(noted(&cluster, "done").is_some());
@@ -47,7 +47,7 @@ fn an_assertion_that_most_runs_cannot_check_fails_the_search() {
 
 #[test]
 fn an_assertion_that_fails_on_some_seeds_with_no_fault_is_a_failure_even_after_advance() {
-    Test::new().operator("careful", careful).faults(["pause"]).expect_failure("test").explore(async |cluster| {
+    Test::new().operator("careful", careful).faults(&["pause"]).expect_failure("test").explore(async |cluster| {
         cluster.advance(Duration::from_secs(60)).await;
         assert_ne!(fastrand::u8(..16), 7);
     });
@@ -55,7 +55,8 @@ fn an_assertion_that_fails_on_some_seeds_with_no_fault_is_a_failure_even_after_a
 
 #[test]
 fn a_search_keeps_going_past_a_failure_and_one_can_be_accepted_for_one_object() {
-    let test = || Test::new().operator("careless", careless).faults(["fail"]).runs(60).expect_failure("same-end-state");
+    let test =
+        || Test::new().operator("careless", careless).faults(&["fail"]).runs(60).expect_failure("same-end-state");
     let both = test().keep_going().explore(settle);
     assert_says(&both, "same-end-state of ConfigMap first");
     assert_says(&both, "same-end-state of ConfigMap second");

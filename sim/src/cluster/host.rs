@@ -60,7 +60,8 @@ impl Host for SimulatedHost {
     }
 
     fn random(&self) -> u64 {
-        self.world.borrow_mut().chance.draw()
+        let world = &mut *self.world.borrow_mut();
+        world.chance.draw(world.agenda.now())
     }
 
     fn spawn(&self, controller: &'static str, task: Task) {

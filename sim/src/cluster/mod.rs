@@ -35,6 +35,7 @@ use towtank_controllers::{Bugs, Process};
 
 use self::agenda::Due;
 use self::executor::Executor;
+use self::faults::InForce;
 pub(crate) use self::guests::{Ending, Guest, GuestProcess, Program};
 pub(crate) use self::record::{Halt, Injection, Instigator};
 pub(crate) use self::relay::{Endpoint, GuestWatch, Refusal, Sent, Submission, WatchTerms};
@@ -144,7 +145,8 @@ impl Cluster {
     /// Whether nothing is left to wait for, and no fault stands in anybody's way.
     pub(crate) fn is_at_rest(&self) -> bool {
         let world = self.world.borrow();
-        world.agenda.is_still() && world.faults.in_force().iter().all(|it| matches!(it.fault, Fault::Fail(_)))
+        let is_harmless = |it: &InForce| matches!(it.fault, Fault::Fail(_)) && (it.strikes == 0 || it.is_spent());
+        world.agenda.is_still() && world.faults.in_force().iter().all(is_harmless)
     }
 
     /// What the promises find in a cluster that [is at rest](Cluster::is_at_rest).

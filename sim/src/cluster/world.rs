@@ -2,10 +2,12 @@
 //!
 //! What joins them is the way of a request, in [`super::network`], and the effects of faults, in [`super::inject`].
 
+use std::hash::BuildHasher;
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
+use rustc_hash::FxBuildHasher;
 use towtank_apiserver::{Rng, Server, Time};
 
 use super::Settings;
@@ -37,23 +39,35 @@ pub(crate) struct World {
     pub(crate) record: Record,
 }
 
-/// The one source of randomness. Each draw moves all later ones, so their order is part of what a seed means.
+/// The one source of randomness.
+///
+/// What is drawn follows from the seed and the time, and not from what was drawn earlier. So one request more, or one
+/// fault fewer, leaves the rest of a run as it was, but for what really follows from it.
 pub(super) struct Chance {
-    rng: Rng,
+    seed: u64,
     schedule: Schedule,
+    /// The time of the last draw, and the source of further ones at that time.
+    current: (Time, Rng),
 }
 
 impl Chance {
-    pub(super) fn draw(&mut self) -> u64 {
-        self.rng.u64(..)
+    fn at(&mut self, now: Time) -> &mut Rng {
+        if self.current.0 != now {
+            self.current = (now, Rng::with_seed(FxBuildHasher.hash_one((self.seed, now))));
+        }
+        &mut self.current.1
     }
 
-    /// How long a message takes, of which the range is given in microseconds.
-    pub(super) fn latency(&mut self, micros: Range<u64>) -> Duration {
-        Duration::from_micros(match self.schedule {
+    pub(super) fn draw(&mut self, now: Time) -> u64 {
+        self.at(now).u64(..)
+    }
+
+    /// When a message arrives that is sent now. The range of its delay is given in microseconds.
+    pub(super) fn arrival(&mut self, now: Time, micros: Range<u64>) -> Time {
+        now + Duration::from_micros(match self.schedule {
             Schedule::Immediate => 0,
             Schedule::Calm => micros.start.midpoint(micros.end),
-            Schedule::Random => self.rng.u64(micros),
+            Schedule::Random => self.at(now).u64(micros),
         })
     }
 
@@ -69,7 +83,7 @@ impl World {
         World {
             agenda: Agenda::new(settings.start),
             api: ApiServers::new(rng.fork(), &plan.cluster, settings),
-            chance: Chance { rng, schedule: plan.schedule },
+            chance: Chance { seed: rng.u64(..), schedule: plan.schedule, current: (settings.start, rng) },
             network: Network::default(),
             faults: Faults::default(),
             processes: Processes::new(executor),

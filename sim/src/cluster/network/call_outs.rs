@@ -33,7 +33,7 @@ impl World {
         let id = self.network.next_id();
         let gives_up = Due::CallOutAnswer(id, Box::new(Answer::Failed("context deadline exceeded".into())));
         let timeout = self.agenda.set_timer(self.now() + TIMEOUT, Purpose::Work, gives_up);
-        let at = self.now() + self.chance.latency(LATENCY);
+        let at = self.chance.arrival(self.agenda.now(), LATENCY);
         self.agenda.send(at, Due::CallOut(id, call_out));
         self.network.suspended.insert(id, Suspended { message, continuation, timeout });
     }
@@ -47,7 +47,7 @@ impl World {
 
     /// Sets a webhook's answer on its way back.
     pub(in crate::cluster) fn answer_call_out(&mut self, id: RequestId, answer: Answer) {
-        let at = self.now() + self.chance.latency(LATENCY);
+        let at = self.chance.arrival(self.agenda.now(), LATENCY);
         self.agenda.send(at, Due::CallOutAnswer(id, Box::new(answer)));
     }
 

@@ -89,11 +89,12 @@ impl World {
 
     fn dispatch(&mut self, message: Box<Message>) {
         // An Event draws nothing, so that one more or fewer leaves the rest of a run as it was.
-        let latency = match message.envelope.head.request_type.kind {
-            Kind::EVENT => self.chance.fixed_latency(Duration::from_micros(LATENCY.start)),
-            _ => self.chance.latency(LATENCY),
+        let sent = self.now();
+        let at = match message.envelope.head.request_type.kind {
+            Kind::EVENT => sent + self.chance.fixed_latency(Duration::from_micros(LATENCY.start)),
+            _ => self.chance.arrival(sent, LATENCY),
         };
-        let at = self.now() + (latency + message.delay);
+        let at = at + message.delay;
         self.agenda.send(at, Due::Message(message));
     }
 
@@ -220,7 +221,7 @@ impl World {
 
     /// Sends on whatever a fault has stopped, in order. What is still blocked waits again.
     pub(in crate::cluster) fn resend_withheld(&mut self) {
-        let at = self.now() + self.chance.latency(LATENCY);
+        let at = self.chance.arrival(self.agenda.now(), LATENCY);
         for message in std::mem::take(&mut self.network.withheld) {
             self.agenda.send(at, Due::Message(message));
         }

@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use towtank_apiserver::{
-    Change, Key, Kind, Object, Progress, Reason, Reply, Request, Result, Status, Str, Subresource, User, Verb,
+    Change, EventType, Json, Key, Kind, Meta, Object, Progress, Reason, Reply, Request, Result, Status, Str,
+    Subresource, User, Verb,
 };
 use towtank_controllers::leader_election;
 
@@ -95,7 +96,12 @@ impl World {
         // A create may leave the name to the server.
         let named = reply.as_ref().ok().and_then(Reply::object).filter(|_| envelope.head.key.name.is_empty());
         let name = named.map_or(&envelope.head.key.name, |object| &object.key.name);
-        let entry = last_write.unwrap_or_else(|| self.record_answer(envelope, name, reply.as_ref().err()));
+        let entry = last_write.unwrap_or_else(|| {
+            let broken = self.check_request(envelope, reply.is_ok());
+            let entry = self.record_answer(envelope, name, reply.as_ref().err());
+            self.record.heed(broken.unwrap_or_default(), Some(entry));
+            entry
+        });
         if reply.is_ok() {
             self.faults.note_success(&envelope.head, name, entry);
         }
@@ -124,22 +130,37 @@ impl World {
         let RequestHead { actor, request_type, .. } = envelope.head;
         let promises = self.record.checks.promises.as_mut()?;
         promises.note_changes(actor, request_type, changes, self.record.trace.len(), self.agenda.now());
+        let index = changes.iter().position(|change| change.object.kind == request_type.kind)?;
+        Some((index, self.judge(envelope, &changes[index], true)?))
+    }
+
+    /// Judges a read, or a write that has succeeded and changed nothing.
+    fn check_request(&mut self, envelope: &Envelope, has_succeeded: bool) -> Option<Violations> {
+        let RequestHead { request_type: RequestType { verb, kind, .. }, key, .. } = &envelope.head;
+        envelope.causes.reconcile.filter(|_| has_succeeded || !verb.is_write())?;
+        let absent = || Arc::new(Object::new(*kind, Meta::named(key.clone()), Json::Null));
+        let object = self.server().peek(*kind, key).cloned().unwrap_or_else(absent);
+        self.judge(envelope, &Change { what: EventType::Modified, previous: Some(object.clone()), object }, false)
+    }
+
+    fn judge(&mut self, envelope: &Envelope, change: &Change, is_committed: bool) -> Option<Violations> {
+        let RequestHead { actor, request_type, .. } = envelope.head;
         if actor.process.is_guest() || request_type.kind == Kind::EVENT {
             return None;
         }
-        let index = changes.iter().position(|change| change.object.kind == request_type.kind)?;
         let caches = &self.processes.get(actor.process).caches;
         let deed = Deed {
             actor,
             request_type,
-            change: &changes[index],
+            change,
+            is_committed,
             owner: envelope.owner.as_ref(),
             reconcile: self.record.trace.get(envelope.causes.reconcile?)?,
             caches: caches.current(),
             up_since: caches.since?,
             at: self.agenda.now(),
         };
-        Some((index, promises.on_write(&deed, self.api.server(), &self.record.trace)))
+        Some(self.record.checks.promises.as_mut()?.on_request(&deed, self.api.server(), &self.record.trace))
     }
 
     fn record_answer(&mut self, envelope: &Envelope, name: &Str, refusal: Option<&Status>) -> EntryId {

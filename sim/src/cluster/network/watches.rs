@@ -102,7 +102,7 @@ impl World {
         let mut events = std::mem::take(&mut self.network.spare_events);
         self.api.server_mut().swap_events(&mut events);
         for (id, event) in events.drain(..) {
-            let due = self.now() + self.chance.latency(LATENCY);
+            let due = self.chance.arrival(self.agenda.now(), LATENCY);
             let write = self.record.trace.write_of(event.object.resource_version);
             if let Some(stream) = self.network.streams.get_mut(&id).filter(|stream| !stream.is_ending) {
                 stream.undelivered.push_back(Undelivered { event, due, bytes, write, fault: None });
@@ -150,7 +150,7 @@ impl World {
         for (id, stream) in &mut self.network.streams {
             if let Some(first) = stream.undelivered.front_mut() {
                 // Each gets a delay of its own, so that chance decides which cache catches up first.
-                first.due = first.due.max(self.agenda.now() + self.chance.latency(LATENCY));
+                first.due = first.due.max(self.chance.arrival(self.agenda.now(), LATENCY));
                 stream.next_delivery().into_iter().for_each(|at| self.agenda.send(at, Due::Event(*id)));
             }
         }

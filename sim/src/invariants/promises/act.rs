@@ -1,4 +1,4 @@
-//! One write of a built-in controller, as a rule is shown it.
+//! One request of a built-in controller, as a rule is shown it.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -10,11 +10,13 @@ use super::view::View;
 use crate::plan::Actor;
 use crate::trace::{CacheVersion, Entry, Happening, RequestHead, RequestType, Trace};
 
-/// A write that has just been committed, and is not in the trace yet.
+/// A request that has just been served, and is not in the trace yet.
 pub(crate) struct Deed<'a> {
     pub(crate) actor: Actor,
     pub(crate) request_type: RequestType,
     pub(crate) change: &'a Change,
+    /// If not, the change only says which object was asked for, and has it as it is.
+    pub(crate) is_committed: bool,
     /// The object that the actor is acting for, as its cache showed it.
     pub(crate) owner: Option<&'a Arc<Object>>,
     /// The entry at which its reconcile began, which says how far the caches had come by then.
@@ -34,6 +36,10 @@ pub(super) enum Sort {
     Delete,
     Bind,
     Scale,
+    /// From the server, and not from a cache.
+    Read,
+    /// A write that changes nothing.
+    Repeat,
 }
 
 /// It stands for a view of the cluster too.
@@ -60,6 +66,8 @@ impl Sort {
             Sort::Delete => "deleted",
             Sort::Bind => "bound",
             Sort::Scale => "scaled",
+            Sort::Read => "asked the server for",
+            Sort::Repeat => "sent a write that changes nothing in",
         }
     }
 }
@@ -67,6 +75,8 @@ impl Sort {
 impl Deed<'_> {
     pub(super) fn sort(&self) -> Option<Sort> {
         Some(match (self.request_type.verb, self.request_type.subresource) {
+            (verb, _) if !verb.is_write() => Sort::Read,
+            _ if !self.is_committed => Sort::Repeat,
             (Verb::Create, Subresource::None) => Sort::Create,
             (Verb::Delete, _) => Sort::Delete,
             (_, Subresource::None) => Sort::Update,
@@ -142,6 +152,14 @@ impl<'a> Act<'a> {
             _ => None,
         };
         self.earlier().filter_map(failure).filter(|(request, _)| request.request_type.kind != Kind::EVENT).collect()
+    }
+
+    /// Whether it has read this object from the server, or with no name a list, whatever the answer was.
+    pub(super) fn has_read(&self, kind: Kind, name: &str) -> bool {
+        self.earlier().any(|entry| {
+            matches!(&entry.what, Happening::Answered { request: RequestHead { request_type, key, .. }, .. }
+                if !request_type.verb.is_write() && request_type.kind == kind && key.name == name)
+        })
     }
 
     /// The keys of the objects that it has asked to delete, whatever came of that.

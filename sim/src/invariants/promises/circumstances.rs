@@ -22,6 +22,7 @@ pub(super) struct Circumstances {
     meddled_with: Set<Str>,
     /// The Services of which somebody else has written or deleted an EndpointSlice.
     pub(super) with_foreign_slices: Set<Key>,
+    pub(super) deleted_namespaces: Set<Str>,
     /// By node, when it first had a `NoExecute` taint.
     pub(super) first_tainted: Table<Str, Time>,
     /// Each time that the node lifecycle controller began to empty a node.
@@ -64,6 +65,8 @@ impl Circumstances {
             self.meddled_with.insert(object.uid.clone());
             self.with_foreign_slices.extend(object.labels.get_str(SERVICE_NAME).map(|name| object.key.sibling(name)));
         }
+        self.deleted_namespaces
+            .extend((object.kind == Kind::NAMESPACE && object.is_deleting()).then(|| object.key.name.clone()));
         self.has_preempted |= request.verb == Verb::Delete && actor.controller == named::SCHEDULER;
         let evicts =
             |node: &Object| node.body["spec"]["taints"].items().iter().any(|it| it["effect"].str() == "NoExecute");

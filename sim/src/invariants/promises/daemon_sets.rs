@@ -12,7 +12,7 @@ use super::dependents::members;
 use super::placement::{is_repelled, selects};
 use super::pods::{is_active, is_available, is_finished, is_ready, node_of};
 use super::revisions::{has_template_of, label_for, order};
-use super::rule::{Kept, Promise, at_rest, count, counts, on, share};
+use super::rule::{Kept, Promise, at_rest, count, counts, on, same, share};
 use super::view::View;
 
 /// The taints that every daemon pod tolerates, after `node.kubernetes.io/`.
@@ -29,14 +29,18 @@ pub(super) const PROMISES: &[Promise] = &[
     Promise {
         name: "daemonset-rollout",
         description: "A daemon pod comes only to a node that needs it, and goes only as the update strategy allows.",
-        rules: &[on(DAEMON_SET, Create, Kind::POD, is_needed), on(DAEMON_SET, Delete, Kind::POD, may_go)],
+        rules: &[
+            on(DAEMON_SET, Create, Kind::POD, is_needed),
+            on(DAEMON_SET, Delete, Kind::POD, may_go),
+            at_rest(DAEMON_SET, Kind::DAEMON_SET, has_gone_as_far_as_it_may),
+        ],
     },
     Promise {
         name: "daemonset-status",
         description: "A DaemonSet's status counts the nodes that should have a pod, and what their pods are like.",
         rules: &[
             on(DAEMON_SET, Status, Kind::DAEMON_SET, reports_what_it_saw),
-            at_rest(DAEMON_SET, Kind::DAEMON_SET, reports_what_is),
+            at_rest(DAEMON_SET, Kind::DAEMON_SET, reports_what_is).looking_ahead(),
         ],
     },
 ];
@@ -201,9 +205,35 @@ fn may_go(act: &Act) -> Kept {
     Ok(())
 }
 
+fn has_gone_as_far_as_it_may(view: &View, set: &Arc<Object>) -> Kept {
+    let fleet = given!(Fleet::of(view, set, Vec::new()).filter(|it| it.hash.is_some() && !view.circumstances.had_gap));
+    // A pod that has failed is replaced after a back-off of up to a quarter of an hour.
+    given!(fleet.posts.values().flat_map(|post| &post.pods).all(|pod| is_active(pod)).then_some(()));
+    for (node, post) in &fleet.posts {
+        require!(!post.is_wanted || !post.pods.is_empty(), "{node} has no pod");
+        require!(post.may_keep || post.pods.is_empty(), "{node} must not keep its pod");
+    }
+    given!((fleet.is_rolling() && fleet.posts.values().all(|it| it.is_wanted || it.pods.is_empty())).then_some(()));
+    let wanted = fleet.wanted();
+    let is_unreached = |post: &&&Post| post.pods.iter().all(|pod| !fleet.is_updated(pod));
+    let broken = wanted.iter().filter(is_unreached).flat_map(|post| &post.pods).find(|pod| !fleet.is_available(pod));
+    require!(broken.is_none(), "{} is old and not available, and could be replaced for free", &**given!(broken));
+    given!(wanted.iter().find(is_unreached));
+    let (busy, limit) = match fleet.surges() {
+        true => (count(&wanted, |post| post.pods.len() > 1), fleet.limit("maxSurge")),
+        false => (count(&wanted, |post| !fleet.is_available(&post.pods[0])), fleet.limit("maxUnavailable").max(1)),
+    };
+    require!(busy >= limit, "its update is under way on {busy} nodes, and could be on {limit}");
+    Ok(())
+}
+
 fn reports_what_it_saw(act: &Act) -> Kept {
     let fleet = given!(Fleet::of_act(act));
     let status = &act.after.body["status"];
+    let has_collided = act.failures().iter().any(|(request, _)| request.request_type.kind == Kind::CONTROLLER_REVISION);
+    if !has_collided {
+        same("collisionCount", &status["collisionCount"], &fleet.set.status().0["collisionCount"])?;
+    }
     counts(status, &counts_of_nodes(&fleet))?;
     counts_pods(&fleet, status)
 }

@@ -130,6 +130,9 @@ pub(super) fn is_made_from(pod: &Object, owner: &Object, template: &Json) -> Kep
         |own: &Map, wanted: &Json| own.is_same(wanted.map()) || wanted.map().keys().all(|key| own.contains_key(key));
     require!(has_all(&pod.labels, &metadata["labels"]), "it lacks a label of the template");
     require!(has_all(&pod.annotations, &metadata["annotations"]), "it lacks an annotation of the template");
+    let has_volume = |name: &Json| pod.body["spec"]["volumes"].items().iter().any(|it| it["name"] == *name);
+    let lacking = template["spec"]["volumes"].items().iter().find(|it| !has_volume(&it["name"]));
+    require!(lacking.is_none(), "it lacks the volume {}", given!(lacking)["name"]);
     let mut containers = template["spec"]["containers"].items().iter().zip(pod.body["spec"]["containers"].items());
     containers.try_for_each(|(wanted, made)| same("its image", &made["image"], &wanted["image"]))
 }

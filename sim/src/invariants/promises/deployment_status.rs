@@ -33,7 +33,7 @@ pub(super) const PROMISES: &[Promise] = &[
         description: "`Progressing` says whether a rollout moves, is complete, is paused or has passed its deadline.",
         rules: &[
             on(DEPLOYMENT, Status, Kind::DEPLOYMENT, judges_progress),
-            at_rest(DEPLOYMENT, Kind::DEPLOYMENT, has_judged_progress),
+            at_rest(DEPLOYMENT, Kind::DEPLOYMENT, has_judged_progress).looking_ahead(),
         ],
     },
 ];
@@ -45,6 +45,12 @@ fn has_counted(act: &Act) -> bool {
 }
 
 fn reports_what_it_saw(act: &Act) -> Kept {
+    let [was, is] = act.statuses().map(|status| condition(status, "Available"));
+    let is_renewed = was.zip(is).is_some_and(|(was, is)| was.status() == is.status() && was.0 != is.0);
+    require!(
+        !is_renewed || act.circumstances.was_meddled_with(act.after),
+        "Available is written anew, and is the same"
+    );
     is_true_of(&given!(Rollout::of(act).filter(|_| has_counted(act))), &act.after.body["status"])
 }
 

@@ -291,6 +291,8 @@ fn is_renumbered_rightly(act: &Act) -> Kept {
         former.is_none_or(|it| history.rsplit(',').next() == Some(it)),
         "its former revision is not in its history"
     );
+    let earlier = act.before.annotations.get_str("deployment.kubernetes.io/revision-history").unwrap_or_default();
+    require!(history.starts_with(earlier) || earlier.len() > 1_000, "its history has lost {earlier}");
     same("its revision", revision(act.after), rollout.next_revision())
 }
 

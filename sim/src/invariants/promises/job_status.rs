@@ -29,7 +29,7 @@ pub(super) const PROMISES: &[Promise] = &[
         rules: &[
             on(JOB, Status, Kind::JOB, ends_for_a_reason),
             on(JOB, Status, Kind::JOB, keeps_time),
-            at_rest(JOB, Kind::JOB, has_ended_if_it_must),
+            at_rest(JOB, Kind::JOB, has_ended_if_it_must).looking_ahead(),
         ],
     },
 ];
@@ -77,7 +77,7 @@ fn counts_other_pods(act: &Act) -> Kept {
 }
 
 /// Whether it is the built-in controller's to run, and has not been called off.
-fn is_under_way(job: &Arc<Object>) -> bool {
+pub(super) fn is_under_way(job: &Arc<Object>) -> bool {
     let job = Job::from(job.clone());
     job.status().end().is_none() && job.spec().managed_by().is_none_or(|it| it == "kubernetes.io/job-controller")
 }
@@ -122,6 +122,13 @@ fn keeps_time(act: &Act) -> Kept {
     let [before, after] = act.statuses().map(JobStatus);
     let [was, is] = [before, after].map(|status| condition(status.0, "Suspended").map(Condition::is_true));
     require!(is == was || is == Some(job.spec().suspend()), "the condition Suspended does not follow its spec");
+    // Until the pods have been dealt with, it would promise too much.
+    let is_ending = decided(after.0).is_some() || job.is_deleting();
+    require!(is == was || !is_ending, "the condition Suspended changes as it ends");
+    for old in before.0["conditions"].items().iter().map(Condition) {
+        let kept = condition(after.0, old.kind()).filter(|new| new.status() == old.status());
+        require!(kept.is_none_or(|new| new.0 == old.0), "{} is written anew, and its status is the same", old.kind());
+    }
     let starts = !job.spec().suspend() && (before.start_time().is_none() || was == Some(true) && is == Some(false));
     if starts {
         require!(act.is_now(after.start_time()), "it starts or resumes, and its startTime is not now");

@@ -12,6 +12,7 @@ use super::rule::count;
 use super::view::View;
 
 pub(super) const FAILURE_COUNT: &str = "batch.kubernetes.io/job-index-failure-count";
+pub(super) const IGNORED_COUNT: &str = "batch.kubernetes.io/job-index-ignored-failure-count";
 /// A larger Job is dealt with in parts.
 const MOST_PODS: usize = 400;
 
@@ -190,5 +191,14 @@ pub(super) fn on_record(status: &Json, outcome: &str) -> i64 {
 
 /// How often the pod's index had failed before it.
 pub(super) fn failures_before(pod: &Object) -> i64 {
-    pod.annotations.get_str(FAILURE_COUNT).and_then(|it| it.parse::<i32>().ok()).unwrap_or(0).max(0).into()
+    noted(pod, FAILURE_COUNT)
+}
+
+/// The same for the failures that a policy has ignored.
+pub(super) fn ignored_before(pod: &Object) -> i64 {
+    noted(pod, IGNORED_COUNT)
+}
+
+fn noted(pod: &Object, annotation: &str) -> i64 {
+    pod.annotations.get_str(annotation).and_then(|it| it.parse::<i32>().ok()).unwrap_or(0).max(0).into()
 }

@@ -8,7 +8,8 @@ use towtank_controllers::named::{JOB, TTL_AFTER_FINISHED};
 
 use super::act::Act;
 use super::act::Sort::{Create, Delete, Update};
-use super::job_tally::{FAILURE_COUNT, Tally, failures_before, on_record};
+use super::job_status::is_under_way;
+use super::job_tally::{FAILURE_COUNT, IGNORED_COUNT, Tally, failures_before, ignored_before, on_record};
 use super::pods::{is_active, is_terminating, phase, progress, time};
 use super::rule::{Kept, Promise, at_rest, count, on, same};
 use super::view::View;
@@ -26,7 +27,7 @@ pub(super) const PROMISES: &[Promise] = &[
     Promise {
         name: "job-back-off",
         description: "A Job waits 10 s after a failure before it starts another pod, and twice as long after each further one.",
-        rules: &[on(JOB, Create, Kind::POD, has_backed_off)],
+        rules: &[on(JOB, Create, Kind::POD, has_backed_off), at_rest(JOB, Kind::JOB, waits_no_longer)],
     },
     Promise {
         name: "job-tracking",
@@ -38,7 +39,7 @@ pub(super) const PROMISES: &[Promise] = &[
         description: "A finished Job is deleted, with its pods, once `ttlSecondsAfterFinished` is over, and not before.",
         rules: &[
             on(TTL_AFTER_FINISHED, Delete, Kind::JOB, has_expired),
-            at_rest(TTL_AFTER_FINISHED, Kind::JOB, is_alive),
+            at_rest(TTL_AFTER_FINISHED, Kind::JOB, is_alive).looking_ahead(),
         ],
     },
 ];
@@ -71,11 +72,21 @@ fn has_open_index(act: &Act) -> Kept {
         |container: &Json| container["env"].items().iter().any(|it| it["name"].str() == "JOB_COMPLETION_INDEX");
     let mut containers = ["containers", "initContainers"].iter().flat_map(|list| pod.body["spec"][*list].items());
     require!(containers.all(is_told), "a container lacks JOB_COMPLETION_INDEX");
-    given!(tally.spec().backoff_limit_per_index());
+    let is_per_index = tally.spec().backoff_limit_per_index().is_some();
+    let is_its_own =
+        |name| pod.annotations.contains_key(name) && !tally.spec().template().annotations().contains_key(name);
+    if !is_per_index {
+        require!(!is_its_own(FAILURE_COUNT), "it has {FAILURE_COUNT}, and no index has a limit");
+        return Ok(());
+    }
     require!(pod.annotations.contains_key(FAILURE_COUNT), "it lacks {FAILURE_COUNT}");
-    let failed = twins().filter(|pod| pod.has_finalizer(JOB_TRACKING) && tally.has_failed(pod));
-    let failures = failed.map(|pod| failures_before(pod) + i64::from(tally.action_for(pod) != "Ignore")).max();
-    same("its count of failures", failures_before(pod), failures.unwrap_or(0))
+    let failed = || twins().filter(|pod| pod.has_finalizer(JOB_TRACKING) && tally.has_failed(pod));
+    let is_ignored = |pod: &Pod| tally.action_for(pod) == "Ignore";
+    let failures = failed().map(|pod| failures_before(pod) + i64::from(!is_ignored(pod))).max();
+    same("its count of failures", failures_before(pod), failures.unwrap_or(0))?;
+    let ignored = failed().map(|pod| ignored_before(pod) + i64::from(is_ignored(pod))).max().unwrap_or(0);
+    require!(ignored > 0 || !is_its_own(IGNORED_COUNT), "it has {IGNORED_COUNT}, and no failure was ignored");
+    if failed().count() == 1 { same("its count of ignored failures", ignored_before(pod), ignored) } else { Ok(()) }
 }
 
 /// When the last of its containers ended.
@@ -91,7 +102,7 @@ fn has_backed_off(act: &Act) -> Kept {
         let is_record =
             |pod: &&Pod| pod.has_finalizer(JOB_TRACKING) && tally.index_of(pod) == tally.index_of(act.after);
         let last = given!(failed().filter(is_record).max_by_key(|pod| failures_before(pod)));
-        (failures_before(last) + 1, given!(finish_time(last)))
+        (failures_before(last) + ignored_before(last) + 1, given!(finish_time(last)))
     } else {
         // The count is kept in memory. A success begins it anew, so it is known only until the first.
         let stored = given!(act.server.peek(Kind::JOB, &tally.job.key));
@@ -100,9 +111,28 @@ fn has_backed_off(act: &Act) -> Kept {
         let times: Vec<_> = given!(remembered.map(finish_time).collect());
         ((times.len() as i64).min(tally.failed()), given!(times.into_iter().max()))
     };
-    let seconds = (5 << failures.clamp(0, 7)).min(600);
+    let seconds = back_off(failures);
     let is_patient = failures == 0 || act.circumstances.had_amnesia || last.plus_seconds(seconds) <= act.at;
     require!(is_patient, "after {failures} failures it must wait {seconds} s");
+    Ok(())
+}
+
+/// In seconds.
+fn back_off(failures: i64) -> i64 {
+    (5 << failures.clamp(0, 7)).min(600)
+}
+
+fn waits_no_longer(view: &View, job: &Arc<Object>) -> Kept {
+    let tally = given!(Tally::of(view, job).filter(|_| is_under_way(job) && !view.circumstances.had_gap));
+    // What is ignored leaves no count, and an index that waits keeps those after it waiting.
+    let is_plain = tally.spec().0["podFailurePolicy"].is_null() && tally.spec().backoff_limit_per_index().is_none();
+    given!((is_plain && tally.early_ending().is_none() && !view.circumstances.was_meddled_with(job)).then_some(()));
+    let is_short = count(&tally.pods, |pod| is_active(pod) || is_terminating(pod)) < tally.wanted();
+    require!(
+        !is_short || back_off(tally.failed()) > 100,
+        "it lacks a pod, and has failed only {} times",
+        tally.failed()
+    );
     Ok(())
 }
 
@@ -172,7 +202,7 @@ fn is_let_go(view: &View, pod: &Arc<Object>) -> Kept {
     Ok(())
 }
 
-fn expiry(job: &Arc<Object>) -> Option<Time> {
+pub(super) fn expiry(job: &Arc<Object>) -> Option<Time> {
     let job = Job::from(job.clone());
     Some(job.status().end()?.last_transition_time()?.plus_seconds(job.spec().ttl_seconds_after_finished()?))
 }
@@ -185,6 +215,9 @@ fn has_expired(act: &Act) -> Kept {
 }
 
 fn is_alive(view: &View, job: &Arc<Object>) -> Kept {
-    require!(expiry(job).is_none_or(|time| time > view.now), "its time to live is over");
+    require!(
+        expiry(job).is_none_or(|time| time > view.now),
+        "its time to live is over, or soon will be with nothing to notice"
+    );
     Ok(())
 }

@@ -4,6 +4,7 @@
 //! write is wrong only if it is wrong in every view that it could have had.
 
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use towtank_apiserver::{Change, Kind, Object, Server, Time};
 use towtank_controllers::CONTROLLERS;
@@ -20,6 +21,9 @@ use crate::trace::{CacheVersion, Happening, RequestType, Trace};
 /// How many objects each rule may look at in a run, and how many more with each write.
 const FIRST_CREDIT: i64 = 60_000;
 const CREDIT_PER_WRITE: i64 = 12;
+/// A cluster is at rest only if no timer of a controller is due for two minutes. So whatever falls due within this
+/// time has been forgotten.
+const LOOK_AHEAD: Duration = Duration::from_secs(100);
 /// A write for which there are more views than this is not judged.
 const MOST_VIEWS: usize = 1_000;
 
@@ -54,7 +58,7 @@ pub(crate) struct Promises {
 
 #[derive(Debug, thiserror::Error)]
 enum BrokenPromise {
-    #[error("{actor} {did} {object}, but {why}")]
+    #[error("{actor} {did} {}, but {why}", object.to_string().trim_end())]
     ByWrite { actor: Actor, did: &'static str, object: Arc<Object>, why: String },
     #[error("at rest, {object} is wrong: {why}")]
     AtRest { object: Arc<Object>, why: String },
@@ -110,7 +114,7 @@ impl Promises {
         }
     }
 
-    pub(crate) fn on_write(&mut self, deed: &Deed, server: &Server, trace: &Trace) -> Violations {
+    pub(crate) fn on_request(&mut self, deed: &Deed, server: &Server, trace: &Trace) -> Violations {
         let mut found = Vec::new();
         let Change { object, .. } = deed.change;
         for &index in WRITE_RULES.get(deed.actor.controller.len()).into_iter().flatten() {
@@ -143,7 +147,8 @@ impl Promises {
         let is_deleted = |it: &Object| it.is_deleting() || leaving.iter().any(|own| own.key.name == it.key.namespace);
         let kinds: Vec<_> = server.kinds_in_use().filter(|kind| *kind != Kind::EVENT).collect();
         for (index, (promise, rule)) in RULES.iter().enumerate() {
-            let Check::AtRest { even_if_deleted, check } = rule.check else { continue };
+            let Check::AtRest { even_if_deleted, looks_ahead, check } = rule.check else { continue };
+            let now = if looks_ahead { now + LOOK_AHEAD } else { now };
             self.credits[index] += CREDIT_PER_WRITE * (self.last_rest.0 - version) as i64;
             if rule.kind.is_some_and(|kind| !kinds.contains(&kind)) || !self.answers_for(rule.controller, promise) {
                 continue;

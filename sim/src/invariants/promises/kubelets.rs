@@ -28,7 +28,7 @@ pub(super) const PROMISES: &[Promise] = &[
         rules: &[
             on(KUBELET, Status, Kind::POD, is_on_time),
             on(KUBELET, Delete, Kind::POD, has_stopped),
-            at_rest(KUBELET, Kind::POD, is_not_overdue).even_if_deleted(),
+            at_rest(KUBELET, Kind::POD, is_not_overdue).even_if_deleted().looking_ahead(),
         ],
     },
 ];
@@ -105,6 +105,18 @@ fn agrees_with_itself(act: &Act) -> Kept {
         same("whether a container has ended", state["terminated"].is_set(), is_finished(pod))?;
         let has_succeeded = state["terminated"].is_set() && state["terminated"]["exitCode"].int() == 0;
         same("whether a container has succeeded", has_succeeded, phase(pod) == "Succeeded")?;
+        if let Some(reason) = state["terminated"]["reason"].as_str() {
+            same("the reason for a container's end", reason, if has_succeeded { "Completed" } else { "Error" })?;
+        }
+    }
+    for (wanted, container) in
+        pod.body["spec"]["initContainers"].items().iter().zip(after["initContainerStatuses"].items())
+    {
+        let is_sidecar = wanted["restartPolicy"].str() == "Always";
+        let runs = is_sidecar && !is_finished(pod);
+        same("whether an init container runs", container["state"]["running"].is_set(), runs)?;
+        same("whether an init container has started", container["started"].is_true(), runs)?;
+        same("whether an init container is ready", container["ready"].is_true(), runs || !is_sidecar)?;
     }
     Ok(())
 }
@@ -118,7 +130,12 @@ fn has_own_address(act: &Act) -> Kept {
     let is_twin = |other: &Object| other.body["status"]["podIP"] == after["podIP"] && node_of(other) == node_of(pod);
     let twins: Vec<Pod> = act.select("", |it| is_twin(it) && it.key != pod.key && is_active(it));
     // A node with more pods than its block has addresses gives them all that of the gateway.
-    require!(twins.is_empty() || after["podIP"].str().ends_with(".1"), "{} has the same address", &*twins[0]);
+    if after["podIP"].str().ends_with(".1") {
+        let neighbours = act.server.peek_all(Kind::POD, "").filter(|it| node_of(it) == node_of(pod));
+        require!(neighbours.take(200).count() == 200, "it has the address of its node's gateway");
+        return Ok(());
+    }
+    require!(twins.is_empty(), "{} has the same address", &*twins[0]);
     Ok(())
 }
 
@@ -176,6 +193,9 @@ fn is_not_overdue(view: &View, pod: &Arc<Object>) -> Kept {
     given!((!is_finished(pod)).then_some(()));
     let is_past = |due: Option<Time>| due.is_some_and(|due| due + SLACK <= view.now);
     require!(!has_stopped && !is_past(times.deadline), "it should have been stopped");
+    let has_crashed = containers(pod).iter().any(|it| it["lastState"].is_set() && !it["lastState"].map().is_empty());
+    let ends_first = times.exit.is_some_and(|exit| Some(exit) <= times.crash) || pod.is_deleting();
+    require!(has_crashed || ends_first || !is_past(times.crash), "it should have crashed");
     if times.crash.is_none() && restarts(pod).all(|count| count == 0) {
         require!(!is_past(times.exit), "it should have exited");
         let is_at_once = !pod.annotations.contains_key("towtank/ready-after");

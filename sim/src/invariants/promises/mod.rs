@@ -53,6 +53,7 @@ mod pods;
 mod preferences;
 mod quotas;
 mod replica_sets;
+mod requests;
 mod revisions;
 mod rule;
 mod scheduling;
@@ -93,4 +94,5 @@ const PROMISES: &[&[Promise]] = &[
     namespaces::PROMISES,
     accounts::PROMISES,
     leases::PROMISES,
+    requests::PROMISES,
 ];

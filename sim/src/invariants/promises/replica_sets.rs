@@ -31,8 +31,8 @@ pub(super) const PROMISES: &[Promise] = &[
             on(REPLICA_SET, Status, Kind::REPLICA_SET, reports_failure),
             on(REPLICATION_CONTROLLER, Status, Kind::REPLICATION_CONTROLLER, reports_what_it_saw),
             on(REPLICATION_CONTROLLER, Status, Kind::REPLICATION_CONTROLLER, reports_failure),
-            at_rest(REPLICA_SET, Kind::REPLICA_SET, reports_what_is),
-            at_rest(REPLICATION_CONTROLLER, Kind::REPLICATION_CONTROLLER, reports_what_is),
+            at_rest(REPLICA_SET, Kind::REPLICA_SET, reports_what_is).looking_ahead(),
+            at_rest(REPLICATION_CONTROLLER, Kind::REPLICATION_CONTROLLER, reports_what_is).looking_ahead(),
         ],
     },
 ];

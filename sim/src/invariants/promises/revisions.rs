@@ -1,5 +1,7 @@
 //! What StatefulSets and DaemonSets promise of their ControllerRevisions.
 
+use std::sync::Arc;
+
 use towtank_apiserver::api::{ControllerRevision, Pod, REVISION_HASH};
 use towtank_apiserver::{Json, Kind, Object};
 use towtank_controllers::named::{DAEMON_SET, STATEFUL_SET};
@@ -7,7 +9,8 @@ use towtank_controllers::named::{DAEMON_SET, STATEFUL_SET};
 use super::act::Act;
 use super::act::Sort::{Create, Delete, Update};
 use super::dependents::members;
-use super::rule::{Kept, Promise, count, on, same};
+use super::rule::{Kept, Promise, at_rest, count, on, same};
+use super::view::View;
 
 pub(super) const PROMISES: &[Promise] = &[Promise {
     name: "revision-history",
@@ -16,6 +19,8 @@ pub(super) const PROMISES: &[Promise] = &[Promise {
         on(STATEFUL_SET, Create, Kind::CONTROLLER_REVISION, becomes_newest),
         on(STATEFUL_SET, Update, Kind::CONTROLLER_REVISION, becomes_newest),
         on(STATEFUL_SET, Delete, Kind::CONTROLLER_REVISION, is_beyond_limit),
+        at_rest(STATEFUL_SET, Kind::STATEFUL_SET, has_tidy_history),
+        at_rest(DAEMON_SET, Kind::DAEMON_SET, has_tidy_history),
         on(DAEMON_SET, Create, Kind::CONTROLLER_REVISION, becomes_newest),
         on(DAEMON_SET, Update, Kind::CONTROLLER_REVISION, becomes_newest),
         on(DAEMON_SET, Delete, Kind::CONTROLLER_REVISION, is_beyond_limit),
@@ -80,5 +85,26 @@ fn is_beyond_limit(act: &Act) -> Kept {
     };
     let limit = owner.body["spec"]["revisionHistoryLimit"].int();
     require!(count(&history, is_kept) >= limit, "it is among the {limit} that {owner} keeps");
+    Ok(())
+}
+
+fn has_tidy_history(view: &View, owner: &Arc<Object>) -> Kept {
+    let history: Vec<ControllerRevision> = given!(members(view, owner).filter(|_| !view.circumstances.had_gap));
+    let pods: Vec<Pod> = given!(members(view, owner));
+    let newest = given!(history.iter().max_by_key(|it| order(it)));
+    require!(has_template_of(newest, owner), "its newest revision, {}, does not hold its template", newest.key.name);
+    let is_old = |it: &&ControllerRevision| {
+        it.uid != newest.uid && !it.is_deleting() && owner.body["status"]["currentRevision"].str() != it.key.name
+    };
+    let is_used = |it: &&ControllerRevision| {
+        pods.iter().any(|pod| pod.labels.get_str(REVISION_HASH) == Some(label_for(it, owner)))
+    };
+    let (used, unused): (Vec<_>, Vec<_>) = history.iter().filter(is_old).partition(is_used);
+    let kept = unused.len() + if owner.kind == Kind::DAEMON_SET { used.len() } else { 0 };
+    let limit = owner.body["spec"]["revisionHistoryLimit"].int();
+    require!(
+        unused.is_empty() || limit < 0 || kept as i64 <= limit,
+        "it keeps {kept} old revisions, and its limit is {limit}"
+    );
     Ok(())
 }

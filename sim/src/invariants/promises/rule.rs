@@ -33,6 +33,7 @@ pub(super) enum Check {
     /// It is not asked about what is being deleted, or is in a namespace that is, unless `even_if_deleted`.
     AtRest {
         even_if_deleted: bool,
+        looks_ahead: bool,
         check: fn(&View, &Arc<Object>) -> Kept,
     },
 }
@@ -44,12 +45,20 @@ pub(super) const fn on(controller: &'static str, sort: Sort, kind: Kind, check: 
 
 /// For each object of this kind, if the controller runs and the server is refusing it nothing.
 pub(super) const fn at_rest(controller: &'static str, kind: Kind, check: fn(&View, &Arc<Object>) -> Kept) -> Rule {
-    Rule { controller, kind: Some(kind), check: Check::AtRest { even_if_deleted: false, check } }
+    Rule { controller, kind: Some(kind), check: Check::AtRest { even_if_deleted: false, looks_ahead: false, check } }
 }
 
 impl Rule {
     pub(super) const fn of_any_kind(self) -> Rule {
         Rule { kind: None, ..self }
+    }
+
+    /// For what a controller must set a timer for: it is judged as of a while later.
+    pub(super) const fn looking_ahead(mut self) -> Rule {
+        if let Check::AtRest { looks_ahead, .. } = &mut self.check {
+            *looks_ahead = true;
+        }
+        self
     }
 
     pub(super) const fn even_if_deleted(mut self) -> Rule {

@@ -17,6 +17,7 @@ const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
 const BY_CONTROLLER: &str = "endpointslice-controller.k8s.io";
 const BY_MIRROR: &str = "endpointslicemirroring-controller.k8s.io";
 const HEADLESS: &str = "service.kubernetes.io/headless";
+const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 /// What it costs to spell out one endpoint, against a look at one object.
 const COST_OF_ROW: usize = 30;
 
@@ -44,7 +45,10 @@ pub(super) const PROMISES: &[Promise] = &[
     Promise {
         name: "endpoints-mirrored",
         description: "The Endpoints of a Service without a selector are mirrored in EndpointSlices, and no others are.",
-        rules: &[at_rest(MIRRORING, Kind::SERVICE, is_mirrored)],
+        rules: &[
+            on(MIRRORING, Create, Kind::ENDPOINT_SLICE, is_of_one_family),
+            at_rest(MIRRORING, Kind::SERVICE, is_mirrored),
+        ],
     },
     Promise {
         name: "load-balancer-address",
@@ -230,6 +234,17 @@ fn slices_what_it_saw(act: &Act) -> Kept {
     require!(slice.body["endpoints"].items().len() <= 100, "it has more than 100 endpoints");
     require!(slice.is_controlled_by(&service), "it does not name its Service as its controller");
     require!(!service.is_deleting() || act.deed.change.previous.is_some(), "its Service is being deleted");
+    require!(slice.annotations.contains_key(TRIGGER_TIME), "it does not say when what it shows had changed");
+    let size = |it: &Object| it.body["endpoints"].items().len();
+    let has_room = |it: &&EndpointSlice| {
+        it.is_controlled_by(&service)
+            && it.body["ports"] == slice.body["ports"]
+            && size(it) > 0
+            && size(it) + size(slice) <= 100
+    };
+    let others = if act.deed.change.previous.is_none() { slices_of(act, &service, BY_CONTROLLER) } else { Vec::new() };
+    let roomy = others.iter().find(has_room).filter(|_| wanted.len() <= 100);
+    require!(roomy.is_none(), "{} has room for its endpoints", &**given!(roomy));
     lists_only(&rows_in_slice(slice, with_place).collect(), &wanted)?;
     has_labels_of(slice, &service)
 }
@@ -260,6 +275,14 @@ fn has_its_slices(view: &View, service: &Arc<Object>) -> Kept {
     let is_spare = |slice: &EndpointSlice| slices.len() > 1 && slice.endpoints().is_empty();
     require!(!slices.iter().any(is_spare), "it keeps an empty slice");
     slices.iter().try_for_each(|slice| has_labels_of(slice, &service))
+}
+
+fn is_of_one_family(act: &Act) -> Kept {
+    let mut addresses = act.after.body["endpoints"].items().iter().flat_map(|it| it["addresses"].items());
+    addresses.try_for_each(|address| {
+        let family = if address.str().parse::<Ipv4Addr>().is_ok() { "IPv4" } else { "IPv6" };
+        same("its addressType", act.after.body["addressType"].str(), family)
+    })
 }
 
 fn is_mirrored(view: &View, service: &Arc<Object>) -> Kept {

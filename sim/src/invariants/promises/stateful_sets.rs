@@ -33,7 +33,11 @@ pub(super) const PROMISES: &[Promise] = &[
     Promise {
         name: "statefulset-order",
         description: "A StatefulSet's pods come in rising order, and go or are updated in falling order, one at a time.",
-        rules: &[on(STATEFUL_SET, Create, Kind::POD, comes_in_turn), on(STATEFUL_SET, Delete, Kind::POD, goes_in_turn)],
+        rules: &[
+            on(STATEFUL_SET, Create, Kind::POD, comes_in_turn),
+            on(STATEFUL_SET, Delete, Kind::POD, goes_in_turn),
+            at_rest(STATEFUL_SET, Kind::STATEFUL_SET, has_gone_as_far_as_it_may),
+        ],
     },
     Promise {
         name: "statefulset-retention",
@@ -49,7 +53,7 @@ pub(super) const PROMISES: &[Promise] = &[
         rules: &[
             on(STATEFUL_SET, Status, Kind::STATEFUL_SET, reports_what_it_saw),
             on(STATEFUL_SET, Status, Kind::STATEFUL_SET, names_its_revisions),
-            at_rest(STATEFUL_SET, Kind::STATEFUL_SET, reports_what_is),
+            at_rest(STATEFUL_SET, Kind::STATEFUL_SET, reports_what_is).looking_ahead(),
         ],
     },
 ];
@@ -200,6 +204,21 @@ fn goes_in_turn(act: &Act) -> Kept {
     members.are_healthy(ordinal + 1..wanted.end)?;
     let higher = pods.range(ordinal + 1..wanted.end).find(|(_, pod)| is_outdated(pod));
     require!(higher.is_none(), "{} must be updated first", &**given!(higher).1);
+    Ok(())
+}
+
+fn has_gone_as_far_as_it_may(view: &View, set: &Arc<Object>) -> Kept {
+    let members = given!(Members::of(view, set));
+    let wanted = wanted(&members.set);
+    let mut surplus = members.pods.iter().filter(|(ordinal, _)| !wanted.contains(ordinal));
+    if !members.is_ordered() {
+        let left = surplus.find(|(_, pod)| !pod.is_deleting());
+        require!(left.is_none(), "it has no use for {}, and waits for nothing", &**given!(left).1);
+        return Ok(());
+    }
+    let (_, last) = given!(surplus.next_back().filter(|_| members.are_healthy(wanted.clone()).is_ok()));
+    let must_wait = !members.is_available(last) && members.are_healthy(surplus.map(|(lower, _)| *lower)).is_err();
+    require!(last.is_deleting() || must_wait, "it is the turn of {} to go", &**last);
     Ok(())
 }
 

@@ -284,10 +284,24 @@ fn follows_its_claim(view: &View, volume: &Arc<Object>) -> Kept {
         // A claim that comes and goes within a gap in the watch wakes nobody.
         None if !view.circumstances.had_gap => {
             require!(matches!(phase(volume), "Released" | "Failed"), "its claim is gone, and it is not released");
-            Ok(())
+            is_reclaimed(volume)
         }
         _ => Ok(()),
     }
+}
+
+/// For a volume that is still there although its claim is gone.
+fn is_reclaimed(volume: &Object) -> Kept {
+    let spec = &volume.body["spec"];
+    let path = spec["hostPath"]["path"].as_str();
+    let has_provisioner = volume.annotations.contains_key("pv.kubernetes.io/provisioned-by") || spec["csi"].is_set();
+    let has_plugin = match spec["persistentVolumeReclaimPolicy"].str() {
+        "Recycle" => path.is_some() || spec["nfs"].is_set(),
+        "Delete" if !has_provisioner => path.is_some_and(|path| path.starts_with("/tmp/")),
+        _ => return Ok(()),
+    };
+    require!(!has_plugin, "its claim is gone, and it has not been reclaimed");
+    same("its phase", phase(volume), "Failed")
 }
 
 fn is_not_left_behind(_: &View, volume: &Arc<Object>) -> Kept {

@@ -1,0 +1,28 @@
+description: What is given back is counted at once, and a count does not take back what admission has just charged.
+steps:
+  - apply:
+      - &pod {apiVersion: v1, kind: Pod, metadata: {name: early, annotations: {towtank/exit-after: 5s}}, spec: {restartPolicy: Never, containers: &main [{name: main, image: "app:1"}]}}
+      - {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: NodePort, ports: [{port: 80}]}}
+      - {apiVersion: v1, kind: ResourceQuota, metadata: {name: all}, spec: {hard: {pods: "3", services.nodeports: "1", secrets: "2"}}}
+  - advance: 1s
+  - expect: {kind: ResourceQuota, match: {status: {used: {pods: "1", services.nodeports: "1"}}}}
+  - advance: 5s
+  - expect: {kind: ResourceQuota, match: {status: {used: {pods: "0"}}}}
+  - patch: {kind: Service, name: web, merge: {spec: {type: ClusterIP, ports: [{port: 80}]}}}
+  - advance: 1s
+  - expect: {kind: ResourceQuota, match: {status: {used: {services.nodeports: "0"}}}}
+  - patch: {kind: ResourceQuota, name: all, merge: {spec: {hard: {pods: "4"}}}}
+  - advance: 1s
+  - expect: {kind: ResourceQuota, match: {status: {hard: {pods: "4"}}}}
+  - hold: {process: controller-manager, kind: Secret, for: 5s}
+  - apply: {apiVersion: v1, kind: Secret, metadata: {name: unseen}}
+  - apply: {<<: *pod, metadata: {name: late}, spec: {containers: *main}}
+  - advance: 1s
+  - expect: {kind: ResourceQuota, match: {status: {used: {pods: "1", secrets: "1"}}}}
+  - settle
+  - pause: {process: resourcequota, for: 1s}
+  - hold: {process: controller-manager, kind: Service, for: 2s}
+  - apply: {apiVersion: v1, kind: Service, metadata: {name: api}, spec: {ports: [{port: 80}]}}
+  - patch: {kind: ResourceQuota, name: all, merge: {spec: {hard: {services: "5"}}}}
+  - advance: 3s
+  - expect: {kind: ResourceQuota, match: {status: {used: {services: "2"}}}}

@@ -1,0 +1,30 @@
+description: The room that a pod has cleared is kept from its equals and from lesser pods, but not from a greater one.
+steps:
+  - apply:
+      - &class {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: 1}
+      - {<<: *class, metadata: {name: middle}, value: 10}
+      - {<<: *class, metadata: {name: polite}, value: 10, preemptionPolicy: Never}
+      - {<<: *class, metadata: {name: high}, value: 100, preemptionPolicy: Never}
+      - &pod {apiVersion: v1, kind: Pod, metadata: {name: low-0}, spec: {nodeName: node-0, priorityClassName: low, containers: &half [{name: main, image: "app:1", resources: {requests: {cpu: "15"}}}]}}
+      - {<<: *pod, metadata: {name: least-0}, spec: {nodeName: node-0, containers: *half}}
+      - {<<: *pod, metadata: {name: low-1}, spec: &low {nodeName: node-1, priorityClassName: low, containers: *half}}
+      - {<<: *pod, metadata: {name: low-2}, spec: *low}
+      - {<<: *pod, metadata: {name: quick}, spec: &least {nodeName: node-2, containers: *half}}
+      - {<<: *pod, metadata: {name: slow, annotations: {towtank/stop-after: 20s}}, spec: *least}
+  - settle
+  - apply: {<<: *pod, metadata: {name: whole}, spec: {priorityClassName: middle, containers: [{name: main, image: "app:1", resources: {requests: {cpu: "30"}}}]}}
+  - advance: 2s
+  - expect: {kind: Pod, name: whole, match: {status: {nominatedNodeName: node-2}}}
+  - expect: {kind: Pod, name: whole, that: "items[0].status.conditions[0].message.contains('terminating pod on the nominated node')"}
+  - restart: scheduler
+  - advance: 1s
+  - expect: {kind: Pod, name: whole, that: "items[0].status.conditions[0].message.contains('terminating pod on the nominated node')"}
+  - apply: {<<: *pod, metadata: {name: lesser}, spec: {containers: *half}}
+  - apply: {<<: *pod, metadata: {name: equal}, spec: {priorityClassName: polite, containers: *half}}
+  - advance: 2s
+  - expect: {kind: Pod, that: "size(items.filter(it, has(it.spec.nodeName))) == 5"}
+  - delete: {kind: Pod, name: whole}
+  - advance: 2s
+  - expect: {kind: Pod, name: equal, match: {spec: {nodeName: node-2}}}
+  - delete: {kind: Pod, name: lesser}
+  - settle
