@@ -12,6 +12,7 @@ steps:
       - {apiVersion: v1, kind: Service, metadata: {name: fixed}, spec: {<<: *balanced, loadBalancerIP: 192.0.2.9}}
       - {apiVersion: v1, kind: Service, metadata: {name: foreign}, spec: {<<: *balanced, loadBalancerClass: example.com/other}}
   - settle
+  - expect: {kind: EndpointSlice, count: 3}
   - patch: {kind: Endpoints, name: db, merge: {subsets: [{addresses: [{ip: 192.0.2.2}], ports: [{name: sql, port: 5432}]}]}}
   - patch: {kind: Service, name: fixed, merge: {spec: {loadBalancerIP: 192.0.2.10}}}
   - settle

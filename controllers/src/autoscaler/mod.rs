@@ -154,6 +154,8 @@ impl Autoscalers {
         }
         // A failure is tried again at the next tick, and not by the queue's faster back-off.
         if outcome.is_err() {
+            // A timer that merely comes round would stand in for the retry, and `settle` does not wait for those.
+            self.queue.cancel_timer(key);
             self.queue_after(key, self.setup.now(), Purpose::Retry);
         }
         Ok(())

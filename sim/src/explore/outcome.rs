@@ -48,12 +48,17 @@ pub struct SearchStats {
     expects_checked_once: u64,
     /// A hash of the writes of all the runs, if one was asked for.
     pub digest: Option<String>,
-    /// How many runs had no step cut short, and how many of those were inconclusive.
-    #[serde(skip)]
-    whole: (u64, u64),
+    /// The runs in which no step was cut short.
+    whole: Whole,
     /// In how many runs each failure was met.
     #[serde(skip)]
     pub(super) failures: Table<Signature, u64>,
+}
+
+#[derive(Clone, Copy, Default, Serialize)]
+struct Whole {
+    runs: u64,
+    inconclusive: u64,
 }
 
 /// A run in which a race of Kubernetes' own broke a built-in invariant.
@@ -94,15 +99,14 @@ pub struct Counterexample {
 impl SearchStats {
     /// Whether too little was checked for a pass to mean anything.
     pub fn proves_nothing(&self) -> bool {
-        let (whole, inconclusive) = self.whole;
-        self.runs == 0 || inconclusive * 2 > whole
+        self.runs == 0 || self.whole.inconclusive * 2 > self.whole.runs
     }
 
     /// Why it [proves nothing](SearchStats::proves_nothing).
     pub fn shortfall(&self) -> String {
         match self.whole {
             _ if self.runs == 0 => "Nothing was checked, as no run came to its end".into(),
-            (whole, inconclusive) => {
+            Whole { runs: whole, inconclusive } => {
                 format!(
                     "Too little was checked: {inconclusive} of the {whole} runs with no step cut short were inconclusive"
                 )
@@ -149,8 +153,8 @@ impl SearchStats {
             *self.inconclusive_reasons.entry(first.to_string()).or_default() += 1;
         }
         if trial.variation.hurried.is_empty() {
-            self.whole.0 += 1;
-            self.whole.1 += u64::from(!trial.set_aside.is_empty());
+            self.whole.runs += 1;
+            self.whole.inconclusive += u64::from(!trial.set_aside.is_empty());
         }
         if let Some((signature, race, entries)) = trial.excused_races().next() {
             *self.upstream.entry(race.scenario).or_default() += 1;

@@ -87,6 +87,18 @@ pub(super) fn claim_was_collected(case: &Case) -> Option<Vec<EntryId>> {
     (removal.version() > seen).then(|| vec![sync.id, removal.id()])
 }
 
+pub(super) fn claim_was_lost_unseen(case: &Case) -> Option<Vec<EntryId>> {
+    let Unconverged { workload, shortfall: Shortfall::MissingClaim { claim, .. } } = case.violation.finding_as()?
+    else {
+        return None;
+    };
+    let sync = last_reconcile(case.past, named::STATEFUL_SET, &workload.key)?;
+    let mut missed = case.past.missed(sync, Kind::PERSISTENT_VOLUME_CLAIM);
+    let removal =
+        missed.rfind(|it| it.change.current().is_none() && it.object().key == workload.key.sibling(claim.clone()))?;
+    Some(vec![removal.id(), sync.id])
+}
+
 pub(super) fn slice_was_deleted_unnoticed(case: &Case) -> Option<Vec<EntryId>> {
     let past = case.past;
     let WronglyListed { service, kind: Kind::ENDPOINT_SLICE, .. } = case.violation.finding_as()? else { return None };

@@ -119,6 +119,11 @@ pub(crate) const RACES: &[Race] = &[
         Some(("partition-holds", stale_reads::revision_was_unseen)),
     ),
     race!(
+        "statefulset-misses-lost-claim",
+        "the cache still showed a claim that had gone, and its loss does not wake the set",
+        Some(("converged", lost_wakes::claim_was_lost_unseen)),
+    ),
+    race!(
         "statefulset-waits-for-collected-claim",
         "the set waited for the claim of an earlier pod to be collected, and nothing wakes it when that is done",
         Some(("converged", lost_wakes::claim_was_collected)),

@@ -31,7 +31,8 @@ fn overshoot(past: Past, creation: Written) -> Option<Occurrence> {
     let sync = past.reconcile_of(creation.entry)?;
     let unseen = || past.missed(sync, Kind::JOB).filter(|it| it.object().uid == owner.uid);
     let count = unseen().find(|it| it.change.previous.as_deref().map(ended) < Some(ended(it.object())))?;
-    let job = unseen().next_back()?.object();
+    // A controller does remember that it has finished a Job.
+    let job = Some(unseen().next_back()?.object()).filter(|job| JobStatus(&job.body["status"]).end().is_none())?;
     let mut pods = Table::default();
     let earlier = || past.writes(Kind::POD).filter(|it| it.id() < creation.id() && it.object().is_controlled_by(job));
     earlier().for_each(|it| _ = pods.insert(&it.object().uid, it.change.current().cloned().map(Pod::from)));

@@ -15,6 +15,8 @@ pub(super) struct Circumstances {
     pub(super) had_gap: bool,
     /// Whether a process may be unaware of its own writes: by a lost reply, or a restart on a stale list.
     pub(super) had_amnesia: bool,
+    pub(super) had_fault: bool,
+    pub(super) has_adopted: bool,
     pub(super) has_preempted: bool,
     /// The controllers that the server has refused something since the last step or fault.
     pub(super) refused: Set<&'static str>,
@@ -33,6 +35,7 @@ pub(super) struct Circumstances {
 
 impl Circumstances {
     pub(super) fn note_fault(&mut self, fault: &Fault, now: Time) {
+        self.had_fault = true;
         match fault {
             Fault::Fail(Fail { from, code, committed, .. }) => {
                 let is_conflict = *code == 409 && from.pattern.verb == Some(Verb::Update);
@@ -67,6 +70,7 @@ impl Circumstances {
         }
         self.deleted_namespaces
             .extend((object.kind == Kind::NAMESPACE && object.is_deleting()).then(|| object.key.name.clone()));
+        self.has_adopted |= change.previous.as_ref().is_some_and(|old| !object.has_owners_of(old));
         self.has_preempted |= request.verb == Verb::Delete && actor.controller == named::SCHEDULER;
         let evicts =
             |node: &Object| node.body["spec"]["taints"].items().iter().any(|it| it["effect"].str() == "NoExecute");

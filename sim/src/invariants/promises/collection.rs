@@ -70,6 +70,12 @@ fn has_no_owner_left(act: &Act) -> Kept {
         is_awaited |=
             states.iter().all(|state| state.is_some_and(|it| waits(it, FOREGROUND) && !it.has_finalizer(ORPHAN)));
     }
+    let may_be_awaited = || {
+        let owners = act.before.owner_references.iter().filter_map(|owner| states(act, owner));
+        owners.flatten().flatten().any(|owner| waits(owner, FOREGROUND))
+    };
+    let begins_to_wait = act.after.has_finalizer(FOREGROUND) && !act.before.has_finalizer(FOREGROUND);
+    require!(!begins_to_wait || may_be_awaited(), "it is deleted in the foreground, and no owner waits for it");
     let is_stored = |it: &Arc<Object>| act.server.peek(it.kind, &it.key).is_some_and(|stored| stored.uid == it.uid);
     let must_wait = is_awaited
         && !act.after.has_finalizer(FOREGROUND)

@@ -84,7 +84,9 @@ fn claimed<K: Typed>(view: &View, owner: &Object) -> Result<Vec<K>, K> {
 
 /// What an owner has to count and act on. While it adopts or releases, that depends on answers which no cache shows.
 pub(super) fn members<K: Typed>(view: &View, owner: &Object) -> Option<Vec<K>> {
-    claimed(view, owner).ok()
+    // The tombstone of a pod that was adopted and went within a gap in the watch wakes nobody.
+    let may_be_asleep = view.circumstances.had_gap && view.circumstances.has_adopted && view.is_at_rest();
+    claimed(view, owner).ok().filter(|_| !may_be_asleep)
 }
 
 fn has_claimed<K: Typed>(view: &View, owner: &Arc<Object>) -> Kept {

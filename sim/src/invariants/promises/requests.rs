@@ -32,8 +32,7 @@ pub(super) const PROMISES: &[Promise] = &[
             on(REPLICA_SET, Repeat, Kind::POD, was_not_known).of_any_kind(),
             on(ROLE_AGGREGATION, Repeat, Kind::CLUSTER_ROLE, was_not_known),
             on(root_ca::NAME, Repeat, Kind::CONFIG_MAP, was_not_known),
-            on(SCHEDULER, Repeat, Kind::POD, was_not_known),
-            on(STATEFUL_SET, Repeat, Kind::POD, was_not_known),
+            on(STATEFUL_SET, Repeat, Kind::POD, was_not_seen_done),
             on(TOKENS, Repeat, Kind::SECRET, was_not_known),
             on(VOLUME_BINDER, Repeat, CLAIM, was_not_known).of_any_kind(),
         ],
@@ -84,7 +83,12 @@ pub(super) const PROMISES: &[Promise] = &[
     },
 ];
 
+/// To delete once more is how several controllers make sure.
 fn was_not_known(act: &Act) -> Kept {
+    if act.deed.request_type.verb == Verb::Delete { Ok(()) } else { was_not_seen_done(act) }
+}
+
+fn was_not_seen_done(act: &Act) -> Kept {
     let seen = given!(act.get_any(act.after.kind, &act.after.key));
     // The server leaves some of what a user has written as it is, whatever it is then sent.
     given!((!act.circumstances.was_meddled_with(seen) && act.failures().is_empty()).then_some(()));

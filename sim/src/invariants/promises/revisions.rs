@@ -7,7 +7,7 @@ use towtank_apiserver::{Json, Kind, Object};
 use towtank_controllers::named::{DAEMON_SET, STATEFUL_SET};
 
 use super::act::Act;
-use super::act::Sort::{Create, Delete, Update};
+use super::act::Sort::{Create, Delete, Status, Update};
 use super::dependents::members;
 use super::rule::{Kept, Promise, at_rest, count, on, same};
 use super::view::View;
@@ -19,6 +19,8 @@ pub(super) const PROMISES: &[Promise] = &[Promise {
         on(STATEFUL_SET, Create, Kind::CONTROLLER_REVISION, becomes_newest),
         on(STATEFUL_SET, Update, Kind::CONTROLLER_REVISION, becomes_newest),
         on(STATEFUL_SET, Delete, Kind::CONTROLLER_REVISION, is_beyond_limit),
+        on(STATEFUL_SET, Status, Kind::STATEFUL_SET, has_made_newest),
+        on(DAEMON_SET, Status, Kind::DAEMON_SET, has_made_newest),
         at_rest(STATEFUL_SET, Kind::STATEFUL_SET, has_tidy_history),
         at_rest(DAEMON_SET, Kind::DAEMON_SET, has_tidy_history),
         on(DAEMON_SET, Create, Kind::CONTROLLER_REVISION, becomes_newest),
@@ -64,6 +66,14 @@ fn becomes_newest(act: &Act) -> Kept {
     same("its number", revision.revision(), newest.map_or(0, |it| it.revision()).saturating_add(1))
 }
 
+fn has_made_newest(act: &Act) -> Kept {
+    let owner = given!(act.deed.owner.filter(|_| act.failures().is_empty()));
+    let history = act.with_own_writes(given!(members::<ControllerRevision>(act, owner)));
+    let newest = given!(history.iter().max_by_key(|it| order(it)));
+    require!(has_template_of(newest, owner), "its newest revision, {}, does not hold its template", newest.key.name);
+    Ok(())
+}
+
 fn is_beyond_limit(act: &Act) -> Kept {
     let owner = given!(act.deed.owner);
     let history: Vec<ControllerRevision> = given!(members(act, owner));
@@ -89,10 +99,10 @@ fn is_beyond_limit(act: &Act) -> Kept {
 }
 
 fn has_tidy_history(view: &View, owner: &Arc<Object>) -> Kept {
-    let history: Vec<ControllerRevision> = given!(members(view, owner).filter(|_| !view.circumstances.had_gap));
+    // A revision that reaches the cache late wakes no StatefulSet.
+    let history: Vec<ControllerRevision> = given!(members(view, owner).filter(|_| !view.circumstances.had_fault));
     let pods: Vec<Pod> = given!(members(view, owner));
-    let newest = given!(history.iter().max_by_key(|it| order(it)));
-    require!(has_template_of(newest, owner), "its newest revision, {}, does not hold its template", newest.key.name);
+    let newest = given!(history.iter().filter(|it| has_template_of(it, owner)).max_by_key(|it| order(it)));
     let is_old = |it: &&ControllerRevision| {
         it.uid != newest.uid && !it.is_deleting() && owner.body["status"]["currentRevision"].str() != it.key.name
     };

@@ -61,6 +61,10 @@ impl<'a> View<'a> {
         (self.version_of)(kind)
     }
 
+    pub(super) fn is_at_rest(&self) -> bool {
+        (self.version_of)(Kind::POD) == u64::MAX
+    }
+
     /// The versions that the cache held and that have been replaced since.
     fn replaced(&self, kind: Kind, version: u64) -> impl Iterator<Item = &'a Arc<Object>> {
         let changes = (version > 0).then(|| self.meter.or_give_up(self.history.after_version(kind, version)));
