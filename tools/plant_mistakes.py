@@ -36,6 +36,7 @@ QUICK_BUILD = {
 FIRST_RUNS = 4
 MOST_MEMORY = 4 << 30
 MOST_SECONDS = 60
+INCONCLUSIVE = "inconclusive"
 
 
 class Search(NamedTuple):
@@ -114,7 +115,7 @@ def explore(workload: Path, runs: int, planted: int | None) -> Search:
         return Search("a crash")
     report = json.loads(done.stdout)
     if not report["passed"]:
-        return Search(report["counterexample"]["invariant"] if report["counterexample"] else "inconclusive")
+        return Search(report["counterexample"]["invariant"] if report["counterexample"] else INCONCLUSIVE)
     return Search(None, report["digest"], frozenset(map(int, done.stderr.split())), time.monotonic() - start)
 
 
@@ -134,7 +135,8 @@ def judge(number: int, clean: dict[Path, Search], runs: int) -> Verdict:
     for budget in (FIRST_RUNS, runs):
         for workload in workloads:
             search = explore(workload, budget, number)
-            if search.failure:
+            # Of a handful of runs, most may be inconclusive by chance.
+            if search.failure and (budget == runs or search.failure != INCONCLUSIVE):
                 return Verdict("found", f"{search.failure} in {workload.stem}")
             if budget == runs and search.digest != clean[workload].digest:
                 changed.append(workload.stem)

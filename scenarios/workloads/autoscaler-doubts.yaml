@@ -25,6 +25,10 @@ steps:
   - expect:
       kind: hpa
       match: {status: {conditions: [{type: ScalingActive, reason: FailedGetResourceMetric, message: "the HPA was unable to compute the replica count: failed to get cpu resource utilization (percentage of request): no metrics returned, as no load is set"}]}}
+  - scale: {kind: StatefulSet, name: web, replicas: 10}
+  - advance: 15s
+  - expect: {kind: StatefulSet, match: {spec: {replicas: 9}}}
+  - scale: {kind: StatefulSet, name: web, replicas: 4}
   - load: {metric: cpu, selector: app=web, each: 10m}
   - advance: 15s
   - expect: {kind: hpa, match: {status: {currentReplicas: 4, conditions: [{type: ScalingActive, reason: FailedGetExternalMetric}]}}}

@@ -29,7 +29,9 @@ steps:
   - advance: 10m
   - expect: {kind: hpa, match: {status: {desiredReplicas: 12, conditions: [*within]}}}
   - load: {metric: queue, total: 80}
-  - advance: 2m
+  - advance: 1m
+  - scale: {kind: ReplicaSet, name: web, replicas: 9}
+  - advance: 1m
   - load: {metric: queue, total: 40}
   - advance: 150s
   - expect: {kind: ReplicaSet, match: {spec: {replicas: 12}}}

@@ -35,3 +35,11 @@ steps:
   - expect: {kind: Pod, count: 2}
   - advance: 600ms
   - expect: {kind: Pod, count: 1}
+  - patch: {kind: DaemonSet, name: agent, merge: {spec: {template: {metadata: {labels: {version: "2"}}}}}}
+  - settle
+  - delete: {kind: Pod, selector: app=agent}
+  - settle
+  - patch: {kind: DaemonSet, name: agent, merge: {spec: {template: {metadata: {labels: {version: "3"}}}}}}
+  - settle
+  - delete: {kind: DaemonSet, name: agent}
+  - settle

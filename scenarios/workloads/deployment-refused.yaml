@@ -22,3 +22,12 @@ steps:
   - apply: *web
   - advance: 500ms
   - expect: {kind: Deployment, match: {status: {conditions: [{type: Progressing, reason: FoundNewReplicaSet}]}}}
+  - patch: {kind: ResourceQuota, name: few, merge: {spec: {hard: {count/replicasets.apps: "2"}}}}
+  - scale: {kind: Deployment, name: web, replicas: 2}
+  - settle
+  - patch: {kind: Deployment, name: web, merge: {spec: {template: {metadata: {labels: {version: "2"}}}}}}
+  - settle
+  - delete: {kind: ResourceQuota, name: few}
+  - settle
+  - delete: {kind: Deployment, name: web}
+  - settle

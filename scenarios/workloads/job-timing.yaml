@@ -37,3 +37,9 @@ steps:
   - expect: {kind: Pod, count: 2}
   - advance: 7s
   - expect: {kind: Job, match: {status: {failed: 3, conditions: [{type: Failed, reason: BackoffLimitExceeded}]}}}
+  - patch: {kind: Job, name: failing, merge: {spec: {ttlSecondsAfterFinished: 60}}}
+  - settle
+  - apply: {apiVersion: batch/v1, kind: Job, metadata: {name: last}, spec: {template: {spec: *spec}}}
+  - settle
+  - delete: {kind: Job, name: last, cascade: orphan}
+  - settle

@@ -21,6 +21,10 @@ steps:
       kind: Pod
       name: unclaimed
       match: {status: {conditions: [{type: PodScheduled, message: "0/3 nodes are available: persistentvolumeclaim \"data\" not found. not found"}]}}
+  - apply: {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: foreign}, provisioner: example.com/other}
+  - apply: {apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {storageClassName: foreign, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
+  - settle
+  - expect: {kind: Pod, name: unclaimed, that: "items[0].status.conditions[0].message.contains('unbound immediate')"}
   - pause: {process: ephemeral-volume, for: 5s}
   - apply: {<<: *pod, metadata: {name: scratch}, spec: {<<: *large, volumes: [{name: data, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}}}]}}
   - advance: 1s

@@ -88,10 +88,10 @@ impl World {
     }
 
     fn dispatch(&mut self, message: Box<Message>) {
-        // An Event draws nothing, so that one more or fewer leaves the rest of a run as it was.
+        // An Event takes no time, so that one more or fewer leaves the rest of a run as it was.
         let sent = self.now();
         let at = match message.envelope.head.request_type.kind {
-            Kind::EVENT => sent + self.chance.fixed_latency(Duration::from_micros(LATENCY.start)),
+            Kind::EVENT => sent,
             _ => self.chance.arrival(sent, LATENCY),
         };
         let at = at + message.delay;

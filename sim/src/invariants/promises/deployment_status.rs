@@ -8,7 +8,7 @@ use towtank_controllers::named::DEPLOYMENT;
 
 use super::act::Act;
 use super::act::Sort::Status;
-use super::deployments::Rollout;
+use super::deployments::{Rollout, has_template_of, is_complete};
 use super::pods::time;
 use super::rule::{Broken, Kept, Promise, at_rest, counts, on, same};
 use super::view::View;
@@ -45,6 +45,8 @@ fn has_counted(act: &Act) -> bool {
 }
 
 fn reports_what_it_saw(act: &Act) -> Kept {
+    let [had, has] = act.statuses().map(|status| status["collisionCount"].int());
+    require!(had == has || has_collided(act), "its collisionCount moves, and no other set has the name that it wanted");
     let [was, is] = act.statuses().map(|status| condition(status, "Available"));
     let is_renewed = was.zip(is).is_some_and(|(was, is)| was.status() == is.status() && was.0 != is.0);
     require!(
@@ -52,6 +54,12 @@ fn reports_what_it_saw(act: &Act) -> Kept {
         "Available is written anew, and is the same"
     );
     is_true_of(&given!(Rollout::of(act).filter(|_| has_counted(act))), &act.after.body["status"])
+}
+
+fn has_collided(act: &Act) -> bool {
+    let mut namesakes =
+        act.failures().into_iter().filter_map(|(request, _)| act.get_any(Kind::REPLICA_SET, &request.key));
+    namesakes.any(|set| !(set.is_controlled_by(act.after) && has_template_of(set, act.after)))
 }
 
 fn reports_what_is(view: &View, deployment: &Arc<Object>) -> Kept {
@@ -94,11 +102,6 @@ fn deadline(deployment: &Object, status: &Json) -> Option<Time> {
     Some(last_progress.plus_seconds(deployment.body["spec"]["progressDeadlineSeconds"].int()))
 }
 
-fn is_complete(deployment: &Object, status: &Json) -> bool {
-    let wanted = deployment.body["spec"]["replicas"].int();
-    ["replicas", "updatedReplicas", "availableReplicas"].iter().all(|field| status[*field].int() == wanted)
-}
-
 fn has_progressed(before: DeploymentStatus, after: DeploymentStatus) -> bool {
     let old = |it: DeploymentStatus| it.replicas() - it.updated_replicas();
     after.updated_replicas() > before.updated_replicas()
@@ -121,6 +124,9 @@ fn judges_progress(act: &Act) -> Kept {
         PAUSED => require!(is_paused && reason(before) != TIMED_OUT, "it is not paused, or has timed out already"),
         "DeploymentResumed" => require!(!is_paused && reason(before) == PAUSED, "it has not been resumed"),
         COMPLETE => require!(is_complete(deployment, after), "its rollout is not complete"),
+        "ReplicaSetCreateError" => {
+            require!(act.failures().iter().any(|(_, code)| *code != 409), "it has not been refused a ReplicaSet");
+        }
         "ReplicaSetUpdated" => require!(has_progressed, "its rollout has made no progress"),
         TIMED_OUT => require!(
             deadline(deployment, before).is_some_and(|it| it < act.at) && ![COMPLETE, PAUSED].contains(&reason(before)),

@@ -68,7 +68,7 @@ fn revision(object: &Object) -> i64 {
     noted(object, REVISION).unwrap_or(0)
 }
 
-fn has_template_of(set: &Object, deployment: &Object) -> bool {
+pub(super) fn has_template_of(set: &Object, deployment: &Object) -> bool {
     let [its, wanted] = [set, deployment].map(|it| {
         let mut template = it.body["spec"]["template"].clone();
         template["metadata"]["labels"].set(TEMPLATE_HASH, Json::Null);
@@ -185,6 +185,8 @@ fn resizes_within_strategy(act: &Act) -> Kept {
         _ if set.key == after.key => size(&after),
         now => now.map_or(0, size),
     };
+    let is_behind = seen.old.iter().find(|set| size(set) > 0).is_some_and(|set| available(set) > size(set));
+    require!(!is_behind, "the oldest set still counts pods as available that it has been told to delete");
     let lost: i64 = seen.old.iter().map(|set| (available(set).min(size(set)) - left(set)).max(0)).sum();
     let remaining = seen.total(available) - lost;
     let fewest = rollout.fewest;
@@ -296,6 +298,11 @@ fn is_renumbered_rightly(act: &Act) -> Kept {
     same("its revision", revision(act.after), rollout.next_revision())
 }
 
+pub(super) fn is_complete(deployment: &Object, status: &Json) -> bool {
+    let wanted = deployment.body["spec"]["replicas"].int();
+    ["replicas", "updatedReplicas", "availableReplicas"].iter().all(|field| status[*field].int() == wanted)
+}
+
 fn is_empty(set: &ReplicaSet) -> bool {
     size(set) == 0 && set.status().replicas() == 0 && set.status().observed_generation() >= set.generation
 }
@@ -305,6 +312,10 @@ fn is_beyond_limit(act: &Act) -> Kept {
     let doomed = rollout.old.iter().find(|set| set.key == act.after.key);
     require!(doomed.is_some_and(is_empty), "it is no old set that is known to be empty");
     let doomed = given!(doomed);
+    // By the status that it had, or one that it has just written.
+    let versions = [vec![rollout.deployment.clone()], act.with_own_writes(Vec::new())].concat();
+    let is_idle = |it: &Deployment| it.spec().paused() || is_complete(it, it.status().0);
+    require!(versions.iter().any(is_idle), "a rollout that is under way may still need it");
     let newer = count(&rollout.old, |set| !set.is_deleting() && revision(set) >= revision(doomed));
     let limit = rollout.deployment.spec().revision_history_limit();
     require!(newer > limit, "it is among the {limit} old sets that {} keeps", &*rollout.deployment);
@@ -317,11 +328,11 @@ fn has_tidy_history(view: &View, deployment: &Arc<Object>) -> Kept {
     require!(revision(new) >= rollout.next_revision(), "{} has its template, but not its highest revision", &**new);
     same("its revision", revision(deployment), revision(new))?;
     is_in_step(new, deployment)?;
-    let is_complete = [size(new), available(new), new.status().replicas()] == [rollout.replicas(); 3];
+    let is_rolled_out = [size(new), available(new), new.status().replicas()] == [rollout.replicas(); 3];
     let limit = rollout.deployment.spec().revision_history_limit();
     let kept = count(&rollout.old, |set| !set.is_deleting());
-    let may_tidy =
-        (is_complete && !rollout.is_scaling || rollout.deployment.spec().paused()) && rollout.old.iter().all(is_empty);
+    let may_tidy = (is_rolled_out && !rollout.is_scaling || rollout.deployment.spec().paused())
+        && rollout.old.iter().all(is_empty);
     require!(!may_tidy || kept <= limit, "it keeps {kept} old sets, and its limit is {limit}");
     Ok(())
 }

@@ -144,6 +144,8 @@ fn is_surplus(tally: &Tally, pod: &Pod) -> Kept {
         return Ok(());
     }
     let surplus = active.len() as i64 - tally.wanted();
+    let strays = count(&active, |other| tally.is_indexed() && tally.index_of(other).is_none());
+    require!(strays == 0 || surplus > strays, "the pods whose index is gone must go first");
     require!(surplus > 0, "{} has use for it", &*tally.job);
     require!(count(&active, |other| progress(other) < progress(pod)) < surplus, "others have come less far");
     Ok(())

@@ -152,11 +152,12 @@ fn is_on_time(act: &Act) -> Kept {
         !has_restarted || may_have_come(times.crash) && restarts(pod).max() <= Some(limit),
         "it has not crashed so often"
     );
+    let policy = pod.body["spec"]["restartPolicy"].str();
+    require!(!has_restarted || policy != "Never", "its policy is never to restart");
     if !is_finished(pod) {
         return Ok(());
     }
     let code = given!(containers(pod).first())["state"]["terminated"]["exitCode"].int();
-    let policy = pod.body["spec"]["restartPolicy"].str();
     let endings = [
         (times.exit, annotation(pod, "towtank/exit-code").and_then(|it| it.parse().ok()).unwrap_or(0)),
         (times.deadline, 143),
@@ -169,6 +170,9 @@ fn is_on_time(act: &Act) -> Kept {
     );
     let is_overdue = pod.body["status"]["reason"].str() == "DeadlineExceeded";
     require!(!is_overdue || may_have_come(times.deadline), "its deadline has not passed");
+    let reasons = endings.iter().filter(|(due, its)| may_have_come(*due) && *its == code).count();
+    let is_only_overdue = reasons == 1 && code == 143 && may_have_come(times.deadline);
+    require!(is_overdue || !is_only_overdue, "it does not say that its deadline has passed");
     Ok(())
 }
 

@@ -4,9 +4,9 @@
 use towtank_apiserver::api::{CronJob, Job, Node, Pod, Typed};
 use towtank_apiserver::{Key, Kind, Verb};
 use towtank_controllers::named::{
-    CRON_JOB, DAEMON_SET, DEPLOYMENT, JOB, NAMESPACE, NODE_IPAM, POD_COLLECTOR, PROVISIONER, REPLICA_SET,
-    REPLICATION_CONTROLLER, ROLE_AGGREGATION, SCHEDULER, STATEFUL_SET, STORAGE_PROTECTION, TOKENS, TTL_AFTER_FINISHED,
-    VOLUME_BINDER,
+    CRON_JOB, DAEMON_SET, DEPLOYMENT, ENDPOINTS, JOB, NAMESPACE, NODE_IPAM, NODE_LIFECYCLE, POD_COLLECTOR, PROVISIONER,
+    REPLICA_SET, REPLICATION_CONTROLLER, ROLE_AGGREGATION, SCHEDULER, STATEFUL_SET, STORAGE_PROTECTION, TOKENS,
+    TTL_AFTER_FINISHED, VOLUME_BINDER,
 };
 use towtank_controllers::{kubelet, root_ca};
 
@@ -14,7 +14,7 @@ use super::act::Act;
 use super::act::Sort::{Create, Delete, Read, Repeat, Status, Update};
 use super::dependents::members;
 use super::jobs::expiry;
-use super::pods::{is_finished, node_of};
+use super::pods::{is_finished, node_of, phase};
 use super::rule::{Kept, Promise, count, on};
 
 const CLAIM: Kind = Kind::PERSISTENT_VOLUME_CLAIM;
@@ -26,9 +26,12 @@ pub(super) const PROMISES: &[Promise] = &[
         rules: &[
             on(DAEMON_SET, Repeat, Kind::POD, was_not_known).of_any_kind(),
             on(DEPLOYMENT, Repeat, Kind::REPLICA_SET, was_not_known),
+            on(ENDPOINTS, Repeat, Kind::ENDPOINTS, is_news_of_endpoints),
             on(kubelet::NAME, Repeat, Kind::POD, is_first_report),
+            on(NODE_LIFECYCLE, Repeat, Kind::NODE, was_not_known),
+            on(SCHEDULER, Repeat, Kind::POD, is_news_of_own_pod),
             on(NODE_IPAM, Repeat, Kind::NODE, was_not_known),
-            on(PROVISIONER, Repeat, CLAIM, was_not_known).of_any_kind(),
+            on(PROVISIONER, Repeat, CLAIM, was_not_known),
             on(REPLICA_SET, Repeat, Kind::POD, was_not_known).of_any_kind(),
             on(ROLE_AGGREGATION, Repeat, Kind::CLUSTER_ROLE, was_not_known),
             on(root_ca::NAME, Repeat, Kind::CONFIG_MAP, was_not_known),
@@ -55,6 +58,7 @@ pub(super) const PROMISES: &[Promise] = &[
             on(STATEFUL_SET, Read, Kind::STATEFUL_SET, adopts_or_retries),
             on(STORAGE_PROTECTION, Read, Kind::POD, sees_no_user),
             on(TTL_AFTER_FINISHED, Read, Kind::JOB, looks_expired),
+            on(VOLUME_BINDER, Read, CLAIM, has_yet_to_release),
         ],
     },
     Promise {
@@ -96,6 +100,17 @@ fn was_not_seen_done(act: &Act) -> Kept {
     Ok(())
 }
 
+/// Its victims it marks again with each try.
+fn is_news_of_own_pod(act: &Act) -> Kept {
+    if *act.key == act.after.key { was_not_known(act) } else { Ok(()) }
+}
+
+/// The server may put several addresses or ports in another order.
+fn is_news_of_endpoints(act: &Act) -> Kept {
+    let lists = act.after.body["subsets"].items().iter().flat_map(|subset| subset.map().iter());
+    if lists.map(|(_, list)| list.items().len()).sum::<usize>() <= 2 { was_not_known(act) } else { Ok(()) }
+}
+
 /// A kubelet reports each pod once as it starts, and again when the spec has changed.
 fn is_first_report(act: &Act) -> Kept {
     let is_edited = act.after.generation - i64::from(act.after.is_deleting()) > 1;
@@ -132,7 +147,12 @@ fn has_unlisted_job(act: &Act) -> Kept {
 }
 
 fn misses_its_job(act: &Act) -> Kept {
-    let cron: CronJob = given!(act.owner().filter(|_| act.failures().is_empty()));
+    let cron: CronJob = given!(act.owner());
+    if let Some((request, code)) = act.failures().iter().rfind(|(request, _)| request.request_type.verb == Verb::Create)
+    {
+        require!(*code == 409, "creating {} had failed with {code}, and not because it exists", request.key);
+        return Ok(());
+    }
     let is_listed = |job: &Job| cron.status().active().iter().any(|entry| entry["uid"].str() == job.uid);
     let seen = act.seen::<Job>().filter(|job| job.is_controlled_by(&cron) && is_listed(job));
     require!(seen.is_none() || cron.spec().concurrency_policy() == "Replace", "its cache has that");
@@ -154,6 +174,12 @@ fn sees_no_user(act: &Act) -> Kept {
     let uses_it = |pod: &Pod| pod.claims().any(|(key, volume)| key == *act.key && volume.claim_name().is_some());
     let pods: Vec<Pod> = act.select(&act.key.namespace, |_| true);
     require!(!pods.iter().any(|pod| is_placed(pod) && uses_it(pod)), "its cache shows that {} is in use", act.key);
+    Ok(())
+}
+
+fn has_yet_to_release(act: &Act) -> Kept {
+    let volume = given!(act.get_any(Kind::PERSISTENT_VOLUME, act.key));
+    require!(!matches!(phase(volume), "Released" | "Failed"), "{volume} is released already");
     Ok(())
 }
 

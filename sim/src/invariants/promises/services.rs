@@ -4,7 +4,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use towtank_apiserver::api::{EndpointSlice, Endpoints, Node, Pod, SERVICE_NAME, Service};
-use towtank_apiserver::{Json, Kind, Object, Selector, Set, json};
+use towtank_apiserver::{Json, Kind, Object, Selector, Set, Verb, json};
 use towtank_controllers::named::{ENDPOINT_SLICE, ENDPOINTS, LOAD_BALANCER, MIRRORING};
 
 use super::act::Act;
@@ -39,6 +39,7 @@ pub(super) const PROMISES: &[Promise] = &[
         rules: &[
             on(ENDPOINT_SLICE, Create, Kind::ENDPOINT_SLICE, slices_what_it_saw),
             on(ENDPOINT_SLICE, Update, Kind::ENDPOINT_SLICE, slices_what_it_saw),
+            on(ENDPOINT_SLICE, Delete, Kind::ENDPOINT_SLICE, is_of_no_use),
             at_rest(ENDPOINT_SLICE, Kind::SERVICE, has_its_slices),
         ],
     },
@@ -166,12 +167,20 @@ fn are_endpoints_of(view: &View, endpoints: &Object, service: &Service) -> Kept 
         }
     }
     lists_just(&rows_in_endpoints(endpoints), &wanted)?;
+    require!(
+        !endpoints.annotations.contains_key("endpoints.kubernetes.io/over-capacity"),
+        "it says that it is truncated"
+    );
     has_labels_of(endpoints, service)
 }
 
 fn lists_what_it_saw(act: &Act) -> Kept {
     let service = act.get::<Service>(act.key).filter(|it| !it.spec().labels().is_empty());
     require!(service.is_some(), "it is of no Service with a selector");
+    let [before, after] = [act.before, act.after].map(|it| (&it.body, &it.labels));
+    let is_touched =
+        act.deed.change.previous.is_some() && before == after && !act.circumstances.was_meddled_with(act.after);
+    require!(!is_touched || act.after.body["subsets"].items().len() > 1, "it lists just what it did");
     are_endpoints_of(act, act.after, &given!(service))
 }
 
@@ -247,6 +256,17 @@ fn slices_what_it_saw(act: &Act) -> Kept {
     require!(roomy.is_none(), "{} has room for its endpoints", &**given!(roomy));
     lists_only(&rows_in_slice(slice, with_place).collect(), &wanted)?;
     has_labels_of(slice, &service)
+}
+
+fn is_of_no_use(act: &Act) -> Kept {
+    let could_be_it = |new: &&&Arc<Object>| {
+        new.controller() == act.after.controller() && new.body["addressType"] == act.after.body["addressType"]
+    };
+    let created = act.earlier_writes(Verb::Create, Kind::ENDPOINT_SLICE);
+    let was_own = act.seen::<EndpointSlice>().is_some_and(|it| it.controller() == act.after.controller());
+    let new = created.iter().find(could_be_it).filter(|_| was_own);
+    require!(new.is_none(), "an update of it would have done for {}", given!(new));
+    Ok(())
 }
 
 fn slices_of(view: &View, service: &Object, manager: &str) -> Vec<EndpointSlice> {

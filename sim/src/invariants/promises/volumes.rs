@@ -16,6 +16,8 @@ use super::view::View;
 const CLAIM: Kind = Kind::PERSISTENT_VOLUME_CLAIM;
 const VOLUME: Kind = Kind::PERSISTENT_VOLUME;
 const OWN_PROVISIONER: &str = "towtank/volumes";
+/// Says that no user has made the choice, so that it can be undone.
+const BY_CONTROLLER: &str = "pv.kubernetes.io/bound-by-controller";
 const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 
 pub(super) const PROMISES: &[Promise] = &[
@@ -112,6 +114,9 @@ fn is_matched(act: &Act) -> Kept {
     let claim: PersistentVolumeClaim =
         given!(act.get(&claim_key(act.after)).filter(|it: &PersistentVolumeClaim| is_bound_to(act.after, it)));
     require!(reference(&volume)["uid"].is_null() || is_bound_to(&volume, &claim), "it belongs to another claim");
+    if !volume.annotations.contains_key(BY_CONTROLLER) {
+        same(BY_CONTROLLER, act.after.annotations.contains_key(BY_CONTROLLER), reference(&volume).is_null())?;
+    }
     if !claim.spec().volume_name().is_empty() {
         let was_bound =
             claim.annotations.contains_key("pv.kubernetes.io/bind-completed") || reference(&volume).is_set();
@@ -154,6 +159,10 @@ fn names_its_volume(act: &Act) -> Kept {
         same("its provisioner", asked, class.body["provisioner"].str())?;
         require!(!waits_for_pod(&class) || claim.annotations.contains_key(SELECTED_NODE), "it waits for its first pod");
     }
+    if !before.annotations.contains_key(BY_CONTROLLER) {
+        let has_chosen = before.spec().volume_name() != claim.spec().volume_name();
+        same(BY_CONTROLLER, claim.annotations.contains_key(BY_CONTROLLER), has_chosen)?;
+    }
     let name = given!(Some(claim.spec().volume_name()).filter(|name| *name != before.spec().volume_name()));
     let volumes = act.with_own_writes(Vec::from_iter(act.named::<PersistentVolume>(name)));
     require!(
@@ -188,6 +197,12 @@ fn is_bound_if_it_can_be(view: &View, claim: &Arc<Object>) -> Kept {
     } else if view.named::<PersistentVolume>(name).is_some_and(|volume| is_bound_to(&volume, &claim)) {
         same("its phase", phase(&claim), "Bound")?;
     } else {
+        let is_free = |it: &PersistentVolume| {
+            reference(it).is_null()
+                && is_fit_for(it, &claim)
+                && it.spec().storage_class() == claim.spec().storage_class()
+        };
+        require!(!view.named(name).is_some_and(|it| is_free(&it)), "it names {name}, which is free and meets it");
         require!(phase(&claim) != "Bound", "it says that it is bound, and the volume {name} is not its own");
     }
     Ok(())
@@ -253,10 +268,7 @@ fn has_right_phase(act: &Act) -> Kept {
             require!(act.get_any(CLAIM, &key).is_some_and(|claim| is_bound_to(volume, claim)), "it has no claim")
         }
         "Released" => require!(act.lately(CLAIM, &key).into_iter().any(has_left), "its claim {key} is still there"),
-        _ => require!(
-            phase(act.before) == "Released" && volume.body["spec"]["persistentVolumeReclaimPolicy"].str() != "Retain",
-            "nothing has failed"
-        ),
+        _ => require!(phase(act.before) == "Released" && has_plugin(volume) == Some(false), "nothing has failed"),
     }
     Ok(())
 }
@@ -290,17 +302,21 @@ fn follows_its_claim(view: &View, volume: &Arc<Object>) -> Kept {
     }
 }
 
-/// For a volume that is still there although its claim is gone.
-fn is_reclaimed(volume: &Object) -> Kept {
+/// Whether the volume controller can do what the reclaim policy asks, if that is its to do.
+fn has_plugin(volume: &Object) -> Option<bool> {
     let spec = &volume.body["spec"];
     let path = spec["hostPath"]["path"].as_str();
     let has_provisioner = volume.annotations.contains_key("pv.kubernetes.io/provisioned-by") || spec["csi"].is_set();
-    let has_plugin = match spec["persistentVolumeReclaimPolicy"].str() {
-        "Recycle" => path.is_some() || spec["nfs"].is_set(),
-        "Delete" if !has_provisioner => path.is_some_and(|path| path.starts_with("/tmp/")),
-        _ => return Ok(()),
-    };
-    require!(!has_plugin, "its claim is gone, and it has not been reclaimed");
+    match spec["persistentVolumeReclaimPolicy"].str() {
+        "Recycle" => Some(path.is_some() || spec["nfs"].is_set()),
+        "Delete" if !has_provisioner => Some(path.is_some_and(|path| path.starts_with("/tmp/"))),
+        _ => None,
+    }
+}
+
+/// For a volume that is still there although its claim is gone.
+fn is_reclaimed(volume: &Object) -> Kept {
+    require!(!given!(has_plugin(volume)), "its claim is gone, and it has not been reclaimed");
     same("its phase", phase(volume), "Failed")
 }
 
