@@ -132,7 +132,13 @@ impl Autoscalers {
     }
 
     fn wake(&self, key: &Key) {
-        self.queue_after(key, self.setup.now(), Purpose::Work);
+        self.queue_next_tick(key, Purpose::Work);
+    }
+
+    fn queue_next_tick(&self, key: &Key, purpose: Purpose) {
+        // A timer that merely comes round would stand in for this one, and `settle` does not wait for those.
+        self.queue.cancel_timer(key);
+        self.queue_after(key, self.setup.now(), purpose);
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
@@ -154,9 +160,7 @@ impl Autoscalers {
         }
         // A failure is tried again at the next tick, and not by the queue's faster back-off.
         if outcome.is_err() {
-            // A timer that merely comes round would stand in for the retry, and `settle` does not wait for those.
-            self.queue.cancel_timer(key);
-            self.queue_after(key, self.setup.now(), Purpose::Retry);
+            self.queue_next_tick(key, Purpose::Retry);
         }
         Ok(())
     }

@@ -114,6 +114,8 @@ impl SliceWriter {
     pub(super) async fn write(&self, common: &SliceMeta, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
         let service = &common.owner.key;
         let client = self.cx.client();
+        // A change that comes while the first slice is on its way must already count as one to a Service with slices.
+        self.written.borrow_mut().entry(service.clone()).or_default();
         cached.retain(|slice| !slice.is_deleting());
         // The slices of an earlier owner of this name are not reused, as the garbage collector is about to delete them.
         let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&common.owner));

@@ -134,12 +134,15 @@ impl Agenda {
     /// Notes that a fault has failed a request.
     pub(super) fn note_strike(&mut self) {
         self.quiescence.note_fault(self.now);
-        self.note_trouble();
+        self.trouble_ends = self.now + AFTERMATH;
     }
 
-    /// Notes that what fails about now may do so because of a fault, as when a cache has only just recovered from one.
-    pub(super) fn note_trouble(&mut self) {
-        self.trouble_ends = self.now + AFTERMATH;
+    /// Notes that a cache has only just recovered from a fault, so that what fails about now may do so because of that.
+    pub(super) fn note_relist(&mut self) {
+        // A frozen server whose watches have all expired is listed again for ever.
+        if self.now - self.last_change < FUTILE {
+            self.trouble_ends = self.now + AFTERMATH;
+        }
     }
 
     pub(crate) fn begin_settling(&mut self) {

@@ -202,7 +202,7 @@ impl World {
         causes.fault = causes.fault.or(caches.fault_of(kind));
         stale.into_iter().for_each(|freeze| caches.blame(kind, version + 1, freeze));
         if caches.has_received(kind) {
-            self.agenda.note_trouble();
+            self.agenda.note_relist();
         }
         self.receive(process, kind, version, None, causes);
     }

@@ -89,6 +89,8 @@ impl Promises {
 
     pub(crate) fn note_fault(&mut self, fault: &Fault, now: Time) {
         self.circumstances.note_fault(fault, now);
+        // Any fault may cost a leader its lease, and neither it nor its successor knows what the other has done.
+        self.circumstances.had_amnesia |= self.cluster.lock().is_some();
     }
 
     pub(in crate::invariants) fn note_refusal(&mut self, actor: Actor) {

@@ -128,7 +128,9 @@ fn has_own_address(act: &Act) -> Kept {
         return same("its address", &after["podIP"], &after["hostIP"]);
     }
     let is_twin = |other: &Object| other.body["status"]["podIP"] == after["podIP"] && node_of(other) == node_of(pod);
-    let twins: Vec<Pod> = act.select("", |it| is_twin(it) && it.key != pod.key && is_active(it));
+    // A kubelet knows which pods it has ended before its cache does.
+    let runs = |it: &Object| is_active(it) && act.server.peek(Kind::POD, &it.key).is_some_and(|it| is_active(it));
+    let twins: Vec<Pod> = act.select("", |it| is_twin(it) && it.key != pod.key && runs(it));
     // A node with more pods than its block has addresses gives them all that of the gateway.
     if after["podIP"].str().ends_with(".1") {
         let neighbours = act.server.peek_all(Kind::POD, "").filter(|it| node_of(it) == node_of(pod));
