@@ -96,7 +96,8 @@ impl World {
         // A create may leave the name to the server.
         let named = reply.as_ref().ok().and_then(Reply::object).filter(|_| envelope.head.key.name.is_empty());
         let name = named.map_or(&envelope.head.key.name, |object| &object.key.name);
-        let entry = last_write.unwrap_or_else(|| {
+        // A request may be refused after it has been charged to a quota.
+        let entry = last_write.filter(|_| reply.is_ok()).unwrap_or_else(|| {
             let broken = self.check_request(envelope, reply.is_ok());
             let entry = self.record_answer(envelope, name, reply.as_ref().err());
             self.record.heed(broken.unwrap_or_default(), Some(entry));

@@ -81,10 +81,9 @@ fn agrees_with_itself(act: &Act) -> Kept {
     require!(!is_finished(act.before) || phase(act.before) == phase(pod), "it had finished");
     require!(matches!(phase(pod), "Running" | "Succeeded" | "Failed"), "it is {}, and has started", phase(pod));
     for field in ["startTime", "podIP", "hostIP"] {
-        require!(
-            after[field].is_set() && (before[field].is_null() || before[field] == after[field]),
-            "its {field} is unsteady"
-        );
+        // On a stale first list, a kubelet starts a pod afresh.
+        let is_steady = before[field].is_null() || before[field] == after[field] || act.circumstances.had_amnesia;
+        require!(after[field].is_set() && is_steady, "its {field} is unsteady");
     }
     require!(before["startTime"].is_set() || time(&after["startTime"]) <= Some(act.at), "it starts in the future");
     let are_ready = holds(pod, "ContainersReady");

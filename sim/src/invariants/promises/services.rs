@@ -195,8 +195,12 @@ fn has_its_endpoints(view: &View, service: &Arc<Object>) -> Kept {
         require!(backends(view, &service).is_none(), "it has no Endpoints");
         return Ok(());
     };
-    // An edit lasts until the next sync of the Service.
-    if view.circumstances.was_meddled_with(&endpoints) { Ok(()) } else { are_endpoints_of(view, &endpoints, &service) }
+    // An edit lasts until the next sync of the Service, and so does a write of its own whose reply was lost.
+    if view.circumstances.was_meddled_with(&endpoints) || view.circumstances.had_amnesia {
+        Ok(())
+    } else {
+        are_endpoints_of(view, &endpoints, &service)
+    }
 }
 
 fn is_of_a_service(view: &View, endpoints: &Arc<Object>) -> Kept {

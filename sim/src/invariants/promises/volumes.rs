@@ -203,6 +203,7 @@ fn is_bound_if_it_can_be(view: &View, claim: &Arc<Object>) -> Kept {
                 && it.spec().storage_class() == claim.spec().storage_class()
         };
         require!(!view.named(name).is_some_and(|it| is_free(&it)), "it names {name}, which is free and meets it");
+        given!(claim.annotations.get("pv.kubernetes.io/bind-completed"));
         require!(phase(&claim) != "Bound", "it says that it is bound, and the volume {name} is not its own");
     }
     Ok(())
