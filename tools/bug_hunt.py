@@ -129,7 +129,7 @@ def check_story(towtank: Towtank, counterexample: Any, found: Any) -> None:
     faults = [line for line in violation["story"] if line.startswith("fault ")]
     if told := [line for line in faults if any(words in line for words in UNRELATED)]:
         raise Miss(f"the story tells of what is unrelated: {told[0]}")
-    if found["faults"] and not faults:
+    if found["faults"] and not any(line.startswith("fault ") for line in found["story"]):
         raise Miss("the story tells of no fault")
 
 

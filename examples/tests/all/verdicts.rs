@@ -37,10 +37,16 @@ async fn settle(cluster: Cluster) {
 
 #[test]
 fn an_assertion_that_most_runs_cannot_check_fails_the_search() {
-    let test = Test::new().operator("careful", careful).faults(&["fail"]).runs(40).expect_failure("inconclusive");
+    let ticker = async |client| {
+        for tick in 1..=20 {
+            _ = note(&client, &format!("tick-{tick}"), tick).await;
+            sleep(Duration::from_millis(1)).await;
+        }
+    };
+    let test = Test::new().operator("ticker", ticker).faults(&["pause"]).runs(100).expect_failure("inconclusive");
     let report = test.explore(async |cluster| {
-        cluster.advance(Duration::from_millis(500)).await;
-        assert!(noted(&cluster, "done").is_some());
+        cluster.advance(Duration::from_millis(100)).await;
+        assert!(noted(&cluster, "tick-20").is_some());
     });
     assert_says(&report, "Too little was checked");
 }

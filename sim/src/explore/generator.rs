@@ -193,7 +193,7 @@ impl Generator<'_> {
     fn gap_behind_backlog(&mut self, variation: &mut Variation, aim: &Aim) -> Vec<FaultChange<KindName>> {
         let gap = FaultChange::Inject(disconnect(aim), None);
         let next = self.profile.phases.iter().find(|phase| phase.step > aim.step);
-        let Some(next) = next.filter(|_| !aim.process.is_operator()) else { return vec![gap] };
+        let Some(next) = next.filter(|_| aim.process == LEADER) else { return vec![gap] };
         self.cut_short(variation, aim.step, Duration::from_millis(100));
         variation.faults.push((next.step, FaultStep { change: gap, after: None }));
         vec![FaultChange::Inject(Fault::Pause(Target::Controller(INFORMER)), Some(Duration::from_secs(5)))]

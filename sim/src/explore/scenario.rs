@@ -14,11 +14,9 @@ use crate::plan::{
     Doubt, FaultChange, FaultStep, Ignore, KindName, Plan, Selection, Signature, Step, StepAction, StepKind, Variation,
     WriteStep,
 };
+use crate::report::TRIAL_SEEDS;
 use crate::scenario::{SUFFIX, Scenario, to_yaml};
 use crate::trace::{DigestOf, Retention};
-
-/// A run is quick, so a counterexample can be tried on many.
-const TRIAL_SEEDS: u64 = 48;
 
 /// A scenario, made ready to be varied.
 struct Base {

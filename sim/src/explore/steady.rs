@@ -12,6 +12,8 @@ use crate::plan::{Fail, Fault, FaultChange, FaultStep, KindName, ProcessId, Targ
 
 /// How many changes may be made one after another.
 const MOST_ROUNDS: usize = 6;
+/// In a workload with more busy steps, a further fault is tried only in those that are disturbed already.
+const MOST_PHASES: usize = 6;
 
 impl Shrinker<'_> {
     /// The variation that fails on the most seeds, on one of them, and on how many it does not.
@@ -76,11 +78,11 @@ impl Shrinker<'_> {
         Ok(failing.map(|trial| (trial.variation, misses)))
     }
 
-    /// Each with a cache held or a controller paused in one of the steps that are disturbed already, or in the last.
+    /// Each with a cache held or a controller paused as a step begins, or together with another fault.
     fn with_one_more_fault(&self, from: &Variation, at_first: &Variation) -> Vec<Variation> {
         let is_disturbed = |step| from.hurried.contains_key(&step) || from.faults.iter().any(|(its, _)| *its == step);
         let busy: Vec<_> = self.profile.phases.iter().filter(|phase| !phase.activities.is_empty()).collect();
-        let phases = busy.iter().filter(|phase| is_disturbed(phase.step) || !from.is_disturbed() || busy.len() <= 3);
+        let phases = busy.iter().filter(|phase| is_disturbed(phase.step) || busy.len() <= MOST_PHASES);
         let mut variations = Vec::new();
         for phase in phases.filter(|_| from.faults.len() == at_first.faults.len()) {
             let is_central = |process| !matches!(process, ProcessId::Kubelet(_));
@@ -88,8 +90,12 @@ impl Shrinker<'_> {
             let holds = caches.map(|(process, kind)| Fault::Hold(*process, KindName::Known(*kind)));
             let actors = self.profile.actors.iter().filter(|actor| is_central(actor.process));
             for fault in holds.chain(actors.map(|actor| Fault::Pause(Target::of(*actor)))) {
-                let step = FaultStep { change: FaultChange::Inject(fault, Some(Duration::from_secs(2))), after: None };
-                variations.push(changed(from, |it| it.faults.insert(0, (phase.step, step))));
+                let change = FaultChange::Inject(fault, Some(Duration::from_secs(2)));
+                let triggers = from.faults.iter().filter(|(step, _)| *step == phase.step).flat_map(|(_, it)| &it.after);
+                for after in [None].into_iter().chain(triggers.take(1).cloned().map(Some)) {
+                    let step = FaultStep { change: change.clone(), after };
+                    variations.push(changed(from, |it| it.faults.insert(0, (phase.step, step))));
+                }
             }
         }
         variations

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::api::{NodeStatus, PodSpec, PodStatus};
-use towtank_apiserver::{Key, Kind, Object, Str, Table};
+use towtank_apiserver::{Key, Kind, Object, Set, Str, Table};
 use towtank_controllers::Resources;
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -11,15 +11,22 @@ use crate::plan::{Actor, ProcessId};
 
 #[derive(Default)]
 pub(super) struct WithinAllocatable {
-    /// What is left of each node. It is `None` once someone else has taken or changed room there, as the scheduler
-    /// cannot be blamed for hearing of that late.
+    /// What the scheduler has left of each node. It is `None` once someone else has resized the node or one of those
+    /// pods, as the scheduler cannot be blamed for hearing of that late.
     free: Table<Str, Option<Resources>>,
+    /// The UIDs of the pods that someone else has placed, which for the same reason do not count.
+    foreign: Set<Str>,
 }
 
 /// The spec of a pod that takes room on a node.
 fn assigned(pod: &Arc<Object>) -> Option<PodSpec<'_>> {
     let spec = PodSpec(&pod.body["spec"]);
     (!spec.node_name().is_empty() && !PodStatus(&pod.body["status"]).is_terminal()).then_some(spec)
+}
+
+fn is_resized(old: PodSpec, new: PodSpec) -> bool {
+    old.0["containers"] != new.0["containers"]
+        && old.containers().zip(new.containers()).any(|(old, new)| old.0["resources"] != new.0["resources"])
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -46,8 +53,9 @@ impl Invariant for WithinAllocatable {
         if object.kind == Kind::POD {
             match (before.and_then(assigned), after.and_then(assigned)) {
                 (None, Some(spec)) if write.actor.process == ProcessId::Scheduler => return self.charge(write, spec),
-                (None, Some(spec)) => self.excuse(spec.node_name()),
-                (Some(old), Some(new)) if old.0["containers"] != new.0["containers"] => self.excuse(new.node_name()),
+                (None, Some(_)) => _ = self.foreign.insert(object.uid.clone()),
+                (Some(old), Some(new)) if is_resized(old, new) => self.excuse(new.node_name()),
+                (Some(_), None) if self.foreign.swap_remove(&object.uid) => {}
                 (Some(spec), None) => {
                     if let Some(Some(free)) = self.free.get_mut(spec.node_name()) {
                         free.add(&Resources::requested_by(spec));

@@ -3,19 +3,22 @@
 //! The causes in the trace show that a fault was needed, but never that one was not: what a fault keeps from happening
 //! has no entry.
 
-use towtank_apiserver::Set;
+use towtank_apiserver::{Set, Table};
 
 use super::run::{ENTRIES_FOR_RERUNS, Explanation, RunReport};
 use super::story::objects_concerned;
 use crate::driver::Run;
 use crate::error::Error;
 use crate::past::subject_of;
-use crate::plan::{Actor, Fault, Signature, Target};
+use crate::plan::{Actor, Fault, ProcessId, Signature, Target};
 
-/// To leave a fault out moves every later delay, so the rest is given other seeds to fail on: a few if the failure is
-/// steady, and many if it takes luck.
+/// To leave a fault out moves later delays, so runs with and without it are compared on so many seeds. They are those
+/// on which a search has found each fault of a counterexample to be worth its place.
+pub(crate) const TRIAL_SEEDS: u64 = 48;
+/// Most faults are plainly needed, or plainly not, which the first few show.
 const FEW_SEEDS: u64 = 6;
-const MANY_SEEDS: u64 = 150;
+/// A failure that takes much luck is given more.
+const MANY_SEEDS: u64 = 200;
 
 /// How a run has failed, in as much detail as two seeds can agree on.
 pub(crate) struct Glimpse {
@@ -40,6 +43,10 @@ impl Glimpse {
             Fault::Hold(process, _) | Fault::Crash(process) | Fault::Partition(process, _) => Target::Process(process),
             _ => return false,
         };
+        // Which kubelet takes part is a matter of chance.
+        if matches!(victim, Target::Process(ProcessId::Kubelet(_))) {
+            return false;
+        }
         let [here, there] = [self, other].map(|it| it.writers.iter().any(|writer| victim.includes(*writer)));
         there && !here
     }
@@ -50,34 +57,44 @@ impl RunReport {
     /// these indexes, on this seed.
     pub(crate) fn clear_bystanders(
         &mut self,
-        seed: u64,
+        is_counterexample: bool,
         rerun: impl Fn(&Set<usize>, u64) -> Result<Option<Glimpse>, Error>,
     ) {
         let Some(Explanation { story, glimpse, .. }) = &mut self.failure else { return };
         let suspects = story.suspects();
-        if suspects.is_empty() {
-            return;
-        }
         let mut runs = 0..ENTRIES_FOR_RERUNS / self.length.max(1);
+        let mut outcomes = Table::<(Vec<usize>, u64), bool>::default();
         // A run that cannot be made without a fault is one that needs it.
-        let mut fails_alike = |left_out: &Set<usize>, more: u64| {
-            let other = runs.next().and_then(|_| rerun(left_out, seed.wrapping_add(more)).ok()?);
-            other.is_some_and(|other| {
+        let mut failures = |left_out: &Set<usize>, seeds: u64| {
+            let is_alike = |other: Glimpse| {
                 other.signature == glimpse.signature
                     && !left_out.iter().any(|step| glimpse.lacks_victim(&suspects[step], &other))
-            })
+            };
+            let fails = |seed: &u64| {
+                let run = || runs.next().and_then(|_| rerun(left_out, *seed).ok()?).is_some_and(is_alike);
+                *outcomes.entry((left_out.iter().copied().collect(), *seed)).or_insert_with(run)
+            };
+            (0..seeds).filter(fails).count() as u64
         };
-        let is_steady = (1..=FEW_SEEDS / 2).all(|more| fails_alike(&Set::default(), more));
-        let seeds = 0..=if is_steady { FEW_SEEDS } else { MANY_SEEDS };
-        let mut fails_without = |left_out: &Set<usize>| seeds.clone().any(|more| fails_alike(left_out, more));
+        let none = Set::default();
+        let mut is_needless = |left_out: &Set<usize>| match failures(left_out, FEW_SEEDS) {
+            FEW_SEEDS if !is_counterexample => true,
+            0 if failures(&none, FEW_SEEDS) == FEW_SEEDS => false,
+            _ => match (failures(&none, TRIAL_SEEDS), failures(left_out, TRIAL_SEEDS)) {
+                (TRIAL_SEEDS, without) => without == TRIAL_SEEDS,
+                (with, without) if with >= TRIAL_SEEDS / 4 => without * 2 >= with,
+                (_, without) => without > 0 || failures(left_out, MANY_SEEDS) > 0,
+            },
+        };
         let mut bystanders: Set<_> = suspects.keys().copied().collect();
-        if bystanders.len() == 1 || !fails_without(&bystanders) {
-            bystanders.clear();
-            for suspect in suspects.keys() {
-                bystanders.insert(*suspect);
-                if !fails_without(&bystanders) {
-                    bystanders.pop();
-                }
+        if bystanders.is_empty() || is_needless(&bystanders) {
+            return story.leave_out(bystanders);
+        }
+        bystanders.clear();
+        for suspect in suspects.keys() {
+            bystanders.insert(*suspect);
+            if !is_needless(&bystanders) {
+                bystanders.pop();
             }
         }
         story.leave_out(bystanders);

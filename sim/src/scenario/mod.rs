@@ -170,7 +170,9 @@ impl Scenario {
                     plan = *other;
                 }
             }
-            made.clear_bystanders(plan.seed, |left_out, seed| probe(&without(&plan, left_out, seed)));
+            made.clear_bystanders(self.counterexample.is_some(), |left_out, seed| {
+                probe(&without(&plan, left_out, seed))
+            });
             report.runs.push((goal, made));
             if !report.passed() {
                 break;

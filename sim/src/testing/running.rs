@@ -68,7 +68,7 @@ impl Test {
         let run =
             |variation, settings: &Settings| self.run_body(&plan, body, variation, None, settings).map(|it| it.run);
         let mut made = self.run_confirmed(plan.seed, |settings| run(Variation::with_seed(plan.seed), settings))?;
-        made.clear_bystanders(plan.seed, |left_out, seed| {
+        made.clear_bystanders(false, |left_out, seed| {
             let variation = Variation { dropped: left_out.iter().copied().collect(), ..Variation::with_seed(seed) };
             contain(seed, Printing::Off, || Ok(Glimpse::of(&run(variation, &Settings::default())?)))
         });

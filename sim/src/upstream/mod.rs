@@ -89,6 +89,11 @@ pub(crate) const RACES: &[Race] = &[
         breaks: Some(("no-surplus-pods", surplus::reply_was_lost)),
     },
     race!(
+        "namespace-admission-outlasts-the-delay",
+        "an API server that is more than five seconds behind admits an object to a namespace that has been emptied",
+        Some(("no-namespace-leftovers", stale_reads::admission_was_far_behind)),
+    ),
+    race!(
         "paused-leader-overlaps-successor",
         "nothing fences off a leader that was paused, so it works beside its successor",
         Some(("no-surplus-pods", surplus::two_managers_took_turns)),

@@ -1,13 +1,18 @@
 //! The races in which one sync goes wrong because its cache lacks one write.
 
+use std::time::Duration;
+
 use towtank_apiserver::api::{StatefulSetSpec, StatefulSetStatus};
-use towtank_apiserver::{Kind, Object, Propagation};
+use towtank_apiserver::{Key, Kind, Object, Propagation};
 use towtank_controllers::named;
 
 use super::Case;
 use crate::past::{Past, Written, subject_of};
-use crate::plan::ProcessId;
+use crate::plan::{Fault, ProcessId};
 use crate::trace::{Entry, EntryId, Happening};
+
+/// For so long a deleted namespace is left alone, so that every API server can learn of its deletion.
+const DELETION_DELAY: Duration = Duration::from_secs(5);
 
 /// The entries of a process's first list of pods, if that was answered after a write and yet lacked it.
 pub(super) fn stale_first_list(past: Past, whose: ProcessId, before: &Entry, write: Written) -> Option<Vec<EntryId>> {
@@ -102,4 +107,16 @@ pub(super) fn count_missed_a_create(case: &Case) -> Option<Vec<EntryId>> {
             && past.server.peek(kind, &key).is_some_and(|stored| stored.uid == it.object().uid)
     })?;
     Some(vec![uncounted.id(), reconcile.id, count.id(), excess.id()])
+}
+
+pub(super) fn admission_was_far_behind(case: &Case) -> Option<Vec<EntryId>> {
+    let past = case.past;
+    let leftover = case.violation.subjects.iter().find(|(kind, _)| *kind != Kind::NAMESPACE)?;
+    let creation = past.writes_to(leftover).rfind(|it| it.creates())?;
+    let namespace = (Kind::NAMESPACE, Key::cluster(leftover.1.namespace.clone()));
+    let deletion = past.writes_to(&namespace).rfind(|it| it.deletes() && it.id() < creation.id())?;
+    let freeze = past.trace.get(creation.entry.causes.fault?)?;
+    let is_freeze = matches!(&freeze.what, Happening::Fault(change) if matches!(change.fault(), Fault::Freeze(_)));
+    (is_freeze && creation.entry.at - deletion.entry.at >= DELETION_DELAY)
+        .then(|| vec![freeze.id, deletion.id(), creation.id()])
 }

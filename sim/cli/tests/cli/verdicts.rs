@@ -90,12 +90,13 @@ fn what_fails_on_some_seeds_with_no_fault_is_a_failure() {
 
 #[test]
 fn a_search_fails_if_most_of_its_whole_runs_prove_nothing() {
-    let file = format!(
-        "steps:{WEB}\n- advance: 30ms\n- expect: {{kind: Pod, count: 3, match: {{status: {{phase: Running}}}}}}"
-    );
-    let few = explore(&file, &["--runs", "300", "--faults", "fail"]);
+    let running = "- expect: {kind: Pod, count: 3, match: {status: {phase: Running}}}";
+    let few = explore(&format!("steps:{WEB}\n- advance: 15s\n{running}"), &["--runs", "300"]);
     assert!(few.code == 0 && few.report["inconclusive"].as_u64() > Some(0), "{}", few.report);
-    let most = explore(&file, &["--runs", "300", "--faults", "hold,crash"]);
+    let rollout = WEB.replace("ReplicaSet", "Deployment");
+    let ready = "- expect: {kind: Deployment, match: {status: {readyReplicas: 3}}}";
+    let most =
+        explore(&format!("steps:{rollout}\n- advance: 60ms\n{ready}"), &["--runs", "600", "--faults", "disconnect"]);
     assert_eq!((most.code, most.violated()), (1, vec![]), "{}", most.report);
     assert!(most.report["inconclusiveReasons"].to_string().contains("expect at s.yaml:5"), "{}", most.report);
 }
