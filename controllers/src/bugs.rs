@@ -1,6 +1,6 @@
 //! The guards that can be switched off, each of which Kubernetes added to fix a bug.
 //!
-//! A switch removes one check, at the one place where it lives: search for its variant to find that. It never writes
+//! A switch removes one guard, which may live in several places: search for its variant to find them. It never writes
 //! the symptom, which must come of the order in which things happen.
 
 /// Declares each switch once, with the name and the description that users see.

@@ -81,7 +81,8 @@ impl RunReport {
             FEW_SEEDS if !is_counterexample => true,
             0 if failures(&none, FEW_SEEDS) == FEW_SEEDS => false,
             _ => match (failures(&none, TRIAL_SEEDS), failures(left_out, TRIAL_SEEDS)) {
-                (TRIAL_SEEDS, without) => without == TRIAL_SEEDS,
+                // A search keeps a fault that spares most of the misses.
+                (with, without) if with >= TRIAL_SEEDS * 3 / 4 => TRIAL_SEEDS - without <= 3 * (TRIAL_SEEDS - with),
                 (with, without) if with >= TRIAL_SEEDS / 4 => without * 2 >= with,
                 (_, without) => without > 0 || failures(left_out, MANY_SEEDS) > 0,
             },
