@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, EventType, Key, Kind, Object, OwnerReference, Server, Set};
+use towtank_apiserver::{Change, EventType, Key, Kind, Object, OwnerReference, Server, Set, Table};
 
 use crate::plan::Actor;
 use crate::trace::{Entry, EntryId, Trace};
@@ -105,22 +105,26 @@ impl<'a> Past<'a> {
 
     /// The objects, with all that have ever depended on them, and all that control them. Siblings are left out.
     pub(crate) fn family(self, subjects: &[Subject]) -> Set<Subject> {
-        let mut family: Set<_> = subjects.iter().cloned().collect();
-        for _ in 0..MOST_GENERATIONS {
-            let known = family.len();
-            let gain_owners =
-                |it: &Written| it.change.previous.as_ref().is_none_or(|old| !it.object().has_owners_of(old));
-            for object in self.all_writes().filter(gain_owners).map(Written::object) {
-                let mut owners = object.owner_references.iter().filter_map(|owner| self.owner(object, owner));
-                if owners.any(|owner| family.contains(&owner)) {
-                    family.insert(subject_of(object));
-                }
-            }
-            if family.len() == known {
-                break;
-            }
+        let mut dependents = Table::<Subject, Vec<Subject>>::default();
+        let mut controllers = Table::default();
+        let has_new_owners =
+            |it: &Written| it.change.previous.as_ref().is_none_or(|old| !it.object().has_owners_of(old));
+        let stored = subjects.iter().filter_map(|(kind, key)| self.server.peek(*kind, key));
+        for object in self.all_writes().filter(has_new_owners).map(Written::object).chain(stored) {
+            let owners = object.owner_references.iter().filter_map(|owner| self.owner(object, owner));
+            owners.for_each(|owner| dependents.entry(owner).or_default().push(subject_of(object)));
+            controllers.insert(subject_of(object), object.controller().and_then(|owner| self.owner(object, owner)));
         }
-        family.extend(subjects.iter().flat_map(|subject| self.lineage(subject)));
+        let mut family: Set<_> = subjects.iter().cloned().collect();
+        let mut next = 0;
+        while let Some(member) = family.get_index(next) {
+            family.extend(dependents.swap_remove(member).into_iter().flatten());
+            next += 1;
+        }
+        for subject in subjects {
+            let above = std::iter::successors(Some(subject), |it| controllers.get(*it)?.as_ref());
+            family.extend(above.take(MOST_GENERATIONS).cloned());
+        }
         family
     }
 }

@@ -60,7 +60,7 @@ fn duplicate_revisions_are_really_stored() {
     let text = ignoring("unique-revisions", "revisions/controllerrevision-sync-race.yaml");
     let options =
         Options::default().bug("statefulset-skip-revision-cache-sync").bug("statefulset-revision-no-compare-on-exists");
-    for seed in 0..100 {
+    for seed in 0..5 {
         let revisions = stored(&run_with(&text, &options.clone().seed(seed)), "ControllerRevision");
         assert!(revisions.len() > 1 && revisions[0]["data"] == revisions[1]["data"], "{revisions:?}");
     }

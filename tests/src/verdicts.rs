@@ -2,7 +2,7 @@
 
 use towtank::{Options, Report};
 
-use crate::support::{WEB, assert_says, file, passes, pod, run, run_with};
+use crate::support::{WEB, assert_says, db, file, passes, pod, run, run_with};
 
 const AUTOSCALER: &str = "apply: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, \
     spec: {maxReplicas: 6, scaleTargetRef: {apiVersion: apps/v1, kind: ReplicaSet, name: web}, \
@@ -112,4 +112,41 @@ fn an_own_invariant_wins_a_clash_of_names() {
         assert_eq!(report.violated(), Some(name));
         assert_says(report, &["size(items) == 2"]);
     }
+}
+
+#[test]
+fn a_counterexample_whose_last_step_is_refused_on_some_seeds_is_tried_on_others() {
+    let budget = "apply: {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, \
+        spec: {minAvailable: 1, selector: {}}}";
+    let steps = [&pod("name: web", ""), budget, "settle", "drain: node-0"];
+    for seed in 0..8 {
+        let head = format!("seed: {seed}\ncounterexample: {{violates: expect}}");
+        assert_eq!(run_with(&file(&head, &steps), &Options::default()).violated(), Some("expect"));
+    }
+}
+
+#[test]
+fn a_check_of_many_objects_is_accepted_for_one_only_if_it_holds_without_that() {
+    let violated = |name| {
+        let head = format!(
+            "invariants: [{{name: few, kind: Pod, always: size(items) <= 2}}]\nignore: [{{check: few, {name}}}]"
+        );
+        run_with(&file(&head, &[&pod("name: lone", ""), WEB]), &Options::default()).violated().map(String::from)
+    };
+    assert_eq!(violated("kind: rs, name: web"), None);
+    assert_eq!(violated("kind: Pod, name: lone").as_deref(), Some("few"));
+}
+
+#[test]
+fn a_partition_need_not_hold_while_its_set_is_deleted() {
+    let update = "patch: {kind: sts, name: db, merge: {spec: {template: {metadata: {annotations: {a: b}}}}}}";
+    let set = db("replicas: 2, updateStrategy: {rollingUpdate: {partition: 1}}");
+    passes(&[&set, "settle", update, "settle", "delete: {kind: sts, name: db, cascade: foreground}"]);
+}
+
+#[test]
+fn a_kubelet_that_restarts_gives_no_pod_the_address_of_another() {
+    let distinct = "expect: {kind: Pod, count: 2, that: 'items[0].status.podIP != items[1].status.podIP'}";
+    let [old, new] = ["name: z-old", "name: a-new"].map(|name| pod(name, "nodeName: node-0"));
+    passes(&[&old, "settle", "crash: node-0", &new, "start: node-0", "settle", distinct]);
 }

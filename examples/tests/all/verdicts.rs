@@ -43,7 +43,8 @@ fn an_assertion_that_most_runs_cannot_check_fails_the_search() {
             sleep(Duration::from_millis(1)).await;
         }
     };
-    let test = Test::new().operator("ticker", ticker).faults(&["pause"]).runs(100).expect_failure("inconclusive");
+    let test =
+        Test::new().operator("ticker", ticker).faults(&["pause", "crash"]).runs(100).expect_failure("inconclusive");
     let report = test.explore(async |cluster| {
         cluster.advance(Duration::from_millis(100)).await;
         assert!(noted(&cluster, "tick-20").is_some());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::{Value, json};
 use towtank::internal::{
-    Counterexample, Explored, FaultKinds, Rendering, Search, SearchStats, counted, explore, inert,
+    Counterexample, Explored, FaultKinds, Observer, Rendering, Search, SearchStats, counted, explore, inert,
 };
 use towtank::{Report, Scenario};
 
@@ -119,11 +119,14 @@ impl Explore {
                 clock.seconds()
             ));
         };
-        let outcome = explore(&scenario, &search, &clock.observer(&show));
+        let observer = clock.observer(&show);
+        let outcome = explore(&scenario, &search, &observer);
         progress::show("");
         let Explored { stats, counterexamples } = outcome?;
-        let saved =
-            counterexamples.into_iter().enumerate().map(|(index, counterexample)| self.save(counterexample, index));
+        let saved = counterexamples
+            .into_iter()
+            .enumerate()
+            .map(|(index, counterexample)| self.save(counterexample, index, &observer));
         let found = saved.collect::<Result<Vec<_>, _>>()?;
         self.save_excused(&stats, &scenario, &search)?;
         self.tell(&stats, &found, &clock)?;
@@ -135,7 +138,7 @@ impl Explore {
     }
 
     /// Only the first replaces the file that `--out` names. The others get new files beside it.
-    fn save(&self, counterexample: Counterexample, index: usize) -> Result<Found, Failure> {
+    fn save(&self, counterexample: Counterexample, index: usize, observer: &Observer) -> Result<Found, Failure> {
         let file = match &self.out {
             Some(out) if index == 0 => Ok(out.clone()),
             Some(out) => claim_new_file(&out.with_extension(""), 2),
@@ -146,7 +149,7 @@ impl Explore {
         };
         let file = file.map_err(Failure::writing(Path::new("the counterexample")))?;
         fs::write(&file, &counterexample.text).map_err(Failure::writing(&file))?;
-        Ok(Found { report: counterexample.replay(&file)?, counterexample, file })
+        Ok(Found { report: counterexample.replay(&file, observer)?, counterexample, file })
     }
 
     fn save_excused(&self, stats: &SearchStats, scenario: &Scenario, search: &Search) -> Result<(), Failure> {
@@ -227,7 +230,7 @@ fn summary(stats: &SearchStats, found: &[Found], clock: &Stopwatch) -> String {
             let each = several.iter().map(|it| {
                 format!(
                     "  {}: met in {}, {}",
-                    it.counterexample.invariant,
+                    it.counterexample.title,
                     counted(it.counterexample.runs, "run"),
                     saved(it)
                 )

@@ -53,7 +53,7 @@ pub(super) struct Chance {
 impl Chance {
     fn at(&mut self, now: Time) -> &mut Rng {
         if self.current.0 != now {
-            self.current = (now, Rng::with_seed(FxBuildHasher.hash_one((self.seed, now))));
+            self.current = (now, Rng::with_seed(FxBuildHasher.hash_one((now, self.seed))));
         }
         &mut self.current.1
     }

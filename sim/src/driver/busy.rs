@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use towtank_apiserver::{Key, Table};
+use towtank_apiserver::{Key, Kind, Table};
 
 use crate::invariants::{Finding, Violation};
 use crate::plan::Actor;
@@ -12,7 +12,7 @@ use crate::trace::{Happening, RECENT, RequestType, Trace};
 /// What a cluster that stays busy counts as a violation of.
 pub(crate) const SETTLE: &str = "settle";
 
-const MOST_NAMED: usize = 5;
+const MOST_NAMED: usize = 10;
 
 /// Somebody's writes of one sort, or with a code, requests that fail.
 type Activity = (Actor, RequestType, Option<u16>);
@@ -51,6 +51,7 @@ pub(super) fn still_busy(trace: &Trace, limit: u64) -> Box<Violation> {
         };
         *activities.entry(activity).or_default().entry(key.clone()).or_default() += 1;
     }
+    activities.retain(|(_, request_type, _), _| request_type.kind != Kind::EVENT);
     activities.sort_by_cached_key(|_, keys| Reverse(keys.values().sum::<usize>()));
     Violation::new(StillBusy { limit, activities }).of(SETTLE)
 }

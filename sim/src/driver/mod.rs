@@ -13,6 +13,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod time;
+mod timed;
 mod triage;
 
 use std::cell::{Cell, RefCell};

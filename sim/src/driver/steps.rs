@@ -82,7 +82,7 @@ impl Driver {
             match &step.action {
                 StepAction::Write { write, refused } => self.take_write(write, &mut |answer| {
                     let Some(violation) = judge(refused, answer) else { return Ok(()) };
-                    astray = doubt;
+                    astray = doubt.map(|it| if it == Doubt::Clock { Doubt::Timing } else { it });
                     self.heed(*violation, doubt)
                 }),
                 StepAction::Settle => self.settle().and_then(|()| self.check_if_at_rest()),

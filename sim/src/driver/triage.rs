@@ -6,9 +6,10 @@ use towtank_apiserver::Str;
 use towtank_controllers::Bugs;
 
 use super::Driver;
+use super::timed::goes_by_clock;
 use crate::cluster::Halt;
 use crate::invariants::{Author, EXPECT, Violation, Violations};
-use crate::past::Past;
+use crate::past::{Past, Subject};
 use crate::plan::{Doubt, Ignore, Leniency, Plan, Signature};
 use crate::upstream::{Occurrence, aftermath_of, cause_of};
 
@@ -70,14 +71,18 @@ impl Triage {
     }
 
     fn accepts(&self, Failure { violation, race, .. }: &Failure, past: Past) -> bool {
-        let is_about = |it: &Ignore, subjects: &[_]| {
-            let mut objects = subjects.iter().flat_map(|it| past.lineage(it)).filter_map(|it| past.latest(&it));
+        let covers = |it: &Ignore, subject: &Subject| {
+            let mut objects = past.lineage(subject).filter_map(|it| past.latest(&it));
             it.objects.as_ref().is_none_or(|named| objects.any(|it| named.selects(it, past.server.registry())))
         };
-        self.ignore.iter().any(|it| {
-            it.check == violation.invariant && is_about(it, &violation.subjects)
-                || race.as_ref().is_some_and(|found| it.check == found.race.name && is_about(it, &found.subjects))
-        })
+        let of_check: Vec<_> = self.ignore.iter().filter(|it| it.check == violation.invariant).collect();
+        let is_accepted_race = |found: &Occurrence| {
+            let mut of_race = self.ignore.iter().filter(|it| it.check == found.race.name);
+            of_race.any(|it| found.subjects.iter().any(|subject| covers(it, subject)))
+        };
+        of_check.iter().any(|it| it.objects.is_none())
+            || !of_check.is_empty() && violation.is_due_to(|subject| of_check.iter().any(|it| covers(it, subject)))
+            || race.as_ref().is_some_and(is_accepted_race)
     }
 
     fn excuse_for(&self, failure: &Failure, doubt: Option<Doubt>, past: Past) -> Option<Excuse> {
@@ -121,6 +126,12 @@ impl Driver {
         let triage = &self.triage;
         let race = self.race_behind(&violation, doubt);
         let world = self.cluster.world();
+        let doubt = doubt.filter(|doubt| match doubt {
+            // What a race has done is no matter of when one looks.
+            Doubt::Timing | Doubt::Clock if race.is_some() => false,
+            Doubt::Clock => goes_by_clock(&violation, world.past(), world.now()),
+            _ => true,
+        });
         let signature = self.signature(&violation, race.as_ref(), world.past());
         let failure = Failure { violation, signature, race, step: self.steps_begun().saturating_sub(1) };
         let Some(excuse) = triage.excuse_for(&failure, doubt, world.past()) else {
@@ -153,7 +164,7 @@ impl Driver {
             Author::BuiltIn => cause_of(violation, self.cluster.world().past()),
             // A race is a matter of what a controller did not know, and a promise goes by what it did.
             Author::Promise => None,
-            _ if doubt.is_some() => None,
+            _ if matches!(doubt, Some(Doubt::Shortened | Doubt::FaultInForce)) => None,
             Author::Comparison | Author::User => {
                 let last_rest = self.triage.last_rest.get();
                 let earlier = self.triage.races.borrow();

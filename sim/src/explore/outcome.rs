@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use serde::Serialize;
 use towtank_apiserver::{Set, Table};
 
-use super::Trial;
+use super::{Observer, Trial};
 use crate::error::Error;
 use crate::plan::{Signature, Variation};
 use crate::text::counted;
@@ -86,6 +86,8 @@ struct TraceEntry {
 pub struct Counterexample {
     /// The one that it violates.
     pub invariant: String,
+    /// Which failure it is, such as `converged of ReplicaSet web`.
+    pub title: String,
     /// How many of its steps are faults.
     pub faults: usize,
     /// In how many runs the search met it.
@@ -172,9 +174,10 @@ impl SearchStats {
 
 impl Counterexample {
     /// Reads the text back as the file at `path`, and runs it. Fails unless it violates the same invariant.
-    pub fn replay(&self, path: &Path) -> Result<Report, Error> {
+    pub fn replay(&self, path: &Path, observer: &Observer) -> Result<Report, Error> {
         let scenario = Scenario::parse(path, &self.text)?;
-        let report = scenario.run(&Options::default().seed(scenario.plan.seed).keep_trace())?;
+        let report = scenario
+            .run_until(&Options::default().seed(scenario.plan.seed).keep_trace(), Some(&observer.is_overdue))?;
         if report.violated() != Some(&self.invariant) {
             return Err(Error::new(format!("{} should violate {}, and does not", path.display(), self.invariant)));
         }

@@ -124,6 +124,7 @@ impl Base {
             |step: &&Step| matches!(step.action, StepAction::Fault(FaultStep { change: FaultChange::Inject(..), .. }));
         Ok(Counterexample {
             invariant: signature.check.to_string(),
+            title: signature.to_string(),
             faults: plan.steps.iter().filter(is_fault).count(),
             runs: stats.failures.get(signature).copied().unwrap_or(1),
             upstream: failure.race.as_ref().map(|it| (it.race.name, it.race.scenario)),
@@ -155,7 +156,7 @@ fn write_down_excuses(plan: &mut Plan, run: &Run) {
     plan.steps.retain(|step| {
         indexes.next() == Some(last) && run.failure.as_ref().is_some_and(|it| it.violation.invariant == EXPECT)
             || step.kind() != StepKind::Expect
-            || step.doubt.is_none() && !is_astray
+            || matches!(step.doubt, None | Some(Doubt::Clock)) && !is_astray
     });
 }
 

@@ -1,5 +1,6 @@
 //! Whether a user's CEL expression is true of the selected objects.
 
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::{fmt, slice};
 
@@ -15,7 +16,7 @@ const BUDGET: u64 = 30_000_000;
 
 #[derive(Debug)]
 struct Unmet {
-    expression: Str,
+    condition: AssertUnwindSafe<Condition>,
     selected: Selected,
     result: Result<Json, Failure>,
     /// The first object that lacks a field which the expression reads.
@@ -42,8 +43,12 @@ pub(super) fn check(condition: &Condition, selected: &Selected) -> Violations {
         _ => None,
     };
     let is_mistake = !matches!(result, Ok(Json::Bool(false)));
-    let unmet =
-        Unmet { expression: condition.source.clone(), selected: selected.clone(), result, lacking: lacking.cloned() };
+    let unmet = Unmet {
+        condition: AssertUnwindSafe(condition.clone()),
+        selected: selected.clone(),
+        result,
+        lacking: lacking.cloned(),
+    };
     let mut violation = Violation::new(unmet).by(Author::User);
     violation.is_mistake = is_mistake;
     let words = condition.source.split(|it: char| !it.is_alphanumeric() && !"_-/".contains(it));
@@ -56,12 +61,20 @@ pub(super) fn check(condition: &Condition, selected: &Selected) -> Violations {
     failing.iter().map(|object| violation.clone().about([object])).collect()
 }
 
-impl Finding for Unmet {}
+impl Finding for Unmet {
+    fn holds_without(&self, is_left_out: &dyn Fn(&Object) -> bool) -> Option<bool> {
+        let rest = self.selected.items.iter().filter(|it| !is_left_out(it));
+        Some(matches!(
+            evaluate(&self.condition, rest.map(|it| self.selected.json_of(it)).collect()),
+            Ok(Json::Bool(true))
+        ))
+    }
+}
 
 impl fmt::Display for Unmet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Unmet { expression, selected, result, lacking } = self;
-        write!(f, "`{}` ", shortened(expression, 200))?;
+        let Unmet { condition, selected, result, lacking } = self;
+        write!(f, "`{}` ", shortened(&condition.source, 200))?;
         match result {
             Ok(Json::Bool(_)) => write!(f, "is false of the selected objects: {selected}"),
             Ok(other) => write!(f, "gives {}, not true or false", shortened(other, 80)),

@@ -28,6 +28,15 @@ impl Finding for Unexpected {
         let diff = differences.iter().take(MOST_DIFFERENCES).flat_map(Difference::lines);
         [self.to_string()].into_iter().chain(diff).collect()
     }
+
+    fn holds_without(&self, is_left_out: &dyn Fn(&Object) -> bool) -> Option<bool> {
+        Some(match self {
+            Unexpected::Count { wanted, found, .. } => {
+                *wanted == Some(found.items.iter().filter(|it| !is_left_out(it)).count())
+            }
+            Unexpected::Fields(object, _) => is_left_out(object),
+        })
+    }
 }
 
 pub(crate) fn check_expect(expect: &Expect, server: &Server) -> Violations {

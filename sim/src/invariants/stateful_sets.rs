@@ -41,7 +41,11 @@ impl Invariant for PartitionHolds {
         let own = owner.filter(|owner| owner.kind == Kind::STATEFUL_SET && owner.uid == change.object.uid);
         let (Some(set), Some(before)) = (own.cloned().map(StatefulSet::from), &change.previous) else { return Ok(()) };
         let [was, is] = [before, &change.object].map(|it| StatefulSetStatus(&it.body["status"]));
-        if is.current_revision() == was.current_revision() || is.current_revision() != is.update_revision() {
+        // The garbage collector takes the revisions of a deleted set along with its pods.
+        if change.object.is_deleting()
+            || is.current_revision() == was.current_revision()
+            || is.current_revision() != is.update_revision()
+        {
             return Ok(());
         }
         let held_back = set.spec().ordinals().take(set.spec().partition().unwrap_or(0) as usize);

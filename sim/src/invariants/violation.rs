@@ -22,6 +22,11 @@ pub(crate) trait Finding: Any + Debug + Display + Send + Sync + RefUnwindSafe {
     fn lines(&self) -> Vec<String> {
         vec![self.to_string()]
     }
+
+    /// Whether a check of many objects together would pass if these were not there, if that can be told.
+    fn holds_without(&self, _is_left_out: &dyn Fn(&Object) -> bool) -> Option<bool> {
+        None
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +110,14 @@ impl Violation {
     pub(crate) fn ending_the_run(mut self: Box<Self>) -> Box<Violation> {
         self.is_final = true;
         self
+    }
+
+    /// Whether these objects are all that is wrong.
+    pub(crate) fn is_due_to(&self, is_one: impl Fn(&(Kind, Key)) -> bool) -> bool {
+        match self.finding.holds_without(&|object| is_one(&(object.kind, object.key.clone()))) {
+            None => self.subjects.iter().any(is_one),
+            Some(holds) => holds || !self.subjects.is_empty() && self.subjects.iter().all(is_one),
+        }
     }
 
     /// The facts, if they are of this type.

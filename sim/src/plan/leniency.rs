@@ -43,6 +43,8 @@ pub(crate) struct Signature {
 pub(crate) enum Doubt {
     Shortened,
     Timing,
+    /// The same, but only if it turns out to be about something that goes by the clock.
+    Clock,
     FaultInForce,
 }
 
@@ -67,7 +69,7 @@ impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Doubt::Shortened => "a settle before it was cut short",
-            Doubt::Timing => "it depends on timing, which a fault has changed",
+            Doubt::Timing | Doubt::Clock => "it depends on timing, which a fault has changed",
             Doubt::FaultInForce => "a fault was still in force",
         })
     }

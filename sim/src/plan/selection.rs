@@ -26,6 +26,12 @@ pub(crate) struct Condition {
     pub(crate) program: Arc<Program>,
 }
 
+impl fmt::Debug for Condition {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.source)
+    }
+}
+
 impl Selection {
     /// Every object of a kind in a namespace.
     pub(crate) fn of(kind: &str, namespace: Option<&str>) -> Selection {

@@ -5,7 +5,7 @@
 
 use towtank_apiserver::{Set, Table};
 
-use super::run::{ENTRIES_FOR_RERUNS, Explanation, RunReport};
+use super::run::{Explanation, RunReport};
 use super::story::objects_concerned;
 use crate::driver::Run;
 use crate::error::Error;
@@ -19,6 +19,8 @@ pub(crate) const TRIAL_SEEDS: u64 = 48;
 const FEW_SEEDS: u64 = 6;
 /// A failure that takes much luck is given more.
 const MANY_SEEDS: u64 = 200;
+/// These runs may have so many entries in all. A fault that they do not get to is told.
+const MOST_ENTRIES: u64 = 250_000;
 
 /// How a run has failed, in as much detail as two seeds can agree on.
 pub(crate) struct Glimpse {
@@ -62,7 +64,7 @@ impl RunReport {
     ) {
         let Some(Explanation { story, glimpse, .. }) = &mut self.failure else { return };
         let suspects = story.suspects();
-        let mut runs = 0..ENTRIES_FOR_RERUNS / self.length.max(1);
+        let mut runs = 0..MOST_ENTRIES / self.length.max(1);
         let mut outcomes = Table::<(Vec<usize>, u64), bool>::default();
         // A run that cannot be made without a fault is one that needs it.
         let mut failures = |left_out: &Set<usize>, seeds: u64| {

@@ -20,7 +20,7 @@ use towtank_apiserver::{Json, json};
 
 pub(crate) use self::bystanders::{Glimpse, TRIAL_SEEDS};
 pub use self::render::Rendering;
-pub(crate) use self::run::{ENTRIES_FOR_RERUNS, RunReport};
+pub(crate) use self::run::RunReport;
 pub(crate) use self::trace_lines::{entry_as_json, entry_in_words};
 use self::trace_lines::{entry_numbers, entry_with_causes};
 use crate::trace::Stats;

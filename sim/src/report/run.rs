@@ -17,9 +17,6 @@ use crate::text::counted;
 use crate::trace::{Entry, EntryId, FaultSpan, Happening, Note, Stats};
 use crate::upstream::Occurrence;
 
-/// The runs that a report makes beside its own may have so many entries in all.
-pub(crate) const ENTRIES_FOR_RERUNS: u64 = 2_000_000;
-
 pub(crate) struct RunReport {
     pub(super) bugs: Bugs,
     pub(crate) failure: Option<Explanation>,

@@ -6,11 +6,13 @@
 use super::format;
 use crate::error::Error;
 use crate::plan::{Plan, Schedule, Signature};
-use crate::report::{ENTRIES_FOR_RERUNS, Glimpse};
+use crate::report::Glimpse;
 
 /// How the name of one ends. The first release marked them in no other way.
 pub(crate) const SUFFIX: &str = "-counterexample";
 const MOST_SEEDS: u64 = 400;
+/// Of the traces of all those runs.
+const MOST_ENTRIES: u64 = 2_000_000;
 /// However long a run is.
 const FEWEST_SEEDS: u64 = 10;
 
@@ -42,10 +44,13 @@ impl Counterexample {
         Some(Counterexample { races })
     }
 
-    /// A step that is answered otherwise under another timing is no such failure.
-    fn is_shown_by(&self, failure: &Signature) -> bool {
+    /// It ends at the step that failed. An earlier one that is answered otherwise under another timing is no such failure.
+    fn is_shown_by(&self, failure: &Signature, plan: &Plan) -> bool {
+        let last = plan.steps.last().and_then(|step| step.place.as_ref()).map(|place| place.line);
+        let is_at_last_step = failure.line.as_ref().is_some_and(|(_, line)| Some(*line) >= last);
         let is_own_race = |race| matches!(&self.races, Races::Only(own) if own.as_deref() == Some(race));
-        !failure.is_mistake && (matches!(self.races, Races::Any) || failure.race.is_none_or(is_own_race))
+        (!failure.is_mistake || is_at_last_step)
+            && (matches!(self.races, Races::Any) || failure.race.is_none_or(is_own_race))
     }
 
     /// For a plan that has passed in a run of this length. `probe` makes a run, and gives its failure.
@@ -55,14 +60,14 @@ impl Counterexample {
         length: u64,
         probe: impl Fn(&Plan) -> Result<Option<Glimpse>, Error>,
     ) -> Result<Retrial, Error> {
-        let seeds = (ENTRIES_FOR_RERUNS / length.max(1)).clamp(FEWEST_SEEDS, MOST_SEEDS);
+        let seeds = (MOST_ENTRIES / length.max(1)).clamp(FEWEST_SEEDS, MOST_SEEDS);
         for number in 1..=seeds {
             // Under a calm schedule the seed changes little but names, so most tries are under a random one.
             let schedule = if number <= seeds / 10 { passed.schedule } else { Schedule::Random };
             let plan = Plan { seed: passed.seed.wrapping_add(number) & (u64::MAX >> 1), schedule, ..passed.clone() };
             let is_wanted = |failure: &Signature| match &plan.reproduces {
                 Some(named) => failure.check == *named && !failure.is_mistake,
-                None => self.is_shown_by(failure),
+                None => self.is_shown_by(failure, &plan),
             };
             if probe(&plan)?.is_some_and(|it| is_wanted(&it.signature)) {
                 return Ok(Retrial::Failed(Box::new(plan)));

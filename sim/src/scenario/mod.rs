@@ -23,7 +23,7 @@ pub(crate) use self::manifests::manifests_at;
 pub(crate) use self::save::to_yaml;
 pub use self::schema::schema;
 use crate::catalog::bugs_named;
-use crate::cluster::Settings;
+use crate::cluster::{Settings, Stop};
 use crate::driver::play;
 use crate::error::Error;
 use crate::input::Reader;
@@ -114,8 +114,14 @@ impl Scenario {
     ///
     /// A check that fails is no error; the report tells of it. An error means that the run could not be made.
     pub fn run(&self, options: &Options) -> Result<Report, Error> {
+        self.run_until(options, None)
+    }
+
+    /// `stop` ends only the further runs that improve a report.
+    pub(crate) fn run_until(&self, options: &Options, stop: Option<&Stop>) -> Result<Report, Error> {
+        let probing = Settings { stop: stop.cloned(), ..Settings::default() };
         let run = |plan: &Plan| play(plan, &Settings::for_report(options.keeps_trace), |_| ()).map(RunReport::of);
-        let probe = |plan: &Plan| Ok(Glimpse::of(&play(plan, &Settings::default(), |_| ())?));
+        let probe = |plan: &Plan| Ok(Glimpse::of(&play(plan, &probing, |_| ())?));
         self.run_by(options, run, probe)
     }
 

@@ -159,7 +159,7 @@ pub(crate) fn aftermath_of(
             let mut selected = past.writes(*kind).filter(|it| selection.selects(it.object(), past.server.registry()));
             selected.any(|it| harmed.contains(&subject_of(it.object())))
         };
-        violation.subjects.iter().any(|it| harmed.contains(it)) || violation.wanted.as_ref().is_some_and(was_wanted)
+        violation.is_due_to(|it| harmed.contains(it)) || violation.wanted.as_ref().is_some_and(was_wanted)
     })
 }
 

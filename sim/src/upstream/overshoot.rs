@@ -1,7 +1,7 @@
 //! The race in which a Job runs more pods than it needs. The API allows that, so only a user's own check notices it.
 
 use towtank_apiserver::api::{JOB_TRACKING, JobSpec, JobStatus, Pod};
-use towtank_apiserver::{Kind, Object, Table};
+use towtank_apiserver::{Kind, Object, Set, Table};
 
 use super::{JOB_OVERSHOOTS, Occurrence};
 use crate::invariants::Violation;
@@ -11,19 +11,22 @@ use crate::past::{Past, Written, subject_of};
 const AFFECTED: [&str; 8] =
     ["active", "completedIndexes", "completionTime", "conditions", "failed", "ready", "succeeded", "terminating"];
 
-pub(super) fn jobs_that_overshot<'a>(past: Past<'a>, violation: &Violation) -> impl Iterator<Item = Occurrence> + 'a {
-    let is_of_pods = |kind| kind == Kind::POD;
-    let could_show = match &violation.wanted {
-        Some((kind, _)) => is_of_pods(*kind),
-        // Nothing tells which fields a test's code has read.
-        None if violation.fields.is_empty() => true,
-        None => {
-            violation.subjects.iter().any(|(kind, _)| is_of_pods(*kind))
-                || violation.fields.iter().any(|field| AFFECTED.contains(&field.as_str()))
-        }
-    };
-    let creations = past.writes(Kind::POD).filter(move |it| could_show && it.creates());
-    creations.filter_map(move |creation| overshoot(past, creation))
+pub(super) fn jobs_that_overshot(past: Past, violation: &Violation) -> Vec<Occurrence> {
+    let is_of_pods = violation
+        .wanted
+        .iter()
+        .map(|it| it.0)
+        .chain(violation.subjects.iter().map(|it| it.0))
+        .any(|it| it == Kind::POD);
+    // Nothing tells which fields a test's code has read.
+    let is_affected = violation.fields.is_empty() && violation.wanted.is_none()
+        || violation.fields.iter().any(|field| AFFECTED.contains(&field.as_str()));
+    let creations = past.writes(Kind::POD).filter(|it| (is_of_pods || is_affected) && it.creates());
+    let (pods, races): (Set<_>, Vec<_>) =
+        creations.filter_map(|it| Some((&it.object().uid, overshoot(past, it)?))).unzip();
+    let needs_no_such_pod =
+        is_of_pods && violation.finding.holds_without(&|pod| pods.contains(&pod.uid)) == Some(false);
+    if needs_no_such_pod { Vec::new() } else { races }
 }
 
 fn overshoot(past: Past, creation: Written) -> Option<Occurrence> {

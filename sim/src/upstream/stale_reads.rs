@@ -62,7 +62,9 @@ pub(super) fn claim_was_never_tended(case: &Case) -> Option<Vec<EntryId>> {
     let past = case.past;
     let creation = past.writes_to(case.subject(Kind::PERSISTENT_VOLUME_CLAIM)?).rfind(|it| it.creates())?;
     let set = case.subject(Kind::STATEFUL_SET)?;
-    let deletion = past.writes_to(set).find(|it| it.id() > creation.id() && it.deletes())?;
+    // The sync that made the claim may not have seen the deletion yet.
+    let seen = past.reconcile_of(creation.entry)?.causes.version_read(Kind::STATEFUL_SET)?;
+    let deletion = past.writes_to(set).find(|it| it.version() > seen && it.deletes())?;
     // A sync that had the claim, found every pod available and met no failure would have given the claim its owner.
     let had_its_chance = |report: Written| {
         let body = &report.object().body;

@@ -66,12 +66,27 @@ fn an_own_check_that_meets_a_race_fails_and_names_it_unless_the_file_accepts_the
 }
 
 #[test]
+fn a_deadline_that_never_comes_or_is_another_object_s_sets_no_failure_aside() {
+    let expect = "- expect: {kind: Job, match: {status: {succeeded: 2}}}";
+    let with_ttl = TWO_CHARGES.replace("completions: 2", "completions: 2, ttlSecondsAfterFinished: 86400");
+    let other = WEB.replace("ReplicaSet", "Deployment").replace("replicas: 3", "progressDeadlineSeconds: 1");
+    for steps in [with_ttl, other + TWO_CHARGES] {
+        assert_eq!(explore(&format!("steps:{steps}\n{expect}"), &["--no-shrink"]).violated(), ["expect"]);
+    }
+}
+
+#[test]
 fn an_accepted_race_excuses_no_check_of_something_else() {
     let search =
         explore(&format!("steps:{TWO_CHARGES}\n- expect: {{kind: Job, match: {{status: {{succeeded: 2}}}}}}"), &[]);
     let overshooting = format!("ignore: [{OVERSHOOTS}]\n{}", search.saved());
     assert_eq!(search.run(&overshooting, &[]).0, 0);
-    for other in ["{kind: Secret, count: 1}", "{kind: Job, match: {spec: {backoffLimit: 1}}}"] {
+    for other in [
+        "{kind: Secret, count: 1}",
+        "{kind: Job, match: {spec: {backoffLimit: 1}}}",
+        "{kind: Pod, match: {spec: {hostname: x}}}",
+        "{kind: Pod, count: 7}",
+    ] {
         assert_eq!(search.run(&format!("{overshooting}  - expect: {other}\n"), &[]).0, 1, "{other}");
     }
 }

@@ -148,9 +148,18 @@ fn told(FieldChange { path, old, new }: &FieldChange, matters: bool) -> String {
             };
             let (verb, items) =
                 if new.len() > old.len() { ("gains", only_in(new, old)) } else { ("loses", only_in(old, new)) };
-            format!("{path} {verb} {}", shortened(items, longest))
+            format!("{path} {verb} {}", conditions(&items).unwrap_or_else(|| shortened(items, longest)))
         }
-        (Json::Null, _) => format!("{path} = {}", shortened(new, longest)),
+        (Json::Null, _) => format!("{path} = {}", conditions(new).unwrap_or_else(|| shortened(new, longest))),
         _ => format!("{path} {}", contrasted(old, new).join(" → ")),
     }
+}
+
+/// Such as `Available False (MinimumReplicasUnavailable)`, for a list of conditions. As JSON, their times come first.
+fn conditions(list: &Json) -> Option<String> {
+    let told = list.items().iter().map(|it| {
+        let reason = it["reason"].as_str().map(|reason| format!(" ({reason})")).unwrap_or_default();
+        Some(format!("{} {}{reason}", it["type"].as_str()?, it["status"].as_str()?))
+    });
+    told.collect::<Option<Vec<_>>>().filter(|all| !all.is_empty()).map(|all| all.join(" and "))
 }
