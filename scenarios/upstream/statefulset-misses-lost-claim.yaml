@@ -18,6 +18,7 @@ steps:
   - hold: {process: controller-manager, kind: PersistentVolumeClaim}
   - patch: {kind: PersistentVolumeClaim, name: data-db-0, merge: {metadata: {finalizers: null}}}
   - delete: {kind: PersistentVolumeClaim, name: data-db-0}
+  - advance: 500ms
   - scale: {kind: StatefulSet, name: db, replicas: 1}
   - advance: 5s
   - patch: {kind: StatefulSet, name: db, merge: {metadata: {annotations: {note: sync-again}}}}

@@ -15,7 +15,8 @@ fn every_scenario_passes_on_a_hundred_seeds() {
         for seed in 0..100 {
             let report = scenario.run(&Options::default().seed(seed)).unwrap();
             let text = report.to_string();
-            assert!(report.passed() && !text.contains("note:") && !text.contains("warning:"), "{text}");
+            let is_remark = |line: &str| line.contains("note:") && !line.contains("`ignore` accepts it");
+            assert!(report.passed() && !text.lines().any(is_remark) && !text.contains("warning:"), "{text}");
         }
     }
 }

@@ -38,16 +38,17 @@ async fn settle(cluster: Cluster) {
 #[test]
 fn an_assertion_that_most_runs_cannot_check_fails_the_search() {
     let ticker = async |client| {
-        for tick in 1..=20 {
+        for tick in 0..20 {
             _ = note(&client, &format!("tick-{tick}"), tick).await;
-            sleep(Duration::from_millis(1)).await;
+            sleep(Duration::from_secs(1)).await;
         }
     };
-    let test =
-        Test::new().operator("ticker", ticker).faults(&["pause", "crash"]).runs(100).expect_failure("inconclusive");
+    let test = Test::new().operator("ticker", ticker).faults(&["fail"]).runs(100).expect_failure("inconclusive");
     let report = test.explore(async |cluster| {
-        cluster.advance(Duration::from_millis(100)).await;
-        assert!(noted(&cluster, "tick-20").is_some());
+        for tick in 0..20 {
+            cluster.advance(Duration::from_secs(1)).await;
+            assert!(noted(&cluster, &format!("tick-{tick}")).is_some());
+        }
     });
     assert_says(&report, "Too little was checked");
 }

@@ -24,7 +24,9 @@ impl Course {
     pub(super) fn note_step(&mut self, step: &Step, is_shortened: bool) {
         self.was_shortened |= is_shortened;
         // A write that follows some time, and no rest, meets whatever has happened by then.
-        self.is_timed |= step.kind() == StepKind::Fault || self.is_unsettled && step.kind().writes();
+        // A drain is several writes with no rest between them.
+        self.is_timed |=
+            matches!(step.kind(), StepKind::Fault | StepKind::Drain) || self.is_unsettled && step.kind().writes();
         self.is_unsettled = match step.kind() {
             StepKind::Settle => false,
             StepKind::Advance => true,

@@ -83,6 +83,9 @@ impl Shrinker<'_> {
         let is_disturbed = |step| from.hurried.contains_key(&step) || from.faults.iter().any(|(its, _)| *its == step);
         let busy: Vec<_> = self.profile.phases.iter().filter(|phase| !phase.activities.is_empty()).collect();
         let phases = busy.iter().filter(|phase| is_disturbed(phase.step) || busy.len() <= MOST_PHASES);
+        // It must outlast a process that is down.
+        let down = from.faults.iter().filter(|(_, it)| matches!(it.change.fault(), Fault::Crash(_)));
+        let lasting = down.filter_map(|(_, it)| it.change.lasting()).max().unwrap_or_default() + Duration::from_secs(2);
         let mut variations = Vec::new();
         for phase in phases.filter(|_| from.faults.len() == at_first.faults.len()) {
             let is_central = |process| !matches!(process, ProcessId::Kubelet(_));
@@ -90,7 +93,7 @@ impl Shrinker<'_> {
             let holds = caches.map(|(process, kind)| Fault::Hold(*process, KindName::Known(*kind)));
             let actors = self.profile.actors.iter().filter(|actor| is_central(actor.process));
             for fault in holds.chain(actors.map(|actor| Fault::Pause(Target::of(*actor)))) {
-                let change = FaultChange::Inject(fault, Some(Duration::from_secs(2)));
+                let change = FaultChange::Inject(fault, Some(lasting));
                 let triggers = from.faults.iter().filter(|(step, _)| *step == phase.step).flat_map(|(_, it)| &it.after);
                 for after in [None].into_iter().chain(triggers.take(1).cloned().map(Some)) {
                     let step = FaultStep { change: change.clone(), after };

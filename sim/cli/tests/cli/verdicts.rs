@@ -118,10 +118,12 @@ fn a_search_fails_if_most_of_its_whole_runs_prove_nothing() {
 
 #[test]
 fn only_the_faults_that_struck_are_counted() {
-    // Nothing is written once the steps are taken, and so no request can fail.
-    let search = explore("steps: [settle]", &["--runs", "50", "--faults", "fail"]);
-    let busy = explore(&format!("steps:{WEB}"), &["--runs", "50", "--faults", "fail"]);
-    assert!(search.report["faults"]["fail"].as_u64() < busy.report["faults"]["fail"].as_u64(), "{}", search.report);
+    let struck = |controllers| {
+        let file = format!("cluster: {{controllers: [{controllers}]}}\nsteps:{WEB}");
+        explore(&file, &["--runs", "100", "--faults", "fail", "--unaimed"]).report["faults"]["fail"].as_u64()
+    };
+    // With no controller, nobody makes a request that could fail.
+    assert_eq!((struck("none"), struck("all").is_some()), (None, true));
 }
 
 #[test]
