@@ -150,7 +150,9 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=100, help="go on until so many mistakes have counted")
     parser.add_argument("--seed", type=int, default=0, help="decides the sample")
     parser.add_argument("--runs", type=int, default=300, help="for each workload")
-    parser.add_argument("--only", default="", metavar="REGEX", help="draw from the mistakes whose line of output matches")
+    parser.add_argument(
+        "--only", default="", metavar="REGEX", help="draw from the mistakes whose line of output matches"
+    )
     options = parser.parse_args()
     mistakes = build()
     resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))

@@ -82,6 +82,9 @@ impl Default for Observer<'_> {
     }
 }
 
+/// Makes one run, unless it is told to stop first. It is called on several threads at once.
+type Runner<'a, T> = &'a (dyn Fn(Variation, &Stop) -> Result<Option<T>, Error> + Sync);
+
 /// What every variation departs from, as far as the search needs to know it.
 pub(crate) struct Workload<'a> {
     /// From which those of the runs are drawn.
@@ -90,10 +93,9 @@ pub(crate) struct Workload<'a> {
     pub(crate) steps: Vec<StepKind>,
     /// On how many seeds a failure must show to count as steady.
     pub(crate) trial_seeds: u64,
-    /// Makes one run, unless it is told to stop first. It is called on several threads at once.
-    pub(crate) run: &'a (dyn Fn(Variation, &Stop) -> Result<Option<Trial>, Error> + Sync),
+    pub(crate) run: Runner<'a, Trial>,
     /// Makes one run that is to be learned from.
-    pub(crate) survey: &'a (dyn Fn(Variation, &Stop) -> Result<Option<(Trial, Profile)>, Error> + Sync),
+    pub(crate) survey: Runner<'a, (Trial, Profile)>,
 }
 
 /// A failure, with the simplest variation that was found to show it.

@@ -12,7 +12,6 @@ use crate::trace::EntryId;
 
 pub(crate) type Verdict = Result<(), Box<Violation>>;
 /// All that one look has found, so that to accept a finding for one object hides none about another.
-#[expect(clippy::vec_box, reason = "they are made for a `Verdict`, which must stay small")]
 pub(crate) type Violations = Vec<Box<Violation>>;
 
 /// What an invariant has found, as the facts. Each invariant has a type of its own for them, which says how they are

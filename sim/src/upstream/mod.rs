@@ -23,8 +23,10 @@ pub(crate) struct Race {
     pub(crate) scenario: &'static str,
     pub(crate) cause: &'static str,
     /// The built-in invariant that it breaks, if any does, and what finds the entries that show it to have done so.
-    breaks: Option<(&'static str, fn(&Case) -> Option<Vec<EntryId>>)>,
+    breaks: Option<(&'static str, Recogniser)>,
 }
+
+type Recogniser = fn(&Case) -> Option<Vec<EntryId>>;
 
 /// One time that a race has gone wrong.
 #[derive(Clone)]
