@@ -38,6 +38,8 @@ pub(super) struct History {
     is_last_current: bool,
     /// How many replicas were added or removed, and when.
     changes: Vec<(Time, i64)>,
+    /// The version that its last write of the status was given.
+    pub(super) written: u64,
 }
 
 /// What is left of a recommendation after the windows and the limits.

@@ -50,7 +50,11 @@ impl<'a> AutoscalerSync<'a> {
     pub(super) async fn reconcile(mut self, history: &mut History) -> Result<()> {
         let outcome = self.scale(history).await;
         if let Some(changed) = self.autoscaler.with_new_status(self.status) {
-            self.controller.setup.client_for(self.autoscaler.shared()).update_status(changed).await?;
+            let client = self.controller.setup.client_for(self.autoscaler.shared());
+            history.written = client.update_status(changed).await?.resource_version;
+        } else if self.autoscaler.resource_version < history.written {
+            // An old status may look right by chance, and the event of the new one brings no further sync.
+            return Err(Status::new(Reason::Conflict, "the cache does not show the last write yet"));
         }
         outcome
     }

@@ -16,6 +16,8 @@ pub(super) struct Circumstances {
     /// Whether a process may be unaware of its own writes: by a lost reply, or a restart on a stale list.
     pub(super) had_amnesia: bool,
     pub(super) had_fault: bool,
+    /// Whether the garbage collector may have been kept from following a kind that has come into use.
+    pub(super) collector_was_paused: bool,
     pub(super) has_adopted: bool,
     pub(super) has_preempted: bool,
     /// The controllers that the server has refused something since the last step or fault.
@@ -36,6 +38,12 @@ pub(super) struct Circumstances {
 impl Circumstances {
     pub(super) fn note_fault(&mut self, fault: &Fault, now: Time) {
         self.had_fault = true;
+        self.collector_was_paused |= matches!(
+            fault,
+            Fault::Pause(
+                Target::Controller(named::GARBAGE_COLLECTOR) | Target::Process(ProcessId::ControllerManager(_))
+            )
+        );
         match fault {
             Fault::Fail(Fail { from, code, committed, .. }) => {
                 let is_conflict = *code == 409 && from.pattern.verb == Some(Verb::Update);

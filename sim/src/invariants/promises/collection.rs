@@ -55,7 +55,8 @@ fn states<'a>(act: &Act<'a>, owner: &OwnerReference) -> Option<Vec<Option<&'a Ar
 }
 
 fn dependents(view: &View, owner: &Object, cites: impl Fn(&OwnerReference) -> bool) -> Vec<Arc<Object>> {
-    let kinds = view.server.kinds_in_use().filter(|kind| *kind != Kind::EVENT);
+    let is_followed = view.is_at_rest() || !view.circumstances.collector_was_paused;
+    let kinds = view.server.kinds_in_use().filter(|kind| *kind != Kind::EVENT && is_followed);
     let is_dependent = |it: &Object| it.owner_references.iter().any(|it| it.uid == owner.uid && cites(it));
     kinds.flat_map(|kind| view.select_any(kind, "", is_dependent)).collect()
 }
