@@ -104,7 +104,7 @@ class Towtank(NamedTuple):
 
     def violation(self, scenario: Any, *flags: object) -> Any:
         path = self.folder / "changed.json"
-        path.write_text(json.dumps(scenario))
+        path.write_text(json.dumps(scenario, indent=1))
         return next(iter(self("run", path, *flags)["scenarios"][0]["violations"]), {"invariant": None})
 
 
@@ -151,7 +151,8 @@ def hunt(towtank: Towtank, bug: str, invariant: str, flags: list[object], is_noi
         check_story(towtank, saved, found)
     # The search has tried the low seeds itself.
     seeds = range(1_000_000, 1_000_000 * (STARTING_SEEDS + 1), 1_000_000)
-    if any(towtank.violation(saved | {"seed": seed})["invariant"] != invariant for seed in seeds):
+    # A bug may do its harm in several ways, but a step that goes astray is none of them.
+    if any(towtank.violation(saved | {"seed": seed})["invariant"] in (None, "expect") for seed in seeds):
         raise Miss("from some starting seed it does not fail")
     steady = sum(towtank.violation(saved, "--seed", seed)["invariant"] == invariant for seed in seeds)
     return Find(report["runs"], found["faults"], seconds, steady)

@@ -35,7 +35,7 @@ QUICK_BUILD = {
 # Most mistakes show in the first few runs of some workload, so every workload gets these before any gets the rest.
 FIRST_RUNS = 4
 MOST_MEMORY = 4 << 30
-MOST_SECONDS = 60
+MOST_SECONDS = 30
 INCONCLUSIVE = "inconclusive"
 
 

@@ -6,7 +6,7 @@
 use super::format;
 use crate::error::Error;
 use crate::plan::{Plan, Schedule, Signature};
-use crate::report::Glimpse;
+use crate::report::{Glimpse, RunReport};
 
 /// How the name of one ends. The first release marked them in no other way.
 pub(crate) const SUFFIX: &str = "-counterexample";
@@ -32,6 +32,18 @@ pub(super) enum Retrial {
     Passed { seeds: u64 },
 }
 
+/// A counterexample ends at the step that failed. An earlier one that is answered otherwise under another timing is
+/// no such failure.
+fn has_gone_astray(failure: &Signature, plan: &Plan) -> bool {
+    let last = plan.steps.last().and_then(|step| step.place.as_ref()).map(|place| place.line);
+    failure.is_mistake && failure.line.as_ref().is_none_or(|(_, line)| Some(*line) < last)
+}
+
+/// Whether a run of a counterexample has not come to its failure.
+pub(super) fn has_missed(run: &RunReport, plan: &Plan) -> bool {
+    run.failure.as_ref().is_none_or(|it| has_gone_astray(&it.glimpse.signature, plan))
+}
+
 impl Counterexample {
     pub(super) fn of(marker: Option<format::Counterexample>, name: &str, plan: &Plan) -> Option<Counterexample> {
         let races = match marker {
@@ -44,13 +56,9 @@ impl Counterexample {
         Some(Counterexample { races })
     }
 
-    /// It ends at the step that failed. An earlier one that is answered otherwise under another timing is no such failure.
     fn is_shown_by(&self, failure: &Signature, plan: &Plan) -> bool {
-        let last = plan.steps.last().and_then(|step| step.place.as_ref()).map(|place| place.line);
-        let is_at_last_step = failure.line.as_ref().is_some_and(|(_, line)| Some(*line) >= last);
         let is_own_race = |race| matches!(&self.races, Races::Only(own) if own.as_deref() == Some(race));
-        (!failure.is_mistake || is_at_last_step)
-            && (matches!(self.races, Races::Any) || failure.race.is_none_or(is_own_race))
+        !has_gone_astray(failure, plan) && (matches!(self.races, Races::Any) || failure.race.is_none_or(is_own_race))
     }
 
     /// For a plan that has passed in a run of this length. `probe` makes a run, and gives its failure.

@@ -17,7 +17,7 @@ use towtank_apiserver::Set;
 use towtank_controllers::Bugs;
 
 pub(crate) use self::counterexample::SUFFIX;
-use self::counterexample::{Counterexample, Retrial};
+use self::counterexample::{Counterexample, Retrial, has_missed};
 pub use self::load::load_all;
 pub(crate) use self::manifests::manifests_at;
 pub(crate) use self::save::to_yaml;
@@ -159,7 +159,7 @@ impl Scenario {
         for (goal, mut plan) in can_pass.then_some((Goal::Pass, plan)).into_iter().chain(reproduces) {
             let mut made = run(&plan)?;
             let counterexample =
-                self.counterexample.as_ref().filter(|_| options.seed.is_none() && made.failure.is_none());
+                self.counterexample.as_ref().filter(|_| options.seed.is_none() && has_missed(&made, &plan));
             match counterexample.map(|it| it.retry(&plan, made.length, &probe)).transpose()? {
                 None => {}
                 Some(Retrial::Passed { seeds }) => {
@@ -168,7 +168,7 @@ impl Scenario {
                 Some(Retrial::Failed(other)) => {
                     made = run(&other)?;
                     made.notes.push(format!(
-                        "this counterexample passes on its own seed, {}, and so was tried on others",
+                        "this counterexample does not show on its own seed, {}, and so was tried on others",
                         plan.seed
                     ));
                     report.seed = other.seed;
