@@ -20,7 +20,7 @@ const FEW_SEEDS: u64 = 6;
 /// A failure that takes much luck is given more.
 const MANY_SEEDS: u64 = 200;
 /// These runs may have so many entries in all. A fault that they do not get to is told.
-const MOST_ENTRIES: u64 = 250_000;
+const MOST_ENTRIES: u64 = 400_000;
 
 /// How a run has failed, in as much detail as two seeds can agree on.
 pub(crate) struct Glimpse {
@@ -89,15 +89,17 @@ impl RunReport {
                 (_, without) => without > 0 || failures(left_out, MANY_SEEDS) > 0,
             },
         };
-        let mut bystanders: Set<_> = suspects.keys().copied().collect();
-        if bystanders.is_empty() || is_needless(&bystanders) {
-            return story.leave_out(bystanders);
-        }
-        bystanders.clear();
-        for suspect in suspects.keys() {
-            bystanders.insert(*suspect);
-            if !is_needless(&bystanders) {
-                bystanders.pop();
+        // Most bystanders come in a row, so a group is halved only if one of it is needed.
+        let steps: Vec<_> = suspects.keys().copied().collect();
+        let mut groups = Vec::from_iter((!steps.is_empty()).then_some(&steps[..]));
+        let mut bystanders = Set::default();
+        while let Some(group) = groups.pop() {
+            let with_group = bystanders.iter().chain(group).copied().collect();
+            if is_needless(&with_group) {
+                bystanders = with_group;
+            } else if group.len() > 1 {
+                let (first, second) = group.split_at(group.len() / 2);
+                groups.extend([second, first]);
             }
         }
         story.leave_out(bystanders);
