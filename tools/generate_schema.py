@@ -125,7 +125,8 @@ class Tables:
             yield "default=" + json.dumps(described["default"], separators=(",", ":"))
 
     def type_lines(self) -> Iterator[str]:
-        for extra in ("api.autoscaling.v1.Scale", "api.policy.v1.Eviction", "apimachinery.pkg.apis.meta.v1.Status"):
+        of_subresources = ("api.authentication.v1.TokenRequest", "api.autoscaling.v1.Scale", "api.policy.v1.Eviction")
+        for extra in (*of_subresources, "apimachinery.pkg.apis.meta.v1.Status"):
             self.expression(self.structs[f"io.k8s.{extra}"])
         for name in sorted(self.types, key=short_name):
             yield short_name(name) + (" atomic" if self.schemas[name].get("x-kubernetes-map-type") == "atomic" else "")

@@ -5,20 +5,27 @@
 //! This crate is internal to `towtank` and may change in any release.
 
 pub mod cel;
+mod config;
 mod crd;
 mod formats;
 pub mod http;
 mod kinds;
 mod managed;
 mod pattern;
+mod pod_security;
+mod rbac;
 mod server;
 mod store;
 #[cfg(test)]
 mod tests;
+mod token_keys;
 mod webhook;
 
-pub use kinds::{columns, inert, update_warnings, warnings};
+pub use config::{Config, Enforcement, Plugin, Plugins};
+pub use kinds::{columns, update_warnings, warnings};
+pub use rbac::{Needs, rule_for};
 pub use server::{Continuation, Progress, Server};
 pub use store::Change;
+pub use token_keys::TokenKeys;
 pub use towtank_model::*;
-pub use webhook::{Answer, CallOut, FailurePolicy, Operation, Phase, Webhook};
+pub use webhook::{Answer, CallOut, Destination};

@@ -1,93 +1,90 @@
-//! Admission webhooks as the host sees them: what it registers, what it is asked to carry, and what it brings back.
+//! Webhooks as the host sees them: what it is asked to carry, and what it brings back.
 
-use crate::{Json, Key, Kind, Status, Str, Subresource, User};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
 
-/// An admission webhook, and the writes that it is asked about.
-#[derive(Clone, Debug)]
-pub struct Webhook {
-    /// By this the host knows whom to call, and a client learns who refused it.
-    pub name: Str,
-    pub phase: Phase,
-    /// The kind as it is stored, whichever version a request is in.
-    pub kind: Kind,
-    /// As in Kubernetes, a webhook for an object is not asked about that object's subresources.
-    pub subresource: Subresource,
-    pub operations: Vec<Operation>,
-    pub failure_policy: FailurePolicy,
-}
+use http::Uri;
 
-/// When in the pipeline a webhook is called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Before validation. It may change the object, which as yet has no generated name, UID or address.
-    Mutating,
-    /// After validation, with the object as it would be stored.
-    Validating,
-}
+use crate::http::Response;
+use crate::{Json, Key, Kind, Str, format_str};
 
-/// What a write does to its object. This is not the verb: a patch is an update, or a create if it is an apply that
-/// finds nothing there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    Create,
-    Update,
-    Delete,
-}
-
-/// What becomes of a write when its webhook cannot be called.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FailurePolicy {
-    Fail,
-    Ignore,
-}
-
-/// A question for one webhook, with what the request of an AdmissionReview holds.
+/// A review that is to be posted to a webhook.
 #[derive(Clone, Debug)]
 pub struct CallOut {
-    /// The name of the webhook.
+    /// The name of an admission webhook, or of the definition that a conversion webhook is for.
     pub webhook: Str,
-    pub operation: Operation,
+    pub destination: Destination,
+    /// In base64, the authorities that are trusted to vouch for it.
+    pub ca_bundle: Str,
+    pub timeout: Duration,
+    /// Of the objects that it is about.
     pub kind: Kind,
-    /// The name is empty while it has yet to be generated.
-    pub key: Key,
-    pub subresource: Subresource,
-    pub user: User,
-    /// In the version of the request. It is a Scale, a Binding or an Eviction for those subresources, and a delete
-    /// has none.
-    pub object: Option<Json>,
-    /// What is stored, in the same form. A create has none.
-    pub old_object: Option<Json>,
-    pub dry_run: bool,
+    pub review: Json,
 }
 
-/// How a call-out ended.
-#[derive(Clone, Debug)]
-pub enum Answer {
-    /// A mutating webhook may add a JSON patch (RFC 6902) to the object that it was shown.
-    Allowed { patch: Option<Json> },
-    /// `code` is the HTTP status that the webhook wants the client to get.
-    Denied { code: u16, message: String },
-    /// Why no answer came. The webhook's failure policy decides what follows.
-    Failed(String),
+/// A webhook's response, or why there is none.
+pub type Answer = Result<Response, String>;
+
+/// Where a `clientConfig` says that a webhook is.
+#[derive(Clone, Debug, Default)]
+pub struct Destination {
+    pub service: Option<Key>,
+    /// The name that its certificate must have.
+    pub host: Str,
+    pub port: u16,
+    pub path: Str,
 }
 
-impl Webhook {
-    /// The patch that an answer asks for, if any, or the refusal that the client gets.
-    pub(crate) fn verdict(&self, answer: Answer) -> Result<Option<Json>, Status> {
-        let name = &self.name;
-        match answer {
-            // To Kubernetes such a response is malformed, and so a failure of the call.
-            Answer::Allowed { patch: Some(_) } if self.phase == Phase::Validating => self.verdict(Answer::Failed(
-                "received invalid webhook response: validating webhook may not return response.patch".into(),
-            )),
-            Answer::Allowed { patch } => Ok(patch.filter(|operations| *operations != Json::from(Vec::new()))),
-            Answer::Denied { code, message } => {
-                let why = if message.is_empty() { " without explanation".into() } else { format!(": {message}") };
-                // A webhook cannot make its denial look like a success.
-                Err(Status::from_code(code.max(400), format!("admission webhook {name:?} denied the request{why}")))
-            }
-            Answer::Failed(_) if self.failure_policy == FailurePolicy::Ignore => Ok(None),
-            Answer::Failed(why) => Err(Status::internal_error(format!("failed calling webhook {name:?}: {why}"))),
+impl Destination {
+    /// A URL that cannot be read leads nowhere.
+    pub(crate) fn of(client_config: &Json) -> Destination {
+        let service = &client_config["service"];
+        if service.is_set() {
+            let key = Key::new(service["namespace"].to_str(), service["name"].to_str());
+            return Destination {
+                host: format_str!("{}.{}.svc", key.name, key.namespace),
+                service: Some(key),
+                port: service["port"].int() as u16,
+                path: cleaned(service["path"].str()),
+            };
         }
+        let url: Uri = client_config["url"].str().parse().unwrap_or_default();
+        let host = url.host().unwrap_or_default().into();
+        Destination { service: None, host, port: url.port_u16().unwrap_or(443), path: cleaned(url.path()) }
+    }
+
+    /// The names by which a host may know the webhook, the most exact first: its own, `namespace/service:port`, and
+    /// `namespace/service`.
+    pub fn targets(&self, webhook: &Str) -> impl Iterator<Item = Str> {
+        let of_service = |Key { namespace, name }: &Key| {
+            [format_str!("{namespace}/{name}:{}", self.port), format_str!("{namespace}/{name}")]
+        };
+        [webhook.clone()].into_iter().chain(self.service.iter().flat_map(of_service))
+    }
+
+    /// Where it is, if that is on loopback. No name is looked up, as that could lead anywhere.
+    pub fn loopback_addresses(&self) -> Vec<SocketAddr> {
+        let addresses = match self.host.as_str() {
+            "localhost" => vec![Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()],
+            host => host.trim_matches(['[', ']']).parse().into_iter().filter(IpAddr::is_loopback).collect(),
+        };
+        addresses.into_iter().map(|address| SocketAddr::new(address, self.port)).collect()
+    }
+}
+
+/// envtest writes URLs with two slashes, which a Go server would answer with a redirect.
+fn cleaned(path: &str) -> Str {
+    format_str!("/{}", Vec::from_iter(path.split('/').filter(|segment| !segment.is_empty())).join("/"))
+}
+
+impl CallOut {
+    pub(crate) fn new(webhook: Str, client_config: &Json, timeout: Duration, kind: Kind, review: Json) -> CallOut {
+        let ca_bundle = client_config["caBundle"].to_str();
+        CallOut { webhook, destination: Destination::of(client_config), ca_bundle, timeout, kind, review }
+    }
+
+    pub fn url(&self) -> String {
+        let Destination { host, port, path, .. } = &self.destination;
+        format!("https://{host}:{port}{path}?timeout={}s", self.timeout.as_secs())
     }
 }

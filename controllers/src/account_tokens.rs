@@ -7,9 +7,9 @@
 use std::rc::Rc;
 
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
+use base64::engine::general_purpose::STANDARD;
 use towtank_model::api::{Secret, ServiceAccount};
-use towtank_model::{DeleteOptions, Key, Object, Reason, Result, json};
+use towtank_model::{DeleteOptions, Key, Object, Reason, Result};
 
 use crate::runtime::{Cache, Context, Delta, Queue, Setup, Tolerate};
 
@@ -52,20 +52,6 @@ fn account_of(secret: &Secret) -> Option<Key> {
     name.map(|name| secret.key.sibling(name))
 }
 
-/// An unsigned JSON Web Token with the claims that Kubernetes gives one.
-fn token(account: &Object, secret: &Object) -> String {
-    let Key { namespace, name } = &account.key;
-    let claims = json! {
-        "iss": "kubernetes/serviceaccount",
-        "kubernetes.io/serviceaccount/namespace": namespace,
-        "kubernetes.io/serviceaccount/secret.name": &secret.key.name,
-        "kubernetes.io/serviceaccount/service-account.name": name,
-        "kubernetes.io/serviceaccount/service-account.uid": &account.uid,
-        "sub": format!("system:serviceaccount:{namespace}:{name}"),
-    };
-    [json! { "alg": "none" }, claims].map(|part| URL_SAFE_NO_PAD.encode(part.to_string()) + ".").concat()
-}
-
 impl Tokens {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some((secret, account)) = self.secrets.get(key).and_then(|it| account_of(&it).map(|key| (it, key))) else {
@@ -87,10 +73,11 @@ impl Tokens {
         let data = &mut filled.body["data"];
         data.set("ca.crt", STANDARD.encode(self.cx.host.root_certificate().as_bytes()));
         // The certificate is kept up to date, but a token that is there may be in use, and is never replaced.
-        for (field, value) in [("namespace", key.namespace.to_string()), ("token", token(&account, &secret))] {
-            if data.at(field).is_zero() {
-                data.set(field, STANDARD.encode(value));
-            }
+        if data["token"].is_zero() {
+            data.set("token", STANDARD.encode(self.cx.host.token_in_secret(&account, &secret)));
+        }
+        if data["namespace"].is_zero() {
+            data.set("namespace", STANDARD.encode(key.namespace.as_bytes()));
         }
         if filled != *secret {
             client.update(filled).await.tolerate(Reason::NotFound)?;

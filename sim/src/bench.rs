@@ -114,7 +114,7 @@ impl Bench {
     }
 
     fn send(&self, request: Request) -> Result<(), Error> {
-        self.driver.write(|_| Ok(request)).map_err(failed)
+        self.driver.write(request).map_err(failed)?.map_err(failed)
     }
 
     fn writes(&self) -> u64 {

@@ -44,13 +44,13 @@ mod driver;
 mod guests;
 
 mod bench;
-mod serve;
 
 mod report;
 
 mod scenario;
 
 mod explore;
+mod serve;
 
 mod testing;
 
@@ -81,7 +81,7 @@ pub mod internal {
     pub use crate::bench::{Bench, Exercise, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants, races};
     pub use crate::explore::{Counterexample, Explored, FaultKinds, Observer, Search, SearchStats, explore};
-    pub use crate::guests::WatchBody;
+    pub use crate::guests::{Answered, Call, WatchBody};
     pub use crate::report::Rendering;
     pub use crate::scenario::{STARTER, load_all, schema};
     pub use crate::serve::{Lifecycle, ServeSettings, Served};

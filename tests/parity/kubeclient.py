@@ -1,12 +1,13 @@
 """A small Kubernetes client on the standard library, driven by a kubeconfig."""
 
+import copy
 import http.client
 import json
 import ssl
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode, urlsplit
 
 import yaml
@@ -38,13 +39,23 @@ class Client:
             raise SystemExit(f"{kubeconfig}: these checks only run against loopback")
         token = config["users"][0]["user"].get("token")
         self._auth = {"Authorization": f"Bearer {token}"} if token else {}
+        self._certificate: str | None = None
         self._local = threading.local()
+
+    def using(self, headers: dict[str, str], *, certificate: str | None = None, is_admin: bool = False) -> Self:
+        """This client with other credentials. `certificate` is a file that has its key too."""
+        other = copy.copy(self)
+        other._auth = (self._auth if is_admin else {}) | headers
+        other._certificate, other._local = certificate, threading.local()
+        return other
 
     def _connect(self, timeout: float | None) -> http.client.HTTPConnection:
         if self._url.scheme == "http":
             return http.client.HTTPConnection(self._url.netloc, timeout=timeout)
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        if self._certificate:
+            tls.load_cert_chain(self._certificate)
         return http.client.HTTPSConnection(self._url.netloc, timeout=timeout, context=tls)
 
     def request(self, method: str, path: str, body: Any = None, *,

@@ -69,6 +69,10 @@ kinds! {
         ROLE = "Role", ROLE_BINDING = "RoleBinding";
     "scheduling.k8s.io": PRIORITY_CLASS = "PriorityClass";
     "storage.k8s.io": STORAGE_CLASS = "StorageClass";
+    "admissionregistration.k8s.io": MUTATING_WEBHOOKS = "MutatingWebhookConfiguration",
+        POLICY = "ValidatingAdmissionPolicy", POLICY_BINDING = "ValidatingAdmissionPolicyBinding",
+        VALIDATING_WEBHOOKS = "ValidatingWebhookConfiguration";
+    "authentication.k8s.io": TOKEN_REQUEST = "TokenRequest";
 }
 
 impl Kind {

@@ -6,6 +6,7 @@
 //!
 //! This crate is internal to `towtank` and may change in any release.
 
+mod access;
 pub mod api;
 mod built_in;
 pub mod custom;
@@ -35,6 +36,7 @@ mod verb;
 pub mod versions;
 mod watch;
 
+pub use access::{Access, Credential, Findings, Need, Permission};
 pub use fastrand::Rng;
 pub use json::{Json, LiteralKeys, Map, Str, Summary};
 pub use kind::{GroupKind, Kind};

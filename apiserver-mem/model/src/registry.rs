@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::resource::BUILT_IN;
-use crate::{Kind, KindTable, Resource, Str, Table, Verb};
+use crate::{Json, Kind, KindTable, Resource, Str, Table, Verb};
 
 /// The built-in kinds, each in the version in which it is stored.
 static STORED: LazyLock<KindTable<&Resource>> = LazyLock::new(|| {
@@ -26,6 +26,8 @@ pub struct Definition {
     /// The version that a request gets when it names none.
     pub storage: Resource,
     pub served: Vec<Resource>,
+    /// The `webhook` of its `conversion`, if that is called.
+    pub converter: Option<Json>,
 }
 
 impl Registry {

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::{FieldSelector, Json, Key, Kind, Object, Patch, Selector, Set, Str, Subresource, User, Verb, WatchId};
+use crate::{
+    Access, FieldSelector, Json, Key, Kind, Object, Patch, Selector, Set, Str, Subresource, User, Verb, WatchId,
+};
 
 /// One call to the API, whichever way it came.
 #[derive(Clone, Debug)]
@@ -16,7 +18,7 @@ pub struct Request {
     pub subresource: Subresource,
     pub action: Action,
     pub options: Options,
-    /// Who sent it, as the host has established. It is the administrator until the host says otherwise.
+    /// Who sent it. It is the administrator until the host says otherwise, or the server by [`Options::access`].
     pub user: User,
 }
 
@@ -51,6 +53,8 @@ pub struct Options {
     pub api_version: Str,
     /// `None` from inside the process, where new objects get no `managedFields`.
     pub caller: Option<Arc<Caller>>,
+    /// Of a request that has yet to be authenticated and authorized.
+    pub access: Option<Arc<Access>>,
 }
 
 /// A client that sent its request as text, as all do but the built-in controllers and the steps of a scenario.
@@ -58,6 +62,8 @@ pub struct Options {
 pub struct Caller {
     /// Its name in `managedFields`.
     pub manager: Str,
+    /// The options of its write as it sent them, which admission is shown.
+    pub options: Json,
     /// The paths that the text of the body had twice.
     pub repeated_fields: Vec<String>,
     pub body_bytes: usize,
@@ -167,7 +173,7 @@ impl Request {
 
 impl Caller {
     pub fn new(manager: Str) -> Caller {
-        Caller { manager, repeated_fields: Vec::new(), body_bytes: 0, warnings: Mutex::default() }
+        Caller { manager, options: Json::Null, repeated_fields: Vec::new(), body_bytes: 0, warnings: Mutex::default() }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-use crate::{Json, Kind, Resource, json};
+use crate::{Json, Kind, Permission, Resource, json};
 
 pub type Result<T, E = Status> = std::result::Result<T, E>;
 
@@ -70,6 +70,8 @@ pub struct StatusFields {
     /// The `details` beside the causes, such as the name, group and kind of what failed.
     subject: Json,
     pub causes: Vec<Cause>,
+    /// A webhook may give any reason, or none.
+    given_reason: Option<Json>,
 }
 
 /// Such as `deployments.apps`. The core group adds nothing.
@@ -106,6 +108,7 @@ impl Status {
             message: message.into(),
             subject: Json::Null,
             causes: Vec::new(),
+            given_reason: None,
         }))
     }
 
@@ -115,6 +118,16 @@ impl Status {
             CODES.iter().find(|(_, known)| *known == code).map_or(Reason::InternalError, |(reason, _)| *reason);
         let mut status = Status::new(reason, message);
         status.code = code;
+        status
+    }
+
+    /// A webhook's denial, with the reason and the details of the Status that it has given.
+    pub fn as_given(given: &Json, message: String) -> Status {
+        // A webhook cannot make its denial look like a success.
+        let code = u16::try_from(given["code"].int()).ok().filter(|code| (400..600).contains(code));
+        let mut status = Status::from_code(code.unwrap_or(400), message);
+        status.subject = given["details"].clone();
+        status.given_reason = Some(Json::unless_zero(&given["reason"]));
         status
     }
 
@@ -201,6 +214,28 @@ impl Status {
         Status::of_resource(Reason::Forbidden, resource, name, "", [" is forbidden: ", why])
     }
 
+    pub fn unauthorized() -> Status {
+        Status::new(Reason::Unauthorized, "Unauthorized")
+    }
+
+    /// As [`Status::forbidden`], for what need not be a kind that is served.
+    pub fn denied(permission: &Permission, why: &str) -> Status {
+        let Permission { group, name, .. } = permission;
+        let what = match (permission.plural(), name.as_str()) {
+            ("", _) => String::new(),
+            (plural, "") => format!("{} is ", qualified(plural, group)),
+            (plural, name) => format!("{} {name:?} is ", qualified(plural, group)),
+        };
+        Status::new(Reason::Forbidden, format!("{what}forbidden: {why}")).about(group, permission.plural(), name)
+    }
+
+    /// The same failure with another reason, and the code of that.
+    pub fn for_reason(mut self, reason: Reason) -> Status {
+        self.code = Status::new(reason, "").code;
+        self.reason = reason;
+        self
+    }
+
     /// Unlike the other failures, this one names the kind and not its plural.
     pub fn invalid(kind: Kind, name: &str, causes: Vec<Cause>) -> Status {
         let each: Vec<_> = causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
@@ -218,14 +253,15 @@ impl Status {
             json! { "field": field, "message": &*cause.message, "reason": reason }
         };
         let causes = (!self.causes.is_empty()).then(|| Json::from_iter(self.causes.iter().map(cause)));
+        let own_reason = || (!self.is(Reason::Unknown)).then(|| format!("{:?}", self.reason)).into();
         json! {
             "apiVersion": "v1",
             "code": i32::from(self.code),
-            "details": self.subject.clone().with("causes", causes),
+            "details": causes.into_iter().fold(self.subject.clone(), |details, causes| details.with("causes", causes)),
             "kind": "Status",
             "message": &*self.message,
             "metadata": json! {},
-            "reason": (!self.is(Reason::Unknown)).then(|| format!("{:?}", self.reason)),
+            "reason": self.given_reason.clone().unwrap_or_else(own_reason),
             "status": "Failure",
         }
     }

@@ -10,6 +10,7 @@ use crate::{Kind, Verb};
 static SCALE: LazyLock<Shape> = LazyLock::new(|| Shape::named("autoscaling.v1.Scale"));
 static BINDING: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.Binding"));
 static EVICTION: LazyLock<Shape> = LazyLock::new(|| Shape::named("policy.v1.Eviction"));
+static TOKEN: LazyLock<Shape> = LazyLock::new(|| Shape::named("authentication.v1.TokenRequest"));
 
 /// The object itself, or one of its subresources.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,17 +25,19 @@ pub enum Subresource {
     Finalize,
     Eviction,
     Approval,
+    Token,
 }
 
 impl Subresource {
     /// All but `None`.
-    pub const SUBRESOURCES: [Subresource; 6] = [
+    pub const SUBRESOURCES: [Subresource; 7] = [
         Subresource::Status,
         Subresource::Scale,
         Subresource::Binding,
         Subresource::Finalize,
         Subresource::Eviction,
         Subresource::Approval,
+        Subresource::Token,
     ];
 
     /// As in a URL; empty for the object itself.
@@ -47,6 +50,7 @@ impl Subresource {
             Subresource::Finalize => "finalize",
             Subresource::Eviction => "eviction",
             Subresource::Approval => "approval",
+            Subresource::Token => "token",
         }
     }
 
@@ -57,7 +61,7 @@ impl Subresource {
             Subresource::Status | Subresource::Scale | Subresource::Approval => {
                 matches!(verb, Verb::Get | Verb::Update | Verb::Patch)
             }
-            Subresource::Binding | Subresource::Eviction => verb == Verb::Create,
+            Subresource::Binding | Subresource::Eviction | Subresource::Token => verb == Verb::Create,
             Subresource::Finalize => verb == Verb::Update,
         }
     }
@@ -68,6 +72,7 @@ impl Subresource {
             Subresource::Scale => Some((Kind::SCALE, "autoscaling/v1", &SCALE)),
             Subresource::Binding => Some((Kind::BINDING, "v1", &BINDING)),
             Subresource::Eviction => Some((Kind::EVICTION, "policy/v1", &EVICTION)),
+            Subresource::Token => Some((Kind::TOKEN_REQUEST, "authentication.k8s.io/v1", &TOKEN)),
             _ => None,
         }
     }

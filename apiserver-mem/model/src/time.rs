@@ -30,6 +30,10 @@ impl Time {
         Time(seconds.saturating_mul(SECOND))
     }
 
+    pub const fn unix_seconds(self) -> i64 {
+        self.unix_micros().div_euclid(1_000_000)
+    }
+
     pub const fn unix_micros(self) -> i64 {
         self.0
     }

@@ -1,68 +1,43 @@
 //! The functions that Kubernetes adds to CEL, and those of CEL's own that have to charge for their work.
 
 use std::cmp::Ordering;
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use cel::Value::{Bool, Float, Int, List, String as Text};
-use cel::common::ast::{Expr, LiteralValue};
+use cel::common::ast::{CallExpr, Expr, LiteralValue};
 use cel::common::types::{CelInt, DYN_TYPE, LIST_TYPE, STRING_TYPE};
 use cel::common::value::CowVal;
-use cel::objects::{Opaque, OptionalValue};
 use cel::{Context, DeclarationError, Env, ExecutionError, IdedExpr, Value};
 
 use super::cost::{BYTES_PER_UNIT, charge, charge_for_pattern};
-use super::{parts, parts_mut};
-use crate::formats::{self, parse_cidr};
-use crate::{Quantity, Str, names, pattern};
+use super::parsed::{self, optional};
+use super::{authorizer, parts, parts_mut};
+use crate::{Str, pattern};
 
 /// Every call of a function below becomes a call of this one, with the name first.
 const DISPATCH: &str = "@library";
 /// Every name that `dispatch` answers to, beside those of the formats.
-const FUNCTIONS: &str = "add asApproximateFloat asInteger cidr compareTo containsCIDR containsIP family find findAll \
-    getEscapedPath getHost getHostname getPort getScheme ip ip.isCanonical isCIDR isGreaterThan isIP isInteger \
-    isLessThan isLoopback isQuantity isSorted isURL isUnspecified join matches max min prefixLength quantity replace \
-    sets.contains sets.equivalent sets.intersects sign sub sum url validate";
-/// Each is a function that gives a format, whose `validate` says what is wrong with a name.
-const NAME_FORMATS: [(&str, names::Rule); 5] = [
-    ("format.dns1035Label", names::dns_1035_label),
-    ("format.dns1123Label", names::dns_label),
-    ("format.dns1123Subdomain", names::dns_subdomain),
-    ("format.labelValue", names::label_value),
-    ("format.qualifiedName", names::qualified),
-];
-
-/// The types that Kubernetes adds, which CEL carries without looking inside.
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Parsed {
-    /// In thousandths.
-    Quantity(i128),
-    Ip(IpAddr),
-    Cidr(IpAddr, u32),
-    Url(http::Uri),
-    /// A place in [`NAME_FORMATS`].
-    Format(usize),
-}
-
-impl Opaque for Parsed {
-    fn runtime_type_name(&self) -> &str {
-        "kubernetes"
-    }
-}
-
-fn opaque(parsed: Parsed) -> Value {
-    Value::Opaque(Arc::new(parsed))
-}
-
-fn parsed(value: &Value) -> Option<&Parsed> {
-    if let Value::Opaque(opaque) = value { opaque.downcast_ref() } else { None }
-}
+const FUNCTIONS: &str = "__merge __pairs __text add allowed asApproximateFloat asInteger check cidr compareTo containsCIDR \
+    containsIP error errored family fieldSelector find findAll first format.named getEscapedPath getHost getHostname getPort \
+    getQuery getScheme group ip ip.isCanonical isCIDR isGlobalUnicast isGreaterThan isIP isInteger isLessThan \
+    isLinkLocalMulticast isLinkLocalUnicast isLoopback isQuantity isSemver isSorted isURL isUnspecified join labelSelector \
+    last major masked matches max min minor name namespace patch path prefixLength quantity reason replace resource semver \
+    serviceAccount sets.contains sets.equivalent sets.intersects sign sub subresource sum url validate";
 
 /// Routes calls to the functions here, and refuses a call of one that exists nowhere.
 pub(super) fn link(expression: &mut IdedExpr, root: &Context) -> Result<(), String> {
+    // CEL's own `string` does not know Kubernetes' types, so those become text first.
+    if let Expr::Call(CallExpr { func_name, args, .. }) = &mut expression.expr
+        && func_name == "string"
+    {
+        *args = vec![IdedExpr {
+            id: 0,
+            expr: Expr::Call(CallExpr { func_name: "__text".into(), target: None, args: std::mem::take(args) }),
+        }];
+    }
     parts_mut(expression).into_iter().try_for_each(|part| link(part, root))?;
     let Expr::Call(call) = &mut expression.expr else { return Ok(()) };
-    let is_ours = |name: &str| FUNCTIONS.split(' ').chain(NAME_FORMATS.map(|(it, _)| it)).any(|known| known == name);
+    let is_ours = |name: &str| FUNCTIONS.split(' ').any(|known| known == name) || parsed::format_called(name).is_some();
     // `sets.contains(a, b)` parses as a method of a variable `sets`.
     if let Some(Expr::Ident(namespace)) = call.target.as_ref().map(|target| &target.expr)
         && let qualified = format!("{namespace}.{}", call.func_name)
@@ -127,10 +102,16 @@ fn dispatch<'b, 'v>(args: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Executi
     let values = args.iter().map(|arg| Value::try_from(arg.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let [Text(name), args @ ..] = &values[..] else { return Err(ExecutionError::MissingArgumentOrTarget) };
     let result = match args {
+        [value] if **name == "__text" => Some(parsed::text_of(value).map_or_else(|| value.clone(), Value::from)),
+        [Value::Map(map)] if **name == "__pairs" => {
+            let mut keys: Vec<_> = map.map.keys().collect();
+            keys.sort();
+            Some(keys.into_iter().map(|key| vec![key.into(), map.map[key].clone()]).collect::<Vec<_>>().into())
+        }
         [List(items), rest @ ..] => on_list(name, items, rest),
         [Text(text), rest @ ..] => on_text(name, text, rest),
-        [first, rest @ ..] => parsed(first).and_then(|first| on_parsed(name, first, rest)),
-        [] => NAME_FORMATS.iter().position(|(known, _)| *known == **name).map(|place| opaque(Parsed::Format(place))),
+        [first, rest @ ..] => parsed::call(name, first, rest).or_else(|| authorizer::call(name, first, rest)),
+        [] => parsed::format_called(name),
     };
     let result = result.ok_or_else(|| ExecutionError::function_error(name, "no such overload, or a bad argument"))?;
     Ok(CowVal::Owned(result.try_into()?))
@@ -147,6 +128,20 @@ fn on_list(name: &str, items: &[Value], args: &[Value]) -> Option<Value> {
         charge(|| items.len().saturating_mul(other.len())).ok()?;
     }
     Some(match (name, args) {
+        ("__pairs", []) => {
+            (0..).zip(items).map(|(index, item)| vec![Int(index), item.clone()]).collect::<Vec<_>>().into()
+        }
+        ("__merge", []) => {
+            let maps = items.iter().map(|item| if let Value::Map(map) = item { Some(&map.map) } else { None });
+            let entries: Vec<_> = maps.collect::<Option<Vec<_>>>()?.into_iter().flat_map(|map| map.iter()).collect();
+            let merged = cel::objects::Map {
+                map: Arc::new(entries.iter().map(|(key, value)| ((*key).clone(), (*value).clone())).collect()),
+            };
+            // A key that comes twice is an error.
+            (merged.map.len() == entries.len()).then_some(Value::Map(merged))?
+        }
+        ("first", []) => optional(items.first().cloned()),
+        ("last", []) => optional(items.last().cloned()),
         ("isSorted", []) => Bool(items.is_sorted()),
         ("min", []) => extreme(Ordering::Less)?,
         ("max", []) => extreme(Ordering::Greater)?,
@@ -177,7 +172,6 @@ fn on_text(name: &str, text: &str, args: &[Value]) -> Option<Value> {
     };
     // A limit that is absent or negative is no limit.
     let most = |rest: &[Value]| if let [Int(most @ 0..)] = rest { *most as usize } else { usize::MAX };
-    let url = || text.parse::<http::Uri>().ok().filter(|url| url.scheme().is_some() || text.starts_with('/'));
     Some(match (name, args) {
         ("matches", [Text(source)]) => Bool(regex(source)?.is_match(text)),
         ("find", [Text(source)]) => regex(source)?.find(text).map_or("", |found| found.as_str()).into(),
@@ -191,68 +185,6 @@ fn on_text(name: &str, text: &str, args: &[Value]) -> Option<Value> {
             charge(|| text.matches(from.as_str()).count().saturating_mul(1 + to.len()) / BYTES_PER_UNIT).ok()?;
             text.replacen(from.as_str(), to, most(rest)).into()
         }
-        ("isQuantity", []) => Bool(Quantity::parse(text).is_some()),
-        ("quantity", []) => opaque(Parsed::Quantity(Quantity::parse(text)?.millis())),
-        ("isIP", []) => Bool(text.parse::<IpAddr>().is_ok()),
-        ("ip", []) => opaque(Parsed::Ip(text.parse().ok()?)),
-        ("ip.isCanonical", []) => Bool(text.parse::<IpAddr>().ok()?.to_string() == text),
-        ("isCIDR", []) => Bool(parse_cidr(text).is_some()),
-        ("cidr", []) => parse_cidr(text).map(|(address, length)| opaque(Parsed::Cidr(address, length)))?,
-        ("isURL", []) => Bool(formats::is_uri(text)),
-        ("url", []) => opaque(Parsed::Url(url()?)),
-        _ => return None,
+        _ => parsed::read(name, text, args)?,
     })
-}
-
-fn on_parsed(name: &str, first: &Parsed, args: &[Value]) -> Option<Value> {
-    // A second operand may be given as a number or as text.
-    let second = match (name, args) {
-        (_, [Int(number)]) => Some(Parsed::Quantity(i128::from(*number) * 1000)),
-        ("containsIP", [Text(text)]) => Some(Parsed::Ip(text.parse().ok()?)),
-        ("containsCIDR", [Text(text)]) => parse_cidr(text).map(|(address, length)| Parsed::Cidr(address, length)),
-        _ => args.first().and_then(parsed).cloned(),
-    };
-    let whole = |millis: i128| i64::try_from(millis / 1000).ok().filter(|_| millis % 1000 == 0);
-    Some(match (name, first, second) {
-        ("add", Parsed::Quantity(a), Some(Parsed::Quantity(b))) => opaque(Parsed::Quantity(a.checked_add(b)?)),
-        ("sub", Parsed::Quantity(a), Some(Parsed::Quantity(b))) => opaque(Parsed::Quantity(a.checked_sub(b)?)),
-        ("compareTo", Parsed::Quantity(a), Some(Parsed::Quantity(b))) => Int(a.cmp(&b) as i64),
-        ("isGreaterThan", Parsed::Quantity(a), Some(Parsed::Quantity(b))) => Bool(*a > b),
-        ("isLessThan", Parsed::Quantity(a), Some(Parsed::Quantity(b))) => Bool(*a < b),
-        ("sign", Parsed::Quantity(millis), None) => Int(millis.signum() as i64),
-        ("isInteger", Parsed::Quantity(millis), None) => Bool(whole(*millis).is_some()),
-        ("asInteger", Parsed::Quantity(millis), None) => Int(whole(*millis)?),
-        ("asApproximateFloat", Parsed::Quantity(millis), None) => Float(*millis as f64 / 1000.0),
-        ("family", Parsed::Ip(address), None) => Int(if address.is_ipv4() { 4 } else { 6 }),
-        ("isLoopback", Parsed::Ip(address), None) => Bool(address.is_loopback()),
-        ("isUnspecified", Parsed::Ip(address), None) => Bool(address.is_unspecified()),
-        ("ip", Parsed::Cidr(address, _), None) => opaque(Parsed::Ip(*address)),
-        ("prefixLength", Parsed::Cidr(_, length), None) => Int((*length).into()),
-        ("containsIP", Parsed::Cidr(base, length), Some(Parsed::Ip(it))) => Bool(shares_prefix(*base, it, *length)),
-        ("containsCIDR", Parsed::Cidr(base, length), Some(Parsed::Cidr(other, its))) => {
-            Bool(its >= *length && shares_prefix(*base, other, *length))
-        }
-        ("getScheme", Parsed::Url(url), None) => url.scheme_str().unwrap_or_default().into(),
-        ("getHost", Parsed::Url(url), None) => {
-            url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default().into()
-        }
-        ("getHostname", Parsed::Url(url), None) => url.host().unwrap_or_default().trim_matches(['[', ']']).into(),
-        ("getPort", Parsed::Url(url), None) => url.port().map(|port| port.to_string()).unwrap_or_default().into(),
-        ("getEscapedPath", Parsed::Url(url), None) => url.path().into(),
-        ("validate", Parsed::Format(place), _) => {
-            let [Text(text)] = args else { return None };
-            let problem = NAME_FORMATS[*place].1(text);
-            Value::Opaque(Arc::new(problem.map_or(OptionalValue::none(), |it| OptionalValue::of(vec![it].into()))))
-        }
-        _ => return None,
-    })
-}
-
-/// Whether two addresses of one family agree in their first `length` bits.
-fn shares_prefix(left: IpAddr, right: IpAddr, length: u32) -> bool {
-    match (left, right) {
-        (IpAddr::V4(left), IpAddr::V4(right)) => (left.to_bits() ^ right.to_bits()).leading_zeros() >= length,
-        (IpAddr::V6(left), IpAddr::V6(right)) => (left.to_bits() ^ right.to_bits()).leading_zeros() >= length,
-        _ => false,
-    }
 }

@@ -1,22 +1,32 @@
 //! CEL with Kubernetes' functions, a limit on its cost, and maps that are walked in the order of their keys.
 //!
 //! An expression is parsed and evaluated by the `cel` crate. Between the two it is rewritten: `value` gives fields
-//! their real names, `library` routes calls to Kubernetes' functions, and `cost` weaves in the calls that charge.
-//! `checker` looks for mistakes without running anything.
+//! their real names, `macros` spells out the loops that the crate lacks, `library` routes calls to Kubernetes' functions,
+//! and `cost` weaves in the calls that charge. `checker` and `estimate` judge an expression without running it.
 
+mod authorizer;
 mod checker;
 mod cost;
+mod estimate;
 mod library;
+mod macros;
+mod parsed;
 mod value;
 
+use std::cell::RefCell;
+use std::num::NonZero;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use cel::common::ast::{ComprehensionExpr, EntryExpr, Expr};
 use cel::common::value::Val;
 use cel::parser::PrattParser;
 use cel::{Context, Env, ExecutionError, IdedExpr, Value};
+use lru::LruCache;
+use rustc_hash::FxBuildHasher;
 
 use self::checker::Checker;
+pub(crate) use self::estimate::least_bytes;
 use crate::custom::Schema;
 use crate::{Json, Set, Str};
 
@@ -25,10 +35,22 @@ const LONGEST_SOURCE: usize = 100_000;
 const MOST_NODES: usize = 5_000;
 /// The evaluator recurses once or twice for each level.
 const DEEPEST: u16 = 64;
+const MOST_CACHED: NonZero<usize> = NonZero::new(512).unwrap();
+
+/// The variables of a policy are read as fields of this. Each is a variable of its own, whose name has a dot.
+pub(crate) const VARIABLES: &str = "variables";
+/// Kubernetes 1.34 can run these, but takes them in no new expression.
+const TOO_NEW: [&str; 6] = ["distinct", "flatten", "range", "reverse", "slice", "sort"];
+
+/// What an expression compiled to, or why it did not.
+type Compiled = Result<Rc<Program>, String>;
 
 thread_local! {
     /// The functions, declared once for every evaluation on a thread. Each has its variables in a scope of its own.
     static ROOT: Context<'static, 'static> = Context::with_env(environment());
+    /// By their text, so that each is compiled once for all the objects that it judges.
+    static PROGRAMS: RefCell<LruCache<String, Compiled, FxBuildHasher>> =
+        RefCell::new(LruCache::with_hasher(MOST_CACHED, FxBuildHasher));
 }
 
 fn environment() -> Arc<Env> {
@@ -42,14 +64,16 @@ fn environment() -> Arc<Env> {
 pub struct Program {
     /// As it was written.
     written: IdedExpr,
+    /// With every macro spelled out.
+    expanded: IdedExpr,
     /// With the library linked in and the calls that charge woven in. This is what runs.
     metered: IdedExpr,
     /// The regular expressions that it spells out. They count as compiled with it, and are not charged for.
     patterns: Vec<Str>,
 }
 
-/// A value made ready for any number of evaluations.
-pub struct Variable(Box<dyn Val>);
+/// A value made ready for any number of evaluations, or the error of any that reads it.
+pub struct Variable(Result<Box<dyn Val>, String>);
 
 /// Why an evaluation gave no value.
 #[derive(Clone, Debug, PartialEq)]
@@ -69,12 +93,20 @@ impl Variable {
 
     /// A value whose schema says which strings are times or bytes, and which integers are doubles.
     pub(crate) fn typed(json: &Json, schema: Schema) -> Variable {
-        Variable(value::convert(json, schema))
+        Variable(Ok(value::convert(json, schema)))
+    }
+
+    pub(crate) fn failed(why: String) -> Variable {
+        Variable(Err(why))
+    }
+
+    fn of(value: Value) -> Variable {
+        Variable(value.try_into().map_err(|error| describe(&error)))
     }
 
     /// What `oldSelf` is to a rule that has `optionalOldSelf`.
     pub(crate) fn optional(value: Option<Variable>) -> Variable {
-        Variable(Box::new(cel::common::types::CelOptional::from(value.map(|value| value.0))))
+        Variable(Ok(Box::new(cel::common::types::CelOptional::from(value.and_then(|value| value.0.ok())))))
     }
 }
 
@@ -84,28 +116,47 @@ impl Program {
         if source.len() > LONGEST_SOURCE {
             return Err(format!("the expression is longer than {LONGEST_SOURCE} bytes"));
         }
-        let parser = PrattParser::new().max_recursion_depth(DEEPEST).max_expression_node_count(MOST_NODES);
-        let mut written = parser.enable_optional_syntax(true).parse(source).map_err(|errors| {
-            let first = errors.errors.first().map(|error| format!("{} (at character {})", error.msg, error.pos.1));
-            first.unwrap_or_default()
-        })?;
+        let mut written = parse(source)?;
         value::unescape_fields(&mut written, DEEPEST)?;
+        value::qualify_variables(&mut written);
+        let mut expanded = written.clone();
+        macros::expand(&mut expanded, DEEPEST)?;
         // The checker and its messages need the calls as the author wrote them, so the rewriting is done on a copy.
-        let mut metered = written.clone();
+        let mut metered = expanded.clone();
         ROOT.with(|root| library::link(&mut metered, root))?;
         cost::meter(&mut metered);
-        Ok(Program { patterns: library::literal_patterns(&written), written, metered })
+        Ok(Program { patterns: library::literal_patterns(&written), written, expanded, metered })
+    }
+
+    /// As [`Program::compile`], unless this thread has lately done so.
+    pub(crate) fn cached(source: &str) -> Compiled {
+        PROGRAMS
+            .with_borrow_mut(|cache| cache.get_or_insert_ref(source, || Program::compile(source).map(Rc::new)).clone())
+    }
+
+    /// Fails on a function that a scenario's checks may use, and an object in Kubernetes may not.
+    pub(crate) fn check_functions(&self) -> Result<(), String> {
+        fn too_new(expression: &IdedExpr) -> Option<&str> {
+            let own = if let Expr::Call(call) = &expression.expr { call.func_name.as_str() } else { "" };
+            TOO_NEW.into_iter().find(|name| *name == own).or_else(|| parts(expression).into_iter().find_map(too_new))
+        }
+        too_new(&self.written).map_or(Ok(()), |name| Err(format!("undeclared reference to '{name}'")))
+    }
+
+    /// The most that Kubernetes reckons one evaluation to cost, where `self` and `oldSelf` have this schema.
+    pub(crate) fn estimate(&self, schema: Schema) -> u64 {
+        estimate::cost(&self.written, schema)
     }
 
     /// Fails if the expression has a variable other than these.
     pub fn check_variables(&self, variables: &[&str]) -> Result<(), String> {
-        Checker::new(variables, Schema::unknown()).type_of(&self.written).map(drop)
+        Checker::new(variables, Schema::unknown()).type_of(&self.expanded).map(drop)
     }
 
     /// Fails also where the expression does not suit the variables' schema. Names its type, if that is plain to see.
     pub(crate) fn check_types(&self, variables: &[&str], schema: Schema) -> Result<Option<&'static str>, String> {
         let mut checker = Checker::new(variables, schema);
-        let found = checker.type_of(&self.written)?;
+        let found = checker.type_of(&self.expanded)?;
         checker.mismatch.map_or(Ok(found.name()), Err)
     }
 
@@ -126,6 +177,30 @@ impl Program {
         budget: &mut u64,
         patterns: &mut Set<Str>,
     ) -> Result<Json, Failure> {
+        match self.value(variables, budget, patterns)? {
+            Value::Bool(value) => Ok(value.into()),
+            Value::Int(value) => Ok(value.into()),
+            Value::Float(value) => Ok(Json::Float(value)),
+            Value::String(value) => Ok(value.as_str().into()),
+            other => Err(Failure::Other(format!("the result is a {}", other.type_of()))),
+        }
+    }
+
+    /// Gives a value of any type, for other expressions to read.
+    pub(crate) fn evaluate_variable(
+        &self,
+        variables: &[(&str, &Variable)],
+        budget: &mut u64,
+    ) -> Result<Variable, Failure> {
+        self.value(variables, budget, &mut Set::default()).map(Variable::of)
+    }
+
+    fn value(
+        &self,
+        variables: &[(&str, &Variable)],
+        budget: &mut u64,
+        patterns: &mut Set<Str>,
+    ) -> Result<Value, Failure> {
         patterns.extend(self.patterns.iter().cloned());
         let variables = Variables(variables);
         let result = ROOT.with(|root| {
@@ -133,16 +208,22 @@ impl Program {
             scope.set_variable_resolver(&variables);
             cost::within(budget, patterns, || Value::resolve(&self.metered, &scope))
         });
-        match result.ok_or(Failure::TooCostly)? {
-            Ok(Value::Bool(value)) => Ok(value.into()),
-            Ok(Value::Int(value)) => Ok(value.into()),
-            Ok(Value::Float(value)) => Ok(Json::Float(value)),
-            Ok(Value::String(value)) => Ok(value.as_str().into()),
-            Ok(other) => Err(Failure::Other(format!("the result is a {}", other.type_of()))),
-            Err(ExecutionError::NoSuchKey(key)) => Err(Failure::NoSuchKey(key.to_string())),
-            Err(error) => Err(Failure::Other(describe(&error))),
-        }
+        result.ok_or(Failure::TooCostly)?.map_err(|error| match &error {
+            ExecutionError::NoSuchKey(key) => Failure::NoSuchKey(key.to_string()),
+            ExecutionError::UndeclaredReference(name) if let Some(Err(why)) = variables.get(name) => {
+                Failure::Other(why.clone())
+            }
+            _ => Failure::Other(describe(&error)),
+        })
     }
+}
+
+fn parse(source: &str) -> Result<IdedExpr, String> {
+    let parser = PrattParser::new().max_recursion_depth(DEEPEST).max_expression_node_count(MOST_NODES);
+    parser.enable_optional_syntax(true).parse(source).map_err(|errors| {
+        let first = errors.errors.first().map(|error| format!("{} (at character {})", error.msg, error.pos.1));
+        first.unwrap_or_default()
+    })
 }
 
 /// The library's own texts print whole values, and maps in hash order.
@@ -174,10 +255,15 @@ impl std::fmt::Display for Failure {
 /// Lends the variables to the evaluator, so that none is copied for an evaluation.
 struct Variables<'a>(&'a [(&'a str, &'a Variable)]);
 
+impl Variables<'_> {
+    fn get(&self, name: &str) -> Option<&Result<Box<dyn Val>, String>> {
+        self.0.iter().find(|(known, _)| *known == name).map(|(_, variable)| &variable.0)
+    }
+}
+
 impl cel::context::VariableResolver for Variables<'_> {
     fn resolve<'b>(&'b self, name: &str) -> Option<cel::common::value::CowVal<'b, 'b>> {
-        let (_, variable) = self.0.iter().find(|(known, _)| *known == name)?;
-        Some(cel::common::value::CowVal::Borrowed(variable.0.as_ref()))
+        Some(cel::common::value::CowVal::Borrowed(self.get(name)?.as_deref().ok()?))
     }
 }
 

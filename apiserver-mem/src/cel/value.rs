@@ -6,7 +6,7 @@ use cel::common::types::{CelBool, CelBytes, CelDouble, CelInt, CelList, CelMap, 
 use cel::common::value::Val;
 use cel::{IdedExpr, Value};
 
-use super::{DEEPEST, ROOT, parts_mut};
+use super::{DEEPEST, ROOT, VARIABLES, parts_mut};
 use crate::Json;
 use crate::custom::Schema;
 
@@ -81,4 +81,17 @@ pub(super) fn unescape_fields(expression: &mut IdedExpr, levels: u16) -> Result<
         _ => {}
     }
     parts_mut(expression).into_iter().try_for_each(|part| unescape_fields(part, levels))
+}
+
+/// Turns each `variables.name` into one name.
+pub(super) fn qualify_variables(expression: &mut IdedExpr) {
+    match &expression.expr {
+        Expr::Select(select)
+            if matches!(&select.operand.expr, Expr::Ident(name) if name == VARIABLES) && !select.test =>
+        {
+            expression.expr = Expr::Ident(format!("{VARIABLES}.{}", select.field));
+        }
+        Expr::Comprehension(each) if each.iter_var == VARIABLES => {}
+        _ => parts_mut(expression).into_iter().for_each(qualify_variables),
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! This is all of a definition but its schema, which `structural` judges.
 
-use super::{DEFINITION, structural};
+use super::{cost, structural};
 use crate::api::has_condition;
 use crate::custom::schema::Schema;
 use crate::kinds::check::Check;
@@ -27,11 +27,20 @@ pub(crate) const RULES: Rules = Rules {
     ..PLAIN
 };
 
-/// What a client is told about a definition that asks for more than is done here.
-pub(crate) fn warnings(object: &Object) -> Vec<String> {
-    let has_webhook = object.kind == DEFINITION && object.body.at("spec.conversion.strategy").str() == "Webhook";
-    let warning = "towtank does not call conversion webhooks: between versions only the apiVersion changes";
-    Vec::from_iter(has_webhook.then(|| warning.into()))
+/// The `webhook` of a definition whose versions are converted by one.
+pub(crate) fn converter(definition: &Object) -> Option<&Json> {
+    let conversion = &definition.body["spec"]["conversion"];
+    (conversion["strategy"].str() == "Webhook").then(|| &conversion["webhook"])
+}
+
+/// Judges what the rules of a valid definition may cost, and the functions that they use.
+pub(crate) fn check_rules(root: &Check, old: Option<&Object>) {
+    let old = old.map_or(Json::null(), |old| old.body.at("spec.versions"));
+    each_distinct(&root.get("spec"), "schema", "validation", |schema, _| {
+        if old.items().iter().all(|old| old["schema"] != *schema.value()) {
+            cost::check(&schema.get("openAPIV3Schema"));
+        }
+    });
 }
 
 /// The names of the versions that are marked for storage. A valid definition has one.

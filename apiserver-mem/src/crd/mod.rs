@@ -5,6 +5,7 @@
 //! in the model, since reading an object needs them too.
 
 pub(crate) mod columns;
+mod cost;
 mod definition;
 mod json_path;
 mod rules;
@@ -13,7 +14,7 @@ mod validate;
 
 use std::collections::BTreeSet;
 
-pub(crate) use definition::{RULES as DEFINITION_RULES, warnings};
+pub(crate) use definition::{RULES as DEFINITION_RULES, check_rules, converter};
 
 use crate::custom::{CustomVersion, ScalePaths};
 use crate::kinds::{Generation, PLAIN, Rules};
@@ -29,13 +30,14 @@ const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", 
 /// The rules that all custom kinds share, beside the schema of each.
 pub(crate) const CUSTOM_RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
-/// What to serve for a valid definition whose names have been accepted.
-pub(crate) fn define(definition: &Object) -> Option<Definition> {
+/// What to serve for a valid definition whose names have been accepted. `converter` is its webhook, if that is called.
+pub(crate) fn define(definition: &Object, converter: Option<Json>) -> Option<Definition> {
     let spec = &definition.body["spec"];
     let names = definition.body.at("status.acceptedNames");
     let kind = Kind::new(spec["group"].str(), names["kind"].str());
     let storage = spec["versions"].items().iter().find(|version| version["storage"].is_true())?;
     let list = |field: &str| names[field].items().iter().map(Json::to_str).collect();
+    let form_of = |version: &Json| (converter.is_none() || version == storage).then_some(storage);
     let resource = |version: &Json| Resource {
         kind,
         api_version: format_str!("{}/{}", kind.group, version["name"].str()),
@@ -51,11 +53,11 @@ pub(crate) fn define(definition: &Object) -> Option<Definition> {
         short_names: list("shortNames"),
         categories: list("categories"),
         index: None,
-        custom: Some(CustomVersion::new(version, storage, names["listKind"].to_str())),
+        custom: Some(CustomVersion::new(version, form_of(version), names["listKind"].to_str())),
         conversion: None,
     };
     let served = spec["versions"].items().iter().filter(|version| version["served"].is_true()).map(resource).collect();
-    Some(Definition { name: definition.key.name.clone(), storage: resource(storage), served })
+    Some(Definition { name: definition.key.name.clone(), storage: resource(storage), served, converter })
 }
 
 /// About the finalizers that a write adds to a custom object, where a built-in kind would refuse them.

@@ -3,12 +3,7 @@
 //! A rule sees the value at its place as `self`. One that mentions `oldSelf` is a transition rule, and is about a
 //! change.
 
-use std::cell::RefCell;
-use std::num::NonZero;
 use std::rc::Rc;
-
-use lru::LruCache;
-use rustc_hash::FxBuildHasher;
 
 use super::validate::each_part;
 use crate::cel::{Failure, Program, Variable};
@@ -26,21 +21,8 @@ const REASONS: [&str; 4] = ["FieldValueDuplicate", "FieldValueForbidden", "Field
 const BLOCKING: [&str; 5] =
     ["FieldValueNotSupported", "FieldValueRequired", "FieldValueTooLong", "FieldValueTooMany", "FieldValueTypeInvalid"];
 
-const MOST_CACHED: NonZero<usize> = NonZero::new(512).unwrap();
-
-/// What a rule compiled to, or why it did not.
-type Compiled = Result<Rc<Program>, String>;
-
-thread_local! {
-    /// Rules by their text, so that each is compiled once for all the objects that it judges.
-    static PROGRAMS: RefCell<LruCache<String, Compiled, FxBuildHasher>> =
-        RefCell::new(LruCache::with_hasher(MOST_CACHED, FxBuildHasher));
-}
-
-fn program(source: &Json) -> Compiled {
-    PROGRAMS.with_borrow_mut(|cache| {
-        cache.get_or_insert_ref(source.str(), || Program::compile(source.str()).map(Rc::new)).clone()
-    })
+fn program(source: &Json) -> Result<Rc<Program>, String> {
+    Program::cached(source.str())
 }
 
 /// Runs the rules of a whole object, in which the schema's own checks have found `causes`.

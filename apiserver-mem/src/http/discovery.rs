@@ -10,6 +10,9 @@ use super::accept::{Accept, Representation};
 use super::{Input, JSON, Response, header, line, openapi, response};
 use crate::{Json, Registry, Resource, Result, Status, Str, Subresource, Table, Verb, json};
 
+/// The release of Kubernetes that this server behaves as.
+pub const GIT_VERSION: &str = "v1.34.3+towtank";
+
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 const TEXT: &str = "text/plain; charset=utf-8";
 const ROOT_PATHS: &str = "/api /api/v1 /apis /apis/ /healthz /livez /openapi/v2 /openapi/v3 /readyz /version";
@@ -79,7 +82,7 @@ fn version() -> Json {
         "emulationMinor": "34",
         "gitCommit": "",
         "gitTreeState": "",
-        "gitVersion": "v1.34.3+towtank",
+        "gitVersion": GIT_VERSION,
         "goVersion": "",
         "major": "1",
         "minCompatibilityMajor": "1",
@@ -136,7 +139,6 @@ fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static st
             ("proxy", "Node") => (["", "", "NodeProxyOptions"], any),
             ("proxy", "Pod") => (["", "", "PodProxyOptions"], any),
             ("proxy", _) => (["", "", "ServiceProxyOptions"], any),
-            ("token", _) => (["authentication.k8s.io", "v1", "TokenRequest"], &["create"]),
             ("log", kind) => (["", "", kind], &["get"]),
             (_, kind) => match subresource.and_then(Subresource::own_type) {
                 Some((own, ..)) => ([own.group, if own.group.is_empty() { "" } else { "v1" }, own.name], &[]),

@@ -104,7 +104,7 @@ impl Exchange {
             Ok(Reply::Watching(_)) => response(200, JSON, Vec::new()),
             Ok(Reply::List(page)) => self.encode(200, &self.list(&page, now)),
             // A Binding or an Eviction is not stored, so there is no object to give back.
-            Ok(Reply::Created(_)) if self.subresource != Subresource::None => {
+            Ok(Reply::Created(_)) if matches!(self.subresource, Subresource::Binding | Subresource::Eviction) => {
                 self.encode(201, &success().with("code", 201))
             }
             Ok(Reply::Created(object)) => self.encode(201, &self.one(&object, now)),

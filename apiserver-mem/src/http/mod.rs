@@ -8,6 +8,7 @@
 //!    until [`Exchange::timeout`] is over or the kind is no longer [served](Exchange::is_served).
 
 mod accept;
+mod access;
 mod body;
 mod discovery;
 mod exchange;
@@ -19,7 +20,9 @@ mod route;
 use std::sync::Arc;
 
 pub use ::http::{HeaderMap, Method, header};
+pub use access::access;
 pub use body::too_large;
+pub use discovery::GIT_VERSION;
 pub use exchange::Exchange;
 pub use towtank_model::MOST_BODY_BYTES;
 
@@ -47,7 +50,8 @@ pub enum Parsed {
     Pending(Box<Request>, Exchange),
 }
 
-/// Authentication is the host's business: it comes before this, and the host then sets the request's `user`.
+/// Nobody is refused here. The host puts the [`access`] into the request's options, or has the server
+/// [admit](crate::Server::admit) it before it passes on what is answered here.
 pub fn parse(http: &HttpRequest<impl AsRef<[u8]>>, registry: &Registry) -> Parsed {
     let input = Input {
         method: http.method(),
@@ -74,7 +78,7 @@ pub fn refusal(status: &Status) -> Response {
     response
 }
 
-fn response(code: u16, content_type: &'static str, body: Vec<u8>) -> Response {
+pub fn response(code: u16, content_type: &'static str, body: Vec<u8>) -> Response {
     let mut response = Response::new(body);
     *response.status_mut() = code.try_into().unwrap_or(::http::StatusCode::INTERNAL_SERVER_ERROR);
     response.headers_mut().insert(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type));
@@ -110,9 +114,7 @@ impl Input<'_> {
         let resource = target.resource;
         let mut caller = Caller::new(self.manager());
         caller.body_bytes = self.body.len();
-        if self.headers.contains_key("impersonate-user") {
-            caller.warnings.lock().insert("towtank ignores impersonation: every request may do anything".into());
-        }
+        caller.options = self.params.write_options();
         let mut key = target.key.clone();
         let mut dry_run = self.params.has("dryRun");
         // A namespaced kind can be read across all namespaces, but written only in one.
@@ -121,7 +123,7 @@ impl Input<'_> {
             ("GET" | "HEAD", is_collection, _) if is_collection || target.is_watch => self.params.read(&target)?,
             ("GET" | "HEAD", ..) => Action::Get,
             _ if !is_in_scope || target.is_watch => return Err(Status::method_not_allowed()),
-            ("POST", true, _) | ("POST", _, Subresource::Binding | Subresource::Eviction) => {
+            ("POST", true, _) | ("POST", _, Subresource::Binding | Subresource::Eviction | Subresource::Token) => {
                 Action::Create(self.object(&target, "CreateOptions", &mut caller)?)
             }
             ("PUT", false, _) => Action::Update(self.object(&target, "UpdateOptions", &mut caller)?),
@@ -130,6 +132,7 @@ impl Input<'_> {
                 let options = self.delete_options()?;
                 // The options of a delete may come in the body, and then the query does not count.
                 dry_run = !options["dryRun"].is_zero();
+                caller.options = options.clone();
                 self.params.delete(&target, &options)?
             }
             _ => return Err(Status::method_not_allowed()),
@@ -151,6 +154,7 @@ impl Input<'_> {
             dry_run,
             field_validation: self.params.field_validation(),
             caller: Some(Arc::new(caller)),
+            access: None,
         };
         let request = Request { subresource, options, ..Request::new(kind, key, action) };
         let exchange =

@@ -74,6 +74,14 @@ impl Params {
         }
     }
 
+    pub(super) fn write_options(&self) -> Json {
+        json! {
+            "dryRun": self.has("dryRun").then(|| [self.get("dryRun")]),
+            "fieldManager": &self.0["fieldManager"],
+            "fieldValidation": &self.0["fieldValidation"],
+        }
+    }
+
     /// Validates the query of a create, an update or a patch.
     pub(super) fn check_write(&self, kind: &'static str, is_apply: bool) -> Result<()> {
         self.check(kind, |root| {

@@ -23,22 +23,51 @@ pub(super) struct Target<'a> {
     pub(super) is_watch: bool,
 }
 
+/// The parts of the path of some objects, whether or not there is such a kind.
+pub(super) struct Parts<'p> {
+    pub(super) group: &'p str,
+    version: &'p str,
+    pub(super) namespace: &'p str,
+    /// The plural, and any name and subresource.
+    rest: &'p [&'p str],
+    pub(super) is_watch: bool,
+}
+
+impl<'p> Parts<'p> {
+    /// Routing and authorization both go by this, so that a request is let in as what it is served as.
+    pub(super) fn of(segments: &'p [&'p str]) -> Option<Parts<'p>> {
+        let (group, version, rest) = match segments {
+            ["api", version, rest @ ..] if !rest.is_empty() => ("", *version, rest),
+            ["apis", group, version, rest @ ..] if !rest.is_empty() => (*group, *version, rest),
+            _ => return None,
+        };
+        let (is_watch, rest) = if let ["watch", rest @ ..] = rest { (true, rest) } else { (false, rest) };
+        let (namespace, rest) = match rest {
+            // These are subresources of a Namespace, although they look like collections within it.
+            ["namespaces", _, "status" | "finalize"] if group.is_empty() => ("", rest),
+            ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (*namespace, rest),
+            _ => ("", rest),
+        };
+        Some(Parts { group, version, namespace, rest, is_watch })
+    }
+
+    /// The plural, the name and the subresource.
+    pub(super) fn names(&self) -> [&'p str; 3] {
+        [0, 1, 2].map(|place| self.rest.get(place).copied().unwrap_or_default())
+    }
+}
+
+pub(super) fn segments(decoded: &str) -> Vec<&str> {
+    decoded.split('/').filter(|segment| !segment.is_empty()).collect()
+}
+
 pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> {
     let decoded = percent_decode_str(path).decode_utf8().or(Err(Status::bad_request("the path is not UTF-8")))?;
-    let segments: Vec<_> = decoded.split('/').filter(|segment| !segment.is_empty()).collect();
-    let (group, version, rest) = match &segments[..] {
-        ["api", version, rest @ ..] if !rest.is_empty() => ("", *version, rest),
-        ["apis", group, version, rest @ ..] if !rest.is_empty() => (*group, *version, rest),
-        _ => return Ok(Route::Other(segments.into_iter().map(String::from).collect())),
+    let segments = segments(&decoded);
+    let Some(parts @ Parts { group, version, namespace, rest, is_watch }) = Parts::of(&segments) else {
+        return Ok(Route::Other(segments.into_iter().map(String::from).collect()));
     };
-    let (is_watch, rest) = if let ["watch", rest @ ..] = rest { (true, rest) } else { (false, rest) };
-    let (namespace, rest) = match rest {
-        // These are subresources of a Namespace, although they look like collections within it.
-        ["namespaces", _, "status" | "finalize"] if group.is_empty() => ("", rest),
-        ["namespaces", namespace, rest @ ..] if !rest.is_empty() => (*namespace, rest),
-        _ => ("", rest),
-    };
-    let [plural, name, subresource] = [0, 1, 2].map(|place| rest.get(place).copied().unwrap_or_default());
+    let [plural, name, subresource] = parts.names();
     let is_named = |it: &&Resource| it.plural == plural && it.kind.group == group && it.version() == version;
     // Without a namespace, a namespaced kind has a path only for the collection of all its objects.
     let is_in_scope =
@@ -62,7 +91,7 @@ fn subresource_named(resource: &Resource, name: &str) -> Result<Subresource> {
         return Err(Status::no_such_resource());
     }
     Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name).ok_or_else(|| {
-        let why = if name == "token" { "towtank issues no tokens" } else { "towtank runs no containers" };
-        Status::new(Reason::MethodNotAllowed, format!("{}/{name} is not supported: {why}", resource.plural))
+        let message = format!("{}/{name} is not supported: towtank runs no containers", resource.plural);
+        Status::new(Reason::MethodNotAllowed, message)
     })
 }

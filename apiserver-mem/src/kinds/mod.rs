@@ -15,15 +15,16 @@ pub(crate) mod namespace;
 pub(crate) mod network;
 mod node;
 pub(crate) mod pod;
+pub(crate) mod policies;
 mod quota;
 mod rbac;
 pub(crate) mod scheduling;
 mod storage;
 mod warnings;
-mod webhooks;
+pub(crate) mod webhooks;
 
 use check::Check;
-pub use warnings::{inert, update_warnings, warnings};
+pub use warnings::{update_warnings, warnings};
 
 use crate::{Json, Kind, Object, Propagation, names};
 
@@ -94,6 +95,7 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::JOB => &batch::job::RULES,
         Kind::LEASE => &scheduling::LEASE,
         Kind::LIMIT_RANGE => &quota::LIMIT_RANGE,
+        Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS => &webhooks::CONFIGURATION,
         Kind::NAMESPACE => &namespace::RULES,
         Kind::NETWORK_POLICY => &network::policy::RULES,
         Kind::NODE => &node::RULES,
@@ -102,6 +104,7 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::POD => &pod::RULES,
         Kind::POD_DISRUPTION_BUDGET => &scheduling::DISRUPTION_BUDGET,
         Kind::POD_TEMPLATE => &pod::TEMPLATE,
+        Kind::POLICY | Kind::POLICY_BINDING => &policies::RULES,
         Kind::PRIORITY_CLASS => &scheduling::PRIORITY_CLASS,
         Kind::REPLICA_SET => &apps::replica_set::RULES,
         Kind::REPLICATION_CONTROLLER => &apps::replica_set::CONTROLLER,
@@ -113,8 +116,6 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::STATEFUL_SET => &apps::stateful_set::RULES,
         Kind::STORAGE_CLASS => &storage::CLASS,
         _ => match kind.name {
-            "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration" => &webhooks::CONFIGURATION,
-            _ if kind.group == "admissionregistration.k8s.io" => &webhooks::POLICY,
             "CertificateSigningRequest" => &Rules { selectable: &["spec.signerName"], ..PLAIN },
             "CSIDriver" => &Rules { unconditional_update: false, returns_deleted: true, ..PLAIN },
             "ResourceSlice" => &Rules { selectable: &["spec.driver", "spec.nodeName"], ..PLAIN },

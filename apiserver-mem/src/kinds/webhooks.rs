@@ -1,11 +1,8 @@
-//! Webhook configurations and admission policies, which are stored and never run.
+//! Webhook configurations.
 
 use super::check::Check;
-use super::{Generation, PLAIN, Rules, forms, metadata};
+use super::{Rules, forms, metadata, policies};
 use crate::names;
-
-/// The rules of an admission policy or of its binding, whose content is not judged.
-pub(super) const POLICY: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
 /// The rules of a mutating or a validating configuration.
 pub(super) const CONFIGURATION: Rules = Rules {
@@ -13,7 +10,7 @@ pub(super) const CONFIGURATION: Rules = Rules {
         root.get("webhooks").unique("name");
         root.get("webhooks").each().for_each(|each| webhook(&each));
     },
-    ..POLICY
+    ..policies::RULES
 };
 
 fn webhook(webhook: &Check) {
@@ -27,14 +24,7 @@ fn webhook(webhook: &Check) {
     );
     versions.all_follow(names::dns_1035_label);
     versions.repeats(Some, |version| version.invalid("duplicate version"));
-    for rule in webhook.get("rules").each() {
-        rule.required_fields(&["operations", "apiGroups", "apiVersions", "resources"]);
-        rule.get("operations").each().for_each(|it| it.one_of(&["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]));
-        for list in ["apiVersions", "resources"] {
-            rule.get(list).each().for_each(|item| _ = item.required());
-        }
-        rule.get("scope").one_of(&["*", "Cluster", "Namespaced"]);
-    }
+    webhook.get("rules").each().for_each(|rule| policies::resource_rule(&rule));
     webhook.get("failurePolicy").one_of(&["Fail", "Ignore"]);
     webhook.get("matchPolicy").one_of(&["Equivalent", "Exact"]);
     webhook.get("reinvocationPolicy").one_of(&["IfNeeded", "Never"]);
@@ -65,4 +55,29 @@ fn webhook(webhook: &Check) {
         }
         _ => client.missing("exactly one of url or service is required"),
     }
+}
+
+/// Judges the URLs and the match conditions of a valid configuration.
+pub(crate) fn check_details(root: &Check) {
+    for webhook in root.get("webhooks").each() {
+        webhook.get("clientConfig.url").present().iter().for_each(url_parts);
+        policies::match_conditions(&webhook.get("matchConditions"), &["authorizer", "object", "oldObject", "request"]);
+    }
+}
+
+fn url_parts(url: &Check) {
+    let forbid = |part: Option<&str>, what: &str| {
+        if let Some(part) = part.filter(|part| !part.is_empty()) {
+            url.invalid_value(&part.into(), format_args!("{what} not permitted in the URL"));
+        }
+    };
+    let (rest, fragment) = url.str().trim_start_matches("https://").split_once('#').unzip();
+    let rest = rest.unwrap_or(url.str().trim_start_matches("https://"));
+    let authority = rest.split(['/', '?']).next().unwrap_or_default();
+    if authority.is_empty() {
+        url.invalid_value(&"".into(), "host must be specified; desired format: https://host[/path]");
+    }
+    forbid(authority.rsplit_once('@').map(|(user, _)| user), "user information is");
+    forbid(fragment, "fragments are");
+    forbid(rest.split_once('?').map(|(_, query)| query), "query parameters are");
 }

@@ -47,7 +47,7 @@ impl Handler<'_> {
         (rules.prepare)(object, None);
         self.allocate(object, None)?;
         self.validate(object, None, |root| (rules.validate)(root, object, None))?;
-        self.warn(|| [warnings(object), crate::crd::warnings(object)].concat());
+        self.warn(|| [warnings(object), self.server.inert(object)].concat());
         self.admit_valid(object, None)
     }
 

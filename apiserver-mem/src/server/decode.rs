@@ -119,6 +119,9 @@ impl<'a> Handler<'a> {
             ));
         }
         object.key.namespace = self.key.namespace.clone();
+        if self.subresource == Subresource::Token && object.key.name.is_empty() {
+            object.key.name = self.key.name.clone();
+        }
         if !self.key.name.is_empty() && object.key.name != self.key.name {
             let body = &object.key.name;
             let url = &self.key.name;

@@ -98,11 +98,14 @@ impl Server {
             // This write brings the definition round again.
             return self.send(Request::update(definition).on(Subresource::Status), now);
         }
-        let kind = holds(&definition, "Established").then(|| crd::define(&definition)).flatten().map(|defined| {
-            let kind = defined.storage.kind;
-            self.registry.define(defined);
-            kind
-        });
+        let converter = crd::converter(&definition).filter(|it| self.reaches(&definition.key.name, it)).cloned();
+        let kind =
+            holds(&definition, "Established").then(|| crd::define(&definition, converter)).flatten().map(|defined| {
+                let kind = defined.storage.kind;
+                self.note_storage_version(&defined);
+                self.registry.define(defined);
+                kind
+            });
         match kind {
             _ if !definition.is_deleting() || !definition.has_finalizer(CLEANUP_FINALIZER) => {}
             Some(kind) => {

@@ -1,8 +1,9 @@
-//! The request pipeline: decode and default, admit, validate, commit.
+//! The request pipeline: authenticate and authorize, decode and default, admit, validate, commit.
 //!
 //! Each request gets a `Handler`, whose methods are spread over the files here by verb and by stage. `write` puts the
 //! stages of a write in order, and `call_out` suspends one between them to have a webhook called.
 
+mod access;
 mod admission;
 mod approval;
 mod binding;
@@ -17,6 +18,7 @@ mod read;
 mod reviews;
 mod rules;
 mod subresources;
+mod tokens;
 mod update;
 mod write;
 
@@ -29,24 +31,26 @@ use crate::kinds::check::{Check, validated};
 use crate::kinds::{Rules, metadata};
 use crate::store::{Filter, HISTORY, Store};
 use crate::{
-    Action, Answer, Change, Event, Key, Kind, Meta, Object, Options, Page, Registry, Reply, Request, Resource, Result,
-    Rng, Status, Subresource, Time, WatchId, Webhook, json,
+    Action, Change, Config, Event, Key, Kind, Meta, Object, Options, Page, Plugin, Registry, Reply, Request, Resource,
+    Result, Rng, Set, Status, Subresource, Time, User, WatchId, json,
 };
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
 
 /// An API server. It has no threads or clock, and all that it makes up comes from the generator that it is given.
 pub struct Server {
+    config: Arc<Config>,
     registry: Registry,
     store: Store,
     rng: Rng,
-    /// For the UIDs of Events, so that one more or fewer changes no other name.
+    /// For the UIDs of Events, reviews and tokens, so that one more or fewer changes no other name.
     event_rng: Rng,
     allocations: admission::Allocations,
     precedents: admission::Precedents,
     just_scheduled: binding::JustScheduled,
-    /// In the order in which they are called within a phase.
-    webhooks: Vec<Arc<Webhook>>,
+    authorizer: access::Authorizer,
+    former_versions: call_out::FormerVersions,
+    notices: Set<String>,
 }
 
 /// What every stage of the pipeline knows about the request that it is working on.
@@ -59,6 +63,9 @@ struct Handler<'a> {
     key: Key,
     subresource: Subresource,
     options: Options,
+    user: User,
+    /// What is stored under the key, if a webhook has had to bring that into the client's version.
+    converted: Option<Arc<Object>>,
     now: Time,
 }
 
@@ -68,24 +75,39 @@ impl Server {
         Server::with_history(rng, now, HISTORY)
     }
 
-    /// `history` is how many changes of each kind a watch can resume from.
-    pub fn with_history(rng: Rng, now: Time, history: usize) -> Server {
-        let mut server = Server {
+    /// It holds nothing at all.
+    fn bare(config: Arc<Config>, rng: Rng, history: usize) -> Server {
+        Server {
+            allocations: admission::Allocations::new(&config),
+            config,
             registry: Registry::default(),
             store: Store::new(history),
             event_rng: Rng::with_seed(!rng.get_seed()),
             rng,
-            allocations: Default::default(),
             precedents: Default::default(),
             just_scheduled: Default::default(),
-            webhooks: Vec::new(),
-        };
+            authorizer: Default::default(),
+            former_versions: Default::default(),
+            notices: Set::default(),
+        }
+    }
+
+    pub fn with_config(config: Arc<Config>, rng: Rng, now: Time) -> Server {
+        Server::bare(config, rng, HISTORY).with_system_namespaces(now)
+    }
+
+    /// `history` is how many changes of each kind a watch can resume from.
+    pub fn with_history(rng: Rng, now: Time, history: usize) -> Server {
+        Server::bare(Arc::default(), rng, history).with_system_namespaces(now)
+    }
+
+    fn with_system_namespaces(mut self, now: Time) -> Server {
         for name in SYSTEM_NAMESPACES {
             let body = json! { "spec": json! { "finalizers": ["kubernetes"] } };
             let namespace = Object::new(Kind::NAMESPACE, Meta::named(Key::cluster(name)), body);
-            server.handle(Request::create(namespace), now).expect("a system namespace is valid");
+            self.handle(Request::create(namespace), now).expect("a system namespace is valid");
         }
-        server
+        self
     }
 
     /// Serves a request for a host that has nobody to call: each call-out counts as failed.
@@ -95,7 +117,7 @@ impl Server {
             progress = match progress {
                 Progress::Done(reply) => return reply,
                 Progress::CallOut(_, continuation) => {
-                    self.resume(continuation, Answer::Failed("there is nobody to call".into()), now)
+                    self.resume(continuation, Err("there is nobody to call".into()), now)
                 }
             };
         }
@@ -103,11 +125,11 @@ impl Server {
 
     /// Serves a request until it is done or needs a webhook. In that case the host calls the webhook, serves other
     /// requests meanwhile, and brings the answer to [`Server::resume`].
-    pub fn begin(&mut self, request: Request, now: Time) -> Progress {
-        if self.may_call_out(&request) {
-            self.begin_with_webhooks(request, now)
-        } else {
-            Progress::Done(self.serve(request, now))
+    pub fn begin(&mut self, mut request: Request, now: Time) -> Progress {
+        match self.let_in(&mut request, now) {
+            Err(status) => Progress::Done(Err(status)),
+            Ok(()) if self.may_call_out(&request) => self.begin_in_stages(request, now),
+            Ok(()) => Progress::Done(self.serve(request, now)),
         }
     }
 
@@ -182,6 +204,11 @@ impl Server {
         std::mem::swap(&mut self.store.changes, empty);
     }
 
+    /// What has been let through that a real cluster would have refused, or would have asked a webhook about.
+    pub fn notices(&self) -> impl ExactSizeIterator<Item = &String> {
+        self.notices.iter()
+    }
+
     pub fn registry(&self) -> &Registry {
         &self.registry
     }
@@ -221,7 +248,7 @@ impl<'a> Handler<'a> {
         now: Time,
     ) -> Result<(Handler<'a>, Action)> {
         let verb = request.verb();
-        let Request { kind, mut key, subresource, action, options, .. } = request;
+        let Request { kind, mut key, subresource, action, options, user } = request;
         let served = match options.api_version.as_str() {
             "" => Some(resource),
             api_version => registry.in_version(kind, api_version),
@@ -233,11 +260,17 @@ impl<'a> Handler<'a> {
         if !resource.namespaced {
             key.namespace = Default::default();
         }
-        Ok((Handler { server, resource, served, rules: rules::of(resource), key, subresource, options, now }, action))
+        let rules = rules::of(resource);
+        Ok((Handler { server, resource, served, rules, key, subresource, options, user, converted: None, now }, action))
+    }
+
+    #[inline]
+    fn is_on(&self, plugin: Plugin) -> bool {
+        self.server.config.plugins.has(plugin)
     }
 
     fn stored(&self) -> Result<Arc<Object>> {
-        let stored = self.server.store.get(self.resource.kind, &self.key);
+        let stored = self.converted.as_ref().or_else(|| self.server.store.get(self.resource.kind, &self.key));
         stored.cloned().ok_or_else(|| Status::not_found(self.served, &self.key.name))
     }
 

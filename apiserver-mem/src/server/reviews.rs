@@ -1,29 +1,69 @@
-//! The kinds that are questions and are never stored. Every user is answered as the administrator, who may
-//! do anything.
+//! The kinds that are questions about users, and are never stored.
 
 use std::sync::Arc;
 
+use super::Handler;
 use crate::kinds::check::validated;
-use crate::{Kind, Object, Reply, Result, Status, json};
+use crate::rbac::Decision;
+use crate::{Json, Key, Kind, Object, Permission, Reply, Result, Status, UserInfo, json};
 
-pub(super) fn answer(mut review: Object) -> Result<Reply> {
-    check(&review)?;
-    let status = match review.kind.name {
-        "SelfSubjectReview" => {
-            let groups = ["system:masters", "system:authenticated"];
-            json! { "userInfo": json! { "groups": groups, "uid": "admin", "username": "admin" } }
-        }
-        "SelfSubjectRulesReview" => json! {
+impl Handler<'_> {
+    pub(super) fn answer_review(&mut self, mut review: Object) -> Result<Reply> {
+        check(&review)?;
+        let spec = &review.body["spec"];
+        let status = match review.kind.name {
+            "SelfSubjectReview" => json! { "userInfo": self.user.to_json() },
+            "SelfSubjectRulesReview" => self.own_rules(spec["namespace"].str()),
+            "TokenReview" => self.review_token(spec)?,
+            "SelfSubjectAccessReview" => self.review_access(&self.user.clone(), spec),
+            _ => {
+                let groups = spec["groups"].items().iter().map(Json::to_str).collect();
+                self.review_access(&UserInfo { name: spec["user"].to_str(), groups, ..UserInfo::default() }, spec)
+            }
+        };
+        review.body.set("status", status);
+        Ok(Reply::Created(Arc::new(review)))
+    }
+
+    fn review_access(&mut self, user: &UserInfo, spec: &Json) -> Json {
+        let permission = match (&spec["resourceAttributes"], &spec["nonResourceAttributes"]) {
+            (Json::Null, url) => Permission::of_path(url["verb"].str(), url["path"].str()),
+            (it, _) => {
+                let key = Key::new(it["namespace"].to_str(), it["name"].to_str());
+                Permission::new(it["verb"].str(), it["group"].str(), it["resource"].str(), &key)
+                    .of_part(it["subresource"].str())
+            }
+        };
+        let Decision { is_allowed, reason } = self.server.rbac().decide(user, &permission);
+        json! { "allowed": is_allowed, "reason": Json::unless_zero(reason) }
+    }
+
+    fn own_rules(&mut self, namespace: &str) -> Json {
+        let rbac = self.server.rbac();
+        let everything = [
+            json! { "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] },
+            json! { "nonResourceURLs": ["*"], "verbs": ["*"] },
+        ];
+        let rules =
+            || rbac.rules_of(&self.user, namespace).chain(everything.iter().filter(|_| self.server.config.allows_all));
+        json! {
+            "evaluationError": rbac.missing_roles(&self.user, namespace),
             "incomplete": false,
-            "nonResourceRules": [json! { "nonResourceURLs": ["*"], "verbs": ["*"] }],
-            "resourceRules": [json! { "apiGroups": ["*"], "resources": ["*"], "verbs": ["*"] }],
-        },
-        "TokenReview" => json! { "error": "towtank issues no tokens that can be reviewed", "user": json! {} },
-        "SelfSubjectAccessReview" => json! { "allowed": true },
-        _ => json! { "allowed": true, "reason": "towtank does not enforce RBAC" },
-    };
-    review.body.set("status", status);
-    Ok(Reply::Created(Arc::new(review)))
+            "nonResourceRules": Json::from_iter(rules().filter(|rule| rule["nonResourceURLs"].is_set())),
+            "resourceRules": Json::from_iter(rules().filter(|rule| rule["resources"].is_set())),
+        }
+    }
+
+    fn review_token(&self, spec: &Json) -> Result<Json> {
+        let asked: Vec<_> = spec["audiences"].items().iter().map(Json::to_str).collect();
+        let audiences = if asked.is_empty() { self.server.config.own_audiences() } else { &asked };
+        Ok(match self.server.bearer_of(spec["token"].str(), audiences, self.now)? {
+            Ok((user, shared)) => {
+                json! { "audiences": Json::from_iter(shared), "authenticated": true, "user": user.to_json() }
+            }
+            Err(why) => json! { "error": why, "user": json! {} },
+        })
+    }
 }
 
 /// A question that asks nothing gets no answer.
@@ -48,5 +88,13 @@ fn check(review: &Object) -> Result<()> {
         resource.invalid_if(resource.is_null() && other.is_null(), why);
         let is_about_nobody = !name.starts_with("Self") && spec["user"].is_zero() && spec["groups"].is_zero();
         root.get("spec.user").or_empty().invalid_if(is_about_nobody, "at least one of user or group must be specified");
+        if name.starts_with("Local") {
+            let namespace = resource.get("namespace").or_empty();
+            namespace.invalid_if(
+                resource.is_set() && namespace.str() != review.key.namespace,
+                "must match metadata.namespace",
+            );
+            other.invalid_if(other.is_set(), "disallowed on this kind of request");
+        }
     })
 }

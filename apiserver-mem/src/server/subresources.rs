@@ -48,7 +48,7 @@ impl<'a> Handler<'a> {
             Subresource::None if self.served.has(Subresource::Status) => {
                 given.body.set("status", &stored.body["status"])
             }
-            Subresource::None | Subresource::Binding | Subresource::Eviction => {}
+            Subresource::None | Subresource::Binding | Subresource::Eviction | Subresource::Token => {}
             // A custom kind's status write changes nothing else. A built-in kind's can change the metadata too.
             Subresource::Status if !self.served.is_built_in() => {
                 *given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };

@@ -134,7 +134,8 @@ impl Handler<'_> {
     pub(super) fn commit_update(&mut self, mut new: Box<Object>, stored: &Arc<Object>) -> Result<Reply> {
         if self.changes_content() {
             self.charge_quotas(&new, Some(stored))?;
-            self.warn(|| update_warnings(&new, stored));
+            let inert = || if new.body == stored.body { Vec::new() } else { self.server.inert(&new) };
+            self.warn(|| [update_warnings(&new, stored), inert()].concat());
         }
         // The update that takes the last finalizer off a deleted object removes it. One that changes nothing is not
         // stored, so that it wakes no watcher.
@@ -144,7 +145,9 @@ impl Handler<'_> {
         } else if is_unchanged(&mut new, stored) {
             stored.clone()
         } else {
-            self.commit(new)
+            let written = self.commit(new);
+            self.server.former_versions.note_rewritten(&written, stored);
+            written
         };
         Ok(Reply::Object(self.view(&result)))
     }

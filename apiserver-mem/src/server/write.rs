@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | `decode_write` | Reads the body, applies a patch, checks preconditions | |
 //! | `mutate` | The built-in mutating admission plugins | the mutating webhooks |
-//! | `validate_write` | Name, UID and addresses; validation; the built-in validating plugins | the validating webhooks |
+//! | `validate_write` | Name, UID and addresses; validation; the built-in validating plugins | policies, and the validating webhooks |
 //! | `commit_write` | Charges quotas, and stores | |
 //!
 //! Only the last stage changes the store, so a write that ends before it has nothing to undo.
@@ -12,12 +12,12 @@
 use std::sync::Arc;
 
 use super::Handler;
-use crate::{Action, DeleteOptions, Key, Object, Operation, Reply, Result, Status, Subresource, Verb};
+use crate::{Action, DeleteOptions, Key, Object, Permission, Reply, Result, Status, Subresource, Verb};
 
 /// A write that has been decoded and has yet to be committed. It is all that passes from one stage to the next.
 pub(super) enum PendingWrite {
     Create(Box<Object>),
-    /// The create of something that is acted on and never stored: a Binding, an Eviction or a review.
+    /// The create of something that is acted on and never stored: a Binding, an Eviction, a TokenRequest or a review.
     Submit(Box<Object>),
     Update {
         new: Box<Object>,
@@ -30,11 +30,13 @@ pub(super) enum PendingWrite {
 }
 
 impl PendingWrite {
-    pub(super) fn operation(&self) -> Operation {
+    /// As admission names it. This is not the verb: a patch is an update, or a create if it is an apply that finds
+    /// nothing there.
+    pub(super) fn operation(&self) -> &'static str {
         match self {
-            PendingWrite::Create(_) | PendingWrite::Submit(_) => Operation::Create,
-            PendingWrite::Update { .. } => Operation::Update,
-            PendingWrite::Delete { .. } => Operation::Delete,
+            PendingWrite::Create(_) | PendingWrite::Submit(_) => "CREATE",
+            PendingWrite::Update { .. } => "UPDATE",
+            PendingWrite::Delete { .. } => "DELETE",
         }
     }
 
@@ -78,13 +80,22 @@ impl Handler<'_> {
                 self.decode(body, None).map(PendingWrite::Submit)
             }
             Action::Create(body) => self.decode_create(body),
-            Action::Update(body) => self.decode_update(body),
-            Action::Patch(patch) => self.decode_patch(&patch),
+            Action::Update(body) => self.decode_update(body).and_then(|write| self.authorized(write)),
+            Action::Patch(patch) => self.decode_patch(&patch).and_then(|write| self.authorized(write)),
             Action::Delete(options) => self.decode_delete(options),
             Action::Get | Action::List(_) | Action::Watch(_) | Action::DeleteCollection(_) => {
                 Err(Status::method_not_allowed())
             }
         }
+    }
+
+    /// An update or an apply that finds nothing there takes the right to create as well.
+    #[inline]
+    fn authorized(&mut self, write: PendingWrite) -> Result<PendingWrite> {
+        if let PendingWrite::Create(_) = write {
+            self.require(Permission::on("create", self.served, self.subresource, &self.key))?;
+        }
+        Ok(write)
     }
 
     /// This runs a second time if a webhook changes the object, so no plugin may add what is there already.
@@ -114,7 +125,8 @@ impl Handler<'_> {
             PendingWrite::Submit(object) => match self.subresource {
                 Subresource::Binding => self.bind(object),
                 Subresource::Eviction => self.evict(*object),
-                _ => super::reviews::answer(*object),
+                Subresource::Token => self.issue_token(*object),
+                _ => self.answer_review(*object),
             },
             PendingWrite::Update { new, stored } => self.commit_update(new, &stored),
             PendingWrite::Delete { stored, options } => Ok(self.commit_delete(stored, &options)),

@@ -72,6 +72,11 @@ impl Store {
         self.collections.kinds()
     }
 
+    #[inline]
+    pub(crate) fn has_had(&self, kind: Kind) -> bool {
+        self.collections.get(kind).is_some()
+    }
+
     /// The version of the last change to any object of a kind, or 0.
     pub(crate) fn last_change(&self, kind: Kind) -> u64 {
         let Some(Collection { history, forgotten, .. }) = self.collections.get(kind) else { return 0 };

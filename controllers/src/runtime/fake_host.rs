@@ -128,6 +128,10 @@ impl Host for FakeHost {
         Str::default()
     }
 
+    fn token_in_secret(&self, _: &Object, _: &Object) -> String {
+        unimplemented!("no unit test fills a Secret")
+    }
+
     fn kinds_in_use(&self) -> Vec<Kind> {
         Vec::new()
     }

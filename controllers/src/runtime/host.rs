@@ -45,6 +45,9 @@ pub trait Host {
     /// In PEM, the certificate of the authority that vouches for the API server.
     fn root_certificate(&self) -> Str;
 
+    /// The token of an account that a Secret is to hold. This stands in for the key that the server shares.
+    fn token_in_secret(&self, account: &Object, secret: &Object) -> String;
+
     /// The kinds that have had an object.
     ///
     /// This stands in for discovery, so that a kind that nobody uses costs no informer.

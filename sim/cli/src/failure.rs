@@ -1,5 +1,6 @@
 //! How a command ends badly.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -21,7 +22,11 @@ impl From<towtank::Error> for Failure {
 
 impl Failure {
     pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Failure {
-        move |error| Failure::Usage(format!("cannot write {}: {error}", path.display()))
+        Failure::cannot(format!("write {}", path.display()))
+    }
+
+    pub(crate) fn cannot<E: Display>(what: impl Display) -> impl Fn(E) -> Failure {
+        move |error| Failure::Usage(format!("cannot {what}: {error}"))
     }
 
     pub(crate) fn report(self) -> ExitCode {

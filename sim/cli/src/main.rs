@@ -1,6 +1,7 @@
 //! The `towtank` command: arguments in, reports out.
 
 mod bench;
+mod envtest;
 mod explore;
 mod failure;
 mod junit;
@@ -49,6 +50,8 @@ enum Command {
     Explore(explore::Explore),
     /// Serve a cluster over HTTPS on loopback, for kubectl and clients in any language
     Serve(serve::Serve),
+    /// Fill a folder for KUBEBUILDER_ASSETS, so that an envtest suite runs on towtank, and print its path
+    Envtest(envtest::Envtest),
     /// Measure reconcile throughput
     Bench(bench::Bench),
     /// Show what can be switched or checked
@@ -73,17 +76,22 @@ enum Format {
 
 fn main() -> ExitCode {
     logging::start();
-    let outcome = match Arguments::parse().command {
+    let outcome = envtest::stand_in().unwrap_or_else(|| execute(Arguments::parse().command));
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn execute(command: Command) -> Result<(), Failure> {
+    match command {
         Command::Run(run) => run.execute(),
         Command::Explore(explore) => explore.execute(),
         Command::Serve(serve) => serve.execute(),
+        Command::Envtest(envtest) => envtest.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::List(list) => list.execute(),
         Command::New { file } => write_starter(&file),
         Command::Schema => print(schema() + "\n"),
         Command::Completions { shell } => print(completions(shell)),
-    };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    }
 }
 
 fn completions(shell: clap_complete::Shell) -> String {

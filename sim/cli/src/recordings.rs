@@ -15,10 +15,10 @@ use crate::failure::Failure;
 pub(crate) struct Recordings {
     /// Write everything that happened as JSON Lines
     #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
+    pub(crate) trace: Option<PathBuf>,
     /// Write a timeline as one page that works offline
     #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    pub(crate) html: Option<PathBuf>,
 }
 
 impl Recordings {

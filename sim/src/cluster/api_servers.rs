@@ -39,7 +39,7 @@ pub(super) struct Frozen {
 impl ApiServers {
     /// The cluster has been up for a while, so that a fault in the first step strikes none of these writes.
     pub(super) fn new(rng: Rng, spec: &ClusterSpec, settings: &Settings) -> ApiServers {
-        let mut server = Server::new(rng, settings.start);
+        let mut server = Server::with_config(spec.server.clone(), rng, settings.start);
         first_objects::create(&mut server, spec, settings);
         server.take_changes().for_each(drop);
         let kinds_announced = server.kinds_in_use().len();

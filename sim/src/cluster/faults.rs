@@ -129,7 +129,7 @@ impl Faults {
     /// What keeps anything of this kind from passing between the process and the server.
     pub(super) fn cutting_off(&self, process: ProcessId, kind: Kind) -> Option<EntryId> {
         self.find(|fault| match *fault {
-            Fault::Partition(whom, only) => whom == process && only.is_none_or(|only| only == kind),
+            Fault::Partition(whom, only) => whom.includes(process) && only.is_none_or(|only| only == kind),
             _ => false,
         })
     }
@@ -138,7 +138,7 @@ impl Faults {
     #[inline]
     pub(super) fn withholding(&self, process: ProcessId, cache: Option<Kind>) -> Option<EntryId> {
         self.find(|fault| match *fault {
-            Fault::Hold(whom, kind) | Fault::Disconnect(whom, kind) => whom == process && cache == Some(kind),
+            Fault::Hold(whom, kind) | Fault::Disconnect(whom, kind) => whom.includes(process) && cache == Some(kind),
             Fault::Pause(Target::Process(whom)) => whom == process,
             _ => false,
         })
@@ -147,7 +147,7 @@ impl Faults {
     /// Every process talks to the first server until it is routed to another.
     pub(super) fn server_of(&self, process: ProcessId) -> ApiServer {
         let route = self.in_force.iter().rev().find_map(|it| match it.fault {
-            Fault::Route(whom, server) if whom == process => Some(server),
+            Fault::Route(whom, server) if whom.includes(process) => Some(server),
             _ => None,
         });
         route.unwrap_or_default()
@@ -160,6 +160,10 @@ impl Faults {
 
     pub(super) fn arm(&mut self, change: FaultChange, after: Trigger, by: Instigator) {
         self.armed.push(Armed { change, after, by, matched: 0 });
+    }
+
+    pub(super) fn armed(&self) -> &[Armed] {
+        &self.armed
     }
 
     pub(super) fn disarm(&mut self) -> Vec<Armed> {

@@ -5,19 +5,19 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_channel::{mpsc, oneshot};
-use towtank_apiserver::{Answer, CallOut, Str, Time, User, Webhook};
+use towtank_apiserver::{Answer, CallOut, Credential, Str, Time, User};
 use towtank_controllers::Purpose;
 
 use super::agenda::Due;
 use super::executor::{Executor, Origin};
-use super::network::RequestId;
-use super::{Cluster, Endpoint, Halt, World};
+use super::{Cluster, Endpoint, Halt, LeastRoles, World};
 use crate::containment::Panic;
 use crate::invariants::{Finding, Violation};
-use crate::plan::{Actor, Fault, FaultChange, ProcessId};
+use crate::plan::{Actor, FaultChange, ProcessId};
 use crate::trace::{EntryId, ExitCause, Happening};
 
 /// What an operator that panics, or keeps ending, counts as a violation of.
@@ -49,6 +49,11 @@ pub(crate) trait Guest {
     /// Takes a call to one of its webhooks. To drop the sender is to fail the call.
     fn call(&self, _call_out: CallOut, _answer_to: oneshot::Sender<Answer>) {}
 
+    /// Answers a call to one of its webhooks, unless that would take time.
+    fn call_at_once(&self, _call_out: CallOut) -> Option<Answer> {
+        None
+    }
+
     /// How it has ended of its own accord, if it has. That is told once.
     fn take_ending(&self) -> Option<Ending>;
 
@@ -65,10 +70,11 @@ pub(crate) enum Ending {
 /// What starts a guest.
 pub(crate) struct Program {
     pub(crate) actor: Actor,
-    /// Who the API server takes it for.
-    pub(crate) user: User,
-    /// Those that it serves. They are down while it is.
-    pub(crate) webhooks: Vec<Webhook>,
+    pub(crate) credential: Credential,
+    /// The [targets](towtank_apiserver::Destination::targets) of those that it serves. They are down while it is.
+    pub(crate) webhooks: Vec<Str>,
+    /// Where to note what it needs to be allowed.
+    pub(crate) roles: Option<Arc<LeastRoles>>,
     /// Called before each of its writes is sent.
     pub(crate) before_write: Box<dyn Fn()>,
     start: Box<dyn Fn(Endpoint) -> Box<dyn Guest>>,
@@ -77,7 +83,7 @@ pub(crate) struct Program {
 /// A guest that is up.
 pub(crate) struct GuestProcess {
     pub(super) program: Rc<Program>,
-    guest: Box<dyn Guest>,
+    pub(super) guest: Box<dyn Guest>,
     ending: RefCell<Option<Ending>>,
     world: Rc<RefCell<World>>,
     executor: Rc<Executor>,
@@ -101,7 +107,8 @@ impl Program {
     /// It may do anything, and serves no webhook.
     pub(crate) fn new<G: Guest + 'static>(actor: Actor, start: impl Fn(Endpoint) -> G + 'static) -> Program {
         let start = Box::new(move |endpoint| Box::new(start(endpoint)) as _);
-        Program { actor, user: User::admin(), webhooks: Vec::new(), before_write: Box::new(|| ()), start }
+        let credential = Credential::Verified(User::admin());
+        Program { actor, credential, webhooks: Vec::new(), roles: None, before_write: Box::new(|| ()), start }
     }
 }
 
@@ -119,8 +126,8 @@ impl GuestProcess {
     }
 
     /// Of the relay's task that is running.
-    pub(super) fn origin(&self) -> Origin {
-        Origin { actor: self.actor(), task: None, reconcile: None, ..self.executor.running.get() }
+    pub(super) fn origin(&self, actor: Actor) -> Origin {
+        Origin { actor, task: None, reconcile: None, ..self.executor.running.get() }
     }
 
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + 'static) {
@@ -172,7 +179,6 @@ impl Cluster {
     /// Starts a guest. It first runs when the cluster next does.
     pub(crate) fn add_guest(&self, program: Program) -> Rc<GuestProcess> {
         let program = Rc::new(program);
-        program.webhooks.iter().for_each(|webhook| self.world().api.server_mut().add_webhook(webhook.clone()));
         self.programs.borrow_mut().push(program.clone());
         self.launch(program, None)
     }
@@ -194,7 +200,7 @@ impl Cluster {
         !self.guests.borrow().is_empty()
     }
 
-    fn guest(&self, id: ProcessId) -> Option<Rc<GuestProcess>> {
+    pub(super) fn guest(&self, id: ProcessId) -> Option<Rc<GuestProcess>> {
         self.guests.borrow().iter().find(|it| it.actor().process == id).cloned()
     }
 
@@ -202,7 +208,8 @@ impl Cluster {
         let id = program.actor.process;
         let (submissions, incoming) = mpsc::unbounded();
         let discovery = self.world().api.discovery();
-        let guest = (program.start)(Endpoint { submissions, discovery, now: self.now() });
+        let credential = program.credential.clone();
+        let guest = (program.start)(Endpoint { submissions, discovery, credential, now: self.now() });
         let process = Rc::new(GuestProcess {
             program,
             guest,
@@ -228,32 +235,6 @@ impl Cluster {
     pub(crate) fn stop_guests(&self, is_doomed: impl Fn(ProcessId) -> bool) {
         let doomed: Vec<_> = self.guests.borrow_mut().extract_if(.., |it| is_doomed(it.actor().process)).collect();
         doomed.iter().for_each(|process| process.guest.stop());
-    }
-
-    /// Hands the server's call to the guest that serves the webhook, if it can be reached.
-    pub(super) fn call_webhook(&self, id: RequestId, call_out: CallOut) {
-        let Some(actor) = self.host_of(&call_out.webhook) else { return };
-        let mut world = self.world();
-        let partition = world.faults.cutting_off(actor.process, call_out.kind);
-        let crash = world.faults.find(|fault| *fault == Fault::Crash(actor.process));
-        partition.or(crash).or(world.faults.pausing(actor)).inspect(|fault| world.blame_call_out(id, *fault));
-        match self.guest(actor.process) {
-            // The call hangs until the server gives up.
-            _ if partition.is_some() => {}
-            None => world.answer_call_out(id, Answer::Failed("connection refused".into())),
-            Some(process) => process.clone().spawn(async move {
-                let (answer_to, answer) = oneshot::channel();
-                process.guest.call(call_out, answer_to);
-                process.run();
-                let answer = answer.await.unwrap_or_else(|_| Answer::Failed("EOF".into()));
-                process.world().answer_call_out(id, answer);
-            }),
-        }
-    }
-
-    fn host_of(&self, webhook: &Str) -> Option<Actor> {
-        let programs = self.programs.borrow();
-        programs.iter().find(|program| program.webhooks.iter().any(|it| it.name == *webhook)).map(|it| it.actor)
     }
 
     /// Deals with an operator that has panicked or returned. Returns whether there was one.

@@ -10,6 +10,7 @@ use towtank_apiserver::api::Pod;
 use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
 use towtank_controllers::{Cause, ExitReason, Host, PodNetwork, Purpose, Task};
 
+use super::accounts::{user_of_controller, user_of_process};
 use super::agenda::Due;
 use super::executor::{Executor, Origin};
 use super::network::{ReplyTo, Sink};
@@ -27,20 +28,11 @@ pub(super) struct SimulatedHost {
     executor: Rc<Executor>,
 }
 
-/// Who the API server takes a built-in process for.
-fn user_of(process: ProcessId) -> User {
-    match process {
-        ProcessId::Kubelet(_) => User::new(format!("system:node:{process}"), ["system:nodes", "system:authenticated"]),
-        ProcessId::Scheduler => User::new("system:kube-scheduler", ["system:authenticated"]),
-        _ => User::new("system:kube-controller-manager", ["system:authenticated"]),
-    }
-}
-
 impl SimulatedHost {
     pub(super) fn new(process: ProcessId, cluster: &Cluster) -> SimulatedHost {
         SimulatedHost {
             process,
-            user: user_of(process),
+            user: user_of_process(process),
             pod_network: cluster.spec.pod_network.unwrap_or_default(),
             root_certificate: cluster.root_certificate.clone(),
             world: cluster.world.clone(),
@@ -49,8 +41,9 @@ impl SimulatedHost {
     }
 
     fn submit(&self, mut request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
-        request.user = self.user.clone();
-        self.world.borrow_mut().send(self.executor.running.get(), request, owner, reply_to);
+        let origin = self.executor.running.get();
+        request.user = user_of_controller(origin.actor.controller, request.kind).unwrap_or_else(|| self.user.clone());
+        self.world.borrow_mut().send(origin, request, owner, reply_to);
     }
 }
 
@@ -95,6 +88,10 @@ impl Host for SimulatedHost {
 
     fn root_certificate(&self) -> Str {
         self.root_certificate.clone()
+    }
+
+    fn token_in_secret(&self, account: &Object, secret: &Object) -> String {
+        self.world.borrow().server().token_in_secret(account, secret)
     }
 
     fn kinds_in_use(&self) -> Vec<Kind> {

@@ -11,7 +11,7 @@ use towtank_controllers::{CONTROLLERS, Purpose};
 use super::agenda::Due;
 use super::faults::{Armed, InForce};
 use super::{Cluster, Injection, Instigator, World};
-use crate::plan::{Fail, Fault, FaultChange, FaultStep, Target};
+use crate::plan::{Fail, Fault, FaultChange, FaultStep, Target, Trigger};
 use crate::trace::{Causes, EntryId, Happening, NoEffect, Note};
 
 impl World {
@@ -73,6 +73,19 @@ impl Cluster {
         });
         self.world().record.notes.extend(notes);
         self.expire(|_| true);
+    }
+
+    /// Those in force, each with whether it has had an effect.
+    pub(crate) fn faults_in_force(&self) -> Vec<(FaultChange, bool)> {
+        let world = self.world();
+        let has_struck = |id| world.record.injections.iter().any(|it| it.entry == id && it.has_struck.get());
+        let each = world.faults.in_force().iter();
+        each.map(|it| (FaultChange::Inject(it.fault.clone(), None), has_struck(it.id))).collect()
+    }
+
+    /// Those that wait for a request, each with how many have matched so far.
+    pub(crate) fn faults_armed(&self) -> Vec<(FaultChange, Trigger, u32)> {
+        self.world().faults.armed().iter().map(|it| (it.change.clone(), it.after.clone(), it.matched)).collect()
     }
 
     /// Lifts faults that no step undoes, and so says in the trace what has ended.

@@ -52,6 +52,7 @@ impl Cluster {
         self.running.borrow_mut().shift_remove(&id);
         let mut world = self.world();
         world.close_watches_of(id);
+        world.drop_calls_to(id);
         world.processes.end_life(id);
     }
 

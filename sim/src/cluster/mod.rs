@@ -6,6 +6,7 @@
 //! State is in two layers. The [`World`] is data, borrowed for a moment at a time. The processes are code, which calls
 //! back into the world as it runs, so they are kept beside it and never run while it is borrowed.
 
+mod accounts;
 mod agenda;
 mod api_servers;
 mod caches;
@@ -17,6 +18,7 @@ mod heartbeats;
 mod host;
 mod in_flight;
 mod inject;
+mod least_roles;
 mod lifecycle;
 mod network;
 mod processes;
@@ -24,26 +26,29 @@ mod quiescence;
 mod record;
 mod relay;
 mod watch_buffer;
+mod webhooks;
 mod world;
 
 use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use towtank_apiserver::{Reply, Request, Str, Table, Time};
+use towtank_apiserver::{Str, Table, Time};
 use towtank_controllers::{Bugs, Process};
 
 use self::agenda::Due;
 use self::executor::Executor;
 use self::faults::InForce;
 pub(crate) use self::guests::{Ending, Guest, GuestProcess, Program};
+pub(crate) use self::least_roles::LeastRoles;
+pub(crate) use self::network::Called;
 pub(crate) use self::record::{Halt, Injection, Instigator};
-pub(crate) use self::relay::{Endpoint, GuestWatch, Refusal, Sent, Submission, WatchTerms};
+pub(crate) use self::relay::{Endpoint, GuestWatch, Head, Refusal, Sent, Submission, WatchTerms};
 pub(crate) use self::watch_buffer::{WatchReader, watch_buffer};
 pub(crate) use self::world::World;
 use crate::invariants::{AtRest, Violations};
 use crate::plan::{ClusterSpec, EPOCH, Fault, Plan, ProcessId};
-use crate::trace::{DigestOf, EntryId, Retention};
+use crate::trace::{DigestOf, Retention};
 
 /// How a cluster is set up, beside what its plan says. None of it changes what happens there.
 #[derive(Clone)]
@@ -126,13 +131,6 @@ impl Cluster {
 
     pub(crate) fn now(&self) -> Time {
         self.world.borrow().now()
-    }
-
-    /// A step's own request. It takes no time, and no fault fails it.
-    pub(crate) fn request(&self, request: Request, step: Option<EntryId>) -> towtank_apiserver::Result<Reply> {
-        let reply = self.world().serve_step(request, step);
-        self.change_triggered_faults();
-        reply
     }
 
     /// What the invariants find once the cluster has settled with no fault in force.

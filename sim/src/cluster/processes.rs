@@ -55,7 +55,7 @@ impl Processes {
             ProcessId::Scheduler => return &mut self.scheduler,
             ProcessId::ControllerManager(replica) => (&mut self.managers, replica),
             ProcessId::Kubelet(index) => (&mut self.kubelets, index),
-            ProcessId::User | ProcessId::Operator(_) | ProcessId::Client => return guest(&mut self.guests, id),
+            ProcessId::User | ProcessId::Operator(_) | ProcessId::Client(_) => return guest(&mut self.guests, id),
         };
         if states.len() <= index {
             grow(states, index + 1);

@@ -12,14 +12,17 @@ use futures_util::StreamExt;
 use futures_util::future::{Either, select};
 use parking_lot::Mutex;
 use towtank_apiserver::http::Method;
-use towtank_apiserver::{Reason, Registry, Reply, Request, Result, Time, Verb, WatchId};
+use towtank_apiserver::{
+    Access, Credential, Event, Progress, Reason, Registry, Reply, Request, Result, Status, Str, Time, Verb, WatchId,
+};
 use towtank_controllers::Purpose;
 
 use super::GuestProcess;
 use super::network::{GuestEvent, ReplyTo, Sink};
 use super::watch_buffer::WatchWriter;
 use crate::invariants::{OperatorRequest, OperatorResponse};
-use crate::plan::ProcessId;
+use crate::plan::{Actor, ProcessId};
+use crate::trace::{Entry, Happening};
 
 /// What needs no server takes time too, or a loop of such requests would never let the clock move.
 const DISCOVERY_LATENCY: Duration = Duration::from_millis(1);
@@ -29,23 +32,31 @@ pub(crate) struct Endpoint {
     pub(crate) submissions: mpsc::UnboundedSender<Submission>,
     /// The kinds that are served.
     pub(crate) discovery: Arc<Mutex<Registry>>,
+    pub(crate) credential: Credential,
     pub(crate) now: Time,
 }
 
 /// One HTTP request of a guest, parsed.
 pub(crate) struct Submission {
-    pub(crate) method: Method,
-    pub(crate) path: String,
+    pub(crate) head: Head,
     /// The kinds that were served when it was parsed.
     pub(crate) registry: Registry,
     pub(crate) sent: Sent,
 }
 
+pub(crate) struct Head {
+    /// Which it is, if the guest stands for many clients.
+    pub(crate) client: Option<ProcessId>,
+    pub(crate) method: Method,
+    pub(crate) path: String,
+    pub(crate) access: Arc<Access>,
+}
+
 pub(crate) enum Sent {
     /// One for the server. Its reply comes with the time.
     Request { request: Box<Request>, watch: Option<GuestWatch>, reply_to: oneshot::Sender<(Result<Reply>, Time)> },
-    /// Discovery, or a mistake that parsing has found. The guest has the response, and is told when it may see it.
-    Answered { refusal: Option<Refusal>, done: oneshot::Sender<()> },
+    /// Discovery, or a mistake that parsing has found. The guest has the response, and is told whether it may see it.
+    Answered { refusal: Option<Refusal>, done: oneshot::Sender<Result<()>> },
 }
 
 /// A response that is an error.
@@ -68,6 +79,12 @@ pub(crate) struct WatchTerms {
     pub(crate) bookmark_interval: Option<Duration>,
 }
 
+impl From<&Status> for Refusal {
+    fn from(status: &Status) -> Refusal {
+        Refusal { code: status.code, message: status.message.clone() }
+    }
+}
+
 impl GuestProcess {
     pub(super) async fn relay_all(self: Rc<Self>, mut submissions: mpsc::UnboundedReceiver<Submission>) {
         while let Some(submission) = submissions.next().await {
@@ -75,34 +92,37 @@ impl GuestProcess {
         }
     }
 
-    async fn relay(self: Rc<Self>, Submission { method, path, registry, sent }: Submission) {
+    async fn relay(self: Rc<Self>, Submission { head, registry, sent }: Submission) {
         // A test's step may have defined a kind since, at the same instant. To drop the request has it parsed again.
         if !registry.is_same(&self.world().api.discovery().lock()) {
             drop(sent);
             return self.run();
         }
+        let actor = head.client.map_or(self.actor(), Actor::guest);
         match sent {
             Sent::Answered { refusal, done } => {
                 let latency = self.world().chance.fixed_latency(DISCOVERY_LATENCY);
                 self.alarm(self.now() + latency, Purpose::Work, || ()).await;
-                self.note_response(&method, &path, refusal);
-                _ = done.send(());
+                let admitted = self.world().admit(&head.access).map(drop);
+                self.note_response(actor, &head, admitted.as_ref().err().map(Refusal::from).or(refusal));
+                _ = done.send(admitted);
                 self.run();
             }
-            Sent::Request { request, watch, reply_to } => {
+            Sent::Request { mut request, watch, reply_to } => {
+                request.options.access = Some(head.access.clone());
                 let is_watch = request.verb() == Verb::Watch;
+                let api_version = request.options.api_version.clone();
                 let (sender, events) = mpsc::unbounded();
                 let (sink, watch) = watch.map(|it| (Sink::Guest(sender, it.is_served), (it.buffer, it.terms))).unzip();
-                let Ok(reply) = self.send(*request, sink).await else { return };
+                let Ok(reply) = self.send(actor, *request, sink).await else { return };
                 // A watch whose version is too old is answered with 200, and an error for its only event.
                 let refusal = reply.as_ref().err().filter(|status| !(is_watch && status.is(Reason::Expired)));
-                let refusal = refusal.map(|status| Refusal { code: status.code, message: status.message.clone() });
-                self.note_response(&method, &path, refusal);
+                self.note_response(actor, &head, refusal.map(Refusal::from));
                 let opened = if let Ok(Reply::Watching(id)) = reply { watch.map(|watch| (id, watch)) } else { None };
                 _ = reply_to.send((reply, self.now()));
                 self.run();
                 if let Some((id, (buffer, terms))) = opened {
-                    self.relay_events(id, events, buffer, terms).await;
+                    self.relay_events(id, &api_version, events, buffer, terms).await;
                     self.world().close_watch(id);
                     self.run();
                 }
@@ -110,13 +130,12 @@ impl GuestProcess {
         }
     }
 
-    fn send(&self, mut request: Request, events: Option<Sink>) -> oneshot::Receiver<Result<Reply>> {
-        let actor = self.actor();
+    fn send(&self, actor: Actor, request: Request, events: Option<Sink>) -> oneshot::Receiver<Result<Reply>> {
         let is_write = request.verb().is_write();
         if is_write {
             (self.program.before_write)();
         }
-        let origin = self.origin();
+        let origin = self.origin(actor);
         let world = &mut *self.world();
         if is_write && actor.process == ProcessId::User {
             world.disturb();
@@ -127,17 +146,16 @@ impl GuestProcess {
             let verdict = world.record.checks.on_operator_request(&sent);
             world.record.heed(verdict, None);
         }
-        request.user = self.program.user.clone();
         let (sender, reply) = oneshot::channel();
         world.send(origin, request, None, ReplyTo { reply: Some(sender), events });
         reply
     }
 
-    fn note_response(&self, method: &Method, path: &str, refusal: Option<Refusal>) {
-        let actor = self.actor();
-        if !actor.process.is_operator() {
+    fn note_response(&self, actor: Actor, Head { method, path, access, .. }: &Head, refusal: Option<Refusal>) {
+        if actor.process == ProcessId::User {
             return;
         }
+        self.program.roles.iter().for_each(|roles| roles.note(actor, &access.findings.lock()));
         let world = &mut *self.world();
         let now = world.now();
         // Not to find what one looks for is no error to retry.
@@ -145,13 +163,20 @@ impl GuestProcess {
             world.agenda.quiescence.note_error(now);
         }
         let refusal = refusal.as_ref().map(|it| (it.code, it.message.as_str()));
-        world.record.checks.on_operator_response(&OperatorResponse { actor, method, path, refusal, now });
+        let response = OperatorResponse { actor, method, path, access, refusal, now };
+        let violations = world.record.checks.on_operator_response(&response);
+        if let Some((code, _)) = refusal.filter(|_| !violations.is_empty()) {
+            let is_it = |entry: &&Entry| matches!(&entry.what, Happening::Answered { request, code: own, .. } if (request.actor, *own) == (actor, code));
+            let culprit = world.trace().entries().rev().find(is_it).map(|entry| entry.id);
+            world.record.heed(violations, culprit);
+        }
     }
 
     /// Ends when the watch does: by its timeout, by a fault, with its definition, or because the guest has gone.
     async fn relay_events(
         &self,
         id: WatchId,
+        api_version: &Str,
         mut events: mpsc::UnboundedReceiver<GuestEvent>,
         buffer: WatchWriter,
         terms: WatchTerms,
@@ -163,7 +188,11 @@ impl GuestProcess {
             let mut alarm = pin!(self.alarm(pause, Purpose::Periodic, || ()));
             // Events go first, so that the bookmark overtakes none that has been delivered.
             while let Either::Left((event, _)) = select(events.next(), &mut alarm).await {
-                if !event.is_some_and(|event| self.pass_on(event, &buffer)) {
+                let Some((mut event, bytes)) = event else { return };
+                if let Ok(stored) = event {
+                    event = self.in_version(stored, api_version).await;
+                }
+                if !self.pass_on((event, bytes), &buffer) {
                     return;
                 }
             }
@@ -173,6 +202,28 @@ impl GuestProcess {
             if !goes_on || Some(pause) == deadline {
                 return;
             }
+        }
+    }
+
+    /// An event in the version of its watch. The later ones wait while a webhook converts it.
+    async fn in_version(&self, event: Event, api_version: &Str) -> Result<Event> {
+        if event.is_bookmark() || !self.world().server().needs_conversion(&event.object, api_version) {
+            return Ok(event);
+        }
+        let process = self.actor().process;
+        let object = event.object.clone();
+        let mut progress =
+            self.world().at_server(process, |it, now| it.begin_conversion(object, api_version.clone(), now));
+        loop {
+            let (call_out, continuation) = match progress {
+                Progress::Done(reply) => {
+                    return Ok(Event { object: reply?.object().cloned().unwrap_or(event.object), ..event });
+                }
+                Progress::CallOut(call_out, continuation) => (call_out, continuation),
+            };
+            let called = self.world().call_out(call_out);
+            let answer = called.await.map_or_else(|why| Err(why.to_string()), |called| called.answer);
+            progress = self.world().at_server(process, |server, now| server.resume(continuation, answer, now));
         }
     }
 

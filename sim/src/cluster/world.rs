@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rustc_hash::FxBuildHasher;
-use towtank_apiserver::{Rng, Server, Time};
+use towtank_apiserver::{Access, Result, Rng, Server, Time, User};
 
 use super::Settings;
 use super::agenda::Agenda;
@@ -101,6 +101,15 @@ impl World {
     /// For looking into the store without a request, as steps, checks and reports do.
     pub(crate) fn server(&self) -> &Server {
         self.api.server()
+    }
+
+    /// For a request that needs nothing else of the server.
+    pub(crate) fn admit(&mut self, access: &Access) -> Result<User> {
+        self.api.server_mut().admit(access, self.agenda.now())
+    }
+
+    pub(crate) fn is_administrator(&mut self, user: &User) -> bool {
+        self.api.server_mut().is_administrator(user)
     }
 
     pub(crate) fn trace(&self) -> &Trace {

@@ -73,7 +73,7 @@ impl TestBody {
         self.was_hurried.get()
     }
 
-    /// Whether the body failed on what may only have been late.
+    /// Whether the body failed on what may only have been late, as a write is that a fault keeps from its webhook.
     pub(crate) fn was_early(&self) -> bool {
         self.was_early.get()
     }
@@ -109,7 +109,10 @@ impl TestBody {
         build: impl FnOnce(&Server) -> towtank_apiserver::Result<Request>,
     ) -> towtank_apiserver::Result<()> {
         self.begin(StepKind::Write, Some(caller));
-        self.driver.write(build)
+        let is_obstructed = Cell::new(false);
+        let written = self.driver.write_at_once(self.driver.look(build)?, || is_obstructed.set(true));
+        self.was_early.set(is_obstructed.get() && written.is_err());
+        written
     }
 
     /// The search leaves a test's own faults alone, as it does its writes, and so counts them as such.
@@ -196,7 +199,7 @@ impl TestBody {
         };
         let has_settled = self.settled_at.get().is_some_and(|at| now - at < JUST_SETTLED);
         let has_written = matches!(self.outline.borrow().last(), Some((StepKind::Advance, None)));
-        self.was_early.set(!has_settled || has_written && now < self.deadline.get());
+        self.was_early.update(|was_early| was_early || !has_settled || has_written && now < self.deadline.get());
         Err(self.driver.end_with(violation.about_keys(self.looked_at.take()).of(TEST).by(Author::User)))
     }
 

@@ -24,7 +24,7 @@ impl Driver {
     /// Returns why the node could not be emptied, if it could not.
     pub(super) fn drain(&self, step: &Drain) -> Result<Option<Refusal>, Halt> {
         let cordon = Action::Patch(Patch::Merge(json! { "spec": json! { "unschedulable": true } }));
-        if let Err(refusal) = self.write(|_| Ok(Request::new(Kind::NODE, Key::cluster(step.node.clone()), cordon))) {
+        if let Err(refusal) = self.write(Request::new(Kind::NODE, Key::cluster(step.node.clone()), cordon))? {
             return Ok(Some(Refusal { status: refusal, about: Some((Kind::NODE, Key::cluster(step.node.clone()))) }));
         }
         self.run_until(self.now() + TIME_TO_LIST)?;
@@ -36,7 +36,7 @@ impl Driver {
             if polls % POLLS_PER_TRY == 0 {
                 refusal = None;
                 for pod in pods.iter().filter(|pod| !pod.is_deleting()) {
-                    match self.write(|_| Ok(eviction(pod.key.clone(), step.grace_period))) {
+                    match self.write(eviction(pod.key.clone(), step.grace_period))? {
                         Err(status) if status.is(Reason::TooManyRequests) => refusal = Some(naming(pod, status)),
                         Err(status) => return Ok(Some(naming(pod, status))),
                         Ok(()) => self.check()?,

@@ -15,11 +15,12 @@ mod tests;
 mod time;
 mod timed;
 mod triage;
+mod writes;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use towtank_apiserver::{Request, Server};
+use towtank_apiserver::Server;
 
 pub(crate) use self::body::TestBody;
 pub(crate) use self::busy::SETTLE;
@@ -95,14 +96,6 @@ impl Driver {
     /// Looks into the store without a request.
     pub(crate) fn look<T>(&self, at: impl FnOnce(&Server) -> T) -> T {
         at(self.cluster.world().server())
-    }
-
-    /// Sends the request that `build` makes of what is stored, as part of the step under way.
-    pub(crate) fn write(
-        &self,
-        build: impl FnOnce(&Server) -> towtank_apiserver::Result<Request>,
-    ) -> towtank_apiserver::Result<()> {
-        self.cluster.request(self.look(build)?, self.step.get()).map(drop)
     }
 
     /// Fails if the step names a kind that is not defined yet.

@@ -104,7 +104,8 @@ impl Driver {
     ) -> Result<(), Halt> {
         let mut send = |request: towtank_apiserver::Result<Request>| {
             let about = request.as_ref().ok().map(|request| (request.kind, request.key.clone()));
-            let refusal = self.write(|_| request).err().map(|status| Refusal { status, about });
+            let answer = request.map_or_else(|unbuilt| Ok(Err(unbuilt)), |request| self.write(request))?;
+            let refusal = answer.err().map(|status| Refusal { status, about });
             // An invariant that the write has broken says more than its answer does.
             self.check().and_then(|()| judge(refusal))
         };

@@ -8,17 +8,23 @@ use std::task::{Context, Poll};
 use futures_channel::{mpsc, oneshot};
 use parking_lot::Mutex;
 use towtank_apiserver::http::{self, Exchange, HttpRequest, Parsed, Response};
-use towtank_apiserver::{Registry, Request, Verb};
+use towtank_apiserver::{Credential, Registry, Request, Status, Verb};
 
-use crate::cluster::{Endpoint, GuestWatch, Refusal, Sent, Submission, WatchReader, WatchTerms, watch_buffer};
+use crate::cluster::{Endpoint, GuestWatch, Head, Refusal, Sent, Submission, WatchReader, WatchTerms, watch_buffer};
+use crate::plan::ProcessId;
 
 /// Events that are ready together are sent together, up to this size.
 const CHUNK_BYTES: usize = 64 << 10;
+
+/// A response and, for a watch, the rest of its body.
+pub type Answered = (Response, Option<WatchBody>);
 
 #[derive(Clone)]
 pub(crate) struct Connection {
     submissions: mpsc::UnboundedSender<Submission>,
     discovery: Arc<Mutex<Registry>>,
+    credential: Credential,
+    client: Option<ProcessId>,
     /// For a watch that asks for nothing else.
     terms: WatchTerms,
     /// Tells whatever drives the guest that it has sent something.
@@ -42,18 +48,32 @@ impl Connection {
         terms: WatchTerms,
         wake_cluster: impl Fn() + Send + Sync + 'static,
     ) -> Connection {
-        let Endpoint { submissions, discovery, .. } = endpoint;
-        Connection { submissions, discovery, terms, wake_cluster: Arc::new(wake_cluster) }
+        let Endpoint { submissions, discovery, credential, .. } = endpoint;
+        Connection { submissions, discovery, credential, client: None, terms, wake_cluster: Arc::new(wake_cluster) }
     }
 
-    /// The response and, for a watch, the rest of its body.
-    pub(crate) async fn answer(
-        &self,
-        http: &HttpRequest<impl AsRef<[u8]>>,
-    ) -> Result<(Response, Option<WatchBody>), Closed> {
+    /// For one of the clients that a guest stands for.
+    pub(crate) fn of_client(self, client: ProcessId, credential: Credential) -> Connection {
+        Connection { client: Some(client), credential, ..self }
+    }
+
+    pub(crate) async fn answer(&self, http: &HttpRequest<impl AsRef<[u8]>>) -> Result<Answered, Closed> {
+        self.submit(http, |registry| match http.body().as_ref().len() {
+            0..=http::MOST_BODY_BYTES => http::parse(http, registry),
+            _ => Parsed::Answered(http::refusal(&http::too_large())),
+        })
+        .await
+    }
+
+    /// For a request whose body could not be read. Whoever is not let in is told that instead.
+    pub(crate) async fn refuse<B>(&self, http: &HttpRequest<B>, status: &Status) -> Result<Answered, Closed> {
+        self.submit(http, |_| Parsed::Answered(http::refusal(status))).await
+    }
+
+    async fn submit<B>(&self, http: &HttpRequest<B>, parse: impl Fn(&Registry) -> Parsed) -> Result<Answered, Closed> {
         loop {
             let registry = self.discovery.lock().clone();
-            match self.answer_by(&registry, http).await {
+            match self.submit_once(&registry, http, parse(&registry)).await {
                 // The cluster drops what was parsed by definitions that are no longer the served ones.
                 Err(Closed) if !registry.is_same(&self.discovery.lock()) => {}
                 outcome => return outcome,
@@ -61,27 +81,29 @@ impl Connection {
         }
     }
 
-    async fn answer_by(
+    async fn submit_once<B>(
         &self,
         registry: &Registry,
-        http: &HttpRequest<impl AsRef<[u8]>>,
-    ) -> Result<(Response, Option<WatchBody>), Closed> {
-        let parsed = match http.body().as_ref().len() {
-            0..=http::MOST_BODY_BYTES => http::parse(http, registry),
-            _ => Parsed::Answered(http::refusal(&http::too_large())),
-        };
+        http: &HttpRequest<B>,
+        parsed: Parsed,
+    ) -> Result<Answered, Closed> {
         // If the process is gone the submission is dropped, and with it the way to reply.
         let submit = |sent| {
-            let path = http.uri().path().into();
-            let submission = Submission { method: http.method().clone(), path, registry: registry.clone(), sent };
-            _ = self.submissions.unbounded_send(submission);
+            let head = Head {
+                client: self.client,
+                method: http.method().clone(),
+                path: http.uri().path().into(),
+                access: Arc::new(http::access(http, self.credential.clone())),
+            };
+            _ = self.submissions.unbounded_send(Submission { head, registry: registry.clone(), sent });
             (self.wake_cluster)();
         };
         match parsed {
             Parsed::Answered(response) => {
-                let (done, may_see) = oneshot::channel();
+                let (done, admitted) = oneshot::channel();
                 submit(Sent::Answered { refusal: refusal_in(&response), done });
-                may_see.await.map(|()| (response, None)).or(Err(Closed))
+                let admitted = admitted.await.or(Err(Closed))?;
+                Ok((admitted.map_or_else(|status| http::refusal(&status), |()| response), None))
             }
             Parsed::Pending(request, exchange) => {
                 let (watch, events) = self.watch_for(&request, &exchange).unzip();

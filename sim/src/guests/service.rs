@@ -20,7 +20,7 @@ pub struct Service {
     pub(super) connection: Connection,
 }
 
-/// The body of a [`Service`]'s response. That of a watch goes on with its events.
+/// The body of a [`Service`]'s response, or of a request to a webhook. That of a watch goes on with its events.
 pub struct Body {
     first: Option<Vec<u8>>,
     rest: Option<WatchBody>,
@@ -46,6 +46,12 @@ where
             let (response, rest) = connection.answer(&http).await?;
             Ok(response.map(|first| Body { first: Some(first).filter(|first| !first.is_empty()), rest }))
         })
+    }
+}
+
+impl Body {
+    pub(super) fn whole(bytes: Vec<u8>) -> Body {
+        Body { first: Some(bytes), rest: None }
     }
 }
 

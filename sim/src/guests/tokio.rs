@@ -5,16 +5,20 @@
 use std::cell::{Cell, RefCell};
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use futures_channel::oneshot;
+use futures_util::FutureExt;
 use tokio::runtime::{Builder, Runtime};
 use tokio::time::Instant;
-use towtank_apiserver::Time;
+use towtank_apiserver::{Answer, CallOut, Time};
 
 use super::signals::Signals;
-use super::{Connection, Service};
+use super::webhook::Webhooks;
+use super::{Connection, Service, Webhook};
 use crate::cluster::{Ending, Endpoint, Guest, WatchTerms};
 use crate::containment;
 use crate::plan::Actor;
@@ -32,6 +36,9 @@ pub(crate) struct TokioGuest {
     /// Gone once the guest has been stopped.
     runtime: RefCell<Option<Runtime>>,
     main: RefCell<Option<Main>>,
+    webhooks: Rc<Webhooks>,
+    /// The calls to those that are under way. They are polled with `main`, as they too need not be `Send`.
+    calls: RefCell<Vec<Pin<Box<dyn Future<Output = ()>>>>>,
     ending: RefCell<Option<Ending>>,
     signals: Arc<Signals>,
     /// By its own clock, which may be behind the cluster's or a little ahead.
@@ -65,6 +72,23 @@ impl Guest for TokioGuest {
         self.signals.is_main_woken() && self.now.get() <= now + TICK
     }
 
+    fn call(&self, call_out: CallOut, answer_to: oneshot::Sender<Answer>) {
+        let answering = self.webhooks.clone().answer(call_out);
+        let signals = self.signals.clone();
+        self.calls.borrow_mut().push(Box::pin(async move {
+            _ = answer_to.send(answering.await);
+            signals.note_news();
+        }));
+        Waker::from(self.signals.clone()).wake();
+    }
+
+    fn call_at_once(&self, call_out: CallOut) -> Option<Answer> {
+        let runtime = self.runtime.borrow();
+        let _within = runtime.as_ref()?.enter();
+        let _in_span = self.span.enter();
+        tokio::task::coop::unconstrained(self.webhooks.clone().answer(call_out)).now_or_never()
+    }
+
     fn take_ending(&self) -> Option<Ending> {
         self.ending.take()
     }
@@ -75,6 +99,7 @@ impl Guest for TokioGuest {
         _ = containment::catch_panic(|| {
             let _within = runtime.enter();
             self.main.take();
+            self.calls.take();
         });
         _ = containment::catch_panic(|| runtime.shutdown_background());
     }
@@ -82,7 +107,12 @@ impl Guest for TokioGuest {
 
 impl TokioGuest {
     /// `main` is called at the first turn, on the guest's runtime, so that it can spawn.
-    pub(crate) fn start(actor: Actor, endpoint: Endpoint, main: impl FnOnce(Service) -> Main + 'static) -> TokioGuest {
+    pub(crate) fn start(
+        actor: Actor,
+        endpoint: Endpoint,
+        webhooks: &[Webhook],
+        main: impl FnOnce(Service) -> Main + 'static,
+    ) -> TokioGuest {
         let now = endpoint.now;
         let signals = Arc::<Signals>::default();
         let runtime = paused_runtime(&signals);
@@ -98,6 +128,8 @@ impl TokioGuest {
         TokioGuest {
             is_test,
             runtime: RefCell::new(Some(runtime)),
+            webhooks: Webhooks::new(service.clone(), webhooks),
+            calls: RefCell::default(),
             main: RefCell::new(Some(Box::pin(async move { main(service).await }))),
             ending: RefCell::default(),
             signals,
@@ -150,9 +182,14 @@ impl TokioGuest {
     }
 
     fn poll_main(&self) {
-        // Taken out, so that a panic drops it.
+        let waker = Waker::from(self.signals.clone());
+        let cx = &mut Context::from_waker(&waker);
+        // They are taken out, so that a panic drops them.
+        let mut calls = self.calls.take();
+        calls.retain_mut(|call| call.as_mut().poll(cx).is_pending());
+        self.calls.replace(calls);
         let Some(mut main) = self.main.take() else { return };
-        match main.as_mut().poll(&mut Context::from_waker(&Waker::from(self.signals.clone()))) {
+        match main.as_mut().poll(cx) {
             Poll::Pending => drop(self.main.replace(Some(main))),
             Poll::Ready(result) => {
                 self.ending.replace(Some(Ending::Returned(result)));

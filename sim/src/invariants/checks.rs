@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::http::Method;
-use towtank_apiserver::{Change, Kind, KindTable, Object, Reason, Request, Server, Set, Status, Str, Table, Time};
+use towtank_apiserver::{Access, Change, Kind, KindTable, Object, Request, Server, Set, Str, Table, Time};
 use towtank_controllers::Process;
 
 use super::{BUILT_IN, Custom, Moment, Promises, Verdict, Violations};
@@ -30,7 +30,9 @@ pub(crate) trait Invariant {
         Ok(())
     }
 
-    fn on_operator_response(&mut self, _response: &OperatorResponse) {}
+    fn on_operator_response(&mut self, _response: &OperatorResponse) -> Verdict {
+        Ok(())
+    }
 
     fn at_rest(&self, _rest: &AtRest) -> Violations {
         Vec::new()
@@ -65,11 +67,12 @@ pub(crate) struct OperatorRequest<'a> {
     pub(crate) now: Time,
 }
 
-/// What an operator is about to be answered. It is given as HTTP, since a request may be too wrong to be parsed.
+/// What an operator or a client is about to be answered. It is given as HTTP, since a request may be too wrong to be parsed.
 pub(crate) struct OperatorResponse<'a> {
     pub(crate) actor: Actor,
     pub(crate) method: &'a Method,
     pub(crate) path: &'a str,
+    pub(crate) access: &'a Access,
     /// The code and the message, if it is an error.
     pub(crate) refusal: Option<(u16, &'a str)>,
     pub(crate) now: Time,
@@ -111,7 +114,7 @@ pub(crate) struct Checks {
     invariants: Vec<(Str, Box<dyn Invariant>)>,
     /// For each kind that has been written, the indexes of those that follow it.
     followers: KindTable<Vec<usize>>,
-    /// The owners for which a write was forbidden or invalid since the last step or fault.
+    /// The owners for which a write was refused since the last step or fault.
     refused: Set<Str>,
     /// There are none if the plan leaves them all out.
     pub(crate) promises: Option<Promises>,
@@ -139,11 +142,9 @@ impl Checks {
     }
 
     /// `owner` is the object that the actor was acting for.
-    pub(crate) fn note_refusal(&mut self, actor: Actor, owner: Option<&Object>, status: &Status) {
-        if status.is(Reason::Forbidden) || status.is(Reason::Invalid) {
-            self.refused.extend(owner.map(|owner| owner.uid.clone()));
-            self.promises.iter_mut().for_each(|promises| promises.note_refusal(actor));
-        }
+    pub(crate) fn note_refusal(&mut self, actor: Actor, owner: Option<&Object>) {
+        self.refused.extend(owner.map(|owner| owner.uid.clone()));
+        self.promises.iter_mut().for_each(|promises| promises.note_refusal(actor));
     }
 
     pub(crate) fn forget_refusals(&mut self) {
@@ -181,8 +182,8 @@ impl Checks {
         self.ask_each(|invariant| invariant.on_operator_request(request))
     }
 
-    pub(crate) fn on_operator_response(&mut self, response: &OperatorResponse) {
-        self.invariants.iter_mut().for_each(|(_, invariant)| invariant.on_operator_response(response));
+    pub(crate) fn on_operator_response(&mut self, response: &OperatorResponse) -> Violations {
+        self.ask_each(|invariant| invariant.on_operator_response(response))
     }
 
     /// Without the promises, which are asked at every rest and not only at the last.

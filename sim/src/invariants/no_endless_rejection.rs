@@ -5,7 +5,7 @@ use std::time::Duration;
 use towtank_apiserver::http::Method;
 use towtank_apiserver::{Table, Time};
 
-use super::{AtRest, Finding, Invariant, OperatorResponse, Violation, Violations};
+use super::{AtRest, Finding, Invariant, OperatorResponse, Verdict, Violation, Violations};
 use crate::plan::Actor;
 use crate::text::counted;
 
@@ -43,7 +43,8 @@ impl Finding for StillRejected {
 }
 
 impl Invariant for NoEndlessRejection {
-    fn on_operator_response(&mut self, &OperatorResponse { actor, method, path, refusal, now }: &OperatorResponse) {
+    fn on_operator_response(&mut self, response: &OperatorResponse) -> Verdict {
+        let &OperatorResponse { actor, method, path, refusal, now, .. } = response;
         let request = || (actor, method.clone(), path.to_owned());
         // What is not there can be read or deleted in good faith.
         let is_malformed =
@@ -54,6 +55,7 @@ impl Invariant for NoEndlessRejection {
         } else if !self.0.is_empty() {
             self.0.shift_remove(&request());
         }
+        Ok(())
     }
 
     fn at_rest(&self, rest: &AtRest) -> Violations {

@@ -1,8 +1,14 @@
 //! Who does things in a cluster.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
+use parking_lot::Mutex;
 use towtank_controllers::kubelet;
+
+/// A client chooses its own name, and a name lives for ever. Those beyond so many share one.
+const MOST_CLIENTS: usize = 200;
+const LONGEST_CLIENT: usize = 100;
 
 /// A program with memory and connections of its own, which can therefore crash or be cut off by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,8 +20,8 @@ pub(crate) enum ProcessId {
     Kubelet(usize),
     /// A user's own.
     Operator(&'static str),
-    /// Those who connect to `towtank serve`.
-    Client,
+    /// One of those who connect to `towtank serve`, or [all of them](ProcessId::CLIENTS).
+    Client(&'static str),
 }
 
 /// One of the API servers, by its number.
@@ -38,22 +44,47 @@ pub(crate) enum Target {
 }
 
 impl ProcessId {
+    pub(crate) const CLIENTS: ProcessId = ProcessId::Client("client");
+
+    /// The client whose `User-Agent` begins with this product.
+    pub(crate) fn client(product: &str) -> ProcessId {
+        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let name = format!("client/{}", &product[..product.floor_char_boundary(LONGEST_CLIENT)]);
+        let mut names = NAMES.lock();
+        if names.len() < MOST_CLIENTS && !names.contains(&*name) {
+            names.insert(name.clone().leak());
+        }
+        ProcessId::Client(names.get(&*name).copied().unwrap_or("client/other"))
+    }
+
+    /// Whether a fault that is aimed at this strikes the other.
+    #[inline]
+    pub(crate) fn includes(self, other: ProcessId) -> bool {
+        self == other || other.is_client() && self == ProcessId::CLIENTS
+    }
+
+    pub(crate) fn is_client(self) -> bool {
+        matches!(self, ProcessId::Client(_))
+    }
+
     pub(crate) fn is_operator(self) -> bool {
         matches!(self, ProcessId::Operator(_))
     }
 
     /// Whether its code is not towtank's, so that its reconciles and caches cannot be seen.
     pub(crate) fn is_guest(self) -> bool {
-        matches!(self, ProcessId::User | ProcessId::Operator(_) | ProcessId::Client)
+        matches!(self, ProcessId::User | ProcessId::Operator(_) | ProcessId::Client(_))
     }
 }
 
 impl Actor {
     pub(crate) const USER: Actor = Actor { process: ProcessId::User, controller: "user" };
-    pub(crate) const CLIENT: Actor = Actor { process: ProcessId::Client, controller: "client" };
 
-    pub(crate) fn operator(name: &'static str) -> Actor {
-        Actor { process: ProcessId::Operator(name), controller: name }
+    pub(crate) fn guest(process: ProcessId) -> Actor {
+        match process {
+            ProcessId::Operator(name) | ProcessId::Client(name) => Actor { process, controller: name },
+            _ => Actor::USER,
+        }
     }
 }
 
@@ -67,7 +98,10 @@ impl Target {
     }
 
     pub(crate) fn includes(self, actor: Actor) -> bool {
-        self == Target::Process(actor.process) || self == Target::Controller(actor.controller)
+        match self {
+            Target::Process(process) => process.includes(actor.process),
+            Target::Controller(name) => name == actor.controller,
+        }
     }
 }
 
@@ -79,8 +113,7 @@ impl fmt::Display for ProcessId {
             ProcessId::ControllerManager(replica) => write!(f, "controller-manager-{replica}"),
             ProcessId::Scheduler => f.write_str("scheduler"),
             ProcessId::Kubelet(index) => f.write_str(&kubelet::node_name(*index)),
-            ProcessId::Operator(name) => f.write_str(name),
-            ProcessId::Client => f.write_str(Actor::CLIENT.controller),
+            ProcessId::Operator(name) | ProcessId::Client(name) => f.write_str(name),
         }
     }
 }

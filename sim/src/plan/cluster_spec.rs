@@ -1,5 +1,8 @@
 //! What a cluster is made of, and so what the names in a fault can stand for.
 
+use std::sync::Arc;
+
+use towtank_apiserver::Config;
 use towtank_controllers::leader_election::{self, Lock};
 use towtank_controllers::{CONTROLLERS, Controller, INFORMER, PodNetwork, REFLECTOR, kubelet};
 
@@ -13,6 +16,8 @@ const MOST_NODES: usize = 5_000;
 pub(crate) struct ClusterSpec {
     pub(crate) nodes: usize,
     pub(crate) api_servers: usize,
+    /// How those are set up.
+    pub(crate) server: Arc<Config>,
     pub(crate) controller_managers: usize,
     /// What the controller managers elect on, even if there is only one.
     pub(crate) leader_election: Option<Lock>,
@@ -23,6 +28,8 @@ pub(crate) struct ClusterSpec {
     pub(crate) pod_network: Option<PodNetwork>,
     /// The names of a test's operators.
     pub(crate) operators: Vec<&'static str>,
+    /// Whether other programs connect to it.
+    pub(crate) is_served: bool,
 }
 
 /// The built-in controllers that run. "All but these" is kept as that, so that it takes in those of a later release.
@@ -47,12 +54,14 @@ impl Default for ClusterSpec {
         ClusterSpec {
             nodes: 3,
             api_servers: 1,
+            server: Arc::default(),
             controller_managers: 1,
             leader_election: None,
             controllers: ControllerSet::AllBut(Vec::new()),
             storage: true,
             pod_network: None,
             operators: Vec::new(),
+            is_served: false,
         }
     }
 }
@@ -70,11 +79,13 @@ impl ClusterSpec {
     }
 
     fn processes(&self) -> impl Iterator<Item = ProcessId> {
-        self.operators.iter().copied().map(ProcessId::Operator).chain(self.built_in_processes())
+        let operators = self.operators.iter().copied().map(ProcessId::Operator);
+        operators.chain(self.is_served.then_some(ProcessId::CLIENTS)).chain(self.built_in_processes())
     }
 
     pub(crate) fn process_named(&self, name: &str) -> Result<ProcessId, Error> {
-        self.processes().find(|process| process.to_string() == name).ok_or_else(|| {
+        let client = || name.strip_prefix("client/").filter(|_| self.is_served).map(ProcessId::client);
+        self.processes().find(|process| process.to_string() == name).or_else(client).ok_or_else(|| {
             if controller_names().any(|controller| controller == name) {
                 let advice = "only `pause`, `fail` and `after` take a controller's name";
                 return Error::new(format!("`{name}` is a controller, not a process")).about(name).help(advice);

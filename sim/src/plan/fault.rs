@@ -142,7 +142,8 @@ impl<K> FaultChange<K> {
 impl Fault {
     /// Whether undoing `self` lifts `other`. To repair a process is to repair it for every kind.
     pub(crate) fn covers(&self, other: &Fault) -> bool {
-        self == other || matches!((self, other), (Fault::Partition(all, None), Fault::Partition(one, _)) if all == one)
+        self == other
+            || matches!((self, other), (Fault::Partition(all, None), Fault::Partition(one, _)) if all.includes(*one))
     }
 }
 

@@ -72,6 +72,20 @@ impl Goal {
 }
 
 impl Report {
+    /// Of runs that no file describes, and that must all pass.
+    pub(crate) fn of_code(name: String, seed: u64, runs: Vec<RunReport>, of_test: OfTest) -> Report {
+        Report {
+            name,
+            description: String::new(),
+            path: PathBuf::new(),
+            seed,
+            is_rescheduled: false,
+            shows_objects: false,
+            runs: runs.into_iter().map(|run| (Goal::Pass, run)).collect(),
+            of_test: Some(of_test),
+        }
+    }
+
     /// Whether every check held; or, for a scenario that reproduces a bug, whether it did so.
     pub fn passed(&self) -> bool {
         self.runs.iter().all(|(goal, run)| goal.is_met_by(run)) && !self.is_inconclusive()

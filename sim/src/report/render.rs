@@ -160,7 +160,8 @@ impl Rendering<'_> {
     }
 
     fn warnings(&self) -> impl Iterator<Item = Warning> {
-        self.0.runs().filter(|_| self.0.shows_objects).flat_map(warnings)
+        let notices = self.0.runs().take(1).flat_map(|run| run.notices.iter().cloned().map(Warning::from));
+        self.0.runs().filter(|_| self.0.shows_objects).flat_map(warnings).chain(notices)
     }
 
     fn tell(&self, goal: &Goal, run: &RunReport, out: &mut Text) {

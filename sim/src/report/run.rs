@@ -1,5 +1,6 @@
 //! What is kept of a cluster when its run is over.
 
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use towtank_controllers::Bugs;
 use super::bystanders::Glimpse;
 use super::stale::{StaleView, view_behind};
 use super::story::Story;
-use crate::driver::{Excuse, Failure, Run};
+use crate::driver::{Driver, Excuse, Failure, Run};
 use crate::error::Place;
 use crate::invariants::Violation;
 use crate::plan::EPOCH;
@@ -21,6 +22,10 @@ pub(crate) struct RunReport {
     pub(super) bugs: Bugs,
     pub(crate) failure: Option<Explanation>,
     pub(crate) notes: Vec<String>,
+    /// What the server has let through that a real one would not have, or has not asked a webhook about.
+    pub(super) notices: Vec<String>,
+    /// What a real cluster would act on in the objects, and this one only stores.
+    pub(super) inert: Vec<String>,
     pub(super) stats: Stats,
     /// How many entries its trace has had.
     pub(crate) length: u64,
@@ -62,8 +67,22 @@ impl Explanation {
 
 impl RunReport {
     pub(crate) fn of(run: Run) -> RunReport {
+        let report = RunReport::without_trace(&run);
+        RunReport { trace: run.cluster().world().record.trace.take_all(), ..report }
+    }
+
+    /// Of a cluster that goes on, and that keeps its whole trace. Times are told as if it had begun when a run does.
+    pub(crate) fn so_far(driver: &Rc<Driver>, began: Time) -> RunReport {
+        let run = Run { driver: driver.clone(), failure: None, was_stopped: false, is_complete: false, place: None };
+        let report = RunReport::without_trace(&run);
+        let shifted = |entry: &Entry| Entry { at: EPOCH + (entry.at - began), ..entry.clone() };
+        let trace = driver.cluster.world().trace().entries().map(shifted).collect();
+        RunReport { trace, ended: EPOCH + (report.ended - began), ..report }
+    }
+
+    fn without_trace(run: &Run) -> RunReport {
         let cluster = run.cluster();
-        let failure = explain(&run);
+        let failure = explain(run);
         let set_aside = run.driver.set_aside();
         let world = &mut *cluster.world();
         // A check of the state may have failed only because `settle` did not wait for something.
@@ -73,7 +92,10 @@ impl RunReport {
         let server = world.server();
         let mut objects: Vec<_> = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
         objects.sort_by(|left, right| (left.kind, &left.key).cmp(&(right.kind, &right.key)));
+        let inert = |object: &Arc<Object>| Some(format!("{object}: {}", server.inert(object).pop()?));
         RunReport {
+            notices: server.notices().cloned().collect(),
+            inert: objects.iter().filter_map(inert).collect(),
             bugs: cluster.bugs(),
             failure,
             notes: world.record.notes.iter().map(ToString::to_string).chain(notes_on(&set_aside)).collect(),
@@ -85,8 +107,8 @@ impl RunReport {
             registry: server.registry().clone(),
             objects,
             lacking_load: world.record.lacking_load.clone(),
-            trace: world.record.trace.take_all(),
-            fault_spans: world.record.trace.take_fault_spans(),
+            trace: Vec::new(),
+            fault_spans: world.trace().fault_spans().into(),
         }
     }
 

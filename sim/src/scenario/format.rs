@@ -82,6 +82,17 @@ pub(super) struct Cluster {
     pub(super) storage: bool,
     /// The range of which each node gets a /24. By default 10.128.0.0/9.
     pub(super) pod_network: Option<String>,
+    pub(super) admission: Admission,
+}
+
+/// What admission policies and Pod Security do about a write that they object to.
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Admission {
+    /// It is stored, and the report has a warning.
+    Warn,
+    /// It is refused, as in Kubernetes.
+    Enforce,
 }
 
 impl Default for Cluster {
@@ -94,6 +105,7 @@ impl Default for Cluster {
             controllers: vec!["all".into()],
             storage: true,
             pod_network: None,
+            admission: Admission::Warn,
         }
     }
 }

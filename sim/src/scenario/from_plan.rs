@@ -1,9 +1,9 @@
 //! From a plan back to a file's syntax, so that what the search has found can be saved.
 
-use towtank_apiserver::{Json, Patch, Selector, Str, Subresource};
+use towtank_apiserver::{Enforcement, Json, Patch, Selector, Str, Subresource};
 use towtank_controllers::leader_election::Lock;
 
-use super::format::{self, Action, Labels, LoadStep, LockKind, PatchStep, Span};
+use super::format::{self, Action, Admission, Labels, LoadStep, LockKind, PatchStep, Span};
 use crate::plan::{
     ClusterSpec, ControllerSet, Drain, Expect, Ignore, OwnInvariant, Selection, Step, StepAction, WriteStep,
 };
@@ -55,6 +55,7 @@ impl From<&ClusterSpec> for format::Cluster {
             },
             storage: spec.storage,
             pod_network: spec.pod_network.map(|network| network.to_string()),
+            admission: if spec.server.admission == Enforcement::Enforce { Admission::Enforce } else { Admission::Warn },
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::input::{Node, Reader, Value, files_under};
 use crate::plan::ClusterSpec;
 
-const MODIFIERS: &[&str] = &["refused", "for", "after"];
+pub(super) const MODIFIERS: &[&str] = &["refused", "for", "after"];
 
 /// The scenario of a file, or those under a folder.
 ///
@@ -108,7 +108,7 @@ pub(super) fn build(
 }
 
 /// Puts every way of writing a step into one form: `{action: {NAME: BODY}, refused, for, after}`.
-fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
+pub(super) fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
     let mut modifiers = step.take_entries(MODIFIERS);
     let (name, mut body) = match step.entries() {
         [] if !step.text().is_empty() => (step.clone(), step.holding(Value::Scalar(Json::Null))),

@@ -1,10 +1,10 @@
 //! From a file's syntax to a plan. On the way it finds everything that can be known to be wrong before a run.
 
-use towtank_apiserver::{Json, Kind, Map, Patch, Registry, Resource, Subresource, json};
+use towtank_apiserver::{Config, Enforcement, Json, Kind, Map, Patch, Registry, Resource, Subresource, json};
 use towtank_controllers::leader_election::Lock;
 use towtank_controllers::{Load, PodNetwork};
 
-use super::format::{self, Action, File, Labels, LoadStep, LockKind, PatchStep};
+use super::format::{self, Action, Admission, File, Labels, LoadStep, LockKind, PatchStep};
 use super::manifests::{self, DEFINITION, check_field_names, check_partial};
 use crate::catalog::bugs_named;
 use crate::driver::SETTLE;
@@ -22,9 +22,9 @@ const MOST_REPLICAS: usize = 9;
 /// What the names in a file's steps can mean.
 pub(super) struct Scope<'a> {
     pub(super) cluster: &'a ClusterSpec,
-    registry: Registry,
+    pub(super) registry: Registry,
     /// Every spelling of the kinds that the scenario defines.
-    custom_kinds: Vec<String>,
+    pub(super) custom_kinds: Vec<String>,
 }
 
 /// `adapt` changes the cluster before the steps are read, as a test does that brings its operators along.
@@ -67,7 +67,9 @@ fn cluster(written: &format::Cluster, node: &Node) -> Result<ClusterSpec, Error>
             return Err(node.nearest(key).error(format!("`{key}` must be from 1 to {MOST_REPLICAS}")));
         }
     }
+    let admission = if written.admission == Admission::Enforce { Enforcement::Enforce } else { Enforcement::Warn };
     Ok(ClusterSpec {
+        server: Config { admission, ..Config::default() }.into(),
         nodes: written.nodes,
         api_servers: written.api_servers,
         controller_managers: written.controller_managers,
@@ -79,6 +81,7 @@ fn cluster(written: &format::Cluster, node: &Node) -> Result<ClusterSpec, Error>
         storage: written.storage,
         pod_network,
         operators: Vec::new(),
+        is_served: false,
     })
 }
 
@@ -171,7 +174,7 @@ impl Scope<'_> {
         Ok(OwnInvariant { name, selection, always, at_rest })
     }
 
-    fn step(&self, step: &format::Step, node: &Node) -> Result<Step, Error> {
+    pub(super) fn step(&self, step: &format::Step, node: &Node) -> Result<Step, Error> {
         let body = node.nearest("action").entries().first().map_or(node, |(_, body)| body);
         if step.refused.iter().any(|code| !(400..600).contains(code)) {
             return Err(Error::new("`refused` takes an HTTP error code, such as 404 or 422").about("refused"));

@@ -2,27 +2,26 @@
 //!
 //! It is driven as a scenario is, and its clients are a guest, so faults and invariants reach them as they do any other.
 
-use std::sync::{Arc, Weak};
-use std::time::Duration;
+mod control;
+#[cfg(test)]
+mod tests;
+mod thread;
 
-use futures_channel::oneshot;
-use towtank_apiserver::http::{self, HttpRequest, Response};
-use towtank_apiserver::{Reason, Status};
-use towtank_controllers::named;
+use std::sync::Arc;
 
+use futures_channel::{mpsc, oneshot};
+use towtank_apiserver::http::{self, HttpRequest, header};
+use towtank_apiserver::{Config, Credential, Reason, Status};
+
+use self::thread::ClusterThread;
 use crate::catalog::bugs_named;
-use crate::cluster::{Halt, Program, Settings};
-use crate::driver::{Driver, WallClock};
+use crate::cluster::{Halt, LeastRoles, Settings};
 use crate::error::Error;
-use crate::guests::{RemoteClients, RemoteConnection, WatchBody};
+use crate::guests::{Answered, Call};
 use crate::invariants::built_in_checks;
-use crate::plan::{Actor, ClusterSpec, ControllerSet, Ignore, Plan, Schedule, check_nodes};
+use crate::plan::{ClusterSpec, ControllerSet, Ignore, Plan, ProcessId, check_nodes};
+use crate::report::Report;
 use crate::trace::Retention;
-
-/// A value may be nested 128 deep, and several walks of it recurse.
-const STACK_BYTES: usize = 32 << 20;
-/// How often the cluster looks whether anybody can still reach it.
-const LIVENESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What a served cluster has.
 pub struct ServeSettings {
@@ -36,15 +35,25 @@ pub struct ServeSettings {
     pub bugs: Vec<String>,
     /// Whether there is a default StorageClass.
     pub storage: bool,
+    /// How its API server is set up.
+    pub server: Config,
     /// In PEM, the authority of whatever serves it.
     pub root_certificate: String,
-    /// Is told of each object that asks for something that cannot be simulated.
+    /// Whether it keeps all that happens, for a [report](Served::report).
+    pub keeps_trace: bool,
+    /// Whether it notes what its clients need, for their [roles](Served::roles).
+    pub keeps_roles: bool,
+    /// Is told of each denial, and of each object that asks for something that cannot be simulated.
     pub log: fn(&str),
 }
 
 /// A way to the cluster, which runs for as long as there is one.
 #[derive(Clone)]
-pub struct Served(Arc<RemoteConnection>);
+pub struct Served {
+    cluster: Arc<ClusterThread>,
+    keeps_trace: bool,
+    roles: Option<Arc<LeastRoles>>,
+}
 
 /// What the cluster's thread has to tell.
 pub struct Lifecycle {
@@ -52,83 +61,75 @@ pub struct Lifecycle {
     pub ready: oneshot::Receiver<()>,
     /// Fires, or is cancelled, if the cluster breaks down.
     pub stopped: oneshot::Receiver<()>,
+    /// Those that the server wants made.
+    pub calls: mpsc::UnboundedReceiver<Call>,
 }
 
 impl Served {
     /// Starts the cluster, and returns before it is ready.
-    pub fn start(settings: ServeSettings) -> Result<(Served, Lifecycle), Error> {
-        let ServeSettings { seed, nodes, controllers, bugs, storage, root_certificate, log } = settings;
+    pub fn start(given: ServeSettings) -> Result<(Served, Lifecycle), Error> {
+        let ServeSettings { seed, nodes, storage, log, .. } = given;
         check_nodes(nodes)?;
-        let controllers = ControllerSet::named(&controllers)?;
+        let controllers = ControllerSet::named(&given.controllers)?;
         let plan = Plan {
             seed,
-            cluster: ClusterSpec { nodes, storage, controllers, ..ClusterSpec::default() },
-            bugs: bugs_named(&bugs)?,
+            cluster: ClusterSpec { nodes, storage, controllers, server: given.server.into(), ..ClusterSpec::default() },
+            bugs: bugs_named(&given.bugs)?,
             // A client may be Kubernetes' own controller manager, which these cannot tell from a user.
             ignore: built_in_checks().map(|(name, _)| Ignore::everywhere(name)).collect(),
             ..Plan::default()
         };
-        let settings = Settings { root_certificate: root_certificate.into(), ..Settings::default() };
-        Served::with_plan(plan, settings, move |halt| log(&halt.to_string()))
+        let retention = if given.keeps_trace { Retention::Whole } else { Retention::Nothing };
+        let settings = Settings { root_certificate: given.root_certificate.into(), retention, ..Settings::default() };
+        Served::with_plan(plan, settings, given.keeps_roles.then(Arc::default), move |halt| log(&halt.to_string()))
     }
 
-    /// The plan's steps are taken before any client is let in. Nothing ends the run: what would is given to `report`.
+    /// Nothing ends the run: what would is given to `report`.
     fn with_plan(
         plan: Plan,
         settings: Settings,
+        roles: Option<Arc<LeastRoles>>,
         report: impl Fn(Halt) + Send + 'static,
     ) -> Result<(Served, Lifecycle), Error> {
-        let plan = Plan { schedule: Schedule::Immediate, max_events: Some(u64::MAX), ..plan };
-        let (is_ready, ready) = oneshot::channel();
-        let (is_running, stopped) = oneshot::channel::<()>();
-        let served = Served(Arc::default());
-        let connection = Arc::downgrade(&served.0);
-        let thread = std::thread::Builder::new().name("cluster".into()).stack_size(STACK_BYTES);
-        #[expect(clippy::disallowed_methods, reason = "a served cluster is not a run")]
-        let spawned = thread.spawn(move || {
-            drive(&plan, settings, connection, is_ready, report);
-            drop(is_running);
-        });
-        spawned.map_err(|error| Error::new(format!("cannot start the cluster's thread: {error}")))?;
-        Ok((served, Lifecycle { ready, stopped }))
+        let keeps_trace = settings.retention == Retention::Whole;
+        let (cluster, lifecycle) = ClusterThread::start(plan, settings, roles.clone(), report)?;
+        Ok((Served { cluster: Arc::new(cluster), keeps_trace, roles }, lifecycle))
     }
 
-    /// The response and, for a watch, the rest of its body. Parsing and rendering happen on the caller's thread.
-    pub async fn answer(&self, http: &HttpRequest<impl AsRef<[u8]>>) -> (Response, Option<WatchBody>) {
-        let connection = self.0.lock().clone();
-        let answer = match connection {
-            Some(connection) => connection.answer(http).await.ok(),
-            None => None,
+    /// Parsing and rendering happen on the caller's thread. The body is an error if it could not be read.
+    pub async fn answer(
+        &self,
+        http: HttpRequest<Result<impl AsRef<[u8]>, Status>>,
+        credential: Credential,
+    ) -> Answered {
+        let agent = http.headers().get(header::USER_AGENT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let client = ProcessId::client(agent.split(['/', ' ']).next().filter(|it| !it.is_empty()).unwrap_or("unknown"));
+        let Some(connection) = self.cluster.connection() else { return (http::refusal(&unavailable()), None) };
+        let (head, body) = http.into_parts();
+        let answered = match body {
+            Err(status) => {
+                connection.of_client(client, credential).refuse(&HttpRequest::from_parts(head, ()), &status).await
+            }
+            Ok(body) if head.uri.path().starts_with(control::PREFIX) => {
+                let response = self.control(HttpRequest::from_parts(head, body.as_ref().to_vec()), credential).await;
+                Ok((response.unwrap_or_else(|status| http::refusal(&status)), None))
+            }
+            Ok(body) => connection.of_client(client, credential).answer(&HttpRequest::from_parts(head, body)).await,
         };
-        let unavailable = || http::refusal(&Status::new(Reason::ServiceUnavailable, "the cluster is not running"));
-        answer.unwrap_or_else(|| (unavailable(), None))
+        answered.unwrap_or_else(|_| (http::refusal(&unavailable()), None))
+    }
+
+    /// All that has happened so far, if it is kept.
+    pub async fn report(&self) -> Option<Report> {
+        if self.keeps_trace { self.cluster.ask(|cluster| cluster.report()).await } else { None }
+    }
+
+    /// In YAML, the smallest roles for what each client has asked so far, if that is noted.
+    pub fn roles(&self) -> Option<String> {
+        self.roles.as_ref().map(|roles| roles.to_yaml())
     }
 }
 
-fn drive(
-    plan: &Plan,
-    settings: Settings,
-    connection: Weak<RemoteConnection>,
-    is_ready: oneshot::Sender<()>,
-    report: impl Fn(Halt),
-) {
-    let settings = Settings { start: WallClock::now(), retention: Retention::Nothing, ..settings };
-    let driver = Driver::with_clock(plan, &settings, WallClock);
-    driver.cluster.world().add_system_objects();
-    if !plan.cluster.controllers.contains(named::NODE_LIFECYCLE) {
-        driver.cluster.send_real_heartbeats();
-    }
-    while let Err(halt) = driver.run_until_idle() {
-        report(halt);
-    }
-    driver.take_steps(&plan.steps).unwrap_or_else(&report);
-    let program = Program::new(Actor::CLIENT, move |endpoint| RemoteClients::start(endpoint, connection.clone()));
-    let clients = driver.cluster.add_guest(program);
-    _ = is_ready.send(());
-    while !clients.has_ended() {
-        driver.run_until(driver.now() + LIVENESS_INTERVAL).unwrap_or_else(&report);
-    }
+fn unavailable() -> Status {
+    Status::new(Reason::ServiceUnavailable, "the cluster is not running")
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,5 +1,6 @@
 //! Tests in Rust, with users' own operators in the cluster.
 
+mod access;
 mod baseline;
 mod closures;
 mod deviation;
@@ -22,6 +23,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use towtank_apiserver::Key;
+
 use self::closures::Closure;
 pub use self::faults::Requests;
 pub use self::handle::Cluster;
@@ -29,7 +32,8 @@ pub use self::objects::Objects;
 use self::outcome::sealed::Ended;
 pub use self::outcome::{Exit, Outcome};
 use crate::Service;
-use crate::guests::Main;
+use crate::cluster::LeastRoles;
+use crate::guests::{Main, Webhook};
 use crate::invariants::Moment;
 use crate::plan::{Ignore, Selection};
 
@@ -54,6 +58,13 @@ use crate::plan::{Ignore, Selection};
 #[must_use = "nothing is tested until `run`, `explore` or `run_scenario` is called"]
 pub struct Test {
     operators: Vec<Operator>,
+    /// Each with the name of its operator, as are the webhooks.
+    accounts: Vec<(String, Key)>,
+    webhooks: Vec<(String, Webhook)>,
+    enforces_admission: bool,
+    rbac_file: Option<PathBuf>,
+    /// Only while it runs, and if there is such a file.
+    roles: Option<Arc<LeastRoles>>,
     invariants: Vec<Closure>,
     seed: Option<u64>,
     nodes: Option<usize>,
@@ -89,6 +100,11 @@ impl Test {
     pub fn new() -> Test {
         Test {
             operators: Vec::new(),
+            accounts: Vec::new(),
+            webhooks: Vec::new(),
+            enforces_admission: false,
+            rbac_file: None,
+            roles: None,
             invariants: Vec::new(),
             seed: None,
             nodes: None,

@@ -19,9 +19,12 @@ use crate::containment::{Printing, contain};
 use crate::driver::{Driver, Run, TEST, TestBody, play};
 use crate::error::Error;
 use crate::guests::{Main, TokioGuest};
-use crate::invariants::{NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoEndlessRejection, NoHotLoop, built_in_checks};
+use crate::invariants::{
+    NO_DENIED_REQUEST, NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoDeniedRequest, NoEndlessRejection, NoHotLoop,
+    built_in_checks,
+};
 use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes, controller_names};
-use crate::report::{Glimpse, Goal, OfTest, Rendering, Report, RunReport};
+use crate::report::{Glimpse, OfTest, Rendering, Report, RunReport};
 use crate::scenario::{Options, Scenario};
 use crate::upstream::RACES;
 
@@ -54,13 +57,13 @@ impl Test {
     /// A failure is run again, to see that it repeats.
     #[track_caller]
     pub fn run<O: Outcome>(&self, body: impl AsyncFn(Cluster) -> O + Send + Sync + 'static) -> Report {
-        self.conclude(self.run_once(&boxed(body)))
+        self.conclude(|test| test.run_once(&boxed(body)))
     }
 
     /// Runs a scenario file with the operators in its cluster. Its faults may name them.
     #[track_caller]
     pub fn run_scenario(&self, path: impl AsRef<Path>) -> Report {
-        self.conclude(self.play_scenario(path.as_ref()))
+        self.conclude(|test| test.play_scenario(path.as_ref()))
     }
 
     fn run_once(&self, body: &BodyFn) -> Result<Report, Error> {
@@ -125,7 +128,7 @@ impl Test {
             }
             cluster.operators.push(name);
         }
-        Ok(())
+        self.set_up_server(cluster)
     }
 
     fn given_seed(&self) -> Result<Option<u64>, Error> {
@@ -141,6 +144,7 @@ impl Test {
             [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
         let own = || self.invariants.iter().map(|own| own.name.as_str());
         let built_in = built_in_checks().map(|(name, _)| name).chain(RACES.iter().map(|race| race.name));
+        let built_in = built_in.chain([NO_DENIED_REQUEST]);
         let known: Vec<&str> = of_tests.into_iter().chain(built_in).map(|name| name as &str).chain(own()).collect();
         if let Some(unknown) = self.ignored.iter().find(|it| !known.contains(&it.check.as_str())) {
             return Err(Error::unknown("check", &unknown.check, known));
@@ -159,18 +163,16 @@ impl Test {
 
     /// Adds the operators and the test's checks to a fresh cluster.
     fn move_in(&self, driver: &Driver, baseline: Option<&Arc<Baseline>>) -> Rc<RefCell<WriteLog>> {
-        for Operator { name, main } in self.operators.iter().cloned() {
-            let actor = Actor::operator(name);
+        for operator in &self.operators {
             driver.cluster.set_patience(self.patience);
-            driver.cluster.add_guest(Program::new(actor, move |endpoint| {
-                let main = main.clone();
-                TokioGuest::start(actor, endpoint, move |service| main(service))
-            }));
+            driver.cluster.add_guest(self.program_of(operator.clone()));
         }
         let write_log = Rc::<RefCell<WriteLog>>::default();
         let checks = &mut driver.cluster.world().record.checks;
         self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.accepting(&self.ignored)));
         checks.add(SAME_CREATES_AND_DELETES, WriteLogger { write_log: write_log.clone(), baseline: baseline.cloned() });
+        // It is there even if it is ignored, so that the report has a note of each denial.
+        checks.add(NO_DENIED_REQUEST, NoDeniedRequest::default());
         if self.checks(NO_HOT_LOOP) {
             checks.add(NO_HOT_LOOP, NoHotLoop::default());
         }
@@ -205,7 +207,7 @@ impl Test {
         let mut run = body.play(Program::new(Actor::USER, move |endpoint| {
             let body = weak.upgrade().expect("a body outlives its start");
             let body_fn = body_fn.clone();
-            TokioGuest::start(Actor::USER, endpoint, move |service| body_fn(Cluster::on(body, service)))
+            TokioGuest::start(Actor::USER, endpoint, &[], move |service| body_fn(Cluster::on(body, service)))
         }))?;
         let write_log = write_log.take();
         run.failure.iter_mut().for_each(|failure| write_log.widen(&mut failure.violation));
@@ -213,16 +215,18 @@ impl Test {
     }
 
     #[track_caller]
-    pub(super) fn conclude(&self, report: Result<Report, Error>) -> Report {
-        let mut report = or_panic(report);
-        if let (Some(path), false, Some(test)) = (&self.timeline, report.passed(), &report.of_test) {
-            let mut lines = test.search.clone();
-            let written = std::fs::File::create(path).and_then(|file| Rendering(&report).write_html(file));
-            lines.push(match written {
+    pub(super) fn conclude(&self, run: impl FnOnce(&Test) -> Result<Report, Error>) -> Report {
+        let test = Test { roles: self.rbac_file.is_some().then(Arc::default), ..self.clone() };
+        let mut report = or_panic(run(&test));
+        let timeline = self.timeline.as_ref().filter(|_| !report.passed()).map(|path| {
+            match std::fs::File::create(path).and_then(|file| Rendering(&report).write_html(file)) {
                 Ok(()) => format!("Timeline: {}", path.display()),
                 Err(error) => format!("The timeline cannot be written to {}: {error}", path.display()),
-            });
-            report.of_test.iter_mut().for_each(|test| test.search.clone_from(&lines));
+            }
+        });
+        let roles = or_panic(test.save_roles(report.passed()));
+        if let Some(of_test) = &mut report.of_test {
+            of_test.search.extend(timeline.into_iter().chain(roles));
         }
         match &self.expected_failure {
             Some(check) => assert!(report.violated() == Some(check), "`{check}` was expected to fail\n{report}"),
@@ -245,14 +249,6 @@ fn command(seed: u64) -> String {
 }
 
 pub(super) fn report(seed: u64, runs: Vec<RunReport>, search: Vec<String>) -> Report {
-    Report {
-        name: test_name().unwrap_or_else(|| TEST.into()),
-        description: String::new(),
-        path: Default::default(),
-        seed,
-        is_rescheduled: false,
-        shows_objects: false,
-        runs: runs.into_iter().map(|run| (Goal::Pass, run)).collect(),
-        of_test: Some(OfTest { repeat: command(seed), search, is_inconclusive: false }),
-    }
+    let of_test = OfTest { repeat: command(seed), search, is_inconclusive: false };
+    Report::of_code(test_name().unwrap_or_else(|| TEST.into()), seed, runs, of_test)
 }

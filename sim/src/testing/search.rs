@@ -53,7 +53,7 @@ impl Test {
     #[track_caller]
     pub fn explore<O: Outcome>(&self, body: impl AsyncFn(Cluster) -> O + Send + Sync + 'static) -> Report {
         let body = boxed(body);
-        self.conclude(self.plan().and_then(|plan| Exploration { test: self, plan, body, baseline: None }.run()))
+        self.conclude(|test| Exploration { test, plan: test.plan()?, body, baseline: None }.run())
     }
 
     fn search(&self) -> Result<Search, Error> {

@@ -36,6 +36,7 @@ pub(crate) enum Retention {
 }
 
 /// How long a fault was in force.
+#[derive(Clone)]
 pub(crate) struct FaultSpan {
     pub(crate) fault: Fault,
     /// The entry that announced it.
@@ -170,8 +171,8 @@ impl Trace {
         }
     }
 
-    pub(crate) fn take_fault_spans(&mut self) -> Vec<FaultSpan> {
-        std::mem::take(&mut self.fault_spans)
+    pub(crate) fn fault_spans(&self) -> &[FaultSpan] {
+        &self.fault_spans
     }
 
     /// How many entries there have been.

@@ -9,7 +9,8 @@ from kubeclient import APPLY, JSON_PATCH, MERGE, STRATEGIC
 GROUPS = {
     "v1": "ConfigMap Endpoints Event LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod PodTemplate "
           "ReplicationController ResourceQuota Secret Service ServiceAccount",
-    "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingWebhookConfiguration",
+    "admissionregistration.k8s.io/v1": "MutatingWebhookConfiguration ValidatingAdmissionPolicy "
+                                       "ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration",
     "apiextensions.k8s.io/v1": "CustomResourceDefinition",
     "apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
     "autoscaling/v2": "HorizontalPodAutoscaler",
@@ -25,8 +26,10 @@ GROUPS = {
 }
 CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition", "IngressClass",
                   "MutatingWebhookConfiguration", "Namespace", "Node", "PersistentVolume", "PriorityClass",
-                  "RuntimeClass", "StorageClass", "ValidatingWebhookConfiguration"}
-PLURALS = {"Endpoints": "endpoints", "NetworkPolicy": "networkpolicies"}
+                  "RuntimeClass", "StorageClass", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding",
+                  "ValidatingWebhookConfiguration"}
+PLURALS = {"Endpoints": "endpoints", "NetworkPolicy": "networkpolicies",
+           "ValidatingAdmissionPolicy": "validatingadmissionpolicies"}
 
 HOLD = "example.com/hold"
 OTHER_UID = "00000000-0000-4000-8000-000000000000"

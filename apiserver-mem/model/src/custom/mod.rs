@@ -15,8 +15,8 @@ pub struct CustomVersion {
     /// The entry in `spec.versions`.
     pub version: Json,
     schema: Json,
-    /// That of the stored version.
-    storage_schema: Json,
+    /// That of the stored version. There is none if a webhook brings each body into this version.
+    storage_schema: Option<Json>,
     /// Whether the schema has a CEL rule anywhere. Most have none, and are spared the walk that looks for them.
     pub has_rules: bool,
     pub list_kind: Str,
@@ -39,13 +39,13 @@ fn conform(schema: Schema, body: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json
 }
 
 impl CustomVersion {
-    /// `version` and `storage` are entries of `spec.versions`: this one, and the one that is stored.
-    pub fn new(version: &Json, storage: &Json, list_kind: Str) -> CustomVersion {
+    /// `version` and `storage` are entries of `spec.versions`: this one, and the one whose form its bodies have.
+    pub fn new(version: &Json, storage: Option<&Json>, list_kind: Str) -> CustomVersion {
         // An object's own type and metadata are treated as those of an embedded one are.
         let schema_of = |version: &Json| version.at("schema.openAPIV3Schema").clone().with(schema::EMBEDDED, true);
         let schema = schema_of(version);
         let has_rules = Schema(&schema).has_rules();
-        CustomVersion { version: version.clone(), schema, storage_schema: schema_of(storage), has_rules, list_kind }
+        CustomVersion { version: version.clone(), schema, storage_schema: storage.map(schema_of), has_rules, list_kind }
     }
 
     pub fn schema(&self) -> Schema<'_> {
@@ -68,7 +68,7 @@ impl CustomVersion {
 
     /// What storing a body that is valid in this version keeps of it.
     pub fn as_stored(&self, body: &Json) -> Json {
-        conform(Schema(&self.storage_schema), body, &mut Vec::new())
+        self.storage_schema.as_ref().map_or_else(|| body.clone(), |it| conform(Schema(it), body, &mut Vec::new()))
     }
 
     /// A stored body in this version. The schema may have gained defaults or lost fields since it was written.

@@ -1,6 +1,6 @@
 //! What a client is told about an object that was stored all the same.
 //!
-//! Most are Kubernetes' own, about what is deprecated or probably a mistake. The rest say what towtank does not act on.
+//! They are Kubernetes' own, about what is deprecated or probably a mistake.
 
 mod pod;
 
@@ -29,7 +29,6 @@ pub fn warnings(object: &Object) -> Vec<String> {
     {
         all.push(format!("annotation {CLASS_ANNOTATION:?} is deprecated, please use 'spec.ingressClassName' instead"));
     }
-    all.extend(inert(object).map(String::from));
     all
 }
 
@@ -38,25 +37,6 @@ pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
     // A client is warned again only if it changed the spec, and never for a pod, whose spec is mostly fixed.
     let is_news = object.kind != Kind::POD && (object.generation == 0 || object.generation != old.generation);
     if is_news { about_content(object) } else { Vec::new() }
-}
-
-/// What a real cluster would act on and this one only stores.
-pub fn inert(object: &Object) -> Option<&'static str> {
-    match object.kind {
-        Kind::NAMESPACE if object.labels.contains_key("pod-security.kubernetes.io/enforce") => {
-            Some("towtank stores Pod Security labels but does not enforce them")
-        }
-        kind if kind.group == "admissionregistration.k8s.io" => {
-            Some("towtank stores webhooks and admission policies but does not run them")
-        }
-        kind if kind.group == "apiregistration.k8s.io" => {
-            Some("towtank stores APIServices but does not forward requests to them")
-        }
-        Kind::CLUSTER_ROLE_BINDING | Kind::ROLE_BINDING => {
-            Some("towtank stores RBAC rules but does not enforce them: every request is allowed")
-        }
-        _ => None,
-    }
 }
 
 /// The warnings about the body, which a create and an update share.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::api::PodSpec;
 use crate::server::Handler;
-use crate::{Json, Kind, Object, Quantity, Str, Tally};
+use crate::{Json, Kind, Object, Plugin, Quantity, Str, Tally};
 
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
 
@@ -17,6 +17,9 @@ struct Requirements {
 impl Handler<'_> {
     /// By name, so that which of them wins does not depend on the order of their writes.
     fn limit_ranges(&self, object: &Object) -> Vec<Arc<Object>> {
+        if !self.is_on(Plugin::LimitRanger) {
+            return Vec::new();
+        }
         self.server.store.in_name_order(Kind::LIMIT_RANGE, &object.key.namespace)
     }
 

@@ -1,22 +1,25 @@
 //! The admission plugins that Kubernetes turns on by default: the rules that look at other objects.
 
+mod escalation;
+mod lenient;
 mod limits;
 mod pod;
 mod precedents;
 mod quota;
+mod security;
 mod service;
 mod system;
 mod token;
 
 pub(super) use precedents::Precedents;
-pub(super) use service::{Allocations, Reservation};
+pub(super) use service::Allocations;
 
 use super::Handler;
 use crate::api::has_condition;
 use crate::kinds::claim;
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
-use crate::{Key, Kind, Object, Registry, Result, Status, Str, Subresource, json};
+use crate::{Key, Kind, Object, Plugin, Registry, Result, Status, Str, Subresource, json};
 
 /// `kube-node-lease` is not among them: Kubernetes lets it go, and makes it again.
 const PERMANENT_NAMESPACES: [&str; 3] = ["default", "kube-public", "kube-system"];
@@ -25,21 +28,25 @@ const NOT_READY: &str = "node.kubernetes.io/not-ready";
 impl Handler<'_> {
     /// The mutating plugins, for a new object.
     pub(super) fn admit_create(&mut self, object: &mut Object) -> Result<()> {
-        if self.resource.namespaced && !self.options.takes_namespace_as_active {
+        if self.resource.namespaced && !self.options.takes_namespace_as_active && self.is_on(Plugin::NamespaceLifecycle)
+        {
             self.admit_to_namespace(object)?;
         }
         match object.kind {
             // An Ingress that names its class in the older way must not get a second one.
-            Kind::INGRESS if !object.annotations.contains_key(CLASS_ANNOTATION) => {
+            Kind::INGRESS
+                if !object.annotations.contains_key(CLASS_ANNOTATION) && self.is_on(Plugin::DefaultIngressClass) =>
+            {
                 let class = self.default_class(Kind::INGRESS_CLASS, "ingressclass.kubernetes.io/is-default-class");
                 object.body["spec"].set_default("ingressClassName", class);
             }
-            Kind::NODE => taint_until_ready(object),
-            Kind::PERSISTENT_VOLUME => protect(object, "kubernetes.io/pv-protection"),
+            Kind::NODE if self.is_on(Plugin::TaintNodesByCondition) => self.taint_until_ready(object),
+            Kind::PERSISTENT_VOLUME => self.protect(object, "kubernetes.io/pv-protection"),
             Kind::PERSISTENT_VOLUME_CLAIM => {
                 let class = self.default_class(Kind::STORAGE_CLASS, "storageclass.kubernetes.io/is-default-class");
-                object.body["spec"].set_default("storageClassName", class);
-                protect(object, "kubernetes.io/pvc-protection");
+                object.body["spec"]
+                    .set_default("storageClassName", class.filter(|_| self.is_on(Plugin::DefaultStorageClass)));
+                self.protect(object, "kubernetes.io/pvc-protection");
             }
             Kind::POD => self.admit_pod(object)?,
             _ => {}
@@ -51,7 +58,7 @@ impl Handler<'_> {
     pub(super) fn admit_update(&self, new: &mut Object, stored: &Object) {
         match (new.kind, self.subresource) {
             (Kind::POD, Subresource::None) if new.body["spec"] != stored.body["spec"] => {
-                pod::admit_update(&mut new.body["spec"], &stored.body["spec"]);
+                self.admit_pod_update(&mut new.body["spec"], &stored.body["spec"]);
             }
             // A client that does not know this field must not clear it.
             (Kind::POD, Subresource::Status) if new.body["status"]["observedGeneration"].is_null() => {
@@ -85,9 +92,18 @@ impl Handler<'_> {
     }
 
     /// The validating plugins, for an object that is valid in itself. Quotas come later, after the webhooks.
-    pub(super) fn admit_valid(&self, object: &Object, stored: Option<&Object>) -> Result<()> {
+    pub(super) fn admit_valid(&mut self, object: &Object, stored: Option<&Object>) -> Result<()> {
+        if self.options.access.is_some() {
+            self.refuse_escalation(object, stored)?;
+        }
+        self.judge_leniently(object, stored)?;
+        if self.is_on(Plugin::PodSecurity) {
+            self.admit_security(object, stored)?;
+        }
         let objection = match (object.kind, stored) {
-            (Kind::PERSISTENT_VOLUME_CLAIM, Some(stored)) if claim::size(object) > claim::size(stored) => {
+            (Kind::PERSISTENT_VOLUME_CLAIM, Some(stored))
+                if claim::size(object) > claim::size(stored) && self.is_on(Plugin::PersistentVolumeClaimResize) =>
+            {
                 let class = self
                     .server
                     .peek(Kind::STORAGE_CLASS, &Key::cluster(stored.body["spec"]["storageClassName"].to_str()));
@@ -95,7 +111,7 @@ impl Handler<'_> {
                            pvc must support resize";
                 class.is_none_or(|class| !class.body["allowVolumeExpansion"].is_true()).then(|| why.into())
             }
-            (Kind::PRIORITY_CLASS, _) if object.body["globalDefault"].is_true() => {
+            (Kind::PRIORITY_CLASS, _) if object.body["globalDefault"].is_true() && self.is_on(Plugin::Priority) => {
                 let mut defaults =
                     self.server.peek_all(object.kind, "").filter(|it| it.body["globalDefault"].is_true());
                 let other = defaults.find(|other| other.key != object.key);
@@ -118,7 +134,9 @@ impl Handler<'_> {
     pub(super) fn admit_delete(&self) -> Result<()> {
         let name = self.key.name.as_str();
         let why = match self.resource.kind {
-            Kind::NAMESPACE if PERMANENT_NAMESPACES.contains(&name) => "this namespace may not be deleted",
+            Kind::NAMESPACE if PERMANENT_NAMESPACES.contains(&name) && self.is_on(Plugin::NamespaceLifecycle) => {
+                "this namespace may not be deleted"
+            }
             Kind::PRIORITY_CLASS if SYSTEM_PRIORITIES.iter().any(|(system, _)| *system == name) => {
                 "this is a system priority class and cannot be deleted"
             }
@@ -134,7 +152,7 @@ impl Handler<'_> {
     }
 
     /// A plugin's refusal. An object that is yet to get its name goes by its prefix.
-    fn refuse(&self, object: &Object, why: &str) -> Status {
+    pub(super) fn refuse(&self, object: &Object, why: &str) -> Status {
         let name = if object.key.name.is_empty() { &object.generate_name } else { &object.key.name };
         Status::forbidden(self.resource, name, why)
     }
@@ -157,20 +175,21 @@ impl Handler<'_> {
             Some(_) => Ok(()),
         }
     }
-}
 
-/// Keeps storage from going while it is in use. A controller takes the finalizer off.
-fn protect(object: &mut Object, finalizer: &'static str) {
-    if !object.has_finalizer(finalizer) {
-        object.finalizers.push(Str::new_static(finalizer));
+    /// Keeps storage from going while it is in use. A controller takes the finalizer off.
+    fn protect(&self, object: &mut Object, finalizer: &'static str) {
+        if !object.has_finalizer(finalizer) && self.is_on(Plugin::StorageObjectInUseProtection) {
+            object.finalizers.push(Str::new_static(finalizer));
+        }
     }
-}
 
-/// Kubernetes taints every new node, and has a controller lift the taint at once from one that is ready.
-fn taint_until_ready(node: &mut Object) {
-    let is_ready = has_condition(&node.body["status"], "Ready");
-    let mut taints = node.body["spec"]["taints"].items().iter();
-    if !is_ready && !taints.any(|it| it["key"].str() == NOT_READY && it["effect"].str() == "NoSchedule") {
-        node.body["spec"].push("taints", json! { "effect": "NoSchedule", "key": NOT_READY });
+    /// Kubernetes taints every new node, and has a controller lift the taint at once from one that is ready.
+    fn taint_until_ready(&self, node: &mut Object) {
+        let is_lifted = has_condition(&node.body["status"], "Ready")
+            && !(self.server.config.taints_ready_nodes && self.options.caller.is_some());
+        let mut taints = node.body["spec"]["taints"].items().iter();
+        if !is_lifted && !taints.any(|it| it["key"].str() == NOT_READY && it["effect"].str() == "NoSchedule") {
+            node.body["spec"].push("taints", json! { "effect": "NoSchedule", "key": NOT_READY });
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::api::{PodSpec, Toleration, set_condition};
 use crate::kinds::pod::MIRROR;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::server::Handler;
-use crate::{Json, Key, Kind, Object, Result, Str, Time, json};
+use crate::{Json, Key, Kind, Object, Plugin, Result, Str, Time, json};
 
 thread_local! {
     // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
@@ -43,11 +43,27 @@ impl Handler<'_> {
 
     /// The plugins that a [`Precedent`] stands in for. Returns the name that was drawn for the token's volume, if any.
     fn admit_spec(&mut self, pod: &mut Object) -> Result<Option<Str>> {
-        let token_volume = self.admit_service_account(pod)?;
-        self.admit_priority(pod)?;
-        add_default_tolerations(&mut pod.body["spec"]);
-        self.admit_runtime_class(pod)?;
+        let token_volume = if self.is_on(Plugin::ServiceAccount) { self.admit_service_account(pod)? } else { None };
+        if self.is_on(Plugin::Priority) {
+            self.admit_priority(pod)?;
+        }
+        if self.is_on(Plugin::DefaultTolerationSeconds) {
+            add_default_tolerations(&mut pod.body["spec"]);
+        }
+        if self.is_on(Plugin::RuntimeClass) {
+            self.admit_runtime_class(pod)?;
+        }
         Ok(token_volume)
+    }
+
+    /// A client that writes a pod afresh does not lose what admission gave it.
+    pub(super) fn admit_pod_update(&self, spec: &mut Json, stored: &Json) {
+        for field in ["preemptionPolicy", "priority"].into_iter().filter(|_| self.is_on(Plugin::Priority)) {
+            spec.set_default(field, &stored[field]);
+        }
+        if self.is_on(Plugin::DefaultTolerationSeconds) {
+            add_default_tolerations(spec);
+        }
     }
 
     /// A pod takes on the overhead and the placement of its RuntimeClass.
@@ -162,14 +178,6 @@ impl Handler<'_> {
         spec.set_default("priorityClassName", class.map(|class| &class.key.name));
         Ok(())
     }
-}
-
-/// A client that writes a pod afresh does not lose what admission gave it.
-pub(super) fn admit_update(spec: &mut Json, stored: &Json) {
-    for field in ["preemptionPolicy", "priority"] {
-        spec.set_default(field, &stored[field]);
-    }
-    add_default_tolerations(spec);
 }
 
 /// The scheduler never sees a gated pod, so it falls to the server to say why the pod waits.

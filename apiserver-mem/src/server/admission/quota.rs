@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::api::{PodSpec, ResourceQuota};
 use crate::quota::{kind_taking, usage};
 use crate::server::Handler;
-use crate::{Kind, Object, Quantity, Result, Str, Tally};
+use crate::{Kind, Object, Plugin, Quantity, Result, Str, Tally};
 
 impl Handler<'_> {
     /// What is charged stays so even if the write then fails, until the controller next counts.
     pub(in crate::server) fn charge_quotas(&mut self, object: &Object, stored: Option<&Object>) -> Result<()> {
         // An update can take more only of these kinds. Any other counts as one object for life.
         let can_grow = matches!(object.kind, Kind::PERSISTENT_VOLUME_CLAIM | Kind::POD | Kind::SERVICE);
-        if !self.resource.namespaced || stored.is_some() && !can_grow {
+        if !self.resource.namespaced || stored.is_some() && !can_grow || !self.is_on(Plugin::ResourceQuota) {
             return Ok(());
         }
         let quotas = self.server.store.in_name_order(Kind::RESOURCE_QUOTA, &object.key.namespace);

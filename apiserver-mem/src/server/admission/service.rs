@@ -10,10 +10,7 @@ use crate::kinds::forms::parse_ip;
 use crate::kinds::network::service;
 use crate::server::Handler;
 use crate::store::Store;
-use crate::{Json, Key, Kind, Object, Reason, Result, Status, Table};
-
-const NETWORK: i64 = Ipv4Addr::new(10, 96, 0, 0).to_bits() as i64;
-pub(super) const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(10, 96, 0, 1);
+use crate::{Config, Json, Key, Kind, Object, Reason, Result, Status, Table};
 
 pub(in crate::server) struct Allocations {
     addresses: Pool,
@@ -46,19 +43,24 @@ enum Refusal {
     InUse,
 }
 
-impl Default for Allocations {
-    fn default() -> Allocations {
-        let pool = |range, next, holds| Pool { range, next, offered: Table::default(), reserved: Vec::new(), holds };
+impl Allocations {
+    pub(in crate::server) fn new(
+        Config { service_network: (network, length), node_ports: ports, .. }: &Config,
+    ) -> Allocations {
+        let first = i64::from(network.to_bits()) + 1;
+        let addresses = first..=first + (1 << (32 - length)) - 3;
+        let ports = i64::from(*ports.start())..=i64::from(*ports.end());
         Allocations {
-            addresses: pool(NETWORK + 1..=NETWORK + 0xfffe, NETWORK + 257, |spec, number| {
-                address(spec) == Some(number)
-            }),
-            ports: pool(30000..=32767, 30086, |spec, number| node_ports(spec).any(|port| port == number)),
+            addresses: Pool::new(addresses, 16, 256, |spec, number| address(spec) == Some(number)),
+            ports: Pool::new(ports, 32, 128, |spec, number| node_ports(spec).any(|port| port == number)),
         }
     }
-}
 
-impl Allocations {
+    /// That of the Service `kubernetes`.
+    pub(super) fn own_address(&self) -> Ipv4Addr {
+        Ipv4Addr::from_bits(*self.addresses.range.start() as u32)
+    }
+
     pub(in crate::server) fn reserve(&mut self, service: &Object) -> Reservation {
         let service = Arc::new(service.clone());
         for pool in [&mut self.addresses, &mut self.ports] {
@@ -86,6 +88,13 @@ fn node_ports(spec: &Json) -> impl Iterator<Item = i64> {
 }
 
 impl Pool {
+    /// One part in `share` at the low end, and at most `most` numbers, is handed out last.
+    fn new(range: RangeInclusive<i64>, share: i64, most: i64, holds: fn(&Json, i64) -> bool) -> Pool {
+        let size = range.end() - range.start() + 1;
+        let next = range.start() + if size > 16 { ((size + 2) / share).clamp(16, most) } else { 0 };
+        Pool { range, next, offered: Table::default(), reserved: Vec::new(), holds }
+    }
+
     fn is_free(&self, number: i64, store: &Store, asker: &Key) -> bool {
         let is_rival = |other: &Object| other.key != *asker && (self.holds)(&other.body["spec"], number);
         let stored = self.offered.get(&number).and_then(|key| store.get(Kind::SERVICE, key));
@@ -138,6 +147,7 @@ impl Handler<'_> {
     }
 
     fn allocate_address(&mut self, service: &mut Object) -> Result<()> {
+        let (network, length) = self.server.config.service_network;
         let pool = &mut self.server.allocations.addresses;
         let store = &self.server.store;
         if service.body["spec"]["clusterIP"].is_null() {
@@ -151,7 +161,7 @@ impl Handler<'_> {
             let problem = match address(spec).map(|number| pool.take(number, store, &service.key)) {
                 Some(Err(Refusal::InUse)) => "provided IP is already allocated",
                 Some(Err(Refusal::OutOfRange)) => &format!(
-                    "the provided IP ({wanted}) is not in the valid range. The range of valid IPs is 10.96.0.0/16"
+                    "the provided IP ({wanted}) is not in the valid range. The range of valid IPs is {network}/{length}"
                 ),
                 _ => return,
             };
@@ -165,7 +175,10 @@ impl Handler<'_> {
         let mut take = |port: Check| match port.as_int().map(|number| pool.take(number, store, &service.key)) {
             Some(Err(Refusal::InUse)) => port.invalid("provided port is already allocated"),
             Some(Err(Refusal::OutOfRange)) => {
-                port.invalid("provided port is not in the valid range. The range of valid ports is 30000-32767")
+                let (first, last) = (pool.range.start(), pool.range.end());
+                port.invalid(format_args!(
+                    "provided port is not in the valid range. The range of valid ports is {first}-{last}"
+                ))
             }
             _ => {}
         };

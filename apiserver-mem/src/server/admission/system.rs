@@ -1,16 +1,16 @@
 //! The objects that a real API server makes for itself.
 
-use super::service::OWN_ADDRESS;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
+use crate::rbac::DEFAULTS;
 use crate::{Key, Kind, Meta, Object, Request, Result, Server, Time, json};
 
 impl Server {
-    /// Adds the `kubernetes` Service and the system PriorityClasses. A simulated cluster does without.
+    /// Adds the `kubernetes` Service, the system PriorityClasses and the default roles. A simulated cluster does without.
     pub fn add_system_objects(&mut self, now: Time) -> Result<()> {
         let mut meta = Meta::named(Key::new("default", "kubernetes"));
         meta.labels = [("component", "apiserver"), ("provider", "kubernetes")].into_iter().collect();
         let spec = json! {
-            "clusterIP": OWN_ADDRESS.to_string(),
+            "clusterIP": self.allocations.own_address().to_string(),
             "ports": [json! { "name": "https", "port": 443, "targetPort": 6443 }],
         };
         self.handle(Request::create(Object::new(Kind::SERVICE, meta, json! { "spec": spec })), now)?;
@@ -18,6 +18,10 @@ impl Server {
             let class = Object::new(Kind::PRIORITY_CLASS, Meta::named(Key::cluster(name)), json! { "value": value });
             self.handle(Request::create(class), now)?;
         }
+        for object in DEFAULTS.iter() {
+            self.handle(Request::create(Object::clone(object)), now)?;
+        }
+        self.authorizer.stores_defaults = true;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-//! One client's connection: TLS, HTTP/1.1 and the bearer token.
+//! One client's connection: TLS, HTTP/1.1 and the credentials of each request.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -16,42 +16,38 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 use towtank::internal::{Served, WatchBody};
-use towtank_apiserver::http::{MOST_BODY_BYTES, refusal, too_large};
+use towtank_apiserver::http::{MOST_BODY_BYTES, too_large};
 use towtank_apiserver::{Reason, Status};
 
-use super::credentials::Credentials;
+use super::tls::{Peer, Tls};
 
 /// How long a client may take over its handshake, or over sending a body that has been refused.
 const PATIENCE: Duration = Duration::from_secs(10);
-/// As in Kubernetes, a probe needs no token.
-const PUBLIC_PATHS: [&str; 4] = ["/healthz", "/livez", "/readyz", "/version"];
 
 type Reply = Response<Either<Full<Bytes>, Events>>;
 
 /// A connection that fails concerns only its client, who knows.
-pub(super) async fn serve(socket: TcpStream, served: Served, credentials: Arc<Credentials>) {
+pub(super) async fn serve(socket: TcpStream, served: Served, tls: Arc<Tls>) {
     _ = socket.set_nodelay(true);
-    if let Ok(Ok(stream)) = timeout(PATIENCE, credentials.tls.accept(socket)).await {
-        let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, &served, &credentials).await) });
+    if let Ok(Ok(stream)) = timeout(PATIENCE, tls.acceptor.accept(socket)).await {
+        let peer = tls.identify(stream.get_ref().1.peer_certificates().unwrap_or_default());
+        let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, &served, &peer).await) });
         _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
     }
 }
 
-async fn answer(request: Request<Incoming>, served: &Served, credentials: &Credentials) -> Reply {
+async fn answer(request: Request<Incoming>, served: &Served, peer: &Peer) -> Reply {
     let (head, mut body) = request.into_parts();
-    let is_admitted = match head.headers.get(AUTHORIZATION) {
-        Some(authorization) => credentials.admits(authorization.as_bytes()),
-        None => PUBLIC_PATHS.contains(&head.uri.path()),
-    };
-    let read = if is_admitted { read(&mut body).await } else { Err(Status::new(Reason::Unauthorized, "Unauthorized")) };
-    let (response, events) = match read {
-        Ok(bytes) => served.answer(&Request::from_parts(head, bytes)).await,
-        Err(status) => {
-            // Most clients read no response until they have sent everything, and would see only a broken pipe.
-            tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
-            (refusal(&status), None)
-        }
-    };
+    let authorization = head.headers.get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let bearer =
+        authorization.as_ref().and_then(|it| it.split_once(' ')).filter(|it| it.0.eq_ignore_ascii_case("bearer"));
+    let credential = peer.credential(bearer.map(|(_, token)| token));
+    let read = read(&mut body).await;
+    if read.is_err() {
+        // Most clients read no response until they have sent everything, and would see only a broken pipe.
+        tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
+    }
+    let (response, events) = served.answer(Request::from_parts(head, read), credential).await;
     response.map(|bytes| events.map_or_else(|| Either::Left(bytes.into()), |events| Either::Right(Events(events))))
 }
 

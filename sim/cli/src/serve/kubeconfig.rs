@@ -71,7 +71,7 @@ pub(super) fn make_way(path: &Path) -> Result<(), Failure> {
 impl Kubeconfig {
     /// The file appears whole, and only its owner can read it.
     pub(super) fn write(path: &Path, url: &str, credentials: &Credentials) -> io::Result<Kubeconfig> {
-        let authority = base64::engine::general_purpose::STANDARD.encode(&credentials.authority);
+        let authority = base64::engine::general_purpose::STANDARD.encode(credentials.authority.pem());
         let body = [url, &authority, &credentials.token]
             .iter()
             .fold(TEMPLATE.into(), |text: String, value| text.replacen('?', value, 1));

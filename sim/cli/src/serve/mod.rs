@@ -2,30 +2,31 @@
 
 mod connection;
 mod credentials;
+mod dialer;
 mod kubeconfig;
+mod listener;
+mod tls;
 
-use std::io;
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
-use clap::Args;
-use tokio::net::TcpListener;
-use tokio::signal::unix::{SignalKind, signal};
-use towtank::internal::{Lifecycle, ServeSettings, Served, counted, inert};
+use clap::{Args, ValueEnum};
+use towtank::internal::{counted, inert};
+use towtank_apiserver::{Config, Enforcement, User};
 
 use self::credentials::Credentials;
+use self::dialer::ServiceAddress;
 use self::kubeconfig::Kubeconfig;
+pub(crate) use self::listener::{Cluster, Listener, runtime};
+pub(crate) use self::tls::{Tls, certificates_in};
 use crate::failure::{Failure, print};
-
-/// How long to wait when a connection cannot be accepted, as when the process is out of descriptors.
-const ACCEPT_BACK_OFF: Duration = Duration::from_millis(50);
+use crate::recordings::Recordings;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   towtank serve --kubeconfig tank.kubeconfig --storage
-  towtank serve --controllers none")]
+  towtank serve --controllers none --html timeline.html
+  towtank serve --webhook-service shop/webhooks=127.0.0.1:9443")]
 pub(crate) struct Serve {
     /// Where to write the kubeconfig; it appears once the cluster is ready, and goes when it stops
     #[arg(long, default_value = "towtank.kubeconfig", value_name = "FILE")]
@@ -45,53 +46,66 @@ pub(crate) struct Serve {
     /// Switch one guard off
     #[arg(long = "bug", value_name = "NAME")]
     bugs: Vec<String>,
+    /// Whether webhooks, admission policies and Pod Security act
+    #[arg(long, default_value = "enforce")]
+    admission: Admission,
+    /// Where on loopback to call the webhooks that refer to a Service
+    #[arg(long = "webhook-service", value_name = "NAMESPACE/NAME[:PORT]=ADDRESS:PORT")]
+    webhook_services: Vec<ServiceAddress>,
+    /// Let in the clients whose certificates an authority in this PEM file has signed
+    #[arg(long, value_name = "FILE")]
+    client_ca: Option<PathBuf>,
+    /// When it stops, write the smallest roles that allow what each client has asked for
+    #[arg(long, value_name = "FILE")]
+    rbac: Option<PathBuf>,
+    #[command(flatten)]
+    recordings: Recordings,
 }
 
-fn cannot(what: impl std::fmt::Display) -> impl Fn(io::Error) -> Failure {
-    move |error| Failure::Usage(format!("cannot {what}: {error}"))
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Admission {
+    /// As in Kubernetes
+    Enforce,
+    /// No webhook is called, and a policy only warns
+    Warn,
 }
 
 impl Serve {
     pub(crate) fn execute(self) -> Result<(), Failure> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(cannot("start"))?;
-        runtime.block_on(self.serve())
-    }
-
-    async fn serve(self) -> Result<(), Failure> {
-        let Serve { kubeconfig: path, nodes, controllers, port, storage, bugs } = self;
-        let mut interrupt = signal(SignalKind::interrupt()).map_err(cannot("handle signals"))?;
-        let mut terminate = signal(SignalKind::terminate()).map_err(cannot("handle signals"))?;
-        let seed = getrandom::u64().map_err(io::Error::from).map_err(cannot("get randomness"))?;
-        let log = |what: &str| anstream::eprintln!("warning: {}", inert(what));
-        let credentials = Arc::new(Credentials::new().map_err(io::Error::other).map_err(cannot("make credentials"))?);
-        let root_certificate = credentials.authority.clone();
-        let (served, Lifecycle { ready, stopped }) =
-            Served::start(ServeSettings { seed, nodes, controllers, bugs, storage, root_certificate, log })?;
-        let listener =
-            TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(cannot(format!("use port {port}")))?;
-        let url = format!("https://{}", listener.local_addr().map_err(cannot("listen"))?);
-        kubeconfig::make_way(&path)?;
-        let serving = async {
-            ready.await.or(Err(Failure::Check))?;
-            let _removed_at_the_end = Kubeconfig::write(&path, &url, &credentials).map_err(Failure::writing(&path))?;
+        let Serve { kubeconfig: path, nodes, controllers, port, storage, bugs, rbac, recordings, .. } = self;
+        let credentials = Credentials::new().map_err(Failure::cannot("make credentials"))?;
+        let mut authorities = vec![credentials.authority.der().clone()];
+        authorities.extend(self.client_ca.as_deref().map(certificates_in).transpose()?.unwrap_or_default());
+        let tls = Tls::new(
+            vec![credentials.certificate.clone()],
+            credentials.key.serialize_der().try_into().map_err(Failure::cannot("use a key"))?,
+            authorities,
+        )?;
+        let enforces = self.admission == Admission::Enforce;
+        let services = if enforces { self.webhook_services } else { Vec::new() };
+        let server = Config {
+            admission: if enforces { Enforcement::Enforce } else { Enforcement::Warn },
+            dials_loopback: enforces,
+            webhook_targets: services.iter().map(|service| service.target.clone()).collect(),
+            static_tokens: vec![(credentials.token.as_str().into(), User::admin())],
+            token_keys: credentials.token_keys.clone(),
+            ..Config::default()
+        };
+        let cluster =
+            Cluster { nodes, controllers, bugs, storage, server, root_certificate: credentials.authority.pem() };
+        if [&rbac, &recordings.trace, &recordings.html].contains(&&Some(path.clone())) {
+            return Err(Failure::Usage(format!("two outputs would go to {}", path.display())));
+        }
+        let listener = Listener { address: (Ipv4Addr::LOCALHOST, port).into(), tls, services, recordings, rbac };
+        let announce = |url: &str| {
+            kubeconfig::make_way(&path)?;
+            let kubeconfig = Kubeconfig::write(&path, url, &credentials).map_err(Failure::writing(&path))?;
             let shown = std::path::absolute(&path).map_err(Failure::writing(&path))?;
             let shown =
                 shlex::Quoter::new().allow_nul(true).quote(&shown.to_string_lossy()).unwrap_or_default().into_owned();
             print(format!("Serving {} at {url}\n  export KUBECONFIG={}\n", counted(nodes, "node"), inert(&shown)))?;
-            loop {
-                match listener.accept().await {
-                    Ok((socket, _)) => {
-                        drop(tokio::spawn(connection::serve(socket, served.clone(), credentials.clone())))
-                    }
-                    Err(_) => tokio::time::sleep(ACCEPT_BACK_OFF).await,
-                }
-            }
+            Ok(kubeconfig)
         };
-        tokio::select! {
-            failure = serving => failure,
-            _ = stopped => Err(Failure::Check),
-            _ = interrupt.recv() => Ok(()),
-            _ = terminate.recv() => Ok(()),
-        }
+        runtime()?.block_on(listener.serve(cluster, announce, std::future::pending()))
     }
 }

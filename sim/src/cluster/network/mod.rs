@@ -5,17 +5,21 @@
 //! | [`requests`] | A request there and its reply back, past the faults |
 //! | [`serving`] | The server's handling of it, into the trace and the invariants |
 //! | [`call_outs`] | The server's call to a webhook, while the request waits |
+//! | [`steps`] | A step's own request, which goes past the network |
 //! | [`watches`] | The events that a write causes |
 
 mod call_outs;
 mod requests;
 mod serving;
+mod steps;
 mod watches;
 
 use std::ops::Range;
 
 use towtank_apiserver::{Change, Event, Table, WatchId};
 
+pub(crate) use self::call_outs::Called;
+pub(super) use self::call_outs::DEADLINE_EXCEEDED;
 use self::call_outs::Suspended;
 pub(super) use self::requests::{Message, ReplyTo};
 use self::watches::Stream;
@@ -31,7 +35,7 @@ pub(super) struct Network {
     /// The messages that a fault has stopped, in the order in which it did.
     #[expect(clippy::vec_box, reason = "a message stays in one box from its sending to its reply")]
     withheld: Vec<Box<Message>>,
-    /// The requests that wait for a webhook.
+    /// The calls to webhooks that are yet to be answered.
     suspended: Table<RequestId, Suspended>,
     streams: Table<WatchId, Stream>,
     /// Empty between uses, and kept so that a write allocates nothing here.

@@ -48,7 +48,7 @@ enum Leg {
 }
 
 impl Message {
-    fn process(&self) -> ProcessId {
+    pub(super) fn process(&self) -> ProcessId {
         self.envelope.head.actor.process
     }
 
@@ -130,6 +130,9 @@ impl World {
     }
 
     fn reach_server(&mut self, mut message: Box<Message>, mut request: Request) {
+        if let Some(status) = self.refusal_before_faults(&request) {
+            return self.proceed(message, Progress::Done(Err(status)));
+        }
         message.delay = self.frozen_for(message.process()).map_or(Duration::ZERO, |cache| cache.delay_of(&request));
         if let Some(strike) = self.faults.strike(&message.envelope.head) {
             message.envelope.causes.fault = Some(strike.fault);
@@ -141,9 +144,16 @@ impl World {
         }
         let progress = match self.answer_from_frozen_cache(&mut message.envelope, &mut request) {
             Some(reply) => Progress::Done(reply),
-            None => self.begin(message.process(), request),
+            None => self.at_server(message.process(), |server, now| server.begin(request, now)),
         };
         self.proceed(message, progress);
+    }
+
+    /// A fault may answer in the server's place, but not to somebody whom that would not let in.
+    #[inline]
+    fn refusal_before_faults(&mut self, request: &Request) -> Option<Status> {
+        let access = request.options.access.as_ref().filter(|_| !self.faults.in_force().is_empty())?;
+        self.admit(access).err()
     }
 
     /// Goes on with a request that the server has finished, or has had to put aside.

@@ -4,8 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use towtank_apiserver::{
-    Change, EventType, Json, Key, Kind, Meta, Object, Progress, Reason, Reply, Request, Result, Status, Str,
-    Subresource, User, Verb,
+    Change, EventType, Json, Key, Kind, Meta, Object, Progress, Reason, Reply, Request, Result, Server, Status, Str,
+    Subresource, Time, Verb,
 };
 use towtank_controllers::leader_election;
 
@@ -23,31 +23,18 @@ pub(super) struct Envelope {
     owner: Option<Arc<Object>>,
     /// Of what a guest sent, by which the memory that its write takes is estimated.
     pub(super) body_bytes: usize,
+    /// Whether a webhook has had a say.
+    pub(super) was_called_out: bool,
 }
 
 impl Envelope {
     pub(super) fn new(actor: Actor, request: &Request, causes: Causes, owner: Option<Arc<Object>>) -> Envelope {
         let body_bytes = request.options.caller.as_ref().map_or(0, |caller| caller.body_bytes);
-        Envelope { head: RequestHead::of(actor, request), causes, owner, body_bytes }
+        Envelope { head: RequestHead::of(actor, request), causes, owner, body_bytes, was_called_out: false }
     }
 }
 
 impl World {
-    /// A step's request goes past the network, as the next step must find it done.
-    pub(in crate::cluster) fn serve_step(&mut self, mut request: Request, step: Option<EntryId>) -> Result<Reply> {
-        if request.verb().is_write() {
-            self.disturb();
-        }
-        request.user = User::admin();
-        let mut envelope = Envelope::new(Actor::USER, &request, Causes::triggered_by(step), None);
-        let now = self.now();
-        let cached = self.answer_from_frozen_cache(&mut envelope, &mut request);
-        let reply = cached.unwrap_or_else(|| self.api.server_mut().handle(request, now));
-        self.conclude(&envelope, &reply);
-        self.forward_events(envelope.body_bytes);
-        reply
-    }
-
     /// The watch cache that a process talks to, if it is frozen.
     #[inline(always)]
     pub(super) fn frozen_for(&self, process: ProcessId) -> Option<&Frozen> {
@@ -75,22 +62,30 @@ impl World {
         reply
     }
 
-    pub(super) fn begin(&mut self, process: ProcessId, request: Request) -> Progress {
+    /// Has the server work for a process.
+    #[inline]
+    pub(in crate::cluster) fn at_server(
+        &mut self,
+        process: ProcessId,
+        work: impl FnOnce(&mut Server, Time) -> Progress,
+    ) -> Progress {
         let now = self.now();
         let server = self.api.server_mut();
-        if process != ProcessId::Client {
-            return server.begin(request, now);
+        if !process.is_client() {
+            return work(server, now);
         }
         // Should a request to `serve` find a bug, its client is told so and the others keep their cluster.
-        catch_unwind(AssertUnwindSafe(|| server.begin(request, now))).unwrap_or_else(|_| {
+        catch_unwind(AssertUnwindSafe(|| work(server, now))).unwrap_or_else(|_| {
             Progress::Done(Err(Status::new(Reason::InternalError, "this request has found a bug in towtank")))
         })
     }
 
     /// Records and checks what has come of a request, and returns its entry: the last, if it made several writes.
     pub(super) fn conclude(&mut self, envelope: &Envelope, reply: &Result<Reply>) -> EntryId {
-        if let Err(status) = reply {
-            self.record.checks.note_refusal(envelope.head.actor, envelope.owner.as_deref(), status);
+        // A webhook may refuse with any code, or be down for good.
+        let is_refusal = |it: &Status| it.is(Reason::Forbidden) || it.is(Reason::Invalid) || envelope.was_called_out;
+        if reply.as_ref().is_err_and(is_refusal) {
+            self.record.checks.note_refusal(envelope.head.actor, envelope.owner.as_deref());
         }
         let last_write = self.record_writes(envelope);
         // A create may leave the name to the server.
@@ -147,6 +142,10 @@ impl World {
     fn judge(&mut self, envelope: &Envelope, change: &Change, is_committed: bool) -> Option<Violations> {
         let RequestHead { actor, request_type, .. } = envelope.head;
         if actor.process.is_guest() || request_type.kind == Kind::EVENT {
+            return None;
+        } else if envelope.was_called_out {
+            // What is stored need not be what the controller has asked for.
+            self.record.checks.promises.as_mut()?.note_unchecked();
             return None;
         }
         let caches = &self.processes.get(actor.process).caches;

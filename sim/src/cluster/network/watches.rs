@@ -68,7 +68,10 @@ impl World {
     pub(super) fn open_stream(&mut self, id: WatchId, process: ProcessId, kind: Kind, sink: Sink) {
         let state = self.processes.get(process);
         state.watched.extend(process.is_guest().then_some(kind));
-        let doom = state.doomed_watches.swap_remove(&kind);
+        let mut doom = state.doomed_watches.swap_remove(&kind);
+        if process.is_client() {
+            doom = doom.or_else(|| self.processes.get(ProcessId::CLIENTS).doomed_watches.swap_remove(&kind));
+        }
         let stream =
             Stream { process, kind, sink, undelivered: VecDeque::new(), is_on_agenda: false, is_ending: false };
         self.network.streams.insert(id, stream);
@@ -165,7 +168,7 @@ impl World {
 
     /// Breaks the process's watch of this kind, or else the next one that it opens.
     pub(in crate::cluster) fn disconnect(&mut self, process: ProcessId, kind: Kind, fault: EntryId) {
-        let broken = self.close_streams(|stream| stream.process == process && stream.kind == kind);
+        let broken = self.close_streams(|stream| process.includes(stream.process) && stream.kind == kind);
         let state = self.processes.get(process);
         if broken.is_empty() {
             state.doomed_watches.insert(kind, fault);
@@ -180,7 +183,7 @@ impl World {
 
     /// A process that lives on opens them again, from the last event that it has had.
     pub(in crate::cluster) fn close_watches_of(&mut self, process: ProcessId) {
-        self.close_streams(|stream| stream.process == process);
+        self.close_streams(|stream| process.includes(stream.process));
     }
 
     pub(in crate::cluster) fn close_watch(&mut self, id: WatchId) {

@@ -93,6 +93,10 @@ impl Promises {
         self.circumstances.had_amnesia |= self.cluster.lock().is_some();
     }
 
+    pub(crate) fn note_unchecked(&mut self) {
+        self.unchecked += 1;
+    }
+
     pub(in crate::invariants) fn note_refusal(&mut self, actor: Actor) {
         self.circumstances.refused.insert(actor.controller);
     }

@@ -110,7 +110,8 @@ class Lanes {
   under({ process, kind, controller }) {
     return this.all.filter((lane) => {
       if (controller) return lane.names.has(controller) && lane.names.size === 1;
-      return lane.processes.has(process) && (!kind || lane.names.has(`${kind} cache`));
+      const isAimedAt = (own) => own === process || (process === "client" && own.startsWith("client/"));
+      return [...lane.processes].some(isAimedAt) && (!kind || lane.names.has(`${kind} cache`));
     });
   }
 }

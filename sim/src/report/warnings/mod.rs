@@ -8,7 +8,7 @@ mod shortfalls;
 use std::sync::Arc;
 
 use towtank_apiserver::api::{PodSpec, PodTemplate};
-use towtank_apiserver::{Key, Kind, Map, Object, inert};
+use towtank_apiserver::{Key, Kind, Map, Object};
 
 use super::RunReport;
 
@@ -43,9 +43,7 @@ pub(super) fn warnings(run: &RunReport) -> Vec<Warning> {
         warnings.extend(references::find(stored).chain(selections::find(stored, &run.lacking_load)).map(Warning::from));
     }
     warnings.extend(overlaps::find(stored).map(Warning::from));
-    // Nearly every application has RBAC rules, and no simulated pod makes a request for them to refuse.
-    let applied = run.objects.iter().filter(|it| it.kind.group != "rbac.authorization.k8s.io");
-    warnings.extend(applied.filter_map(|it| Some(Warning::from(format!("{it}: {}", inert(it)?)))));
+    warnings.extend(run.inert.iter().cloned().map(Warning::from));
     warnings
 }
 

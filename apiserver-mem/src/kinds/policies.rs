@@ -1,0 +1,116 @@
+//! ValidatingAdmissionPolicies and their bindings, and what webhook configurations share with them.
+
+use super::check::Check;
+use super::{Generation, PLAIN, Rules, metadata};
+use crate::cel::{Program, VARIABLES};
+use crate::custom::Schema;
+use crate::names;
+
+/// Their content is judged by admission, which may be told only to warn.
+pub(super) const RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
+
+const MOST_CONDITIONS: usize = 64;
+
+pub(crate) fn check_policy(root: &Check) {
+    let spec = root.get("spec");
+    spec.get("failurePolicy").one_of(&["Fail", "Ignore"]);
+    spec.get("paramKind").present().inspect(|kind| kind.required_fields(&["apiVersion", "kind"]));
+    let constraints = spec.get("matchConstraints");
+    if constraints.required() {
+        constraints.get("resourceRules").required();
+        match_resources(&constraints);
+    }
+    let own: Vec<_> = spec["variables"].items().iter().map(|it| format!("{VARIABLES}.{}", it["name"].str())).collect();
+    let mut in_sight = vec!["authorizer", "namespaceObject", "object", "oldObject", "request"];
+    in_sight.extend(spec["paramKind"].is_set().then_some("params"));
+    match_conditions(&spec.get("matchConditions"), &in_sight);
+    for (variable, name) in spec.get("variables").each().zip(&own) {
+        let text = variable["name"].str();
+        let is_identifier = !text.starts_with(|it: char| it.is_ascii_digit())
+            && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        variable
+            .get("name")
+            .invalid_if(variable.get("name").required() && !is_identifier, "must be a valid CEL identifier");
+        expression(&variable.get("expression"), &in_sight, None);
+        in_sight.push(name);
+    }
+    for list in ["auditAnnotations", "validations"] {
+        let is_empty = spec["auditAnnotations"].is_zero() && spec["validations"].is_zero();
+        spec.get(list).missing_if(is_empty, "validations or auditAnnotations must contain at least one item");
+    }
+    spec.get("auditAnnotations").each().for_each(|it| expression(&it.get("valueExpression"), &in_sight, None));
+    for validation in spec.get("validations").each() {
+        expression(&validation.get("expression"), &in_sight, Some("bool"));
+        // A message may not ask the authorizer, which comes first.
+        validation.get("messageExpression").present().inspect(|it| expression(it, &in_sight[1..], Some("string")));
+        validation
+            .get("message")
+            .invalid_if(validation["message"].str().trim().contains('\n'), "must not contain line breaks");
+        validation.get("reason").one_of(&["Forbidden", "Invalid", "RequestEntityTooLarge"]);
+    }
+}
+
+pub(crate) fn check_binding(root: &Check) {
+    let spec = root.get("spec");
+    spec.get("policyName").required_name(names::dns_subdomain);
+    spec.get("matchResources").present().iter().for_each(match_resources);
+    if let Some(reference) = spec.get("paramRef").present() {
+        let ways = [reference.get("name"), reference.get("selector")];
+        reference.missing_if(ways.iter().all(|it| it.is_null()), "one of name or selector must be specified");
+        ways.iter().for_each(|way| {
+            way.forbidden_if(ways.iter().all(|it| it.is_set()), "name and selector are mutually exclusive")
+        });
+        metadata::label_selector(&ways[1]);
+        reference.get("parameterNotFoundAction").required_one_of(&["Deny", "Allow"]);
+    }
+    let actions = spec.get("validationActions");
+    actions.required_because("at least one validation action is required");
+    actions.each().for_each(|action| action.one_of(&["Audit", "Deny", "Warn"]));
+    actions.unique_values();
+    let why = "must not contain both Deny and Warn (repeating the same validation failure information in the API \
+               response and headers serves no purpose)";
+    actions.invalid_if(["Deny", "Warn"].iter().all(|action| actions.items().contains(&(*action).into())), why);
+}
+
+fn match_resources(place: &Check) {
+    place.get("matchPolicy").one_of(&["Equivalent", "Exact"]);
+    ["namespaceSelector", "objectSelector"].iter().for_each(|field| metadata::label_selector(&place.get(field)));
+    for list in ["excludeResourceRules", "resourceRules"] {
+        place.get(list).each().for_each(|rule| resource_rule(&rule));
+    }
+}
+
+pub(super) fn resource_rule(rule: &Check) {
+    rule.required_fields(&["operations", "apiGroups", "apiVersions", "resources"]);
+    rule.get("operations").each().for_each(|it| it.one_of(&["*", "CONNECT", "CREATE", "DELETE", "UPDATE"]));
+    for list in ["apiVersions", "resources"] {
+        rule.get(list).each().for_each(|item| _ = item.required());
+    }
+    rule.get("scope").one_of(&["*", "Cluster", "Namespaced"]);
+}
+
+pub(super) fn match_conditions(conditions: &Check, variables: &[&str]) {
+    conditions.at_most_items(MOST_CONDITIONS);
+    conditions.unique("name");
+    for condition in conditions.each() {
+        condition.get("name").required_name(names::qualified);
+        if condition.get("expression").required() {
+            expression(&condition.get("expression"), variables, Some("bool"));
+        }
+    }
+}
+
+fn expression(source: &Check, variables: &[&str], wanted: Option<&str>) {
+    if source.str().trim().is_empty() {
+        return source.missing("expression is not specified");
+    }
+    let program = Program::cached(source.str());
+    match program.and_then(|it| it.check_functions().and_then(|()| it.check_types(variables, Schema::unknown()))) {
+        Err(why) => source.invalid(&format!("compilation failed: {why}")),
+        Ok(found) => {
+            if let Some((found, wanted)) = found.zip(wanted).filter(|(found, wanted)| found != wanted) {
+                source.invalid(&format!("must evaluate to {wanted} but got {found}"));
+            }
+        }
+    }
+}
