@@ -45,7 +45,9 @@ def main() -> None:
         line = ["kubectl", "--kubeconfig", kubeconfig, "get", *words]
         return subprocess.run(line, check=True, capture_output=True, text=True).stdout
 
-    heading = f"# Written by tools/generate_defaults.py from Kubernetes {json.loads(get('--raw', '/version'))['gitVersion']}."
+    heading = (
+        f"# Written by tools/generate_defaults.py from Kubernetes {json.loads(get('--raw', '/version'))['gitVersion']}."
+    )
     kinds = "clusterroles,clusterrolebindings,roles,rolebindings"
     roles = []
     for item in json.loads(get(kinds, "--all-namespaces", "--selector", MARK, "--output", "json"))["items"]:
@@ -53,7 +55,10 @@ def main() -> None:
         roles += [f"  {part}" for part in parts(item)]
     found = re.findall(r'^kubernetes_feature_enabled\{name="(\w+)".*\} (\d)$', get("--raw", "/metrics"), re.MULTILINE)
     gates = [f"{name}={'true' if value == '1' else 'false'}" for name, value in found]
-    for file, lines in (("apiserver-mem/src/rbac/defaults.txt", roles), ("sim/cli/src/envtest/feature_gates.txt", gates)):
+    for file, lines in (
+        ("apiserver-mem/src/rbac/defaults.txt", roles),
+        ("sim/cli/src/envtest/feature_gates.txt", gates),
+    ):
         (ROOT / file).write_text("\n".join([heading, *lines]) + "\n", encoding="utf-8")
 
 

@@ -92,11 +92,10 @@ fn an_address_is_taken_only_by_a_service_that_is_stored() {
 
 #[test]
 fn what_is_stored_but_not_acted_on_says_so() {
-    let warned =
-        |group, name| crate::kinds::warnings(&Object::new(Kind::new(group, name), Meta::default(), json! {})).concat();
+    let server = Server::new(Rng::with_seed(1), NOW);
+    let warned = |group, name| server.inert(&Object::new(Kind::new(group, name), Meta::default(), json! {})).concat();
     assert!(warned("admissionregistration.k8s.io", "ValidatingAdmissionPolicy").contains("does not run them"));
     assert!(warned("apiregistration.k8s.io", "APIService").contains("does not forward"));
-    assert!(warned("rbac.authorization.k8s.io", "RoleBinding").contains("does not enforce"));
     assert_eq!(warned("", "ResourceQuota"), "");
 }
 

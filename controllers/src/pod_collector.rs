@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::api::{Node, Pod, set_condition};
-use towtank_model::{DeleteOptions, Key, Object, Reason, Result, json};
+use towtank_model::{DeleteOptions, Key, Patch, Reason, Result, Subresource, json};
 
 use crate::nodes::BY_NODE;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, all};
@@ -104,8 +104,7 @@ impl PodCollector {
         let Some(pod) = self.pods.get(key).filter(|pod| self.delay_for(pod).is_some()) else { return Ok(()) };
         let client = self.cx.client();
         let node = Key::cluster(pod.spec().node_name());
-        let mut failed = Object::clone(&pod);
-        failed.body["status"].set("phase", "Failed");
+        let mut failed = pod.body["status"].clone().with("phase", "Failed");
         if !node.name.is_empty() && self.nodes.get(&node).is_none() {
             // The cache of nodes may be behind that of pods, and the pods of a live node must not be taken from it.
             if client.get::<Node>(&node).await.tolerate(Reason::NotFound)?.is_some() {
@@ -113,15 +112,13 @@ impl PodCollector {
             }
             // By this a Job's failure policy can tell that the pod was not at fault.
             let condition = json! { "reason": "DeletionByPodGC", "status": "True", "type": "DisruptionTarget" };
-            set_condition(
-                &mut failed.body["status"],
-                condition.with("message", "PodGC: node no longer exists"),
-                self.cx.now(),
-            );
+            set_condition(&mut failed, condition.with("message", "PodGC: node no longer exists"), self.cx.now());
         }
         // A Job may be waiting to learn how the pod ended.
         if !pod.status().is_terminal() {
-            client.update_status(failed).await.tolerate(Reason::NotFound)?;
+            let metadata = json! { "resourceVersion": pod.resource_version.to_string() };
+            let patch = Patch::Merge(json! { "metadata": metadata, "status": failed });
+            client.patch(&pod, Subresource::Status, patch).await.tolerate(Reason::NotFound)?;
         }
         self.remove(&pod).await
     }

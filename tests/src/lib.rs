@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod accounts;
+mod admission;
 mod autoscaling;
 mod bad_input;
 mod controllers;

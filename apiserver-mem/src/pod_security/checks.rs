@@ -50,7 +50,8 @@ pub(super) fn breaches(standard: Standard, annotations: &Map, spec: &Json) -> Ve
     let is_restricted_since = |minor| standard.level == Level::Restricted && standard.minor >= minor;
     let for_linux =
         |minor| is_restricted_since(minor) && (standard.minor < 25 || spec["os"]["name"].str() != "windows");
-    let checks: [(bool, fn(&Pod) -> Option<Breach>); _] = [
+    type Check = fn(&Pod) -> Option<Breach>;
+    let checks: [(bool, Check); _] = [
         (true, |pod| pod.app_armor()),
         (!is_restricted_since(22), |pod| pod.added_capabilities()),
         (true, |pod| pod.host_namespaces()),

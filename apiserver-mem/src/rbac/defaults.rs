@@ -29,7 +29,7 @@ fn add_part(Object { meta, body, .. }: &mut Object, words: &[&str]) {
     let list = |word: &&str| Json::from_iter(word.split(',').map(|item| if item == "-" { "" } else { item }));
     let group = Kind::ROLE.group;
     match words {
-        ["label", key] => _ = meta.labels.insert(*key, "true"),
+        ["label", key] => meta.labels.insert(*key, "true"),
         ["aggregates", key] => {
             let selector = json! { "matchLabels": Map::from_iter([(*key, "true")]) };
             body["aggregationRule"].push("clusterRoleSelectors", selector);

@@ -9,12 +9,8 @@ use crate::{Body, Kind, Object, Reason, Reply, Result, Status, Subresource, name
 const NAME_ATTEMPTS: usize = 8;
 
 impl Handler<'_> {
-    /// A version on a new object means that the client has confused it with a stored one.
     pub(super) fn decode_create(&self, body: Body) -> Result<PendingWrite> {
         let mut object = self.decode(body, None)?;
-        if object.resource_version != 0 {
-            return Err(Status::new(Reason::Unknown, "resourceVersion should not be set on objects to be created"));
-        }
         self.record_managers(&mut object, None);
         Ok(PendingWrite::Create(object))
     }
@@ -33,7 +29,6 @@ impl Handler<'_> {
         }
         object.uid =
             names::uid(if object.kind == Kind::EVENT { &mut self.server.event_rng } else { &mut self.server.rng });
-        object.resource_version = 0;
         object.creation_timestamp = Some(self.now.whole_seconds());
         object.deletion_timestamp = None;
         object.deletion_grace_period_seconds = None;
@@ -51,10 +46,13 @@ impl Handler<'_> {
         self.admit_valid(object, None)
     }
 
-    /// Kubernetes learns that a name is taken only from etcd, so by then the quotas have been charged.
+    /// Kubernetes finds these faults only in storing, so by then the quotas have been charged.
     pub(super) fn commit_create(&mut self, object: Box<Object>) -> Result<Reply> {
         self.charge_quotas(&object, None)?;
         match self.server.peek(object.kind, &object.key) {
+            _ if object.resource_version != 0 && !self.options.dry_run => {
+                Err(Status::new(Reason::Unknown, "resourceVersion should not be set on objects to be created"))
+            }
             Some(other) => Err(Status::already_exists(self.served, &object.key.name, other.is_deleting())),
             None => Ok(Reply::Created(self.commit(object))),
         }

@@ -157,6 +157,7 @@ impl Handler<'_> {
                 object.uid
             )));
         }
+        object.resource_version = 0;
         object.managed_fields = owners.to_json();
         Ok(PendingWrite::Create(object))
     }

@@ -18,6 +18,7 @@ impl Handler<'_> {
         let rules = self.rules;
         let stored = match stored {
             Err(_) if rules.create_on_update && self.subresource == Subresource::None && new.uid.is_empty() => {
+                new.resource_version = 0;
                 self.record_managers(&mut new, None);
                 return Ok(PendingWrite::Create(new));
             }

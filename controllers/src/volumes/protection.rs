@@ -65,14 +65,21 @@ impl Protection {
         if let Some(volume) = self.volumes.get(key).filter(|it| is_held(it, VOLUME_FINALIZER))
             && phase(&volume) != "Bound"
         {
-            self.cx.client().remove_finalizer(&volume, VOLUME_FINALIZER).await.tolerate(Reason::NotFound)?;
+            self.release(&volume, VOLUME_FINALIZER).await?;
         }
         if let Some(claim) = self.claims.get(key).filter(|it| is_held(it, CLAIM_FINALIZER))
             && !self.is_in_use(&claim).await?
         {
-            self.cx.client().remove_finalizer(&claim, CLAIM_FINALIZER).await.tolerate(Reason::NotFound)?;
+            self.release(&claim, CLAIM_FINALIZER).await?;
         }
         Ok(())
+    }
+
+    /// It is an update, as the default roles allow no patch.
+    async fn release(&self, object: &Object, finalizer: &str) -> Result<()> {
+        let mut released = object.clone();
+        released.finalizers.retain(|held| held != finalizer);
+        self.cx.client().update(released).await.tolerate(Reason::NotFound).map(drop)
     }
 
     async fn is_in_use(&self, claim: &Object) -> Result<bool> {

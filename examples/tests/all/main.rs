@@ -1,11 +1,13 @@
 //! One test binary, as each takes long to link.
 
+mod access;
 mod database;
 mod guide;
 mod library;
 mod repeatability;
 mod site;
 mod verdicts;
+mod webhooks;
 
 /// Makes a ConfigMap, or fails.
 async fn note(client: &kube::Client, name: &str, text: impl ToString) -> kube::Result<()> {

@@ -9,8 +9,10 @@ use crate::plan::Actor;
 
 pub(crate) const NO_DENIED_REQUEST: &str = "no-denied-request";
 
-/// The clients of a served cluster could think of new ones for ever.
-const MOST_DENIALS: usize = 1_000;
+/// The clients of a served cluster could think of new ones for ever, and nobody may be reading its log.
+const MOST_DENIALS: usize = 50;
+/// To grant a large role is to lack all of it.
+const MOST_RULES: usize = 5;
 
 /// It has what it has told of, as a denied request is soon made again.
 #[derive(Default)]
@@ -36,7 +38,8 @@ impl Finding for Denial {
                     namespace => format!("a Role in {namespace} would allow it with {}", rule_for(permission)),
                 };
                 let head = format!("{actor} was denied, as {user} cannot {}", lacking[0]);
-                [head].into_iter().chain(lacking.iter().map(remedy)).collect()
+                let more = (lacking.len() > MOST_RULES).then(|| format!("and {} more", lacking.len() - MOST_RULES));
+                [head].into_iter().chain(lacking.iter().take(MOST_RULES).map(remedy)).chain(more).collect()
             }
         }
     }

@@ -4,6 +4,8 @@
 
 mod control;
 #[cfg(test)]
+mod roles_tests;
+#[cfg(test)]
 mod tests;
 mod thread;
 

@@ -3,8 +3,23 @@
 import base64
 import json
 
-from _access import (AUTHENTICATION, account_name, authority, bearer, blurred, certificate, claims, granted_everywhere,
-                     impersonating, request_token, robot, rule, said, token, who)
+from _access import (
+    AUTHENTICATION,
+    account_name,
+    authority,
+    bearer,
+    blurred,
+    certificate,
+    claims,
+    granted_everywhere,
+    impersonating,
+    request_token,
+    robot,
+    rule,
+    said,
+    token,
+    who,
+)
 from _api import OTHER_UID, Resource, complaints, ok, pod_spec, stable
 
 CLIENT = "extendedKeyUsage=clientAuth"
@@ -16,8 +31,20 @@ def reviewed(k, jwt, **spec):
 
 
 def case_no_credentials(k):
-    for path in ("/version", "/healthz", "/livez", "/readyz", "/", "/api", "/apis/apps/v1", "/openapi/v3", "/nowhere",
-                 "/api/v1/pods", k.path("secrets", "a"), k.path("nothings")):
+    for path in (
+        "/version",
+        "/healthz",
+        "/livez",
+        "/readyz",
+        "/",
+        "/api",
+        "/apis/apps/v1",
+        "/openapi/v3",
+        "/nowhere",
+        "/api/v1/pods",
+        k.path("secrets", "a"),
+        k.path("nothings"),
+    ):
         k.see(path.replace(k.ns, "NS"), said(k.using({}).request("GET", path)))
     k.see("who", who(k.using({})))
     k.see("whole", k.using({}).request("GET", "/api").body)
@@ -126,7 +153,11 @@ def case_token_bound_to_a_pod(k):
     bound = {"kind": "Pod", "apiVersion": "v1", "name": "own"}
     k.see("who", who(bearer(k, token(k, boundObjectRef=bound))))
     k.see("reply", stable(ok(request_token(k, boundObjectRef=bound))["spec"]))
-    for what, change in {"of another": {"name": "other"}, "missing": {"name": "no"}, "kind": {"kind": "Service"}}.items():
+    for what, change in {
+        "of another": {"name": "other"},
+        "missing": {"name": "no"},
+        "kind": {"kind": "Service"},
+    }.items():
         k.see(what, said(request_token(k, boundObjectRef=bound | change)))
     k.see("uid", request_token(k, boundObjectRef=bound | {"uid": OTHER_UID}).code)
 
@@ -139,8 +170,11 @@ def case_token_bound_to_a_node(k):
 def case_token_in_a_secret(k):
     robot(k)
     secrets = Resource(k, "Secret")
-    secrets.create("token", {"annotations": {"kubernetes.io/service-account.name": "robot"}},
-                   type="kubernetes.io/service-account-token")
+    secrets.create(
+        "token",
+        {"annotations": {"kubernetes.io/service-account.name": "robot"}},
+        type="kubernetes.io/service-account-token",
+    )
     jwt = base64.b64decode(k.until("a token", lambda: ok(secrets.get("token")).get("data", {}).get("token"))).decode()
     k.see("claims", sorted(claims(jwt)))
     k.until("it to be good", lambda: bearer(k, jwt).request("GET", "/api").code == 200)

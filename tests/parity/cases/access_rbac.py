@@ -3,8 +3,20 @@
 import hashlib
 import json
 
-from _access import (AUTHORIZATION, RBAC, account_name, await_rule, grant, granted_everywhere, impersonating, review,
-                     robot, rule, said, subject)
+from _access import (
+    AUTHORIZATION,
+    RBAC,
+    account_name,
+    await_rule,
+    grant,
+    granted_everywhere,
+    impersonating,
+    review,
+    robot,
+    rule,
+    said,
+    subject,
+)
 from _api import Resource, kubectl, ok, temporary, workload
 
 DEFAULTS = "kubernetes.io/bootstrapping=rbac-defaults"
@@ -16,38 +28,79 @@ def bind(client, name, role, kind="Role"):
 
 
 def case_default_roles_and_bindings(k):
-    for kind, fields in {"ClusterRole": ["rules", "aggregationRule"], "Role": ["rules"],
-                         "ClusterRoleBinding": ["roleRef", "subjects"], "RoleBinding": ["roleRef", "subjects"]}.items():
+    for kind, fields in {
+        "ClusterRole": ["rules", "aggregationRule"],
+        "Role": ["rules"],
+        "ClusterRoleBinding": ["roleRef", "subjects"],
+        "RoleBinding": ["roleRef", "subjects"],
+    }.items():
         items = ok(k.request("GET", Resource(k, kind).everywhere, labelSelector=DEFAULTS))["items"]
         # Other cases add to the roles that aggregate.
-        content = [[it["metadata"]["name"], it["metadata"]["labels"], it["metadata"]["annotations"],
-                    [it.get(field) for field in fields[("aggregationRule" in it):]]] for it in items]
+        content = [
+            [
+                it["metadata"]["name"],
+                it["metadata"]["labels"],
+                it["metadata"]["annotations"],
+                [it.get(field) for field in fields[("aggregationRule" in it) :]],
+            ]
+            for it in items
+        ]
         k.see(kind, [len(items), hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()])
 
 
 def case_wording_of_a_denial(k):
     client = robot(k)
-    requests = [("GET", k.path("pods")), ("GET", k.path("pods", "a")), ("GET", "/api/v1/pods"), ("GET", "/api/v1/nodes/a"),
-                ("DELETE", k.path("pods")), ("POST", k.path("deployments", group="apps/v1")),
-                ("PUT", k.path("deployments", "a/scale", "apps/v1")), ("PATCH", k.path("pods", "a/status")),
-                ("GET", k.path("pods", "a/log")), ("POST", k.path("pods", "a/exec")), ("GET", f"/api/v1/namespaces/{k.ns}"),
-                ("PUT", f"/api/v1/namespaces/{k.ns}/finalize"), ("GET", "/apis/no.example.com/v1/things"),
-                ("GET", "/metrics"), ("POST", "/api"), ("GET", k.path("pods") + "?watch=true"),
-                ("GET", k.path("pods") + "?fieldSelector=metadata.name%3Da"), ("GET", "/api/v1/watch/pods")]
+    requests = [
+        ("GET", k.path("pods")),
+        ("GET", k.path("pods", "a")),
+        ("GET", "/api/v1/pods"),
+        ("GET", "/api/v1/nodes/a"),
+        ("DELETE", k.path("pods")),
+        ("POST", k.path("deployments", group="apps/v1")),
+        ("PUT", k.path("deployments", "a/scale", "apps/v1")),
+        ("PATCH", k.path("pods", "a/status")),
+        ("GET", k.path("pods", "a/log")),
+        ("POST", k.path("pods", "a/exec")),
+        ("GET", f"/api/v1/namespaces/{k.ns}"),
+        ("PUT", f"/api/v1/namespaces/{k.ns}/finalize"),
+        ("GET", "/apis/no.example.com/v1/things"),
+        ("GET", "/metrics"),
+        ("POST", "/api"),
+        ("GET", k.path("pods") + "?watch=true"),
+        ("GET", k.path("pods") + "?fieldSelector=metadata.name%3Da"),
+        ("GET", "/api/v1/watch/pods"),
+    ]
     for method, path in requests:
         k.see(f"{method} {path}".replace(k.ns, "NS"), client.request(method, path).body)
 
 
 def case_what_everybody_may_do(k):
     client = robot(k)
-    for path in ("/api", "/api/v1", "/apis", "/apis/apps/v1", "/openapi/v3", "/version", "/healthz", "/apis/no/v1", "/"):
+    for path in (
+        "/api",
+        "/api/v1",
+        "/apis",
+        "/apis/apps/v1",
+        "/openapi/v3",
+        "/version",
+        "/healthz",
+        "/apis/no/v1",
+        "/",
+    ):
         k.see(path, client.request("GET", path).code)
 
 
 def case_verbs(k):
     maps = Resource(robot(k, rule("get create", "configmaps")), "ConfigMap")
     made = maps.create("a")
-    replies = [maps.get("a"), maps.list(), maps.put("a", made), maps.merge("a", {}), maps.delete("a"), maps.delete_all()]
+    replies = [
+        maps.get("a"),
+        maps.list(),
+        maps.put("a", made),
+        maps.merge("a", {}),
+        maps.delete("a"),
+        maps.delete_all(),
+    ]
     k.see("codes", [reply.code for reply in replies])
     k.see("watch", next(maps.watch())["object"]["code"])
     grant(k, "more", rule("delete", "configmaps"))
@@ -72,8 +125,14 @@ def case_subresources(k):
 
 def case_wildcards_stay_in_their_namespace(k):
     client = robot(k, rule("*", "*", "*"))
-    paths = (k.path("secrets"), f"/api/v1/namespaces/{k.ns}", "/api/v1/namespaces/default/secrets", "/api/v1/secrets",
-             "/api/v1/nodes", "/metrics")
+    paths = (
+        k.path("secrets"),
+        f"/api/v1/namespaces/{k.ns}",
+        "/api/v1/namespaces/default/secrets",
+        "/api/v1/secrets",
+        "/api/v1/nodes",
+        "/metrics",
+    )
     k.see("codes", [client.request("GET", path).code for path in paths])
 
 
@@ -87,12 +146,18 @@ def case_cluster_roles_and_urls(k):
 
 def case_subjects(k):
     Resource(k, "Role").create("reader", rules=[rule("list", "pods")])
-    subjects = [{"kind": "User", "name": "jane"}, {"kind": "Group", "name": "dev"},
-                {"kind": "ServiceAccount", "name": "robot"}]
+    subjects = [
+        {"kind": "User", "name": "jane"},
+        {"kind": "Group", "name": "dev"},
+        {"kind": "ServiceAccount", "name": "robot"},
+    ]
     Resource(k, "RoleBinding").create("readers", roleRef={"kind": "Role", "name": "reader"}, subjects=subjects)
     await_rule(k, rule("list", "pods"), k.ns)
     for user, groups in (("jane", []), ("joe", ["dev"]), (account_name(k), []), ("joe", ["ops"]), ("dev", [])):
-        k.see(f"{user.replace(k.ns, 'NS')} {groups}", review(k, user, groups, verb="list", resource="pods", namespace=k.ns))
+        k.see(
+            f"{user.replace(k.ns, 'NS')} {groups}",
+            review(k, user, groups, verb="list", resource="pods", namespace=k.ns),
+        )
 
 
 def case_binding_to_a_missing_role(k):
@@ -105,13 +170,23 @@ def case_binding_to_a_missing_role(k):
 
 def case_view_edit_and_admin(k):
     for role in ("view", "edit", "admin"):
-        Resource(k, "RoleBinding").create(role, roleRef={"kind": "ClusterRole", "name": role},
-                                          subjects=[{"kind": "User", "name": role}])
+        Resource(k, "RoleBinding").create(
+            role, roleRef={"kind": "ClusterRole", "name": role}, subjects=[{"kind": "User", "name": role}]
+        )
         k.until(role, lambda role=role: review(k, role, verb="get", resource="pods", namespace=k.ns)["allowed"])
-        asks = (("get", "", "secrets"), ("create", "apps", "deployments"), ("create", RBAC, "roles"),
-                ("update", "", "resourcequotas"))
-        k.see(role, [review(k, role, verb=verb, group=group, resource=resource, namespace=k.ns)["allowed"]
-                     for verb, group, resource in asks])
+        asks = (
+            ("get", "", "secrets"),
+            ("create", "apps", "deployments"),
+            ("create", RBAC, "roles"),
+            ("update", "", "resourcequotas"),
+        )
+        k.see(
+            role,
+            [
+                review(k, role, verb=verb, group=group, resource=resource, namespace=k.ns)["allowed"]
+                for verb, group, resource in asks
+            ],
+        )
 
 
 def case_aggregation_into_view(k):
@@ -138,7 +213,9 @@ def case_escalation_by_aggregation(k):
     with granted_everywhere(k, rule("create", "clusterroles", RBAC)):
         selectors = {"clusterRoleSelectors": [{"matchLabels": {"a": "b"}}]}
         k.see("aggregation", said(roles.dry_create("a", aggregationRule=selectors)))
-        k.see("urls", said(roles.dry_create("a", rules=[{"verbs": ["get"], "nonResourceURLs": ["/metrics", "/api/a"]}])))
+        k.see(
+            "urls", said(roles.dry_create("a", rules=[{"verbs": ["get"], "nonResourceURLs": ["/metrics", "/api/a"]}]))
+        )
 
 
 def case_binding_needs_the_role_or_the_verb(k):
@@ -149,7 +226,9 @@ def case_binding_needs_the_role_or_the_verb(k):
     k.see("more", said(bind(client, "b", "more")))
     k.see("missing", said(bind(client, "c", "missing")))
     grant(k, "bind", rule("bind", "clusterroles", RBAC, "edit"))
-    k.see("with the verb", [bind(client, "d", "edit", "ClusterRole").code, bind(client, "e", "admin", "ClusterRole").code])
+    k.see(
+        "with the verb", [bind(client, "d", "edit", "ClusterRole").code, bind(client, "e", "admin", "ClusterRole").code]
+    )
 
 
 def case_a_write_that_creates_needs_create(k):
@@ -174,7 +253,10 @@ def case_self_reviews(k):
 def case_local_review(k):
     robot(k, rule("get", "pods"))
     for namespace in (k.ns, "default"):
-        spec = {"user": account_name(k), "resourceAttributes": {"verb": "get", "resource": "pods", "namespace": namespace}}
+        spec = {
+            "user": account_name(k),
+            "resourceAttributes": {"verb": "get", "resource": "pods", "namespace": namespace},
+        }
         reply = k.request("POST", k.path("localsubjectaccessreviews", group="authorization.k8s.io/v1"), {"spec": spec})
         k.see("own" if namespace == k.ns else "other", [reply.code, reply.body["status"]])
 
@@ -183,8 +265,13 @@ def case_rules_review(k):
     client = robot(k, rule("get", "pods", names="a"))
     body = {"spec": {"namespace": k.ns}}
     status = ok(client.request("POST", f"{AUTHORIZATION}/selfsubjectrulesreviews", body))["status"]
-    k.see("rules", {key: sorted(json.dumps(it, sort_keys=True) for it in rules) if isinstance(rules, list) else rules
-                    for key, rules in status.items()})
+    k.see(
+        "rules",
+        {
+            key: sorted(json.dumps(it, sort_keys=True) for it in rules) if isinstance(rules, list) else rules
+            for key, rules in status.items()
+        },
+    )
 
 
 def case_kubectl_auth(k):

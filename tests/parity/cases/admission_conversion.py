@@ -10,9 +10,16 @@ def scaled(path):
     return {"status": {}, "scale": {"specReplicasPath": path, "statusReplicasPath": ".status.replicas"}}
 
 
-VERSIONS = (version(struct(size=INTEGER), subresources=scaled(".spec.size")),
-            version(struct(scale=struct(wanted=INTEGER)), "v2", storage=False, subresources=scaled(".spec.scale.wanted"),
-                    additionalPrinterColumns=[{"name": "Wanted", "type": "integer", "jsonPath": ".spec.scale.wanted"}]))
+VERSIONS = (
+    version(struct(size=INTEGER), subresources=scaled(".spec.size")),
+    version(
+        struct(scale=struct(wanted=INTEGER)),
+        "v2",
+        storage=False,
+        subresources=scaled(".spec.scale.wanted"),
+        additionalPrinterColumns=[{"name": "Wanted", "type": "integer", "jsonPath": ".spec.scale.wanted"}],
+    ),
+)
 
 
 def convert(request):
@@ -73,15 +80,19 @@ def case_watch(k):
 
 def case_failures(k):
     def changing(**metadata):
-        return lambda request: convert(request | {"objects": [
-            it | {"metadata": it["metadata"] | metadata} for it in request["objects"]]})
+        return lambda request: convert(
+            request | {"objects": [it | {"metadata": it["metadata"] | metadata} for it in request["objects"]]}
+        )
 
     with converted(k) as (w, v1, v2):
         v1.create("a", spec={"size": 1})
         k.until("the cache", lambda: ok(v2.list(resourceVersion="0"))["items"])
-        answers = {"failure": lambda _: {"result": {"status": "Failure", "message": "cannot"}},
-                   "none": lambda _: {"result": {"status": "Success"}}, "renamed": changing(name="b"),
-                   "unconverted": lambda it: {"result": {"status": "Success"}, "convertedObjects": it["objects"]}}
+        answers = {
+            "failure": lambda _: {"result": {"status": "Failure", "message": "cannot"}},
+            "none": lambda _: {"result": {"status": "Success"}},
+            "renamed": changing(name="b"),
+            "unconverted": lambda it: {"result": {"status": "Success"}, "convertedObjects": it["objects"]},
+        }
         for what, answer in answers.items():
             w.answers["convert"] = answer
             k.see(what, [v2.get("a").body["message"], v2.get("a").code, v1.get("a").code])
@@ -94,7 +105,11 @@ def case_a_new_storage_version(k):
     with converted(k) as (w, v1, v2):
         v1.create("old", spec={"size": 1})
         versions = [it | {"storage": not it["storage"]} for it in VERSIONS]
-        ok(Resource(k, "CustomResourceDefinition").merge(f"widgets.{k.ns}.example.com", {"spec": {"versions": versions}}))
+        ok(
+            Resource(k, "CustomResourceDefinition").merge(
+                f"widgets.{k.ns}.example.com", {"spec": {"versions": versions}}
+            )
+        )
 
         def is_stored_as_v2():
             w.take()
@@ -109,8 +124,11 @@ def case_a_new_storage_version(k):
 
 def case_an_admission_webhook_for_another_version(k):
     with converted(k) as (w, _, v2):
-        double = w.hook("double", lambda it: patched(step("add", "/spec/size", it["object"]["spec"]["size"] * 2)),
-                        rules=on("widgets", "CREATE UPDATE", f"{k.ns}.example.com", "v1"))
+        double = w.hook(
+            "double",
+            lambda it: patched(step("add", "/spec/size", it["object"]["spec"]["size"] * 2)),
+            rules=on("widgets", "CREATE UPDATE", f"{k.ns}.example.com", "v1"),
+        )
         with w.installed("Mutating", double):
             k.see("create", v2.create("a", spec={"scale": {"wanted": 2}})["spec"])
             k.see("update", ok(v2.merge("a", {"spec": {"scale": {"wanted": 5}}}))["spec"])

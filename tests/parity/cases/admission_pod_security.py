@@ -4,8 +4,12 @@ from _access import said
 from _api import Resource, complaints, container, job, ok, pod_spec, template, workload
 
 PREFIX = "pod-security.kubernetes.io/"
-HARDENED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "runAsNonRoot": True,
-            "seccompProfile": {"type": "RuntimeDefault"}}
+HARDENED = {
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "runAsNonRoot": True,
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
 
 
 def label(k, **labels):
@@ -33,33 +37,63 @@ def case_baseline_and_the_host(k):
     require(k, enforce="baseline")
     ports = [{"containerPort": port, "hostPort": port} for port in (80, 443)]
     probe = {"httpGet": {"host": "a.example", "port": 80}}
-    see_pods(k, plain={}, namespaces={"hostNetwork": True, "hostPID": True, "hostIPC": True},
-             paths={"volumes": [{"name": name, "hostPath": {"path": "/"}} for name in "ab"]},
-             ports={"containers": [container(ports=ports)]}, probes={"containers": [container(livenessProbe=probe)]},
-             sysctls={"securityContext": {"sysctls": [{"name": name, "value": "1"} for name in (
-                 "net.ipv4.tcp_rmem", "kernel.msgmax", "kernel.sem")]}})
+    see_pods(
+        k,
+        plain={},
+        namespaces={"hostNetwork": True, "hostPID": True, "hostIPC": True},
+        paths={"volumes": [{"name": name, "hostPath": {"path": "/"}} for name in "ab"]},
+        ports={"containers": [container(ports=ports)]},
+        probes={"containers": [container(livenessProbe=probe)]},
+        sysctls={
+            "securityContext": {
+                "sysctls": [
+                    {"name": name, "value": "1"} for name in ("net.ipv4.tcp_rmem", "kernel.msgmax", "kernel.sem")
+                ]
+            }
+        },
+    )
 
 
 def case_baseline_and_security_contexts(k):
     require(k, enforce="baseline")
     unconfined = {"seccompProfile": {"type": "Unconfined"}, "appArmorProfile": {"type": "Unconfined"}}
-    see_pods(k, privileged=secured({"privileged": True}, {}, initContainers=[container("i", securityContext={"privileged": True})]),
-             capabilities=secured({"capabilities": {"add": ["CHOWN", "SYS_ADMIN", "NET_RAW"]}}),
-             unconfined=secured(unconfined, securityContext=unconfined),
-             selinux=secured({"seLinuxOptions": {"type": "spc_t", "user": "u"}}, securityContext={"seLinuxOptions": {"role": "r"}}),
-             proc=secured({"procMount": "Unmasked"}, hostUsers=False),
-             windows=secured({}, securityContext={"windowsOptions": {"hostProcess": True}}, hostNetwork=True))
+    see_pods(
+        k,
+        privileged=secured(
+            {"privileged": True}, {}, initContainers=[container("i", securityContext={"privileged": True})]
+        ),
+        capabilities=secured({"capabilities": {"add": ["CHOWN", "SYS_ADMIN", "NET_RAW"]}}),
+        unconfined=secured(unconfined, securityContext=unconfined),
+        selinux=secured(
+            {"seLinuxOptions": {"type": "spc_t", "user": "u"}}, securityContext={"seLinuxOptions": {"role": "r"}}
+        ),
+        proc=secured({"procMount": "Unmasked"}, hostUsers=False),
+        windows=secured({}, securityContext={"windowsOptions": {"hostProcess": True}}, hostNetwork=True),
+    )
 
 
 def case_restricted(k):
     require(k, enforce="restricted")
     loosened = {"capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE", "CHOWN"]}, "runAsUser": 0}
-    volumes = [{"name": "a", "nfs": {"server": "a", "path": "/"}}, {"name": "b", "hostPath": {"path": "/"}}, {"name": "c"}]
-    see_pods(k, plain={}, hardened=secured(HARDENED), loosened=secured(HARDENED | loosened, {}),
-             root=secured(HARDENED | {"runAsNonRoot": False}, securityContext={"runAsNonRoot": False}),
-             by_the_pod=secured({"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-                                securityContext={"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}),
-             volumes=secured(HARDENED, volumes=volumes), windows={"os": {"name": "windows"}}, host={"hostPID": True})
+    volumes = [
+        {"name": "a", "nfs": {"server": "a", "path": "/"}},
+        {"name": "b", "hostPath": {"path": "/"}},
+        {"name": "c"},
+    ]
+    see_pods(
+        k,
+        plain={},
+        hardened=secured(HARDENED),
+        loosened=secured(HARDENED | loosened, {}),
+        root=secured(HARDENED | {"runAsNonRoot": False}, securityContext={"runAsNonRoot": False}),
+        by_the_pod=secured(
+            {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+            securityContext={"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+        ),
+        volumes=secured(HARDENED, volumes=volumes),
+        windows={"os": {"name": "windows"}},
+        host={"hostPID": True},
+    )
 
 
 def case_an_older_version(k):
@@ -89,7 +123,12 @@ def case_a_controller_is_refused(k):
 
 def case_pods_that_are_there_already(k):
     pods = Resource(k, "Pod")
-    for name, spec in {"a": {"hostPID": True}, "b": {"hostPID": True}, "c": secured({"privileged": True}), "d": {}}.items():
+    for name, spec in {
+        "a": {"hostPID": True},
+        "b": {"hostPID": True},
+        "c": secured({"privileged": True}),
+        "d": {},
+    }.items():
         pods.create(name, spec=pod_spec(**spec))
     k.see("labelling", said(label(k, enforce="baseline")))
     require(k, enforce="baseline")

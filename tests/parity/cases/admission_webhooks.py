@@ -5,8 +5,21 @@ import socket
 import time
 
 from _access import authority, impersonating, said
-from _api import (Resource, complaints, container, managers, ok, outcome, pod_spec, see_refusals, stable, step, version,
-                  widgets, workload)
+from _api import (
+    Resource,
+    complaints,
+    container,
+    managers,
+    ok,
+    outcome,
+    pod_spec,
+    see_refusals,
+    stable,
+    step,
+    version,
+    widgets,
+    workload,
+)
 from _webhooks import ALLOWED, bundle_of, denied, on, patched, webhooks
 
 
@@ -35,15 +48,25 @@ def case_a_mutating_webhook_comes_before_the_server_names_the_object(k):
     maps = Resource(k, "ConfigMap")
     with webhooks(k) as w, w.installed("Mutating", w.hook("m")), w.installed("Validating", w.hook("v")):
         maps.create(None, {"generateName": "a-"})
-        k.see("calls", [[name, bool(it.get("name")), sorted(key for key, value in it["object"]["metadata"].items() if value)]
-                        for name, it in w.take() if "generateName" in it["object"]["metadata"]])
+        k.see(
+            "calls",
+            [
+                [name, bool(it.get("name")), sorted(key for key, value in it["object"]["metadata"].items() if value)]
+                for name, it in w.take()
+                if "generateName" in it["object"]["metadata"]
+            ],
+        )
 
 
 def case_denials(k):
     causes = [{"field": "data", "reason": "FieldValueInvalid", "message": "bad"}]
-    answers = {"bare": denied(), "message": denied(message="no"), "reason": denied(reason="Because", code=403),
-               "success": denied(code=200, message="no"),
-               "invalid": denied(code=422, reason="Invalid", message="no", details={"name": "a", "causes": causes})}
+    answers = {
+        "bare": denied(),
+        "message": denied(message="no"),
+        "reason": denied(reason="Because", code=403),
+        "success": denied(code=200, message="no"),
+        "invalid": denied(code=422, reason="Invalid", message="no", details={"name": "a", "causes": causes}),
+    }
     with webhooks(k) as w, w.installed("Validating", w.hook("a", lambda it: answers.get(it["name"], ALLOWED))):
         for name in answers:
             k.see(name, Resource(k, "ConfigMap").dry_create(name).body)
@@ -84,10 +107,15 @@ def case_every_validating_webhook_is_asked(k):
 
 
 def case_rules(k):
-    rules = {"all": on("*", "UPDATE", "apps"), "everything": on("*/*", "UPDATE", "*"),
-             "status": on("deployments/status", "UPDATE", "apps"), "scale": on("*/scale", "UPDATE", "apps"),
-             "parts": on("deployments/*", "UPDATE", "apps"), "cluster": on("*", "UPDATE", "apps", scope="Cluster"),
-             "version": on("deployments", "UPDATE", "apps", "v2")}
+    rules = {
+        "all": on("*", "UPDATE", "apps"),
+        "everything": on("*/*", "UPDATE", "*"),
+        "status": on("deployments/status", "UPDATE", "apps"),
+        "scale": on("*/scale", "UPDATE", "apps"),
+        "parts": on("deployments/*", "UPDATE", "apps"),
+        "cluster": on("*", "UPDATE", "apps", scope="Cluster"),
+        "version": on("deployments", "UPDATE", "apps", "v2"),
+    }
     Resource(k, "Deployment").create("a", spec=workload())
     with webhooks(k) as w, w.installed("Validating", *(w.hook(name, rules=it) for name, it in rules.items())):
         for part in ("a", "a/status", "a/scale"):
@@ -110,8 +138,9 @@ def case_object_selector(k):
 
 def case_a_namespace_is_selected_by_its_own_labels(k):
     with webhooks(k) as w:
-        hook = w.hook("a", denied(), rules=on("namespaces", "CREATE UPDATE"),
-                      namespaceSelector={"matchLabels": {"owner": k.ns}})
+        hook = w.hook(
+            "a", denied(), rules=on("namespaces", "CREATE UPDATE"), namespaceSelector={"matchLabels": {"owner": k.ns}}
+        )
         with w.installed("Validating", hook):
             spaces, labels = Resource(k, "Namespace"), {"labels": {"owner": k.ns}}
             k.see("create", [spaces.dry_create(f"{k.ns}-a", meta).code for meta in (labels, {})])
@@ -124,11 +153,18 @@ def case_match_conditions(k):
         return [{"name": f"c{index}", "expression": source} for index, source in enumerate(sources)]
 
     with webhooks(k) as w:
-        hooks = [w.hook("a", denied(), matchConditions=when("object.data.k == 'v'", "request.name != 'spared'")),
-                 w.hook("b", denied(), matchConditions=when("object.data.other == 'v'"), failurePolicy="Ignore")]
+        hooks = [
+            w.hook("a", denied(), matchConditions=when("object.data.k == 'v'", "request.name != 'spared'")),
+            w.hook("b", denied(), matchConditions=when("object.data.other == 'v'"), failurePolicy="Ignore"),
+        ]
         with w.installed("Validating", *hooks):
             maps = Resource(k, "ConfigMap")
-            for name, data in {"true": {"k": "v"}, "false": {"k": "w"}, "error": {"j": "v"}, "spared": {"j": "v"}}.items():
+            for name, data in {
+                "true": {"k": "v"},
+                "false": {"k": "w"},
+                "error": {"j": "v"},
+                "spared": {"j": "v"},
+            }.items():
                 k.see(name, said(maps.dry_create(name, data=data)))
 
 
@@ -142,15 +178,33 @@ def case_match_conditions_can_ask_the_authorizer(k):
 
 def case_failures_and_their_policy(k):
     whole = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview"}
-    answers = {"error": (500, {}), "empty": (200, whole), "redirect": (302, {}), "uid": ALLOWED | {"uid": "other"},
-               "untyped": (200, {"response": ALLOWED}), "no-type": ALLOWED | {"patch": patched()["patch"]}}
+    answers = {
+        "error": (500, {}),
+        "empty": (200, whole),
+        "redirect": (302, {}),
+        "uid": ALLOWED | {"uid": "other"},
+        "untyped": (200, {"response": ALLOWED}),
+        "no-type": ALLOWED | {"patch": patched()["patch"]},
+    }
     with webhooks(k) as w:
-        hooks = [w.hook(policy.lower(), lambda it: answers[it["name"]], failurePolicy=policy,
-                        objectSelector={"matchLabels": {"policy": policy}}) for policy in ("Fail", "Ignore")]
+        hooks = [
+            w.hook(
+                policy.lower(),
+                lambda it: answers[it["name"]],
+                failurePolicy=policy,
+                objectSelector={"matchLabels": {"policy": policy}},
+            )
+            for policy in ("Fail", "Ignore")
+        ]
         with w.installed("Mutating", *hooks):
             for name in answers:
-                k.see(name, [failure(Resource(k, "ConfigMap").dry_create(name, {"labels": {"policy": policy}}))
-                             for policy in ("Fail", "Ignore")])
+                k.see(
+                    name,
+                    [
+                        failure(Resource(k, "ConfigMap").dry_create(name, {"labels": {"policy": policy}}))
+                        for policy in ("Fail", "Ignore")
+                    ],
+                )
 
 
 def case_a_bad_patch_fails_under_any_policy(k):
@@ -203,20 +257,30 @@ def case_equivalent_versions(k):
     versions = (version(), version(name="v2", storage=False))
     with webhooks(k) as w, widgets(k, *versions):
         rules = on("widgets", groups=f"{k.ns}.example.com", versions="v1")
-        hooks = [w.hook("equivalent", patched(step("add", "/spec/seen", True)), rules=rules),
-                 w.hook("exact", rules=rules, matchPolicy="Exact")]
+        hooks = [
+            w.hook("equivalent", patched(step("add", "/spec/seen", True)), rules=rules),
+            w.hook("exact", rules=rules, matchPolicy="Exact"),
+        ]
         with w.installed("Mutating", *hooks):
             made = Resource(k, "Widget", f"{k.ns}.example.com/v2").create("a", spec={})
             k.see("made", [made["apiVersion"], made["spec"]])
-            k.see("calls", [[name, it["kind"], it["requestKind"], it["resource"], it["object"]["apiVersion"]]
-                            for name, it in w.take()])
+            k.see(
+                "calls",
+                [
+                    [name, it["kind"], it["requestKind"], it["resource"], it["object"]["apiVersion"]]
+                    for name, it in w.take()
+                ],
+            )
 
 
 def case_equivalent_versions_of_a_built_in_kind(k):
     spec = {"maxReplicas": 2, "scaleTargetRef": {"kind": "Deployment", "name": "a", "apiVersion": "apps/v1"}}
     with webhooks(k) as w:
-        hook = w.hook("a", patched(step("add", "/spec/targetCPUUtilizationPercentage", 33)),
-                      rules=on("horizontalpodautoscalers", groups="autoscaling", versions="v1"))
+        hook = w.hook(
+            "a",
+            patched(step("add", "/spec/targetCPUUtilizationPercentage", 33)),
+            rules=on("horizontalpodautoscalers", groups="autoscaling", versions="v1"),
+        )
         with w.installed("Mutating", hook):
             k.see("spec", ok(Resource(k, "HorizontalPodAutoscaler").dry_create("a", spec=spec))["spec"])
 
@@ -233,8 +297,12 @@ def case_a_webhook_keeps_a_controller_from_its_pods(k):
 
 def case_configurations_are_beyond_webhooks(k):
     with webhooks(k) as w:
-        hook = w.hook("a", denied(), rules=on("*", "*", "admissionregistration.k8s.io"),
-                      objectSelector={"matchLabels": {"owner": k.ns}})
+        hook = w.hook(
+            "a",
+            denied(),
+            rules=on("*", "*", "admissionregistration.k8s.io"),
+            objectSelector={"matchLabels": {"owner": k.ns}},
+        )
         with w.installed("Validating", hook):
             labels = {"labels": {"owner": k.ns}}
             k.see("reply", outcome(Resource(k, "MutatingWebhookConfiguration").dry_create(k.ns, labels)))
@@ -242,15 +310,25 @@ def case_configurations_are_beyond_webhooks(k):
 
 def case_mistakes_in_a_configuration(k):
     with webhooks(k) as w:
+
         def url(text):
             return {"webhooks": [w.hook("a", clientConfig={"url": text})]}
 
         def when(*conditions):
             return {"webhooks": [w.hook("a", matchConditions=conditions)]}
 
-        see_refusals(k, "ValidatingWebhookConfiguration", query=url("https://a.example/?b"),
-                     user=url("https://me@a.example/"), fragment=url("https://a.example/#b"), host=url("https:///a"),
-                     empty=when({"name": "", "expression": ""}), twice=when(*[{"name": "a", "expression": "true"}] * 2))
+        see_refusals(
+            k,
+            "ValidatingWebhookConfiguration",
+            query=url("https://a.example/?b"),
+            user=url("https://me@a.example/"),
+            fragment=url("https://a.example/#b"),
+            host=url("https:///a"),
+            empty=when({"name": "", "expression": ""}),
+            twice=when(*[{"name": "a", "expression": "true"}] * 2),
+        )
         for source in ("1 +", "params.a", "1"):
-            reply = Resource(k, "ValidatingWebhookConfiguration").dry_create(k.ns, **when({"name": "a", "expression": source}))
+            reply = Resource(k, "ValidatingWebhookConfiguration").dry_create(
+                k.ns, **when({"name": "a", "expression": source})
+            )
             k.see(source, outcome(reply))

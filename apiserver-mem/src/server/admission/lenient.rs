@@ -23,7 +23,7 @@ impl Server {
                 "towtank stores Pod Security labels but does not enforce them"
             }
             Kind::POLICY | Kind::POLICY_BINDING if only_warns => {
-                "towtank stores admission policies but does not enforce them"
+                "towtank stores admission policies but does not run them to refuse a write, only to warn of it"
             }
             Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS
                 if object.body["webhooks"].items().iter().any(is_skipped) =>

@@ -1,11 +1,13 @@
 //! The `towtank` binary, as scripts use it.
 
 mod commands;
+mod envtest;
 mod explore;
 mod run;
 mod serve;
 mod timeline;
 mod verdicts;
+mod webhooks;
 
 use std::path::Path;
 use std::process::Command;

@@ -19,13 +19,14 @@ const ARGUMENTS: [&str; 3] = ["serve", "--kubeconfig", "config"];
 /// About twenty writes of this size fill the server's history.
 const LARGE: usize = 900_000;
 
-struct Server(Child);
+pub(crate) struct Server(Child);
 
 impl Server {
     /// Returns once it says that it is ready.
-    fn start(folder: &Path) -> Server {
+    fn start(folder: &Path, flags: &[&str]) -> Server {
         let mut command = Command::new(env!("CARGO_BIN_EXE_towtank"));
-        let mut server = Server(command.current_dir(folder).args(ARGUMENTS).stdout(Stdio::piped()).spawn().unwrap());
+        let mut server =
+            Server(command.current_dir(folder).args(ARGUMENTS).args(flags).stdout(Stdio::piped()).spawn().unwrap());
         let line = BufReader::new(server.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         assert!(line.contains("https://127.0.0.1:"), "{line}");
         server
@@ -43,13 +44,18 @@ impl Drop for Server {
     }
 }
 
-async fn config_maps() -> (Server, Api<ConfigMap>) {
+pub(crate) async fn client_of_server(flags: &[&str]) -> (Server, kube::Client) {
     let folder = tempfile::tempdir().unwrap();
-    let server = Server::start(folder.path());
+    let server = Server::start(folder.path(), flags);
     let kubeconfig = Kubeconfig::read_from(folder.path().join("config")).unwrap();
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
     config.proxy_url = None;
-    (server, Api::default_namespaced(config.try_into().unwrap()))
+    (server, config.try_into().unwrap())
+}
+
+async fn config_maps() -> (Server, Api<ConfigMap>) {
+    let (server, client) = client_of_server(&[]).await;
+    (server, Api::default_namespaced(client))
 }
 
 /// Returns the resourceVersion of the write.
@@ -146,7 +152,7 @@ async fn a_watch_ends_at_its_timeout_with_a_bookmark() {
 fn the_kubeconfig_is_private_and_goes_on_a_clean_exit() {
     let folder = tempfile::tempdir().unwrap();
     for signal in ["INT", "TERM"] {
-        let server = Server::start(folder.path());
+        let server = Server::start(folder.path(), &[]);
         assert_eq!(fs::metadata(folder.path().join("config")).unwrap().permissions().mode() & 0o777, 0o600);
         assert_eq!(server.stop(signal), Some(0));
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
@@ -161,16 +167,29 @@ fn only_a_kubeconfig_that_a_dead_server_left_is_replaced() {
         let output = towtank(&folder, &ARGUMENTS);
         output.code == 2 && output.err.contains(why) && fs::read_to_string(&path).unwrap() == text
     };
-    let first = Server::start(folder.path());
+    let first = Server::start(folder.path(), &[]);
     let left = fs::read_to_string(&path).unwrap();
     assert!(is_refused(&left, "still running"));
     assert_eq!(first.stop("KILL"), None);
 
-    let second = Server::start(folder.path());
+    let second = Server::start(folder.path(), &[]);
     let own = fs::read_to_string(&path).unwrap();
     assert_ne!(own.lines().last(), left.lines().last(), "the token is new");
     let edited = own.replace("token: ", "token: my-own-");
     fs::write(&path, &edited).unwrap();
     assert_eq!(second.stop("TERM"), Some(0));
     assert!(is_refused(&edited, "not as `towtank serve` wrote it"));
+}
+
+#[tokio::test]
+async fn what_was_asked_for_is_written_when_it_stops() {
+    let folder = tempfile::tempdir().unwrap();
+    let paths = ["trace", "html", "rbac"].map(|name| (name, folder.path().join(name)));
+    let flags = paths.each_ref().map(|(name, path)| format!("--{name}={}", path.display()));
+    let (server, client) = client_of_server(&flags.each_ref().map(String::as_str)).await;
+    write(&Api::default_namespaced(client), "seen", "1".into()).await;
+    assert_eq!(server.stop("TERM"), Some(0));
+    let [trace, html, rbac] = paths.map(|(_, path)| fs::read_to_string(path).unwrap());
+    assert!(trace.contains(r#""name":"seen""#) && html.contains(r#""name":"seen""#));
+    assert!(rbac.contains("kind: RoleBinding") && rbac.contains("- patch") && rbac.contains("- create"), "{rbac}");
 }
