@@ -27,7 +27,7 @@ SIZE = {"expression": "object.data.size == params.metadata.annotations.size"}
 
 @contextmanager
 def policy(k, *validations, binding=None, rules=(), **spec):
-    """It is for what has the label `judged`, and refuses or warns of a Secret that has, by which it shows that it acts."""
+    """It is for what has the label `judged`. It shows that it acts by refusing or warning of such a Secret."""
     resources = {
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": k.ns}},
         "objectSelector": {"matchLabels": {"judged": "yes"}},
@@ -165,7 +165,10 @@ def case_authorizer(k):
         "authorizer.group('').resource('secrets').namespace(request.namespace).name('a').check('get').allowed()",
         "authorizer.requestResource.check('delete').allowed()",
         "authorizer.path('/healthz').check('get').allowed()",
-        "authorizer.serviceAccount('kube-system', 'job-controller').group('').resource('pods').check('create').allowed()",
+        (
+            "authorizer.serviceAccount('kube-system', 'job-controller')"
+            ".group('').resource('pods').check('create').allowed()"
+        ),
         "authorizer.group('').resource('pods').subresource('log').labelSelector('a=b').check('get').errored()",
     ]
     client = robot(k, rule("create", "configmaps"), rule("get", "secrets", names="a"))

@@ -210,7 +210,8 @@ def case_failures_and_their_policy(k):
 def case_a_bad_patch_fails_under_any_policy(k):
     answers = {"path": patched(step("remove", "/no/such")), "type": patched(step("add", "/data", 7))}
     with webhooks(k) as w:
-        with w.installed("Mutating", w.hook("a", lambda it: answers.get(it["name"], ALLOWED), failurePolicy="Ignore")):
+        hook = w.hook("a", lambda it: answers.get(it["name"], ALLOWED), failurePolicy="Ignore")
+        with w.installed("Mutating", hook):
             k.see("codes", [Resource(k, "ConfigMap").dry_create(name).code for name in answers])
 
 
