@@ -77,11 +77,13 @@ def mebibytes_of_servers(suite: int) -> float:
 
 
 def specs_in(report: Path, log: Path) -> dict[str, bool]:
-    if not report.exists():
+    suites = json.loads(report.read_text()) if report.exists() else []
+    specs = [spec for suite in suites for spec in suite["SpecReports"] or []]
+    if not specs:
         tests = re.findall(r"^\s*--- (PASS|FAIL): (\S+)", log.read_text(errors="replace"), re.MULTILINE)
         return {name: verdict == "PASS" for verdict, name in tests}
     passed: dict[str, bool] = {}
-    for spec in (spec for suite in json.loads(report.read_text()) for spec in suite["SpecReports"]):
+    for spec in specs:
         if spec["LeafNodeType"] == "It" and spec["State"] != "pending":
             name = " ".join([*(spec["ContainerHierarchyTexts"] or []), spec["LeafNodeText"]])
             while name in passed:
