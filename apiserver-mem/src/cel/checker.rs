@@ -71,9 +71,8 @@ pub(super) struct Checker<'e, 's> {
 }
 
 impl<'e, 's> Checker<'e, 's> {
-    /// All the variables have the same schema.
-    pub(super) fn new(variables: &[&'e str], schema: Schema<'s>) -> Self {
-        Checker { scope: variables.iter().map(|name| (*name, Type::Of(schema))).collect(), mismatch: None }
+    pub(super) fn new(variables: &[&'e str], schema_of: impl Fn(&str) -> Schema<'s>) -> Self {
+        Checker { scope: variables.iter().map(|name| (*name, Type::Of(schema_of(name)))).collect(), mismatch: None }
     }
 
     /// Fails on a variable or a field that does not exist.
@@ -152,6 +151,16 @@ fn result<'s>(call: &CallExpr, operands: &[Type<'s>]) -> Result<Type<'s>, String
     }
     let shown: Vec<_> = names.iter().map(|name| name.unwrap_or("dyn")).collect();
     Err(format!("found no matching overload for '{}' applied to '({})'", call.func_name, shown.join(", ")))
+}
+
+/// The variable that an expression is, or picks a part of with nothing but fields and indexes.
+pub(super) fn root(expression: &IdedExpr) -> Option<&str> {
+    match &expression.expr {
+        Expr::Ident(name) => Some(name),
+        Expr::Select(select) if !select.test => root(&select.operand),
+        Expr::Call(call) if call.func_name == op::INDEX => root(call.args.first()?),
+        _ => None,
+    }
 }
 
 /// Whether the name appears, even where a loop's variable hides it.

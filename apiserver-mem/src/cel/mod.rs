@@ -150,14 +150,23 @@ impl Program {
 
     /// Fails if the expression has a variable other than these.
     pub fn check_variables(&self, variables: &[&str]) -> Result<(), String> {
-        Checker::new(variables, Schema::unknown()).type_of(&self.expanded).map(drop)
+        Checker::new(variables, |_| Schema::unknown()).type_of(&self.expanded).map(drop)
     }
 
     /// Fails also where the expression does not suit the variables' schema. Names its type, if that is plain to see.
-    pub(crate) fn check_types(&self, variables: &[&str], schema: Schema) -> Result<Option<&'static str>, String> {
-        let mut checker = Checker::new(variables, schema);
+    pub(crate) fn check_types<'s>(
+        &self,
+        variables: &[&str],
+        schema_of: impl Fn(&str) -> Schema<'s>,
+    ) -> Result<Option<&'static str>, String> {
+        let mut checker = Checker::new(variables, schema_of);
         let found = checker.type_of(&self.expanded)?;
         checker.mismatch.map_or(Ok(found.name()), Err)
+    }
+
+    /// The variable that the whole expression only picks a part of.
+    pub(crate) fn root(&self) -> Option<&str> {
+        checker::root(&self.expanded)
     }
 
     /// Whether the name appears anywhere in the expression.

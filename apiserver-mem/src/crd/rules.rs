@@ -176,7 +176,8 @@ pub(super) fn check_definition(rules: &Check, schema: Schema, is_correlatable: b
 
 /// The program at `source`, unless it is at fault. `otherwise` is said if its type is not the wanted one.
 fn checked(source: &Check, schema: Schema, wanted: &str, otherwise: &str) -> Option<Rc<Program>> {
-    let typed = program(source).and_then(|program| Ok((program.check_types(&["self", "oldSelf"], schema)?, program)));
+    let typed =
+        program(source).and_then(|program| Ok((program.check_types(&["self", "oldSelf"], |_| schema)?, program)));
     match typed {
         Ok((found, program)) if found.is_none_or(|found| found == wanted) => return Some(program),
         Ok(_) => source.invalid(otherwise),

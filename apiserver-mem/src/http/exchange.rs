@@ -128,7 +128,7 @@ impl Exchange {
             let text =
                 warning[..warning.floor_char_boundary(LONGEST_WARNING)].replace('\\', "\\\\").replace('"', "\\\"");
             // A warning may quote the client's text. One that a header cannot hold is left out.
-            if let Ok(value) = format!("299 - \"{text}\"").try_into() {
+            if let Ok(value) = header::HeaderValue::from_bytes(format!("299 - \"{text}\"").as_bytes()) {
                 response.headers_mut().append(header::WARNING, value);
             }
         }

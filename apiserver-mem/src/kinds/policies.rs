@@ -1,15 +1,30 @@
 //! ValidatingAdmissionPolicies and their bindings, and what webhook configurations share with them.
 
+use std::sync::LazyLock;
+
 use super::check::Check;
 use super::{Generation, PLAIN, Rules, metadata};
 use crate::cel::{Program, VARIABLES};
 use crate::custom::Schema;
-use crate::names;
+use crate::{Json, Map, json, names};
 
 /// Their content is judged by admission, which may be told only to warn.
 pub(super) const RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
 
 const MOST_CONDITIONS: usize = 64;
+/// Kubernetes knows nothing of these when it compiles an expression, so a part of one is never a boolean or a string.
+const UNTYPED: [&str; 3] = ["object", "oldObject", "params"];
+
+/// The schemas of the variables whose fields Kubernetes does know.
+static DECLARED: LazyLock<Json> = LazyLock::new(|| {
+    let with = |fields: &str| {
+        let properties = Map::from_iter(fields.split(' ').map(|name| (name, json! { "description": name })));
+        json! { "properties": properties, "type": "object" }
+    };
+    let request = "dryRun kind name namespace operation options requestKind requestResource requestSubResource resource \
+                   subResource userInfo";
+    json! { "namespaceObject": with("metadata spec status"), "request": with(request) }
+});
 
 pub(crate) fn check_policy(root: &Check) {
     let spec = root.get("spec");
@@ -104,8 +119,12 @@ fn expression(source: &Check, variables: &[&str], wanted: Option<&str>) {
     if source.str().trim().is_empty() {
         return source.missing("expression is not specified");
     }
-    let program = Program::cached(source.str());
-    match program.and_then(|it| it.check_functions().and_then(|()| it.check_types(variables, Schema::unknown()))) {
+    let type_of = |program: &Program| {
+        program.check_functions()?;
+        let found = program.check_types(variables, |name| Schema(&DECLARED[name]))?;
+        Ok(found.or(program.root().filter(|it| UNTYPED.contains(it)).map(|_| "dyn")))
+    };
+    match Program::cached(source.str()).and_then(|program| type_of(&program)) {
         Err(why) => source.invalid(&format!("compilation failed: {why}")),
         Ok(found) => {
             if let Some((found, wanted)) = found.zip(wanted).filter(|(found, wanted)| found != wanted) {

@@ -96,7 +96,7 @@ struct Found {
 impl Explore {
     pub(crate) fn execute(self) -> Result<(), Failure> {
         let scenario = Scenario::load(&self.path)?;
-        self.recordings.check(self.out.as_deref(), std::slice::from_ref(&scenario))?;
+        self.recordings.check(&[self.out.as_deref()], std::slice::from_ref(&scenario))?;
         let search = Search {
             seed: self.seed,
             bugs: self.bugs.clone(),

@@ -26,13 +26,13 @@ impl Recordings {
         self.trace.is_some() || self.html.is_some()
     }
 
-    /// Fails, before any work is done, if these or the `other` output have no folder or would overwrite something.
-    pub(crate) fn check(&self, other: Option<&Path>, scenarios: &[Scenario]) -> Result<(), Failure> {
+    /// Fails, before any work is done, if these or the `other` outputs have no folder or would overwrite something.
+    pub(crate) fn check(&self, other: &[Option<&Path>], scenarios: &[Scenario]) -> Result<(), Failure> {
         if self.html.is_some() && scenarios.len() > 1 {
             return Err(Failure::Usage(format!("--html takes one scenario, and there are {}", scenarios.len())));
         }
         let mut taken = Vec::new();
-        for output in [other, self.trace.as_deref(), self.html.as_deref()].into_iter().flatten() {
+        for output in other.iter().chain(&[self.trace.as_deref(), self.html.as_deref()]).flatten() {
             let folder =
                 Path::new(".").join(output).with_file_name("").canonicalize().map_err(Failure::writing(output))?;
             let place = folder.join(output.file_name().unwrap_or_default());

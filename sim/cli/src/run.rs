@@ -49,7 +49,7 @@ impl RunCommand {
         if self.dump.is_some() && scenarios.len() > 1 {
             return Err(Failure::Usage(format!("--dump takes one scenario, and there are {}", scenarios.len())));
         }
-        self.recordings.check(self.dump.as_deref(), &scenarios)?;
+        self.recordings.check(&[self.dump.as_deref()], &scenarios)?;
         let mut reports = Vec::new();
         for scenario in &scenarios {
             let report = scenario.run(&self.options())?;

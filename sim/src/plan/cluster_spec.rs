@@ -84,7 +84,9 @@ impl ClusterSpec {
     }
 
     pub(crate) fn process_named(&self, name: &str) -> Result<ProcessId, Error> {
-        let client = || name.strip_prefix("client/").filter(|_| self.is_served).map(ProcessId::client);
+        let client = || {
+            name.strip_prefix("client/").filter(|it| self.is_served && !it.contains(['/', ' '])).map(ProcessId::client)
+        };
         self.processes().find(|process| process.to_string() == name).or_else(client).ok_or_else(|| {
             if controller_names().any(|controller| controller == name) {
                 let advice = "only `pause`, `fail` and `after` take a controller's name";

@@ -203,11 +203,27 @@ def case_mistakes_in_a_policy(k):
         "[1].sort() == [1]",
         "[1].sortBy(a, a) == [1]",
         "lists.range(1) == [0]",
+        "object.data.a",
+        "oldObject.data['a']",
+        "request.dryRun",
+        "request.uid == ''",
+        "request.userInfo.username == ''",
+        "namespaceObject.kind == ''",
+        "namespaceObject.metadata.name == ''",
     ):
         reply = Resource(k, "ValidatingAdmissionPolicy").dry_create(
             k.ns, spec=good | {"validations": [{"expression": source}]}
         )
         k.see(source, outcome(reply))
+
+
+def case_a_policy_judges_webhook_configurations(k):
+    kinds = on("validatingwebhookconfigurations validatingadmissionpolicybindings", "*")
+    rules = [kind | {"apiGroups": ["admissionregistration.k8s.io"]} for kind in kinds]
+    with policy(k, {"expression": "false"}, rules=rules):
+        k.see("webhooks", judged(k, "ValidatingWebhookConfiguration").code)
+        spec = {"policyName": "a", "validationActions": ["Deny"]}
+        k.see("binding", judged(k, "ValidatingAdmissionPolicyBinding", spec=spec).code)
 
 
 def case_mistakes_in_a_binding(k):

@@ -28,7 +28,7 @@ impl Server {
             Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS
                 if object.body["webhooks"].items().iter().any(is_skipped) =>
             {
-                "towtank stores webhooks and admission policies but does not run them"
+                "towtank stores webhooks but does not run them"
             }
             crd::DEFINITION if crd::converter(object).is_some_and(|it| !self.reaches(&object.key.name, it)) => {
                 "towtank does not call conversion webhooks: between versions only the apiVersion changes"
@@ -48,20 +48,21 @@ impl Server {
 impl Handler<'_> {
     /// Refuses a write if admission is enforced, and otherwise notes why it would have.
     pub(in crate::server) fn refuse_or_note(&mut self, object: &Object, why: &str, refusal: Status) -> Result<()> {
-        if self.server.config.admission == Enforcement::Enforce {
-            return Err(refusal);
-        }
         // The objects of one workload get one notice.
         let name = if object.generate_name.is_empty() {
             object.key.name.to_string()
         } else {
             format!("{}*", object.generate_name)
         };
-        let notice = format!(
-            "with admission enforced, {} {} would be refused: {why}",
-            object.kind,
-            Key { name: name.into(), ..object.key.clone() }
-        );
+        let what = format!("{} {}", object.kind, Key { name: name.into(), ..object.key.clone() });
+        if self.server.config.admission == Enforcement::Enforce {
+            // A client or a step sees its refusal, but nobody sees that of a built-in controller.
+            if self.options.access.is_none() && !self.user.is_master() {
+                self.note(format!("{what} was refused: {why}"));
+            }
+            return Err(refusal);
+        }
+        let notice = format!("with admission enforced, {what} would be refused: {why}");
         self.warn(|| vec![notice.clone()]);
         self.note(notice);
         Ok(())

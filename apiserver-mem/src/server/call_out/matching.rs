@@ -59,9 +59,8 @@ impl Server {
 
     fn is_named_by_a_rule(&self, request: &Request) -> bool {
         // Otherwise a broken one could never be mended.
-        let Some(resource) = self.registry.get(request.kind).filter(|it| it.kind.group != Kind::POLICY.group) else {
-            return false;
-        };
+        let is_exempt = [Kind::POLICY, Kind::POLICY_BINDING].contains(&request.kind);
+        let Some(resource) = self.registry.get(request.kind).filter(|_| !is_exempt) else { return false };
         let all = CONFIGURATIONS.iter().flat_map(|(kind, _)| self.peek_all(*kind, ""));
         let mut rules = all.flat_map(|configuration| {
             let body = &configuration.body;

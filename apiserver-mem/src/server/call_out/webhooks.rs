@@ -101,6 +101,10 @@ impl Task {
 
     /// The write in the version that a webhook wants, if it concerns that webhook.
     async fn shown_to(&self, request: &Request, write: &PendingWrite, webhook: &Json) -> Result<Option<(Str, Shown)>> {
+        // Otherwise a broken webhook could keep its own configuration from being mended.
+        if request.kind.group == Kind::POLICY.group {
+            return Ok(None);
+        }
         let version = self.with_handler(request, |handler, _| {
             Ok(handler.version_for(write, &webhook["rules"], webhook).filter(|_| handler.is_selected(write, webhook)))
         })?;
@@ -130,7 +134,9 @@ impl Task {
         allowed: Allowed,
     ) -> Result<bool> {
         let Allowed { shown: (version, shown), patch } = allowed;
-        let Some(patch) = patch.filter(|operations| *operations != Json::from(Vec::new())) else { return Ok(false) };
+        // Go writes an empty list of operations as null.
+        let is_empty = |operations: &Json| operations.is_null() || *operations == Json::from(Vec::new());
+        let Some(patch) = patch.filter(|operations| !is_empty(operations)) else { return Ok(false) };
         let (object, stored) = match write {
             PendingWrite::Create(object) | PendingWrite::Submit(object) => (object, None),
             PendingWrite::Update { new, stored } => (new, Some(&**stored)),
@@ -197,6 +203,9 @@ fn unusable(webhook: &Json, why: &str) -> Status {
 
 /// The bytes of the patch in a response, or why the response is malformed.
 fn patch_in(response: &Json, may_patch: bool, review_version: &str) -> Result<Option<Vec<u8>>, String> {
+    if ![Json::Null, false.into(), true.into()].contains(&response["allowed"]) {
+        return Err("response.allowed is not a boolean".into());
+    }
     let patch =
         STANDARD.decode(response["patch"].str()).map_err(|why| format!("response.patch is not base64: {why}"))?;
     let problem = match (patch.is_empty(), response["patchType"].str()) {

@@ -14,7 +14,7 @@ use super::flags::{Flags, refusal};
 use super::{etcd, orphaned, versions};
 use crate::failure::{Failure, print};
 use crate::recordings::Recordings;
-use crate::serve::{Cluster, Listener, Tls, certificates_in, runtime};
+use crate::serve::{Cluster, Listener, ServiceAddress, Tls, certificates_in, runtime};
 
 /// The flags that change nothing that a test could see here. One that ends in a dash stands for all that begin so.
 const HARMLESS: &[&str] = &[
@@ -62,23 +62,18 @@ pub(super) fn run(arguments: Vec<String>) -> Result<(), Failure> {
     }
     versions::check_variable()?;
     versions::check_flags(flags)?;
-    let server = config(flags)?;
+    let services = webhook_services()?;
+    let server = Config { webhook_targets: services.iter().map(|it| it.target.clone()).collect(), ..config(flags)? };
     let ip = flags.read("bind-address", loopback)?.unwrap_or(Ipv4Addr::LOCALHOST.into());
-    let address = (ip, flags.last("secure-port")?.unwrap_or(6443)).into();
+    let port: u16 = flags.last("secure-port")?.unwrap_or(6443);
     let stores = flags.list("etcd-servers");
     let files = TlsFiles::of(flags)?;
     flags.finish(is_harmless)?;
-    let recordings = Recordings {
-        trace: variable("TOWTANK_TRACE").map(PathBuf::from),
-        html: variable("TOWTANK_HTML").map(PathBuf::from),
-    };
-    let listener = Listener {
-        address,
-        tls: files.read()?,
-        services: Vec::new(),
-        recordings,
-        rbac: variable("TOWTANK_RBAC").map(PathBuf::from),
-    };
+    // The port tells apart the environments of one suite.
+    let output = |name| variable(name).map(|path| PathBuf::from(path.replace("{port}", &port.to_string())));
+    let recordings = Recordings { trace: output("TOWTANK_TRACE"), html: output("TOWTANK_HTML") };
+    let listener =
+        Listener { address: (ip, port).into(), tls: files.read()?, services, recordings, rbac: output("TOWTANK_RBAC") };
     let cluster = cluster(server, read(&files.certificate)?)?;
     runtime()?.block_on(async {
         let end = orphaned();
@@ -95,6 +90,12 @@ pub(super) fn run(arguments: Vec<String>) -> Result<(), Failure> {
 
 fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn webhook_services() -> Result<Vec<ServiceAddress>, Failure> {
+    let list = variable("TOWTANK_WEBHOOK_SERVICES").unwrap_or_default();
+    let each = list.split_terminator(',').map(|it| it.trim().parse());
+    each.collect::<Result<_, String>>().map_err(Failure::cannot("read TOWTANK_WEBHOOK_SERVICES"))
 }
 
 fn read(path: &Path) -> Result<String, Failure> {

@@ -30,6 +30,7 @@ const ORPHAN_CHECK_INTERVAL: Duration = Duration::from_millis(500);
 The server reads these variables when a suite starts it:
   TOWTANK_CONTROLLERS  as --controllers of `serve`; by default none
   TOWTANK_NODES        as --nodes; by default 0
+  TOWTANK_WEBHOOK_SERVICES  as --webhook-service, with commas between
   TOWTANK_HTML, TOWTANK_TRACE, TOWTANK_RBAC  as --html, --trace and --rbac")]
 pub(crate) struct Envtest {
     /// The folder, which is made if need be

@@ -33,7 +33,7 @@ const MOST_ANSWER_BYTES: usize = 256 << 20;
 #[derive(Clone)]
 pub(crate) struct ServiceAddress {
     /// The Service, as one of [`Destination::targets`].
-    pub(super) target: Str,
+    pub(crate) target: Str,
     address: SocketAddr,
 }
 

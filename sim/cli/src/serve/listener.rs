@@ -54,7 +54,7 @@ impl Listener {
         end: impl Future<Output = ()>,
     ) -> Result<(), Failure> {
         let Listener { address, tls, services, recordings, rbac } = self;
-        recordings.check(rbac.as_deref(), &[])?;
+        recordings.check(&[rbac.as_deref()], &[])?;
         let mut interrupt = signal(SignalKind::interrupt()).map_err(Failure::cannot("handle signals"))?;
         let mut terminate = signal(SignalKind::terminate()).map_err(Failure::cannot("handle signals"))?;
         let (served, Lifecycle { ready, stopped, calls }) = Served::start(ServeSettings {

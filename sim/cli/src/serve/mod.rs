@@ -15,7 +15,7 @@ use towtank::internal::{counted, inert};
 use towtank_apiserver::{Config, Enforcement, User};
 
 use self::credentials::Credentials;
-use self::dialer::ServiceAddress;
+pub(crate) use self::dialer::ServiceAddress;
 use self::kubeconfig::Kubeconfig;
 pub(crate) use self::listener::{Cluster, Listener, runtime};
 pub(crate) use self::tls::{Tls, certificates_in};
@@ -82,7 +82,12 @@ impl Serve {
             authorities,
         )?;
         let enforces = self.admission == Admission::Enforce;
-        let services = if enforces { self.webhook_services } else { Vec::new() };
+        let services = self.webhook_services;
+        if !enforces && !services.is_empty() {
+            return Err(Failure::Usage(
+                "--admission warn calls no webhook, so --webhook-service would do nothing".into(),
+            ));
+        }
         let server = Config {
             admission: if enforces { Enforcement::Enforce } else { Enforcement::Warn },
             dials_loopback: enforces,
@@ -93,9 +98,7 @@ impl Serve {
         };
         let cluster =
             Cluster { nodes, controllers, bugs, storage, server, root_certificate: credentials.authority.pem() };
-        if [&rbac, &recordings.trace, &recordings.html].contains(&&Some(path.clone())) {
-            return Err(Failure::Usage(format!("two outputs would go to {}", path.display())));
-        }
+        recordings.check(&[rbac.as_deref(), Some(&path)], &[])?;
         let listener = Listener { address: (Ipv4Addr::LOCALHOST, port).into(), tls, services, recordings, rbac };
         let announce = |url: &str| {
             kubeconfig::make_way(&path)?;
