@@ -4,6 +4,7 @@ mod bench;
 mod envtest;
 mod explore;
 mod failure;
+mod go;
 mod junit;
 mod list;
 mod logging;
@@ -52,6 +53,9 @@ enum Command {
     Serve(serve::Serve),
     /// Fill a folder for KUBEBUILDER_ASSETS, so that an envtest suite runs on towtank, and print its path
     Envtest(envtest::Envtest),
+    /// Build a Go operator so that it runs on virtual time, and repeats by seed
+    #[command(subcommand)]
+    Go(go::Go),
     /// Measure reconcile throughput
     Bench(bench::Bench),
     /// Show what can be switched or checked
@@ -86,6 +90,7 @@ fn execute(command: Command) -> Result<(), Failure> {
         Command::Explore(explore) => explore.execute(),
         Command::Serve(serve) => serve.execute(),
         Command::Envtest(envtest) => envtest.execute(),
+        Command::Go(go) => go.execute(),
         Command::Bench(bench) => bench.execute(),
         Command::List(list) => list.execute(),
         Command::New { file } => write_starter(&file),

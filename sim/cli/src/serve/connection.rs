@@ -1,4 +1,4 @@
-//! One client's connection: TLS, HTTP/1.1 and the credentials of each request.
+//! One client's connection: TLS, HTTP and the credentials of each request.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -9,34 +9,71 @@ use std::time::Duration;
 use http_body_util::{BodyExt, Either, Full, LengthLimitError, Limited};
 use hyper::body::{Body, Bytes, Frame, Incoming};
 use hyper::header::AUTHORIZATION;
-use hyper::server::conn::http1;
+use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
-use towtank::internal::{Served, WatchBody};
+use towtank::internal::{Answered, Served, WatchBody};
 use towtank_apiserver::http::{MOST_BODY_BYTES, too_large};
-use towtank_apiserver::{Reason, Status};
+use towtank_apiserver::{Credential, Reason, Status};
 
-use super::tls::{Peer, Tls};
+use super::tls::{HTTP_2, Peer, Tls};
 
 /// How long a client may take over its handshake, or over sending a body that has been refused.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait when a connection cannot be accepted, as when the process is out of descriptors.
+const ACCEPT_BACK_OFF: Duration = Duration::from_millis(50);
 
 type Reply = Response<Either<Full<Bytes>, Events>>;
 
-/// A connection that fails concerns only its client, who knows.
-pub(super) async fn serve(socket: TcpStream, served: Served, tls: Arc<Tls>) {
-    _ = socket.set_nodelay(true);
-    if let Ok(Ok(stream)) = timeout(PATIENCE, tls.acceptor.accept(socket)).await {
-        let peer = tls.identify(stream.get_ref().1.peer_certificates().unwrap_or_default());
-        let service = service_fn(|request| async { Ok::<_, Infallible>(answer(request, &served, &peer).await) });
-        _ = http1::Builder::new().serve_connection(TokioIo::new(stream), service).await;
+/// What answers the requests of a connection. A body is an error if it could not be read.
+pub(crate) trait Responder: Clone + Send + Sync + 'static {
+    fn respond(
+        &self,
+        request: Request<Result<Bytes, Status>>,
+        credential: Credential,
+    ) -> impl Future<Output = Answered> + Send;
+}
+
+impl Responder for Served {
+    async fn respond(&self, request: Request<Result<Bytes, Status>>, credential: Credential) -> Answered {
+        self.answer(request, credential).await
     }
 }
 
-async fn answer(request: Request<Incoming>, served: &Served, peer: &Peer) -> Reply {
+/// Serves each connection that comes to a socket.
+pub(crate) async fn accept(socket: TcpListener, responder: impl Responder, tls: Option<Arc<Tls>>) {
+    loop {
+        match socket.accept().await {
+            Ok((socket, _)) => drop(tokio::spawn(serve(socket, responder.clone(), tls.clone()))),
+            Err(_) => tokio::time::sleep(ACCEPT_BACK_OFF).await,
+        }
+    }
+}
+
+/// A connection that fails concerns only its client, who knows.
+async fn serve(socket: TcpStream, responder: impl Responder, tls: Option<Arc<Tls>>) {
+    _ = socket.set_nodelay(true);
+    let service = |peer: Peer| {
+        let peer = Arc::new(peer);
+        service_fn(move |request| answer(request, responder.clone(), peer.clone()))
+    };
+    let Some(tls) = tls else {
+        return drop(http1::Builder::new().serve_connection(TokioIo::new(socket), service(Peer::Unknown)).await);
+    };
+    let Ok(Ok(stream)) = timeout(PATIENCE, tls.acceptor.accept(socket)).await else { return };
+    let (_, session) = stream.get_ref();
+    let service = service(tls.identify(session.peer_certificates().unwrap_or_default()));
+    _ = if session.alpn_protocol() == Some(HTTP_2) {
+        http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await
+    } else {
+        http1::Builder::new().serve_connection(TokioIo::new(stream), service).await
+    };
+}
+
+async fn answer(request: Request<Incoming>, responder: impl Responder, peer: Arc<Peer>) -> Result<Reply, Infallible> {
     let (head, mut body) = request.into_parts();
     let authorization = head.headers.get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let bearer =
@@ -47,8 +84,8 @@ async fn answer(request: Request<Incoming>, served: &Served, peer: &Peer) -> Rep
         // Most clients read no response until they have sent everything, and would see only a broken pipe.
         tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
-    let (response, events) = served.answer(Request::from_parts(head, read), credential).await;
-    response.map(|bytes| events.map_or_else(|| Either::Left(bytes.into()), |events| Either::Right(Events(events))))
+    let (response, events) = responder.respond(Request::from_parts(head, read), credential).await;
+    Ok(response.map(|bytes| events.map_or_else(|| Either::Left(bytes.into()), |events| Either::Right(Events(events)))))
 }
 
 async fn read(body: &mut Incoming) -> Result<Bytes, Status> {

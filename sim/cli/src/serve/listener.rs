@@ -3,7 +3,6 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_channel::mpsc::UnboundedReceiver;
 use tokio::net::TcpListener;
@@ -16,9 +15,6 @@ use super::dialer::{self, ServiceAddress};
 use super::{Tls, connection};
 use crate::failure::Failure;
 use crate::recordings::Recordings;
-
-/// How long to wait when a connection cannot be accepted, as when the process is out of descriptors.
-const ACCEPT_BACK_OFF: Duration = Duration::from_millis(50);
 
 /// What is served.
 pub(crate) struct Cluster {
@@ -76,7 +72,7 @@ impl Listener {
         let _kept_until_the_end = announce(&url)?;
         tokio::spawn(make_calls(calls, services.into()));
         tokio::select! {
-            () = accept(socket, &served, tls.into()) => {}
+            () = connection::accept(socket, served.clone(), Some(tls.into())) => {}
             _ = stopped => return Err(Failure::Check),
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
@@ -85,15 +81,6 @@ impl Listener {
         recordings.write(served.report().await.as_slice())?;
         rbac.zip(served.roles())
             .map_or(Ok(()), |(path, roles)| std::fs::write(&path, roles).map_err(Failure::writing(&path)))
-    }
-}
-
-async fn accept(socket: TcpListener, served: &Served, tls: Arc<Tls>) {
-    loop {
-        match socket.accept().await {
-            Ok((socket, _)) => drop(tokio::spawn(connection::serve(socket, served.clone(), tls.clone()))),
-            Err(_) => tokio::time::sleep(ACCEPT_BACK_OFF).await,
-        }
     }
 }
 

@@ -23,6 +23,8 @@ use crate::failure::Failure;
 pub(super) static PROVIDER: LazyLock<Arc<CryptoProvider>> =
     LazyLock::new(|| Arc::new(crypto::ring::default_provider()));
 
+pub(super) const HTTP_2: &[u8] = b"h2";
+
 pub(crate) struct Tls {
     pub(super) acceptor: TlsAcceptor,
     /// `None` if no authority vouches for clients.
@@ -58,10 +60,11 @@ impl Tls {
             .into_iter()
             .try_for_each(|it| roots.add(it))
             .map_err(Failure::cannot("use the clients' authority"))?;
-        let config = ServerConfig::builder_with_provider(PROVIDER.clone())
+        let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_client_cert_verifier(Arc::new(AnyCertificate)).with_single_cert(chain, key))
             .map_err(Failure::cannot("use the server's certificate"))?;
+        config.alpn_protocols = vec![HTTP_2.into(), b"http/1.1".into()];
         let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), PROVIDER.clone()).build().ok();
         Ok(Tls { acceptor: Arc::new(config).into(), verifier })
     }
