@@ -44,6 +44,9 @@ mod driver;
 mod guests;
 
 mod bench;
+mod comparison;
+
+mod supervisor;
 
 mod report;
 
@@ -80,16 +83,27 @@ opaque_debug!(Body, Cluster, Objects<'_>, Requests, Scenario, Service, Test);
 pub mod internal {
     pub use crate::bench::{Bench, Exercise, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants, races};
+    pub use crate::cluster::News;
     pub use crate::explore::{Counterexample, Explored, FaultKinds, Observer, Search, SearchStats, explore};
-    pub use crate::guests::{Answered, Call, WatchBody};
+    pub use crate::guests::{Answered, Call, Child, Closed, Connection, Launch, Launcher, Pace, WatchBody};
+    pub use crate::plan::Command;
     pub use crate::report::Rendering;
-    pub use crate::scenario::{STARTER, load_all, schema};
+    pub use crate::scenario::{Loader, STARTER, schema};
     pub use crate::serve::{Lifecycle, ServeSettings, Served};
+    pub use crate::supervisor::Launching;
     pub use crate::text::{counted, inert};
     pub use crate::trace::Stats;
 
     pub fn in_colour(error: &crate::Error) -> String {
         error.render(true)
+    }
+
+    pub fn load_all(path: &std::path::Path) -> Result<Vec<crate::Scenario>, crate::Error> {
+        Loader::default().load_all(path)
+    }
+
+    pub fn pace_of(scenario: &crate::Scenario) -> Option<Pace> {
+        scenario.pace()
     }
 
     pub fn is_input_of(scenario: &crate::Scenario, path: &std::path::Path) -> bool {

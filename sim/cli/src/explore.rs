@@ -7,40 +7,46 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::{Value, json};
 use towtank::internal::{
-    Counterexample, Explored, FaultKinds, Observer, Rendering, Search, SearchStats, counted, explore, inert,
+    Counterexample, Explored, FaultKinds, Observer, Pace, Rendering, Search, SearchStats, counted, explore, inert,
+    pace_of,
 };
 use towtank::{Report, Scenario};
 
 use crate::failure::{Failure, print, print_json};
 use crate::junit;
+use crate::operators::OperatorFlags;
 use crate::progress;
 use crate::recordings::Recordings;
 use crate::run::Format;
 use crate::stopwatch::Stopwatch;
 
 const DEFAULT_RUNS: u64 = 10_000;
+const LOCKSTEP_RUNS: u64 = 1_000;
+const WALL_CLOCK_RUNS: u64 = 30;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   towtank explore web.yaml --time 30s
   towtank explore web.yaml --faults lost-reply --out found.yaml
-  towtank explore web.yaml --runs 100000 --shard 1/4")]
+  towtank explore web.yaml --runs 100000 --shard 1/4
+  towtank explore config/crd/bases sample.yaml --operator manager=bin/manager --time 1m")]
 pub(crate) struct Explore {
-    /// A scenario file, or a file or folder of plain manifests
-    path: PathBuf,
+    /// A scenario file, or the files and folders of one application's manifests
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Override the seed of the file, from which all others are drawn
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..=u64::MAX >> 1))]
     seed: Option<u64>,
     /// Switch one guard off; repeatable
     #[arg(long = "bug", value_name = "NAME")]
     bugs: Vec<String>,
-    /// Stop after so many runs [default: 10000, unless --time is given]
+    /// Stop after so many runs [default: 10000, 1000 in lockstep and 30 on the wall clock, unless --time is given]
     #[arg(long, value_name = "N")]
     runs: Option<NonZero<u64>>,
     /// Stop after so long, such as 30s
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = crate::duration)]
     time: Option<Duration>,
-    /// How many threads [default: one for each core]
+    /// How many threads [default: one for each core, or 1 for operators on the wall clock]
     #[arg(long, value_name = "N")]
     jobs: Option<NonZero<usize>>,
     /// This machine's share of the seeds; I may count from 0 or from 1
@@ -72,12 +78,11 @@ pub(crate) struct Explore {
     format: Format,
     #[command(flatten)]
     recordings: Recordings,
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    towtank_apiserver::parse_duration(text)
-        .filter(|time| !time.is_zero())
-        .ok_or("expected a duration such as 30s or 5m")
+    #[command(flatten)]
+    operators: OperatorFlags,
+    /// Do not go on to delete the custom resources, create them again and delete their namespace
+    #[arg(long)]
+    no_endings: bool,
 }
 
 fn shard(text: &str) -> Result<(u64, NonZero<u64>), &'static str> {
@@ -95,20 +100,12 @@ struct Found {
 
 impl Explore {
     pub(crate) fn execute(self) -> Result<(), Failure> {
-        let scenario = Scenario::load(&self.path)?;
-        self.recordings.check(&[self.out.as_deref()], std::slice::from_ref(&scenario))?;
-        let search = Search {
-            seed: self.seed,
-            bugs: self.bugs.clone(),
-            runs: self.runs.map_or(if self.time.is_some() { u64::MAX } else { DEFAULT_RUNS }, NonZero::get),
-            jobs: self.jobs.or(std::thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN),
-            shard: self.shard,
-            faults: FaultKinds::named(&self.faults)?,
-            is_aimed: !self.unaimed,
-            keeps_going: self.keep_going,
-            shrinks: !self.no_shrink,
-            has_digest: self.digest,
-        };
+        let operators = self.operators.set_up(None)?;
+        let scenario = operators.loader.load(&self.paths)?;
+        let [rbac, cover] = self.operators.outputs();
+        self.recordings.check(&[self.out.as_deref(), rbac, cover], std::slice::from_ref(&scenario))?;
+        operators.check()?;
+        let search = self.search(pace_of(&scenario))?;
         let clock =
             Stopwatch::start(self.time).map_err(|error| Failure::Usage(format!("cannot catch Ctrl-C: {error}")))?;
         let show = |stats: &SearchStats| {
@@ -122,13 +119,14 @@ impl Explore {
         let observer = clock.observer(&show);
         let outcome = explore(&scenario, &search, &observer);
         progress::show("");
-        let Explored { stats, counterexamples } = outcome?;
+        let Explored { mut stats, counterexamples } = outcome?;
         let saved = counterexamples
             .into_iter()
             .enumerate()
             .map(|(index, counterexample)| self.save(counterexample, index, &observer));
         let found = saved.collect::<Result<Vec<_>, _>>()?;
         self.save_excused(&stats, &scenario, &search)?;
+        stats.notes.extend(operators.conclude(found.is_empty() && !stats.proves_nothing())?);
         self.tell(&stats, &found, &clock)?;
         match found.first() {
             Some(first) => self.recordings.write(std::slice::from_ref(&first.report)).and(Err(Failure::Check)),
@@ -137,13 +135,41 @@ impl Explore {
         }
     }
 
+    fn search(&self, pace: Option<Pace>) -> Result<Search, Failure> {
+        // On the wall clock, two runs of an operator would fight over its ports.
+        let cores = std::thread::available_parallelism().ok().filter(|_| pace != Some(Pace::WallClock));
+        let runs = match pace {
+            _ if self.time.is_some() => u64::MAX,
+            None => DEFAULT_RUNS,
+            Some(Pace::Lockstep) => LOCKSTEP_RUNS,
+            Some(Pace::WallClock) => WALL_CLOCK_RUNS,
+        };
+        let faults =
+            if pace.is_some() && self.faults.is_empty() { FaultKinds::for_operators() } else { self.faults.clone() };
+        let folder = Path::new(".").join(self.out.as_deref().unwrap_or("NAME".as_ref())).with_file_name("");
+        Ok(Search {
+            seed: self.seed,
+            bugs: self.bugs.clone(),
+            runs: self.runs.map_or(runs, NonZero::get),
+            jobs: self.jobs.or(cores).unwrap_or(NonZero::<usize>::MIN),
+            shard: self.shard,
+            faults: FaultKinds::named(&faults)?,
+            is_aimed: !self.unaimed,
+            keeps_going: self.keep_going,
+            shrinks: !self.no_shrink,
+            has_digest: self.digest,
+            adds_endings: !self.no_endings,
+            folder: folder.canonicalize().map_err(Failure::writing(&folder))?,
+        })
+    }
+
     /// Only the first replaces the file that `--out` names. The others get new files beside it.
-    fn save(&self, counterexample: Counterexample, index: usize, observer: &Observer) -> Result<Found, Failure> {
+    fn save(&self, mut counterexample: Counterexample, index: usize, observer: &Observer) -> Result<Found, Failure> {
         let file = match &self.out {
             Some(out) if index == 0 => Ok(out.clone()),
             Some(out) => claim_new_file(&out.with_extension(""), 2),
             None => {
-                let stem = self.path.file_stem().unwrap_or("scenario".as_ref()).to_string_lossy();
+                let stem = self.paths[0].file_stem().unwrap_or("scenario".as_ref()).to_string_lossy();
                 claim_new_file(Path::new(&format!("{stem}.counterexample")), 1)
             }
         };
@@ -155,9 +181,10 @@ impl Explore {
     fn save_excused(&self, stats: &SearchStats, scenario: &Scenario, search: &Search) -> Result<(), Failure> {
         let Some(folder) = &self.excused else { return Ok(()) };
         fs::create_dir_all(folder).map_err(Failure::writing(folder))?;
+        let place = folder.canonicalize().map_err(Failure::writing(folder))?;
         stats.excused.iter().try_for_each(|excused| {
             let file = folder.join(format!("run-{}.yaml", excused.run));
-            fs::write(&file, excused.scenario(scenario, search)?).map_err(Failure::writing(&file))
+            fs::write(&file, excused.scenario(scenario, search, &place)?).map_err(Failure::writing(&file))
         })
     }
 
@@ -169,7 +196,7 @@ impl Explore {
             }
             Format::Junit if found.is_empty() => {
                 let problem = stats.proves_nothing().then(|| stats.shortfall());
-                print(junit::xml([junit::search(&self.path.to_string_lossy(), problem, summary)])?)
+                print(junit::xml([junit::search(&self.paths[0].to_string_lossy(), problem, summary)])?)
             }
             Format::Junit => {
                 print(junit::xml(found.iter().map(|it| junit::with_output(junit::case(&it.report), &summary)))?)

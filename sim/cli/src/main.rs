@@ -8,6 +8,7 @@ mod go;
 mod junit;
 mod list;
 mod logging;
+mod operators;
 mod progress;
 mod recordings;
 mod run;
@@ -18,6 +19,7 @@ use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum};
 use towtank::internal::{STARTER, inert, schema};
@@ -97,6 +99,12 @@ fn execute(command: Command) -> Result<(), Failure> {
         Command::Schema => print(schema() + "\n"),
         Command::Completions { shell } => print(completions(shell)),
     }
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    towtank_apiserver::parse_duration(text)
+        .filter(|time| !time.is_zero())
+        .ok_or("expected a duration such as 30s or 5m")
 }
 
 fn completions(shell: clap_complete::Shell) -> String {

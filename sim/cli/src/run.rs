@@ -1,17 +1,19 @@
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use towtank::internal::{Rendering, counted, load_all};
+use towtank::internal::{Rendering, counted, inert};
 use towtank::{Options, Report};
 
 use crate::failure::{Failure, print, print_json};
 use crate::junit;
+use crate::operators::{self, Life, OperatorFlags};
 use crate::recordings::{Recordings, write};
 
 #[derive(Args)]
 #[command(after_help = "Examples:
   towtank run web.yaml --seed 7 --html timeline.html
   towtank run web.yaml --bug replicaset-no-expectations
+  towtank run web.yaml --operator manager=bin/manager
   towtank run scenarios --format junit > report.xml")]
 pub(crate) struct RunCommand {
     /// Scenario files, files of plain manifests, or folders
@@ -30,6 +32,11 @@ pub(crate) struct RunCommand {
     dump: Option<PathBuf>,
     #[command(flatten)]
     recordings: Recordings,
+    #[command(flatten)]
+    operators: OperatorFlags,
+    /// Run an operator in lockstep under Delve: from its first start, or from a later one
+    #[arg(long, value_name = "NAME[:START]", value_parser = operators::life)]
+    debug: Option<Life>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -41,15 +48,18 @@ pub(crate) enum Format {
 
 impl RunCommand {
     pub(crate) fn execute(self) -> Result<(), Failure> {
+        let operators = self.operators.set_up(self.debug.clone())?;
         // All are read before any runs, so that bad input is told at once.
         let mut scenarios = Vec::new();
         for path in &self.paths {
-            scenarios.extend(load_all(path)?);
+            scenarios.extend(operators.loader.load_all(path)?);
         }
         if self.dump.is_some() && scenarios.len() > 1 {
             return Err(Failure::Usage(format!("--dump takes one scenario, and there are {}", scenarios.len())));
         }
-        self.recordings.check(&[self.dump.as_deref()], &scenarios)?;
+        let [rbac, cover] = self.operators.outputs();
+        self.recordings.check(&[self.dump.as_deref(), rbac, cover], &scenarios)?;
+        operators.check()?;
         let mut reports = Vec::new();
         for scenario in &scenarios {
             let report = scenario.run(&self.options())?;
@@ -61,6 +71,7 @@ impl RunCommand {
         let failed = reports.iter().filter(|report| !report.passed()).count();
         self.conclude(&reports, failed)?;
         self.recordings.write(&reports)?;
+        operators.conclude(failed == 0)?.iter().for_each(|line| anstream::eprintln!("{}", inert(line)));
         write(self.dump.as_deref(), |out| reports.iter().try_for_each(|report| report.write_objects(&mut *out)))?;
         if failed == 0 { Ok(()) } else { Err(Failure::Check) }
     }

@@ -14,18 +14,11 @@ use towtank_controllers::Purpose;
 
 use super::agenda::Due;
 use super::executor::{Executor, Origin};
-use super::{Cluster, Endpoint, Halt, LeastRoles, World};
+use super::{Cluster, Endpoint, LeastRoles, News, Patience, World};
 use crate::containment::Panic;
-use crate::invariants::{Finding, Violation};
-use crate::plan::{Actor, FaultChange, ProcessId};
-use crate::trace::{EntryId, ExitCause, Happening};
+use crate::plan::{Actor, CannedAnswer, Command, ProcessId};
+use crate::trace::EntryId;
 
-/// What an operator that panics, or keeps ending, counts as a violation of.
-const OPERATOR_RUNS: &str = "operator-runs";
-/// As a kubelet waits before it first restarts a container.
-const RESTART_DELAY: Duration = Duration::from_secs(10);
-/// More than the faults of one exploring run can cause.
-const MOST_EXITS: u32 = 40;
 /// A guest finds its next timer by running ahead, which cannot be undone. Several guests therefore go in steps: this
 /// long, or this share of the time in which none has had anything to say.
 const SHORTEST_STEP: Duration = Duration::from_millis(10);
@@ -57,6 +50,14 @@ pub(crate) trait Guest {
     /// How it has ended of its own accord, if it has. That is told once.
     fn take_ending(&self) -> Option<Ending>;
 
+    /// What it has had to tell since it was last asked.
+    fn take_news(&self) -> Vec<News> {
+        Vec::new()
+    }
+
+    /// It is not run while it is paused, which is all that a guest on virtual time needs.
+    fn set_paused(&self, _is_paused: bool) {}
+
     /// Ends it at once, as SIGKILL would.
     fn stop(&self) {}
 }
@@ -70,7 +71,12 @@ pub(crate) enum Ending {
 /// What starts a guest.
 pub(crate) struct Program {
     pub(crate) actor: Actor,
+    /// The operator whose replica it is.
+    pub(crate) replica_of: &'static str,
+    pub(super) upgraded_to: RefCell<Option<Command>>,
     pub(crate) credential: Credential,
+    /// What it gets that asks anything but the API server.
+    pub(crate) http: Vec<CannedAnswer>,
     /// The [targets](towtank_apiserver::Destination::targets) of those that it serves. They are down while it is.
     pub(crate) webhooks: Vec<Str>,
     /// Where to note what it needs to be allowed.
@@ -84,23 +90,11 @@ pub(crate) struct Program {
 pub(crate) struct GuestProcess {
     pub(super) program: Rc<Program>,
     pub(super) guest: Box<dyn Guest>,
+    /// The last entry from before this life.
+    pub(super) started_after: Option<EntryId>,
     ending: RefCell<Option<Ending>>,
     world: Rc<RefCell<World>>,
     executor: Rc<Executor>,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum OperatorEnded {
-    #[error("{0} has ended {1} times, last with: {2}")]
-    TooOften(ProcessId, u32, String),
-    #[error("{0} {1}")]
-    Panicked(ProcessId, Panic),
-}
-
-impl Finding for OperatorEnded {
-    fn lines(&self) -> Vec<String> {
-        self.to_string().lines().map(String::from).collect()
-    }
 }
 
 impl Program {
@@ -108,7 +102,17 @@ impl Program {
     pub(crate) fn new<G: Guest + 'static>(actor: Actor, start: impl Fn(Endpoint) -> G + 'static) -> Program {
         let start = Box::new(move |endpoint| Box::new(start(endpoint)) as _);
         let credential = Credential::Verified(User::admin());
-        Program { actor, credential, webhooks: Vec::new(), roles: None, before_write: Box::new(|| ()), start }
+        Program {
+            actor,
+            replica_of: actor.controller,
+            upgraded_to: RefCell::default(),
+            credential,
+            http: Vec::new(),
+            webhooks: Vec::new(),
+            roles: None,
+            before_write: Box::new(|| ()),
+            start,
+        }
     }
 }
 
@@ -184,7 +188,7 @@ impl Cluster {
     }
 
     /// Has `settle` wait until nothing has changed for so long, as the timers of operators cannot be seen.
-    pub(crate) fn set_patience(&self, patience: Duration) {
+    pub(crate) fn set_patience(&self, patience: Patience) {
         self.world().agenda.quiescence.patience = Some(patience);
     }
 
@@ -209,10 +213,15 @@ impl Cluster {
         let (submissions, incoming) = mpsc::unbounded();
         let discovery = self.world().api.discovery();
         let credential = program.credential.clone();
-        let guest = (program.start)(Endpoint { submissions, discovery, credential, now: self.now() });
+        let life = self.world().processes.get(id).life;
+        let upgraded_to = program.upgraded_to.borrow().clone();
+        let guest =
+            (program.start)(Endpoint { submissions, discovery, credential, now: self.now(), life, upgraded_to });
+        let started_after = self.world().trace().entries().next_back().map(|entry| entry.id);
         let process = Rc::new(GuestProcess {
             program,
             guest,
+            started_after,
             ending: RefCell::default(),
             world: self.world.clone(),
             executor: self.executor.clone(),
@@ -223,7 +232,7 @@ impl Cluster {
         let world = &mut *self.world();
         world.processes.get(id).last_news = after;
         if id.is_operator() {
-            world.agenda.quiescence.note_start(world.now());
+            world.agenda.quiescence.note_start(id, world.now());
         }
         // A test goes first, so that of what happens at one time, its steps come before the operators' work.
         let mut guests = self.guests.borrow_mut();
@@ -235,29 +244,6 @@ impl Cluster {
     pub(crate) fn stop_guests(&self, is_doomed: impl Fn(ProcessId) -> bool) {
         let doomed: Vec<_> = self.guests.borrow_mut().extract_if(.., |it| is_doomed(it.actor().process)).collect();
         doomed.iter().for_each(|process| process.guest.stop());
-    }
-
-    /// Deals with an operator that has panicked or returned. Returns whether there was one.
-    pub(super) fn heed_ended_operator(&self) -> bool {
-        let ending_of = |it: &Rc<GuestProcess>| Some((it.actor().process, it.take_ending()?));
-        let ended = self.guests.borrow().iter().filter(|it| it.actor().process.is_operator()).find_map(ending_of);
-        let Some((process, ending)) = ended else { return false };
-        let exits = self.world().processes.get(process).life + 1;
-        let finding = match ending {
-            // What it has spawned goes on.
-            Ending::Returned(Ok(())) => return true,
-            Ending::Returned(Err(error)) if exits < MOST_EXITS => {
-                let last_news = self.world().processes.get(process).last_news;
-                let exit =
-                    self.world().log_upset(Happening::Exit { process, cause: ExitCause::Error(error) }, last_news);
-                self.change_fault(FaultChange::restart(process, Some(RESTART_DELAY)), Some(exit), None);
-                return true;
-            }
-            Ending::Returned(Err(error)) => OperatorEnded::TooOften(process, exits, error),
-            Ending::Panicked(panic) => OperatorEnded::Panicked(process, panic),
-        };
-        self.world().record.halt(Halt::Failed(Violation::new(finding).of(OPERATOR_RUNS).ending_the_run()));
-        true
     }
 
     /// Lets the guests' timers run up to this time, or until one has something to say. Returns whether one had.

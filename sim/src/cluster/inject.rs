@@ -117,6 +117,7 @@ impl Cluster {
             Fault::Hold(..) | Fault::Pause(_) | Fault::Partition(..) | Fault::Fail(_) => {}
         }
         self.review_heartbeats();
+        self.review_pauses();
         // A broken watch is the one fault that is over by itself.
         match lasting.or(matches!(fault, Fault::Disconnect(..)).then_some(Duration::ZERO)) {
             Some(Duration::ZERO) => self.lift(|it| it.id == id),
@@ -148,6 +149,7 @@ impl Cluster {
             }
         }
         self.review_heartbeats();
+        self.review_pauses();
         self.executor.reconsider_paused();
         self.world().resend_withheld();
     }

@@ -25,6 +25,7 @@ mod processes;
 mod quiescence;
 mod record;
 mod relay;
+mod supervision;
 mod watch_buffer;
 mod webhooks;
 mod world;
@@ -42,8 +43,11 @@ use self::faults::InForce;
 pub(crate) use self::guests::{Ending, Guest, GuestProcess, Program};
 pub(crate) use self::least_roles::LeastRoles;
 pub(crate) use self::network::Called;
+pub(crate) use self::quiescence::Patience;
 pub(crate) use self::record::{Halt, Injection, Instigator};
 pub(crate) use self::relay::{Endpoint, GuestWatch, Head, Refusal, Sent, Submission, WatchTerms};
+pub use self::supervision::News;
+pub(crate) use self::supervision::OPERATOR_RUNS;
 pub(crate) use self::watch_buffer::{WatchReader, watch_buffer};
 pub(crate) use self::world::World;
 use crate::invariants::{AtRest, Violations};
@@ -164,7 +168,7 @@ impl Cluster {
             self.restart_exited();
             return true;
         }
-        self.has_guests() && self.heed_ended_operator()
+        self.has_guests() && self.heed_operators()
     }
 
     /// Lets the first thing on the agenda happen.

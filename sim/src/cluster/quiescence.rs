@@ -2,20 +2,49 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Kind, Time};
+use towtank_apiserver::{Kind, Table, Time};
 
-/// Many operators try again five minutes after an error.
-const RETRY: Duration = Duration::from_mins(6);
-/// What still goes on after this long comes round for ever.
-const LONGEST_WAIT: Duration = Duration::from_mins(30);
+use crate::plan::ProcessId;
+
+/// How long a cluster with operators is given.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    /// How long nothing must change.
+    pub(crate) quiet: Duration,
+    /// The same after an error or a fault, if that is longer.
+    pub(crate) retry: Duration,
+    /// How long an operator may take over its first request.
+    pub(crate) start: Duration,
+    /// What still goes on after this long comes round for ever.
+    pub(crate) longest: Duration,
+}
 
 #[derive(Default)]
 pub(crate) struct Quiescence {
-    /// How long nothing must change. There is none in a cluster without operators.
-    pub(super) patience: Option<Duration>,
+    /// There is none in a cluster without operators.
+    pub(super) patience: Option<Patience>,
     last_write: Time,
-    last_error: Time,
+    pub(crate) last_error: Time,
     last_fault: Time,
+    /// When each operator started that has yet to be heard from.
+    silent: Table<ProcessId, Time>,
+}
+
+impl Patience {
+    /// Many operators try again five minutes after an error.
+    pub(crate) const VIRTUAL: Patience = Patience {
+        quiet: Duration::from_mins(2),
+        retry: Duration::from_mins(6),
+        start: Duration::ZERO,
+        longest: Duration::from_mins(30),
+    };
+    /// Waiting costs here, so it is short, and a check that fails gets a second look.
+    pub(crate) const WALL_CLOCK: Patience = Patience {
+        quiet: Duration::from_secs(3),
+        retry: Duration::from_secs(5),
+        start: Duration::from_mins(1),
+        longest: Duration::from_mins(1),
+    };
 }
 
 impl Quiescence {
@@ -26,8 +55,17 @@ impl Quiescence {
         }
     }
 
-    pub(super) fn note_start(&mut self, now: Time) {
+    pub(super) fn note_start(&mut self, operator: ProcessId, now: Time) {
         self.last_write = now;
+        if self.patience.is_some_and(|it| !it.start.is_zero()) {
+            self.silent.insert(operator, now);
+        }
+    }
+
+    pub(super) fn note_request(&mut self, operator: ProcessId, now: Time) {
+        if self.silent.swap_remove(&operator).is_some() {
+            self.last_write = now;
+        }
     }
 
     /// Notes that an operator has had an error for an answer.
@@ -36,14 +74,14 @@ impl Quiescence {
     }
 
     pub(super) fn note_fault(&mut self, now: Time) {
-        self.last_error = now;
         self.last_fault = now;
     }
 
     /// When a wait that began then will be over, if nothing more happens.
     pub(crate) fn reached(&self, began: Time) -> Option<Time> {
-        let patience = self.patience?;
-        let quiet = (self.last_write + patience).max(self.last_error + patience.max(RETRY));
-        Some(quiet.min(began.max(self.last_fault) + patience + LONGEST_WAIT))
+        let Patience { quiet, retry, start, longest } = self.patience?;
+        let calm = (self.last_write + quiet).max(self.last_error.max(self.last_fault) + quiet.max(retry));
+        let heard = self.silent.values().fold(calm, |end, started| end.max(*started + start));
+        Some(heard.min(began.max(self.last_fault) + quiet + longest))
     }
 }

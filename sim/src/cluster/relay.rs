@@ -11,9 +11,10 @@ use futures_channel::{mpsc, oneshot};
 use futures_util::StreamExt;
 use futures_util::future::{Either, select};
 use parking_lot::Mutex;
-use towtank_apiserver::http::Method;
+use towtank_apiserver::http::{self, Method, Response};
 use towtank_apiserver::{
-    Access, Credential, Event, Progress, Reason, Registry, Reply, Request, Result, Status, Str, Time, Verb, WatchId,
+    Access, Credential, Event, Json, Progress, Reason, Registry, Reply, Request, Result, Status, Str, Time, Verb,
+    WatchId,
 };
 use towtank_controllers::Purpose;
 
@@ -21,8 +22,8 @@ use super::GuestProcess;
 use super::network::{GuestEvent, ReplyTo, Sink};
 use super::watch_buffer::WatchWriter;
 use crate::invariants::{OperatorRequest, OperatorResponse};
-use crate::plan::{Actor, ProcessId};
-use crate::trace::{Entry, Happening};
+use crate::plan::{Actor, CannedAnswer, Command, Fault, ProcessId};
+use crate::trace::{Causes, Entry, Happening, Note};
 
 /// What needs no server takes time too, or a loop of such requests would never let the clock move.
 const DISCOVERY_LATENCY: Duration = Duration::from_millis(1);
@@ -34,6 +35,9 @@ pub(crate) struct Endpoint {
     pub(crate) discovery: Arc<Mutex<Registry>>,
     pub(crate) credential: Credential,
     pub(crate) now: Time,
+    /// How often the guest has been started before.
+    pub(crate) life: u32,
+    pub(crate) upgraded_to: Option<Command>,
 }
 
 /// One HTTP request of a guest, parsed.
@@ -57,6 +61,8 @@ pub(crate) enum Sent {
     Request { request: Box<Request>, watch: Option<GuestWatch>, reply_to: oneshot::Sender<(Result<Reply>, Time)> },
     /// Discovery, or a mistake that parsing has found. The guest has the response, and is told whether it may see it.
     Answered { refusal: Option<Refusal>, done: oneshot::Sender<Result<()>> },
+    /// One for a pod, or for anything else that is not the server. It may get no answer.
+    Fetch { url: String, reply_to: oneshot::Sender<Option<Response>> },
 }
 
 /// A response that is an error.
@@ -79,6 +85,13 @@ pub(crate) struct WatchTerms {
     pub(crate) bookmark_interval: Option<Duration>,
 }
 
+impl WatchTerms {
+    /// The timeout is the least that Kubernetes gives a watch that names none. There are no bookmarks, as an idle hour
+    /// of virtual time should cost nothing.
+    pub(crate) const OF_OPERATORS: WatchTerms =
+        WatchTerms { timeout: Some(Duration::from_mins(30)), bookmark_interval: None };
+}
+
 impl From<&Status> for Refusal {
     fn from(status: &Status) -> Refusal {
         Refusal { code: status.code, message: status.message.clone() }
@@ -99,7 +112,14 @@ impl GuestProcess {
             return self.run();
         }
         let actor = head.client.map_or(self.actor(), Actor::guest);
+        let now = self.now();
+        self.world().agenda.quiescence.note_request(actor.process, now);
         match sent {
+            Sent::Fetch { url, reply_to } => {
+                self.alarm(self.now() + DISCOVERY_LATENCY, Purpose::Work, || ()).await;
+                _ = reply_to.send(self.fetch(head.method.as_str(), &url));
+                self.run();
+            }
             Sent::Answered { refusal, done } => {
                 let latency = self.world().chance.fixed_latency(DISCOVERY_LATENCY);
                 self.alarm(self.now() + latency, Purpose::Work, || ()).await;
@@ -128,6 +148,25 @@ impl GuestProcess {
                 }
             }
         }
+    }
+
+    /// A process that is cut off from the server is cut off from the pods too.
+    fn fetch(&self, method: &str, url: &str) -> Option<Response> {
+        let process = self.actor().process;
+        let request = format!("{method} {url}");
+        let world = &mut *self.world();
+        let canned = self.program.http.iter().find(|canned| canned.is_for(method, url));
+        if canned.is_none() {
+            world.note_out_of_reach(Note::Unanswered(process, request.clone()));
+        }
+        let fault = world.faults.find(|fault| *fault == Fault::Partition(process, None));
+        let canned = canned.filter(|_| fault.is_none());
+        let fetched = Happening::Fetched { process, request: request.into(), code: canned.map(|it| it.status) };
+        world.log(fetched, Causes { fault, ..Causes::default() });
+        canned.map(|CannedAnswer { status, body, .. }| match body {
+            Json::Null | Json::Str(_) => http::response(*status, "text/plain", body.str().into()),
+            _ => http::response(*status, "application/json", body.to_string().into()),
+        })
     }
 
     fn send(&self, actor: Actor, request: Request, events: Option<Sink>) -> oneshot::Receiver<Result<Reply>> {

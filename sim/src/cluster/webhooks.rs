@@ -51,7 +51,11 @@ impl Cluster {
     /// The server calls only what some guest serves, and any client of a served cluster may.
     fn host_of(&self, CallOut { webhook, destination, .. }: &CallOut) -> Actor {
         let programs = self.programs.borrow();
-        let host = destination.targets(webhook).find_map(|it| programs.iter().find(|own| own.webhooks.contains(&it)));
+        // Of several replicas, a Service leads to one that is up.
+        let host = destination.targets(webhook).find_map(|target| {
+            let replicas = programs.iter().filter(|own| own.webhooks.contains(&target));
+            replicas.min_by_key(|replica| self.guest(replica.actor.process).is_none())
+        });
         host.map_or(Actor::guest(ProcessId::CLIENTS), |program| program.actor)
     }
 

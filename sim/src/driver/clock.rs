@@ -10,6 +10,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(1);
 pub(crate) trait Clock {
     /// Waits from `now` until `due`, and says what time it is. That may be sooner, if there is something new to do.
     fn wait(&self, now: Time, due: Time) -> Time;
+
+    /// Whether a wait takes real time.
+    fn sleeps(&self) -> bool {
+        false
+    }
 }
 
 /// It jumps, so that a run costs only what happens in it.
@@ -25,13 +30,17 @@ impl Clock for VirtualClock {
 }
 
 impl WallClock {
-    #[expect(clippy::disallowed_methods, reason = "a served cluster is not a run")]
+    #[expect(clippy::disallowed_methods, reason = "it is for clients and operators that go by this clock too")]
     pub(crate) fn now() -> Time {
         Time::default() + SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()
     }
 }
 
 impl Clock for WallClock {
+    fn sleeps(&self) -> bool {
+        true
+    }
+
     fn wait(&self, now: Time, due: Time) -> Time {
         // The system's time may have been set back, and the cluster's never goes back.
         let now = now.max(WallClock::now());

@@ -7,6 +7,7 @@ mod body;
 mod busy;
 mod clock;
 mod drain;
+mod grace;
 mod owner_lookup;
 pub(crate) mod requests;
 mod steps;
@@ -20,18 +21,19 @@ mod writes;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use towtank_apiserver::Server;
+use towtank_apiserver::{Server, Time};
 
 pub(crate) use self::body::TestBody;
 pub(crate) use self::busy::SETTLE;
 pub(crate) use self::clock::{Clock, VirtualClock, WallClock};
+pub(crate) use self::grace::Grace;
 pub(crate) use self::steps::{WrongAnswer, play};
 use self::triage::Triage;
 pub(crate) use self::triage::{Excuse, Failure, TEST};
 use crate::cluster::{Cluster, Halt, Instigator, Settings, Stop};
 use crate::error::{Error, Place};
 use crate::invariants::{Violation, built_in_checks};
-use crate::plan::{FaultStep, Plan};
+use crate::plan::{Doubt, FaultStep, Plan};
 use crate::trace::{Causes, EntryId, Happening, Note, StepSource};
 
 /// How many messages and timers one step may take, unless the plan says otherwise.
@@ -40,7 +42,10 @@ const MAX_EVENTS: u64 = 1_000_000;
 /// It is shared, since a test takes its steps from within the loop.
 pub(crate) struct Driver {
     pub(crate) cluster: Cluster,
+    pub(crate) began: Time,
     clock: Box<dyn Clock>,
+    /// There is none without operators that are programs.
+    pub(crate) grace: Cell<Option<Grace>>,
     max_events: u64,
     stop: Option<Stop>,
     triage: Triage,
@@ -76,7 +81,9 @@ impl Driver {
         cluster.world().record.notes.extend(shadowed.map(|name| Note::Shadowed(name.into())));
         Rc::new(Driver {
             cluster,
+            began: settings.start,
             clock: Box::new(clock),
+            grace: Cell::new(None),
             max_events: plan.max_events.unwrap_or(MAX_EVENTS),
             stop: settings.stop.clone(),
             triage: Triage::of(plan),
@@ -111,6 +118,7 @@ impl Driver {
         self.place.take();
         self.cluster.heal();
         self.settle()?;
+        self.wait_until(|| self.cluster.check_at_rest().is_empty())?;
         self.check_at_end()?;
         let record = &mut self.cluster.world().record;
         record.notes.extend(record.checks.idle().cloned().map(Note::IdleInvariant));
@@ -157,6 +165,18 @@ impl Run {
         // Who keeps a cluster busy shows in the last entries, and there are too many to keep.
         self.failure.as_ref().is_some_and(|it| it.violation.invariant != SETTLE)
             && self.cluster().world().trace().has_forgotten()
+    }
+
+    /// Lets time pass once the run is over. What goes wrong meanwhile is its failure.
+    pub(crate) fn go_on(&mut self, wait: impl FnOnce(&Driver) -> Result<(), Halt>) -> Result<(), Error> {
+        *self = self.driver.conclude(wait(&self.driver))?;
+        Ok(())
+    }
+
+    /// Sets its failure aside, for a reason that shows only once the run is over.
+    pub(crate) fn doubt(&mut self, doubt: Doubt) {
+        let doubted = self.failure.take().map(|failure| (Excuse::Doubtful(doubt), failure));
+        self.driver.triage.set_aside.borrow_mut().extend(doubted);
     }
 
     /// Adds the verdict of a check that is made once the run is over.

@@ -62,7 +62,7 @@ pub(crate) fn play(plan: &Plan, settings: &Settings, prepare: impl Fn(&Driver)) 
 
 impl Driver {
     /// Takes the steps, and then checks the cluster at rest.
-    fn play(self: &Rc<Driver>, steps: &[Step]) -> Result<Run, Error> {
+    pub(crate) fn play(self: &Rc<Driver>, steps: &[Step]) -> Result<Run, Error> {
         let result = self.take_steps(steps).and_then(|()| self.finish());
         // What cannot be simulated may come to light only after the last step.
         let last = || steps.iter().rev().find_map(|step| step.place.clone());
@@ -86,8 +86,14 @@ impl Driver {
                     self.heed(*violation, doubt)
                 }),
                 StepAction::Settle => self.settle().and_then(|()| self.check_if_at_rest()),
-                StepAction::Advance(time) => self.run_until(self.now() + *time).and_then(|()| self.check_if_at_rest()),
+                StepAction::Advance(time) | StepAction::Hurry(time) => {
+                    self.run_until(self.now() + *time).and_then(|()| self.check_if_at_rest())
+                }
                 StepAction::Expect(expect) => self.take_expect(expect, steps, index, doubt),
+                StepAction::Upgrade { operator, command } => {
+                    self.cluster.upgrade(operator, command, self.step.get());
+                    Ok(())
+                }
                 StepAction::Fault(fault) => {
                     let by = if step.place.is_some() { Instigator::Step(index) } else { Instigator::Search };
                     self.take_fault_step(fault, by).map_err(Halt::BadInput)
@@ -160,8 +166,13 @@ impl Driver {
         {
             self.note(|place| Note::NoSuchNamespace { place, namespace: namespace.clone() });
         }
-        let violations = self.look(|server| check_expect(expect, server));
+        let check = || self.look(|server| check_expect(expect, server));
         let before = steps[..index].iter().map(Step::kind).rfind(|kind| *kind != StepKind::Expect);
+        // On the wall clock, a `settle` is too short to be sure of.
+        if self.clock.sleeps() && before == Some(StepKind::Settle) {
+            self.wait_until(|| check().is_empty())?;
+        }
+        let violations = check();
         if !violations.is_empty() && before.is_some_and(StepKind::writes) {
             self.note(Note::NoTimePassed);
         }

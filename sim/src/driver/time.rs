@@ -13,7 +13,7 @@ use crate::error::Error;
 const BREATHER: Duration = Duration::from_millis(100);
 /// With such pauses, one step may take this many times `maxEvents`.
 const MOST_EVENTS_FACTOR: u64 = 100;
-/// Whether to give the run up is asked once in so many turns.
+/// Whether to give the run up is asked once in so many turns, unless each may sleep.
 const TURNS_PER_ASK: u64 = 1024;
 
 /// What ends a stretch of time.
@@ -68,12 +68,13 @@ impl Driver {
     ) -> Result<(), Halt> {
         let cluster = &self.cluster;
         let mut busy_since = 0;
+        let sleeps = self.clock.sleeps();
         for turn in 0..=self.max_events.saturating_mul(MOST_EVENTS_FACTOR) {
             if turn - busy_since > self.max_events {
                 let busy = still_busy(cluster.world().trace(), self.max_events);
                 return Err(self.end_with(busy));
             }
-            if turn % TURNS_PER_ASK == 0 && self.stop.as_ref().is_some_and(|stop| stop()) {
+            if (turn % TURNS_PER_ASK == 0 || sleeps) && self.stop.as_ref().is_some_and(|stop| stop()) {
                 return Err(Halt::Stopped);
             }
             self.check()?;

@@ -47,7 +47,7 @@ pub(super) struct Triage {
     reproduces: Option<Str>,
     has_guards_off: bool,
     /// One of each signature.
-    set_aside: RefCell<Vec<(Excuse, Failure)>>,
+    pub(super) set_aside: RefCell<Vec<(Excuse, Failure)>>,
     /// The races so far, each with how many entries the trace had then.
     races: RefCell<Vec<(u64, Occurrence)>>,
     /// How many entries the trace had when the cluster was last at rest.
@@ -90,7 +90,7 @@ impl Triage {
         let is_about_other_harm = self.reproduces.as_ref().map_or(self.has_guards_off, |named| named != invariant);
         if self.accepts(failure, past) {
             Some(Excuse::Accepted)
-        } else if self.leniency.known.contains(&failure.signature) {
+        } else if self.leniency.everything || self.leniency.known.contains(&failure.signature) {
             Some(Excuse::Known)
         } else if *author == Author::Promise && is_about_other_harm {
             Some(Excuse::Incidental)

@@ -60,6 +60,15 @@ impl FaultKinds {
         Ok(FaultKinds([MILD, HARSH].concat().into_iter().filter(|kind| named.contains(kind)).collect()))
     }
 
+    /// The words for those that an operator must survive.
+    pub fn for_operators() -> Vec<String> {
+        vec!["lost-reply".into(), "stale-server".into()]
+    }
+
+    pub(super) fn mild(&self) -> FaultKinds {
+        FaultKinds(self.0.iter().copied().filter(|kind| MILD.contains(kind)).collect())
+    }
+
     pub(super) fn are_mild(&self) -> bool {
         self.0.iter().all(|kind| MILD.contains(kind))
     }

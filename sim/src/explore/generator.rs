@@ -6,6 +6,7 @@ use towtank_apiserver::{Kind, Rng, Subresource, Verb};
 use towtank_controllers::INFORMER;
 
 use super::Workload;
+use super::effort::BRIEF_LAGS;
 use super::fault_kinds::{FaultKind, FaultKinds};
 use super::profile::{Activity, Phase, Profile};
 use crate::plan::{
@@ -13,10 +14,7 @@ use crate::plan::{
 };
 
 const MOST_FAULTS: usize = 6;
-/// In milliseconds. All are shorter than `settle` waits, and than any expectation lives.
-pub(super) const LAGS: &[u64] = &[20, 200, 2_000, 5_000, 20_000];
-/// Too short for a leader to lose its lease.
-const BRIEF_LAGS: &[u64] = &[20, 200, 2_000];
+/// In milliseconds.
 pub(super) const HEAD_STARTS: &[u64] = &[0, 5, 20, 100, 1_000];
 /// Longer than an expectation lives.
 const STALL: Duration = Duration::from_secs(330);
@@ -29,6 +27,9 @@ pub(super) struct Generator<'a> {
     pub(super) profile: &'a Profile,
     pub(super) kinds: &'a FaultKinds,
 }
+
+/// A step, and the request in it to wait for.
+type Moment = (usize, Option<Trigger<KindName>>);
 
 /// Where a fault is aimed. Each kind of fault uses a part of it.
 struct Aim {
@@ -67,6 +68,7 @@ impl Generator<'_> {
                 self.add(&mut variation, *kind, &aim);
             }
         }
+        self.choose_ending(&mut variation);
         if self.one_in(if parent.is_some() { 4 } else { 2 }) {
             self.hurry(&mut variation);
         }
@@ -76,7 +78,9 @@ impl Generator<'_> {
     /// Faults on any process and any kind, after any write.
     pub(super) fn blind(&mut self, seed: u64) -> Variation {
         let mut variation = Variation::with_seed(seed);
-        let processes: Vec<_> = self.workload.cluster.built_in_processes().collect();
+        let cluster = self.workload.cluster;
+        let operators = cluster.operators.iter().map(|name| ProcessId::Operator(name));
+        let processes: Vec<_> = cluster.built_in_processes().chain(operators).collect();
         for _ in 0..self.rng.usize(..=3) {
             let Some(phase) = self.rng.choice(&self.profile.phases) else { break };
             let process = self.pick(&processes);
@@ -87,7 +91,19 @@ impl Generator<'_> {
                 self.add(&mut variation, *fault, &aim);
             }
         }
+        self.choose_ending(&mut variation);
         variation
+    }
+
+    /// It goes at least as far as its faults do, and mostly no further, as a later step may cover up their harm.
+    fn choose_ending(&mut self, variation: &mut Variation) {
+        let ends = &self.workload.ends;
+        if ends.len() > 1 {
+            let last = variation.faults.iter().map(|(step, _)| *step).max().unwrap_or(0);
+            let least = ends.partition_point(|end| *end <= last);
+            variation.endings = if self.rng.bool() { least } else { self.rng.usize(least..ends.len()) };
+            variation.hurried.retain(|step, _| *step < ends[variation.endings]);
+        }
     }
 
     fn one_in(&mut self, odds: u32) -> bool {
@@ -146,7 +162,7 @@ impl Generator<'_> {
 
     fn add(&mut self, variation: &mut Variation, kind: FaultKind, aim: &Aim) {
         let process = aim.process;
-        let lag = Some(self.time(LAGS));
+        let lag = Some(self.time(self.workload.effort.lags));
         let hold = |lasting| FaultChange::Inject(Fault::Hold(process, KindName::Known(aim.kind)), lasting);
         let has_election = variation.has_standby || self.workload.cluster.lock().is_some();
         let changes = match kind {
@@ -218,13 +234,13 @@ impl Generator<'_> {
 
     /// A spare server has been frozen since some earlier step, and a process turns to it for a list.
     fn stale_server(&mut self, variation: &mut Variation, aim: &Aim) -> Vec<FaultChange<KindName>> {
-        let earlier = self.profile.phases.iter().map(|phase| phase.step).filter(|step| *step <= aim.step);
-        // Just after a phase is before the writes that lead to the next.
-        let starts: Vec<_> = earlier.flat_map(|step| [step, aim.step.min(step + 1)]).collect();
-        let freeze = FaultStep { change: FaultChange::Inject(Fault::Freeze(SPARE_SERVER), None), after: None };
-        variation.faults.push((self.pick(&starts), freeze));
+        let (step, after) =
+            if aim.process.is_operator() { self.passing_state(aim.step) } else { self.start_by(aim.step) };
+        variation
+            .faults
+            .push((step, FaultStep { change: FaultChange::Inject(Fault::Freeze(SPARE_SERVER), None), after }));
         // An operator must be back by the time that the cluster settles, as its test may then assert on its work.
-        let stay = aim.process.is_operator().then(|| self.time(LAGS));
+        let stay = aim.process.is_operator().then(|| self.time(self.workload.effort.lags));
         let route = |process| FaultChange::Inject(Fault::Route(process, SPARE_SERVER), stay);
         match self.rng.u32(u32::from(stay.is_some())..5) {
             0 => vec![route(ProcessId::User)],
@@ -233,9 +249,29 @@ impl Generator<'_> {
         }
     }
 
+    /// The start of a phase up to this step, or the end of one, which is before the writes that lead to the next.
+    fn start_by(&mut self, last: usize) -> Moment {
+        let earlier = self.profile.phases.iter().map(|phase| phase.step).filter(|step| *step <= last);
+        let starts: Vec<_> = earlier.flat_map(|step| [step, last.min(step + 1)]).collect();
+        (self.pick(&starts), None)
+    }
+
+    /// An old view misleads an operator most if it shows work to do, and so is from a phase in which there was some.
+    fn passing_state(&mut self, last: usize) -> Moment {
+        let busy = self.profile.phases.iter().filter(|phase| phase.step < last && !phase.activities.is_empty());
+        let Some(phase) = self.rng.choice(Vec::from_iter(busy)).filter(|_| !self.one_in(4)) else {
+            return self.start_by(last);
+        };
+        let midway = self.activity(phase).filter(|_| self.one_in(3));
+        (
+            phase.step,
+            midway.map(|(activity, count)| Trigger { pattern: pattern_of(activity), nth: self.rng.u32(1..=count) }),
+        )
+    }
+
     /// Lets the steps that follow a fault come while it lasts.
     fn hurry(&mut self, variation: &mut Variation) {
-        let steps = &self.workload.steps;
+        let steps = &self.workload.steps[..self.workload.ends[variation.endings]];
         let first = variation.faults.iter().map(|(step, _)| *step).min().unwrap_or(0);
         let last_write = steps.iter().rposition(|step| step.writes()).unwrap_or(0);
         for index in (first..last_write).filter(|index| steps[*index] == StepKind::Settle) {

@@ -7,6 +7,8 @@
 mod batch;
 mod course;
 mod coverage;
+mod effort;
+mod endings;
 mod fault_kinds;
 mod generator;
 mod outcome;
@@ -17,12 +19,14 @@ mod steady;
 mod trial;
 
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use towtank_apiserver::Rng;
 
 use self::batch::run_batch;
 use self::coverage::Coverage;
+pub(crate) use self::effort::Effort;
 pub use self::fault_kinds::FaultKinds;
 use self::generator::Generator;
 pub use self::outcome::{Counterexample, Explored, SearchStats};
@@ -40,6 +44,9 @@ const FIRST_BATCH: u64 = 32;
 const LARGEST_BATCH: u64 = 512;
 /// A search that keeps going ends once it has found so many distinct failures.
 const MOST_FINDINGS: usize = 20;
+/// With operators, so many runs are aimed at them alone, and then one in so many at the built-in processes.
+const OPERATORS_ONLY: u64 = 256;
+const BUILT_IN_SHARE: u64 = 8;
 
 /// What to explore with.
 pub struct Search {
@@ -63,6 +70,10 @@ pub struct Search {
     pub shrinks: bool,
     /// Whether to hash the writes of all the runs.
     pub has_digest: bool,
+    /// Whether, with operators, it may go on to delete the custom resources that a scenario creates.
+    pub adds_endings: bool,
+    /// Where the files will be that it makes, by its canonical path.
+    pub folder: PathBuf,
 }
 
 /// How a caller follows and ends a search. Both questions are asked in the middle of runs too.
@@ -91,8 +102,9 @@ pub(crate) struct Workload<'a> {
     pub(crate) seed: u64,
     pub(crate) cluster: &'a ClusterSpec,
     pub(crate) steps: Vec<StepKind>,
-    /// On how many seeds a failure must show to count as steady.
-    pub(crate) trial_seeds: u64,
+    /// How many of the steps a run takes, by the number of its endings. The last is all of them.
+    pub(crate) ends: Vec<usize>,
+    pub(crate) effort: Effort,
     pub(crate) run: Runner<'a, Trial>,
     /// Makes one run that is to be learned from.
     pub(crate) survey: Runner<'a, (Trial, Profile)>,
@@ -118,7 +130,7 @@ pub(crate) fn find(
     // The failures so far no longer end a run, so each round sees further than the last, and is aimed afresh.
     while findings.is_empty() || search.keeps_going && hunt.stats.runs < search.runs && findings.len() < MOST_FINDINGS {
         let known = known.iter().chain(findings.iter().map(|it| &it.signature)).cloned().collect();
-        let as_written = Variation { known, ..Variation::with_seed(workload.seed) };
+        let as_written = Variation { known, endings: workload.ends.len() - 1, ..Variation::with_seed(workload.seed) };
         let Some((first, profile)) = (workload.survey)(as_written, &observer.is_over)? else { break };
         let Some((signature, failing)) = hunt.until_failure(first, &profile)? else { break };
         let shrinker = Shrinker { workload, profile: &profile, signature: &signature, jobs: search.jobs, observer };
@@ -181,7 +193,11 @@ fn draw(workload: &Workload, profile: &Profile, coverage: &Coverage, search: &Se
     let seed = workload.seed.wrapping_add(number.wrapping_mul(shares.get())).wrapping_add(share % shares);
     // Mixed, or neighbouring values of `--seed` would explore nearly the same variations.
     let rng = Rng::with_seed(Rng::with_seed(workload.seed).u64(..) ^ seed);
-    let mut generator = Generator { rng, workload, profile, kinds: &search.faults };
+    let mild = search.faults.mild();
+    let built_in =
+        profile.built_in.as_deref().filter(|_| number >= OPERATORS_ONLY && number.is_multiple_of(BUILT_IN_SHARE));
+    let (profile, kinds) = built_in.map_or((profile, &search.faults), |built_in| (built_in, &mild));
+    let mut generator = Generator { rng, workload, profile, kinds };
     // A scenario file holds whole numbers of 63 bits.
     let seed = seed & (u64::MAX >> 1);
     if search.is_aimed { generator.aimed(seed, coverage.promising()) } else { generator.blind(seed) }

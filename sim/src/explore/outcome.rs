@@ -10,9 +10,12 @@ use towtank_apiserver::{Set, Table};
 
 use super::{Observer, Trial};
 use crate::error::Error;
+use crate::guests::Pace;
 use crate::plan::{Signature, Variation};
+use crate::report::{Goal, RunReport};
+use crate::scenario::Loader;
 use crate::text::counted;
-use crate::{Options, Report, Scenario};
+use crate::{Options, Report};
 
 /// What has come of exploring a scenario.
 pub struct Explored {
@@ -48,6 +51,10 @@ pub struct SearchStats {
     expects_checked_once: u64,
     /// A hash of the writes of all the runs, if one was asked for.
     pub digest: Option<String>,
+    /// How the operators ran, if there are any.
+    pub operators: Option<Pace>,
+    /// What else there is to know of such a search, in words.
+    pub notes: Vec<String>,
     /// The runs in which no step was cut short.
     whole: Whole,
     /// In how many runs each failure was met.
@@ -96,6 +103,9 @@ pub struct Counterexample {
     pub upstream: Option<(&'static str, &'static str)>,
     /// It is an ordinary scenario file.
     pub text: String,
+    pub(super) loader: Loader,
+    /// On the wall clock, the run that failed, as no other may.
+    pub(super) sighting: Option<RunReport>,
 }
 
 impl SearchStats {
@@ -129,6 +139,7 @@ impl SearchStats {
         );
         lines
             .extend((self.unchecked > 0).then(|| format!("{} of promises not made", counted(self.unchecked, "check"))));
+        lines.extend(self.notes.clone());
         lines
     }
 
@@ -174,12 +185,19 @@ impl SearchStats {
 
 impl Counterexample {
     /// Reads the text back as the file at `path`, and runs it. Fails unless it violates the same invariant.
-    pub fn replay(&self, path: &Path, observer: &Observer) -> Result<Report, Error> {
-        let scenario = Scenario::parse(path, &self.text)?;
-        let report = scenario
+    pub fn replay(&mut self, path: &Path, observer: &Observer) -> Result<Report, Error> {
+        let scenario = self.loader.parse(path, &self.text)?;
+        let mut report = scenario
             .run_until(&Options::default().seed(scenario.plan.seed).keep_trace(), Some(&observer.is_overdue))?;
-        if report.violated() != Some(&self.invariant) {
-            return Err(Error::new(format!("{} should violate {}, and does not", path.display(), self.invariant)));
+        match self.sighting.take() {
+            _ if report.violated() == Some(&self.invariant) => {}
+            Some(mut sighting) => {
+                sighting.notes.push("on the wall clock, it did not fail so again when it was tried".into());
+                report.runs = vec![(Goal::Pass, sighting)];
+            }
+            None => {
+                return Err(Error::new(format!("{} should violate {}, and does not", path.display(), self.invariant)));
+            }
         }
         Ok(report)
     }

@@ -32,6 +32,8 @@ pub(crate) struct Profile {
     pub(super) caches: Set<(ProcessId, Kind)>,
     /// Everyone who wrote.
     pub(super) actors: Set<Actor>,
+    /// If this one is of operators alone, that of the other processes.
+    pub(super) built_in: Option<Box<Profile>>,
 }
 
 impl Activity {
@@ -40,14 +42,19 @@ impl Activity {
         let &Happening::Wrote { actor, verb, subresource, ref change } = &entry.what else { return None };
         let kind = change.object.kind;
         let activity = Activity { actor, request_type: RequestType { verb, kind, subresource } };
-        (kind != Kind::EVENT && actor.controller != leader_election::NAME).then_some(activity)
+        let is_renewal =
+            actor.controller == leader_election::NAME || kind == Kind::LEASE && actor.process.is_operator();
+        (kind != Kind::EVENT && !is_renewal).then_some(activity)
     }
 
     /// Operators decide on live reads as well as on caches, and some take a failed one for an answer.
     fn of_operators_read(entry: &Entry) -> Option<Activity> {
         let Happening::Answered { request, .. } = &entry.what else { return None };
         let activity = Activity { actor: request.actor, request_type: request.request_type };
-        (request.request_type.verb == Verb::Get && request.actor.process.is_operator()).then_some(activity)
+        (request.request_type.verb == Verb::Get
+            && request.request_type.kind != Kind::LEASE
+            && request.actor.process.is_operator())
+        .then_some(activity)
     }
 }
 

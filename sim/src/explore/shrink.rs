@@ -9,8 +9,6 @@ use crate::error::Error;
 use crate::invariants::EXPECT;
 use crate::plan::{Fail, Fault, FaultChange, FaultStep, Signature, StepKind, Trigger, Variation};
 
-/// Any change moves every later delay, so a variation with fewer faults gets so many further seeds to fail on.
-const SEEDS_FOR_FEWER: u64 = 24;
 /// In milliseconds.
 const SHORTER: [u64; 5] = [10, 100, 1_000, 2_000, 5_000];
 
@@ -26,6 +24,9 @@ impl Shrinker<'_> {
     pub(super) fn shrink(&self, failing: Variation) -> Result<Variation, Error> {
         // Faults go first, since a variation that has been made gentle fails on fewer seeds.
         let fewest = self.fewest_faults(failing)?;
+        if self.workload.effort.trial_seeds == 0 {
+            return Ok(fewest);
+        }
         let (mut best, misses) = self.steadied(fewest)?;
         // Nothing is made gentler at the cost of a seed.
         'simpler: loop {
@@ -58,8 +59,8 @@ impl Shrinker<'_> {
     fn fewest_faults(&self, mut failing: Variation) -> Result<Variation, Error> {
         loop {
             let fewer = self.with_fewer_faults(&failing);
-            let reseeded =
-                (0..SEEDS_FOR_FEWER).flat_map(|seed| fewer.iter().map(move |it| Variation { seed, ..it.clone() }));
+            let reseeded = (0..self.workload.effort.seeds_for_fewer)
+                .flat_map(|seed| fewer.iter().map(move |it| Variation { seed, ..it.clone() }));
             let candidates: Vec<_> = fewer.iter().cloned().chain(reseeded).collect();
             let trials = self.run(&candidates, |trial| self.fails(trial))?;
             let Some(failed) = trials.into_iter().find(|trial| self.fails(trial)) else { return Ok(failing) };
@@ -67,7 +68,7 @@ impl Shrinker<'_> {
         }
     }
 
-    /// Each without one of the search's faults, one of the user's own, or one hurried step.
+    /// Each without one of the search's faults, one of the user's own, one hurried step, or its last ending.
     fn with_fewer_faults(&self, from: &Variation) -> Vec<Variation> {
         let steps = &self.workload.steps;
         let drawn = (0..from.faults.len()).map(|index| changed(from, |it| drop(it.faults.remove(index))));
@@ -76,7 +77,14 @@ impl Shrinker<'_> {
         let own = (0..steps.len()).filter(|index| may_go(index) && !from.dropped.contains(index));
         let own = own.map(|index| changed(from, |it| it.dropped.extend([index])));
         let hurried = from.hurried.keys().map(|index| changed(from, |it| it.hurried.retain(|other, _| other != index)));
-        drawn.chain(own).chain(hurried).collect()
+        let shorter = from.endings.checked_sub(1).map(|endings| {
+            let end = self.workload.ends[endings];
+            let mut shorter = Variation { endings, ..from.clone() };
+            shorter.faults.retain(|(step, _)| *step < end);
+            shorter.hurried.retain(|step, _| *step < end);
+            shorter
+        });
+        shorter.into_iter().chain(drawn).chain(own).chain(hurried).collect()
     }
 }
 
@@ -130,6 +138,7 @@ mod tests {
 
     use super::*;
     use crate::cluster::Stop;
+    use crate::explore::Effort;
     use crate::plan::{ClusterSpec, KindName, Pattern, ProcessId};
 
     const STEPS: [StepKind; 4] = [StepKind::Write, StepKind::Fault, StepKind::Settle, StepKind::Settle];
@@ -171,8 +180,15 @@ mod tests {
             Ok(Some(Trial { failure: violated(&variation).map(named), variation, ..Trial::default() }))
         };
         let cluster = &ClusterSpec::default();
-        let workload =
-            Workload { seed: 0, cluster, steps: STEPS.into(), trial_seeds: 20, run: &run, survey: &|_, _| Ok(None) };
+        let workload = Workload {
+            seed: 0,
+            cluster,
+            steps: STEPS.into(),
+            ends: vec![STEPS.len()],
+            effort: Effort { trial_seeds: 20, ..Effort::BUILT_IN },
+            run: &run,
+            survey: &|_, _| Ok(None),
+        };
         let shrinker = Shrinker {
             workload: &workload,
             profile: &Profile::default(),

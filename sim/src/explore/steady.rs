@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use super::generator::{HEAD_STARTS, LAGS};
+use super::effort::LAGS;
+use super::generator::HEAD_STARTS;
 use super::shrink::{Shrinker, changed};
 use crate::error::Error;
 use crate::plan::{Fail, Fault, FaultChange, FaultStep, KindName, ProcessId, Target, Trigger, Variation};
@@ -18,7 +19,7 @@ const MOST_PHASES: usize = 6;
 impl Shrinker<'_> {
     /// The variation that fails on the most seeds, on one of them, and on how many it does not.
     pub(super) fn steadied(&self, failing: Variation) -> Result<(Variation, u64), Error> {
-        let all = self.workload.trial_seeds;
+        let all = self.workload.effort.trial_seeds;
         let first = self.tried_on_seeds(&failing, all)?.unwrap_or((failing, all));
         let alone = self.climb(first, retimed)?;
         let helped = self.climb(alone.clone(), |it| [retimed(it), self.with_one_more_fault(it, &alone.0)].concat())?;
@@ -58,7 +59,7 @@ impl Shrinker<'_> {
         variation: &Variation,
         most_misses: u64,
     ) -> Result<Option<(Variation, u64)>, Error> {
-        let seeds = self.workload.trial_seeds;
+        let seeds = self.workload.effort.trial_seeds;
         let on_seeds: Vec<_> = (0..seeds).map(|seed| Variation { seed, ..variation.clone() }).collect();
         let mut failing = None;
         let mut misses = 0;
@@ -86,8 +87,9 @@ impl Shrinker<'_> {
         // It must outlast a process that is down.
         let down = from.faults.iter().filter(|(_, it)| matches!(it.change.fault(), Fault::Crash(_)));
         let lasting = down.filter_map(|(_, it)| it.change.lasting()).max().unwrap_or_default() + Duration::from_secs(2);
+        let end = self.workload.ends[from.endings];
         let mut variations = Vec::new();
-        for phase in phases.filter(|_| from.faults.len() == at_first.faults.len()) {
+        for phase in phases.filter(|phase| phase.step < end && from.faults.len() == at_first.faults.len()) {
             let is_central = |process| !matches!(process, ProcessId::Kubelet(_));
             let caches = phase.caches.iter().filter(|(process, _)| is_central(*process));
             let holds = caches.map(|(process, kind)| Fault::Hold(*process, KindName::Known(*kind)));

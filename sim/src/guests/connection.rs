@@ -19,8 +19,9 @@ const CHUNK_BYTES: usize = 64 << 10;
 /// A response and, for a watch, the rest of its body.
 pub type Answered = (Response, Option<WatchBody>);
 
+/// A guest's way to its cluster.
 #[derive(Clone)]
-pub(crate) struct Connection {
+pub struct Connection {
     submissions: mpsc::UnboundedSender<Submission>,
     discovery: Arc<Mutex<Registry>>,
     credential: Credential,
@@ -34,7 +35,7 @@ pub(crate) struct Connection {
 /// The process that a connection belongs to has ended.
 #[derive(Debug, thiserror::Error)]
 #[error("this client belongs to a process that has ended")]
-pub(crate) struct Closed;
+pub struct Closed;
 
 /// The body of a watch's response. Dropping it closes the watch.
 pub struct WatchBody {
@@ -57,7 +58,8 @@ impl Connection {
         Connection { client: Some(client), credential, ..self }
     }
 
-    pub(crate) async fn answer(&self, http: &HttpRequest<impl AsRef<[u8]>>) -> Result<Answered, Closed> {
+    /// For a request to the API server.
+    pub async fn answer(&self, http: &HttpRequest<impl AsRef<[u8]>>) -> Result<Answered, Closed> {
         self.submit(http, |registry| match http.body().as_ref().len() {
             0..=http::MOST_BODY_BYTES => http::parse(http, registry),
             _ => Parsed::Answered(http::refusal(&http::too_large())),
@@ -66,19 +68,52 @@ impl Connection {
     }
 
     /// For a request whose body could not be read. Whoever is not let in is told that instead.
-    pub(crate) async fn refuse<B>(&self, http: &HttpRequest<B>, status: &Status) -> Result<Answered, Closed> {
+    pub async fn refuse<B>(&self, http: &HttpRequest<B>, status: &Status) -> Result<Answered, Closed> {
         self.submit(http, |_| Parsed::Answered(http::refusal(status))).await
     }
 
+    /// For a request to anything else, whose URI is a whole URL. There is no response if nothing answers there.
+    pub async fn fetch<B>(&self, http: &HttpRequest<B>) -> Result<Option<Response>, Closed> {
+        self.by_current_kinds(|registry| async move {
+            let (reply_to, reply) = oneshot::channel();
+            self.send(&registry, http, Sent::Fetch { url: http.uri().to_string(), reply_to });
+            reply.await.or(Err(Closed))
+        })
+        .await
+    }
+
     async fn submit<B>(&self, http: &HttpRequest<B>, parse: impl Fn(&Registry) -> Parsed) -> Result<Answered, Closed> {
+        self.by_current_kinds(|registry| {
+            let parsed = parse(&registry);
+            async move { self.submit_once(&registry, http, parsed).await }
+        })
+        .await
+    }
+
+    async fn by_current_kinds<T, F>(&self, attempt: impl Fn(Registry) -> F) -> Result<T, Closed>
+    where
+        F: Future<Output = Result<T, Closed>>,
+    {
         loop {
             let registry = self.discovery.lock().clone();
-            match self.submit_once(&registry, http, parse(&registry)).await {
+            match attempt(registry.clone()).await {
                 // The cluster drops what was parsed by definitions that are no longer the served ones.
                 Err(Closed) if !registry.is_same(&self.discovery.lock()) => {}
                 outcome => return outcome,
             }
         }
+    }
+
+    /// If the process is gone the submission is dropped, and with it the way to reply.
+    fn send<B>(&self, registry: &Registry, http: &HttpRequest<B>, sent: Sent) {
+        let head = Head {
+            client: self.client,
+            method: http.method().clone(),
+            path: http.uri().path().into(),
+            access: Arc::new(http::access(http, self.credential.clone())),
+        };
+        _ = self.submissions.unbounded_send(Submission { head, registry: registry.clone(), sent });
+        (self.wake_cluster)();
     }
 
     async fn submit_once<B>(
@@ -87,17 +122,7 @@ impl Connection {
         http: &HttpRequest<B>,
         parsed: Parsed,
     ) -> Result<Answered, Closed> {
-        // If the process is gone the submission is dropped, and with it the way to reply.
-        let submit = |sent| {
-            let head = Head {
-                client: self.client,
-                method: http.method().clone(),
-                path: http.uri().path().into(),
-                access: Arc::new(http::access(http, self.credential.clone())),
-            };
-            _ = self.submissions.unbounded_send(Submission { head, registry: registry.clone(), sent });
-            (self.wake_cluster)();
-        };
+        let submit = |sent| self.send(registry, http, sent);
         match parsed {
             Parsed::Answered(response) => {
                 let (done, admitted) = oneshot::channel();

@@ -1,6 +1,7 @@
 //! The sorts of [guest](crate::cluster::Guest), and the connection over which each speaks HTTP to its cluster.
 
 mod connection;
+mod process;
 mod remote;
 mod service;
 mod signals;
@@ -9,8 +10,9 @@ mod tests;
 mod tokio;
 mod webhook;
 
-pub(crate) use self::connection::Connection;
-pub use self::connection::{Answered, WatchBody};
+pub use self::connection::{Answered, Closed, Connection, WatchBody};
+pub(crate) use self::process::ProcessGuest;
+pub use self::process::{Child, Launch, Launcher, Pace};
 pub use self::remote::Call;
 pub(crate) use self::remote::{RemoteClients, RemoteConnection};
 pub use self::service::{Body, Service};

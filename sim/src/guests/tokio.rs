@@ -25,9 +25,6 @@ use crate::plan::Actor;
 
 /// How far tokio may overshoot a time, as it rounds both a deadline and the present to whole milliseconds.
 const TICK: Duration = Duration::from_millis(2);
-/// The least that Kubernetes gives a watch that names no timeout. There are no bookmarks, as an idle hour of virtual
-/// time should cost nothing.
-const TERMS: WatchTerms = WatchTerms { timeout: Some(Duration::from_mins(30)), bookmark_interval: None };
 
 pub(crate) type Main = Pin<Box<dyn Future<Output = Result<(), String>>>>;
 
@@ -121,7 +118,8 @@ impl TokioGuest {
             signals.set_birth(now, Instant::now());
         }
         let news = signals.clone();
-        let service = Service { connection: Connection::new(endpoint, TERMS, move || news.note_news()) };
+        let service =
+            Service { connection: Connection::new(endpoint, WatchTerms::OF_OPERATORS, move || news.note_news()) };
         Waker::from(signals.clone()).wake();
         let is_test = !actor.process.is_operator();
         let name = if is_test { "test" } else { actor.controller };

@@ -11,13 +11,20 @@ use crate::text::counted;
 
 pub(crate) const NO_ENDLESS_REJECTION: &str = "no-endless-rejection";
 
-/// Longer than operators commonly wait before they try again.
-const GIVEN_UP: Duration = Duration::from_mins(6);
 const FEWEST_TRIES: u32 = 3;
 
-/// By sender, method and path, the requests that have had no other answer since they were rejected.
-#[derive(Default)]
-pub(crate) struct NoEndlessRejection(Table<(Actor, Method, String), Rejection>);
+pub(crate) struct NoEndlessRejection {
+    /// Longer than the operators wait before they try again.
+    given_up: Duration,
+    /// By sender, method and path, the requests that have had no other answer since they were rejected.
+    rejected: Table<(Actor, Method, String), Rejection>,
+}
+
+impl NoEndlessRejection {
+    pub(crate) fn new(given_up: Duration) -> NoEndlessRejection {
+        NoEndlessRejection { given_up, rejected: Table::default() }
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 struct Rejection {
@@ -50,16 +57,17 @@ impl Invariant for NoEndlessRejection {
         let is_malformed =
             |code| [400, 415, 422].contains(&code) || code == 404 && ![Method::GET, Method::DELETE].contains(method);
         if let Some((_, message)) = refusal.filter(|(code, _)| is_malformed(*code)) {
-            let rejection = self.0.entry(request()).or_default();
+            let rejection = self.rejected.entry(request()).or_default();
             *rejection = Rejection { tries: rejection.tries + 1, last: now, message: message.into() };
-        } else if !self.0.is_empty() {
-            self.0.shift_remove(&request());
+        } else if !self.rejected.is_empty() {
+            self.rejected.shift_remove(&request());
         }
         Ok(())
     }
 
     fn at_rest(&self, rest: &AtRest) -> Violations {
-        let going_on = self.0.iter().filter(|(_, it)| it.tries >= FEWEST_TRIES && rest.now - it.last < GIVEN_UP);
+        let going_on =
+            self.rejected.iter().filter(|(_, it)| it.tries >= FEWEST_TRIES && rest.now - it.last < self.given_up);
         let finding = |((actor, method, path), rejection)| StillRejected { actor, method, path, rejection };
         going_on.map(|(request, rejection)| Violation::new(finding((request.clone(), rejection.clone())))).collect()
     }

@@ -26,7 +26,7 @@ pub(crate) struct ClusterSpec {
     pub(crate) storage: bool,
     /// The range of which each node gets a block, if not the default.
     pub(crate) pod_network: Option<PodNetwork>,
-    /// The names of a test's operators.
+    /// The names of the operators' processes.
     pub(crate) operators: Vec<&'static str>,
     /// Whether other programs connect to it.
     pub(crate) is_served: bool,
@@ -44,7 +44,7 @@ pub(crate) fn check_nodes(nodes: usize) -> Result<(), Error> {
 }
 
 /// Every name under which a built-in task can run, and so be paused or have its requests failed.
-pub(crate) fn controller_names() -> impl Iterator<Item = &'static str> {
+fn controller_names() -> impl Iterator<Item = &'static str> {
     let shared = [kubelet::NAME, leader_election::NAME, INFORMER, REFLECTOR];
     CONTROLLERS.iter().map(|controller| controller.name).chain(shared)
 }
@@ -76,6 +76,17 @@ impl ClusterSpec {
     pub(crate) fn built_in_processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
         let managers = (0..self.controller_managers).map(ProcessId::ControllerManager);
         managers.chain([ProcessId::Scheduler]).chain((0..self.nodes).map(ProcessId::Kubelet))
+    }
+
+    pub(crate) fn add_operator(&mut self, name: &'static str) -> Result<(), Error> {
+        let is_taken = controller_names().chain(["", "test", "user"]).any(|taken| taken == name)
+            || self.processes().any(|process| process.to_string() == name);
+        if is_taken {
+            let error = Error::new(format!("an operator cannot be named `{name}`")).about(name);
+            return Err(error.help("each process and controller needs a name of its own"));
+        }
+        self.operators.push(name);
+        Ok(())
     }
 
     fn processes(&self) -> impl Iterator<Item = ProcessId> {

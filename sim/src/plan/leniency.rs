@@ -23,6 +23,8 @@ pub(crate) struct Leniency {
     pub(crate) races: bool,
     /// The failures that have been reported already.
     pub(crate) known: Vec<Signature>,
+    /// Whether that is all that it can, as the run is made only to see what it comes to.
+    pub(crate) everything: bool,
 }
 
 /// What the failures of two runs share if they are the same one.

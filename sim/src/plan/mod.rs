@@ -7,6 +7,7 @@ mod actor;
 mod cluster_spec;
 mod fault;
 mod leniency;
+mod operators;
 mod selection;
 mod step;
 mod variation;
@@ -16,9 +17,11 @@ use towtank_apiserver::{Str, Time};
 use towtank_controllers::Bugs;
 
 pub(crate) use self::actor::{Actor, ApiServer, ProcessId, Target};
-pub(crate) use self::cluster_spec::{ClusterSpec, ControllerSet, check_nodes, controller_names};
+pub(crate) use self::cluster_spec::{ClusterSpec, ControllerSet, check_nodes};
 pub(crate) use self::fault::{Fail, Fault, FaultChange, FaultStep, KindName, Pattern, Trigger};
 pub(crate) use self::leniency::{Doubt, Ignore, Leniency, Signature};
+pub use self::operators::Command;
+pub(crate) use self::operators::{CannedAnswer, Operator, Operators};
 pub(crate) use self::selection::{Condition, Selection};
 pub(crate) use self::step::{Drain, Expect, Manifest, Step, StepAction, StepKind, WriteStep};
 pub(crate) use self::variation::Variation;
@@ -32,6 +35,7 @@ pub(crate) struct Plan {
     pub(crate) seed: u64,
     pub(crate) schedule: Schedule,
     pub(crate) cluster: ClusterSpec,
+    pub(crate) operators: Operators,
     /// The guards that are off.
     pub(crate) bugs: Bugs,
     pub(crate) invariants: Vec<OwnInvariant>,

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Patch, Propagation, Str, Subresource};
+use towtank_apiserver::{Json, Patch, Propagation, Registry, Str, Subresource};
 
-use super::{Condition, Doubt, FaultStep, Selection};
+use super::{Command, Condition, Doubt, FaultStep, Selection};
 use crate::error::Place;
 
 #[derive(Clone)]
@@ -27,8 +27,15 @@ pub(crate) enum StepAction {
     Settle,
     /// Runs for so long.
     Advance(Duration),
+    /// The same, in the place of a `settle`. A run without faults settles instead.
+    Hurry(Duration),
     Expect(Expect),
     Fault(FaultStep),
+    /// Kills each replica of an operator, and starts another build of it.
+    Upgrade {
+        operator: &'static str,
+        command: Command,
+    },
 }
 
 /// What somebody would do with kubectl.
@@ -105,9 +112,9 @@ impl Step {
     pub(crate) fn kind(&self) -> StepKind {
         match self.action {
             StepAction::Write { write: WriteStep::Drain(_), .. } => StepKind::Drain,
-            StepAction::Write { .. } => StepKind::Write,
+            StepAction::Write { .. } | StepAction::Upgrade { .. } => StepKind::Write,
             StepAction::Settle => StepKind::Settle,
-            StepAction::Advance(_) => StepKind::Advance,
+            StepAction::Advance(_) | StepAction::Hurry(_) => StepKind::Advance,
             StepAction::Expect(_) => StepKind::Expect,
             StepAction::Fault(_) => StepKind::Fault,
         }
@@ -115,6 +122,13 @@ impl Step {
 
     pub(crate) fn manifests(&self) -> &[Manifest] {
         if let StepAction::Write { write: WriteStep::Apply(manifests), .. } = &self.action { manifests } else { &[] }
+    }
+}
+
+impl Manifest {
+    /// Whether its kind is one that a definition brings.
+    pub(crate) fn is_custom(&self) -> bool {
+        Registry::default().exactly(self.object["apiVersion"].str(), self.object["kind"].str()).is_none()
     }
 }
 

@@ -21,6 +21,8 @@ pub(crate) struct Variation {
     pub(crate) delay: Duration,
     /// The user's own steps that are left out.
     pub(crate) dropped: BTreeSet<usize>,
+    /// How many endings follow the steps that the user wrote.
+    pub(crate) endings: usize,
     /// The failures that it goes on past.
     pub(crate) known: Vec<Signature>,
 }
@@ -37,7 +39,7 @@ impl Variation {
 
     /// What the user wrote, on the same seed.
     pub(crate) fn undisturbed(&self) -> Variation {
-        Variation { known: self.known.clone(), ..Variation::with_seed(self.seed) }
+        Variation { known: self.known.clone(), endings: self.endings, ..Variation::with_seed(self.seed) }
     }
 
     pub(crate) fn faults_before(&self, step: usize) -> impl Iterator<Item = &FaultStep> {
@@ -48,7 +50,7 @@ impl Variation {
     pub(crate) fn set_up(&self, plan: &mut Plan) {
         plan.seed = self.seed;
         // What fails with no help from the search fails for `run` too.
-        plan.leniency = Leniency { races: self.is_disturbed(), known: self.known.clone() };
+        plan.leniency = Leniency { races: self.is_disturbed(), known: self.known.clone(), everything: false };
         if self.is_calm {
             plan.schedule = Schedule::Calm;
         }

@@ -23,6 +23,7 @@ pub use self::render::Rendering;
 pub(crate) use self::run::RunReport;
 pub(crate) use self::trace_lines::{entry_as_json, entry_in_words};
 use self::trace_lines::{entry_numbers, entry_with_causes};
+use crate::guests::Pace;
 use crate::trace::Stats;
 
 /// The version of the trace format.
@@ -39,6 +40,7 @@ pub struct Report {
     /// Whether the run was made under another schedule than its file's, which no flag can ask for.
     pub(crate) is_rescheduled: bool,
     pub(crate) shows_objects: bool,
+    pub(crate) of_operators: Option<OfOperators>,
     /// One, or two if a bug is reproduced.
     pub(crate) runs: Vec<(Goal, RunReport)>,
     pub(crate) of_test: Option<OfTest>,
@@ -52,6 +54,13 @@ pub(crate) struct OfTest {
     pub(crate) search: Vec<String>,
     /// Whether an exploration has failed for want of runs that prove anything.
     pub(crate) is_inconclusive: bool,
+}
+
+/// What is told of a file whose operators are programs.
+pub(crate) struct OfOperators {
+    pub(crate) pace: Pace,
+    /// Those that the command which runs it again needs.
+    pub(crate) flags: Vec<String>,
 }
 
 /// What a run must come to.
@@ -81,6 +90,7 @@ impl Report {
             seed,
             is_rescheduled: false,
             shows_objects: false,
+            of_operators: None,
             runs: runs.into_iter().map(|run| (Goal::Pass, run)).collect(),
             of_test: Some(of_test),
         }

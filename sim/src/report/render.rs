@@ -11,6 +11,7 @@ use super::stale::StaleView;
 use super::story::{Role, StoryLine};
 use super::warnings::{Warning, warnings};
 use super::{Goal, Report, inventory};
+use crate::guests::Pace;
 use crate::plan::EPOCH;
 use crate::text::{counted, inert, wrapped};
 use crate::upstream::Occurrence;
@@ -111,6 +112,7 @@ impl Rendering<'_> {
             "violations": violations.collect::<Vec<_>>(),
             "notes": self.notes(),
             "warnings": self.warnings().map(|it| json!({ "message": it.message, "causes": it.causes })).collect::<Vec<_>>(),
+            "operators": self.pace(),
             "stats": report.stats(),
             "unchecked": self.unchecked(),
         })
@@ -129,7 +131,12 @@ impl Rendering<'_> {
             count => format!(", {} of promises not made", counted(count, "check")),
         };
         out.put(style, verdict).put(BOLD, format!(" {}", report.name));
-        out.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s of virtual time{unchecked})", report.seed));
+        let clock = match self.pace() {
+            None => "of virtual time",
+            Some(Pace::Lockstep) => "of virtual time in lockstep",
+            Some(Pace::WallClock) => "on the wall clock",
+        };
+        out.line(FAINT, format!("  (seed {}, {figures}, {time:.3}s {clock}{unchecked})", report.seed));
         for (goal, run) in &report.runs {
             self.tell(goal, run, &mut out);
         }
@@ -148,6 +155,10 @@ impl Rendering<'_> {
             out.gap();
         }
         out.text
+    }
+
+    fn pace(&self) -> Option<Pace> {
+        self.0.of_operators.as_ref().map(|it| it.pace)
     }
 
     fn unchecked(&self) -> u64 {
@@ -204,7 +215,9 @@ impl Rendering<'_> {
         let path = if path.starts_with('-') { format!("./{path}") } else { path.into_owned() };
         let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
         let seed = if self.0.is_rescheduled { String::new() } else { format!(" --seed {}", self.0.seed) };
-        format!("towtank run {}{seed}{bugs}", shlex::try_quote(&path).unwrap_or_default())
+        let flags = self.0.of_operators.iter().flat_map(|it| &it.flags);
+        let flags: String = flags.map(|flag| format!(" {}", shlex::try_quote(flag).unwrap_or_default())).collect();
+        format!("towtank run {}{seed}{bugs}{flags}", shlex::try_quote(&path).unwrap_or_default())
     }
 }
 

@@ -68,16 +68,25 @@ impl Explanation {
 impl RunReport {
     pub(crate) fn of(run: Run) -> RunReport {
         let report = RunReport::without_trace(&run);
-        RunReport { trace: run.cluster().world().record.trace.take_all(), ..report }
+        RunReport { trace: run.cluster().world().record.trace.take_all(), ..report }.since(run.driver.began)
     }
 
-    /// Of a cluster that goes on, and that keeps its whole trace. Times are told as if it had begun when a run does.
-    pub(crate) fn so_far(driver: &Rc<Driver>, began: Time) -> RunReport {
+    /// Of a cluster that goes on, and that keeps its whole trace.
+    pub(crate) fn so_far(driver: &Rc<Driver>) -> RunReport {
         let run = Run { driver: driver.clone(), failure: None, was_stopped: false, is_complete: false, place: None };
         let report = RunReport::without_trace(&run);
-        let shifted = |entry: &Entry| Entry { at: EPOCH + (entry.at - began), ..entry.clone() };
-        let trace = driver.cluster.world().trace().entries().map(shifted).collect();
-        RunReport { trace, ended: EPOCH + (report.ended - began), ..report }
+        RunReport { trace: driver.cluster.world().trace().entries().cloned().collect(), ..report }.since(driver.began)
+    }
+
+    /// Times are told as if it had begun when a run on virtual time does.
+    fn since(mut self, began: Time) -> RunReport {
+        let of_failure = self
+            .failure
+            .iter_mut()
+            .flat_map(|Explanation { story, view, .. }| story.times().chain(view.iter_mut().map(|view| &mut view.at)));
+        let all = self.trace.iter_mut().map(|entry| &mut entry.at).chain(of_failure).chain([&mut self.ended]);
+        all.for_each(|time| *time = EPOCH + (*time - began));
+        self
     }
 
     fn without_trace(run: &Run) -> RunReport {

@@ -35,6 +35,7 @@ pub(super) fn fault_in_words(what: &Happening) -> Option<String> {
             format!("{process} exits and starts again, as {why}")
         }
         Happening::Exit { process, cause: ExitCause::Error(error) } => format!("{process} exits: {error}"),
+        Happening::Exit { process, cause: ExitCause::Upgrade } => format!("{process} is upgraded"),
         _ => return None,
     })
 }
@@ -56,6 +57,10 @@ pub(crate) fn entry_as_json(entry: &Entry) -> Json {
             request(head).with("type", "failure").with("code", i32::from(*code)).with("committed", *committed)
         }
         Happening::CalledOut { request: head, webhook } => request(head).with("type", "call").with("webhook", webhook),
+        Happening::Output { process, line } => by(Actor::guest(*process), json! { "text": &**line, "type": "output" }),
+        Happening::Fetched { process, request, code } => {
+            by(Actor::guest(*process), json! { "code": code.map(i32::from), "request": &**request, "type": "http" })
+        }
         &Happening::Wrote { actor, verb, subresource, ref change } => {
             let request_type = RequestType { verb, kind: change.object.kind, subresource };
             write(request(&RequestHead { actor, request_type, key: change.object.key.clone() }), change)

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use towtank_apiserver::{Json, Propagation, Selector, Subresource, Verb, format_duration, parse_duration};
 
+use super::operators::{CannedAnswer, IgnoredField, Operator, Upgrade};
 use crate::plan::{Condition, Manifest};
 
 pub(super) const VERSION: u32 = 1;
@@ -37,6 +38,17 @@ pub(super) struct File {
     pub(super) schedule: Schedule,
     #[serde(default)]
     pub(super) cluster: Cluster,
+    /// Programs that run beside the cluster. They start only with `--enable-exec`.
+    #[serde(default)]
+    pub(super) operators: Vec<Operator>,
+    /// What operators get that ask a pod for something. The first that matches counts.
+    #[serde(default)]
+    pub(super) http: Vec<CannedAnswer>,
+    /// With operators, how long nothing must change for `settle` to end.
+    pub(super) patience: Option<Span>,
+    /// With operators, what to leave out when end states are compared.
+    #[serde(default)]
+    pub(super) ignore_fields: Vec<IgnoredField>,
     /// Guards that are off in every run of this file. See `towtank list bugs`.
     #[serde(default)]
     pub(super) bugs: Vec<String>,
@@ -138,7 +150,7 @@ pub(super) struct Counterexample {
     pub(super) race: Option<String>,
 }
 
-/// Accepts a finding about some objects and their dependents. `load` first puts a bare name into this form.
+/// Accepts a finding about some objects and their dependents. `normal_form` first puts a bare name into this form.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Ignore {
@@ -174,7 +186,7 @@ pub(super) struct Invariant {
     pub(super) at_rest: Option<Condition>,
 }
 
-/// A step as it is read: `load` first puts the ways of writing one into this form.
+/// A step as it is read: `normal_form` first puts the ways of writing one into this form.
 #[derive(Clone, Deserialize)]
 pub(super) struct Step {
     pub(super) action: Action,
@@ -206,6 +218,10 @@ pub(super) enum Action {
     Settle,
     /// Runs for that much virtual time.
     Advance(Span),
+    /// The same, in the place of a `settle`. The runs that operators are compared with settle instead.
+    Hurry(Span),
+    /// Kills each replica of an operator, and starts another build of it.
+    Upgrade(Upgrade),
     /// Checks the stored objects.
     Expect(Expect),
     /// List replies and watch events of one kind wait, in order.

@@ -1,9 +1,12 @@
 //! From a plan back to a file's syntax, so that what the search has found can be saved.
 
+use std::path::Path;
+
 use towtank_apiserver::{Enforcement, Json, Patch, Selector, Str, Subresource};
 use towtank_controllers::leader_election::Lock;
 
 use super::format::{self, Action, Admission, Labels, LoadStep, LockKind, PatchStep, Span};
+use super::operators::Upgrade;
 use crate::plan::{
     ClusterSpec, ControllerSet, Drain, Expect, Ignore, OwnInvariant, Selection, Step, StepAction, WriteStep,
 };
@@ -80,13 +83,18 @@ impl From<&Ignore> for format::Ignore {
     }
 }
 
-impl From<&Step> for format::Step {
-    fn from(step: &Step) -> format::Step {
+impl format::Step {
+    /// For a file in this folder.
+    pub(super) fn of(step: &Step, folder: &Path) -> format::Step {
         let (action, refused) = match &step.action {
             StepAction::Fault(fault) => return fault.into(),
             StepAction::Write { write, refused } => (write.clone().into(), refused.clone()),
             StepAction::Settle => (Action::Settle, Vec::new()),
             StepAction::Advance(time) => (Action::Advance(Span(*time)), Vec::new()),
+            StepAction::Hurry(time) => (Action::Hurry(Span(*time)), Vec::new()),
+            StepAction::Upgrade { operator, command } => {
+                (Action::Upgrade(Upgrade::of(operator, command, folder)), Vec::new())
+            }
             StepAction::Expect(expect) => {
                 let Expect { selection, count, partial, condition: that } = expect.clone();
                 let Keys { kind, name, namespace, selector } = Keys::of(&selection);

@@ -2,154 +2,172 @@
 
 use std::path::Path;
 
-use towtank_apiserver::Json;
-
 use super::counterexample::Counterexample;
-use super::format::{File, VERSION};
-use super::step_names::{FAULTS, OTHER_STEPS, UNDOINGS, WRITES, modifiers_of};
+use super::format::{Action, File};
+use super::normal_form::{is_scenario, normal_file};
+use super::operators::Operator;
 use super::to_plan::to_plan;
 use super::{Reproduces, Scenario, manifests};
 use crate::catalog::bugs_named;
+use crate::comparison::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
 use crate::error::Error;
-use crate::input::{Node, Reader, Value, files_under};
-use crate::plan::ClusterSpec;
+use crate::input::{Node, Reader, files_under};
+use crate::plan::{ClusterSpec, Command, Manifest, Plan, Step, StepAction, WriteStep};
+use crate::supervisor::{Launching, Supervisor};
 
-pub(super) const MODIFIERS: &[&str] = &["refused", "for", "after"];
+/// How scenarios are read. The default is for those that have no operators.
+#[derive(Clone, Default)]
+pub struct Loader {
+    /// Those of the command line, by name. Each is added, or replaces the command of the file's own.
+    pub operators: Vec<(String, Command)>,
+    /// Whether a file may say what is started.
+    pub enables_exec: bool,
+    /// What operators are run with.
+    pub launching: Option<Launching>,
+}
 
-/// The scenario of a file, or those under a folder.
-///
-/// A file of manifests that no scenario applies is a scenario of its own. In a folder of nothing but manifests they
-/// all make one, as they would for `kubectl apply`.
-pub fn load_all(path: &Path) -> Result<Vec<Scenario>, Error> {
-    if !path.is_dir() {
-        return Ok(vec![Scenario::load(path)?]);
+/// Changes a cluster before the steps are read, as a test does that brings its operators along.
+pub(crate) type Adapt<'a> = &'a dyn Fn(&mut ClusterSpec) -> Result<(), Error>;
+
+impl Loader {
+    /// The scenario of a file, or those under a folder.
+    ///
+    /// A file of manifests that no scenario applies is a scenario of its own. In a folder of nothing but manifests they
+    /// all make one, as they would for `kubectl apply`.
+    pub fn load_all(&self, path: &Path) -> Result<Vec<Scenario>, Error> {
+        if !path.is_dir() {
+            return Ok(vec![self.load(&[path])?]);
+        }
+        let mut scenarios = Vec::new();
+        let mut plain = Vec::new();
+        for file in files_under(path)? {
+            let mut reader = Reader::new();
+            let documents = reader.read(&file)?;
+            if documents.iter().any(is_scenario) {
+                scenarios.push(self.build(&file, documents, &mut reader, &|_| Ok(()))?);
+            } else if !documents.is_empty() {
+                plain.push(file);
+            }
+        }
+        if scenarios.is_empty() {
+            return Ok(vec![self.load(&[path])?]);
+        }
+        plain.retain(|file| !scenarios.iter().any(|scenario| scenario.was_read_from(file)));
+        for file in plain {
+            scenarios.push(self.load(&[file])?);
+        }
+        Ok(scenarios)
     }
-    let mut scenarios = Vec::new();
-    let mut plain = Vec::new();
-    for file in files_under(path)? {
+
+    /// One scenario file, or any number of files and folders of manifests as one application. The first names it.
+    pub fn load(&self, paths: &[impl AsRef<Path>]) -> Result<Scenario, Error> {
+        self.load_for(paths, &|_| Ok(()))
+    }
+
+    pub(crate) fn load_for(&self, paths: &[impl AsRef<Path>], adapt: Adapt) -> Result<Scenario, Error> {
         let mut reader = Reader::new();
-        let documents = reader.read(&file)?;
-        if documents.iter().any(is_scenario) {
-            scenarios.push(build(&file, documents, &mut reader, &|_| Ok(()))?);
-        } else if !documents.is_empty() {
-            plain.push(file);
+        let each = paths.iter().map(|path| manifests::documents_at(path.as_ref(), &mut reader));
+        let documents = each.collect::<Result<Vec<_>, _>>()?.concat();
+        self.build(paths[0].as_ref(), documents, &mut reader, adapt)
+    }
+
+    pub(crate) fn parse(&self, path: &Path, text: &str) -> Result<Scenario, Error> {
+        let mut reader = Reader::new();
+        self.build(path, reader.parse(path, text.as_bytes())?, &mut reader, &|_| Ok(()))
+    }
+
+    fn build(&self, path: &Path, documents: Vec<Node>, reader: &mut Reader, adapt: Adapt) -> Result<Scenario, Error> {
+        let is_plain = !documents.iter().any(is_scenario);
+        let root = normal_file(path, documents, reader)?;
+        let mut file: File = root.deserialize()?;
+        let own_commands = self.add_operators(&mut file);
+        let mut plan = to_plan(&file, &root, adapt)?;
+        if is_plain && !plan.operators.each.is_empty() {
+            plan.steps = plan.steps.into_iter().flat_map(operators_first).collect();
+        }
+        let mut named =
+            file.counterexample.iter().map(|it| &it.violates).chain(file.reproduces.iter().map(|it| &it.violates));
+        plan.operators.always_compares =
+            named.any(|it| [SAME_CREATES_AND_DELETES, SAME_END_STATE].contains(&it.as_str()));
+        let supervisor = self
+            .supervisor(&plan, &own_commands)
+            .map_err(|error| root.get("operators").into_iter().fold(error, Error::within))?;
+        let reproduces =
+            file.reproduces.map(|it| Ok(Reproduces { bugs: bugs_named(&it.bugs)?, violates: it.violates }));
+        let reproduces = reproduces.transpose().map_err(|error: Error| error.within(root.nearest("reproduces")))?;
+        let stem =
+            || path.file_stem().map_or_else(|| path.to_string_lossy(), |stem| stem.to_string_lossy()).into_owned();
+        let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let name = file.name.unwrap_or_else(stem);
+        let description = file.description.unwrap_or_default();
+        let counterexample = Counterexample::of(file.counterexample, &name, &plan);
+        let flags = self.flags();
+        Ok(Scenario {
+            name,
+            description,
+            path: path.into(),
+            inputs,
+            is_plain,
+            reproduces,
+            counterexample,
+            plan,
+            supervisor,
+            flags,
+        })
+    }
+
+    /// Returns, as a shell would have them, the commands in which the file still has a say. A variable is a say too.
+    fn add_operators(&self, file: &mut File) -> Vec<String> {
+        let is_given = |name: &str| self.operators.iter().any(|(given, _)| given == name);
+        let own = file.operators.iter().filter(|it| !is_given(&it.name) || !it.env.is_empty()).map(|it| {
+            let variables = it.env.iter().map(|(name, value)| format!("{name}={} ", quoted([value])));
+            variables.chain([quoted(&it.command)]).collect()
+        });
+        let upgrades = file.steps.iter().filter_map(|step| match &step.action {
+            Action::Upgrade(upgrade) => Some(quoted(&upgrade.command)),
+            _ => None,
+        });
+        let own = own.chain(upgrades).collect();
+        for (name, Command { words, folder }) in self.operators.clone() {
+            let index = file.operators.iter().position(|it| it.name == name).unwrap_or_else(|| {
+                file.operators.push(Operator { name, ..Operator::default() });
+                file.operators.len() - 1
+            });
+            file.operators[index].command = words;
+            file.operators[index].working_dir = Some(folder);
+        }
+        own
+    }
+
+    fn supervisor(&self, plan: &Plan, own_commands: &[String]) -> Result<Option<Supervisor>, Error> {
+        match &self.launching {
+            _ if plan.operators.each.is_empty() => Ok(None),
+            None => {
+                Err(Error::new("only the towtank command starts `operators`").help("in a test, use `Test::operator`"))
+            }
+            Some(_) if !self.enables_exec && !own_commands.is_empty() => {
+                Err(Error::new(format!("this file would run: {}", own_commands.join("; ")))
+                    .help("if you trust it, add --enable-exec"))
+            }
+            Some(launching) => Supervisor::new(plan, launching).map(Some),
         }
     }
-    if scenarios.is_empty() {
-        return Ok(vec![Scenario::load(path)?]);
+
+    /// Those that have the command line read a file in this way.
+    fn flags(&self) -> Vec<String> {
+        let operators =
+            self.operators.iter().flat_map(|(name, it)| ["--operator".into(), format!("{name}={}", quoted(&it.words))]);
+        self.enables_exec.then(|| "--enable-exec".into()).into_iter().chain(operators).collect()
     }
-    plain.retain(|file| !scenarios.iter().any(|scenario| scenario.was_read_from(file)));
-    for file in plain {
-        scenarios.push(Scenario::load(file)?);
-    }
-    Ok(scenarios)
 }
 
-fn is_scenario(document: &Node) -> bool {
-    let is_manifest = ["apiVersion", "kind", "metadata"].iter().any(|key| document.get(key).is_some());
-    document.get("steps").is_some() || !is_manifest && matches!(document.value, Value::Map(_))
+fn quoted<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words.into_iter().map(String::as_str)).unwrap_or_default()
 }
 
-pub(super) fn build(
-    path: &Path,
-    documents: Vec<Node>,
-    reader: &mut Reader,
-    adapt: &dyn Fn(&mut ClusterSpec) -> Result<(), Error>,
-) -> Result<Scenario, Error> {
-    let is_plain = !documents.iter().any(is_scenario);
-    let mut root = match &documents[..] {
-        [] => {
-            return Err(
-                Error::new(format!("{} is empty", path.display())).help("`towtank new FILE` writes a starter scenario")
-            );
-        }
-        [_, _, ..] if !is_plain && path.is_dir() => {
-            return Err(Error::new(format!("{} holds a scenario among other files", path.display()))
-                .help("name one scenario file"));
-        }
-        [_, second, ..] if !is_plain => {
-            return Err(second
-                .error("a scenario must be the only document in its file")
-                .help("a step can `apply` a file"));
-        }
-        [first, ..] if is_plain => {
-            let mut objects = manifests::objects_in(documents.clone())?;
-            manifests::put_prerequisites_first(&mut objects);
-            first.holding(Value::List(vec![first.holding(Value::List(objects)).under("apply")])).under("steps")
-        }
-        [only, ..] => only.clone(),
-    };
-    if let Some(version) = root.get("version").filter(|it| !it.is_null() && it.to_json() != Json::Int(VERSION.into())) {
-        return Err(
-            version.error(format!("this towtank reads version {VERSION} of the format, not {}", version.to_json()))
-        );
-    }
-    if let Some(Node { value: Value::List(steps), .. }) = root.get_mut("steps") {
-        for step in steps {
-            *step = normal_step(step.clone(), reader)?;
-        }
-    }
-    if let Some(Node { value: Value::List(items), .. }) = root.get_mut("ignore") {
-        items
-            .iter_mut()
-            .filter(|item| !matches!(item.value, Value::Map(_)))
-            .for_each(|it| *it = it.clone().under("check"));
-    }
-    let file: File = root.deserialize()?;
-    let plan = to_plan(&file, &root, adapt)?;
-    let reproduces = file.reproduces.map(|it| Ok(Reproduces { bugs: bugs_named(&it.bugs)?, violates: it.violates }));
-    let reproduces = reproduces.transpose().map_err(|error: Error| error.within(root.nearest("reproduces")))?;
-    let stem = || path.file_stem().map_or_else(|| path.to_string_lossy(), |stem| stem.to_string_lossy()).into_owned();
-    let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let name = file.name.unwrap_or_else(stem);
-    let description = file.description.unwrap_or_default();
-    let counterexample = Counterexample::of(file.counterexample, &name, &plan);
-    Ok(Scenario { name, description, path: path.into(), inputs, is_plain, reproduces, counterexample, plan })
-}
-
-/// Puts every way of writing a step into one form: `{action: {NAME: BODY}, refused, for, after}`.
-pub(super) fn normal_step(mut step: Node, reader: &mut Reader) -> Result<Node, Error> {
-    let mut modifiers = step.take_entries(MODIFIERS);
-    let (name, mut body) = match step.entries() {
-        [] if !step.text().is_empty() => (step.clone(), step.holding(Value::Scalar(Json::Null))),
-        [] => return Err(step.error("expected a step, such as `settle` or `apply: web.yaml`")),
-        [only] => only.clone(),
-        [(first, _), (second, _), ..] => {
-            [first, second].into_iter().try_for_each(|name| check_step_name(name, MODIFIERS))?;
-            return Err(second.error("a step does one thing").help("begin the next step with `- `"));
-        }
-    };
-    check_step_name(&name, &[])?;
-    match name.text() {
-        "apply" => body = body.holding(Value::List(manifests::to_apply(&body, reader)?)),
-        "settle" if body.to_json() == Json::Map(Default::default()) => body.value = Value::Scalar(Json::Null),
-        "crash" | "start" | "restart" | "pause" | "resume" | "partition" | "repair" if !body.text().is_empty() => {
-            body = body.under("process");
-        }
-        "evict" if !body.text().is_empty() => body = body.under("name"),
-        "drain" if !body.text().is_empty() => body = body.under("node"),
-        "freeze" | "thaw" if !body.text().is_empty() => body = body.under("server"),
-        _ => modifiers.extend(body.take_entries(MODIFIERS)),
-    }
-    if let Some((stray, _)) = modifiers.iter().find(|(key, _)| !modifiers_of(name.text()).contains(&key.text())) {
-        return Err(stray.error(format!("`{}` takes no `{}`", name.text(), stray.text())));
-    }
-    for (_, codes) in modifiers.iter_mut().filter(|(key, _)| key.text() == "refused") {
-        if !matches!(codes.value, Value::List(_)) {
-            *codes = codes.holding(Value::List(Some(codes.clone()).filter(|it| !it.is_null()).into_iter().collect()));
-        }
-    }
-    let mut normal = name.clone().holding(Value::Map(vec![(name, body)])).under("action");
-    if let Value::Map(entries) = &mut normal.value {
-        entries.extend(modifiers);
-    }
-    Ok(normal)
-}
-
-fn check_step_name(name: &Node, also_suggested: &[&str]) -> Result<(), Error> {
-    let known = [WRITES, OTHER_STEPS, FAULTS, UNDOINGS].concat();
-    if known.contains(&name.text()) {
-        return Ok(());
-    }
-    Err(Error::unknown("step", name.text(), known.iter().chain(also_suggested)).at(name))
+/// An operator is installed, and is up, before anybody gives it work.
+fn operators_first(step: Step) -> Vec<Step> {
+    let (custom, built_in): (Vec<_>, Vec<_>) = step.manifests().iter().cloned().partition(Manifest::is_custom);
+    let apply = |manifests| StepAction::Write { write: WriteStep::Apply(manifests), refused: Vec::new() };
+    [apply(built_in), StepAction::Settle, apply(custom)].map(|action| Step { action, ..step.clone() }).into()
 }

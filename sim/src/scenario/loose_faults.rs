@@ -4,12 +4,12 @@ use std::path::Path;
 
 use towtank_apiserver::Registry;
 
-use super::load::{MODIFIERS, normal_step};
+use super::normal_form::{MODIFIERS, normal_step};
 use super::step_names::{FAULTS, UNDOINGS};
 use super::to_plan::Scope;
 use crate::error::Error;
 use crate::input::{Node, Reader, Value};
-use crate::plan::{ClusterSpec, Fault, ProcessId, Step, StepAction, Target};
+use crate::plan::{ClusterSpec, Fault, Operators, ProcessId, Step, StepAction, Target};
 
 /// Reads one step, or a list of them.
 pub(crate) fn read_faults(text: &[u8], cluster: &ClusterSpec, registry: &Registry) -> Result<Vec<Step>, Error> {
@@ -17,7 +17,8 @@ pub(crate) fn read_faults(text: &[u8], cluster: &ClusterSpec, registry: &Registr
     let documents = reader.parse(Path::new("body"), text)?;
     let is_list = |document: &Node| matches!(document.value, Value::List(_));
     let nodes = documents.iter().flat_map(|it| if is_list(it) { it.items() } else { std::slice::from_ref(it) });
-    let scope = Scope { cluster, registry: registry.clone(), custom_kinds: Vec::new() };
+    let scope =
+        Scope { cluster, operators: &Operators::default(), registry: registry.clone(), custom_kinds: Vec::new() };
     let step = |node: &Node| {
         // This comes first, as to read an `apply` would be to read the files that it names.
         check_is_fault(node)?;

@@ -7,6 +7,8 @@ mod from_plan;
 mod load;
 mod loose_faults;
 mod manifests;
+mod normal_form;
+mod operators;
 mod save;
 mod schema;
 mod step_names;
@@ -19,21 +21,26 @@ use towtank_controllers::Bugs;
 
 pub(crate) use self::counterexample::SUFFIX;
 use self::counterexample::{Counterexample, Retrial, has_missed};
-pub use self::load::load_all;
+pub use self::load::Loader;
 pub(crate) use self::loose_faults::read_faults;
 pub(crate) use self::manifests::manifests_at;
 pub(crate) use self::save::to_yaml;
 pub use self::schema::schema;
 use crate::catalog::bugs_named;
 use crate::cluster::{Settings, Stop};
-use crate::driver::play;
+use crate::driver::{Run, play};
 use crate::error::Error;
-use crate::input::Reader;
-use crate::plan::{ClusterSpec, Plan};
-use crate::report::{Glimpse, Goal, Report, RunReport};
+use crate::guests::Pace;
+use crate::plan::Plan;
+use crate::report::{Glimpse, Goal, OfOperators, Report, RunReport};
+use crate::supervisor::Supervisor;
 
 /// What `towtank new` writes.
 pub const STARTER: &str = include_str!("starter.yaml");
+
+const WALL_CLOCK_TRIES: usize = 3;
+/// To start an operator costs about as much as so many entries of a trace.
+const LENGTH_OF_A_LAUNCH: u64 = 40_000;
 
 /// Steps and faults to put a cluster through, and what must hold meanwhile.
 pub struct Scenario {
@@ -47,6 +54,10 @@ pub struct Scenario {
     reproduces: Option<Reproduces>,
     counterexample: Option<Counterexample>,
     pub(crate) plan: Plan,
+    /// There is one if it has operators.
+    pub(crate) supervisor: Option<Supervisor>,
+    /// Those that it was read with.
+    flags: Vec<String>,
 }
 
 /// The invariant that must be violated once these guards are off too.
@@ -89,23 +100,12 @@ impl Options {
 impl Scenario {
     /// Reads a scenario file, or a file or folder of plain Kubernetes manifests.
     pub fn load(path: impl AsRef<Path>) -> Result<Scenario, Error> {
-        Scenario::load_for(path.as_ref(), &|_| Ok(()))
-    }
-
-    /// For a test, which adapts the cluster and so brings operators that faults may name.
-    pub(crate) fn load_for(
-        path: &Path,
-        adapt: &dyn Fn(&mut ClusterSpec) -> Result<(), Error>,
-    ) -> Result<Scenario, Error> {
-        let mut reader = Reader::new();
-        load::build(path, manifests::documents_at(path, &mut reader)?, &mut reader, adapt)
+        Loader::default().load(&[path])
     }
 
     /// Reads YAML or JSON as if it were the file at `path`, which names it in reports and anchors its paths.
     pub fn parse(path: impl AsRef<Path>, text: &str) -> Result<Scenario, Error> {
-        let path = path.as_ref();
-        let mut reader = Reader::new();
-        load::build(path, reader.parse(path, text.as_bytes())?, &mut reader, &|_| Ok(()))
+        Loader::default().parse(path.as_ref(), text)
     }
 
     pub(crate) fn was_read_from(&self, path: &Path) -> bool {
@@ -122,9 +122,42 @@ impl Scenario {
     /// `stop` ends only the further runs that improve a report.
     pub(crate) fn run_until(&self, options: &Options, stop: Option<&Stop>) -> Result<Report, Error> {
         let probing = Settings { stop: stop.cloned(), ..Settings::default() };
-        let run = |plan: &Plan| play(plan, &Settings::for_report(options.keeps_trace), |_| ()).map(RunReport::of);
-        let probe = |plan: &Plan| Ok(Glimpse::of(&play(plan, &probing, |_| ())?));
-        self.run_by(options, run, probe)
+        let run = |plan: &Plan| self.play(plan, &Settings::for_report(options.keeps_trace), true).map(RunReport::of);
+        let probe = |plan: &Plan| Ok(Glimpse::of(&self.play(plan, &probing, false)?));
+        match self.pace() {
+            Some(Pace::WallClock) => self.run_by(options, |plan| self.repeated(|| run(plan)), probe),
+            _ => self.run_by(options, run, probe),
+        }
+    }
+
+    /// One run of this scenario's plan, or of a variation of it.
+    pub(crate) fn play(&self, plan: &Plan, settings: &Settings, is_reported: bool) -> Result<Run, Error> {
+        match &self.supervisor {
+            Some(supervisor) => supervisor.play(plan, settings, is_reported),
+            None => play(plan, settings, |_| ()),
+        }
+    }
+
+    pub(crate) fn pace(&self) -> Option<Pace> {
+        self.supervisor.as_ref().map(|supervisor| supervisor.pace)
+    }
+
+    /// No two runs on the wall clock are alike, so one that has failed, or is expected to, is made again.
+    fn repeated(&self, run: impl Fn() -> Result<RunReport, Error>) -> Result<RunReport, Error> {
+        let mut shown = run()?;
+        if shown.failure.is_none() && self.counterexample.is_none() {
+            return Ok(shown);
+        }
+        let signature = |run: &RunReport| run.failure.as_ref().map(|it| it.glimpse.signature.clone());
+        let mut signatures = vec![signature(&shown)];
+        while signatures.len() < WALL_CLOCK_TRIES {
+            let next = run()?;
+            signatures.push(signature(&next));
+            shown = if shown.failure.is_some() { shown } else { next };
+        }
+        let failures = signatures.iter().filter(|it| it.is_some() && **it == signature(&shown)).count();
+        shown.notes.push(format!("on the wall clock, it failed in {failures} of {WALL_CLOCK_TRIES} runs"));
+        Ok(shown)
     }
 
     /// The plan with this seed, if one is given, and with these guards off beside its own.
@@ -157,12 +190,19 @@ impl Scenario {
             shows_objects: self.is_plain,
             runs: Vec::new(),
             of_test: None,
+            of_operators: self.pace().map(|pace| OfOperators { pace, flags: self.flags.clone() }),
         };
         for (goal, mut plan) in can_pass.then_some((Goal::Pass, plan)).into_iter().chain(reproduces) {
             let mut made = run(&plan)?;
-            let counterexample =
-                self.counterexample.as_ref().filter(|_| options.seed.is_none() && has_missed(&made, &plan));
-            match counterexample.map(|it| it.retry(&plan, made.length, &probe)).transpose()? {
+            let may_retry = options.seed.is_none() && self.pace() != Some(Pace::WallClock) && has_missed(&made, &plan);
+            let length = made.length.max(if self.supervisor.is_some() { LENGTH_OF_A_LAUNCH } else { 0 });
+            match self
+                .counterexample
+                .as_ref()
+                .filter(|_| may_retry)
+                .map(|it| it.retry(&plan, length, &probe))
+                .transpose()?
+            {
                 None => {}
                 Some(Retrial::Passed { seeds }) => {
                     made.notes.push(format!("as a counterexample, it was tried on {seeds} other seeds too"))
@@ -178,9 +218,13 @@ impl Scenario {
                     plan = *other;
                 }
             }
-            made.clear_bystanders(self.counterexample.is_some(), |left_out, seed| {
-                probe(&without(&plan, left_out, seed))
-            });
+            match &self.supervisor {
+                // To find the bystanders takes more runs than a report is worth with these.
+                Some(supervisor) => made.notes.extend(supervisor.unsteady_fields().pop()),
+                None => made.clear_bystanders(self.counterexample.is_some(), |left_out, seed| {
+                    probe(&without(&plan, left_out, seed))
+                }),
+            }
             report.runs.push((goal, made));
             if !report.passed() {
                 break;

@@ -1,18 +1,22 @@
 //! Writing a scenario as a file that a person can read.
 
+use std::path::Path;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value, json};
 use serde_saphyr::FlowMap;
 
 use super::format::{self, Action, Step, VERSION};
+use super::operators::{CannedAnswer, Operator};
 use crate::error::Error;
-use crate::plan::{Ignore, Plan, Schedule, Signature};
+use crate::plan::{Ignore, Operators, Plan, Schedule, Signature};
 
 /// A step up to this long stands on one line.
 const LONGEST_LINE: usize = 160;
 
 /// The text of a scenario file that gives this plan when it is read, marked as one that shows this failure.
-pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature) -> Result<String, Error> {
+/// `folder` is where it will be, by its canonical path.
+pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature, folder: &Path) -> Result<String, Error> {
     let marker = format::Counterexample { violates: failure.check.to_string(), race: failure.race.map(String::from) };
     let ignored = |it: &Ignore| {
         if it.objects.is_some() { fields(&format::Ignore::from(it)).into() } else { json!(it.check.as_str()) }
@@ -22,6 +26,7 @@ pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature) -> Result<St
     // It is the one field whose `false` says something.
     cluster.insert("storage".into(), plan.cluster.storage.into());
     cluster.retain(|key, value| defaults[key] != *value);
+    let Operators { each, http, ignored_fields, patience, .. } = &plan.operators;
     let head = [
         ("version", json!(VERSION)),
         ("name", json!(name)),
@@ -30,6 +35,10 @@ pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature) -> Result<St
         ("seed", json!(plan.seed)),
         ("schedule", json!((plan.schedule == Schedule::Calm).then_some(format::Schedule::Calm))),
         ("cluster", cluster.into()),
+        ("operators", each.iter().map(|it| fields(&Operator::of(it, folder))).collect()),
+        ("http", http.iter().map(|it| json!(CannedAnswer::from(it))).collect()),
+        ("patience", json!(patience.map(format::Span))),
+        ("ignoreFields", ignored_fields.iter().map(|(kind, path)| json!({ "kind": kind, "path": path })).collect()),
         ("bugs", plan.bugs.iter().map(|bug| bug.name()).collect()),
         ("invariants", plan.invariants.iter().map(|it| fields(&format::Invariant::from(it))).collect()),
         ("ignore", plan.ignore.iter().map(ignored).collect()),
@@ -41,7 +50,8 @@ pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature) -> Result<St
     }
     text += if plan.steps.is_empty() { "steps: []\n" } else { "steps:\n" };
     for step in &plan.steps {
-        text += &format!("  - {}\n", step_yaml(&step.into())?.trim_end_matches('\n').replace('\n', "\n    "));
+        text +=
+            &format!("  - {}\n", step_yaml(&Step::of(step, folder))?.trim_end_matches('\n').replace('\n', "\n    "));
     }
     Ok(text)
 }
@@ -66,6 +76,7 @@ fn step_yaml(step: &Step) -> Result<String, Error> {
     let (name, body) = match &step.action {
         Action::Settle => return Ok("settle".into()),
         Action::Advance(span) => return yaml(&json!({ "advance": span })),
+        Action::Hurry(span) => return yaml(&json!({ "hurry": span })),
         Action::Apply(manifests) => {
             let objects = if let [only] = &manifests[..] { json!(only) } else { json!(manifests) };
             return yaml(&fields(&json!({ "apply": objects, "refused": refused })));
@@ -89,7 +100,7 @@ struct Readable<'a>(&'a Map<String, Value>);
 
 impl Serialize for Readable<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        const FIRST: [&str; 6] = ["process", "server", "verb", "kind", "name", "subresource"];
+        const FIRST: [&str; 7] = ["operator", "process", "server", "verb", "kind", "name", "subresource"];
         let mut entries: Vec<_> = self.0.iter().collect();
         entries.sort_by_key(|(key, _)| {
             (*key == "after", FIRST.iter().position(|first| first == key).unwrap_or(FIRST.len()))

@@ -4,7 +4,7 @@ pub(super) const WRITES: &[&str] = &["apply", "patch", "scale", "delete", "evict
 pub(super) const FAULTS: &[&str] =
     &["hold", "disconnect", "crash", "restart", "pause", "partition", "fail", "freeze", "route"];
 pub(super) const UNDOINGS: &[&str] = &["release", "start", "resume", "repair", "thaw"];
-pub(super) const OTHER_STEPS: &[&str] = &["settle", "advance", "expect"];
+pub(super) const OTHER_STEPS: &[&str] = &["settle", "advance", "hurry", "expect", "upgrade"];
 
 /// The keys that may stand beside the name of a step, or among its own.
 pub(super) fn modifiers_of(step: &str) -> &'static [&'static str] {

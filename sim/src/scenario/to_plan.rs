@@ -6,22 +6,26 @@ use towtank_controllers::{Load, PodNetwork};
 
 use super::format::{self, Action, Admission, File, Labels, LoadStep, LockKind, PatchStep};
 use super::manifests::{self, DEFINITION, check_field_names, check_partial};
+use super::operators;
 use crate::catalog::bugs_named;
+use crate::cluster::OPERATOR_RUNS;
+use crate::comparison::OPERATOR_CHECKS;
 use crate::driver::SETTLE;
 use crate::error::Error;
 use crate::input::{Node, Value};
 use crate::invariants::{EXPECT, built_in_checks};
 use crate::plan::{
-    ClusterSpec, ControllerSet, Drain, Expect, Ignore, OwnInvariant, Plan, Schedule, Selection, Step, StepAction,
-    WriteStep, check_nodes,
+    ClusterSpec, ControllerSet, Drain, Expect, Ignore, Operators, OwnInvariant, Plan, Schedule, Selection, Step,
+    StepAction, WriteStep, check_nodes,
 };
 use crate::upstream::RACES;
 
-const MOST_REPLICAS: usize = 9;
+pub(super) const MOST_REPLICAS: usize = 9;
 
 /// What the names in a file's steps can mean.
 pub(super) struct Scope<'a> {
     pub(super) cluster: &'a ClusterSpec,
+    pub(super) operators: &'a Operators,
     pub(super) registry: Registry,
     /// Every spelling of the kinds that the scenario defines.
     pub(super) custom_kinds: Vec<String>,
@@ -35,9 +39,18 @@ pub(super) fn to_plan(
 ) -> Result<Plan, Error> {
     let mut cluster = cluster(&file.cluster, root.nearest("cluster"))?;
     adapt(&mut cluster)?;
+    let operators = operators::to_plan(file, root, &mut cluster)?;
     check_room(&cluster).map_err(|error| error.at(root.nearest("cluster").nearest("podNetwork")))?;
     check_invariant_names(file, root)?;
-    let scope = Scope { cluster: &cluster, registry: Registry::default(), custom_kinds: custom_kinds(file) };
+    let scope = Scope {
+        cluster: &cluster,
+        operators: &operators,
+        registry: Registry::default(),
+        custom_kinds: custom_kinds(file),
+    };
+    for (field, node) in file.ignore_fields.iter().zip(root.nearest("ignoreFields").items()) {
+        scope.check_exact_kind(&field.kind).map_err(|error| error.within(node))?;
+    }
     let invariants = file.invariants.iter().zip(root.nearest("invariants").items());
     let invariants = invariants.map(|(it, node)| scope.invariant(it).map_err(|error| error.within(node)));
     let invariants = invariants.collect::<Result<_, _>>()?;
@@ -54,6 +67,7 @@ pub(super) fn to_plan(
         ignore: ignore.collect::<Result<_, _>>()?,
         max_events: file.max_events,
         cluster,
+        operators,
         ..Plan::default()
     })
 }
@@ -101,7 +115,12 @@ fn check_invariant_names(file: &File, root: &Node) -> Result<(), Error> {
         names.push(&invariant.name);
     }
     names.extend(built_in_checks().map(|(name, _)| name as &str));
-    let can_be_ignored = || names.iter().copied().filter(|name| *name != SETTLE).chain(RACES.iter().map(|it| it.name));
+    names.extend(OPERATOR_CHECKS.into_iter().chain([OPERATOR_RUNS]).filter(|_| !file.operators.is_empty()));
+    let is_own = |name: &str| file.invariants.iter().any(|own| own.name == name);
+    // Nothing would be checked after either of these.
+    let ends_the_run = |name: &str| name == SETTLE || name == OPERATOR_RUNS && !is_own(name);
+    let can_be_ignored =
+        || names.iter().copied().filter(|name| !ends_the_run(name)).chain(RACES.iter().map(|it| it.name));
     if let Some(unknown) = file.ignore.iter().find(|it| can_be_ignored().all(|name| name != it.check)) {
         let error = Error::unknown("invariant or race", &unknown.check, can_be_ignored());
         return Err(error
@@ -125,7 +144,7 @@ fn custom_kinds(file: &File) -> Vec<String> {
     names.filter_map(|name| name.as_str().map(String::from)).collect()
 }
 
-fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
+pub(super) fn require(holds: bool, otherwise: &str) -> Result<(), Error> {
     if holds { Ok(()) } else { Err(Error::new(otherwise)) }
 }
 
@@ -139,6 +158,12 @@ impl Scope<'_> {
             }
             resource => Ok(resource),
         }
+    }
+
+    /// For a kind that is compared as it is spelled.
+    fn check_exact_kind(&self, kind: &str) -> Result<(), Error> {
+        let is_exact = self.resource(kind)?.map_or(kind.starts_with(char::is_uppercase), |it| it.kind.name == kind);
+        require(is_exact, "spell the kind as a manifest does").map_err(|error| error.about(kind))
     }
 
     fn selection(
@@ -183,6 +208,8 @@ impl Scope<'_> {
             (_, Some(write)) => StepAction::Write { write, refused: step.refused.clone() },
             (Action::Settle, _) => StepAction::Settle,
             (Action::Advance(span), _) => StepAction::Advance(span.0),
+            (Action::Hurry(span), _) => StepAction::Hurry(span.0),
+            (Action::Upgrade(upgrade), _) => upgrade.to_plan(self.operators, node)?,
             (Action::Expect(expect), _) => StepAction::Expect(self.expect(expect, body)?),
             _ => StepAction::Fault(self.fault_step(step)?),
         };

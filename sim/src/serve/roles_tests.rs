@@ -7,14 +7,14 @@ use crate::cluster::Settings;
 use crate::driver::play;
 use crate::invariants::EXPECT;
 use crate::plan::Ignore;
-use crate::scenario::load_all;
+use crate::scenario::Loader;
 use crate::trace::{Happening, Retention};
 
 #[test]
 fn no_built_in_controller_needs_more_than_its_default_role() {
     let settings = Settings { retention: Retention::Whole, ..Settings::default() };
     let mut denials = BTreeSet::new();
-    for scenario in load_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../scenarios")).unwrap() {
+    for scenario in Loader::default().load_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../scenarios")).unwrap() {
         let mut plan = scenario.plan;
         // Some count Services or roles, of which there are more now. No role has the old lock.
         plan.ignore.push(Ignore::everywhere(EXPECT));

@@ -37,7 +37,6 @@ pub(super) struct ClusterThread {
 pub(super) struct Running {
     pub(super) driver: Rc<Driver>,
     seed: u64,
-    began: Time,
 }
 
 impl ClusterThread {
@@ -97,8 +96,7 @@ impl Running {
     fn start(plan: Plan, settings: Settings, report: impl Fn(Halt)) -> Running {
         let cluster = ClusterSpec { api_servers: 2, is_served: true, ..plan.cluster };
         let plan = Plan { schedule: Schedule::Immediate, max_events: Some(u64::MAX), cluster, ..plan };
-        let began = WallClock::now();
-        let driver = Driver::with_clock(&plan, &Settings { start: began, ..settings }, WallClock);
+        let driver = Driver::with_clock(&plan, &Settings { start: WallClock::now(), ..settings }, WallClock);
         driver.cluster.world().add_system_objects();
         driver.cluster.world().record.checks.add(NO_DENIED_REQUEST, NoDeniedRequest::default());
         if !plan.cluster.controllers.contains(named::NODE_LIFECYCLE) {
@@ -107,7 +105,7 @@ impl Running {
         while let Err(halt) = driver.run_until_idle() {
             report(halt);
         }
-        Running { driver, seed: plan.seed, began }
+        Running { driver, seed: plan.seed }
     }
 
     fn take_turn(&self, questions: &Questions) -> Result<(), Halt> {
@@ -119,6 +117,6 @@ impl Running {
 
     pub(super) fn report(&self) -> Report {
         let of_test = OfTest { repeat: String::new(), search: Vec::new(), is_inconclusive: false };
-        Report::of_code("serve".into(), self.seed, vec![RunReport::so_far(&self.driver, self.began)], of_test)
+        Report::of_code("serve".into(), self.seed, vec![RunReport::so_far(&self.driver)], of_test)
     }
 }

@@ -1,10 +1,7 @@
 //! Tests in Rust, with users' own operators in the cluster.
 
 mod access;
-mod baseline;
 mod closures;
-mod deviation;
-mod end_state;
 mod fault_code;
 mod faults;
 mod handle;
@@ -17,7 +14,6 @@ mod search;
 pub mod strategies;
 #[cfg(feature = "kube5")]
 mod typed;
-mod write_log;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,7 +28,7 @@ pub use self::objects::Objects;
 use self::outcome::sealed::Ended;
 pub use self::outcome::{Exit, Outcome};
 use crate::Service;
-use crate::cluster::LeastRoles;
+use crate::cluster::{LeastRoles, Patience};
 use crate::guests::{Main, Webhook};
 use crate::invariants::Moment;
 use crate::plan::{Ignore, Selection};
@@ -111,7 +107,7 @@ impl Test {
             without: Vec::new(),
             ignored: Vec::new(),
             ignored_fields: Vec::new(),
-            patience: Duration::from_mins(2),
+            patience: Patience::VIRTUAL.quiet,
             runs: 200,
             faults: None,
             disturbs_built_in: false,

@@ -7,25 +7,19 @@ use std::sync::Arc;
 
 use towtank_apiserver::Str;
 
-use super::baseline::Baseline;
 use super::handle::or_panic;
 use super::replay::confirmed;
-use super::write_log::{
-    NO_STUCK_FINALIZER, NoStuckFinalizer, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, WriteLogger,
-};
-use super::{Cluster, Operator, Outcome, Test};
-use crate::cluster::{Program, Settings};
+use super::{Cluster, Outcome, Test};
+use crate::cluster::{Patience, Program, Settings};
+use crate::comparison::{Baseline, OPERATOR_CHECKS, WriteLog, add_checks};
 use crate::containment::{Printing, contain};
 use crate::driver::{Driver, Run, TEST, TestBody, play};
 use crate::error::Error;
 use crate::guests::{Main, TokioGuest};
-use crate::invariants::{
-    NO_DENIED_REQUEST, NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoDeniedRequest, NoEndlessRejection, NoHotLoop,
-    built_in_checks,
-};
-use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes, controller_names};
+use crate::invariants::{NO_DENIED_REQUEST, built_in_checks};
+use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes};
 use crate::report::{Glimpse, OfTest, Rendering, Report, RunReport};
-use crate::scenario::{Options, Scenario};
+use crate::scenario::{Loader, Options};
 use crate::upstream::RACES;
 
 const SEED_VARIABLE: &str = "TOWTANK_SEED";
@@ -79,7 +73,7 @@ impl Test {
     }
 
     fn play_scenario(&self, path: &Path) -> Result<Report, Error> {
-        let mut scenario = Scenario::load_for(path, &|cluster| self.adapt(cluster))?;
+        let mut scenario = Loader::default().load_for(&[path], &|cluster| self.adapt(cluster))?;
         self.configure(&mut scenario.plan)?;
         let options = self.given_seed()?.into_iter().fold(Options::default(), Options::seed);
         let play = |plan: &Plan, settings: &Settings| play(plan, settings, |driver| drop(self.move_in(driver, None)));
@@ -119,15 +113,7 @@ impl Test {
         cluster.nodes = self.nodes.unwrap_or(cluster.nodes);
         check_nodes(cluster.nodes)?;
         self.without.iter().try_for_each(|name| cluster.controllers.leave_out(name))?;
-        let built_in = cluster.built_in_processes().map(|it| it.to_string());
-        let taken: Vec<_> = built_in.chain(controller_names().chain([TEST, "user"]).map(String::from)).collect();
-        for Operator { name, .. } in &self.operators {
-            if name.is_empty() || taken.iter().any(|it| it == name) || cluster.operators.contains(name) {
-                return Err(Error::new(format!("an operator cannot be named `{name}`"))
-                    .help("each process and controller needs a name of its own"));
-            }
-            cluster.operators.push(name);
-        }
+        self.operators.iter().try_for_each(|operator| cluster.add_operator(operator.name))?;
         self.set_up_server(cluster)
     }
 
@@ -140,16 +126,17 @@ impl Test {
     /// Gives a plan the test's seed, and what it ignores.
     fn configure(&self, plan: &mut Plan) -> Result<(), Error> {
         plan.seed = self.given_seed()?.unwrap_or(plan.seed);
-        let of_tests =
-            [NO_HOT_LOOP, NO_ENDLESS_REJECTION, NO_STUCK_FINALIZER, SAME_END_STATE, SAME_CREATES_AND_DELETES];
         let own = || self.invariants.iter().map(|own| own.name.as_str());
         let built_in = built_in_checks().map(|(name, _)| name).chain(RACES.iter().map(|race| race.name));
-        let built_in = built_in.chain([NO_DENIED_REQUEST]);
-        let known: Vec<&str> = of_tests.into_iter().chain(built_in).map(|name| name as &str).chain(own()).collect();
+        let known: Vec<&str> =
+            OPERATOR_CHECKS.into_iter().chain(built_in).map(|name| name as &str).chain(own()).collect();
         if let Some(unknown) = self.ignored.iter().find(|it| !known.contains(&it.check.as_str())) {
             return Err(Error::unknown("check", &unknown.check, known));
         }
-        if let Some(name) = own().find(|name| of_tests.contains(name) || *name == TEST) {
+        // The name of a check that is newer than a test may be that of its own invariant.
+        if let Some(name) =
+            own().find(|name| OPERATOR_CHECKS.contains(name) && *name != NO_DENIED_REQUEST || *name == TEST)
+        {
             return Err(Error::new(format!("an invariant cannot be named `{name}`, as a check of every test is")));
         }
         plan.ignore.extend(self.ignored.clone());
@@ -164,25 +151,13 @@ impl Test {
     /// Adds the operators and the test's checks to a fresh cluster.
     fn move_in(&self, driver: &Driver, baseline: Option<&Arc<Baseline>>) -> Rc<RefCell<WriteLog>> {
         for operator in &self.operators {
-            driver.cluster.set_patience(self.patience);
+            driver.cluster.set_patience(Patience { quiet: self.patience, ..Patience::VIRTUAL });
             driver.cluster.add_guest(self.program_of(operator.clone()));
         }
-        let write_log = Rc::<RefCell<WriteLog>>::default();
-        let checks = &mut driver.cluster.world().record.checks;
-        self.invariants.iter().for_each(|invariant| checks.add(&invariant.name, invariant.accepting(&self.ignored)));
-        checks.add(SAME_CREATES_AND_DELETES, WriteLogger { write_log: write_log.clone(), baseline: baseline.cloned() });
-        // It is there even if it is ignored, so that the report has a note of each denial.
-        checks.add(NO_DENIED_REQUEST, NoDeniedRequest::default());
-        if self.checks(NO_HOT_LOOP) {
-            checks.add(NO_HOT_LOOP, NoHotLoop::default());
+        for invariant in &self.invariants {
+            driver.cluster.world().record.checks.add(&invariant.name, invariant.accepting(&self.ignored));
         }
-        if self.checks(NO_ENDLESS_REJECTION) {
-            checks.add(NO_ENDLESS_REJECTION, NoEndlessRejection::default());
-        }
-        if self.checks(NO_STUCK_FINALIZER) {
-            checks.add(NO_STUCK_FINALIZER, NoStuckFinalizer(write_log.clone()));
-        }
-        write_log
+        add_checks(driver, |name| self.checks(name), baseline, Patience::VIRTUAL.retry)
     }
 
     /// Only on a contained thread.

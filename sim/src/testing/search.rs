@@ -2,35 +2,26 @@
 
 use std::io::Write;
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use towtank_apiserver::Table;
 
-use super::baseline::Baseline;
-use super::deviation::EndStateDiffers;
-use super::end_state::end_state;
 use super::fault_code::{code_of, duration_code};
 use super::replay::confirmed;
 use super::running::{BodyFn, TestRun, boxed, report, test_name};
-use super::write_log::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
 use super::{Cluster, Outcome, Test};
 use crate::cluster::{Instigator, Settings, Stop};
+use crate::comparison::{BASELINE_RUNS, Baseline, LATER, SAME_CREATES_AND_DELETES, SAME_END_STATE, end_state};
 use crate::containment::{Printing, contain};
-use crate::driver::{Failure, TEST};
+use crate::driver::TEST;
 use crate::error::{Error, Place};
-use crate::explore::{FaultKinds, Finding, Observer, Profile, Search, SearchStats, Trial, Workload, find};
-use crate::invariants::{Author, Violation};
+use crate::explore::{Effort, FaultKinds, Finding, Observer, Profile, Search, SearchStats, Trial, Workload, find};
 use crate::plan::{Doubt, Plan, ProcessId, Signature, StepKind, Variation};
 use crate::report::{Report, RunReport};
-use crate::text::{counted, inert, listing};
+use crate::text::{counted, inert};
 
-/// So many runs without faults show what varies anyway. Each begins later, so that times in any form do.
-const BASELINE_RUNS: u32 = 5;
-const LATER: Duration = Duration::from_secs(61 * 60 + 1);
-/// An operator's run is slow, so a failure is tried on only so many.
-const TRIAL_SEEDS: u64 = 8;
 const NO_FAULT: &str = "It fails with no fault at all.";
 
 /// The steps of a test, each with where it was called.
@@ -57,8 +48,7 @@ impl Test {
     }
 
     fn search(&self) -> Result<Search, Error> {
-        let harsher =
-            if self.disturbs_built_in { Vec::new() } else { vec!["lost-reply".into(), "stale-server".into()] };
+        let harsher = if self.disturbs_built_in { Vec::new() } else { FaultKinds::for_operators() };
         if self.runs == 0 || self.operators.is_empty() && !self.disturbs_built_in {
             return Err(Error::new("there is nothing to explore")
                 .help("it takes `runs`, and an `operator` or `disturb_built_in`"));
@@ -74,6 +64,8 @@ impl Test {
             keeps_going: self.keeps_going,
             shrinks: true,
             has_digest: false,
+            adds_endings: false,
+            folder: PathBuf::new(),
         })
     }
 }
@@ -156,7 +148,8 @@ impl Exploration<'_> {
             seed: *seed,
             cluster,
             steps: steps.clone(),
-            trial_seeds: TRIAL_SEEDS,
+            ends: vec![steps.len()],
+            effort: Effort::OF_TESTS,
             run: &run,
             survey: &survey,
         };
@@ -185,7 +178,8 @@ impl Exploration<'_> {
             lines.push(if is_inconclusive { stats.shortfall() } else { verdict });
             shown.push(passed);
         }
-        lines.extend(stats.lines().iter().chain(&self.unsteady_fields()).map(|line| format!("  {line}")));
+        let unsteady = self.baseline.as_ref().and_then(|baseline| baseline.unsteady_fields());
+        lines.extend(stats.lines().iter().chain(&unsteady).map(|line| format!("  {line}")));
         let mut report = report(self.plan.seed, shown, lines);
         report.of_test.iter_mut().for_each(|test| test.is_inconclusive = is_inconclusive);
         if report.passed() && stats.inconclusive > 0 {
@@ -209,7 +203,8 @@ impl Exploration<'_> {
             let mut ended =
                 self.test.run_body(&self.plan, &self.body, variation.clone(), self.baseline.as_ref(), &settings)?;
             if ended.run.is_complete && self.test.checks(SAME_END_STATE) {
-                self.baseline.iter().for_each(|baseline| compare_end(&mut ended, baseline));
+                let TestRun { run, body, write_log } = &mut ended;
+                self.baseline.iter().for_each(|baseline| baseline.compare_end(run, write_log, body.was_hurried()));
             }
             Ok(keep(ended))
         })
@@ -217,13 +212,12 @@ impl Exploration<'_> {
 
     fn judge(&self, variation: Variation, TestRun { run, body, write_log }: &TestRun) -> Option<Trial> {
         let is_hurried = body.was_hurried();
-        let went_astray = |is_over| self.baseline.as_ref().is_some_and(|it| !it.agrees_with(write_log, is_over));
+        let went_astray = || self.baseline.as_ref().is_some_and(|it| it.is_incomparable(run, write_log));
         let has_met_fault = run.cluster().world().record.injections.iter().any(|it| it.by == Instigator::Search);
         let doubt = match run.failure.as_ref().map(|it| it.violation.invariant.as_str()) {
             Some(TEST) if is_hurried => Some(Doubt::Shortened),
             Some(TEST) if has_met_fault && body.was_early() => Some(Doubt::Timing),
-            Some(SAME_END_STATE) if is_hurried && went_astray(true) => Some(Doubt::Shortened),
-            Some(SAME_CREATES_AND_DELETES) if is_hurried && went_astray(false) => Some(Doubt::Shortened),
+            _ if is_hurried && went_astray() => Some(Doubt::Shortened),
             _ => None,
         };
         let mut trial = Trial::of(variation, run)?;
@@ -237,28 +231,6 @@ impl Exploration<'_> {
         let run = confirmed(failed, replay)?;
         replay(Printing::On)?;
         Ok(run)
-    }
-
-    fn unsteady_fields(&self) -> Option<String> {
-        let unsteady: Vec<_> =
-            self.baseline.iter().flat_map(|it| &it.unsteady).map(|(kind, path)| format!("{path} of {kind}")).collect();
-        (!unsteady.is_empty()).then(|| format!("not compared, as it varies without faults: {}", listing(unsteady)))
-    }
-}
-
-/// Each deviation is a violation of its own, as it may be accepted. The first that is not is told with all the later.
-fn compare_end(TestRun { run, body, write_log }: &mut TestRun, baseline: &Baseline) {
-    let state = run.driver.look(|server| end_state(server, write_log));
-    let (deviations, subjects): (Vec<_>, Vec<_>) = baseline.deviations(&state, body.was_hurried()).into_iter().unzip();
-    for index in 0..deviations.len() {
-        let finding = EndStateDiffers(deviations[index..].into());
-        run.heed(
-            *Violation::new(finding).about_keys(subjects[index].clone()).of(SAME_END_STATE).by(Author::Comparison),
-        );
-        if let Some(Failure { violation, .. }) = &mut run.failure {
-            violation.subjects.extend(subjects[index + 1..].concat());
-            return write_log.widen(violation);
-        }
     }
 }
 

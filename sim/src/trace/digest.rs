@@ -24,6 +24,8 @@ impl Digest {
 
     pub(super) fn add(&mut self, at: Time, what: &Happening) {
         match (self.1, what) {
+            // It may have the ID of a process, or the path of a temporary file.
+            (_, Happening::Output { .. }) => {}
             (DigestOf::Everything, _) => add_entry(at, what, &mut self.0),
             (DigestOf::Writes, Happening::Wrote { actor, change: Change { what, object, .. }, .. }) => {
                 if object.kind != Kind::EVENT {
@@ -47,7 +49,9 @@ fn add_entry(at: Time, what: &Happening, state: &mut FxHasher) {
     match what {
         Happening::Step { number, .. } => number.hash(state),
         Happening::Fault(change) => change.hash(state),
-        Happening::Exit { process, cause: ExitCause::BuiltIn(_) } => process.hash(state),
+        Happening::Exit { process, cause: ExitCause::BuiltIn(_) | ExitCause::Upgrade }
+        | Happening::Output { process, .. } => process.hash(state),
+        Happening::Fetched { process, request, code } => (process, request, code).hash(state),
         Happening::Exit { process, cause: ExitCause::Error(error) } => (process, error).hash(state),
         Happening::Reconcile { actor, key } | Happening::Started { actor, pod: key } => (actor, key).hash(state),
         Happening::Answered { request, code, .. } => (request, code).hash(state),

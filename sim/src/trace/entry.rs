@@ -47,6 +47,10 @@ pub(crate) enum Happening {
     Failed { request: RequestHead, code: u16, committed: bool },
     /// A request waits for a webhook.
     CalledOut { request: RequestHead, webhook: Str },
+    /// An operator has written a line to its standard output or error.
+    Output { process: ProcessId, line: Box<str> },
+    /// An operator has asked something other than the API server. Without a code, nothing has answered.
+    Fetched { process: ProcessId, request: Box<str>, code: Option<u16> },
     /// An event, or else a list, reached a process and brought it to this resourceVersion.
     Cached {
         process: ProcessId,
@@ -74,6 +78,8 @@ pub(crate) enum ExitCause {
     BuiltIn(ExitReason),
     /// An operator has returned an error, in its own words. It stays down for a while, as after a crash.
     Error(String),
+    /// Another build of it is started at once.
+    Upgrade,
 }
 
 /// A request, without its body.
@@ -117,6 +123,7 @@ impl Entry {
             }
             Happening::Answered { request, .. } => is_routine(&request.actor, request.request_type.kind),
             Happening::Cached { event: Some(event), .. } => Lock::holder(&event.object).is_some(),
+            Happening::Output { .. } => true,
             _ => false,
         }
     }

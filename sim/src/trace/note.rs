@@ -33,6 +33,17 @@ pub(crate) enum Note {
     NoSuchNamespace { place: Place, namespace: Str },
     #[error("{0}: no time has passed since the last write; a `settle` lets the controllers act")]
     NoTimePassed(Place),
+    #[error("{0} has tried to {1}, which lockstep does not allow")]
+    Refused(ProcessId, String),
+    #[error("{0} has asked for {1}, and nothing under `http` answers that")]
+    Unanswered(ProcessId, String),
+}
+
+impl Note {
+    /// Whether it tells of something that an operator could not reach.
+    pub(crate) fn is_of_reach(&self) -> bool {
+        matches!(self, Note::Refused(..) | Note::Unanswered(..))
+    }
 }
 
 /// Why a fault that was in force has had no effect.

@@ -4,20 +4,23 @@ use std::error::Error;
 
 use base64::Engine;
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use tokio_rustls::rustls::pki_types::CertificateDer;
 use towtank_apiserver::TokenKeys;
 
-pub(super) struct Credentials {
-    pub(super) authority: CertifiedIssuer<'static, KeyPair>,
+use super::Tls;
+use crate::failure::Failure;
+
+pub(crate) struct Credentials {
+    pub(crate) authority: CertifiedIssuer<'static, KeyPair>,
     /// The server's, with its key.
-    pub(super) certificate: CertificateDer<'static>,
-    pub(super) key: KeyPair,
+    pub(crate) certificate: Certificate,
+    pub(crate) key: KeyPair,
     /// The administrator's.
-    pub(super) token: String,
-    pub(super) token_keys: TokenKeys,
+    pub(crate) token: String,
+    pub(crate) token_keys: TokenKeys,
 }
 
 /// Of the curves, this is the one that Kubernetes signs tokens with, and by far the quickest in a handshake.
@@ -26,7 +29,7 @@ fn new_key() -> Result<KeyPair, rcgen::Error> {
 }
 
 impl Credentials {
-    pub(super) fn new() -> Result<Credentials, Box<dyn Error>> {
+    pub(crate) fn new() -> Result<Credentials, Box<dyn Error>> {
         let mut authority = CertificateParams::default();
         authority.distinguished_name.push(DnType::CommonName, "towtank authority");
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
@@ -38,7 +41,7 @@ impl Credentials {
         server.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         server.use_authority_key_identifier_extension = true;
         let key = new_key()?;
-        let certificate = server.signed_by(&key, &authority)?.into();
+        let certificate = server.signed_by(&key, &authority)?;
 
         let mut secret = [0; 24];
         getrandom::fill(&mut secret)?;
@@ -46,5 +49,11 @@ impl Credentials {
         let signer = new_key()?;
         let token_keys = TokenKeys::from_pem(&signer.serialize_pem(), &[signer.public_key_pem()])?;
         Ok(Credentials { authority, certificate, key, token, token_keys })
+    }
+
+    /// `authorities` are those that vouch for clients.
+    pub(crate) fn tls(&self, authorities: Vec<CertificateDer<'static>>) -> Result<Tls, Failure> {
+        let key = self.key.serialize_der().try_into().map_err(Failure::cannot("use a key"))?;
+        Tls::new(vec![self.certificate.der().clone()], key, authorities)
     }
 }

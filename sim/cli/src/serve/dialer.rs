@@ -1,7 +1,7 @@
 //! The server's calls to webhooks. Nothing but loopback is dialled, no name is looked up, and no redirect is followed.
 
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -37,9 +37,9 @@ pub(crate) struct ServiceAddress {
     address: SocketAddr,
 }
 
-/// The certificates of a `caBundle`.
+/// The certificates of a `caBundle`. Without one, any certificate will do.
 #[derive(Debug)]
-struct Bundle(Vec<CertificateDer<'static>>);
+struct Bundle(Option<Vec<CertificateDer<'static>>>);
 
 impl FromStr for ServiceAddress {
     type Err = String;
@@ -62,26 +62,36 @@ impl FromStr for ServiceAddress {
 }
 
 pub(super) async fn post(call_out: &CallOut, services: &[ServiceAddress]) -> Answer {
-    let answered = tokio::time::timeout(call_out.timeout, exchange(call_out, services)).await;
+    let CallOut { webhook, destination, ca_bundle, .. } = call_out;
+    let mapped = destination.targets(webhook).find_map(|target| services.iter().find(|it| it.target == target));
+    let addresses = mapped.map_or_else(|| destination.loopback_addresses(), |service| vec![service.address]);
+    post_to(call_out, &addresses, Some(ca_bundle)).await
+}
+
+/// For an operator that towtank has started. No manifest can have a `caBundle` for the certificate that it was given.
+pub(crate) async fn post_to_own(call_out: &CallOut, port: u16) -> Answer {
+    post_to(call_out, &[(Ipv4Addr::LOCALHOST, port).into()], None).await
+}
+
+async fn post_to(call_out: &CallOut, addresses: &[SocketAddr], ca_bundle: Option<&str>) -> Answer {
+    let answered = tokio::time::timeout(call_out.timeout, exchange(call_out, addresses, ca_bundle)).await;
     answered.or(Err("context deadline exceeded"))?.map_err(|why| why.to_string())
 }
 
 async fn exchange(
     call_out: &CallOut,
-    services: &[ServiceAddress],
+    addresses: &[SocketAddr],
+    ca_bundle: Option<&str>,
 ) -> Result<Response<Vec<u8>>, Box<dyn Error + Send + Sync>> {
-    let CallOut { webhook, destination, ca_bundle, timeout, review, .. } = call_out;
-    let Destination { host, port, path, .. } = destination;
-    let mapped = destination.targets(webhook).find_map(|target| services.iter().find(|it| it.target == target));
-    let addresses = mapped.map_or_else(|| destination.loopback_addresses(), |service| vec![service.address]);
-    let socket = TcpStream::connect(&addresses[..]).await.map_err(|why| {
+    let CallOut { destination: Destination { host, port, path, .. }, timeout, review, .. } = call_out;
+    let socket = TcpStream::connect(addresses).await.map_err(|why| {
         // Tests look for Go's words.
         let address = addresses.first().map(ToString::to_string).unwrap_or_default();
         format!("dial tcp {address}: connect: {}", why.kind())
     })?;
     socket.set_nodelay(true)?;
-    let pem = base64::engine::general_purpose::STANDARD.decode(ca_bundle.as_bytes())?;
-    let bundle = Bundle(CertificateDer::pem_slice_iter(&pem).collect::<Result<_, _>>()?);
+    let pem = ca_bundle.map(|it| base64::engine::general_purpose::STANDARD.decode(it)).transpose()?;
+    let bundle = Bundle(pem.map(|pem| CertificateDer::pem_slice_iter(&pem).collect()).transpose()?);
     let config = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
     let config = config.dangerous().with_custom_certificate_verifier(Arc::new(bundle)).with_no_client_auth();
     let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())?;
@@ -108,11 +118,12 @@ impl ServerCertVerifier for Bundle {
         _: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
+        let Some(bundle) = &self.0 else { return Ok(ServerCertVerified::assertion()) };
         let parsed = ParsedCertificate::try_from(own)?;
         // Go trusts a certificate that is in the bundle itself, whoever has signed it, and envtest relies on that.
-        if !self.0.contains(own) {
+        if !bundle.contains(own) {
             let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(self.0.iter().cloned());
+            roots.add_parsable_certificates(bundle.iter().cloned());
             let algorithms = PROVIDER.signature_verification_algorithms.all;
             verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, algorithms)?;
         } else if !parse_x509_certificate(own).is_ok_and(|(_, it)| it.validity().is_valid()) {

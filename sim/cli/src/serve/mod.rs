@@ -14,8 +14,9 @@ use clap::{Args, ValueEnum};
 use towtank::internal::{counted, inert};
 use towtank_apiserver::{Config, Enforcement, User};
 
-use self::credentials::Credentials;
-pub(crate) use self::dialer::ServiceAddress;
+pub(crate) use self::connection::{Responder, accept};
+pub(crate) use self::credentials::Credentials;
+pub(crate) use self::dialer::{ServiceAddress, post_to_own};
 use self::kubeconfig::Kubeconfig;
 pub(crate) use self::listener::{Cluster, Listener, runtime};
 pub(crate) use self::tls::{Tls, certificates_in};
@@ -76,11 +77,7 @@ impl Serve {
         let credentials = Credentials::new().map_err(Failure::cannot("make credentials"))?;
         let mut authorities = vec![credentials.authority.der().clone()];
         authorities.extend(self.client_ca.as_deref().map(certificates_in).transpose()?.unwrap_or_default());
-        let tls = Tls::new(
-            vec![credentials.certificate.clone()],
-            credentials.key.serialize_der().try_into().map_err(Failure::cannot("use a key"))?,
-            authorities,
-        )?;
+        let tls = credentials.tls(authorities)?;
         let enforces = self.admission == Admission::Enforce;
         let services = self.webhook_services;
         if !enforces && !services.is_empty() {

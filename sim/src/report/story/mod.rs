@@ -130,6 +130,10 @@ impl Story {
         story
     }
 
+    pub(super) fn times(&mut self) -> impl Iterator<Item = &mut Time> {
+        self.lines.iter_mut().map(|line| &mut line.at)
+    }
+
     /// What is refused is tried again and again, with other things in between.
     fn add(&mut self, line: StoryLine, may_repeat: bool) {
         let reach = if may_repeat && line.role == Role::Write { 50 } else { 1 };

@@ -4,7 +4,8 @@ const KUBELETS = "kubelets";
 const MOST_TRACKS = 3;
 const MOST_KUBELETS_APART = 4;
 
-const laneName = (event) => (concernsCache(event) ? `${event.kind} cache` : event.controller);
+const workOf = (event) => (event.type === "output" ? "output" : event.controller);
+const laneName = (event) => (concernsCache(event) ? `${event.kind} cache` : workOf(event));
 const newLane = (type, label) => ({ type, label, events: [], tracks: 1, names: new Set(), processes: new Set() });
 
 /** `folds` says of a process that it is `folded` or `open`. Otherwise it folds what the violation does not involve. */

@@ -69,6 +69,8 @@ function titleOf(event) {
     case "request": return `${request} ${event.code < 400 ? "changes nothing" : `is refused with ${event.code}`}`;
     case "failure":
       return `${request} ${event.committed ? "commits, but is answered" : "is failed"} with ${event.code}`;
+    case "output": return event.text;
+    case "http": return `${event.request} ${event.code ? `is answered with ${event.code}` : "is refused"}`;
     case "end": return "the run ends";
     default: return request;
   }

@@ -12,11 +12,11 @@ use crate::invariants::{AtRest, Finding, Invariant, Verdict, Violation, Violatio
 use crate::plan::ProcessId;
 
 pub(super) const NO_STUCK_FINALIZER: &str = "no-stuck-finalizer";
-pub(super) const SAME_END_STATE: &str = "same-end-state";
-pub(super) const SAME_CREATES_AND_DELETES: &str = "same-creates-and-deletes";
+pub(crate) const SAME_END_STATE: &str = "same-end-state";
+pub(crate) const SAME_CREATES_AND_DELETES: &str = "same-creates-and-deletes";
 
 #[derive(Default)]
-pub(super) struct WriteLog {
+pub(crate) struct WriteLog {
     /// What the test or an operator has written. Other objects follow from these, as the built-in invariants check.
     pub(super) written: Set<(Kind, Key)>,
     /// What the test itself has written.
@@ -24,6 +24,8 @@ pub(super) struct WriteLog {
     pub(super) created_by_test: Vec<Identity>,
     /// How often each object has been created or removed, if it is among the written or a claim.
     pub(super) counts: Table<(EventType, Identity), u32>,
+    /// What was last created before the test's last delete.
+    pub(super) relics: Set<Identity>,
     /// With the operator that has added each.
     finalizers: Table<Str, ProcessId>,
 }
@@ -53,9 +55,18 @@ impl WriteLog {
     }
 
     /// Makes the story of a violation tell of the test's own writes as well, which most often begin it.
-    pub(super) fn widen(&self, violation: &mut Violation) {
+    pub(crate) fn widen(&self, violation: &mut Violation) {
         let own = self.by_test.iter().filter(|(kind, _)| kind.name != "CustomResourceDefinition");
         violation.subjects.extend(own.cloned());
+    }
+
+    fn count(&mut self, process: ProcessId, what: EventType, identity: Identity) {
+        if what == EventType::Added {
+            self.relics.swap_remove(&identity);
+        } else if process == ProcessId::User {
+            self.relics.extend(self.counts.keys().filter(|it| it.0 == EventType::Added).map(|it| it.1.clone()));
+        }
+        *self.counts.entry((what, identity)).or_default() += 1;
     }
 
     fn note_author(&mut self, process: ProcessId, Change { what, object, previous }: &Change) {
@@ -99,7 +110,7 @@ impl Invariant for WriteLogger {
         if !write_log.covers(object.kind, &object.key) || is_churn {
             return Ok(());
         }
-        *write_log.counts.entry((what, identity_of(object))).or_default() += 1;
+        write_log.count(actor.process, what, identity_of(object));
         self.baseline.as_ref().map_or(Ok(()), |baseline| baseline.check_count(write_log, *actor, what, object))
     }
 }

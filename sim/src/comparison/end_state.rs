@@ -19,11 +19,11 @@ const COUNTERS: [&str; 7] = [
 ];
 
 /// By which an object is matched with its like in another run. A generated name ends in `*`.
-pub(super) type Identity = (Kind, Key);
+pub(crate) type Identity = (Kind, Key);
 /// The objects of each identity that a run ended with.
-pub(super) type EndState = BTreeMap<Identity, Vec<ComparableObject>>;
+pub(crate) type EndState = BTreeMap<Identity, Vec<ComparableObject>>;
 
-pub(super) struct ComparableObject {
+pub(crate) struct ComparableObject {
     pub(super) key: Key,
     /// Null for a claim that only built-in controllers wrote, of which it matters only that it is there.
     pub(super) fields: Json,
@@ -36,7 +36,7 @@ pub(super) fn identity_of(object: &Object) -> Identity {
     (object.kind, key)
 }
 
-pub(super) fn end_state(server: &Server, write_log: &WriteLog) -> EndState {
+pub(crate) fn end_state(server: &Server, write_log: &WriteLog) -> EndState {
     let all = || server.kinds_in_use().flat_map(|kind| server.peek_all(kind, ""));
     let uids: Table<_, _> = all().map(|object| (object.uid.clone(), identity_of(object))).collect();
     let mut state = EndState::new();

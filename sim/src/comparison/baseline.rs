@@ -11,20 +11,21 @@ use super::write_log::WriteLog;
 use crate::difference::{FieldChange, json_changes};
 use crate::invariants::{Author, Verdict, Violation};
 use crate::plan::Actor;
+use crate::text::listing;
 
-pub(super) struct Baseline {
+pub(crate) struct Baseline {
     runs: Vec<(WriteLog, EndState)>,
     /// The kinds whose names differ between runs without faults, so that only their numbers can be compared.
     nameless: Set<Kind>,
     /// The fields that differ between runs without faults, each with its kind.
-    pub(super) unsteady: BTreeSet<(String, String)>,
+    unsteady: BTreeSet<(String, String)>,
     ignored: Vec<(String, String)>,
     checks_counts: bool,
 }
 
 impl Baseline {
     /// There must be at least one run.
-    pub(super) fn of(runs: Vec<(WriteLog, EndState)>, ignored: Vec<(String, String)>, checks_counts: bool) -> Baseline {
+    pub(crate) fn of(runs: Vec<(WriteLog, EndState)>, ignored: Vec<(String, String)>, checks_counts: bool) -> Baseline {
         let mut nameless = Set::default();
         let mut unsteady = BTreeSet::new();
         let (first_ledger, first) = &runs[0];
@@ -37,6 +38,12 @@ impl Baseline {
             }
         }
         Baseline { runs, nameless, unsteady, ignored, checks_counts }
+    }
+
+    /// In words, what it cannot compare.
+    pub(crate) fn unsteady_fields(&self) -> Option<String> {
+        let unsteady = self.unsteady.iter().map(|(kind, path)| format!("{path} of {kind}"));
+        (!self.unsteady.is_empty()).then(|| format!("not compared, as it varies without faults: {}", listing(unsteady)))
     }
 
     fn is_like(&self, left: &Identity, right: &Identity) -> bool {
@@ -79,8 +86,14 @@ impl Baseline {
         Err(Violation::new(finding).about([object]).by(Author::Comparison))
     }
 
-    /// After hurried steps, claims that only a passing state called for may be missing.
-    pub(super) fn deviations(&self, state: &EndState, was_hurried: bool) -> Table<Deviation, Vec<(Kind, Key)>> {
+    /// After hurried steps, what only a passing state called for may be missing: a claim of a workload, or what an
+    /// operator leaves behind of something that was deleted before it got to that.
+    pub(super) fn deviations(
+        &self,
+        state: &EndState,
+        write_log: &WriteLog,
+        was_hurried: bool,
+    ) -> Table<Deviation, Vec<(Kind, Key)>> {
         let baseline = &self.runs[0].1;
         let mut found = Table::<Deviation, Vec<(Kind, Key)>>::default();
         for identity in baseline.keys().chain(state.keys()) {
@@ -90,7 +103,10 @@ impl Baseline {
             let most = numbers.max().unwrap_or(0);
             let objects = alike(state);
             let subject = self.subject(identity);
-            let may_be_missing = was_hurried && alike(baseline).iter().all(|it| it.fields.is_null());
+            let is_unborn_relic = self.runs[0].0.relics.contains(identity)
+                && !write_log.counts.contains_key(&(EventType::Added, identity.clone()));
+            let may_be_missing =
+                was_hurried && (is_unborn_relic || alike(baseline).iter().all(|it| it.fields.is_null()));
             let deviations = match objects.len() {
                 count if count < least && may_be_missing => Vec::new(),
                 0 if least == 1 => vec![Deviation::Missing(subject)],

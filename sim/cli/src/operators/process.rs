@@ -1,0 +1,117 @@
+//! One life of a program: its group of processes, its folder and its output.
+
+use std::fs::{File, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tempfile::TempDir;
+use towtank::internal::News;
+
+/// The leader of the group. Its input ends when towtank does, even by SIGKILL, and then it takes the group along.
+/// SIGHUP is what a group that was stopped gets then.
+const GUARD: &str = r#"trap '' HUP; read _; rm -rf -- "$0"; kill -s KILL 0"#;
+const MOST_OUTPUT: u64 = 256 << 20;
+/// How Go and Rust end in a panic.
+const PANICS: [i32; 2] = [2, 101];
+
+pub(super) struct Process {
+    guard: Child,
+    program: Option<Child>,
+    /// A file has no buffer that could fill up and hold the program.
+    output: io::Take<File>,
+    unfinished_line: Vec<u8>,
+    folder: TempDir,
+}
+
+impl Process {
+    /// Nothing of the program's runs yet.
+    pub(super) fn prepare() -> io::Result<Process> {
+        let folder =
+            tempfile::Builder::new().prefix("towtank-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+        File::create(folder.path().join("output"))?;
+        let output = File::open(folder.path().join("output"))?.take(MOST_OUTPUT);
+        let mut guard = Command::new("/bin/sh");
+        guard.args(["-c", GUARD]).arg(folder.path()).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        Ok(Process {
+            guard: guard.process_group(0).spawn()?,
+            program: None,
+            output,
+            unfinished_line: Vec::new(),
+            folder,
+        })
+    }
+
+    pub(super) fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The command is dropped, so that this process keeps no copy of the program's end of a socket.
+    pub(super) fn start(&mut self, mut command: Command, keeps_output: bool) -> io::Result<()> {
+        if keeps_output {
+            let output = File::options().append(true).open(self.folder().join("output"))?;
+            command.stdout(output.try_clone()?).stderr(output);
+        } else {
+            command.stdout(io::stderr());
+        }
+        let started = command.process_group(self.guard.id().cast_signed()).spawn();
+        let unstarted = |why| io::Error::other(format!("cannot start {}: {why}", command.get_program().display()));
+        self.program = Some(started.map_err(unstarted)?);
+        Ok(())
+    }
+
+    pub(super) fn signal_all(&self, signal: Signal) {
+        _ = kill_process_group(Pid::from_child(&self.guard), signal);
+    }
+
+    /// Only while it has not been waited for, as its ID could be another's by then.
+    pub(super) fn signal(&self, signal: Signal) {
+        self.program.iter().for_each(|program| _ = kill_process(Pid::from_child(program), signal));
+    }
+
+    /// The whole lines that it has written since this was last asked, and its end if it has written too much.
+    pub(super) fn take_output(&mut self) -> Vec<News> {
+        _ = self.output.read_to_end(&mut self.unfinished_line);
+        if self.output.limit() == 0 {
+            return vec![News::Broke(format!("has written more than {} MiB of output", MOST_OUTPUT >> 20))];
+        }
+        let whole = memchr::memrchr(b'\n', &self.unfinished_line).map_or(0, |last| last + 1);
+        let text = String::from_utf8_lossy(self.unfinished_line.drain(..whole).as_slice()).into_owned();
+        text.lines().map(|line| News::Output(line.into())).collect()
+    }
+
+    pub(super) fn has_ended(&mut self) -> bool {
+        self.program.as_mut().is_none_or(|program| !matches!(program.try_wait(), Ok(None)))
+    }
+
+    /// Kills it unless it has ended or is about to, and gives the rest of its output and then how it ended.
+    pub(super) fn last_news(&mut self) -> Vec<News> {
+        let status = self.kill();
+        let mut news = self.take_output();
+        let rest = std::mem::take(&mut self.unfinished_line);
+        news.extend((!rest.is_empty()).then(|| News::Output(String::from_utf8_lossy(&rest).into())));
+        news.extend(status.map(|status| match status.code() {
+            Some(code) if !PANICS.contains(&code) => News::Exited(status.to_string()),
+            _ => News::Broke(format!("has crashed ({status})")),
+        }));
+        news
+    }
+
+    fn kill(&mut self) -> Option<ExitStatus> {
+        // The guard is waited for last, so the ID of the group is still its own.
+        self.signal_all(Signal::KILL);
+        let mut program = self.program.take()?;
+        _ = program.kill();
+        program.wait().ok()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+        _ = self.guard.wait();
+    }
+}

@@ -1,0 +1,90 @@
+//! The checks of operators that need no assertion. Most compare a run with others that had no fault.
+
+mod baseline;
+mod deviation;
+mod end_state;
+mod write_log;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::baseline::Baseline;
+use self::deviation::EndStateDiffers;
+pub(crate) use self::end_state::end_state;
+use self::write_log::{NO_STUCK_FINALIZER, NoStuckFinalizer, WriteLogger};
+pub(crate) use self::write_log::{SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog};
+use crate::driver::{Driver, Failure, Run};
+use crate::invariants::{
+    Author, NO_DENIED_REQUEST, NO_ENDLESS_REJECTION, NO_HOT_LOOP, NoDeniedRequest, NoEndlessRejection, NoHotLoop,
+    Violation,
+};
+
+/// Those that can be left out.
+pub(crate) const OPERATOR_CHECKS: [&str; 6] = [
+    NO_HOT_LOOP,
+    NO_ENDLESS_REJECTION,
+    NO_DENIED_REQUEST,
+    NO_STUCK_FINALIZER,
+    SAME_END_STATE,
+    SAME_CREATES_AND_DELETES,
+];
+/// So many runs without faults show what varies anyway. Each begins later, so that times in any form do.
+pub(crate) const BASELINE_RUNS: u32 = 5;
+pub(crate) const LATER: Duration = Duration::from_secs(61 * 60 + 1);
+
+/// Adds them to a fresh cluster. `longest_back_off` is how long its operators may wait before they try again.
+pub(crate) fn add_checks(
+    driver: &Driver,
+    is_checked: impl Fn(&str) -> bool,
+    baseline: Option<&Arc<Baseline>>,
+    longest_back_off: Duration,
+) -> Rc<RefCell<WriteLog>> {
+    let write_log = Rc::<RefCell<WriteLog>>::default();
+    let checks = &mut driver.cluster.world().record.checks;
+    checks.add(SAME_CREATES_AND_DELETES, WriteLogger { write_log: write_log.clone(), baseline: baseline.cloned() });
+    // It is there even if it is ignored, so that the report has a note of each denial.
+    checks.add(NO_DENIED_REQUEST, NoDeniedRequest::default());
+    if is_checked(NO_HOT_LOOP) {
+        checks.add(NO_HOT_LOOP, NoHotLoop::default());
+    }
+    if is_checked(NO_ENDLESS_REJECTION) {
+        checks.add(NO_ENDLESS_REJECTION, NoEndlessRejection::new(longest_back_off));
+    }
+    if is_checked(NO_STUCK_FINALIZER) {
+        checks.add(NO_STUCK_FINALIZER, NoStuckFinalizer(write_log.clone()));
+    }
+    write_log
+}
+
+impl Baseline {
+    /// Whether a cluster is now as those without faults end.
+    pub(crate) fn is_reached(&self, driver: &Driver, write_log: &WriteLog, was_hurried: bool) -> bool {
+        self.deviations(&driver.look(|server| end_state(server, write_log)), write_log, was_hurried).is_empty()
+    }
+
+    /// Each deviation is a violation of its own, as it may be accepted. The first that is not is told with all the later.
+    pub(crate) fn compare_end(&self, run: &mut Run, write_log: &WriteLog, was_hurried: bool) {
+        let state = run.driver.look(|server| end_state(server, write_log));
+        let (deviations, subjects): (Vec<_>, Vec<_>) =
+            self.deviations(&state, write_log, was_hurried).into_iter().unzip();
+        for index in 0..deviations.len() {
+            let violation = Violation::new(EndStateDiffers(deviations[index..].into()));
+            run.heed(*violation.about_keys(subjects[index].clone()).of(SAME_END_STATE).by(Author::Comparison));
+            if let Some(Failure { violation, .. }) = &mut run.failure {
+                violation.subjects.extend(subjects[index + 1..].concat());
+                return write_log.widen(violation);
+            }
+        }
+    }
+
+    /// Whether a run with hurried steps has failed a comparison only because those steps did something else.
+    pub(crate) fn is_incomparable(&self, run: &Run, write_log: &WriteLog) -> bool {
+        match run.failure.as_ref().map(|it| it.violation.invariant.as_str()) {
+            Some(SAME_END_STATE) => !self.agrees_with(write_log, true),
+            Some(SAME_CREATES_AND_DELETES) => !self.agrees_with(write_log, false),
+            _ => false,
+        }
+    }
+}

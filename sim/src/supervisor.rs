@@ -1,0 +1,218 @@
+//! Making the runs of a scenario whose operators are programs, and judging each against runs without faults.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustc_hash::FxBuildHasher;
+use towtank_apiserver::{Credential, Str};
+
+use crate::cluster::{LeastRoles, Patience, Program, Settings};
+use crate::comparison::{
+    BASELINE_RUNS, Baseline, LATER, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, add_checks, end_state,
+};
+use crate::driver::{Driver, Grace, Run, WallClock};
+use crate::error::Error;
+use crate::guests::{Launcher, Pace, ProcessGuest};
+use crate::plan::{Actor, Command, Doubt, EPOCH, Leniency, Plan, ProcessId, Schedule, Step, StepAction, StepKind};
+use crate::trace::Retention;
+
+/// controller-runtime waits up to 1,000 seconds before it tries again.
+const LONGEST_BACK_OFF: Duration = Duration::from_mins(17);
+const VIRTUAL_GRACE: Grace =
+    Grace { least: Duration::from_mins(20), after_error: Duration::ZERO, interval: Duration::from_mins(1) };
+/// Kopf and others try again a minute after an error.
+const WALL_CLOCK_GRACE: Grace = Grace {
+    least: Duration::from_secs(10),
+    after_error: Duration::from_secs(70),
+    interval: Duration::from_millis(500),
+};
+const WALL_CLOCK_BASELINE_RUNS: u32 = 2;
+
+/// What the operators of any number of scenarios are run with.
+#[derive(Clone)]
+pub struct Launching {
+    launcher: Arc<dyn Launcher>,
+    roles: Option<Arc<LeastRoles>>,
+}
+
+pub(crate) struct Supervisor {
+    pub(crate) launching: Launching,
+    pub(crate) pace: Pace,
+    /// By the number of steps, since the plans of one scenario differ in their faults and in how far they go.
+    baselines: Mutex<BTreeMap<usize, Measure>>,
+}
+
+/// A baseline, or what has kept the runs for it from coming to their end.
+type Measure = Result<Arc<Baseline>, Str>;
+
+impl Launching {
+    /// With `keeps_roles`, it notes what the operators need to be allowed.
+    pub fn new(launcher: Arc<dyn Launcher>, keeps_roles: bool) -> Launching {
+        Launching { launcher, roles: keeps_roles.then(Arc::default) }
+    }
+
+    /// In YAML, the smallest roles for all that the operators have asked so far, if that is noted.
+    pub fn roles(&self) -> Option<String> {
+        self.roles.as_ref().map(|roles| roles.to_yaml())
+    }
+}
+
+impl Supervisor {
+    /// Fails if a program is not there, or if they do not all go by one clock.
+    pub(crate) fn new(plan: &Plan, launching: &Launching) -> Result<Supervisor, Error> {
+        let pace_of = |command: &Command| launching.launcher.pace_of(command).map_err(Error::new);
+        let mut paces = Vec::new();
+        for command in commands_in(plan) {
+            paces.push((pace_of(command)?, &command.words[0]));
+        }
+        let with = |pace| paces.iter().find(|(its, _)| *its == pace).map(|(_, program)| program);
+        let pace = match (with(Pace::Lockstep), with(Pace::WallClock)) {
+            (Some(one), Some(other)) => {
+                return Err(Error::new(format!("{one} is built for lockstep, and {other} runs on the wall clock"))
+                    .help("one cluster has one clock, so build all with `towtank go build`, or none"));
+            }
+            (Some(_), None) => Pace::Lockstep,
+            (None, _) => Pace::WallClock,
+        };
+        Ok(Supervisor { launching: launching.clone(), pace, baselines: Mutex::default() })
+    }
+
+    /// Makes a run, and if it has faults, compares it with runs that have none.
+    pub(crate) fn play(&self, plan: &Plan, settings: &Settings, is_reported: bool) -> Result<Run, Error> {
+        let is_hurried = plan.steps.iter().any(|step| matches!(step.action, StepAction::Hurry(_)));
+        let has_faults = is_hurried || plan.steps.iter().any(|step| step.kind() == StepKind::Fault);
+        let compares = (has_faults || plan.operators.always_compares)
+            && !(plan.leaves_out(SAME_END_STATE) && plan.leaves_out(SAME_CREATES_AND_DELETES));
+        let measure = if compares { self.measure_for(plan, settings)? } else { None };
+        let baseline = measure.as_ref().and_then(|measure| measure.as_ref().ok());
+        let (mut run, write_log) = self.take_steps(plan, settings, baseline, is_reported)?;
+        if let (Some(Err(check)), true) = (&measure, run.is_complete) {
+            return Err(Error::new(format!("there is nothing to compare with, as runs without faults fail {check}"))
+                .help("take the faults out to see how, or `ignore` same-end-state and same-creates-and-deletes"));
+        }
+        run.failure.iter_mut().for_each(|failure| write_log.borrow().widen(&mut failure.violation));
+        let Some(baseline) = baseline else { return Ok(run) };
+        if run.is_complete && !plan.leaves_out(SAME_END_STATE) {
+            run.go_on(|driver| driver.wait_until(|| baseline.is_reached(driver, &write_log.borrow(), is_hurried)))?;
+            if run.is_complete {
+                baseline.compare_end(&mut run, &write_log.borrow(), is_hurried);
+            }
+        }
+        if is_hurried && baseline.is_incomparable(&run, &write_log.borrow()) {
+            run.doubt(Doubt::Shortened);
+        }
+        Ok(run)
+    }
+
+    /// In words, what the comparisons so far have had to leave out.
+    pub(crate) fn unsteady_fields(&self) -> Vec<String> {
+        self.baselines.lock().values().flatten().filter_map(|baseline| baseline.unsteady_fields()).collect()
+    }
+
+    /// There is none if the runs for it were stopped. Other threads wait for it, as they would need the same.
+    fn measure_for(&self, plan: &Plan, settings: &Settings) -> Result<Option<Measure>, Error> {
+        let mut plan = without_faults(plan);
+        let mut baselines = self.baselines.lock();
+        if let Some(known) = baselines.get(&plan.steps.len()) {
+            return Ok(Some(known.clone()));
+        }
+        let wanted = if self.pace == Pace::Lockstep { BASELINE_RUNS } else { WALL_CLOCK_BASELINE_RUNS };
+        let mut runs = Vec::new();
+        let mut obstacle = Str::default();
+        // The seeds are fixed, so that a counterexample is held to the same measure as the run that it was.
+        for number in 0..wanted {
+            plan.seed = number.into();
+            let settings =
+                Settings { start: EPOCH + LATER * number, stop: settings.stop.clone(), ..Settings::default() };
+            let (mut run, write_log) = self.take_steps(&plan, &settings, None, false)?;
+            if run.is_complete {
+                run.go_on(|driver| driver.wait_until(|| false))?;
+            }
+            if run.was_stopped {
+                return Ok(None);
+            } else if run.is_complete {
+                let write_log = write_log.take();
+                let state = run.driver.look(|server| end_state(server, &write_log));
+                runs.push((write_log, state));
+            } else if let Some((_, failure)) = run.driver.set_aside().pop() {
+                obstacle = failure.signature.check;
+            }
+        }
+        let checks_counts = !plan.leaves_out(SAME_CREATES_AND_DELETES);
+        // One run alone would not show what varies.
+        let measure = match runs.len() {
+            0 | 1 => Err(obstacle),
+            _ => Ok(Baseline::of(runs, plan.operators.ignored_fields.clone(), checks_counts).into()),
+        };
+        Ok(Some(baselines.entry(plan.steps.len()).or_insert(measure).clone()))
+    }
+
+    fn take_steps(
+        &self,
+        plan: &Plan,
+        settings: &Settings,
+        baseline: Option<&Arc<Baseline>>,
+        is_reported: bool,
+    ) -> Result<(Run, Rc<RefCell<WriteLog>>), Error> {
+        // Such a run is short beside what it costs, and one on the wall clock cannot be made again for its causes.
+        let retention = if settings.retention == Retention::Whole { Retention::Whole } else { Retention::Causes };
+        let settings = Settings { retention, ..settings.clone() };
+        let (driver, patience, grace) = match self.pace {
+            Pace::Lockstep => (Driver::new(plan, &settings), Patience::VIRTUAL, VIRTUAL_GRACE),
+            Pace::WallClock => {
+                let settings = Settings { start: WallClock::now(), ..settings };
+                (Driver::with_clock(plan, &settings, WallClock), Patience::WALL_CLOCK, WALL_CLOCK_GRACE)
+            }
+        };
+        driver.cluster.set_patience(Patience { quiet: plan.operators.patience.unwrap_or(patience.quiet), ..patience });
+        driver.grace.set(Some(grace));
+        let back_off = if self.pace == Pace::Lockstep { LONGEST_BACK_OFF } else { grace.after_error };
+        let write_log = add_checks(&driver, |check| !plan.leaves_out(check), baseline, back_off);
+        self.programs(plan, is_reported).for_each(|program| drop(driver.cluster.add_guest(program)));
+        let run = driver.play(&plan.steps)?;
+        Ok((run, write_log))
+    }
+
+    fn programs(&self, plan: &Plan, is_reported: bool) -> impl Iterator<Item = Program> {
+        let replicas = plan.operators.each.iter().flat_map(|it| it.processes.iter().map(move |name| (it, *name)));
+        replicas.map(move |(operator, name)| {
+            let launcher = self.launching.launcher.clone();
+            let (own, seed) = (operator.clone(), plan.seed);
+            let mut program = Program::new(Actor::guest(ProcessId::Operator(name)), move |endpoint| {
+                // Two lives that drew the same would take each other's names and leases for their own.
+                let seed = FxBuildHasher.hash_one((seed, name, endpoint.life));
+                ProcessGuest::start(&*launcher, &own, name, seed, is_reported, endpoint)
+            });
+            program.replica_of = operator.name();
+            program.http.clone_from(&plan.operators.http);
+            program.webhooks = operator.webhooks.keys().map(|target| target.as_str().into()).collect();
+            program.roles.clone_from(&self.launching.roles);
+            program.credential = operator.account.clone().map_or(program.credential, Credential::Account);
+            program
+        })
+    }
+}
+
+fn commands_in(plan: &Plan) -> impl Iterator<Item = &Command> {
+    let upgrades = plan.steps.iter().filter_map(|step| match &step.action {
+        StepAction::Upgrade { command, .. } => Some(command),
+        _ => None,
+    });
+    plan.operators.each.iter().map(|operator| &operator.command).chain(upgrades)
+}
+
+/// What a user does in a plan, with all the time that it needs, and with nothing going wrong.
+fn without_faults(plan: &Plan) -> Plan {
+    let steps = plan.steps.iter().filter_map(|step| match step.action {
+        StepAction::Fault(_) | StepAction::Expect(_) => None,
+        StepAction::Hurry(_) => Some(Step::from(StepAction::Settle)),
+        _ => Some(step.clone()),
+    });
+    let leniency = Leniency { everything: true, ..Leniency::default() };
+    Plan { steps: steps.collect(), schedule: Schedule::Random, leniency, ..plan.clone() }
+}
