@@ -38,6 +38,7 @@ const EDITS: &[(&str, &[Edit])] = &[
             // The monitor thread is what preempts, by the wall clock.
             Replace("const haveSysmon =", "const haveSysmon = false &&"),
             Begin("func main(", "towtankStart()"),
+            Begin("func execute(", "towtank.latest.set(gp)"),
             Replace("beforeIdle(now, pollUntil)", "towtankBeforeIdle(pollUntil)"),
         ],
     ),
@@ -51,6 +52,7 @@ const EDITS: &[(&str, &[Edit])] = &[
             Begin("func cheaprand(", "if towtankOnGoroutine() { return uint32(towtankDraw(&towtank.internal)) }"),
         ],
     ),
+    ("runtime/signal_unix.go", &[Begin("func sighandler(", "if sig == _SIGQUIT && towtankPassOn(sig) { return }")]),
     ("runtime/select.go", &[Replace("cheaprandn(", "uint32(towtankDraw(&towtank.selects)) % (")]),
     (
         "runtime/time_fake.go",

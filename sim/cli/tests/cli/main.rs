@@ -3,6 +3,8 @@
 mod commands;
 mod envtest;
 mod explore;
+mod lockstep;
+mod operators;
 mod run;
 mod serve;
 mod timeline;
@@ -26,6 +28,12 @@ impl Output {
 
 fn towtank(folder: impl AsRef<Path>, arguments: &[&str]) -> Output {
     output_of(command(folder).args(arguments))
+}
+
+/// Runs a scenario that may start programs.
+fn run_text(folder: &Path, scenario: &str, flags: &[&str]) -> Output {
+    std::fs::write(folder.join("scenario.yaml"), scenario).unwrap();
+    towtank(folder, &[&["run", "scenario.yaml", "--enable-exec"], flags].concat())
 }
 
 fn command(folder: impl AsRef<Path>) -> Command {

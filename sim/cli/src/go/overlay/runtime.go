@@ -14,6 +14,8 @@ var towtank struct {
 	// The goroutine that waits for the others to block, and when the next timer was due as they had.
 	waiter    guintptr
 	nextTimer int64
+	// The goroutine that was last given the processor.
+	latest guintptr
 	// Each use has a stream of its own, as the runtime's own draws depend on which thread runs a goroutine.
 	general, selects, internal uint64
 	// Apart from those, for what is drawn as the program starts and for each new thread.
@@ -65,6 +67,17 @@ func towtankBeforeIdle(nextTimer int64) (*g, bool) {
 	waiter := towtank.waiter.ptr()
 	towtank.waiter, towtank.nextTimer = 0, nextTimer
 	return waiter, false
+}
+
+// towtankPassOn sends a signal to the thread of the goroutine that has the processor, unless this is that thread. A
+// dump of stacks begins with the thread that got the signal.
+func towtankPassOn(signal uint32) bool {
+	latest := towtank.latest.ptr()
+	if latest == nil || latest.m == nil || latest.m == getg().m {
+		return false
+	}
+	signalM(latest.m, int(signal))
+	return true
 }
 
 // TowtankAwaitIdle returns once no other goroutine can run, with the time of the next timer, or 0 if there is none.
