@@ -257,9 +257,14 @@ impl Generator<'_> {
     }
 
     /// An old view misleads an operator most if it shows work to do, and so is from a phase in which there was some.
+    /// The work that does most harm when it is done again is to delete.
     fn passing_state(&mut self, last: usize) -> Moment {
-        let busy = self.profile.phases.iter().filter(|phase| phase.step < last && !phase.activities.is_empty());
-        let Some(phase) = self.rng.choice(Vec::from_iter(busy)).filter(|_| !self.one_in(4)) else {
+        let earlier = self.profile.phases.iter().filter(|phase| phase.step < last);
+        let mut busy = Vec::from_iter(earlier.filter(|phase| !phase.activities.is_empty()));
+        if busy.iter().any(|phase| phase.deletes()) && !self.one_in(4) {
+            busy.retain(|phase| phase.deletes());
+        }
+        let Some(phase) = self.rng.choice(busy).filter(|_| !self.one_in(4)) else {
             return self.start_by(last);
         };
         let midway = self.activity(phase).filter(|_| self.one_in(3));

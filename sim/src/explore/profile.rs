@@ -36,6 +36,12 @@ pub(crate) struct Profile {
     pub(super) built_in: Option<Box<Profile>>,
 }
 
+impl Phase {
+    pub(super) fn deletes(&self) -> bool {
+        self.activities.keys().any(|activity| activity.request_type.verb == Verb::Delete)
+    }
+}
+
 impl Activity {
     /// None for what is mere commentary, or comes round whatever happens.
     pub(super) fn of(entry: &Entry) -> Option<Activity> {
