@@ -72,7 +72,9 @@ def survive(towtank: Towtank, name: str, *arguments: object) -> str:
     search = towtank.explore(*arguments)
     demand(search.report["passed"], f"the correct {name} fails: {search.report}")
     runs, inconclusive = search.report["runs"], search.report["inconclusive"]
-    return f"The correct {name} passes {runs} runs, {inconclusive} inconclusive, at {runs / search.seconds:.1f} a second."
+    return (
+        f"The correct {name} passes {runs} runs, {inconclusive} inconclusive, at {runs / search.seconds:.1f} a second."
+    )
 
 
 def repeat(towtank: Towtank, times: int) -> str:

@@ -81,6 +81,13 @@ impl Lock {
         Key::new("kube-system", "kube-controller-manager")
     }
 
+    /// Whether an object is the lock of anybody's election. Before Leases, client-go kept its record in an annotation.
+    pub fn is_any(object: &Object) -> bool {
+        object.kind == Kind::LEASE
+            || matches!(object.kind, Kind::CONFIG_MAP | Kind::ENDPOINTS)
+                && object.annotations.get_str(ANNOTATION).is_some()
+    }
+
     /// The name of the process that this object names as the leader, if it is the lock.
     pub fn holder(object: &Object) -> Option<Str> {
         let lock = [Lock::Lease, Lock::ConfigMap].into_iter().find(|lock| lock.kind() == object.kind)?;

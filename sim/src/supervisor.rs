@@ -110,8 +110,8 @@ impl Supervisor {
     }
 
     /// In words, what the comparisons so far have had to leave out.
-    pub(crate) fn unsteady_fields(&self) -> Vec<String> {
-        self.baselines.lock().values().flatten().filter_map(|baseline| baseline.unsteady_fields()).collect()
+    pub(crate) fn unsteady_fields(&self) -> Option<String> {
+        Baseline::unsteady_fields(self.baselines.lock().values().flatten())
     }
 
     /// There is none if the runs for it were stopped. Other threads wait for it, as they would need the same.

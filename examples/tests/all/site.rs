@@ -91,3 +91,15 @@ proptest! {
         });
     }
 }
+
+/// As nearly every operator would, it makes the Deployment again if its cache still shows the Site.
+#[test]
+fn a_dependent_of_an_owner_that_is_gone_is_left_to_the_garbage_collector() {
+    test().runs(300).explore(async |cluster| {
+        cluster.apply(&Site::crd());
+        cluster.apply(&blog(1));
+        cluster.settle().await;
+        cluster.delete::<Site>("blog");
+        cluster.settle().await;
+    });
+}

@@ -117,7 +117,6 @@ impl Agenda {
         if kind != Kind::EVENT {
             self.last_change = self.now;
         }
-        self.quiescence.note_write(kind, self.now);
     }
 
     pub(super) fn note_disturbance(&mut self) {

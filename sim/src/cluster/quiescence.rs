@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Kind, Table, Time};
+use towtank_apiserver::{Kind, Object, Table, Time};
+use towtank_controllers::leader_election::Lock;
 
 use crate::plan::ProcessId;
 
@@ -48,9 +49,9 @@ impl Patience {
 }
 
 impl Quiescence {
-    pub(super) fn note_write(&mut self, kind: Kind, now: Time) {
+    pub(super) fn note_write(&mut self, object: &Object, now: Time) {
         // Commentary and renewals go on in a cluster that is at rest.
-        if kind != Kind::EVENT && kind != Kind::LEASE {
+        if object.kind != Kind::EVENT && !Lock::is_any(object) {
             self.last_write = now;
         }
     }

@@ -40,10 +40,11 @@ impl Baseline {
         Baseline { runs, nameless, unsteady, ignored, checks_counts }
     }
 
-    /// In words, what it cannot compare.
-    pub(crate) fn unsteady_fields(&self) -> Option<String> {
-        let unsteady = self.unsteady.iter().map(|(kind, path)| format!("{path} of {kind}"));
-        (!self.unsteady.is_empty()).then(|| format!("not compared, as it varies without faults: {}", listing(unsteady)))
+    /// In words, what any of these cannot compare.
+    pub(crate) fn unsteady_fields<'a>(all: impl IntoIterator<Item = &'a Arc<Baseline>>) -> Option<String> {
+        let unsteady = BTreeSet::from_iter(all.into_iter().flat_map(|baseline| &baseline.unsteady));
+        let fields = unsteady.iter().map(|(kind, path)| format!("{path} of {kind}"));
+        (!unsteady.is_empty()).then(|| format!("not compared, as it varies without faults: {}", listing(fields)))
     }
 
     fn is_like(&self, left: &Identity, right: &Identity) -> bool {

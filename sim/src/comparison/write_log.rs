@@ -5,10 +5,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use towtank_apiserver::{Change, EventType, Key, Kind, Object, Set, Str, Table};
+use towtank_controllers::leader_election::Lock;
 
 use super::baseline::Baseline;
 use super::end_state::{Identity, identity_of};
-use crate::invariants::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
+use crate::invariants::{AtRest, Finding, Garbage, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::ProcessId;
 
 pub(super) const NO_STUCK_FINALIZER: &str = "no-stuck-finalizer";
@@ -28,6 +29,7 @@ pub(crate) struct WriteLog {
     pub(super) relics: Set<Identity>,
     /// With the operator that has added each.
     finalizers: Table<Str, ProcessId>,
+    garbage: Garbage,
 }
 
 /// Keeps the log, and stops a run at the first create or delete that no run without faults had.
@@ -87,14 +89,18 @@ impl WriteLog {
 }
 
 impl Invariant for WriteLogger {
-    /// These two are written whatever happens, and as often as time allows.
     fn follows(&self, kind: Kind) -> bool {
-        !matches!(kind, Kind::EVENT | Kind::LEASE)
+        kind != Kind::EVENT
     }
 
     fn on_write(&mut self, Write { actor, change, .. }: &Write) -> Verdict {
         let write_log = &mut *self.write_log.borrow_mut();
         let object = &change.object;
+        // Like Events, these are written whatever happens, and as often as time allows.
+        if Lock::is_any(object) {
+            return Ok(());
+        }
+        let is_garbage = write_log.garbage.follow(change);
         if actor.process == ProcessId::User || actor.process.is_operator() {
             write_log.note_author(actor.process, change);
         }
@@ -107,7 +113,7 @@ impl Invariant for WriteLogger {
         };
         // How often a workload replaces its pods is up to its timing.
         let is_churn = object.kind == Kind::POD && !actor.process.is_operator();
-        if !write_log.covers(object.kind, &object.key) || is_churn {
+        if !write_log.covers(object.kind, &object.key) || is_churn || is_garbage {
             return Ok(());
         }
         write_log.count(actor.process, what, identity_of(object));

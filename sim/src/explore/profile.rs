@@ -1,7 +1,7 @@
 //! What a run without faults shows of who writes what and who hears of it, which is what faults are aimed at.
 
-use towtank_apiserver::{Kind, Set, Table, Verb};
-use towtank_controllers::leader_election;
+use towtank_apiserver::{Change, Key, Kind, Set, Table, Verb};
+use towtank_controllers::leader_election::{self, Lock};
 
 use crate::plan::{Actor, ProcessId, StepKind};
 use crate::trace::{Entry, Happening, RequestType, Trace};
@@ -49,19 +49,24 @@ impl Activity {
         let kind = change.object.kind;
         let activity = Activity { actor, request_type: RequestType { verb, kind, subresource } };
         let is_renewal =
-            actor.controller == leader_election::NAME || kind == Kind::LEASE && actor.process.is_operator();
+            actor.controller == leader_election::NAME || Lock::is_any(&change.object) && actor.process.is_operator();
         (kind != Kind::EVENT && !is_renewal).then_some(activity)
     }
 
     /// Operators decide on live reads as well as on caches, and some take a failed one for an answer.
-    fn of_operators_read(entry: &Entry) -> Option<Activity> {
+    fn of_operators_read(entry: &Entry, locks: &Set<(Kind, &Key)>) -> Option<Activity> {
         let Happening::Answered { request, .. } = &entry.what else { return None };
         let activity = Activity { actor: request.actor, request_type: request.request_type };
         (request.request_type.verb == Verb::Get
-            && request.request_type.kind != Kind::LEASE
+            && !locks.contains(&(request.request_type.kind, &request.key))
             && request.actor.process.is_operator())
         .then_some(activity)
     }
+}
+
+fn lock_written_in(entry: &Entry) -> Option<(Kind, &Key)> {
+    let Happening::Wrote { change: Change { object, .. }, .. } = &entry.what else { return None };
+    Lock::is_any(object).then(|| (object.kind, &object.key))
 }
 
 impl Profile {
@@ -73,8 +78,9 @@ impl Profile {
     pub(crate) fn learn(steps: &[StepKind], trace: &Trace, is_target: impl Fn(ProcessId) -> bool) -> Profile {
         let mut profile = Profile::default();
         let mut kinds = Set::default();
+        let locks = trace.entries().filter_map(lock_written_in).collect();
         for entry in trace.entries() {
-            let activity = Activity::of(entry).or_else(|| Activity::of_operators_read(entry));
+            let activity = Activity::of(entry).or_else(|| Activity::of_operators_read(entry, &locks));
             kinds.extend(activity.map(|activity| activity.request_type.kind));
             match (&entry.what, profile.phases.last_mut()) {
                 (Happening::Step { number, .. }, _) if steps[number - 1].takes_time() => {

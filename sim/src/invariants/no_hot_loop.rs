@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Key, Kind, Table, Time, format_duration};
+use towtank_apiserver::{EventType, Key, Kind, Str, Table, Time, format_duration};
 
-use super::{Finding, Invariant, OperatorRequest, Verdict, Violation};
+use super::{Finding, Garbage, Invariant, OperatorRequest, Verdict, Violation, Write};
 use crate::plan::Actor;
 use crate::trace::RequestType;
 
@@ -16,9 +16,16 @@ const MOST_REPEATS: usize = 1_000;
 const REPEATS_PER_POD: usize = 10;
 /// Counting the pods takes long, and is done only at every so many repeats.
 const COUNT_PODS_EVERY: usize = 100;
+/// No fault of the search keeps a cache behind for longer.
+const LONGEST_LAG: Duration = Duration::from_mins(10);
 
 #[derive(Default)]
-pub(crate) struct NoHotLoop(Table<Actor, Window>);
+pub(crate) struct NoHotLoop {
+    windows: Table<Actor, Window>,
+    garbage: Garbage,
+    /// By the UID of an owner, when it was first given a dependent although it had gone.
+    first_garbage: Table<Str, Time>,
+}
 
 #[derive(Default)]
 struct Window {
@@ -41,11 +48,26 @@ struct HotLoop {
 impl Finding for HotLoop {}
 
 impl Invariant for NoHotLoop {
+    fn follows(&self, kind: Kind) -> bool {
+        kind != Kind::EVENT
+    }
+
+    /// To make again what the garbage collector takes away is no loop of the operator's, if it ends as the cache catches up.
+    fn on_write(&mut self, &Write { actor, change, now, .. }: &Write) -> Verdict {
+        if self.garbage.follow(change) && change.what == EventType::Added {
+            let owner = change.object.owner_references[0].uid.clone();
+            if now - *self.first_garbage.entry(owner).or_insert(now) < LONGEST_LAG {
+                self.windows.swap_remove(&actor);
+            }
+        }
+        Ok(())
+    }
+
     fn on_operator_request(
         &mut self,
         &OperatorRequest { actor, life, request, server, now }: &OperatorRequest,
     ) -> Verdict {
-        let window = self.0.entry(actor).or_default();
+        let window = self.windows.entry(actor).or_default();
         // An operator that has been restarted rightly does everything again.
         if now - window.began > WINDOW || window.life != life {
             *window = Window { life, began: now, ..Window::default() };

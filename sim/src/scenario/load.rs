@@ -1,5 +1,6 @@
 //! From files and folders to scenarios.
 
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 
 use super::counterexample::Counterexample;
@@ -111,7 +112,7 @@ impl Loader {
             reproduces,
             counterexample,
             plan,
-            supervisor,
+            supervisor: supervisor.map(|it| AssertUnwindSafe(Box::new(it))),
             flags,
         })
     }

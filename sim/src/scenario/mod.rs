@@ -14,6 +14,7 @@ mod schema;
 mod step_names;
 mod to_plan;
 
+use std::panic::AssertUnwindSafe;
 use std::path::{Path, PathBuf};
 
 use towtank_apiserver::Set;
@@ -54,8 +55,8 @@ pub struct Scenario {
     reproduces: Option<Reproduces>,
     counterexample: Option<Counterexample>,
     pub(crate) plan: Plan,
-    /// There is one if it has operators.
-    pub(crate) supervisor: Option<Supervisor>,
+    /// There is one if it has operators. The wrappers keep the auto traits with which `Scenario` was released.
+    pub(crate) supervisor: Option<AssertUnwindSafe<Box<Supervisor>>>,
     /// Those that it was read with.
     flags: Vec<String>,
 }
@@ -220,7 +221,7 @@ impl Scenario {
             }
             match &self.supervisor {
                 // To find the bystanders takes more runs than a report is worth with these.
-                Some(supervisor) => made.notes.extend(supervisor.unsteady_fields().pop()),
+                Some(supervisor) => made.notes.extend(supervisor.unsteady_fields()),
                 None => made.clear_bystanders(self.counterexample.is_some(), |left_out, seed| {
                     probe(&without(&plan, left_out, seed))
                 }),

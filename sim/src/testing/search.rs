@@ -178,7 +178,7 @@ impl Exploration<'_> {
             lines.push(if is_inconclusive { stats.shortfall() } else { verdict });
             shown.push(passed);
         }
-        let unsteady = self.baseline.as_ref().and_then(|baseline| baseline.unsteady_fields());
+        let unsteady = Baseline::unsteady_fields(&self.baseline);
         lines.extend(stats.lines().iter().chain(&unsteady).map(|line| format!("  {line}")));
         let mut report = report(self.plan.seed, shown, lines);
         report.of_test.iter_mut().for_each(|test| test.is_inconclusive = is_inconclusive);

@@ -15,7 +15,7 @@ pub(super) const RELEASES: [&str; 2] = ["go1.25", "go1.26"];
 /// The files that are added, by their paths under `src`.
 const ADDED: [(&str, &str); 6] = [
     ("crypto/internal/sysrand/towtank.go", include_str!("overlay/sysrand.go")),
-    ("internal/towtank/link.go", include_str!("overlay/link.go")),
+    ("internal/nettrace/towtank.go", include_str!("overlay/link.go")),
     ("net/http/towtank.go", include_str!("overlay/http.go")),
     ("net/towtank.go", include_str!("overlay/net.go")),
     ("os/towtank.go", include_str!("overlay/os.go")),

@@ -79,6 +79,14 @@ fn an_hour_is_an_hour_of_the_clusters_and_a_pause_holds_timers_up() {
 }
 
 #[test]
+fn the_renewals_of_a_lock_in_a_config_map_keep_no_cluster_from_settling() {
+    let steps = "steps: [settle, expect: {kind: ConfigMap, name: lock}]";
+    let Some(output) = probe("command: [./probe, elect]", steps, &[]) else { return };
+    passes(&output);
+    assert!(output.out.contains(" writes, 120."), "{}", output.out);
+}
+
+#[test]
 fn a_hang_is_a_finding_with_its_stack() {
     for mode in ["spin", "block"] {
         let Some(output) = probe(&format!("command: [./probe, {mode}]"), "steps: [settle]", &["--busy-limit", "2s"])

@@ -29,6 +29,7 @@ var modes = map[string]func(){
 	"garbage": garbage,
 	"outside": outside,
 	"webhook": webhook,
+	"elect":   elect,
 	"panic":   func() { time.Sleep(time.Second); panic("out of cheese") },
 	"say":     func() { record(os.Args[2], "") },
 }
@@ -42,19 +43,34 @@ func main() {
 
 // record creates a ConfigMap, as a program in a pod would.
 func record(name, value string) {
+	object := map[string]any{"metadata": map[string]string{"name": name}, "data": map[string]string{"value": value}}
+	fmt.Println("recorded", name, send(http.MethodPost, "configmaps", object))
+}
+
+// send makes a request in the program's own namespace, and gives the code of the answer.
+func send(method, path string, object any) int {
 	namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 	check(err)
-	body, err := json.Marshal(map[string]any{
-		"apiVersion": "v1", "kind": "ConfigMap",
-		"metadata": map[string]string{"name": name}, "data": map[string]string{"value": value},
-	})
+	body, err := json.Marshal(object)
 	check(err)
 	host := net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT"))
-	url := fmt.Sprintf("https://%s/api/v1/namespaces/%s/configmaps", host, namespace)
-	response, err := http.Post(url, "application/json", strings.NewReader(string(body)))
+	url := fmt.Sprintf("https://%s/api/v1/namespaces/%s/%s", host, namespace, path)
+	request, err := http.NewRequest(method, url, strings.NewReader(string(body)))
+	check(err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
 	check(err)
 	check(response.Body.Close())
-	fmt.Println("recorded", name, response.StatusCode)
+	return response.StatusCode
+}
+
+// elect renews a lock for ever, in the way that came before Leases.
+func elect() {
+	for method, path := http.MethodPost, "configmaps"; ; method, path = http.MethodPut, "configmaps/lock" {
+		record := map[string]string{"control-plane.alpha.kubernetes.io/leader": time.Now().String()}
+		send(method, path, map[string]any{"metadata": map[string]any{"name": "lock", "annotations": record}})
+		time.Sleep(2 * time.Second)
+	}
 }
 
 func check(err error) {

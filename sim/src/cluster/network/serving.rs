@@ -190,6 +190,7 @@ impl World {
             server: self.api.server(),
             now,
         });
+        self.agenda.quiescence.note_write(&change.object, now);
         let entry = self.log(Happening::Wrote { actor, verb, subresource, change }, envelope.causes.clone());
         self.record.heed(verdict, Some(entry));
         // Renewals come for ever, and are nothing that a poll could be waiting for.

@@ -8,7 +8,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
-	"internal/towtank"
+	towtank "internal/nettrace"
 	"io"
 	"maps"
 	"net"

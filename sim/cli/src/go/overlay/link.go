@@ -1,10 +1,13 @@
 //go:build towtank_lockstep_1
 
-// Package towtank is a program's end of its link to towtank, which is the socket that it was given as standard input.
+// A program's end of its link to towtank, which is the socket that it was given as standard input.
 //
 // The two take turns. towtank sends frames and then a Turn. The program runs until no goroutine can, and sends its
 // frames and then Idle. Only one goroutine runs at a time and none is preempted, so nothing here needs a lock.
-package towtank
+//
+// Go 1.25 finds no standard package that is only in an overlay, so this joins a small one that imports nothing.
+
+package nettrace
 
 import (
 	"internal/byteorder"

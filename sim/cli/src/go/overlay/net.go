@@ -5,7 +5,7 @@
 package net
 
 import (
-	"internal/towtank"
+	towtank "internal/nettrace"
 	"io"
 	"os"
 	"runtime"

@@ -5,8 +5,8 @@
 package os
 
 import (
+	towtank "internal/nettrace"
 	"internal/stringslite"
-	"internal/towtank"
 	"syscall"
 )
 
