@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxBuildHasher;
 use towtank_apiserver::{Credential, Str};
 
-use crate::cluster::{LeastRoles, Patience, Program, Settings};
+use crate::cluster::{Halt, LeastRoles, Patience, Program, Settings};
 use crate::comparison::{
     BASELINE_RUNS, Baseline, LATER, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, add_checks, end_state,
 };
@@ -32,6 +32,8 @@ const WALL_CLOCK_GRACE: Grace = Grace {
     interval: Duration::from_millis(500),
 };
 const WALL_CLOCK_BASELINE_RUNS: u32 = 2;
+/// Go ranges over a map of two in the same order seven times in eight, so a few runs may not show that it varies.
+const BASELINE_RUNS_FOR_ORDER: u32 = 40;
 
 /// What the operators of any number of scenarios are run with.
 #[derive(Clone)]
@@ -43,8 +45,8 @@ pub struct Launching {
 pub(crate) struct Supervisor {
     pub(crate) launching: Launching,
     pub(crate) pace: Pace,
-    /// By the number of steps, since the plans of one scenario differ in their faults and in how far they go.
-    baselines: Mutex<BTreeMap<usize, Measure>>,
+    /// By the numbers of steps and of runs, since the plans of one scenario differ in their faults and in how far they go.
+    baselines: Mutex<BTreeMap<(usize, u32), Measure>>,
 }
 
 /// A baseline, or what has kept the runs for it from coming to their end.
@@ -88,7 +90,8 @@ impl Supervisor {
         let has_faults = is_hurried || plan.steps.iter().any(|step| step.kind() == StepKind::Fault);
         let compares = (has_faults || plan.operators.always_compares)
             && !(plan.leaves_out(SAME_END_STATE) && plan.leaves_out(SAME_CREATES_AND_DELETES));
-        let measure = if compares { self.measure_for(plan, settings)? } else { None };
+        let runs = if self.pace == Pace::Lockstep { BASELINE_RUNS } else { WALL_CLOCK_BASELINE_RUNS };
+        let measure = if compares { self.measure_for(plan, settings, runs)? } else { None };
         let baseline = measure.as_ref().and_then(|measure| measure.as_ref().ok());
         let (mut run, write_log) = self.take_steps(plan, settings, baseline, is_reported)?;
         if let (Some(Err(check)), true) = (&measure, run.is_complete) {
@@ -100,7 +103,14 @@ impl Supervisor {
         if run.is_complete && !plan.leaves_out(SAME_END_STATE) {
             run.go_on(|driver| driver.wait_until(|| baseline.is_reached(driver, &write_log.borrow(), is_hurried)))?;
             if run.is_complete {
-                baseline.compare_end(&mut run, &write_log.borrow(), is_hurried);
+                let write_log = write_log.borrow();
+                let is_in_doubt = self.pace == Pace::Lockstep && baseline.is_reordered(&run.driver, &write_log);
+                let wider = if is_in_doubt { self.measure_for(plan, settings, BASELINE_RUNS_FOR_ORDER)? } else { None };
+                match wider {
+                    None if is_in_doubt => run.go_on(|_| Err(Halt::Stopped))?,
+                    Some(Ok(wider)) => wider.compare_end(&mut run, &write_log, is_hurried),
+                    _ => baseline.compare_end(&mut run, &write_log, is_hurried),
+                }
             }
         }
         if is_hurried && baseline.is_incomparable(&run, &write_log.borrow()) {
@@ -115,13 +125,12 @@ impl Supervisor {
     }
 
     /// There is none if the runs for it were stopped. Other threads wait for it, as they would need the same.
-    fn measure_for(&self, plan: &Plan, settings: &Settings) -> Result<Option<Measure>, Error> {
+    fn measure_for(&self, plan: &Plan, settings: &Settings, wanted: u32) -> Result<Option<Measure>, Error> {
         let mut plan = without_faults(plan);
         let mut baselines = self.baselines.lock();
-        if let Some(known) = baselines.get(&plan.steps.len()) {
+        if let Some(known) = baselines.get(&(plan.steps.len(), wanted)) {
             return Ok(Some(known.clone()));
         }
-        let wanted = if self.pace == Pace::Lockstep { BASELINE_RUNS } else { WALL_CLOCK_BASELINE_RUNS };
         let mut runs = Vec::new();
         let mut obstacle = Str::default();
         // The seeds are fixed, so that a counterexample is held to the same measure as the run that it was.
@@ -149,7 +158,7 @@ impl Supervisor {
             0 | 1 => Err(obstacle),
             _ => Ok(Baseline::of(runs, plan.operators.ignored_fields.clone(), checks_counts).into()),
         };
-        Ok(Some(baselines.entry(plan.steps.len()).or_insert(measure).clone()))
+        Ok(Some(baselines.entry((plan.steps.len(), wanted)).or_insert(measure).clone()))
     }
 
     fn take_steps(

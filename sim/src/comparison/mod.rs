@@ -10,8 +10,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use towtank_apiserver::Table;
+
 pub(crate) use self::baseline::Baseline;
-use self::deviation::EndStateDiffers;
+use self::deviation::{Deviation, EndStateDiffers};
 pub(crate) use self::end_state::end_state;
 use self::write_log::{NO_STUCK_FINALIZER, NoStuckFinalizer, WriteLogger};
 pub(crate) use self::write_log::{SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog};
@@ -62,6 +64,22 @@ impl Baseline {
     /// Whether a cluster is now as those without faults end.
     pub(crate) fn is_reached(&self, driver: &Driver, write_log: &WriteLog, was_hurried: bool) -> bool {
         self.deviations(&driver.look(|server| end_state(server, write_log)), write_log, was_hurried).is_empty()
+    }
+
+    /// Whether the fields by which some object differs hold the same as without faults, but in another order.
+    pub(crate) fn is_reordered(&self, driver: &Driver, write_log: &WriteLog) -> bool {
+        let mut texts = Table::<_, [Vec<u8>; 2]>::default();
+        for deviation in
+            self.deviations(&driver.look(|server| end_state(server, write_log)), write_log, false).into_keys()
+        {
+            if let Deviation::Field { kind, key, change } = deviation {
+                let [old, new] = texts.entry((kind, key)).or_default();
+                old.extend(change.old.to_string().bytes());
+                new.extend(change.new.to_string().bytes());
+            }
+        }
+        texts.values_mut().flatten().for_each(|text| text.sort_unstable());
+        texts.values().any(|[old, new]| old == new)
     }
 
     /// Each deviation is a violation of its own, as it may be accepted. The first that is not is told with all the later.

@@ -87,6 +87,14 @@ fn the_renewals_of_a_lock_in_a_config_map_keep_no_cluster_from_settling() {
 }
 
 #[test]
+fn the_order_of_a_map_is_not_blamed_on_a_fault() {
+    for seed in 10..34 {
+        let steps = "steps: [settle, restart: probe, settle]";
+        probe("command: [./probe, order]", steps, &["--seed", &seed.to_string()]).iter().for_each(passes);
+    }
+}
+
+#[test]
 fn a_hang_is_a_finding_with_its_stack() {
     for mode in ["spin", "block"] {
         let Some(output) = probe(&format!("command: [./probe, {mode}]"), "steps: [settle]", &["--busy-limit", "2s"])

@@ -30,6 +30,7 @@ var modes = map[string]func(){
 	"outside": outside,
 	"webhook": webhook,
 	"elect":   elect,
+	"order":   order,
 	"panic":   func() { time.Sleep(time.Second); panic("out of cheese") },
 	"say":     func() { record(os.Args[2], "") },
 }
@@ -62,6 +63,15 @@ func send(method, path string, object any) int {
 	check(err)
 	check(response.Body.Close())
 	return response.StatusCode
+}
+
+// order records a text that is mostly the same, but not always.
+func order() {
+	text := ""
+	for key := range map[string]bool{"a": true, "b": true} {
+		text += key
+	}
+	record("order", text)
 }
 
 // elect renews a lock for ever, in the way that came before Leases.
