@@ -13,7 +13,7 @@ use towtank_apiserver::{Credential, Str};
 
 use crate::cluster::{Halt, LeastRoles, Patience, Program, Settings};
 use crate::comparison::{
-    BASELINE_RUNS, Baseline, LATER, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, add_checks, end_state,
+    BASELINE_RUNS, Baseline, LATER, Reference, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, add_checks,
 };
 use crate::driver::{Driver, Grace, Run, WallClock};
 use crate::error::Error;
@@ -146,7 +146,7 @@ impl Supervisor {
                 return Ok(None);
             } else if run.is_complete {
                 let write_log = write_log.take();
-                let state = run.driver.look(|server| end_state(server, &write_log));
+                let state = run.driver.look(|server| Reference::of(server, &write_log));
                 runs.push((write_log, state));
             } else if let Some((_, failure)) = run.driver.set_aside().pop() {
                 obstacle = failure.signature.check;

@@ -3,8 +3,8 @@
 use std::future::pending;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{ObjectMeta, PostParams};
+use k8s_openapi::api::core::v1::{ConfigMap, ServiceAccount};
+use kube::api::{ObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, Client};
 use tokio::time::sleep;
 use towtank::{Cluster, Test};
@@ -70,4 +70,20 @@ fn a_search_keeps_going_past_a_failure_and_one_can_be_accepted_for_one_object() 
     assert_says(&both, "same-end-state of ConfigMap second");
     let rest = test().ignore_for("same-end-state", "ConfigMap", "first").explore(settle);
     assert_says(&rest, "ConfigMap second");
+}
+
+#[test]
+fn an_object_that_is_written_in_only_one_of_two_runs_is_compared_by_its_fields() {
+    for labels_after_failure in [true, false] {
+        let operator = move |client: Client| async move {
+            if note(&client, "tried", 1).await.is_err() == labels_after_failure {
+                let accounts = Api::<ServiceAccount>::default_namespaced(client.clone());
+                let label = Patch::Merge(serde_json::json!({"metadata": {"labels": {"seen": "yes"}}}));
+                while accounts.patch("default", &PatchParams::default(), &label).await.is_err() {}
+            }
+            careful(client).await
+        };
+        let test = Test::new().operator("labels", operator).faults(&["fail"]).runs(60).expect_failure("same-end-state");
+        assert_says(&test.explore(settle), "metadata.labels.seen of ServiceAccount default is");
+    }
 }

@@ -246,7 +246,10 @@ fn claim_new_file(stem: &Path, first: u64) -> io::Result<PathBuf> {
 fn summary(stats: &SearchStats, found: &[Found], clock: &Stopwatch) -> String {
     let runs = format!("{} ({:.1} s)", counted(stats.runs, "run"), clock.seconds());
     let saved = |it: &Found| {
-        format!("shrunk to {}, and written to {}", counted(it.counterexample.faults, "fault"), it.file.display())
+        let Counterexample { faults, hurries, .. } = it.counterexample;
+        let hurried =
+            if hurries > 0 { format!(" and {} cut short", counted(hurries, "settle")) } else { String::new() };
+        format!("shrunk to {}{hurried}, and written to {}", counted(faults, "fault"), it.file.display())
     };
     let interrupted = if clock.was_interrupted() { "Interrupted. " } else { "" };
     let mut lines = match found {

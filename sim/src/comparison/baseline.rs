@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use towtank_apiserver::{EventType, Key, Kind, Object, Set, Table};
+use towtank_apiserver::{EventType, Key, Kind, Object, Server, Set, Table};
 
 use super::deviation::{Deviation, ExtraWrite, Subject};
-use super::end_state::{ComparableObject, EndState, Identity, identity_of};
+use super::end_state::{ComparableObject, EndState, Identity, Reference, end_state, identity_of};
 use super::write_log::WriteLog;
 use crate::difference::{FieldChange, json_changes};
 use crate::invariants::{Author, Verdict, Violation};
@@ -14,7 +14,7 @@ use crate::plan::Actor;
 use crate::text::listing;
 
 pub(crate) struct Baseline {
-    runs: Vec<(WriteLog, EndState)>,
+    runs: Vec<(WriteLog, Reference)>,
     /// The kinds whose names differ between runs without faults, so that only their numbers can be compared.
     nameless: Set<Kind>,
     /// The fields that differ between runs without faults, each with its kind.
@@ -25,15 +25,19 @@ pub(crate) struct Baseline {
 
 impl Baseline {
     /// There must be at least one run.
-    pub(crate) fn of(runs: Vec<(WriteLog, EndState)>, ignored: Vec<(String, String)>, checks_counts: bool) -> Baseline {
+    pub(crate) fn of(
+        runs: Vec<(WriteLog, Reference)>,
+        ignored: Vec<(String, String)>,
+        checks_counts: bool,
+    ) -> Baseline {
         let mut nameless = Set::default();
         let mut unsteady = BTreeSet::new();
         let (first_ledger, first) = &runs[0];
         for (write_log, state) in &runs[1..] {
             let new_names = write_log.counts.keys().filter(|key| !first_ledger.counts.contains_key(*key));
             nameless.extend(new_names.filter(|(what, _)| *what == EventType::Added).map(|(_, (kind, _))| *kind));
-            for (identity, objects) in state {
-                let changes = differences(first.get(identity).map_or(&[], |it| it), objects);
+            for (identity, objects) in &state.covered {
+                let changes = differences(first.covered.get(identity).map_or(&[], |it| it), objects);
                 unsteady.extend(changes.into_iter().map(|change| (identity.0.name.into(), change.path)));
             }
         }
@@ -91,15 +95,18 @@ impl Baseline {
     /// operator leaves behind of something that was deleted before it got to that.
     pub(super) fn deviations(
         &self,
-        state: &EndState,
+        server: &Server,
         write_log: &WriteLog,
         was_hurried: bool,
     ) -> Table<Deviation, Vec<(Kind, Key)>> {
-        let baseline = &self.runs[0].1;
+        let baseline = &self.runs[0].1.covered;
+        // An object is compared if it was written in either run.
+        let state = &end_state(server, write_log, |identity| baseline.contains_key(identity));
         let mut found = Table::<Deviation, Vec<(Kind, Key)>>::default();
         for identity in baseline.keys().chain(state.keys()) {
             let alike = |state| self.alike(state, identity);
-            let numbers = self.runs.iter().map(|(_, state)| alike(state).len());
+            let baseline = self.runs[0].1.holding(identity);
+            let numbers = self.runs.iter().map(|(_, reference)| alike(reference.holding(identity)).len());
             let least = numbers.clone().min().unwrap_or(0);
             let most = numbers.max().unwrap_or(0);
             let objects = alike(state);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use towtank_apiserver::{Json, Key, Kind, Object, Registry, Server, Str, Table, Time, format_str, json};
+use towtank_apiserver::{Json, Key, Kind, Object, Registry, Server, Set, Str, Table, Time, format_str, json};
 
 use super::write_log::WriteLog;
 
@@ -36,14 +36,40 @@ pub(super) fn identity_of(object: &Object) -> Identity {
     (object.kind, key)
 }
 
-pub(crate) fn end_state(server: &Server, write_log: &WriteLog) -> EndState {
+/// How a run without faults has ended.
+pub(crate) struct Reference {
+    pub(super) covered: EndState,
+    /// What neither the test nor an operator wrote. With faults, one may.
+    rest: EndState,
+}
+
+impl Reference {
+    pub(crate) fn of(server: &Server, write_log: &WriteLog) -> Reference {
+        let covered = end_state(server, write_log, |_| false);
+        let mut rest = end_state(server, write_log, |(kind, _)| *kind != Kind::EVENT);
+        rest.retain(|identity, _| !covered.contains_key(identity));
+        Reference { covered, rest }
+    }
+
+    /// The part in which to look for an object.
+    pub(super) fn holding(&self, identity: &Identity) -> &EndState {
+        if self.rest.contains_key(identity) { &self.rest } else { &self.covered }
+    }
+}
+
+/// What the log covers, and what is wanted besides. Objects of one identity are all there or none is.
+pub(super) fn end_state(server: &Server, write_log: &WriteLog, is_wanted: impl Fn(&Identity) -> bool) -> EndState {
     let all = || server.kinds_in_use().flat_map(|kind| server.peek_all(kind, ""));
     let uids: Table<_, _> = all().map(|object| (object.uid.clone(), identity_of(object))).collect();
+    let covered: Set<_> = all().filter(|it| write_log.covers(it.kind, &it.key)).map(|it| &uids[&it.uid]).collect();
     let mut state = EndState::new();
-    for object in all().filter(|it| write_log.covers(it.kind, &it.key)) {
-        let is_written = write_log.written.contains(&(object.kind, object.key.clone()));
-        let fields = if is_written { scrubbed(&intended(object), &uids) } else { Json::Null };
-        state.entry(identity_of(object)).or_default().push(ComparableObject { key: object.key.clone(), fields });
+    for (object, identity) in
+        all().map(|it| (it, &uids[&it.uid])).filter(|(_, it)| covered.contains(it) || is_wanted(it))
+    {
+        let is_bare_claim = object.kind == Kind::PERSISTENT_VOLUME_CLAIM
+            && !write_log.written.contains(&(object.kind, object.key.clone()));
+        let fields = if is_bare_claim { Json::Null } else { scrubbed(&intended(object), &uids) };
+        state.entry(identity.clone()).or_default().push(ComparableObject { key: object.key.clone(), fields });
     }
     state
 }

@@ -14,7 +14,7 @@ use towtank_apiserver::Table;
 
 pub(crate) use self::baseline::Baseline;
 use self::deviation::{Deviation, EndStateDiffers};
-pub(crate) use self::end_state::end_state;
+pub(crate) use self::end_state::Reference;
 use self::write_log::{NO_STUCK_FINALIZER, NoStuckFinalizer, WriteLogger};
 pub(crate) use self::write_log::{SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog};
 use crate::driver::{Driver, Failure, Run};
@@ -63,15 +63,13 @@ pub(crate) fn add_checks(
 impl Baseline {
     /// Whether a cluster is now as those without faults end.
     pub(crate) fn is_reached(&self, driver: &Driver, write_log: &WriteLog, was_hurried: bool) -> bool {
-        self.deviations(&driver.look(|server| end_state(server, write_log)), write_log, was_hurried).is_empty()
+        driver.look(|server| self.deviations(server, write_log, was_hurried)).is_empty()
     }
 
     /// Whether the fields by which some object differs hold the same as without faults, but in another order.
     pub(crate) fn is_reordered(&self, driver: &Driver, write_log: &WriteLog) -> bool {
         let mut texts = Table::<_, [Vec<u8>; 2]>::default();
-        for deviation in
-            self.deviations(&driver.look(|server| end_state(server, write_log)), write_log, false).into_keys()
-        {
+        for deviation in driver.look(|server| self.deviations(server, write_log, false)).into_keys() {
             if let Deviation::Field { kind, key, change } = deviation {
                 let [old, new] = texts.entry((kind, key)).or_default();
                 old.extend(change.old.to_string().bytes());
@@ -84,9 +82,8 @@ impl Baseline {
 
     /// Each deviation is a violation of its own, as it may be accepted. The first that is not is told with all the later.
     pub(crate) fn compare_end(&self, run: &mut Run, write_log: &WriteLog, was_hurried: bool) {
-        let state = run.driver.look(|server| end_state(server, write_log));
         let (deviations, subjects): (Vec<_>, Vec<_>) =
-            self.deviations(&state, write_log, was_hurried).into_iter().unzip();
+            run.driver.look(|server| self.deviations(server, write_log, was_hurried)).into_iter().unzip();
         for index in 0..deviations.len() {
             let violation = Violation::new(EndStateDiffers(deviations[index..].into()));
             run.heed(*violation.about_keys(subjects[index].clone()).of(SAME_END_STATE).by(Author::Comparison));

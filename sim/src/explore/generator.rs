@@ -63,6 +63,12 @@ impl Generator<'_> {
         if !variation.faults.is_empty() && self.one_in(3) {
             variation.faults.remove(self.rng.usize(..variation.faults.len()));
         }
+        let can_crash = self.kinds.0.contains(&FaultKind::Crash) && self.profile.is_of_operators();
+        if parent.is_none() && can_crash && self.one_in(5) {
+            variation.faults.extend(self.crash_between_writes());
+            self.choose_ending(&mut variation);
+            return variation;
+        }
         for _ in 0..if parent.is_some() { 1 } else { self.rng.usize(..=3) } {
             if let (Some(kind), Some(aim)) = (self.rng.choice(&self.kinds.0), self.aim()) {
                 self.add(&mut variation, *kind, &aim);
@@ -203,6 +209,19 @@ impl Generator<'_> {
         variation
             .faults
             .extend(changes.into_iter().map(|change| (aim.step, FaultStep { change, after: aim.after.clone() })));
+    }
+
+    /// The commonest mistake of operators needs just this. After a delete, even the proof of what was to do may be gone.
+    fn crash_between_writes(&mut self) -> Option<(usize, FaultStep<KindName>)> {
+        let activities =
+            self.profile.phases.iter().flat_map(|phase| phase.activities.iter().map(|it| (phase.step, it)));
+        let mut writes = Vec::from_iter(activities.filter(|(_, (activity, _))| activity.request_type.verb.is_write()));
+        if writes.iter().any(|(_, (activity, _))| activity.is_delete()) && self.one_in(3) {
+            writes.retain(|(_, (activity, _))| activity.is_delete());
+        }
+        let (step, (activity, count)) = self.rng.choice(writes)?;
+        let after = Some(Trigger { pattern: pattern_of(*activity), nth: self.rng.u32(1..=*count) });
+        Some((step, FaultStep { change: FaultChange::restart(activity.actor.process, None), after }))
     }
 
     /// A gap is most telling while the informer has yet to apply what came before it, and the next step falls into it.

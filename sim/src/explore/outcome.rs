@@ -97,6 +97,8 @@ pub struct Counterexample {
     pub title: String,
     /// How many of its steps are faults.
     pub faults: usize,
+    /// How many are a `hurry`, which can be all that it takes for an operator to miss a state.
+    pub hurries: usize,
     /// In how many runs the search met it.
     pub runs: u64,
     /// The name of the race in which Kubernetes does the same, if there is one, and the scenario that shows that.

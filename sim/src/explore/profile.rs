@@ -38,11 +38,15 @@ pub(crate) struct Profile {
 
 impl Phase {
     pub(super) fn deletes(&self) -> bool {
-        self.activities.keys().any(|activity| activity.request_type.verb == Verb::Delete)
+        self.activities.keys().any(Activity::is_delete)
     }
 }
 
 impl Activity {
+    pub(super) fn is_delete(&self) -> bool {
+        self.request_type.verb == Verb::Delete
+    }
+
     /// None for what is mere commentary, or comes round whatever happens.
     pub(super) fn of(entry: &Entry) -> Option<Activity> {
         let &Happening::Wrote { actor, verb, subresource, ref change } = &entry.what else { return None };
@@ -72,6 +76,10 @@ fn lock_written_in(entry: &Entry) -> Option<(Kind, &Key)> {
 impl Profile {
     pub(crate) fn is_empty(&self) -> bool {
         self.actors.is_empty()
+    }
+
+    pub(super) fn is_of_operators(&self) -> bool {
+        self.actors.iter().all(|actor| actor.process.is_operator())
     }
 
     /// `is_target` says which processes faults may be aimed at.

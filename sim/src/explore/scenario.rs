@@ -249,6 +249,7 @@ impl<'a> Base<'a> {
             invariant: signature.check.to_string(),
             title: signature.to_string(),
             faults: plan.steps.iter().filter(is_fault).count(),
+            hurries: plan.steps.iter().filter(|step| matches!(step.action, StepAction::Hurry(_))).count(),
             runs: stats.failures.get(signature).copied().unwrap_or(1),
             upstream: race.map(|race| (race.name, race.scenario)),
             text: to_yaml(&plan, &self.name, signature, &self.search.folder)?,

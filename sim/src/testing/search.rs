@@ -13,7 +13,7 @@ use super::replay::confirmed;
 use super::running::{BodyFn, TestRun, boxed, report, test_name};
 use super::{Cluster, Outcome, Test};
 use crate::cluster::{Instigator, Settings, Stop};
-use crate::comparison::{BASELINE_RUNS, Baseline, LATER, SAME_CREATES_AND_DELETES, SAME_END_STATE, end_state};
+use crate::comparison::{BASELINE_RUNS, Baseline, LATER, Reference, SAME_CREATES_AND_DELETES, SAME_END_STATE};
 use crate::containment::{Printing, contain};
 use crate::driver::TEST;
 use crate::error::{Error, Place};
@@ -81,7 +81,7 @@ impl Exploration<'_> {
             let seed = self.plan.seed.wrapping_add(number.into());
             let variation = Variation { delay: LATER * number, known: known.clone(), ..Variation::with_seed(seed) };
             let ended = self.run_with(&variation, Printing::Off, false, |TestRun { run, write_log, .. }| {
-                let state = run.driver.look(|server| end_state(server, &write_log));
+                let state = run.driver.look(|server| Reference::of(server, &write_log));
                 if run.failure.is_some() || !run.is_complete {
                     Err(Box::new(RunReport::of(run)))
                 } else {

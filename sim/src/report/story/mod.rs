@@ -25,6 +25,7 @@ use crate::trace::{Entry, EntryId, Happening, RequestType, StepSource};
 const MOST_CAUSES: usize = 14;
 const MOST_WRITES: usize = 10;
 const MOST_FAULTS: usize = 12;
+const MOST_STEPS: usize = 6;
 
 #[derive(Default)]
 pub(super) struct Story {
@@ -50,6 +51,8 @@ pub(super) struct StoryLine {
     reason: String,
     times: usize,
     is_cause: bool,
+    /// Whether it tells of a write of the user's own.
+    is_step: bool,
     /// The index of the user's step whose fault it tells of.
     fault_step: Option<usize>,
 }
@@ -76,6 +79,7 @@ impl StoryLine {
             reason: String::new(),
             times: 1,
             is_cause: false,
+            is_step: false,
             fault_step: None,
         }
     }
@@ -125,7 +129,9 @@ impl Story {
             let by = world.record.injections.iter().find(|it| Some(it.entry) == fault).map(|it| it.by);
             let fault_step = if let Some(Instigator::Step(index)) = by { Some(index) } else { None };
             story.faults.extend(fault_step.zip(injected.iter().rfind(|it| Some(it.1) == fault).map(|it| it.0.clone())));
-            story.add(StoryLine { entries: vec![entry.id], is_cause, fault_step, ..line }, entry.write().is_none());
+            let is_step = entry.write().is_some_and(|(actor, _)| actor.process == ProcessId::User);
+            let line = StoryLine { entries: vec![entry.id], is_cause, is_step, fault_step, ..line };
+            story.add(line, entry.write().is_none());
         }
         story
     }
@@ -166,9 +172,9 @@ impl Story {
     /// The last lines of each sort, after one that says what is left out.
     pub(super) fn lines(&self) -> Vec<StoryLine> {
         let told = self.lines.iter().filter(|line| line.fault_step.is_none_or(|step| !self.bystanders.contains(&step)));
-        let mut room = [MOST_CAUSES, MOST_FAULTS, MOST_WRITES];
+        let mut room = [MOST_CAUSES, MOST_FAULTS, MOST_STEPS, MOST_WRITES];
         let fits = |line: &&StoryLine| {
-            let sort = if line.is_cause { 0 } else { 1 + usize::from(line.role != Role::Fault) };
+            let sort = [line.is_cause, line.role == Role::Fault, line.is_step].iter().take_while(|is| !**is).count();
             room[sort].checked_sub(1).inspect(|left| room[sort] = *left).is_some()
         };
         let mut lines: Vec<_> = told.clone().rev().filter(fits).cloned().collect();
