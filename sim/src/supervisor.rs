@@ -113,8 +113,9 @@ impl Supervisor {
                 }
             }
         }
-        if is_hurried && baseline.is_incomparable(&run, &write_log.borrow()) {
-            run.doubt(Doubt::Shortened);
+        // Even a whole `settle` may end while an operator backs off, so that the next step finds something else.
+        if baseline.is_incomparable(&run, &write_log.borrow()) {
+            run.doubt(if is_hurried { Doubt::Shortened } else { Doubt::Timing });
         }
         Ok(run)
     }

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 use towtank_apiserver::{Findings, Json, Key, Needs, Str, UserInfo, json};
 
-use crate::plan::Actor;
-
 /// By the names of their users.
 #[derive(Default)]
 pub(crate) struct LeastRoles(Mutex<BTreeMap<Str, Subject>>);
@@ -19,10 +17,11 @@ struct Subject {
 }
 
 impl LeastRoles {
-    pub(super) fn note(&self, actor: Actor, Findings { user, needs, .. }: &Findings) {
+    /// The replicas of an operator give one name.
+    pub(super) fn note(&self, guest: &str, Findings { user, needs, .. }: &Findings) {
         let Some(user) = user.as_deref().filter(|user| **user != UserInfo::anonymous()) else { return };
         let is_new = user.is_master();
-        let user = if is_new { &UserInfo::of_account(&account_for(actor)) } else { user };
+        let user = if is_new { &UserInfo::of_account(&account_for(guest)) } else { user };
         let new = || Subject { user: user.clone(), is_new, needs: Needs::default() };
         self.0.lock().entry(user.name.clone()).or_insert_with(new).needs.extend(needs.iter().cloned());
     }
@@ -51,8 +50,8 @@ impl Subject {
 }
 
 /// It is named after the guest, as far as the rules for names allow.
-fn account_for(actor: Actor) -> Key {
-    let name = actor.controller.strip_prefix("client/").unwrap_or(actor.controller).to_lowercase();
+fn account_for(guest: &str) -> Key {
+    let name = guest.strip_prefix("client/").unwrap_or(guest).to_lowercase();
     let words: Vec<_> = name.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     Key::new("default", if words.is_empty() { "unnamed".into() } else { words.join("-") })
 }

@@ -194,7 +194,8 @@ impl GuestProcess {
         if actor.process == ProcessId::User {
             return;
         }
-        self.program.roles.iter().for_each(|roles| roles.note(actor, &access.findings.lock()));
+        let guest = if actor.process.is_operator() { self.program.replica_of } else { actor.controller };
+        self.program.roles.iter().for_each(|roles| roles.note(guest, &access.findings.lock()));
         let world = &mut *self.world();
         let now = world.now();
         // Not to find what one looks for is no error to retry.

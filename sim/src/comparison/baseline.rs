@@ -17,6 +17,8 @@ pub(crate) struct Baseline {
     runs: Vec<(WriteLog, Reference)>,
     /// The kinds whose names differ between runs without faults, so that only their numbers can be compared.
     nameless: Set<Kind>,
+    /// What every run has created, and so is known by its name even among those.
+    named: Set<Identity>,
     /// The fields that differ between runs without faults, each with its kind.
     unsteady: BTreeSet<(String, String)>,
     ignored: Vec<(String, String)>,
@@ -32,31 +34,42 @@ impl Baseline {
     ) -> Baseline {
         let mut nameless = Set::default();
         let mut unsteady = BTreeSet::new();
-        let (first_ledger, first) = &runs[0];
+        let (first_log, first) = &runs[0];
         for (write_log, state) in &runs[1..] {
-            let new_names = write_log.counts.keys().filter(|key| !first_ledger.counts.contains_key(*key));
+            let new_names = write_log.counts.keys().filter(|key| !first_log.counts.contains_key(*key));
             nameless.extend(new_names.filter(|(what, _)| *what == EventType::Added).map(|(_, (kind, _))| *kind));
             for (identity, objects) in &state.covered {
                 let changes = differences(first.covered.get(identity).map_or(&[], |it| it), objects);
                 unsteady.extend(changes.into_iter().map(|change| (identity.0.name.into(), change.path)));
             }
         }
-        Baseline { runs, nameless, unsteady, ignored, checks_counts }
+        let is_in_all =
+            |key: &&(EventType, Identity)| runs.iter().all(|(write_log, _)| write_log.counts.contains_key(*key));
+        let named = first_log.counts.keys().filter(is_in_all).map(|(_, identity)| identity.clone()).collect();
+        Baseline { runs, nameless, named, unsteady, ignored, checks_counts }
     }
 
     /// In words, what any of these cannot compare.
     pub(crate) fn unsteady_fields<'a>(all: impl IntoIterator<Item = &'a Arc<Baseline>>) -> Option<String> {
-        let unsteady = BTreeSet::from_iter(all.into_iter().flat_map(|baseline| &baseline.unsteady));
+        let mut unsteady = BTreeSet::new();
+        for baseline in all {
+            unsteady.extend(baseline.unsteady.iter().map(|(kind, path)| (kind.as_str(), path.as_str())));
+            unsteady.extend(baseline.nameless.iter().map(|kind| (kind.name, "the name")));
+        }
         let fields = unsteady.iter().map(|(kind, path)| format!("{path} of {kind}"));
         (!unsteady.is_empty()).then(|| format!("not compared, as it varies without faults: {}", listing(fields)))
     }
 
     fn is_like(&self, left: &Identity, right: &Identity) -> bool {
-        left == right || left.0 == right.0 && self.nameless.contains(&left.0)
+        left == right || left.0 == right.0 && self.is_nameless(left) && self.is_nameless(right)
     }
 
-    fn subject(&self, (kind, key): &Identity) -> Subject {
-        Subject { kind: *kind, key: (!self.nameless.contains(kind)).then(|| key.clone()) }
+    fn is_nameless(&self, identity: &Identity) -> bool {
+        self.nameless.contains(&identity.0) && !self.named.contains(identity)
+    }
+
+    fn subject(&self, identity: &Identity) -> Subject {
+        Subject { kind: identity.0, key: (!self.is_nameless(identity)).then(|| identity.1.clone()) }
     }
 
     /// Whether the test has created what it does in a run without faults, or the beginning of that.
@@ -113,8 +126,7 @@ impl Baseline {
             let subject = self.subject(identity);
             let is_unborn_relic = self.runs[0].0.relics.contains(identity)
                 && !write_log.counts.contains_key(&(EventType::Added, identity.clone()));
-            let may_be_missing =
-                was_hurried && (is_unborn_relic || alike(baseline).iter().all(|it| it.fields.is_null()));
+            let may_be_missing = was_hurried && (is_unborn_relic || alike(baseline).iter().all(|it| it.is_left_alone));
             let deviations = match objects.len() {
                 count if count < least && may_be_missing => Vec::new(),
                 0 if least == 1 => vec![Deviation::Missing(subject)],
@@ -152,7 +164,7 @@ impl Baseline {
 /// Several objects with one generated name cannot be paired, and are only counted.
 fn differences(old: &[ComparableObject], new: &[ComparableObject]) -> Vec<FieldChange> {
     match (old, new) {
-        ([old], [new]) if old.fields.is_set() && new.fields.is_set() => json_changes(&old.fields, &new.fields),
+        ([old], [new]) if !(old.is_left_alone && new.is_left_alone) => json_changes(&old.fields, &new.fields),
         _ => Vec::new(),
     }
 }

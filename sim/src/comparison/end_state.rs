@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use towtank_apiserver::{Json, Key, Kind, Object, Registry, Server, Set, Str, Table, Time, format_str, json};
+use towtank_apiserver::{Json, Key, Kind, Object, Registry, Server, Set, Str, Table, Time, format_str};
 
 use super::write_log::WriteLog;
 
@@ -25,8 +25,9 @@ pub(crate) type EndState = BTreeMap<Identity, Vec<ComparableObject>>;
 
 pub(crate) struct ComparableObject {
     pub(super) key: Key,
-    /// Null for a claim that only built-in controllers wrote, of which it matters only that it is there.
     pub(super) fields: Json,
+    /// Whether only built-in controllers have written it. If that is so in both runs, it matters only that it is there.
+    pub(super) is_left_alone: bool,
 }
 
 pub(super) fn identity_of(object: &Object) -> Identity {
@@ -66,10 +67,10 @@ pub(super) fn end_state(server: &Server, write_log: &WriteLog, is_wanted: impl F
     for (object, identity) in
         all().map(|it| (it, &uids[&it.uid])).filter(|(_, it)| covered.contains(it) || is_wanted(it))
     {
-        let is_bare_claim = object.kind == Kind::PERSISTENT_VOLUME_CLAIM
-            && !write_log.written.contains(&(object.kind, object.key.clone()));
-        let fields = if is_bare_claim { Json::Null } else { scrubbed(&intended(object), &uids) };
-        state.entry(identity.clone()).or_default().push(ComparableObject { key: object.key.clone(), fields });
+        let is_left_alone = !write_log.written.contains(&(object.kind, object.key.clone()));
+        let comparable =
+            ComparableObject { key: object.key.clone(), fields: scrubbed(&intended(object), &uids), is_left_alone };
+        state.entry(identity.clone()).or_default().push(comparable);
     }
     state
 }
@@ -83,12 +84,26 @@ fn intended(object: &Object) -> Json {
     finalizers.sort();
     metadata.insert("finalizers", Json::from_iter(finalizers));
     if object.kind == Kind::POD {
-        return json! { "metadata": fields["metadata"].clone() };
+        let spec = fields.at_mut("spec");
+        spec.map_mut().remove("nodeName");
+        *spec = without_token_volume(spec);
     }
     if Registry::built_in(object.kind).is_some() {
         fields.map_mut().remove("status");
     }
     fields
+}
+
+/// Admission gives it a random name.
+fn without_token_volume(value: &Json) -> Json {
+    let is_kept = |item: &&Json| !item["name"].str().starts_with("kube-api-access-");
+    match value {
+        Json::Map(map) => {
+            Json::Map(map.iter().map(|(key, value)| (key.clone(), without_token_volume(value))).collect())
+        }
+        Json::List(items) => items.iter().filter(is_kept).map(without_token_volume).collect(),
+        _ => value.clone(),
+    }
 }
 
 fn scrubbed(value: &Json, uids: &Table<Str, Identity>) -> Json {
@@ -113,8 +128,11 @@ fn placeholder(text: &str, uids: &Table<Str, Identity>) -> Option<Str> {
     Some(match uids.get(text) {
         Some((kind, key)) => format_str!("(the UID of {kind} {key})"),
         None if is_uid => "(a UID that no object has)".into(),
+        None if text.strip_prefix("pvc-").is_some_and(|uid| uids.contains_key(uid)) => "(a claim's volume)".into(),
         None if is_node => "(a node)".into(),
-        None if text.parse::<IpAddr>().is_ok() => "(an address)".into(),
+        None if text.parse::<IpAddr>().is_ok_and(|it| !it.is_loopback() && !it.is_unspecified()) => {
+            "(an address)".into()
+        }
         None => Time::parse(text).map(|_| "(a time)".into())?,
     })
 }

@@ -94,7 +94,7 @@ impl Baseline {
         }
     }
 
-    /// Whether a run with hurried steps has failed a comparison only because those steps did something else.
+    /// Whether a run has failed a comparison only because its steps did something else.
     pub(crate) fn is_incomparable(&self, run: &Run, write_log: &WriteLog) -> bool {
         match run.failure.as_ref().map(|it| it.violation.invariant.as_str()) {
             Some(SAME_END_STATE) => !self.agrees_with(write_log, true),

@@ -46,6 +46,7 @@ pub(crate) struct Driver {
     clock: Box<dyn Clock>,
     /// There is none without operators that are programs.
     pub(crate) grace: Cell<Option<Grace>>,
+    has_programs: bool,
     max_events: u64,
     stop: Option<Stop>,
     triage: Triage,
@@ -84,6 +85,7 @@ impl Driver {
             began: settings.start,
             clock: Box::new(clock),
             grace: Cell::new(None),
+            has_programs: !plan.operators.each.is_empty(),
             max_events: plan.max_events.unwrap_or(MAX_EVENTS),
             stop: settings.stop.clone(),
             triage: Triage::of(plan),

@@ -1,8 +1,8 @@
 //! The requests that kubectl would send for a step.
 
 use towtank_apiserver::{
-    Action, Body, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Patch, Propagation, Reason, Request, Resource,
-    Result, Server, Status, Str, Subresource, json, last_applied_patch, with_last_applied,
+    Action, Body, DeleteOptions, FieldValidation, Json, Key, Kind, Map, Object, Patch, Propagation, Reason, Request,
+    Resource, Result, Server, Status, Str, Subresource, json, last_applied_patch, with_last_applied,
 };
 use towtank_controllers::{LOAD, Load};
 
@@ -38,6 +38,25 @@ fn names(server: &Server, selection: &Selection) -> Vec<Str> {
 }
 
 pub(crate) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
+    apply_by(server, manifest, |manifest, resource, live| match live {
+        Some(live) => Action::Patch(last_applied_patch(manifest, live, resource)),
+        None => Action::Create(Body::Json(with_last_applied(manifest))),
+    })
+}
+
+/// Keeps no copy in an annotation, for which the definitions of many operators are too long.
+pub(super) fn install(server: &Server, manifest: &Json) -> Result<Request> {
+    apply_by(server, manifest, |manifest, _, live| match live {
+        Some(_) => Action::Patch(Patch::Merge(manifest.clone())),
+        None => Action::Create(Body::Json(manifest.clone())),
+    })
+}
+
+fn apply_by(
+    server: &Server,
+    manifest: &Json,
+    action: impl FnOnce(&Json, &Resource, Option<&Object>) -> Action,
+) -> Result<Request> {
     let kind = manifest["kind"].str();
     let metadata = &manifest["metadata"];
     let resource = server.registry().exactly(manifest["apiVersion"].str(), kind).ok_or_else(|| no_such_kind(kind))?;
@@ -45,10 +64,7 @@ pub(crate) fn apply(server: &Server, manifest: &Json) -> Result<Request> {
     let namespace = if resource.namespaced { namespace.as_str() } else { "" };
     let key = Key::new(namespace, metadata["name"].str());
     let manifest = with_owner_uids(manifest, namespace, server)?;
-    let action = match server.peek(resource.stored_kind(), &key) {
-        Some(live) => Action::Patch(last_applied_patch(&manifest, live, resource)),
-        None => Action::Create(Body::Json(with_last_applied(&manifest))),
-    };
+    let action = action(&manifest, resource, server.peek(resource.stored_kind(), &key).map(AsRef::as_ref));
     Ok(request(resource, key, action))
 }
 

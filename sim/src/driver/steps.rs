@@ -119,7 +119,9 @@ impl Driver {
             // Each is built only once the one before it is stored, which may be its owner or its definition.
             WriteStep::Apply(manifests) => manifests.iter().try_for_each(|manifest| {
                 self.place.replace(manifest.place.clone());
-                send(self.look(|server| requests::apply(server, &manifest.object)))?;
+                let is_installed = self.has_programs && manifest.object["kind"].str() == "CustomResourceDefinition";
+                let apply = if is_installed { requests::install } else { requests::apply };
+                send(self.look(|server| apply(server, &manifest.object)))?;
                 let is_quota = manifest.object["kind"].str() == Kind::RESOURCE_QUOTA.name;
                 if is_quota { self.run_until(self.now() + TIME_TO_COUNT) } else { Ok(()) }
             }),

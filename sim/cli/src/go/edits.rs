@@ -38,6 +38,7 @@ const EDITS: &[(&str, &[Edit])] = &[
             // The monitor thread is what preempts, by the wall clock.
             Replace("const haveSysmon =", "const haveSysmon = false &&"),
             Begin("func main(", "towtankStart()"),
+            Begin("func runExitHooks(", "TowtankLastWords()"),
             Begin("func execute(", "towtank.latest.set(gp)"),
             Replace("beforeIdle(now, pollUntil)", "towtankBeforeIdle(pollUntil)"),
         ],

@@ -115,6 +115,24 @@ fn a_panic_is_a_finding_even_after_a_fault() {
 }
 
 #[test]
+fn an_exit_comes_at_the_programs_own_time() {
+    let Some(output) = probe("command: [./probe, quit]", "steps: [advance: 1h]", &[]) else { return };
+    assert_eq!(output.code, 1, "{}", output.err);
+    assert!(output.out.contains(" writes, 100.0"), "{}", output.out);
+}
+
+#[test]
+fn a_definition_that_is_too_long_for_kubectls_annotation_is_applied_without_it() {
+    let schema = format!("{{openAPIV3Schema: {{type: object, description: {}}}}}", "x".repeat(300_000));
+    let apply = format!(
+        "  - apply: {{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: carts.example.com}},
+      spec: {{group: example.com, scope: Namespaced, names: {{kind: Cart, plural: carts}},
+        versions: [{{name: v1, served: true, storage: true, schema: {schema}}}]}}}}\n"
+    );
+    probe("command: [./probe, say, hello]", &format!("steps:\n{apply}{apply}  - settle"), &[]).iter().for_each(passes);
+}
+
+#[test]
 fn garbage_is_collected_by_turns() {
     let steps = format!("steps:\n  - settle\n{}", recorded("collections", "3"));
     probe("command: [./probe, garbage]", &steps, &[]).iter().for_each(passes);

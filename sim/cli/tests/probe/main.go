@@ -31,6 +31,7 @@ var modes = map[string]func(){
 	"webhook": webhook,
 	"elect":   elect,
 	"order":   order,
+	"quit":    func() { time.Sleep(100 * time.Second); os.Exit(0) },
 	"panic":   func() { time.Sleep(time.Second); panic("out of cheese") },
 	"say":     func() { record(os.Args[2], "") },
 }

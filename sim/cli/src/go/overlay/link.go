@@ -56,7 +56,15 @@ func init() {
 		_ = syscall.Dup3(null, 0, 0)
 		_ = syscall.Close(null)
 	}
+	runtime.TowtankLastWords = tellTimeOfExit
 	go takeTurns()
+}
+
+// tellTimeOfExit asks for one more turn, at which towtank finds the program gone. Its clock may have run ahead.
+func tellTimeOfExit() {
+	now := Number(runtime.TowtankTime() / 1000)
+	Send(Idle, 0, now, now, Number(1))
+	flush()
 }
 
 // Number makes a field.

@@ -10,6 +10,9 @@ import "internal/runtime/atomic"
 // TowtankOn is always true. The edits test it, so that the code which they cut off still counts as reachable.
 var TowtankOn = true
 
+// TowtankLastWords is called as the program exits of its own accord.
+var TowtankLastWords = func() {}
+
 var towtank struct {
 	// The goroutine that waits for the others to block, and when the next timer was due as they had.
 	waiter    guintptr
@@ -99,6 +102,11 @@ func TowtankSetTime(nanos int64) {
 	faketime = max(faketime, nanos)
 }
 
+// TowtankTime reads the clock.
+func TowtankTime() int64 {
+	return faketime
+}
+
 // TowtankHasOutput reports whether anything was written to standard output or error since it was last asked.
 func TowtankHasOutput() bool {
 	had := towtank.hasOutput.Load()
@@ -108,6 +116,7 @@ func TowtankHasOutput() bool {
 
 // TowtankExit ends the program with no goroutine run but for the hook that writes what a -cover build has counted.
 func TowtankExit() {
+	TowtankLastWords = func() {}
 	runExitHooks(0)
 	exit(0)
 }
