@@ -64,6 +64,18 @@ fn all_chance_comes_from_the_seed() {
     assert!(values("2").unwrap().is_disjoint(&first));
 }
 
+/// They give a map of pointers its order.
+#[test]
+fn even_addresses_repeat() {
+    let digest = || {
+        let output = probe("command: [./probe, address]", "steps: [settle]", &["--format", "json"])?;
+        let report: serde_json::Value = serde_json::from_str(&output.out).unwrap();
+        Some(report["scenarios"][0]["digest"].as_str().unwrap().to_owned())
+    };
+    let first = digest();
+    assert!((0..40).all(|_| digest() == first));
+}
+
 #[test]
 fn an_hour_is_an_hour_of_the_clusters_and_a_pause_holds_timers_up() {
     let none = "  - expect: {kind: ConfigMap, name: woke, count: 0}\n";

@@ -32,6 +32,7 @@ var modes = map[string]func(){
 	"elect":   elect,
 	"order":   order,
 	"quit":    func() { time.Sleep(100 * time.Second); os.Exit(0) },
+	"address": func() { time.Sleep(time.Second); record("address", fmt.Sprintf("%p", new([1 << 16]byte))) },
 	"panic":   func() { time.Sleep(time.Second); panic("out of cheese") },
 	"say":     func() { record(os.Args[2], "") },
 }

@@ -132,18 +132,22 @@ func receive() Frame {
 }
 
 // read holds up the whole program, which is the point. The end of the link is the end of the program.
+// What it allocates must not depend on the pieces in which the bytes come.
 func read(length int) []byte {
-	for len(received) < length {
-		count, err := syscall.Read(socket, scratch[:])
-		if err == syscall.EINTR {
-			continue
-		} else if count <= 0 {
-			runtime.TowtankExit()
+	taken := make([]byte, 0, length)
+	for len(taken) < length {
+		if len(received) == 0 {
+			count, err := syscall.Read(socket, scratch[:])
+			if err == syscall.EINTR {
+				continue
+			} else if count <= 0 {
+				runtime.TowtankExit()
+			}
+			received = scratch[:count]
 		}
-		received = append(received, scratch[:count]...)
+		count := min(len(received), length-len(taken))
+		taken, received = append(taken, received[:count]...), received[count:]
 	}
-	taken := received[:length:length]
-	received = received[length:]
 	return taken
 }
 

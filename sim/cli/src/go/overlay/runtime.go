@@ -37,6 +37,21 @@ func towtankStart() {
 	towtank.general = towtankNumber("TOWTANK_RUN_SEED")
 	towtank.selects = towtankDraw(&towtank.general)
 	MemProfileRate = 0
+	towtankStartThreads()
+}
+
+// towtankStartThreads makes ahead all that a program will need. The runtime makes one when none has gone idle yet, which
+// is a race, and its memory would move what comes after. A map whose keys are pointers has its order from their addresses.
+func towtankStartThreads() {
+	const threads = 8
+	for range threads {
+		newm(func() { stopm(); schedule() }, nil, -1)
+	}
+	for idle := int32(0); idle < threads; osyield() {
+		lock(&sched.lock)
+		idle = sched.nmidle
+		unlock(&sched.lock)
+	}
 }
 
 func towtankNumber(variable string) (number uint64) {
