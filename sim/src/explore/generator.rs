@@ -259,7 +259,12 @@ impl Generator<'_> {
             .faults
             .push((step, FaultStep { change: FaultChange::Inject(Fault::Freeze(SPARE_SERVER), None), after }));
         // An operator must be back by the time that the cluster settles, as its test may then assert on its work.
-        let stay = aim.process.is_operator().then(|| self.time(self.workload.effort.lags));
+        let lags = self.workload.effort.lags;
+        let mut stay = aim.process.is_operator().then(|| self.time(lags));
+        // After a restart it lists nothing until its old lease has run out.
+        if self.profile.electors.contains(&aim.process) {
+            stay = lags.last().map(|longest| Duration::from_millis(5 * longest));
+        }
         let route = |process| FaultChange::Inject(Fault::Route(process, SPARE_SERVER), stay);
         match self.rng.u32(u32::from(stay.is_some())..5) {
             0 => vec![route(ProcessId::User)],

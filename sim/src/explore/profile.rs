@@ -32,6 +32,8 @@ pub(crate) struct Profile {
     pub(super) caches: Set<(ProcessId, Kind)>,
     /// Everyone who wrote.
     pub(super) actors: Set<Actor>,
+    /// The operators that hold an election.
+    pub(super) electors: Set<ProcessId>,
     /// If this one is of operators alone, that of the other processes.
     pub(super) built_in: Option<Box<Profile>>,
 }
@@ -89,6 +91,9 @@ impl Profile {
         let locks = trace.entries().filter_map(lock_written_in).collect();
         for entry in trace.entries() {
             let activity = Activity::of(entry).or_else(|| Activity::of_operators_read(entry, &locks));
+            let elector =
+                entry.write().filter(|(actor, change)| actor.process.is_operator() && Lock::is_any(&change.object));
+            profile.electors.extend(elector.map(|(actor, _)| actor.process));
             kinds.extend(activity.map(|activity| activity.request_type.kind));
             match (&entry.what, profile.phases.last_mut()) {
                 (Happening::Step { number, .. }, _) if steps[number - 1].takes_time() => {
