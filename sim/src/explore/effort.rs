@@ -15,11 +15,15 @@ pub(crate) struct Effort {
     pub(super) seeds_for_fewer: u64,
     /// How long a fault may last.
     pub(super) lags: &'static [u64],
+    /// One in so many new variations only crashes an operator after a write. The fewer the runs, the more must be such.
+    pub(super) crash_odds: u32,
 }
 
 impl Effort {
-    pub(super) const BUILT_IN: Effort = Effort { trial_seeds: TRIAL_SEEDS, seeds_for_fewer: 24, lags: LAGS };
+    pub(super) const BUILT_IN: Effort =
+        Effort { trial_seeds: TRIAL_SEEDS, seeds_for_fewer: 24, lags: LAGS, crash_odds: 5 };
     pub(crate) const OF_TESTS: Effort = Effort { trial_seeds: 8, ..Effort::BUILT_IN };
-    pub(super) const LOCKSTEP: Effort = Effort { trial_seeds: 4, seeds_for_fewer: 4, lags: LAGS };
-    pub(super) const WALL_CLOCK: Effort = Effort { trial_seeds: 0, seeds_for_fewer: 0, lags: BRIEF_LAGS };
+    pub(super) const LOCKSTEP: Effort = Effort { trial_seeds: 4, seeds_for_fewer: 4, lags: LAGS, crash_odds: 5 };
+    pub(super) const WALL_CLOCK: Effort =
+        Effort { trial_seeds: 0, seeds_for_fewer: 0, lags: BRIEF_LAGS, crash_odds: 2 };
 }

@@ -64,7 +64,7 @@ impl Generator<'_> {
             variation.faults.remove(self.rng.usize(..variation.faults.len()));
         }
         let can_crash = self.kinds.0.contains(&FaultKind::Crash) && self.profile.is_of_operators();
-        if parent.is_none() && can_crash && self.one_in(5) {
+        if parent.is_none() && can_crash && self.one_in(self.workload.effort.crash_odds) {
             variation.faults.extend(self.crash_between_writes());
             self.choose_ending(&mut variation);
             return variation;
