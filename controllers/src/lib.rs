@@ -57,12 +57,7 @@ pub const CONTROLLERS: &[Controller] = &[
     managed(named::CRON_JOB, cron_job::start, "Starts each CronJob's Jobs on time."),
     managed(named::DAEMON_SET, daemon_set::start, "Keeps a pod of each DaemonSet on every node that it is meant for."),
     managed(named::DEPLOYMENT, deployment::start, "Rolls each Deployment out through ReplicaSets."),
-    on_demand(
-        named::DISRUPTION,
-        &[Kind::POD_DISRUPTION_BUDGET],
-        disruption::start,
-        "Works out how many evictions each PodDisruptionBudget allows.",
-    ),
+    managed(named::DISRUPTION, disruption::start, "Works out how many evictions each PodDisruptionBudget allows."),
     on_demand(
         named::ENDPOINTS,
         &[Kind::SERVICE],

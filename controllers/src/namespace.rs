@@ -15,7 +15,7 @@ use towtank_model::{
 };
 
 use crate::Bug;
-use crate::runtime::{Context, Delta, Purpose, Queue, Setup, Tolerate, all};
+use crate::runtime::{Context, Delta, Purpose, Queue, Retries, Setup, Tolerate, all};
 
 const WORKERS: usize = 10;
 /// Time for every API server to start refusing creates, or one could slip in behind the last look (kubernetes#36891).
@@ -30,7 +30,8 @@ struct Namespaces {
 
 pub(crate) fn start(setup: &Setup) {
     setup.cache::<Namespace>();
-    let this = Rc::new(Namespaces { cx: setup.context(), queue: Queue::new(setup) });
+    let queue = Queue::retrying(setup, Retries::USUAL.up_to(Duration::from_mins(1)));
+    let this = Rc::new(Namespaces { cx: setup.context(), queue });
     setup.on(&this, |this, delta: Delta<Namespace>| match delta.object() {
         namespace if !namespace.is_deleting() || matches!(delta, Delta::Deleted(_)) => {}
         // Each API server refuses creates by its own cache of namespaces, and the delay lets those catch up.

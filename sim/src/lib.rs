@@ -52,6 +52,7 @@ mod programs;
 mod bench;
 mod comparison;
 
+mod control_plane;
 mod supervisor;
 
 mod report;

@@ -13,10 +13,11 @@ use crate::cluster::{Halt, LeastRoles, Patience, Program, Settings};
 use crate::comparison::{
     BASELINE_RUNS, Baseline, LATER, Reference, SAME_CREATES_AND_DELETES, SAME_END_STATE, WriteLog, add_checks,
 };
+use crate::control_plane;
 use crate::driver::{Driver, Grace, Run, WallClock};
 use crate::error::Error;
 use crate::guests::{Launcher, Pace, ProcessGuest};
-use crate::plan::{Command, Doubt, EPOCH, Leniency, Plan, Schedule, Step, StepAction, StepKind};
+use crate::plan::{Command, Doubt, EPOCH, Leniency, Plan, ProcessId, Schedule, Step, StepAction, StepKind};
 use crate::trace::Retention;
 
 /// controller-runtime waits up to 1,000 seconds before it tries again.
@@ -70,6 +71,14 @@ impl Supervisor {
         for command in commands_in(plan) {
             paces.push((pace_of(command)?, &command.words[0]));
         }
+        let real = control_plane::commands(&plan.cluster);
+        for (_, command) in &real {
+            if pace_of(command)? != Pace::Lockstep {
+                let program = command.folder.join(&command.words[0]);
+                return Err(Error::new(format!("{} is not from `towtank go build`", program.display())));
+            }
+            paces.push((Pace::Lockstep, &command.words[0]));
+        }
         let with = |pace| paces.iter().find(|(its, _)| *its == pace).map(|(_, program)| program);
         let pace = match (with(Pace::Lockstep), with(Pace::WallClock)) {
             (Some(one), Some(other)) => {
@@ -87,6 +96,7 @@ impl Supervisor {
         let is_hurried = plan.steps.iter().any(|step| matches!(step.action, StepAction::Hurry(_)));
         let has_faults = is_hurried || plan.steps.iter().any(|step| step.kind() == StepKind::Fault);
         let compares = (has_faults || plan.operators.always_compares)
+            && !plan.operators.each.is_empty()
             && !(plan.leaves_out(SAME_END_STATE) && plan.leaves_out(SAME_CREATES_AND_DELETES));
         let runs = if self.pace == Pace::Lockstep { BASELINE_RUNS } else { WALL_CLOCK_BASELINE_RUNS };
         let measure = if compares { self.measure_for(plan, settings, runs)? } else { None };
@@ -169,8 +179,13 @@ impl Supervisor {
     ) -> Result<(Run, Rc<RefCell<WriteLog>>), Error> {
         // Such a run is short beside what it costs, and one on the wall clock cannot be made again for its causes.
         let retention = if settings.retention == Retention::Whole { Retention::Whole } else { Retention::Causes };
-        let settings = Settings { retention, ..settings.clone() };
+        let settings = control_plane::settings_for(plan, Settings { retention, ..settings.clone() })?;
         let (driver, patience, grace) = match self.pace {
+            Pace::Lockstep if plan.operators.each.is_empty() => {
+                let driver = Driver::new(plan, &settings);
+                driver.timetable.borrow_mut().least = control_plane::timetable(plan)?;
+                (driver, control_plane::PATIENCE, control_plane::GRACE)
+            }
             Pace::Lockstep => (Driver::new(plan, &settings), Patience::VIRTUAL, VIRTUAL_GRACE),
             Pace::WallClock => {
                 let settings = Settings { start: WallClock::now(), ..settings };
@@ -181,16 +196,23 @@ impl Supervisor {
         driver.grace.set(Some(grace));
         let back_off = if self.pace == Pace::Lockstep { LONGEST_BACK_OFF } else { grace.after_error };
         let write_log = add_checks(&driver, |check| !plan.leaves_out(check), baseline, back_off);
+        if let Err(halt) = control_plane::warm_up(&driver, &self.launching.launcher, plan, is_reported) {
+            return Ok((driver.conclude(Err(halt))?, write_log));
+        }
         self.programs(plan, is_reported).for_each(|program| drop(driver.cluster.add_guest(program)));
-        let run = driver.play(&plan.steps)?;
-        Ok((run, write_log))
+        Ok((driver.play(&plan.steps)?, write_log))
     }
 
     fn programs(&self, plan: &Plan, is_reported: bool) -> impl Iterator<Item = Program> {
         let replicas = plan.operators.each.iter().flat_map(|it| it.processes.iter().map(move |name| (it, *name)));
         replicas.map(move |(operator, name)| {
-            let mut program =
-                ProcessGuest::program(self.launching.launcher.clone(), operator, name, plan.seed, is_reported);
+            let mut program = ProcessGuest::program(
+                self.launching.launcher.clone(),
+                operator,
+                (ProcessId::Operator(name), name),
+                plan.seed,
+                is_reported,
+            );
             program.http.clone_from(&plan.operators.http);
             program.roles.clone_from(&self.launching.roles);
             program

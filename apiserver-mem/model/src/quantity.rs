@@ -107,6 +107,11 @@ impl Quantity {
         Quantity { nanos: millis.saturating_mul(NANOS / 1000), notation: Notation::Decimal }
     }
 
+    /// The same amount, written in `Ki`, `Mi` and so on where it can be.
+    pub fn in_binary(self) -> Quantity {
+        Quantity { notation: Notation::Binary, ..self }
+    }
+
     /// A sum is written in the notation of its first term that is not zero.
     pub fn plus(self, other: Quantity) -> Quantity {
         Quantity { nanos: self.nanos.saturating_add(other.nanos), ..if self.nanos == 0 { other } else { self } }

@@ -26,11 +26,13 @@ pub enum Subresource {
     Eviction,
     Approval,
     Token,
+    Resize,
+    EphemeralContainers,
 }
 
 impl Subresource {
     /// All but `None`.
-    pub const SUBRESOURCES: [Subresource; 7] = [
+    pub const SUBRESOURCES: [Subresource; 9] = [
         Subresource::Status,
         Subresource::Scale,
         Subresource::Binding,
@@ -38,6 +40,8 @@ impl Subresource {
         Subresource::Eviction,
         Subresource::Approval,
         Subresource::Token,
+        Subresource::Resize,
+        Subresource::EphemeralContainers,
     ];
 
     /// As in a URL; empty for the object itself.
@@ -51,6 +55,8 @@ impl Subresource {
             Subresource::Eviction => "eviction",
             Subresource::Approval => "approval",
             Subresource::Token => "token",
+            Subresource::Resize => "resize",
+            Subresource::EphemeralContainers => "ephemeralcontainers",
         }
     }
 
@@ -58,7 +64,11 @@ impl Subresource {
     pub fn allows(self, verb: Verb) -> bool {
         match self {
             Subresource::None => true,
-            Subresource::Status | Subresource::Scale | Subresource::Approval => {
+            Subresource::Status
+            | Subresource::Scale
+            | Subresource::Approval
+            | Subresource::Resize
+            | Subresource::EphemeralContainers => {
                 matches!(verb, Verb::Get | Verb::Update | Verb::Patch)
             }
             Subresource::Binding | Subresource::Eviction | Subresource::Token => verb == Verb::Create,

@@ -79,7 +79,7 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
         return Err(Status::bad_request(format!("Name parameter invalid: {name:?}: {problem}")));
     }
     let is_log = resource.kind == Kind::POD && subresource == "log" && !is_watch;
-    let subresource = if is_log { Subresource::None } else { subresource_named(resource, subresource)? };
+    let subresource = if is_log { Subresource::None } else { subresource_named(resource, name, subresource)? };
     if rest.len() > 3 || (is_watch && subresource != Subresource::None) {
         return Err(Status::no_such_resource());
     }
@@ -87,11 +87,16 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
 }
 
 /// One that Kubernetes has and this server lacks is refused with the reason, so that it is not taken for a typo.
-fn subresource_named(resource: &Resource, name: &str) -> Result<Subresource> {
+fn subresource_named(resource: &Resource, object: &str, name: &str) -> Result<Subresource> {
     if name.is_empty() {
         return Ok(Subresource::None);
     } else if !resource.offered.subresources().iter().any(|known| known == name) {
-        return Err(Status::no_such_resource());
+        // One handler serves all custom resources, and has only this to say of what it lacks.
+        return Err(if resource.is_built_in() {
+            Status::no_such_resource()
+        } else {
+            Status::not_found(resource, object)
+        });
     }
     Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name).ok_or_else(|| {
         let message = format!("{}/{name} is not supported: towtank runs no containers", resource.plural);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Handler;
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
+use crate::kinds::pod;
 use crate::{Json, Kind, Meta, Object, Result, Selector, Status, Subresource, json};
 
 impl<'a> Handler<'a> {
@@ -67,6 +68,11 @@ impl<'a> Handler<'a> {
                         given.body["status"].set("qosClass", &stored.body["status"]["qosClass"]);
                     }
                 }
+            }
+            Subresource::Resize | Subresource::EphemeralContainers => {
+                let spec = pod::parts::spec_after(self.subresource, &given.body["spec"], &stored.body["spec"]);
+                let meta = Meta { managed_fields: given.managed_fields.clone(), ..stored.meta.clone() };
+                *given = Object::new(Kind::POD, meta, stored.body.clone().with("spec", spec));
             }
             Subresource::Finalize => given.body.set("status", &stored.body["status"]),
             Subresource::Scale => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Handler;
 use super::write::PendingWrite;
 use crate::kinds::check::validated;
-use crate::kinds::{Generation, namespace, update_warnings};
+use crate::kinds::{Generation, namespace, pod, update_warnings};
 use crate::managed::differ_only_in_time;
 use crate::patch::merge_fields;
 use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
@@ -103,7 +103,10 @@ impl Handler<'_> {
 
     /// Whether the request can reach more than the status and the finalizers.
     fn changes_content(&self) -> bool {
-        matches!(self.subresource, Subresource::None | Subresource::Scale)
+        matches!(
+            self.subresource,
+            Subresource::None | Subresource::Scale | Subresource::Resize | Subresource::EphemeralContainers
+        )
     }
 
     pub(super) fn mutate_update(&self, new: &mut Object, stored: &Object) {
@@ -123,7 +126,9 @@ impl Handler<'_> {
             }
         }
         self.validate(new, Some(stored), |root| {
-            if changes_content || self.subresource == Subresource::Finalize {
+            if matches!(self.subresource, Subresource::Resize | Subresource::EphemeralContainers) {
+                pod::parts::validate(self.subresource, root, stored);
+            } else if changes_content || self.subresource == Subresource::Finalize {
                 (rules.validate)(root, new, Some(stored));
             } else {
                 (rules.validate_status)(&root.get("status"), new, stored);

@@ -223,7 +223,9 @@ impl ReplicaCalculator<'_> {
             true => proposed.max(self.replicas()),
             false => proposed.min(self.replicas()),
         };
-        Ok((replicas, json! { "averageUtilization": percent, "averageValue": quantity(average) }))
+        let average = Quantity::from_millis(average);
+        let average = if resource == "memory" { average.in_binary() } else { average };
+        Ok((replicas, json! { "averageUtilization": percent, "averageValue": average.to_str() }))
     }
 
     /// Whether the pod's use of CPU may be that of starting up, which more replicas would not relieve.

@@ -161,19 +161,16 @@ impl<'a> CronJobSync<'a> {
 
     /// Returns the Job if it is this CronJob's to record.
     async fn create(&self, job: Object) -> Result<Option<Job>> {
-        let key = job.key.clone();
         match self.client.create(job).await {
             Ok(job) => {
                 self.client.note("SuccessfulCreate", format!("Created job {}", job.key.name));
                 Ok(Some(job.into()))
             }
             Err(status) if status.is(Reason::AlreadyExists) => {
-                // An earlier sync may have made it, and then failed to write that down. Unless it is recorded here, the
-                // run stays due and `Forbid` does not see the Job (kubernetes#120649).
-                if self.cx.has(Bug::CronJobIgnoreExistingJob) {
-                    return Ok(None);
-                }
-                Ok(Some(self.client.get::<Job>(&key).await?).filter(|job| job.is_controlled_by(self.cron)))
+                // An earlier sync may have made it, and then failed to write that down. So the run stays due
+                // (kubernetes#120649). The guard is to look the Job up, but 1.34 does so in no namespace. The sync then
+                // fails, and is tried again until the next run is due (kubernetes#136918).
+                if self.cx.has(Bug::CronJobIgnoreExistingJob) { Ok(None) } else { Err(status) }
             }
             // An Event could not be created in that namespace either.
             Err(status) if status.has_cause("NamespaceTerminating") => Err(status),

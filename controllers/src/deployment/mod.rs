@@ -55,11 +55,18 @@ pub(crate) fn start(setup: &Setup) {
 }
 
 impl Deployments {
-    /// Recreate waits for terminating pods, which no set's status counts.
+    /// Recreate waits for terminating pods, which no set's status counts. Only the loss of the very last pod wakes it, so
+    /// beside one that has failed it waits until its progress deadline (kubernetes#128798).
     fn pod_changed(&self, delta: Delta<Pod>) {
         let Delta::Deleted(pod) = delta else { return };
         let deployment = self.sets.controller_of(&self.cx, &pod).and_then(|set| self.deployments.controller_of(&set));
-        deployment.filter(|it| !it.spec().is_rolling()).inspect(|it| self.deployments.queue.add(&it.key));
+        let has_pods = |deployment: &Deployment| {
+            let sets = self.sets.controlled_by(&deployment.key.namespace, &deployment.uid);
+            sets.iter().any(|set| self.pods.has_any_controlled_by(set))
+        };
+        deployment
+            .filter(|it| !it.spec().is_rolling() && !has_pods(it))
+            .inspect(|it| self.deployments.queue.add(&it.key));
     }
 
     /// Claims the sets, takes one step, and sets a timer for the progress deadline.

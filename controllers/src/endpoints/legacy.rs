@@ -12,7 +12,7 @@ use towtank_model::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Resu
 
 use super::{Backends, LEADER, TRIGGER_TIME, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_time};
 use crate::Bug;
-use crate::runtime::{Cache, Context, Delta, Recorder, Setup, Severity, Tolerate, unless_terminating};
+use crate::runtime::{Cache, Context, Delta, Recorder, Retries, Setup, Severity, Tolerate, unless_terminating};
 
 const MANAGED_BY: &str = "endpoints.kubernetes.io/managed-by";
 const OVER_CAPACITY: &str = "endpoints.kubernetes.io/over-capacity";
@@ -30,7 +30,7 @@ struct EndpointsController {
 pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(EndpointsController {
         cx: setup.context(),
-        backends: Backends::new(setup),
+        backends: Backends::new(setup, Retries::USUAL),
         endpoints: setup.cache(),
         overwritten: RefCell::default(),
         events: Recorder::new(setup, "endpoint-controller"),

@@ -4,6 +4,7 @@
 //! The Endpoints own their slices. A sync rewrites the slices to match, or deletes them if there is nothing to mirror.
 
 use std::rc::Rc;
+use std::time::Duration;
 
 use towtank_model::api::{Endpoints, Service, Typed};
 use towtank_model::{Json, Key, Result, json};
@@ -11,7 +12,7 @@ use towtank_model::{Json, Key, Result, json};
 use super::packing::{Group, Wanted};
 use super::slice_writer::{SliceMeta, SliceWriter};
 use super::{LEADER, TRIGGER_TIME, WORKERS, stale_cache, with_port_name};
-use crate::runtime::{Cache, Delta, Queue, Setup};
+use crate::runtime::{Cache, Delta, Queue, Retries, Setup};
 
 /// The most addresses that are copied from one subset, and the most in one slice.
 const CAPACITY: usize = 1000;
@@ -26,7 +27,8 @@ struct Mirror {
 
 pub(crate) fn start(setup: &Setup) {
     let writer = SliceWriter::new(setup, "endpointslicemirroring-controller.k8s.io", CAPACITY);
-    let this = Rc::new(Mirror { services: setup.cache(), endpoints: setup.cache(), writer, queue: Queue::new(setup) });
+    let queue = Queue::retrying(setup, Retries::SLOW.up_to(Duration::from_secs(100)));
+    let this = Rc::new(Mirror { services: setup.cache(), endpoints: setup.cache(), writer, queue });
     setup.on(&this, |this, delta: Delta<Service>| this.consider(&delta.object().key));
     setup.on(&this, |this, delta: Delta<Endpoints>| this.consider(&delta.object().key));
     setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.queue));

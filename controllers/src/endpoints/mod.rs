@@ -13,7 +13,7 @@ use towtank_model::api::{Pod, Service, condition};
 use towtank_model::{Json, Map, Reason, Status, json};
 
 use crate::leader_election::ANNOTATION as LEADER;
-use crate::runtime::{Cache, Delta, Queue, SelectorCache, Setup};
+use crate::runtime::{Cache, Delta, Queue, Retries, SelectorCache, Setup};
 
 const WORKERS: usize = 5;
 /// The label by which kube-proxy leaves out the endpoints of a Service that has no cluster IP.
@@ -30,12 +30,12 @@ struct Backends {
 }
 
 impl Backends {
-    fn new(setup: &Setup) -> Backends {
+    fn new(setup: &Setup, retries: Retries) -> Backends {
         Backends {
             services: setup.cache(),
             pods: setup.cache(),
             selectors: SelectorCache::default(),
-            queue: Queue::new(setup),
+            queue: Queue::retrying(setup, retries),
         }
     }
 

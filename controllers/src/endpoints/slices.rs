@@ -13,7 +13,7 @@ use super::slice_writer::{SliceMeta, SliceWriter};
 use super::{Backends, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_time, with_port_name};
 use crate::Bug;
 use crate::nodes::ZONE;
-use crate::runtime::{Cache, Context, Setup};
+use crate::runtime::{Cache, Context, Retries, Setup};
 
 /// The most endpoints in one slice.
 const CAPACITY: usize = 100;
@@ -27,8 +27,8 @@ struct EndpointSlices {
 
 pub(crate) fn start(setup: &Setup) {
     let writer = SliceWriter::new(setup, "endpointslice-controller.k8s.io", CAPACITY);
-    let this =
-        Rc::new(EndpointSlices { cx: setup.context(), backends: Backends::new(setup), nodes: setup.cache(), writer });
+    let backends = Backends::new(setup, Retries::SLOW);
+    let this = Rc::new(EndpointSlices { cx: setup.context(), backends, nodes: setup.cache(), writer });
     setup.on(&this, |this, delta| this.backends.service_changed(&delta));
     setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
     setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.backends.queue));

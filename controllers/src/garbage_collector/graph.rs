@@ -85,6 +85,12 @@ impl Graph {
         })
     }
 
+    /// Whether the object of a reference's UID has been seen where no reference from this dependent can lead.
+    pub(super) fn is_in_other_namespace(&self, dependent: &Object, owner: &OwnerReference) -> bool {
+        let namespace = self.objects.get(&owner.uid).map(|object| &object.key.namespace);
+        namespace.is_some_and(|it| !it.is_empty() && *it != dependent.key.namespace)
+    }
+
     /// The objects that name this UID as an owner.
     pub(super) fn dependents(&self, uid: &Str) -> impl Iterator<Item = &Arc<Object>> {
         self.dependents.get(uid).into_iter().flatten().filter_map(|dependent| self.objects.get(dependent))

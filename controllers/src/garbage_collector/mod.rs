@@ -12,11 +12,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, future};
-use towtank_model::{FieldSelector, Kind, Object, Propagation, Str};
+use towtank_model::{FieldSelector, Kind, Object, OwnerReference, Propagation, Str};
 
 use self::graph::{Graph, Identity, Unresolvable};
 use crate::Bug;
-use crate::runtime::{Context, Delta, Purpose, Queue, Setup};
+use crate::runtime::{Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
 
 const WORKERS: usize = 20;
 /// One kind that cannot be listed must not stop all collection.
@@ -25,6 +25,7 @@ const LONGEST_WAIT_FOR_CACHES: Duration = Duration::from_secs(30);
 struct Collector {
     cx: Context,
     graph: RefCell<Graph>,
+    events: Recorder,
     /// Objects that may have lost their last owner, or be done waiting for their dependents, or not exist at all.
     attempt_to_delete: Queue<Identity>,
     /// Owners that were deleted with the `Orphan` policy.
@@ -35,6 +36,7 @@ pub(crate) fn start(setup: &Setup) {
     let this = Rc::new(Collector {
         cx: setup.context(),
         graph: RefCell::new(Graph::new(setup.has(Bug::GcTrustOwnerUidAcrossNamespaces))),
+        events: Recorder::new(setup, "garbage-collector-controller"),
         attempt_to_delete: Queue::new(setup),
         attempt_to_orphan: Queue::new(setup),
     });
@@ -123,6 +125,9 @@ impl Collector {
     fn verify_unseen_owners(&self, dependent: &Object) {
         let graph = self.graph.borrow();
         for owner in dependent.owner_references.iter().filter(|owner| graph.owner(dependent, owner).is_none()) {
+            if graph.is_in_other_namespace(dependent, owner) {
+                self.tell_of_invalid(dependent, owner);
+            }
             match Identity::of_owner(dependent, owner, &self.cx.host.registry()) {
                 Ok(owner) => self.attempt_to_delete.add(&owner),
                 // Its sync fails, and so is retried until the kind has been defined.
@@ -130,5 +135,13 @@ impl Collector {
                 Err(Unresolvable::NoNamespace) => {}
             }
         }
+    }
+
+    fn tell_of_invalid(&self, dependent: &Object, owner: &OwnerReference) {
+        let OwnerReference { api_version, kind, name, uid, .. } = owner;
+        let namespace = dependent.key.namespace.as_str();
+        let owner = format!("[{api_version}/{kind}, namespace: {namespace}, name: {name}, uid: {uid}]");
+        let message = format!("ownerRef {owner} does not exist in namespace {namespace:?}");
+        self.events.record(dependent, Severity::Warning, "OwnerRefInvalidNamespace", message);
     }
 }

@@ -74,9 +74,9 @@ impl JobSync<'_> {
             && containers.map(|container| container.restart_count()).sum::<i64>() >= self.spec.backoff_limit().max(1)
     }
 
-    /// The clock stands while the Job is suspended, and starts afresh when it resumes.
+    /// A Job gets a new `startTime` only once it has resumed, so one that was suspended past its deadline fails instead.
     fn deadline(&self) -> Option<Time> {
-        let is_running = !self.spec.suspend() && self.status().holds("Suspended").is_none();
+        let is_running = !self.spec.suspend();
         Some(self.status().start_time().filter(|_| is_running)?.plus_seconds(self.spec.active_deadline_seconds()?))
     }
 

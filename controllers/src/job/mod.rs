@@ -25,7 +25,7 @@ use towtank_model::{Json, Key, Result, Selector, Set, Str, Table, Time};
 
 use self::back_off::BackOff;
 use crate::Bug;
-use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Queue, Setup, Workload};
+use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Queue, Retries, Setup, Workload};
 
 const WORKERS: usize = 5;
 
@@ -75,6 +75,7 @@ impl Workload for Job {
     const FINALIZER: Option<&str> = Some(JOB_TRACKING);
     /// Pods that finish together cost one status write.
     const BATCH: Duration = Duration::from_secs(1);
+    const RETRIES: Retries = Retries::SLOW.up_to(Duration::from_mins(1));
 
     fn selector(&self) -> Selector {
         self.spec().selector()
@@ -87,7 +88,7 @@ pub(crate) fn start(setup: &Setup) {
         jobs: Owners::new(setup),
         pods: setup.cache(),
         control: PodControl::new(setup),
-        orphans: Queue::new(setup),
+        orphans: Queue::retrying(setup, Job::RETRIES),
         finalizers_removed: RefCell::default(),
         finished_jobs: RefCell::default(),
         back_offs: RefCell::default(),

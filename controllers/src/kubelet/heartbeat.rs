@@ -8,8 +8,8 @@ use towtank_model::api::{Node, Pod, has_condition, set_condition};
 use towtank_model::{FieldSelector, Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use super::NAME;
+use super::conditions::shut_gates;
 use super::node::ready_condition;
-use super::status::gates_are_open;
 use crate::nodes::lifecycle::LOST;
 use crate::runtime::{Cache, Context, Delta, Process, Purpose, Queue, Setup, Tolerate};
 
@@ -60,7 +60,7 @@ fn is_lost(node: &Node) -> bool {
 
 /// Whether all that the kubelet knows says that the pod is ready, although its condition does not.
 fn is_wrongly_unready(pod: &Pod) -> bool {
-    !pod.is_ready() && has_condition(pod.status().0, "ContainersReady") && gates_are_open(pod)
+    !pod.is_ready() && has_condition(pod.status().0, "ContainersReady") && shut_gates(pod).is_none()
 }
 
 impl Recovery {
@@ -92,7 +92,7 @@ impl Recovery {
         let now = self.cx.now();
         let (mut object, ready) = if let Some(node) = self.nodes.get(key).filter(is_lost) {
             let mut found = Object::clone(&node);
-            found.body["status"]["conditions"].items_mut().retain(|it| it["reason"].str() != LOST);
+            found.body["status"]["conditions"].items_mut().retain(|it| it["status"].str() != "Unknown");
             (found, ready_condition(now))
         } else if let Some(pod) = self.pods.get(key).filter(is_wrongly_unready) {
             (Object::clone(&pod), json! { "status": "True", "type": "Ready" })

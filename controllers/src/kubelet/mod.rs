@@ -5,8 +5,10 @@
 
 mod addresses;
 mod behaviour;
+mod conditions;
 mod config;
 mod heartbeat;
+mod images;
 mod node;
 mod restarts;
 mod sandbox;
@@ -29,9 +31,9 @@ use towtank_model::{
 
 use self::addresses::{Addresses, PodIp};
 use self::behaviour::Behaviour;
+use self::conditions::shut_gates;
 use self::sandbox::{Clock, ContainerState, Report, Sandbox};
 use self::start_up::Wait;
-use self::status::gates_are_open;
 use crate::runtime::{Cache, Context, Delta, Process, Queue, Recorder, Severity, Tolerate};
 
 /// The name under which a kubelet's tasks run.
@@ -142,7 +144,7 @@ impl Kubelet {
                 restarts: sandbox.attempt.restarts,
                 // A deletion moves the generation too, but is no change to the spec.
                 generation: sandbox.pod.generation - i64::from(sandbox.pod.is_deleting()),
-                are_gates_open: gates_are_open(&sandbox.pod),
+                are_gates_open: shut_gates(&sandbox.pod).is_none(),
             };
             if sandbox.reported != Some(report) {
                 self.tell_of_lack(sandbox, report.state);

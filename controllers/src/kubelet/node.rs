@@ -43,6 +43,8 @@ pub fn nodes(
     let status = STATUS.with(|status| status.clone().with("conditions", [ready_condition(now)]));
     names.map(move |(index, name)| {
         let labels = json! {
+            "beta.kubernetes.io/arch": "amd64",
+            "beta.kubernetes.io/os": "linux",
             "kubernetes.io/arch": "amd64",
             "kubernetes.io/hostname": &name,
             "kubernetes.io/os": "linux",

@@ -7,6 +7,7 @@ use towtank_model::api::Pod;
 
 use super::addresses::PodIp;
 use super::behaviour::Behaviour;
+use super::images::{Replacement, replace_outdated, replacements_in};
 use super::restarts::Attempt;
 use super::start_up::{StartUp, Wait};
 use crate::runtime::{Purpose, Queue};
@@ -28,6 +29,7 @@ pub(super) struct Sandbox {
     /// When the first attempt began.
     pub(super) started: Time,
     pub(super) attempt: Attempt,
+    pub(super) replacements: Vec<Replacement>,
     /// Until its containers have started.
     pub(super) start_up: Option<Box<StartUp>>,
     /// When the kubelet first saw that the pod is being deleted.
@@ -97,7 +99,8 @@ impl Sandbox {
         let started = pod.status().start_time().unwrap_or(now);
         let attempt = Attempt { restarts: 0, started, previous: None };
         let start_up = (is_realistic && pod.status().phase() == "Pending").then(Box::default);
-        Sandbox { pod, ip, started, attempt, start_up, stopping_since: None, reported: None }
+        let replacements = replacements_in(&pod);
+        Sandbox { pod, ip, started, attempt, replacements, start_up, stopping_since: None, reported: None }
     }
 
     /// Whether the pod has been deleted with no grace period, so that the server does not wait for the kubelet.
@@ -122,6 +125,9 @@ impl Sandbox {
             return state;
         }
         let pod = &self.pod;
+        if pod.generation > 1 && !pod.is_deleting() {
+            replace_outdated(&mut self.replacements, pod, clock.now);
+        }
         let policy = || pod.spec().restart_policy();
         let may_restart = || policy() != "Never" && !pod.is_deleting();
         // A kubelet that has been paused or restarted may have missed any number of crashes.
@@ -153,7 +159,8 @@ impl Sandbox {
             // A server shuts down cleanly when it is told to, whereas a batch task is cut short.
             None if has_stopped => ContainerState::Exited { code: if policy() == "Always" { 0 } else { TERMINATED } },
             None => {
-                let due = behaviour.ready_after.map(|after| attempt.started + after);
+                let last_start = self.replacements.iter().map(|it| it.at).fold(attempt.started, Time::max);
+                let due = behaviour.ready_after.map(|after| last_start + after);
                 ContainerState::Running { ready: clock.has_come_for(behaviour, pod, due) }
             }
         }

@@ -4,10 +4,11 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use towtank_model::api::{Condition, Pod, has_condition};
 use towtank_model::schema::Shape;
 use towtank_model::{Json, Str, Time, format_duration, format_str, json};
 
+use super::conditions::Conditions;
+use super::images::Replacement;
 use super::restarts::Attempt;
 use super::sandbox::{CRASHED, ContainerState, Sandbox, TERMINATED};
 use super::start_up::Wait;
@@ -17,7 +18,7 @@ static STATUS: LazyLock<Shape> = LazyLock::new(|| Shape::named("core.v1.PodStatu
 thread_local! {
     // Pods that start together report much the same, on whichever node. So the large parts are shared with the status
     // before: they are then built once, take memory once and are checked by the server once.
-    static CONDITIONS: Last<ConditionInputs> = const { Last(RefCell::new(None)) };
+    static CONDITIONS: Last<Conditions> = const { Last(RefCell::new(None)) };
     static CONTAINER_STATUSES: Last<ContainerInputs> = const { Last(RefCell::new(None)) };
 }
 
@@ -25,23 +26,14 @@ thread_local! {
 struct Last<I>(RefCell<Option<(I, Json)>>);
 
 #[derive(PartialEq)]
-struct ConditionInputs {
-    /// The pod's present conditions.
-    old: Json,
-    is_initialized: bool,
-    are_containers_ready: bool,
-    are_gates_open: bool,
-    now: Time,
-}
-
-#[derive(PartialEq)]
 struct ContainerInputs {
-    /// The name and the image of each container.
-    containers: Vec<[Json; 2]>,
+    /// The name, the image and the resources of each container.
+    containers: Vec<[Json; 3]>,
     state: ContainerState,
     /// What they wait for, if that is a ConfigMap or a Secret.
     lack: Option<Str>,
     attempt: Attempt,
+    replacements: Vec<Replacement>,
     now: Time,
 }
 
@@ -63,21 +55,18 @@ pub(super) fn build(sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now
     let Sandbox { pod, ip, attempt, .. } = sandbox;
     // A status has no fractions of a second, so they must not make two sets of inputs differ.
     let now = now.whole_seconds();
-    let is_initialized = !matches!(state, ContainerState::Waiting(wait) if wait != Wait::Config)
-        || pod.spec().init_containers().next().is_none();
     let lack = sandbox.start_up.as_ref().and_then(|it| it.lack.as_ref());
-    let conditions = ConditionInputs {
-        old: pod.status().0["conditions"].clone(),
-        is_initialized,
-        are_containers_ready: state == ContainerState::Running { ready: true },
-        are_gates_open: gates_are_open(pod),
-        now,
-    };
+    let conditions = Conditions::of(pod, state, now);
     let containers = ContainerInputs {
-        containers: pod.spec().containers().map(|it| [it.0["name"].clone(), it.image().clone()]).collect(),
+        containers: pod
+            .spec()
+            .containers()
+            .map(|it| ["name", "image", "resources"].map(|field| it.0[field].clone()))
+            .collect(),
         state,
         lack: lack.map(|it| it.message.clone()),
         attempt: Attempt { started: attempt.started.whole_seconds(), ..*attempt },
+        replacements: sandbox.replacements.clone(),
         now,
     };
     let phase = match state {
@@ -87,42 +76,23 @@ pub(super) fn build(sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now
         ContainerState::Exited { .. } | ContainerState::Overdue => "Failed",
     };
     let mut status = json! {
-        "conditions": CONDITIONS.with(|last| last.or_build("conditions", conditions, ConditionInputs::build)),
+        "conditions": CONDITIONS.with(|last| last.or_build("conditions", conditions, Conditions::build)),
         "containerStatuses": CONTAINER_STATUSES.with(|last| last.or_build("containerStatuses", containers, ContainerInputs::build)),
         "hostIP": host_ip,
+        "hostIPs": [json! { "ip": host_ip }],
+        "observedGeneration": pod.generation,
         "phase": phase,
         "podIP": &ip.text,
         "podIPs": [json! { "ip": &ip.text }],
         "startTime": sandbox.started,
     };
     status.set("initContainerStatuses", init_statuses(sandbox, state, now));
+    status.set("ephemeralContainerStatuses", ephemeral_statuses(sandbox, state, now));
     if state == ContainerState::Overdue {
         status.set("message", "Pod was active on the node longer than the specified deadline");
         status.set("reason", "DeadlineExceeded");
     }
     status
-}
-
-impl ConditionInputs {
-    /// The conditions that others have set, and then the kubelet's own four.
-    fn build(&self) -> Json {
-        let own = [
-            ("Initialized", self.is_initialized),
-            ("Ready", self.are_containers_ready && self.are_gates_open),
-            ("ContainersReady", self.are_containers_ready),
-            ("PodScheduled", true),
-        ];
-        let old = || self.old.items().iter().map(Condition);
-        let others = old().filter(|it| own.iter().all(|(kind, _)| it.kind() != *kind));
-        // One whose status stays is kept as it is, so that its `lastTransitionTime` does not move.
-        let renewed = own.iter().map(|&(kind, holds)| {
-            let unchanged = old().find(|it| it.kind() == kind).filter(|it| it.is_true() == holds);
-            let status = if holds { "True" } else { "False" };
-            let changed = || json! { "lastTransitionTime": self.now, "status": status, "type": kind };
-            unchanged.map_or_else(changed, |it| it.0.clone())
-        });
-        others.map(|it| it.0.clone()).chain(renewed).collect()
-    }
 }
 
 impl ContainerInputs {
@@ -142,15 +112,21 @@ impl ContainerInputs {
             ContainerState::Overdue => terminated(TERMINATED, started, self.now),
         };
         let last_state = last_crash.map(|(start, end)| terminated(CRASHED, start, end));
-        let status_of = |[name, image]: &[Json; 2]| {
+        let is_running = matches!(self.state, ContainerState::Running { .. });
+        let status_of = |[name, image, resources]: &[Json; 3]| {
+            let replaced = self.replacements.iter().find(|it| it.container == *name);
+            let fresh =
+                replaced.filter(|it| it.at >= started && !matches!(self.state, ContainerState::BackingOff { .. }));
             json! {
                 "image": image,
                 "imageID": "",
-                "lastState": last_state.clone(),
+                "lastState": fresh.map(|it| terminated(0, it.old_start, it.at)).or(last_state.clone()),
                 "name": name,
                 "ready": self.state == ContainerState::Running { ready: true },
-                "restartCount": i64::from(restarts),
-                "state": &state,
+                "resources": resources,
+                "restartCount": i64::from(restarts + replaced.map_or(0, |it| it.count)),
+                "started": is_running,
+                "state": fresh.filter(|_| is_running).map_or_else(|| state.clone(), |it| running(it.at)),
             }
         };
         self.containers.iter().map(status_of).map(with_ids).collect()
@@ -188,6 +164,23 @@ fn init_statuses(sandbox: &Sandbox, state: ContainerState, now: Time) -> Option<
     Some(statuses.map(with_ids).collect())
 }
 
+/// One runs from when it is added until the pod ends.
+fn ephemeral_statuses(sandbox: &Sandbox, state: ContainerState, now: Time) -> Option<Json> {
+    let containers = Some(sandbox.pod.spec().0["ephemeralContainers"].items()).filter(|it| !it.is_empty())?;
+    let reported = sandbox.pod.status().0["ephemeralContainerStatuses"].items();
+    let statuses = containers.iter().map(|container| {
+        let old = reported.iter().find(|it| it["name"] == container["name"]);
+        let began = old.and_then(|it| Time::parse(it.at("state.running.startedAt").str())).unwrap_or(now);
+        let state = match state {
+            ContainerState::Waiting(_) => waiting("ContainerCreating", None),
+            ContainerState::Exited { .. } | ContainerState::Overdue => terminated(TERMINATED, began, now),
+            _ => running(began),
+        };
+        json! { "image": &container["image"], "imageID": "", "name": &container["name"], "ready": false, "restartCount": 0, "state": state }
+    });
+    Some(statuses.map(with_ids).collect())
+}
+
 /// Tools such as stern take a container without an ID to have no log, and tell a restart by a new one.
 fn with_ids(mut status: Json) -> Json {
     let (name, restarts) = (status["name"].to_str(), status["restartCount"].int());
@@ -217,10 +210,4 @@ fn waiting(reason: &str, message: Option<Str>) -> Json {
 fn terminated(code: i32, start: Time, end: Time) -> Json {
     let reason = if code == 0 { "Completed" } else { "Error" };
     json! { "terminated": json! { "exitCode": code, "finishedAt": end, "reason": reason, "startedAt": start } }
-}
-
-/// Whether each of the pod's readiness gates has a condition that is true, without which it is not ready.
-pub(super) fn gates_are_open(pod: &Pod) -> bool {
-    let is_open = |gate: &Json| has_condition(pod.status().0, gate["conditionType"].str());
-    pod.spec().readiness_gates().iter().all(is_open)
 }

@@ -20,8 +20,8 @@ struct TaintEviction {
     events: Recorder,
     /// The names of the nodes with such a taint, so that a change to a pod elsewhere costs no sync.
     tainted: RefCell<Set<Str>>,
-    /// Since when each pod, by UID, has been using up its `tolerationSeconds`. As in Kubernetes, a restart begins the
-    /// count anew.
+    /// When each pod, by UID, will have used up its `tolerationSeconds`. As in Kubernetes, that stands whatever becomes
+    /// of those seconds (kubernetes#102993), and a restart begins the count anew.
     tolerating: RefCell<Table<Str, Time>>,
 }
 
@@ -77,21 +77,24 @@ impl TaintEviction {
 
     /// Calls off a pod's eviction. A later taint starts a new count.
     fn cancel_eviction(&self, pod: &Pod) {
-        if self.tolerating.borrow_mut().swap_remove(&pod.uid).is_some() {
+        if self.tolerating.borrow_mut().swap_remove(&pod.uid).is_some_and(|due| due > self.cx.now()) {
             self.queue.cancel_timer(&pod.key);
+            let message = format!("Cancelling deletion of Pod {}/{}", pod.key.namespace, pod.key.name);
+            self.events.record(pod, Severity::Normal, "TaintManagerEviction", message);
         }
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(pod) = self.pods.get(key) else { return Ok(()) };
         let node = self.nodes.get(&Key::cluster(pod.spec().node_name())).filter(|_| !pod.is_deleting());
-        let Some(seconds) = node.and_then(|node| toleration_seconds(&pod, &node)) else {
+        let Some((seconds, node)) = node.and_then(|node| Some((toleration_seconds(&pod, &node)?, node))) else {
             self.cancel_eviction(&pod);
             return Ok(());
         };
         let now = self.cx.now();
-        let due = self.tolerating.borrow_mut().entry(pod.uid.clone()).or_insert(now).plus_seconds(seconds);
-        if due > now {
+        let due = *self.tolerating.borrow_mut().entry(pod.uid.clone()).or_insert(now.plus_seconds(seconds));
+        let is_tolerated = |taint| pod.spec().tolerations().any(|it| it.tolerates(taint));
+        if due > now && evicting_taints(&node).all(is_tolerated) {
             self.queue.add_at(key, due, Purpose::Work);
             return Ok(());
         }

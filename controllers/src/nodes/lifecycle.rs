@@ -17,6 +17,7 @@ use towtank_model::api::{Node, Pod, set_condition};
 use towtank_model::{Key, Object, Reason, Result, Table, Time, json};
 
 use super::BY_NODE;
+use super::labels::{add_old_labels, has_old_labels};
 use super::taints::{is_evicting, retainted};
 use super::zones::{ZoneName, by_zone, is_full_disruption, is_unready};
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity, Tolerate, all};
@@ -66,7 +67,8 @@ impl Lifecycle {
     fn node_changed(&self, delta: Delta<Node>) {
         let node = delta.object();
         let now = self.cx.now();
-        if self.cx.host.silent_since(&node.key.name).is_some() || retainted(node, is_evicting(node), now).is_some() {
+        let is_wrong = || !has_old_labels(node) || retainted(node, is_evicting(node), now).is_some();
+        if self.cx.host.silent_since(&node.key.name).is_some() || is_wrong() {
             self.queue.add(&node.key);
         }
         let changes_health = match &delta {
@@ -96,7 +98,9 @@ impl Lifecycle {
 
     /// The update names the version that was read, so it cannot drop a taint that somebody has added since.
     async fn retaint(&self, node: &Node, may_evict: bool) -> Result<()> {
-        let Some(changed) = retainted(node, may_evict, self.cx.now()) else { return Ok(()) };
+        let unlabelled = || (!has_old_labels(node)).then(|| Object::clone(node));
+        let Some(mut changed) = retainted(node, may_evict, self.cx.now()).or_else(unlabelled) else { return Ok(()) };
+        add_old_labels(&mut changed);
         self.cx.client().update(changed).await.tolerate(Reason::NotFound).map(drop)
     }
 

@@ -4,6 +4,7 @@
 
 pub(crate) mod eviction;
 pub(crate) mod ipam;
+mod labels;
 pub(crate) mod lifecycle;
 mod taints;
 pub(crate) mod ttl;

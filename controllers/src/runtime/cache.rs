@@ -3,7 +3,7 @@
 //! Each object has a slot for as long as its name is taken. Indexes hold slots, so a new version that stays in its
 //! groups changes none of them. Every list comes in an order that depends only on the updates so far.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -200,12 +200,27 @@ impl<K: From<Arc<Object>>> Cache<K> {
 
     /// The objects in a namespace whose controller has this UID.
     pub(crate) fn controlled_by(&self, namespace: &Str, uid: &Str) -> Vec<K> {
-        let store = &mut *self.0.store.borrow_mut();
+        let store = self.by_controller();
+        let group = Key::new(namespace.clone(), uid.clone());
+        store.by_controller.as_ref().map_or_else(Vec::new, |index| store.read(index.members(&group)))
+    }
+
+    /// As [`Cache::controlled_by`], without reading them all.
+    pub(crate) fn has_any_controlled_by(&self, owner: &Object) -> bool {
+        let group = owner.key.sibling(owner.uid.clone());
+        self.by_controller()
+            .by_controller
+            .as_ref()
+            .is_some_and(|index| index.members(&group).into_iter().next().is_some())
+    }
+
+    /// The store, with that index.
+    fn by_controller(&self) -> RefMut<'_, Store> {
+        let mut store = self.0.store.borrow_mut();
         if store.by_controller.is_none() {
             store.by_controller = Some(store.group_by(|object| controller_group(object)));
         }
-        let group = Key::new(namespace.clone(), uid.clone());
-        store.by_controller.as_ref().map_or_else(Vec::new, |index| store.read(index.members(&group)))
+        store
     }
 
     /// What an owner may claim: that which it controls, and the orphans in its namespace.

@@ -39,6 +39,11 @@ pub trait Host {
     /// `take`, which must do with an event just what the reflector would.
     fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>>;
 
+    /// Whether this process has its lists streamed, as by client-go's feature `WatchListClient`.
+    fn streams_lists(&self) -> bool {
+        false
+    }
+
     /// The kinds that the server serves at this moment.
     fn registry(&self) -> Registry;
 

@@ -44,6 +44,6 @@ pub(crate) use owners::{Owners, Workload, new_pod};
 pub(crate) use pod_control::PodControl;
 pub use process::Process;
 pub(crate) use process::Setup;
-pub(crate) use queue::Queue;
+pub(crate) use queue::{Queue, Retries};
 pub use reflector::REFLECTOR;
 pub(crate) use selector_cache::SelectorCache;

@@ -7,7 +7,7 @@ use towtank_model::{Json, Key, Kind, Meta, Object, Selector, format_str, json, n
 
 use super::cache::have_same_controller;
 use super::claim::refers_to;
-use super::{Cache, Context, Delta, OwnerClient, Purpose, Queue, Recorder, Setup};
+use super::{Cache, Context, Delta, OwnerClient, Purpose, Queue, Recorder, Retries, Setup};
 
 /// A kind that selects its dependents by label.
 pub(crate) trait Workload: Typed {
@@ -17,6 +17,7 @@ pub(crate) trait Workload: Typed {
     const FINALIZER: Option<&str> = None;
     /// How long a change to a dependent waits for others to join it.
     const BATCH: Duration = Duration::ZERO;
+    const RETRIES: Retries = Retries::USUAL;
 
     /// Which objects may be its dependents.
     fn selector(&self) -> Selector;
@@ -47,7 +48,11 @@ impl<K: Typed> Cache<K> {
 
 impl<W: Workload> Owners<W> {
     pub(crate) fn new(setup: &Setup) -> Owners<W> {
-        Owners { cache: setup.cache(), queue: Queue::new(setup), events: Recorder::new(setup, W::REPORTER) }
+        Owners {
+            cache: setup.cache(),
+            queue: Queue::retrying(setup, W::RETRIES),
+            events: Recorder::new(setup, W::REPORTER),
+        }
     }
 
     /// A client for one sync of this owner.

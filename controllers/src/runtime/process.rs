@@ -33,21 +33,11 @@ impl Process {
 
     /// Starts a controller, or if it has nothing to do yet has it started at the first object of one of its kinds.
     pub fn start(&self, controller: &Controller) {
-        let mut setup = self.setup(controller.name);
-        let start = controller.start;
-        let kinds = controller.idle_without;
-        if kinds.is_empty() || self.host.kinds_in_use().iter().any(|kind| kinds.contains(kind)) {
-            return start(&setup);
+        let setup = self.setup(controller.name);
+        match controller.idle_without {
+            [] => (controller.start)(&setup),
+            kinds => setup.once_in_use(kinds, controller.start),
         }
-        setup.is_late = true;
-        let mut later = self.host.later_kinds();
-        setup.context().spawn(async move {
-            while let Some(next) = later.next().await {
-                if kinds.contains(&next) {
-                    return start(&setup);
-                }
-            }
-        });
     }
 
     /// The kinds that it follows.
@@ -103,6 +93,23 @@ impl Deref for Setup {
 impl Setup {
     pub(crate) fn context(&self) -> Context {
         self.cx.clone()
+    }
+
+    /// Starts a part of the controller as soon as there is an object of one of these kinds.
+    pub(crate) fn once_in_use(&self, kinds: &'static [Kind], start: fn(&Setup)) {
+        let mut setup = self.process.setup(self.cx.name);
+        if self.host.kinds_in_use().iter().any(|kind| kinds.contains(kind)) {
+            return start(&setup);
+        }
+        setup.is_late = true;
+        let mut later = self.host.later_kinds();
+        self.spawn(async move {
+            while let Some(next) = later.next().await {
+                if kinds.contains(&next) {
+                    return start(&setup);
+                }
+            }
+        });
     }
 
     /// Whether the controller starts only because the first object of its kind has come.

@@ -16,8 +16,23 @@ use towtank_model::{Key, Result, Table, Time};
 
 use super::{Cause, Context, Purpose};
 
-const FIRST_RETRY: Duration = Duration::from_millis(5);
-const LONGEST_RETRY: Duration = Duration::from_secs(1000);
+/// The wait before a failed item is tried again doubles from the first to the longest.
+#[derive(Clone, Copy)]
+pub(crate) struct Retries {
+    pub(crate) first: Duration,
+    pub(crate) longest: Duration,
+}
+
+impl Retries {
+    pub(crate) const USUAL: Retries = Retries { first: Duration::from_millis(5), longest: Duration::from_secs(1000) };
+    /// For a controller whose every try may be many writes.
+    pub(crate) const SLOW: Retries = Retries { first: Duration::from_secs(1), ..Retries::USUAL };
+
+    pub(crate) const fn up_to(self, longest: Duration) -> Retries {
+        Retries { longest, ..self }
+    }
+}
+
 /// All the retries of one queue share a bucket of 100 tokens, which gains 10 a second.
 const TOKEN_INTERVAL: Duration = Duration::from_millis(100);
 const BUCKET: Duration = Duration::from_secs(10);
@@ -41,6 +56,7 @@ struct State<I> {
     /// How many more workers there may be, and what starts one. Many queues never need any.
     spare_workers: usize,
     start_worker: Box<dyn Fn()>,
+    retries: Retries,
     /// How often in a row the sync of each item has failed.
     failures: Table<I, u32>,
     /// When the tokens that have been taken will all have been made good.
@@ -67,7 +83,12 @@ impl<I> Clone for Queue<I> {
 
 impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
     pub(crate) fn new(cx: &Context) -> Queue<I> {
+        Queue::retrying(cx, Retries::USUAL)
+    }
+
+    pub(crate) fn retrying(cx: &Context, retries: Retries) -> Queue<I> {
         let state = State {
+            retries,
             waiting: VecDeque::new(),
             taken: 0,
             stages: Table::default(),
@@ -209,7 +230,7 @@ impl<I: Clone + Eq + Hash> State<I> {
     /// broken item from spinning, and the second keeps many from flooding the server.
     fn back_off(&mut self, item: &I, now: Time) -> Duration {
         let failures = self.failures.entry(item.clone()).or_default();
-        let own = FIRST_RETRY.saturating_mul(2_u32.saturating_pow(*failures)).min(LONGEST_RETRY);
+        let own = self.retries.first.saturating_mul(2_u32.saturating_pow(*failures)).min(self.retries.longest);
         *failures += 1;
         self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
         own.max(self.bucket_full_at - (now + BUCKET))

@@ -22,6 +22,21 @@ const FIRST_BACK_OFF: Duration = Duration::from_millis(800);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(30);
 const BACK_OFF_RESET: Duration = Duration::from_secs(120);
 
+#[derive(Default)]
+struct BackOff {
+    last_wait: Duration,
+    last_failure: Time,
+}
+
+impl BackOff {
+    async fn wait(&mut self, cx: &Context) {
+        let has_recovered = cx.now() - self.last_failure > BACK_OFF_RESET;
+        self.last_wait = if has_recovered { FIRST_BACK_OFF } else { LONGEST_BACK_OFF.min(self.last_wait * 2) };
+        self.last_failure = cx.now();
+        cx.sleep(cx.jitter(self.last_wait), Purpose::Retry).await;
+    }
+}
+
 /// One thing for the informer to do to its cache.
 pub(super) enum Update {
     Upsert(Arc<Object>),
@@ -72,15 +87,16 @@ impl Reflector {
     }
 
     async fn run(self: Rc<Self>) {
-        // The first list takes data of any age, even from before a restart (kubernetes#59848).
-        let mut oldest = Some(0);
-        let mut back_off = FIRST_BACK_OFF;
-        let mut last_failure = Time::default();
+        // The first list takes data of any age, even from before a restart (kubernetes#59848), unless it is streamed.
+        let streams = self.cx.host.streams_lists();
+        let mut oldest = (!streams).then_some(0);
+        let mut back_off = BackOff::default();
         loop {
-            match self.cx.client().list(self.kind, "", self.query(oldest)).await {
+            let query = Query { initial_events: streams.then_some(true), ..self.query(oldest) };
+            match self.cx.client().list(self.kind, "", query).await {
                 Ok(page) => {
                     self.replace(page.items, page.resource_version);
-                    let seen = self.watch(page.resource_version).await;
+                    let seen = self.watch(page.resource_version, &mut back_off).await;
                     // A relist must not go back behind what has been seen (kubernetes#83520).
                     oldest = Some(if self.cx.has(Bug::ReflectorRelistAtAnyVersion) { 0 } else { seen });
                 }
@@ -89,12 +105,7 @@ impl Reflector {
                 Err(status) if is_version_unavailable(&status) && oldest.take().is_some() => continue,
                 Err(_) => {}
             }
-            if self.cx.now() - last_failure > BACK_OFF_RESET {
-                back_off = FIRST_BACK_OFF;
-            }
-            last_failure = self.cx.now();
-            self.cx.sleep(self.cx.jitter(back_off), Purpose::Retry).await;
-            back_off = LONGEST_BACK_OFF.min(back_off * 2);
+            back_off.wait(&self.cx).await;
         }
     }
 
@@ -103,7 +114,7 @@ impl Reflector {
     }
 
     /// Follows changes until only a relist can help, and returns the last version seen.
-    async fn watch(self: &Rc<Self>, listed: u64) -> u64 {
+    async fn watch(self: &Rc<Self>, listed: u64, back_off: &mut BackOff) -> u64 {
         let seen = Rc::new(Cell::new(listed));
         let take: Rc<dyn Fn(Event)> = Rc::new({
             let this = self.clone();
@@ -118,8 +129,12 @@ impl Reflector {
             // A watch that merely closes has lost nothing, and is opened again where it left off.
             let mut events = self.cx.host.watch(self.kind, self.query(Some(seen.get())), Rc::downgrade(&take));
             while let Some(event) = events.next().await {
-                let Ok(event) = event else { return seen.get() };
-                take(event);
+                match event {
+                    Ok(event) => take(event),
+                    // A server that is only busy has lost nothing either.
+                    Err(status) if status.is(Reason::TooManyRequests) => back_off.wait(&self.cx).await,
+                    Err(_) => return seen.get(),
+                }
             }
         }
     }

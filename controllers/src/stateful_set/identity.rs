@@ -42,6 +42,11 @@ pub(super) fn new_replica(set: &StatefulSet, revision: &ControllerRevision, ordi
     // With the set's headless Service, these give the pod a DNS name that outlasts it.
     spec.set("hostname", name);
     spec.set("subdomain", set.spec().service_name());
+    mount_claims(set, spec, ordinal);
+    pod
+}
+
+fn mount_claims(set: &StatefulSet, spec: &mut Json, ordinal: i64) {
     let claimed: Vec<Json> = (set.spec().volume_claim_templates().iter())
         .map(|template| {
             let source = json! { "claimName": claim_name(set, template, ordinal) };
@@ -51,14 +56,28 @@ pub(super) fn new_replica(set: &StatefulSet, revision: &ControllerRevision, ordi
     // A claim template takes the place of a volume of the same name in the pod template.
     let others = spec["volumes"].items().iter().filter(|volume| claimed.iter().all(|it| it["name"] != volume["name"]));
     spec.set("volumes", Json::from_iter(claimed.iter().chain(others)));
-    pod
 }
 
-/// The pod with its identifying labels put back, if someone has changed its name label.
-pub(super) fn repaired(pod: &Pod, ordinal: i64) -> Option<Object> {
-    (pod.labels.get_str(NAME_LABEL) != Some(&pod.key.name)).then(|| {
+pub(super) fn has_its_claims(set: &StatefulSet, pod: &Pod, ordinal: i64) -> bool {
+    set.spec().volume_claim_templates().iter().all(|template| {
+        let mut volumes = pod.spec().0["volumes"].items().iter();
+        let volume = volumes.find(|volume| volume["name"] == template["metadata"]["name"]);
+        volume.is_some_and(|it| it["persistentVolumeClaim"]["claimName"].str() == claim_name(set, template, ordinal))
+    })
+}
+
+/// The pod with its identifying labels and its claims, if it lacks either.
+///
+/// A pod's volumes cannot change, so a set that has adopted one without its claims gets no further (kubernetes#141876).
+pub(super) fn repaired(set: &StatefulSet, pod: &Pod, ordinal: i64) -> Option<Object> {
+    let is_labelled = pod.labels.get_str(NAME_LABEL) == Some(&pod.key.name);
+    let is_mounted = has_its_claims(set, pod, ordinal);
+    (!is_labelled || !is_mounted).then(|| {
         let mut pod = Object::clone(pod);
         label(&mut pod, ordinal);
+        if !is_mounted {
+            mount_claims(set, &mut pod.body["spec"], ordinal);
+        }
         pod
     })
 }

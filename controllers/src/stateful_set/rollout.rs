@@ -7,7 +7,7 @@ use towtank_model::api::{ControllerRevision, Pod, StatefulSet};
 use towtank_model::{Json, Object, Reason, Result, Time, json};
 
 use super::claims::Claims;
-use super::identity::{new_replica, ordinal_of, repaired, revision_of};
+use super::identity::{has_its_claims, new_replica, ordinal_of, repaired, revision_of};
 use super::pod_index::PodView;
 use crate::Bug;
 use crate::runtime::{OwnerClient, slow_start_among};
@@ -47,7 +47,7 @@ pub(super) fn is_settled(claims: &Claims, pod: &Pod, ordinal: i64) -> bool {
     claims.set.spec().ordinals().contains(&ordinal)
         && !pod.is_deleting()
         && is_available(claims.set, pod, claims.client.cx().now())
-        && repaired(pod, ordinal).is_none()
+        && repaired(claims.set, pod, ordinal).is_none()
         && claims.with_new_owners(pod, ordinal).is_empty()
 }
 
@@ -132,7 +132,6 @@ impl<'a> Rollout<'a> {
         // A finished pod never runs again, and holds the name. A later sync creates its successor, once it is gone.
         if pod.status().is_terminal() {
             if !pod.is_deleting() {
-                self.report_recreation(pod);
                 self.delete(pod).await?;
             }
             return Ok(Next::Wait);
@@ -145,7 +144,10 @@ impl<'a> Rollout<'a> {
         if self.is_ordered() && !self.is_healthy(pod) {
             return Ok(Next::Wait);
         }
-        if let Some(repaired) = repaired(pod, ordinal) {
+        if let Some(repaired) = repaired(self.set, pod, ordinal) {
+            if !has_its_claims(self.set, pod, ordinal) {
+                self.claims.create_missing(ordinal).await?;
+            }
             self.report("Update", &pod.key.name, self.client.update(repaired).await.map(drop))?;
         }
         self.claims.apply_retention(pod, ordinal).await.map(|()| Next::Proceed)
@@ -173,16 +175,6 @@ impl<'a> Rollout<'a> {
             }
         }
         result
-    }
-
-    fn report_recreation(&self, pod: &Pod) {
-        let key = &self.set.key;
-        let say =
-            |state| format!("StatefulSet {}/{} is recreating {state} Pod {}", key.namespace, key.name, pod.key.name);
-        match pod.status().phase() {
-            "Failed" => self.client.warn("RecreatingFailedPod", say("failed")),
-            _ => self.client.note("RecreatingTerminatedPod", say("terminated")),
-        }
     }
 
     /// Below the partition, a pod comes back as it was.

@@ -1,11 +1,11 @@
 //! The PVC and PV protection controllers: let a deleted claim or volume go once nothing uses it.
 //!
 //! The API server gives each the finalizer that holds it. A sync removes that from a volume that is not bound, or from
-//! a claim that no pod holds.
+//! a claim that no pod holds. It puts it back on one that has lost it before being deleted.
 
 use std::rc::Rc;
 
-use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, Pod};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, Pod, Typed};
 use towtank_model::{Key, Kind, Object, Query, Reason, Result};
 
 use super::phase;
@@ -56,29 +56,39 @@ pub(crate) fn start(setup: &Setup) {
 
 impl Protection {
     fn consider(&self, object: &Object) {
-        if object.is_deleting() {
+        if object.is_deleting() || is_unprotected(object) {
             self.queue.add(&object.key);
         }
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
-        if let Some(volume) = self.volumes.get(key).filter(|it| is_held(it, VOLUME_FINALIZER))
+        let found = self
+            .volumes
+            .get(key)
+            .map(|it| it.shared().clone())
+            .or_else(|| Some(self.claims.get(key)?.shared().clone()));
+        if let Some(object) = found.filter(|it| is_unprotected(it)) {
+            let mut protected = Object::clone(&object);
+            protected.finalizers = object.finalizers.iter().cloned().chain([finalizer_of(&object).into()]).collect();
+            return self.cx.client().update(protected).await.tolerate(Reason::NotFound).map(drop);
+        }
+        if let Some(volume) = self.volumes.get(key).filter(|it| is_held(it))
             && phase(&volume) != "Bound"
         {
-            self.release(&volume, VOLUME_FINALIZER).await?;
+            self.release(&volume).await?;
         }
-        if let Some(claim) = self.claims.get(key).filter(|it| is_held(it, CLAIM_FINALIZER))
+        if let Some(claim) = self.claims.get(key).filter(|it| is_held(it))
             && !self.is_in_use(&claim).await?
         {
-            self.release(&claim, CLAIM_FINALIZER).await?;
+            self.release(&claim).await?;
         }
         Ok(())
     }
 
     /// It is an update, as the default roles allow no patch.
-    async fn release(&self, object: &Object, finalizer: &str) -> Result<()> {
+    async fn release(&self, object: &Object) -> Result<()> {
         let mut released = object.clone();
-        released.finalizers.retain(|held| held != finalizer);
+        released.finalizers.retain(|held| held != finalizer_of(object));
         self.cx.client().update(released).await.tolerate(Reason::NotFound).map(drop)
     }
 
@@ -95,7 +105,15 @@ impl Protection {
     }
 }
 
-/// Whether the object is deleted, and waits for this finalizer.
-fn is_held(object: &Object, finalizer: &str) -> bool {
-    object.is_deleting() && object.has_finalizer(finalizer)
+fn finalizer_of(object: &Object) -> &'static str {
+    if object.kind == Kind::PERSISTENT_VOLUME { VOLUME_FINALIZER } else { CLAIM_FINALIZER }
+}
+
+/// Whether the object is deleted, and waits for its finalizer.
+fn is_held(object: &Object) -> bool {
+    object.is_deleting() && object.has_finalizer(finalizer_of(object))
+}
+
+fn is_unprotected(object: &Object) -> bool {
+    !object.is_deleting() && !object.has_finalizer(finalizer_of(object))
 }

@@ -3,47 +3,19 @@
 use std::sync::LazyLock;
 
 use towtank_apiserver::{Key, Kind, Table, User, UserInfo};
-use towtank_controllers::{named, root_ca};
+use towtank_controllers::named;
 
 use crate::plan::ProcessId;
-
-const ACCOUNTS: [(&str, &str); 27] = [
-    (named::AUTOSCALER, "horizontal-pod-autoscaler"),
-    (named::CRON_JOB, "cronjob-controller"),
-    (named::DAEMON_SET, "daemon-set-controller"),
-    (named::DEPLOYMENT, "deployment-controller"),
-    (named::DISRUPTION, "disruption-controller"),
-    (named::ENDPOINTS, "endpoint-controller"),
-    (named::ENDPOINT_SLICE, "endpointslice-controller"),
-    (named::EPHEMERAL_VOLUME, "ephemeral-volume-controller"),
-    (named::GARBAGE_COLLECTOR, "generic-garbage-collector"),
-    (named::JOB, "job-controller"),
-    (named::LOAD_BALANCER, "service-controller"),
-    (named::MIRRORING, "endpointslicemirroring-controller"),
-    (named::NAMESPACE, "namespace-controller"),
-    (named::NODE_IPAM, "node-controller"),
-    (named::NODE_LIFECYCLE, "node-controller"),
-    (named::NODE_TTL, "ttl-controller"),
-    (named::POD_COLLECTOR, "pod-garbage-collector"),
-    (named::REPLICATION_CONTROLLER, "replication-controller"),
-    (named::REPLICA_SET, "replicaset-controller"),
-    (named::RESOURCE_QUOTA, "resourcequota-controller"),
-    (named::ROLE_AGGREGATION, "clusterrole-aggregation-controller"),
-    (named::SERVICE_ACCOUNT, "service-account-controller"),
-    (named::STATEFUL_SET, "statefulset-controller"),
-    (named::TAINT_EVICTION, "node-controller"),
-    (named::TTL_AFTER_FINISHED, "ttl-after-finished-controller"),
-    (named::VOLUME_BINDER, "persistent-volume-binder"),
-    (root_ca::NAME, "root-ca-cert-publisher"),
-];
+use crate::plan::real_names::REAL_NAMES;
 
 static USERS: LazyLock<Table<&str, UserInfo>> =
-    LazyLock::new(|| ACCOUNTS.into_iter().map(|(controller, name)| (controller, account(name))).collect());
+    LazyLock::new(|| REAL_NAMES.iter().map(|it| (it.controller, account(it.account))).collect());
+
 /// Of claims, and of volumes.
 static PROTECTORS: LazyLock<[UserInfo; 2]> =
     LazyLock::new(|| ["pvc-protection-controller", "pv-protection-controller"].map(account));
 
-fn account(name: &str) -> UserInfo {
+pub(super) fn account(name: &str) -> UserInfo {
     UserInfo::of_account(&Key::new("kube-system", name))
 }
 

@@ -137,10 +137,11 @@ impl Frozen {
             || server.peek_all(kind, "").any(|object| object.resource_version > self.version)
     }
 
-    /// The answer to a list that need not be current.
-    pub(super) fn answer(&self, request: &Request) -> Option<Result<Reply>> {
+    /// The answer to a list that need not be current, or is streamed. `newest` is the version of the store.
+    pub(super) fn answer(&self, request: &Request, newest: u64) -> Option<Result<Reply>> {
         let Action::List(query) = &request.action else { return None };
-        let oldest = query.resource_version?;
+        // A stream comes from the cache alone, and so never goes to the store instead.
+        let oldest = query.resource_version.or(query.initial_events.map(|_| newest))?;
         if oldest > self.version {
             let message = format!("the watch cache is at version {}, not {oldest}", self.version);
             let mut status = Status::new(Reason::Timeout, &message);

@@ -73,6 +73,14 @@ impl InForce {
         matches!(self.fault, Fault::Fail(Fail { times, .. }) if self.strikes == times)
     }
 
+    fn turn_away(&self, RequestHead { actor, request_type, .. }: &RequestHead) -> Option<Strike> {
+        let Fault::Interrupt(process, kind) = self.fault else { return None };
+        (process.includes(actor.process) && (request_type.verb, request_type.kind) == (Verb::Watch, kind)).then(|| {
+            let status = Status::from_code(429, "the watch was turned away by an injected fault");
+            Strike { fault: self.id, status, commits: false }
+        })
+    }
+
     fn strike(&mut self, is_write: bool, matches: impl Fn(&Pattern) -> bool) -> Option<Strike> {
         let Fault::Fail(Fail { from, code, committed, .. }) = &self.fault else { return None };
         // A read commits nothing, so it has no reply to lose.
@@ -161,7 +169,8 @@ impl Faults {
     /// The failure that this request is to meet. It counts towards each `fail` up to the one that strikes.
     pub(super) fn strike(&mut self, request: &RequestHead) -> Option<Strike> {
         let matches = |pattern: &Pattern| pattern.matches(request, &request.key.name);
-        self.in_force.iter_mut().find_map(|it| it.strike(request.request_type.verb.is_write(), matches))
+        let is_write = request.request_type.verb.is_write();
+        self.in_force.iter_mut().find_map(|it| it.turn_away(request).or_else(|| it.strike(is_write, matches)))
     }
 
     /// The same for a request to anything but the API server.

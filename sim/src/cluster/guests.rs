@@ -219,9 +219,10 @@ impl Cluster {
         let discovery = self.world().api.discovery();
         let credential = program.credential.clone();
         let life = self.world().processes.get(id).life;
+        let real = Some(id).filter(|id| id.is_of_control_plane());
         let upgraded_to = program.upgraded_to.borrow().clone();
         let guest =
-            (program.start)(Endpoint { submissions, discovery, credential, now: self.now(), life, upgraded_to });
+            (program.start)(Endpoint { submissions, discovery, credential, now: self.now(), life, upgraded_to, real });
         let started_after = self.world().trace().entries().next_back().map(|entry| entry.id);
         let process = Rc::new(GuestProcess {
             program,
@@ -236,7 +237,7 @@ impl Cluster {
         process.spawn(async move { starting.run() });
         let world = &mut *self.world();
         world.processes.get(id).last_news = after;
-        if id.is_operator() {
+        if id.is_supervised() {
             world.agenda.quiescence.note_start(id, world.now());
         }
         // A test goes first, so that of what happens at one time, its steps come before the operators' work.

@@ -2,7 +2,7 @@
 
 use local_channel::mpsc::{self, Receiver, Sender};
 use towtank_apiserver::{Set, Str, Table, Time};
-use towtank_controllers::{NODE_GRACE_PERIOD, kubelet};
+use towtank_controllers::{NODE_GRACE_PERIOD, Process, kubelet};
 
 use super::Cluster;
 use crate::plan::{Fault, NodeId, ProcessId, Target};
@@ -44,6 +44,11 @@ impl Heartbeats {
     }
 }
 
+pub(super) fn send_heartbeats(kubelet: &Process, node: NodeId) {
+    kubelet::renew_lease(kubelet, node.name());
+    kubelet::recover(kubelet, &node.name());
+}
+
 impl Cluster {
     /// To be called whenever the faults in force have changed.
     pub(super) fn review_heartbeats(&self) {
@@ -69,8 +74,7 @@ impl Cluster {
     pub(crate) fn send_real_heartbeats(&self) {
         for (process_id, process) in self.running.borrow().iter() {
             if let ProcessId::Kubelet(id) = *process_id {
-                kubelet::renew_lease(process, id.name());
-                kubelet::recover(process, &id.name());
+                send_heartbeats(process, id);
             }
         }
     }

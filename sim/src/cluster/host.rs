@@ -16,7 +16,7 @@ use super::executor::{Executor, Origin};
 use super::network::{ReplyTo, Sink};
 use super::{Cluster, Halt, World};
 use crate::error::Error;
-use crate::plan::{Actor, ProcessId, Storage};
+use crate::plan::{Actor, ProcessId, RateLimit, Storage};
 use crate::references::needs;
 use crate::trace::{Causes, EntryId, Happening};
 
@@ -25,6 +25,8 @@ pub(super) struct SimulatedHost {
     user: User,
     pod_network: PodNetwork,
     storage: Storage,
+    streams_lists: bool,
+    rate_limit: Option<RateLimit>,
     root_certificate: Str,
     world: Rc<RefCell<World>>,
     executor: Rc<Executor>,
@@ -37,6 +39,8 @@ impl SimulatedHost {
             user: user_of_process(process),
             pod_network: cluster.spec.pod_network.unwrap_or_default(),
             storage: cluster.spec.storage,
+            streams_lists: cluster.spec.streams_lists && matches!(process, ProcessId::ControllerManager(_)),
+            rate_limit: cluster.spec.rate_limit,
             root_certificate: cluster.root_certificate.clone(),
             world: cluster.world.clone(),
             executor: cluster.executor.clone(),
@@ -46,7 +50,11 @@ impl SimulatedHost {
     fn submit(&self, mut request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
         let origin = self.executor.running.get();
         request.user = user_of_controller(origin.actor.controller, request.kind).unwrap_or_else(|| self.user.clone());
-        self.world.borrow_mut().send(origin, request, owner, reply_to);
+        let world = &mut *self.world.borrow_mut();
+        let now = world.now();
+        let wait = |limit| world.processes.get(self.process).buckets.wait_for(origin.actor, &request, limit, now);
+        let wait = self.rate_limit.map(wait).unwrap_or_default();
+        world.send(origin, request, owner, reply_to, wait);
     }
 }
 
@@ -83,6 +91,10 @@ impl Host for SimulatedHost {
         let request = Request::new(kind, Key::default(), Action::Watch(query.into()));
         self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender, take)) });
         receiver
+    }
+
+    fn streams_lists(&self) -> bool {
+        self.streams_lists
     }
 
     fn registry(&self) -> Registry {

@@ -114,6 +114,7 @@ impl Cluster {
         match *fault {
             Fault::Crash(process) => self.stop_process(process),
             Fault::Disconnect(process, kind) => self.world().disconnect(process, kind, id),
+            Fault::Interrupt(process, kind) => self.world().interrupt(process, kind, id),
             Fault::Freeze(server) => self.world().api.freeze(server, id),
             Fault::Route(process, _) => self.world().close_watches_of(process),
             Fault::Hold(..) | Fault::Pause(_) | Fault::Partition(..) | Fault::Fail(_) => {}
@@ -121,7 +122,7 @@ impl Cluster {
         self.review_heartbeats();
         self.review_pauses();
         // A broken watch is the one fault that is over by itself.
-        match lasting.or(matches!(fault, Fault::Disconnect(..)).then_some(Duration::ZERO)) {
+        match lasting.or(matches!(fault, Fault::Disconnect(..) | Fault::Interrupt(..)).then_some(Duration::ZERO)) {
             Some(Duration::ZERO) => self.lift(|it| it.id == id),
             Some(lasting) => {
                 let world = &mut *self.world();
@@ -162,7 +163,7 @@ impl Cluster {
             Fault::Fail(Fail { ref from, .. }) if strikes == 0 => {
                 Some(if from.nth == 1 { NoEffect::NoMatch } else { NoEffect::TooFewMatches })
             }
-            Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => {
+            Fault::Hold(process, kind) | Fault::Disconnect(process, kind) | Fault::Interrupt(process, kind) => {
                 // A process that follows nothing is down, or a standby, and there is no telling what it would follow.
                 let followed = self.kinds_followed_by(process);
                 (!followed.is_empty() && !followed.contains(&kind)).then_some(NoEffect::NotWatched(process))

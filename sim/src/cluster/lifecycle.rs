@@ -4,11 +4,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_apiserver::Kind;
-use towtank_controllers::{Home, Process, kubelet, leader_election};
+use towtank_controllers::{Controller, Home, Process, kubelet, leader_election, named};
 
 use super::Cluster;
+use super::heartbeats::send_heartbeats;
 use super::host::SimulatedHost;
 use crate::plan::ProcessId;
+use crate::plan::real_names::is_stand_in;
 use crate::trace::{EntryId, ExitCause, Happening};
 
 /// How long further replicas wait before they first stand for election, so that a scenario knows who leads.
@@ -17,7 +19,7 @@ const HEAD_START: Duration = Duration::from_millis(20);
 impl Cluster {
     /// `after` is the crash or the exit that it comes back from.
     pub(super) fn start_process(&self, id: ProcessId, after: Option<EntryId>) {
-        if id.is_guest() {
+        if self.world().processes.is_guest(id) {
             return self.start_guest(id, after);
         }
         // Two crashes of one process may be undone together.
@@ -33,7 +35,10 @@ impl Cluster {
                 leader_election::start(&process, &id.to_string(), lock, wait, lead);
             }
             (ProcessId::Kubelet(node), _) => {
-                kubelet::start(&process, node.index, &node.name(), self.spec.kubelets.clone())
+                kubelet::start(&process, node.index, &node.name(), self.spec.kubelets.clone());
+                if self.spec.control_plane.is_some() && self.spec.controllers.contains(named::NODE_LIFECYCLE) {
+                    send_heartbeats(&process, node);
+                }
             }
             (ProcessId::Scheduler, _) => self.starter(&process, Home::Scheduler)(),
             _ => self.starter(&process, Home::ControllerManager)(),
@@ -44,7 +49,9 @@ impl Cluster {
     fn starter(&self, process: &Process, home: Home) -> impl FnOnce() + 'static {
         let process = process.clone();
         let controllers = self.spec.controllers.clone();
-        move || controllers.iter().filter(|it| it.home == home).for_each(|it| process.start(it))
+        let is_beside_real = self.spec.control_plane.is_some();
+        let is_here = move |it: &&Controller| it.home == home && (!is_beside_real || is_stand_in(it.name));
+        move || controllers.iter().filter(is_here).for_each(|it| process.start(it))
     }
 
     /// Its tasks own all its memory, so to drop them is a crash.

@@ -8,6 +8,8 @@ use towtank_controllers::ExitReason;
 use super::caches::Caches;
 use super::executor::{Executor, Origin};
 use super::heartbeats::Heartbeats;
+use super::rate_limits::Buckets;
+use super::real_controllers::SeenOwners;
 use crate::plan::ProcessId;
 use crate::trace::EntryId;
 
@@ -21,6 +23,7 @@ pub(super) struct Processes {
     exits: Vec<(ProcessId, ExitReason)>,
     pub(super) heartbeats: Heartbeats,
     executor: Rc<Executor>,
+    has_real_control_plane: bool,
 }
 
 #[derive(Default)]
@@ -34,10 +37,13 @@ pub(super) struct ProcessState {
     pub(super) last_news: Option<EntryId>,
     /// The kinds that were disconnected while it had no watch of them, each with that fault.
     pub(super) doomed_watches: Table<Kind, EntryId>,
+    pub(super) buckets: Buckets,
+    /// Only of a real controller manager.
+    pub(super) owners: SeenOwners,
 }
 
 impl Processes {
-    pub(super) fn new(executor: Rc<Executor>) -> Processes {
+    pub(super) fn new(executor: Rc<Executor>, has_real_control_plane: bool) -> Processes {
         Processes {
             scheduler: ProcessState::default(),
             managers: Vec::new(),
@@ -46,7 +52,19 @@ impl Processes {
             exits: Vec::new(),
             heartbeats: Heartbeats::default(),
             executor,
+            has_real_control_plane,
         }
+    }
+
+    /// Whether it is a program of Kubernetes' own.
+    pub(super) fn is_real(&self, id: ProcessId) -> bool {
+        self.has_real_control_plane && id.is_of_control_plane()
+    }
+
+    /// Whether its reconciles and caches cannot be seen.
+    #[inline]
+    pub(super) fn is_guest(&self, id: ProcessId) -> bool {
+        id.is_guest() || self.is_real(id)
     }
 
     #[inline]
@@ -55,7 +73,9 @@ impl Processes {
             ProcessId::Scheduler => return &mut self.scheduler,
             ProcessId::ControllerManager(replica) => (&mut self.managers, replica),
             ProcessId::Kubelet(node) => (&mut self.kubelets, node.index),
-            ProcessId::User | ProcessId::Operator(_) | ProcessId::Client(_) => return guest(&mut self.guests, id),
+            ProcessId::User | ProcessId::StandIns | ProcessId::Operator(_) | ProcessId::Client(_) => {
+                return guest(&mut self.guests, id);
+            }
         };
         if states.len() <= index {
             grow(states, index + 1);

@@ -19,6 +19,7 @@ use towtank_controllers::Purpose;
 
 use super::GuestProcess;
 use super::network::{GuestEvent, ReplyTo, Sink};
+use super::real_controllers::actor_behind;
 use super::watch_buffer::WatchWriter;
 use crate::invariants::{OperatorRequest, OperatorResponse};
 use crate::plan::{Actor, Command, ProcessId};
@@ -37,6 +38,8 @@ pub(crate) struct Endpoint {
     /// How often the guest has been started before.
     pub(crate) life: u32,
     pub(crate) upgraded_to: Option<Command>,
+    /// The guest, if it is a program of Kubernetes' own.
+    pub(crate) real: Option<ProcessId>,
 }
 
 /// One HTTP request of a guest, parsed.
@@ -48,8 +51,8 @@ pub(crate) struct Submission {
 }
 
 pub(crate) struct Head {
-    /// Which it is, if the guest stands for many clients.
-    pub(crate) client: Option<ProcessId>,
+    /// Which it is, if the guest stands for many clients or controllers.
+    pub(crate) actor: Option<Actor>,
     pub(crate) method: Method,
     pub(crate) path: String,
     pub(crate) access: Arc<Access>,
@@ -110,7 +113,7 @@ impl GuestProcess {
             drop(sent);
             return self.run();
         }
-        let actor = head.client.map_or(self.actor(), Actor::guest);
+        let actor = head.actor.unwrap_or(self.actor());
         let now = self.now();
         self.world().agenda.quiescence.note_request(actor.process, now);
         match sent {
@@ -154,8 +157,11 @@ impl GuestProcess {
         if is_write {
             (self.program.before_write)();
         }
-        let origin = self.origin(actor);
         let world = &mut *self.world();
+        let (actor, owner) = match world.processes.is_real(actor.process) {
+            true => (actor_behind(&request, actor), world.processes.get(actor.process).owners.behind(&request)),
+            false => (actor, None),
+        };
         if is_write && actor.process == ProcessId::User {
             world.disturb();
         }
@@ -166,12 +172,12 @@ impl GuestProcess {
             world.record.heed(verdict, None);
         }
         let (sender, reply) = oneshot::channel();
-        world.send(origin, request, None, ReplyTo { reply: Some(sender), events });
+        world.send(self.origin(actor), request, owner, ReplyTo { reply: Some(sender), events }, Duration::ZERO);
         reply
     }
 
     fn note_response(&self, actor: Actor, Head { method, path, access, .. }: &Head, refusal: Option<Refusal>) {
-        if actor.process == ProcessId::User {
+        if actor.process == ProcessId::User || actor.process.is_of_control_plane() {
             return;
         }
         let guest = if actor.process.is_operator() { self.program.replica_of } else { actor.controller };

@@ -107,7 +107,7 @@ impl Cluster {
     /// Takes in what the operators have to tell. Returns whether one has ended.
     pub(super) fn heed_operators(&self) -> bool {
         let operators: Vec<_> =
-            self.guests.borrow().iter().filter(|it| it.actor().process.is_operator()).cloned().collect();
+            self.guests.borrow().iter().filter(|it| it.actor().process.is_supervised()).cloned().collect();
         operators.iter().any(|operator| {
             operator.guest.take_news().into_iter().any(|news| self.heed_news(operator, news))
                 || operator.take_ending().map(|ending| self.heed_ending(operator, ending)).is_some()

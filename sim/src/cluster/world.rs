@@ -89,7 +89,7 @@ impl World {
             chance: Chance { seed: rng.u64(..) ^ SALT, schedule: plan.schedule, current: (settings.start, rng) },
             network: Network::default(),
             faults: Faults::default(),
-            processes: Processes::new(executor),
+            processes: Processes::new(executor, plan.cluster.control_plane.is_some()),
             record: Record::new(Trace::new(settings.retention, settings.digest)),
         }
     }

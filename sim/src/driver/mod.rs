@@ -33,6 +33,7 @@ use self::drain::Background;
 pub(crate) use self::drain::movable_pods;
 pub(crate) use self::grace::Grace;
 pub(crate) use self::steps::{Refusal, WrongAnswer, play};
+use self::time::Timetable;
 use self::triage::Triage;
 pub(crate) use self::triage::{Excuse, Failure, TEST};
 use crate::cluster::{Cluster, Halt, Instigator, Settings, Stop};
@@ -52,6 +53,7 @@ pub(crate) struct Driver {
     /// There is none without operators that are programs.
     pub(crate) grace: Cell<Option<Grace>>,
     has_programs: bool,
+    pub(crate) timetable: RefCell<Timetable>,
     max_events: u64,
     stop: Option<Stop>,
     triage: Triage,
@@ -95,6 +97,7 @@ impl Driver {
             clock: Box::new(clock),
             grace: Cell::new(None),
             has_programs: !plan.operators.each.is_empty(),
+            timetable: RefCell::default(),
             max_events: plan.max_events.unwrap_or(MAX_EVENTS),
             stop: settings.stop.clone(),
             triage: Triage::of(plan),
@@ -160,6 +163,10 @@ impl Driver {
             return Ok(());
         }
         self.triage.last_rest.set(self.cluster.world().trace().len());
+        // A promise goes by the timers and the caches of its controller.
+        if self.cluster.spec().control_plane.is_some() {
+            return Ok(());
+        }
         self.heed_all(self.cluster.check_promises_at_rest(), None)
     }
 

@@ -181,8 +181,8 @@ impl Driver {
         }
         let check = || self.look(|server| check_expect(expect, server));
         let before = steps[..index].iter().map(Step::kind).rfind(|kind| *kind != StepKind::Expect);
-        // On the wall clock, a `settle` is too short to be sure of.
-        if self.clock.sleeps() && before == Some(StepKind::Settle) {
+        // On the wall clock or with real controllers, a `settle` is too short to be sure of.
+        if (self.clock.sleeps() || self.cluster.spec().control_plane.is_some()) && before == Some(StepKind::Settle) {
             self.wait_until(|| check().is_empty())?;
         }
         let violations = check();

@@ -1,5 +1,6 @@
 //! The loop that moves time on: let everything run that can, wait for what is due next, and take it.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use towtank_apiserver::Time;
@@ -15,6 +16,15 @@ const BREATHER: Duration = Duration::from_millis(100);
 const MOST_EVENTS_FACTOR: u64 = 100;
 /// Whether to give the run up is asked once in so many turns, unless each may sleep.
 const TURNS_PER_ASK: u64 = 1024;
+
+/// How long each `settle` of a run lasts.
+#[derive(Default)]
+pub(crate) struct Timetable {
+    /// Of those that are over.
+    pub(crate) taken: VecDeque<Duration>,
+    /// Of those to come, where another run has shown what there is to wait for.
+    pub(crate) least: VecDeque<Duration>,
+}
 
 /// What ends a stretch of time.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +47,12 @@ impl Driver {
 
     /// Runs until nothing is left but held messages, and periodic or far-off timers.
     pub(crate) fn settle(&self) -> Result<(), Halt> {
-        self.settle_while(|_| true)
+        let began = self.now();
+        let least = self.timetable.borrow_mut().least.pop_front();
+        least.map_or(Ok(()), |least| self.run_until(began + least))?;
+        self.settle_while(|_| true)?;
+        self.timetable.borrow_mut().taken.push_back(self.now() - began);
+        Ok(())
     }
 
     pub(crate) fn settle_while(&self, is_wanted: impl Fn(&World) -> bool) -> Result<(), Halt> {

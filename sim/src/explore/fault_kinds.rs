@@ -6,6 +6,7 @@ use crate::error::Error;
 pub(super) enum FaultKind {
     Hold,
     Disconnect,
+    Interrupt,
     Crash,
     Pause,
     Fail,
@@ -16,16 +17,19 @@ pub(super) enum FaultKind {
     SplitLeader,
 }
 
-use FaultKind::{Crash, Disconnect, Fail, Hold, LostReply, Partition, Pause, SplitLeader, StaleServer, Stall};
+use FaultKind::{
+    Crash, Disconnect, Fail, Hold, Interrupt, LostReply, Partition, Pause, SplitLeader, StaleServer, Stall,
+};
 
 /// What a correct controller must survive.
-const MILD: &[FaultKind] = &[Hold, Disconnect, Crash, Pause, Fail];
+const MILD: &[FaultKind] = &[Hold, Disconnect, Interrupt, Crash, Pause, Fail];
 /// Under these, Kubernetes itself is known to misbehave.
 const HARSH: &[FaultKind] = &[Partition, LostReply, StaleServer, Stall, SplitLeader];
 
 const WORDS: &[(&str, &[FaultKind])] = &[
     ("hold", &[Hold]),
     ("disconnect", &[Disconnect]),
+    ("interrupt", &[Interrupt]),
     ("crash", &[Crash]),
     ("restart", &[Crash]),
     ("pause", &[Pause]),

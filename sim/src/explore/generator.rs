@@ -147,7 +147,7 @@ impl Generator<'_> {
         let own_write = trigger.map(|(activity, _)| cache_of(activity)).filter(|_| self.rng.bool());
         let (process, kind) = own_write.or_else(|| self.cache(phase)).or(victim.map(cache_of))?;
         let paused = match self.rng.choice(&self.profile.actors) {
-            _ if process.is_operator() => Target::Process(process),
+            _ if process.is_operator() || self.workload.cluster.control_plane.is_some() => Target::Process(process),
             _ if self.one_in(6) => Target::Controller(INFORMER),
             Some(actor) if !matches!(actor.process, ProcessId::Kubelet(_)) => Target::of(*actor),
             _ => Target::Process(process),
@@ -177,6 +177,10 @@ impl Generator<'_> {
                 self.gap_behind_backlog(variation, aim)
             }
             FaultKind::Disconnect => vec![FaultChange::Inject(disconnect(aim), lag.filter(|_| self.rng.bool()))],
+            FaultKind::Interrupt => {
+                let fault = Fault::Interrupt(process, KindName::Known(aim.kind));
+                vec![FaultChange::Inject(fault, lag.filter(|_| self.rng.bool()))]
+            }
             // A restart is most telling when one list comes later than the others.
             FaultKind::Crash if self.kinds.0.contains(&FaultKind::Hold) && self.one_in(3) => {
                 vec![hold(lag), FaultChange::restart(process, None)]
@@ -228,7 +232,9 @@ impl Generator<'_> {
     fn gap_behind_backlog(&mut self, variation: &mut Variation, aim: &Aim) -> Vec<FaultChange<KindName>> {
         let gap = FaultChange::Inject(disconnect(aim), None);
         let next = self.profile.phases.iter().find(|phase| phase.step > aim.step);
-        let Some(next) = next.filter(|_| aim.process == LEADER) else { return vec![gap] };
+        let Some(next) = next.filter(|_| aim.process == LEADER && self.workload.cluster.control_plane.is_none()) else {
+            return vec![gap];
+        };
         self.cut_short(variation, aim.step, Duration::from_millis(100));
         variation.faults.push((next.step, FaultStep { change: gap, after: None }));
         vec![FaultChange::Inject(Fault::Pause(Target::Controller(INFORMER)), Some(Duration::from_secs(5)))]

@@ -56,8 +56,8 @@ impl Activity {
         let &Happening::Wrote { actor, verb, subresource, ref change } = &entry.what else { return None };
         let kind = change.object.kind;
         let activity = Activity { actor, request_type: RequestType { verb, kind, subresource } };
-        let is_renewal =
-            actor.controller == leader_election::NAME || Lock::is_any(&change.object) && actor.process.is_operator();
+        let is_renewal = actor.controller == leader_election::NAME
+            || Lock::is_any(&change.object) && actor.process != ProcessId::User;
         (kind != Kind::EVENT && !is_renewal).then_some(activity)
     }
 

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::catalog::bugs_named;
 use crate::cluster::{Settings, Stop};
+use crate::control_plane::NOTE;
 use crate::driver::{Excuse, Failure, Run, WrongAnswer};
 use crate::error::Error;
 use crate::guests::Pace;
@@ -95,7 +96,7 @@ impl<'a> Base<'a> {
             steps.push(StepAction::Settle.into());
         }
         steps.push(StepAction::Settle.into());
-        let has_operators = scenario.supervisor.is_some();
+        let has_operators = !setting.operators.each.is_empty();
         let mut endings = Vec::new();
         for ending in if has_operators && search.adds_endings { endings_of(&setting, &steps) } else { Vec::new() } {
             endings.push((ending.name, steps.len()));
@@ -175,6 +176,7 @@ impl<'a> Base<'a> {
     fn notes(&self) -> Vec<String> {
         let Some(supervisor) = &self.scenario.supervisor else { return Vec::new() };
         let pace = match supervisor.pace {
+            Pace::Lockstep if self.setting.operators.each.is_empty() => NOTE,
             Pace::Lockstep => "the operators ran in lockstep",
             Pace::WallClock => "the operators ran on the wall clock",
         };
@@ -201,7 +203,7 @@ impl<'a> Base<'a> {
             let hurried = variation.hurried.get(&index);
             match hurried {
                 _ if variation.dropped.contains(&index) => course.is_disturbed = true,
-                Some(time) if self.scenario.supervisor.is_some() => steps.push(StepAction::Hurry(*time).into()),
+                Some(time) if !self.setting.operators.each.is_empty() => steps.push(StepAction::Hurry(*time).into()),
                 Some(time) if time.is_zero() => {}
                 Some(time) => steps.push(StepAction::Advance(*time).into()),
                 // What it takes for granted may not have come about yet.

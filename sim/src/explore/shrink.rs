@@ -117,10 +117,10 @@ fn gentler(step: &FaultStep) -> Vec<FaultStep> {
         steps.extend((after.nth > 1).then(|| waiting(Some(Trigger { nth: 1, ..after.clone() }))));
     }
     if let Some(time) = step.change.lasting() {
-        // These two do their harm even if they are over at once.
+        // These do their harm even if they are over at once.
         match fault {
             Fault::Crash(_) => steps.push(injecting(fault, Some(Duration::ZERO))),
-            Fault::Disconnect(..) => steps.push(injecting(fault, None)),
+            Fault::Disconnect(..) | Fault::Interrupt(..) => steps.push(injecting(fault, None)),
             _ => {}
         }
         let shorter = SHORTER.map(Duration::from_millis).into_iter().filter(|shorter| *shorter < time);

@@ -10,8 +10,10 @@ use parking_lot::Mutex;
 use towtank_apiserver::http::{self, Exchange, HttpRequest, Parsed, Response};
 use towtank_apiserver::{Credential, Registry, Request, Status, Verb};
 
-use crate::cluster::{Endpoint, GuestWatch, Head, Refusal, Sent, Submission, WatchReader, WatchTerms, watch_buffer};
-use crate::plan::ProcessId;
+use crate::cluster::{
+    Endpoint, GuestWatch, Head, Refusal, Sender, Sent, Submission, WatchReader, WatchTerms, watch_buffer,
+};
+use crate::plan::{Actor, ProcessId};
 
 /// Events that are ready together are sent together, up to this size.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -26,6 +28,7 @@ pub struct Connection {
     discovery: Arc<Mutex<Registry>>,
     credential: Credential,
     client: Option<ProcessId>,
+    real: Option<ProcessId>,
     /// For a watch that asks for nothing else.
     terms: WatchTerms,
     /// Tells whatever drives the guest that it has sent something.
@@ -51,8 +54,16 @@ impl Connection {
         terms: WatchTerms,
         wake_cluster: impl Fn() + Send + Sync + 'static,
     ) -> Connection {
-        let Endpoint { submissions, discovery, credential, .. } = endpoint;
-        Connection { submissions, discovery, credential, client: None, terms, wake_cluster: Arc::new(wake_cluster) }
+        let Endpoint { submissions, discovery, credential, real, .. } = endpoint;
+        Connection {
+            submissions,
+            discovery,
+            credential,
+            client: None,
+            real,
+            terms,
+            wake_cluster: Arc::new(wake_cluster),
+        }
     }
 
     /// For one of the clients that a guest stands for.
@@ -113,11 +124,15 @@ impl Connection {
 
     /// If the process is gone the submission is dropped, and with it the way to reply.
     fn send<B>(&self, registry: &Registry, http: &HttpRequest<B>, sent: Sent) {
+        let (actor, credential) = match self.real.map(|process| Sender::of(process, http)) {
+            Some(Sender { actor, user }) => (Some(actor), Credential::Verified(user)),
+            None => (self.client.map(Actor::guest), self.credential.clone()),
+        };
         let head = Head {
-            client: self.client,
+            actor,
             method: http.method().clone(),
             path: http.uri().path().into(),
-            access: Arc::new(http::access(http, self.credential.clone())),
+            access: Arc::new(http::access(http, credential)),
         };
         _ = self.submissions.unbounded_send(Submission { head, registry: registry.clone(), sent });
         (self.wake_cluster)();

@@ -96,16 +96,16 @@ pub(crate) struct ProcessGuest {
 }
 
 impl ProcessGuest {
-    /// What starts one replica of an operator.
+    /// What starts one replica of an operator, or a program of Kubernetes' own.
     pub(crate) fn program(
         launcher: Arc<dyn Launcher>,
         operator: &Operator,
-        process: &'static str,
+        (id, process): (ProcessId, &'static str),
         seed: u64,
         is_reported: bool,
     ) -> Program {
         let own = operator.clone();
-        let mut program = Program::new(Actor::guest(ProcessId::Operator(process)), move |endpoint| {
+        let mut program = Program::new(Actor::guest(id), move |endpoint| {
             // Two lives that drew the same would take each other's names and leases for their own.
             let seed = FxBuildHasher.hash_one((seed, process, endpoint.life));
             ProcessGuest::start(&*launcher, &own, process, seed, is_reported, endpoint)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, Object, Str};
+use towtank_apiserver::{Kind, Object};
 use towtank_controllers::leader_election::{self, LONGEST_STEP_DOWN, Lock};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -10,8 +10,8 @@ use crate::plan::ProcessId;
 
 #[derive(Default)]
 pub(super) struct SingleLeader {
-    /// The holder of the lock, as an election last wrote it. A process holds it under its own name.
-    leader: Option<Str>,
+    /// Whoever last wrote the lock in an election, and did not give it up.
+    leader: Option<ProcessId>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -19,7 +19,7 @@ pub(super) struct SingleLeader {
 struct Deposed {
     process: ProcessId,
     object: Arc<Object>,
-    leader: Str,
+    leader: ProcessId,
 }
 
 impl Finding for Deposed {}
@@ -32,16 +32,16 @@ impl Invariant for SingleLeader {
     fn on_write(&mut self, Write { actor, owner, change, since_resumed, .. }: &Write) -> Verdict {
         let object = &change.object;
         if actor.controller == leader_election::NAME {
-            self.leader = Lock::holder(object);
+            self.leader = Lock::holder(object).map(|_| actor.process);
         }
         let (Some(leader), ProcessId::ControllerManager(_)) = (&self.leader, actor.process) else {
             return Ok(());
         };
         // Kubernetes has no fencing, so a process that stood still cannot be blamed until it has had time to find out.
-        if *leader == actor.process.to_string() || since_resumed.is_some_and(|time| time <= LONGEST_STEP_DOWN) {
+        if *leader == actor.process || since_resumed.is_some_and(|time| time <= LONGEST_STEP_DOWN) {
             return Ok(());
         }
-        let finding = Deposed { process: actor.process, object: object.clone(), leader: leader.clone() };
+        let finding = Deposed { process: actor.process, object: object.clone(), leader: *leader };
         Err(Violation::new(finding).about(*owner).about([object]))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use parking_lot::Mutex;
+use towtank_controllers::named;
 
 use super::NodeId;
 
@@ -18,6 +19,8 @@ pub(crate) enum ProcessId {
     User,
     ControllerManager(usize),
     Scheduler,
+    /// The built-in controllers that run beside a real control plane.
+    StandIns,
     Kubelet(NodeId),
     /// A user's own.
     Operator(&'static str),
@@ -72,7 +75,16 @@ impl ProcessId {
         matches!(self, ProcessId::Operator(_))
     }
 
-    /// Whether its code is not towtank's, so that its reconciles and caches cannot be seen.
+    /// Whether, as a guest, it is watched over and started again, as a pod would be.
+    pub(crate) fn is_supervised(self) -> bool {
+        self.is_operator() || self.is_of_control_plane()
+    }
+
+    pub(crate) fn is_of_control_plane(self) -> bool {
+        matches!(self, ProcessId::ControllerManager(_) | ProcessId::Scheduler)
+    }
+
+    /// Whether its code is a user's, so that its reconciles and caches cannot be seen.
     pub(crate) fn is_guest(self) -> bool {
         matches!(self, ProcessId::User | ProcessId::Operator(_) | ProcessId::Client(_))
     }
@@ -84,6 +96,8 @@ impl Actor {
     pub(crate) fn guest(process: ProcessId) -> Actor {
         match process {
             ProcessId::Operator(name) | ProcessId::Client(name) => Actor { process, controller: name },
+            ProcessId::ControllerManager(_) => Actor { process, controller: "controller-manager" },
+            ProcessId::Scheduler => Actor { process, controller: named::SCHEDULER },
             _ => Actor::USER,
         }
     }
@@ -93,7 +107,7 @@ impl Target {
     /// The narrowest that a file can name an actor by. Only a controller manager has several controllers.
     pub(crate) fn of(actor: Actor) -> Target {
         match actor.process {
-            ProcessId::ControllerManager(_) => Target::Controller(actor.controller),
+            ProcessId::ControllerManager(_) | ProcessId::StandIns => Target::Controller(actor.controller),
             process => Target::Process(process),
         }
     }
@@ -113,6 +127,7 @@ impl fmt::Display for ProcessId {
             ProcessId::ControllerManager(0) => f.write_str("controller-manager"),
             ProcessId::ControllerManager(replica) => write!(f, "controller-manager-{replica}"),
             ProcessId::Scheduler => f.write_str("scheduler"),
+            ProcessId::StandIns => f.write_str("stand-ins"),
             ProcessId::Kubelet(node) => node.fmt(f),
             ProcessId::Operator(name) | ProcessId::Client(name) => f.write_str(name),
         }

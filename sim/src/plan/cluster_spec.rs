@@ -1,16 +1,20 @@
 //! What a cluster is made of, and so what the names in a fault can stand for.
 
+use std::num::NonZero;
+use std::path::Path;
 use std::sync::Arc;
 
 use towtank_apiserver::{Config, Object, Time};
 use towtank_controllers::leader_election::{self, Lock};
 use towtank_controllers::{CONTROLLERS, Controller, INFORMER, PodNetwork, REFLECTOR, kubelet};
 
+use super::real_names::is_stand_in;
 use super::{ApiServer, NodeId, NodePool, NodePools, ProcessId, Target};
 use crate::error::Error;
 
 /// As many as Kubernetes supports.
 const MOST_NODES: usize = 5_000;
+pub(crate) const MOST_REPLICAS: usize = 9;
 
 #[derive(Clone)]
 pub(crate) struct ClusterSpec {
@@ -25,6 +29,12 @@ pub(crate) struct ClusterSpec {
     /// What the controller managers elect on, even if there is only one.
     pub(crate) leader_election: Option<Lock>,
     pub(crate) controllers: ControllerSet,
+    /// The folder of Kubernetes' own programs, if they run in the place of the built-in controllers. It is canonical.
+    pub(crate) control_plane: Option<Arc<Path>>,
+    /// Whether the controller managers have their lists streamed.
+    pub(crate) streams_lists: bool,
+    /// That of each controller in a controller manager.
+    pub(crate) rate_limit: Option<RateLimit>,
     pub(crate) storage: Storage,
     /// The range of which each node gets a block, if not the default.
     pub(crate) pod_network: Option<PodNetwork>,
@@ -32,6 +42,24 @@ pub(crate) struct ClusterSpec {
     pub(crate) operators: Vec<&'static str>,
     /// Whether other programs connect to it.
     pub(crate) is_served: bool,
+}
+
+/// A client's bucket of tokens, of which each request but a watch takes one.
+#[derive(Clone, Copy)]
+pub(crate) struct RateLimit {
+    /// How many it gains in a second.
+    pub(crate) qps: NonZero<u32>,
+    /// How many it holds.
+    pub(crate) burst: NonZero<u32>,
+}
+
+impl RateLimit {
+    pub(crate) const OF_CONTROLLERS: RateLimit = RateLimit::new(20, 30);
+    pub(crate) const OF_SCHEDULER: RateLimit = RateLimit::new(50, 100);
+
+    const fn new(qps: u32, burst: u32) -> RateLimit {
+        RateLimit { qps: NonZero::new(qps).unwrap(), burst: NonZero::new(burst).unwrap() }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -77,6 +105,9 @@ impl Default for ClusterSpec {
             controller_managers: 1,
             leader_election: None,
             controllers: ControllerSet::AllBut(Vec::new()),
+            control_plane: None,
+            streams_lists: false,
+            rate_limit: None,
             storage: Storage::Default,
             pod_network: None,
             operators: Vec::new(),
@@ -94,7 +125,8 @@ impl ClusterSpec {
     /// In the order in which they start.
     pub(crate) fn built_in_processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
         let managers = (0..self.controller_managers).map(ProcessId::ControllerManager);
-        managers.chain([ProcessId::Scheduler]).chain(self.node_ids().map(ProcessId::Kubelet))
+        let stand_ins = self.control_plane.as_ref().map(|_| ProcessId::StandIns);
+        managers.chain([ProcessId::Scheduler]).chain(stand_ins).chain(self.node_ids().map(ProcessId::Kubelet))
     }
 
     /// Of every node that has a kubelet, whether or not it has joined yet.
@@ -184,6 +216,18 @@ impl ClusterSpec {
             let targets = self.processes().map(Target::Process).chain(controller_names().map(Target::Controller));
             Error::unknown("process or controller", name, targets)
         })
+    }
+
+    /// A real process can stand still only as a whole.
+    pub(crate) fn pausable_named(&self, name: &str) -> Result<Target, Error> {
+        match self.target_named(name)? {
+            Target::Controller(part) if self.control_plane.is_some() && part != kubelet::NAME && !is_stand_in(part) => {
+                Err(Error::new(format!("`{part}` is a part of a real process, and cannot be paused by itself"))
+                    .about(name)
+                    .help("pause `controller-manager`, or `hold` what it watches"))
+            }
+            target => Ok(target),
+        }
     }
 
     pub(crate) fn server_named(&self, name: &str) -> Result<ApiServer, Error> {

@@ -17,6 +17,8 @@ pub(crate) enum Fault<K = Kind> {
     Hold(ProcessId, K),
     /// The watch breaks and its undelivered events are lost. The next list waits for as long as this lasts.
     Disconnect(ProcessId, K),
+    /// The watch ends, and can be resumed. For as long as this lasts, a try to do so is answered with 429.
+    Interrupt(ProcessId, K),
     /// The process is down, and has lost its memory.
     Crash(ProcessId),
     /// It stands still, and keeps its memory.
@@ -179,6 +181,7 @@ impl Fault<KindName> {
         Ok(match self {
             Fault::Hold(process, kind) => Fault::Hold(*process, kind.look_up(registry)?),
             Fault::Disconnect(process, kind) => Fault::Disconnect(*process, kind.look_up(registry)?),
+            Fault::Interrupt(process, kind) => Fault::Interrupt(*process, kind.look_up(registry)?),
             Fault::Crash(process) => Fault::Crash(*process),
             Fault::Pause(target) => Fault::Pause(*target),
             Fault::Partition(process, kind) => {

@@ -9,6 +9,7 @@ mod fault;
 mod leniency;
 mod nodes;
 mod operators;
+pub(crate) mod real_names;
 mod selection;
 mod step;
 mod variation;
@@ -20,7 +21,7 @@ use towtank_apiserver::{Str, Time};
 use towtank_controllers::Bugs;
 
 pub(crate) use self::actor::{Actor, ApiServer, ProcessId, Target};
-pub(crate) use self::cluster_spec::{ClusterSpec, ControllerSet, Storage, check_nodes};
+pub(crate) use self::cluster_spec::{ClusterSpec, ControllerSet, MOST_REPLICAS, RateLimit, Storage, check_nodes};
 pub(crate) use self::fault::{Fail, Fault, FaultChange, FaultStep, KindName, Pattern, Trigger};
 pub(crate) use self::leniency::{Doubt, Ignore, Leniency, Signature};
 pub(crate) use self::nodes::{NodeId, NodePool, NodePools, ZONE};

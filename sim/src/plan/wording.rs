@@ -14,11 +14,12 @@ impl<K> FaultChange<K> {
             Fault::Crash(_) if matches!(self, FaultChange::Inject(_, Some(_))) => return "restart",
             Fault::Hold(..) => ("hold", "release"),
             Fault::Disconnect(..) => ("disconnect", "reconnect"),
+            Fault::Interrupt(..) => ("interrupt", "stop interrupting"),
             Fault::Crash(_) => ("crash", "start"),
             Fault::Pause(_) => ("pause", "resume"),
             Fault::Partition(..) => ("partition", "repair"),
             Fault::Freeze(_) => ("freeze", "thaw"),
-            // No step undoes these two, nor a `disconnect`, but a story says when they end.
+            // No step undoes these two, nor a `disconnect` or an `interrupt`, but a story says when they end.
             Fault::Route(..) => ("route", "stop routing"),
             Fault::Fail(_) => ("fail", "stop failing"),
         };
@@ -36,7 +37,9 @@ impl fmt::Display for FaultChange {
         };
         match self.fault() {
             Fault::Hold(process, kind) => write!(f, "{verb} the {kind} events of {process}"),
-            Fault::Disconnect(process, kind) => write!(f, "{verb} the {kind} watch of {process}"),
+            Fault::Disconnect(process, kind) | Fault::Interrupt(process, kind) => {
+                write!(f, "{verb} the {kind} watch of {process}")
+            }
             Fault::Crash(process) | Fault::Partition(process, None) => write!(f, "{verb} {process}"),
             Fault::Pause(target) => write!(f, "{verb} {target}"),
             Fault::Partition(process, Some(kind)) => write!(f, "{verb} the {kind} requests of {process}"),

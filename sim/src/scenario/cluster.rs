@@ -1,5 +1,9 @@
 //! What a cluster is made of, between a file's syntax and a plan.
 
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use towtank_apiserver::{Config, Enforcement, Json};
@@ -7,10 +11,10 @@ use towtank_controllers::PodNetwork;
 use towtank_controllers::leader_election::Lock;
 
 use super::nodes::Pool;
-use super::to_plan::MOST_REPLICAS;
+use super::operators::folder_beside;
 use crate::error::Error;
 use crate::input::Node;
-use crate::plan::{ClusterSpec, ControllerSet, Storage, check_nodes};
+use crate::plan::{ClusterSpec, ControllerSet, MOST_REPLICAS, RateLimit, Storage, check_nodes};
 
 /// What the cluster is made of.
 #[derive(Clone, Deserialize, Serialize, JsonSchema)]
@@ -28,12 +32,40 @@ pub(super) struct Cluster {
     leader_election: Option<LockKind>,
     /// `all`, `none`, names, and `-name` to leave one out. See `towtank list controllers`.
     pub(super) controllers: Vec<String>,
+    /// A folder, relative to this file, with a kube-controller-manager and a kube-scheduler from `towtank go build`.
+    /// They run in the place of the built-in controllers.
+    pub(super) control_plane: Option<PathBuf>,
+    /// Whether the controller managers have their lists streamed, as by default in 1.34. A first list is then never stale.
+    streaming_lists: bool,
+    /// Has each controller limit its requests, and the scheduler its own to 50 a second.
+    rate_limit: Option<Rate>,
     /// Whether there is a default StorageClass, whose claims get volumes. With `any`, so do those of every class.
     #[schemars(with = "serde_json::Value", extend("enum" = [true, false, "any"]))]
     pub(super) storage: Json,
     /// The range of which each node gets a /24. By default 10.128.0.0/9.
     pub(super) pod_network: Option<String>,
     admission: Admission,
+}
+
+#[derive(Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+struct Rate {
+    /// Requests a second. By default 20.
+    qps: NonZero<u32>,
+    /// How many may go at once after a pause. By default 30.
+    burst: NonZero<u32>,
+}
+
+impl Default for Rate {
+    fn default() -> Rate {
+        RateLimit::OF_CONTROLLERS.into()
+    }
+}
+
+impl From<RateLimit> for Rate {
+    fn from(RateLimit { qps, burst }: RateLimit) -> Rate {
+        Rate { qps, burst }
+    }
 }
 
 /// What admission policies and Pod Security do about a write that they object to.
@@ -56,6 +88,9 @@ impl Default for Cluster {
             controller_managers: 1,
             leader_election: None,
             controllers: vec!["all".into()],
+            control_plane: None,
+            streaming_lists: false,
+            rate_limit: None,
             storage: true.into(),
             pod_network: None,
             admission: Admission::Warn,
@@ -110,10 +145,20 @@ pub(super) fn to_plan(written: &Cluster, node: &Node) -> Result<ClusterSpec, Err
             LockKind::ConfigMap => Lock::ConfigMap,
         }),
         controllers: ControllerSet::named(&written.controllers).map_err(|error| error.within(node))?,
+        control_plane: written.control_plane.as_ref().map(|it| control_plane(written, it, node)).transpose()?,
+        streams_lists: written.streaming_lists,
+        rate_limit: written.rate_limit.as_ref().map(|&Rate { qps, burst }| RateLimit { qps, burst }),
         storage,
         pod_network,
         ..ClusterSpec::default()
     })
+}
+
+fn control_plane(written: &Cluster, folder: &Path, node: &Node) -> Result<Arc<Path>, Error> {
+    if matches!(written.leader_election, Some(LockKind::ConfigMap)) {
+        return Err(node.nearest("leaderElection").error("a real controller manager elects only on a Lease"));
+    }
+    Ok(folder_beside(node, folder).map_err(|error| error.at(node.nearest("controlPlane")))?.into())
 }
 
 impl From<&ClusterSpec> for Cluster {
@@ -136,6 +181,9 @@ impl From<&ClusterSpec> for Cluster {
                 ControllerSet::Only(names) if names.is_empty() => vec!["none".into()],
                 ControllerSet::Only(names) => names.iter().map(ToString::to_string).collect(),
             },
+            control_plane: spec.control_plane.as_deref().map(PathBuf::from),
+            streaming_lists: spec.streams_lists,
+            rate_limit: spec.rate_limit.map(Rate::from),
             storage: if spec.storage == Storage::Any {
                 "any".into()
             } else {

@@ -14,7 +14,7 @@ impl Scope<'_> {
         let inject = |fault| FaultChange::Inject(fault, lasting);
         let process = |name: &str| self.cluster.process_named(name);
         let hold = |feed: &Feed| Ok::<_, Error>(Fault::Hold(process(&feed.process)?, self.kind(&feed.kind)?));
-        let pause = |whom: &Whom| self.cluster.target_named(&whom.process).map(Fault::Pause);
+        let pause = |whom: &Whom| self.cluster.pausable_named(&whom.process).map(Fault::Pause);
         let freeze = |which: &WhichServer| self.cluster.server_named(&which.server).map(Fault::Freeze);
         let partition = |Link { process: name, kind }: &Link| {
             Ok::<_, Error>(Fault::Partition(process(name)?, kind.as_deref().map(|it| self.kind(it)).transpose()?))
@@ -23,6 +23,7 @@ impl Scope<'_> {
             Action::Hold(feed) => inject(hold(feed)?),
             Action::Release(feed) => FaultChange::Undo(hold(feed)?),
             Action::Disconnect(feed) => inject(Fault::Disconnect(process(&feed.process)?, self.kind(&feed.kind)?)),
+            Action::Interrupt(feed) => inject(Fault::Interrupt(process(&feed.process)?, self.kind(&feed.kind)?)),
             Action::Crash(whom) => inject(Fault::Crash(process(&whom.process)?)),
             Action::Start(whom) => FaultChange::Undo(Fault::Crash(process(&whom.process)?)),
             Action::Restart(whom) => FaultChange::restart(process(&whom.process)?, lasting),
@@ -93,6 +94,7 @@ impl From<&FaultStep> for format::Step {
         let action = match change.fault() {
             Fault::Hold(process, kind) => (if is_undo { Action::Release } else { Action::Hold })(feed(process, kind)),
             Fault::Disconnect(process, kind) => Action::Disconnect(feed(process, kind)),
+            Fault::Interrupt(process, kind) => Action::Interrupt(feed(process, kind)),
             Fault::Crash(process) if lasting.is_some() => {
                 lasting.take_if(|time| *time == Duration::ZERO);
                 Action::Restart(whom(process))

@@ -223,6 +223,8 @@ pub(super) enum Action {
     Release(Feed),
     /// The watch breaks and undelivered events are lost, so the informer relists.
     Disconnect(Feed),
+    /// The watch ends, and the informer resumes it. With `for`, it is answered with 429 for so long.
+    Interrupt(Feed),
     /// The process stops at once and loses its memory.
     Crash(Whom),
     /// Undoes `crash`.

@@ -1,7 +1,9 @@
 //! From files and folders to scenarios.
 
 use std::panic::AssertUnwindSafe;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use towtank_controllers::Bugs;
 
 use super::counterexample::Counterexample;
 use super::format::{Action, File};
@@ -11,6 +13,7 @@ use super::to_plan::to_plan;
 use super::{Intake, Reproduces, Scenario, manifests};
 use crate::catalog::bugs_named;
 use crate::comparison::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
+use crate::control_plane;
 use crate::error::Error;
 use crate::input::{Node, Reader, STANDARD_INPUT, files_under, kustomization_at};
 use crate::plan::{ClusterSpec, Command, Manifest, Plan, Step, StepAction, WriteStep};
@@ -21,6 +24,8 @@ use crate::supervisor::{Launching, Supervisor};
 pub struct Loader {
     /// Those of the command line, by name. Each is added, or replaces the command of the file's own.
     pub operators: Vec<(String, Command)>,
+    /// That of the command line, which replaces the file's own. It is absolute.
+    pub control_plane: Option<PathBuf>,
     /// Whether a file may say what is started.
     pub enables_exec: bool,
     /// What operators are run with.
@@ -113,7 +118,7 @@ impl Loader {
             documents = vec![with_application(documents.remove(0), application)?];
         }
         let mut root = normal_file(path, documents, reader)?;
-        let (notes, dumped) = self.intake.complete(&mut root, is_plain)?;
+        let (mut notes, dumped) = self.intake.complete(&mut root, is_plain)?;
         let mut file: File = root.deserialize()?;
         let own_commands = self.add_operators(&mut file);
         let mut plan = to_plan(&file, &root, self.intake.namespace.as_deref(), adapt)?;
@@ -124,12 +129,19 @@ impl Loader {
             file.counterexample.iter().map(|it| &it.violates).chain(file.reproduces.iter().map(|it| &it.violates));
         plan.operators.always_compares =
             named.any(|it| [SAME_CREATES_AND_DELETES, SAME_END_STATE].contains(&it.as_str()));
-        let supervisor = self
-            .supervisor(&plan, &own_commands)
-            .map_err(|error| root.get("operators").into_iter().fold(error, Error::within))?;
+        let supervisor = self.supervisor(&plan, &own_commands).map_err(|error| {
+            root.get("operators").or(root.nearest("cluster").get("controlPlane")).into_iter().fold(error, Error::within)
+        })?;
         let reproduces =
             file.reproduces.map(|it| Ok(Reproduces { bugs: bugs_named(&it.bugs)?, violates: it.violates }));
-        let reproduces = reproduces.transpose().map_err(|error: Error| error.within(root.nearest("reproduces")))?;
+        let mut reproduces = reproduces.transpose().map_err(|error: Error| error.within(root.nearest("reproduces")))?;
+        if plan.cluster.control_plane.is_some() {
+            notes.push(control_plane::NOTE.into());
+            let unmade = reproduces.take_if(|it| it.bugs != Bugs::default());
+            notes.extend(
+                unmade.map(|_| "`reproduces` was not checked, as the real controllers have no switches".into()),
+            );
+        }
         let inputs = reader.paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
         let name = file.name.unwrap_or_else(|| name_of(path));
         let description = file.description.unwrap_or_default();
@@ -166,7 +178,9 @@ impl Loader {
             Action::Upgrade(upgrade) => Some(quoted(&upgrade.command)),
             _ => None,
         });
-        let own = own.chain(upgrades).collect();
+        let real = file.cluster.control_plane.as_ref().filter(|_| self.control_plane.is_none());
+        let own = own.chain(upgrades).chain(real.map(|it| format!("the control plane in {}", it.display()))).collect();
+        file.cluster.control_plane = self.control_plane.clone().or(file.cluster.control_plane.take());
         for (name, Command { words, folder }) in self.operators.clone() {
             let index = file.operators.iter().position(|it| it.name == name).unwrap_or_else(|| {
                 file.operators.push(Operator { name, ..Operator::default() });
@@ -180,7 +194,10 @@ impl Loader {
 
     fn supervisor(&self, plan: &Plan, own_commands: &[String]) -> Result<Option<Supervisor>, Error> {
         match &self.launching {
-            _ if plan.operators.each.is_empty() => Ok(None),
+            _ if plan.operators.each.is_empty() && plan.cluster.control_plane.is_none() => Ok(None),
+            None if plan.operators.each.is_empty() => {
+                Err(Error::new("only `towtank run` and `explore` start a `controlPlane`"))
+            }
             None => {
                 Err(Error::new("only the towtank command starts `operators`").help("in a test, use `Test::operator`"))
             }
@@ -200,6 +217,7 @@ impl Loader {
             .then(|| "--enable-exec".into())
             .into_iter()
             .chain(operators)
+            .chain(self.control_plane.iter().map(|it| format!("--control-plane={}", it.display())))
             .chain(self.intake.flags())
             .collect()
     }

@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use towtank_apiserver::{Json, Key, names};
 
 use super::format::File;
-use super::to_plan::{MOST_REPLICAS, require};
+use super::to_plan::require;
 use crate::error::Error;
 use crate::input::Node;
-use crate::plan::{self, ClusterSpec, Command, Operators, StepAction};
+use crate::plan::{self, ClusterSpec, Command, MOST_REPLICAS, Operators, StepAction};
 
 /// A program that is started with a kubeconfig for the cluster, and again after it exits.
 #[derive(Clone, Default, Deserialize, Serialize, JsonSchema)]
@@ -79,7 +79,8 @@ pub(super) fn to_plan(file: &File, root: &Node, cluster: &mut ClusterSpec) -> Re
         let node = root.get(key).and_then(|list| list.items().get(index));
         move |error: Error| node.into_iter().fold(error, Error::within)
     };
-    if let Some(node) = ["http", "ignoreFields", "patience"].iter().find_map(|key| root.get(key))
+    let patience = cluster.control_plane.is_none().then_some("patience");
+    if let Some(node) = ["http", "ignoreFields"].into_iter().chain(patience).find_map(|key| root.get(key))
         && file.operators.is_empty()
     {
         return Err(node.error("this is about operators, and there are none").help("add `operators`, or `--operator`"));
@@ -98,16 +99,20 @@ pub(super) fn to_plan(file: &File, root: &Node, cluster: &mut ClusterSpec) -> Re
 
 fn command(words: &[String], working_dir: Option<&Path>, node: &Node) -> Result<Command, Error> {
     require(words.first().is_some_and(|program| !program.is_empty()), "`command` needs a program")?;
-    let folder = Path::new(".").join(node.path()).with_file_name("").join(working_dir.unwrap_or(Path::new("")));
-    let missing = |why| Error::new(format!("cannot run anything in {}: {why}", folder.display()));
-    Ok(Command { words: words.into(), folder: folder.canonicalize().map_err(missing)? })
+    Ok(Command { words: words.into(), folder: folder_beside(node, working_dir.unwrap_or(Path::new("")))? })
 }
 
-/// The way to a command's folder from that of a file, unless they are the same. Both are canonical.
-fn working_dir(command: &Command, from: &Path) -> Option<PathBuf> {
-    let shared = from.components().zip(command.folder.components()).take_while(|(left, right)| left == right).count();
+/// The canonical path of a folder that the file of this node names.
+pub(super) fn folder_beside(node: &Node, folder: &Path) -> Result<PathBuf, Error> {
+    let folder = Path::new(".").join(node.path()).with_file_name("").join(folder);
+    folder.canonicalize().map_err(|why| Error::new(format!("cannot run anything in {}: {why}", folder.display())))
+}
+
+/// The way to a folder from that of a file, unless they are the same. Both are canonical.
+pub(super) fn way_to(folder: &Path, from: &Path) -> Option<PathBuf> {
+    let shared = from.components().zip(folder.components()).take_while(|(left, right)| left == right).count();
     let up = from.components().skip(shared).map(|_| Component::ParentDir);
-    Some(PathBuf::from_iter(up.chain(command.folder.components().skip(shared)))).filter(|way| way != Path::new(""))
+    Some(PathBuf::from_iter(up.chain(folder.components().skip(shared)))).filter(|way| way != Path::new(""))
 }
 
 impl Operator {
@@ -137,7 +142,7 @@ impl Operator {
         Operator {
             name: operator.name().into(),
             command: operator.command.words.clone(),
-            working_dir: working_dir(&operator.command, folder),
+            working_dir: way_to(&operator.command.folder, folder),
             env: operator.env.clone(),
             service_account: operator.account.as_ref().map(|Key { namespace, name }| format!("{namespace}/{name}")),
             replicas: Some(operator.processes.len()).filter(|replicas| *replicas > 1),
@@ -156,7 +161,11 @@ impl Upgrade {
 
     /// For a file in this folder.
     pub(super) fn of(operator: &str, command: &Command, folder: &Path) -> Upgrade {
-        Upgrade { operator: operator.into(), command: command.words.clone(), working_dir: working_dir(command, folder) }
+        Upgrade {
+            operator: operator.into(),
+            command: command.words.clone(),
+            working_dir: way_to(&command.folder, folder),
+        }
     }
 }
 

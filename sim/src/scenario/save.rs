@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use serde_saphyr::FlowMap;
 
 use super::format::{self, Action, Step, VERSION};
-use super::operators::{CannedAnswer, Operator};
+use super::operators::{CannedAnswer, Operator, way_to};
 use super::pods::Pods;
 use crate::error::Error;
 use crate::plan::{Ignore, Operators, Plan, Schedule, Signature};
@@ -23,7 +23,10 @@ pub(crate) fn to_yaml(plan: &Plan, name: &str, failure: &Signature, folder: &Pat
         if it.objects.is_some() { fields(&format::Ignore::from(it)).into() } else { json!(it.check.as_str()) }
     };
     let defaults = json!(format::Cluster::default());
-    let mut cluster = fields(&format::Cluster::from(&plan.cluster));
+    let control_plane = plan.cluster.control_plane.as_ref().map(|it| way_to(it, folder).unwrap_or(".".into()));
+    let mut cluster = format::Cluster::from(&plan.cluster);
+    cluster.control_plane = control_plane;
+    let mut cluster = fields(&cluster);
     cluster.retain(|key, value| defaults[key] != *value);
     let Operators { each, http, ignored_fields, patience, .. } = &plan.operators;
     let head = [

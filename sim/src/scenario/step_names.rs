@@ -15,7 +15,7 @@ pub(super) const WRITES: &[&str] = &[
     "load",
 ];
 pub(super) const FAULTS: &[&str] =
-    &["hold", "disconnect", "crash", "restart", "pause", "partition", "fail", "freeze", "route"];
+    &["hold", "disconnect", "interrupt", "crash", "restart", "pause", "partition", "fail", "freeze", "route"];
 pub(super) const UNDOINGS: &[&str] = &["release", "start", "resume", "repair", "thaw"];
 pub(super) const OTHER_STEPS: &[&str] = &["settle", "advance", "hurry", "expect", "enable", "disable", "upgrade"];
 /// Each stands for one fault or undoing for each node.

@@ -20,8 +20,6 @@ use crate::plan::{
 };
 use crate::upstream::RACES;
 
-pub(super) const MOST_REPLICAS: usize = 9;
-
 /// What the names in a file's steps can mean.
 pub(super) struct Scope<'a> {
     pub(super) cluster: &'a ClusterSpec,

@@ -106,9 +106,13 @@ impl Test {
     pub(super) fn program_of(&self, Operator { name, start }: Operator, seed: u64) -> Program {
         let account = self.accounts.iter().rfind(|it| it.0 == name).map(|(_, account)| account.clone());
         let mut program = match start {
-            Start::Process(process) => {
-                ProcessGuest::program(Arc::new(Preloader), &process.to_plan(name, account), name, seed, false)
-            }
+            Start::Process(process) => ProcessGuest::program(
+                Arc::new(Preloader),
+                &process.to_plan(name, account),
+                (ProcessId::Operator(name), name),
+                seed,
+                false,
+            ),
             Start::Function(main) => {
                 let actor = Actor::guest(ProcessId::Operator(name));
                 let webhooks: Vec<_> = self.webhooks.iter().filter(|it| it.0 == name).map(|it| it.1.clone()).collect();

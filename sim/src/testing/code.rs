@@ -53,7 +53,7 @@ fn code_of(FaultStep { change, after }: &FaultStep) -> String {
     let quoted = |word: &dyn ToString| format!("{:?}", word.to_string());
     let name = change.step_name();
     let call = match change.fault() {
-        Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => {
+        Fault::Hold(process, kind) | Fault::Disconnect(process, kind) | Fault::Interrupt(process, kind) => {
             format!("{name}({}, {})", quoted(process), quoted(kind))
         }
         Fault::Crash(process) => format!("{name}({})", quoted(process)),

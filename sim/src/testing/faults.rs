@@ -153,6 +153,12 @@ impl Cluster {
         self.inject(|cluster| Ok(Fault::Disconnect(cluster.process_named(process)?, named(kind))));
     }
 
+    /// Ends a process's watches of one kind without an error, so that it resumes them from the last event that it had.
+    #[track_caller]
+    pub fn interrupt(&self, process: &str, kind: &str) {
+        self.inject(|cluster| Ok(Fault::Interrupt(cluster.process_named(process)?, named(kind))));
+    }
+
     /// Stops a process at once, and drops every task that it has spawned.
     #[track_caller]
     pub fn crash(&self, process: &str) {

@@ -125,3 +125,24 @@ pub(super) fn slice_was_deleted_unnoticed(case: &Case) -> Option<Vec<EntryId>> {
         overtook.or_else(|| gap_around(past, write.actor.process, write).filter(|_| write.creates()))
     })
 }
+
+pub(super) fn job_was_never_recorded(case: &Case) -> Option<Vec<EntryId>> {
+    let Unconverged { workload, shortfall: Shortfall::MissedRun(_) } = case.violation.finding_as()? else {
+        return None;
+    };
+    let taken_name = |sync: EntryId| {
+        case.past.trace.entries().find_map(|entry| match &entry.what {
+            Happening::Answered { request, code: 409, .. }
+                if entry.causes.reconcile == Some(sync) && request.request_type.kind == Kind::JOB =>
+            {
+                Some((entry.id, &request.key))
+            }
+            _ => None,
+        })
+    };
+    // A sync that was woken by the one before it, and has met the same Job, is a retry.
+    let sync = last_reconcile(case.past, named::CRON_JOB, &workload.key)?;
+    let ((first, job), (again, same)) = taken_name(sync.causes.trigger?).zip(taken_name(sync.id))?;
+    let create = case.past.writes(Kind::JOB).rfind(|it| it.creates() && it.object().key == *job)?;
+    (job == same).then(|| vec![create.id(), first, again])
+}

@@ -69,6 +69,11 @@ pub(crate) const RACES: &[Race] = &[
         Some(("no-surplus-pods", surplus::first_list_was_stale)),
     ),
     race!(
+        "cronjob-cannot-find-its-job",
+        "a Job was created and not recorded, and each retry looks for it in no namespace",
+        Some(("converged", lost_wakes::job_was_never_recorded)),
+    ),
+    race!(
         "endpointslice-waits-for-deleted-slice",
         "a slice was deleted before its write was answered, or unseen, so the controller waits for its cache to show it",
         Some(("endpoints-current", lost_wakes::slice_was_deleted_unnoticed)),

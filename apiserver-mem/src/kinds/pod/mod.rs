@@ -3,6 +3,7 @@
 mod change;
 mod container;
 mod environment;
+pub(crate) mod parts;
 pub(super) mod placement;
 pub(crate) mod resources;
 mod security;

@@ -26,6 +26,9 @@ pub(crate) struct OperatorFlags {
     /// Start a program as an operator, or in the place of the file's own of that name; repeatable
     #[arg(long = "operator", value_name = "NAME=COMMAND", value_parser = operator)]
     operators: Vec<(String, Command)>,
+    /// Run the kube-controller-manager and kube-scheduler in this folder, from `towtank go build`, in the place of the built-in ones
+    #[arg(long, value_name = "DIR", value_parser = |path: &str| fs::canonicalize(path))]
+    control_plane: Option<PathBuf>,
     /// Let a file start the programs that it names
     #[arg(long)]
     enable_exec: bool,
@@ -94,7 +97,8 @@ impl OperatorFlags {
             network: OnceLock::new(),
         });
         let launching = Some(Launching::new(processes.clone(), self.rbac.is_some()));
-        let loader = Loader { operators: self.operators.clone(), enables_exec: self.enable_exec, launching, intake };
+        let (operators, control_plane) = (self.operators.clone(), self.control_plane.clone());
+        let loader = Loader { operators, control_plane, enables_exec: self.enable_exec, launching, intake };
         Ok(Operators { flags: self, processes, loader })
     }
 }

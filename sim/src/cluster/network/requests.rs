@@ -35,7 +35,7 @@ pub(in crate::cluster) struct Message {
     reply_to: ReplyTo,
     /// What a `fail` has in store for its reply.
     strike: Option<Box<Strike>>,
-    /// How long the server takes over it.
+    /// How long its client holds it back, and then how long the server takes over it.
     delay: Duration,
     leg: Leg,
 }
@@ -68,9 +68,11 @@ impl World {
         request: Request,
         owner: Option<Arc<Object>>,
         reply_to: ReplyTo,
+        wait: Duration,
     ) {
+        let is_guest = self.processes.is_guest(origin.actor.process);
         let state = self.processes.get(origin.actor.process);
-        let causes = match origin.actor.process.is_guest() {
+        let causes = match is_guest {
             true => Causes { trigger: state.last_news, read: Some(state.caches.versions()), ..origin.causes() },
             false => origin.causes(),
         };
@@ -81,7 +83,7 @@ impl World {
             life: state.life,
             reply_to,
             strike: None,
-            delay: Duration::ZERO,
+            delay: wait,
             leg: Leg::Out(request),
         });
         self.dispatch(message);
@@ -137,6 +139,10 @@ impl World {
         if let Some(strike) = self.faults.strike(&message.envelope.head) {
             message.envelope.causes.fault = Some(strike.fault);
             self.record.note_struck(strike.fault);
+            if request.verb() == Verb::Watch {
+                let version = self.server().resource_version();
+                self.processes.get(message.process()).caches.blame(request.kind, version, strike.fault);
+            }
             if !strike.commits {
                 return self.fail(message, strike);
             }
@@ -203,6 +209,9 @@ impl World {
             self.processes.tell(&message.origin, entry);
         }
         if let (Ok(Reply::List(page)), true) = (&reply, message.is_informers_list()) {
+            if self.processes.is_real(message.process()) {
+                page.items.iter().for_each(|it| self.processes.get(message.process()).owners.receive(it));
+            }
             let causes = Causes { trigger: Some(entry), fault, ..Causes::default() };
             self.receive_list(
                 message.process(),

@@ -54,7 +54,7 @@ impl World {
         let misleads = request.verb() == Verb::Create
             && request.options.takes_namespace_as_active
             && stored().is_none_or(|it| it.is_deleting());
-        let reply = cache.answer(request);
+        let reply = cache.answer(request, self.server().resource_version());
         if misleads || reply.is_some() {
             envelope.causes.fault = Some(cache.fault);
             self.record.note_struck(cache.fault);
@@ -191,10 +191,11 @@ impl World {
             now,
         });
         self.agenda.quiescence.note_write(&change.object, now);
+        let is_renewal = actor.controller == leader_election::NAME || kind == Kind::LEASE;
         let entry = self.log(Happening::Wrote { actor, verb, subresource, change }, envelope.causes.clone());
         self.record.heed(verdict, Some(entry));
         // Renewals come for ever, and are nothing that a poll could be waiting for.
-        if actor.controller != leader_election::NAME {
+        if !is_renewal {
             self.agenda.note_write(kind);
         }
         entry

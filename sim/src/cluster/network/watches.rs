@@ -66,8 +66,9 @@ impl Sink {
 
 impl World {
     pub(super) fn open_stream(&mut self, id: WatchId, process: ProcessId, kind: Kind, sink: Sink) {
+        let is_guest = self.processes.is_guest(process);
         let state = self.processes.get(process);
-        state.watched.extend(process.is_guest().then_some(kind));
+        state.watched.extend(is_guest.then_some(kind));
         let mut doom = state.doomed_watches.swap_remove(&kind);
         if process.is_client() {
             doom = doom.or_else(|| self.processes.get(ProcessId::CLIENTS).doomed_watches.swap_remove(&kind));
@@ -181,6 +182,13 @@ impl World {
         }
     }
 
+    /// Ends the process's watches of this kind. What they have not delivered comes again with the next.
+    pub(in crate::cluster) fn interrupt(&mut self, process: ProcessId, kind: Kind, fault: EntryId) {
+        if !self.close_streams(|stream| process.includes(stream.process) && stream.kind == kind).is_empty() {
+            self.record.note_struck(fault);
+        }
+    }
+
     /// A process that lives on opens them again, from the last event that it has had.
     pub(in crate::cluster) fn close_watches_of(&mut self, process: ProcessId) {
         self.close_streams(|stream| process.includes(stream.process));
@@ -212,11 +220,13 @@ impl World {
     }
 
     fn receive(&mut self, process: ProcessId, kind: Kind, version: u64, event: Option<Event>, causes: Causes) {
+        let is_real = self.processes.is_real(process);
         let state = self.processes.get(process);
+        event.iter().filter(|_| is_real).for_each(|event| state.owners.receive(&event.object));
         let cached = Happening::Cached { process, kind, version, is_first: !state.caches.has_received(kind), event };
         let entry = self.record.trace.record(self.agenda.now(), cached, causes);
         state.caches.receive(kind, version, entry, self.agenda.now());
-        if process.is_guest() {
+        if process.is_guest() || is_real {
             // Its informers cannot be seen, so what it has been sent stands in for what it knows.
             state.last_news = state.caches.take_in(kind, version);
         } else if let Some(pause) = self.faults.pausing(Actor { process, controller: INFORMER }) {

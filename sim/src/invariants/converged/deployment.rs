@@ -17,6 +17,8 @@ pub(super) fn judge(all: &Workloads, deployment: Arc<Object>) -> Result<(), Shor
     let pods = || sets.iter().flat_map(|set| all.dependents::<Pod>(set));
     // A rollout waits for any pod that is not available or will not stop, for as long as it takes.
     let is_blocked = available != size || pods().any(|pod| pod.is_deleting() && !pod.status().is_terminal());
+    // Beside a pod that has ended, nothing tells Recreate that the last running one has gone (kubernetes#128798).
+    let is_blocked = is_blocked || !spec.is_rolling() && size == 0 && pods().any(|pod| pod.status().is_terminal());
     if !spec.paused() && !is_blocked && !is_wedged(spec, &sets) {
         let updated = sets.iter().filter(|set| set.spec().template().equals_but_for_hash(spec.template()));
         match updated.map(|set| set.spec().replicas()).max() {

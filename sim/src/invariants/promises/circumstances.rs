@@ -55,7 +55,7 @@ impl Circumstances {
                 self.had_gap = true;
                 self.had_amnesia = true;
             }
-            Fault::Hold(..) | Fault::Crash(_) | Fault::Pause(_) => {}
+            Fault::Hold(..) | Fault::Interrupt(..) | Fault::Crash(_) | Fault::Pause(_) => {}
         }
         match *fault {
             Fault::Crash(node @ ProcessId::Kubelet(_))

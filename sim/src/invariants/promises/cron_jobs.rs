@@ -103,7 +103,7 @@ fn has_missed_no_run(view: &View, cron: &Arc<Object>) -> Kept {
     let is_only_one = schedule.next_after(due).is_none_or(|next| next > view.now);
     let name = format!("{}-{}", cron.key.name, due.timestamp().as_second() / 60);
     let is_blocked = cron.spec().concurrency_policy() != "Allow" && !cron.status().active().is_empty()
-        || view.get::<Job>(&cron.key.sibling(name.as_str())).is_some_and(|job| !job.is_controlled_by(&cron))
+        || view.get::<Job>(&cron.key.sibling(name.as_str())).is_some()
         || cron.status().active().iter().any(|entry| entry["name"].str() == name);
     require!(
         due.plus_seconds(1) >= view.now || !is_only_one || is_blocked,

@@ -165,9 +165,9 @@ impl Tally {
         self.spec().template().spec().restart_policy() == "OnFailure" && restarts >= self.spec().backoff_limit().max(1)
     }
 
-    /// The clock stands while the Job is suspended.
+    /// A Job that is suspended has none, but its old one comes back as it resumes.
     fn deadline(&self) -> Option<Time> {
-        let is_running = !self.spec().suspend() && self.job.status().holds("Suspended").is_none();
+        let is_running = !self.spec().suspend();
         let start = self.job.status().start_time().unwrap_or(self.now.whole_seconds());
         self.spec().active_deadline_seconds().filter(|_| is_running).map(|seconds| start.plus_seconds(seconds))
     }

@@ -77,6 +77,11 @@ fn ruled(view: &View, pod: &Arc<Object>) -> Arc<Object> {
     ruled.into()
 }
 
+/// A deletion moves the generation too.
+pub(super) fn is_edited(pod: &Object) -> bool {
+    pod.generation - i64::from(pod.is_deleting()) > 1
+}
+
 fn is_forced(pod: &Object) -> bool {
     pod.deletion_grace_period_seconds == Some(0)
 }
@@ -167,7 +172,9 @@ fn is_on_time(act: &Act) -> Kept {
         return is_probed_first(act, pod, was_ready);
     }
     let limit = annotation(pod, "towtank/crashes").and_then(|it| it.parse().ok()).unwrap_or(i64::MAX);
-    let has_restarted = restarts(pod).max() > restarts(act.before).max().or(Some(0));
+    let is_replaced = |container: &Json| container["lastState"]["terminated"]["reason"].str() == "Completed";
+    require!(is_edited(pod) || !containers(pod).iter().any(is_replaced), "none of its images has changed");
+    let has_restarted = restarts(pod).max() > restarts(act.before).max().or(Some(0)) && !is_edited(pod);
     require!(
         !has_restarted || may_have_come(times.crash) && restarts(pod).max() <= Some(limit),
         "it has not crashed so often"

@@ -9,6 +9,7 @@ use towtank_controllers::named::{NODE_IPAM, NODE_LIFECYCLE, NODE_TTL, POD_COLLEC
 
 use super::act::Act;
 use super::act::Sort::{Delete, Status, Update};
+use super::kubelets::is_edited;
 use super::placement::tolerates;
 use super::pods::{holds, is_finished, is_ready, node_of};
 use super::rule::{Kept, Promise, at_rest, on, same};
@@ -184,7 +185,8 @@ fn has_run_out(act: &Act) -> Kept {
     let seconds = patience(act, &pod);
     require!(seconds.is_some(), "it tolerates every taint of its node");
     let since = act.circumstances.first_tainted.get(node_of(&pod)).copied().max(pod.creation_timestamp);
-    let (since, seconds) = given!(since.zip(seconds));
+    // The time is set as the taint comes, and later changes to the pod's tolerations do not move it.
+    let (since, seconds) = given!(since.zip(seconds).filter(|_| !is_edited(&pod)));
     require!(since.plus_seconds(seconds) <= act.at, "it tolerates the taint for {seconds} s");
     require!(holds(act.before, "DisruptionTarget") || act.before.is_deleting(), "it was not told that it is disrupted");
     Ok(())
@@ -192,6 +194,7 @@ fn has_run_out(act: &Act) -> Kept {
 
 fn may_stay(view: &View, pod: &Arc<Object>) -> Kept {
     given!((!view.circumstances.first_tainted.is_empty()).then_some(()));
+    given!((!is_edited(pod)).then_some(()));
     // `settle` waits for a toleration of up to two minutes to run out.
     require!(patience(view, pod).is_none_or(|seconds| seconds > 120), "it no longer tolerates a taint of its node");
     Ok(())

@@ -14,6 +14,7 @@ use super::act::Act;
 use super::act::Sort::{Create, Delete, Read, Repeat, Status, Update};
 use super::dependents::members;
 use super::jobs::expiry;
+use super::kubelets::is_edited;
 use super::pods::{is_finished, node_of, phase};
 use super::rule::{Kept, Promise, count, on};
 
@@ -113,9 +114,8 @@ fn is_news_of_endpoints(act: &Act) -> Kept {
 
 /// A kubelet reports each pod once as it starts, and again when the spec has changed.
 fn is_first_report(act: &Act) -> Kept {
-    let is_edited = act.after.generation - i64::from(act.after.is_deleting()) > 1;
     let has_restarted = act.circumstances.first_silent(node_of(act.after)).is_some();
-    if is_edited || has_restarted || act.circumstances.had_amnesia { Ok(()) } else { was_not_known(act) }
+    if is_edited(act.after) || has_restarted || act.circumstances.had_amnesia { Ok(()) } else { was_not_known(act) }
 }
 
 fn follows_conflict(act: &Act) -> Kept {
@@ -148,11 +148,6 @@ fn has_unlisted_job(act: &Act) -> Kept {
 
 fn misses_its_job(act: &Act) -> Kept {
     let cron: CronJob = given!(act.owner());
-    if let Some((request, code)) = act.failures().iter().rfind(|(request, _)| request.request_type.verb == Verb::Create)
-    {
-        require!(*code == 409, "creating {} had failed with {code}, and not because it exists", request.key);
-        return Ok(());
-    }
     let is_listed = |job: &Job| cron.status().active().iter().any(|entry| entry["uid"].str() == job.uid);
     let seen = act.seen::<Job>().filter(|job| job.is_controlled_by(&cron) && is_listed(job));
     require!(seen.is_none() || cron.spec().concurrency_policy() == "Replace", "its cache has that");

@@ -126,7 +126,9 @@ fn fault(FaultSpan { fault, began, ended }: &FaultSpan, run: &RunReport) -> Opti
         kind.map_or_else(|| json! {}, named).with("process", process.to_string())
     };
     let target = match fault {
-        Fault::Hold(process, kind) | Fault::Disconnect(process, kind) => on(process, Some(*kind)),
+        Fault::Hold(process, kind) | Fault::Disconnect(process, kind) | Fault::Interrupt(process, kind) => {
+            on(process, Some(*kind))
+        }
         Fault::Partition(process, kind) => on(process, *kind),
         Fault::Crash(process) => on(process, None).with("crash", true),
         Fault::Pause(Target::Process(process)) | Fault::Route(process, _) => on(process, None),

@@ -1,4 +1,4 @@
-//! The disruption controller: works out how many evictions each PodDisruptionBudget allows.
+//! Works out how many evictions each PodDisruptionBudget allows.
 //!
 //! A sync counts the healthy pods that the budget selects, takes away how many it must keep, and writes the rest as
 //! `disruptionsAllowed`. The API server spends that: each eviction lowers it, and adds the pod to `disruptedPods`. Both
@@ -35,7 +35,7 @@ struct Budgets {
     events: Recorder,
 }
 
-pub(crate) fn start(setup: &Setup) {
+pub(super) fn start(setup: &Setup) {
     let this = Rc::new(Budgets {
         cx: setup.context(),
         budgets: setup.cache(),
