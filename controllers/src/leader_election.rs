@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::future::{Either, select};
 use towtank_model::{Json, Key, Kind, Meta, Object, Reason, Result, Str, Time, format_str, json};
 
-use crate::runtime::{Context, ExitReason, Purpose, Tolerate};
+use crate::runtime::{Context, ExitReason, Purpose, Recorder, Severity, Tolerate};
 use crate::{Bug, Process};
 
 /// The name under which the election runs, as if it were a controller.
@@ -59,6 +59,10 @@ pub fn start(process: &Process, name: &str, lock: Lock, wait: Duration, lead: im
         cx.sleep(wait, Purpose::Work).await;
         while !elector.try_to_hold().await.unwrap_or(false) {
             cx.sleep(cx.jitter(RETRY_PERIOD), Purpose::Election).await;
+        }
+        if let Some((lock, _)) = &elector.observed {
+            let message = format!("{} became leader", elector.identity);
+            Recorder::new(&cx, "kube-controller-manager").record(lock, Severity::Normal, "LeaderElection", message);
         }
         lead();
         while elector.renew().await {

@@ -9,9 +9,9 @@ steps:
   - expect: {kind: Deployment, match: {status: {readyReplicas: 3}}}
   - advance: 15s
   - expect: {kind: Node, name: node-1, match: {spec: {taints: [{key: node.kubernetes.io/unreachable, effect: NoExecute}]}}}
-  - advance: 290s
+  - advance: 280s
   - expect: {kind: Deployment, match: {status: {replicas: 3, readyReplicas: 2}}}
-  - advance: 10s
+  - advance: 20s
   - expect: {kind: Deployment, match: {status: {readyReplicas: 3}}}
   - expect: {kind: Pod, count: 4}
   - start: node-1

@@ -6,7 +6,7 @@ steps:
       kind: DaemonSet
       metadata: {name: agent}
       spec:
-        updateStrategy: {rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
+        updateStrategy: {type: OnDelete}
         selector: {matchLabels: {app: agent}}
         template:
           metadata: {labels: {app: agent}}
@@ -35,6 +35,7 @@ steps:
   - expect: {kind: Pod, count: 2}
   - advance: 600ms
   - expect: {kind: Pod, count: 1}
+  - patch: {kind: DaemonSet, name: agent, merge: {spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}}}}
   - patch: {kind: DaemonSet, name: agent, merge: {spec: {template: {metadata: {labels: {version: "2"}}}}}}
   - settle
   - delete: {kind: Pod, selector: app=agent}

@@ -22,5 +22,5 @@ steps:
   - patch: {kind: Node, name: node-2, merge: *edge}
   - advance: 1s
   - delete: {kind: Node, name: node-2}
-  - advance: 1s
+  - settle
   - expect: {kind: Pod, count: 0}

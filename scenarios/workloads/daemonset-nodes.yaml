@@ -4,6 +4,8 @@ steps:
   - patch: {kind: Node, name: node-1, merge: *edge}
   - apply:
       - {apiVersion: v1, kind: Pod, metadata: {name: early, labels: {app: agent}}, spec: {nodeName: node-0, containers: &containers [{name: agent, image: "agent:1"}]}}
+  - settle
+  - apply:
       - apiVersion: apps/v1
         kind: DaemonSet
         metadata: {name: agent}

@@ -9,7 +9,10 @@ steps:
       - {<<: *pod, metadata: {name: low-1, labels: {app: guarded}}}
       - {<<: *pod, metadata: {name: middle-0}, spec: {nodeName: node-0, priorityClassName: middle, containers: *third}}
       - {<<: *pod, metadata: {name: middle-1}, spec: &middle {nodeName: node-1, priorityClassName: middle, containers: *third}}
-      - {<<: *pod, metadata: {name: middle-2}, spec: *middle}
+  - advance: 2s
+  - apply: {<<: *pod, metadata: {name: middle-2}, spec: *middle}
+  - advance: 2s
+  - apply:
       - {<<: *pod, metadata: {name: middle-3}, spec: *middle}
       - {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: guarded}, spec: {minAvailable: 1, selector: {matchLabels: {app: guarded}}}}
   - settle

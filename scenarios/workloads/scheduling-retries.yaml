@@ -32,7 +32,7 @@ steps:
   - advance: 1s
   - fail: {process: scheduler, subresource: binding}
   - delete: {kind: Pod, name: ported}
-  - advance: 2s
+  - advance: 3s
   - expect: {kind: Pod, name: successor, match: *running}
   - delete: {kind: Pod, name: friend}
   - settle

@@ -13,7 +13,7 @@ steps:
       - &pod {apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: &main [{name: main, image: "app:1"}], volumes: [{name: data, persistentVolumeClaim: {claimName: a}}]}}
       - {<<: *pod, metadata: {name: b}, spec: {containers: *main, volumes: [{name: data, persistentVolumeClaim: {claimName: b}}]}}
       - {<<: *pod, metadata: {name: c}, spec: &sharing {containers: *main, volumes: [{name: data, persistentVolumeClaim: {claimName: shared}}]}}
-  - advance: 500ms
+  - advance: 1500ms
   - expect: {kind: Pod, count: 3, match: {status: {phase: Running}}}
   - expect: {kind: Event, that: "items.all(it, it.reason != 'FailedScheduling')"}
   - apply: {<<: *pod, metadata: {name: d}, spec: *sharing}

@@ -31,6 +31,11 @@ pub(crate) const PATIENCE: Patience = Patience {
     longest: Duration::from_mins(1),
 };
 
+/// Work that goes in steps, such as a rollout with `minReadySeconds`, may be in a pause between two when it is late.
+pub(crate) fn quiet_after(timetabled: Duration) -> Duration {
+    PATIENCE.quiet + timetabled.min(Duration::from_secs(10))
+}
+
 /// As long as `settle` waits for a timer of a built-in controller.
 pub(crate) const GRACE: Grace =
     Grace { least: Duration::from_mins(2), after_error: Duration::ZERO, interval: Duration::from_secs(1) };

@@ -98,3 +98,20 @@ class Client:
                 connection.close()
 
         return events()
+
+    def websocket(self, path: str, **query: Any) -> tuple[Reply, list[tuple[int, bytes]]]:
+        """Asks for an upgrade, and reads until the server closes. Each frame comes with its opcode."""
+        connection = self._connect(30)
+        upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Origin": "http://localhost",
+                   "Sec-WebSocket-Version": "13", "Sec-WebSocket-Key": "dG93dGFuayBwYXJpdHkgMQ=="}
+        connection.request("GET", f"{path}?{urlencode(query)}", headers=self._auth | upgrade)
+        response = connection.getresponse()
+        frames: list[tuple[int, bytes]] = []
+        close = 8
+        while response.status == 101 and (head := response.fp.read(2)):
+            size = {126: 2, 127: 8}.get(head[1])
+            frames.append((head[0] & 15, response.fp.read(int.from_bytes(response.fp.read(size)) if size else head[1])))
+            if frames[-1][0] == close:
+                break
+        connection.close()
+        return Reply(response.status, None, response.headers), frames

@@ -6,6 +6,14 @@ use super::check::Check;
 use super::{PLAIN, Rules, metadata};
 use crate::{Json, Object, Quantity, names};
 
+const RESIZE_STATES: [&str; 5] = [
+    "ControllerResizeInProgress",
+    "ControllerResizeInfeasible",
+    "NodeResizeInProgress",
+    "NodeResizeInfeasible",
+    "NodeResizePending",
+];
+
 pub(super) const RULES: Rules = Rules { prepare, validate, validate_status, returns_deleted: true, ..PLAIN };
 
 /// `dataSource` and `dataSourceRef` are two spellings of one thing. The older one knows only two kinds.
@@ -98,6 +106,18 @@ fn validate(root: &Check, claim: &Object, old: Option<&Object>) {
 }
 
 fn validate_status(status: &Check, _: &Object, _: &Object) {
+    let states = status.get("allocatedResourceStatuses");
+    for list in [states, status.get("allocatedResources")] {
+        // A driver may have resources of its own, under its domain.
+        for name in list.map().keys().map(Json::from) {
+            let name = list.showing(&name);
+            name.follows(names::qualified);
+            if names::qualified(name.str()).is_none() && !names::is_extended(name.str()) {
+                name.one_of(&["storage"]);
+            }
+        }
+    }
+    states.entries().for_each(|(_, state)| states.showing(&state).one_of(&RESIZE_STATES));
     for list in ["capacity", "allocatedResources"].map(|list| status.get(list)) {
         for (_, amount) in list.entries() {
             amount.invalid_if(amount.str().starts_with('-'), "must be a valid resource quantity");

@@ -63,6 +63,11 @@ impl Cidr {
         }
     }
 
+    /// Whether its address is the first of the range.
+    pub(super) fn is_aligned(self) -> bool {
+        self.bits().checked_shl(self.prefix).unwrap_or(0) == 0
+    }
+
     /// Whether `inner` lies within this range and is smaller.
     pub(super) fn strictly_contains(self, inner: Cidr) -> bool {
         self.address.is_ipv4() == inner.address.is_ipv4()
@@ -193,6 +198,18 @@ pub(super) fn domain(place: &Check, least_parts: usize) {
             ),
         ),
     }
+}
+
+/// A name that a program could use for a variable.
+pub(super) fn identifier(text: &str) -> Option<&'static str> {
+    let is_fit = !text.starts_with(|it: char| it.is_ascii_digit()) && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    unless(is_fit, "a valid C identifier must start with alphabetic character or '_', followed by a string of alphanumeric characters or '_'")
+}
+
+/// The seconds for which the token of a ServiceAccount is asked.
+pub(super) fn token_lifetime(seconds: &Check) {
+    seconds.invalid_if(seconds.is_below(600), "may not specify a duration less than 10 minutes");
+    seconds.invalid_if(seconds.int() > 1 << 32, "may not specify a duration larger than 2^32 seconds");
 }
 
 /// A reference to an object of any kind.

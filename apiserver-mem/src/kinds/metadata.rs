@@ -9,6 +9,13 @@ const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule, meta: &Meta, old: Option<&Meta>) {
     // The metadata is typed, so these places give only the paths.
     let metadata = root.holding("metadata", Json::null());
+    // The prefix of a name is judged too, so that the fault is reported where the client made it.
+    if !meta.generate_name.is_empty()
+        && old.is_none_or(|old| old.generate_name != meta.generate_name)
+        && let Some(problem) = as_prefix(&meta.generate_name, name_rule)
+    {
+        metadata.holding("generateName", &(&meta.generate_name).into()).invalid(problem);
+    }
     match old {
         None => identity(&metadata, name_rule, meta),
         Some(old) => changes(&metadata, meta, old),
@@ -27,13 +34,7 @@ pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule
     }
 }
 
-/// The name of a new object. Its prefix is judged too, so that the fault is reported where the client made it.
 fn identity(metadata: &Check, name_rule: names::Rule, meta: &Meta) {
-    if !meta.generate_name.is_empty()
-        && let Some(problem) = as_prefix(&meta.generate_name, name_rule)
-    {
-        metadata.holding("generateName", &(&meta.generate_name).into()).invalid(problem);
-    }
     if meta.key.name.is_empty() {
         metadata.get("name").missing("name or generateName is required");
     } else {
@@ -108,6 +109,17 @@ pub(super) fn annotations(place: &Check, annotations: &Map) {
     });
 }
 
+/// The metadata in the template of a claim, which gives labels and annotations and nothing else.
+pub(super) fn of_template(metadata: &Check) {
+    for (name, field) in metadata.fields() {
+        match name {
+            "annotations" => annotations(&field, field.map()),
+            "labels" => label_map(&field),
+            _ => field.forbidden("cannot be set"),
+        }
+    }
+}
+
 /// The garbage collector must be able to look each owner up, and at most one may manage the object.
 fn owners(place: &Check, meta: &Meta) {
     for owner in meta.owner_references.iter() {
@@ -162,17 +174,22 @@ fn selector_terms(selector: &Check) {
     label_map(&selector.get("matchLabels"));
     for expression in selector.get("matchExpressions").each() {
         expression.get("key").follows(names::qualified);
-        let values = expression.get("values");
-        match (expression["operator"].str(), values.is_zero()) {
-            ("In" | "NotIn", true) => values.missing("must be specified when `operator` is 'In' or 'NotIn'"),
-            ("In" | "NotIn", false) | ("Exists" | "DoesNotExist", true) => {}
-            ("Exists" | "DoesNotExist", false) => {
-                values.forbidden("may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
-            }
-            _ => expression.get("operator").invalid("not a valid selector operator"),
-        }
-        values.all_follow(names::label_value);
+        expression.get("operator").invalid_if(!is_known_requirement(&expression), "not a valid selector operator");
+        expression.get("values").all_follow(names::label_value);
     }
+}
+
+/// Reports values that do not go with the operator, and says whether that is one of the four.
+pub(crate) fn is_known_requirement(requirement: &Check) -> bool {
+    let values = requirement.get("values");
+    match requirement["operator"].str() {
+        "In" | "NotIn" => values.missing_if(values.is_zero(), "must be specified when `operator` is 'In' or 'NotIn'"),
+        "Exists" | "DoesNotExist" => {
+            values.forbidden_if(!values.is_zero(), "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
+        }
+        _ => return false,
+    }
+    true
 }
 
 /// Whether [`label_selector`] finds nothing wrong.

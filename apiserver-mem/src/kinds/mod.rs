@@ -1,14 +1,19 @@
 //! What differs from kind to kind. The pipeline in `server` is the same for all of them.
 
+mod api_service;
 mod apps;
 mod autoscaler;
 mod batch;
+pub(crate) mod certificate;
 pub(crate) mod check;
 pub(crate) mod claim;
 pub mod columns;
 mod config;
+mod csi;
 pub(crate) mod delete_options;
+pub(crate) mod devices;
 mod event;
+mod flow_control;
 pub(crate) mod forms;
 pub(crate) mod metadata;
 pub(crate) mod namespace;
@@ -20,6 +25,7 @@ mod quota;
 mod rbac;
 pub(crate) mod scheduling;
 mod storage;
+mod volume_source;
 mod warnings;
 pub(crate) mod webhooks;
 
@@ -32,6 +38,8 @@ use crate::{Json, Kind, Object, Propagation, names};
 pub(crate) struct Rules {
     pub(crate) name: names::Rule,
     pub(crate) generation: Generation,
+    /// Fills in the metadata that counts as the client's own, as a default does.
+    pub(crate) complete: fn(&mut Object),
     /// Fills in what the server decides on. The second argument is the stored object, on an update.
     pub(crate) prepare: fn(&mut Object, Option<&Object>),
     /// Judges the body of a create or of an update to the object itself.
@@ -45,6 +53,10 @@ pub(crate) struct Rules {
     pub(crate) create_on_update: bool,
     /// Whether a create may set the status, although the kind has a status subresource.
     pub(crate) status_on_create: bool,
+    /// The metadata that a write to the status has no say over.
+    pub(crate) status_keeps: &'static [&'static str],
+    /// Whether managers own the fields of the spec.
+    pub(crate) has_owned_spec: bool,
     /// Whether a delete is answered with the object, and not with a `Status`.
     pub(crate) returns_deleted: bool,
     pub(crate) default_propagation: Propagation,
@@ -58,12 +70,17 @@ pub(crate) enum Generation {
     Once,
     /// Changes to anything but the metadata and the status subresource.
     Content,
+    /// The same, from 0.
+    Changes,
 }
+
+const ALL_METADATA: &[&str] = &["annotations", "finalizers", "labels", "ownerReferences"];
 
 /// The rules of a kind with nothing of its own, which the others start from.
 pub(crate) const PLAIN: Rules = Rules {
     name: names::dns_subdomain,
     generation: Generation::Nothing,
+    complete: |_| {},
     prepare: |_, _| {},
     validate: |_, _, _| {},
     validate_status: |_, _, _| {},
@@ -71,6 +88,8 @@ pub(crate) const PLAIN: Rules = Rules {
     unconditional_update: true,
     create_on_update: false,
     status_on_create: false,
+    status_keeps: &[],
+    has_owned_spec: true,
     returns_deleted: false,
     default_propagation: Propagation::Background,
 };
@@ -116,9 +135,21 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::STATEFUL_SET => &apps::stateful_set::RULES,
         Kind::STORAGE_CLASS => &storage::CLASS,
         _ => match kind.name {
-            "CertificateSigningRequest" => &Rules { selectable: &["spec.signerName"], ..PLAIN },
-            "CSIDriver" => &Rules { unconditional_update: false, returns_deleted: true, ..PLAIN },
-            "ResourceSlice" => &Rules { selectable: &["spec.driver", "spec.nodeName"], ..PLAIN },
+            "APIService" => &api_service::RULES,
+            "CSIDriver" => &csi::DRIVER,
+            "CSINode" => &csi::NODE,
+            "CSIStorageCapacity" => &csi::CAPACITY,
+            "CertificateSigningRequest" => &certificate::RULES,
+            "DeviceClass" => &devices::CLASS,
+            "FlowSchema" => &flow_control::SCHEMA,
+            "IPAddress" => &network::addresses::ADDRESS,
+            "PriorityLevelConfiguration" => &flow_control::LEVEL,
+            "ResourceClaim" => &devices::CLAIM,
+            "ResourceClaimTemplate" => &devices::TEMPLATE,
+            "ResourceSlice" => &devices::SLICE,
+            "ServiceCIDR" => &network::addresses::RANGE,
+            "VolumeAttachment" => &csi::ATTACHMENT,
+            "VolumeAttributesClass" => &csi::ATTRIBUTES_CLASS,
             _ => &PLAIN,
         },
     }

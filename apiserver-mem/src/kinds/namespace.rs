@@ -8,10 +8,9 @@ use crate::{Json, Kind, Object, Str, names};
 
 pub(super) const RULES: Rules = Rules {
     name: names::dns_label,
+    complete: label_with_name,
     prepare: |namespace, old| {
-        // With this label a selector can pick a namespace by name, so a client can neither change nor drop it.
-        let name = namespace.key.name.clone();
-        namespace.labels.insert(Str::new_static("kubernetes.io/metadata.name"), name);
+        label_with_name(namespace);
         let own = Json::from("kubernetes");
         if old.is_some() {
             // Only the `finalize` subresource changes these finalizers.
@@ -31,6 +30,14 @@ pub(super) const RULES: Rules = Rules {
     returns_deleted: true,
     ..PLAIN
 };
+
+/// With this label a selector can pick a namespace by name, so a client can neither change nor drop it.
+fn label_with_name(namespace: &mut Object) {
+    let name = namespace.key.name.clone();
+    if !name.is_empty() {
+        namespace.labels.insert(Str::new_static("kubernetes.io/metadata.name"), name);
+    }
+}
 
 /// Kubernetes says which one is wrong only in an update.
 fn finalizers(list: &Check, is_update: bool) {

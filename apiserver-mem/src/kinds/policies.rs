@@ -3,13 +3,13 @@
 use std::sync::LazyLock;
 
 use super::check::Check;
-use super::{Generation, PLAIN, Rules, metadata};
+use super::{ALL_METADATA, Generation, PLAIN, Rules, forms, metadata};
 use crate::cel::{Program, VARIABLES};
 use crate::custom::Schema;
 use crate::{Json, Map, json, names};
 
 /// Their content is judged by admission, which may be told only to warn.
-pub(super) const RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, ..PLAIN };
+pub(super) const RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, status_keeps: ALL_METADATA, ..PLAIN };
 
 const MOST_CONDITIONS: usize = 64;
 /// Kubernetes knows nothing of these when it compiles an expression, so a part of one is never a boolean or a string.
@@ -40,9 +40,7 @@ pub(crate) fn check_policy(root: &Check) {
     in_sight.extend(spec["paramKind"].is_set().then_some("params"));
     match_conditions(&spec.get("matchConditions"), &in_sight);
     for (variable, name) in spec.get("variables").each().zip(&own) {
-        let text = variable["name"].str();
-        let is_identifier = !text.starts_with(|it: char| it.is_ascii_digit())
-            && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        let is_identifier = forms::identifier(variable["name"].str()).is_none();
         variable
             .get("name")
             .invalid_if(variable.get("name").required() && !is_identifier, "must be a valid CEL identifier");
@@ -119,6 +117,11 @@ fn expression(source: &Check, variables: &[&str], wanted: Option<&str>) {
     if source.str().trim().is_empty() {
         return source.missing("expression is not specified");
     }
+    compiles(source, variables, wanted);
+}
+
+/// Reports an expression that does not compile with these variables, or is not of the wanted type.
+pub(super) fn compiles(source: &Check, variables: &[&str], wanted: Option<&str>) {
     let type_of = |program: &Program| {
         program.check_functions()?;
         let found = program.check_types(variables, |name| Schema(&DECLARED[name]))?;

@@ -1,7 +1,7 @@
 //! PriorityClasses, RuntimeClasses, disruption budgets and Leases: small kinds that say who may run.
 
 use super::check::Check;
-use super::pod::placement;
+use super::pod::{placement, resources};
 use super::{Generation, PLAIN, Rules, forms, metadata};
 use crate::{Object, names};
 
@@ -18,7 +18,11 @@ pub(super) const RUNTIME_CLASS: Rules = Rules {
     validate: |root, _, old| {
         root.get("handler").follows(names::dns_label);
         metadata::label_map(&root.get("scheduling.nodeSelector"));
-        placement::tolerations(&root.get("scheduling.tolerations"));
+        let tolerations = root.get("scheduling.tolerations");
+        tolerations.unique_values();
+        // Kubernetes names the list twice.
+        placement::tolerations(&tolerations.holding("tolerations", &tolerations));
+        resources::amounts(&root.holding("overhead.limits", root.at("overhead.podFixed")));
         old.inspect(|old| root.get("handler").immutable(&old.body["handler"]));
     },
     unconditional_update: false,

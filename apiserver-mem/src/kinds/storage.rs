@@ -1,7 +1,8 @@
 //! PersistentVolumes and StorageClasses.
 
 use super::check::Check;
-use super::pod::{placement, volumes};
+use super::pod::placement;
+use super::volume_source::{Holder, one_source};
 use super::{PLAIN, Rules, claim};
 use crate::{Json, Map, Object, names};
 
@@ -48,8 +49,7 @@ fn volume(root: &Check, _: &Object, old: Option<&Object>) {
     }
     // A local disk is on one node, and nothing else tells the scheduler which.
     affinity.missing_if(affinity.is_null() && spec["local"].is_set(), "Local volume requires node affinity");
-    volumes::one_source(&spec, &SETTINGS);
-    spec.get("csi").present().inspect(|csi| csi.required_fields(&["volumeHandle"]));
+    one_source(&spec, Holder::PersistentVolume, &SETTINGS);
     let lacks_driver = spec["volumeAttributesClassName"].is_set() && spec["csi"].is_null();
     spec.get("csi").missing_if(lacks_driver, "has to be specified when using volumeAttributesClassName");
     claim::classes(&spec);
@@ -64,11 +64,29 @@ fn volume(root: &Check, _: &Object, old: Option<&Object>) {
     }
 }
 
+/// The spec that a VolumeAttachment has in place of a volume: only how a driver reaches the data.
+pub(super) fn inline_spec(spec: &Check) {
+    for field in ["capacity", "claimRef", "nodeAffinity", "storageClassName", "volumeAttributesClassName"] {
+        spec.get(field).absent("may not be specified in the context of inline volumes");
+    }
+    for (field, only) in [("persistentVolumeReclaimPolicy", "Retain"), ("volumeMode", "Filesystem")] {
+        spec.get(field).forbidden_if(spec[field].str() != only, format_args!("may only be {only} in the context of inline volumes"));
+    }
+    spec.get("csi").missing_if(spec["csi"].is_null(), "has to be specified in the context of inline volumes");
+    spec.get("accessModes").required();
+    claim::access_modes(&spec.get("accessModes"));
+    one_source(spec, Holder::PersistentVolume, &SETTINGS);
+}
+
+/// What a class tells its driver.
+pub(super) fn driver_and_parameters(driver: &Check, parameters: &Check) {
+    driver.required_name(|name| names::qualified(&name.to_ascii_lowercase()));
+    parameters.showing(&"".into()).invalid_if(parameters[""].is_set(), "field can not be empty.");
+}
+
 /// A StorageClass.
 fn class(root: &Check, _: &Object, old: Option<&Object>) {
-    root.get("provisioner").required_name(|name| names::qualified(&name.to_ascii_lowercase()));
-    let parameters = root.get("parameters");
-    parameters.showing(&"".into()).invalid_if(parameters[""].is_set(), "field can not be empty.");
+    driver_and_parameters(&root.get("provisioner"), &root.get("parameters"));
     if !root["reclaimPolicy"].is_zero() {
         root.get("reclaimPolicy").one_of(&["Delete", "Retain"]);
     }
@@ -77,6 +95,10 @@ fn class(root: &Check, _: &Object, old: Option<&Object>) {
     topologies.repeats(Some, |term| term.holding("matchLabelExpressions", &"".into()).duplicate());
     for term in topologies.each() {
         let expressions = term.get("matchLabelExpressions");
+        // Kubernetes takes a term without expressions for a repeat, even if it is the first.
+        if expressions.is_null() {
+            expressions.or_empty().duplicate();
+        }
         expressions.unique("key");
         for expression in expressions.each() {
             expression.get("key").follows(names::qualified);

@@ -98,7 +98,7 @@ impl<'a> Layout<'a> {
             // What a field says comes before what its type says.
             Layout::BuiltIn(_, Some(Field { is_atomic: Some(is_atomic), .. })) => *is_atomic,
             Layout::BuiltIn(Shape::Struct(id), _) => id.get().is_atomic,
-            Layout::BuiltIn(shape, _) => matches!(shape, Shape::SchemaOr(_)),
+            Layout::BuiltIn(shape, _) => matches!(shape, Shape::SchemaOr(_) | Shape::Any),
             Layout::Custom(schema) => schema.is_atomic_map(),
             Layout::Deduced => false,
         }

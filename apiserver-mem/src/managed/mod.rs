@@ -47,6 +47,8 @@ pub(crate) struct Write<'a> {
     pub(crate) layout: Layout<'a>,
     /// Whether the write has any say over a top-level field.
     pub(crate) reaches: &'a dyn Fn(&str) -> bool,
+    /// The fields of the metadata over which it has none.
+    pub(crate) kept_metadata: &'a [&'a str],
     /// What the entry is stamped with, if anything.
     pub(crate) time: Option<Time>,
 }
@@ -75,7 +77,10 @@ impl Write<'_> {
     fn ownable(&self, fields: &FieldSet) -> FieldSet {
         let children = fields.children().filter_map(|(step, child)| match step.strip_prefix("f:")? {
             name if !(self.reaches)(name) || matches!(name, "apiVersion" | "kind") => None,
-            "metadata" => Some((step, FieldSet::node(false, OWNED_METADATA.map(|it| (it.into(), child.child(it)))))),
+            "metadata" => {
+                let owned = OWNED_METADATA.into_iter().filter(|it| !self.kept_metadata.contains(&&it["f:".len()..]));
+                Some((step, FieldSet::node(false, owned.map(|it| (it.into(), child.child(it))))))
+            }
             _ => Some((step, child)),
         });
         FieldSet::node(false, children)

@@ -2,7 +2,7 @@
 
 use super::Handler;
 use super::write::PendingWrite;
-use crate::kinds::{Generation, warnings};
+use crate::kinds::{Generation, devices, warnings};
 use crate::{Body, Kind, Object, Reason, Reply, Result, Status, Subresource, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
@@ -32,7 +32,7 @@ impl Handler<'_> {
         object.creation_timestamp = Some(self.now.whole_seconds());
         object.deletion_timestamp = None;
         object.deletion_grace_period_seconds = None;
-        if rules.generation != Generation::Nothing {
+        if matches!(rules.generation, Generation::Once | Generation::Content) {
             object.generation = 1;
         }
         // Where there is a status subresource, that is the only way to write a status.
@@ -41,7 +41,13 @@ impl Handler<'_> {
         }
         (rules.prepare)(object, None);
         self.allocate(object, None)?;
-        self.validate(object, None, |root| (rules.validate)(root, object, None))?;
+        self.validate(object, None, |root| {
+            (rules.validate)(root, object, None);
+            if object.kind.group == "resource.k8s.io" {
+                let namespace = self.server.peek_cluster(Kind::NAMESPACE, &object.key.namespace);
+                namespace.inspect(|namespace| devices::refuse_admin_access(root, namespace));
+            }
+        })?;
         self.warn(|| [warnings(object), self.server.inert(object)].concat());
         self.admit_valid(object, None)
     }

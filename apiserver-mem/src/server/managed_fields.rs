@@ -18,13 +18,15 @@ impl Handler<'_> {
         let api_version = self.served.api_version.clone();
         let subresource = Str::new_static(self.subresource.name());
         let reaches = |field: &str| match self.subresource {
-            Subresource::Status | Subresource::Approval => matches!(field, "metadata" | "status"),
+            Subresource::Status | Subresource::Approval => field == "status" || field == "metadata" && self.served.is_built_in(),
+            _ if field == "spec" => self.rules.has_owned_spec,
             _ => field != "status" || !self.served.has(Subresource::Status),
         };
         then(Write {
             manager: Manager { name, applies, api_version, subresource },
             layout: Layout::of(self.served),
             reaches: &reaches,
+            kept_metadata: if self.subresource == Subresource::Status { self.rules.status_keeps } else { &[] },
             time: (self.subresource != Subresource::Scale).then_some(self.now),
         })
     }
@@ -51,7 +53,9 @@ impl Handler<'_> {
         };
         if stored.is_none() || !owners.is_empty() {
             let old = stored.map_or_else(|| self.blank(), |stored| self.served.to_json(stored));
-            self.with_write(false, |write| owners.update(&write, &old, &self.served.to_json(new)));
+            let mut completed = new.clone();
+            (self.rules.complete)(&mut completed);
+            self.with_write(false, |write| owners.update(&write, &old, &self.served.to_json(&completed)));
         }
         new.managed_fields = owners.to_json();
     }

@@ -5,7 +5,6 @@
 
 mod access;
 mod admission;
-mod approval;
 mod binding;
 mod call_out;
 mod create;

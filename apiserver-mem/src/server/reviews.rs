@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::Handler;
-use crate::kinds::check::validated;
+use crate::kinds::check::{Check, validated};
+use crate::kinds::metadata;
 use crate::rbac::Decision;
-use crate::{Json, Key, Kind, Object, Permission, Reply, Result, Status, UserInfo, json};
+use crate::{Json, Key, Kind, Meta, Object, Permission, Reply, Result, Status, UserInfo, json};
 
 impl Handler<'_> {
     pub(super) fn answer_review(&mut self, mut review: Object) -> Result<Reply> {
@@ -88,6 +89,9 @@ fn check(review: &Object) -> Result<()> {
         resource.invalid_if(resource.is_null() && other.is_null(), why);
         let is_about_nobody = !name.starts_with("Self") && spec["user"].is_zero() && spec["groups"].is_zero();
         root.get("spec.user").or_empty().invalid_if(is_about_nobody, "at least one of user or group must be specified");
+        ["fieldSelector", "labelSelector"].iter().filter_map(|it| resource.get(it).present()).for_each(|it| selector(&it));
+        let bare = Meta { managed_fields: review.managed_fields.clone(), ..Meta::named(review.key.sibling("")) };
+        root.get("metadata").wrong_if(review.meta != bare, "must be empty");
         if name.starts_with("Local") {
             let namespace = resource.get("namespace").or_empty();
             namespace.invalid_if(
@@ -97,4 +101,14 @@ fn check(review: &Object) -> Result<()> {
             other.invalid_if(other.is_set(), "disallowed on this kind of request");
         }
     })
+}
+
+/// A selector in a question is text or requirements. An operator that this version does not know is let through.
+fn selector(selector: &Check) {
+    let (text, requirements) = (selector.get("rawSelector"), selector.get("requirements"));
+    text.invalid_if(text.is_set() && requirements.is_set(), "may not specified at the same time as requirements");
+    requirements.missing_if(selector.is_zero(), "requirements or rawSelector is required");
+    for requirement in requirements.each() {
+        _ = metadata::is_known_requirement(&requirement);
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Handler;
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
-use crate::kinds::pod;
+use crate::kinds::{certificate, pod};
 use crate::{Json, Kind, Meta, Object, Result, Selector, Status, Subresource, json};
 
 impl<'a> Handler<'a> {
@@ -54,14 +54,16 @@ impl<'a> Handler<'a> {
             Subresource::Status if !self.served.is_built_in() => {
                 *given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
-            Subresource::Approval => given.body = self.with_verdict(stored, &given)?,
-            Subresource::Status => {
+            Subresource::Approval | Subresource::Status if self.served.has(Subresource::Approval) => {
+                let status = certificate::status_after(self.subresource, &given.body["status"], &stored.body["status"], self.now);
+                given.body = stored.body.clone().with("status", status);
+            }
+            Subresource::Approval | Subresource::Status => {
+                self.rules.status_keeps.iter().for_each(|field| put_back(field, &mut given, stored));
                 if !differ_only_in_status(&given.body, &stored.body) {
                     given.body = stored.body.clone().with("status", &given.body["status"]);
                 }
                 if given.kind == Kind::POD {
-                    // Old kubelets mangle these, so a pod's status cannot carry a change to them.
-                    given.owner_references = stored.owner_references.clone();
                     given.deletion_timestamp = None;
                     // The class is fixed when the pod is made, so a status that leaves it out keeps it.
                     if given.body["status"]["qosClass"].is_null() {
@@ -83,6 +85,15 @@ impl<'a> Handler<'a> {
             }
         }
         Ok(given)
+    }
+}
+
+fn put_back(field: &str, given: &mut Meta, stored: &Meta) {
+    match field {
+        "annotations" => given.annotations = stored.annotations.clone(),
+        "finalizers" => given.finalizers = stored.finalizers.clone(),
+        "labels" => given.labels = stored.labels.clone(),
+        _ => given.owner_references = stored.owner_references.clone(),
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Handler;
 use super::write::PendingWrite;
 use crate::kinds::check::validated;
-use crate::kinds::{Generation, namespace, pod, update_warnings};
+use crate::kinds::{Generation, certificate, namespace, pod, update_warnings};
 use crate::managed::differ_only_in_time;
 use crate::patch::merge_fields;
 use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
@@ -121,7 +121,7 @@ impl Handler<'_> {
         if changes_content {
             (rules.prepare)(new, Some(stored));
             self.allocate(new, Some(stored))?;
-            if rules.generation == Generation::Content && new.body != self.content(stored) {
+            if matches!(rules.generation, Generation::Content | Generation::Changes) && new.body != self.content(stored) {
                 new.generation += 1;
             }
         }
@@ -132,6 +132,9 @@ impl Handler<'_> {
                 (rules.validate)(root, new, Some(stored));
             } else {
                 (rules.validate_status)(&root.get("status"), new, stored);
+                if self.subresource == Subresource::Status && self.served.has(Subresource::Approval) {
+                    certificate::refuse_new_verdicts(&root.get("status"), stored);
+                }
             }
         })?;
         self.admit_valid(new, Some(stored))

@@ -77,7 +77,11 @@ impl Handler<'_> {
         match action {
             // A kind that cannot be read back is a review.
             Action::Create(body) if self.subresource != Subresource::None || !self.resource.allows(Verb::Get) => {
-                self.decode(body, None).map(PendingWrite::Submit)
+                let mut object = self.decode(body, None)?;
+                if self.subresource == Subresource::None {
+                    self.record_managers(&mut object, None);
+                }
+                Ok(PendingWrite::Submit(object))
             }
             Action::Create(body) => self.decode_create(body),
             Action::Update(body) => self.decode_update(body).and_then(|write| self.authorized(write)),

@@ -65,15 +65,22 @@ impl CronJobs {
         let now = self.cx.now();
         // No event tells that the time has come. The timer is set first, so that it stands whatever becomes of this
         // run.
-        if let Some(next) = schedule.next(now) {
-            self.crons.queue.add_at(&cron.key, next + MARGIN, Purpose::Calendar);
-        }
+        let await_next = |purpose| {
+            self.crons.queue.cancel_timer(&cron.key);
+            schedule.next(now).inspect(|next| self.crons.queue.add_at(&cron.key, *next + MARGIN, purpose));
+        };
+        await_next(Purpose::Calendar);
         let Some((due, missed)) = schedule.due(now) else { return truncated };
         if missed > MANY_MISSED {
             let advice = "Set or decrease .spec.startingDeadlineSeconds or check clock skew";
             sync.client.warn("TooManyMissedTimes", format!("too many missed start times. {advice}"));
         }
-        sync.start(due, schedule.local_timestamp(due)).await.and(truncated)
+        let started = sync.start(due, schedule.local_timestamp(due)).await;
+        if started.is_err() {
+            // It may come before the retry, and then stands for it: the work is not done yet.
+            await_next(Purpose::Retry);
+        }
+        started.and(truncated)
     }
 
     fn jobs_of(&self, cron: &CronJob) -> Vec<Job> {

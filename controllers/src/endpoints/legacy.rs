@@ -10,7 +10,7 @@ use std::rc::Rc;
 use towtank_model::api::{Endpoints, Pod, Service, Typed};
 use towtank_model::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Table, json};
 
-use super::{Backends, LEADER, TRIGGER_TIME, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_time};
+use super::{Backends, LEADER, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_times};
 use crate::Bug;
 use crate::runtime::{Cache, Context, Delta, Recorder, Retries, Setup, Severity, Tolerate, unless_terminating};
 
@@ -67,11 +67,13 @@ impl EndpointsController {
         let client = self.cx.client();
         let Some(service) = self.backends.services.get(key) else {
             self.overwritten.borrow_mut().swap_remove(key);
+            self.backends.trigger_times.forget(key);
             let delete = Request::new(Kind::ENDPOINTS, key.clone(), Action::Delete(Default::default()));
             return client.call(delete).await.tolerate(Reason::NotFound).map(drop);
         };
         // The Endpoints of a Service without a selector are its user's to write.
         let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
+        let trigger_time = self.backends.trigger_times.take(&service, &pods);
         let cached = self.endpoints.get(key);
         // An old copy may look right by chance, and no event tells when the new one has come (kubernetes#125638).
         let is_stale =
@@ -83,12 +85,16 @@ impl EndpointsController {
         if cached.as_ref().is_some_and(|cached| **cached == wanted) {
             return Ok(());
         }
-        wanted.annotations.insert(TRIGGER_TIME, trigger_time(&service, &pods));
+        trigger_times::stamp(&mut wanted, trigger_time);
         let Some(cached) = cached else {
-            return self.cx.client_for(service.shared()).create(wanted).await.map(drop).or_else(unless_terminating);
+            let created = self.cx.client_for(service.shared()).create(wanted.clone()).await;
+            return created.map(drop).or_else(unless_terminating).inspect_err(|status| {
+                let message = format!("Failed to create endpoint for service {key}: {}", status.message);
+                self.events.record(&wanted, Severity::Warning, "FailedToCreateEndpoint", message);
+            });
         };
         let written = client.update(wanted).await.inspect_err(|status| {
-            let message = format!("Failed to update endpoint {}/{}: {}", key.namespace, key.name, status.message);
+            let message = format!("Failed to update endpoint {key}: {}", status.message);
             self.events.record(&cached, Severity::Warning, "FailedToUpdateEndpoint", message);
         })?;
         // An update that changed nothing keeps the version, and the cache would count as stale for ever

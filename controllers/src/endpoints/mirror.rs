@@ -11,7 +11,8 @@ use towtank_model::{Json, Key, Result, json};
 
 use super::packing::{Group, Wanted};
 use super::slice_writer::{SliceMeta, SliceWriter};
-use super::{LEADER, TRIGGER_TIME, WORKERS, stale_cache, with_port_name};
+use super::trigger_times::TRIGGER_TIME;
+use super::{LEADER, WORKERS, stale_cache, with_port_name};
 use crate::runtime::{Cache, Delta, Queue, Retries, Setup};
 
 /// The most addresses that are copied from one subset, and the most in one slice.
@@ -68,7 +69,7 @@ impl Mirror {
         annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
         let owner = endpoints.shared().clone();
         let labels = endpoints.labels.clone();
-        let common = SliceMeta { owner, labels, annotations: Some(annotations), trigger_time: Json::Null };
+        let common = SliceMeta { owner, labels, annotations: Some(annotations), trigger_time: None };
         self.writer.write(&common, wanted(&endpoints), cached).await
     }
 }

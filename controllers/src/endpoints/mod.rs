@@ -8,18 +8,18 @@ pub(crate) mod mirror;
 mod packing;
 mod slice_writer;
 pub(crate) mod slices;
+mod trigger_times;
 
-use towtank_model::api::{Pod, Service, condition};
+use towtank_model::api::{Pod, Service};
 use towtank_model::{Json, Map, Reason, Status, json};
 
+use self::trigger_times::TriggerTimes;
 use crate::leader_election::ANNOTATION as LEADER;
 use crate::runtime::{Cache, Delta, Queue, Retries, SelectorCache, Setup};
 
 const WORKERS: usize = 5;
 /// The label by which kube-proxy leaves out the endpoints of a Service that has no cluster IP.
 const HEADLESS: &str = "service.kubernetes.io/headless";
-/// The annotation by which the delay from a change to its effect on the network is measured.
-const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 
 /// The Services that select pods, and a queue of those that have news.
 struct Backends {
@@ -27,6 +27,7 @@ struct Backends {
     pods: Cache<Pod>,
     selectors: SelectorCache,
     queue: Queue,
+    trigger_times: TriggerTimes,
 }
 
 impl Backends {
@@ -36,6 +37,7 @@ impl Backends {
             pods: setup.cache(),
             selectors: SelectorCache::default(),
             queue: Queue::retrying(setup, retries),
+            trigger_times: TriggerTimes::default(),
         }
     }
 
@@ -101,12 +103,6 @@ fn labels_from(service: &Service) -> Map {
         labels.insert(HEADLESS, "");
     }
     labels
-}
-
-/// When the latest of the changes happened that a write tells of.
-fn trigger_time(service: &Service, pods: &[Pod]) -> Json {
-    let readiness = pods.iter().filter_map(|pod| condition(pod.status().0, "Ready"));
-    readiness.map(|it| it.last_transition_time()).fold(service.creation_timestamp, Option::max).into()
 }
 
 /// The failure by which a sync has itself tried again, with back-off.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_model::api::{EndpointSlice, SERVICE_NAME};
-use towtank_model::{Json, Key, Kind, Map, Meta, Object, Reason, Result, Selector, Str, Table, format_str, json};
+use towtank_model::{Key, Kind, Map, Meta, Object, Reason, Result, Selector, Str, Table, Time, format_str, json};
 
-use super::TRIGGER_TIME;
 use super::packing::{Packed, Wanted};
+use super::trigger_times;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, unless_terminating};
 
 const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
@@ -33,7 +33,7 @@ pub(super) struct SliceMeta {
     pub(super) labels: Map,
     /// Without these, a slice keeps what it has.
     pub(super) annotations: Option<Map>,
-    pub(super) trigger_time: Json,
+    pub(super) trigger_time: Option<Time>,
 }
 
 impl SliceWriter {
@@ -160,9 +160,7 @@ impl SliceWriter {
         let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
         let mut slice = Some(Object::new(Kind::ENDPOINT_SLICE, meta, body)).filter(|it| old.as_deref() != Some(it))?;
         // This comes after the comparison, so that a new time alone causes no write.
-        if common.trigger_time.is_set() {
-            slice.annotations.insert(TRIGGER_TIME, &common.trigger_time);
-        }
+        trigger_times::stamp(&mut slice, common.trigger_time);
         Some(slice)
     }
 }

@@ -10,10 +10,10 @@ use towtank_model::{Json, Key, Reason, Result, Status, json};
 
 use super::packing::{Group, Wanted};
 use super::slice_writer::{SliceMeta, SliceWriter};
-use super::{Backends, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_time, with_port_name};
+use super::{Backends, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, with_port_name};
 use crate::Bug;
 use crate::nodes::ZONE;
-use crate::runtime::{Cache, Context, Retries, Setup};
+use crate::runtime::{Cache, Context, Recorder, Retries, Setup, Severity};
 
 /// The most endpoints in one slice.
 const CAPACITY: usize = 100;
@@ -23,12 +23,14 @@ struct EndpointSlices {
     backends: Backends,
     nodes: Cache<Node>,
     writer: SliceWriter,
+    events: Recorder,
 }
 
 pub(crate) fn start(setup: &Setup) {
     let writer = SliceWriter::new(setup, "endpointslice-controller.k8s.io", CAPACITY);
     let backends = Backends::new(setup, Retries::SLOW);
-    let this = Rc::new(EndpointSlices { cx: setup.context(), backends, nodes: setup.cache(), writer });
+    let events = Recorder::new(setup, "endpoint-slice-controller");
+    let this = Rc::new(EndpointSlices { cx: setup.context(), backends, nodes: setup.cache(), writer, events });
     setup.on(&this, |this, delta| this.backends.service_changed(&delta));
     setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
     setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.backends.queue));
@@ -39,6 +41,7 @@ impl EndpointSlices {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(service) = self.backends.services.get(key) else {
             self.writer.forget(key);
+            self.backends.trigger_times.forget(key);
             return Ok(());
         };
         let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
@@ -55,7 +58,9 @@ impl EndpointSlices {
             // The node may be gone, or only too new for the cache. Its pod is left out, the others are published, and
             // the sync fails so that it is tried again.
             if node.is_none() && !service.spec().publishes_unready() {
-                outcome = Err(Status::new(Reason::NotFound, "a pod's node is not in the cache"));
+                let (name, node) = (&pod.key.name, pod.spec().node_name());
+                let why = format!("skipping Pod {name} for Service {key}: Node {node} Not Found");
+                outcome = Err(Status::new(Reason::NotFound, why));
                 continue;
             }
             let ports: Vec<_> = ports_of(&service, pod).map(with_port_name).collect();
@@ -66,9 +71,13 @@ impl EndpointSlices {
             owner: service.shared().clone(),
             labels: labels_from(&service),
             annotations: None,
-            trigger_time: trigger_time(&service, &pods),
+            trigger_time: self.backends.trigger_times.take(&service, &pods),
         };
-        self.writer.write(&common, wanted.or_placeholder(group(Json::Null)), cached).await.and(outcome)
+        let written = self.writer.write(&common, wanted.or_placeholder(group(Json::Null)), cached).await;
+        written.and(outcome).inspect_err(|status| {
+            let message = format!("Error updating Endpoint Slices for Service {key}: {}", status.message);
+            self.events.record(&service, Severity::Warning, "FailedToUpdateEndpointSlices", message);
+        })
     }
 }
 

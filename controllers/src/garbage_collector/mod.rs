@@ -142,6 +142,6 @@ impl Collector {
         let namespace = dependent.key.namespace.as_str();
         let owner = format!("[{api_version}/{kind}, namespace: {namespace}, name: {name}, uid: {uid}]");
         let message = format!("ownerRef {owner} does not exist in namespace {namespace:?}");
-        self.events.record(dependent, Severity::Warning, "OwnerRefInvalidNamespace", message);
+        self.events.record_later(dependent, Severity::Warning, "OwnerRefInvalidNamespace", message);
     }
 }

@@ -116,6 +116,8 @@ impl Allocator {
                 _ => return Ok(()),
             }
         }
+        let message = format!("Node {} status is now: CIDRAssignmentFailed", key.name);
+        self.events.record(&node, Severity::Normal, "CIDRAssignmentFailed", message);
         if self.tries_again() { outcome } else { Ok(()) }
     }
 }

@@ -71,6 +71,10 @@ impl Lifecycle {
         if self.cx.host.silent_since(&node.key.name).is_some() || is_wrong() {
             self.queue.add(&node.key);
         }
+        if let Delta::Deleted(node) = &delta {
+            let message = format!("Node {0} event: Removing Node {0} from Controller", node.key.name);
+            self.events.record_later(node, Severity::Normal, "RemovingNode", message);
+        }
         let changes_health = match &delta {
             Delta::Updated { old, new } => old.reports("Ready") != new.reports("Ready"),
             Delta::Added(_) => is_unready(node),

@@ -72,7 +72,20 @@ impl Recorder {
 
     /// Records that something happened to an object, for a reason in `UpperCamelCase`.
     pub(crate) fn record(&self, object: &Object, severity: Severity, reason: &str, message: impl Into<Str>) {
-        let mut message = message.into();
+        if let Some(request) = self.request(object, severity, reason, message.into()) {
+            self.cx.host.send(request);
+        }
+    }
+
+    /// The same from a handler, which runs in the informer's task, so that the Event is still this controller's.
+    pub(crate) fn record_later(&self, object: &Object, severity: Severity, reason: &str, message: impl Into<Str>) {
+        if let Some(request) = self.request(object, severity, reason, message.into()) {
+            let host = self.cx.host.clone();
+            self.cx.spawn(async move { host.send(request) });
+        }
+    }
+
+    fn request(&self, object: &Object, severity: Severity, reason: &str, mut message: Str) -> Option<Request> {
         let fresh = self.new_series();
         let mut objects = self.objects.borrow_mut();
         if objects.len() >= MOST_OBJECTS {
@@ -81,9 +94,7 @@ impl Recorder {
         let events = objects.entry((object.uid.clone(), severity)).or_default();
         // An occurrence is counted even if it is then dropped, so the next Event that is sent includes it.
         let series = events.aggregate(reason).count(&mut message, fresh);
-        if events.take_token(fresh.first) {
-            self.send(object, severity, reason, message, series);
-        }
+        events.take_token(fresh.first).then(|| self.write(object, severity, reason, message, series))
     }
 
     fn new_series(&self) -> Series {
@@ -92,7 +103,7 @@ impl Recorder {
         Series { stamp: self.last_stamp.get(), first: now, count: 1 }
     }
 
-    fn send(&self, object: &Object, severity: Severity, reason: &str, message: Str, series: Series) {
+    fn write(&self, object: &Object, severity: Severity, reason: &str, message: Str, series: Series) -> Request {
         let now = self.cx.now();
         let body = json! {
             "count": series.count,
@@ -112,8 +123,7 @@ impl Recorder {
         let key = Key::new(namespace, name_of(&object.key.name, series.stamp));
         let event = Object::new(Kind::EVENT, Meta::named(key), body);
         // An update brings back an event that has expired, or whose first occurrence was dropped.
-        let request = if series.count == 1 { Request::create(event) } else { Request::update(event) };
-        self.cx.host.send(request);
+        if series.count == 1 { Request::create(event) } else { Request::update(event) }
     }
 }
 

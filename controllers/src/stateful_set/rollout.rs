@@ -150,7 +150,10 @@ impl<'a> Rollout<'a> {
             }
             self.report("Update", &pod.key.name, self.client.update(repaired).await.map(drop))?;
         }
-        self.claims.apply_retention(pod, ordinal).await.map(|()| Next::Proceed)
+        if !self.claims.with_new_owners(pod, ordinal).is_empty() {
+            self.report("Update", &pod.key.name, self.claims.apply_retention(pod, ordinal).await)?;
+        }
+        Ok(Next::Proceed)
     }
 
     async fn create(&self, pod: Object, ordinal: i64) -> Result<()> {

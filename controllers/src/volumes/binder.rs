@@ -87,8 +87,20 @@ impl Binder {
         } else if claim.spec().volume_name().is_empty() {
             self.request_provisioning(&claim).await
         } else {
+            self.report_mismatch(&claim);
             Ok(())
         }
+    }
+
+    /// Says why a claim does not get the volume that it names, if that exists.
+    fn report_mismatch(&self, claim: &PersistentVolumeClaim) {
+        let name = claim.spec().volume_name();
+        let Some(volume) = self.volumes.get(&Key::cluster(name)) else { return };
+        let (reason, message) = match volume.spec().claim() {
+            Some(_) => ("FailedBinding", format!("volume {name:?} already bound to a different claim.")),
+            None => ("VolumeMismatch", format!("Cannot bind to requested volume {name:?}: it does not meet the claim")),
+        };
+        self.events.record(claim, Severity::Warning, reason, message);
     }
 
     /// The volume that this claim is bound to, or can be.

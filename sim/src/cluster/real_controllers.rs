@@ -45,6 +45,12 @@ impl Sender {
 /// Tells apart the controllers that share a client.
 pub(super) fn actor_behind(request: &Request, sender: Actor) -> Actor {
     let controller = match (sender.controller, &request.action) {
+        (named::NODE_LIFECYCLE, Action::Create(Body::Json(event))) => match event["source"]["component"].str() {
+            "taint-eviction-controller" => named::TAINT_EVICTION,
+            "cidrAllocator" => named::NODE_IPAM,
+            _ => named::NODE_LIFECYCLE,
+        },
+        (_, Action::Create(Body::Json(event))) if event["reason"].str() == "LeaderElection" => leader_election::NAME,
         (named::SCHEDULER, Action::List(_) | Action::Watch(_)) => REFLECTOR,
         (named::NODE_LIFECYCLE, Action::Get | Action::Patch(_) | Action::Delete(_)) if request.kind == Kind::POD => {
             named::TAINT_EVICTION
@@ -73,6 +79,9 @@ impl SeenOwners {
         let (Action::Create(Body::Json(body)) | Action::Update(Body::Json(body))) = &request.action else {
             return None;
         };
+        if request.kind == Kind::PERSISTENT_VOLUME_CLAIM && request.verb() == Verb::Create {
+            return self.set_behind(&request.key.namespace, body["metadata"]["name"].str());
+        }
         let is_status = request.subresource == Subresource::Status;
         let controller = || body["metadata"]["ownerReferences"].items().iter().find(|it| it["controller"].is_true());
         let named =
@@ -88,5 +97,16 @@ impl SeenOwners {
             versions.drain(..versions.len() - 1);
         }
         owner
+    }
+
+    /// A claim of a StatefulSet is made without an owner. Its name is that of a template, the set's, and an ordinal.
+    fn set_behind(&self, namespace: &str, claim: &str) -> Option<Arc<Object>> {
+        let (stem, _) = claim.rsplit_once('-')?;
+        let is_maker = |set: &&Arc<Object>| {
+            let mut templates = set.body["spec"]["volumeClaimTemplates"].items().iter();
+            set.key.namespace == namespace
+                && templates.any(|it| format!("{}-{}", it["metadata"]["name"].str(), set.key.name) == stem)
+        };
+        self.0.values().rev().filter_map(|versions| versions.last()).find(is_maker).cloned()
     }
 }

@@ -8,6 +8,7 @@ use towtank_apiserver::Time;
 use super::Driver;
 use super::busy::still_busy;
 use crate::cluster::{Halt, World};
+use crate::control_plane;
 use crate::error::Error;
 
 /// A pause this long shows that whatever goes on is no hot loop.
@@ -49,7 +50,10 @@ impl Driver {
     pub(crate) fn settle(&self) -> Result<(), Halt> {
         let began = self.now();
         let least = self.timetable.borrow_mut().least.pop_front();
-        least.map_or(Ok(()), |least| self.run_until(began + least))?;
+        if let Some(least) = least {
+            self.cluster.world().agenda.quiescence.wait_for(control_plane::quiet_after(least));
+            self.run_until(began + least)?;
+        }
         self.settle_while(|_| true)?;
         self.timetable.borrow_mut().taken.push_back(self.now() - began);
         Ok(())

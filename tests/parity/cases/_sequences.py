@@ -73,6 +73,7 @@ class Player:
         self.names = {"$NS": k.ns, "$RV": "1", "$UID": "00000000-0000-4000-8000-000000000000"}
         self.first_version = None
         self.message = ""
+        self.generated = set()
 
     def filled(self, value):
         return json.loads(re.sub(r"\$(NS|RV|UID)", lambda match: self.names[match[0]], json.dumps(value)))
@@ -84,7 +85,8 @@ class Player:
         if step["method"] == "WATCH":
             return self.watch(path, body, step.get("query", {}))
         if step["method"] == "PUT" and body is None:
-            body = self.k.request("GET", path.removesuffix("/finalize")).body
+            found = self.k.request("GET", path.removesuffix("/finalize"))
+            body = found.body if found.code == 200 else {"metadata": {"name": self.filled("$NS-0")}}
         body = edited(body, step.get("edits", []))
         reply = self.k.request(step["method"], path, body, content_type=step.get("type", JSON), **step.get("query", {}))
         self.message = reply.body.get("message", "") if isinstance(reply.body, dict) else reply.body
@@ -94,7 +96,12 @@ class Player:
             self.first_version = self.first_version or meta.get("resourceVersion")
         if step.get("awaits"):
             self.await_ready(step["awaits"])
-        return json.loads(json.dumps(answer_of(reply)).replace(self.k.ns, "NS"))
+        if meta.get("generateName") and meta.get("name", "")[:-5] == meta["generateName"][:58]:
+            self.generated.add(meta["name"])
+        text = json.dumps(answer_of(reply))
+        for name in self.generated:
+            text = text.replace(name, "GENERATED")
+        return json.loads(text.replace(self.k.ns, "NS"))
 
     def await_ready(self, path):
         for _ in range(200):
@@ -111,7 +118,7 @@ class Player:
             meta = event["object"].get("metadata", {})
             if meta.get("name") == last["metadata"]["name"]:
                 break
-            seen.append([event["type"], steady(meta.get("name", "").replace(self.k.ns, "NS")), meta.get("generation")])
+            seen.append([event["type"], steady("GENERATED" if meta.get("name") in self.generated else meta.get("name", "").replace(self.k.ns, "NS")), meta.get("generation")])
         return {"code": 200, "body": seen}
 
 

@@ -1,6 +1,7 @@
 //! What the server fills in. A default belongs to a type, so it applies wherever that type appears.
 
 mod config;
+mod extensions;
 mod network;
 mod pod;
 mod workloads;
@@ -25,11 +26,13 @@ macro_rules! fill {
     };
 }
 
+use fill;
+
 /// The defaulter of a type, by its name in the schema. It is looked up once, when the type is first read.
 pub(crate) fn of(type_name: &str) -> Option<Defaulter> {
     match type_name.strip_prefix("core.v1.") {
         Some(name) => of_core(name),
-        None => of_others(type_name),
+        None => of_others(type_name).or_else(|| extensions::of(type_name)),
     }
 }
 
@@ -78,7 +81,6 @@ fn of_core(name: &str) -> Option<Defaulter> {
             if volume.map().keys().all(|key| key == "name") {
                 volume.set("emptyDir", json! {});
             }
-            volume.set("image", Json::Null);
         },
         "VolumeProjection" => fill! { "clusterTrustBundle": null, "podCertificate": null },
         _ => return None,
@@ -127,7 +129,7 @@ fn of_others(name: &str) -> Option<Defaulter> {
         "scheduling.v1.PriorityClass" => fill! { "preemptionPolicy": "PreemptLowerPriority" },
         "storage.v1.CSIDriverSpec" => fill! {
             "attachRequired": true, "fsGroupPolicy": "ReadWriteOnceWithFSType", "podInfoOnMount": false,
-            "requiresRepublish": false, "seLinuxMount": false, "storageCapacity": false,
+            "requiresRepublish": false, "seLinuxMount": false, "storageCapacity": false, "nodeAllocatableUpdatePeriodSeconds": null,
             "volumeLifecycleModes": ["Persistent"]
         },
         "storage.v1.StorageClass" => fill! { "reclaimPolicy": "Delete", "volumeBindingMode": "Immediate" },

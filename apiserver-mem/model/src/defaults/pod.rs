@@ -69,6 +69,9 @@ pub(super) fn spec(spec: &mut Json) {
     spec.set_default("serviceAccountName", spec["serviceAccount"].clone());
     spec.set("serviceAccount", spec["serviceAccountName"].clone());
     spec.set("hostnameOverride", Json::Null);
+    if spec["volumes"].items().iter().any(|volume| volume["image"].is_set()) {
+        drop_image_volumes(spec);
+    }
     // Only a sidecar has a restart policy of its own.
     for (list, allowed) in [("containers", None), ("initContainers", Some("Always"))] {
         let is_stray = |it: &Json| it["restartPolicy"].is_set() && it["restartPolicy"].as_str() != allowed;
@@ -79,6 +82,19 @@ pub(super) fn spec(spec: &mut Json) {
                 .filter(|it| is_stray(it))
                 .for_each(|it| it.set("restartPolicy", Json::Null));
         }
+    }
+}
+
+/// Their feature gate is off, so they go, and their mounts with them.
+fn drop_image_volumes(spec: &mut Json) {
+    let (gone, kept): (Vec<_>, Vec<_>) = spec["volumes"].items().iter().cloned().partition(|it| it["image"].is_set());
+    spec.set("volumes", Json::unless_zero(kept));
+    for list in CONTAINER_LISTS {
+        let unmounted = |container: &Json| {
+            let mounts = container["volumeMounts"].items().iter().filter(|it| gone.iter().all(|of| of["name"] != it["name"]));
+            container.clone().with("volumeMounts", Json::unless_zero(Json::from_iter(mounts)))
+        };
+        spec.set(list, Json::unless_zero(Json::from_iter(spec[list].items().iter().map(unmounted))));
     }
 }
 

@@ -168,7 +168,8 @@ impl Field {
     #[inline]
     fn omits(&self, value: &Json) -> bool {
         let keeps_zero = || self.optional || matches!(self.shape, Shape::Struct(_) | Shape::IntOrString | Shape::Any);
-        value.is_zero() && (value.is_null() || (!keeps_zero() && (!self.always || self.default.is_set())))
+        // Protobuf, in which objects are stored, cannot tell an empty list from none.
+        value.is_zero() && (value.is_null() || matches!(self.shape, Shape::List(_)) || (!keeps_zero() && (!self.always || self.default.is_set())))
     }
 }
 

@@ -9,6 +9,11 @@ const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
 
 pub(in crate::kinds) const RULES: Rules = Rules {
     generation: Generation::Content,
+    complete: |set| {
+        if !set.annotations.contains_key(TEMPLATE_GENERATION) {
+            set.annotations.insert(TEMPLATE_GENERATION, "0");
+        }
+    },
     prepare,
     validate,
     validate_status: |status, _, old| {

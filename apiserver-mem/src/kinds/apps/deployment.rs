@@ -17,6 +17,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
         super::replica_counts(status, old, ["updatedReplicas", "readyReplicas", "availableReplicas"]);
         status.non_negative(&["unavailableReplicas"]);
     },
+    status_keeps: &["labels"],
     ..PLAIN
 };
 

@@ -20,6 +20,7 @@ pub(in crate::kinds) const RULES: Rules = Rules {
 
 /// A ReplicationController's selector is a plain map of labels, and may change.
 pub(in crate::kinds) const CONTROLLER: Rules = Rules {
+    complete: labels_from_template,
     prepare: |controller, _| labels_from_template(controller),
     validate: controller,
     selectable: &["status.replicas"],

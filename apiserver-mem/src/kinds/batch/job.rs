@@ -13,6 +13,7 @@ const MOST_INDEXES: i64 = 100_000;
 
 pub(in crate::kinds) const RULES: Rules = Rules {
     generation: Generation::Content,
+    complete: labels_from_template,
     prepare,
     validate,
     validate_status: job_status::validate,

@@ -1,5 +1,6 @@
 //! Services, and the kinds that route traffic to them or keep it away.
 
+pub(super) mod addresses;
 pub(super) mod endpoints;
 pub(crate) mod ingress;
 pub(super) mod policy;

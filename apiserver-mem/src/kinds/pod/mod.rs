@@ -26,6 +26,8 @@ pub(super) const RULES: Rules = Rules {
     prepare,
     validate,
     validate_status: status::validate,
+    // Old kubelets mangle them.
+    status_keeps: &["ownerReferences"],
     selectable: &[
         "spec.host",
         "spec.hostNetwork",

@@ -53,7 +53,7 @@ pub(in crate::kinds) fn amount(name: &str, amount: &Check) {
 }
 
 /// A container's requests or its limits.
-pub(super) fn amounts(list: &Check) {
+pub(in crate::kinds) fn amounts(list: &Check) {
     for (name, entry) in list.entries() {
         entry.showing(&name.into()).follows(container_resource);
         amount(name, &entry);

@@ -17,6 +17,7 @@ pub(super) fn validate(status: &Check, pod: &Object, old: &Object) {
             "nominatedNodeName" if has_changed() => field.follows(names::dns_subdomain),
             "observedGeneration" if has_changed() => field.invalid_if(field.is_below(0), NEGATIVE),
             "qosClass" => field.immutable(&was["qosClass"]),
+            "resourceClaimStatuses" => claims(&field, spec),
             _ => {}
         }
     }
@@ -30,6 +31,16 @@ const NEGATIVE: &str = "must be a non-negative integer";
 fn condition(condition: &Check) {
     condition.holding("Type", &condition["type"]).follows(names::qualified);
     condition.get("observedGeneration").invalid_if(condition["observedGeneration"].int() < 0, NEGATIVE);
+}
+
+/// Which ResourceClaim has been made for each claim of the spec.
+fn claims(list: &Check, spec: &Json) {
+    list.unique("name");
+    for claim in list.each() {
+        let is_known = super::named(&spec["resourceClaims"], &claim["name"]).is_some();
+        claim.get("name").invalid_if(!is_known, "must match the name of an entry in `spec.resourceClaims`");
+        claim.holding("name", &claim["resourceClaimName"]).follows(names::dns_subdomain);
+    }
 }
 
 /// A dual-stack pod or node has one address of each family.

@@ -2,23 +2,9 @@
 
 use super::{environment, named};
 use crate::kinds::check::{Check, Shared, findings};
+use crate::kinds::volume_source::{Holder, one_source};
 use crate::kinds::{claim, forms, metadata};
 use crate::{Json, Set, names};
-
-const ONE_SOURCE: &str = "may not specify more than 1 volume type";
-
-/// When a volume has two kinds, the one that is blamed is not among these, or comes later here.
-const PRECEDENCE: &[&str] = &[
-    "emptyDir",
-    "hostPath",
-    "secret",
-    "nfs",
-    "persistentVolumeClaim",
-    "downwardAPI",
-    "configMap",
-    "projected",
-    "local",
-];
 
 /// The `volumes` of a pod's spec.
 pub(super) fn validate(volumes: &Check) {
@@ -27,65 +13,26 @@ pub(super) fn validate(volumes: &Check) {
 }
 
 fn volume(volume: &Check) {
-    one_source(volume, &["name"]);
+    one_source(volume, Holder::Pod, &["name"]);
     volume.get("name").required_name(names::dns_label);
 }
 
-/// Every field of a pod's volume or of a PersistentVolume, but for `others`, is a kind of volume.
-pub(in crate::kinds) fn one_source(volume: &Check, others: &[&str]) {
-    let sources = || volume.fields().filter(|(name, _)| !others.contains(name));
-    let rank = |name| PRECEDENCE.iter().position(|known| *known == name).unwrap_or(usize::MAX);
-    let Some((first, settings)) = sources().min_by_key(|(name, _)| rank(*name)) else {
-        return volume.missing("must specify a volume type");
-    };
-    source(first, &settings);
-    sources().filter(|(name, _)| *name != first).for_each(|(_, extra)| extra.forbidden(ONE_SOURCE));
-}
-
-/// The settings of one kind of volume. For most, that is only which fields are required.
-fn source(kind: &str, source: &Check) {
+/// The sources that only a pod can have.
+pub(in crate::kinds) fn own_source(kind: &str, source: &Check) {
     match kind {
-        "awsElasticBlockStore" | "cinder" | "portworxVolume" => source.required_fields(&["volumeID"]),
-        "azureDisk" => source.required_fields(&["diskName", "diskURI"]),
-        "azureFile" => source.required_fields(&["secretName", "shareName"]),
-        "cephfs" => source.required_fields(&["monitors"]),
         "configMap" | "downwardAPI" | "secret" => {
             files(source, if kind == "secret" { "secretName" } else { "name" }, kind == "downwardAPI");
         }
-        "csi" => {
-            source.get("driver").required();
-            source.get("driver").follows(|name| names::dns_subdomain(&name.to_ascii_lowercase()));
-            for (_, secret) in source.fields().filter(|(name, _)| name.ends_with("SecretRef")) {
-                secret.required_fields(&["name"]);
-            }
-        }
-        "flexVolume" => source.required_fields(&["driver"]),
         "emptyDir" => {
             let limit = source.get("sizeLimit");
             limit.forbidden_if(limit.str().starts_with('-'), "SizeLimit field must be a valid resource quantity");
         }
         "ephemeral" if source.get("volumeClaimTemplate").required() => {
             let template = source.get("volumeClaimTemplate");
-            metadata::label_map(&template.get("metadata.labels"));
+            metadata::of_template(&template.get("metadata"));
             claim::validate_spec(&template.get("spec"));
         }
-        "gcePersistentDisk" => source.required_fields(&["pdName"]),
-        "gitRepo" => source.required_fields(&["repository"]),
-        "glusterfs" => source.required_fields(&["endpoints", "path"]),
-        "hostPath" | "local" if source.get("path").required() => {
-            source.get("path").follows(forms::no_backsteps);
-            let types =
-                ["", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"];
-            source.get("type").one_of(&types);
-        }
-        "iscsi" => source.required_fields(&["targetPortal", "iqn"]),
-        "nfs" => {
-            source.required_fields(&["server", "path"]);
-            source.get("path").invalid_if(!source["path"].str().starts_with('/'), "must be an absolute path");
-        }
-        "persistentVolumeClaim" => source.required_fields(&["claimName"]),
         "projected" => source.once(Shared::ProjectedVolume, projected),
-        "rbd" => source.required_fields(&["monitors", "image"]),
         _ => {}
     }
 }
@@ -143,9 +90,7 @@ fn projected(volume: &Check) {
                 files(&settings, "name", kind == "downwardAPI");
                 continue;
             }
-            let seconds = settings.get("expirationSeconds");
-            seconds.invalid_if(seconds.is_below(600), "may not specify a duration less than 10 minutes");
-            seconds.invalid_if(seconds.int() > 1 << 32, "may not specify a duration larger than 2^32 seconds");
+            forms::token_lifetime(&settings.get("expirationSeconds"));
             volume.holding("path", &settings["path"]).required_name(file_path);
         }
         source.forbidden_if(source.map().len() > 1, "may not specify more than 1 volume type per source");

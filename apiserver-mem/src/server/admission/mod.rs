@@ -16,7 +16,7 @@ pub(super) use service::Allocations;
 
 use super::Handler;
 use crate::api::has_condition;
-use crate::kinds::claim;
+use crate::kinds::{certificate, claim};
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::{Key, Kind, Object, Plugin, Registry, Result, Status, Str, Subresource, json};
@@ -49,6 +49,7 @@ impl Handler<'_> {
                 self.protect(object, "kubernetes.io/pvc-protection");
             }
             Kind::POD => self.admit_pod(object)?,
+            kind if kind.is("storage.k8s.io/v1", "VolumeAttributesClass") => self.protect(object, "kubernetes.io/vac-protection"),
             _ => {}
         }
         Ok(())
@@ -86,6 +87,7 @@ impl Handler<'_> {
             }
             Kind::POD if stored.is_none() => pod::report_gates(object, self.now),
             Kind::SERVICE => self.allocate_service(object, stored)?,
+            _ if stored.is_none() && self.served.has(Subresource::Approval) => certificate::sign_as(object, &self.user),
             _ => {}
         }
         Ok(())

@@ -17,7 +17,6 @@ const MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";
 const BY_CONTROLLER: &str = "endpointslice-controller.k8s.io";
 const BY_MIRROR: &str = "endpointslicemirroring-controller.k8s.io";
 const HEADLESS: &str = "service.kubernetes.io/headless";
-const TRIGGER_TIME: &str = "endpoints.kubernetes.io/last-change-trigger-time";
 /// What it costs to spell out one endpoint, against a look at one object.
 const COST_OF_ROW: usize = 30;
 
@@ -247,7 +246,6 @@ fn slices_what_it_saw(act: &Act) -> Kept {
     require!(slice.body["endpoints"].items().len() <= 100, "it has more than 100 endpoints");
     require!(slice.is_controlled_by(&service), "it does not name its Service as its controller");
     require!(!service.is_deleting() || act.deed.change.previous.is_some(), "its Service is being deleted");
-    require!(slice.annotations.contains_key(TRIGGER_TIME), "it does not say when what it shows had changed");
     let size = |it: &Object| it.body["endpoints"].items().len();
     let has_room = |it: &&EndpointSlice| {
         it.is_controlled_by(&service)

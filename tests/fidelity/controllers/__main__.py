@@ -1,0 +1,136 @@
+"""Runs scenarios on Kubernetes' own controllers and on the built-in ones, and shows where the two disagree.
+
+TOWTANK names the binary, by default the one on PATH.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+sys.dont_write_bytecode = True
+from known import rule_for
+from outcome import Object, Outcome, differences
+
+TOWTANK = os.environ.get("TOWTANK", "towtank")
+# So many runs of the built-in controllers show what is up to chance.
+SEEDS = 12
+
+
+class Refused(Exception):
+    """towtank cannot make the run."""
+
+
+class Loader(yaml.SafeLoader):
+    """Leaves times as the text that they are to Kubernetes."""
+
+
+Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
+
+
+def read(file: Path) -> Object | None:
+    """A scenario with its guards on, in a form that can stand in any folder."""
+    def placed(item: Any) -> Any:
+        return str(file.parent.resolve() / item) if isinstance(item, str) else list(map(placed, item)) if isinstance(item, list) else item
+
+    scenario = next(yaml.load_all(file.read_text(), Loader))
+    if "steps" not in scenario:
+        return None
+    steps = [step | {"apply": placed(step["apply"])} if isinstance(step, dict) and "apply" in step else step for step in scenario["steps"]]
+    # The real controllers are at work before the first step, so ours get the time to start too.
+    steps.insert(0, {"advance": "100ms"})
+    # A CronJob never rests, so the two runs would end at different points of its round.
+    steps += [{"patch": {"kind": "CronJob", "name": name, "merge": {"spec": {"suspend": True}}}} for name in cron_jobs(steps)]
+    return {key: value for key, value in scenario.items() if key not in ("bugs", "reproduces")} | {"steps": steps}
+
+
+def cron_jobs(steps: list[Any]) -> list[str]:
+    """The names of those that the steps apply, and do not delete."""
+    def named(verb: str) -> set[str]:
+        given = [step[verb] for step in steps if isinstance(step, dict) and verb in step]
+        objects = [it for each in given for it in (each if isinstance(each, list) else [each]) if isinstance(it, dict)]
+        return {it.get("metadata", it).get("name") for it in objects if it.get("kind") == "CronJob"}
+
+    return sorted(named("apply") - named("delete"))
+
+
+def run(scenario: Object, *flags: str) -> Outcome:
+    with tempfile.TemporaryDirectory() as folder:
+        file, trace, dump = (Path(folder, name) for name in ("scenario.json", "trace", "dump"))
+        file.write_text(json.dumps(scenario))
+        line = [TOWTANK, "run", str(file), "--format=json", f"--trace={trace}", f"--dump={dump}", *flags]
+        done = subprocess.run(line, capture_output=True, text=True, check=False)
+        if done.returncode not in (0, 1):
+            raise Refused(done.stderr.splitlines()[0].removeprefix("error: "))
+        entries = [json.loads(it) for it in trace.read_text().splitlines()]
+        return Outcome.of(json.loads(done.stdout)["scenarios"][0], [it for it in entries if "type" in it], json.loads(dump.read_text())["items"])
+
+
+def timed_like(real: Outcome, scenario: Object) -> Object:
+    """The scenario with each `settle` as long as it was in the real run."""
+    lengths = [f"{end - start}us" for start, end in zip(real.steps, real.steps[1:], strict=False)]
+    steps = [{"advance": length} if step == "settle" else step for step, length in zip(scenario["steps"], lengths, strict=False)]
+    return scenario | {"steps": steps + scenario["steps"][len(steps):]}
+
+
+def judge(file: Path, plane: str, seed: int, repeats: bool) -> list[str] | str | None:
+    """The differences, or why there was no run."""
+    scenario = read(file)
+    if scenario is None:
+        return None
+    flags = [f"--control-plane={plane}", f"--seed={seed}"]
+    try:
+        real = run(scenario, *flags)
+    except Refused as why:
+        return str(why)
+    found = ["the seed does not repeat"] if repeats and run(scenario, *flags).digest != real.digest else []
+    ours = [run(timed_like(real, scenario), f"--seed={number}") for number in range(SEEDS)]
+    alike = [it for it in ours if it.verdict == real.verdict]
+    if not alike:
+        return [*found, f"verdict: real {real.verdict or 'passes'}, ours {ours[0].verdict or 'passes'}"]
+    if real.verdict and not run(scenario).verdict:
+        # The longer waits have made a step come too late for what it expects. The rest is still to be compared.
+        scenario["ignore"] = [*scenario.get("ignore", []), real.verdict]
+        real = run(scenario, *flags)
+        alike = [run(timed_like(real, scenario), f"--seed={number}") for number in range(SEEDS)]
+    # A run that fails ends in the middle of things.
+    return found + ([] if real.verdict else differences(real, alike))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python3 tests/fidelity/controllers", description=__doc__)
+    parser.add_argument("plane", metavar="DIR", help="with a kube-controller-manager and a kube-scheduler from `towtank go build`")
+    parser.add_argument("paths", nargs="*", type=Path, default=[Path(__file__).resolve().parents[3] / "scenarios"])
+    parser.add_argument("--seed", type=int, default=0, help="of the real runs")
+    parser.add_argument("--repeat", action="store_true", help="make each real run twice, and compare the digests")
+    args = parser.parse_args()
+
+    files = [file for path in args.paths for file in (sorted(path.rglob("*.yaml")) if path.is_dir() else [path])]
+    totals: Counter[str] = Counter()
+    rules: Counter[str] = Counter()
+    with ProcessPoolExecutor() as pool:
+        for file, found in zip(files, pool.map(partial(judge, plane=args.plane, seed=args.seed, repeats=args.repeat), files), strict=True):
+            if isinstance(found, str):
+                totals["not run"] += 1
+                print(f"NOT RUN {file.stem}: {found}", flush=True)
+            elif found is not None:
+                rules.update({rule for it in found if (rule := rule_for(file.stem, it))})
+                unknown = [it for it in found if not rule_for(file.stem, it)]
+                totals["differ" if unknown else "agree"] += 1
+                print("".join(f"DIFFERS {file.stem}: {it[:400]}\n" for it in unknown), end="", flush=True)
+    print(", ".join(f"{totals[what]} {what}" for what in ("agree", "differ", "not run")))
+    print("".join(f"  {times} with the known difference {rule}\n" for rule, times in rules.most_common()), end="")
+    return 1 if totals["differ"] or not totals["agree"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
