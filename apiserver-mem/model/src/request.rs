@@ -62,7 +62,7 @@ pub struct Options {
 pub struct Caller {
     /// Its name in `managedFields`.
     pub manager: Str,
-    /// The options of its write as it sent them, which admission is shown.
+    /// The options of its get or its write as it sent them. Admission is shown the latter.
     pub options: Json,
     /// The paths that the text of the body had twice.
     pub repeated_fields: Vec<String>,

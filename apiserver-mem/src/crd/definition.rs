@@ -6,7 +6,7 @@ use super::{cost, structural};
 use crate::api::has_condition;
 use crate::custom::schema::Schema;
 use crate::kinds::check::Check;
-use crate::kinds::{Generation, PLAIN, Rules};
+use crate::kinds::{Generation, PLAIN, Rules, metadata};
 use crate::{Json, Object, Set, names};
 
 /// The annotation by which a definition in one of Kubernetes' own groups points at its API review.
@@ -50,11 +50,9 @@ fn storage_versions(spec: &Json) -> impl Iterator<Item = &Json> {
 
 fn validate(root: &Check, new: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
-    let name = Json::from(&new.key.name);
     // Names are unique, so this keeps two definitions from claiming one URL.
-    if name.str() != format!("{}.{}", spec.at("names.plural").str(), spec["group"].str()) {
-        root.holding("metadata.name", &name).invalid("must be spec.names.plural+\".\"+spec.group");
-    }
+    let wanted = format!("{}.{}", spec.at("names.plural").str(), spec["group"].str());
+    metadata::named_as(root, new, &wanted, "must be spec.names.plural+\".\"+spec.group");
     group(root, new);
     if spec.get("scope").required() {
         spec.get("scope").one_of(&["Cluster", "Namespaced"]);

@@ -10,7 +10,8 @@ use crate::{Json, pattern};
 
 const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "string"];
 /// The keywords of JSON Schema that Kubernetes refuses.
-const UNSUPPORTED: [&str; 6] = ["$ref", "additionalItems", "definitions", "dependencies", "id", "patternProperties"];
+const UNSUPPORTED: [&str; 7] =
+    ["$ref", "$schema", "additionalItems", "definitions", "dependencies", "id", "patternProperties"];
 /// What only the schema proper may say, and not one of the alternatives within it.
 const STRUCTURE: [&str; 12] = [
     "additionalProperties",

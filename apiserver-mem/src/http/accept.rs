@@ -30,8 +30,9 @@ pub(super) struct Accept {
 
 impl Accept {
     /// The best choice that can be served. That is never protobuf, beside which every client also takes JSON.
-    pub(super) fn negotiate(header: &str) -> Result<Accept> {
+    pub(super) fn negotiate(header: &str, has_table: bool) -> Result<Accept> {
         let choices = header.split(',').filter_map(Accept::read);
+        let choices = choices.filter(|(_, it)| has_table || it.representation != Representation::Table);
         // The least in reverse order, so that of choices with one weight the first wins.
         let best = choices.min_by(|(left, _), (right, _)| right.total_cmp(left)).map(|(_, accept)| accept);
         let message = format!("only the following media types are accepted: {JSON}, {YAML}");

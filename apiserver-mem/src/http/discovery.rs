@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::accept::{Accept, Representation};
-use super::{Input, JSON, Response, TEXT, header, line, openapi, response};
+use super::{Input, JSON, Response, TEXT, header, line, openapi, openapi_v2, response};
 use crate::{Json, Registry, Resource, Result, Status, Str, Subresource, Table, Verb, json};
 
 /// The release of Kubernetes that this server behaves as.
@@ -34,9 +34,12 @@ pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Res
             return Ok(response(200, TEXT, format!("[+]ping ok\n{probe} check passed\n").into()));
         }
         ["healthz" | "livez" | "readyz", ..] => return Ok(response(200, TEXT, "ok".into())),
-        ["openapi", "v2"] => return Ok(openapi::empty_v2(accept.contains("protobuf"))),
+        ["openapi", "v2"] if accept.contains("protobuf") => return Ok(openapi_v2::empty_protobuf()),
+        ["openapi", "v2"] => {
+            openapi_v2::whole(&Vec::from_iter(groups.values().flat_map(Table::values).flatten().copied()))
+        }
         [root @ ("api" | "apis")]
-            if Accept::negotiate(accept)?.representation == Representation::AggregatedDiscovery =>
+            if Accept::negotiate(accept, true)?.representation == Representation::AggregatedDiscovery =>
         {
             let listed = groups.iter().filter(|(group, _)| group.is_empty() == (root == "api"));
             return Ok(response(200, AGGREGATED, line(&aggregated(listed))));

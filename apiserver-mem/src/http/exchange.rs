@@ -128,8 +128,11 @@ impl Exchange {
                 let details = json! { "group": group, "kind": plural, "name": &object.key.name, "uid": &object.uid };
                 self.encode(200, &success().with("details", details))
             }
-            // By the time that Kubernetes finds a watch's version too old, it has sent the head.
-            Err(status) if status.is(Reason::Expired) && self.verb == Verb::Watch => {
+            // By the time that Kubernetes finds a watch's version too old or too new, it has sent the head.
+            Err(status)
+                if self.verb == Verb::Watch
+                    && (status.is(Reason::Expired) || status.has_cause("ResourceVersionTooLarge")) =>
+            {
                 response(200, JSON, self.error(&status))
             }
             Err(status) if status.is(Reason::Expired) && self.is_continued => {

@@ -17,6 +17,7 @@ mod discovery;
 mod exchange;
 mod log;
 mod openapi;
+mod openapi_v2;
 mod params;
 mod protobuf;
 mod route;
@@ -36,7 +37,7 @@ use self::params::Params;
 use self::route::{Route, Target};
 use crate::{
     Action, Body, Caller, Json, Key, Kind, Options, Patch, Reason, Registry, Request, Resource, Result, Status, Str,
-    Subresource,
+    Subresource, Verb,
 };
 
 pub type HttpRequest<B> = ::http::Request<B>;
@@ -129,7 +130,10 @@ impl Input<'_> {
             ("GET" | "HEAD", ..) if target.is_log => Action::Get,
             _ if target.is_log => return Err(Status::method_not_allowed()),
             ("GET" | "HEAD", is_collection, _) if is_collection || target.is_watch => self.params.read(&target)?,
-            ("GET" | "HEAD", ..) => Action::Get,
+            ("GET" | "HEAD", ..) => {
+                caller.options = Json::Null.with("resourceVersion", self.params.get("resourceVersion"));
+                Action::Get
+            }
             _ if !is_in_scope || target.is_watch => return Err(Status::method_not_allowed()),
             ("POST", true, _) | ("POST", _, Subresource::Binding | Subresource::Eviction | Subresource::Token) => {
                 Action::Create(self.object(&target, "CreateOptions", &mut caller)?)
@@ -167,7 +171,8 @@ impl Input<'_> {
         let request = Request { subresource, options, ..Request::new(kind, key, action) };
         let log = target.is_log.then(|| Log::new(&target.key, &self.params).map(Box::new)).transpose()?;
         // A log is text, whatever is accepted.
-        let accept = Accept::negotiate(if target.is_log { "" } else { self.header(header::ACCEPT) })?;
+        let header = if target.is_log { "" } else { self.header(header::ACCEPT) };
+        let accept = Accept::negotiate(header, resource.allows(Verb::Get))?;
         let exchange = Exchange::new(&request, registry, accept, &self.params, log)?;
         Ok(Parsed::Pending(Box::new(request), exchange))
     }

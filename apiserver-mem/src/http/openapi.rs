@@ -3,12 +3,11 @@
 //! kubectl reads it for `explain`, for the merge keys of a client-side apply, and to learn that the server validates
 //! fields.
 
-use super::{JSON, Response, line, response};
+use super::JSON;
 use crate::schema::{Field, METADATA, Shape, Type};
 use crate::{Json, Map, Resource, Table, json};
 
-const GROUP_VERSION_KIND: &str = "x-kubernetes-group-version-kind";
-const V2_PROTOBUF: &str = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf";
+pub(super) const GROUP_VERSION_KIND: &str = "x-kubernetes-group-version-kind";
 /// The last is for built-in kinds only.
 const PATCH_TYPES: [&str; 4] = [
     "application/apply-patch+yaml",
@@ -17,16 +16,7 @@ const PATCH_TYPES: [&str; 4] = [
     "application/strategic-merge-patch+json",
 ];
 
-/// kubectl fetches v2 to validate a `List`, and fails without it. With no schemas there it leaves that to the server.
-pub(super) fn empty_v2(as_protobuf: bool) -> Response {
-    if as_protobuf {
-        // The field `swagger`, and empty `info`, `paths` and `definitions`.
-        return response(200, V2_PROTOBUF, b"\x0a\x032.0\x12\x00\x42\x00\x4a\x00".into());
-    }
-    response(200, JSON, line(&json! { "definitions": json! {}, "info": info(), "paths": json! {}, "swagger": "2.0" }))
-}
-
-fn info() -> Json {
+pub(super) fn info() -> Json {
     json! { "title": "Kubernetes", "version": "1.34" }
 }
 

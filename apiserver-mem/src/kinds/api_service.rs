@@ -1,7 +1,7 @@
 //! APIServices, each of which says who serves one version of one group.
 
 use super::check::Check;
-use super::{PLAIN, Rules};
+use super::{PLAIN, Rules, metadata};
 use crate::{Object, names};
 
 pub(super) const RULES: Rules = Rules { name: names::path_segment, validate, unconditional_update: false, ..PLAIN };
@@ -10,8 +10,7 @@ fn validate(root: &Check, object: &Object, _: Option<&Object>) {
     let spec = root.get("spec");
     let (group, version) = (spec.get("group"), spec.get("version").or_empty());
     let wanted = format!("{}.{}", version.str(), group.str());
-    root.holding("metadata.name", &(&object.key.name).into())
-        .invalid_if(object.key.name != wanted, format_args!("must be `spec.version+\".\"+spec.group`: {wanted:?}"));
+    metadata::named_as(root, object, &wanted, &format!("must be `spec.version+\".\"+spec.group`: {wanted:?}"));
     group.missing_if(group.is_null() && version.str() != "v1", "only v1 may have an empty group");
     group.follows(names::dns_subdomain);
     version.follows(names::dns_1035_label);

@@ -33,7 +33,8 @@ pub(crate) fn sign_as(request: &mut Object, user: &UserInfo) {
 fn has_block(bytes: &Json, label: &str) -> bool {
     let text = BASE64.decode(bytes.str()).unwrap_or_default();
     let text = String::from_utf8_lossy(&text);
-    text.split_once(&format!("-----BEGIN {label}-----")).is_some_and(|(_, rest)| rest.contains(&format!("-----END {label}-----")))
+    text.split_once(&format!("-----BEGIN {label}-----"))
+        .is_some_and(|(_, rest)| rest.contains(&format!("-----END {label}-----")))
 }
 
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
@@ -76,7 +77,8 @@ pub(crate) fn status_after(subresource: Subresource, given: &Json, stored: &Json
         }
         let unchanged = of_type(stored, kind).find(|it| it["status"] == condition["status"]);
         let mut condition = condition.clone();
-        condition.set_default("lastTransitionTime", unchanged.map_or(now.into(), |it| it["lastTransitionTime"].clone()));
+        condition
+            .set_default("lastTransitionTime", unchanged.map_or(now.into(), |it| it["lastTransitionTime"].clone()));
         condition.set_default("lastUpdateTime", now);
         condition
     };
@@ -88,7 +90,9 @@ pub(crate) fn status_after(subresource: Subresource, given: &Json, stored: &Json
 pub(crate) fn refuse_new_verdicts(status: &Check, old: &Object) {
     for verdict in ["Approved", "Denied"] {
         let is_added = of_type(status, verdict).count() > of_type(&old.body["status"], verdict).count();
-        status.get("conditions").forbidden_if(is_added, format_args!("updates may not add a condition of type {verdict:?}"));
+        status
+            .get("conditions")
+            .forbidden_if(is_added, format_args!("updates may not add a condition of type {verdict:?}"));
     }
 }
 
@@ -100,7 +104,10 @@ fn validate_status(status: &Check, _: &Object, old: &Object) {
         conditions.forbidden(format_args!("updates may not remove a condition of type {verdict:?}"));
     }
     conditions.unique("type");
-    conditions.wrong_if(has(status, "Approved") && has(status, "Denied"), "Approved and Denied conditions are mutually exclusive");
+    conditions.wrong_if(
+        has(status, "Approved") && has(status, "Denied"),
+        "Approved and Denied conditions are mutually exclusive",
+    );
     for condition in conditions.each() {
         let kind = condition.get("type");
         kind.required();

@@ -1,7 +1,7 @@
 //! FlowSchemas and priority levels. They are judged and stored, but no request is queued by them.
 
 use super::check::Check;
-use super::{ALL_METADATA, Generation, PLAIN, Rules};
+use super::{ALL_METADATA, Generation, PLAIN, Rules, forms};
 use crate::{Object, names};
 
 const EXEMPT: &str = "exempt";
@@ -50,9 +50,7 @@ fn schema(root: &Check, schema: &Object, _: Option<&Object>) {
 
 /// Judges a list that must name something, or be `*` alone. Says whether it has names to judge.
 fn is_explicit(list: &Check) -> bool {
-    let has_all = list.items().contains(&"*".into());
-    list.invalid_if(has_all && list.items().len() > 1, "if '*' is present, must not specify other values");
-    list.required() && !has_all
+    list.required() && !forms::is_alone(list, "*")
 }
 
 fn verbs(list: &Check) {
@@ -65,7 +63,10 @@ fn url_pattern(path: &str) -> Option<&'static str> {
     names::unless(path.starts_with('/'), "must start with slash")
         .or(names::unless(!path.contains(' '), "must not contain white-space"))
         .or(names::unless(!path.contains("//"), "must not contain double slash"))
-        .or(names::unless(!path.strip_suffix("/*").unwrap_or(path).contains('*'), "wildcard can only do suffix matching"))
+        .or(names::unless(
+            !path.strip_suffix("/*").unwrap_or(path).contains('*'),
+            "wildcard can only do suffix matching",
+        ))
 }
 
 fn subject(subject: &Check) {
@@ -91,7 +92,10 @@ fn subject(subject: &Check) {
 fn level(root: &Check, level: &Object, _: Option<&Object>) {
     let spec = root.get("spec");
     let kind = spec.get("type");
-    kind.invalid_if((level.key.name == EXEMPT) != (kind.str() == "Exempt"), "must be 'Exempt' if and only if `name` is 'exempt'");
+    kind.invalid_if(
+        (level.key.name == EXEMPT) != (kind.str() == "Exempt"),
+        "must be 'Exempt' if and only if `name` is 'exempt'",
+    );
     let (own, other) = match kind.str() {
         "Exempt" => (spec.get("exempt"), spec.get("limited")),
         "Limited" => (spec.get("limited"), spec.get("exempt")),
@@ -120,5 +124,8 @@ fn queuing(queuing: &Check) {
     hand.at_least(1);
     hand.invalid_if(hand.int() > queues.int(), format_args!("should not be greater than queues ({})", queues.int()));
     let hands = u32::try_from(hand.int()).map_or(Some(0), |size| queues.int().checked_pow(size));
-    hand.invalid_if(hand.int() <= queues.int() && hands.is_none_or(|it| it > 1 << 60), "needs more than 60 bits of entropy");
+    hand.invalid_if(
+        hand.int() <= queues.int() && hands.is_none_or(|it| it > 1 << 60),
+        "needs more than 60 bits of entropy",
+    );
 }

@@ -200,10 +200,24 @@ pub(super) fn domain(place: &Check, least_parts: usize) {
     }
 }
 
+/// Whether a list has this wildcard, beside which it may have nothing.
+pub(super) fn is_alone(list: &Check, wildcard: &str) -> bool {
+    let has_it = list.items().iter().any(|item| item.str() == wildcard);
+    list.invalid_if(
+        has_it && list.items().len() > 1,
+        format_args!("if '{wildcard}' is present, must not specify other values"),
+    );
+    has_it
+}
+
 /// A name that a program could use for a variable.
 pub(super) fn identifier(text: &str) -> Option<&'static str> {
-    let is_fit = !text.starts_with(|it: char| it.is_ascii_digit()) && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
-    unless(is_fit, "a valid C identifier must start with alphabetic character or '_', followed by a string of alphanumeric characters or '_'")
+    let is_fit = !text.starts_with(|it: char| it.is_ascii_digit())
+        && text.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+    unless(
+        is_fit,
+        "a valid C identifier must start with alphabetic character or '_', followed by a string of alphanumeric characters or '_'",
+    )
 }
 
 /// The seconds for which the token of a ServiceAccount is asked.

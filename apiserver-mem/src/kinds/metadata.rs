@@ -9,10 +9,11 @@ const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule, meta: &Meta, old: Option<&Meta>) {
     // The metadata is typed, so these places give only the paths.
     let metadata = root.holding("metadata", Json::null());
+    let prefix_rule = if old.is_none() || judges_names_again(resource) { name_rule } else { names::path_segment };
     // The prefix of a name is judged too, so that the fault is reported where the client made it.
     if !meta.generate_name.is_empty()
         && old.is_none_or(|old| old.generate_name != meta.generate_name)
-        && let Some(problem) = as_prefix(&meta.generate_name, name_rule)
+        && let Some(problem) = as_prefix(&meta.generate_name, prefix_rule)
     {
         metadata.holding("generateName", &(&meta.generate_name).into()).invalid(problem);
     }
@@ -32,6 +33,13 @@ pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule
     if !meta.finalizers.is_empty() && old.is_none_or(|old| old.finalizers != meta.finalizers) {
         finalizers(&metadata.holding("finalizers", &Json::from_iter(&meta.finalizers)), resource, meta);
     }
+}
+
+/// Whether Kubernetes holds the metadata of an update to all the rules of a create. There is no system to it.
+fn judges_names_again(resource: &Resource) -> bool {
+    const NOT: &str = "CSIDriver CronJob DaemonSet Deployment Event HorizontalPodAutoscaler \
+        Lease PodTemplate PriorityClass ReplicaSet ResourceQuota ResourceSlice Service ServiceCIDR StatefulSet";
+    resource.is_built_in() && !NOT.split(' ').any(|name| name == resource.kind.name)
 }
 
 fn identity(metadata: &Check, name_rule: names::Rule, meta: &Meta) {
@@ -109,6 +117,13 @@ pub(super) fn annotations(place: &Check, annotations: &Map) {
     });
 }
 
+/// For a kind whose name follows from its spec. Kubernetes asks the same of a prefix.
+pub(crate) fn named_as(root: &Check, meta: &Meta, wanted: &str, why: &str) {
+    for (path, name) in [("metadata.name", &meta.key.name), ("metadata.generateName", &meta.generate_name)] {
+        root.holding(path, &name.into()).invalid_if(!name.is_empty() && *name != wanted, why);
+    }
+}
+
 /// The metadata in the template of a claim, which gives labels and annotations and nothing else.
 pub(super) fn of_template(metadata: &Check) {
     for (name, field) in metadata.fields() {
@@ -149,7 +164,10 @@ fn finalizers(place: &Check, resource: &Resource, meta: &Meta) {
     // Kubernetes asks for a domain only in the kinds that go through its core validation.
     let is_lenient =
         matches!(resource.kind, Kind::EVENT | Kind::LEASE | Kind::POD_DISRUPTION_BUDGET | Kind::RUNTIME_CLASS)
-            || resource.kind.group == "admissionregistration.k8s.io";
+            || matches!(
+                resource.kind.group,
+                "admissionregistration.k8s.io" | "apiextensions.k8s.io" | "apiregistration.k8s.io"
+            );
     if resource.is_built_in() && !is_lenient {
         place.each().for_each(|finalizer| finalizer_domain(&finalizer));
     }
@@ -185,7 +203,8 @@ pub(crate) fn is_known_requirement(requirement: &Check) -> bool {
     match requirement["operator"].str() {
         "In" | "NotIn" => values.missing_if(values.is_zero(), "must be specified when `operator` is 'In' or 'NotIn'"),
         "Exists" | "DoesNotExist" => {
-            values.forbidden_if(!values.is_zero(), "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
+            values
+                .forbidden_if(!values.is_zero(), "may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
         }
         _ => return false,
     }

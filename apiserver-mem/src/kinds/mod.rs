@@ -51,8 +51,7 @@ pub(crate) struct Rules {
     /// Whether an update that names no resourceVersion overwrites whatever is there.
     pub(crate) unconditional_update: bool,
     pub(crate) create_on_update: bool,
-    /// Whether a create may set the status, although the kind has a status subresource.
-    pub(crate) status_on_create: bool,
+    pub(crate) status_writes: StatusWrites,
     /// The metadata that a write to the status has no say over.
     pub(crate) status_keeps: &'static [&'static str],
     /// Whether managers own the fields of the spec.
@@ -74,6 +73,14 @@ pub(crate) enum Generation {
     Changes,
 }
 
+/// When a write to the object itself sets the status, although the kind has a subresource for that.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum StatusWrites {
+    Never,
+    OnCreate,
+    Always,
+}
+
 const ALL_METADATA: &[&str] = &["annotations", "finalizers", "labels", "ownerReferences"];
 
 /// The rules of a kind with nothing of its own, which the others start from.
@@ -87,7 +94,7 @@ pub(crate) const PLAIN: Rules = Rules {
     selectable: &[],
     unconditional_update: true,
     create_on_update: false,
-    status_on_create: false,
+    status_writes: StatusWrites::Never,
     status_keeps: &[],
     has_owned_spec: true,
     returns_deleted: false,

@@ -13,7 +13,7 @@ pub(super) const RULES: Rules = Rules {
     },
     selectable: &["spec.unschedulable"],
     // A kubelet registers its node with its capacity and conditions in one request.
-    status_on_create: true,
+    status_writes: super::StatusWrites::OnCreate,
     ..PLAIN
 };
 

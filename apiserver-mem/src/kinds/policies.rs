@@ -6,10 +6,16 @@ use super::check::Check;
 use super::{ALL_METADATA, Generation, PLAIN, Rules, forms, metadata};
 use crate::cel::{Program, VARIABLES};
 use crate::custom::Schema;
-use crate::{Json, Map, json, names};
+use crate::{Json, Map, Object, json, names};
 
 /// Their content is judged by admission, which may be told only to warn.
-pub(super) const RULES: Rules = Rules { generation: Generation::Content, unconditional_update: false, status_keeps: ALL_METADATA, ..PLAIN };
+pub(super) const RULES: Rules = Rules {
+    generation: Generation::Content,
+    unconditional_update: false,
+    validate_status,
+    status_keeps: ALL_METADATA,
+    ..PLAIN
+};
 
 const MOST_CONDITIONS: usize = 64;
 /// Kubernetes knows nothing of these when it compiles an expression, so a part of one is never a boolean or a string.
@@ -100,6 +106,19 @@ pub(super) fn resource_rule(rule: &Check) {
         rule.get(list).each().for_each(|item| _ = item.required());
     }
     rule.get("scope").one_of(&["*", "Cluster", "Namespaced"]);
+    ["apiGroups", "apiVersions", "operations"].iter().for_each(|list| _ = forms::is_alone(&rule.get(list), "*"));
+    let resources = rule.get("resources");
+    forms::is_alone(&resources, "*/*");
+    let wholes = resources.items().iter().map(Json::str).filter(|it| !it.contains('/'));
+    let is_mixed = wholes.clone().any(|it| it == "*") && wholes.clone().next_back() != Some("*");
+    resources.invalid_if(is_mixed, "if '*' is present, must not specify other resources without subresources");
+    rule.get("resourceNames").all_follow(names::path_segment);
+    rule.get("resourceNames").unique_values();
+}
+
+fn validate_status(status: &Check, _: &Object, _: &Object) {
+    forms::conditions(&status.get("conditions"));
+    status.get("typeChecking.expressionWarnings").each().for_each(|it| it.required_fields(&["fieldRef", "warning"]));
 }
 
 pub(super) fn match_conditions(conditions: &Check, variables: &[&str]) {

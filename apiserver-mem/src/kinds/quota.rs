@@ -26,6 +26,12 @@ pub(super) const QUOTA: Rules = Rules {
 };
 
 pub(super) const LIMIT_RANGE: Rules = Rules {
+    // It is the one kind for which Kubernetes makes a name up.
+    prepare: |range, _| {
+        if range.key.name.is_empty() {
+            range.key.name = range.uid.clone();
+        }
+    },
     validate: |root, _, _| {
         let items = root.get("spec.limits");
         items.unique("type");
@@ -49,13 +55,13 @@ fn quota(root: &Check, _: &Object, old: Option<&Object>) {
     let scopes = spec.get("scopes");
     let expressions = spec.get("scopeSelector.matchExpressions");
     let listed: Set<_> = scopes.items().iter().map(Json::str).collect();
-    listed.iter().for_each(|name| scope(&scopes, name, &spec["hard"]));
+    listed.iter().for_each(|name| scope(&scopes, &scopes, name, &spec["hard"]));
     conflicts(&scopes, &listed);
     for expression in expressions.each_unindexed() {
         let name = expression["scopeName"].str();
         let operator = expression.get("operator");
         let values = expression.get("values");
-        scope(&expression.get("scopeName"), name, &spec["hard"]);
+        scope(&expression.get("scopeName"), &expressions, name, &spec["hard"]);
         // A pod either is in such a scope or is not. Only the scopes of classes have values to compare.
         let is_flag = SCOPES.contains(&name) && !name.ends_with("Class");
         operator.invalid_if(
@@ -88,7 +94,7 @@ fn quota(root: &Check, _: &Object, old: Option<&Object>) {
 }
 
 /// A scope may go only with the resources that the objects in it can take.
-fn scope(place: &Check, scope: &str, hard: &Json) {
+fn scope(place: &Check, list: &Check, scope: &str, hard: &Json) {
     place.invalid_if(!SCOPES.contains(&scope), "unsupported scope");
     let applies = |name: &str| match (scope, name.rsplit('.').next().unwrap_or(name)) {
         // Kubernetes checks this only for the resources that it defines. A bad name or scope is reported elsewhere.
@@ -97,7 +103,7 @@ fn scope(place: &Check, scope: &str, hard: &Json) {
         ("BestEffort", last) => last == "pods",
         (_, last) => matches!(last, "cpu" | "memory" | "pods"),
     };
-    place.invalid_if(!hard.map().keys().all(|name| applies(name)), "unsupported scope applied to resource");
+    list.invalid_if(!hard.map().keys().all(|name| applies(name)), "unsupported scope applied to resource");
 }
 
 /// All scopes must hold at once, so a pair of opposites would match nothing.

@@ -70,7 +70,10 @@ pub(super) fn inline_spec(spec: &Check) {
         spec.get(field).absent("may not be specified in the context of inline volumes");
     }
     for (field, only) in [("persistentVolumeReclaimPolicy", "Retain"), ("volumeMode", "Filesystem")] {
-        spec.get(field).forbidden_if(spec[field].str() != only, format_args!("may only be {only} in the context of inline volumes"));
+        spec.get(field).forbidden_if(
+            spec[field].str() != only,
+            format_args!("may only be {only} in the context of inline volumes"),
+        );
     }
     spec.get("csi").missing_if(spec["csi"].is_null(), "has to be specified in the context of inline volumes");
     spec.get("accessModes").required();

@@ -45,11 +45,13 @@ pub(super) fn one_source(volume: &Check, holder: Holder, others: &[&str]) {
         _ => sources().min_by_key(|(name, _)| holder.sources().position(|known| known == *name)),
     };
     let Some((first, settings)) = first else { return volume.missing("must specify a volume type") };
-    // Kubernetes reports this one by an older name.
+    // Kubernetes reports some by other names.
     let settings = if first == "gcePersistentDisk" { volume.holding("persistentDisk", &settings) } else { settings };
     settings.required_fields(required_of(first));
     source(first, &settings, holder);
-    sources().filter(|(name, _)| *name != first).for_each(|(_, extra)| extra.forbidden(ONE_SOURCE));
+    sources()
+        .filter(|(name, _)| *name != first)
+        .for_each(|(name, _)| volume.get(if name == "cephfs" { "cephFS" } else { name }).forbidden(ONE_SOURCE));
 }
 
 fn required_of(kind: &str) -> &'static [&'static str] {
@@ -106,7 +108,8 @@ fn source(kind: &str, source: &Check, holder: Holder) {
         "glusterfs" => source.get("endpointsNamespace").follows(names::dns_label),
         "hostPath" | "local" if !source["path"].is_zero() => {
             source.get("path").follows(forms::no_backsteps);
-            let types = ["", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"];
+            let types =
+                ["", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket"];
             source.get("type").one_of(&types);
         }
         "iscsi" => iscsi(source, holder),
@@ -145,7 +148,8 @@ fn csi_source(source: &Check, holder: Holder) {
     }
     source.get("volumeHandle").required();
     // Kubernetes does not look at the Secret for staging.
-    for (_, secret) in source.fields().filter(|(name, _)| name.ends_with("SecretRef") && *name != "nodeStageSecretRef") {
+    for (_, secret) in source.fields().filter(|(name, _)| name.ends_with("SecretRef") && *name != "nodeStageSecretRef")
+    {
         secret.get("name").required_name(names::dns_subdomain);
         secret.get("namespace").required_name(names::dns_label);
     }
@@ -169,7 +173,8 @@ fn iscsi(disk: &Check, holder: Holder) {
     disk.holding("initiatorname", &disk["initiatorName"]).follows(iscsi_name);
     disk.get("lun").within(0..=255);
     let secret = disk.get("secretRef");
-    secret.missing_if(secret.is_null() && (disk["chapAuthDiscovery"].is_true() || disk["chapAuthSession"].is_true()), "");
+    secret
+        .missing_if(secret.is_null() && (disk["chapAuthDiscovery"].is_true() || disk["chapAuthSession"].is_true()), "");
     if secret.is_set() && holder == Holder::PersistentVolume {
         secret.get("name").required();
     }
@@ -178,7 +183,8 @@ fn iscsi(disk: &Check, holder: Holder) {
 /// One of the three forms that RFC 3720 and RFC 3980 give.
 fn iscsi_name(name: &str) -> Option<&'static str> {
     static FORMS: LazyLock<Regex> = LazyLock::new(|| {
-        let forms = r"^(iqn\.[0-9]{4}-[0-9]{2}\.[-.[:alnum:]]+:[^[:space:],;*&$|]+|eui.[[:alnum:]]{16}|naa.[[:alnum:]]{32})$";
+        let forms =
+            r"^(iqn\.[0-9]{4}-[0-9]{2}\.[-.[:alnum:]]+:[^[:space:],;*&$|]+|eui.[[:alnum:]]{16}|naa.[[:alnum:]]{32})$";
         Regex::new(forms).expect("the pattern is fixed")
     });
     let has_form = ["iqn", "eui", "naa"].iter().any(|form| name.starts_with(form));
@@ -191,7 +197,8 @@ fn quobyte(source: &Check) {
         return source.get("tenant").missing("must be a UUID and may not exceed a length of 64 characters");
     }
     let registry: &Json = &source["registry"];
-    let has_port = |address: &str| address.rsplit_once(':').is_some_and(|(host, _)| !host.contains(':') || host.ends_with(']'));
+    let has_port =
+        |address: &str| address.rsplit_once(':').is_some_and(|(host, _)| !host.contains(':') || host.ends_with(']'));
     let why = "must be a host:port pair or multiple pairs separated by commas";
     source.get("registry").invalid_if(!registry.str().split(',').all(has_port), why);
 }

@@ -2,8 +2,8 @@
 
 use super::Handler;
 use super::write::PendingWrite;
-use crate::kinds::{Generation, devices, warnings};
-use crate::{Body, Kind, Object, Reason, Reply, Result, Status, Subresource, names};
+use crate::kinds::{Generation, StatusWrites, devices, warnings};
+use crate::{Body, Kind, Object, Reason, Reply, Result, Status, names};
 
 /// How many generated names are tried before a clash is the client's to handle.
 const NAME_ATTEMPTS: usize = 8;
@@ -36,7 +36,7 @@ impl Handler<'_> {
             object.generation = 1;
         }
         // Where there is a status subresource, that is the only way to write a status.
-        if self.served.has(Subresource::Status) && !rules.status_on_create {
+        if !self.may_write_status(StatusWrites::OnCreate) {
             object.body.set("status", resource.empty_status());
         }
         (rules.prepare)(object, None);

@@ -2,6 +2,7 @@
 
 use super::Handler;
 use super::write::PendingWrite;
+use crate::kinds::StatusWrites;
 use crate::managed::{Layout, Manager, Owners, Takeover, Write};
 use crate::patch::{LAST_APPLIED, last_applied_record};
 use crate::{Body, Json, Object, Patch, Reason, Result, Status, Str, Subresource, crd, json};
@@ -18,9 +19,9 @@ impl Handler<'_> {
         let api_version = self.served.api_version.clone();
         let subresource = Str::new_static(self.subresource.name());
         let reaches = |field: &str| match self.subresource {
-            Subresource::Status | Subresource::Approval => field == "status" || field == "metadata" && self.served.is_built_in(),
+            Subresource::Status | Subresource::Approval => matches!(field, "metadata" | "status"),
             _ if field == "spec" => self.rules.has_owned_spec,
-            _ => field != "status" || !self.served.has(Subresource::Status),
+            _ => field != "status" || self.may_write_status(StatusWrites::Always),
         };
         then(Write {
             manager: Manager { name, applies, api_version, subresource },

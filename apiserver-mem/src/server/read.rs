@@ -11,7 +11,7 @@ impl Handler<'_> {
     }
 
     /// A client that has seen a later version must not be shown an earlier state.
-    fn require_version(&self, wanted: Option<u64>) -> Result<()> {
+    pub(super) fn require_version(&self, wanted: Option<u64>) -> Result<()> {
         let current = self.server.resource_version();
         wanted.filter(|wanted| *wanted > current).map_or(Ok(()), |wanted| Err(Status::too_new(wanted, current)))
     }

@@ -6,7 +6,9 @@ use super::Handler;
 use crate::kinds::check::{Check, validated};
 use crate::kinds::metadata;
 use crate::rbac::Decision;
-use crate::{Json, Key, Kind, Meta, Object, Permission, Reply, Result, Status, UserInfo, json};
+use crate::{
+    FieldSelector, Json, Key, Kind, Meta, Object, Permission, Reply, Result, Selector, Status, UserInfo, json, names,
+};
 
 impl Handler<'_> {
     pub(super) fn answer_review(&mut self, mut review: Object) -> Result<Reply> {
@@ -36,7 +38,8 @@ impl Handler<'_> {
             }
         };
         let Decision { is_allowed, reason } = self.server.rbac().decide(user, &permission);
-        json! { "allowed": is_allowed, "reason": Json::unless_zero(reason) }
+        let ignored = ignored_selectors(&spec["resourceAttributes"]);
+        json! { "allowed": is_allowed, "evaluationError": Json::unless_zero(ignored), "reason": Json::unless_zero(reason) }
     }
 
     fn own_rules(&mut self, namespace: &str) -> Json {
@@ -89,7 +92,15 @@ fn check(review: &Object) -> Result<()> {
         resource.invalid_if(resource.is_null() && other.is_null(), why);
         let is_about_nobody = !name.starts_with("Self") && spec["user"].is_zero() && spec["groups"].is_zero();
         root.get("spec.user").or_empty().invalid_if(is_about_nobody, "at least one of user or group must be specified");
-        ["fieldSelector", "labelSelector"].iter().filter_map(|it| resource.get(it).present()).for_each(|it| selector(&it));
+        ["fieldSelector", "labelSelector"]
+            .iter()
+            .filter_map(|it| resource.get(it).present())
+            .for_each(|it| selector(&it));
+        for requirement in resource.get("labelSelector.requirements").each() {
+            requirement.get("key").follows(names::qualified);
+            requirement.get("values").all_follow(names::label_value);
+        }
+        resource.get("fieldSelector.requirements").each().for_each(|it| _ = it.get("key").required());
         let bare = Meta { managed_fields: review.managed_fields.clone(), ..Meta::named(review.key.sibling("")) };
         root.get("metadata").wrong_if(review.meta != bare, "must be empty");
         if name.starts_with("Local") {
@@ -111,4 +122,23 @@ fn selector(selector: &Check) {
     for requirement in requirements.each() {
         _ = metadata::is_known_requirement(&requirement);
     }
+}
+
+/// RBAC goes by no selector, but says which it could not even read.
+fn ignored_selectors(attributes: &Json) -> String {
+    let complaint = |field: &str| {
+        let (text, requirements) = (attributes[field]["rawSelector"].str(), attributes[field]["requirements"].items());
+        let is_of_fields = field == "fieldSelector";
+        let is_read =
+            if is_of_fields { text.parse::<FieldSelector>().is_ok() } else { text.parse::<Selector>().is_ok() };
+        let understood = requirements.iter().filter(|it| match it["operator"].str() {
+            "In" | "NotIn" => !is_of_fields || it["values"].items().len() == 1,
+            operator => !is_of_fields && matches!(operator, "Exists" | "DoesNotExist"),
+        });
+        let understood = understood.count();
+        let extent = if understood > 0 { "partially " } else { "" };
+        (!is_read || understood < requirements.len())
+            .then(|| format!("spec.resourceAttributes.{field} {extent}ignored due to parse error"))
+    };
+    Vec::from_iter(["fieldSelector", "labelSelector"].into_iter().filter_map(complaint)).join("; ")
 }

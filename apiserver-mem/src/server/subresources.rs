@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Handler;
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
-use crate::kinds::{certificate, pod};
+use crate::kinds::{StatusWrites, certificate, pod};
 use crate::{Json, Kind, Meta, Object, Result, Selector, Status, Subresource, json};
 
 impl<'a> Handler<'a> {
@@ -24,7 +24,14 @@ impl<'a> Handler<'a> {
         }
     }
 
+    pub(super) fn may_write_status(&self, needed: StatusWrites) -> bool {
+        !self.served.has(Subresource::Status) || self.rules.status_writes >= needed
+    }
+
     pub(super) fn get(&self) -> Result<Arc<Object>> {
+        self.require_version(
+            self.options.caller.as_ref().and_then(|it| it.options["resourceVersion"].str().parse().ok()),
+        )?;
         let stored = self.stored()?;
         let wanted = self.scale_paths().wanted;
         if self.subresource == Subresource::Scale
@@ -46,7 +53,7 @@ impl<'a> Handler<'a> {
         }
         match self.subresource {
             // Where the status has a subresource, a write to the object leaves it alone.
-            Subresource::None if self.served.has(Subresource::Status) => {
+            Subresource::None if !self.may_write_status(StatusWrites::Always) => {
                 given.body.set("status", &stored.body["status"])
             }
             Subresource::None | Subresource::Binding | Subresource::Eviction | Subresource::Token => {}
@@ -55,7 +62,12 @@ impl<'a> Handler<'a> {
                 *given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
             Subresource::Approval | Subresource::Status if self.served.has(Subresource::Approval) => {
-                let status = certificate::status_after(self.subresource, &given.body["status"], &stored.body["status"], self.now);
+                let status = certificate::status_after(
+                    self.subresource,
+                    &given.body["status"],
+                    &stored.body["status"],
+                    self.now,
+                );
                 given.body = stored.body.clone().with("status", status);
             }
             Subresource::Approval | Subresource::Status => {

@@ -121,7 +121,8 @@ impl Handler<'_> {
         if changes_content {
             (rules.prepare)(new, Some(stored));
             self.allocate(new, Some(stored))?;
-            if matches!(rules.generation, Generation::Content | Generation::Changes) && new.body != self.content(stored) {
+            if matches!(rules.generation, Generation::Content | Generation::Changes) && new.body != self.content(stored)
+            {
                 new.generation += 1;
             }
         }

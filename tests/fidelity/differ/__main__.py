@@ -24,8 +24,10 @@ PARITY = Path(__file__).resolve().parents[2] / "parity"
 sys.path += [str(PARITY), str(PARITY / "cases")]
 
 from _sequences import Player, edited
+from difference import Difference
 from kubeclient import MERGE, Client
-from rules import Difference, rule_for
+from owners import with_plain_owners
+from rules import rule_for
 from sequences import Catalog, Kind, Step
 
 
@@ -110,7 +112,7 @@ def shrunk(servers: list[Server], kind: Kind, steps: list[Step], found: Differen
 def signature(it: Difference) -> str:
     """Differences that have the same are likely to have one cause."""
     if it.real["code"] == it.ours["code"] < 300:
-        return f"{it.kind} has another {it.parts()[0][0]}"
+        return f"{it.kind} has another {it.after(with_plain_owners).parts()[0][0]}"
     return f"{it.kind} gets {it.ours['code']} {it.ours.get('causes', '')} for {it.real['code']} {it.real.get('causes', '')}"
 
 
@@ -119,7 +121,7 @@ def describe(seed: int, it: Difference) -> str:
     lines = [f"seed {seed}: {signature(it)}", f"{it.step['method']} {it.step['path']} {it.step.get('type', '')} {json.dumps(sent)}"]
     lines += [f"{who}: {message}" for who, message in zip(("real", "ours"), it.messages, strict=True) if message]
     if it.real["code"] == it.ours["code"] < 300:
-        lines += [f"{where}: real {json.dumps(real)}, ours {json.dumps(ours)}" for where, real, ours in it.parts()[:3]]
+        lines += [f"{where}: real {json.dumps(real)}, ours {json.dumps(ours)}" for where, real, ours in it.after(with_plain_owners).parts()[:3]]
     return "\n    ".join(line[:500] for line in lines)
 
 

@@ -1,88 +1,76 @@
 """The differences that are known. docs/fidelity.md lists them by these names."""
 
 import json
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from difference import Difference, changed
 from kubeclient import Object
+from owners import with_plain_owners
+
+# The fields by which the items of some list are told apart.
+LIST_KEYS = ("name", "type", "ip", "uid", "containerPort", "port", "mountPath", "devicePath", "topologyKey", "device")
+# Fields whose feature gates are off in 1.34, as they appear in a request.
+GATED = re.compile(
+    r'"image"(\],|:) \{|\b(clusterTrustBundle|deprecatedTopology|errorCode|fileKeyRef|hostnameOverride|podCertificate|'
+    r"nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|terminatingReplicas|tolerance)\b")
+GATED_OF_DEVICES = re.compile(
+    r"\b(allNodes|allocationTimestamp|allowMultipleAllocations|binding\w*Conditions|bindsToNode|capacity|consume\w+|"
+    r"distinctAttribute|extendedResourceName|nodeName|nodeSelector|perDeviceNodeSelection|shareID|sharedCounters|taints)\b")
 
 
-@dataclass
-class Difference:
-    kind: str
-    step: Object
-    real: Object
-    ours: Object
-    # What each server said in refusing.
-    messages: tuple[str, str]
-
-    def parts(self) -> list[tuple[str, Any, Any]]:
-        """Where the two answers differ, with what each has there."""
-        return unequal(self.real, self.ours, "")
-
-    def both_refuse(self) -> bool:
-        return self.real["code"] >= 300 and self.ours["code"] >= 300
-
-    def is_gone_after(self, change: Callable[[Object], Object]) -> bool:
-        """Whether both servers agree once each object in their answers has been changed so."""
-        def whole(body: Any) -> Any:
-            if not isinstance(body, dict):
-                return body
-            return body | {"items": [change(it) for it in body["items"]]} if "items" in body else change(body)
-
-        return self.real["code"] == self.ours["code"] < 300 and whole(self.real["body"]) == whole(self.ours["body"])
+def parts_of(value: Any) -> Iterator[Any]:
+    yield value
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else []:
+        yield from parts_of(part)
 
 
-def unequal(real: Any, ours: Any, where: str) -> list[tuple[str, Any, Any]]:
-    if isinstance(real, dict) and isinstance(ours, dict):
-        return [it for key in real | ours for it in unequal(real.get(key), ours.get(key), f"{where}/{key}")]
-    if isinstance(real, list) and isinstance(ours, list) and len(real) == len(ours) and where != "/causes":
-        return [it for pair in zip(real, ours, strict=True) for it in unequal(*pair, f"{where}/*")]
-    return [] if real == ours else [(where, real, ours)]
+def repeats_an_item(it: Difference) -> bool:
+    """Whether a list that was sent, or that the real server now has, has two items with one key."""
+    def has_twins(items: list[Any]) -> bool:
+        keys = [json.dumps([item.get(key) for key in LIST_KEYS] if isinstance(item, dict) else item) for item in items]
+        return len(set(keys)) < len(keys)
+
+    values = [it.step.get("body"), [value for _, value in it.step.get("edits", [])], it.real.get("body")]
+    return any(isinstance(part, list) and has_twins(part) for value in values for part in parts_of(value))
 
 
-def owned(fields: Object, value: Any) -> Object:
-    """The part of a `fieldsV1` that names something which `value` has, and has once."""
-    kept = {}
-    for step, below in fields.items():
-        sort, _, name = step.partition(":")
-        if sort == "f":
-            found = [value[name]] if isinstance(value, dict) and name in value else []
-        elif sort == "k" and isinstance(value, list):
-            found = [it for it in value if all(it.get(key, part) == part for key, part in json.loads(name).items())]
-        else:
-            found = [it for it in value if it == json.loads(name)] if sort == "v" and isinstance(value, list) else []
-        if len(found) == 1 and found[0] not in ({}, []) and ((inner := owned(below, found[0])) or not below):
-            kept[step] = inner
-    return kept
+def names_a_gated_field(it: Difference) -> bool:
+    is_of_devices = "/resource.k8s.io/" in it.step["path"]
+    sent = it.step.get("edits") or it.step.get("body")
+    return bool((GATED_OF_DEVICES if is_of_devices else GATED).search(json.dumps(sent)))
 
 
-def with_plain_owners(it: Object) -> Object:
-    meta = it.get("metadata", {})
-    entries = [entry | {"fieldsV1": owned(entry["fieldsV1"], it)} for entry in meta.get("managedFields", [])]
-    return it | {"metadata": meta | {"managedFields": sorted(json.dumps(it, sort_keys=True) for it in entries if it["fieldsV1"])}}
+def has_only_other_owners(it: Difference) -> bool:
+    return it.is_gone_after(lambda found: changed(found, managedFields=None))
 
 
-def with_read_annotations(it: Object) -> Object:
-    meta = it.get("metadata", {})
-    read = {key: json.loads(text) if key.startswith("autoscaling.alpha.") else text for key, text in meta.get("annotations", {}).items()}
-    return with_plain_owners(it | {"metadata": meta | {"annotations": read}})
+def is_outside_the_part(it: Difference) -> bool:
+    return it.step["path"].endswith(("/resize", "/ephemeralcontainers", "/finalize")) or it.kind == "CertificateSigningRequest"
 
 
-def more_causes(it: Difference) -> bool:
-    return it.real["code"] == it.ours["code"] == 422 and bool(set(it.real["causes"]) & set(it.ours["causes"]))
+def without_v1_annotations(found: Object) -> Object:
+    notes = found.get("metadata", {}).get("annotations", {})
+    return changed(found, managedFields=None, annotations={key: it for key, it in notes.items() if not key.startswith("autoscaling.alpha.")})
 
 
-def is_not_available(it: Difference) -> bool:
-    return it.kind == "APIService" and it.is_gone_after(lambda it: with_plain_owners(it | {"status": {}}))
+def only_continues(it: Difference) -> bool:
+    return "limit" in it.step.get("query", {}) and all(where == "/body/metadata/continue" for where, *_ in it.parts())
 
 
 RULES: dict[str, Callable[[Difference], bool]] = {
-    "further-causes": more_causes,
+    "further-causes": lambda it: it.real["code"] == it.ours["code"] == 422 and bool(set(it.real["causes"]) & set(it.ours["causes"])),
     "owners-of-nothing": lambda it: it.is_gone_after(with_plain_owners),
-    "order-in-annotations": lambda it: it.kind == "HorizontalPodAutoscaler" and it.is_gone_after(with_read_annotations),
-    "no-aggregation": is_not_available,
+    "owners-of-a-part": lambda it: is_outside_the_part(it) and has_only_other_owners(it),
+    "items-without-keys": lambda it: has_only_other_owners(it) and (repeats_an_item(it) or "managedFields" not in json.dumps(it.real)),
+    "gated-fields": lambda it: names_a_gated_field(it) and (
+        it.both_refuse() or it.is_gone_after(lambda found: changed(found, managedFields=None, generation=None))),
+    "v1-annotations": lambda it: it.kind == "HorizontalPodAutoscaler" and it.is_gone_after(without_v1_annotations),
+    "no-aggregation": lambda it: it.kind == "APIService" and it.is_gone_after(lambda found: with_plain_owners(found | {"status": {}})),
+    "order-of-finalizers": lambda it: it.kind == "Namespace" and it.is_gone_after(
+        lambda found: changed(found, finalizers=sorted(found["metadata"].get("finalizers", [])))),
+    "empty-last-page": only_continues,
 }
 
 

@@ -31,6 +31,7 @@ CLUSTER_SCOPED = {"ClusterRole", "ClusterRoleBinding", "CustomResourceDefinition
 PLURALS = {"Endpoints": "endpoints", "NetworkPolicy": "networkpolicies",
            "ValidatingAdmissionPolicy": "validatingadmissionpolicies"}
 
+STREAMED = {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan", "allowWatchBookmarks": "true"}
 HOLD = "example.com/hold"
 OTHER_UID = "00000000-0000-4000-8000-000000000000"
 TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"

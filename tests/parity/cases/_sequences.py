@@ -9,6 +9,7 @@ import json
 import re
 import time
 
+from _api import STREAMED
 from kubeclient import JSON
 
 REMOVE = "$REMOVE"
@@ -88,7 +89,9 @@ class Player:
             found = self.k.request("GET", path.removesuffix("/finalize"))
             body = found.body if found.code == 200 else {"metadata": {"name": self.filled("$NS-0")}}
         body = edited(body, step.get("edits", []))
-        reply = self.k.request(step["method"], path, body, content_type=step.get("type", JSON), **step.get("query", {}))
+        # The server keeps some fields as their text, and takes the spaces that a patch would drop for a change.
+        text = None if body is None else json.dumps(body, separators=(",", ":"), sort_keys=True).encode()
+        reply = self.k.request(step["method"], path, text, content_type=step.get("type", JSON), **step.get("query", {}))
         self.message = reply.body.get("message", "") if isinstance(reply.body, dict) else reply.body
         meta = reply.body.get("metadata") or {} if reply.code < 300 else {}
         if "uid" in meta and "dryRun" not in step.get("query", {}):
@@ -105,7 +108,8 @@ class Player:
 
     def await_ready(self, path):
         for _ in range(200):
-            if self.k.request("GET", path).code == 200:
+            # Until its cache of the kind is there, the server keeps no history for a watch.
+            if next(self.k.watch(path, **STREAMED))["type"] == "BOOKMARK":
                 return
             time.sleep(0.025)
 

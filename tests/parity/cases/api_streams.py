@@ -4,9 +4,7 @@ import base64
 import json
 from itertools import islice
 
-from _api import Resource, names, ok, outcome, rv, story, until_end
-
-STREAMED = {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan", "allowWatchBookmarks": "true"}
+from _api import STREAMED, Resource, names, ok, outcome, rv, story, until_end
 
 
 def first(events):

@@ -5,10 +5,16 @@ use crate::Json;
 
 pub(super) fn of(name: &str) -> Option<Defaulter> {
     Some(match name {
-        "flowcontrol.v1.ExemptPriorityLevelConfiguration" => fill! { "lendablePercent": 0, "nominalConcurrencyShares": 0 },
+        "flowcontrol.v1.ExemptPriorityLevelConfiguration" => {
+            fill! { "lendablePercent": 0, "nominalConcurrencyShares": 0 }
+        }
         "flowcontrol.v1.FlowSchemaSpec" => |spec| unless_given(spec, &[("matchingPrecedence", 1000)]),
-        "flowcontrol.v1.LimitedPriorityLevelConfiguration" => fill! { "lendablePercent": 0, "nominalConcurrencyShares": 30 },
-        "flowcontrol.v1.QueuingConfiguration" => |it| unless_given(it, &[("handSize", 8), ("queueLengthLimit", 50), ("queues", 64)]),
+        "flowcontrol.v1.LimitedPriorityLevelConfiguration" => {
+            fill! { "lendablePercent": 0, "nominalConcurrencyShares": 30 }
+        }
+        "flowcontrol.v1.QueuingConfiguration" => {
+            |it| unless_given(it, &[("handSize", 8), ("queueLengthLimit", 50), ("queues", 64)])
+        }
         "resource.v1.AllocatedDeviceStatus" => fill! { "shareID": null },
         "resource.v1.AllocationResult" => fill! { "allocationTimestamp": null },
         "resource.v1.Device" => fill! {

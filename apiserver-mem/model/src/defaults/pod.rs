@@ -91,7 +91,8 @@ fn drop_image_volumes(spec: &mut Json) {
     spec.set("volumes", Json::unless_zero(kept));
     for list in CONTAINER_LISTS {
         let unmounted = |container: &Json| {
-            let mounts = container["volumeMounts"].items().iter().filter(|it| gone.iter().all(|of| of["name"] != it["name"]));
+            let mounts =
+                container["volumeMounts"].items().iter().filter(|it| gone.iter().all(|of| of["name"] != it["name"]));
             container.clone().with("volumeMounts", Json::unless_zero(Json::from_iter(mounts)))
         };
         spec.set(list, Json::unless_zero(Json::from_iter(spec[list].items().iter().map(unmounted))));

@@ -169,7 +169,10 @@ impl Field {
     fn omits(&self, value: &Json) -> bool {
         let keeps_zero = || self.optional || matches!(self.shape, Shape::Struct(_) | Shape::IntOrString | Shape::Any);
         // Protobuf, in which objects are stored, cannot tell an empty list from none.
-        value.is_zero() && (value.is_null() || matches!(self.shape, Shape::List(_)) || (!keeps_zero() && (!self.always || self.default.is_set())))
+        value.is_zero()
+            && (value.is_null()
+                || matches!(self.shape, Shape::List(_))
+                || (!keeps_zero() && (!self.always || self.default.is_set())))
     }
 }
 

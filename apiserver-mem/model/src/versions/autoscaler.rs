@@ -52,6 +52,9 @@ fn convert_metric(metric: &Json, side: &str, is_to_v2: bool) -> Json {
             let kind = types.iter().find(|(field, _)| moved[side][*field].is_set()).map_or("Value", |(_, kind)| kind);
             moved[side].set("type", kind);
         }
+        if !is_to_v2 && side == "current" && !matches!(name.as_str(), "external" | "object") {
+            moved.set_default("currentAverageValue", "0");
+        }
         converted[name] = moved;
     }
     converted

@@ -32,7 +32,9 @@ pub(crate) fn refuse_admin_access(root: &Check, namespace: &Object) {
     let spec = if root["spec"]["spec"].is_set() { &root["spec"]["spec"] } else { &root["spec"] };
     let requests = root.holding("spec.devices.requests", spec.at("devices.requests"));
     if let Some(request) = requests.each().find(|it| it.at("exactly.adminAccess").is_true()) {
-        let why = format_args!("admin access to devices requires the `{ADMIN_ACCESS}: true` label on the containing namespace");
+        let why = format_args!(
+            "admin access to devices requires the `{ADMIN_ACCESS}: true` label on the containing namespace"
+        );
         request.get("adminAccess").forbidden_if(namespace.labels.get_str(ADMIN_ACCESS) != Some("true"), why);
     }
 }
@@ -70,7 +72,9 @@ fn demand(demand: &Check) {
     demand.get("deviceClassName").required_name(names::dns_subdomain);
     selectors(&demand.get("selectors"));
     match demand["allocationMode"].str() {
-        "All" => demand.get("count").invalid_if(demand["count"].is_set(), "must not be specified when allocationMode is 'All'"),
+        "All" => demand
+            .get("count")
+            .invalid_if(demand["count"].is_set(), "must not be specified when allocationMode is 'All'"),
         "ExactCount" => demand.get("count").at_least(1),
         _ => demand.get("allocationMode").unsupported(&["All", "ExactCount"]),
     }
@@ -79,7 +83,10 @@ fn demand(demand: &Check) {
         toleration.get("operator").one_of(&["Equal", "Exists"]);
         let value = toleration.get("value");
         value.follows(names::label_value);
-        value.invalid_if(value.is_set() && toleration["operator"].str() == "Exists", "must be empty for operator `Exists`");
+        value.invalid_if(
+            value.is_set() && toleration["operator"].str() == "Exists",
+            "must be empty for operator `Exists`",
+        );
         toleration.get("effect").one_of(&["NoExecute", "NoSchedule"]);
     }
 }
@@ -110,9 +117,11 @@ fn validate_status(status: &Check, claim: &Object, old: &Object) {
     let (allocation, consumers) = (status.get("allocation"), status.get("reservedFor"));
     consumers.unique("uid");
     each_of(&consumers, 256, |it| it.required_fields(&["resource", "name", "uid"]));
-    consumers.forbidden_if(consumers.is_set() && allocation.is_null(), "may not be specified when `allocated` is not set");
+    consumers
+        .forbidden_if(consumers.is_set() && allocation.is_null(), "may not be specified when `allocated` is not set");
     let has_more = consumers.items().iter().any(|it| !was["reservedFor"].items().contains(it));
-    consumers.forbidden_if(has_more && claim.is_deleting(), "new entries may not be added while `deletionTimestamp` is set");
+    consumers
+        .forbidden_if(has_more && claim.is_deleting(), "new entries may not be added while `deletionTimestamp` is set");
     let results = allocation.get("devices.results");
     for state in status.get("devices").each() {
         device(&state);

@@ -51,6 +51,8 @@ fn device(device: &Check) {
         attribute.invalid_if(attribute.map().len() > 1, ONE);
         attribute.fields().for_each(|(_, value)| value.at_most_bytes(64));
         let why = "must be a string compatible with semver.org spec 2.0.0";
-        attribute.get("version").invalid_if(attribute["version"].as_str().is_some_and(|it| semver::Version::parse(it).is_err()), why);
+        attribute
+            .get("version")
+            .invalid_if(attribute["version"].as_str().is_some_and(|it| semver::Version::parse(it).is_err()), why);
     }
 }

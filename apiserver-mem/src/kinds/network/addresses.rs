@@ -4,16 +4,17 @@ use std::net::IpAddr;
 
 use crate::kinds::check::Check;
 use crate::kinds::forms::{self, Cidr};
-use crate::kinds::{ALL_METADATA, PLAIN, Rules, old_spec};
+use crate::kinds::{ALL_METADATA, PLAIN, Rules, StatusWrites, old_spec};
 use crate::{Object, names};
 
 pub(in crate::kinds) const ADDRESS: Rules = Rules { name: canonical, validate: address, ..PLAIN };
 pub(in crate::kinds) const RANGE: Rules =
-    Rules { validate: range, status_on_create: true, status_keeps: ALL_METADATA, ..PLAIN };
+    Rules { validate: range, status_writes: StatusWrites::Always, status_keeps: ALL_METADATA, ..PLAIN };
 
 /// An address has one name, or two objects could each claim it.
 fn canonical(name: &str) -> Option<&'static str> {
-    forms::ip(name).or(names::unless(name.parse::<IpAddr>().is_ok_and(|it| it.to_string() == name), "must be in canonical form"))
+    forms::ip(name)
+        .or(names::unless(name.parse::<IpAddr>().is_ok_and(|it| it.to_string() == name), "must be in canonical form"))
 }
 
 fn address(root: &Check, _: &Object, old: Option<&Object>) {

@@ -16,9 +16,9 @@ pub(super) use service::Allocations;
 
 use super::Handler;
 use crate::api::has_condition;
-use crate::kinds::{certificate, claim};
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
+use crate::kinds::{certificate, claim};
 use crate::{Key, Kind, Object, Plugin, Registry, Result, Status, Str, Subresource, json};
 
 /// `kube-node-lease` is not among them: Kubernetes lets it go, and makes it again.
@@ -49,7 +49,9 @@ impl Handler<'_> {
                 self.protect(object, "kubernetes.io/pvc-protection");
             }
             Kind::POD => self.admit_pod(object)?,
-            kind if kind.is("storage.k8s.io/v1", "VolumeAttributesClass") => self.protect(object, "kubernetes.io/vac-protection"),
+            kind if kind.is("storage.k8s.io/v1", "VolumeAttributesClass") => {
+                self.protect(object, "kubernetes.io/vac-protection")
+            }
             _ => {}
         }
         Ok(())
@@ -112,6 +114,10 @@ impl Handler<'_> {
                 let why = "only dynamically provisioned pvc can be resized and the storageclass that provisions the \
                            pvc must support resize";
                 class.is_none_or(|class| !class.body["allowVolumeExpansion"].is_true()).then(|| why.into())
+            }
+            (Kind::POD, None) if object.body["spec"]["overhead"].is_set() && self.is_on(Plugin::RuntimeClass) => {
+                let why = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead";
+                object.body["spec"]["runtimeClassName"].is_null().then(|| why.into())
             }
             (Kind::PRIORITY_CLASS, _) if object.body["globalDefault"].is_true() && self.is_on(Plugin::Priority) => {
                 let mut defaults =

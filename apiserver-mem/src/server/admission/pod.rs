@@ -68,10 +68,7 @@ impl Handler<'_> {
 
     /// A pod takes on the overhead and the placement of its RuntimeClass.
     fn admit_runtime_class(&self, pod: &mut Object) -> Result<()> {
-        let Some(name) = pod.body["spec"]["runtimeClassName"].as_str() else {
-            let why = "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead";
-            return if pod.body["spec"]["overhead"].is_set() { Err(self.refuse(pod, why)) } else { Ok(()) };
-        };
+        let Some(name) = pod.body["spec"]["runtimeClassName"].as_str() else { return Ok(()) };
         let Some(class) = self.server.peek(Kind::RUNTIME_CLASS, &Key::cluster(name)) else {
             return Err(self.refuse(pod, &format!("pod rejected: RuntimeClass {name:?} not found")));
         };

@@ -20,6 +20,7 @@ use towtank_apiserver::http::{MOST_BODY_BYTES, too_large};
 use towtank_apiserver::{Credential, Reason, Status};
 
 use super::tls::{HTTP_2, Peer, Tls};
+use super::websocket::Offer;
 
 /// How long a client may take over its handshake, or over sending a body that has been refused.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -61,7 +62,8 @@ async fn serve(socket: TcpStream, responder: impl Responder, tls: Option<Arc<Tls
         service_fn(move |request| answer(request, responder.clone(), peer.clone()))
     };
     let Some(tls) = tls else {
-        return drop(http1::Builder::new().serve_connection(TokioIo::new(socket), service(Peer::Unknown)).await);
+        let connection = http1::Builder::new().serve_connection(TokioIo::new(socket), service(Peer::Unknown));
+        return drop(connection.with_upgrades().await);
     };
     let Ok(Ok(stream)) = timeout(PATIENCE, tls.acceptor.accept(socket)).await else { return };
     let (_, session) = stream.get_ref();
@@ -69,11 +71,16 @@ async fn serve(socket: TcpStream, responder: impl Responder, tls: Option<Arc<Tls
     _ = if session.alpn_protocol() == Some(HTTP_2) {
         http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service).await
     } else {
-        http1::Builder::new().serve_connection(TokioIo::new(stream), service).await
+        http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await
     };
 }
 
-async fn answer(request: Request<Incoming>, responder: impl Responder, peer: Arc<Peer>) -> Result<Reply, Infallible> {
+async fn answer(
+    mut request: Request<Incoming>,
+    responder: impl Responder,
+    peer: Arc<Peer>,
+) -> Result<Reply, Infallible> {
+    let offer = Offer::in_request(&mut request);
     let (head, mut body) = request.into_parts();
     let authorization = head.headers.get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let bearer =
@@ -85,7 +92,11 @@ async fn answer(request: Request<Incoming>, responder: impl Responder, peer: Arc
         tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
     let (response, events) = responder.respond(Request::from_parts(head, read), credential).await;
-    Ok(response.map(|bytes| events.map_or_else(|| Either::Left(bytes.into()), |events| Either::Right(Events(events)))))
+    Ok(match (events, offer) {
+        (Some(events), Some(offer)) => offer.grant(events).map(|()| Either::Left(Full::default())),
+        (Some(events), None) => response.map(|_| Either::Right(Events(events))),
+        (None, _) => response.map(|bytes| Either::Left(bytes.into())),
+    })
 }
 
 async fn read(body: &mut Incoming) -> Result<Bytes, Status> {

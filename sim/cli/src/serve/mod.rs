@@ -6,6 +6,7 @@ mod dialer;
 mod kubeconfig;
 mod listener;
 mod tls;
+mod websocket;
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
