@@ -23,6 +23,7 @@ mod scenarios;
 mod scheduling;
 mod steps;
 mod support;
+mod upstream;
 mod verdicts;
 mod volumes;
 mod workloads;
