@@ -115,6 +115,8 @@ class Tables:
             yield "merge=" + field.tags.get("patchMergeKey", "")
         if "retainKeys" in field.tags.get("patchStrategy", ""):
             yield "retain-keys"
+        if field.tags.get("patchStrategy") == "replace":
+            yield "replaced"
         if described.get("x-kubernetes-list-type") == "map":
             yield "keys=" + ",".join(described["x-kubernetes-list-map-keys"])
         if described.get("x-kubernetes-list-type") == "set":

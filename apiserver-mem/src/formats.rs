@@ -23,17 +23,26 @@ pub(crate) fn is_uri(text: &str) -> bool {
     matches(r"^([a-zA-Z][a-zA-Z0-9+.-]*:(//[^/ ]*(/.*)?|/?([^/].*)?)|/.*)$", text)
 }
 
+/// A single label may have a dash only in second place. Of several, the last is two or more letters.
+fn is_hostname(text: &str) -> bool {
+    let is_fit = match text.rsplit_once('.') {
+        Some((_, last)) => last.len() > 1 && last.bytes().all(|it| it.is_ascii_alphabetic()),
+        None => text.rfind('-').is_none_or(|dash| dash == 1),
+    };
+    is_fit && text.split('.').all(|label| names::dns_label(&label.to_ascii_lowercase()).is_none())
+}
+
 /// Any text fits a format that is not checked.
 pub(crate) fn fits(format: &str, text: &str) -> bool {
     // Kubernetes ignores the dashes in the name of a format: `date-time` is `datetime`.
     match format.replace('-', "").as_str() {
-        "byte" => base64::engine::general_purpose::STANDARD.decode(text).is_ok(),
+        "byte" => !text.is_empty() && base64::engine::general_purpose::STANDARD.decode(text).is_ok(),
         "cidr" => parse_cidr(text).is_some(),
         "date" => text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok(),
         "datetime" => matches(r"^\d{4}-\d\d-\d\d[Tt]\d\d:\d\d:\d\d", text) && Time::parse(text).is_some(),
         "duration" => text == "0" || matches(r"\d\s*([nuµm]?s|[mhdw])", text),
         "email" => matches(r"^([^@<>]*<[^@\s]+@[^@\s]+>|[^@\s]+@[^@\s]+)$", text),
-        "hostname" => names::dns_subdomain(&text.to_ascii_lowercase()).is_none(),
+        "hostname" => is_hostname(text),
         "ipv4" => text.parse::<Ipv4Addr>().is_ok(),
         "ipv6" => text.parse::<Ipv6Addr>().is_ok(),
         "k8slongname" => names::dns_subdomain(text).is_none(),

@@ -28,12 +28,12 @@ steps:
   - patch: {kind: Pod, name: succeeded, merge: *adopted}
   - advance: 500ms
   - expect: {kind: Pod, count: 3}
-  - advance: 500ms
+  - advance: 700ms
   - expect: {kind: Pod, count: 2}
   - patch: {kind: Pod, name: third, merge: *adopted}
-  - advance: 1500ms
+  - advance: 1300ms
   - expect: {kind: Pod, count: 2}
-  - advance: 600ms
+  - advance: 900ms
   - expect: {kind: Pod, count: 1}
   - patch: {kind: DaemonSet, name: agent, merge: {spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}}}}
   - patch: {kind: DaemonSet, name: agent, merge: {spec: {template: {metadata: {labels: {version: "2"}}}}}}

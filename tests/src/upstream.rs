@@ -41,7 +41,8 @@ fn a_rate_limit_lets_a_burst_through_and_then_paces_the_rest() {
 fn an_interrupted_watch_is_resumed_and_a_disconnected_one_is_listed_again() {
     let lists = |fault: &str| {
         let fault = format!("{fault}: {{process: controller-manager, kind: Pod}}");
-        let steps = [WEB, "settle", "fail: {process: controller-manager, verb: list, kind: Pod}", &fault, "advance: 1m"];
+        let steps =
+            [WEB, "settle", "fail: {process: controller-manager, verb: list, kind: Pod}", &fault, "advance: 1m"];
         let entries = trace(&run_with(&file("", &steps), &Options::default().keep_trace()));
         entries.iter().any(|it| it["type"] == "failure" && it["verb"] == "list")
     };
@@ -65,7 +66,10 @@ fn a_changed_image_restarts_its_container() {
     passes(&[
         &pod("name: a", ""),
         "settle",
-        &holds("Pod", &format!("{status}.started && {status}.containerID != '' && items[0].status.observedGeneration == 1")),
+        &holds(
+            "Pod",
+            &format!("{status}.started && {status}.containerID != '' && items[0].status.observedGeneration == 1"),
+        ),
         "patch: {kind: Pod, name: a, strategic: {spec: {containers: [{name: c, image: j}]}}}",
         "settle",
         &holds("Pod", &format!("{status}.image == 'j' && {status}.restartCount == 1 && {status}.ready")),
@@ -75,7 +79,11 @@ fn a_changed_image_restarts_its_container() {
 
 #[test]
 fn a_disruption_that_does_not_come_is_taken_back_after_two_minutes() {
-    let is = |status| format!("expect: {{kind: Pod, match: {{status: {{conditions: [{{type: DisruptionTarget, status: '{status}'}}]}}}}}}");
+    let is = |status| {
+        format!(
+            "expect: {{kind: Pod, match: {{status: {{conditions: [{{type: DisruptionTarget, status: '{status}'}}]}}}}}}"
+        )
+    };
     let announce = "patch: {kind: Pod, name: a, subresource: status, strategic: {status: {conditions: [{type: DisruptionTarget, \
         status: 'True', lastTransitionTime: '2025-01-01T00:00:00Z'}]}}}";
     passes(&[&pod("name: a", ""), "settle", announce, "advance: 110s", &is("True"), "advance: 20s", &is("False")]);

@@ -64,22 +64,14 @@ fn a_job_counts_more_pods_than_one_sync_takes() {
 }
 
 #[test]
-fn a_suspended_job_has_no_deadline() {
+fn a_resumed_job_gets_a_new_deadline_unless_the_old_one_has_passed() {
     let endless = job("towtank/exit-after: never", "activeDeadlineSeconds: 300");
     let [suspend, resume] = [true, false].map(|suspend| change("Job", "work", &format!("suspend: {suspend}")));
-    let running = status("Job", "active: 1");
-    let failed = status("Job", "conditions: [{type: Failed}]");
-    passes(&[
-        &endless,
-        "advance: 4m",
-        &suspend,
-        "advance: 1h",
-        &resume,
-        "advance: 4m",
-        &running,
-        "advance: 2m",
-        &failed,
-    ]);
+    let (running, failed) = (status("Job", "active: 1"), status("Job", "conditions: [{type: Failed}]"));
+    let waits = status("Job", "conditions: [{type: Suspended, status: 'True'}]");
+    let suspended = [&endless, "advance: 3m", &suspend, "advance: 1m"];
+    passes(&[&suspended[..], &[&resume, "advance: 4m", &running, "advance: 2m", &failed]].concat());
+    passes(&[&suspended[..], &["advance: 1h", &waits, &resume, "advance: 1s", &failed]].concat());
 }
 
 #[test]

@@ -31,6 +31,8 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let ranges = spec.get("podCIDRs");
     ranges.all_follow(forms::cidr);
     forms::one_per_family(&ranges, Json::str, "CIDR");
+    spec.get("externalID")
+        .forbidden_if(old.is_some() && old_spec(old)["externalID"] != spec["externalID"], "may not be updated");
     // Pods have addresses from these ranges, and the cloud knows the machine by this ID, so each is set once.
     for (field, name) in [("podCIDRs", "podCIDR"), ("providerID", "providerID")] {
         let is_changed = old_spec(old)[field].is_set() && old_spec(old)[field] != spec[field];

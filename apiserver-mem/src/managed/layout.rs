@@ -86,7 +86,9 @@ impl<'a> Layout<'a> {
     /// What an item's key counts as when it is left out.
     fn default_of(self, name: &str) -> Json {
         match self.declared(name) {
-            Some(Layout::BuiltIn(_, Some(field))) if field.default.is_null() && !field.optional => field.shape.zero(),
+            Some(Layout::BuiltIn(_, Some(field))) if field.default.is_null() && field.always && !field.optional => {
+                field.shape.zero()
+            }
             Some(Layout::BuiltIn(_, Some(field))) => field.default.clone(),
             Some(Layout::Custom(schema)) => schema.default().clone(),
             _ => Json::Null,

@@ -132,8 +132,9 @@ impl<'a> Handler<'a> {
         }
         self.drop_repeated_owners(&mut object);
         let Some(conversion) = self.served.conversion else { return Ok(object) };
-        // The newer group of Events has stricter rules, which apply before its fields are renamed.
-        if self.served.kind != self.resource.kind {
+        // The newer group of Events has stricter rules, which apply before its fields are renamed. A conflict comes first.
+        let is_outdated = stored.is_some_and(|it| ![0, it.resource_version].contains(&object.resource_version));
+        if self.served.kind != self.resource.kind && !is_outdated {
             let old = stored.map(|stored| self.served.present(stored));
             let validate = rules::of(self.served).validate;
             validated(object.kind, &object.key.name, &object.body, |root| validate(root, &object, old.as_deref()))?;

@@ -56,7 +56,13 @@ impl Handler<'_> {
             let old = stored.map_or_else(|| self.blank(), |stored| self.served.to_json(stored));
             let mut completed = new.clone();
             (self.rules.complete)(&mut completed);
-            self.with_write(false, |write| owners.update(&write, &old, &self.served.to_json(&completed)));
+            let mut new = self.served.to_json(&completed);
+            // A Scale leaves a zero out, so to scale to nothing is to give the field up.
+            let (parent, replicas) = self.scale_paths().wanted.rsplit_once('.').unwrap_or_default();
+            if self.subresource == Subresource::Scale && new.at(parent)[replicas].is_zero() {
+                new.at_mut(parent).map_mut().remove(replicas);
+            }
+            self.with_write(false, |write| owners.update(&write, &old, &new));
         }
         new.managed_fields = owners.to_json();
     }

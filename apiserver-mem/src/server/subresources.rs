@@ -45,6 +45,17 @@ impl<'a> Handler<'a> {
 
     /// The whole object that results from writing `given` to the part that the request addresses.
     pub(super) fn combine(&self, stored: &Object, mut given: Box<Object>) -> Result<Box<Object>> {
+        if self.subresource == Subresource::Scale {
+            // Kubernetes names the field of a custom kind as its definition does.
+            let path = self
+                .served
+                .custom
+                .as_ref()
+                .map_or("spec.replicas".into(), |it| format!(".{}", it.scale_paths().wanted));
+            validated(Kind::SCALE, &given.key.name, &given.body, |root| {
+                root.holding(&path, root.at("spec.replicas")).at_least(0)
+            })?;
+        }
         // The optimistic lock. A write that names no version does not ask for it.
         if given.resource_version != 0 && given.resource_version != stored.resource_version {
             return Err(self.conflict(
@@ -90,7 +101,6 @@ impl<'a> Handler<'a> {
             }
             Subresource::Finalize => given.body.set("status", &stored.body["status"]),
             Subresource::Scale => {
-                validated(Kind::SCALE, &given.key.name, &given.body, |root| root.get("spec.replicas").at_least(0))?;
                 let replicas = given.body["spec"]["replicas"].int();
                 *given = stored.clone();
                 *given.body.at_mut(self.scale_paths().wanted) = replicas.into();

@@ -72,8 +72,7 @@ impl EndpointsController {
             return client.call(delete).await.tolerate(Reason::NotFound).map(drop);
         };
         // The Endpoints of a Service without a selector are its user's to write.
-        let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
-        let trigger_time = self.backends.trigger_times.take(&service, &pods);
+        let Some((pods, trigger_time)) = self.backends.pods_of(&service) else { return Ok(()) };
         let cached = self.endpoints.get(key);
         // An old copy may look right by chance, and no event tells when the new one has come (kubernetes#125638).
         let is_stale =

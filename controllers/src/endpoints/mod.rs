@@ -11,7 +11,7 @@ pub(crate) mod slices;
 mod trigger_times;
 
 use towtank_model::api::{Pod, Service};
-use towtank_model::{Json, Map, Reason, Status, json};
+use towtank_model::{Json, Map, Reason, Status, Time, json};
 
 use self::trigger_times::TriggerTimes;
 use crate::leader_election::ANNOTATION as LEADER;
@@ -61,11 +61,12 @@ impl Backends {
         }
     }
 
-    /// The pods that can be reached, or `None` if the Service's endpoints are not pods.
-    fn pods_of(&self, service: &Service) -> Option<Vec<Pod>> {
+    /// The pods that can be reached, and when the news since the last call began. `None` if the endpoints are not pods.
+    fn pods_of(&self, service: &Service) -> Option<(Vec<Pod>, Option<Time>)> {
         let mut pods = self.pods.matching(&service.key.namespace, &service.spec().selector()?);
+        let trigger_time = self.trigger_times.take(service, &pods);
         pods.retain(Pod::is_addressable);
-        Some(pods)
+        Some((pods, trigger_time))
     }
 }
 

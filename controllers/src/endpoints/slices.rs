@@ -44,13 +44,16 @@ impl EndpointSlices {
             self.backends.trigger_times.forget(key);
             return Ok(());
         };
-        let Some(pods) = self.backends.pods_of(&service) else { return Ok(()) };
         let cached = self.writer.cached(key);
         // Names are generated, so nothing else stops a slice that the cache lacks from being made again
         // (kubernetes#92928).
-        if self.writer.is_behind(key, &cached) && !self.cx.has(Bug::EndpointSliceNoStaleCheck) {
+        if service.spec().selector().is_some()
+            && self.writer.is_behind(key, &cached)
+            && !self.cx.has(Bug::EndpointSliceNoStaleCheck)
+        {
             return Err(stale_cache());
         }
+        let Some((pods, trigger_time)) = self.backends.pods_of(&service) else { return Ok(()) };
         let mut wanted = Wanted::default();
         let mut outcome = Ok(());
         for pod in &pods {
@@ -71,7 +74,7 @@ impl EndpointSlices {
             owner: service.shared().clone(),
             labels: labels_from(&service),
             annotations: None,
-            trigger_time: self.backends.trigger_times.take(&service, &pods),
+            trigger_time,
         };
         let written = self.writer.write(&common, wanted.or_placeholder(group(Json::Null)), cached).await;
         written.and(outcome).inspect_err(|status| {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::api::{Node, Pod, has_condition, set_condition};
-use towtank_model::{FieldSelector, Key, Kind, Meta, Object, Reason, Result, Str, json};
+use towtank_model::{FieldSelector, Json, Key, Kind, Meta, Object, Reason, Result, Str, json};
 
 use super::NAME;
 use super::conditions::shut_gates;
@@ -92,7 +92,9 @@ impl Recovery {
         let now = self.cx.now();
         let (mut object, ready) = if let Some(node) = self.nodes.get(key).filter(is_lost) {
             let mut found = Object::clone(&node);
-            found.body["status"]["conditions"].items_mut().retain(|it| it["status"].str() != "Unknown");
+            // Kubernetes' own controller gives the second reason to the conditions that this kubelet never reports.
+            let is_void = |it: &Json| [LOST, "NodeStatusNeverUpdated"].contains(&it["reason"].str());
+            found.body["status"]["conditions"].items_mut().retain(|it| !is_void(it));
             (found, ready_condition(now))
         } else if let Some(pod) = self.pods.get(key).filter(is_wrongly_unready) {
             (Object::clone(&pod), json! { "status": "True", "type": "Ready" })

@@ -140,6 +140,7 @@ impl<'a> Rollout<'a> {
         // scheduled, so the claim is made again (kubernetes#74374).
         if pod.status().phase() == "Pending" && !self.client.cx().has(Bug::StatefulSetNoClaimForPendingPod) {
             self.claims.create_missing(ordinal).await?;
+            self.claims.apply_retention(pod, ordinal).await?;
         }
         if self.is_ordered() && !self.is_healthy(pod) {
             return Ok(Next::Wait);

@@ -48,19 +48,14 @@ def read(file: Path) -> Object | None:
     steps = [step | {"apply": placed(step["apply"])} if isinstance(step, dict) and "apply" in step else step for step in scenario["steps"]]
     # The real controllers are at work before the first step, so ours get the time to start too.
     steps.insert(0, {"advance": "100ms"})
-    # A CronJob never rests, so the two runs would end at different points of its round.
-    steps += [{"patch": {"kind": "CronJob", "name": name, "merge": {"spec": {"suspend": True}}}} for name in cron_jobs(steps)]
     return {key: value for key, value in scenario.items() if key not in ("bugs", "reproduces")} | {"steps": steps}
 
 
-def cron_jobs(steps: list[Any]) -> list[str]:
-    """The names of those that the steps apply, and do not delete."""
-    def named(verb: str) -> set[str]:
-        given = [step[verb] for step in steps if isinstance(step, dict) and verb in step]
-        objects = [it for each in given for it in (each if isinstance(each, list) else [each]) if isinstance(it, dict)]
-        return {it.get("metadata", it).get("name") for it in objects if it.get("kind") == "CronJob"}
-
-    return sorted(named("apply") - named("delete"))
+def brought_to_rest(scenario: Object) -> Object:
+    """A CronJob never rests, so two runs would end at different points of its round. Pods are collected only once a minute."""
+    suspend = {"patch": {"kind": "CronJob", "selector": "!none", "merge": {"spec": {"suspend": True}}}}
+    has_cron_jobs = any(name.startswith("CronJob ") for name in run(scenario).objects)
+    return scenario | {"steps": [*scenario["steps"], *[suspend] * has_cron_jobs, {"advance": "100s"}]}
 
 
 def run(scenario: Object, *flags: str) -> Outcome:
@@ -89,21 +84,23 @@ def judge(file: Path, plane: str, seed: int, repeats: bool) -> list[str] | str |
         return None
     flags = [f"--control-plane={plane}", f"--seed={seed}"]
     try:
+        scenario = brought_to_rest(scenario)
         real = run(scenario, *flags)
     except Refused as why:
         return str(why)
     found = ["the seed does not repeat"] if repeats and run(scenario, *flags).digest != real.digest else []
-    ours = [run(timed_like(real, scenario), f"--seed={number}") for number in range(SEEDS)]
-    alike = [it for it in ours if it.verdict == real.verdict]
-    if not alike:
-        return [*found, f"verdict: real {real.verdict or 'passes'}, ours {ours[0].verdict or 'passes'}"]
-    if real.verdict and not run(scenario).verdict:
-        # The longer waits have made a step come too late for what it expects. The rest is still to be compared.
-        scenario["ignore"] = [*scenario.get("ignore", []), real.verdict]
+    while True:
+        ours = [run(timed_like(real, scenario), f"--seed={number}") for number in range(SEEDS)]
+        if all(it.verdict != real.verdict for it in ours):
+            found.append(f"verdict: real {real.verdict or 'passes'}, ours {ours[0].verdict or 'passes'}")
+        failed = real.verdict or (None if any(not it.verdict for it in ours) else ours[0].verdict)
+        if not failed:
+            return found + differences(real, [it for it in ours if not it.verdict])
+        if failed in scenario.get("ignore", []):
+            return [*found, f"verdict: {failed} cannot be set aside"]
+        # A run that fails ends in the middle of things. The rest is still to be compared.
+        scenario["ignore"] = [*scenario.get("ignore", []), failed]
         real = run(scenario, *flags)
-        alike = [run(timed_like(real, scenario), f"--seed={number}") for number in range(SEEDS)]
-    # A run that fails ends in the middle of things.
-    return found + ([] if real.verdict else differences(real, alike))
 
 
 def main() -> int:

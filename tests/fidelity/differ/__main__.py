@@ -42,9 +42,7 @@ class Server(Client):
             self.request("POST", f"/api/v1/namespaces/{namespace}/serviceaccounts", {"metadata": {"name": "default"}})
         player = Player(self)
         answers = [(player.send(step), player.message) for step in steps]
-        made = [it for it in steps if "body" in it and it["method"] in ("POST", "WATCH") and not it.get("query", {}).get("dryRun")]
-        paths = {f"{it['path']}/{it['body']['metadata'].get('name')}" for it in made if "metadata" in it["body"]}
-        for path in player.filled([it for it in paths if "/$NS/" not in it or kind.name == "Service"] * ("get" in kind.verbs)):
+        for path in sorted(it for it in player.made if f"/namespaces/{namespace}/" not in it or kind.name == "Service"):
             self.request("DELETE", path, {"propagationPolicy": "Background"})
             if "customresourcedefinitions" not in path:
                 self.request("PATCH", path, {"metadata": {"finalizers": None}}, content_type=MERGE)

@@ -20,6 +20,9 @@ class Difference:
         """Where the two answers differ, with what each has there."""
         return unequal(self.real, self.ours, "")
 
+    def places(self) -> set[str]:
+        return {where for where, *_ in self.parts()}
+
     def both_refuse(self) -> bool:
         return self.real["code"] >= 300 and self.ours["code"] >= 300
 

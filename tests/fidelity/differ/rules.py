@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from difference import Difference, changed
-from kubeclient import Object
+from kubeclient import APPLY, JSON_PATCH, Object
 from owners import with_plain_owners
 
 # The fields by which the items of some list are told apart.
 LIST_KEYS = ("name", "type", "ip", "uid", "containerPort", "port", "mountPath", "devicePath", "topologyKey", "device")
 # Fields whose feature gates are off in 1.34, as they appear in a request.
 GATED = re.compile(
-    r'"image"(\],|:) \{|\b(clusterTrustBundle|deprecatedTopology|errorCode|fileKeyRef|hostnameOverride|podCertificate|'
+    r'"image"(\],|:) \{|\b(clusterTrustBundle|deprecatedTopology|errorCode|extendedResourceClaimStatus|allocatedResourcesStatus|fileKeyRef|hostnameOverride|podCertificate|'
     r"nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|terminatingReplicas|tolerance)\b")
 GATED_OF_DEVICES = re.compile(
     r"\b(allNodes|allocationTimestamp|allowMultipleAllocations|binding\w*Conditions|bindsToNode|capacity|consume\w+|"
@@ -37,9 +37,12 @@ def repeats_an_item(it: Difference) -> bool:
 
 
 def names_a_gated_field(it: Difference) -> bool:
-    is_of_devices = "/resource.k8s.io/" in it.step["path"]
-    sent = it.step.get("edits") or it.step.get("body")
-    return bool((GATED_OF_DEVICES if is_of_devices else GATED).search(json.dumps(sent)))
+    gated = GATED_OF_DEVICES if "/resource.k8s.io/" in it.step["path"] else GATED
+    return bool(gated.search(sent(it)))
+
+
+def is_trace_of_a_dropped_field(where: str, real: Any, ours: Any) -> bool:
+    return "/managedFields" in where or where.endswith("/generation") or not real and not ours
 
 
 def has_only_other_owners(it: Difference) -> bool:
@@ -47,7 +50,28 @@ def has_only_other_owners(it: Difference) -> bool:
 
 
 def is_outside_the_part(it: Difference) -> bool:
-    return it.step["path"].endswith(("/resize", "/ephemeralcontainers", "/finalize")) or it.kind == "CertificateSigningRequest"
+    is_of_a_part = it.step["path"].endswith(("/resize", "/ephemeralcontainers", "/finalize"))
+    is_contested = any("FieldManagerConflict" in cause for answer in (it.real, it.ours) for cause in answer.get("causes", []))
+    return (is_of_a_part or it.kind in ("CertificateSigningRequest", "ServiceCIDR")) and (is_contested or has_only_other_owners(it))
+
+
+def sent(it: Difference) -> str:
+    return json.dumps(it.step.get("edits") or it.step.get("body"))
+
+
+def echoes_a_status(it: Difference) -> bool:
+    if it.kind == "TokenReview":
+        return '"status"' in sent(it) and it.is_gone_after(lambda found: changed(found | {"status": {}}, managedFields=None))
+    return "qosClass" in sent(it) and it.real["code"] == 201 and it.after(with_plain_owners).places() == {"/body/status/qosClass"}
+
+
+def tells_empty_from_absent(it: Difference) -> bool:
+    is_refused = it.real["code"] == 422 and it.ours["code"] < 300 and all(cause.endswith("Forbidden") for cause in it.real["causes"])
+    return bool(re.search(r'\[\]|\{\}|""', sent(it))) and (is_refused or it.after(with_plain_owners).places() == {"/body/metadata/generation"})
+
+
+def leaves_a_null(it: Difference) -> bool:
+    return it.kind == "Thing" and it.step.get("type") == APPLY and it.real["code"] == 422 and 'Invalid value: "null"' in it.messages[0]
 
 
 def without_v1_annotations(found: Object) -> Object:
@@ -56,21 +80,27 @@ def without_v1_annotations(found: Object) -> Object:
 
 
 def only_continues(it: Difference) -> bool:
-    return "limit" in it.step.get("query", {}) and all(where == "/body/metadata/continue" for where, *_ in it.parts())
+    return "limit" in it.step.get("query", {}) and it.places() == {"/body/metadata/continue"}
 
 
 RULES: dict[str, Callable[[Difference], bool]] = {
     "further-causes": lambda it: it.real["code"] == it.ours["code"] == 422 and bool(set(it.real["causes"]) & set(it.ours["causes"])),
     "owners-of-nothing": lambda it: it.is_gone_after(with_plain_owners),
-    "owners-of-a-part": lambda it: is_outside_the_part(it) and has_only_other_owners(it),
+    "owners-of-a-part": is_outside_the_part,
     "items-without-keys": lambda it: has_only_other_owners(it) and (repeats_an_item(it) or "managedFields" not in json.dumps(it.real)),
     "gated-fields": lambda it: names_a_gated_field(it) and (
-        it.both_refuse() or it.is_gone_after(lambda found: changed(found, managedFields=None, generation=None))),
+        it.both_refuse() or all(is_trace_of_a_dropped_field(*part) for part in it.parts())),
     "v1-annotations": lambda it: it.kind == "HorizontalPodAutoscaler" and it.is_gone_after(without_v1_annotations),
     "no-aggregation": lambda it: it.kind == "APIService" and it.is_gone_after(lambda found: with_plain_owners(found | {"status": {}})),
     "order-of-finalizers": lambda it: it.kind == "Namespace" and it.is_gone_after(
         lambda found: changed(found, finalizers=sorted(found["metadata"].get("finalizers", [])))),
+    "scale-without-replicas": lambda it: it.kind == "Thing" and it.step["path"].endswith("/scale") and it.step.get("type") == JSON_PATCH,
     "empty-last-page": only_continues,
+    "echoed-status": echoes_a_status,
+    "empty-or-absent": tells_empty_from_absent,
+    "null-after-apply": leaves_a_null,
+    "status-creates": lambda it: it.step["path"].endswith("/status") and (it.real["code"], it.ours["code"]) == (201, 404),
+    "no-answer": lambda it: it.kind == "Service" and it.real["code"] in (504, 599),
 }
 
 

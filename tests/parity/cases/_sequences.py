@@ -75,6 +75,8 @@ class Player:
         self.first_version = None
         self.message = ""
         self.generated = set()
+        # The paths of what has been created.
+        self.made = set()
 
     def filled(self, value):
         return json.loads(re.sub(r"\$(NS|RV|UID)", lambda match: self.names[match[0]], json.dumps(value)))
@@ -91,13 +93,19 @@ class Player:
         body = edited(body, step.get("edits", []))
         # The server keeps some fields as their text, and takes the spaces that a patch would drop for a change.
         text = None if body is None else json.dumps(body, separators=(",", ":"), sort_keys=True).encode()
-        reply = self.k.request(step["method"], path, text, content_type=step.get("type", JSON), **step.get("query", {}))
+        try:
+            reply = self.k.request(step["method"], path, text, content_type=step.get("type", JSON), **step.get("query", {}))
+        except TimeoutError:
+            return {"code": 599, "reason": "no answer", "causes": []}
         self.message = reply.body.get("message", "") if isinstance(reply.body, dict) else reply.body
         meta = reply.body.get("metadata") or {} if reply.code < 300 else {}
         if "uid" in meta and "dryRun" not in step.get("query", {}):
             self.names |= {"$RV": meta.get("resourceVersion", "1"), "$UID": meta["uid"]}
             self.first_version = self.first_version or meta.get("resourceVersion")
+        if reply.code == 201 and "uid" in meta:
+            self.made.add(f"{path}/{meta['name']}" if step["method"] == "POST" else path.removesuffix("/status"))
         if step.get("awaits"):
+            self.first_version = None
             self.await_ready(step["awaits"])
         if meta.get("generateName") and meta.get("name", "")[:-5] == meta["generateName"][:58]:
             self.generated.add(meta["name"])
@@ -109,7 +117,7 @@ class Player:
     def await_ready(self, path):
         for _ in range(200):
             # Until its cache of the kind is there, the server keeps no history for a watch.
-            if next(self.k.watch(path, **STREAMED))["type"] == "BOOKMARK":
+            if self.k.request("GET", path).code == 200 and next(self.k.watch(path, **STREAMED))["type"] != "HTTP":
                 return
             time.sleep(0.025)
 
@@ -117,6 +125,7 @@ class Player:
         """What has happened since the first write. The object `last` is created to mark the end of that."""
         if not self.first_version or self.k.request("POST", path, last).code >= 300:
             return {"code": 200, "body": []}
+        self.made.add(f"{path}/{last['metadata']['name']}")
         seen = []
         for event in self.k.watch(path, timeout=10, resourceVersion=self.first_version, **query):
             meta = event["object"].get("metadata", {})

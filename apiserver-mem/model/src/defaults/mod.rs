@@ -43,6 +43,7 @@ fn of_core(name: &str) -> Option<Defaulter> {
             fill! { "defaultMode": FILE_MODE }
         }
         "Container" | "EphemeralContainer" => pod::container,
+        "ContainerStatus" => fill! { "allocatedResourcesStatus": null, "stopSignal": null },
         "EndpointPort" => fill! { "protocol": "TCP" },
         "EnvVarSource" => fill! { "fileKeyRef": null },
         "GRPCAction" => fill! { "service": "" },
@@ -51,15 +52,30 @@ fn of_core(name: &str) -> Option<Defaulter> {
         "Lifecycle" => fill! { "stopSignal": null },
         "LimitRangeItem" => config::limit_range_item,
         "NamespaceStatus" => fill! { "phase": "Active" },
-        "NodeSpec" => |spec| first_of(spec, "podCIDR", "podCIDRs", None),
-        "NodeStatus" => |status| status.set_default("allocatable", status["capacity"].clone()),
+        "NodeSpec" => |spec| {
+            first_of(spec, "podCIDR", "podCIDRs", None);
+            spec.set("configSource", Json::Null);
+        },
+        "NodeStatus" => |status| {
+            status.set_default("allocatable", status["capacity"].clone());
+            status.set("config", Json::Null);
+        },
         "ObjectFieldSelector" => fill! { "apiVersion": "v1" },
-        "PersistentVolumeClaimSpec" => fill! { "volumeMode": "Filesystem" },
+        "PersistentVolumeClaimSpec" => |spec| {
+            spec.set_default("volumeMode", "Filesystem");
+            // Sources in other namespaces are behind a feature gate.
+            if !spec["dataSourceRef"]["namespace"].is_zero() {
+                spec.set("dataSourceRef", Json::Null);
+            }
+        },
         "PersistentVolumeClaimStatus" | "PersistentVolumeStatus" => fill! { "phase": "Pending" },
         "PersistentVolumeSpec" => fill! { "persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem" },
         "Pod" => pod::pod,
         "PodSpec" => pod::spec,
-        "PodStatus" => |status| first_of(status, "podIP", "podIPs", Some("ip")),
+        "PodStatus" => |status| {
+            first_of(status, "podIP", "podIPs", Some("ip"));
+            status.set("extendedResourceClaimStatus", Json::Null);
+        },
         "Probe" => fill! { "failureThreshold": 3, "periodSeconds": 10, "successThreshold": 1, "timeoutSeconds": 1 },
         "ReplicationControllerSpec" => workloads::replication_controller_spec,
         "Secret" => config::secret,
@@ -75,7 +91,6 @@ fn of_core(name: &str) -> Option<Defaulter> {
                 port.set("targetPort", port["port"].clone());
             }
         },
-        "TypedObjectReference" => fill! { "namespace": null },
         "Volume" => |volume| {
             // A volume that names no source is an empty folder.
             if volume.map().keys().all(|key| key == "name") {

@@ -50,8 +50,12 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
         } else {
             let current = merged.get(key).unwrap_or(Json::null());
             let changed = match value {
-                // Deleting what is not there must not leave an empty map in its place.
-                Json::Map(_) if current.is_null() && value[DIRECTIVE].str() == "delete" => continue,
+                // What is new is taken as it is, even a list whose items repeat a key or lack it.
+                _ if current.is_null() => match without_directives(value) {
+                    Some(new) => new,
+                    None => continue,
+                },
+                Json::Map(_) if shape.field(key).is_some_and(|field| field.is_replaced) => value.clone(),
                 Json::Map(patch) => merge(current.map(), patch, shape.field_shape(key))?.into(),
                 Json::List(items) if shape.field(key).is_some_and(|field| field.merge_key.is_some()) => {
                     let order = patch.iter().find(|(other, _)| other.strip_prefix(ORDER) == Some(key));
@@ -64,6 +68,20 @@ pub(super) fn merge(target: &Map, patch: &Map, shape: &Shape) -> Result<Map> {
     }
     merged.overlay(&Map::from_iter(changes));
     Ok(merged)
+}
+
+/// A map with `$patch` is about what was there, so where nothing was it is left out. So are nulls.
+fn without_directives(value: &Json) -> Option<Json> {
+    let is_order = |key: &str| key == RETAIN_KEYS || key.starts_with(ORDER) || key.starts_with(DELETE_VALUES);
+    match value {
+        Json::Map(map) if map.contains_key(DIRECTIVE) => None,
+        Json::Map(map) => {
+            let given = map.iter().filter(|(key, value)| value.is_set() && !is_order(key));
+            Some(Json::Map(given.filter_map(|(key, value)| Some((key.clone(), without_directives(value)?))).collect()))
+        }
+        Json::List(items) => Some(items.iter().filter_map(without_directives).collect()),
+        plain => Some(plain.clone()),
+    }
 }
 
 /// What tells an item from the others in its list: its merge key, or itself where there is none.

@@ -70,6 +70,8 @@ pub struct Field {
     pub merge_key: Option<&'static str>,
     /// A union, whose other members `kubectl apply` clears.
     pub retain_keys: bool,
+    /// A map that a strategic merge does not merge.
+    pub is_replaced: bool,
     pub default: Json,
     zero: OnceLock<Json>,
     pub is_required: bool,
@@ -116,6 +118,7 @@ fn read_field(line: &'static str) -> (&'static str, Field) {
         always: flag("always").is_some(),
         merge_key: flag("merge="),
         retain_keys: flag("retain-keys").is_some(),
+        is_replaced: flag("replaced").is_some(),
         default: flag("default=").and_then(|text| text.parse().ok()).unwrap_or_default(),
         zero: OnceLock::new(),
         is_required: flag("required").is_some(),

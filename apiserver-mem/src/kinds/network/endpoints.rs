@@ -65,10 +65,13 @@ fn slice(root: &Check, _: &Object, old: Option<&Object>) {
         addresses.at_most_items(100);
         addresses.each().for_each(|each| address(&each, &addresses, family.str()));
         host(&endpoint);
-        for hints in ["hints.forZones", "hints.forNodes"].map(|path| endpoint.get(path)) {
+        for (path, rule) in
+            [("hints.forZones", names::label_value as names::Rule), ("hints.forNodes", names::dns_subdomain)]
+        {
+            let hints = endpoint.get(path);
             hints.at_most_items(8);
             hints.unique("name");
-            hints.each().for_each(|hint| hint.get("name").follows(names::label_value));
+            hints.each().for_each(|hint| hint.get("name").follows(rule));
         }
     }
     // Two ports without a name count as having the same one.
