@@ -1,7 +1,7 @@
 description: >
   The controller manager restarts against an API server whose cache is from before it created its pods. Its first
   list accepts data of any age, and a restart has erased its expectations (kubernetes#59848).
-cluster: {apiServers: 2}
+cluster: {apiServers: 2, streamingLists: false}
 reproduces: {violates: no-surplus-pods}
 steps:
   - settle

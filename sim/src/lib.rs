@@ -123,6 +123,10 @@ pub mod internal {
         scenario.pace()
     }
 
+    pub fn has_operators(scenario: &crate::Scenario) -> bool {
+        !scenario.plan.operators.each.is_empty()
+    }
+
     pub fn is_input_of(scenario: &crate::Scenario, path: &std::path::Path) -> bool {
         scenario.was_read_from(path)
     }

@@ -89,7 +89,7 @@ fn of_claim(claim: &Object) -> Vec<(Str, Quantity)> {
     // A claim that has backed out of an expansion may already have been given the larger size.
     let size = size("spec.resources.requests").larger(size("status.allocatedResources"));
     let mut taken = vec![("requests.storage".into(), size)];
-    if let Some(class) = claim.body.at("spec.storageClassName").as_str().filter(|class| !class.is_empty()) {
+    if let Some(class) = crate::api::storage_class(claim).filter(|class| !class.is_empty()) {
         taken.push((format_str!("{class}{OF_STORAGE_CLASS}requests.storage"), size));
         taken.push((format_str!("{class}{OF_STORAGE_CLASS}persistentvolumeclaims"), Quantity::whole(1)));
     }

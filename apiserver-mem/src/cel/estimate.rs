@@ -172,7 +172,7 @@ impl<'e, 's> Estimator<'e, 's> {
             Sort::Exists => (1, 4, Extent::Unknown),
             Sort::ExistsOne => (2, 2, Extent::Unknown),
             Sort::Filter => (NEW_LIST + 1, NEW_LIST + 3, Extent::List(range.size(), Rc::new(range.key(true)))),
-            Sort::ToList => (NEW_LIST + 1, NEW_LIST + 2, Extent::List(range.size(), Rc::new(item))),
+            Sort::ToList | Sort::Bound => (NEW_LIST + 1, NEW_LIST + 2, Extent::List(range.size(), Rc::new(item))),
             Sort::ToMap => (1, 2, Extent::Map(range.size(), Rc::new(item))),
             _ => (1, 2, Extent::Unknown),
         };

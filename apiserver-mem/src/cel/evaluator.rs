@@ -177,7 +177,7 @@ fn gather(sort: Sort, results: Vec<(Value, Value)>) -> Outcome {
     let (mut items, mut entries) = (Vec::new(), Entries::new());
     for (first, result) in results {
         match (sort, result) {
-            (Sort::ToList, result) => items.push(result),
+            (Sort::ToList | Sort::Bound, result) => items.push(result),
             (Sort::ToMap, result) => insert(&mut entries, first, result)?,
             (Sort::ToEntries, Value::Map(more)) => {
                 more.values().try_for_each(|(key, value)| insert(&mut entries, key.clone(), value.clone()))?;

@@ -134,6 +134,8 @@ impl Program {
         let too_new = self.expression.all().into_iter().find_map(|part| match part {
             Expr::Call(name, _) => TOO_NEW.into_iter().find(|known| *known == name.as_str()),
             Expr::Macro(call) if call.sort == Sort::Ordered => Some("sortBy"),
+            // Only the selector of a device has it.
+            Expr::Macro(call) if call.sort == Sort::Bound && !self.uses("device") => Some("bind"),
             _ => None,
         });
         too_new.map_or(Ok(()), |name| Err(format!("undeclared reference to '{name}'")))

@@ -202,12 +202,28 @@ impl<'a> Parser<'a> {
         if library::has_function(&qualified) {
             return Ok(Expr::Call(qualified, self.arguments()?));
         }
+        if qualified == "cel.bind" {
+            return self.rest_of_binding();
+        }
         if let Some((_, sort, fewest, most, takes_filter)) = MACROS.into_iter().find(|it| it.0 == name) {
             return self.rest_of_macro(operand, sort, fewest..=most, takes_filter);
         }
         let mut operands = self.arguments()?;
         operands.insert(0, operand);
         Ok(Expr::Call(name.into(), operands))
+    }
+
+    /// `cel.bind(name, value, body)`.
+    fn rest_of_binding(&mut self) -> Parsed {
+        let variables = vec![Str::from(self.word()?)];
+        self.expect(",")?;
+        let target = Expr::List(vec![Item { value: self.expression()?, is_optional: false }]);
+        self.expect(",")?;
+        self.bound.extend(variables.clone());
+        let body = self.expression()?;
+        self.bound.pop();
+        let mapped = Expr::Macro(Box::new(Macro { sort: Sort::Bound, target, variables, filter: None, body }));
+        self.expect(")").map(|()| Expr::Call(op::INDEX.into(), vec![mapped, Expr::Literal(Value::Int(0))]))
     }
 
     fn rest_of_macro(

@@ -65,6 +65,8 @@ pub(super) enum Sort {
     Filter,
     /// `map` and `transformList`.
     ToList,
+    /// `cel.bind`, as a `map` over a list of one.
+    Bound,
     ToMap,
     ToEntries,
     /// `sortBy`.

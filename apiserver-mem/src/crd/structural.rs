@@ -13,7 +13,7 @@ const TYPES: [&str; 6] = ["array", "boolean", "integer", "number", "object", "st
 const UNSUPPORTED: [&str; 7] =
     ["$ref", "$schema", "additionalItems", "definitions", "dependencies", "id", "patternProperties"];
 /// What only the schema proper may say, and not one of the alternatives within it.
-const STRUCTURE: [&str; 12] = [
+const STRUCTURE: [&str; 13] = [
     "additionalProperties",
     "default",
     "description",
@@ -23,6 +23,7 @@ const STRUCTURE: [&str; 12] = [
     EMBEDDED,
     INT_OR_STRING,
     KEEPS_UNKNOWN,
+    LIST_KEYS,
     LIST_TYPE,
     MAP_TYPE,
     RULES,

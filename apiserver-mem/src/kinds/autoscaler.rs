@@ -47,8 +47,9 @@ fn reference(reference: &Check, needs_group: bool) {
         reference.get(field).required_name(names::path_segment);
     }
     let version = reference.get("apiVersion").or_empty();
+    let has_group = version.str().find('/').is_some_and(|slash| slash > 0);
     match version.str().matches('/').count() {
-        0 if needs_group && reference["kind"].str() != "ReplicationController" => {
+        0 | 1 if needs_group && !has_group && reference["kind"].str() != "ReplicationController" => {
             version.invalid("apiVersion must specify API group")
         }
         0 | 1 => {}

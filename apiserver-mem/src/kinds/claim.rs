@@ -19,13 +19,19 @@ pub(super) const RULES: Rules = Rules { prepare, validate, validate_status, retu
 /// `dataSource` and `dataSourceRef` are two spellings of one thing. The older one knows only two kinds.
 fn prepare(claim: &mut Object, _: Option<&Object>) {
     let spec = &mut claim.body["spec"];
+    // Sources in other namespaces are behind a feature gate.
+    if !spec["dataSourceRef"]["namespace"].is_zero() {
+        spec.set("dataSourceRef", Json::Null);
+    }
     let source = (spec["dataSource"]["apiGroup"].str(), spec["dataSource"]["kind"].str());
     let is_known = matches!(source, ("", "PersistentVolumeClaim") | ("snapshot.storage.k8s.io", "VolumeSnapshot"));
     if !is_known && spec["dataSourceRef"].is_null() {
         spec.set("dataSource", Json::Null);
     }
     spec.set_default("dataSourceRef", spec["dataSource"].clone());
-    spec.set_default("dataSource", spec["dataSourceRef"].clone());
+    if spec["dataSourceRef"].is_set() {
+        spec.set_default("dataSource", spec["dataSourceRef"].clone().with("namespace", Json::Null));
+    }
 }
 
 /// The access modes of a claim or of a volume.
@@ -71,7 +77,7 @@ pub(super) fn validate_spec(spec: &Check) {
     }
     let source = &spec["dataSource"];
     let reference = &spec["dataSourceRef"];
-    let differs = source.is_set() && reference.is_set() && source != reference;
+    let differs = source.is_set() && reference.is_set() && *source != reference.clone().with("namespace", Json::Null);
     spec.showing(&"dataSource".into()).invalid_if(differs, "must match dataSourceRef");
 }
 

@@ -6,8 +6,7 @@ use crate::{Object, names};
 
 const COMMON: Rules = Rules { unconditional_update: false, returns_deleted: true, ..PLAIN };
 
-pub(super) const DRIVER: Rules =
-    Rules { name: driver_form, generation: Generation::Changes, validate: driver, ..COMMON };
+pub(super) const DRIVER: Rules = Rules { generation: Generation::Changes, validate: driver, ..COMMON };
 pub(super) const NODE: Rules = Rules { validate: node, ..COMMON };
 pub(super) const CAPACITY: Rules = Rules { validate: capacity, returns_deleted: false, ..COMMON };
 pub(super) const ATTACHMENT: Rules = Rules { validate: attachment, status_keeps: ALL_METADATA, ..COMMON };

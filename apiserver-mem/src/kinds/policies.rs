@@ -57,7 +57,11 @@ pub(crate) fn check_policy(root: &Check) {
         let is_empty = spec["auditAnnotations"].is_zero() && spec["validations"].is_zero();
         spec.get(list).missing_if(is_empty, "validations or auditAnnotations must contain at least one item");
     }
-    spec.get("auditAnnotations").each().for_each(|it| expression(&it.get("valueExpression"), &in_sight, None));
+    spec.get("auditAnnotations").unique("key");
+    for annotation in spec.get("auditAnnotations").each() {
+        annotation.get("key").follows(|key| names::qualified(&format!("policy/{key}")));
+        expression(&annotation.get("valueExpression"), &in_sight, Some("string or null_type"));
+    }
     for validation in spec.get("validations").each() {
         expression(&validation.get("expression"), &in_sight, Some("bool"));
         // A message may not ask the authorizer, which comes first.
@@ -149,7 +153,9 @@ pub(super) fn compiles(source: &Check, variables: &[&str], wanted: Option<&str>)
     match Program::cached(source.str()).and_then(|program| type_of(&program)) {
         Err(why) => source.invalid(&format!("compilation failed: {why}")),
         Ok(found) => {
-            if let Some((found, wanted)) = found.zip(wanted).filter(|(found, wanted)| found != wanted) {
+            if let Some((found, wanted)) =
+                found.zip(wanted).filter(|(found, wanted)| !wanted.split(" or ").any(|it| it == *found))
+            {
                 source.invalid(&format!("must evaluate to {wanted} but got {found}"));
             }
         }

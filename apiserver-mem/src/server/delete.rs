@@ -61,7 +61,10 @@ impl Handler<'_> {
             _ if stored.is_deleting() => {}
             _ => mark(&mut marked, options, now),
         }
-        self.set_propagation(&mut marked, options.propagation);
+        // A namespace is the one kind whose policy a second delete cannot change.
+        if stored.kind != Kind::NAMESPACE || !stored.is_deleting() {
+            self.set_propagation(&mut marked, options.propagation);
+        }
         // Watchers see even a pod that goes at once as terminating first.
         if marked != *stored && (!is_finalized(&marked) || marked.kind == Kind::POD) {
             stored = self.commit(marked.clone());

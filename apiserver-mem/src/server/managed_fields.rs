@@ -52,14 +52,19 @@ impl Handler<'_> {
             [] if given.is_set() => Owners::default(),
             _ => Owners::parse(&given).filter(|it| !it.is_empty()).unwrap_or_else(|| Owners::stored(recorded)),
         };
-        if stored.is_none() || !owners.is_empty() {
+        // A Scale has only the entries that own the replicas, and a record that is empty is never started by an update.
+        let is_scale = self.subresource == Subresource::Scale;
+        let owned =
+            || self.scale_paths().wanted.split('.').map(|step| format!("f:{step}")).collect::<Vec<_>>().join(".");
+        let is_tracked = !is_scale || recorded.items().iter().any(|entry| entry["fieldsV1"].at(&owned()).is_set());
+        if stored.is_none() || !owners.is_empty() && is_tracked {
             let old = stored.map_or_else(|| self.blank(), |stored| self.served.to_json(stored));
             let mut completed = new.clone();
             (self.rules.complete)(&mut completed);
             let mut new = self.served.to_json(&completed);
             // A Scale leaves a zero out, so to scale to nothing is to give the field up.
             let (parent, replicas) = self.scale_paths().wanted.rsplit_once('.').unwrap_or_default();
-            if self.subresource == Subresource::Scale && new.at(parent)[replicas].is_zero() {
+            if is_scale && new.at(parent)[replicas].is_zero() {
                 new.at_mut(parent).map_mut().remove(replicas);
             }
             self.with_write(false, |write| owners.update(&write, &old, &new));

@@ -45,7 +45,8 @@ impl<'a> Handler<'a> {
 
     /// The whole object that results from writing `given` to the part that the request addresses.
     pub(super) fn combine(&self, stored: &Object, mut given: Box<Object>) -> Result<Box<Object>> {
-        if self.subresource == Subresource::Scale {
+        let is_outdated = given.resource_version != 0 && given.resource_version != stored.resource_version;
+        if self.subresource == Subresource::Scale && (self.served.is_built_in() || !is_outdated) {
             // Kubernetes names the field of a custom kind as its definition does.
             let path = self
                 .served
@@ -57,7 +58,7 @@ impl<'a> Handler<'a> {
             })?;
         }
         // The optimistic lock. A write that names no version does not ask for it.
-        if given.resource_version != 0 && given.resource_version != stored.resource_version {
+        if is_outdated {
             return Err(self.conflict(
                 "the object has been modified; please apply your changes to the latest version and try again",
             ));

@@ -208,10 +208,7 @@ impl<K: From<Arc<Object>>> Cache<K> {
     /// As [`Cache::controlled_by`], without reading them all.
     pub(crate) fn has_any_controlled_by(&self, owner: &Object) -> bool {
         let group = owner.key.sibling(owner.uid.clone());
-        self.by_controller()
-            .by_controller
-            .as_ref()
-            .is_some_and(|index| index.members(&group).into_iter().next().is_some())
+        self.by_controller().by_controller.as_ref().is_some_and(|index| index.members(&group).next().is_some())
     }
 
     /// The store, with that index.

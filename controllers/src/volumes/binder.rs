@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, Typed};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, Typed, storage_class};
 use towtank_model::{Json, Key, Object, Result, Set, json};
 
 use super::{
@@ -168,10 +168,10 @@ impl Binder {
     async fn request_provisioning(&self, claim: &PersistentVolumeClaim) -> Result<()> {
         let say = |severity, reason, message: &str| self.events.record(claim, severity, reason, message);
         let mut changed = Object::clone(claim);
-        let name = claim.spec().storage_class();
+        let name = storage_class(claim).unwrap_or_default();
         // A claim made while there was no default class gets the one that comes later. An empty name, unlike a missing
         // one, asks for no class.
-        if let Some(default) = self.default_class().filter(|_| claim.spec().0["storageClassName"].is_null()) {
+        if let Some(default) = self.default_class().filter(|_| storage_class(claim).is_none()) {
             changed.body["spec"].set("storageClassName", &default.key.name);
             return self.cx.client().update(changed).await.map(drop);
         }

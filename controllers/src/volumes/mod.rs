@@ -10,7 +10,7 @@ pub(crate) mod protection;
 pub(crate) mod provisioner;
 mod release;
 
-use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec};
+use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec, storage_class};
 use towtank_model::{Key, Kind, Object};
 
 use crate::runtime::{Cache, Index};
@@ -56,7 +56,7 @@ pub(crate) fn phase(claim_or_volume: &Object) -> &str {
 }
 
 pub(crate) fn class_of(classes: &Cache<StorageClass>, claim: &PersistentVolumeClaim) -> Option<StorageClass> {
-    classes.get(&Key::cluster(claim.spec().storage_class()))
+    classes.get(&Key::cluster(storage_class(claim).unwrap_or_default()))
 }
 
 pub(crate) fn waits_for_consumer(class: &StorageClass) -> bool {
@@ -75,7 +75,7 @@ fn is_fit_for(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool 
 
 /// Whether the volume fits the claim, and is also of its class.
 fn meets(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool {
-    volume.spec().storage_class() == claim.spec().storage_class() && is_fit_for(volume, claim)
+    storage_class(volume).unwrap_or_default() == storage_class(claim).unwrap_or_default() && is_fit_for(volume, claim)
 }
 
 /// The volume that was made or reserved for this claim. A reservation overrides the claim's class and selector.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use clap::Args;
 use serde_json::{Value, json};
 use towtank::internal::{
-    Counterexample, Explored, FaultKinds, Observer, Pace, Rendering, Search, SearchStats, counted, explore, inert,
-    pace_of,
+    Counterexample, Explored, FaultKinds, Observer, Pace, Rendering, Search, SearchStats, counted, explore,
+    has_operators, inert, pace_of,
 };
 use towtank::{Report, Scenario};
 
@@ -105,7 +105,7 @@ impl Explore {
         let [rbac, cover] = self.operators.outputs();
         self.recordings.check(&[self.out.as_deref(), rbac, cover], std::slice::from_ref(&scenario))?;
         operators.check()?;
-        let search = self.search(pace_of(&scenario))?;
+        let search = self.search(pace_of(&scenario), has_operators(&scenario))?;
         let clock =
             Stopwatch::start(self.time).map_err(|error| Failure::Usage(format!("cannot catch Ctrl-C: {error}")))?;
         let show = |stats: &SearchStats| {
@@ -135,7 +135,7 @@ impl Explore {
         }
     }
 
-    fn search(&self, pace: Option<Pace>) -> Result<Search, Failure> {
+    fn search(&self, pace: Option<Pace>, has_operators: bool) -> Result<Search, Failure> {
         // On the wall clock, two runs of an operator would fight over its ports.
         let cores = std::thread::available_parallelism().ok().filter(|_| pace != Some(Pace::WallClock));
         let runs = match pace {
@@ -145,7 +145,7 @@ impl Explore {
             Some(Pace::WallClock) => WALL_CLOCK_RUNS,
         };
         let faults =
-            if pace.is_some() && self.faults.is_empty() { FaultKinds::for_operators() } else { self.faults.clone() };
+            if has_operators && self.faults.is_empty() { FaultKinds::for_operators() } else { self.faults.clone() };
         let folder = Path::new(".").join(self.out.as_deref().unwrap_or("NAME".as_ref())).with_file_name("");
         Ok(Search {
             seed: self.seed,

@@ -35,6 +35,7 @@ impl Sender {
         let (controller, user) = match (client, REAL_NAMES.iter().find(|it| it.account == client)) {
             (_, Some(known)) => (known.controller, account(client).into()),
             ("shared-informers" | "metadata-informers", _) => (REFLECTOR, user_of_process(process)),
+            ("resource-claim-controller", _) => (Actor::guest(process).controller, account(client).into()),
             ("leader-election", _) => (leader_election::NAME, user_of_process(process)),
             _ => (Actor::guest(process).controller, user_of_process(process)),
         };

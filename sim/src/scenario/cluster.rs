@@ -36,7 +36,8 @@ pub(super) struct Cluster {
     /// They run in the place of the built-in controllers.
     pub(super) control_plane: Option<PathBuf>,
     /// Whether the controller managers have their lists streamed, as by default in 1.34. A first list is then never stale.
-    streaming_lists: bool,
+    /// It is off unless there is a `controlPlane`.
+    streaming_lists: Option<bool>,
     /// Has each controller limit its requests, and the scheduler its own to 50 a second.
     rate_limit: Option<Rate>,
     /// Whether there is a default StorageClass, whose claims get volumes. With `any`, so do those of every class.
@@ -89,7 +90,7 @@ impl Default for Cluster {
             leader_election: None,
             controllers: vec!["all".into()],
             control_plane: None,
-            streaming_lists: false,
+            streaming_lists: None,
             rate_limit: None,
             storage: true.into(),
             pod_network: None,
@@ -146,7 +147,7 @@ pub(super) fn to_plan(written: &Cluster, node: &Node) -> Result<ClusterSpec, Err
         }),
         controllers: ControllerSet::named(&written.controllers).map_err(|error| error.within(node))?,
         control_plane: written.control_plane.as_ref().map(|it| control_plane(written, it, node)).transpose()?,
-        streams_lists: written.streaming_lists,
+        streams_lists: written.streaming_lists.unwrap_or(written.control_plane.is_some()),
         rate_limit: written.rate_limit.as_ref().map(|&Rate { qps, burst }| RateLimit { qps, burst }),
         storage,
         pod_network,
@@ -182,7 +183,7 @@ impl From<&ClusterSpec> for Cluster {
                 ControllerSet::Only(names) => names.iter().map(ToString::to_string).collect(),
             },
             control_plane: spec.control_plane.as_deref().map(PathBuf::from),
-            streaming_lists: spec.streams_lists,
+            streaming_lists: (spec.streams_lists != spec.control_plane.is_some()).then_some(spec.streams_lists),
             rate_limit: spec.rate_limit.map(Rate::from),
             storage: if spec.storage == Storage::Any {
                 "any".into()

@@ -39,15 +39,26 @@ Loader.add_constructor("tag:yaml.org,2002:timestamp", Loader.construct_yaml_str)
 
 def read(file: Path) -> Object | None:
     """A scenario with its guards on, in a form that can stand in any folder."""
+
     def placed(item: Any) -> Any:
-        return str(file.parent.resolve() / item) if isinstance(item, str) else list(map(placed, item)) if isinstance(item, list) else item
+        return (
+            str(file.parent.resolve() / item)
+            if isinstance(item, str)
+            else list(map(placed, item))
+            if isinstance(item, list)
+            else item
+        )
 
     scenario = next(yaml.load_all(file.read_text(), Loader))
     if "steps" not in scenario:
         return None
-    steps = [step | {"apply": placed(step["apply"])} if isinstance(step, dict) and "apply" in step else step for step in scenario["steps"]]
+    steps = [
+        step | {"apply": placed(step["apply"])} if isinstance(step, dict) and "apply" in step else step
+        for step in scenario["steps"]
+    ]
     # The real controllers are at work before the first step, so ours get the time to start too.
     steps.insert(0, {"advance": "100ms"})
+    scenario["cluster"] = {"streamingLists": False} | scenario.get("cluster", {})
     return {key: value for key, value in scenario.items() if key not in ("bugs", "reproduces")} | {"steps": steps}
 
 
@@ -67,14 +78,21 @@ def run(scenario: Object, *flags: str) -> Outcome:
         if done.returncode not in (0, 1):
             raise Refused(done.stderr.splitlines()[0].removeprefix("error: "))
         entries = [json.loads(it) for it in trace.read_text().splitlines()]
-        return Outcome.of(json.loads(done.stdout)["scenarios"][0], [it for it in entries if "type" in it], json.loads(dump.read_text())["items"])
+        return Outcome.of(
+            json.loads(done.stdout)["scenarios"][0],
+            [it for it in entries if "type" in it],
+            json.loads(dump.read_text())["items"],
+        )
 
 
 def timed_like(real: Outcome, scenario: Object) -> Object:
     """The scenario with each `settle` as long as it was in the real run."""
     lengths = [f"{end - start}us" for start, end in zip(real.steps, real.steps[1:], strict=False)]
-    steps = [{"advance": length} if step == "settle" else step for step, length in zip(scenario["steps"], lengths, strict=False)]
-    return scenario | {"steps": steps + scenario["steps"][len(steps):]}
+    steps = [
+        {"advance": length} if step == "settle" else step
+        for step, length in zip(scenario["steps"], lengths, strict=False)
+    ]
+    return scenario | {"steps": steps + scenario["steps"][len(steps) :]}
 
 
 def judge(file: Path, plane: str, seed: int, repeats: bool) -> list[str] | str | None:
@@ -105,7 +123,9 @@ def judge(file: Path, plane: str, seed: int, repeats: bool) -> list[str] | str |
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 tests/fidelity/controllers", description=__doc__)
-    parser.add_argument("plane", metavar="DIR", help="with a kube-controller-manager and a kube-scheduler from `towtank go build`")
+    parser.add_argument(
+        "plane", metavar="DIR", help="with a kube-controller-manager and a kube-scheduler from `towtank go build`"
+    )
     parser.add_argument("paths", nargs="*", type=Path, default=[Path(__file__).resolve().parents[3] / "scenarios"])
     parser.add_argument("--seed", type=int, default=0, help="of the real runs")
     parser.add_argument("--repeat", action="store_true", help="make each real run twice, and compare the digests")
@@ -115,7 +135,9 @@ def main() -> int:
     totals: Counter[str] = Counter()
     rules: Counter[str] = Counter()
     with ProcessPoolExecutor() as pool:
-        for file, found in zip(files, pool.map(partial(judge, plane=args.plane, seed=args.seed, repeats=args.repeat), files), strict=True):
+        for file, found in zip(
+            files, pool.map(partial(judge, plane=args.plane, seed=args.seed, repeats=args.repeat), files), strict=True
+        ):
             if isinstance(found, str):
                 totals["not run"] += 1
                 print(f"NOT RUN {file.stem}: {found}", flush=True)

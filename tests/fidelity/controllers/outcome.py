@@ -11,8 +11,21 @@ Object = dict[str, Any]
 
 # They follow from the order of writes, from chance or from the time, in which no two runs agree.
 UNSTEADY = {
-    "ca.crt", "clusterIP", "clusterIPs", "containerID", "generation", "hostIP", "hostIPs", "ip", "managedFields", "nodePort",
-    "observedGeneration", "podIP", "podIPs", "resourceVersion", "uid",
+    "ca.crt",
+    "clusterIP",
+    "clusterIPs",
+    "containerID",
+    "generation",
+    "hostIP",
+    "hostIPs",
+    "ip",
+    "managedFields",
+    "nodePort",
+    "observedGeneration",
+    "podIP",
+    "podIPs",
+    "resourceVersion",
+    "uid",
 }
 UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z")
@@ -43,7 +56,9 @@ class Outcome:
         for item in items:
             if item["kind"] not in ("Event", "Lease"):
                 meta = item["metadata"]
-                objects[f"{item['kind']} {meta.get('namespace', '')}/{names.steady(meta['name'])}"].append(names.fields_of(item))
+                objects[f"{item['kind']} {meta.get('namespace', '')}/{names.steady(meta['name'])}"].append(
+                    names.fields_of(item)
+                )
         steps = [entry["micros"] for entry in trace if entry["type"] == "step"]
         verdict = next((it["invariant"] for it in run["violations"]), None)
         return Outcome(verdict, objects, set(filter(None, map(sort_of, writes))), steps, run["digest"])
@@ -52,8 +67,13 @@ class Outcome:
 def sort_of(write: Object) -> str | None:
     if write["kind"] == "Event":
         event = write.get("object")
-        return event and f"{write['controller']} reports {event['type']} {event['reason']} of a {event['involvedObject']['kind']}"
-    did = {"ADDED": "creates", "MODIFIED": "changes", "DELETED": "deletes"}["DELETED" if write["verb"] == "delete" else write["event"]]
+        return (
+            event
+            and f"{write['controller']} reports {event['type']} {event['reason']} of a {event['involvedObject']['kind']}"
+        )
+    did = {"ADDED": "creates", "MODIFIED": "changes", "DELETED": "deletes"}[
+        "DELETED" if write["verb"] == "delete" else write["event"]
+    ]
     part = f"the {write['subresource']} of " if "subresource" in write else ""
     return None if write["kind"] == "Lease" else f"{write['controller']} {did} {part}a {write['kind']}"
 
@@ -66,12 +86,20 @@ class Names:
         self.generated: set[str] = set()
         for it in objects:
             meta = it["metadata"]
-            template = it.get("data", it).get("spec", {}).get("template") if it["kind"] in ("ReplicaSet", "ControllerRevision") else None
+            template = (
+                it.get("data", it).get("spec", {}).get("template")
+                if it["kind"] in ("ReplicaSet", "ControllerRevision")
+                else None
+            )
             for digest in [meta.get("labels", {}).get(label) for label in HASH_LABELS] if template else []:
                 if digest:
                     text = json.dumps(dict(self.fields(template, "")), sort_keys=True).replace(digest, "")
                     self.spelled[digest] = "#" + hashlib.sha256(text.encode()).hexdigest()[:4]
-        self.generated = {it["metadata"]["name"] for it in objects if it["metadata"]["name"][:-5] == it["metadata"].get("generateName")}
+        self.generated = {
+            it["metadata"]["name"]
+            for it in objects
+            if it["metadata"]["name"][:-5] == it["metadata"].get("generateName")
+        }
 
     def steady(self, text: str) -> str:
         text = re.sub(r"[a-z0-9.-]+", lambda name: name[0][:-5] + "*" if name[0] in self.generated else name[0], text)
@@ -87,7 +115,12 @@ class Names:
     def fields(self, value: Any, path: str) -> list[tuple[str, Any]]:
         """Each plain value, by its path."""
         if isinstance(value, dict):
-            return [it for key, part in value.items() if key not in UNSTEADY for it in self.fields(part, f"{path}.{self.steady(key)}")]
+            return [
+                it
+                for key, part in value.items()
+                if key not in UNSTEADY
+                for it in self.fields(part, f"{path}.{self.steady(key)}")
+            ]
         if isinstance(value, list):
             if path.endswith(".conditions"):
                 return self.fields({it["type"]: it for it in value}, path)

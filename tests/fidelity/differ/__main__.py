@@ -82,7 +82,9 @@ def compare(servers: list[Server], kind: Kind, steps: list[Step], known: Counter
 
 def smaller(value: Any) -> Iterator[Any]:
     """Each value that lacks one part of this."""
-    parts = list(value.items()) if isinstance(value, dict) else list(enumerate(value)) if isinstance(value, list) else []
+    parts = (
+        list(value.items()) if isinstance(value, dict) else list(enumerate(value)) if isinstance(value, list) else []
+    )
     yield from (edited(value, [([key], "$REMOVE")]) for key, _ in parts)
     yield from (edited(value, [([key], less)]) for key, part in parts for less in smaller(part))
 
@@ -93,14 +95,20 @@ def shrunk(servers: list[Server], kind: Kind, steps: list[Step], found: Differen
         return number == len(candidate) and other is not None and signature(other) == signature(found)
 
     def candidates() -> Iterator[list[Step]]:
-        yield from (steps[:index] + steps[index + 1:] for index in range(len(steps) - 1))
+        yield from (steps[:index] + steps[index + 1 :] for index in range(len(steps) - 1))
         for index, step in enumerate(steps):
             edits = step.get("edits", [])
-            fewer = [edits[:at] + edits[at + 1:] for at in range(len(edits))]
-            fewer += [[*edits[:at], (path, less), *edits[at + 1:]] for at, (path, value) in enumerate(edits) for less in smaller(value)]
+            fewer = [edits[:at] + edits[at + 1 :] for at in range(len(edits))]
+            fewer += [
+                [*edits[:at], (path, less), *edits[at + 1 :]]
+                for at, (path, value) in enumerate(edits)
+                for less in smaller(value)
+            ]
             changed = [step | {"edits": it} for it in fewer]
-            changed += [step | {"body": it} for it in smaller(step["body"])] if step["method"] == "PATCH" and not edits else []
-            yield from ([*steps[:index], it, *steps[index + 1:]] for it in changed)
+            changed += (
+                [step | {"body": it} for it in smaller(step["body"])] if step["method"] == "PATCH" and not edits else []
+            )
+            yield from ([*steps[:index], it, *steps[index + 1 :]] for it in changed)
 
     while better := next(filter(shows, candidates()), None):
         steps = better
@@ -116,10 +124,16 @@ def signature(it: Difference) -> str:
 
 def describe(seed: int, it: Difference) -> str:
     sent = it.step.get("edits") or it.step.get("body")
-    lines = [f"seed {seed}: {signature(it)}", f"{it.step['method']} {it.step['path']} {it.step.get('type', '')} {json.dumps(sent)}"]
+    lines = [
+        f"seed {seed}: {signature(it)}",
+        f"{it.step['method']} {it.step['path']} {it.step.get('type', '')} {json.dumps(sent)}",
+    ]
     lines += [f"{who}: {message}" for who, message in zip(("real", "ours"), it.messages, strict=True) if message]
     if it.real["code"] == it.ours["code"] < 300:
-        lines += [f"{where}: real {json.dumps(real)}, ours {json.dumps(ours)}" for where, real, ours in it.after(with_plain_owners).parts()[:3]]
+        lines += [
+            f"{where}: real {json.dumps(real)}, ours {json.dumps(ours)}"
+            for where, real, ours in it.after(with_plain_owners).parts()[:3]
+        ]
     return "\n    ".join(line[:500] for line in lines)
 
 
@@ -127,7 +141,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python3 tests/fidelity/differ", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first sequence")
     parser.add_argument("--requests", type=int, default=20_000, help="how many to compare")
-    parser.add_argument("--kind", action="append", default=[], help="only this kind, or Thing for custom resources; repeatable")
+    parser.add_argument(
+        "--kind", action="append", default=[], help="only this kind, or Thing for custom resources; repeatable"
+    )
     parser.add_argument("--cases", type=Path, help="shrink each difference, and write it to this file as a parity case")
     args = parser.parse_args()
 
@@ -145,7 +161,11 @@ def main() -> int:
             if found and not unknown[signature(found)]:
                 print(describe(seed, found), flush=True)
                 if args.cases:
-                    least = pprint.pformat(json.loads(json.dumps(shrunk(servers, kind, steps[:number], found))), width=110, sort_dicts=False)
+                    least = pprint.pformat(
+                        json.loads(json.dumps(shrunk(servers, kind, steps[:number], found))),
+                        width=110,
+                        sort_dicts=False,
+                    )
                     cases.append(f"def case_seed_{seed}(k):\n    see_sequence(k, *{least})\n")
                     args.cases.write_text("\n\n".join(cases))
             unknown.update([signature(found)] if found else [])

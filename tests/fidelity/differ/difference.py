@@ -28,10 +28,13 @@ class Difference:
 
     def after(self, change: Callable[[Object], Object]) -> "Difference":
         """With each object in the answers changed so."""
+
         def whole(answer: Object) -> Object:
             if not isinstance(body := answer.get("body"), dict):
                 return answer
-            return answer | {"body": body | {"items": list(map(change, body["items"]))} if "items" in body else change(body)}
+            return answer | {
+                "body": body | {"items": list(map(change, body["items"]))} if "items" in body else change(body)
+            }
 
         return replace(self, real=whole(self.real), ours=whole(self.ours))
 

@@ -24,6 +24,11 @@ def owned(fields: Object, value: Any) -> Iterator[str]:
 
 def with_plain_owners(found: Object) -> Object:
     entries = found.get("metadata", {}).get("managedFields", [])
-    return changed(found, managedFields={
-        f"{entry['manager']} {entry['operation']} {entry.get('subresource', '')} {path}": True
-        for entry in entries for path in owned(entry["fieldsV1"], found)})
+    return changed(
+        found,
+        managedFields={
+            f"{entry['manager']} {entry['operation']} {entry.get('subresource', '')} {path}": True
+            for entry in entries
+            for path in owned(entry["fieldsV1"], found)
+        },
+    )

@@ -11,13 +11,16 @@ from owners import with_plain_owners
 
 # The fields by which the items of some list are told apart.
 LIST_KEYS = ("name", "type", "ip", "uid", "containerPort", "port", "mountPath", "devicePath", "topologyKey", "device")
+OTHER_PARTS = ("/resize", "/ephemeralcontainers", "/finalize")
 # Fields whose feature gates are off in 1.34, as they appear in a request.
 GATED = re.compile(
     r'"image"(\],|:) \{|\b(clusterTrustBundle|deprecatedTopology|errorCode|extendedResourceClaimStatus|allocatedResourcesStatus|fileKeyRef|hostnameOverride|podCertificate|'
-    r"nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|terminatingReplicas|tolerance)\b")
+    r"nodeAllocatableUpdatePeriodSeconds|preferredHolder|restartPolicyRules|stopSignal|terminatingReplicas|tolerance)\b"
+)
 GATED_OF_DEVICES = re.compile(
-    r"\b(allNodes|allocationTimestamp|allowMultipleAllocations|binding\w*Conditions|bindsToNode|capacity|consume\w+|"
-    r"distinctAttribute|extendedResourceName|nodeName|nodeSelector|perDeviceNodeSelection|shareID|sharedCounters|taints)\b")
+    r'"devices".*\b(allNodes|capacity|nodeName|nodeSelector)\b|\b(allocationTimestamp|allowMultipleAllocations|bind\w+|'
+    r"consume\w+|distinctAttribute|extendedResourceName|perDeviceNodeSelection|shareID|sharedCounters|taints)\b"
+)
 
 
 def parts_of(value: Any) -> Iterator[Any]:
@@ -28,6 +31,7 @@ def parts_of(value: Any) -> Iterator[Any]:
 
 def repeats_an_item(it: Difference) -> bool:
     """Whether a list that was sent, or that the real server now has, has two items with one key."""
+
     def has_twins(items: list[Any]) -> bool:
         keys = [json.dumps([item.get(key) for key in LIST_KEYS] if isinstance(item, dict) else item) for item in items]
         return len(set(keys)) < len(keys)
@@ -50,9 +54,20 @@ def has_only_other_owners(it: Difference) -> bool:
 
 
 def is_outside_the_part(it: Difference) -> bool:
-    is_of_a_part = it.step["path"].endswith(("/resize", "/ephemeralcontainers", "/finalize"))
-    is_contested = any("FieldManagerConflict" in cause for answer in (it.real, it.ours) for cause in answer.get("causes", []))
-    return (is_of_a_part or it.kind in ("CertificateSigningRequest", "ServiceCIDR")) and (is_contested or has_only_other_owners(it))
+    if it.kind not in ("CertificateSigningRequest", "ServiceCIDR") and not it.step["path"].endswith(OTHER_PARTS):
+        return False
+    contested = {
+        cause.split(".")[1]
+        for answer in (it.real, it.ours)
+        for cause in answer.get("causes", [])
+        if "ManagerConflict" in cause
+    }
+    # A conflict over the spec, in a write that is meant for the spec, would be a mistake.
+    return (
+        has_only_other_owners(it)
+        or bool(contested)
+        and not (contested & {"spec"} and it.step["path"].endswith(("-0", *OTHER_PARTS)))
+    )
 
 
 def sent(it: Difference) -> str:
@@ -61,22 +76,48 @@ def sent(it: Difference) -> str:
 
 def echoes_a_status(it: Difference) -> bool:
     if it.kind == "TokenReview":
-        return '"status"' in sent(it) and it.is_gone_after(lambda found: changed(found | {"status": {}}, managedFields=None))
-    return "qosClass" in sent(it) and it.real["code"] == 201 and it.after(with_plain_owners).places() == {"/body/status/qosClass"}
+        return '"status"' in sent(it) and it.is_gone_after(
+            lambda found: changed(found | {"status": {}}, managedFields=None)
+        )
+    return (
+        "qosClass" in sent(it)
+        and it.real["code"] == 201
+        and it.after(with_plain_owners).places() == {"/body/status/qosClass"}
+    )
 
 
 def tells_empty_from_absent(it: Difference) -> bool:
-    is_refused = it.real["code"] == 422 and it.ours["code"] < 300 and all(cause.endswith("Forbidden") for cause in it.real["causes"])
-    return bool(re.search(r'\[\]|\{\}|""', sent(it))) and (is_refused or it.after(with_plain_owners).places() == {"/body/metadata/generation"})
+    emptied = set(re.findall(r'"(\w+)"(?:\],|:|, "value":) (?:\[\]|\{\}|"")', sent(it).replace("/", '"')))
+    if it.real["code"] == 422 and it.ours["code"] < 300:
+        return all(re.sub(r".*\.| Forbidden", "", cause) in emptied for cause in it.real["causes"])
+    # An empty caBundle stays one until the next write, which the server then takes for a change.
+    may_count = bool(emptied) or it.kind.endswith("WebhookConfiguration")
+    return all(
+        where.endswith("/generation") and may_count or not real and not ours and where.rpartition("/")[2] in emptied
+        for where, real, ours in it.after(with_plain_owners).parts()
+    )
+
+
+def causes(it: Difference) -> tuple[set[str], set[str]] | None:
+    return (set(it.real["causes"]), set(it.ours["causes"])) if it.real["code"] == it.ours["code"] == 422 else None
 
 
 def leaves_a_null(it: Difference) -> bool:
-    return it.kind == "Thing" and it.step.get("type") == APPLY and it.real["code"] == 422 and 'Invalid value: "null"' in it.messages[0]
+    return (
+        it.kind == "Thing"
+        and it.step.get("type") == APPLY
+        and it.real["code"] == 422
+        and 'Invalid value: "null"' in it.messages[0]
+    )
 
 
 def without_v1_annotations(found: Object) -> Object:
     notes = found.get("metadata", {}).get("annotations", {})
-    return changed(found, managedFields=None, annotations={key: it for key, it in notes.items() if not key.startswith("autoscaling.alpha.")})
+    return changed(
+        found,
+        managedFields=None,
+        annotations={key: it for key, it in notes.items() if not key.startswith("autoscaling.alpha.")},
+    )
 
 
 def only_continues(it: Difference) -> bool:
@@ -84,22 +125,44 @@ def only_continues(it: Difference) -> bool:
 
 
 RULES: dict[str, Callable[[Difference], bool]] = {
-    "further-causes": lambda it: it.real["code"] == it.ours["code"] == 422 and bool(set(it.real["causes"]) & set(it.ours["causes"])),
+    "further-causes": lambda it: (both := causes(it)) is not None and both[0] < both[1],
+    "fewer-causes": lambda it: (both := causes(it)) is not None and bool(both[0] & both[1]),
     "owners-of-nothing": lambda it: it.is_gone_after(with_plain_owners),
     "owners-of-a-part": is_outside_the_part,
-    "items-without-keys": lambda it: has_only_other_owners(it) and (repeats_an_item(it) or "managedFields" not in json.dumps(it.real)),
-    "gated-fields": lambda it: names_a_gated_field(it) and (
-        it.both_refuse() or all(is_trace_of_a_dropped_field(*part) for part in it.parts())),
+    "items-without-keys": lambda it: (
+        has_only_other_owners(it) and (repeats_an_item(it) or "managedFields" not in json.dumps(it.real))
+    ),
+    "gated-fields": lambda it: (
+        names_a_gated_field(it)
+        and (causes(it) is not None or all(is_trace_of_a_dropped_field(*part) for part in it.parts()))
+    ),
     "v1-annotations": lambda it: it.kind == "HorizontalPodAutoscaler" and it.is_gone_after(without_v1_annotations),
-    "no-aggregation": lambda it: it.kind == "APIService" and it.is_gone_after(lambda found: with_plain_owners(found | {"status": {}})),
-    "order-of-finalizers": lambda it: it.kind == "Namespace" and it.is_gone_after(
-        lambda found: changed(found, finalizers=sorted(found["metadata"].get("finalizers", [])))),
-    "scale-without-replicas": lambda it: it.kind == "Thing" and it.step["path"].endswith("/scale") and it.step.get("type") == JSON_PATCH,
+    "no-aggregation": lambda it: (
+        it.kind == "APIService" and it.is_gone_after(lambda found: with_plain_owners(found | {"status": {}}))
+    ),
+    "order-of-finalizers": lambda it: (
+        it.kind == "Namespace"
+        and it.is_gone_after(lambda found: changed(found, finalizers=sorted(found["metadata"].get("finalizers", []))))
+    ),
+    "scale-without-replicas": lambda it: (
+        it.kind == "Thing"
+        and it.step["path"].endswith("/scale")
+        and it.step.get("type") == JSON_PATCH
+        and it.ours.get("causes") == []
+        and it.ours["code"] == 422
+    ),
     "empty-last-page": only_continues,
     "echoed-status": echoes_a_status,
     "empty-or-absent": tells_empty_from_absent,
     "null-after-apply": leaves_a_null,
-    "status-creates": lambda it: it.step["path"].endswith("/status") and (it.real["code"], it.ours["code"]) == (201, 404),
+    "status-creates": lambda it: (
+        it.step["path"].endswith("/status") and it.real["code"] in (201, 422) and it.ours["code"] == 404
+    ),
+    "name-of-a-class": lambda it: "runtimeClassName" in sent(it) and (it.real["code"], it.ours["code"]) == (500, 403),
+    "schema-keyword": lambda it: '"$schema"' in sent(it) and causes(it) is not None,
+    "small-overhead": lambda it: (
+        it.kind == "RuntimeClass" and "0.0001" in sent(it) and all("/podFixed/" in where for where in it.places())
+    ),
     "no-answer": lambda it: it.kind == "Service" and it.real["code"] in (504, 599),
 }
 

@@ -8,7 +8,23 @@ from _sequences import REMOVE
 Schema = dict[str, Any]
 Edit = tuple[list[str | int], Any]
 
-TEXTS = ["", "a", "web", "Web", "a.b", "a_b", "a b", "-a", "example.org/x", "/a", "../a", "80", "10.0.0.1", "a" * 64, "a" * 254]
+TEXTS = [
+    "",
+    "a",
+    "web",
+    "Web",
+    "a.b",
+    "a_b",
+    "a b",
+    "-a",
+    "example.org/x",
+    "/a",
+    "../a",
+    "80",
+    "10.0.0.1",
+    "a" * 64,
+    "a" * 254,
+]
 NUMBERS = [0, 1, 1, 2, 3, -1, 80, 101, 3600, 65536, 2**31 - 1]
 KEYS = ["a", "app", "example.org/x", "A b", ""]
 RESOURCES = ["cpu", "memory", "storage", "pods", "example.org/x", "hugepages-2Mi", "requests.cpu", "a"]
@@ -23,15 +39,35 @@ OF_TYPE: dict[str, list[Any]] = {
 # The valid values that a schema does not list. No address is beyond this machine, and no rule names a kind that exists, so
 # that the real server calls nothing.
 OF_FIELD: dict[str, list[Any]] = {
-    "address": ["10.0.0.1"], "addresses": ["10.0.0.1", "fd00::1"], "apiGroup": ["example.org"], "apiGroups": ["example.org", "*"],
-    "apiVersion": ["v1", "example.org/v1"], "apiVersions": ["v1", "*"], "cidr": ["10.1.0.0/16", "fd00::/64"],
-    "cidrs": ["10.1.0.0/16", "fd00::/64"], "clusterIP": ["None"], "clusterIPs": ["None"], "driver": ["example.org"],
-    "except": ["10.1.1.0/24"], "expression": ["true", "1 +", "1"], "fieldPath": ["metadata.name", "status.podIP"],
-    "finalizers": ["example.org/x", "orphan"], "host": ["a.example.org", "*.example.org"], "ip": ["10.0.0.1", "fd00::1"],
-    "kind": ["Thing", "User", "Group", "ServiceAccount"], "operator": ["In", "NotIn", "Exists", "DoesNotExist"],
-    "path": ["/a", "a"], "podCIDR": ["10.1.0.0/24"], "podCIDRs": ["10.1.0.0/24"], "resource": ["limits.cpu"],
-    "resources": ["things", "things/status"], "schedule": ["*/5 * * * *", "@daily", "61 * * * *"], "status": ["True", "False"],
-    "timeZone": ["UTC", "Europe/Paris"], "url": ["https://127.0.0.1:1/a", "http://127.0.0.1:1"], "verbs": ["get", "*"],
+    "address": ["10.0.0.1"],
+    "addresses": ["10.0.0.1", "fd00::1"],
+    "apiGroup": ["example.org"],
+    "apiGroups": ["example.org", "*"],
+    "apiVersion": ["v1", "example.org/v1"],
+    "apiVersions": ["v1", "*"],
+    "cidr": ["10.1.0.0/16", "fd00::/64"],
+    "cidrs": ["10.1.0.0/16", "fd00::/64"],
+    "clusterIP": ["None"],
+    "clusterIPs": ["None"],
+    "driver": ["example.org"],
+    "except": ["10.1.1.0/24"],
+    "expression": ["true", "1 +", "1"],
+    "fieldPath": ["metadata.name", "status.podIP"],
+    "finalizers": ["example.org/x", "orphan"],
+    "host": ["a.example.org", "*.example.org"],
+    "ip": ["10.0.0.1", "fd00::1"],
+    "kind": ["Thing", "User", "Group", "ServiceAccount"],
+    "operator": ["In", "NotIn", "Exists", "DoesNotExist"],
+    "path": ["/a", "a"],
+    "podCIDR": ["10.1.0.0/24"],
+    "podCIDRs": ["10.1.0.0/24"],
+    "resource": ["limits.cpu"],
+    "resources": ["things", "things/status"],
+    "schedule": ["*/5 * * * *", "@daily", "61 * * * *"],
+    "status": ["True", "False"],
+    "timeZone": ["UTC", "Europe/Paris"],
+    "url": ["https://127.0.0.1:1/a", "http://127.0.0.1:1"],
+    "verbs": ["get", "*"],
 }
 # The fields of metadata that a client has a say in.
 METADATA = ["annotations", "finalizers", "generateName", "generation", "labels", "ownerReferences"]
@@ -90,7 +126,9 @@ class Values:
         """Goes down through what is there, and then sets or removes something."""
         rng = self.rng
         name, found = self.resolved(schema)
-        fields = {key: it for key, it in found.get("properties", {}).items() if path or key not in ("apiVersion", "kind")}
+        fields = {
+            key: it for key, it in found.get("properties", {}).items() if path or key not in ("apiVersion", "kind")
+        }
         if name not in OF_TYPE and present and (not path or rng.random() < 0.92):
             if isinstance(present, list) and "items" in found:
                 index = rng.randrange(len(present)) if rng.random() < 0.8 else len(present)
@@ -103,27 +141,54 @@ class Values:
         if present is not None and odds < 0.15:
             return path, REMOVE
         if odds > 0.99:
-            return rng.choice([(path, None), (path, [[]]), ([*path[:-1], "unknown"], 1)]) if isinstance(path[-1], str) else (path, {})
+            return (
+                rng.choice([(path, None), (path, [[]]), ([*path[:-1], "unknown"], 1)])
+                if isinstance(path[-1], str)
+                else (path, {})
+            )
         return path, self.value(schema, field)
 
     def custom_schema(self, depth: int = 0) -> Schema:
         """A structural schema, for a custom resource."""
         rng = self.rng
         if depth == 0 or depth < 3 and rng.random() < 0.25:
-            fields = {name: self.custom_schema(depth + 1) for name in "abcdef"[:6 - 2 * depth]}
-            extras = [{}, {}, {"required": ["a"]}, {"x-kubernetes-preserve-unknown-fields": True}, {"x-kubernetes-map-type": "atomic"},
-                      {"maxProperties": 2}, {"x-kubernetes-validations": [{"rule": "has(self.a) || !has(self.b)"}]}]
+            fields = {name: self.custom_schema(depth + 1) for name in "abcdef"[: 6 - 2 * depth]}
+            extras = [
+                {},
+                {},
+                {"required": ["a"]},
+                {"x-kubernetes-preserve-unknown-fields": True},
+                {"x-kubernetes-map-type": "atomic"},
+                {"maxProperties": 2},
+                {"x-kubernetes-validations": [{"rule": "has(self.a) || !has(self.b)"}]},
+            ]
             return {"type": "object", "properties": fields} | rng.choice(extras if depth else extras[:2] + extras[3:5])
         text, number = {"type": "string"}, {"type": "integer"}
         keyed = {"type": "object", "required": ["name"], "properties": {"name": text, "size": number | {"default": 1}}}
-        schema: Schema = rng.choice([
-            text, text | {"enum": ["a", "web"]}, text | {"maxLength": 3, "minLength": 1}, text | {"pattern": "^[a-z]+$"},
-            text | {"default": "a"}, text | {"format": rng.choice(["date-time", "ipv4", "hostname", "byte", "duration", "uri"])},
-            text | {"maxLength": 100, "x-kubernetes-validations": [{"rule": "self == oldSelf"}]},
-            number, number | {"minimum": 1, "maximum": 100, "exclusiveMaximum": True}, number | {"multipleOf": 2, "default": 2},
-            {"type": "number", "minimum": 0}, {"type": "boolean"}, {"x-kubernetes-int-or-string": True},
-            {"type": "array", "items": text, "maxItems": 1}, {"type": "array", "items": text, "x-kubernetes-list-type": "set"},
-            {"type": "array", "items": keyed, "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
-            {"type": "object", "additionalProperties": number},
-        ])
+        schema: Schema = rng.choice(
+            [
+                text,
+                text | {"enum": ["a", "web"]},
+                text | {"maxLength": 3, "minLength": 1},
+                text | {"pattern": "^[a-z]+$"},
+                text | {"default": "a"},
+                text | {"format": rng.choice(["date-time", "ipv4", "hostname", "byte", "duration", "uri"])},
+                text | {"maxLength": 100, "x-kubernetes-validations": [{"rule": "self == oldSelf"}]},
+                number,
+                number | {"minimum": 1, "maximum": 100, "exclusiveMaximum": True},
+                number | {"multipleOf": 2, "default": 2},
+                {"type": "number", "minimum": 0},
+                {"type": "boolean"},
+                {"x-kubernetes-int-or-string": True},
+                {"type": "array", "items": text, "maxItems": 1},
+                {"type": "array", "items": text, "x-kubernetes-list-type": "set"},
+                {
+                    "type": "array",
+                    "items": keyed,
+                    "x-kubernetes-list-type": "map",
+                    "x-kubernetes-list-map-keys": ["name"],
+                },
+                {"type": "object", "additionalProperties": number},
+            ]
+        )
         return schema | ({"nullable": True} if rng.random() < 0.15 else {})

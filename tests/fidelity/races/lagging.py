@@ -17,7 +17,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 # What a client is told whose watch has fallen too far behind. It then lists afresh.
-EXPIRED = {"type": "ERROR", "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}
+EXPIRED = {
+    "type": "ERROR",
+    "object": {"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410},
+}
 
 
 def free_port() -> int:
@@ -39,20 +42,50 @@ class Cluster(ExitStack):
             self.callback(self.enter_context(process).kill)
 
         etcd, port, token = f"http://127.0.0.1:{free_port()}", free_port(), secrets.token_hex(16)
-        subprocess.run(f"openssl genrsa -out key 2048; echo {token},admin,admin >tokens", shell=True, cwd=folder, check=True)
-        start("etcd", f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}", f"--listen-peer-urls=http://127.0.0.1:{free_port()}")
-        start("kube-apiserver", f"--etcd-servers={etcd}", "--bind-address=127.0.0.1", f"--secure-port={port}", "--cert-dir=.",
-              "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none", "--token-auth-file=tokens",
-              "--service-account-key-file=key", "--service-account-signing-key-file=key", "--service-account-issuer=https://a")
-        start("kubectl", "proxy", f"--port={self.port}", "--kubeconfig=/dev/null", f"--server=https://127.0.0.1:{port}",
-              f"--token={token}", "--insecure-skip-tls-verify")
+        subprocess.run(
+            f"openssl genrsa -out key 2048; echo {token},admin,admin >tokens", shell=True, cwd=folder, check=True
+        )
+        start(
+            "etcd",
+            f"--listen-client-urls={etcd}",
+            f"--advertise-client-urls={etcd}",
+            f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
+        )
+        start(
+            "kube-apiserver",
+            f"--etcd-servers={etcd}",
+            "--bind-address=127.0.0.1",
+            f"--secure-port={port}",
+            "--cert-dir=.",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--token-auth-file=tokens",
+            "--service-account-key-file=key",
+            "--service-account-signing-key-file=key",
+            "--service-account-issuer=https://a",
+        )
+        start(
+            "kubectl",
+            "proxy",
+            f"--port={self.port}",
+            "--kubeconfig=/dev/null",
+            f"--server=https://127.0.0.1:{port}",
+            f"--token={token}",
+            "--insecure-skip-tls-verify",
+        )
         self.await_answer("/api/v1/namespaces/default")
         relay = self.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), lambda *given: Relay(self, *given)))
         relay.block_on_close = False
         threading.Thread(target=relay.serve_forever, daemon=True).start()
         self.callback(relay.shutdown)
-        start("kube-controller-manager", f"--master=http://127.0.0.1:{relay.server_port}", f"--controllers={self.controller}",
-              "--leader-elect=false", "--secure-port=0", "--kube-api-content-type=application/json")
+        start(
+            "kube-controller-manager",
+            f"--master=http://127.0.0.1:{relay.server_port}",
+            f"--controllers={self.controller}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--kube-api-content-type=application/json",
+        )
         time.sleep(8)
         return self
 

@@ -1,7 +1,8 @@
 """Requests as data, so that one sequence can be sent to two servers, shrunk, and kept as a case.
 
-A step has a `method` and a `path`, and may have a `query`, a `type`, a `body` and `edits`. A PUT without a body sends the
-object as it is then. In any text, $NS stands for the case's namespace, and $RV and $UID for those of the last object seen.
+A step has a `method` and a `path`, and may have a `query`, a `type`, a `body` and `edits`. A PUT without a body sends
+the object as it is then. In any text, $NS stands for the case's namespace, and $RV and $UID for those of the last
+object seen.
 """
 
 import copy
@@ -34,7 +35,7 @@ def put(value, path, new):
     if isinstance(head, int):
         items = list(value) if isinstance(value, list) else []
         old = items[head] if head < len(items) else None
-        items[head:head + 1] = [] if new == REMOVE and (not rest or old is None) else [put(old, rest, new)]
+        items[head : head + 1] = [] if new == REMOVE and (not rest or old is None) else [put(old, rest, new)]
         return items
     fields = dict(value) if isinstance(value, dict) else {}
     if new == REMOVE and (not rest or head not in fields):
@@ -94,7 +95,9 @@ class Player:
         # The server keeps some fields as their text, and takes the spaces that a patch would drop for a change.
         text = None if body is None else json.dumps(body, separators=(",", ":"), sort_keys=True).encode()
         try:
-            reply = self.k.request(step["method"], path, text, content_type=step.get("type", JSON), **step.get("query", {}))
+            reply = self.k.request(
+                step["method"], path, text, content_type=step.get("type", JSON), **step.get("query", {})
+            )
         except TimeoutError:
             return {"code": 599, "reason": "no answer", "causes": []}
         self.message = reply.body.get("message", "") if isinstance(reply.body, dict) else reply.body
@@ -131,7 +134,17 @@ class Player:
             meta = event["object"].get("metadata", {})
             if meta.get("name") == last["metadata"]["name"]:
                 break
-            seen.append([event["type"], steady("GENERATED" if meta.get("name") in self.generated else meta.get("name", "").replace(self.k.ns, "NS")), meta.get("generation")])
+            seen.append(
+                [
+                    event["type"],
+                    steady(
+                        "GENERATED"
+                        if meta.get("name") in self.generated
+                        else meta.get("name", "").replace(self.k.ns, "NS")
+                    ),
+                    meta.get("generation"),
+                ]
+            )
         return {"code": 200, "body": seen}
 
 

@@ -31,14 +31,22 @@ def case_volume_sources(k):
         "quobyte": {"registry": "a", "volume": "a"},
         "storageos": {"volumeName": "A"},
     }
-    templates = {kind: {"template": {"spec": pod_spec(volumes=[{"name": "v", kind: it}])}} for kind, it in sources.items()}
+    templates = {
+        kind: {"template": {"spec": pod_spec(volumes=[{"name": "v", kind: it}])}} for kind, it in sources.items()
+    }
     see_each(k, Resource(k, "PodTemplate", "v1"), **templates)
 
 
 def case_storage_drivers(k):
-    see_each(k, of_cluster(k, "CSIDriver", STORAGE), plain={"spec": {}},
-             odd={"spec": {"fsGroupPolicy": "a", "tokenRequests": [{"audience": "a", "expirationSeconds": 1}]}})
-    see_each(k, of_cluster(k, "CSINode", STORAGE), twice={"spec": {"drivers": [{"name": "a", "nodeID": "a"}, {"name": "a"}]}})
+    see_each(
+        k,
+        of_cluster(k, "CSIDriver", STORAGE),
+        plain={"spec": {}},
+        odd={"spec": {"fsGroupPolicy": "a", "tokenRequests": [{"audience": "a", "expirationSeconds": 1}]}},
+    )
+    see_each(
+        k, of_cluster(k, "CSINode", STORAGE), twice={"spec": {"drivers": [{"name": "a", "nodeID": "a"}, {"name": "a"}]}}
+    )
     see_each(k, of_cluster(k, "VolumeAttachment", STORAGE), of_nothing={"spec": {"attacher": "a", "nodeName": "a"}})
     classes = of_cluster(k, "VolumeAttributesClass", STORAGE)
     see_each(k, classes, empty={"driverName": "a"})
@@ -49,32 +57,58 @@ def case_addresses(k):
     parent = {"spec": {"parentRef": {"resource": "things", "name": "a"}}}
     for name in "fd00::1", "fd00:0::1", "a":
         see_each(k, of_cluster(k, "IPAddress", "networking.k8s.io/v1"), name, **{name: parent})
-    see_each(k, of_cluster(k, "ServiceCIDR", "networking.k8s.io/v1"), none={"spec": {}},
-             unaligned={"spec": {"cidrs": ["192.0.2.1/24"]}}, one_family={"spec": {"cidrs": ["192.0.2.0/25", "192.0.2.128/25"]}})
+    see_each(
+        k,
+        of_cluster(k, "ServiceCIDR", "networking.k8s.io/v1"),
+        none={"spec": {}},
+        unaligned={"spec": {"cidrs": ["192.0.2.1/24"]}},
+        one_family={"spec": {"cidrs": ["192.0.2.0/25", "192.0.2.128/25"]}},
+    )
 
 
 def case_flow_control(k):
     def queues(**queuing):
         return {"spec": {"type": "Limited", "limited": {"limitResponse": {"type": "Queue", "queuing": queuing}}}}
 
-    see_each(k, of_cluster(k, "PriorityLevelConfiguration", FLOW), plain=queues(), few=queues(queues=4),
-             many=queues(queues=1024, handSize=7), exempt={"spec": {"type": "Exempt"}})
-    rule = {"subjects": [{"kind": "User", "group": {"name": "a"}}], "nonResourceRules": [{"verbs": ["*", "get"], "nonResourceURLs": ["/a*"]}]}
+    see_each(
+        k,
+        of_cluster(k, "PriorityLevelConfiguration", FLOW),
+        plain=queues(),
+        few=queues(queues=4),
+        many=queues(queues=1024, handSize=7),
+        exempt={"spec": {"type": "Exempt"}},
+    )
+    rule = {
+        "subjects": [{"kind": "User", "group": {"name": "a"}}],
+        "nonResourceRules": [{"verbs": ["*", "get"], "nonResourceURLs": ["/a*"]}],
+    }
     level = {"priorityLevelConfiguration": {"name": "a"}}
     see_each(k, of_cluster(k, "FlowSchema", FLOW), plain={"spec": level}, odd={"spec": level | {"rules": [rule]}})
 
 
 def case_devices(k):
     def claim(exactly, **more):
-        return {"spec": {"devices": {"requests": [{"name": "a", "exactly": {"deviceClassName": "a"} | exactly}], **more}}}
+        return {
+            "spec": {"devices": {"requests": [{"name": "a", "exactly": {"deviceClassName": "a"} | exactly}], **more}}
+        }
 
-    see_each(k, Resource(k, "ResourceClaim", DEVICES), plain=claim({}), counted=claim({"allocationMode": "All", "count": 1}),
-             admin=claim({"adminAccess": True}), expression=claim({"selectors": [{"cel": {"expression": "1"}}]}),
-             constraint=claim({}, constraints=[{"requests": ["b"], "matchAttribute": "size"}]))
+    see_each(
+        k,
+        Resource(k, "ResourceClaim", DEVICES),
+        plain=claim({}),
+        counted=claim({"allocationMode": "All", "count": 1}),
+        admin=claim({"adminAccess": True}),
+        expression=claim({"selectors": [{"cel": {"expression": "1"}}]}),
+        constraint=claim({}, constraints=[{"requests": ["b"], "matchAttribute": "size"}]),
+    )
     pool = {"driver": "a", "pool": {"name": "a", "resourceSliceCount": 1}}
     attributes = {"a-b": {"int": 1}, "c": {"version": "1"}, "d": {}}
-    see_each(k, of_cluster(k, "ResourceSlice", DEVICES), nowhere={"spec": pool},
-             attributes={"spec": pool | {"allNodes": True, "devices": [{"name": "a", "attributes": attributes}]}})
+    see_each(
+        k,
+        of_cluster(k, "ResourceSlice", DEVICES),
+        nowhere={"spec": pool},
+        attributes={"spec": pool | {"allNodes": True, "devices": [{"name": "a", "attributes": attributes}]}},
+    )
 
 
 def case_api_services(k):
@@ -90,6 +124,7 @@ def case_signing_requests(k):
 def case_schemas_in_openapi_v2(k):
     spec = struct("a", "b", a=STRING | {"nullable": True}, b=ANYTHING, c=STRING | {"not": {"enum": ["a"]}})
     with widgets(k, version(spec)):
+
         def published():
             definitions = ok(k.request("GET", "/openapi/v2"))["definitions"]
             return next((it for name, it in definitions.items() if k.ns in name and name.endswith(".Widget")), None)
@@ -99,7 +134,13 @@ def case_schemas_in_openapi_v2(k):
 
 def case_a_status_keeps_the_labels_of_a_deployment(k):
     objects = Resource(k, "Deployment")
-    objects.create("a", spec={"replicas": 0, "selector": {"matchLabels": {"a": "a"}},
-                              "template": {"metadata": {"labels": {"a": "a"}}, "spec": pod_spec()}})
+    objects.create(
+        "a",
+        spec={
+            "replicas": 0,
+            "selector": {"matchLabels": {"a": "a"}},
+            "template": {"metadata": {"labels": {"a": "a"}}, "spec": pod_spec()},
+        },
+    )
     meta = ok(objects.merge("a/status", {"metadata": {"labels": {"b": "b"}, "annotations": {"b": "b"}}}))["metadata"]
     k.see("after", [meta.get("labels"), meta["annotations"]["b"]])

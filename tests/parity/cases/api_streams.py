@@ -15,11 +15,23 @@ def first(events):
 def case_initial_events_end_in_a_bookmark(k):
     objects = Resource(k, "Secret")
     written = [objects.create(name) for name in "ab"]
-    for start, query in {"unset": {}, "exact": {"resourceVersion": rv(written[1])}, "older": {"resourceVersion": rv(written[0])}}.items():
+    for start, query in {
+        "unset": {},
+        "exact": {"resourceVersion": rv(written[1])},
+        "older": {"resourceVersion": rv(written[0])},
+    }.items():
         *initial, bookmark = islice(objects.watch(**STREAMED, **query), 3)
         meta = bookmark["object"]["metadata"]
-        k.see(start, {"initial": sorted(story(initial)), "then": bookmark["type"], "annotations": meta.get("annotations"),
-                      "kind": bookmark["object"]["kind"], "is current": int(meta["resourceVersion"]) >= int(rv(written[1]))})
+        k.see(
+            start,
+            {
+                "initial": sorted(story(initial)),
+                "then": bookmark["type"],
+                "annotations": meta.get("annotations"),
+                "kind": bookmark["object"]["kind"],
+                "is current": int(meta["resourceVersion"]) >= int(rv(written[1])),
+            },
+        )
 
 
 def case_a_streamed_list_goes_on_as_a_watch(k):
@@ -66,7 +78,10 @@ def case_continue_tokens(k):
     k.see("used twice", [names(objects.list(limit=1, **{"continue": token})) for _ in range(2)])
     k.see("with a version", outcome(objects.list(resourceVersion=rv(page), **{"continue": token})))
     k.see("with version 0", names(objects.list(resourceVersion="0", **{"continue": token})))
-    k.see("with a match", outcome(objects.list(resourceVersionMatch="NotOlderThan", resourceVersion="0", **{"continue": token})))
+    k.see(
+        "with a match",
+        outcome(objects.list(resourceVersionMatch="NotOlderThan", resourceVersion="0", **{"continue": token})),
+    )
     k.see("cut short", outcome(objects.list(**{"continue": token[:-8]})))
     k.see("made up", outcome(objects.list(**{"continue": base64.b64encode(b"{}").decode().rstrip("=")})))
 

@@ -22,7 +22,6 @@ views! {
         access_modes: &'a [Json] = "accessModes",
         requests: Amounts<'a> = "resources" / "requests",
         selector: Option<Selector> = "selector",
-        storage_class: &'a str = "storageClassName",
         volume_mode: &'a str = "volumeMode",
         volume_name: &'a str = "volumeName",
     }
@@ -132,7 +131,6 @@ views! {
         claim_uid: Option<&'a str> = "claimRef" / "uid",
         reclaim_policy: &'a str = "persistentVolumeReclaimPolicy",
         required_nodes: Option<Items<'a, NodeSelectorTerm<'a>>> = "nodeAffinity" / "required" / "nodeSelectorTerms",
-        storage_class: &'a str = "storageClassName",
         volume_mode: &'a str = "volumeMode",
     }
 }
@@ -268,6 +266,14 @@ impl PodStatus<'_> {
             (u8::from(is_terminal) * Self::TERMINAL) | (u8::from(is_ready) * Self::READY)
         })
     }
+}
+
+/// The class of a claim or of a volume, if it names one. The annotation that came before the field still wins.
+pub fn storage_class(object: &crate::Object) -> Option<&str> {
+    object
+        .annotations
+        .get_str("volume.beta.kubernetes.io/storage-class")
+        .or(object.body["spec"]["storageClassName"].as_str())
 }
 
 impl Pod {

@@ -43,7 +43,7 @@ fn of_core(name: &str) -> Option<Defaulter> {
             fill! { "defaultMode": FILE_MODE }
         }
         "Container" | "EphemeralContainer" => pod::container,
-        "ContainerStatus" => fill! { "allocatedResourcesStatus": null, "stopSignal": null },
+        "ContainerStatus" => fill! { "allocatedResourcesStatus": null },
         "EndpointPort" => fill! { "protocol": "TCP" },
         "EnvVarSource" => fill! { "fileKeyRef": null },
         "GRPCAction" => fill! { "service": "" },
@@ -61,13 +61,7 @@ fn of_core(name: &str) -> Option<Defaulter> {
             status.set("config", Json::Null);
         },
         "ObjectFieldSelector" => fill! { "apiVersion": "v1" },
-        "PersistentVolumeClaimSpec" => |spec| {
-            spec.set_default("volumeMode", "Filesystem");
-            // Sources in other namespaces are behind a feature gate.
-            if !spec["dataSourceRef"]["namespace"].is_zero() {
-                spec.set("dataSourceRef", Json::Null);
-            }
-        },
+        "PersistentVolumeClaimSpec" => fill! { "volumeMode": "Filesystem" },
         "PersistentVolumeClaimStatus" | "PersistentVolumeStatus" => fill! { "phase": "Pending" },
         "PersistentVolumeSpec" => fill! { "persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem" },
         "Pod" => pod::pod,

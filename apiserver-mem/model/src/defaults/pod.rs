@@ -113,10 +113,23 @@ pub(super) fn container(container: &mut Json) {
 fn is_latest(image: &str) -> bool {
     let (name, digest) = image.split_once('@').unwrap_or((image, ""));
     // A colon before the last slash is that of a registry's port.
-    let last = name.rsplit('/').next().unwrap_or_default();
-    match last.split_once(':') {
-        Some((_, tag)) => tag == "latest",
-        // What is not a well-formed reference has no tag, not even by default.
-        None => digest.is_empty() && !last.is_empty() && !last.contains(|c: char| c.is_uppercase() || c == ' '),
-    }
+    let (bare, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unzip();
+    tag.map_or(digest.is_empty(), |tag| tag == "latest") && is_repository(bare.unwrap_or(name))
+}
+
+/// What is not well formed has no tag, not even by default.
+fn is_repository(name: &str) -> bool {
+    const LONGEST: usize = 255 - "library/".len();
+    let path = name
+        .split_once('/')
+        .filter(|(host, _)| host.contains(['.', ':']) && !host.starts_with('.'))
+        .map_or(name, |it| it.1);
+    let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
+    let is_part = |part: &str| {
+        part.starts_with(is_plain)
+            && part.ends_with(is_plain)
+            && part.chars().all(|it| is_plain(it) || "._-".contains(it))
+    };
+    let is_digest = name.len() == 64 && name.chars().all(|it| it.is_ascii_hexdigit());
+    path.split('/').all(is_part) && !is_digest && name.len() <= LONGEST
 }

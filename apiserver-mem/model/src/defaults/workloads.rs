@@ -9,6 +9,8 @@ pub(super) fn daemon_set_spec(spec: &mut Json) {
     if strategy["type"].str() == "RollingUpdate" {
         strategy["rollingUpdate"].set_default("maxSurge", 0);
         strategy["rollingUpdate"].set_default("maxUnavailable", 1);
+    } else if strategy["rollingUpdate"].is_set() {
+        ["maxSurge", "maxUnavailable"].into_iter().for_each(|limit| strategy["rollingUpdate"].set_default(limit, 0));
     }
     spec.set("updateStrategy", strategy);
 }

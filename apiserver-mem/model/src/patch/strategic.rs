@@ -110,6 +110,15 @@ fn merge_list(target: &[Json], patch: &[Json], order: Option<&[Json]>, parent: &
             None => changes.push(item),
         }
     }
+    if let Some(order) = order.filter(|order| !order.is_empty()) {
+        let mut ordered = order.iter().map(|item| identity(item, key));
+        if !changes.iter().all(|change| ordered.any(|it| it == identity(change, key))) {
+            return Err(Status::new(
+                Reason::Unknown,
+                format!("the order in the patch's list does not match {ORDER}{name}"),
+            ));
+        }
+    }
     let mut merged: Vec<Json> = target.iter().filter(|item| !deleted.contains(identity(item, key))).cloned().collect();
     let mut places = positions(target.iter().filter(|item| !deleted.contains(identity(item, key))), key);
     for change in &changes {

@@ -66,6 +66,8 @@ fn selector_and_template(spec: &Check) {
 /// The controller adds a volume for each claim template, and containers may mount those.
 fn with_claims(spec: &Json) -> Json {
     let mut template = spec["template"].clone();
+    // It overwrites these two, so they are not judged.
+    ["hostname", "subdomain"].into_iter().for_each(|field| template["spec"].set(field, Json::Null));
     for name in spec["volumeClaimTemplates"].items().iter().map(|claim| claim.at("metadata.name")) {
         let volumes = template["spec"]["volumes"].items_mut();
         // A claim template takes the place of a volume of the same name.

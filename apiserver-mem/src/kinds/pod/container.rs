@@ -7,10 +7,28 @@ use crate::{Json, names};
 
 const ONE_HANDLER: &str = "may not specify more than 1 handler type";
 
+const NOT_EPHEMERAL: &str = "cannot be set for an Ephemeral Container";
+
+/// One that is added to a running pod, for which the kubelet has prepared no part of a volume.
+fn ephemeral(container: &Check, spec: &Json) {
+    let target = container.get("targetContainerName");
+    if target.is_set()
+        && ["containers", "initContainers"].iter().all(|list| super::named(&spec[list], &target).is_none())
+    {
+        target.not_found();
+    }
+    for mount in container.get("volumeMounts").each() {
+        ["subPath", "subPathExpr"].iter().for_each(|field| mount.get(field).absent(NOT_EPHEMERAL));
+    }
+}
+
 /// `list` is the field of the pod's `spec` that the container is in.
 pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
     container.get("name").required_name(names::dns_label);
     container.get("image").required();
+    if list == "ephemeralContainers" {
+        ephemeral(container, spec);
+    }
     // An init container that is not a sidecar runs to its end, and is never probed.
     let runs_once = list == "initContainers" && container["restartPolicy"].str() != "Always";
     for (name, field) in container.fields() {
@@ -19,7 +37,7 @@ pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
             | "startupProbe"
                 if list == "ephemeralContainers" =>
             {
-                field.forbidden_if(!field.is_zero(), "cannot be set for an Ephemeral Container");
+                field.forbidden_if(!field.is_zero(), NOT_EPHEMERAL);
             }
             "lifecycle" | "livenessProbe" | "readinessProbe" | "startupProbe" if runs_once => {
                 field.forbidden("may not be set for init containers without restartPolicy=Always");

@@ -111,10 +111,10 @@ fn requested(spec: &Json, name: &str) -> i128 {
 /// The resources that a pod states for itself, which must cover those of its containers.
 pub(super) fn of_pod(resources: &Check, spec: &Json) {
     of_container(resources, spec);
+    resources.get("claims").absent("claims may not be set for Resources at pod-level");
+    resources.forbidden_if(spec.at("os.name").str() == "windows", "may not be set for a windows pod");
     for side in ["limits", "requests"].map(|side| resources.get(side)) {
-        for (name, entry) in
-            side.entries().filter(|(name, _)| !is_huge_pages(name) && container_resource(name).is_none())
-        {
+        for (name, entry) in side.entries().filter(|(name, _)| !is_huge_pages(name) && quota_resource(name).is_none()) {
             entry.showing(&name.into()).one_of(&["cpu", "hugepages-", "memory"]);
         }
     }

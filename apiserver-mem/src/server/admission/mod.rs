@@ -15,7 +15,7 @@ pub(super) use precedents::Precedents;
 pub(super) use service::Allocations;
 
 use super::Handler;
-use crate::api::has_condition;
+use crate::api::{has_condition, storage_class};
 use crate::kinds::network::ingress::CLASS_ANNOTATION;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::kinds::{certificate, claim};
@@ -44,8 +44,9 @@ impl Handler<'_> {
             Kind::PERSISTENT_VOLUME => self.protect(object, "kubernetes.io/pv-protection"),
             Kind::PERSISTENT_VOLUME_CLAIM => {
                 let class = self.default_class(Kind::STORAGE_CLASS, "storageclass.kubernetes.io/is-default-class");
-                object.body["spec"]
-                    .set_default("storageClassName", class.filter(|_| self.is_on(Plugin::DefaultStorageClass)));
+                let class =
+                    class.filter(|_| storage_class(object).is_none() && self.is_on(Plugin::DefaultStorageClass));
+                object.body["spec"].set_default("storageClassName", class);
                 self.protect(object, "kubernetes.io/pvc-protection");
             }
             Kind::POD => self.admit_pod(object)?,
@@ -108,9 +109,8 @@ impl Handler<'_> {
             (Kind::PERSISTENT_VOLUME_CLAIM, Some(stored))
                 if claim::size(object) > claim::size(stored) && self.is_on(Plugin::PersistentVolumeClaimResize) =>
             {
-                let class = self
-                    .server
-                    .peek(Kind::STORAGE_CLASS, &Key::cluster(stored.body["spec"]["storageClassName"].to_str()));
+                let class =
+                    self.server.peek(Kind::STORAGE_CLASS, &Key::cluster(storage_class(stored).unwrap_or_default()));
                 let why = "only dynamically provisioned pvc can be resized and the storageclass that provisions the \
                            pvc must support resize";
                 class.is_none_or(|class| !class.body["allowVolumeExpansion"].is_true()).then(|| why.into())

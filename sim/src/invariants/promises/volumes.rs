@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Node, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
+use towtank_apiserver::api::{Node, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, storage_class};
 use towtank_apiserver::{Json, Key, Kind, Object, Selector};
 use towtank_controllers::named::{EPHEMERAL_VOLUME, PROVISIONER, SCHEDULER, STORAGE_PROTECTION, VOLUME_BINDER};
 
@@ -78,7 +78,7 @@ fn capacity(volume: &PersistentVolume) -> i128 {
 }
 
 fn class_of(view: &View, claim: &PersistentVolumeClaim) -> Option<StorageClass> {
-    view.named(claim.spec().storage_class())
+    view.named(storage_class(claim).unwrap_or_default())
 }
 
 fn waits_for_pod(class: &StorageClass) -> bool {
@@ -97,7 +97,7 @@ fn is_on_offer(volume: &PersistentVolume, claim: &PersistentVolumeClaim) -> bool
     let selector = &claim.spec().0["selector"];
     reference(volume).is_null()
         && is_fit_for(volume, claim)
-        && volume.spec().storage_class() == claim.spec().storage_class()
+        && storage_class(volume).unwrap_or_default() == storage_class(claim).unwrap_or_default()
         && (selector.is_null() || Selector::from_json(selector).matches(&volume.labels))
 }
 
@@ -201,7 +201,7 @@ fn is_bound_if_it_can_be(view: &View, claim: &Arc<Object>) -> Kept {
         let is_free = |it: &PersistentVolume| {
             reference(it).is_null()
                 && is_fit_for(it, &claim)
-                && it.spec().storage_class() == claim.spec().storage_class()
+                && storage_class(it).unwrap_or_default() == storage_class(&claim).unwrap_or_default()
         };
         require!(!view.named(name).is_some_and(|it| is_free(&it)), "it names {name}, which is free and meets it");
         given!(claim.annotations.get("pv.kubernetes.io/bind-completed"));
@@ -228,7 +228,7 @@ fn is_made_to_order(act: &Act) -> Kept {
     let class = given!(class);
     require!(is_bound_to(&volume, &claim) && is_fit_for(&volume, &claim), "it is not for {}", &*claim);
     require!(claim.spec().0["selector"].is_null(), "a claim with a selector takes only a volume that exists");
-    same("its class", volume.spec().storage_class(), &class.key.name)?;
+    same("its class", storage_class(&volume).unwrap_or_default(), &class.key.name)?;
     same("its reclaim policy", volume.spec().reclaim_policy(), class.body["reclaimPolicy"].str())?;
     let is_shared = claim.spec().0["accessModes"]
         .items()
