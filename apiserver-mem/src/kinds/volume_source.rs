@@ -49,9 +49,18 @@ pub(super) fn one_source(volume: &Check, holder: Holder, others: &[&str]) {
     let settings = if first == "gcePersistentDisk" { volume.holding("persistentDisk", &settings) } else { settings };
     settings.required_fields(required_of(first));
     source(first, &settings, holder);
-    sources()
-        .filter(|(name, _)| *name != first)
-        .for_each(|(name, _)| volume.get(if name == "cephfs" { "cephFS" } else { name }).forbidden(ONE_SOURCE));
+    for (name, extra) in sources().filter(|(name, _)| *name != first) {
+        match name {
+            "cephfs" => volume.get("cephFS").forbidden(ONE_SOURCE),
+            "downwardAPI" => volume.get("downwarAPI").forbidden(ONE_SOURCE),
+            // It forgets to count this one.
+            "flexVolume" if holder == Holder::PersistentVolume => {
+                extra.required_fields(required_of(name));
+                source(name, &extra, holder);
+            }
+            _ => extra.forbidden(ONE_SOURCE),
+        }
+    }
 }
 
 fn required_of(kind: &str) -> &'static [&'static str] {

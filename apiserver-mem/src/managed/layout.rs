@@ -85,8 +85,13 @@ impl<'a> Layout<'a> {
 
     /// What an item's key counts as when it is left out.
     fn default_of(self, name: &str) -> Json {
+        // Its name may be left out, and yet has a default.
+        let is_reference =
+            matches!(self, Layout::BuiltIn(Shape::Struct(id), _) if id.get().name == "core.v1.LocalObjectReference");
         match self.declared(name) {
-            Some(Layout::BuiltIn(_, Some(field))) if field.default.is_null() && field.always && !field.optional => {
+            Some(Layout::BuiltIn(_, Some(field)))
+                if field.default.is_null() && (field.always && !field.optional || is_reference) =>
+            {
                 field.shape.zero()
             }
             Some(Layout::BuiltIn(_, Some(field))) => field.default.clone(),

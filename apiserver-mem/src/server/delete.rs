@@ -65,11 +65,13 @@ impl Handler<'_> {
         if stored.kind != Kind::NAMESPACE || !stored.is_deleting() {
             self.set_propagation(&mut marked, options.propagation);
         }
+        // The first delete of a namespace only marks it, even if nothing holds it.
+        let goes = is_finalized(&marked) && (stored.kind != Kind::NAMESPACE || stored.is_deleting());
         // Watchers see even a pod that goes at once as terminating first.
-        if marked != *stored && (!is_finalized(&marked) || marked.kind == Kind::POD) {
+        if marked != *stored && (!goes || marked.kind == Kind::POD) {
             stored = self.commit(marked.clone());
         }
-        if !is_finalized(&marked) {
+        if !goes {
             return Reply::Object(stored);
         }
         let last = self.remove(&stored);

@@ -63,10 +63,13 @@ def read(file: Path) -> Object | None:
 
 
 def brought_to_rest(scenario: Object) -> Object:
-    """A CronJob never rests, so two runs would end at different points of its round. Pods are collected only once a minute."""
+    """A CronJob never rests, so two runs would end at different points of its round. And the real controllers look
+    for the pods of a deleted node only now and then."""
+    ours = run(scenario)
     suspend = {"patch": {"kind": "CronJob", "selector": "!none", "merge": {"spec": {"suspend": True}}}}
-    has_cron_jobs = any(name.startswith("CronJob ") for name in run(scenario).objects)
-    return scenario | {"steps": [*scenario["steps"], *[suspend] * has_cron_jobs, {"advance": "100s"}]}
+    has_cron_jobs = any(name.startswith("CronJob ") for name in ours.objects)
+    waits = has_cron_jobs or "pod-garbage-collector deletes a Pod" in ours.writes
+    return scenario | {"steps": scenario["steps"] + [suspend] * has_cron_jobs + [{"advance": "100s"}] * waits}
 
 
 def run(scenario: Object, *flags: str) -> Outcome:

@@ -17,7 +17,8 @@ RULES: dict[str, str] = {
     "preemption-message": r"^scheduling-nominated: verdict: real expect",
     "lost-race": r"^(statefulset-\S+ only real: statefulset reports Warning FailedUpdate|"
     r"volumes-first-pod: only real: volume-binder reports Warning ProvisioningFailed) ",
-    "same-instant": r"^job-parallel: only ours: job reports Normal Resumed ",
+    "last-look": r"^service-shapes: EndpointSlice \S+ \S+last-change-trigger-time",
+    "same-instant": r"^job-(parallel|overshoots-on-stale-status): only ours: job reports Normal (Resumed|Completed) ",
 }
 
 

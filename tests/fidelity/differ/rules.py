@@ -88,12 +88,20 @@ def echoes_a_status(it: Difference) -> bool:
 
 def tells_empty_from_absent(it: Difference) -> bool:
     emptied = set(re.findall(r'"(\w+)"(?:\],|:|, "value":) (?:\[\]|\{\}|"")', sent(it).replace("/", '"')))
-    if it.real["code"] == 422 and it.ours["code"] < 300:
-        return all(re.sub(r".*\.| Forbidden", "", cause) in emptied for cause in it.real["causes"])
+    if it.real["code"] == 422 and it.ours["code"] != 422:
+        return it.ours["code"] < 500 and all(
+            re.sub(r".*\.| FieldValue(Forbidden|Required)", "", cause) in emptied for cause in it.real["causes"]
+        )
     # An empty caBundle stays one until the next write, which the server then takes for a change.
     may_count = bool(emptied) or it.kind.endswith("WebhookConfiguration")
     return all(
-        where.endswith("/generation") and may_count or not real and not ours and where.rpartition("/")[2] in emptied
+        where.endswith("/generation")
+        and may_count
+        or "/managedFields/" in where
+        and bool(emptied)
+        or not real
+        and not ours
+        and where.rpartition("/")[2] in emptied
         for where, real, ours in it.after(with_plain_owners).parts()
     )
 
@@ -103,12 +111,9 @@ def causes(it: Difference) -> tuple[set[str], set[str]] | None:
 
 
 def leaves_a_null(it: Difference) -> bool:
-    return (
-        it.kind == "Thing"
-        and it.step.get("type") == APPLY
-        and it.real["code"] == 422
-        and 'Invalid value: "null"' in it.messages[0]
-    )
+    has_no_name = it.real["code"] == 400 and '[["metadata"], "$REMOVE"]' in sent(it)
+    is_null = it.kind == "Thing" and it.real["code"] == 422 and 'Invalid value: "null"' in it.messages[0]
+    return it.step.get("type") == APPLY and it.ours["code"] == 200 and (has_no_name or is_null)
 
 
 def without_v1_annotations(found: Object) -> Object:
@@ -118,6 +123,13 @@ def without_v1_annotations(found: Object) -> Object:
         managedFields=None,
         annotations={key: it for key, it in notes.items() if not key.startswith("autoscaling.alpha.")},
     )
+
+
+def writes_once_more(it: Difference) -> bool:
+    if it.step["method"] != "WATCH" or it.kind not in ("CertificateSigningRequest", "PersistentVolumeClaim"):
+        return False
+    real = it.real["body"]
+    return any(real[:at] + real[at + 1 :] == it.ours["body"] for at, event in enumerate(real) if event[0] == "MODIFIED")
 
 
 def only_continues(it: Difference) -> bool:
@@ -156,13 +168,14 @@ RULES: dict[str, Callable[[Difference], bool]] = {
     "empty-or-absent": tells_empty_from_absent,
     "null-after-apply": leaves_a_null,
     "status-creates": lambda it: (
-        it.step["path"].endswith("/status") and it.real["code"] in (201, 422) and it.ours["code"] == 404
+        it.step["path"].endswith("/status") and it.real["code"] in (201, 422, 500) and it.ours["code"] == 404
     ),
     "name-of-a-class": lambda it: "runtimeClassName" in sent(it) and (it.real["code"], it.ours["code"]) == (500, 403),
     "schema-keyword": lambda it: '"$schema"' in sent(it) and causes(it) is not None,
     "small-overhead": lambda it: (
         it.kind == "RuntimeClass" and "0.0001" in sent(it) and all("/podFixed/" in where for where in it.places())
     ),
+    "write-without-change": writes_once_more,
     "no-answer": lambda it: it.kind == "Service" and it.real["code"] in (504, 599),
 }
 

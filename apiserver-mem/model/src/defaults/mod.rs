@@ -49,7 +49,6 @@ fn of_core(name: &str) -> Option<Defaulter> {
         "GRPCAction" => fill! { "service": "" },
         "HTTPGetAction" => fill! { "path": "/", "scheme": "HTTP" },
         "HostPathVolumeSource" => fill! { "type": "" },
-        "Lifecycle" => fill! { "stopSignal": null },
         "LimitRangeItem" => config::limit_range_item,
         "NamespaceStatus" => fill! { "phase": "Active" },
         "NodeSpec" => |spec| {

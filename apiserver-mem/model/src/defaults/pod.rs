@@ -107,6 +107,9 @@ pub(super) fn container(container: &mut Json) {
     container.set_default("terminationMessagePath", "/dev/termination-log");
     container.set_default("terminationMessagePolicy", "File");
     container.set("restartPolicyRules", Json::Null);
+    if container["lifecycle"]["stopSignal"].is_set() {
+        container.set("lifecycle", Json::unless_zero(container["lifecycle"].clone().with("stopSignal", Json::Null)));
+    }
 }
 
 /// Whether the image has the tag `latest`, or gets it by having neither a tag nor a digest.

@@ -1,7 +1,8 @@
 //! Security contexts.
 
-use crate::Json;
+use crate::api::CONTAINER_LISTS;
 use crate::kinds::check::Check;
+use crate::{Json, names};
 
 /// The numbers that a user or a group can have.
 const IDS: std::ops::RangeInclusive<i64> = 0..=i32::MAX as i64;
@@ -49,7 +50,39 @@ fn shared(name: &str, field: &Check) {
         "appArmorProfile" => profile(field, "AppArmor", "appArmorProfile"),
         "fsGroup" | "runAsGroup" | "runAsUser" => field.within(IDS),
         "seccompProfile" => profile(field, "seccomp", "seccompProfile"),
+        "windowsOptions" => {
+            field.get("gmsaCredentialSpecName").follows(names::dns_subdomain);
+            for text in ["gmsaCredentialSpec", "runAsUserName"].map(|it| field.get(it)) {
+                text.invalid_if(text.as_str() == Some(""), "cannot be an empty string");
+            }
+        }
         _ => {}
+    }
+}
+
+/// On Windows the containers of a pod are all processes of the host, on its network, or none is.
+pub(super) fn host_processes(spec: &Check) {
+    const FIELD: &str = "securityContext.windowsOptions.hostProcess";
+    let of_pod = spec.at(FIELD);
+    let (mut all, mut on_host) = (0, 0);
+    for list in CONTAINER_LISTS {
+        for container in spec.get(list).each() {
+            let own = container.get(FIELD);
+            own.invalid_if(
+                own.is_set() && of_pod.is_set() && *own != *of_pod,
+                "pod hostProcess value must be identical if both are specified",
+            );
+            all += 1;
+            on_host += usize::from(own.is_true() || own.is_null() && of_pod.is_true());
+        }
+    }
+    if on_host > 0 {
+        spec.wrong_if(
+            on_host < all,
+            "If pod contains any hostProcess containers then all containers must be HostProcess containers",
+        );
+        let network = spec.get("hostNetwork");
+        network.wrong_if(!network.is_true(), "hostNetwork must be true if pod contains any hostProcess containers");
     }
 }
 

@@ -21,6 +21,7 @@ pub(in crate::kinds) fn validate_template(template: &Check) {
 pub(super) fn validate(spec: &Check) {
     volumes::validate(&spec.get("volumes"));
     spec.get("containers").required();
+    security::host_processes(spec);
     for (name, field) in spec.fields() {
         match name {
             "activeDeadlineSeconds" => field.within(1..=i32::MAX.into()),

@@ -122,7 +122,7 @@ impl Handler<'_> {
             (Kind::PRIORITY_CLASS, _) if object.body["globalDefault"].is_true() && self.is_on(Plugin::Priority) => {
                 let mut defaults =
                     self.server.peek_all(object.kind, "").filter(|it| it.body["globalDefault"].is_true());
-                let other = defaults.find(|other| other.key != object.key);
+                let other = defaults.find(|other| stored.is_none() || other.key != object.key);
                 other.map(|it| {
                     format!("PriorityClass {} is already marked as default. Only one default can exist", it.key)
                 })
