@@ -8,7 +8,7 @@ use std::time::Duration;
 use towtank_controllers::{Bugs, named};
 
 use crate::cluster::{Halt, Patience, Settings};
-use crate::driver::{Driver, Grace, play};
+use crate::driver::{Driver, Grace, LEAST_QUIET, play};
 use crate::error::Error;
 use crate::guests::{Launcher, ProcessGuest};
 use crate::plan::real_names::REAL_NAMES;
@@ -23,18 +23,9 @@ pub(crate) const NOTE: &str = "Kubernetes' own controllers ran in lockstep. Thei
 const WARM_UP: Duration = Duration::from_secs(5);
 const HEAD_START: Duration = Duration::from_secs(1);
 
-/// Beyond the [timetable], for a sync that is batched or tried again.
-pub(crate) const PATIENCE: Patience = Patience {
-    quiet: Duration::from_millis(2_500),
-    retry: Duration::ZERO,
-    start: Duration::ZERO,
-    longest: Duration::from_mins(1),
-};
-
-/// Work that goes in steps, such as a rollout with `minReadySeconds`, may be in a pause between two when it is late.
-pub(crate) fn quiet_after(timetabled: Duration) -> Duration {
-    PATIENCE.quiet + timetabled.min(Duration::from_secs(10))
-}
+/// Beyond the [timetable].
+pub(crate) const PATIENCE: Patience =
+    Patience { quiet: LEAST_QUIET, retry: Duration::ZERO, start: Duration::ZERO, longest: Duration::from_mins(1) };
 
 /// As long as `settle` waits for a timer of a built-in controller.
 pub(crate) const GRACE: Grace =

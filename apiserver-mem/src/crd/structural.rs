@@ -55,7 +55,10 @@ pub(super) fn check(root: &Check) {
     // The root counts as an embedded resource, so that its rules may read `metadata.name`. Rules are run on the
     // defaults only if the schema is sound, since they would be typed by it.
     let causes = root.trial(|root| node(root, Schema(&root.value().clone().with(EMBEDDED, true)), true));
-    if causes.is_empty() {
+    // Kubernetes cannot even read a schema that has this keyword, and says no more.
+    if causes.iter().any(|cause| cause.field.ends_with(".$schema")) {
+        return root.wrong_if(true, "OpenAPIV3Schema 'schema' is not supported");
+    } else if causes.is_empty() {
         rules::check_defaults(root);
     }
     root.adopt(causes);

@@ -22,7 +22,7 @@ pub(super) const RUNTIME_CLASS: Rules = Rules {
         tolerations.unique_values();
         // Kubernetes names the list twice.
         placement::tolerations(&tolerations.holding("tolerations", &tolerations));
-        resources::amounts(&root.holding("overhead.limits", root.at("overhead.podFixed")));
+        resources::overhead(&root.holding("overhead", root.at("overhead.podFixed")));
         old.inspect(|old| root.get("handler").immutable(&old.body["handler"]));
     },
     unconditional_update: false,

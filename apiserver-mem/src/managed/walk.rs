@@ -126,7 +126,11 @@ pub(super) fn prune(value: &Json, layout: Layout, dropped: &FieldSet, owned: &Fi
         let dropped = dropped.child(&part.step);
         let owned = owned.child(&part.step);
         let holds = |set: &FieldSet| set.is_member() || (part.is_declared && !set.is_empty());
-        (holds(&owned) || !holds(&dropped)).then(|| (part.step, prune(part.value, part.layout, &dropped, &owned)))
+        let left = (holds(&owned) || !holds(&dropped)).then(|| prune(part.value, part.layout, &dropped, &owned))?;
+        // What has lost its last part becomes null, which to a built-in type is no field at all.
+        let is_emptied =
+            part.is_declared && left.is_zero() && !part.value.is_zero() && matches!(layout, Layout::BuiltIn(..));
+        (!is_emptied).then_some((part.step, left))
     });
     assemble(value, kept)
 }

@@ -97,7 +97,8 @@ impl<'a> Handler<'a> {
             }
             Subresource::Resize | Subresource::EphemeralContainers => {
                 let spec = pod::parts::spec_after(self.subresource, &given.body["spec"], &stored.body["spec"]);
-                let meta = Meta { managed_fields: given.managed_fields.clone(), ..stored.meta.clone() };
+                let Meta { generate_name, managed_fields, .. } = given.meta.clone();
+                let meta = Meta { generate_name, managed_fields, ..stored.meta.clone() };
                 *given = Object::new(Kind::POD, meta, stored.body.clone().with("spec", spec));
             }
             Subresource::Finalize => given.body.set("status", &stored.body["status"]),

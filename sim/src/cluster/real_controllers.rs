@@ -9,16 +9,7 @@ use towtank_controllers::{REFLECTOR, leader_election, named};
 use super::accounts::{account, user_of_process};
 use crate::plan::real_names::REAL_NAMES;
 use crate::plan::{Actor, ProcessId};
-
-const OWNERS: [Kind; 7] = [
-    Kind::CRON_JOB,
-    Kind::DAEMON_SET,
-    Kind::DEPLOYMENT,
-    Kind::JOB,
-    Kind::REPLICA_SET,
-    Kind::REPLICATION_CONTROLLER,
-    Kind::STATEFUL_SET,
-];
+use crate::references::WORKLOADS;
 
 /// One of the clients in such a program.
 pub(crate) struct Sender {
@@ -70,7 +61,7 @@ pub(super) struct SeenOwners(Table<Str, Vec<Arc<Object>>>);
 
 impl SeenOwners {
     pub(super) fn receive(&mut self, object: &Arc<Object>) {
-        if OWNERS.contains(&object.kind) {
+        if WORKLOADS.contains(&object.kind) {
             self.0.entry(object.uid.clone()).or_default().push(object.clone());
         }
     }

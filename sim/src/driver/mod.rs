@@ -33,6 +33,7 @@ use self::drain::Background;
 pub(crate) use self::drain::movable_pods;
 pub(crate) use self::grace::Grace;
 pub(crate) use self::steps::{Refusal, WrongAnswer, play};
+pub(crate) use self::time::LEAST_QUIET;
 use self::time::Timetable;
 use self::triage::Triage;
 pub(crate) use self::triage::{Excuse, Failure, TEST};

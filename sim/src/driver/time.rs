@@ -8,7 +8,6 @@ use towtank_apiserver::Time;
 use super::Driver;
 use super::busy::still_busy;
 use crate::cluster::{Halt, World};
-use crate::control_plane;
 use crate::error::Error;
 
 /// A pause this long shows that whatever goes on is no hot loop.
@@ -17,6 +16,10 @@ const BREATHER: Duration = Duration::from_millis(100);
 const MOST_EVENTS_FACTOR: u64 = 100;
 /// Whether to give the run up is asked once in so many turns, unless each may sleep.
 const TURNS_PER_ASK: u64 = 1024;
+
+/// How long Kubernetes' own controllers must write nothing, as a sync may be batched or tried again.
+pub(crate) const LEAST_QUIET: Duration = Duration::from_millis(2_500);
+const LONGEST_STEP: Duration = Duration::from_secs(10);
 
 /// How long each `settle` of a run lasts.
 #[derive(Default)]
@@ -51,7 +54,8 @@ impl Driver {
         let began = self.now();
         let least = self.timetable.borrow_mut().least.pop_front();
         if let Some(least) = least {
-            self.cluster.world().agenda.quiescence.wait_for(control_plane::quiet_after(least));
+            // Work that goes in steps, such as a rollout with `minReadySeconds`, may be between two when it is late.
+            self.cluster.world().agenda.quiescence.wait_for(LEAST_QUIET + least.min(LONGEST_STEP));
             self.run_until(began + least)?;
         }
         self.settle_while(|_| true)?;

@@ -59,6 +59,9 @@ def read(file: Path) -> Object | None:
     # The real controllers are at work before the first step, so ours get the time to start too.
     steps.insert(0, {"advance": "100ms"})
     scenario["cluster"] = {"streamingLists": False} | scenario.get("cluster", {})
+    # The real controller manager has no other lock.
+    if "leaderElection" in scenario["cluster"]:
+        scenario["cluster"]["leaderElection"] = "Lease"
     return {key: value for key, value in scenario.items() if key not in ("bugs", "reproduces")} | {"steps": steps}
 
 

@@ -126,10 +126,16 @@ def without_v1_annotations(found: Object) -> Object:
 
 
 def writes_once_more(it: Difference) -> bool:
-    if it.step["method"] != "WATCH" or it.kind not in ("CertificateSigningRequest", "PersistentVolumeClaim"):
+    scaled = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet", "Thing")
+    if it.step["method"] != "WATCH" or it.kind not in ("CertificateSigningRequest", "PersistentVolumeClaim", *scaled):
         return False
     real = it.real["body"]
     return any(real[:at] + real[at + 1 :] == it.ours["body"] for at, event in enumerate(real) if event[0] == "MODIFIED")
+
+
+def loses_the_replicas(it: Difference) -> bool:
+    parts = it.after(with_plain_owners).parts()
+    return all("/managedFields/" in where and where.endswith(" spec/replicas") and not real for where, real, _ in parts)
 
 
 def only_continues(it: Difference) -> bool:
@@ -171,7 +177,7 @@ RULES: dict[str, Callable[[Difference], bool]] = {
         it.step["path"].endswith("/status") and it.real["code"] in (201, 422, 500) and it.ours["code"] == 404
     ),
     "name-of-a-class": lambda it: "runtimeClassName" in sent(it) and (it.real["code"], it.ours["code"]) == (500, 403),
-    "schema-keyword": lambda it: '"$schema"' in sent(it) and causes(it) is not None,
+    "split-entry": loses_the_replicas,
     "small-overhead": lambda it: (
         it.kind == "RuntimeClass" and "0.0001" in sent(it) and all("/podFixed/" in where for where in it.places())
     ),

@@ -53,7 +53,7 @@ pub(in crate::kinds) fn amount(name: &str, amount: &Check) {
 }
 
 /// A container's requests or its limits.
-pub(in crate::kinds) fn amounts(list: &Check) {
+pub(super) fn amounts(list: &Check) {
     for (name, entry) in list.entries() {
         entry.showing(&name.into()).follows(container_resource);
         amount(name, &entry);
@@ -74,6 +74,11 @@ pub(super) fn of_container(resources: &Check, spec: &Json) {
     {
         claim.showing(&claim["name"]).not_found();
     }
+}
+
+/// What a sandbox takes, which is judged as a container's limits are.
+pub(in crate::kinds) fn overhead(amounts: &Check) {
+    requests_and_limits(&amounts.showing(&Json::Null.with("limits", amounts.value())));
 }
 
 fn requests_and_limits(resources: &Check) {

@@ -50,7 +50,7 @@ pub(super) fn validate(spec: &Check) {
             }
             "nodeSelector" => metadata::label_map(&field),
             "os" if field.get("name").required() => field.showing(&field["name"]).one_of(&["linux", "windows"]),
-            "overhead" => resources::amounts(&field.holding("limits", &field)),
+            "overhead" => resources::overhead(&field),
             "preemptionPolicy" => field.required_one_of(&["PreemptLowerPriority", "Never"]),
             "readinessGates" => field.each().for_each(|gate| gate.get("conditionType").follows(names::qualified)),
             "resourceClaims" => resources::claims(&field),
