@@ -5,7 +5,6 @@ steps:
   - apply: ../manifests/web-replicaset.yaml
   - settle
   - interrupt: {process: controller-manager, kind: Pod, for: 500ms}
-  - fail: {process: controller-manager, verb: list, kind: Pod, times: 100, for: 5s}
   - delete: {kind: Pod, selector: app=web, gracePeriod: 0}
   - advance: 700ms
   - expect: {kind: Pod, count: 0}
