@@ -20,6 +20,8 @@ pub struct Config {
     /// What else the host can call. See [`Destination::targets`].
     pub webhook_targets: Vec<Str>,
     pub static_tokens: Vec<(Str, User)>,
+    /// Whether the tokens in Secrets of that type authenticate.
+    pub has_bootstrap_tokens: bool,
     pub token_keys: TokenKeys,
     pub token_issuer: Str,
     /// Those of the server itself. Without any, the issuer is the one.
@@ -60,6 +62,9 @@ macro_rules! plugins {
 }
 
 plugins! {
+    CertificateApproval,
+    CertificateSigning,
+    CertificateSubjectRestriction,
     DefaultIngressClass,
     DefaultStorageClass,
     DefaultTolerationSeconds,
@@ -110,6 +115,7 @@ impl Default for Config {
             dials_loopback: false,
             webhook_targets: Vec::new(),
             static_tokens: Vec::new(),
+            has_bootstrap_tokens: true,
             token_keys: TokenKeys::default(),
             token_issuer: Str::new_static("https://kubernetes.default.svc"),
             token_audiences: Vec::new(),
@@ -123,7 +129,7 @@ impl Default for Config {
 
 impl Config {
     /// Whether the host can call the webhook of this name.
-    pub(crate) fn reaches(&self, webhook: &Str, destination: &Destination) -> bool {
+    pub fn reaches(&self, webhook: &Str, destination: &Destination) -> bool {
         self.dials_loopback && !destination.loopback_addresses().is_empty()
             || destination.targets(webhook).any(|target| self.webhook_targets.contains(&target))
     }

@@ -1,4 +1,4 @@
-//! Webhooks as the host sees them: what it is asked to carry, and what it brings back.
+//! Webhooks and scheduler extenders as the host sees them: what it is asked to carry, and what it brings back.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
@@ -11,11 +11,12 @@ use crate::{Json, Key, Kind, Str, format_str};
 /// A review that is to be posted to a webhook.
 #[derive(Clone, Debug)]
 pub struct CallOut {
-    /// The name of an admission webhook, or of the definition that a conversion webhook is for.
+    /// The name of an admission webhook or of the definition that a conversion webhook is for, or an extender's
+    /// `urlPrefix`.
     pub webhook: Str,
     pub destination: Destination,
-    /// In base64, the authorities that are trusted to vouch for it.
-    pub ca_bundle: Str,
+    /// In base64, the authorities that are trusted to vouch for it. `None` if any certificate will do.
+    pub ca_bundle: Option<Str>,
     pub timeout: Duration,
     /// Of the objects that it is about.
     pub kind: Kind,
@@ -32,7 +33,10 @@ pub struct Destination {
     /// The name that its certificate must have.
     pub host: Str,
     pub port: u16,
+    /// With any query.
     pub path: Str,
+    /// Whether it speaks HTTP without TLS, as only an extender may.
+    pub is_plain: bool,
 }
 
 impl Destination {
@@ -46,11 +50,27 @@ impl Destination {
                 service: Some(key),
                 port: service["port"].int() as u16,
                 path: cleaned(service["path"].str()),
+                is_plain: false,
             };
         }
-        let url: Uri = client_config["url"].str().parse().unwrap_or_default();
-        let host = url.host().unwrap_or_default().into();
-        Destination { service: None, host, port: url.port_u16().unwrap_or(443), path: cleaned(url.path()) }
+        Destination { service: None, ..Destination::at(client_config["url"].str()) }
+    }
+
+    /// A host such as `extender.kube-system.svc` stands for its Service.
+    pub fn at(url: &str) -> Destination {
+        let url: Uri = url.parse().unwrap_or_default();
+        let host = url.host().unwrap_or_default();
+        let service = match Vec::from_iter(host.split('.'))[..] {
+            [name, namespace] | [name, namespace, "svc", ..] => Some(Key::new(namespace, name)),
+            _ => None,
+        };
+        let is_plain = url.scheme_str() == Some("http");
+        let port = url.port_u16().unwrap_or(if is_plain { 80 } else { 443 });
+        Destination { service, host: host.into(), port, path: cleaned(url.path()), is_plain }
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.is_plain { "http" } else { "https" }
     }
 
     /// The names by which a host may know the webhook, the most exact first: its own, `namespace/service:port`, and
@@ -79,12 +99,13 @@ fn cleaned(path: &str) -> Str {
 
 impl CallOut {
     pub(crate) fn new(webhook: Str, client_config: &Json, timeout: Duration, kind: Kind, review: Json) -> CallOut {
-        let ca_bundle = client_config["caBundle"].to_str();
-        CallOut { webhook, destination: Destination::of(client_config), ca_bundle, timeout, kind, review }
+        let mut destination = Destination::of(client_config);
+        destination.path = format_str!("{}?timeout={}s", destination.path, timeout.as_secs());
+        CallOut { webhook, destination, ca_bundle: Some(client_config["caBundle"].to_str()), timeout, kind, review }
     }
 
     pub fn url(&self) -> String {
         let Destination { host, port, path, .. } = &self.destination;
-        format!("https://{host}:{port}{path}?timeout={}s", self.timeout.as_secs())
+        format!("{}://{host}:{port}{path}", self.destination.scheme())
     }
 }

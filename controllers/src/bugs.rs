@@ -44,6 +44,8 @@ bugs! {
         "A CronJob's Jobs get random names, so a second try at one run makes a second Job (kubernetes#25595).",
     DaemonSetIgnoreUnboundPods = "daemonset-ignore-unbound-pods":
         "A node counts as lacking its daemon pod until the scheduler has bound that pod (kubernetes#14528).",
+    DeployerFailBeforePodIsGone = "deployer-fail-before-pod-is-gone":
+        "A cancelled rollout counts as over while its deployer pod still runs (openshift/origin#16870).",
     DeploymentNoHashCollisionCount = "deployment-no-hash-collision-count":
         "A Deployment whose next ReplicaSet's name is taken never tries another name (kubernetes#29735).",
     DisruptionRetryStaleStatus = "disruption-retry-stale-status":
@@ -86,6 +88,8 @@ bugs! {
         "ReplicaSets are synced before the first list of pods has arrived (kubernetes#10147).",
     SchedulerExpireAssumedPods = "scheduler-expire-assumed-pods":
         "The room of a bound pod is given away if the watch has not shown the binding after 30 s (kubernetes#106361).",
+    ServiceLbNoFinalizer = "service-lb-no-finalizer":
+        "A load balancer is deleted only if its controller is up to see the Service go (kubernetes#53451).",
     StatefulSetIgnoreControllerRef = "statefulset-ignore-controller-ref":
         "A StatefulSet takes every pod that its selector matches for its own (kubernetes#36859).",
     StatefulSetNoClaimForPendingPod = "statefulset-no-claim-for-pending-pod":

@@ -4,7 +4,10 @@
 
 mod account_tokens;
 mod autoscaler;
+mod bootstrap;
 mod bugs;
+mod certificates;
+pub mod cloud;
 mod cron_job;
 mod daemon_set;
 mod deployment;
@@ -19,6 +22,7 @@ mod load_balancer;
 pub mod named;
 mod namespace;
 mod nodes;
+mod openshift;
 mod pod_collector;
 mod pod_network;
 mod quota;
@@ -38,15 +42,25 @@ pub use cron_job::CronSchedule;
 pub use daemon_set::{DaemonPod, Placement};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
-pub use runtime::{Cause, Controller, ExitReason, Home, Host, INFORMER, Lack, Process, Purpose, REFLECTOR, Task};
-pub use scheduler::Resources;
+pub use runtime::{
+    AddOn, Cause, Controller, ExitReason, Home, Host, INFORMER, Lack, Posting, Process, Purpose, REFLECTOR, Task,
+};
+pub use scheduler::{Extender, Resources, extender_field};
 pub use volumes::provisioner::default_storage_class;
 
 use runtime::{managed, on_demand, scheduling};
 use towtank_model::Kind;
 use towtank_model::api::{ReplicaSet, ReplicationController};
 
-/// Every controller, in the order in which a process starts them and so tells them of each change.
+/// What a cluster has only if it is named.
+pub const ADD_ONS: &[AddOn] = &[bootstrap::ADD_ON, cloud::ADD_ON, openshift::ADD_ON];
+
+/// Those of [`CONTROLLERS`], and then those of the add-ons.
+pub fn every_controller() -> impl Iterator<Item = &'static Controller> + Clone {
+    CONTROLLERS.iter().chain(ADD_ONS.iter().flat_map(|add_on| add_on.controllers))
+}
+
+/// The controllers that `all` stands for, in the order in which a process starts them and so tells them of each change.
 pub const CONTROLLERS: &[Controller] = &[
     on_demand(
         named::ROLE_AGGREGATION,
@@ -55,6 +69,24 @@ pub const CONTROLLERS: &[Controller] = &[
         "Gathers the rules of each aggregated ClusterRole.",
     ),
     managed(named::CRON_JOB, cron_job::start, "Starts each CronJob's Jobs on time."),
+    on_demand(
+        named::CSR_APPROVING,
+        &[Kind::SIGNING_REQUEST],
+        certificates::approver::start,
+        "Approves the requests of kubelets for client certificates.",
+    ),
+    on_demand(
+        named::CSR_CLEANER,
+        &[Kind::SIGNING_REQUEST],
+        certificates::cleaner::start,
+        "Deletes old CertificateSigningRequests.",
+    ),
+    on_demand(
+        named::CSR_SIGNING,
+        &[Kind::SIGNING_REQUEST],
+        certificates::signer::start,
+        "Signs the approved requests for Kubernetes' own signers.",
+    ),
     managed(named::DAEMON_SET, daemon_set::start, "Keeps a pod of each DaemonSet on every node that it is meant for."),
     managed(named::DEPLOYMENT, deployment::start, "Rolls each Deployment out through ReplicaSets."),
     managed(named::DISRUPTION, disruption::start, "Works out how many evictions each PodDisruptionBudget allows."),

@@ -47,7 +47,7 @@ fn lacks_address(service: &Service) -> bool {
 
 /// The address that is asked for, or else one in 198.18.0.0/16. That ends as the cluster IP does, which makes it unique
 /// with no record to keep.
-fn address(service: &Service) -> Option<Ipv4Addr> {
+pub(crate) fn address(service: &Service) -> Option<Ipv4Addr> {
     let asked = service.spec().load_balancer_ip().and_then(|text| text.parse().ok());
     let [_, _, high, low] = service.spec().cluster_ip().parse::<Ipv4Addr>().ok()?.octets();
     asked.or(Some(Ipv4Addr::new(198, 18, high, low)))

@@ -13,13 +13,19 @@ struct ServiceAccounts {
     cx: Context,
     namespaces: Cache<Namespace>,
     accounts: Cache<ServiceAccount>,
+    names: &'static [&'static str],
     queue: Queue,
 }
 
 pub(crate) fn start(setup: &Setup) {
+    start_for(setup, &["default"]);
+}
+
+/// For accounts of these names.
+pub(crate) fn start_for(setup: &Setup, names: &'static [&'static str]) {
     let namespaces = setup.cache();
     let accounts = setup.cache();
-    let this = Rc::new(ServiceAccounts { cx: setup.context(), namespaces, accounts, queue: Queue::new(setup) });
+    let this = Rc::new(ServiceAccounts { cx: setup.context(), namespaces, accounts, names, queue: Queue::new(setup) });
     setup.on(&this, |this, delta: Delta<Namespace>| this.queue.add(&delta.object().key));
     setup.on(&this, |this, delta: Delta<ServiceAccount>| {
         if let Delta::Deleted(account) = delta {
@@ -31,9 +37,10 @@ pub(crate) fn start(setup: &Setup) {
 
 impl ServiceAccounts {
     async fn sync(&self, key: &Key) -> Result<()> {
-        let account = Key::new(key.name.clone(), "default");
         // A namespace that is being deleted refuses creates, and is meant to lose its account.
-        if self.namespaces.get(key).is_some_and(|it| !it.is_deleting()) && self.accounts.get(&account).is_none() {
+        let is_active = self.namespaces.get(key).is_some_and(|it| !it.is_deleting());
+        let accounts = self.names.iter().map(|name| Key::new(key.name.clone(), *name));
+        for account in accounts.filter(|it| is_active && self.accounts.get(it).is_none()) {
             let created =
                 self.cx.client().create(Object::new(Kind::SERVICE_ACCOUNT, Meta::named(account), json! {})).await;
             // The cache may not show an account that was just created.

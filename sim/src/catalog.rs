@@ -1,6 +1,6 @@
 //! What can be switched or checked, by name.
 
-use towtank_controllers::{Bug, Bugs, CONTROLLERS};
+use towtank_controllers::{ADD_ONS, AddOn, Bug, Bugs, CONTROLLERS, Controller};
 
 use crate::error::Error;
 use crate::invariants::built_in_checks;
@@ -30,9 +30,15 @@ pub fn races() -> Vec<Item> {
     RACES.iter().map(|it| Item { name: it.name, description: it.cause }).collect()
 }
 
-/// What can run in a cluster, beside the kubelets.
+/// What can run in a cluster, beside the kubelets. Each add-on comes before its controllers.
 pub fn controllers() -> Vec<Item> {
-    CONTROLLERS.iter().map(|it| Item { name: it.name, description: it.description }).collect()
+    let item = |it: &Controller| Item { name: it.name, description: it.description };
+    let of_add_on = |add_on: &'static AddOn| {
+        [Item { name: add_on.name, description: add_on.description }]
+            .into_iter()
+            .chain(add_on.controllers.iter().map(item))
+    };
+    CONTROLLERS.iter().map(item).chain(ADD_ONS.iter().flat_map(of_add_on)).collect()
 }
 
 pub(crate) fn bugs_named<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<Bugs, Error> {

@@ -47,7 +47,7 @@ pub(crate) fn commands(cluster: &ClusterSpec) -> Vec<(ProcessId, Command)> {
 }
 
 fn manager(cluster: &ClusterSpec, folder: &Path) -> Command {
-    let wanted = REAL_NAMES.iter().filter(|it| cluster.controllers.contains(it.controller));
+    let wanted = REAL_NAMES.iter().filter(|it| cluster.controllers.iter().any(|own| own.name == it.controller));
     // towtank has no such controller, but the real scheduler waits for the claims that it makes.
     let claims = cluster.controllers.contains(named::SCHEDULER).then_some("resourceclaim");
     let wanted = Vec::from_iter(wanted.filter_map(|it| it.flag).chain(claims).map(|it| format!("{it}-controller")));

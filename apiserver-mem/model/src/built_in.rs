@@ -1,4 +1,4 @@
-//! What an object of a built-in kind can work out from its kind alone, with no server's registry to ask.
+//! What an object can work out from its kind alone, with no server's registry to ask, if that is built in or an add-on's.
 
 use crate::{Json, Object, OwnerReference, Registry, Str, json};
 
@@ -14,10 +14,17 @@ impl Object {
             .then(|| Object { body: self.body.clone().with("status", status), ..self.clone() })
     }
 
-    /// An `ObjectReference` to this version of this object, of a built-in kind.
+    /// The kinds of add-ons are all in their first version.
+    #[inline]
+    fn api_version(&self) -> Str {
+        Registry::built_in(self.kind)
+            .map_or_else(|| Str::concat(&[self.kind.group, "/v1"]), |it| it.api_version.clone())
+    }
+
+    /// An `ObjectReference` to this version of this object.
     pub fn reference(&self) -> Json {
         json! {
-            "apiVersion": Registry::built_in(self.kind).map(|resource| &resource.api_version),
+            "apiVersion": self.api_version(),
             "kind": Str::new_static(self.kind.name),
             "name": &self.key.name,
             "namespace": &self.key.namespace,
@@ -26,10 +33,10 @@ impl Object {
         }
     }
 
-    /// The reference by which this object, of a built-in kind, controls its dependents.
+    /// The reference by which this object controls its dependents.
     pub fn controller_reference(&self) -> OwnerReference {
         OwnerReference {
-            api_version: Registry::built_in(self.kind).map(|resource| resource.api_version.clone()).unwrap_or_default(),
+            api_version: self.api_version(),
             kind: Str::new_static(self.kind.name),
             name: self.key.name.clone(),
             uid: self.uid.clone(),

@@ -73,6 +73,7 @@ kinds! {
         POLICY = "ValidatingAdmissionPolicy", POLICY_BINDING = "ValidatingAdmissionPolicyBinding",
         VALIDATING_WEBHOOKS = "ValidatingWebhookConfiguration";
     "authentication.k8s.io": TOKEN_REQUEST = "TokenRequest";
+    "certificates.k8s.io": SIGNING_REQUEST = "CertificateSigningRequest";
 }
 
 impl Kind {

@@ -8,6 +8,7 @@
 
 mod access;
 pub mod api;
+mod bootstrap_token;
 mod built_in;
 pub mod custom;
 mod defaults;
@@ -18,6 +19,7 @@ mod meta;
 pub mod names;
 mod object;
 pub mod patch;
+pub mod pki;
 mod quantity;
 pub mod quota;
 mod registry;
@@ -37,6 +39,7 @@ pub mod versions;
 mod watch;
 
 pub use access::{Access, Credential, Findings, Need, Permission};
+pub use bootstrap_token::BootstrapToken;
 pub use fastrand::Rng;
 pub use json::{Json, LiteralKeys, Map, Str, Summary};
 pub use kind::{GroupKind, Kind};

@@ -89,8 +89,9 @@ impl Registry {
     }
 
     /// Starts to serve a custom kind, or replaces its definition. Snapshots that were taken keep the old one.
-    pub fn define(&mut self, definition: Definition) {
-        Arc::make_mut(self.custom.get_or_insert_default()).insert(definition.storage.kind, Arc::new(definition));
+    pub fn define(&mut self, definition: impl Into<Arc<Definition>>) {
+        let definition = definition.into();
+        Arc::make_mut(self.custom.get_or_insert_default()).insert(definition.storage.kind, definition);
     }
 
     /// Stops serving the kind of the CustomResourceDefinition with this name.

@@ -28,11 +28,13 @@ pub enum Subresource {
     Token,
     Resize,
     EphemeralContainers,
+    Instantiate,
+    Rollback,
 }
 
 impl Subresource {
     /// All but `None`.
-    pub const SUBRESOURCES: [Subresource; 9] = [
+    pub const SUBRESOURCES: [Subresource; 11] = [
         Subresource::Status,
         Subresource::Scale,
         Subresource::Binding,
@@ -42,6 +44,8 @@ impl Subresource {
         Subresource::Token,
         Subresource::Resize,
         Subresource::EphemeralContainers,
+        Subresource::Instantiate,
+        Subresource::Rollback,
     ];
 
     /// As in a URL; empty for the object itself.
@@ -57,6 +61,8 @@ impl Subresource {
             Subresource::Token => "token",
             Subresource::Resize => "resize",
             Subresource::EphemeralContainers => "ephemeralcontainers",
+            Subresource::Instantiate => "instantiate",
+            Subresource::Rollback => "rollback",
         }
     }
 
@@ -71,9 +77,18 @@ impl Subresource {
             | Subresource::EphemeralContainers => {
                 matches!(verb, Verb::Get | Verb::Update | Verb::Patch)
             }
-            Subresource::Binding | Subresource::Eviction | Subresource::Token => verb == Verb::Create,
+            Subresource::Binding
+            | Subresource::Eviction
+            | Subresource::Token
+            | Subresource::Instantiate
+            | Subresource::Rollback => verb == Verb::Create,
             Subresource::Finalize => verb == Verb::Update,
         }
+    }
+
+    /// Whether it is an action of a [`Strategy`](crate::custom::Strategy).
+    pub fn is_action(self) -> bool {
+        matches!(self, Subresource::Instantiate | Subresource::Rollback)
     }
 
     /// The kind, apiVersion and shape of this subresource, if they are not those of the object.

@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 
 pub(crate) use definition::{RULES as DEFINITION_RULES, check_rules, converter};
 
-use crate::custom::{CustomVersion, ScalePaths};
+use crate::custom::{CustomVersion, ScalePaths, Strategy};
 use crate::kinds::{Generation, PLAIN, Rules};
 use crate::schema::Shape;
 use crate::{Cause, Definition, Json, Kind, Object, Offered, Resource, Str, format_str};
@@ -32,8 +32,21 @@ pub(crate) const CUSTOM_RULES: Rules = Rules { generation: Generation::Content, 
 
 /// What to serve for a valid definition whose names have been accepted. `converter` is its webhook, if that is called.
 pub fn define(definition: &Object, converter: Option<Json>) -> Option<Definition> {
-    let spec = &definition.body["spec"];
-    let names = definition.body.at("status.acceptedNames");
+    define_as(&definition.body["spec"], definition.body.at("status.acceptedNames"), converter, None)
+}
+
+/// What to serve for a kind of an add-on, which is described as by the spec of a definition.
+pub fn define_for_add_on(spec: &Json, strategy: Option<&'static Strategy>) -> Option<Definition> {
+    define_as(spec, &spec["names"], None, strategy)
+}
+
+fn define_as(
+    spec: &Json,
+    names: &Json,
+    converter: Option<Json>,
+    strategy: Option<&'static Strategy>,
+) -> Option<Definition> {
+    let actions = || strategy.iter().flat_map(|it| it.actions).map(|it| Str::new_static(it.name()));
     let kind = Kind::new(spec["group"].str(), names["kind"].str());
     let storage = spec["versions"].items().iter().find(|version| version["storage"].is_true())?;
     let list = |field: &str| names[field].items().iter().map(Json::to_str).collect();
@@ -48,16 +61,17 @@ pub fn define(definition: &Object, converter: Option<Json>) -> Option<Definition
         // Keys are sorted, and discovery lists `status` before `scale`.
         offered: Offered::new(
             VERBS.map(Str::new_static).into(),
-            version["subresources"].map().keys().rev().cloned().collect(),
+            version["subresources"].map().keys().rev().cloned().chain(actions()).collect(),
         ),
         short_names: list("shortNames"),
         categories: list("categories"),
         index: None,
-        custom: Some(CustomVersion::new(version, form_of(version), names["listKind"].to_str())),
+        custom: Some(CustomVersion::new(version, form_of(version), names["listKind"].to_str(), strategy)),
         conversion: None,
     };
     let served = spec["versions"].items().iter().filter(|version| version["served"].is_true()).map(resource).collect();
-    Some(Definition { name: definition.key.name.clone(), storage: resource(storage), served, converter })
+    let name = format_str!("{}.{}", names["plural"].str(), kind.group);
+    Some(Definition { name, storage: resource(storage), served, converter })
 }
 
 /// About the finalizers that a write adds to a custom object, where a built-in kind would refuse them.

@@ -135,7 +135,9 @@ impl Input<'_> {
                 Action::Get
             }
             _ if !is_in_scope || target.is_watch => return Err(Status::method_not_allowed()),
-            ("POST", true, _) | ("POST", _, Subresource::Binding | Subresource::Eviction | Subresource::Token) => {
+            ("POST", is_collection, part)
+                if is_collection || part != Subresource::None && part.allows(Verb::Create) =>
+            {
                 Action::Create(self.object(&target, "CreateOptions", &mut caller)?)
             }
             ("PUT", false, _) => Action::Update(self.object(&target, "UpdateOptions", &mut caller)?),

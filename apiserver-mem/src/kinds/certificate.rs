@@ -1,11 +1,8 @@
 //! CertificateSigningRequests. What is asked never changes; the verdict and the certificate are each given once.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
-
 use super::check::Check;
 use super::{PLAIN, Rules, old_spec};
-use crate::{Json, Object, Subresource, Time, UserInfo, names};
+use crate::{Json, Object, Subresource, Time, UserInfo, names, pki};
 
 /// A condition of one of these types is true, and stays.
 const VERDICTS: [&str; 3] = ["Approved", "Denied", "Failed"];
@@ -29,12 +26,11 @@ pub(crate) fn sign_as(request: &mut Object, user: &UserInfo) {
     ["extra", "groups", "uid", "username"].into_iter().for_each(|field| request.body["spec"].set(field, &user[field]));
 }
 
-/// Whether this holds a block of PEM with the label. What the block encodes is not read.
-fn has_block(bytes: &Json, label: &str) -> bool {
-    let text = BASE64.decode(bytes.str()).unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
-    text.split_once(&format!("-----BEGIN {label}-----"))
-        .is_some_and(|(_, rest)| rest.contains(&format!("-----END {label}-----")))
+/// Reports what is wrong with a field of PEM. Without the feature `certificates` it is taken as it is.
+fn check_pem<T>(field: &Check, read: fn(&[u8]) -> pki::Result<T>) {
+    if let Err(pki::Failure::Invalid(why)) = read(&pki::bytes_in(field)) {
+        field.wrong_if(true, &why);
+    }
 }
 
 fn validate(root: &Check, _: &Object, old: Option<&Object>) {
@@ -42,8 +38,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
         return;
     }
     let spec = root.get("spec");
-    let request = spec.get("request");
-    request.wrong_if(!has_block(&request, "CERTIFICATE REQUEST"), "PEM block type must be CERTIFICATE REQUEST");
+    check_pem(&spec.get("request"), pki::read_request);
     let usages = spec.get("usages");
     usages.required();
     usages.unique_values();
@@ -117,7 +112,6 @@ fn validate_status(status: &Check, _: &Object, old: &Object) {
     let certificate = status.get("certificate");
     if *certificate != was["certificate"] {
         certificate.forbidden_if(was["certificate"].is_set(), "updates may not modify existing certificate content");
-        let is_other = certificate.is_set() && !has_block(&certificate, "CERTIFICATE");
-        certificate.wrong_if(is_other, "must contain at least one CERTIFICATE PEM block");
+        certificate.present().inspect(|it| check_pem(it, pki::expiry_of));
     }
 }

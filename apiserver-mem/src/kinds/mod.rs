@@ -139,6 +139,7 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
         Kind::SECRET => &config::SECRET,
         Kind::SERVICE => &network::service::RULES,
         Kind::SERVICE_ACCOUNT => &Rules { returns_deleted: true, ..PLAIN },
+        Kind::SIGNING_REQUEST => &certificate::RULES,
         Kind::STATEFUL_SET => &apps::stateful_set::RULES,
         Kind::STORAGE_CLASS => &storage::CLASS,
         _ => match kind.name {
@@ -146,7 +147,6 @@ pub(crate) fn rules(kind: Kind) -> &'static Rules {
             "CSIDriver" => &csi::DRIVER,
             "CSINode" => &csi::NODE,
             "CSIStorageCapacity" => &csi::CAPACITY,
-            "CertificateSigningRequest" => &certificate::RULES,
             "DeviceClass" => &devices::CLASS,
             "FlowSchema" => &flow_control::SCHEMA,
             "IPAddress" => &network::addresses::ADDRESS,

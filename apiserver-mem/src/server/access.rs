@@ -99,8 +99,9 @@ impl Server {
         now: Time,
     ) -> Result<Result<(User, Vec<Str>), String>> {
         let is_it = |known: &Str| bool::from(known.as_bytes().ct_eq(token.as_bytes()));
-        let found = match self.config.static_tokens.iter().find(|(known, _)| is_it(known)) {
-            Some((_, user)) => Ok((user.clone(), self.config.own_audiences().to_vec())),
+        let known = self.config.static_tokens.iter().find(|(known, _)| is_it(known)).map(|(_, user)| user.clone());
+        let found = match known.or_else(|| self.bootstrapper(token, now)) {
+            Some(user) => Ok((user, self.config.own_audiences().to_vec())),
             None => match self.config.token_keys.verify(token)? {
                 Some(claims) => self.account_of(&claims, token, now),
                 None => Err("invalid bearer token".into()),

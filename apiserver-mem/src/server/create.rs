@@ -36,7 +36,9 @@ impl Handler<'_> {
             object.generation = 1;
         }
         // Where there is a status subresource, that is the only way to write a status.
-        if !self.may_write_status(StatusWrites::OnCreate) {
+        if let Some(strategy) = self.strategy() {
+            (strategy.prepare)(object, None)?;
+        } else if !self.may_write_status(StatusWrites::OnCreate) {
             object.body.set("status", resource.empty_status());
         }
         (rules.prepare)(object, None);

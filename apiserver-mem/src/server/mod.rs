@@ -6,6 +6,7 @@
 mod access;
 mod admission;
 mod binding;
+mod bootstrap_tokens;
 mod call_out;
 mod create;
 mod decode;
@@ -16,6 +17,7 @@ mod managed_fields;
 mod read;
 mod reviews;
 mod rules;
+mod strategies;
 mod subresources;
 mod tokens;
 mod update;

@@ -6,7 +6,7 @@ use super::Handler;
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
 use crate::kinds::{StatusWrites, certificate, pod};
-use crate::{Json, Kind, Meta, Object, Result, Selector, Status, Subresource, json};
+use crate::{Json, Kind, Meta, Object, Registry, Result, Selector, Status, Subresource, json};
 
 impl<'a> Handler<'a> {
     /// A custom kind says in its definition where its replicas are.
@@ -64,16 +64,22 @@ impl<'a> Handler<'a> {
             ));
         }
         match self.subresource {
+            Subresource::None if let Some(strategy) = self.strategy() => (strategy.prepare)(&mut given, Some(stored))?,
             // Where the status has a subresource, a write to the object leaves it alone.
             Subresource::None if !self.may_write_status(StatusWrites::Always) => {
                 given.body.set("status", &stored.body["status"])
             }
-            Subresource::None | Subresource::Binding | Subresource::Eviction | Subresource::Token => {}
+            Subresource::None
+            | Subresource::Binding
+            | Subresource::Eviction
+            | Subresource::Token
+            | Subresource::Instantiate
+            | Subresource::Rollback => {}
             // A custom kind's status write changes nothing else. A built-in kind's can change the metadata too.
             Subresource::Status if !self.served.is_built_in() => {
                 *given = Object { body: stored.body.clone().with("status", &given.body["status"]), ..stored.clone() };
             }
-            Subresource::Approval | Subresource::Status if self.served.has(Subresource::Approval) => {
+            Subresource::Approval | Subresource::Status if stored.kind == Kind::SIGNING_REQUEST => {
                 let status = certificate::status_after(
                     self.subresource,
                     &given.body["status"],
@@ -135,8 +141,10 @@ fn scale_of(object: &Object, paths: &ScalePaths) -> Object {
         ..Meta::named(object.key.clone())
     };
     let selector = match object.body.at(paths.selector) {
-        // Its selector is a plain map of labels, and a custom kind's is text already.
-        Json::Map(labels) if object.kind == Kind::REPLICATION_CONTROLLER => {
+        // Its selector, like an add-on's, is a plain map of labels. A custom kind's is text already.
+        Json::Map(labels)
+            if object.kind == Kind::REPLICATION_CONTROLLER || Registry::built_in(object.kind).is_none() =>
+        {
             Some(Selector::from_labels(labels).to_string())
         }
         selector @ Json::Map(_) => Some(Selector::from_json(selector).to_string()),

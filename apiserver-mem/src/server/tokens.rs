@@ -1,4 +1,4 @@
-//! The tokens of ServiceAccounts: those that a TokenRequest makes, and the older ones that Secrets hold.
+//! Signed tokens: those that a TokenRequest makes, the older ones that Secrets hold, and the administrator's that expire.
 
 use std::sync::Arc;
 
@@ -8,7 +8,8 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 use super::{Handler, Server};
 use crate::kinds::check::validated;
 use crate::{
-    Json, Key, Kind, Object, Registry, Reply, Result, Status, Str, Time, User, UserInfo, format_str, json, names,
+    Json, Key, Kind, Object, Registry, Reply, Result, Status, Str, Time, TokenKeys, User, UserInfo, format_str, json,
+    names,
 };
 
 const DEFAULT_SECONDS: i64 = 3600;
@@ -18,6 +19,15 @@ const OWN_CLAIMS: &str = "kubernetes.io";
 /// The issuer of a token in a Secret, and what its claims begin with.
 const OF_SECRETS: &str = "kubernetes/serviceaccount";
 const SECRET_CLAIM: &str = "kubernetes.io/serviceaccount/";
+
+const OF_ADMINISTRATOR: &str = "towtank";
+
+impl TokenKeys {
+    /// One that is good up to that time, with no leeway.
+    pub fn administrator_token(&self, expiry: Time) -> Result<String> {
+        self.sign(&json! { "expiresAt": expiry.to_rfc3339_micros(), "iss": OF_ADMINISTRATOR })
+    }
+}
 
 fn reference(object: &Object) -> Json {
     json! { "name": &object.key.name, "uid": &object.uid }
@@ -116,6 +126,11 @@ impl Server {
     pub(super) fn account_of(&self, claims: &Json, token: &str, now: Time) -> Result<(User, Vec<Str>), String> {
         if claims["iss"].str() == OF_SECRETS {
             return Ok((self.account_of_secret(claims, token)?.into(), self.config.own_audiences().to_vec()));
+        } else if let Some(expiry) =
+            Time::parse(claims["expiresAt"].str()).filter(|_| claims["iss"].str() == OF_ADMINISTRATOR)
+        {
+            let holder = (User::admin(), self.config.own_audiences().to_vec());
+            return if now < expiry { Ok(holder) } else { Err("the token has expired".into()) };
         } else if claims["iss"].str() != self.config.token_issuer {
             return Err("invalid bearer token".into());
         } else if claims["exp"].int() < now.unix_seconds() - LEEWAY_SECONDS {

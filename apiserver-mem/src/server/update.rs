@@ -8,7 +8,7 @@ use crate::kinds::check::validated;
 use crate::kinds::{Generation, certificate, namespace, pod, update_warnings};
 use crate::managed::differ_only_in_time;
 use crate::patch::merge_fields;
-use crate::{Body, Cause, Json, Meta, Object, Patch, Reply, Result, Status, Subresource};
+use crate::{Body, Cause, Json, Kind, Meta, Object, Patch, Reply, Result, Status, Subresource};
 
 impl Handler<'_> {
     /// An update of what is not there is a create, for the few kinds that allow it.
@@ -133,7 +133,7 @@ impl Handler<'_> {
                 (rules.validate)(root, new, Some(stored));
             } else {
                 (rules.validate_status)(&root.get("status"), new, stored);
-                if self.subresource == Subresource::Status && self.served.has(Subresource::Approval) {
+                if self.subresource == Subresource::Status && new.kind == Kind::SIGNING_REQUEST {
                     certificate::refuse_new_verdicts(&root.get("status"), stored);
                 }
             }

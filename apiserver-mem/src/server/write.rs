@@ -12,12 +12,12 @@
 use std::sync::Arc;
 
 use super::Handler;
-use crate::{Action, DeleteOptions, Key, Object, Permission, Reply, Result, Status, Subresource, Verb};
+use crate::{Action, Body, DeleteOptions, Key, Meta, Object, Permission, Reply, Result, Status, Subresource, Verb};
 
 /// A write that has been decoded and has yet to be committed. It is all that passes from one stage to the next.
 pub(super) enum PendingWrite {
     Create(Box<Object>),
-    /// The create of something that is acted on and never stored: a Binding, an Eviction, a TokenRequest or a review.
+    /// The create of something that is acted on and never stored: a Binding, an Eviction, a TokenRequest, a review or an action.
     Submit(Box<Object>),
     Update {
         new: Box<Object>,
@@ -75,6 +75,9 @@ impl Handler<'_> {
 
     pub(super) fn decode_write(&mut self, action: Action) -> Result<PendingWrite> {
         match action {
+            Action::Create(Body::Json(body)) if self.subresource.is_action() => {
+                Ok(PendingWrite::Submit(Object::new(self.resource.kind, Meta::named(self.key.clone()), body).into()))
+            }
             // A kind that cannot be read back is a review.
             Action::Create(body) if self.subresource != Subresource::None || !self.resource.allows(Verb::Get) => {
                 let mut object = self.decode(body, None)?;
@@ -130,6 +133,7 @@ impl Handler<'_> {
                 Subresource::Binding => self.bind(object),
                 Subresource::Eviction => self.evict(*object),
                 Subresource::Token => self.issue_token(*object),
+                Subresource::Instantiate | Subresource::Rollback => self.act(&object),
                 _ => self.answer_review(*object),
             },
             PendingWrite::Update { new, stored } => self.commit_update(new, &stored),

@@ -116,7 +116,7 @@ impl Client {
         self.patch_metadata(object, json! { "ownerReferences": changes }).await
     }
 
-    pub(super) async fn patch_metadata(&self, object: &Object, changes: Json) -> Result<Arc<Object>> {
+    pub(crate) async fn patch_metadata(&self, object: &Object, changes: Json) -> Result<Arc<Object>> {
         // The UID cannot change, so naming it keeps the patch off a later object of the same name.
         let patch = json! { "metadata": changes.with("uid", &object.uid) };
         self.patch(object, Subresource::None, Patch::Strategic(patch)).await

@@ -11,10 +11,10 @@ use futures_executor::{LocalPool, LocalSpawner};
 use futures_util::task::LocalSpawnExt;
 use local_channel::mpsc;
 use towtank_model::api::Pod;
-use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
 
 use super::{Cause, Context, Host, Purpose, Task};
-use crate::{Bugs, PodNetwork};
+use crate::{Bugs, Extender, PodNetwork};
 
 type Alarm = (Time, Weak<dyn Fn()>);
 pub(super) type Watch = mpsc::Sender<Result<Event>>;
@@ -126,6 +126,24 @@ impl Host for FakeHost {
 
     fn root_certificate(&self) -> Str {
         Str::default()
+    }
+
+    fn authority(&self) -> pki::Result<Arc<pki::Authority>> {
+        pki::Authority::of_runs()
+    }
+
+    fn extenders(&self) -> Vec<Extender> {
+        Vec::new()
+    }
+
+    fn post(&self, _: &Extender, _: &str, _: Json) -> super::Posting {
+        Box::pin(async { Err("connection refused".into()) })
+    }
+
+    fn note_hindrance(&self, _: &Object, _: Option<String>) {}
+
+    fn remark(&self, text: String) {
+        panic!("{text}");
     }
 
     fn token_in_secret(&self, _: &Object, _: &Object) -> String {

@@ -8,12 +8,15 @@ use std::sync::Arc;
 use futures_channel::oneshot;
 use local_channel::mpsc;
 use towtank_model::api::Pod;
-use towtank_model::{Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time};
+use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
 
-use crate::PodNetwork;
+use crate::{Extender, PodNetwork};
 
 /// What a process runs. A crash drops it wherever it is waiting.
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;
+
+/// Ends in the code and the body of a response, or in why there is none.
+pub type Posting = Pin<Box<dyn Future<Output = Result<(u16, Vec<u8>), String>>>>;
 
 /// Everything outside one process: the clock, chance, a place to run, and the network to the API server.
 pub trait Host {
@@ -49,6 +52,15 @@ pub trait Host {
 
     /// In PEM, the certificate of the authority that vouches for the API server.
     fn root_certificate(&self) -> Str;
+
+    /// What signs certificates. This stands in for the key that a controller manager is given.
+    fn authority(&self) -> pki::Result<Arc<pki::Authority>>;
+
+    /// Those of the scheduler's configuration.
+    fn extenders(&self) -> Vec<Extender>;
+
+    /// Calls an extender, and gives up after its timeout.
+    fn post(&self, extender: &Extender, verb: &str, arguments: Json) -> Posting;
 
     /// The token of an account that a Secret is to hold. This stands in for the key that the server shares.
     fn token_in_secret(&self, account: &Object, secret: &Object) -> String;
@@ -95,6 +107,12 @@ pub trait Host {
 
     /// Notes whether all that keeps this autoscaler from working is that nobody has set a load.
     fn lacks_load(&self, autoscaler: &Object, is_lacking: bool);
+
+    /// Notes what keeps an object of an add-on from doing what it is for, or that nothing does.
+    fn note_hindrance(&self, object: &Object, why: Option<String>);
+
+    /// Tells the user of something that is left undone.
+    fn remark(&self, text: String);
 
     /// Ends the process, for this reason. It is started again, as a supervisor would.
     fn exit_process(&self, why: ExitReason);

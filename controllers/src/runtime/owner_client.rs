@@ -1,6 +1,7 @@
 //! A client that acts for one owner, such as the ReplicaSet that is being synced.
 
 use std::ops::Deref;
+use std::sync::Arc;
 
 use towtank_model::{Object, Str};
 
@@ -19,6 +20,11 @@ pub(crate) struct OwnerClient<'a> {
 impl<'a> OwnerClient<'a> {
     pub(super) fn new<W: Workload>(events: &'a Recorder, owner: &'a W) -> OwnerClient<'a> {
         OwnerClient { owner, finalizer: W::FINALIZER, client: events.cx.client_for(owner.shared()), events }
+    }
+
+    /// For an owner of a kind that has no view.
+    pub(crate) fn acting_for(events: &'a Recorder, owner: &'a Arc<Object>) -> OwnerClient<'a> {
+        OwnerClient { owner, finalizer: None, client: events.cx.client_for(owner), events }
     }
 
     pub(crate) fn cx(&self) -> &Context {

@@ -2,7 +2,7 @@
 //!
 //! The filters of the plugins leave the feasible nodes, their scores rank those, and the seed breaks a tie.
 
-use towtank_model::api::Pod;
+use towtank_model::api::{Node, Pod};
 use towtank_model::{Str, Table};
 
 use super::cache::{PodState, SchedulerCache};
@@ -33,6 +33,9 @@ pub(super) struct Nomination {
 /// How many nodes each reason holds for.
 #[derive(Default)]
 pub(super) struct Reasons(Table<String, usize>);
+
+/// The nodes that an extender has ruled out, each with the reason and whether preemption may help.
+pub(super) type Refusals = Table<Str, (Str, bool)>;
 
 /// Why a pod fits nowhere.
 #[derive(Default)]
@@ -88,6 +91,23 @@ impl Algorithm {
 
     /// The feasible node with the highest score, with `chance` breaking ties.
     pub(super) fn best_node(&mut self, cycle: &CycleState, chance: u64) -> Option<NodeIndex> {
+        self.with_feasible(cycle, true, |plugins, nodes| match nodes {
+            [only] => Some(only.index),
+            _ => highest(nodes, &plugins.scores(nodes), chance),
+        })
+    }
+
+    pub(super) fn feasible_nodes(&mut self, cycle: &CycleState, prefers_nominated: bool) -> Vec<Node> {
+        self.with_feasible(cycle, prefers_nominated, |_, nodes| nodes.iter().map(|it| it.node.clone()).collect())
+    }
+
+    #[inline]
+    fn with_feasible<T>(
+        &mut self,
+        cycle: &CycleState,
+        prefers_nominated: bool,
+        then: impl FnOnce(&Plugins, &[&NodeInfo]) -> T,
+    ) -> T {
         let pod = &cycle.info.pod;
         // A nominated pod may never come, so it can keep this one off a node but must not be what draws it there. A
         // node has to pass the filters both with the nominated pods and without them.
@@ -102,12 +122,13 @@ impl Algorithm {
         let is_open = |node: &NodeInfo| node.exists && passes_with_nominated.as_ref().is_none_or(|it| it[node.index]);
         let is_feasible = |node: &&NodeInfo| is_open(node) && plugins.passes(node);
         // Pods have been evicted for its sake there, so no other node is considered while that one fits.
-        if let Some(own) = self.nominations.get(&pod.uid).map(|own| &cache.nodes[own.node]).filter(is_feasible) {
-            return Some(own.index);
+        let nomination = self.nominations.get(&pod.uid).filter(|_| prefers_nominated);
+        if let Some(own) = nomination.map(|own| &cache.nodes[own.node]).filter(is_feasible) {
+            return then(&plugins, &[own]);
         }
         // A DaemonSet's pods name their nodes, and to try every node for each would take the square of their number.
         if let Some(name) = pod.spec().destined_node() {
-            return cache.node_named(name).filter(is_feasible).map(|node| node.index);
+            return then(&plugins, cache.node_named(name).filter(is_feasible).as_slice());
         }
         let are_all_open = passes_with_nominated.is_none() && cache.node_count == cache.nodes.len();
         let feasible = find_feasible(cache, &mut self.next_start, |nodes| {
@@ -116,15 +137,11 @@ impl Algorithm {
             }
             plugins.retain_passing(nodes);
         });
-        let scores = plugins.scores(&feasible);
-        let highest = scores.iter().copied().max()?;
-        let ties = scores.iter().filter(|score| **score == highest).count();
-        let mut best = feasible.iter().zip(&scores).filter(|(_, score)| **score == highest);
-        best.nth(chance as usize % ties).map(|(node, _)| node.index)
+        then(&plugins, &feasible)
     }
 
     /// Goes over the nodes again to collect the reasons, which a pod that fits then never pays for.
-    pub(super) fn diagnose(&mut self, cycle: &CycleState) -> Diagnosis {
+    pub(super) fn diagnose(&mut self, cycle: &CycleState, refusals: &Refusals) -> Diagnosis {
         let mut diagnosis = Diagnosis::default();
         let mut reasons = Reasons::default();
         let pod = &cycle.info.pod;
@@ -148,8 +165,23 @@ impl Algorithm {
         if !self.nominations.is_empty() {
             examine(&mut self.cache);
         }
+        for node in unexplained {
+            // Nobody knows what an extender waits for.
+            diagnosis.until = ClusterEvents::MAX;
+            let Some((why, may_help)) = refusals.get(&self.cache.nodes[node].node.key.name) else { continue };
+            reasons.add(why.as_str(), 1);
+            diagnosis.resolvable.extend(may_help.then_some(node));
+        }
         Diagnosis { message: reasons.sentence(self.cache.node_count), ..diagnosis }
     }
+}
+
+/// The node with the highest score, with `chance` breaking ties.
+pub(super) fn highest<S: Copy + Ord>(nodes: &[&NodeInfo], scores: &[S], chance: u64) -> Option<NodeIndex> {
+    let highest = scores.iter().copied().max()?;
+    let ties = scores.iter().filter(|score| **score == highest).count();
+    let mut best = nodes.iter().zip(scores).filter(|(_, score)| **score == highest);
+    best.nth(chance as usize % ties).map(|(node, _)| node.index)
 }
 
 /// Goes round the nodes from `start` until enough have passed the `filter`, and then moves `start` past the last.

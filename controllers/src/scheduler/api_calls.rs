@@ -26,8 +26,7 @@ impl Scheduler {
             // If the watch has shown the pod as bound, only the reply was lost, and there is nothing to report.
             if self.forget(&pod) {
                 // It is boxed so that the task of a binding that succeeds stays small.
-                Box::pin(self.report_failure(&pod, "SchedulerError", why, None)).await.ok();
-                self.queue.add_after_back_off(&pod).await;
+                Box::pin(self.handle_error(pod, why)).await;
             }
             return;
         }
@@ -40,10 +39,20 @@ impl Scheduler {
         }
     }
 
+    pub(super) async fn handle_error(self: Rc<Self>, pod: Pod, why: String) {
+        self.report_failure(&pod, "SchedulerError", why, None).await.ok();
+        self.queue.add_after_back_off(&pod).await;
+    }
+
     async fn try_to_bind(&self, pod: &Pod, node: &Str, binding: Json, volumes: &PodVolumes) -> Result<(), String> {
         if let Some(binder) = self.volume_binder.get().filter(|_| !volumes.is_empty()) {
             // It is boxed so that the task of a pod without claims stays small.
             Box::pin(binder.bind(volumes, node)).await?;
+        }
+        if !self.extenders.is_empty()
+            && let Some(outcome) = Box::pin(self.bind_by_extender(pod, node)).await
+        {
+            return outcome;
         }
         // The UID keeps this from binding a new pod of the same name.
         let meta = Meta { uid: pod.uid.clone(), ..Meta::named(pod.key.clone()) };

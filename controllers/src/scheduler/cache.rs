@@ -83,6 +83,11 @@ impl SchedulerCache {
         self.restricted_count += usize::from(info.is_restricted);
     }
 
+    /// Has these resources count for nothing, as an extender sees to them.
+    pub(super) fn ignore<'a>(&mut self, resources: impl Iterator<Item = &'a Str>) {
+        self.requests.ignored.extend(resources.cloned());
+    }
+
     pub(super) fn pod_info(&mut self, pod: &Pod) -> PodInfo {
         PodInfo::new(pod.clone(), self.requests.of(pod.spec()))
     }

@@ -1,6 +1,7 @@
 //! The scheduling cycle: one pod is taken from the queue, and is assumed on a node or found unschedulable.
 //!
-//! A cycle awaits nothing between reading the cache and changing it, so it needs no snapshot.
+//! A cycle awaits nothing between reading the cache and changing it, so it needs no snapshot. One
+//! that must wait for an extender is in [`super::extended_cycle`].
 
 use std::rc::Rc;
 
@@ -8,19 +9,36 @@ use towtank_model::api::{Namespace, Pod};
 use towtank_model::{FieldSelector, Key, Kind};
 
 use super::affinity::AffinitySpec;
-use super::algorithm::{Algorithm, Diagnosis, Nomination, unavailable};
+use super::algorithm::{Algorithm, Diagnosis, Nomination, Refusals, unavailable};
 use super::cache::PodState;
+use super::extended_cycle::Setback;
 use super::node_info::NodeIndex;
 use super::plugins::CycleState;
+use super::preemption::Candidate;
 use super::queue::{ClusterEvents, POD_ADDED, POD_REMOVED, STORAGE_CHANGED};
 use super::volume_binder::VolumeBinder;
 use super::{Scheduler, awaits_scheduling, preemption};
 use crate::runtime::{Cache, Delta};
 
 /// Why a pod has no node, and what could change that.
-struct Unschedulable {
+pub(super) struct Unschedulable {
     message: String,
     until: ClusterEvents,
+}
+
+impl Unschedulable {
+    pub(super) fn after_preemption(
+        message: String,
+        until: ClusterEvents,
+        preempted: Result<(), String>,
+    ) -> Unschedulable {
+        match preempted {
+            Ok(()) => Unschedulable { message, until },
+            Err(why) => {
+                Unschedulable { message: format!("{message} no new claims to deallocate, preemption: {why}"), until }
+            }
+        }
+    }
 }
 
 impl Scheduler {
@@ -39,10 +57,22 @@ impl Scheduler {
                 self.queue.add(&pod);
                 continue;
             }
-            let outcome = self.schedule(&pod);
-            self.cx.log_reconcile(&key, outcome.as_ref().err().map(|why| &why.message as _));
-            if let Err(why) = outcome {
-                self.handle_failure(pod, why);
+            let changes = self.queue.changes();
+            let is_extended = self.extenders.iter().any(|it| it.is_interested_in(&pod));
+            let outcome = match is_extended {
+                true => Box::pin(self.schedule_with_extenders(&pod)).await,
+                false => self.schedule(&pod).map_err(Setback::Unschedulable),
+            };
+            let failure = outcome.as_ref().err().map(|setback| match setback {
+                Setback::Unschedulable(Unschedulable { message, .. }) | Setback::Error(message) => message as _,
+            });
+            self.cx.log_reconcile(&key, failure);
+            match outcome {
+                Ok(()) => {}
+                Err(Setback::Unschedulable(why)) => {
+                    self.handle_failure(pod, why, is_extended && self.queue.changes() != changes)
+                }
+                Err(Setback::Error(why)) => self.cx.spawn(self.clone().handle_error(pod, why)),
             }
         }
     }
@@ -70,29 +100,32 @@ impl Scheduler {
         true
     }
 
-    fn schedule(self: &Rc<Self>, pod: &Pod) -> Result<(), Unschedulable> {
-        let algorithm = &mut *self.algorithm.borrow_mut();
+    pub(super) fn begin_cycle(&self, algorithm: &mut Algorithm, pod: &Pod) -> Result<CycleState, Unschedulable> {
         let binder = self.volume_binder.get().filter(|_| pod.claims().next().is_some());
         let claims = binder.map(|binder| binder.claims_of(pod)).transpose().map_err(|why| Unschedulable {
             // The last two words are odd, but they are what Kubernetes says.
             message: format!("{} not found", unavailable(algorithm.cache.node_count, &why)),
             until: STORAGE_CHANGED,
         })?;
-        let cycle =
-            CycleState { info: algorithm.cache.pod_info(pod), claims, namespaces: self.namespaces.get().cloned() };
+        Ok(CycleState { info: algorithm.cache.pod_info(pod), claims, namespaces: self.namespaces.get().cloned() })
+    }
+
+    fn schedule(self: &Rc<Self>, pod: &Pod) -> Result<(), Unschedulable> {
+        let algorithm = &mut *self.algorithm.borrow_mut();
+        let cycle = self.begin_cycle(algorithm, pod)?;
         if let Some(node) = algorithm.best_node(&cycle, self.cx.host.random()) {
             self.assume(algorithm, cycle, node);
             return Ok(());
         }
-        let Diagnosis { mut message, until, resolvable } = algorithm.diagnose(&cycle);
-        if let Err(why) = self.preempt(algorithm, &cycle, &resolvable) {
-            message = format!("{message} no new claims to deallocate, preemption: {why}");
-        }
-        Err(Unschedulable { message, until })
+        let Diagnosis { message, until, resolvable } = algorithm.diagnose(&cycle, &Refusals::default());
+        let preempted = self.candidates(algorithm, &cycle, &resolvable).map(|candidates| {
+            preemption::least_harmful(candidates).into_iter().for_each(|best| self.make_way(algorithm, &cycle, best));
+        });
+        Err(Unschedulable::after_preemption(message, until, preempted))
     }
 
     /// The pod is charged to its node at once: the next is placed long before the watch shows this one as bound.
-    fn assume(
+    pub(super) fn assume(
         self: &Rc<Self>,
         algorithm: &mut Algorithm,
         CycleState { info, claims, .. }: CycleState,
@@ -109,26 +142,27 @@ impl Scheduler {
         self.cx.spawn(self.clone().bind(pod, algorithm.cache.nodes[index].binding.clone(), volumes));
     }
 
-    fn handle_failure(self: &Rc<Self>, pod: Pod, Unschedulable { message, until }: Unschedulable) {
+    /// `is_outdated` is whether the cluster has changed during the cycle, when the pod was waiting for nothing yet.
+    fn handle_failure(self: &Rc<Self>, pod: Pod, Unschedulable { message, until }: Unschedulable, is_outdated: bool) {
         self.queue.add_unschedulable(&pod, until);
         let Algorithm { cache, nominations, .. } = &*self.algorithm.borrow();
         let message = if cache.node_count == 0 { "no nodes available to schedule pods".into() } else { message };
         let nominated = nominations.get(&pod.uid).map(|it| cache.nodes[it.node].node.key.name.clone());
         let this = self.clone();
         self.cx.spawn(async move {
-            if this.report_failure(&pod, "Unschedulable", message, nominated).await.is_err() {
+            if this.report_failure(&pod, "Unschedulable", message, nominated).await.is_err() || is_outdated {
                 this.queue.add_after_back_off(&pod).await;
             }
         });
     }
 
-    /// Sets about evicting lesser pods from one of the `resolvable` nodes, or says why it does not.
-    fn preempt(
+    /// The ways to make room on one of the `resolvable` nodes, or why there is none to be taken.
+    pub(super) fn candidates(
         self: &Rc<Self>,
         algorithm: &mut Algorithm,
         cycle: &CycleState,
         resolvable: &[NodeIndex],
-    ) -> Result<(), String> {
+    ) -> Result<Vec<Candidate>, String> {
         let pod = &cycle.info.pod;
         let priority = pod.spec().priority();
         if pod.spec().preemption_policy() == "Never" {
@@ -144,8 +178,13 @@ impl Scheduler {
             self.queue.retry_after(POD_REMOVED);
         }
         let budgets = self.budgets.get().map(Cache::all).unwrap_or_default();
-        let best =
-            algorithm.with_nominated(pod, |cache| preemption::best_candidate(cache, cycle, resolvable, &budgets))?;
+        algorithm.with_nominated(pod, |cache| preemption::candidates(cache, cycle, resolvable, &budgets))
+    }
+
+    /// Nominates the node, and sets about evicting the victims.
+    pub(super) fn make_way(self: &Rc<Self>, algorithm: &mut Algorithm, cycle: &CycleState, best: Candidate) {
+        let pod = &cycle.info.pod;
+        let priority = pod.spec().priority();
         // The lesser pods that were to go there may no longer fit, and must look again.
         let is_displaced = |it: &Nomination| it.node == best.node && it.info.pod.spec().priority() < priority;
         algorithm.nominations.values().filter(|it| is_displaced(it)).for_each(|it| self.queue.add(&it.info.pod));
@@ -154,6 +193,5 @@ impl Scheduler {
         let node = algorithm.cache.nodes[best.node].node.key.name.clone();
         self.victims.borrow_mut().extend(best.victims.iter().map(|victim| victim.uid.clone()));
         self.cx.spawn(self.clone().evict(pod.clone(), node, best.victims));
-        Ok(())
     }
 }

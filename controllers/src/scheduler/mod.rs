@@ -10,6 +10,8 @@ mod algorithm;
 mod api_calls;
 mod cache;
 mod cycle;
+mod extended_cycle;
+mod extender;
 mod node_info;
 mod plugins;
 mod pod_groups;
@@ -29,6 +31,7 @@ use towtank_model::api::{Namespace, Node, Pod};
 use towtank_model::{FieldSelector, Kind, Object, Set, Str};
 
 use self::algorithm::Algorithm;
+pub use self::extender::{Extender, extender_field};
 use self::queue::{NODE_CHANGED, POD_ADDED, POD_REMOVED, SchedulingQueue};
 pub use self::resources::Resources;
 use self::volume_binder::VolumeBinder;
@@ -43,6 +46,7 @@ struct Scheduler {
     queue: Rc<SchedulingQueue>,
     events: Recorder,
     algorithm: RefCell<Algorithm>,
+    extenders: Vec<Extender>,
     /// The UIDs of the pods that it has preempted and not yet seen to go.
     victims: RefCell<Set<Str>>,
     /// Most pods refer to none of these three, so each is followed only once one does.
@@ -57,12 +61,16 @@ pub(crate) fn start(setup: &Setup) {
     // Nodes are read from the scheduler's own cache. This is so that no pod is tried before they are listed.
     setup.cache::<Node>();
     let pods = setup.cache_of(Kind::POD, unfinished);
+    let extenders = setup.host.extenders();
+    let mut algorithm = Algorithm::default();
+    algorithm.cache.ignore(extenders.iter().flat_map(|it| &it.ignored_resources));
     let this = Rc::new(Scheduler {
         cx: setup.clone(),
         pods,
         queue: SchedulingQueue::new(setup.context()),
         events: Recorder::new(setup, NAME),
-        algorithm: RefCell::default(),
+        algorithm: algorithm.into(),
+        extenders,
         victims: RefCell::default(),
         volume_binder: OnceCell::new(),
         namespaces: OnceCell::new(),

@@ -16,7 +16,7 @@ pub(super) struct Candidate {
     pub(super) node: NodeIndex,
     pub(super) victims: Vec<Pod>,
     /// How many of them a disruption budget would have kept.
-    violations: usize,
+    pub(super) violations: usize,
 }
 
 /// Orders pods, the most important first. One that has not started counts as the youngest.
@@ -43,13 +43,17 @@ impl Candidate {
     }
 }
 
-/// The least harmful way to fit the pod on one of the `resolvable` nodes, or why there is none.
-pub(super) fn best_candidate(
+pub(super) fn least_harmful(candidates: Vec<Candidate>) -> Option<Candidate> {
+    candidates.into_iter().min_by_key(Candidate::harm)
+}
+
+/// Some ways to fit the pod on one of the `resolvable` nodes, or why there is none.
+pub(super) fn candidates(
     cache: &mut SchedulerCache,
     cycle: &CycleState,
     resolvable: &[NodeIndex],
     budgets: &[Arc<Object>],
-) -> Result<Candidate, String> {
+) -> Result<Vec<Candidate>, String> {
     let mut found = Vec::<Candidate>::new();
     let mut reasons = Reasons::default();
     reasons.add("Preemption is not helpful for scheduling", cache.node_count - resolvable.len());
@@ -63,7 +67,7 @@ pub(super) fn best_candidate(
             break;
         }
     }
-    found.into_iter().min_by_key(Candidate::harm).ok_or_else(|| reasons.sentence(cache.node_count))
+    if found.is_empty() { Err(reasons.sentence(cache.node_count)) } else { Ok(found) }
 }
 
 /// Takes out all the lesser pods, and then puts back as many as leave the pod fitting. The cache ends as it began.

@@ -58,6 +58,7 @@ pub(super) struct SchedulingQueue {
     /// They are not looked at again before this.
     paused_until: Cell<Time>,
     has_flush_timer: Cell<bool>,
+    changes: Cell<u64>,
 }
 
 impl QueuedPod {
@@ -78,6 +79,7 @@ impl SchedulingQueue {
             happened: Cell::default(),
             paused_until: Cell::default(),
             has_flush_timer: Cell::default(),
+            changes: Cell::default(),
         })
     }
 
@@ -142,11 +144,17 @@ impl SchedulingQueue {
     /// Notes that these things have happened, so that the pods which wait for them get another try. All that happens
     /// during a pause leads to one try.
     pub(super) fn retry_after(self: &Rc<Self>, events: ClusterEvents) {
+        self.changes.update(|count| count + 1);
         if self.awaited.get() & events != 0 && self.happened.replace(self.happened.get() | events) == 0 {
             self.after(self.paused_until.get() - self.cx.now(), Purpose::Work, |queue| {
                 queue.activate_awaiting(queue.happened.take())
             });
         }
+    }
+
+    /// How often something has happened that could make a pod fit.
+    pub(super) fn changes(&self) -> u64 {
+        self.changes.get()
     }
 
     fn activate_awaiting(&self, events: ClusterEvents) {

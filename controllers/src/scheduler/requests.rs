@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use towtank_model::api::PodSpec;
-use towtank_model::{Json, Table};
+use towtank_model::{Json, Str, Table};
 
 use super::resources::Resources;
 
@@ -29,6 +29,7 @@ pub(super) struct RecentRequests {
     /// The index of those that the last pod had, which the next mostly has too.
     last_used: usize,
     last_serial: u64,
+    pub(super) ignored: Vec<Str>,
 }
 
 /// Shows `visit` every part of a spec that [`Requests`] depend on. The pods of one template share these parts, though
@@ -66,7 +67,7 @@ impl RecentRequests {
             self.last_serial += 1;
             Rc::new(Requests {
                 serial: self.last_serial,
-                amounts: Resources::requested_by(spec),
+                amounts: Resources::requested_by(spec).without(&self.ignored),
                 presumed: PRESUMED_USE.map(|(resource, amount)| amount * silent_on(resource) as i128),
             })
         });

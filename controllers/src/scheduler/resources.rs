@@ -38,6 +38,12 @@ impl Resources {
         Resources { pods: 1000, ..running }
     }
 
+    /// Only an extended resource can be left out.
+    pub fn without(mut self, names: &[Str]) -> Resources {
+        self.others.retain(|(name, _)| !names.contains(name));
+        self
+    }
+
     fn add_amounts(&mut self, amounts: Amounts) {
         for (name, amount) in amounts.iter() {
             let slot = self.slot(name);

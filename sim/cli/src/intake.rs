@@ -2,6 +2,7 @@
 
 use clap::{Args, ValueEnum};
 use towtank::internal::{Accepted, Intake};
+use towtank_apiserver::names;
 
 #[derive(Args)]
 #[command(next_help_heading = "Manifests")]
@@ -9,6 +10,9 @@ pub(crate) struct InputFlags {
     /// The namespace of objects and steps that name none; it is created if need be
     #[arg(long, short, value_name = "NAME", value_parser = namespace)]
     namespace: Option<String>,
+    /// In the place of the file's own: `all`, names, `-name`, and add-ons such as `all,openshift`
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    controllers: Vec<String>,
     /// What to do with a kind that has no definition
     #[arg(long, default_value = "refuse")]
     unknown_kinds: UnknownKinds,
@@ -32,16 +36,15 @@ enum UnknownKinds {
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_label = (1..=63).contains(&text.len())
-        && text.trim_matches('-') == text
-        && text.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-'));
-    is_label.then(|| text.into()).ok_or("expected at most 63 lower-case letters, digits and hyphens")
+    names::dns_label(text)
+        .map_or(Ok(text.into()), |_| Err("expected at most 63 lower-case letters, digits and hyphens"))
 }
 
 impl InputFlags {
     pub(crate) fn intake(&self, verdict: Option<&VerdictFlags>) -> Intake {
         Intake {
             namespace: self.namespace.clone(),
+            controllers: self.controllers.clone(),
             stores_unknown_kinds: self.unknown_kinds == UnknownKinds::Store,
             is_strict: verdict.is_some_and(|it| it.strict),
             accepted: verdict.map(|it| it.accept.clone()).unwrap_or_default(),

@@ -3,13 +3,16 @@
 use std::sync::LazyLock;
 
 use towtank_apiserver::{Key, Kind, Table, User, UserInfo};
-use towtank_controllers::named;
+use towtank_controllers::{ADD_ONS, named};
 
 use crate::plan::ProcessId;
 use crate::plan::real_names::REAL_NAMES;
 
-static USERS: LazyLock<Table<&str, UserInfo>> =
-    LazyLock::new(|| REAL_NAMES.iter().map(|it| (it.controller, account(it.account))).collect());
+static USERS: LazyLock<Table<&str, UserInfo>> = LazyLock::new(|| {
+    // Kubernetes has no default role for the kinds of an add-on.
+    let added = ADD_ONS.iter().flat_map(|it| it.controllers).map(|it| (it.name, UserInfo::clone(&User::admin())));
+    added.chain(REAL_NAMES.iter().map(|it| (it.controller, account(it.account)))).collect()
+});
 
 /// Of claims, and of volumes.
 static PROTECTORS: LazyLock<[UserInfo; 2]> =

@@ -40,14 +40,15 @@ impl ApiServers {
     /// The cluster has been up for a while, so that a fault in the first step strikes none of these writes.
     pub(super) fn new(rng: Rng, spec: &ClusterSpec, settings: &Settings) -> ApiServers {
         let mut server = Server::with_config(spec.server.clone(), rng, settings.start);
+        spec.controllers.kinds().for_each(|definition| server.add_kind(definition.clone()));
         first_objects::create(&mut server, spec, settings);
         server.take_changes().for_each(drop);
         let kinds_announced = server.kinds_in_use().len();
         ApiServers {
             kinds_announced,
+            discovery: Arc::new(server.registry().clone().into()),
             server,
             frozen: Table::default(),
-            discovery: Arc::default(),
             is_redefined: false,
             kind_listeners: Vec::new(),
         }

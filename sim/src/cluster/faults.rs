@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use towtank_apiserver::http::{self, Response};
 use towtank_apiserver::{Kind, Status, Str, Subresource, Time, Verb};
 
 use super::Instigator;
@@ -67,6 +68,13 @@ impl Pattern {
     }
 }
 
+impl Strike {
+    /// What anything but the API server answers with.
+    pub(super) fn response(&self) -> Response {
+        http::response(self.status.code, "text/plain", self.status.message.as_bytes().into())
+    }
+}
+
 impl InForce {
     /// Whether it has failed all the requests that it was to.
     pub(super) fn is_spent(&self) -> bool {
@@ -75,10 +83,11 @@ impl InForce {
 
     fn turn_away(&self, RequestHead { actor, request_type, .. }: &RequestHead) -> Option<Strike> {
         let Fault::Interrupt(process, kind) = self.fault else { return None };
-        (process.includes(actor.process) && (request_type.verb, request_type.kind) == (Verb::Watch, kind)).then(|| {
-            let status = Status::from_code(429, "the watch was turned away by an injected fault");
-            Strike { fault: self.id, status, commits: false }
-        })
+        (process.includes_watches_of(actor.process) && (request_type.verb, request_type.kind) == (Verb::Watch, kind))
+            .then(|| {
+                let status = Status::from_code(429, "the watch was turned away by an injected fault");
+                Strike { fault: self.id, status, commits: false }
+            })
     }
 
     fn strike(&mut self, is_write: bool, matches: impl Fn(&Pattern) -> bool) -> Option<Strike> {
@@ -151,8 +160,10 @@ impl Faults {
     #[inline]
     pub(super) fn withholding(&self, process: ProcessId, cache: Option<Kind>) -> Option<EntryId> {
         self.find(|fault| match *fault {
-            Fault::Hold(whom, kind) | Fault::Disconnect(whom, kind) => whom.includes(process) && cache == Some(kind),
-            Fault::Pause(Target::Process(whom)) => whom == process,
+            Fault::Hold(whom, kind) | Fault::Disconnect(whom, kind) => {
+                whom.includes_watches_of(process) && cache == Some(kind)
+            }
+            Fault::Pause(Target::Process(whom)) => whom == process.whole(),
             _ => false,
         })
     }

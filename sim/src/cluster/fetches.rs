@@ -1,7 +1,6 @@
 //! An operator's requests to anything but the API server, which get canned answers.
 
-use towtank_apiserver::Json;
-use towtank_apiserver::http::{self, Method, Response};
+use towtank_apiserver::http::{Method, Response};
 
 use super::World;
 use crate::plan::{Actor, CannedAnswer, Fault};
@@ -25,13 +24,8 @@ impl World {
         let strike = partition.is_none().then(|| self.faults.strike_fetch(actor, url)).flatten();
         let fault = partition.or(strike.as_ref().map(|strike| strike.fault));
         let response = match strike {
-            Some(strike) if !strike.commits => {
-                Some(http::response(strike.status.code, "text/plain", strike.status.message.as_bytes().into()))
-            }
-            _ => canned.filter(|_| fault.is_none()).map(|CannedAnswer { status, body, .. }| match body {
-                Json::Null | Json::Str(_) => http::response(*status, "text/plain", body.str().into()),
-                _ => http::response(*status, "application/json", body.to_string().into()),
-            }),
+            Some(strike) if !strike.commits => Some(strike.response()),
+            _ => canned.filter(|_| fault.is_none()).map(CannedAnswer::response),
         };
         let code = response.as_ref().map(|response| response.status().as_u16());
         let fetched = Happening::Fetched { process, method: method.clone(), url: url.into(), code };

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use towtank_apiserver::{Kind, Object, Request, Server, Str, Time};
-use towtank_controllers::{PodNetwork, default_storage_class, root_ca};
+use towtank_controllers::{PodNetwork, default_storage_class, named, root_ca};
 
 use super::Settings;
 use crate::plan::{ClusterSpec, NodePools, Storage};
@@ -16,6 +16,7 @@ struct Recipe {
     pools: Arc<NodePools>,
     pod_network: PodNetwork,
     storage: Storage,
+    has_cloud_nodes: bool,
     /// Unless its publisher is switched off.
     root_certificate: Option<Str>,
     start: Time,
@@ -33,6 +34,7 @@ pub(super) fn create(server: &mut Server, spec: &ClusterSpec, settings: &Setting
         pools: spec.pools.clone(),
         pod_network: spec.pod_network.unwrap_or_default(),
         storage: spec.storage,
+        has_cloud_nodes: spec.controllers.has_added(named::CLOUD_NODE),
         root_certificate: spec.controllers.contains(root_ca::NAME).then(|| settings.root_certificate.clone()),
         start: settings.start,
     };

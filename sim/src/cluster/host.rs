@@ -7,18 +7,21 @@ use std::sync::Arc;
 use futures_channel::oneshot;
 use local_channel::mpsc;
 use towtank_apiserver::api::Pod;
-use towtank_apiserver::{Action, Event, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User};
-use towtank_controllers::{Cause, ExitReason, Host, Lack, PodNetwork, Purpose, Task};
+use towtank_apiserver::pki::{self, Authority};
+use towtank_apiserver::{
+    Action, CallOut, Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User,
+};
+use towtank_controllers::{Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Task};
 
 use super::accounts::{user_of_controller, user_of_process};
 use super::agenda::Due;
 use super::executor::{Executor, Origin};
-use super::network::{ReplyTo, Sink};
+use super::network::{ExtenderCall, ReplyTo, Sink};
 use super::{Cluster, Halt, World};
 use crate::error::Error;
-use crate::plan::{Actor, ProcessId, RateLimit, Storage};
+use crate::plan::{Actor, CannedAnswer, ClusterSpec, ProcessId, RateLimit, Storage};
 use crate::references::needs;
-use crate::trace::{Causes, EntryId, Happening};
+use crate::trace::{Causes, EntryId, Happening, Note};
 
 pub(super) struct SimulatedHost {
     process: ProcessId,
@@ -28,8 +31,17 @@ pub(super) struct SimulatedHost {
     streams_lists: bool,
     rate_limit: Option<RateLimit>,
     root_certificate: Str,
+    authority: Option<Arc<Authority>>,
+    /// Only of a scheduler that has any.
+    extenders: Option<Box<Extenders>>,
     world: Rc<RefCell<World>>,
     executor: Rc<Executor>,
+}
+
+/// A scheduler's extenders, and who answers for them.
+struct Extenders {
+    cluster: ClusterSpec,
+    canned: Rc<[CannedAnswer]>,
 }
 
 impl SimulatedHost {
@@ -39,9 +51,12 @@ impl SimulatedHost {
             user: user_of_process(process),
             pod_network: cluster.spec.pod_network.unwrap_or_default(),
             storage: cluster.spec.storage,
-            streams_lists: cluster.spec.streams_lists && matches!(process, ProcessId::ControllerManager(_)),
+            streams_lists: cluster.spec.streams_lists && matches!(process.whole(), ProcessId::ControllerManager(_)),
             rate_limit: cluster.spec.rate_limit,
             root_certificate: cluster.root_certificate.clone(),
+            authority: cluster.authority.clone(),
+            extenders: (process == ProcessId::Scheduler && cluster.spec.scheduler.is_some())
+                .then(|| Extenders { cluster: cluster.spec.clone(), canned: cluster.canned.clone() }.into()),
             world: cluster.world.clone(),
             executor: cluster.executor.clone(),
         }
@@ -103,6 +118,28 @@ impl Host for SimulatedHost {
 
     fn root_certificate(&self) -> Str {
         self.root_certificate.clone()
+    }
+
+    fn authority(&self) -> pki::Result<Arc<Authority>> {
+        self.authority.clone().map_or_else(Authority::of_runs, Ok)
+    }
+
+    fn extenders(&self) -> Vec<Extender> {
+        self.extenders.as_ref().map_or_else(Vec::new, |it| it.cluster.extenders().into())
+    }
+
+    fn post(&self, extender: &Extender, verb: &str, arguments: Json) -> Posting {
+        let (answer_to, answer) = oneshot::channel();
+        let origin = self.executor.running.get();
+        let call = ExtenderCall { origin, extender: extender.clone(), verb: verb.into(), arguments, answer_to };
+        let CallOut { webhook, destination, .. } = call.call_out();
+        let is_served = |it: &Extenders| it.cluster.is_served || it.cluster.server.reaches(&webhook, &destination);
+        let canned = self.extenders.as_deref().filter(|it| !is_served(it)).map(|it| &*it.canned);
+        self.world.borrow_mut().call_extender(call, canned);
+        Box::pin(async {
+            let response = answer.await.unwrap_or_else(|_| Err("EOF".into()))?;
+            Ok((response.status().as_u16(), response.into_body()))
+        })
     }
 
     fn token_in_secret(&self, account: &Object, secret: &Object) -> String {
@@ -180,6 +217,21 @@ impl Host for SimulatedHost {
         } else {
             lacking.swap_remove(&autoscaler.uid)
         };
+    }
+
+    fn note_hindrance(&self, object: &Object, why: Option<String>) {
+        let hindrances = &mut self.world.borrow_mut().record.hindrances;
+        match why {
+            Some(why) => hindrances.insert(object.uid.clone(), why),
+            None => hindrances.swap_remove(&object.uid),
+        };
+    }
+
+    fn remark(&self, text: String) {
+        let notes = &mut self.world.borrow_mut().record.notes;
+        if !notes.iter().any(|note| matches!(note, Note::LeftUndone(known) if *known == text)) {
+            notes.push(Note::LeftUndone(text));
+        }
     }
 
     fn exit_process(&self, why: ExitReason) {

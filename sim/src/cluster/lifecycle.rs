@@ -26,12 +26,11 @@ impl Cluster {
         if self.running.borrow().contains_key(&id) {
             return;
         }
-        let process = Process::new(Rc::new(SimulatedHost::new(id, self)), self.bugs);
-        self.running.borrow_mut().insert(id, process.clone());
+        let process = self.new_process(id);
         self.executor.triggered_by(after, || match (id, self.spec.lock()) {
             (ProcessId::ControllerManager(replica), Some(lock)) => {
                 let wait = if replica == 0 { Duration::ZERO } else { HEAD_START };
-                let lead = self.starter(&process, Home::ControllerManager);
+                let lead = self.starter(id, &process, Home::ControllerManager);
                 leader_election::start(&process, &id.to_string(), lock, wait, lead);
             }
             (ProcessId::Kubelet(node), _) => {
@@ -40,29 +39,45 @@ impl Cluster {
                     send_heartbeats(&process, node);
                 }
             }
-            (ProcessId::Scheduler, _) => self.starter(&process, Home::Scheduler)(),
-            _ => self.starter(&process, Home::ControllerManager)(),
+            (ProcessId::Scheduler, _) => self.starter(id, &process, Home::Scheduler)(),
+            _ => self.starter(id, &process, Home::ControllerManager)(),
         });
     }
 
+    fn new_process(&self, id: ProcessId) -> Process {
+        let process = Process::new(Rc::new(SimulatedHost::new(id, self)), self.bugs);
+        self.running.borrow_mut().insert(id, process.clone());
+        process
+    }
+
     /// A function that starts the controllers of this home.
-    fn starter(&self, process: &Process, home: Home) -> impl FnOnce() + 'static {
+    fn starter(&self, id: ProcessId, process: &Process, home: Home) -> impl FnOnce() + 'static {
         let process = process.clone();
         let controllers = self.spec.controllers.clone();
+        let own_caches = self.spec.own_caches.iter().copied().zip(self.spec.own_caches_of(id));
+        let apart = Vec::from_iter(own_caches.map(|(name, id)| (name, self.new_process(id))));
         let is_beside_real = self.spec.control_plane.is_some();
         let is_here = move |it: &&Controller| it.home == home && (!is_beside_real || is_stand_in(it.name));
-        move || controllers.iter().filter(is_here).for_each(|it| process.start(it))
+        move || {
+            for controller in controllers.iter().filter(is_here) {
+                apart
+                    .iter()
+                    .find(|(name, _)| *name == controller.name)
+                    .map_or(&process, |(_, own)| own)
+                    .start(controller);
+            }
+        }
     }
 
     /// Its tasks own all its memory, so to drop them is a crash.
     pub(super) fn stop_process(&self, id: ProcessId) {
         self.stop_guests(|process| process == id);
-        self.executor.drop_tasks(|process| process == id);
-        self.running.borrow_mut().shift_remove(&id);
+        self.executor.drop_tasks(|process| process.whole() == id);
+        self.running.borrow_mut().retain(|process, _| process.whole() != id);
         let mut world = self.world();
         world.close_watches_of(id);
         world.drop_calls_to(id);
-        world.processes.end_life(id);
+        self.spec.own_caches_of(id).chain([id]).for_each(|part| world.processes.end_life(part));
     }
 
     /// The kinds that a process has an informer or a watch of.

@@ -37,6 +37,7 @@ use std::cell::{RefCell, RefMut};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use towtank_apiserver::pki::Authority;
 use towtank_apiserver::{Str, Table, Time};
 use towtank_controllers::{Bugs, Process, Purpose};
 
@@ -55,7 +56,7 @@ pub(crate) use self::supervision::OPERATOR_RUNS;
 pub(crate) use self::watch_buffer::{WatchReader, watch_buffer};
 pub(crate) use self::world::World;
 use crate::invariants::{AtRest, Violations};
-use crate::plan::{ClusterSpec, EPOCH, Fault, Plan, ProcessId};
+use crate::plan::{CannedAnswer, ClusterSpec, EPOCH, Fault, Plan, ProcessId};
 use crate::trace::{DigestOf, Retention};
 
 /// How a cluster is set up, beside what its plan says. None of it changes what happens there.
@@ -64,6 +65,8 @@ pub(crate) struct Settings {
     pub(crate) start: Time,
     /// In PEM, the authority of whatever serves the cluster.
     pub(crate) root_certificate: Str,
+    /// What signs certificates, if not the authority of all runs.
+    pub(crate) authority: Option<Arc<Authority>>,
     pub(crate) retention: Retention,
     pub(crate) digest: Option<DigestOf>,
     /// Asked now and then whether to give the run up.
@@ -77,6 +80,9 @@ pub(crate) struct Cluster {
     spec: ClusterSpec,
     bugs: Bugs,
     root_certificate: Str,
+    authority: Option<Arc<Authority>>,
+    /// What an extender answers that no guest serves.
+    canned: Rc<[CannedAnswer]>,
     world: Rc<RefCell<World>>,
     executor: Rc<Executor>,
     /// The built-in processes that are up.
@@ -92,6 +98,7 @@ impl Default for Settings {
         Settings {
             start: EPOCH,
             root_certificate: Str::new_static("A simulated cluster has no certificate.\n"),
+            authority: None,
             retention: Retention::Recent,
             digest: None,
             stop: None,
@@ -115,6 +122,8 @@ impl Cluster {
             spec: plan.cluster.clone(),
             bugs: plan.bugs,
             root_certificate: settings.root_certificate.clone(),
+            authority: settings.authority.clone(),
+            canned: plan.operators.http.as_slice().into(),
             world: Rc::new(RefCell::new(World::new(plan, settings, executor.clone()))),
             executor,
             running: RefCell::default(),

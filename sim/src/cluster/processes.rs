@@ -73,7 +73,11 @@ impl Processes {
             ProcessId::Scheduler => return &mut self.scheduler,
             ProcessId::ControllerManager(replica) => (&mut self.managers, replica),
             ProcessId::Kubelet(node) => (&mut self.kubelets, node.index),
-            ProcessId::User | ProcessId::StandIns | ProcessId::Operator(_) | ProcessId::Client(_) => {
+            ProcessId::User
+            | ProcessId::StandIns
+            | ProcessId::OwnCache(..)
+            | ProcessId::Operator(_)
+            | ProcessId::Client(_) => {
                 return guest(&mut self.guests, id);
             }
         };

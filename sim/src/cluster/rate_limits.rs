@@ -22,7 +22,7 @@ impl Buckets {
         if request.verb() == Verb::Watch || request.kind == Kind::EVENT {
             return Duration::ZERO;
         }
-        let (RateLimit { qps, burst }, [faster, deeper]) = match (actor.process, actor.controller) {
+        let (RateLimit { qps, burst }, [faster, deeper]) = match (actor.process.whole(), actor.controller) {
             (ProcessId::Scheduler, _) => (RateLimit::OF_SCHEDULER, [1, 1]),
             // It takes two requests to collect one object, and a great many to empty a namespace.
             (_, named::GARBAGE_COLLECTOR) => (limit, [2, 1]),

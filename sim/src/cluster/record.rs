@@ -20,6 +20,8 @@ pub(crate) struct Record {
     pub(crate) injections: Vec<Injection>,
     /// The UIDs of the autoscalers that would work if a load were set.
     pub(crate) lacking_load: Set<Str>,
+    /// By UID, what keeps an object of an add-on from doing what it is for.
+    pub(crate) hindrances: Table<Str, String>,
     /// The ConfigMaps and Secrets that pods need and that something would make or fill on a cluster, each with what.
     pub(crate) makers: Table<Subject, String>,
     pub(crate) failed_hooks: Vec<FailedHook>,
@@ -80,6 +82,7 @@ impl Record {
             notes: Vec::new(),
             injections: Vec::new(),
             lacking_load: Set::default(),
+            hindrances: Table::default(),
             makers: Table::default(),
             failed_hooks: Vec::new(),
             idle_pod_rules: Vec::new(),

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::{Action, Json, Kind, Map, Object, Patch, Reason, Request, Result, Server, Set, Status, json};
+use towtank_apiserver::custom::Outcome;
+use towtank_apiserver::{
+    Action, Body, Json, Kind, Map, Object, Patch, Reason, Request, Result, Server, Set, Status, Subresource, json,
+};
 
 use super::Driver;
 use super::steps::{Judge, Refusal};
@@ -11,7 +14,7 @@ use crate::cluster::Halt;
 use crate::invariants::Selected;
 use crate::past::subject_of;
 use crate::plan::{Rollout, Selection};
-use crate::rollout::{is_overdue, remaining};
+use crate::rollout::{KINDS, is_overdue, remaining};
 
 const POLL: Duration = Duration::from_secs(1);
 /// Only a Deployment says when it has given up. Any other is taken to have, if it has not changed for so long.
@@ -40,6 +43,9 @@ impl Driver {
                 Rollout::Status { timeout } => return judge(self.await_rollout(workload, timeout)?),
                 _ if workload.body.at("spec.paused").is_true() => {
                     Err(Status::new(Reason::Conflict, format!("{workload} is paused")))
+                }
+                _ if !KINDS.contains(&workload.kind) => {
+                    return self.send(self.look(|server| by_action(server, workload, action)), judge);
                 }
                 Rollout::Restart => {
                     let stamp = Map::from_iter([("kubectl.kubernetes.io/restartedAt", self.now().to_rfc3339_micros())]);
@@ -73,6 +79,21 @@ impl Driver {
             self.run_until(end.min(self.now() + POLL))?;
         };
         Ok(Some(Refusal { status: Status::new(reason, message), about: Some(subject_of(workload)) }))
+    }
+}
+
+/// For a kind of an add-on, whose server has an action for each.
+fn by_action(server: &Server, workload: &Arc<Object>, action: Rollout) -> Result<Request> {
+    let Rollout::Undo { to_revision } = action else {
+        let body = Body::Json(json! { "force": true, "latest": true });
+        return Ok(Request::new(workload.kind, workload.key.clone(), Action::Create(body)).on(Subresource::Instantiate));
+    };
+    let strategy = server.registry().get(workload.kind).and_then(|it| it.custom.as_ref()?.strategy);
+    let question = json! { "spec": json! { "includeTemplate": true, "revision": to_revision } };
+    let peek = |kind, key: &_| server.peek(kind, key).cloned();
+    match strategy.map(|it| (it.act)(Subresource::Rollback, &question, workload, &peek)).transpose()? {
+        Some(Outcome::Answer(earlier)) => Ok(Request::update(*earlier)),
+        _ => Err(Status::no_such_resource()),
     }
 }
 

@@ -37,6 +37,8 @@ struct Aim {
     /// The write that it follows. Without one it strikes as the step begins.
     after: Option<Trigger<KindName>>,
     process: ProcessId,
+    /// Whose cache lags: that process, or a controller in it that has its own.
+    watcher: ProcessId,
     /// What is paused: a controller, a process or its informers.
     paused: Target,
     /// The cache that lags.
@@ -92,7 +94,8 @@ impl Generator<'_> {
             let process = self.pick(&processes);
             let kind = self.rng.choice(&phase.kinds).copied().unwrap_or(Kind::POD);
             let after = self.rng.bool().then(|| Trigger { pattern: Pattern::default(), nth: self.rng.u32(1..=20) });
-            let aim = Aim { step: phase.step, after, process, paused: Target::Process(process), kind, victim: None };
+            let paused = Target::Process(process);
+            let aim = Aim { step: phase.step, after, process, watcher: process, paused, kind, victim: None };
             if let Some(fault) = self.rng.choice(&self.kinds.0) {
                 self.add(&mut variation, *fault, &aim);
             }
@@ -145,14 +148,15 @@ impl Generator<'_> {
         let cache_of = |activity: Activity| (activity.actor.process, activity.request_type.kind);
         // Not to see one's own write is the commonest way to act twice.
         let own_write = trigger.map(|(activity, _)| cache_of(activity)).filter(|_| self.rng.bool());
-        let (process, kind) = own_write.or_else(|| self.cache(phase)).or(victim.map(cache_of))?;
+        let (watcher, kind) = own_write.or_else(|| self.cache(phase)).or(victim.map(cache_of))?;
+        let process = watcher.whole();
         let paused = match self.rng.choice(&self.profile.actors) {
             _ if process.is_operator() || self.workload.cluster.control_plane.is_some() => Target::Process(process),
             _ if self.one_in(6) => Target::Controller(INFORMER),
             Some(actor) if !matches!(actor.process, ProcessId::Kubelet(_)) => Target::of(*actor),
             _ => Target::Process(process),
         };
-        Some(Aim { step: phase.step, after, process, paused, kind, victim })
+        Some(Aim { step: phase.step, after, process, watcher, paused, kind, victim })
     }
 
     /// Mostly a cache that has news in this phase, and mostly a controller's.
@@ -161,7 +165,8 @@ impl Generator<'_> {
         let wants_manager = !self.one_in(4);
         let is_fit = |(process, kind): &&(ProcessId, Kind)| {
             phase.kinds.contains(kind)
-                && (!wants_manager || matches!(process, ProcessId::ControllerManager(_) | ProcessId::Operator(_)))
+                && (!wants_manager
+                    || matches!(process.whole(), ProcessId::ControllerManager(_) | ProcessId::Operator(_)))
         };
         self.rng.choice(caches.iter().filter(is_fit).collect::<Vec<_>>()).copied()
     }
@@ -169,7 +174,7 @@ impl Generator<'_> {
     fn add(&mut self, variation: &mut Variation, kind: FaultKind, aim: &Aim) {
         let process = aim.process;
         let lag = Some(self.time(self.workload.effort.lags));
-        let hold = |lasting| FaultChange::Inject(Fault::Hold(process, KindName::Known(aim.kind)), lasting);
+        let hold = |lasting| FaultChange::Inject(Fault::Hold(aim.watcher, KindName::Known(aim.kind)), lasting);
         let has_election = variation.has_standby || self.workload.cluster.lock().is_some();
         let changes = match kind {
             FaultKind::Hold => vec![hold(lag)],
@@ -178,7 +183,7 @@ impl Generator<'_> {
             }
             FaultKind::Disconnect => vec![FaultChange::Inject(disconnect(aim), lag.filter(|_| self.rng.bool()))],
             FaultKind::Interrupt => {
-                let fault = Fault::Interrupt(process, KindName::Known(aim.kind));
+                let fault = Fault::Interrupt(aim.watcher, KindName::Known(aim.kind));
                 vec![FaultChange::Inject(fault, lag.filter(|_| self.rng.bool()))]
             }
             // A restart is most telling when one list comes later than the others.
@@ -328,5 +333,5 @@ impl Generator<'_> {
 }
 
 fn disconnect(aim: &Aim) -> Fault<KindName> {
-    Fault::Disconnect(aim.process, KindName::Known(aim.kind))
+    Fault::Disconnect(aim.watcher, KindName::Known(aim.kind))
 }

@@ -6,13 +6,16 @@ use std::time::Duration;
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::http::Method;
 use towtank_apiserver::{Access, Change, Kind, KindTable, Object, Request, Server, Set, Str, Table, Time};
-use towtank_controllers::Process;
+use towtank_controllers::{Extender, Process};
 
-use super::{BUILT_IN, Custom, Moment, Promises, Verdict, Violations};
+use super::{Consultation, Custom, Moment, Promises, Verdict, Violations, built_in_for};
 use crate::plan::{Actor, ClusterSpec, Plan, ProcessId};
 
 /// Something that must hold. It implements the moments that it cares about.
 pub(crate) trait Invariant {
+    /// It is called before all else, if the scheduler has any.
+    fn heed_extenders(&mut self, _extenders: &[Extender]) {}
+
     /// Whether [`Invariant::on_write`] is to be called for objects of this kind. The answer must never change.
     fn follows(&self, _kind: Kind) -> bool {
         false
@@ -33,6 +36,8 @@ pub(crate) trait Invariant {
     fn on_operator_response(&mut self, _response: &OperatorResponse) -> Verdict {
         Ok(())
     }
+
+    fn on_consultation(&mut self, _consultation: &Consultation) {}
 
     /// For a step that has it checked from now on, or no longer.
     fn switch(&mut self, _is_enabled: bool, _server: &Server, _now: Time) -> Verdict {
@@ -133,9 +138,12 @@ pub(crate) struct Checks {
 impl Checks {
     /// Adds the built-in invariants that a plan does not ignore, and then its own.
     pub(crate) fn add_those_of(&mut self, plan: &Plan) {
-        let wanted = BUILT_IN.iter().filter(|it| !plan.leaves_out(it.name));
+        let wanted = built_in_for(&plan.cluster).filter(|it| !plan.leaves_out(it.name));
         self.promises = Promises::of(plan);
         self.invariants.extend(wanted.map(|it| (Str::new_static(it.name), (it.new)())));
+        if !plan.cluster.extenders().is_empty() {
+            self.invariants.iter_mut().for_each(|(_, invariant)| invariant.heed_extenders(plan.cluster.extenders()));
+        }
         self.followers = KindTable::default();
         for own in &plan.invariants {
             for (moment, condition) in [(Moment::Always, &own.always), (Moment::AtRest, &own.at_rest)] {
@@ -204,6 +212,10 @@ impl Checks {
 
     pub(crate) fn on_operator_response(&mut self, response: &OperatorResponse) -> Violations {
         self.ask_each(|invariant| invariant.on_operator_response(response))
+    }
+
+    pub(crate) fn on_consultation(&mut self, consultation: &Consultation) {
+        self.invariants.iter_mut().for_each(|(_, invariant)| invariant.on_consultation(consultation));
     }
 
     /// Without the promises, which are asked at every rest and not only at the last.

@@ -30,18 +30,18 @@ impl Invariant for SingleLeader {
     }
 
     fn on_write(&mut self, Write { actor, owner, change, since_resumed, .. }: &Write) -> Verdict {
-        let object = &change.object;
+        let (object, process) = (&change.object, actor.process.whole());
         if actor.controller == leader_election::NAME {
             self.leader = Lock::holder(object).map(|_| actor.process);
         }
-        let (Some(leader), ProcessId::ControllerManager(_)) = (&self.leader, actor.process) else {
+        let (Some(leader), ProcessId::ControllerManager(_)) = (&self.leader, process) else {
             return Ok(());
         };
         // Kubernetes has no fencing, so a process that stood still cannot be blamed until it has had time to find out.
-        if *leader == actor.process || since_resumed.is_some_and(|time| time <= LONGEST_STEP_DOWN) {
+        if *leader == process || since_resumed.is_some_and(|time| time <= LONGEST_STEP_DOWN) {
             return Ok(());
         }
-        let finding = Deposed { process: actor.process, object: object.clone(), leader: *leader };
+        let finding = Deposed { process, object: object.clone(), leader: *leader };
         Err(Violation::new(finding).about(*owner).about([object]))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use towtank_apiserver::api::{NodeStatus, PodSpec, PodStatus};
 use towtank_apiserver::{Key, Kind, Object, Set, Str, Table};
-use towtank_controllers::Resources;
+use towtank_controllers::{Extender, Resources};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::{Actor, ProcessId};
@@ -16,6 +16,8 @@ pub(super) struct WithinAllocatable {
     free: Table<Str, Option<Resources>>,
     /// The UIDs of the pods that someone else has placed, which for the same reason do not count.
     foreign: Set<Str>,
+    /// The resources that the scheduler leaves to an extender.
+    ignored: Vec<Str>,
 }
 
 /// The spec of a pod that takes room on a node.
@@ -43,6 +45,10 @@ impl Finding for Overcommitted {}
 impl Invariant for WithinAllocatable {
     fn follows(&self, kind: Kind) -> bool {
         matches!(kind, Kind::POD | Kind::NODE)
+    }
+
+    fn heed_extenders(&mut self, extenders: &[Extender]) {
+        self.ignored.extend(extenders.iter().flat_map(|it| it.ignored_resources.clone()));
     }
 
     fn on_write(&mut self, write: &Write) -> Verdict {
@@ -80,7 +86,7 @@ impl WithinAllocatable {
 
     fn charge(&mut self, Write { actor, change, server, .. }: &Write, spec: PodSpec) -> Verdict {
         let name = spec.node_name();
-        let requests = Resources::requested_by(spec);
+        let requests = Resources::requested_by(spec).without(&self.ignored);
         let node = || server.peek(Kind::NODE, &Key::cluster(name));
         let allocatable = || node().map(|it| Resources::of(NodeStatus(&it.body["status"]).allocatable()));
         let Some(free) = self.free.entry(name.into()).or_insert_with(allocatable) else { return Ok(()) };

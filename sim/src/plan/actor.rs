@@ -26,6 +26,9 @@ pub(crate) enum ProcessId {
     Operator(&'static str),
     /// One of those who connect to `towtank serve`, or [all of them](ProcessId::CLIENTS).
     Client(&'static str),
+    /// A controller that runs in a controller manager, with informers of its own. Whatever befalls that process befalls
+    /// it too, but for the faults on watches.
+    OwnCache(usize, &'static str),
 }
 
 /// One of the API servers, by its number.
@@ -64,6 +67,18 @@ impl ProcessId {
     /// Whether a fault that is aimed at this strikes the other.
     #[inline]
     pub(crate) fn includes(self, other: ProcessId) -> bool {
+        self.includes_watches_of(other.whole())
+    }
+
+    /// The process that can crash, and that this is or is a part of.
+    #[inline]
+    pub(crate) fn whole(self) -> ProcessId {
+        if let ProcessId::OwnCache(replica, _) = self { ProcessId::ControllerManager(replica) } else { self }
+    }
+
+    /// As [`ProcessId::includes`], for a fault on a watch.
+    #[inline]
+    pub(crate) fn includes_watches_of(self, other: ProcessId) -> bool {
         self == other || other.is_client() && self == ProcessId::CLIENTS
     }
 
@@ -106,7 +121,7 @@ impl Actor {
 impl Target {
     /// The narrowest that a file can name an actor by. Only a controller manager has several controllers.
     pub(crate) fn of(actor: Actor) -> Target {
-        match actor.process {
+        match actor.process.whole() {
             ProcessId::ControllerManager(_) | ProcessId::StandIns => Target::Controller(actor.controller),
             process => Target::Process(process),
         }
@@ -126,6 +141,7 @@ impl fmt::Display for ProcessId {
             ProcessId::User => f.write_str(Actor::USER.controller),
             ProcessId::ControllerManager(0) => f.write_str("controller-manager"),
             ProcessId::ControllerManager(replica) => write!(f, "controller-manager-{replica}"),
+            ProcessId::OwnCache(_, controller) => write!(f, "{}/{controller}", self.whole()),
             ProcessId::Scheduler => f.write_str("scheduler"),
             ProcessId::StandIns => f.write_str("stand-ins"),
             ProcessId::Kubelet(node) => node.fmt(f),
@@ -143,7 +159,7 @@ impl fmt::Display for ApiServer {
 /// The process is named only where the controller's name leaves it open.
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.process {
+        match self.process.whole() {
             process @ (ProcessId::ControllerManager(1..) | ProcessId::Kubelet(_)) => {
                 write!(f, "{} on {process}", self.controller)
             }

@@ -4,12 +4,12 @@ use std::num::NonZero;
 use std::path::Path;
 use std::sync::Arc;
 
-use towtank_apiserver::{Config, Object, Time};
+use towtank_apiserver::{Config, Json, Object, Time};
 use towtank_controllers::leader_election::{self, Lock};
-use towtank_controllers::{CONTROLLERS, Controller, INFORMER, PodNetwork, REFLECTOR, kubelet};
+use towtank_controllers::{CONTROLLERS, Extender, INFORMER, PodNetwork, REFLECTOR, cloud, kubelet, named};
 
 use super::real_names::is_stand_in;
-use super::{ApiServer, NodeId, NodePool, NodePools, ProcessId, Target};
+use super::{ApiServer, ControllerSet, NodeId, NodePool, NodePools, ProcessId, Target};
 use crate::error::Error;
 
 /// As many as Kubernetes supports.
@@ -29,6 +29,9 @@ pub(crate) struct ClusterSpec {
     /// What the controller managers elect on, even if there is only one.
     pub(crate) leader_election: Option<Lock>,
     pub(crate) controllers: ControllerSet,
+    /// The controllers that do not share the caches of their controller manager.
+    pub(crate) own_caches: Vec<&'static str>,
+    pub(crate) scheduler: Option<Arc<SchedulerConfig>>,
     /// The folder of Kubernetes' own programs, if they run in the place of the built-in controllers. It is canonical.
     pub(crate) control_plane: Option<Arc<Path>>,
     /// Whether the controller managers have their lists streamed.
@@ -77,21 +80,15 @@ impl From<bool> for Storage {
     }
 }
 
-/// The built-in controllers that run. "All but these" is kept as that, so that it takes in those of a later release.
-#[derive(Clone)]
-pub(crate) enum ControllerSet {
-    AllBut(Vec<&'static str>),
-    Only(Vec<&'static str>),
+/// A KubeSchedulerConfiguration.
+pub(crate) struct SchedulerConfig {
+    /// As the user gave it, to be saved again.
+    pub(crate) written: Json,
+    pub(crate) extenders: Vec<Extender>,
 }
 
 pub(crate) fn check_nodes(nodes: usize) -> Result<(), Error> {
     if nodes > MOST_NODES { Err(Error::new(format!("a cluster may have at most {MOST_NODES} nodes"))) } else { Ok(()) }
-}
-
-/// Every name under which a built-in task can run, and so be paused or have its requests failed.
-fn controller_names() -> impl Iterator<Item = &'static str> {
-    let shared = [kubelet::NAME, leader_election::NAME, INFORMER, REFLECTOR];
-    CONTROLLERS.iter().map(|controller| controller.name).chain(shared)
 }
 
 impl Default for ClusterSpec {
@@ -104,7 +101,9 @@ impl Default for ClusterSpec {
             server: Arc::default(),
             controller_managers: 1,
             leader_election: None,
-            controllers: ControllerSet::AllBut(Vec::new()),
+            controllers: ControllerSet::default(),
+            own_caches: Vec::new(),
+            scheduler: None,
             control_plane: None,
             streams_lists: false,
             rate_limit: None,
@@ -117,6 +116,26 @@ impl Default for ClusterSpec {
 }
 
 impl ClusterSpec {
+    /// Every name under which a built-in task can run, and so be paused or have its requests failed. Those of an
+    /// add-on are free for other uses unless they run.
+    fn controller_names(&self) -> impl Iterator<Item = &'static str> {
+        let shared = [kubelet::NAME, leader_election::NAME, INFORMER, REFLECTOR];
+        let added = self.controllers.iter().map(|it| it.name).filter(|name| self.controllers.has_added(name));
+        CONTROLLERS.iter().map(|controller| controller.name).chain(added).chain(shared)
+    }
+
+    pub(crate) fn extenders(&self) -> &[Extender] {
+        self.scheduler.as_ref().map_or(&[], |config| &config.extenders)
+    }
+
+    /// Those within one process.
+    pub(crate) fn own_caches_of(&self, process: ProcessId) -> impl Iterator<Item = ProcessId> {
+        self.own_caches.iter().filter_map(move |name| match process {
+            ProcessId::ControllerManager(replica) => Some(ProcessId::OwnCache(replica, name)),
+            _ => None,
+        })
+    }
+
     /// What the controller managers elect their leader on. Without it, the one that there is leads.
     pub(crate) fn lock(&self) -> Option<Lock> {
         self.leader_election.or((self.controller_managers > 1).then_some(Lock::Lease))
@@ -152,7 +171,7 @@ impl ClusterSpec {
         for name in pool.names() {
             let is_known = self.node_index(&name).is_some();
             let is_process = ["user", "scheduler"].contains(&name.as_str()) || name.starts_with("controller-manager");
-            if is_known && is_first || is_process || controller_names().any(|taken| name == taken) {
+            if is_known && is_first || is_process || self.controller_names().any(|taken| name == taken) {
                 return Err(Error::new(format!("the name `{name}` is taken")).about(&pool.name));
             } else if !is_known {
                 Arc::make_mut(&mut self.pools).add_name(name);
@@ -166,17 +185,27 @@ impl ClusterSpec {
     pub(crate) fn first_nodes(&self, now: Time) -> Vec<Object> {
         let numbered = (0..self.nodes).map(|index| (index, kubelet::node_name(index)));
         let numbered = kubelet::nodes(numbered, self.kubelet_count(), self.pod_network.unwrap_or_default(), now);
-        numbered.chain(self.pools.first.iter().flat_map(|pool| self.nodes_of(pool, now))).collect()
+        numbered
+            .map(|node| self.registered(node))
+            .chain(self.pools.first.iter().flat_map(|pool| self.nodes_of(pool, now)))
+            .collect()
     }
 
     pub(crate) fn nodes_of(&self, pool: &NodePool, now: Time) -> Vec<Object> {
         let names = pool.names().filter_map(|name| Some((self.node_index(&name)?, name)));
         let nodes = kubelet::nodes(names, self.kubelet_count(), self.pod_network.unwrap_or_default(), now);
-        nodes.enumerate().map(|(position, node)| pool.shape(node, position)).collect()
+        nodes.enumerate().map(|(position, node)| self.registered(pool.shape(node, position))).collect()
+    }
+
+    fn registered(&self, mut node: Object) -> Object {
+        if self.controllers.has_added(named::CLOUD_NODE) {
+            cloud::register(&mut node);
+        }
+        node
     }
 
     pub(crate) fn add_operator(&mut self, name: &'static str) -> Result<(), Error> {
-        let is_taken = controller_names().chain(["", "test", "user"]).any(|taken| taken == name)
+        let is_taken = self.controller_names().chain(["", "test", "user"]).any(|taken| taken == name)
             || self.processes().any(|process| process.to_string() == name);
         if is_taken {
             let error = Error::new(format!("an operator cannot be named `{name}`")).about(name);
@@ -196,12 +225,18 @@ impl ClusterSpec {
             name.strip_prefix("client/").filter(|it| self.is_served && !it.contains(['/', ' '])).map(ProcessId::client)
         };
         self.processes().find(|process| process.to_string() == name).or_else(client).ok_or_else(|| {
-            if controller_names().any(|controller| controller == name) {
+            if self.controller_names().any(|controller| controller == name) {
                 let advice = "only `pause`, `fail` and `after` take a controller's name";
                 return Error::new(format!("`{name}` is a controller, not a process")).about(name).help(advice);
             }
             Error::unknown("process", name, self.processes())
         })
+    }
+
+    /// A process, or the caches of a controller that has its own.
+    pub(crate) fn watcher_named(&self, name: &str) -> Result<ProcessId, Error> {
+        let mut own = self.built_in_processes().flat_map(|process| self.own_caches_of(process));
+        own.find(|it| it.to_string() == name).map_or_else(|| self.process_named(name), Ok)
     }
 
     /// A process, or `user`: the steps' own requests can be routed, though nothing else befalls them.
@@ -211,9 +246,9 @@ impl ClusterSpec {
 
     /// A process, or else a controller.
     pub(crate) fn target_named(&self, name: &str) -> Result<Target, Error> {
-        let controller = || controller_names().find(|controller| *controller == name).map(Target::Controller);
+        let controller = || self.controller_names().find(|controller| *controller == name).map(Target::Controller);
         self.process_named(name).map(Target::Process).ok().or_else(controller).ok_or_else(|| {
-            let targets = self.processes().map(Target::Process).chain(controller_names().map(Target::Controller));
+            let targets = self.processes().map(Target::Process).chain(self.controller_names().map(Target::Controller));
             Error::unknown("process or controller", name, targets)
         })
     }
@@ -234,48 +269,4 @@ impl ClusterSpec {
         let all = || (0..self.api_servers).map(ApiServer);
         all().find(|server| server.to_string() == name).ok_or_else(|| Error::unknown("API server", name, all()))
     }
-}
-
-impl ControllerSet {
-    /// Reads a list of `all`, `none`, names, and names after a `-`, which are left out.
-    pub(crate) fn named(words: &[String]) -> Result<ControllerSet, Error> {
-        let names = || words.iter().filter(|word| !["all", "none"].contains(&word.as_str()));
-        // A list that only leaves out can only mean all the rest.
-        let has_all = words.iter().any(|word| word == "all")
-            || !words.is_empty() && words.iter().all(|word| word.starts_with('-'));
-        let added = names().filter(|word| !word.starts_with('-')).map(|name| controller_named(name));
-        let added = added.collect::<Result<_, _>>()?;
-        let mut set = if has_all { ControllerSet::AllBut(Vec::new()) } else { ControllerSet::Only(added) };
-        for word in names() {
-            word.strip_prefix('-').map_or(Ok(()), |name| set.leave_out(name).map_err(|error| error.about(word)))?;
-        }
-        Ok(set)
-    }
-
-    pub(crate) fn leave_out(&mut self, name: &str) -> Result<(), Error> {
-        let name = controller_named(name)?;
-        match self {
-            ControllerSet::AllBut(left_out) => left_out.push(name),
-            ControllerSet::Only(names) => names.retain(|other| *other != name),
-        }
-        Ok(())
-    }
-
-    pub(crate) fn contains(&self, name: &str) -> bool {
-        match self {
-            ControllerSet::AllBut(left_out) => !left_out.contains(&name),
-            ControllerSet::Only(names) => names.contains(&name),
-        }
-    }
-
-    /// In the order in which they start, which is the same however they were listed.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &'static Controller> {
-        CONTROLLERS.iter().filter(|controller| self.contains(controller.name))
-    }
-}
-
-fn controller_named(name: &str) -> Result<&'static str, Error> {
-    let known = || CONTROLLERS.iter().map(|controller| controller.name);
-    let unknown = || Error::unknown("controller", name, known().chain(["all", "none"]));
-    known().find(|known| *known == name).ok_or_else(unknown)
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use towtank_apiserver::http::{self, Response};
 use towtank_apiserver::{Json, Key};
 
 use crate::error::Error;
@@ -41,7 +42,7 @@ pub(crate) struct Operator {
     pub(crate) webhooks: BTreeMap<String, u16>,
 }
 
-/// What an operator gets that asks a pod for something.
+/// What an operator gets that asks a pod for something, or the scheduler that asks an extender.
 #[derive(Clone)]
 pub(crate) struct CannedAnswer {
     /// A `*` stands for any characters.
@@ -69,6 +70,13 @@ impl CannedAnswer {
             return Err(Error::new("`status` must be from 200 to 599"));
         }
         check_url(&self.url)
+    }
+
+    pub(crate) fn response(&self) -> Response {
+        match &self.body {
+            Json::Null | Json::Str(_) => http::response(self.status, "text/plain", self.body.str().into()),
+            body => http::response(self.status, "application/json", body.to_string().into()),
+        }
     }
 
     pub(crate) fn is_for(&self, method: &str, url: &str) -> bool {

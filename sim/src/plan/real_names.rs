@@ -1,12 +1,13 @@
 //! What Kubernetes calls each of the built-in controllers.
 
-use towtank_controllers::{CONTROLLERS, Home, named, root_ca};
+use towtank_controllers::{Home, every_controller, named, root_ca};
 
 pub(crate) struct RealName {
     pub(crate) controller: &'static str,
     /// Of its ServiceAccount in `kube-system`, and of its client in a `User-Agent`.
     pub(crate) account: &'static str,
-    /// As `--controllers` takes it, before `-controller`. There is none if it needs a cloud or a metrics server.
+    /// As `--controllers` takes it, before `-controller`. There is none if it needs a cloud, a metrics server or
+    /// the key of an authority.
     pub(crate) flag: Option<&'static str>,
 }
 
@@ -17,7 +18,11 @@ const fn row(controller: &'static str, account: &'static str, flag: Option<&'sta
 /// Of several with one account, the first does whatever is not plainly another's work.
 pub(crate) const REAL_NAMES: &[RealName] = &[
     row(named::AUTOSCALER, "horizontal-pod-autoscaler", None),
+    row(named::BOOTSTRAP_SIGNER, "bootstrap-signer", Some("bootstrap-signer")),
     row(named::CRON_JOB, "cronjob-controller", Some("cronjob")),
+    row(named::CSR_APPROVING, "certificate-controller", None),
+    row(named::CSR_CLEANER, "certificate-controller", None),
+    row(named::CSR_SIGNING, "certificate-controller", None),
     row(named::DAEMON_SET, "daemon-set-controller", Some("daemonset")),
     row(named::DEPLOYMENT, "deployment-controller", Some("deployment")),
     row(named::DISRUPTION, "disruption-controller", Some("disruption")),
@@ -42,6 +47,7 @@ pub(crate) const REAL_NAMES: &[RealName] = &[
     row(named::STORAGE_PROTECTION, "pvc-protection-controller", Some("persistentvolumeclaim-protection")),
     row(named::STORAGE_PROTECTION, "pv-protection-controller", Some("persistentvolume-protection")),
     row(named::TAINT_EVICTION, "node-controller", Some("taint-eviction")),
+    row(named::TOKEN_CLEANER, "token-cleaner", Some("token-cleaner")),
     row(named::TTL_AFTER_FINISHED, "ttl-after-finished-controller", Some("ttl-after-finished")),
     row(named::VOLUME_BINDER, "persistent-volume-binder", Some("persistentvolume-binder")),
     row(root_ca::NAME, "root-ca-cert-publisher", Some("root-ca-certificate-publisher")),
@@ -49,6 +55,6 @@ pub(crate) const REAL_NAMES: &[RealName] = &[
 
 /// Whether a built-in controller runs even beside Kubernetes' own.
 pub(crate) fn is_stand_in(controller: &str) -> bool {
-    CONTROLLERS.iter().any(|it| it.name == controller && it.home == Home::ControllerManager)
+    every_controller().any(|it| it.name == controller && it.home == Home::ControllerManager)
         && !REAL_NAMES.iter().any(|it| it.controller == controller && it.flag.is_some())
 }

@@ -110,7 +110,10 @@ impl RunReport {
         let server = world.server();
         let mut objects: Vec<_> = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
         objects.sort_by(|left, right| (left.kind, &left.key).cmp(&(right.kind, &right.key)));
-        let inert = |object: &Arc<Object>| Some((object.clone(), server.inert(object).pop()?.to_string()));
+        let inert = |object: &Arc<Object>| {
+            let hindrance = || world.record.hindrances.get(&object.uid).cloned();
+            Some((object.clone(), server.inert(object).pop().map(|it| it.to_string()).or_else(hindrance)?))
+        };
         let backed = |service: &Arc<Object>| Some((subject_of(service), backer_of(server, service)?));
         let mut makers = world.record.makers.clone();
         makers.extend(StoredObjects(&objects).of(Kind::SERVICE).iter().filter_map(backed));

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use towtank_apiserver::{Config, Enforcement, Json};
-use towtank_controllers::PodNetwork;
+use towtank_apiserver::{Config, Enforcement, Json, Set};
 use towtank_controllers::leader_election::Lock;
+use towtank_controllers::{Home, PodNetwork};
 
 use super::nodes::Pool;
 use super::operators::folder_beside;
+use super::scheduler;
 use crate::error::Error;
 use crate::input::Node;
 use crate::plan::{ClusterSpec, ControllerSet, MOST_REPLICAS, RateLimit, Storage, check_nodes};
@@ -30,8 +31,14 @@ pub(super) struct Cluster {
     pub(super) controller_managers: usize,
     /// What the controller managers elect on, even if there is only one. By default a Lease.
     leader_election: Option<LockKind>,
-    /// `all`, `none`, names, and `-name` to leave one out. See `towtank list controllers`.
+    /// `all`, `none`, names, and `-name` to leave one out. `bootstrap`, `cloud` and `openshift` are not in `all`.
+    /// See `towtank list controllers`.
     pub(super) controllers: Vec<String>,
+    /// Controllers that have caches of their own, which faults on watches name as `controller-manager/NAME`.
+    own_caches: Vec<String>,
+    /// A KubeSchedulerConfiguration with `extenders`, or the path of one, relative to this file.
+    #[schemars(with = "Option<serde_json::Value>", extend("type" = ["object", "string"]))]
+    scheduler: Option<Json>,
     /// A folder, relative to this file, with a kube-controller-manager and a kube-scheduler from `towtank go build`.
     /// They run in the place of the built-in controllers.
     pub(super) control_plane: Option<PathBuf>,
@@ -89,6 +96,8 @@ impl Default for Cluster {
             controller_managers: 1,
             leader_election: None,
             controllers: vec!["all".into()],
+            own_caches: Vec::new(),
+            scheduler: None,
             control_plane: None,
             streaming_lists: None,
             rate_limit: None,
@@ -136,7 +145,15 @@ pub(super) fn to_plan(written: &Cluster, node: &Node) -> Result<ClusterSpec, Err
         }
     }
     let admission = if written.admission == Admission::Enforce { Enforcement::Enforce } else { Enforcement::Warn };
+    let controllers = ControllerSet::named(&written.controllers).map_err(|error| error.within(node))?;
+    let own_caches = written.own_caches.iter().map(|name| with_own_cache(name, &controllers));
     Ok(ClusterSpec {
+        own_caches: own_caches
+            .collect::<Result<Set<_>, _>>()
+            .map_err(|it| it.within(node.nearest("ownCaches")))?
+            .into_iter()
+            .collect(),
+        scheduler: written.scheduler.as_ref().map(|_| scheduler::to_plan(node.nearest("scheduler"))).transpose()?,
         server: Config { admission, ..Config::default() }.into(),
         nodes,
         api_servers: written.api_servers,
@@ -145,7 +162,7 @@ pub(super) fn to_plan(written: &Cluster, node: &Node) -> Result<ClusterSpec, Err
             LockKind::Lease => Lock::Lease,
             LockKind::ConfigMap => Lock::ConfigMap,
         }),
-        controllers: ControllerSet::named(&written.controllers).map_err(|error| error.within(node))?,
+        controllers,
         control_plane: written.control_plane.as_ref().map(|it| control_plane(written, it, node)).transpose()?,
         streams_lists: written.streaming_lists.unwrap_or(written.control_plane.is_some()),
         rate_limit: written.rate_limit.as_ref().map(|&Rate { qps, burst }| RateLimit { qps, burst }),
@@ -155,7 +172,19 @@ pub(super) fn to_plan(written: &Cluster, node: &Node) -> Result<ClusterSpec, Err
     })
 }
 
+fn with_own_cache(name: &str, controllers: &ControllerSet) -> Result<&'static str, Error> {
+    let running = || controllers.iter().filter(|it| it.home == Home::ControllerManager).map(|it| it.name);
+    running()
+        .find(|it| *it == name)
+        .ok_or_else(|| Error::unknown("running controller of the controller manager", name, running()))
+}
+
 fn control_plane(written: &Cluster, folder: &Path, node: &Node) -> Result<Arc<Path>, Error> {
+    let mut built_in_only =
+        [("ownCaches", !written.own_caches.is_empty()), ("scheduler", written.scheduler.is_some())].into_iter();
+    if let Some((key, _)) = built_in_only.find(|(_, is_given)| *is_given) {
+        return Err(node.nearest(key).error(format!("`{key}` is not supported with a real control plane")));
+    }
     if matches!(written.leader_election, Some(LockKind::ConfigMap)) {
         return Err(node.nearest("leaderElection").error("a real controller manager elects only on a Lease"));
     }
@@ -175,13 +204,9 @@ impl From<&ClusterSpec> for Cluster {
                 Lock::Lease => LockKind::Lease,
                 Lock::ConfigMap => LockKind::ConfigMap,
             }),
-            controllers: match &spec.controllers {
-                ControllerSet::AllBut(names) => {
-                    ["all".into()].into_iter().chain(names.iter().map(|name| format!("-{name}"))).collect()
-                }
-                ControllerSet::Only(names) if names.is_empty() => vec!["none".into()],
-                ControllerSet::Only(names) => names.iter().map(ToString::to_string).collect(),
-            },
+            controllers: spec.controllers.words(),
+            own_caches: spec.own_caches.iter().map(ToString::to_string).collect(),
+            scheduler: spec.scheduler.as_ref().map(|config| config.written.clone()),
             control_plane: spec.control_plane.as_deref().map(PathBuf::from),
             streaming_lists: (spec.streams_lists != spec.control_plane.is_some()).then_some(spec.streams_lists),
             rate_limit: spec.rate_limit.map(Rate::from),

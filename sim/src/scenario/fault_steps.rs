@@ -13,7 +13,8 @@ impl Scope<'_> {
         let lasting = step.lasting.map(|span| span.0);
         let inject = |fault| FaultChange::Inject(fault, lasting);
         let process = |name: &str| self.cluster.process_named(name);
-        let hold = |feed: &Feed| Ok::<_, Error>(Fault::Hold(process(&feed.process)?, self.kind(&feed.kind)?));
+        let watcher = |feed: &Feed| self.cluster.watcher_named(&feed.process);
+        let hold = |feed: &Feed| Ok::<_, Error>(Fault::Hold(watcher(feed)?, self.kind(&feed.kind)?));
         let pause = |whom: &Whom| self.cluster.pausable_named(&whom.process).map(Fault::Pause);
         let freeze = |which: &WhichServer| self.cluster.server_named(&which.server).map(Fault::Freeze);
         let partition = |Link { process: name, kind }: &Link| {
@@ -22,8 +23,8 @@ impl Scope<'_> {
         let change = match &step.action {
             Action::Hold(feed) => inject(hold(feed)?),
             Action::Release(feed) => FaultChange::Undo(hold(feed)?),
-            Action::Disconnect(feed) => inject(Fault::Disconnect(process(&feed.process)?, self.kind(&feed.kind)?)),
-            Action::Interrupt(feed) => inject(Fault::Interrupt(process(&feed.process)?, self.kind(&feed.kind)?)),
+            Action::Disconnect(feed) => inject(Fault::Disconnect(watcher(feed)?, self.kind(&feed.kind)?)),
+            Action::Interrupt(feed) => inject(Fault::Interrupt(watcher(feed)?, self.kind(&feed.kind)?)),
             Action::Crash(whom) => inject(Fault::Crash(process(&whom.process)?)),
             Action::Start(whom) => FaultChange::Undo(Fault::Crash(process(&whom.process)?)),
             Action::Restart(whom) => FaultChange::restart(process(&whom.process)?, lasting),

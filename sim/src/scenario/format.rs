@@ -53,7 +53,7 @@ pub(super) struct File {
     /// Programs that run beside the cluster. They start only with `--enable-exec`.
     #[serde(default)]
     pub(super) operators: Vec<Operator>,
-    /// What operators get that ask a pod for something. The first that matches counts.
+    /// What operators get that ask a pod for something, and the scheduler from an extender. The first that matches counts.
     #[serde(default)]
     pub(super) http: Vec<CannedAnswer>,
     /// With operators, how long nothing must change for `settle` to end.
@@ -410,7 +410,7 @@ pub(super) struct Fail {
     pub(super) name: Option<String>,
     #[schemars(with = "Option<String>")]
     pub(super) subresource: Option<Subresource>,
-    /// For an operator's request to anything but the API server. A `*` stands for any characters.
+    /// For a request to anything but the API server, such as an extender. A `*` stands for any characters.
     pub(super) url: Option<String>,
     /// By default 500.
     #[schemars(range(min = 400, max = 599))]
@@ -437,7 +437,7 @@ pub(super) struct After {
     pub(super) name: Option<String>,
     #[schemars(with = "Option<String>")]
     pub(super) subresource: Option<Subresource>,
-    /// For an operator's request to anything but the API server. A `*` stands for any characters.
+    /// For a request to anything but the API server, such as an extender. A `*` stands for any characters.
     pub(super) url: Option<String>,
     /// By default 1.
     pub(super) nth: Option<u32>,

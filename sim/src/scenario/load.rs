@@ -10,7 +10,7 @@ use super::format::{Action, File};
 use super::normal_form::{is_scenario, normal_file, with_application};
 use super::operators::Operator;
 use super::to_plan::to_plan;
-use super::{Intake, Reproduces, Scenario, manifests};
+use super::{Intake, Reproduces, Scenario, manifests, scheduler};
 use crate::catalog::bugs_named;
 use crate::comparison::{SAME_CREATES_AND_DELETES, SAME_END_STATE};
 use crate::control_plane;
@@ -118,6 +118,14 @@ impl Loader {
             documents = vec![with_application(documents.remove(0), application)?];
         }
         let mut root = normal_file(path, documents, reader)?;
+        let config = root
+            .get_mut("cluster")
+            .and_then(|it| it.get_mut("scheduler"))
+            .filter(|it| it.scalar().is_some_and(|it| it.as_str().is_some()));
+        if let Some(named) = config {
+            let path = named.path().with_file_name("").join(named.text());
+            *named = scheduler::document_at(&path, reader).map_err(|error| error.within(named))?;
+        }
         let (mut notes, dumped) = self.intake.complete(&mut root, is_plain)?;
         let mut file: File = root.deserialize()?;
         let own_commands = self.add_operators(&mut file);

@@ -32,7 +32,8 @@ pub(super) struct Operator {
     pub(super) service_account: Option<String>,
     /// By default 1.
     pub(super) replicas: Option<usize>,
-    /// The port on which it serves the webhooks of each Service, which is named as `namespace/name`.
+    /// The port on which it serves the webhooks of each Service, which is named as `namespace/name`, or the extender
+    /// that has a `urlPrefix`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) webhooks: BTreeMap<String, u16>,
 }
@@ -80,7 +81,8 @@ pub(super) fn to_plan(file: &File, root: &Node, cluster: &mut ClusterSpec) -> Re
         move |error: Error| node.into_iter().fold(error, Error::within)
     };
     let patience = cluster.control_plane.is_none().then_some("patience");
-    if let Some(node) = ["http", "ignoreFields"].into_iter().chain(patience).find_map(|key| root.get(key))
+    let http = cluster.extenders().is_empty().then_some("http");
+    if let Some(node) = http.into_iter().chain(["ignoreFields"]).chain(patience).find_map(|key| root.get(key))
         && file.operators.is_empty()
     {
         return Err(node.error("this is about operators, and there are none").help("add `operators`, or `--operator`"));

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use towtank_apiserver::Subresource;
 
 use super::format::{Labels, Span};
 use super::from_plan::Keys;
@@ -15,7 +16,7 @@ use crate::rollout::KINDS;
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 #[schemars(rename = "Rollout")]
 pub(super) struct RolloutStep {
-    /// Replaces the pods.
+    /// Replaces the pods. Of a BuildConfig, it starts a Build.
     restart: Option<String>,
     /// Goes back to an earlier template.
     undo: Option<String>,
@@ -41,8 +42,13 @@ impl RolloutStep {
         require(self.timeout.is_none() || self.status.is_some(), "only `status` takes `timeout`")?;
         let (kind, name) =
             target.split_once('/').map_or((target.as_str(), None), |(kind, name)| (kind, Some(name.into())));
-        let has_rollouts = scope.resource(kind)?.is_some_and(|resource| KINDS.contains(&resource.kind));
-        require(has_rollouts, "only Deployments, StatefulSets and DaemonSets have rollouts")?;
+        let registry = scope.cluster.controllers.registry();
+        let has_rollouts = scope.resource(kind)?.or(registry.spelled(kind)).is_some_and(|it| match action {
+            _ if KINDS.contains(&it.kind) => true,
+            Rollout::Restart => it.has(Subresource::Instantiate),
+            _ => it.has(Subresource::Rollback),
+        });
+        require(has_rollouts, "only Deployments, StatefulSets, DaemonSets and DeploymentConfigs have rollouts")?;
         let workloads = scope.selection(kind, &self.namespace, name.as_ref(), &self.selector)?;
         Ok(WriteStep::Rollout { workloads, action })
     }

@@ -51,7 +51,7 @@ pub(super) fn to_plan(
         cluster: &cluster,
         operators: &operators,
         registry: Registry::default(),
-        custom_kinds: custom_kinds(file),
+        custom_kinds: custom_kinds(file, &cluster),
         namespace,
         zones,
         invariants: &file.invariants,
@@ -115,7 +115,8 @@ fn check_invariant_names(file: &File, root: &Node) -> Result<(), Error> {
     }
 }
 
-fn custom_kinds(file: &File) -> Vec<String> {
+/// Those of an add-on are among them, as they too have no built-in schema.
+fn custom_kinds(file: &File, cluster: &ClusterSpec) -> Vec<String> {
     let applied =
         file.steps.iter().flat_map(|step| if let Action::Apply(objects) = &step.action { &objects[..] } else { &[] });
     let definitions = applied.map(|manifest| &manifest.object).filter(|object| object["kind"].str() == DEFINITION);
@@ -123,7 +124,8 @@ fn custom_kinds(file: &File) -> Vec<String> {
         let names = &definition["spec"]["names"];
         [&names["kind"], &names["plural"], &names["singular"]].into_iter().chain(names["shortNames"].items())
     });
-    names.filter_map(|name| name.as_str().map(String::from)).collect()
+    let added = cluster.controllers.kinds().flat_map(|definition| definition.storage.spellings());
+    names.filter_map(Json::as_str).chain(added).map(String::from).collect()
 }
 
 fn check_variables<'a>(

@@ -10,11 +10,13 @@ mod roles_tests;
 mod tests;
 mod thread;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures_channel::{mpsc, oneshot};
 use towtank_apiserver::http::{self, HttpRequest, header};
-use towtank_apiserver::{Config, Credential, Reason, Status};
+use towtank_apiserver::pki::Authority;
+use towtank_apiserver::{Config, Credential, Destination, Reason, Status};
 
 use self::thread::ClusterThread;
 use crate::catalog::bugs_named;
@@ -24,6 +26,7 @@ use crate::guests::{Answered, Call};
 use crate::invariants::built_in_checks;
 use crate::plan::{ClusterSpec, ControllerSet, Ignore, Plan, ProcessId, check_nodes};
 use crate::report::Report;
+use crate::scenario::read_scheduler_config;
 use crate::trace::Retention;
 
 /// What a served cluster has.
@@ -44,6 +47,10 @@ pub struct ServeSettings {
     pub server: Config,
     /// In PEM, the authority of whatever serves it.
     pub root_certificate: String,
+    /// What signs the certificates that it issues.
+    pub authority: Arc<Authority>,
+    /// The file with the configuration of its scheduler.
+    pub scheduler_config: Option<PathBuf>,
     /// Whether it keeps all that happens, for a [report](Served::report).
     pub keeps_trace: bool,
     /// Whether it notes what its clients need, for their [roles](Served::roles).
@@ -77,12 +84,22 @@ impl Served {
         let ServeSettings { seed, nodes, storage, log, .. } = given;
         check_nodes(nodes)?;
         let controllers = ControllerSet::named(&given.controllers)?;
+        let scheduler = given.scheduler_config.as_deref().map(read_scheduler_config).transpose()?;
+        let dialler = Config { dials_loopback: true, ..given.server.clone() };
+        let mut prefixes = scheduler.iter().flat_map(|it| &it.extenders).map(|it| &it.url_prefix);
+        if let Some(url) = prefixes.find(|url| !dialler.reaches(url, &Destination::at(url))) {
+            return Err(Error::new(format!(
+                "the extender at {url} is not on loopback, and towtank dials nothing else"
+            ))
+            .help("if that is a Service, say where it is with --webhook-service"));
+        }
         let plan = Plan {
             seed,
             cluster: ClusterSpec {
                 nodes,
                 storage: storage.into(),
                 controllers,
+                scheduler,
                 server: given.server.into(),
                 ..ClusterSpec::default()
             },
@@ -92,7 +109,12 @@ impl Served {
             ..Plan::default()
         };
         let retention = if given.keeps_trace { Retention::Whole } else { Retention::Nothing };
-        let settings = Settings { root_certificate: given.root_certificate.into(), retention, ..Settings::default() };
+        let settings = Settings {
+            root_certificate: given.root_certificate.into(),
+            authority: Some(given.authority),
+            retention,
+            ..Settings::default()
+        };
         let roles = given.keeps_roles.then(Arc::default);
         let (served, lifecycle) = Served::with_plan(plan, settings, roles, move |halt| log(&halt.to_string()))?;
         Ok((Served { has_metrics: given.metrics, ..served }, lifecycle))

@@ -40,6 +40,8 @@ pub(crate) enum Note {
     Refused(ProcessId, String),
     #[error("{0} has asked for {1}, and nothing under `http` answers that")]
     Unanswered(ProcessId, String),
+    #[error("{0}")]
+    LeftUndone(String),
     #[error("{0} {1}")]
     Untamed(ProcessId, Untamed),
 }

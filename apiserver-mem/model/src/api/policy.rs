@@ -11,6 +11,7 @@ objects! {
     PodDisruptionBudget = POD_DISRUPTION_BUDGET { spec: BudgetSpec<'_>, status: BudgetStatus<'_>, }
     ResourceQuota = RESOURCE_QUOTA { spec: QuotaSpec<'_>, status: QuotaStatus<'_>, }
     Secret = SECRET {}
+    SigningRequest = SIGNING_REQUEST {}
 }
 
 views! {

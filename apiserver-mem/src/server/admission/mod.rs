@@ -1,5 +1,6 @@
 //! The admission plugins that Kubernetes turns on by default: the rules that look at other objects.
 
+mod certificates;
 mod escalation;
 mod lenient;
 mod limits;
@@ -90,7 +91,7 @@ impl Handler<'_> {
             }
             Kind::POD if stored.is_none() => pod::report_gates(object, self.now),
             Kind::SERVICE => self.allocate_service(object, stored)?,
-            _ if stored.is_none() && self.served.has(Subresource::Approval) => certificate::sign_as(object, &self.user),
+            Kind::SIGNING_REQUEST if stored.is_none() => certificate::sign_as(object, &self.user),
             _ => {}
         }
         Ok(())
@@ -106,6 +107,7 @@ impl Handler<'_> {
             self.admit_security(object, stored)?;
         }
         let objection = match (object.kind, stored) {
+            (Kind::SIGNING_REQUEST, _) => return self.admit_signing_request(object, stored),
             (Kind::PERSISTENT_VOLUME_CLAIM, Some(stored))
                 if claim::size(object) > claim::size(stored) && self.is_on(Plugin::PersistentVolumeClaimResize) =>
             {

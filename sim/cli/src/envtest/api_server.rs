@@ -4,17 +4,19 @@ use std::env;
 use std::net::{IpAddr, Ipv4Addr};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use towtank_apiserver::http::GIT_VERSION;
+use towtank_apiserver::pki::Authority;
 use towtank_apiserver::{Config, Enforcement, Plugin, Plugins, Str, TokenKeys, parse_duration};
 
 use super::flags::{Flags, refusal};
 use super::{etcd, orphaned, versions};
 use crate::failure::{Failure, print};
 use crate::recordings::Recordings;
-use crate::serve::{Cluster, Listener, ServiceAddress, Tls, certificates_in, runtime};
+use crate::serve::{Cluster, Credentials, Listener, ServiceAddress, Tls, certificates_in, runtime};
 
 /// The flags that change nothing that a test could see here. One that ends in a dash stands for all that begin so.
 const HARMLESS: &[&str] = &[
@@ -44,14 +46,7 @@ const HARMLESS: &[&str] = &[
     "watch-cache-sizes",
 ];
 /// Kubernetes has these on by default, so that to ask for them changes nothing. What they guard is not simulated.
-const IDLE_PLUGINS: [&str; 6] = [
-    "CertificateApproval",
-    "CertificateSigning",
-    "CertificateSubjectRestriction",
-    "ClusterTrustBundleAttest",
-    "MutatingAdmissionPolicy",
-    "PodTopologyLabels",
-];
+const IDLE_PLUGINS: [&str; 3] = ["ClusterTrustBundleAttest", "MutatingAdmissionPolicy", "PodTopologyLabels"];
 
 pub(super) fn run(arguments: Vec<String>) -> Result<(), Failure> {
     let flags = &mut Flags::parse(arguments)?;
@@ -72,9 +67,11 @@ pub(super) fn run(arguments: Vec<String>) -> Result<(), Failure> {
     // The port tells apart the environments of one suite.
     let output = |name| variable(name).map(|path| PathBuf::from(path.replace("{port}", &port.to_string())));
     let recordings = Recordings { trace: output("TOWTANK_TRACE"), html: output("TOWTANK_HTML") };
-    let listener =
-        Listener { address: (ip, port).into(), tls: files.read()?, services, recordings, rbac: output("TOWTANK_RBAC") };
-    let cluster = cluster(server, read(&files.certificate)?)?;
+    // It signs what the cluster issues, as a controller manager's key would.
+    let own = Credentials::new().map_err(Failure::cannot("make an authority"))?;
+    let tls = files.read(own.authority.der().clone())?;
+    let listener = Listener { address: (ip, port).into(), tls, services, recordings, rbac: output("TOWTANK_RBAC") };
+    let cluster = cluster(server, read(&files.certificate)?, own.signer()?)?;
     runtime()?.block_on(async {
         let end = orphaned();
         if let Some(url) = stores.first()
@@ -102,12 +99,22 @@ fn read(path: &Path) -> Result<String, Failure> {
     std::fs::read_to_string(path).map_err(Failure::cannot(format!("read {}", path.display())))
 }
 
-fn cluster(server: Config, root_certificate: String) -> Result<Cluster, Failure> {
+fn cluster(server: Config, root_certificate: String, authority: Arc<Authority>) -> Result<Cluster, Failure> {
     let nodes = variable("TOWTANK_NODES")
         .map_or(Ok(0), |it| it.parse().map_err(Failure::cannot(format!("read TOWTANK_NODES={it}"))))?;
     let controllers = variable("TOWTANK_CONTROLLERS").unwrap_or_else(|| "none".into());
     let controllers = controllers.split(',').map(|name| name.trim().into()).collect();
-    Ok(Cluster { nodes, controllers, bugs: Vec::new(), storage: false, metrics: false, server, root_certificate })
+    Ok(Cluster {
+        nodes,
+        controllers,
+        bugs: Vec::new(),
+        storage: false,
+        metrics: false,
+        server,
+        root_certificate,
+        authority,
+        scheduler_config: None,
+    })
 }
 
 fn is_harmless(name: &str, value: &str) -> bool {
@@ -141,6 +148,7 @@ fn config(flags: &mut Flags) -> Result<Config, Failure> {
         // Kubernetes lets nobody in without a name where everybody may do everything.
         has_anonymous_user: flags.last("anonymous-auth")?.unwrap_or(true) && !allows_all,
         dials_loopback: true,
+        has_bootstrap_tokens: flags.last("enable-bootstrap-token-auth")?.unwrap_or(false),
         token_keys: token_keys(flags)?,
         token_issuer: flags
             .last::<String>("service-account-issuer")?
@@ -205,10 +213,12 @@ impl TlsFiles {
         })
     }
 
-    fn read(&self) -> Result<Tls, Failure> {
+    /// As in Kubernetes, no certificate counts unless there is a file of authorities.
+    fn read(&self, signer: CertificateDer<'static>) -> Result<Tls, Failure> {
         let key =
             PrivateKeyDer::from_pem_file(&self.key).map_err(Failure::cannot(format!("read {}", self.key.display())))?;
-        let authorities = self.client_authority.as_deref().map(certificates_in).transpose()?;
+        let authorities =
+            self.client_authority.as_deref().map(certificates_in).transpose()?.map(|it| [it, vec![signer]].concat());
         Tls::new(certificates_in(&self.certificate)?, key, authorities.unwrap_or_default())
     }
 }

@@ -62,11 +62,11 @@ impl Outbox {
         self.put(b'F', id, []);
     }
 
-    pub(super) fn call(&mut self, id: u64, port: u16, CallOut { destination, review, timeout, .. }: &CallOut) {
+    pub(super) fn call(&mut self, id: u64, port: u16, CallOut { destination, review, .. }: &CallOut) {
         let Destination { host, path, .. } = destination;
-        let path = format!("{path}?timeout={}s", timeout.as_secs());
+        let (body, scheme) = (review.to_string(), destination.scheme());
         let port = u64::from(port).to_le_bytes();
-        self.put(b'C', id, [&port[..], host.as_bytes(), path.as_bytes(), review.to_string().as_bytes()]);
+        self.put(b'C', id, [&port[..], host.as_bytes(), path.as_bytes(), body.as_bytes(), scheme.as_bytes()]);
     }
 }
 

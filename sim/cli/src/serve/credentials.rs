@@ -1,6 +1,7 @@
 //! The certificate, the token and the keys, which are made afresh for each server and never leave it but in the kubeconfig.
 
 use std::error::Error;
+use std::sync::Arc;
 
 use base64::Engine;
 use rcgen::{
@@ -8,7 +9,8 @@ use rcgen::{
     KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use tokio_rustls::rustls::pki_types::CertificateDer;
-use towtank_apiserver::TokenKeys;
+use towtank_apiserver::pki::Authority;
+use towtank_apiserver::{Time, TokenKeys};
 
 use super::Tls;
 use crate::failure::Failure;
@@ -49,6 +51,23 @@ impl Credentials {
         let signer = new_key()?;
         let token_keys = TokenKeys::from_pem(&signer.serialize_pem(), &[signer.public_key_pem()])?;
         Ok(Credentials { authority, certificate, key, token, token_keys })
+    }
+
+    /// What signs the certificates that the cluster issues.
+    pub(crate) fn signer(&self) -> Result<Arc<Authority>, Failure> {
+        let authority = Authority::new(self.authority.der(), self.authority.key().serialized_der());
+        authority.map(Arc::new).map_err(Failure::cannot("use the cluster's authority"))
+    }
+
+    /// A client certificate and its key, both in PEM.
+    pub(super) fn of_administrator(&self, expiry: Time) -> Result<(String, String), rcgen::Error> {
+        let mut client = CertificateParams::default();
+        client.distinguished_name.push(DnType::CommonName, "admin");
+        client.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        client.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
+        client.not_after = rcgen::date_time_ymd(1970, 1, 1) + (expiry - Time::default());
+        let key = new_key()?;
+        Ok((client.signed_by(&key, &self.authority)?.pem(), key.serialize_pem()))
     }
 
     /// `authorities` are those that vouch for clients.

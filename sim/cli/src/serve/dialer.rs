@@ -1,4 +1,4 @@
-//! The server's calls to webhooks. Nothing but loopback is dialled, no name is looked up, and no redirect is followed.
+//! The server's calls to webhooks, and the scheduler's to extenders. Nothing but loopback is dialled, no name is looked up, and no redirect is followed.
 
 use std::error::Error;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -11,6 +11,7 @@ use hyper::body::Bytes;
 use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, USER_AGENT};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -65,7 +66,7 @@ pub(super) async fn post(call_out: &CallOut, services: &[ServiceAddress]) -> Ans
     let CallOut { webhook, destination, ca_bundle, .. } = call_out;
     let mapped = destination.targets(webhook).find_map(|target| services.iter().find(|it| it.target == target));
     let addresses = mapped.map_or_else(|| destination.loopback_addresses(), |service| vec![service.address]);
-    post_to(call_out, &addresses, Some(ca_bundle)).await
+    post_to(call_out, &addresses, ca_bundle.as_deref()).await
 }
 
 /// For an operator that towtank has started. No manifest can have a `caBundle` for the certificate that it was given.
@@ -83,13 +84,16 @@ async fn exchange(
     addresses: &[SocketAddr],
     ca_bundle: Option<&str>,
 ) -> Result<Response<Vec<u8>>, Box<dyn Error + Send + Sync>> {
-    let CallOut { destination: Destination { host, port, path, .. }, timeout, review, .. } = call_out;
+    let CallOut { destination: Destination { host, is_plain, .. }, .. } = call_out;
     let socket = TcpStream::connect(addresses).await.map_err(|why| {
         // Tests look for Go's words.
         let address = addresses.first().map(ToString::to_string).unwrap_or_default();
         format!("dial tcp {address}: connect: {}", why.kind())
     })?;
     socket.set_nodelay(true)?;
+    if *is_plain {
+        return send(call_out, socket).await;
+    }
     let pem = ca_bundle.map(|it| base64::engine::general_purpose::STANDARD.decode(it)).transpose()?;
     let bundle = Bundle(pem.map(|pem| CertificateDer::pem_slice_iter(&pem).collect()).transpose()?);
     let config = ClientConfig::builder_with_provider(PROVIDER.clone()).with_safe_default_protocol_versions()?;
@@ -97,9 +101,16 @@ async fn exchange(
     let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())?;
     let stream =
         TlsConnector::from(Arc::new(config)).connect(name, socket).await.map_err(|why| format!("tls: {why}"))?;
+    send(call_out, stream).await
+}
+
+async fn send(
+    CallOut { destination: Destination { host, port, path, .. }, review, .. }: &CallOut,
+    stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
+) -> Result<Response<Vec<u8>>, Box<dyn Error + Send + Sync>> {
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection);
-    let request = Request::post(format!("{path}?timeout={}s", timeout.as_secs()))
+    let request = Request::post(path.as_str())
         .header(ACCEPT, "application/json, */*")
         .header(CONTENT_TYPE, "application/json")
         .header(HOST, format!("{host}:{port}"))

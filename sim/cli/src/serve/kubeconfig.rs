@@ -28,7 +28,7 @@ clusters:
 users:
 - name: towtank
   user:
-    token: ?
+    ?
 ";
 const LONGEST: u64 = 16 << 10;
 
@@ -69,12 +69,11 @@ pub(super) fn make_way(path: &Path) -> Result<(), Failure> {
 }
 
 impl Kubeconfig {
-    /// The file appears whole, and only its owner can read it.
-    pub(super) fn write(path: &Path, url: &str, credentials: &Credentials) -> io::Result<Kubeconfig> {
+    /// The file appears whole, and only its owner can read it. `login` is the one entry of its user.
+    pub(super) fn write(path: &Path, url: &str, credentials: &Credentials, login: &str) -> io::Result<Kubeconfig> {
         let authority = base64::engine::general_purpose::STANDARD.encode(credentials.authority.pem());
-        let body = [url, &authority, &credentials.token]
-            .iter()
-            .fold(TEMPLATE.into(), |text: String, value| text.replacen('?', value, 1));
+        let body =
+            [url, &authority, login].iter().fold(TEMPLATE.into(), |text: String, value| text.replacen('?', value, 1));
         let text = with_heading(&body);
         let mut file = tempfile::NamedTempFile::new_in(path.with_file_name("."))?;
         file.write_all(text.as_bytes())?;

@@ -10,6 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use towtank::internal::{Call, Lifecycle, ServeSettings, Served, inert};
 use towtank_apiserver::Config;
+use towtank_apiserver::pki::Authority;
 
 use super::dialer::{self, ServiceAddress};
 use super::{Tls, connection};
@@ -25,6 +26,8 @@ pub(crate) struct Cluster {
     pub(crate) metrics: bool,
     pub(crate) server: Config,
     pub(crate) root_certificate: String,
+    pub(crate) authority: Arc<Authority>,
+    pub(crate) scheduler_config: Option<PathBuf>,
 }
 
 /// How it is served.
@@ -46,7 +49,7 @@ impl Listener {
     /// is kept until the end.
     pub(crate) async fn serve<T>(
         self,
-        Cluster { nodes, controllers, bugs, storage, metrics, server, root_certificate }: Cluster,
+        Cluster { nodes, controllers, bugs, storage, metrics, server, root_certificate, authority, scheduler_config }: Cluster,
         announce: impl FnOnce(&str) -> Result<T, Failure>,
         end: impl Future<Output = ()>,
     ) -> Result<(), Failure> {
@@ -63,6 +66,8 @@ impl Listener {
             metrics,
             server,
             root_certificate,
+            authority,
+            scheduler_config,
             keeps_trace: recordings.need_the_trace(),
             keeps_roles: rbac.is_some(),
             log: |what| anstream::eprintln!("warning: {}", inert(what)),

@@ -5,11 +5,13 @@ mod credentials;
 mod dialer;
 mod kubeconfig;
 mod listener;
+mod rotation;
 mod tls;
 mod websocket;
 
 use std::net::Ipv4Addr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::{Args, ValueEnum};
 use towtank::internal::{counted, inert};
@@ -20,6 +22,7 @@ pub(crate) use self::credentials::Credentials;
 pub(crate) use self::dialer::{ServiceAddress, post_to_own};
 use self::kubeconfig::Kubeconfig;
 pub(crate) use self::listener::{Cluster, Listener, runtime};
+use self::rotation::{Login, Rotation};
 pub(crate) use self::tls::{Tls, certificates_in};
 use crate::failure::{Failure, print};
 use crate::recordings::Recordings;
@@ -36,7 +39,7 @@ pub(crate) struct Serve {
     /// How many nodes, each with a kubelet
     #[arg(long, default_value_t = 3, value_name = "N")]
     nodes: usize,
-    /// `all`, `none`, names, or `all,-name`
+    /// `all`, `none`, names, `all,-name`, or with an add-on, as in `all,cloud`
     #[arg(long, default_value = "all", value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
     controllers: Vec<String>,
     /// The port on 127.0.0.1; any free one if this is 0
@@ -60,6 +63,11 @@ pub(crate) struct Serve {
     /// Let in the clients whose certificates an authority in this PEM file has signed
     #[arg(long, value_name = "FILE")]
     client_ca: Option<PathBuf>,
+    /// A KubeSchedulerConfiguration, whose extenders on loopback are called
+    #[arg(long, value_name = "FILE")]
+    scheduler_config: Option<PathBuf>,
+    #[command(flatten)]
+    login: Login,
     /// When it stops, write the smallest roles that allow what each client has asked for
     #[arg(long, value_name = "FILE")]
     rbac: Option<PathBuf>,
@@ -78,7 +86,9 @@ enum Admission {
 impl Serve {
     pub(crate) fn execute(self) -> Result<(), Failure> {
         let Serve { kubeconfig: path, nodes, controllers, port, storage, metrics, bugs, rbac, recordings, .. } = self;
-        let credentials = Credentials::new().map_err(Failure::cannot("make credentials"))?;
+        let credentials = Arc::new(Credentials::new().map_err(Failure::cannot("make credentials"))?);
+        let rotation =
+            Rotation::new(self.login, credentials.clone()).map_err(Failure::cannot("make a folder for credentials"))?;
         let mut authorities = vec![credentials.authority.der().clone()];
         authorities.extend(self.client_ca.as_deref().map(certificates_in).transpose()?.unwrap_or_default());
         let tls = credentials.tls(authorities)?;
@@ -105,18 +115,21 @@ impl Serve {
             metrics,
             server,
             root_certificate: credentials.authority.pem(),
+            authority: credentials.signer()?,
+            scheduler_config: self.scheduler_config,
         };
         recordings.check(&[rbac.as_deref(), Some(&path)], &[])?;
         let listener = Listener { address: (Ipv4Addr::LOCALHOST, port).into(), tls, services, recordings, rbac };
         let announce = |url: &str| {
             kubeconfig::make_way(&path)?;
-            let kubeconfig = Kubeconfig::write(&path, url, &credentials).map_err(Failure::writing(&path))?;
+            let login = rotation.begin().map_err(Failure::cannot("issue a credential"))?;
+            let kubeconfig = Kubeconfig::write(&path, url, &credentials, &login).map_err(Failure::writing(&path))?;
             let shown = std::path::absolute(&path).map_err(Failure::writing(&path))?;
             let shown =
                 shlex::Quoter::new().allow_nul(true).quote(&shown.to_string_lossy()).unwrap_or_default().into_owned();
             print(format!("Serving {} at {url}\n  export KUBECONFIG={}\n", counted(nodes, "node"), inert(&shown)))?;
             Ok(kubeconfig)
         };
-        runtime()?.block_on(listener.serve(cluster, announce, std::future::pending()))
+        runtime()?.block_on(listener.serve(cluster, announce, rotation.keep_renewing()))
     }
 }

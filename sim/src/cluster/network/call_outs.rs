@@ -1,11 +1,13 @@
 //! The server's calls to webhooks. It cannot wait for one, so the request is put aside here, and others go on.
 
+use std::time::Duration;
+
 use futures_channel::oneshot;
 use towtank_apiserver::{Answer, CallOut, Continuation};
 use towtank_controllers::Purpose;
 
 use super::serving::Envelope;
-use super::{LATENCY, Message, RequestId};
+use super::{ExtenderCall, LATENCY, Message, RequestId};
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
 use crate::cluster::in_flight::Slot;
@@ -30,10 +32,14 @@ pub(super) struct Suspended {
     fault: Option<EntryId>,
 }
 
-enum Waiter {
+pub(super) enum Waiter {
     Request(Box<Message>, Continuation),
     /// A step or a watch, which holds its continuation itself.
     Other(oneshot::Sender<Called>),
+    Scheduler {
+        call: Box<ExtenderCall>,
+        loses_answer: bool,
+    },
 }
 
 impl World {
@@ -59,19 +65,29 @@ impl World {
     }
 
     fn send_call_out(&mut self, call_out: Box<CallOut>, waiter: Waiter) {
+        let id = self.await_answer(call_out.timeout, waiter, None);
+        self.carry(id, call_out);
+    }
+
+    pub(super) fn await_answer(&mut self, timeout: Duration, waiter: Waiter, fault: Option<EntryId>) -> RequestId {
         // Each call has a number of its own, so that a late answer cannot be taken for that of the next webhook.
         let id = self.network.next_id();
         let gives_up = Due::CallOutAnswer(id, Box::new(Err(DEADLINE_EXCEEDED.into())));
-        let timeout = self.agenda.set_timer(self.now() + call_out.timeout, Purpose::Work, gives_up);
+        let timeout = self.agenda.set_timer(self.now() + timeout, Purpose::Work, gives_up);
+        self.network.suspended.insert(id, Suspended { waiter, timeout, host: None, fault });
+        id
+    }
+
+    /// Sets a call on its way to the guest that serves it.
+    pub(super) fn carry(&mut self, id: RequestId, call_out: Box<CallOut>) {
         let at = self.chance.arrival(self.agenda.now(), LATENCY);
         self.agenda.send(at, Due::CallOut(id, call_out));
-        self.network.suspended.insert(id, Suspended { waiter, timeout, host: None, fault: None });
     }
 
     pub(in crate::cluster) fn note_call_arrived(&mut self, id: RequestId, host: ProcessId, fault: Option<EntryId>) {
         if let Some(suspended) = self.network.suspended.get_mut(&id) {
             suspended.host = Some(host);
-            suspended.fault = fault;
+            suspended.fault = fault.or(suspended.fault);
         }
     }
 
@@ -100,6 +116,9 @@ impl World {
         }
         match waiter {
             Waiter::Other(sender) => _ = sender.send(Called { answer, fault }),
+            Waiter::Scheduler { call, loses_answer } => {
+                self.end_extender_call(*call, if loses_answer { Err("EOF".into()) } else { answer }, fault)
+            }
             Waiter::Request(mut message, continuation) => {
                 message.envelope.causes.fault = fault.or(message.envelope.causes.fault);
                 let progress =

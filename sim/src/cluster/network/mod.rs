@@ -5,10 +5,12 @@
 //! | [`requests`] | A request there and its reply back, past the faults |
 //! | [`serving`] | The server's handling of it, into the trace and the invariants |
 //! | [`call_outs`] | The server's call to a webhook, while the request waits |
+//! | [`extenders`] | The scheduler's call to an extender |
 //! | [`steps`] | A step's own request, which goes past the network |
 //! | [`watches`] | The events that a write causes |
 
 mod call_outs;
+mod extenders;
 mod requests;
 mod serving;
 mod steps;
@@ -21,6 +23,7 @@ use towtank_apiserver::{Change, Event, Table, WatchId};
 pub(crate) use self::call_outs::Called;
 pub(super) use self::call_outs::DEADLINE_EXCEEDED;
 use self::call_outs::Suspended;
+pub(super) use self::extenders::ExtenderCall;
 pub(super) use self::requests::{Message, ReplyTo};
 use self::watches::Stream;
 pub(super) use self::watches::{GuestEvent, Sink};

@@ -169,7 +169,7 @@ impl World {
 
     /// Breaks the process's watch of this kind, or else the next one that it opens.
     pub(in crate::cluster) fn disconnect(&mut self, process: ProcessId, kind: Kind, fault: EntryId) {
-        let broken = self.close_streams(|stream| process.includes(stream.process) && stream.kind == kind);
+        let broken = self.close_streams(|stream| process.includes_watches_of(stream.process) && stream.kind == kind);
         let state = self.processes.get(process);
         if broken.is_empty() {
             state.doomed_watches.insert(kind, fault);
@@ -184,7 +184,7 @@ impl World {
 
     /// Ends the process's watches of this kind. What they have not delivered comes again with the next.
     pub(in crate::cluster) fn interrupt(&mut self, process: ProcessId, kind: Kind, fault: EntryId) {
-        if !self.close_streams(|stream| process.includes(stream.process) && stream.kind == kind).is_empty() {
+        if !self.close_streams(|stream| process.includes_watches_of(stream.process) && stream.kind == kind).is_empty() {
             self.record.note_struck(fault);
         }
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use towtank_apiserver::{Change, Kind, Object, Server, Time};
-use towtank_controllers::CONTROLLERS;
+use towtank_controllers::{CONTROLLERS, named};
 
 use super::act::{Act, Deed};
 use super::circumstances::Circumstances;
@@ -82,7 +82,8 @@ impl Promises {
         })
     }
 
-    /// How often a rule was not put, as the cluster is too large, or as a fault has misled the controllers.
+    /// How often a rule was not put, as the cluster is too large, a fault has misled the controllers, or an extender
+    /// has had a say.
     pub(crate) fn unchecked(&self) -> u64 {
         self.unchecked
     }
@@ -187,9 +188,12 @@ impl Promises {
     /// Puts a rule on its own credit. If it could not see all that it asked for, it has no verdict.
     fn metered(&mut self, index: usize, earned: i64, judge: impl FnOnce(&Promises) -> Kept) -> Kept {
         self.meter.credit.set(self.credits[index] + earned);
-        self.meter.has_given_up.set(self.circumstances.was_lied_to);
+        // What an extender has made of a pod is known to no rule.
+        let is_unknowable = self.circumstances.was_lied_to
+            || !self.cluster.extenders().is_empty() && RULES[index].1.controller == named::SCHEDULER;
+        self.meter.has_given_up.set(is_unknowable);
         self.meter.kinds.get_mut().clear();
-        let verdict = if self.circumstances.was_lied_to { Ok(()) } else { judge(self) };
+        let verdict = if is_unknowable { Ok(()) } else { judge(self) };
         self.credits[index] = self.meter.credit.get();
         self.unchecked += u64::from(self.meter.has_given_up.get());
         if self.meter.has_given_up.get() { Ok(()) } else { verdict }

@@ -5,7 +5,7 @@ use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
 use futures_channel::oneshot;
-use towtank_apiserver::{Answer, CallOut};
+use towtank_apiserver::{Answer, CallOut, Destination};
 
 use super::socket::Socket;
 use super::tls::Tls;
@@ -21,7 +21,8 @@ impl WebhookCall {
     pub(super) fn begin(listener: &str, call_out: &CallOut, answer_to: oneshot::Sender<Answer>) -> Option<WebhookCall> {
         let connect = || -> io::Result<Socket> {
             let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(listener)?)?;
-            Socket::new(stream, Some(Tls::as_client(&call_out.destination.host)?))
+            let Destination { host, is_plain, .. } = &call_out.destination;
+            Socket::new(stream, (!is_plain).then(|| Tls::as_client(host)).transpose()?)
         };
         match connect() {
             Ok(mut socket) => {

@@ -89,11 +89,9 @@ pub(super) fn chunk(data: &[u8]) -> Vec<u8> {
     [format!("{:x}\r\n", data.len()).as_bytes(), data, b"\r\n"].concat()
 }
 
-pub(super) fn review(
-    CallOut { destination: Destination { host, port, path, .. }, review, timeout, .. }: &CallOut,
-) -> Vec<u8> {
-    let (body, seconds) = (review.to_string(), timeout.as_secs());
-    let head = format!("POST {path}?timeout={seconds}s HTTP/1.1\r\nhost: {host}:{port}\r\nconnection: close\r\n");
+pub(super) fn review(CallOut { destination: Destination { host, port, path, .. }, review, .. }: &CallOut) -> Vec<u8> {
+    let body = review.to_string();
+    let head = format!("POST {path} HTTP/1.1\r\nhost: {host}:{port}\r\nconnection: close\r\n");
     format!("{head}content-type: application/json\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into_bytes()
 }
 

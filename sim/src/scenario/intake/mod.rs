@@ -7,6 +7,7 @@ use towtank_apiserver::{Json, Registry, Set, Str, json};
 
 use crate::error::Error;
 use crate::input::Node;
+use crate::plan::ControllerSet;
 use crate::report::Accepted;
 
 const NODES_OF_A_CHECK: i64 = 6;
@@ -16,6 +17,8 @@ const NODES_OF_A_CHECK: i64 = 6;
 pub struct Intake {
     /// For the objects and steps that name none.
     pub namespace: Option<String>,
+    /// They take the place of those that a file names.
+    pub controllers: Vec<String>,
     /// Whether a kind that has no definition is given one.
     pub stores_unknown_kinds: bool,
     /// Whether a warning is a failure.
@@ -46,7 +49,7 @@ impl Intake {
         let objects: Vec<_> = applied(root, false).flat_map(|it| it.iter().cloned()).collect();
         let mut notes = Vec::new();
         let mut added = stand_ins::namespaces(&objects, &namespaces, root);
-        added.extend(stand_ins::definitions(&objects, self.stores_unknown_kinds, &mut notes)?);
+        added.extend(stand_ins::definitions(&objects, &registry_of(root)?, self.stores_unknown_kinds, &mut notes)?);
         if root.text_at("cluster.storage") == "any" {
             added.extend(stand_ins::storage_classes(&objects, &mut notes));
         }
@@ -59,8 +62,12 @@ impl Intake {
     }
 
     fn set_up_cluster(&self, root: &mut Node, pools: Vec<Node>, has_dump: bool) {
-        let is_changed = self.is_for_check || has_dump || !pools.is_empty();
+        let is_changed = self.is_for_check || has_dump || !pools.is_empty() || !self.controllers.is_empty();
         let Some(cluster) = is_changed.then(|| root.or_insert("cluster", Json::Null)).flatten() else { return };
+        if !self.controllers.is_empty() {
+            cluster.take_entries(&["controllers"]);
+            cluster.or_insert("controllers", Json::from_iter(self.controllers.iter().map(String::as_str)));
+        }
         if !pools.is_empty() {
             let all = cluster.or_insert("nodePools", Vec::<Json>::new()).and_then(Node::items_mut);
             all.into_iter().for_each(|all| all.extend(pools.iter().cloned()));
@@ -81,8 +88,22 @@ impl Intake {
         let namespace = self.namespace.iter().map(|name| format!("--namespace={name}"));
         let switches = [(self.stores_unknown_kinds, "--unknown-kinds=store"), (self.is_strict, "--strict")];
         let switches = switches.into_iter().filter(|(is_on, _)| *is_on).map(|(_, flag)| flag.into());
-        namespace.chain(switches).chain(self.accepted.iter().map(|it| format!("--accept={it}"))).collect()
+        let controllers =
+            (!self.controllers.is_empty()).then(|| format!("--controllers={}", self.controllers.join(",")));
+        namespace
+            .chain(controllers)
+            .chain(switches)
+            .chain(self.accepted.iter().map(|it| format!("--accept={it}")))
+            .collect()
     }
+}
+
+/// The kinds that the cluster starts with.
+fn registry_of(root: &Node) -> Result<Registry, Error> {
+    let words =
+        root.descend("cluster.controllers").into_iter().flat_map(Node::items).filter(|it| !it.text().is_empty());
+    let controllers = ControllerSet::named(&Vec::from_iter(words.map(|it| it.text().into())));
+    Ok(controllers.map_err(|error| error.within(root.nearest("cluster")))?.registry())
 }
 
 /// The objects of each `apply`. One that is meant to be refused has its mistake on purpose.

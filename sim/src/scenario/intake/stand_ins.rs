@@ -1,9 +1,11 @@
 //! What belongs to a user's cluster and not to the application: namespaces, definitions and classes.
 
 use towtank_apiserver::{Json, Registry, Set, Str, Table, format_str, json};
+use towtank_controllers::ADD_ONS;
 
 use crate::error::Error;
 use crate::input::Node;
+use crate::plan::kinds_of;
 use crate::references::template_in;
 use crate::scenario::manifests::DEFINITION;
 use crate::text::listing;
@@ -63,8 +65,12 @@ pub(super) fn classes_of_pods(objects: &[Node], dumped: &[Json], root: &Node, no
 }
 
 /// Fails unless the kinds that have none are to be stored.
-pub(super) fn definitions(objects: &[Node], stores: bool, notes: &mut Vec<String>) -> Result<Vec<Node>, Error> {
-    let registry = Registry::default();
+pub(super) fn definitions(
+    objects: &[Node],
+    registry: &Registry,
+    stores: bool,
+    notes: &mut Vec<String>,
+) -> Result<Vec<Node>, Error> {
     let defined = objects.iter().filter(|it| it.text_at("kind") == DEFINITION);
     let defined: Set<_> = defined.map(|it| (it.text_at("spec.group"), it.text_at("spec.names.kind"))).collect();
     let mut unknown = Table::<_, Vec<&Node>>::default();
@@ -72,16 +78,23 @@ pub(super) fn definitions(objects: &[Node], stores: bool, notes: &mut Vec<String
         let group = object.text_at("apiVersion").rsplit_once('/').map_or("", |(group, _)| group);
         let kind = (group, object.text_at("kind"));
         // In one of Kubernetes' own groups it is a misspelling, or has been removed.
-        let is_custom = group.contains('.') && registry.all().all(|it| it.kind.group != group);
+        let is_custom = group.contains('.')
+            && registry.all().all(|it| it.kind.group != group || !it.is_built_in() && it.kind.name != kind.1);
         if is_custom && !kind.1.is_empty() && !defined.contains(&kind) {
             unknown.entry(kind).or_default().push(object);
         }
     }
-    let Some((_, first)) = unknown.first() else { return Ok(Vec::new()) };
+    let Some(((group, _), first)) = unknown.first() else { return Ok(Vec::new()) };
     let kinds = unknown.keys().map(|(group, kind)| format!("{kind} ({group})"));
     if !stores {
         let kinds: Vec<_> = kinds.collect();
         let error = first[0].nearest("kind").error(format!("unknown kind: nothing here defines {}", kinds.join(", ")));
+        if let Some(add_on) = ADD_ONS.iter().find(|it| {
+            kinds_of(it).iter().any(|it| it.storage.kind.group == *group && registry.get(it.storage.kind).is_none())
+        }) {
+            return Err(error
+                .help(format!("use `--controllers all,{0}`, or `cluster: {{controllers: [all, {0}]}}`", add_on.name)));
+        }
         return Err(error.help("add each CustomResourceDefinition, or `--unknown-kinds store` to go on without"));
     }
     notes.push(format!("stored and not checked, as nothing here defines them: {}", listing(kinds)));

@@ -160,7 +160,7 @@ func towtankCall(call towtank.Frame) {
 }
 
 func towtankPost(call towtank.Frame) (int, []byte, error) {
-	url := "https://127.0.0.1:" + strconv.FormatInt(call.Number(0), 10) + string(call.Fields[2])
+	url := string(call.Fields[4]) + "://127.0.0.1:" + strconv.FormatInt(call.Number(0), 10) + string(call.Fields[2])
 	request, err := NewRequest(MethodPost, url, bytes.NewReader(call.Fields[3]))
 	if err != nil {
 		return 0, nil, err

@@ -1,0 +1,32 @@
+//! What the server of an aggregated API does for a kind, beyond what a schema can say.
+
+use std::sync::Arc;
+
+use crate::{Json, Key, Kind, Object, Request, Result, Subresource};
+
+/// Looks into the store.
+pub type Peek<'a> = &'a dyn Fn(Kind, &Key) -> Option<Arc<Object>>;
+
+pub struct Strategy {
+    /// Fills in defaults, and decides what of the status a write to the object itself may set. The second argument is
+    /// the stored object, on an update.
+    pub prepare: fn(&mut Object, Option<&Object>) -> Result<()>,
+    /// The subresources that take a body of another kind, and lead to an [`Outcome`].
+    pub actions: &'static [Subresource],
+    /// It is given such a body, and the object that is addressed.
+    pub act: fn(Subresource, &Json, &Arc<Object>, Peek) -> Result<Outcome>,
+}
+
+pub enum Outcome {
+    /// They are made in order until one fails. The client gets the reply to the last.
+    Writes(Vec<Request>),
+    /// Nothing is stored.
+    Answer(Box<Object>),
+}
+
+impl Strategy {
+    /// For a kind that has only its defaults.
+    pub const fn of(prepare: fn(&mut Object, Option<&Object>) -> Result<()>) -> Strategy {
+        Strategy { prepare, actions: &[], act: |_, _, _, _| Err(crate::Status::no_such_resource()) }
+    }
+}
