@@ -1,4 +1,5 @@
-// Package envtest_test is a suite as a Go user writes one. It needs KUBEBUILDER_ASSETS from `towtank envtest`.
+// Package envtest_test is a suite as a Go user writes one. It needs KUBEBUILDER_ASSETS from `towtank envtest`,
+// and the binary in TOWTANK.
 package envtest_test
 
 import (

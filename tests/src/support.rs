@@ -39,8 +39,13 @@ pub(crate) fn run(steps: &[&str]) -> Report {
 /// Asserts that the steps pass on several seeds.
 #[track_caller]
 pub(crate) fn passes(steps: &[&str]) {
+    passes_with("", steps);
+}
+
+#[track_caller]
+pub(crate) fn passes_with(head: &str, steps: &[&str]) {
     for seed in 0..5 {
-        let report = run_with(&file("", steps), &Options::default().seed(seed));
+        let report = run_with(&file(head, steps), &Options::default().seed(seed));
         assert!(report.passed(), "{report}");
     }
 }

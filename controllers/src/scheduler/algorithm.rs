@@ -63,7 +63,12 @@ impl Reasons {
 }
 
 pub(super) fn unavailable(nodes: usize, why: &str) -> String {
-    format!("0/{nodes} nodes are available: {why}.")
+    // An extender may drop nodes and give no reason.
+    if why.is_empty() {
+        format!("0/{nodes} nodes are available:")
+    } else {
+        format!("0/{nodes} nodes are available: {why}.")
+    }
 }
 
 /// How many feasible nodes are enough: half of all, less a point for every 125 nodes, down to 5%.

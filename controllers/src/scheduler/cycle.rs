@@ -39,6 +39,10 @@ impl Unschedulable {
             }
         }
     }
+
+    pub(super) fn after_failed_call(message: &str, until: ClusterEvents, why: &str) -> Unschedulable {
+        Unschedulable { message: format!("{message} preemption: {why}"), until }
+    }
 }
 
 impl Scheduler {

@@ -45,8 +45,10 @@ impl Scheduler {
         }
         if nodes.is_empty() {
             let Diagnosis { message, until, resolvable } = self.algorithm.borrow_mut().diagnose(&cycle, &refusals);
-            let preempted = self.preempt_with_extenders(&cycle, &resolvable).await;
-            return Err(Setback::Unschedulable(Unschedulable::after_preemption(message, until, preempted)));
+            return Err(Setback::Unschedulable(match self.preempt_with_extenders(&cycle, &resolvable).await {
+                Ok(preempted) => Unschedulable::after_preemption(message, until, preempted),
+                Err(why) => Unschedulable::after_failed_call(&message, until, &why),
+            }));
         }
         let bonus = self.prioritize(pod, &nodes).await;
         self.place(cycle, &nodes, &bonus);
@@ -105,9 +107,17 @@ impl Scheduler {
         }
     }
 
-    async fn preempt_with_extenders(self: &Rc<Self>, cycle: &CycleState, resolvable: &[usize]) -> Result<(), String> {
+    /// It fails if a call does. Otherwise it gives what preemption has come to.
+    async fn preempt_with_extenders(
+        self: &Rc<Self>,
+        cycle: &CycleState,
+        resolvable: &[usize],
+    ) -> Result<Result<(), String>, String> {
         let pod = &cycle.info.pod;
-        let mut candidates = self.candidates(&mut self.algorithm.borrow_mut(), cycle, resolvable)?;
+        let mut candidates = match self.candidates(&mut self.algorithm.borrow_mut(), cycle, resolvable) {
+            Ok(candidates) => candidates,
+            Err(why) => return Ok(Err(why)),
+        };
         for extender in self.extenders_for(pod, |it| &it.preempt_verb) {
             if candidates.is_empty() {
                 break;
@@ -119,12 +129,14 @@ impl Scheduler {
                 Err(why) => return Err(why),
             }
         }
-        let best = preemption::least_harmful(candidates).ok_or("no candidate node for preemption")?;
+        let Some(best) = preemption::least_harmful(candidates) else {
+            return Ok(Err("no candidate node for preemption".into()));
+        };
         // A nomination of a pod that has gone meanwhile would never end.
         if self.pods.get(&pod.key).is_some_and(|it| it.uid == pod.uid && awaits_scheduling(&it)) {
             self.make_way(&mut self.algorithm.borrow_mut(), cycle, best);
         }
-        Ok(())
+        Ok(Ok(()))
     }
 
     fn as_victims(&self, candidates: &[Candidate]) -> Vec<Victims<Pod>> {

@@ -259,7 +259,7 @@ impl<'a> Base<'a> {
             runs: stats.failures.get(signature).copied().unwrap_or(1),
             upstream: race.map(|race| (race.name, race.scenario)),
             text: to_yaml(&plan, &self.name, signature, &self.search.folder)?,
-            loader: Loader { enables_exec: true, launching, ..Loader::default() },
+            loader: Loader { enables_exec: launching.is_some(), launching, ..Loader::default() },
             sighting,
         })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_apiserver::api::has_condition;
-use towtank_apiserver::{Kind, Object, pki};
+use towtank_apiserver::{Kind, Object, Time, pki};
 use towtank_controllers::named;
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
@@ -38,6 +38,20 @@ fn is_to_be_signed(request: &Object) -> bool {
     SIGNERS.contains(&request.body["spec"]["signerName"].str()) && has("Approved") && !has("Failed")
 }
 
+fn is_of_node(request: &Object) -> bool {
+    let is_node =
+        |it: pki::Applicant| it.common_name.starts_with("system:node:") && it.organizations == ["system:nodes"];
+    request.body["spec"]["signerName"].str() == KUBELET_CLIENT && applicant_of(request).is_some_and(is_node)
+}
+
+fn is_spent(request: &Object, now: Time) -> bool {
+    let status = &request.body["status"];
+    // Whoever gives a verdict may date it earlier than the request.
+    let verdicts = status["conditions"].items().iter().filter_map(|it| Time::parse(it["lastUpdateTime"].str()));
+    verdicts.chain(request.creation_timestamp).any(|at| now - at >= Duration::from_hours(1))
+        || pki::expiry_of(&pki::bytes_in(&status["certificate"])).is_ok_and(|expiry| expiry <= now)
+}
+
 impl Invariant for SignedIfApproved {
     fn follows(&self, kind: Kind) -> bool {
         kind == Kind::SIGNING_REQUEST
@@ -46,22 +60,10 @@ impl Invariant for SignedIfApproved {
     fn on_write(&mut self, Write { actor, change, now, .. }: &Write) -> Verdict {
         let request = &change.object;
         let certificate = &request.body["status"]["certificate"];
-        let is_of_node = || {
-            request.body["spec"]["signerName"].str() == KUBELET_CLIENT
-                && applicant_of(request).is_some_and(|it| {
-                    it.common_name.starts_with("system:node:") && it.organizations == ["system:nodes"]
-                })
-        };
-        let is_spent = || {
-            request.creation_timestamp.is_some_and(|it| *now - it >= Duration::from_hours(1))
-                || pki::expiry_of(&pki::bytes_in(certificate)).is_ok_and(|expiry| expiry <= *now)
-                // Whoever gives a verdict may date it.
-                || request.body["status"]["conditions"].items().iter().any(|it| it["lastUpdateTime"].str() < request.creation_timestamp.unwrap_or_default().to_rfc3339().as_str())
-        };
         let mistake = match actor.controller {
-            named::CSR_APPROVING if !is_of_node() => Mistake::Approved,
+            named::CSR_APPROVING if !is_of_node(request) => Mistake::Approved,
             named::CSR_SIGNING if certificate.is_set() && !is_to_be_signed(request) => Mistake::Signed,
-            named::CSR_CLEANER if !is_spent() => Mistake::Cleaned,
+            named::CSR_CLEANER if !is_spent(request, *now) => Mistake::Cleaned,
             _ => return Ok(()),
         };
         Err(Violation::new(mistake(request.clone())).about([request]))

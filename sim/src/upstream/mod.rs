@@ -74,6 +74,11 @@ pub(crate) const RACES: &[Race] = &[
         Some(("converged", lost_wakes::job_was_never_recorded)),
     ),
     race!(
+        "deploymentconfig-misses-its-last-rollout",
+        "OpenShift cancels only the rollouts that its cache shows, so the next may start beside one that is too new for that",
+        Some(("one-deployer", stale_reads::rollout_was_unseen)),
+    ),
+    race!(
         "endpointslice-waits-for-deleted-slice",
         "a slice was deleted before its write was answered, or unseen, so the controller waits for its cache to show it",
         Some(("endpoints-current", lost_wakes::slice_was_deleted_unnoticed)),

@@ -96,6 +96,15 @@ pub(super) fn revision_was_unseen(case: &Case) -> Option<Vec<EntryId>> {
     Some(vec![unseen.id(), reconcile.id, culprit.id()])
 }
 
+pub(super) fn rollout_was_unseen(case: &Case) -> Option<Vec<EntryId>> {
+    let rollouts = case.violation.subjects.iter().filter(|(kind, _)| *kind == Kind::REPLICATION_CONTROLLER);
+    let creations = rollouts.filter_map(|rollout| case.past.writes_to(rollout).rfind(|it| it.creates()));
+    let (earlier, later) = (creations.clone().min_by_key(|it| it.id())?, creations.max_by_key(|it| it.id())?);
+    let reconcile = case.past.reconcile_of(later.entry)?;
+    let unseen = case.past.missed(reconcile, Kind::REPLICATION_CONTROLLER).find(|it| it.id() == earlier.id())?;
+    Some(vec![unseen.id(), reconcile.id, later.id(), case.violation.culprit?])
+}
+
 pub(super) fn count_missed_a_create(case: &Case) -> Option<Vec<EntryId>> {
     let past = case.past;
     let excess = Written::of(past.trace.get(case.violation.culprit?)?)?;

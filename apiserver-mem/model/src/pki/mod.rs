@@ -38,8 +38,8 @@ pub struct Applicant {
     pub common_name: String,
     pub organizations: Vec<String>,
     pub names: Vec<AltName>,
-    /// In DER, as the request has it. Without it, the subject is the common name alone.
-    pub subject: Option<Vec<u8>>,
+    /// The rest of its subject, such as its country, each by the last number of its OID under 2.5.4.
+    pub attributes: Vec<(u64, String)>,
     /// A SubjectPublicKeyInfo, in DER.
     pub public_key: Vec<u8>,
 }

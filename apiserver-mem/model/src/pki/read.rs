@@ -8,12 +8,15 @@ use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::pem::Pem;
 use x509_parser::prelude::FromDer;
 use x509_parser::public_key::PublicKey;
+use x509_parser::x509::AttributeTypeAndValue;
 
 use super::{AltName, Applicant, Failure, Result};
 use crate::Time;
 
 /// Kubernetes takes shorter keys too, but their signatures cannot be checked here.
 const SHORTEST_RSA_KEY: usize = 2048;
+pub(super) const COMMON_NAME: u64 = 3;
+pub(super) const ORGANIZATION: u64 = 10;
 
 pub(super) fn invalid(why: impl Display) -> Failure {
     Failure::Invalid(why.to_string())
@@ -37,9 +40,17 @@ pub fn read_request(pem: &[u8]) -> Result<Applicant> {
         common_name: info.subject.iter_common_name().flat_map(|it| it.as_str()).last().unwrap_or_default().into(),
         organizations: info.subject.iter_organization().flat_map(|it| it.as_str()).map(String::from).collect(),
         names: names.filter_map(alt_name).collect(),
-        subject: Some(info.subject.as_raw().into()),
+        attributes: info.subject.iter_attributes().filter_map(attribute).collect(),
         public_key: info.subject_pki.raw.into(),
     })
+}
+
+fn attribute(it: &AttributeTypeAndValue) -> Option<(u64, String)> {
+    match Vec::from_iter(it.attr_type().iter()?)[..] {
+        [2, 5, 4, COMMON_NAME | ORGANIZATION] => None,
+        [2, 5, 4, number] => Some((number, it.as_str().ok()?.into())),
+        _ => None,
+    }
 }
 
 /// Kubernetes passes over any other sort.

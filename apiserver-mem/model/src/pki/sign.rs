@@ -10,13 +10,15 @@ use yasna::models::{ObjectIdentifier, TaggedDerValue};
 use yasna::tags::{TAG_GENERALIZEDTIME, TAG_UTCTIME};
 use yasna::{DERWriter, Tag, construct_der};
 
-use super::read::invalid;
+use super::read::{COMMON_NAME, ORGANIZATION, invalid};
 use super::{AltName, Applicant, Key, Result, Terms};
 use crate::Time;
 
 const ED25519: &[u64] = &[1, 3, 101, 112];
 const ECDSA_WITH_SHA256: &[u64] = &[1, 2, 840, 10045, 4, 3, 2];
-const COMMON_NAME: &[u64] = &[2, 5, 4, 3];
+/// What Kubernetes keeps of a subject, in its order: country, province, locality, street, postal code, organization,
+/// unit, common name and serial number.
+const ATTRIBUTES: [u64; 9] = [6, 8, 7, 9, 17, ORGANIZATION, 11, COMMON_NAME, 5];
 const KEY_USAGE: &[u64] = &[2, 5, 29, 15];
 const ALT_NAMES: &[u64] = &[2, 5, 29, 17];
 const BASIC_CONSTRAINTS: &[u64] = &[2, 5, 29, 19];
@@ -140,11 +142,19 @@ pub fn hmac_sha256(key: &[u8], message: &[u8]) -> Result<Vec<u8>> {
     Ok(ring::hmac::sign(&ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key), message).as_ref().into())
 }
 
+/// The values of one attribute make one set.
 fn subject_of(applicant: &Applicant) -> Vec<u8> {
-    applicant.subject.clone().unwrap_or_else(|| {
-        let name = sequence(&[oid(COMMON_NAME), construct_der(|it| it.write_utf8_string(&applicant.common_name))]);
-        sequence(&[construct_der(|it| it.write_set_of(|set| set.next().write_der(&name)))])
-    })
+    let organizations = applicant.organizations.iter().map(|it| (ORGANIZATION, it));
+    let others = applicant.attributes.iter().map(|(number, it)| (*number, it));
+    let all = organizations.chain(others).chain([(COMMON_NAME, &applicant.common_name)]).filter(|it| !it.1.is_empty());
+    let set_of = |number: u64| {
+        let pair =
+            |value: &String| sequence(&[oid(&[2, 5, 4, number]), construct_der(|it| it.write_utf8_string(value))]);
+        let pairs = Vec::from_iter(all.clone().filter(|it| it.0 == number).map(|it| pair(it.1)));
+        let write = |der: DERWriter| der.write_set_of(|set| pairs.iter().for_each(|it| set.next().write_der(it)));
+        (!pairs.is_empty()).then(|| construct_der(write))
+    };
+    sequence(&Vec::from_iter(ATTRIBUTES.into_iter().filter_map(set_of)))
 }
 
 fn extensions(applicant: &Applicant, terms: &Terms, is_authority: bool) -> Vec<u8> {

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, future};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -192,4 +193,29 @@ async fn what_was_asked_for_is_written_when_it_stops() {
     let [trace, html, rbac] = paths.map(|(_, path)| fs::read_to_string(path).unwrap());
     assert!(trace.contains(r#""name":"seen""#) && html.contains(r#""name":"seen""#));
     assert!(rbac.contains("kind: RoleBinding") && rbac.contains("- patch") && rbac.contains("- create"), "{rbac}");
+}
+
+/// The code of the first refusal that a client gets which keeps asking for somewhat longer than a credential lasts.
+async fn first_refusal(credential: &str, seconds: u64) -> Option<u16> {
+    let (_server, client) =
+        client_of_server(&["--credential", credential, "--credential-lifetime", &format!("{seconds}s")]).await;
+    let maps = Api::<ConfigMap>::default_namespaced(client);
+    maps.list(&ListParams::default()).await.unwrap();
+    for _ in 0..seconds + 2 {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        match maps.list(&ListParams::default()).await {
+            Ok(_) => {}
+            Err(kube::Error::Api(status)) => return Some(status.code),
+            Err(other) => panic!("{other}"),
+        }
+    }
+    None
+}
+
+#[tokio::test]
+async fn only_a_client_that_reloads_survives_rotation() {
+    // kube-rs reads a token file every 50 s, and never asks a plugin for a second certificate.
+    let forms = [("token-file", 60), ("exec-token", 20), ("token", 20), ("exec-certificate", 20)];
+    let refusals = future::join_all(forms.map(|(form, seconds)| first_refusal(form, seconds))).await;
+    assert_eq!(refusals, [None, None, Some(401), Some(401)]);
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{EventType, Json, Key, Kind, Object, Server, Str, format_str};
+use towtank_apiserver::{EventType, Json, Key, Kind, Object, Server, format_str};
 use towtank_controllers::named;
 
 use super::{has_ended, judge_each};
@@ -17,11 +17,11 @@ struct TwoDeployers(Arc<Object>, Arc<Object>);
 
 impl Finding for TwoDeployers {}
 
-/// The UID of the DeploymentConfig for which this pod is a deployer.
-fn config_behind<'a>(pod: &Object, server: &'a Server) -> Option<&'a Str> {
+/// The ReplicationController for which this pod is the deployer.
+fn rollout_behind<'a>(pod: &Object, server: &'a Server) -> Option<&'a Arc<Object>> {
     let owner = pod.owner_references.first().filter(|it| pod.key.name.strip_suffix("-deploy") == Some(&it.name))?;
     let rollout = server.peek(Kind::REPLICATION_CONTROLLER, &pod.key.sibling(owner.name.clone()));
-    Some(&rollout.filter(|it| it.uid == owner.uid)?.controller()?.uid)
+    rollout.filter(|it| it.uid == owner.uid && it.controller().is_some())
 }
 
 impl Invariant for OneDeployer {
@@ -32,11 +32,13 @@ impl Invariant for OneDeployer {
     fn on_write(&mut self, Write { actor, change, server, .. }: &Write) -> Verdict {
         let pod = &change.object;
         let is_new = actor.controller == named::DEPLOYER && change.what == EventType::Added;
-        let Some(config) = is_new.then(|| config_behind(pod, server)).flatten() else { return Ok(()) };
-        let mut others =
-            server.peek_all(Kind::POD, &pod.key.namespace).filter(|it| it.uid != pod.uid && !has_ended(it));
-        match others.find(|it| config_behind(it, server) == Some(config)) {
-            Some(other) => Err(Violation::new(TwoDeployers(pod.clone(), other.clone())).about([pod, other])),
+        let Some(own) = is_new.then(|| rollout_behind(pod, server)).flatten() else { return Ok(()) };
+        let others = server.peek_all(Kind::POD, &pod.key.namespace).filter(|it| it.uid != pod.uid && !has_ended(it));
+        let mut deployers = others.filter_map(|it| Some((it, rollout_behind(it, server)?)));
+        match deployers.find(|(_, rollout)| rollout.controller() == own.controller()) {
+            Some((other, its)) => {
+                Err(Violation::new(TwoDeployers(pod.clone(), other.clone())).about([pod, other, own, its]))
+            }
             None => Ok(()),
         }
     }
