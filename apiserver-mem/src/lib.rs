@@ -22,6 +22,7 @@ mod token_keys;
 mod webhook;
 
 pub use config::{Config, Enforcement, Plugin, Plugins};
+pub use crd::columns as custom_columns;
 pub use crd::{define, define_for_add_on};
 pub use kinds::{columns, update_warnings, warnings};
 pub use managed::note_list_keys;

@@ -14,7 +14,7 @@ fn columns(custom: &CustomVersion) -> Vec<Json> {
 }
 
 /// The `columnDefinitions` of a Table.
-pub(crate) fn definitions(custom: &CustomVersion) -> Vec<Json> {
+pub fn definitions(custom: &CustomVersion) -> Vec<Json> {
     let name = json! { "format": "name", "name": "Name", "type": "string" };
     let definition = |column: Json| {
         let usual = format!("Custom resource definition column (in JSONPath format): {}", column["jsonPath"].str());
@@ -30,7 +30,7 @@ pub(crate) fn definitions(custom: &CustomVersion) -> Vec<Json> {
 }
 
 /// The `cells` of a whole object's row. A value that does not suit its column's type leaves the cell empty.
-pub(crate) fn cells(custom: &CustomVersion, object: &Json, now: Time) -> Vec<Json> {
+pub fn cells(custom: &CustomVersion, object: &Json, now: Time) -> Vec<Json> {
     let cell = |column: Json| {
         let found = json_path::first(object, column["jsonPath"].str()).unwrap_or(Json::null());
         match (column["type"].str(), found) {

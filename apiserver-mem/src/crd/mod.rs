@@ -4,7 +4,7 @@
 //! the kind that it adds are judged by that schema in `validate`, and by its CEL in `rules`. Pruning and defaulting are
 //! in the model, since reading an object needs them too.
 
-pub(crate) mod columns;
+pub mod columns;
 mod cost;
 mod definition;
 mod json_path;

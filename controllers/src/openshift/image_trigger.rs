@@ -35,6 +35,7 @@ pub(super) fn start(setup: &Setup) {
     setup.on_kind(*STREAM, &this, Triggers::stream_changed);
     setup.run(&this, &this.rollouts, 5, Triggers::sync_deployment_config);
     setup.run(&this, &this.builds, 5, Triggers::sync_build_config);
+    super::annotation_trigger::start(setup);
 }
 
 fn wake(queue: &Queue, config: &Object) {

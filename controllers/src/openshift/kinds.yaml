@@ -122,7 +122,7 @@
       additionalPrinterColumns:
         - {name: Type, type: string, jsonPath: .spec.strategy.type}
         - {name: Status, type: string, jsonPath: .status.phase}
-      schema: &anything
+      schema:
         openAPIV3Schema: {type: object, properties: {spec: *open, status: *open}}
 - group: image.openshift.io
   scope: Namespaced
@@ -147,4 +147,4 @@
   scope: Namespaced
   names: {kind: Route, listKind: RouteList, plural: routes, singular: route, categories: [all]}
   versions:
-    - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: *anything}
+    - {name: v1, served: true, storage: true, subresources: {status: {}}, schema: {openAPIV3Schema: *open}}

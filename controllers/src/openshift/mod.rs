@@ -1,5 +1,6 @@
 //! OpenShift's controllers, and what its API server does for their kinds. Nothing outside this folder uses any of it.
 
+mod annotation_trigger;
 mod apps;
 mod builds;
 mod dockercfg;
