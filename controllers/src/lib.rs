@@ -45,7 +45,7 @@ pub use pod_network::PodNetwork;
 pub use runtime::{
     AddOn, Cause, Controller, ExitReason, Home, Host, INFORMER, Lack, Posting, Process, Purpose, REFLECTOR, Task,
 };
-pub use scheduler::{Extender, Resources, extender_field};
+pub use scheduler::{Extender, Resources, extender_error, extender_field};
 pub use volumes::provisioner::default_storage_class;
 
 use runtime::{managed, on_demand, scheduling};

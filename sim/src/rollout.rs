@@ -1,12 +1,17 @@
 //! How far a workload has come in replacing its pods.
 
 use towtank_apiserver::api::condition;
-use towtank_apiserver::{Kind, Object};
+use towtank_apiserver::{Kind, Object, Server, Subresource};
 
 use crate::text::counted;
 
 /// The kinds that have rollouts.
 pub(crate) const KINDS: [Kind; 3] = [Kind::DEPLOYMENT, Kind::STATEFUL_SET, Kind::DAEMON_SET];
+
+/// Those of add-ons that have them too.
+pub(crate) fn added_kinds(server: &Server) -> impl Iterator<Item = Kind> {
+    server.registry().all().filter(|it| it.has(Subresource::Rollback)).map(|it| it.kind)
+}
 
 /// Whether a new template waits for somebody to resume it, or to delete the pods.
 pub(crate) fn is_manual(workload: &Object) -> bool {
@@ -36,8 +41,13 @@ pub(crate) fn remaining(workload: &Object) -> Option<String> {
         Some(format!("has {updated} of {} updated", counted(wanted, "pod")))
     } else if all > wanted && !is_manual(workload) {
         Some(format!("still has {} to replace", counted(all - wanted, "old pod")))
+    } else if available < wanted {
+        Some(format!("has {available} of {} available", counted(wanted, "pod")))
     } else {
-        (available < wanted).then(|| format!("has {available} of {} available", counted(wanted, "pod")))
+        // The deployer of a DeploymentConfig may yet fail, as in a hook.
+        let progress = condition(&workload.body["status"], "Progressing").filter(|_| !KINDS.contains(&workload.kind));
+        let is_open = progress.is_some_and(|it| it.reason() != "NewReplicationControllerAvailable");
+        (is_open && !is_manual(workload)).then(|| "has not completed its latest version".into())
     }
 }
 

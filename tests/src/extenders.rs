@@ -2,7 +2,7 @@
 
 use towtank::{Options, Scenario};
 
-use crate::support::{WEB, assert_says, file, passes_with};
+use crate::support::{WEB, assert_says, file, passes_with, run_with};
 
 fn head(fields: &str) -> String {
     format!(
@@ -27,6 +27,17 @@ fn pods_wait_while_it_fails_unless_it_is_ignorable() {
     let waiting = "expect: {kind: Pod, match: {status: {conditions: [{type: PodScheduled, reason: SchedulerError}]}}}";
     passes_with(&head(""), &[&steps[..], &[waiting, "settle", ALL_ON_NODE_2]].concat());
     passes_with(&head("ignorable: true"), &[&steps[..], &[ALL_ON_NODE_2]].concat());
+}
+
+#[test]
+fn an_answer_of_the_wrong_type_is_a_failure() {
+    passes_with(&head("ignorable: true").replace("[node-1, node-2]", "oops"), &[WEB, "settle", ALL_ON_NODE_2]);
+}
+
+#[test]
+fn a_canned_answer_is_said_not_to_bind() {
+    let text = file(&(head("bindVerb: bind") + "\n- {url: 'http://judge/bind', body: {}}"), &[WEB, "settle"]);
+    assert_says(run_with(&text, &Options::default()), &["binds no pod"]);
 }
 
 #[test]

@@ -52,19 +52,26 @@ fn a_rollout_whose_deployer_is_deleted_is_undone() {
 }
 
 #[test]
-fn a_config_that_cannot_work_is_refused() {
-    for spec in
-        ["selector: {app: other}", "strategy: {rollingParams: {maxSurge: 0, maxUnavailable: 0}}", "replicas: -1"]
-    {
-        passes_with(OPENSHIFT, &[WEB, &changed(spec).replace("name: web,", "name: web, refused: 422,")]);
+fn what_cannot_work_or_is_not_supported_is_refused() {
+    for spec in [
+        "selector: {app: other}",
+        "replicas: -1",
+        "strategy: {rollingParams: {maxSurge: 0, maxUnavailable: 0}}",
+        "strategy: {rollingParams: {maxSurge: 9223372036854775807}}",
+        "template: {spec: {restartPolicy: Never}}",
+        "template: {spec: {containers: [{name: web, image: web, ports: [{containerPort: 99999}]}]}}",
+        "strategy: {type: Custom}",
+        "strategy: {customParams: {command: [deploy]}}",
+        "strategy: {rollingParams: {post: {failurePolicy: Abort, tagImages: [{containerName: web}]}}}",
+    ] {
+        passes_with(OPENSHIFT, &[WEB, &changed(spec).replace("name: web, merge", "name: web, refused: 422, merge")]);
     }
 }
 
 #[test]
-fn a_custom_strategy_is_not_supported() {
-    let text = file(OPENSHIFT, &[WEB, &changed("strategy: {type: Custom}"), "settle"]);
-    let outcome = Scenario::parse("test.yaml", &text).unwrap().run(&Options::default());
-    assert_says(outcome.map(drop).unwrap_err(), &["Custom"]);
+fn a_pull_secret_that_a_quota_refuses_is_no_violation() {
+    let quota = "apply: {apiVersion: v1, kind: ResourceQuota, metadata: {name: few}, spec: {hard: {secrets: 3}}}";
+    passes_with(OPENSHIFT, &["settle", quota, "apply: {apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}"]);
 }
 
 #[test]

@@ -37,7 +37,7 @@ impl Handler<'_> {
         }
         // Where there is a status subresource, that is the only way to write a status.
         if let Some(strategy) = self.strategy() {
-            (strategy.prepare)(object, None)?;
+            Self::prepare_by(strategy, object, None)?;
         } else if !self.may_write_status(StatusWrites::OnCreate) {
             object.body.set("status", resource.empty_status());
         }

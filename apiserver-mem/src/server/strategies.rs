@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::{Handler, Server};
 use crate::custom::{Outcome, Strategy};
+use crate::kinds::check::validated;
+use crate::kinds::rules;
 use crate::{Definition, Object, Reply, Result, Status};
 
 impl Server {
@@ -17,6 +19,14 @@ impl Handler<'_> {
     #[inline]
     pub(super) fn strategy(&self) -> Option<&'static Strategy> {
         self.served.custom.as_ref()?.strategy
+    }
+
+    pub(super) fn prepare_by(strategy: &Strategy, object: &mut Object, stored: Option<&Object>) -> Result<()> {
+        (strategy.prepare)(object, stored)?;
+        let Some(likeness) = (strategy.likeness)(object) else { return Ok(()) };
+        validated(object.kind, &object.key.name, &likeness.body, |root| {
+            (rules(likeness.kind).validate)(root, &likeness, None)
+        })
     }
 
     /// Does what a request to one of a strategy's actions asks for.

@@ -64,7 +64,9 @@ impl<'a> Handler<'a> {
             ));
         }
         match self.subresource {
-            Subresource::None if let Some(strategy) = self.strategy() => (strategy.prepare)(&mut given, Some(stored))?,
+            Subresource::None if let Some(strategy) = self.strategy() => {
+                Self::prepare_by(strategy, &mut given, Some(stored))?
+            }
             // Where the status has a subresource, a write to the object leaves it alone.
             Subresource::None if !self.may_write_status(StatusWrites::Always) => {
                 given.body.set("status", &stored.body["status"])

@@ -59,7 +59,13 @@ impl Approver {
             "subresource": subresource,
             "verb": "create",
         };
-        let question = json! { "groups": &spec["groups"], "resourceAttributes": attributes, "user": &spec["username"] };
+        let question = json! {
+            "extra": &spec["extra"],
+            "groups": &spec["groups"],
+            "resourceAttributes": attributes,
+            "uid": &spec["uid"],
+            "user": &spec["username"],
+        };
         let kind = Kind::new("authorization.k8s.io", "SubjectAccessReview");
         let review = self.cx.client().create(Object::new(kind, Meta::default(), json! { "spec": question })).await?;
         Ok(review.body["status"]["allowed"].is_true())

@@ -99,7 +99,7 @@ impl PullSecrets {
         let mut meta = Meta { owner_references: [owner].into(), ..Meta::named(key) };
         meta.annotations.insert(ACCOUNT_NAME, &account.key.name);
         let body = json! { "data": data_of(&json! {}), "type": "kubernetes.io/dockercfg" };
-        self.cx.client().create(Object::new(Kind::SECRET, meta, body)).await
+        self.cx.client_for(account.shared()).create(Object::new(Kind::SECRET, meta, body)).await
     }
 
     async fn renew(&self, account: &ServiceAccount, secret: &Object) -> Result<()> {

@@ -27,7 +27,7 @@
             spec:
               type: object
               properties:
-                replicas: &count {type: integer, minimum: 0}
+                replicas: &count {type: integer, minimum: 0, maximum: &most 2147483647}
                 minReadySeconds: *count
                 revisionHistoryLimit: *count
                 paused: &flag {type: boolean}
@@ -52,7 +52,7 @@
                   type: object
                   properties:
                     type: {type: string, enum: ["", Rolling, Recreate, Custom]}
-                    activeDeadlineSeconds: &positive {type: integer, minimum: 1}
+                    activeDeadlineSeconds: &positive {type: integer, minimum: 1, maximum: *most}
                     annotations: *labels
                     labels: *labels
                     resources: *open
@@ -63,7 +63,7 @@
                         intervalSeconds: *positive
                         updatePeriodSeconds: *positive
                         timeoutSeconds: *positive
-                        maxSurge: &share {x-kubernetes-int-or-string: true, pattern: "^[0-9]+%$", minimum: 0}
+                        maxSurge: &share {x-kubernetes-int-or-string: true, pattern: "^[0-9]{1,9}%$", minimum: 0, maximum: *most}
                         maxUnavailable: *share
                         pre: &hook
                           type: object

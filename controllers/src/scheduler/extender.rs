@@ -50,6 +50,16 @@ pub fn extender_field<'a>(object: &'a Json, name: &str) -> &'a Json {
 
 use extender_field as field;
 
+/// Why an answer counts as a failure: it says so, or a field of it has a type that Go would not decode.
+pub fn extender_error(answer: &Json) -> Option<String> {
+    let maps = ["FailedAndUnresolvableNodes", "FailedNodes", "NodeNameToMetaVictims", "Nodes"];
+    let mistyped = (maps.into_iter().find(|it| !matches!(field(answer, it), Json::Null | Json::Map(_))))
+        .or((!matches!(field(answer, "NodeNames"), Json::Null | Json::List(_))).then_some("NodeNames"))
+        .or((!matches!(answer, Json::Null | Json::List(_) | Json::Map(_))).then_some("the answer"));
+    let own = field(answer, "Error").as_str().filter(|it| !it.is_empty()).map(String::from);
+    mistyped.map(|it| format!("json: cannot unmarshal {it}")).or(own)
+}
+
 /// As an informer holds it.
 fn plain(object: &Object) -> Json {
     object.body.clone().with("metadata", object.meta.to_json().with("managedFields", Json::Null))
@@ -75,10 +85,7 @@ impl Extender {
             return Err(format!("failed {verb} with extender at URL {url}, code {code}"));
         }
         let answer: Json = serde_json::from_slice(&body).map_err(|why| format!("{url} has sent no JSON: {why}"))?;
-        match field(&answer, "Error").str() {
-            "" => Ok(answer),
-            error => Err(error.into()),
-        }
+        extender_error(&answer).map_or(Ok(answer), Err)
     }
 
     fn about(&self, pod: &Pod, nodes: &[Node]) -> Map {

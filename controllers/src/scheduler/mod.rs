@@ -31,7 +31,7 @@ use towtank_model::api::{Namespace, Node, Pod};
 use towtank_model::{FieldSelector, Kind, Object, Set, Str};
 
 use self::algorithm::Algorithm;
-pub use self::extender::{Extender, extender_field};
+pub use self::extender::{Extender, extender_error, extender_field};
 use self::queue::{NODE_CHANGED, POD_ADDED, POD_REMOVED, SchedulingQueue};
 pub use self::resources::Resources;
 use self::volume_binder::VolumeBinder;

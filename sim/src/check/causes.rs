@@ -10,7 +10,7 @@ use super::trials::Trial;
 use crate::past::{MOST_GENERATIONS, Subject, subject_of};
 use crate::references::{WORKLOADS, template_in};
 use crate::report::{StoredObjects, troubles_of};
-use crate::rollout::wanted;
+use crate::rollout::{self, wanted};
 use crate::text::counted;
 
 const KINDS: [Kind; 7] = [
@@ -31,7 +31,10 @@ pub(super) struct Cause {
 }
 
 /// The objects that bear on a trial, at one moment.
-pub(super) struct Scene(Vec<Arc<Object>>);
+pub(super) struct Scene {
+    objects: Vec<Arc<Object>>,
+    workloads: Vec<Kind>,
+}
 
 impl Cause {
     pub(super) fn new(words: String) -> Cause {
@@ -50,24 +53,26 @@ impl Cause {
 pub(super) fn max_unavailable(workload: &Object) -> &'static str {
     match workload.kind {
         Kind::DEPLOYMENT => "spec.strategy.rollingUpdate.maxUnavailable",
+        _ if workload.body.at("spec.strategy.rollingParams").is_set() => "spec.strategy.rollingParams.maxUnavailable",
         _ => "spec.updateStrategy.rollingUpdate.maxUnavailable",
     }
 }
 
 impl Scene {
     pub(super) fn of(server: &Server) -> Scene {
-        let kinds = KINDS.into_iter().chain(WORKLOADS).chain([Kind::HORIZONTAL_POD_AUTOSCALER]);
+        let workloads = Vec::from_iter(WORKLOADS.into_iter().chain(rollout::added_kinds(server)));
+        let kinds = KINDS.into_iter().chain(workloads.iter().copied()).chain([Kind::HORIZONTAL_POD_AUTOSCALER]);
         let mut all: Vec<_> = kinds.flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
         all.sort_by(|left, right| (left.kind, &left.key).cmp(&(right.kind, &right.key)));
-        Scene(all)
+        Scene { objects: all, workloads }
     }
 
     pub(super) fn of_kind(&self, kind: Kind) -> &[Arc<Object>] {
-        StoredObjects(&self.0).of(kind)
+        StoredObjects(&self.objects).of(kind)
     }
 
     pub(super) fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
-        StoredObjects(&self.0).get(kind, key)
+        StoredObjects(&self.objects).get(kind, key)
     }
 
     /// The workload that a pod is of, or else the pod.
@@ -75,7 +80,7 @@ impl Scene {
         let owner_of = |object: &&'a Arc<Object>| {
             let owner = object.controller()?;
             self.get(
-                WORKLOADS.into_iter().find(|kind| owner.kind == kind.name)?,
+                *self.workloads.iter().find(|kind| owner.kind == kind.name)?,
                 &object.key.sibling(owner.name.clone()),
             )
         };
@@ -83,7 +88,7 @@ impl Scene {
     }
 
     pub(super) fn troubles_of(&self, workload: &Object) -> Vec<Cause> {
-        troubles_of(StoredObjects(&self.0), workload).into_iter().map(Cause::new).collect()
+        troubles_of(StoredObjects(&self.objects), workload).into_iter().map(Cause::new).collect()
     }
 
     /// This is the scene as the trial began, when these pods were behind the Service.

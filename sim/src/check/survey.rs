@@ -17,6 +17,7 @@ use crate::rollout::{remaining, wanted};
 impl Checker {
     pub(super) fn survey(&mut self, stage: &Stage) {
         self.failed_hooks(stage, None);
+        let hindrances = stage.driver.cluster.world().record.hindrances.clone();
         stage.driver.look(|server| {
             for manifest in self.plan.steps.iter().flat_map(Step::manifests) {
                 let address = requests::address(server, &manifest.object).map(|(resource, key)| (resource.kind, key));
@@ -41,7 +42,9 @@ impl Checker {
             }
             for workload in workloads(server) {
                 if let Some(what) = remaining(&workload) {
-                    self.find(NOT_UP, subject_of(&workload), what, None, scene.troubles_of(&workload));
+                    let own = hindrances.get(&workload.uid).cloned().map(Cause::new);
+                    let causes = own.into_iter().chain(scene.troubles_of(&workload)).collect();
+                    self.find(NOT_UP, subject_of(&workload), what, None, causes);
                 } else if wanted(&workload) > 0 && !backends.contains(&subject_of(&workload)) {
                     self.results
                         .notes

@@ -78,7 +78,8 @@ pub(super) fn selection_of((kind, key): &Subject) -> Selection {
 }
 
 pub(super) fn workloads(server: &Server) -> Vec<std::sync::Arc<Object>> {
-    let mut all: Vec<_> = rollout::KINDS.into_iter().flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
+    let kinds = rollout::KINDS.into_iter().chain(rollout::added_kinds(server));
+    let mut all: Vec<_> = kinds.flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
     all.sort_by_key(|it| subject_of(it));
     all
 }

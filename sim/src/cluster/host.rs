@@ -21,7 +21,7 @@ use super::{Cluster, Halt, World};
 use crate::error::Error;
 use crate::plan::{Actor, CannedAnswer, ClusterSpec, ProcessId, RateLimit, Storage};
 use crate::references::needs;
-use crate::trace::{Causes, EntryId, Happening, Note};
+use crate::trace::{Causes, EntryId, Happening};
 
 pub(super) struct SimulatedHost {
     process: ProcessId,
@@ -228,10 +228,7 @@ impl Host for SimulatedHost {
     }
 
     fn remark(&self, text: String) {
-        let notes = &mut self.world.borrow_mut().record.notes;
-        if !notes.iter().any(|note| matches!(note, Note::LeftUndone(known) if *known == text)) {
-            notes.push(Note::LeftUndone(text));
-        }
+        self.world.borrow_mut().record.remark(text);
     }
 
     fn exit_process(&self, why: ExitReason) {

@@ -90,6 +90,13 @@ impl Record {
         }
     }
 
+    /// Says once that something has been left undone.
+    pub(super) fn remark(&mut self, text: String) {
+        if !self.notes.iter().any(|note| matches!(note, Note::LeftUndone(known) if *known == text)) {
+            self.notes.push(Note::LeftUndone(text));
+        }
+    }
+
     pub(super) fn halt(&mut self, halt: Halt) {
         self.halts.push_back(halt);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::{Json, Kind, Object, Set, Str, Table};
-use towtank_controllers::{Extender, extender_field as field};
+use towtank_controllers::{Extender, extender_error, extender_field as field};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::ProcessId;
@@ -43,7 +43,7 @@ impl Invariant for FiltersHold {
         if verb != extender.filter_verb || matches!(answer, Some(Json::List(_))) {
             return;
         }
-        let answer = answer.filter(|it| field(it, "Error").is_zero());
+        let answer = answer.filter(|it| extender_error(it).is_none());
         let names = |it: &Json| {
             let whole = field(it, "Nodes")["items"].items().iter().map(|node| &node["metadata"]["name"]);
             Set::from_iter(whole.chain(field(it, "NodeNames").items()).map(Json::to_str))

@@ -11,6 +11,8 @@ pub struct Strategy {
     /// Fills in defaults, and decides what of the status a write to the object itself may set. The second argument is
     /// the stored object, on an update.
     pub prepare: fn(&mut Object, Option<&Object>) -> Result<()>,
+    /// An object of a built-in kind that has some of its fields, at the same paths. They are judged by that kind's rules.
+    pub likeness: fn(&Object) -> Option<Object>,
     /// The subresources that take a body of another kind, and lead to an [`Outcome`].
     pub actions: &'static [Subresource],
     /// It is given such a body, and the object that is addressed.
@@ -27,6 +29,6 @@ pub enum Outcome {
 impl Strategy {
     /// For a kind that has only its defaults.
     pub const fn of(prepare: fn(&mut Object, Option<&Object>) -> Result<()>) -> Strategy {
-        Strategy { prepare, actions: &[], act: |_, _, _, _| Err(crate::Status::no_such_resource()) }
+        Strategy { prepare, likeness: |_| None, actions: &[], act: |_, _, _, _| Err(crate::Status::no_such_resource()) }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use towtank_model::api::CONTAINER_LISTS;
 use towtank_model::custom::{Outcome, Peek, Strategy};
 use towtank_model::schema::Shape;
-use towtank_model::{Json, Kind, Object, Request, Result, Status, Subresource, json};
+use towtank_model::{Json, Kind, Meta, Object, Request, Result, Status, Subresource, json};
 
 use super::rollout::{key_of, spec_behind};
 use super::{params_of, set_image};
@@ -14,6 +14,7 @@ use crate::openshift::{require, triggers};
 
 pub(in crate::openshift) const STRATEGY: Strategy = Strategy {
     prepare,
+    likeness,
     actions: &[Subresource::Instantiate, Subresource::Rollback],
     act: |action, request, config, peek| match action {
         Subresource::Rollback => roll_back(request, config, peek),
@@ -49,7 +50,7 @@ fn prepare(config: &mut Object, stored: Option<&Object>) -> Result<()> {
         status.set("details", json! { "causes": [json! { "type": "Manual" }], "message": "manual change" });
     }
     config.body.set("status", status);
-    validate(config)
+    refuse_unsupported(config).and_then(|()| validate(config))
 }
 
 fn fill_in(spec: &mut Json) {
@@ -83,15 +84,33 @@ fn allows_nothing(share: &Json) -> bool {
     share.is_zero() || share.str() == "0%"
 }
 
+/// Its template must be fit for a ReplicationController, once the triggers have brought their images.
+#[expect(clippy::unnecessary_wraps, reason = "it is a field of the strategy")]
+fn likeness(config: &Object) -> Option<Object> {
+    let mut spec = config.body["spec"].clone();
+    for (index, trigger) in config.body["spec"]["triggers"].items().iter().enumerate() {
+        if trigger["imageChangeParams"].is_set() {
+            set_image(&mut spec, index, &"awaited".into());
+        }
+    }
+    Some(Object::new(Kind::REPLICATION_CONTROLLER, Meta::default(), json! { "spec": spec }))
+}
+
+fn refuse_unsupported(config: &Object) -> Result<()> {
+    let spec = &config.body["spec"];
+    let custom = &spec["strategy"]["customParams"];
+    let is_built_in =
+        spec["strategy"]["type"].str() != "Custom" && custom["command"].is_zero() && custom["image"].is_zero();
+    require(is_built_in, config, "spec.strategy", "a Custom deployer is not supported, as no container runs")?;
+    let tags_nothing = ["pre", "mid", "post"].iter().all(|hook| params_of(spec)[hook]["tagImages"].is_zero());
+    require(tags_nothing, config, "spec.strategy", "a hook with `tagImages` is not supported")
+}
+
 fn validate(config: &Object) -> Result<()> {
     let spec = &config.body["spec"];
     let pod = &spec["template"]["spec"];
     let is_container =
         |name: &Json| CONTAINER_LISTS.iter().flat_map(|it| pod[it].items()).any(|it| it["name"] == *name);
-    require(!pod["containers"].is_zero(), config, "spec.template.spec.containers", "a container is required")?;
-    require(!spec["selector"].is_zero(), config, "spec.selector", "selector cannot be empty")?;
-    let is_selected = spec.at("template.metadata.labels").map().contains_all(spec["selector"].map());
-    require(is_selected, config, "spec.template.metadata.labels", "`selector` does not match template `labels`")?;
     let params = params_of(spec);
     let is_stuck =
         params["maxSurge"].is_set() && ["maxSurge", "maxUnavailable"].iter().all(|it| allows_nothing(&params[it]));

@@ -126,11 +126,6 @@ impl Deployers {
     }
 
     async fn create_deployer(&self, rollout: &ReplicationController, spec: &Json) -> Result<Step> {
-        if spec["strategy"]["type"].str() == "Custom" {
-            self.cx
-                .host
-                .unsupported(rollout, "the strategy Custom needs its own program, and no container runs".into());
-        }
         let Err(why) = self.cx.client_for(rollout.shared()).create(deployer_pod(rollout, spec)).await else {
             return Ok((Phase::Pending, None));
         };

@@ -14,9 +14,6 @@ impl Deployer<'_> {
     /// `moment` is `pre`, `mid` or `post`.
     pub(super) async fn run_hook(&self, moment: &str) -> Result<(), Stop> {
         let hook = &params_of(&self.spec)[moment];
-        if !hook["tagImages"].is_zero() {
-            self.cx.host.unsupported(&self.to, "a hook with `tagImages` is not supported".into());
-        }
         if hook["execNewPod"].is_null() {
             return Ok(());
         }

@@ -15,6 +15,7 @@ use crate::openshift::require;
 pub(in crate::openshift) const OF_BUILD: Strategy = Strategy::of(prepare_build);
 pub(in crate::openshift) const OF_CONFIG: Strategy = Strategy {
     prepare: prepare_config,
+    likeness: |_| None,
     actions: &[Subresource::Instantiate],
     act: |_, request, config, peek| instantiate(request, config, peek),
 };
@@ -30,6 +31,12 @@ fn prepare_strategy(object: &mut Object) -> Result<()> {
     let found = STRATEGIES.into_iter().find(|(_, field)| settings_of(object) == Some(field));
     require(found.is_some(), object, "spec.strategy", "must provide the settings of one strategy")?;
     let (kind, field) = found.unwrap_or_default();
+    require(
+        kind != "JenkinsPipeline",
+        object,
+        "spec.strategy",
+        "JenkinsPipeline is not supported, as no Jenkins runs",
+    )?;
     let has_base = base_of(object).is_set();
     require(has_base || !matches!(kind, "Source" | "Custom"), object, "spec.strategy", "`from` is required")?;
     let strategy = &mut object.body["spec"]["strategy"];
@@ -45,6 +52,9 @@ fn prepare_config(config: &mut Object, stored: Option<&Object>) -> Result<()> {
     let spec = &mut config.body["spec"];
     spec.set_default("failedBuildsHistoryLimit", 5);
     spec.set_default("successfulBuildsHistoryLimit", 5);
+    for trigger in spec["triggers"].items_mut().iter_mut().filter(|it| it["type"].str() == "imageChange") {
+        trigger.set("type", "ImageChange");
+    }
     if spec["runPolicy"].is_zero() {
         spec.set("runPolicy", "Serial");
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use towtank_model::api::{Pod, set_condition};
 use towtank_model::{Json, Key, Kind, Meta, Object, OwnerReference, Reason, Result, Status, Str, format_str, json};
 
-use super::{BUILD, BY_CONFIG, base_of, config_of, is_over, phase_of, policy};
+use super::{BUILD, BY_CONFIG, base_of, config_of, is_over, phase_of, policy, settings_of};
 use crate::openshift::images::{STREAM, history, push, repository, resolve, stream_and_tag};
 use crate::openshift::{Objects, cache_of};
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity, Tolerate};
@@ -88,14 +88,28 @@ fn build_pod(build: &Object) -> Object {
     let mut meta = Meta { owner_references: [owner].into(), ..Meta::named(pod_key(build)) };
     meta.annotations.insert(BUILD_NAME, &build.key.name);
     meta.labels.insert(BUILD_NAME, &build.key.name[..build.key.name.floor_char_boundary(63)]);
-    let container =
-        json! { "image": "openshift/origin-docker-builder:v4", "name": name, "resources": &spec["resources"] };
+    let secrets = [
+        ("source", spec.at("source.sourceSecret.name")),
+        ("pull", &spec["strategy"][settings_of(build).unwrap_or_default()]["pullSecret"]["name"]),
+        ("push", spec.at("output.pushSecret.name")),
+    ];
+    let secrets = || secrets.iter().filter(|(_, name)| !name.is_zero());
+    let mounts =
+        secrets().map(|(it, _)| json! { "mountPath": format!("/var/run/secrets/openshift.io/{it}"), "name": *it });
+    let volumes = secrets().map(|(it, name)| json! { "name": *it, "secret": json! { "secretName": *name } });
+    let container = json! {
+        "image": "openshift/origin-docker-builder:v4",
+        "name": name,
+        "resources": &spec["resources"],
+        "volumeMounts": Json::from_iter(mounts),
+    };
     let spec = json! {
         "activeDeadlineSeconds": spec["completionDeadlineSeconds"].as_int().unwrap_or(DEADLINE_SECONDS),
         "containers": [container],
         "nodeSelector": &spec["nodeSelector"],
         "restartPolicy": "Never",
         "serviceAccountName": spec["serviceAccount"].as_str().unwrap_or("builder"),
+        "volumes": Json::from_iter(volumes),
     };
     Object::new(Kind::POD, meta, json! { "spec": spec })
 }
@@ -118,9 +132,6 @@ impl Builds {
         });
         self.cx.host.note_hindrance(&build, hindrance);
         if is_over(&build) {
-            return Ok(());
-        } else if build.body["spec"]["strategy"]["type"].str() == "JenkinsPipeline" {
-            self.cx.host.unsupported(&build, "the strategy JenkinsPipeline needs a Jenkins".into());
             return Ok(());
         } else if status["cancelled"].is_true() {
             self.cx.client_for(&build).delete(&build_pod(&build)).await.tolerate(Reason::NotFound)?;

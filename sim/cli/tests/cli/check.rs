@@ -30,6 +30,22 @@ fn check_with(app: &str, old: &str, scenario: &str, flags: &[&str]) -> Output {
 }
 
 #[test]
+fn a_deployment_config_is_tried_as_a_deployment_is() {
+    let config = |spec: &str, resources: &str| {
+        format!(
+            "{{apiVersion: apps.openshift.io/v1, kind: DeploymentConfig, metadata: {{name: web}}, spec: {{replicas: 3, \
+             {spec} template: {{metadata: {{labels: {{app: web}}}}, spec: {{{SPREAD}, \
+             containers: [{{name: web, image: web, resources: {{{resources}}}}}]}}}}}}}}\n"
+        ) + &budget("minAvailable: 2")
+    };
+    let checked = |app: String| check(&app, &["--controllers", "all,openshift"]);
+    assert_ends(&checked(config("", "")), 0, &["1 restart"]);
+    assert_ends(&checked(config("", "requests: {cpu: 100}")), 1, &["not-up: DeploymentConfig web", "has failed"]);
+    let recreated = checked(config("strategy: {type: Recreate},", ""));
+    assert_ends(&recreated, 1, &["change spec.strategy.type of DeploymentConfig web, at app.yaml"]);
+}
+
+#[test]
 fn a_sound_application_passes() {
     assert_ends(
         &check(&sound(), &["--strict", "--seeds", "0..4"]),

@@ -42,6 +42,9 @@ impl World {
     /// `canned` has what answers it, unless a guest does.
     pub(in crate::cluster) fn call_extender(&mut self, call: ExtenderCall, canned: Option<&[CannedAnswer]>) {
         let (actor, url, call_out) = (call.origin.actor, call.url(), call.call_out());
+        if canned.is_some() && call.verb == call.extender.bind_verb {
+            self.record.remark(format!("an answer in `http` binds no pod, so {url} takes an operator"));
+        }
         let partition = self.faults.find(|fault| *fault == Fault::Partition(actor.process, None));
         let strike = partition.is_none().then(|| self.faults.strike_fetch(actor, &url)).flatten();
         let fault = partition.or(strike.as_ref().map(|strike| strike.fault));

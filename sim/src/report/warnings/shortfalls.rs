@@ -42,7 +42,9 @@ pub(crate) fn of_hook(FailedHook { hook, scene }: &FailedHook) -> Warning {
 impl<'a> Diagnosis<'a> {
     fn of(stored: StoredObjects<'a>) -> Diagnosis<'a> {
         let mut dependents = Table::<_, Vec<_>>::default();
-        for object in [Kind::POD, Kind::REPLICA_SET].into_iter().flat_map(|kind| stored.of(kind)) {
+        for object in
+            [Kind::POD, Kind::REPLICA_SET, Kind::REPLICATION_CONTROLLER].into_iter().flat_map(|kind| stored.of(kind))
+        {
             object.controller().into_iter().for_each(|owner| dependents.entry(&owner.uid).or_default().push(object));
         }
         let mut events: Vec<&Object> = stored.of(Kind::EVENT).iter().map(Arc::as_ref).collect();
