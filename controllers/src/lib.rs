@@ -43,9 +43,10 @@ pub use daemon_set::{DaemonPod, Placement};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
 pub use runtime::{
-    AddOn, Cause, Controller, ExitReason, Home, Host, INFORMER, Lack, Posting, Process, Purpose, REFLECTOR, Task,
+    AddOn, Cause, Controller, ExitReason, Extender, Home, Host, INFORMER, Lack, Posting, Process, Purpose, REFLECTOR,
+    Task,
 };
-pub use scheduler::{Extender, Resources, extender_error, extender_field};
+pub use scheduler::{Resources, extender_error, extender_field};
 pub use volumes::provisioner::default_storage_class;
 
 use runtime::{managed, on_demand, scheduling};

@@ -6,7 +6,7 @@ use super::{Handler, Server};
 use crate::custom::{Outcome, Strategy};
 use crate::kinds::check::validated;
 use crate::kinds::rules;
-use crate::{Definition, Object, Reply, Result, Status};
+use crate::{Definition, Object, Reply, Request, Result, Status};
 
 impl Server {
     /// Serves a kind that has no CustomResourceDefinition.
@@ -35,7 +35,9 @@ impl Handler<'_> {
         let peek = |kind, key: &_| self.server.peek(kind, key).cloned();
         let writes = match (strategy.act)(self.subresource, &request.body, &self.stored()?, &peek)? {
             Outcome::Answer(object) => return Ok(Reply::Created(object.into())),
-            Outcome::Writes(writes) => writes,
+            Outcome::Writes(changed, new) => {
+                [Request::update(*changed)].into_iter().chain(new.map(|it| Request::create(*it)))
+            }
         };
         let mut last = self.stored()?;
         for mut write in writes {

@@ -13,8 +13,9 @@ use local_channel::mpsc;
 use towtank_model::api::Pod;
 use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
 
+use super::Extender;
 use super::{Cause, Context, Host, Purpose, Task};
-use crate::{Bugs, Extender, PodNetwork};
+use crate::{Bugs, PodNetwork};
 
 type Alarm = (Time, Weak<dyn Fn()>);
 pub(super) type Watch = mpsc::Sender<Result<Event>>;

@@ -10,7 +10,8 @@ use local_channel::mpsc;
 use towtank_model::api::Pod;
 use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
 
-use crate::{Extender, PodNetwork};
+use super::Extender;
+use crate::PodNetwork;
 
 /// What a process runs. A crash drops it wherever it is waiting.
 pub type Task = Pin<Box<dyn Future<Output = ()>>>;

@@ -13,6 +13,7 @@ mod controller;
 mod disrupt;
 mod events;
 mod expectations;
+mod extender;
 #[cfg(test)]
 mod fake_host;
 pub(crate) mod history;
@@ -35,6 +36,7 @@ pub(crate) use context::Context;
 pub use controller::{AddOn, Controller, Home};
 pub(crate) use controller::{managed, on_demand, scheduling};
 pub(crate) use events::{Recorder, Severity};
+pub use extender::Extender;
 pub use host::{Cause, ExitReason, Host, Lack, Posting, Purpose, Task};
 pub(crate) use index::Index;
 pub(crate) use informer::Delta;

@@ -10,10 +10,11 @@ use towtank_model::{Str, Table};
 
 use super::algorithm::{Diagnosis, Refusals, highest};
 use super::cycle::Unschedulable;
-use super::extender::{Extender, Filtered, Victims};
+use super::extender::{Filtered, Victims};
 use super::plugins::{CycleState, Plugins};
 use super::preemption::{self, Candidate};
 use super::{Scheduler, awaits_scheduling};
+use crate::runtime::Extender;
 
 /// Why a cycle has placed no pod.
 pub(super) enum Setback {

@@ -31,11 +31,11 @@ use towtank_model::api::{Namespace, Node, Pod};
 use towtank_model::{FieldSelector, Kind, Object, Set, Str};
 
 use self::algorithm::Algorithm;
-pub use self::extender::{Extender, extender_error, extender_field};
+pub use self::extender::{extender_error, extender_field};
 use self::queue::{NODE_CHANGED, POD_ADDED, POD_REMOVED, SchedulingQueue};
 pub use self::resources::Resources;
 use self::volume_binder::VolumeBinder;
-use crate::runtime::{Cache, Delta, Recorder, Setup};
+use crate::runtime::{Cache, Delta, Extender, Recorder, Setup};
 
 const NAME: &str = "default-scheduler";
 

@@ -179,8 +179,8 @@ def case_preempt_alone(k):
         pod(k, "high", container=using("whole", cpu="20"), priorityClassName=k.ns)
         k.see("if it fails", why_not(k, server, "high"))
         ways = server.first("whole_preempt")["NodeNameToVictims"]
-        k.see("arguments", [shape(server.first("whole_preempt")),
-                            {node: [way["NumPDBViolations"], *map(name_of, way["Pods"])] for node, way in ways.items()}])
+        victims = {node: [way["NumPDBViolations"], *map(name_of, way["Pods"])] for node, way in ways.items()}
+        k.see("arguments", [shape(server.first("whole_preempt")), victims])
         delete(k, "Pod", "high", gracePeriodSeconds=0)
         server.answers["names_preempt"] = lambda _: {"NodeNameToMetaVictims": {}}
         pod(k, "vetoed", container=using("names", cpu="20"), priorityClassName=k.ns)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Json, Key, Kind, Object, Request, Result, Subresource};
+use crate::{Json, Key, Kind, Object, Result, Subresource};
 
 /// Looks into the store.
 pub type Peek<'a> = &'a dyn Fn(Kind, &Key) -> Option<Arc<Object>>;
@@ -20,8 +20,8 @@ pub struct Strategy {
 }
 
 pub enum Outcome {
-    /// They are made in order until one fails. The client gets the reply to the last.
-    Writes(Vec<Request>),
+    /// The addressed object is updated to the first, and then any second is created. The client gets the last.
+    Writes(Box<Object>, Option<Box<Object>>),
     /// Nothing is stored.
     Answer(Box<Object>),
 }

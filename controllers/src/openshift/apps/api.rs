@@ -5,7 +5,7 @@ use std::sync::Arc;
 use towtank_model::api::CONTAINER_LISTS;
 use towtank_model::custom::{Outcome, Peek, Strategy};
 use towtank_model::schema::Shape;
-use towtank_model::{Json, Kind, Meta, Object, Request, Result, Status, Subresource, json};
+use towtank_model::{Json, Kind, Meta, Object, Result, Status, Subresource, json};
 
 use super::rollout::{key_of, spec_behind};
 use super::{params_of, set_image};
@@ -146,7 +146,7 @@ fn instantiate(request: &Json, config: &Arc<Object>, peek: Peek) -> Result<Outco
     if request["force"].is_true() {
         next.body["status"].set("latestVersion", config.body["status"]["latestVersion"].int() + 1);
     }
-    Ok(Outcome::Writes(vec![Request::update(next)]))
+    Ok(Outcome::Writes(next.into(), None))
 }
 
 /// `oc rollback`. It only answers with the object, which the client then writes.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_model::custom::{Outcome, Peek, Strategy};
-use towtank_model::{Json, Meta, Object, OwnerReference, Request, Result, Status, Subresource, format_str, json};
+use towtank_model::{Json, Meta, Object, OwnerReference, Result, Status, Subresource, format_str, json};
 
 use super::{
     BUILD, CONFIG_NAME, NUMBER, RUN_POLICY, STRATEGIES, base_of, followed_tags, is_over, is_paused, last_triggered,
@@ -107,7 +107,7 @@ fn instantiate(request: &Json, config: &Arc<Object>, peek: Peek) -> Result<Outco
     let status =
         json! { "imageChangeTriggers": Json::unless_zero(Json::from_iter(triggered)), "lastVersion": version + 1 };
     let counted = Object { body: config.body.clone().with("status", status), ..Object::clone(config) };
-    Ok(Outcome::Writes(vec![Request::update(counted), Request::create(build)]))
+    Ok(Outcome::Writes(counted.into(), Some(build.into())))
 }
 
 fn build_of(config: &Object, number: i64, request: &Json) -> Object {
