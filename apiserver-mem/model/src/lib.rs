@@ -29,6 +29,7 @@ mod schedule;
 pub mod schema;
 mod selector;
 mod status;
+pub mod strategy;
 mod subresource;
 mod table;
 mod tally;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use crate::resource::BUILT_IN;
+use crate::strategy::Strategy;
 use crate::{Json, Kind, KindTable, Resource, Str, Table, Verb};
 
 /// The built-in kinds, each in the version in which it is stored.
@@ -28,6 +29,8 @@ pub struct Definition {
     pub served: Vec<Resource>,
     /// The `webhook` of its `conversion`, if that is called.
     pub converter: Option<Json>,
+    /// Only the kinds of an add-on have one.
+    pub strategy: Option<&'static Strategy>,
 }
 
 impl Registry {

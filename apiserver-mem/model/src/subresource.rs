@@ -86,7 +86,7 @@ impl Subresource {
         }
     }
 
-    /// Whether it is an action of a [`Strategy`](crate::custom::Strategy).
+    /// Whether it is an action of a [`Strategy`](crate::strategy::Strategy).
     pub fn is_action(self) -> bool {
         matches!(self, Subresource::Instantiate | Subresource::Rollback)
     }

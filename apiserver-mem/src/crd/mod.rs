@@ -16,9 +16,10 @@ use std::collections::BTreeSet;
 
 pub(crate) use definition::{RULES as DEFINITION_RULES, check_rules, converter};
 
-use crate::custom::{CustomVersion, ScalePaths, Strategy};
+use crate::custom::{CustomVersion, ScalePaths};
 use crate::kinds::{Generation, PLAIN, Rules};
 use crate::schema::Shape;
+use crate::strategy::Strategy;
 use crate::{Cause, Definition, Json, Kind, Object, Offered, Resource, Str, format_str};
 
 pub(crate) const DEFINITION: Kind = Kind::CUSTOM_RESOURCE_DEFINITION;
@@ -66,12 +67,12 @@ fn define_as(
         short_names: list("shortNames"),
         categories: list("categories"),
         index: None,
-        custom: Some(CustomVersion::new(version, form_of(version), names["listKind"].to_str(), strategy)),
+        custom: Some(CustomVersion::new(version, form_of(version), names["listKind"].to_str())),
         conversion: None,
     };
     let served = spec["versions"].items().iter().filter(|version| version["served"].is_true()).map(resource).collect();
     let name = format_str!("{}.{}", names["plural"].str(), kind.group);
-    Some(Definition { name, storage: resource(storage), served, converter })
+    Some(Definition { name, storage: resource(storage), served, converter, strategy })
 }
 
 /// About the finalizers that a write adds to a custom object, where a built-in kind would refuse them.

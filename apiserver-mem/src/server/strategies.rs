@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Handler, Server};
-use crate::custom::{Outcome, Strategy};
 use crate::kinds::check::validated;
 use crate::kinds::rules;
+use crate::strategy::{Outcome, Strategy};
 use crate::{Definition, Object, Reply, Request, Result, Status};
 
 impl Server {
@@ -18,7 +18,7 @@ impl Server {
 impl Handler<'_> {
     #[inline]
     pub(super) fn strategy(&self) -> Option<&'static Strategy> {
-        self.served.custom.as_ref()?.strategy
+        self.served.custom.as_ref().and_then(|_| self.server.registry.definition(self.served.kind)?.strategy)
     }
 
     pub(super) fn prepare_by(strategy: &Strategy, object: &mut Object, stored: Option<&Object>) -> Result<()> {

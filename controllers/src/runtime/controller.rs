@@ -1,7 +1,7 @@
 //! How a controller is declared: its name, the program that it is part of, and when it starts.
 
 use towtank_model::Kind;
-use towtank_model::custom::Strategy;
+use towtank_model::strategy::Strategy;
 
 use super::Setup;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::custom::Outcome;
+use towtank_apiserver::strategy::Outcome;
 use towtank_apiserver::{
     Action, Body, Json, Kind, Map, Object, Patch, Reason, Request, Result, Server, Set, Status, Subresource, json,
 };
@@ -88,7 +88,7 @@ fn by_action(server: &Server, workload: &Arc<Object>, action: Rollout) -> Result
         let body = Body::Json(json! { "force": true, "latest": true });
         return Ok(Request::new(workload.kind, workload.key.clone(), Action::Create(body)).on(Subresource::Instantiate));
     };
-    let strategy = server.registry().get(workload.kind).and_then(|it| it.custom.as_ref()?.strategy);
+    let strategy = server.registry().definition(workload.kind).and_then(|it| it.strategy);
     let question = json! { "spec": json! { "includeTemplate": true, "revision": to_revision } };
     let peek = |kind, key: &_| server.peek(kind, key).cloned();
     match strategy.map(|it| (it.act)(Subresource::Rollback, &question, workload, &peek)).transpose()? {

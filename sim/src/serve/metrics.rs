@@ -62,7 +62,13 @@ fn definition(kind: &str, plural: &str, namespaced: bool) -> Definition {
         custom: None,
         conversion: None,
     };
-    Definition { name: format_str!("{plural}.{GROUP}"), storage: resource(), served: vec![resource()], converter: None }
+    Definition {
+        name: format_str!("{plural}.{GROUP}"),
+        storage: resource(),
+        served: vec![resource()],
+        converter: None,
+        strategy: None,
+    }
 }
 
 fn read(server: &Server, registry: &Registry, request: &Request, now: Time) -> Result<Reply> {

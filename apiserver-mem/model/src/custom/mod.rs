@@ -3,15 +3,14 @@
 //! Whether a body is valid is for the server to judge. This is only what it takes to store one and to show it.
 
 pub mod schema;
-mod strategy;
 
 pub use schema::Schema;
-pub use strategy::{Outcome, Peek, Strategy};
 
 use crate::schema::Segment;
 use crate::{Json, Str};
 
 /// What a definition says about one version of its kind.
+#[derive(PartialEq)]
 pub struct CustomVersion {
     /// The entry in `spec.versions`.
     pub version: Json,
@@ -21,16 +20,6 @@ pub struct CustomVersion {
     /// Whether the schema has a CEL rule anywhere. Most have none, and are spared the walk that looks for them.
     pub has_rules: bool,
     pub list_kind: Str,
-    /// Only the kinds of an add-on have one.
-    pub strategy: Option<&'static Strategy>,
-}
-
-/// Whether both serve their objects alike. A strategy never changes.
-impl PartialEq for CustomVersion {
-    fn eq(&self, other: &CustomVersion) -> bool {
-        (&self.version, &self.storage_schema, &self.list_kind)
-            == (&other.version, &other.storage_schema, &other.list_kind)
-    }
 }
 
 /// Where an object has what its Scale shows.
@@ -51,24 +40,12 @@ fn conform(schema: Schema, body: &Json, unknown: &mut Vec<Vec<Segment>>) -> Json
 
 impl CustomVersion {
     /// `version` and `storage` are entries of `spec.versions`: this one, and the one whose form its bodies have.
-    pub fn new(
-        version: &Json,
-        storage: Option<&Json>,
-        list_kind: Str,
-        strategy: Option<&'static Strategy>,
-    ) -> CustomVersion {
+    pub fn new(version: &Json, storage: Option<&Json>, list_kind: Str) -> CustomVersion {
         // An object's own type and metadata are treated as those of an embedded one are.
         let schema_of = |version: &Json| version.at("schema.openAPIV3Schema").clone().with(schema::EMBEDDED, true);
         let schema = schema_of(version);
         let has_rules = Schema(&schema).has_rules();
-        CustomVersion {
-            version: version.clone(),
-            schema,
-            storage_schema: storage.map(schema_of),
-            has_rules,
-            list_kind,
-            strategy,
-        }
+        CustomVersion { version: version.clone(), schema, storage_schema: storage.map(schema_of), has_rules, list_kind }
     }
 
     pub fn schema(&self) -> Schema<'_> {

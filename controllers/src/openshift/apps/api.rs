@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use towtank_model::api::CONTAINER_LISTS;
-use towtank_model::custom::{Outcome, Peek, Strategy};
 use towtank_model::schema::Shape;
+use towtank_model::strategy::{Outcome, Peek, Strategy};
 use towtank_model::{Json, Kind, Meta, Object, Result, Status, Subresource, json};
 
 use super::rollout::{key_of, spec_behind};

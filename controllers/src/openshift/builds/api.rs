@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_model::custom::{Outcome, Peek, Strategy};
+use towtank_model::strategy::{Outcome, Peek, Strategy};
 use towtank_model::{Json, Meta, Object, OwnerReference, Result, Status, Subresource, format_str, json};
 
 use super::{

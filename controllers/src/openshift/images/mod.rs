@@ -4,7 +4,7 @@ pub(super) mod import;
 
 use std::sync::{Arc, LazyLock};
 
-use towtank_model::custom::Strategy;
+use towtank_model::strategy::Strategy;
 use towtank_model::{Json, Key, Kind, Object, Result, Str, Time, format_str, json};
 
 pub(super) static STREAM: LazyLock<Kind> = LazyLock::new(|| Kind::new("image.openshift.io", "ImageStream"));
