@@ -1,6 +1,6 @@
 description: A rollout that cannot finish is overtaken by a later one, which cancels it first.
 cluster: {controllers: [all, openshift]}
-pods: [{image: "web:broken", readyAfter: never}]
+pods: [{stopAfter: 1s}, {image: "web:broken", readyAfter: never}]
 steps:
   - apply: ../manifests/web-deploymentconfig.yaml
   - settle

@@ -109,3 +109,32 @@ fn a_load_balancer_follows_the_address_that_is_asked_for() {
         "expect: {kind: Service, name: dns, that: 'items[0].spec.ports.map(it, it.protocol) == [\"TCP\", \"UDP\"]'}",
     ]);
 }
+
+#[test]
+fn a_slice_that_is_collected_before_its_write_is_answered_is_no_broken_promise() {
+    let service = "apply: ../scenarios/manifests/web-service.yaml";
+    let steps = [
+        "settle",
+        "pause: {process: endpointslice, for: 5s, after: {verb: create, kind: EndpointSlice}}",
+        service,
+        "advance: 1s",
+        "delete: {kind: Service, name: web}",
+        "advance: 1s",
+        service,
+        "advance: 1s",
+    ];
+    passes(&steps);
+    let with_pods = run_with(&file("", &[&[WEB], &steps[..]].concat()), &Options::default());
+    assert!(with_pods.to_string().contains("Kubernetes does this too"), "{with_pods}");
+}
+
+#[test]
+fn the_slice_of_a_service_without_pods_is_written_once() {
+    passes(&[
+        "apply: ../scenarios/manifests/web-service.yaml",
+        "settle",
+        "patch: {kind: Service, name: web, merge: {metadata: {annotations: {note: new}}}}",
+        "settle",
+        "expect: {kind: EndpointSlice, that: \"has(items[0].metadata.annotations)\"}",
+    ]);
+}

@@ -158,7 +158,12 @@ impl SliceWriter {
         meta.annotations = common.annotations.clone().unwrap_or(meta.annotations);
         let endpoints = (!endpoints.is_empty()).then_some(endpoints);
         let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
-        let mut slice = Some(Object::new(Kind::ENDPOINT_SLICE, meta, body)).filter(|it| old.as_deref() != Some(it))?;
+        // A stored slice has a null for an empty list, so the bodies are compared field by field.
+        let has_body = |old: &Object| ["addressType", "endpoints", "ports"].iter().all(|it| old.body[it] == body[it]);
+        if old.is_some_and(|old| old.meta == meta && has_body(&old)) {
+            return None;
+        }
+        let mut slice = Object::new(Kind::ENDPOINT_SLICE, meta, body);
         // This comes after the comparison, so that a new time alone causes no write.
         trigger_times::stamp(&mut slice, common.trigger_time);
         Some(slice)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use towtank_apiserver::{BootstrapToken, Key, Kind, Object, Time};
+use towtank_apiserver::{BootstrapToken, Key, Kind, Object, Str, Table, Time};
 use towtank_controllers::named;
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
@@ -48,17 +48,23 @@ impl Invariant for ClusterInfoSigned {
 }
 
 #[derive(Default)]
-pub(super) struct ExpiredTokensGo;
+pub(super) struct ExpiredTokensGo {
+    /// By UID, the earliest expiry of any version. The cleaner may not have seen that it has been put off.
+    earliest: Table<Str, Time>,
+}
 
 impl Invariant for ExpiredTokensGo {
     fn follows(&self, kind: Kind) -> bool {
         kind == Kind::SECRET
     }
 
-    /// It goes by the version that the cleaner has seen, as the expiry may have been put off since.
-    fn on_write(&mut self, Write { actor, owner, change, now, .. }: &Write) -> Verdict {
-        let is_early = actor.controller == named::TOKEN_CLEANER
-            && !owner.is_some_and(|seen| seen.uid == change.object.uid && has_expired(seen, *now));
+    fn on_write(&mut self, Write { actor, change, now, .. }: &Write) -> Verdict {
+        let secret = &change.object;
+        if let Some(expiry) = BootstrapToken::of(secret).and_then(BootstrapToken::expiry) {
+            self.earliest.entry(secret.uid.clone()).and_modify(|it| *it = expiry.min(*it)).or_insert(expiry);
+        }
+        let is_early =
+            actor.controller == named::TOKEN_CLEANER && self.earliest.get(&secret.uid).is_none_or(|it| it > now);
         if is_early {
             Err(Violation::new(Mistake::Early(change.object.clone())).about([&change.object]))
         } else {

@@ -102,7 +102,10 @@ pub(super) fn claim_was_lost_unseen(case: &Case) -> Option<Vec<EntryId>> {
 pub(super) fn slice_was_deleted_unnoticed(case: &Case) -> Option<Vec<EntryId>> {
     let past = case.past;
     let WronglyListed { service, kind: Kind::ENDPOINT_SLICE, .. } = case.violation.finding_as()? else { return None };
-    let writes = || past.writes(Kind::ENDPOINT_SLICE).filter(|it| it.object().is_controlled_by(service));
+    // The controller tracks slices by the name of their Service, so those of an earlier namesake count too.
+    let is_its =
+        |slice: &Object| slice.controller().is_some_and(|it| slice.key.sibling(it.name.clone()) == service.key);
+    let writes = || past.writes(Kind::ENDPOINT_SLICE).filter(|it| is_its(it.object()));
     let is_own = |it: &Written| it.actor.controller == named::ENDPOINT_SLICE;
     // Once it waits, it writes no more.
     let last_sync = writes().rfind(is_own)?.entry.causes.reconcile;

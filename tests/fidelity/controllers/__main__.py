@@ -106,6 +106,8 @@ def judge(file: Path, plane: str, seed: int, repeats: bool) -> list[str] | str |
     scenario = read(file)
     if scenario is None:
         return None
+    if {"cloud", "openshift"} & set(scenario.get("cluster", {}).get("controllers", [])):
+        return "Kubernetes' programs lack its add-on, so towtank would be compared with itself"
     flags = [f"--control-plane={plane}", f"--seed={seed}"]
     try:
         scenario = brought_to_rest(scenario)

@@ -72,8 +72,10 @@ impl Circumstances {
         let object = &change.object;
         let is_controllers_part = matches!(request.subresource, Subresource::Status | Subresource::Binding)
             || matches!(object.kind, Kind::ENDPOINTS | Kind::ENDPOINT_SLICE | Kind::LEASE);
-        if actor.process.is_guest() && is_controllers_part && object.kind == request.kind {
-            self.meddled_with.insert(object.uid.clone());
+        let meddles = actor.process.is_guest() && is_controllers_part && object.kind == request.kind;
+        self.meddled_with.extend(meddles.then(|| object.uid.clone()));
+        // The controller tracks slices by the name of their Service, so those of an earlier namesake count too.
+        if meddles || object.kind == Kind::ENDPOINT_SLICE && actor.controller == named::GARBAGE_COLLECTOR {
             self.with_foreign_slices.extend(object.labels.get_str(SERVICE_NAME).map(|name| object.key.sibling(name)));
         }
         self.deleted_namespaces
