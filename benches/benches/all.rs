@@ -1,7 +1,7 @@
 //! Run with `cargo bench`.
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use towtank::internal::{Bench, Exercise};
+use towtank::internal::{Bench, Exercise, Size};
 use towtank_apiserver::{Action, Key, Kind, Meta, Object, Patch, Request, Rng, Server, Subresource, Time, json};
 
 #[global_allocator]
@@ -50,9 +50,9 @@ fn fan_out(criterion: &mut Criterion) {
 
 fn cluster(criterion: &mut Criterion) {
     criterion.bench_function("cluster/start 3 nodes and settle", |bencher| {
-        bencher.iter(|| Bench::new(Exercise::Rollout, 3, 0, 0).unwrap())
+        bencher.iter(|| Bench::new(Exercise::Rollout, Size { nodes: 3, workloads: 0, replicas: 0 }).unwrap())
     });
-    let fresh = || Bench::new(Exercise::Rollout, 10, 10, 50).unwrap();
+    let fresh = || Bench::new(Exercise::Rollout, Size { nodes: 10, workloads: 10, replicas: 50 }).unwrap();
     let mut group = criterion.benchmark_group("cluster");
     group.throughput(Throughput::Elements(fresh().run(&|_| ()).unwrap().total.reconciles)).sample_size(20);
     group.bench_function("reconciles in a rollout of 500 pods", |bencher| {

@@ -43,8 +43,8 @@ pub use daemon_set::{DaemonPod, Placement};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
 pub use runtime::{
-    AddOn, Cause, Controller, ExitReason, Extender, Home, Host, INFORMER, Lack, Posting, Process, Purpose, REFLECTOR,
-    Task,
+    AddOn, Cause, Controller, ExitReason, Extender, Giver, Home, Host, INFORMER, Lack, Posting, Process, Purpose,
+    REFLECTOR, Taker, Task, handover,
 };
 pub use scheduler::{Resources, extender_error, extender_field};
 pub use volumes::provisioner::default_storage_class;

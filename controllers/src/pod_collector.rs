@@ -83,7 +83,7 @@ impl PodCollector {
             // This one has been ended already, and only a finalizer keeps it.
             _ if pod.status().is_terminal() && pod.deletion_grace_period_seconds == Some(0) => None,
             "" => pod.is_deleting().then_some(PERIOD),
-            node => match self.nodes.get_in("", node) {
+            node => match self.nodes.peek("", node) {
                 Some(node) => (pod.is_deleting() && is_out_of_service(&node)).then_some(PERIOD),
                 None => Some(QUARANTINE),
             },

@@ -90,14 +90,14 @@ opaque_debug!(Answer, Body, Cluster, Objects<'_>, Requests, Scenario, Service, T
 #[cfg(feature = "internal")]
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::bench::{Bench, Exercise, Work};
+    pub use crate::bench::{Bench, Exercise, ServedBench, Size, Work};
     pub use crate::catalog::{Item, bugs, controllers, invariants, races};
     pub use crate::check::{Checked, check};
     pub use crate::cluster::News;
     pub use crate::explore::{
         Counterexample, Explored, FaultKinds, Observer, Search, SearchStats, explore, parse_shard,
     };
-    pub use crate::guests::{Answered, Call, Child, Closed, Connection, Launch, Launcher, Pace, WatchBody};
+    pub use crate::guests::{Answered, Call, Child, ChunkedBody, Closed, Connection, Launch, Launcher, Pace};
     pub use crate::plan::Command;
     pub use crate::programs::{
         ACCOUNT_FOLDER, Exchange, Piece, SERVER_NAMES, Secrets, can_preload, furnish, start_preloaded,

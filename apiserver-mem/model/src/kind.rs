@@ -17,6 +17,7 @@ pub struct Kind(u32);
 
 /// The kinds that have no constant.
 static OTHERS: boxcar::Vec<GroupKind> = boxcar::Vec::new();
+static BY_NAMES: Mutex<BTreeMap<(&str, &str), Kind>> = parking_lot::const_mutex(BTreeMap::new());
 
 /// The names of a [`Kind`]. The core group is the empty one.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,9 +80,8 @@ kinds! {
 impl Kind {
     /// A kind is `Copy`, so its names live for ever. Each pair is kept once, however many servers define it.
     pub fn new(group: &str, name: &str) -> Kind {
-        static BY_NAMES: Mutex<BTreeMap<(&str, &str), Kind>> = parking_lot::const_mutex(BTreeMap::new());
-        if let Some((kind, _)) = NUMBERED.iter().find(|(_, names)| names.name == name && names.group == group) {
-            return *kind;
+        if let Some(kind) = Kind::numbered(group, name) {
+            return kind;
         }
         let mut by_names = BY_NAMES.lock();
         let known = by_names.get(&(name, group)).copied();
@@ -92,6 +92,15 @@ impl Kind {
             by_names.insert((name, group), kind);
             kind
         })
+    }
+
+    /// As [`Kind::new`], if anybody has named it before.
+    pub(crate) fn known(group: &str, name: &str) -> Option<Kind> {
+        Kind::numbered(group, name).or_else(|| BY_NAMES.lock().get(&(name, group)).copied())
+    }
+
+    fn numbered(group: &str, name: &str) -> Option<Kind> {
+        NUMBERED.iter().find(|(_, names)| names.name == name && names.group == group).map(|(kind, _)| *kind)
     }
 
     /// For a [`KindTable`](crate::KindTable).

@@ -200,4 +200,11 @@ impl Reply {
             Reply::List(_) | Reply::Watching(_) => None,
         }
     }
+
+    pub fn into_object(self) -> Option<Arc<Object>> {
+        match self {
+            Reply::Object(object) | Reply::Created(object) | Reply::Gone(object) => Some(object),
+            Reply::List(_) | Reply::Watching(_) => None,
+        }
+    }
 }

@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use super::accept::{Accept, Representation};
 use super::body::YAML;
+use super::list_parts::ListParts;
 use super::log::Log;
 use super::params::{Params, continue_token};
 use super::{JSON, Response, header, line, refusal, response};
+use crate::custom::CustomVersion;
 use crate::{
     Action, Caller, Event, EventType, Json, Kind, Object, Page, Reason, Registry, Reply, Request, Resource, Result,
     Status, Str, Subresource, Time, Verb, columns, crd, format_str, json, versions,
@@ -18,6 +20,8 @@ const EXPIRED_TOKEN: &str = "The provided continue parameter is too old to displ
 /// Some clients refuse a response with a hundred headers.
 const MOST_WARNINGS: usize = 64;
 const LONGEST_WARNING: usize = 1024;
+/// A part of a body ends with the item or the event that takes it past this size.
+pub const PART_BYTES: usize = 64 << 10;
 
 /// What has to be remembered of one HTTP request in order to answer it.
 #[derive(Clone)]
@@ -44,6 +48,8 @@ pub struct Exchange {
     has_sent_columns: bool,
     /// If it is a pod's log that is asked for, and not the pod.
     log: Option<Box<Log>>,
+    /// Of a list that has been answered in part.
+    rest: Option<Box<ListParts>>,
 }
 
 /// The answer to a write that has no object to show.
@@ -90,6 +96,7 @@ impl Exchange {
             timeout: seconds.map(|seconds| Duration::from_secs(seconds.min(i32::MAX.into()) as u64)),
             has_sent_columns: false,
             log,
+            rest: None,
         })
     }
 
@@ -110,12 +117,36 @@ impl Exchange {
 
     /// For a watch that has been opened, this is the head and an empty start of the body.
     pub fn respond(&mut self, result: Result<Reply>, now: Time) -> Response {
+        let mut response = self.respond_in_parts(result, now);
+        std::iter::from_fn(|| self.next_part()).for_each(|part| response.body_mut().extend(part));
+        response
+    }
+
+    /// Whether there is more of a list, for [`Exchange::next_part`] to give.
+    pub fn has_more_parts(&self) -> bool {
+        self.rest.is_some()
+    }
+
+    pub fn next_part(&mut self) -> Option<Vec<u8>> {
+        let mut rest = self.rest.take()?;
+        let (now, mut part) = (rest.now, Vec::new());
+        while rest.add_next(&mut part, |object| self.item(object, now), |json| self.text(json)) {
+            if part.len() >= PART_BYTES {
+                self.rest = Some(rest);
+                break;
+            }
+        }
+        Some(part)
+    }
+
+    /// As [`Exchange::respond`], but of a long list the response has only the first part.
+    pub fn respond_in_parts(&mut self, result: Result<Reply>, now: Time) -> Response {
         if let (Some(log), Ok(Reply::Object(pod))) = (&mut self.log, &result) {
             return log.respond(pod, now).unwrap_or_else(|status| refusal(&status));
         }
         let mut response = match result {
             Ok(Reply::Watching(_)) => response(200, JSON, Vec::new()),
-            Ok(Reply::List(page)) => self.encode(200, &self.list(&page, now)),
+            Ok(Reply::List(page)) => self.begin_list(page, now),
             // A Binding or an Eviction is not stored, so there is no object to give back.
             Ok(Reply::Created(_)) if matches!(self.subresource, Subresource::Binding | Subresource::Eviction) => {
                 self.encode(201, &success().with("code", 201))
@@ -195,10 +226,18 @@ impl Exchange {
     }
 
     fn encode(&self, code: u16, json: &Json) -> Response {
+        response(code, self.media_type(), self.text(json))
+    }
+
+    fn media_type(&self) -> &'static str {
+        if self.accept.is_yaml { YAML } else { JSON }
+    }
+
+    fn text(&self, json: &Json) -> Vec<u8> {
         match self.accept.is_yaml {
-            true => response(code, YAML, serde_saphyr::to_string(json).unwrap_or_default().into()),
-            false if self.is_pretty => response(code, JSON, serde_json::to_vec_pretty(json).unwrap_or_default()),
-            false => response(code, JSON, line(json)),
+            true => serde_saphyr::to_string(json).unwrap_or_default().into(),
+            false if self.is_pretty => serde_json::to_vec_pretty(json).unwrap_or_default(),
+            false => line(json),
         }
     }
 
@@ -234,25 +273,37 @@ impl Exchange {
         }
     }
 
-    fn list(&self, page: &Page, now: Time) -> Json {
+    fn begin_list(&mut self, page: Page, now: Time) -> Response {
+        let list = self.list_without_items(&page, now);
+        if page.items.is_empty() {
+            return self.encode(200, &list);
+        }
+        let field = if self.accept.representation == Representation::Table { "rows" } else { "items" };
+        self.rest = Some(ListParts::new(&list, field, page.items, now, |json| self.text(json)).into());
+        response(200, self.media_type(), self.next_part().unwrap_or_default())
+    }
+
+    /// An object as a list has it.
+    fn item(&self, object: &Arc<Object>, now: Time) -> Json {
+        match self.accept.representation {
+            Representation::Table => self.row(object, now),
+            Representation::MetadataList => self.metadata(object),
+            // In Kubernetes the items of a built-in list have no type of their own, and those of a custom list do.
+            _ if self.resource().is_built_in() => {
+                self.whole(object).with("apiVersion", Json::Null).with("kind", Json::Null)
+            }
+            _ => self.whole(object),
+        }
+    }
+
+    fn list_without_items(&self, page: &Page, now: Time) -> Json {
         let resource = self.resource();
-        // In Kubernetes the items of a built-in list have no type of their own, and those of a custom list do.
-        let item = |object: &Arc<Object>| match self.whole(object) {
-            whole if resource.is_built_in() => whole.with("apiVersion", Json::Null).with("kind", Json::Null),
-            whole => whole,
-        };
+        let of_type =
+            |api_version: &str, kind: Json| json! { "apiVersion": api_version, "items": Vec::new(), "kind": kind };
         let list = match self.accept.representation {
-            Representation::Table => self.table(&page.items, now),
-            Representation::MetadataList => json! {
-                "apiVersion": self.accept.api_version,
-                "items": Json::from_iter(page.items.iter().map(|object| self.metadata(object))),
-                "kind": "PartialObjectMetadataList",
-            },
-            _ => json! {
-                "apiVersion": &resource.api_version,
-                "items": Json::from_iter(page.items.iter().map(item)),
-                "kind": resource.list_kind(),
-            },
+            Representation::Table => self.table(&[], now),
+            Representation::MetadataList => of_type(self.accept.api_version, "PartialObjectMetadataList".into()),
+            _ => of_type(&resource.api_version, resource.list_kind().into()),
         };
         let last = page.items.last().filter(|_| page.remaining > 0);
         let token = last.map(|last| continue_token(page.resource_version, &last.key));
@@ -266,18 +317,24 @@ impl Exchange {
         list.with("metadata", metadata)
     }
 
-    fn table(&self, objects: &[Arc<Object>], now: Time) -> Json {
-        let custom = self.resource().custom.as_ref().filter(|_| self.subresource != Subresource::Scale);
-        let row = |object: &Arc<Object>| {
-            let cells = custom
-                .map_or_else(|| columns::cells(object, now), |it| crd::columns::cells(it, &self.whole(object), now));
-            let included = match self.include.as_str() {
-                "None" => Json::Null,
-                "Object" => self.whole(object),
-                _ => self.metadata(object),
-            };
-            Json::Map([("cells", cells.into()), ("object", included)].into_iter().collect())
+    /// The definition whose columns a table has, unless those are built in.
+    fn custom_columns(&self) -> Option<&CustomVersion> {
+        self.resource().custom.as_ref().filter(|_| self.subresource != Subresource::Scale)
+    }
+
+    fn row(&self, object: &Arc<Object>, now: Time) -> Json {
+        let own_cells = |custom| crd::columns::cells(custom, &self.whole(object), now);
+        let cells = self.custom_columns().map_or_else(|| columns::cells(object, now), own_cells);
+        let included = match self.include.as_str() {
+            "None" => Json::Null,
+            "Object" => self.whole(object),
+            _ => self.metadata(object),
         };
+        Json::Map([("cells", cells.into()), ("object", included)].into_iter().collect())
+    }
+
+    fn table(&self, objects: &[Arc<Object>], now: Time) -> Json {
+        let custom = self.custom_columns();
         let kind = self.subresource.own_type().map_or(self.kind, |(kind, ..)| kind);
         let definitions = || {
             let mut definitions = custom.map_or_else(|| columns::definitions(kind), crd::columns::definitions);
@@ -291,7 +348,7 @@ impl Exchange {
             "apiVersion": self.accept.api_version,
             "columnDefinitions": (!self.has_sent_columns).then(definitions),
             "kind": "Table",
-            "rows": Json::from_iter(objects.iter().map(row)),
+            "rows": Json::from_iter(objects.iter().map(|object| self.row(object, now))),
         }
     }
 }

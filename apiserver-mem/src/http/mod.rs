@@ -15,6 +15,7 @@ mod body;
 mod container;
 mod discovery;
 mod exchange;
+mod list_parts;
 mod log;
 mod openapi;
 mod openapi_v2;
@@ -28,7 +29,7 @@ pub use ::http::{HeaderMap, Method, header};
 pub use access::access;
 pub use body::too_large;
 pub use discovery::GIT_VERSION;
-pub use exchange::Exchange;
+pub use exchange::{Exchange, PART_BYTES};
 pub use towtank_model::MOST_BODY_BYTES;
 
 use self::accept::Accept;

@@ -70,11 +70,10 @@ pub(super) fn find<'a>(path: &str, registry: &'a Registry) -> Result<Route<'a>> 
         return Ok(Route::Other(segments.into_iter().map(String::from).collect()));
     };
     let [plural, name, subresource] = parts.names();
-    let is_named = |it: &&Resource| it.plural == plural && it.kind.group == group && it.version() == version;
     // Without a namespace, a namespaced kind has a path only for the collection of all its objects.
     let is_in_scope =
         |it: &&Resource| if namespace.is_empty() { !it.namespaced || name.is_empty() } else { it.namespaced };
-    let resource = registry.served().find(is_named).filter(is_in_scope).ok_or_else(Status::no_such_resource)?;
+    let resource = registry.at(group, version, plural).filter(is_in_scope).ok_or_else(Status::no_such_resource)?;
     if let Some(problem) = names::path_segment(name).or(names::path_segment(namespace)) {
         return Err(Status::bad_request(format!("Name parameter invalid: {name:?}: {problem}")));
     }

@@ -11,7 +11,7 @@ static EMPTY_TEXT: Json = Json::Str(Str::new_static(""));
 static ZERO: Json = Json::Int(0);
 
 /// Up to this length, comparing every pair of a list's items is quicker than building a set.
-const SHORT_LIST: usize = 16;
+pub(super) const SHORT_LIST: usize = 16;
 
 /// A value and the way to it. The path is a chain of borrows, and becomes text only when a fault is reported.
 #[derive(Clone, Copy)]

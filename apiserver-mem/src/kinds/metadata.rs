@@ -1,7 +1,7 @@
 //! Validation of what every kind has, and of label selectors.
 
 use super::check::{Check, Shared, findings};
-use crate::{Json, Kind, Map, Meta, Propagation, Resource, names};
+use crate::{Json, Kind, Map, Meta, Propagation, Resource, Set, names};
 
 const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -9,11 +9,11 @@ const MOST_ANNOTATION_BYTES: usize = 256 << 10;
 pub(crate) fn validate(root: &Check, resource: &Resource, name_rule: names::Rule, meta: &Meta, old: Option<&Meta>) {
     // The metadata is typed, so these places give only the paths.
     let metadata = root.holding("metadata", Json::null());
-    let prefix_rule = if old.is_none() || judges_names_again(resource) { name_rule } else { names::path_segment };
+    let prefix_rule = || if old.is_none() || judges_names_again(resource) { name_rule } else { names::path_segment };
     // The prefix of a name is judged too, so that the fault is reported where the client made it.
     if !meta.generate_name.is_empty()
         && old.is_none_or(|old| old.generate_name != meta.generate_name)
-        && let Some(problem) = as_prefix(&meta.generate_name, prefix_rule)
+        && let Some(problem) = as_prefix(&meta.generate_name, prefix_rule())
     {
         metadata.holding("generateName", &(&meta.generate_name).into()).invalid(problem);
     }
@@ -45,7 +45,7 @@ fn judges_names_again(resource: &Resource) -> bool {
 fn identity(metadata: &Check, name_rule: names::Rule, meta: &Meta) {
     if meta.key.name.is_empty() {
         metadata.get("name").missing("name or generateName is required");
-    } else {
+    } else if name_rule(&meta.key.name).is_some() {
         metadata.holding("name", &(&meta.key.name).into()).follows(name_rule);
     }
     metadata.holding("generation", &meta.generation.into()).at_least(0);
@@ -76,7 +76,8 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
         return;
     }
     // Otherwise a deletion could be put off for ever.
-    let added: Vec<_> = meta.finalizers.iter().filter(|name| !old.has_finalizer(name)).collect();
+    let held: Set<_> = old.finalizers.iter().collect();
+    let added: Vec<_> = meta.finalizers.iter().filter(|name| !held.contains(name)).collect();
     if !added.is_empty() {
         let why =
             format!("no new finalizers can be added if the object is being deleted, found new finalizers {added:?}");
@@ -86,7 +87,9 @@ fn changes(metadata: &Check, meta: &Meta, old: &Meta) {
 
 /// Labels that are not in the JSON under validation, or not at the place that their faults are reported at.
 pub(super) fn labels(place: &Check, labels: &Map) {
-    label_map(&place.showing(&labels.into()));
+    if !labels.has_passed(Shared::Labels as u8) {
+        label_map(&place.showing(&labels.into()));
+    }
 }
 
 pub(super) fn label_map(place: &Check) {

@@ -4,6 +4,7 @@ mod api_service;
 mod apps;
 mod autoscaler;
 mod batch;
+mod by_name;
 pub(crate) mod certificate;
 pub(crate) mod check;
 pub(crate) mod claim;

@@ -8,8 +8,8 @@ use super::{Handler, Server};
 use crate::api::{has_condition, set_condition};
 use crate::crd::{self, CLEANUP_FINALIZER, DEFINITION};
 use crate::{
-    Action, BUILT_IN, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Query, Request, Result, Status, Str,
-    Subresource, Time, json,
+    Action, Caller, DeleteOptions, Json, Key, Kind, Object, Options, Query, Request, Result, Status, Str, Subresource,
+    Time, json,
 };
 
 fn holds(definition: &Object, name: &str) -> bool {
@@ -69,18 +69,23 @@ impl Server {
 
     /// Acts on the changes from the one at `next` on, and on those that this leads to.
     fn reconcile_definitions(&mut self, mut next: usize, now: Time) {
+        let mut noted = next;
+        // A name is judged against all that has been written so far, and not only what has been acted on.
+        let mut reconcile = |server: &mut Server, key: &Key| {
+            for change in server.store.changes[noted..].iter().filter(|it| it.object.kind == DEFINITION) {
+                server.definition_names.note(&change.object.key, change.current());
+            }
+            noted = server.store.changes.len();
+            server.reconcile_definition(key, now);
+        };
         while let Some(change) = self.store.changes.get(next).cloned() {
             next += 1;
             match (change.object.kind, change.current()) {
                 (DEFINITION, _) => {
-                    self.reconcile_definition(&change.object.key, now);
+                    reconcile(self, &change.object.key);
                     // The change may have freed a name that another definition waits for.
-                    let waiting = self.peek_all(DEFINITION, "").filter(|other| !holds(other, "NamesAccepted"));
-                    waiting
-                        .map(|it| it.key.clone())
-                        .collect::<Vec<_>>()
-                        .iter()
-                        .for_each(|key| self.reconcile_definition(key, now));
+                    let waiting = self.definition_names.waiting.clone();
+                    waiting.iter().filter(|key| **key != change.object.key).for_each(|key| reconcile(self, key));
                 }
                 (kind, None) if self.is_terminating(kind) => self.release_if_empty(kind, now),
                 _ => {}
@@ -139,7 +144,7 @@ impl Server {
     }
 
     fn judge_names(&self, definition: &mut Object, now: Time) {
-        let conflict = self.name_conflict(definition);
+        let conflict = self.definition_names.conflict(definition);
         let names = definition.body.at("spec.names").clone();
         let is_established = holds(definition, "Established");
         let status = &mut definition.body["status"];
@@ -159,33 +164,5 @@ impl Server {
         if !is_established {
             set_condition(status, established, now);
         }
-    }
-
-    /// A name that another kind of the group has, and the reason that reports it.
-    fn name_conflict(&self, definition: &Object) -> Option<(&'static str, Str)> {
-        let group = definition.body.at("spec.group");
-        let wanted = definition.body.at("spec.names");
-        let others =
-            self.peek_all(DEFINITION, "").filter(|it| it.body.at("spec.group") == group && it.key != definition.key);
-        let built_in = BUILT_IN.iter().filter(|resource| resource.kind.group == group.str());
-        let taken: Vec<Json> = others
-            .map(|other| other.body.at("status.acceptedNames").clone())
-            .chain(built_in.map(|resource| json! { "kind": resource.kind.name, "plural": &resource.plural }))
-            .collect();
-        let of_types = &["kind", "listKind"][..];
-        let of_urls = &["plural", "singular", "shortNames"][..];
-        let checks = [
-            ("listKind", "ListKindConflict", of_types),
-            ("kind", "KindConflict", of_types),
-            ("shortNames", "ShortNamesConflict", of_urls),
-            ("singular", "SingularConflict", of_urls),
-            ("plural", "PluralConflict", of_urls),
-        ];
-        let each = |value: &Json| [value.items(), std::slice::from_ref(value)].concat();
-        checks.into_iter().find_map(|(field, reason, rivals)| {
-            let used: Vec<_> = taken.iter().flat_map(|names| rivals.iter().flat_map(|it| each(&names[it]))).collect();
-            let clash = each(&wanted[field]).into_iter().find(|name| name.is_set() && used.contains(name))?;
-            Some((reason, clash.to_str()))
-        })
     }
 }

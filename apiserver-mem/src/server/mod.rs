@@ -10,6 +10,7 @@ mod bootstrap_tokens;
 mod call_out;
 mod create;
 mod decode;
+mod definition_names;
 mod definitions;
 mod delete;
 mod eviction;
@@ -33,7 +34,7 @@ use crate::kinds::{Rules, metadata};
 use crate::store::{Filter, HISTORY, Store};
 use crate::{
     Action, Change, Config, Event, Key, Kind, Meta, Object, Options, Page, Plugin, Registry, Reply, Request, Resource,
-    Result, Rng, Set, Status, Subresource, Time, User, WatchId, json,
+    Result, Rng, Set, Status, Str, Subresource, Time, User, WatchId, json,
 };
 
 const SYSTEM_NAMESPACES: [&str; 4] = ["default", "kube-node-lease", "kube-public", "kube-system"];
@@ -51,6 +52,7 @@ pub struct Server {
     just_scheduled: binding::JustScheduled,
     authorizer: access::Authorizer,
     former_versions: call_out::FormerVersions,
+    definition_names: definition_names::DefinitionNames,
     notices: Set<String>,
 }
 
@@ -89,6 +91,7 @@ impl Server {
             just_scheduled: Default::default(),
             authorizer: Default::default(),
             former_versions: Default::default(),
+            definition_names: Default::default(),
             notices: Set::default(),
         }
     }
@@ -228,9 +231,19 @@ impl Server {
         self.store.get(kind, key)
     }
 
+    /// As [`Server::peek`], for one who has no key at hand.
+    pub fn peek_in(&self, kind: Kind, namespace: &Str, name: &Str) -> Option<&Arc<Object>> {
+        self.store.get_in(kind, namespace, name)
+    }
+
     /// As [`Server::peek`], for a kind that is in no namespace.
     pub fn peek_cluster(&self, kind: Kind, name: &str) -> Option<&Arc<Object>> {
         self.store.get_cluster(kind, name)
+    }
+
+    /// How many objects of a kind are stored.
+    pub fn count(&self, kind: Kind) -> usize {
+        self.store.count(kind)
     }
 
     /// As [`Server::peek`], for one namespace or for all if it is empty. The order repeats but is not sorted.
@@ -280,15 +293,15 @@ impl<'a> Handler<'a> {
     }
 
     /// Stores the object that the request addresses. A dry run gets it back without a new resourceVersion.
-    fn commit(&mut self, object: impl Into<Arc<Object>>) -> Arc<Object> {
+    fn commit(&mut self, object: impl Into<Box<Object>>) -> Arc<Object> {
         let mut object = object.into();
         if let Some(custom) =
             self.served.custom.as_ref().filter(|_| self.served.api_version != self.resource.api_version)
         {
-            Arc::make_mut(&mut object).body = custom.as_stored(&object.body);
+            object.body = custom.as_stored(&object.body);
         }
         let body_bytes = self.options.caller.as_ref().map_or(0, |caller| caller.body_bytes);
-        if self.options.dry_run { object } else { self.server.store.put(object, body_bytes) }
+        if self.options.dry_run { object.into() } else { self.server.store.put(object, body_bytes) }
     }
 
     /// Stores a change to some other object than the one that the request addresses.

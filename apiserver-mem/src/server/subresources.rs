@@ -16,12 +16,8 @@ impl<'a> Handler<'a> {
     }
 
     /// What the request's subresource shows of an object. All but the scale show the whole.
-    pub(super) fn view(&self, object: &Arc<Object>) -> Arc<Object> {
-        if self.subresource == Subresource::Scale {
-            Arc::new(scale_of(object, &self.scale_paths()))
-        } else {
-            object.clone()
-        }
+    pub(super) fn view(&self, object: Arc<Object>) -> Arc<Object> {
+        if self.subresource == Subresource::Scale { Arc::new(scale_of(&object, &self.scale_paths())) } else { object }
     }
 
     pub(super) fn may_write_status(&self, needed: StatusWrites) -> bool {
@@ -40,7 +36,7 @@ impl<'a> Handler<'a> {
         {
             return Err(Status::internal_error(format!("the spec replicas field \".{wanted}\" does not exist")));
         }
-        Ok(self.view(&stored))
+        Ok(self.view(stored))
     }
 
     /// The whole object that results from writing `given` to the part that the request addresses.

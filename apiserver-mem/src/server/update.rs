@@ -47,7 +47,7 @@ impl Handler<'_> {
 
     /// The part of `stored` that the request addresses, with the patch applied.
     pub(super) fn patched(&self, stored: &Arc<Object>, patch: &Patch) -> Result<Box<Object>> {
-        let current = self.view(stored);
+        let current = self.view(stored.clone());
         let (_, api_version, shape) = self.body_type();
         let body = match self.merged_into_body(&current, patch) {
             Some(object) => Body::Object(Box::new(object)),
@@ -159,7 +159,7 @@ impl Handler<'_> {
             self.server.former_versions.note_rewritten(&written, stored);
             written
         };
-        Ok(Reply::Object(self.view(&result)))
+        Ok(Reply::Object(self.view(result)))
     }
 }
 

@@ -36,6 +36,7 @@ impl Change {
 #[derive(Default)]
 struct Collection {
     namespaces: Table<Str, Table<Str, Arc<Object>>>,
+    count: usize,
     /// Each change, with the size of the body that made it.
     history: VecDeque<(Change, usize)>,
     history_bytes: usize,
@@ -77,6 +78,10 @@ impl Store {
         self.collections.get(kind).is_some()
     }
 
+    pub(crate) fn count(&self, kind: Kind) -> usize {
+        self.collections.get(kind).map_or(0, |collection| collection.count)
+    }
+
     /// The version of the last change to any object of a kind, or 0.
     pub(crate) fn last_change(&self, kind: Kind) -> u64 {
         let Some(Collection { history, forgotten, .. }) = self.collections.get(kind) else { return 0 };
@@ -85,7 +90,12 @@ impl Store {
 
     #[inline]
     pub(crate) fn get(&self, kind: Kind, key: &Key) -> Option<&Arc<Object>> {
-        self.collections.get(kind)?.namespaces.get(&key.namespace)?.get(&key.name)
+        self.get_in(kind, &key.namespace, &key.name)
+    }
+
+    #[inline]
+    pub(crate) fn get_in(&self, kind: Kind, namespace: &Str, name: &Str) -> Option<&Arc<Object>> {
+        self.collections.get(kind)?.namespaces.get(namespace)?.get(name)
     }
 
     #[inline]
@@ -132,9 +142,10 @@ impl Store {
     }
 
     /// Stores an object under the next version. `body_bytes` is what it counts for in the history.
-    pub(crate) fn put(&mut self, mut object: Arc<Object>, body_bytes: usize) -> Arc<Object> {
+    pub(crate) fn put(&mut self, mut object: Box<Object>, body_bytes: usize) -> Arc<Object> {
         self.resource_version += 1;
-        Arc::make_mut(&mut object).resource_version = self.resource_version;
+        object.resource_version = self.resource_version;
+        let object = Arc::<Object>::from(object);
         let Key { namespace, name } = &object.key;
         let namespaces = &mut self.collections.get_or_default(object.kind).namespaces;
         let previous = namespaces.get_or_default(namespace).insert(name.clone(), object.clone());
@@ -162,6 +173,8 @@ impl Store {
     fn record(&mut self, change: Change, body_bytes: usize) {
         self.watches.notify(&change);
         let collection = self.collections.get_or_default(change.object.kind);
+        collection.count += usize::from(change.current().is_some());
+        collection.count -= usize::from(change.previous.is_some());
         collection.history.push_back((change.clone(), body_bytes));
         collection.history_bytes += body_bytes;
         while (collection.history.len() > self.history_limit || collection.history_bytes > HISTORY_BYTES)

@@ -1,27 +1,39 @@
 //! The DaemonSet controller: keeps one pod of each DaemonSet on every node that it is meant for.
 //!
-//! A sync records the template as a ControllerRevision, claims the set's pods and sorts them by node. It then creates
+//! A sync records the template as a ControllerRevision, claims the pods of the nodes that have changed, and surveys those. It then creates
 //! the missing pods and deletes the surplus, or, if there are none of either, takes a rolling update one step on. Last,
 //! it trims the history and writes the status. The scheduler binds the pods.
 
 mod back_off;
 mod placement;
 mod rollout;
+mod survey;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
-use towtank_model::api::{ControllerRevision, DaemonSet, Node, Pod, REVISION_HASH};
-use towtank_model::{Key, Result, Selector, Set};
+use towtank_model::api::{ControllerRevision, DaemonSet, Node, Pod, PodSpec, REVISION_HASH};
+use towtank_model::{Json, Key, Kind, Object, Result, Selector, Set, Str, Table};
 
 use self::back_off::BackOff;
 pub use self::placement::{DaemonPod, Placement};
-use self::rollout::{Plan, Rollout};
+use self::rollout::{GENERATION_ANNOTATION, Plan, Rollout};
+use self::survey::Survey;
 use crate::runtime::history::{History, Recording};
-use crate::runtime::{Cache, Context, Delta, OwnerClient, Owners, PodControl, Setup, Workload};
+use crate::runtime::{Cache, Context, Delta, Index, OwnerClient, Owners, PodControl, Purpose, Setup, Workload};
 
 const WORKERS: usize = 2;
 /// The most pods that one sync creates, and the most that it deletes.
 const BURST: usize = 250;
+
+/// The pods of DaemonSets, by the UID of the set and by node. All others are under the empty key.
+const BY_SET_AND_NODE: Index = Index {
+    name: "set and node",
+    group_of: |pod| {
+        let set = pod.controller().filter(|owner| owner.kind == Kind::DAEMON_SET.name);
+        set.map(|set| Key::new(set.uid.clone(), node_of(pod))).unwrap_or_default()
+    },
+};
 
 struct DaemonSets {
     cx: Context,
@@ -31,6 +43,17 @@ struct DaemonSets {
     revisions: Cache<ControllerRevision>,
     control: PodControl,
     back_off: BackOff,
+    /// What the last sync of each set has found. The next takes it, so one that fails leaves none.
+    surveys: RefCell<Table<Key, Surveyed>>,
+    /// For each set that has been surveyed, the nodes that have changed since, or whose pods have.
+    changed: RefCell<Table<Key, Set<Str>>>,
+}
+
+struct Surveyed {
+    /// All of the set that the survey rests on: its UID, its generation, its hash, and the generation of its template.
+    basis: (Str, i64, Str, Option<Json>),
+    daemon_pod: DaemonPod,
+    survey: Survey,
 }
 
 impl Workload for DaemonSet {
@@ -50,10 +73,12 @@ pub(crate) fn start(setup: &Setup) {
         revisions: setup.cache(),
         control: PodControl::new(setup),
         back_off: BackOff::default(),
+        surveys: RefCell::default(),
+        changed: RefCell::default(),
     });
     setup.on(&this, |this, delta: Delta<DaemonSet>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, DaemonSets::node_changed);
-    setup.on(&this, |this, delta| this.control.pod_changed(&this.sets, &delta));
+    setup.on(&this, DaemonSets::pod_changed);
     setup.on(&this, |this, delta: Delta<ControllerRevision>| this.sets.wake(&delta));
     setup.run(&this, &this.sets.queue, WORKERS, DaemonSets::sync);
 }
@@ -63,16 +88,40 @@ fn hash_of(revision: &ControllerRevision) -> &str {
     revision.labels.get_str(REVISION_HASH).unwrap_or(&revision.key.name)
 }
 
+/// The node that a pod is on or is meant for, or else the empty name.
+fn node_of(pod: &Object) -> Str {
+    PodSpec(&pod.body["spec"]).destined_node().unwrap_or_default().into()
+}
+
 impl DaemonSets {
+    fn pod_changed(&self, delta: Delta<Pod>) {
+        if !self.changed.borrow().is_empty() {
+            self.note_change_to(delta.object());
+            if let Delta::Updated { old, .. } = delta {
+                self.note_change_to(old);
+            }
+        }
+        self.control.pod_changed(&self.sets, &delta);
+    }
+
+    fn note_change_to(&self, pod: &Pod) {
+        let Some(set) = pod.controller().filter(|owner| owner.kind == Kind::DAEMON_SET.name) else { return };
+        self.changed.borrow_mut().get_mut(&pod.key.sibling(set.name.clone())).map(|nodes| nodes.insert(node_of(pod)));
+    }
+
+    fn pods_for(&self, set: &DaemonSet, node: &Str) -> Vec<Pod> {
+        let mut pods = self.pods.grouped(BY_SET_AND_NODE, &Key::new(set.uid.clone(), node.clone()));
+        pods.retain(|pod| pod.key.namespace == set.key.namespace);
+        pods
+    }
+
     /// A set is woken only if the node needs a pod or must lose one. Until then its counts may be out of date.
     fn node_changed(&self, delta: Delta<Node>) {
         let node = delta.object();
+        self.changed.borrow_mut().values_mut().for_each(|nodes| _ = nodes.insert(node.key.name.clone()));
         for set in self.sets.cache.all() {
             let daemon_pod = DaemonPod::of(&set);
-            let has_pod = || {
-                let pods = self.pods.controlled_by(&set.key.namespace, &set.uid);
-                pods.iter().any(|pod| pod.spec().destined_node() == Some(&node.key.name))
-            };
+            let has_pod = || !self.pods_for(&set, &node.key.name).is_empty();
             let is_due = match (&delta, daemon_pod.placement(node)) {
                 (Delta::Added(_) | Delta::Deleted(_), _) => true,
                 (Delta::Updated { old, .. }, placement) if daemon_pod.placement(old) == placement => false,
@@ -89,6 +138,8 @@ impl DaemonSets {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(set) = self.sets.cache.get(key).filter(|set| !set.is_deleting()) else {
             self.control.forget(key);
+            self.surveys.borrow_mut().swap_remove(key);
+            self.changed.borrow_mut().swap_remove(key);
             return Ok(());
         };
         let client = self.sets.client_for(&set);
@@ -102,35 +153,77 @@ impl DaemonSets {
 
         // This is asked before the pods are listed, so that a yes means that the list has every awaited pod.
         let is_cache_current = self.control.is_cache_current(&set);
-        let pods = client.claim(self.pods.claimable_by(&set), |pod| selector.matches(&pod.labels)).await?;
-        let rollout = Rollout::new(self, &set, hash_of(&current), &pods);
-        let mut status = rollout.status().with("collisionCount", (collisions > 0).then_some(collisions));
+        let hash = hash_of(&current);
+        let (Surveyed { basis, daemon_pod, mut survey }, changed) = self.take_survey(&set, hash);
+        let by_node = self.claim_pods(&client, &set, changed).await?;
+        let rollout = Rollout { controller: self, set: &set, hash, daemon_pod: &daemon_pod, now: self.cx.now() };
+        by_node.into_iter().for_each(|(node, pods)| survey.note(&node, rollout.examine(&node, pods)));
+        let mut status = rollout.status(&survey).with("collisionCount", (collisions > 0).then_some(collisions));
         let mut stepped = Ok(());
         // Pod names are generated, so a node whose new pod is not in the cache would get another. Until it is, the sync
         // only reports, and does not claim to have observed this generation.
         if is_cache_current {
             status.set("observedGeneration", set.generation);
-            stepped = self.step(&client, &set, &rollout).await;
-            let hashes: Set<_> = pods.iter().filter_map(|pod| pod.labels.get_str(REVISION_HASH)).collect();
+            stepped = self.step(&client, &rollout, &survey).await;
+            let is_in_use = |it: &ControllerRevision| survey.has_pod_of(hash_of(it));
             // Unlike a StatefulSet's, the limit also counts the old revisions that pods still use, though it never
             // deletes them.
-            let old_in_use = history.all().filter(|it| it.uid != current.uid && hashes.contains(hash_of(it))).count();
+            let old_in_use = history.all().filter(|it| it.uid != current.uid && is_in_use(it)).count();
             let limit = (spec.revision_history_limit() - old_in_use as i64).max(0);
-            stepped =
-                stepped.and(history.truncate(limit, |it| it.uid == current.uid || hashes.contains(hash_of(it))).await);
+            stepped = stepped.and(history.truncate(limit, |it| it.uid == current.uid || is_in_use(it)).await);
         }
-        self.sets.await_availability(key, &pods, spec.min_ready_seconds());
+        // No event tells that a pod has been ready for long enough.
+        survey.next_expiry().inspect(|time| self.sets.queue.add_at(key, *time, Purpose::Work));
+        self.surveys.borrow_mut().insert(key.clone(), Surveyed { basis, daemon_pod, survey });
         stepped.and(client.overwrite_status(&set, status).await)
     }
 
+    /// The set's last survey and the nodes that it may be wrong about, or else an empty one and all nodes.
+    fn take_survey(&self, set: &DaemonSet, hash: &str) -> (Surveyed, Set<Str>) {
+        let basis = (set.uid.clone(), set.generation, hash.into(), set.annotations.get(GENERATION_ANNOTATION).cloned());
+        let mut nodes = self.changed.borrow_mut().insert(set.key.clone(), Set::default()).unwrap_or_default();
+        if let Some(last) = self.surveys.borrow_mut().swap_remove(&set.key).filter(|last| last.basis == basis) {
+            nodes.extend(last.survey.expired(self.cx.now()));
+            return (last, nodes);
+        }
+        nodes.extend(self.nodes.all().iter().map(|node| node.key.name.clone()));
+        nodes.extend(self.pods.controlled_by(&set.key.namespace, &set.uid).iter().map(|pod| node_of(pod)));
+        (Surveyed { basis, daemon_pod: DaemonPod::of(set), survey: Survey::default() }, nodes)
+    }
+
+    /// The pods that the set has for each of these nodes, and for those of any orphans, once it has claimed them.
+    async fn claim_pods(
+        &self,
+        client: &OwnerClient<'_>,
+        set: &DaemonSet,
+        mut nodes: Set<Str>,
+    ) -> Result<Table<Str, Vec<Pod>>> {
+        let selector = set.selector();
+        let mut orphans = self.pods.controlled_by(&set.key.namespace, &Str::default());
+        orphans.retain(|pod| selector.matches(&pod.labels));
+        nodes.extend(orphans.iter().map(|pod| node_of(pod)));
+        // The cache may never show that an orphan was adopted, so the next sync looks at its node in any case.
+        self.changed.borrow_mut()[&set.key].extend(orphans.iter().map(|pod| node_of(pod)));
+        let candidates = nodes.iter().flat_map(|node| self.pods_for(set, node)).chain(orphans).collect();
+        let mut by_node: Table<_, _> = nodes.into_iter().map(|node| (node, Vec::new())).collect();
+        for pod in client.claim(candidates, |pod| selector.matches(&pod.labels)).await? {
+            let node = node_of(&pod);
+            // An orphan may turn out to have been bound since the cache saw it.
+            self.changed.borrow_mut()[&set.key].extend((!by_node.contains_key(&node)).then(|| node.clone()));
+            let pods = by_node.entry(node).or_insert_with_key(|node| self.pods_for(set, node));
+            pods.retain(|other| other.uid != pod.uid);
+            pods.push(pod);
+        }
+        Ok(by_node)
+    }
+
     /// An update waits until every node has the pods that it should have.
-    async fn step(&self, client: &OwnerClient<'_>, set: &DaemonSet, rollout: &Rollout<'_>) -> Result<()> {
-        let mut plan = rollout.manage(client);
-        if plan.is_empty() && set.spec().update_strategy() == "RollingUpdate" {
-            plan = rollout.rolling_update();
+    async fn step(&self, client: &OwnerClient<'_>, rollout: &Rollout<'_>, survey: &Survey) -> Result<()> {
+        let mut plan = rollout.manage(survey, client);
+        if plan.is_empty() && rollout.set.spec().update_strategy() == "RollingUpdate" {
+            plan = rollout.rolling_update(survey);
         }
         let Plan { nodes, to_delete } = plan;
-        let new = nodes.into_iter().take(BURST).map(|node| rollout.new_pod(node)).collect();
-        self.control.change(client, new, &to_delete[..to_delete.len().min(BURST)]).await
+        self.control.change(client, nodes.into_iter().map(|node| rollout.new_pod(node)).collect(), &to_delete).await
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_model::{Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
+use towtank_model::{GetOrDefault, Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
 
 /// How many owners are remembered as gone, to save asking again for each of their dependents.
 const MOST_ABSENT: usize = 500;
@@ -98,11 +98,14 @@ impl Graph {
 
     /// Returns the version that this one replaces.
     pub(super) fn insert(&mut self, object: &Arc<Object>) -> Option<Arc<Object>> {
-        let old = self.objects.insert(object.uid.clone(), object.clone());
+        let old = match self.objects.get_mut(&object.uid) {
+            Some(known) => Some(std::mem::replace(known, object.clone())),
+            None => self.objects.insert(object.uid.clone(), object.clone()),
+        };
         if old.as_ref().is_none_or(|old| !object.has_owners_of(old)) {
             old.iter().for_each(|old| self.unlink(old));
             for owner in object.owner_references.iter() {
-                self.dependents.entry(owner.uid.clone()).or_default().insert(object.uid.clone());
+                self.dependents.get_or_default(&owner.uid).insert(object.uid.clone());
             }
         }
         old

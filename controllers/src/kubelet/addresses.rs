@@ -2,7 +2,7 @@
 
 use std::net::Ipv4Addr;
 
-use towtank_model::{Str, format_str};
+use towtank_model::{Json, Str, format_str, json};
 
 use super::node::host_ip;
 use crate::PodNetwork;
@@ -27,6 +27,8 @@ impl From<Str> for PodIp {
 /// One node's own address, and its block of the pod network.
 pub(super) struct Addresses {
     pub(super) host_ip: Str,
+    /// The same as the `hostIPs` of a status, which all pods of the node share.
+    pub(super) host_ips: Json,
     block: [u8; 3],
     /// The same as text, with a dot after it.
     prefix: Str,
@@ -36,7 +38,9 @@ pub(super) struct Addresses {
 impl Addresses {
     pub(super) fn new(network: PodNetwork, node: usize) -> Addresses {
         let [a, b, c, _] = network.address(node, 0).octets();
-        Addresses { host_ip: host_ip(node), block: [a, b, c], prefix: format_str!("{a}.{b}.{c}."), last_host: 1 }
+        let host_ip = host_ip(node);
+        let host_ips = [json! { "ip": &host_ip }].into();
+        Addresses { host_ip, host_ips, block: [a, b, c], prefix: format_str!("{a}.{b}.{c}."), last_host: 1 }
     }
 
     /// The next free address. They go round, so that one which has just been given up is the last to be used again.

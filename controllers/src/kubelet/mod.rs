@@ -148,7 +148,7 @@ impl Kubelet {
             };
             if sandbox.reported != Some(report) {
                 self.tell_of_lack(sandbox, report.state);
-                actions.report = Some((status::build(sandbox, report.state, &addresses.host_ip, clock.now), report));
+                actions.report = Some((status::build(sandbox, report.state, addresses, clock.now), report));
             }
         }
         actions

@@ -7,6 +7,7 @@ use std::time::Duration;
 use towtank_model::schema::Shape;
 use towtank_model::{Json, Str, Time, format_duration, format_str, json};
 
+use super::addresses::Addresses;
 use super::conditions::Conditions;
 use super::images::Replacement;
 use super::restarts::Attempt;
@@ -51,7 +52,7 @@ impl<I: PartialEq> Last<I> {
 }
 
 /// The fields of a pod's status that are the kubelet's.
-pub(super) fn build(sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now: Time) -> Json {
+pub(super) fn build(sandbox: &Sandbox, state: ContainerState, addresses: &Addresses, now: Time) -> Json {
     let Sandbox { pod, ip, attempt, .. } = sandbox;
     // A status has no fractions of a second, so they must not make two sets of inputs differ.
     let now = now.whole_seconds();
@@ -78,8 +79,8 @@ pub(super) fn build(sandbox: &Sandbox, state: ContainerState, host_ip: &Str, now
     let mut status = json! {
         "conditions": CONDITIONS.with(|last| last.or_build("conditions", conditions, Conditions::build)),
         "containerStatuses": CONTAINER_STATUSES.with(|last| last.or_build("containerStatuses", containers, ContainerInputs::build)),
-        "hostIP": host_ip,
-        "hostIPs": [json! { "ip": host_ip }],
+        "hostIP": &addresses.host_ip,
+        "hostIPs": &addresses.host_ips,
         "observedGeneration": pod.generation,
         "phase": phase,
         "podIP": &ip.text,

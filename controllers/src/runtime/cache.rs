@@ -3,7 +3,7 @@
 //! Each object has a slot for as long as its name is taken. Indexes hold slots, so a new version that stays in its
 //! groups changes none of them. Every list comes in an order that depends only on the updates so far.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::future::poll_fn;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use slab::Slab;
+use towtank_model::api::Handle;
 use towtank_model::{GetOrDefault, Key, Meta, Object, Selector, Str, Table};
 
 use super::index::{Groups, Index, Slot};
@@ -113,7 +114,11 @@ impl<K> Cache<K> {
         let names = store.slots.get_or_default(namespace);
         let (slot, old) = match names.get(name) {
             Some(&slot) => (slot, Some(std::mem::replace(&mut store.objects[slot], object.clone()))),
-            None => (*names.entry(name.clone()).or_insert(store.objects.insert(object.clone())), None),
+            None => {
+                let slot = store.objects.insert(object.clone());
+                names.insert(name.clone(), slot);
+                (slot, None)
+            }
         };
         store.reindex(slot, old.as_deref(), Some(object));
         old
@@ -152,15 +157,17 @@ impl<K> Cache<K> {
     }
 }
 
-impl<K: From<Arc<Object>>> Cache<K> {
+impl<K: Handle> Cache<K> {
     pub(crate) fn get(&self, key: &Key) -> Option<K> {
-        self.get_in(&key.namespace, &key.name)
+        self.peek(&key.namespace, &key.name).as_deref().cloned()
     }
 
-    /// As [`Cache::get`], for one who has no key at hand.
-    pub(crate) fn get_in(&self, namespace: &str, name: &str) -> Option<K> {
-        let store = self.0.store.borrow();
-        Some(store.objects[*store.slots.get(namespace)?.get(name)?].clone().into())
+    /// As [`Cache::get`], for a mere look. Until that is over, the cache can be neither changed nor indexed.
+    pub(crate) fn peek(&self, namespace: &str, name: &str) -> Option<Ref<'_, K>> {
+        Ref::filter_map(self.0.store.borrow(), |store| {
+            Some(K::of(&store.objects[*store.slots.get(namespace)?.get(name)?]))
+        })
+        .ok()
     }
 
     pub(crate) fn all(&self) -> Vec<K> {

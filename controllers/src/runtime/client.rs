@@ -30,12 +30,12 @@ impl Client {
     /// The request goes out at once. Were it kept until the first poll, every future above this would have to hold it.
     fn send(&self, request: Request) -> impl Future<Output = Result<Reply>> + use<> {
         let reply = self.host.request(request, self.owner.clone());
-        reply.map(|reply| reply.unwrap_or_else(|_| Err(broken("the connection was closed"))))
+        reply.map(|reply| reply.unwrap_or_else(|| Err(broken("the connection was closed"))))
     }
 
     /// For any request that is answered with one object.
     pub(crate) fn call(&self, request: Request) -> impl Future<Output = Result<Arc<Object>>> + use<> {
-        self.send(request).map(|reply| reply?.object().cloned().ok_or_else(|| broken("the reply holds no object")))
+        self.send(request).map(|reply| reply?.into_object().ok_or_else(|| broken("the reply holds no object")))
     }
 
     /// An empty namespace means all of them.

@@ -4,10 +4,9 @@ use std::fmt::Display;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_channel::oneshot;
 use towtank_model::{Key, Object, Time};
 
-use super::{Client, Host, Purpose};
+use super::{Client, Host, Purpose, handover};
 use crate::{Bug, Bugs};
 
 /// A running controller's way to the world.
@@ -44,7 +43,7 @@ impl Context {
 
     pub(crate) async fn sleep(&self, duration: Duration, purpose: Purpose) {
         // The host holds the alarm weakly, so to drop this future is to cancel it.
-        let (sender, receiver) = oneshot::channel::<()>();
+        let (sender, receiver) = handover::<()>();
         let sender = std::cell::Cell::new(Some(sender));
         let ring: Rc<dyn Fn()> = Rc::new(move || drop(sender.take()));
         self.host.set_alarm(self.now() + duration, purpose, Rc::downgrade(&ring));

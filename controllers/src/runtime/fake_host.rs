@@ -6,7 +6,6 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::oneshot;
 use futures_executor::{LocalPool, LocalSpawner};
 use futures_util::task::LocalSpawnExt;
 use local_channel::mpsc;
@@ -14,7 +13,7 @@ use towtank_model::api::Pod;
 use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
 
 use super::Extender;
-use super::{Cause, Context, Host, Purpose, Task};
+use super::{Cause, Context, Giver, Host, Purpose, Taker, Task, handover};
 use crate::{Bugs, PodNetwork};
 
 type Alarm = (Time, Weak<dyn Fn()>);
@@ -26,7 +25,7 @@ pub(super) struct FakeHost {
     now: Cell<Time>,
     alarms: RefCell<Vec<Alarm>>,
     /// What has been asked and not yet taken by the test, oldest first.
-    pub(super) requests: RefCell<VecDeque<(Request, oneshot::Sender<Result<Reply>>)>>,
+    pub(super) requests: RefCell<VecDeque<(Request, Giver<Result<Reply>>)>>,
     pub(super) watches: RefCell<VecDeque<(Query, Watch)>>,
     /// A test may set it, and handling an update sets it to the version.
     pub(super) cause: Cell<Option<Cause>>,
@@ -93,8 +92,8 @@ impl Host for FakeHost {
         self.alarms.borrow_mut().push((at, ring));
     }
 
-    fn request(&self, request: Request, _: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>> {
-        let (sender, receiver) = oneshot::channel();
+    fn request(&self, request: Request, _: Option<Arc<Object>>) -> Taker<Result<Reply>> {
+        let (sender, receiver) = handover();
         self.requests.borrow_mut().push_back((request, sender));
         receiver
     }

@@ -5,12 +5,11 @@ use std::pin::Pin;
 use std::rc::Weak;
 use std::sync::Arc;
 
-use futures_channel::oneshot;
 use local_channel::mpsc;
 use towtank_model::api::Pod;
 use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
 
-use super::Extender;
+use super::{Extender, Taker};
 use crate::PodNetwork;
 
 /// What a process runs. A crash drops it wherever it is waiting.
@@ -34,7 +33,7 @@ pub trait Host {
     fn set_alarm(&self, at: Time, purpose: Purpose, ring: Weak<dyn Fn()>);
 
     /// Sends a request. `owner` is the object that the controller is acting for, as its cache showed it.
-    fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>>;
+    fn request(&self, request: Request, owner: Option<Arc<Object>>) -> Taker<Result<Reply>>;
 
     /// Sends a request whose reply nobody waits for.
     fn send(&self, request: Request);

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use towtank_model::api::Handle;
 use towtank_model::{FieldSelector, Kind, Object};
 
 use super::reflector::{Reflector, Update};
@@ -19,37 +20,45 @@ pub const INFORMER: &str = "informer";
 const RESYNC: Duration = Duration::from_secs(12 * 3600);
 
 /// What happened to one key of a cache.
-pub(crate) enum Delta<K> {
-    Added(K),
+pub(crate) enum Delta<'a, K> {
+    Added(&'a K),
     /// After a gap in the watch these may be two objects of one name. In a resync they are the same.
     Updated {
-        old: K,
-        new: K,
+        old: &'a K,
+        new: &'a K,
     },
     /// After a gap in the watch this is a tombstone: the last state that the cache knew, not the final one.
-    Deleted(K),
+    Deleted(&'a K),
 }
 
-impl<K> Delta<K> {
+impl<K> Clone for Delta<'_, K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> Copy for Delta<'_, K> {}
+
+impl<'a, K> Delta<'a, K> {
     /// The newest state that is known.
-    pub(crate) fn object(&self) -> &K {
+    pub(crate) fn object(self) -> &'a K {
         let (Delta::Added(object) | Delta::Updated { new: object, .. } | Delta::Deleted(object)) = self;
         object
     }
 }
 
-impl Delta<Arc<Object>> {
-    pub(super) fn typed<K: From<Arc<Object>>>(&self) -> Delta<K> {
+impl<'a> Delta<'a, Arc<Object>> {
+    pub(super) fn typed<K: Handle>(self) -> Delta<'a, K> {
         match self {
-            Delta::Added(object) => Delta::Added(object.clone().into()),
-            Delta::Updated { old, new } => Delta::Updated { old: old.clone().into(), new: new.clone().into() },
-            Delta::Deleted(object) => Delta::Deleted(object.clone().into()),
+            Delta::Added(object) => Delta::Added(K::of(object)),
+            Delta::Updated { old, new } => Delta::Updated { old: K::of(old), new: K::of(new) },
+            Delta::Deleted(object) => Delta::Deleted(K::of(object)),
         }
     }
 }
 
 /// The second argument tells whether the delta holds a tombstone.
-type Handler = Box<dyn Fn(&Delta<Arc<Object>>, bool)>;
+type Handler = Box<dyn Fn(Delta<Arc<Object>>, bool)>;
 
 /// One kind's cache in one process, and the handlers of all the controllers that follow it.
 pub(super) struct Informer {
@@ -81,7 +90,7 @@ impl Informer {
     /// A handler that comes late is first told of everything in the cache.
     pub(super) fn subscribe(&self, handler: Handler) {
         if !self.cache.is_empty() {
-            self.cache.all().into_iter().for_each(|object| handler(&Delta::Added(object), false));
+            self.cache.all().iter().for_each(|object| handler(Delta::Added(object), false));
         }
         self.handlers.borrow_mut().push(handler);
     }
@@ -101,20 +110,19 @@ impl Informer {
     }
 
     fn upsert(&self, new: Arc<Object>) {
-        self.notify(match self.cache.insert(&new) {
-            Some(old) => Delta::Updated { old, new },
-            None => Delta::Added(new),
+        self.notify(match &self.cache.insert(&new) {
+            Some(old) => Delta::Updated { old, new: &new },
+            None => Delta::Added(&new),
         });
     }
 
     fn delete(&self, last: Arc<Object>, is_tombstone: bool) {
         self.cache.remove(&last.key);
-        let delta = Delta::Deleted(last);
-        self.handlers.borrow().iter().for_each(|handler| handler(&delta, is_tombstone));
+        self.handlers.borrow().iter().for_each(|handler| handler(Delta::Deleted(&last), is_tombstone));
     }
 
     fn notify(&self, delta: Delta<Arc<Object>>) {
-        self.handlers.borrow().iter().for_each(|handler| handler(&delta, false));
+        self.handlers.borrow().iter().for_each(|handler| handler(delta, false));
     }
 
     fn plan_resync(self: &Rc<Self>) {
@@ -126,8 +134,8 @@ impl Informer {
     }
 
     async fn resync(self: Rc<Self>) {
-        for object in self.cache.all() {
-            self.notify(Delta::Updated { old: object.clone(), new: object });
+        for object in &self.cache.all() {
+            self.notify(Delta::Updated { old: object, new: object });
         }
         self.plan_resync();
     }

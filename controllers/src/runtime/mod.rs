@@ -28,6 +28,7 @@ mod process;
 mod queue;
 mod reflector;
 mod selector_cache;
+mod wakeup;
 
 pub(crate) use batch::{all, slow_start, slow_start_among};
 pub(crate) use cache::Cache;
@@ -49,3 +50,5 @@ pub(crate) use process::Setup;
 pub(crate) use queue::{Queue, Retries};
 pub use reflector::REFLECTOR;
 pub(crate) use selector_cache::SelectorCache;
+pub(crate) use wakeup::Sleeper;
+pub use wakeup::{Giver, Taker, handover};

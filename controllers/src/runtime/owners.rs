@@ -1,5 +1,6 @@
 //! From a dependent to the owners that it concerns, and from an owner's template to a dependent.
 
+use std::cell::Ref;
 use std::time::Duration;
 
 use towtank_model::api::{Pod, PodTemplate, Typed};
@@ -33,8 +34,12 @@ pub(crate) struct Owners<W> {
 impl<K: Typed> Cache<K> {
     /// The object of this cache that controls the dependent, if the cache has it.
     pub(crate) fn controller_of(&self, cx: &Context, dependent: &Object) -> Option<K> {
+        self.peek_controller_of(cx, dependent).as_deref().cloned()
+    }
+
+    fn peek_controller_of(&self, cx: &Context, dependent: &Object) -> Option<Ref<'_, K>> {
         let reference = dependent.controller().filter(|reference| reference.kind == K::KIND.name)?;
-        self.get_in(&dependent.key.namespace, &reference.name).filter(|owner| refers_to(cx, reference, owner))
+        self.peek(&dependent.key.namespace, &reference.name).filter(|owner| refers_to(cx, reference, owner))
     }
 
     /// What a workload's selector matches, whoever controls it.
@@ -109,7 +114,7 @@ impl<W: Workload> Owners<W> {
     }
 
     fn wake_controller_of(&self, dependent: &Object) {
-        self.controller_of(dependent).inspect(|owner| self.add_batched(&owner.key));
+        self.cache.peek_controller_of(&self.events.cx, dependent).inspect(|owner| self.add_batched(&owner.key));
     }
 
     /// Queues every owner whose selector matches the dependent.

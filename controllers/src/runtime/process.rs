@@ -7,7 +7,7 @@ use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
 use futures_util::StreamExt;
-use towtank_model::api::Typed;
+use towtank_model::api::{Handle, Typed};
 use towtank_model::{FieldSelector, Key, Kind, KindTable, Object, Result};
 
 use super::informer::{INFORMER, Informer};
@@ -158,11 +158,7 @@ impl Setup {
     }
 
     /// As [`Setup::on`], for a kind that is known only at run time.
-    pub(crate) fn on_kind<C, K>(&self, kind: Kind, controller: &Rc<C>, handler: fn(&C, Delta<K>))
-    where
-        C: 'static,
-        K: From<Arc<Object>> + 'static,
-    {
+    pub(crate) fn on_kind<C: 'static, K: Handle>(&self, kind: Kind, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
         let controller = controller.clone();
         let informer = self.process.informer(kind, FieldSelector::default());
         informer.subscribe(Box::new(move |delta, _| handler(&controller, delta.typed())));

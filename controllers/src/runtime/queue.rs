@@ -8,13 +8,12 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::hash::Hash;
 use std::rc::Rc;
-use std::task::{Poll, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
-use indexmap::map::Entry;
 use towtank_model::{Key, Result, Table, Time};
 
-use super::{Cause, Context, Purpose};
+use super::{Cause, Context, Purpose, Sleeper};
 
 /// The wait before a failed item is tried again doubles from the first to the longest.
 #[derive(Clone, Copy)]
@@ -52,7 +51,7 @@ struct State<I> {
     taken: u64,
     /// Every item that is waiting or that a worker holds.
     stages: Table<I, Stage>,
-    idle_workers: Vec<Waker>,
+    idle_workers: Vec<Rc<Sleeper>>,
     /// How many more workers there may be, and what starts one. Many queues never need any.
     spare_workers: usize,
     start_worker: Box<dyn Fn()>,
@@ -163,8 +162,9 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
             let (Some(shared), Some(controller)) = (shared.upgrade(), weak_controller.upgrade()) else { return };
             let queue = Queue(shared);
             cx.spawn(async move {
+                let worker = Rc::default();
                 loop {
-                    let (item, woken_by) = queue.take().await;
+                    let (item, woken_by) = queue.take(&worker).await;
                     queue.0.cx.host.begin_reconcile(item.as_ref(), woken_by);
                     let outcome = sync(&controller, &item).await;
                     queue.finish(item, outcome);
@@ -176,12 +176,12 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
         (0..needed).for_each(|_| (state.start_worker)());
     }
 
-    fn take(&self) -> impl Future<Output = (I, Option<Cause>)> {
+    fn take(&self, worker: &Rc<Sleeper>) -> impl Future<Output = (I, Option<Cause>)> {
         poll_fn(|task| {
             let mut state = self.0.state.borrow_mut();
             let Some((item, cause)) = state.waiting.pop_front() else {
-                state.idle_workers.push(task.waker().clone());
-                return Poll::Pending;
+                state.idle_workers.push(worker.clone());
+                return worker.wait(task);
             };
             state.taken += 1;
             Poll::Ready((item, cause))
@@ -203,16 +203,14 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
 
 impl<I: Clone + Eq + Hash> State<I> {
     fn add(&mut self, item: &I, cause: impl FnOnce() -> Option<Cause>) {
-        match self.stages.entry(item.clone()) {
-            Entry::Vacant(place) => {
-                place.insert(Stage::Queued(self.taken + self.waiting.len() as u64));
+        match self.stages.get_mut(item) {
+            None => {
+                self.stages.insert(item.clone(), Stage::Queued(self.taken + self.waiting.len() as u64));
                 self.enqueue(item.clone(), cause());
             }
-            Entry::Occupied(mut stage) if matches!(stage.get(), Stage::Queued(turn) if *turn < self.taken) => {
-                stage.insert(Stage::Dirty(cause()));
-            }
+            Some(stage) if matches!(*stage, Stage::Queued(turn) if turn < self.taken) => *stage = Stage::Dirty(cause()),
             // The sync that is still to come will see this change too.
-            Entry::Occupied(_) => {}
+            Some(_) => {}
         }
     }
 

@@ -5,13 +5,13 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Poll, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use towtank_model::{Event, EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
 
-use super::{Cache, Context, Purpose};
+use super::{Cache, Context, Purpose, Sleeper};
 use crate::Bug;
 
 /// The name under which reflectors run, as they belong to no one controller.
@@ -57,33 +57,26 @@ pub(super) struct Reflector {
     /// Each with the version of the watch event or the list that brought it.
     queued: RefCell<VecDeque<(Update, u64)>>,
     /// Wakes the informer, if it is waiting for an update.
-    informer: Cell<Option<Waker>>,
+    informer: Sleeper,
 }
 
 impl Reflector {
     pub(super) fn start(cx: &Context, kind: Kind, fields: FieldSelector, cache: Cache<Arc<Object>>) -> Rc<Reflector> {
         let cx = Context { name: REFLECTOR, ..cx.clone() };
         let this =
-            Rc::new(Reflector { cx, kind, fields, cache, queued: RefCell::default(), informer: Cell::new(None) });
+            Rc::new(Reflector { cx, kind, fields, cache, queued: RefCell::default(), informer: Sleeper::default() });
         this.cx.spawn(this.clone().run());
         this
     }
 
     /// The oldest update, with the version of the watch event or the list that brought it.
     pub(super) fn next(&self) -> impl Future<Output = (Update, u64)> {
-        poll_fn(|task| {
-            self.queued.borrow_mut().pop_front().map(Poll::Ready).unwrap_or_else(|| {
-                self.informer.set(Some(task.waker().clone()));
-                Poll::Pending
-            })
-        })
+        poll_fn(|task| self.queued.borrow_mut().pop_front().map_or_else(|| self.informer.wait(task), Poll::Ready))
     }
 
     fn push(&self, update: Update, resource_version: u64) {
         self.queued.borrow_mut().push_back((update, resource_version));
-        if let Some(informer) = self.informer.take() {
-            informer.wake();
-        }
+        self.informer.wake();
     }
 
     async fn run(self: Rc<Self>) {

@@ -96,14 +96,16 @@ impl Algorithm {
 
     /// The feasible node with the highest score, with `chance` breaking ties.
     pub(super) fn best_node(&mut self, cycle: &CycleState, chance: u64) -> Option<NodeIndex> {
-        self.with_feasible(cycle, true, |plugins, nodes| match nodes {
-            [only] => Some(only.index),
-            _ => highest(nodes, &plugins.scores(nodes), chance),
+        self.with_feasible(cycle, true, |plugins, all, nodes| match nodes {
+            [only] => Some(*only),
+            _ => highest(nodes, &plugins.scores(all, nodes), chance),
         })
     }
 
     pub(super) fn feasible_nodes(&mut self, cycle: &CycleState, prefers_nominated: bool) -> Vec<Node> {
-        self.with_feasible(cycle, prefers_nominated, |_, nodes| nodes.iter().map(|it| it.node.clone()).collect())
+        self.with_feasible(cycle, prefers_nominated, |_, all, nodes| {
+            nodes.iter().map(|it| all[*it].node.clone()).collect()
+        })
     }
 
     #[inline]
@@ -111,7 +113,7 @@ impl Algorithm {
         &mut self,
         cycle: &CycleState,
         prefers_nominated: bool,
-        then: impl FnOnce(&Plugins, &[&NodeInfo]) -> T,
+        then: impl FnOnce(&Plugins, &[NodeInfo], &[NodeIndex]) -> T,
     ) -> T {
         let pod = &cycle.info.pod;
         // A nominated pod may never come, so it can keep this one off a node but must not be what draws it there. A
@@ -129,20 +131,24 @@ impl Algorithm {
         // Pods have been evicted for its sake there, so no other node is considered while that one fits.
         let nomination = self.nominations.get(&pod.uid).filter(|_| prefers_nominated);
         if let Some(own) = nomination.map(|own| &cache.nodes[own.node]).filter(is_feasible) {
-            return then(&plugins, &[own]);
+            return then(&plugins, &cache.nodes, &[own.index]);
         }
         // A DaemonSet's pods name their nodes, and to try every node for each would take the square of their number.
         if let Some(name) = pod.spec().destined_node() {
-            return then(&plugins, cache.node_named(name).filter(is_feasible).as_slice());
+            return then(
+                &plugins,
+                &cache.nodes,
+                cache.node_named(name).filter(is_feasible).map(|it| it.index).as_slice(),
+            );
         }
         let are_all_open = passes_with_nominated.is_none() && cache.node_count == cache.nodes.len();
         let feasible = find_feasible(cache, &mut self.next_start, |nodes| {
             if !are_all_open {
-                nodes.retain(|node| is_open(node));
+                nodes.retain(|node| is_open(&cache.nodes[*node]));
             }
-            plugins.retain_passing(nodes);
+            plugins.retain_passing(&cache.nodes, nodes);
         });
-        then(&plugins, &feasible)
+        then(&plugins, &cache.nodes, &feasible)
     }
 
     /// Goes over the nodes again to collect the reasons, which a pod that fits then never pays for.
@@ -182,33 +188,35 @@ impl Algorithm {
 }
 
 /// The node with the highest score, with `chance` breaking ties.
-pub(super) fn highest<S: Copy + Ord>(nodes: &[&NodeInfo], scores: &[S], chance: u64) -> Option<NodeIndex> {
+pub(super) fn highest<S: Copy + Ord>(nodes: &[NodeIndex], scores: &[S], chance: u64) -> Option<NodeIndex> {
     let highest = scores.iter().copied().max()?;
     let ties = scores.iter().filter(|score| **score == highest).count();
     let mut best = nodes.iter().zip(scores).filter(|(_, score)| **score == highest);
-    best.nth(chance as usize % ties).map(|(node, _)| node.index)
+    best.nth(chance as usize % ties).map(|(node, _)| *node)
 }
 
 /// Goes round the nodes from `start` until enough have passed the `filter`, and then moves `start` past the last.
 ///
 /// They are filtered in batches, so that each plugin runs a tight loop of its own. A batch is never more than are
 /// still wanted, so the search stops at the very node at which it would if it took them one by one.
-fn find_feasible<'a>(
-    cache: &'a SchedulerCache,
+fn find_feasible(
+    cache: &SchedulerCache,
     start: &mut NodeIndex,
-    filter: impl Fn(&mut Vec<&'a NodeInfo>),
-) -> Vec<&'a NodeInfo> {
+    filter: impl Fn(&mut Vec<NodeIndex>),
+) -> Vec<NodeIndex> {
     let enough = enough_of(cache.node_count);
-    let (behind, ahead) = cache.nodes.split_at(*start);
     let mut feasible = Vec::new();
-    let mut batch = Vec::new();
-    for mut untried in [ahead, behind] {
-        while let Some(next @ [.., last]) = untried.split_off(..untried.len().min(enough - feasible.len())) {
-            batch.extend(next);
+    for mut untried in [*start..cache.nodes.len(), 0..*start] {
+        while !untried.is_empty() {
+            let end = untried.end.min(untried.start + enough - feasible.len());
+            let mut batch = Vec::from_iter(std::mem::replace(&mut untried.start, end)..end);
             filter(&mut batch);
-            feasible.append(&mut batch);
+            match feasible.is_empty() {
+                true => feasible = batch,
+                false => feasible.append(&mut batch),
+            }
             if feasible.len() == enough {
-                *start = last.index + 1;
+                *start = end;
                 return feasible;
             }
         }

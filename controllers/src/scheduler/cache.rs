@@ -12,6 +12,7 @@ use towtank_model::api::{Node, Pod};
 use towtank_model::{Json, Key, Kind, Meta, Object, Selector, Str, Table};
 
 use super::affinity::AffinitySpec;
+use super::fits::RecentFits;
 use super::node_info::{NodeIndex, NodeInfo};
 use super::pod_groups::{IndexedGroups, PodGroups, PodLabels, PodsPerNode, buckets_for};
 use super::pod_info::PodInfo;
@@ -50,6 +51,7 @@ pub(super) struct SchedulerCache {
     /// By topology key, until a node comes, goes or gets other labels.
     topologies: RefCell<Table<Str, Rc<Topology>>>,
     requests: RecentRequests,
+    pub(super) fits: RecentFits,
 }
 
 impl SchedulerCache {
@@ -81,6 +83,7 @@ impl SchedulerCache {
         self.restricted_count -= usize::from(info.is_restricted);
         info.set_node(node.clone(), exists);
         self.restricted_count += usize::from(info.is_restricted);
+        self.fits.forget(index);
     }
 
     /// Has these resources count for nothing, as an extender sees to them.
@@ -132,6 +135,7 @@ impl SchedulerCache {
     }
 
     fn count(&mut self, PodState { info: PodInfo { pod, .. }, node, .. }: &PodState, change: i64) {
+        self.fits.forget(*node);
         *self.priorities.entry(pod.spec().priority()).or_default() += change;
         if let Some(owner) = pod.controller().filter(|_| !pod.is_deleting()) {
             self.by_controller.count(&owner.uid, *node, change, |_| ());

@@ -94,13 +94,13 @@ impl Scheduler {
         let algorithm = &mut *self.algorithm.borrow_mut();
         let chosen = {
             let plugins = Plugins::prepare(&cycle, &algorithm.cache);
+            let all = &algorithm.cache.nodes;
             let infos = nodes.iter().filter_map(|it| algorithm.cache.node_named(&it.key.name));
-            let infos = Vec::from_iter(infos.filter(|it| plugins.passes(it)));
-            let totals =
-                plugins.scores(&infos).into_iter().zip(&infos).map(|(own, info)| {
-                    i64::from(own).saturating_add(bonus.get(&info.node.key.name).copied().unwrap_or(0))
-                });
-            highest(&infos, &Vec::from_iter(totals), self.cx.host.random())
+            let feasible = Vec::from_iter(infos.filter(|it| plugins.passes(it)).map(|it| it.index));
+            let totals = plugins.scores(all, &feasible).into_iter().zip(&feasible).map(|(own, node)| {
+                i64::from(own).saturating_add(bonus.get(&all[*node].node.key.name).copied().unwrap_or(0))
+            });
+            highest(&feasible, &Vec::from_iter(totals), self.cx.host.random())
         };
         match chosen {
             Some(node) => self.assume(algorithm, cycle, node),

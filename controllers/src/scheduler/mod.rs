@@ -12,6 +12,7 @@ mod cache;
 mod cycle;
 mod extended_cycle;
 mod extender;
+mod fits;
 mod node_info;
 mod plugins;
 mod pod_groups;

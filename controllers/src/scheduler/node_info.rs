@@ -1,7 +1,5 @@
 //! One node, and what its pods take of it.
 
-use std::cell::Cell;
-
 use towtank_model::api::Node;
 use towtank_model::{Json, Str, json};
 
@@ -12,9 +10,6 @@ use super::resources::Resources;
 pub(super) type NodeIndex = usize;
 /// How good a node is for a pod. More is better.
 pub(super) type Score = i32;
-
-/// For how many different requests a node remembers its score, as the pods of several workloads come in turns.
-const REMEMBERED_FITS: usize = 8;
 
 pub(super) struct NodeInfo {
     pub(super) index: NodeIndex,
@@ -35,9 +30,6 @@ pub(super) struct NodeInfo {
     presumed: [i128; 2],
     pub(super) cpu: Usage,
     pub(super) memory: Usage,
-    /// What [`NodeInfo::remembered_fit`] has been told since the node last changed, each with the serial number of
-    /// the requests. No requests have the number 0.
-    fits: [Cell<(u64, Option<Score>)>; REMEMBERED_FITS],
 }
 
 /// One resource, in the form that scores use. Floats cannot overflow, whatever a pod requests.
@@ -66,7 +58,6 @@ impl NodeInfo {
             presumed: [0; 2],
             cpu: Usage::default(),
             memory: Usage::default(),
-            fits: Default::default(),
         }
     }
 
@@ -103,19 +94,6 @@ impl NodeInfo {
         };
         self.cpu = usage(self.allocatable.cpu, self.free.cpu, self.presumed[0]);
         self.memory = usage(self.allocatable.memory, self.free.memory, self.presumed[1]);
-        self.fits = Default::default();
-    }
-
-    /// The score of the node's resources for the requests with this serial number, or `None` if they do not fit.
-    ///
-    /// Between two pods only one node changes, so for all the others `work_out` need not be called again.
-    #[inline]
-    pub(super) fn remembered_fit(&self, serial: u64, work_out: impl FnOnce() -> Option<Score>) -> Option<Score> {
-        let slot = &self.fits[serial as usize % REMEMBERED_FITS];
-        if slot.get().0 != serial {
-            slot.set((serial, work_out()));
-        }
-        slot.get().1
     }
 }
 

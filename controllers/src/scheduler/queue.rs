@@ -6,13 +6,13 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::{Poll, Waker};
+use std::task::Poll;
 use std::time::Duration;
 
 use towtank_model::api::Pod;
 use towtank_model::{Key, Table, Time};
 
-use crate::runtime::{Cause, Context, Purpose};
+use crate::runtime::{Cause, Context, Purpose, Sleeper};
 
 /// A try takes no time here, so this paces how often many unschedulable pods are tried while the cluster keeps
 /// changing.
@@ -46,7 +46,7 @@ pub(super) struct SchedulingQueue {
     /// Each with the cause of the add that put it there.
     active: RefCell<BTreeMap<QueuedPod, Option<Cause>>>,
     /// Wakes the task that schedules, if it is waiting for a pod.
-    worker: Cell<Option<Waker>>,
+    worker: Sleeper,
     /// Each with what it waits for.
     unschedulable: RefCell<Table<QueuedPod, ClusterEvents>>,
     /// How many requests have failed for each pod, less one.
@@ -72,7 +72,7 @@ impl SchedulingQueue {
         Rc::new(SchedulingQueue {
             cx,
             active: RefCell::default(),
-            worker: Cell::default(),
+            worker: Sleeper::default(),
             unschedulable: RefCell::default(),
             failures: RefCell::default(),
             awaited: Cell::default(),
@@ -90,19 +90,14 @@ impl SchedulingQueue {
 
     fn activate(&self, pod: QueuedPod) {
         self.active.borrow_mut().entry(pod).or_insert_with(|| self.cx.host.cause());
-        if let Some(worker) = self.worker.take() {
-            worker.wake();
-        }
+        self.worker.wake();
     }
 
     /// Takes the first active pod, and tells what made it active.
     pub(super) fn pop(&self) -> impl Future<Output = (Key, Option<Cause>)> {
         poll_fn(|task| match self.active.borrow_mut().pop_first() {
             Some((pod, cause)) => Poll::Ready((pod.key, cause)),
-            None => {
-                self.worker.set(Some(task.waker().clone()));
-                Poll::Pending
-            }
+            None => self.worker.wait(task),
         })
     }
 

@@ -62,23 +62,23 @@ impl DomainCounts {
     }
 
     /// The same for each of these nodes.
-    pub(super) fn at_each(&self, nodes: &[&NodeInfo]) -> impl Iterator<Item = Option<i64>> {
+    pub(super) fn at_each(&self, nodes: &[NodeIndex]) -> impl Iterator<Item = Option<i64>> {
         let domains = self.topology.domains.as_slice();
         let counts = self.counts.as_slice();
-        nodes.iter().map(move |node| counts.get(domains[node.index]).copied())
+        nodes.iter().map(move |node| counts.get(domains[*node]).copied())
     }
 
     /// Adds to the sum of each node what `weigh` makes of the number of its domain, or else `outside`.
-    pub(super) fn add_weights(&self, nodes: &[&NodeInfo], sums: &mut [f64], weigh: impl Fn(i64) -> f64, outside: f64) {
+    pub(super) fn add_weights(&self, nodes: &[NodeIndex], sums: &mut [f64], weigh: impl Fn(i64) -> f64, outside: f64) {
         let domains = self.topology.domains.as_slice();
         // In a large cluster the nodes at hand are few beside the hosts.
-        if self.counts.len() > nodes.len() {
+        if self.counts.len() >= nodes.len() {
             let weights = self.at_each(nodes).map(|count| count.map_or(outside, &weigh));
             return sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
         }
         let weights: Vec<_> = self.counts.iter().map(|count| weigh(*count)).collect();
         for (sum, node) in sums.iter_mut().zip(nodes) {
-            *sum += *weights.get(domains[node.index]).unwrap_or(&outside);
+            *sum += *weights.get(domains[*node]).unwrap_or(&outside);
         }
     }
 
@@ -96,15 +96,17 @@ impl DomainCounts {
     }
 
     /// How many domains these nodes are in. They must exist, and none may be there twice.
-    pub(super) fn domains_among(&self, nodes: &[&NodeInfo]) -> usize {
+    pub(super) fn domains_among(&self, nodes: &[NodeIndex]) -> usize {
         let topology = &*self.topology;
         if nodes.len() == topology.node_count {
             return topology.domain_count;
+        } else if topology.domain_count == topology.node_count {
+            return nodes.len();
         }
         let mut is_seen = vec![false; topology.domain_count];
         let mut seen = 0;
         for node in nodes {
-            if let Some(is_seen) = is_seen.get_mut(topology.domains[node.index]) {
+            if let Some(is_seen) = is_seen.get_mut(topology.domains[*node]) {
                 seen += usize::from(!std::mem::replace(is_seen, true));
                 if seen == topology.domain_count {
                     break;

@@ -5,14 +5,13 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_channel::oneshot;
 use futures_util::future::{Either, select, select_all};
 use towtank_model::api::{Node, NodeSelectorTerm, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass};
 use towtank_model::{Json, Key, Object, Str, Table};
 
 use super::queue::{STORAGE_CHANGED, SchedulingQueue};
-use crate::runtime::{Cache, Context, Delta, Purpose, Setup};
-use crate::volumes::{self, NO_PROVISIONER, SELECTED_NODE, is_bound, is_reserved_for};
+use crate::runtime::{Cache, Context, Delta, Giver, Purpose, Setup, Taker, handover};
+use crate::volumes::{self, FreeVolumes, NO_PROVISIONER, SELECTED_NODE, is_bound, is_reserved_for, reaches};
 
 /// kube-scheduler's default `bindTimeoutSeconds`.
 const LONGEST_BINDING: Duration = Duration::from_secs(600);
@@ -24,10 +23,11 @@ pub(super) struct VolumeBinder {
     claims: Cache<PersistentVolumeClaim>,
     volumes: Cache<PersistentVolume>,
     classes: Cache<StorageClass>,
+    free: Rc<FreeVolumes>,
     /// What has been decided and may not be in the caches yet: by claim UID, its node and the name of its volume.
     assumed: RefCell<Table<Str, (Str, Option<Str>)>>,
     /// Who waits for a change to a claim or a volume. To drop a sender is to wake its receiver.
-    waiting: RefCell<Table<Key, Vec<oneshot::Sender<()>>>>,
+    waiting: RefCell<Table<Key, Vec<Giver<()>>>>,
 }
 
 /// The claims of one pod, as the caches showed them when its cycle began.
@@ -44,8 +44,10 @@ struct UnboundClaim {
     claim: PersistentVolumeClaim,
     /// The node that an earlier pod has decided on, for a volume that is yet to be made.
     node: Option<Str>,
-    /// The existing volumes that it could take, the best first.
-    candidates: Vec<PersistentVolume>,
+    /// The only volume that it can have, if there is one.
+    reserved: Option<PersistentVolume>,
+    /// Those that it can choose from otherwise, unless one is to be made.
+    free: Option<Rc<FreeVolumes>>,
     /// The terms of the nodes for which a volume can be made, if one can at all.
     provisionable: Option<Vec<Json>>,
 }
@@ -53,26 +55,22 @@ struct UnboundClaim {
 /// Each unbound claim with the volume that it takes, or with none if one is to be made.
 pub(super) type PodVolumes = Vec<(PersistentVolumeClaim, Option<PersistentVolume>)>;
 
-/// Whether the node meets the volume's node affinity.
-pub(super) fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
-    volume.spec().required_nodes().is_none_or(|mut terms| terms.any(|term| term.selects(node)))
-}
-
 impl PodClaims {
     /// What each unbound claim would get on this node, or `None` if one would get nothing.
     pub(super) fn volumes_on(&self, node: &Node) -> Option<PodVolumes> {
         let allows = |terms: &Vec<Json>| terms.is_empty() || terms.iter().any(|it| NodeSelectorTerm(it).selects(node));
         let mut plan = PodVolumes::new();
-        for UnboundClaim { claim, node: decided, candidates, provisionable } in &self.unbound {
+        for UnboundClaim { claim, node: decided, reserved, free, provisionable } in &self.unbound {
             // Two claims of one pod must not take the same volume.
             let is_free =
                 |it: &PersistentVolume| plan.iter().flat_map(|(_, taken)| taken).all(|taken| taken.key != it.key);
-            let candidate = candidates.iter().find(|volume| reaches(volume, node) && is_free(volume));
+            let reserved = reserved.clone().filter(|volume| reaches(volume, node) && is_free(volume));
+            let candidate = reserved.or_else(|| free.as_ref()?.best_for(claim, Some(node), is_free));
             let is_here = decided.as_ref().is_none_or(|name| *name == node.key.name);
             if candidate.is_none() && !(is_here && provisionable.as_ref().is_some_and(allows)) {
                 return None;
             }
-            plan.push((claim.clone(), candidate.cloned()));
+            plan.push((claim.clone(), candidate));
         }
         Some(plan)
     }
@@ -89,6 +87,7 @@ impl VolumeBinder {
             claims,
             volumes,
             classes,
+            free: FreeVolumes::follow(setup, true),
             assumed: RefCell::default(),
             waiting: RefCell::default(),
         });
@@ -162,19 +161,25 @@ impl VolumeBinder {
         let chosen = chosen.and_then(|name| self.volumes.get(&Key::cluster(name.clone())));
         // A volume that is reserved for the claim is the only one that it can have.
         if let Some(volume) = chosen.or_else(|| volumes::reserved_for(&self.volumes, &claim)) {
-            return UnboundClaim { claim, node, candidates: vec![volume], provisionable: None };
+            return UnboundClaim { claim, node, reserved: Some(volume), free: None, provisionable: None };
         }
-        let mut candidates = if node.is_some() { Vec::new() } else { volumes::free_for(&self.volumes, &claim) };
-        candidates.retain(|volume| assumed.values().all(|(_, taken)| taken.as_ref() != Some(&volume.key.name)));
+        let free = node.is_none().then(|| self.free.clone());
         let provisionable = (class.body["provisioner"].str() != NO_PROVISIONER).then(|| class.allowed_nodes());
-        UnboundClaim { claim, node, candidates, provisionable }
+        UnboundClaim { claim, node, reserved: None, free, provisionable }
     }
 
     /// Keeps the next pod from being given the same volumes.
     pub(super) fn assume(&self, plan: &PodVolumes, node: &Str) {
         for (claim, volume) in plan {
-            let decision = (node.clone(), volume.as_ref().map(|it| it.key.name.clone()));
-            self.assumed.borrow_mut().insert(claim.uid.clone(), decision);
+            self.forget(claim);
+            let volume = volume.as_ref().map(|it| it.key.name.clone()).inspect(|name| self.free.withhold(name));
+            self.assumed.borrow_mut().insert(claim.uid.clone(), (node.clone(), volume));
+        }
+    }
+
+    fn forget(&self, claim: &Object) {
+        if let Some((_, Some(volume))) = self.assumed.borrow_mut().swap_remove(&claim.uid) {
+            self.free.give_back(&volume);
         }
     }
 
@@ -186,7 +191,7 @@ impl VolumeBinder {
             Either::Left((outcome, _)) => outcome,
             Either::Right(_) => Err("context deadline exceeded".into()),
         };
-        plan.iter().for_each(|(claim, _)| drop(self.assumed.borrow_mut().swap_remove(&claim.uid)));
+        plan.iter().for_each(|(claim, _)| self.forget(claim));
         self.queue.retry_after(STORAGE_CHANGED);
         outcome.map_err(|why| format!("running PreBind plugin \"VolumeBinding\": binding volumes: {why}"))
     }
@@ -208,16 +213,14 @@ impl VolumeBinder {
             while !self.is_done(claim, &written, node)? {
                 let volume = self.claims.get(&claim.key).map(|it| Key::cluster(it.spec().volume_name()));
                 select_all([&claim.key, &written.key].into_iter().chain(&volume).map(|it| self.next_change_to(it)))
-                    .await
-                    .0
-                    .ok();
+                    .await;
             }
         }
         Ok(())
     }
 
-    fn next_change_to(&self, key: &Key) -> oneshot::Receiver<()> {
-        let (sender, receiver) = oneshot::channel();
+    fn next_change_to(&self, key: &Key) -> Taker<()> {
+        let (sender, receiver) = handover();
         self.waiting.borrow_mut().entry(key.clone()).or_default().push(sender);
         receiver
     }

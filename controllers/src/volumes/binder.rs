@@ -13,8 +13,8 @@ use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, 
 use towtank_model::{Json, Key, Object, Result, Set, json};
 
 use super::{
-    BIND_COMPLETED, BOUND_BY_CONTROLLER, BY_CLAIM, DEFAULT_CLASS, NO_PROVISIONER, PROVISIONER, SELECTED_NODE,
-    claim_key, class_of, free_for, is_bound, is_reserved_for, meets, phase, reserved_for, waits_for_consumer,
+    BIND_COMPLETED, BOUND_BY_CONTROLLER, BY_CLAIM, DEFAULT_CLASS, FreeVolumes, NO_PROVISIONER, PROVISIONER,
+    SELECTED_NODE, claim_key, class_of, is_bound, is_reserved_for, meets, phase, reserved_for, waits_for_consumer,
     with_claim_ref,
 };
 use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Setup, Severity};
@@ -24,6 +24,7 @@ pub(super) struct Binder {
     pub(super) claims: Cache<PersistentVolumeClaim>,
     volumes: Cache<PersistentVolume>,
     classes: Cache<StorageClass>,
+    free: Rc<FreeVolumes>,
     /// A key with a namespace is a claim's, and one without is a volume's.
     queue: Queue,
     pub(super) events: Recorder,
@@ -37,6 +38,7 @@ pub(crate) fn start(setup: &Setup) {
         claims: setup.cache(),
         volumes: setup.cache(),
         classes: setup.cache(),
+        free: FreeVolumes::follow(setup, false),
         queue: Queue::new(setup),
         events: Recorder::new(setup, "persistentvolume-controller"),
         waiting: RefCell::default(),
@@ -109,7 +111,7 @@ impl Binder {
             "" => reserved_for(&self.volumes, claim).or_else(|| {
                 // Such a claim's volume is for the scheduler to choose.
                 let is_delayed = class_of(&self.classes, claim).is_some_and(|class| waits_for_consumer(&class));
-                if is_delayed { None } else { free_for(&self.volumes, claim).into_iter().next() }
+                if is_delayed { None } else { self.free.best_for(claim, None, |_| true) }
             }),
             // The claim names its volume, and no other will do. If that has lost its `claimRef`, a bound claim takes it
             // back without being matched again.

@@ -6,13 +6,15 @@
 
 pub(crate) mod binder;
 pub(crate) mod ephemeral;
+mod free;
 pub(crate) mod protection;
 pub(crate) mod provisioner;
 mod release;
 
-use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec, storage_class};
+use towtank_model::api::{Node, PersistentVolume, PersistentVolumeClaim, StorageClass, VolumeSpec, storage_class};
 use towtank_model::{Key, Kind, Object};
 
+pub(crate) use self::free::FreeVolumes;
 use crate::runtime::{Cache, Index};
 
 /// Until there is an object of one of these kinds, the binder, the provisioner and the protection have nothing to do.
@@ -87,14 +89,9 @@ pub(crate) fn reserved_for(
     reserved.find(|volume| is_reserved_for(volume, claim) && is_fit_for(volume, claim))
 }
 
-/// The free volumes that meet a claim. Those with the fewest access modes come first, and then the smallest, which
-/// saves the better ones for claims that need them.
-pub(crate) fn free_for(volumes: &Cache<PersistentVolume>, claim: &PersistentVolumeClaim) -> Vec<PersistentVolume> {
-    let mut free = volumes.grouped(BY_CLAIM, &Key::default());
-    let selector = claim.spec().selector();
-    free.retain(|volume| meets(volume, claim) && selector.as_ref().is_none_or(|it| it.matches(&volume.labels)));
-    free.sort_by_cached_key(|it| (it.spec().access_modes().len(), it.spec().capacity().millis("storage")));
-    free
+/// Whether the node meets the volume's node affinity.
+pub(crate) fn reaches(volume: &PersistentVolume, node: &Node) -> bool {
+    volume.spec().required_nodes().is_none_or(|mut terms| terms.any(|term| term.selects(node)))
 }
 
 /// The volume with this claim written into it. Its version keeps two claims from both taking it.

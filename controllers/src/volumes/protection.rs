@@ -32,7 +32,7 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<PersistentVolume>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<Pod>| {
-        let gone = match &delta {
+        let gone = match delta {
             Delta::Deleted(pod) => Some(pod),
             // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed. No other event
             // would tell that the old one has let go of its claims (kubernetes#80475).

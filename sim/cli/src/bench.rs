@@ -2,11 +2,12 @@ use std::time::{Duration, Instant};
 
 use clap::{Args, ValueEnum};
 use serde_json::{Map, json};
-use towtank::internal::{self, Exercise, Stats, Work, counted};
+use towtank::internal::{self, Exercise, ServedBench, Size, Stats, Work, counted};
 
 use crate::Format;
 use crate::failure::{Failure, print, print_json};
 use crate::progress;
+use crate::serve::runtime;
 
 #[derive(Args)]
 #[command(after_help = "Examples:
@@ -19,11 +20,11 @@ pub(crate) struct Bench {
     /// How many nodes, of 110 pods each
     #[arg(long, default_value_t = 100, value_name = "N")]
     nodes: usize,
-    /// How many Deployments, or StatefulSets
-    #[arg(long, default_value_t = 100, value_name = "N")]
+    /// How many Deployments, or whatever else the exercise is about
+    #[arg(long, visible_alias = "count", default_value_t = 100, value_name = "N")]
     deployments: usize,
-    /// How many pods each has
-    #[arg(long, default_value_t = 50, value_name = "N")]
+    /// How many pods each has, or how long its lists are
+    #[arg(long, visible_alias = "length", default_value_t = 50, value_name = "N")]
     replicas: usize,
     /// How long the churn lasts, in virtual time [default: 60]
     #[arg(long, value_name = "N")]
@@ -41,10 +42,32 @@ enum Choice {
     /// Give StatefulSets a new image, until all their pods run it
     #[value(name = "statefulset-update")]
     StatefulSetUpdate,
+    /// The same for DaemonSets, one node at a time
+    #[value(name = "daemonset-update")]
+    DaemonSetUpdate,
     /// Delete the Deployments, until their pods are gone
     Cascade,
     /// Give one Deployment after another a new image, every ten seconds
     Churn,
+    /// Install CustomResourceDefinitions
+    Definitions,
+    /// Bind claims to as many volumes
+    Claims,
+    /// Create and change pods that have long lists
+    Lists,
+    /// The rollout through `serve`, without its sockets
+    Served,
+    /// After that, twenty clients ask for all pods and stop reading
+    SlowReaders,
+}
+
+/// What `work` gives, and how many seconds it has taken. It is told when it began.
+fn timed<T>(work: impl FnOnce(Instant) -> Result<T, towtank::Error>) -> Result<(T, f64), Failure> {
+    #[expect(clippy::disallowed_methods, reason = "this times the run from outside")]
+    let start = Instant::now();
+    let done = work(start).map(|done| (done, start.elapsed().as_secs_f64()));
+    progress::show("");
+    Ok(done?)
 }
 
 impl Bench {
@@ -55,16 +78,18 @@ impl Bench {
             (Choice::Rollout, _) => Exercise::Rollout,
             (Choice::Services, _) => Exercise::Services,
             (Choice::StatefulSetUpdate, _) => Exercise::StatefulSetUpdate,
+            (Choice::DaemonSetUpdate, _) => Exercise::DaemonSetUpdate,
             (Choice::Cascade, _) => Exercise::Cascade,
+            (Choice::Definitions, _) => Exercise::Definitions,
+            (Choice::Claims, _) => Exercise::Claims,
+            (Choice::Lists, _) => Exercise::Lists,
+            (Choice::Served | Choice::SlowReaders, _) => return self.served(),
         };
         progress::show("setting up");
-        let bench = internal::Bench::new(exercise, self.nodes, self.deployments, self.replicas)?;
-        #[expect(clippy::disallowed_methods, reason = "this times the run from outside")]
-        let start = Instant::now();
-        let work = bench.run(&|writes| progress::show(&format!("{writes} writes, {} s", start.elapsed().as_secs())));
-        let seconds = start.elapsed().as_secs_f64();
-        progress::show("");
-        let work = work?;
+        let bench = internal::Bench::new(exercise, self.size())?;
+        let (work, seconds) = timed(|start| {
+            bench.run(&|writes| progress::show(&format!("{writes} writes, {} s", start.elapsed().as_secs())))
+        })?;
         bench.check()?;
         // To free a large cluster takes seconds, and the program is about to end.
         std::mem::forget(bench);
@@ -82,10 +107,38 @@ impl Bench {
         }
     }
 
-    fn table(&self, work: &Work, seconds: f64) -> String {
+    fn size(&self) -> Size {
+        Size { nodes: self.nodes, workloads: self.deployments, replicas: self.replicas }
+    }
+
+    /// A served cluster keeps no trace, and so has no counts.
+    fn served(&self) -> Result<(), Failure> {
+        let runtime = runtime()?;
+        let bench = runtime.block_on(ServedBench::new(self.size()))?;
+        let ((), mut seconds) = timed(|_| runtime.block_on(bench.roll_out()))?;
+        if let Choice::SlowReaders = self.exercise {
+            (_, seconds) = timed(|_| runtime.block_on(bench.stall_readers()))?;
+        }
+        let pods = (self.deployments * self.replicas) as u64;
+        match self.format {
+            Format::Text => print(self.headline(pods, seconds)),
+            Format::Json => print_json(&json!({"pods": pods, "seconds": seconds, "peakBytes": peak_bytes()})),
+        }
+    }
+
+    fn headline(&self, pods: u64, seconds: f64) -> String {
+        let work = match self.exercise {
+            Choice::Definitions => counted(self.deployments, "definition"),
+            Choice::Claims => counted(self.deployments, "claim"),
+            Choice::Lists => format!("{} with lists of {}", counted(self.deployments, "pod"), self.replicas),
+            _ => format!("{} on {}", counted(pods, "pod"), counted(self.nodes, "node")),
+        };
         let memory = peak_bytes().map(|bytes| format!(", and at most {} MiB", bytes >> 20)).unwrap_or_default();
-        let head =
-            format!("{} on {} in {seconds:.3} s{memory}\n\n", counted(work.pods, "pod"), counted(self.nodes, "node"));
+        format!("{work} in {seconds:.3} s{memory}\n")
+    }
+
+    fn table(&self, work: &Work, seconds: f64) -> String {
+        let head = self.headline(work.pods, seconds) + "\n";
         let row = |name: &str, [a, b, c, d]: [String; 4]| format!("{name:<26}{a:>11}{b:>10}{c:>11}{d:>10}\n");
         let rate = |count: u64| format!("{:.0}", count as f64 / seconds);
         let rows = work.by_controller.iter().copied().chain([("total", work.total)]).map(|(name, it)| {

@@ -1,7 +1,6 @@
 //! How far the caches of one process have come, as that is the "what it could have seen" of everything that it does.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use towtank_apiserver::{Kind, KindTable, Time};
 
@@ -10,8 +9,9 @@ use crate::trace::{CacheVersion, CacheVersions, EntryId};
 #[derive(Default)]
 pub(super) struct Caches {
     progress: KindTable<Progress>,
-    /// It is copied only if a reconcile has begun since it last changed.
-    versions: CacheVersions,
+    versions: Vec<CacheVersion>,
+    /// A copy of those, if a reconcile has begun since they last changed.
+    shared: Option<CacheVersions>,
     /// When the first list came. The process knows nothing of the time before.
     pub(super) since: Option<Time>,
 }
@@ -33,14 +33,15 @@ impl Caches {
     #[inline]
     fn of(&mut self, kind: Kind) -> (usize, &mut Progress) {
         let progress = self.progress.get_or_insert_with(kind, || {
-            Arc::make_mut(&mut self.versions).push(CacheVersion { kind, version: None, fault: None });
+            self.shared = None;
+            self.versions.push(CacheVersion { kind, version: None, fault: None });
             Progress { index: self.versions.len() - 1, ..Progress::default() }
         });
         (progress.index, progress)
     }
 
-    pub(super) fn versions(&self) -> CacheVersions {
-        self.versions.clone()
+    pub(super) fn versions(&mut self) -> CacheVersions {
+        self.shared.get_or_insert_with(|| self.versions.as_slice().into()).clone()
     }
 
     pub(super) fn current(&self) -> &[CacheVersion] {
@@ -76,7 +77,8 @@ impl Caches {
         let (_, entry) = progress.received.pop_front()?;
         progress.current = Some(entry);
         let is_behind = version < progress.caught_up_at;
-        let cache = &mut Arc::make_mut(&mut self.versions)[index];
+        self.shared = None;
+        let cache = &mut self.versions[index];
         cache.version = Some(version);
         cache.fault = cache.fault.filter(|_| is_behind);
         Some(entry)
@@ -87,7 +89,8 @@ impl Caches {
         let (index, progress) = self.of(kind);
         progress.caught_up_at = progress.caught_up_at.max(version);
         if self.versions[index].fault != Some(fault) {
-            Arc::make_mut(&mut self.versions)[index].fault = Some(fault);
+            self.shared = None;
+            self.versions[index].fault = Some(fault);
         }
     }
 }

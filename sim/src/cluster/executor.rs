@@ -1,24 +1,19 @@
 //! Runs the tasks of all processes on one thread, in the order in which they were woken.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Waker};
 
-use parking_lot::Mutex;
 use slab::Slab;
 use towtank_controllers::Task;
 
+use super::ready::{Ready, TaskWaker};
 use crate::plan::{Actor, ProcessId};
 use crate::trace::{Causes, EntryId};
 
 /// About how many a small cluster has.
-const USUAL_TASKS: usize = 128;
-
-/// It has a lock because a waker may be sent anywhere: the connections of `serve` wake tasks from their own thread.
-type Ready = Arc<Mutex<VecDeque<TaskId>>>;
+pub(super) const USUAL_TASKS: usize = 128;
 
 /// A slot is used again, and the serial number keeps a late wake from reaching the next task there.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,24 +51,6 @@ struct Spawned {
     waker: Waker,
 }
 
-struct TaskWaker {
-    task: TaskId,
-    is_queued: AtomicBool,
-    ready: Ready,
-}
-
-impl Wake for TaskWaker {
-    fn wake(self: Arc<Self>) {
-        self.wake_by_ref();
-    }
-
-    fn wake_by_ref(self: &Arc<Self>) {
-        if !self.is_queued.swap(true, Ordering::AcqRel) {
-            self.ready.lock().push_back(self.task);
-        }
-    }
-}
-
 impl Origin {
     /// Of whatever runs outside any task.
     pub(super) const USER: Origin =
@@ -88,7 +65,7 @@ impl Executor {
     pub(super) fn new() -> Executor {
         Executor {
             tasks: RefCell::new(Slab::with_capacity(USUAL_TASKS)),
-            ready: Arc::new(Mutex::new(VecDeque::with_capacity(USUAL_TASKS))),
+            ready: Ready::new(),
             set_aside: RefCell::default(),
             spawned: Cell::new(0),
             running: Cell::new(Origin::USER),
@@ -99,8 +76,7 @@ impl Executor {
     pub(super) fn spawn(&self, actor: Actor, task: Task) {
         let mut tasks = self.tasks.borrow_mut();
         let id = TaskId { slot: tasks.vacant_key(), serial: self.spawned.replace(self.spawned.get() + 1) };
-        let state = Arc::new(TaskWaker { task: id, is_queued: AtomicBool::new(false), ready: self.ready.clone() });
-        state.wake_by_ref();
+        let state = self.ready.waker(id);
         let origin = Cell::new(Origin { actor, task: Some(id), ..self.running.get() });
         tasks.insert(Rc::new(Spawned { origin, task: RefCell::new(task), waker: state.clone().into(), state }));
     }
@@ -121,7 +97,10 @@ impl Executor {
 
     #[inline]
     fn next_ready(&self) -> Option<TaskId> {
-        self.ready.lock().pop_front()
+        self.ready.pop().or_else(|| {
+            self.ready.take_inbox()?.into_iter().filter_map(|id| self.get(id)).for_each(|it| it.waker.wake_by_ref());
+            self.ready.pop()
+        })
     }
 
     /// `None` if the task has ended or has been dropped.
@@ -132,7 +111,7 @@ impl Executor {
 
     #[inline]
     fn poll(&self, spawned: &Spawned) -> Poll<()> {
-        spawned.state.is_queued.swap(false, Ordering::AcqRel);
+        spawned.state.note_polled();
         self.running.set(spawned.origin.get());
         let polled = spawned.task.borrow_mut().as_mut().poll(&mut Context::from_waker(&spawned.waker));
         // Only these can change while it runs.
@@ -155,7 +134,7 @@ impl Executor {
 
     /// Gives the paused tasks another turn.
     pub(super) fn reconsider_paused(&self) {
-        self.ready.lock().extend(self.set_aside.take());
+        self.ready.extend(self.set_aside.take());
     }
 
     pub(super) fn drop_tasks(&self, is_doomed: impl Fn(ProcessId) -> bool) {

@@ -11,7 +11,9 @@ use towtank_apiserver::pki::{self, Authority};
 use towtank_apiserver::{
     Action, CallOut, Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User,
 };
-use towtank_controllers::{Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Task};
+use towtank_controllers::{
+    Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Taker, Task, handover,
+};
 
 use super::accounts::{user_of_controller, user_of_process};
 use super::agenda::Due;
@@ -91,8 +93,8 @@ impl Host for SimulatedHost {
         self.world.borrow_mut().agenda.set_timer(at, purpose, Due::Alarm(ring));
     }
 
-    fn request(&self, request: Request, owner: Option<Arc<Object>>) -> oneshot::Receiver<Result<Reply>> {
-        let (sender, receiver) = oneshot::channel();
+    fn request(&self, request: Request, owner: Option<Arc<Object>>) -> Taker<Result<Reply>> {
+        let (sender, receiver) = handover();
         self.submit(request, owner, ReplyTo { reply: Some(sender), events: None });
         receiver
     }

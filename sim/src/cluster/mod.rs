@@ -25,6 +25,7 @@ mod network;
 mod processes;
 mod quiescence;
 mod rate_limits;
+mod ready;
 mod real_controllers;
 mod record;
 mod relay;

@@ -15,7 +15,7 @@ use towtank_apiserver::http::{Method, Response};
 use towtank_apiserver::{
     Access, Credential, Event, Progress, Reason, Registry, Reply, Request, Result, Status, Str, Time, Verb, WatchId,
 };
-use towtank_controllers::Purpose;
+use towtank_controllers::{Purpose, Taker, handover};
 
 use super::GuestProcess;
 use super::network::{GuestEvent, ReplyTo, Sink};
@@ -136,7 +136,7 @@ impl GuestProcess {
                 let api_version = request.options.api_version.clone();
                 let (sender, events) = mpsc::unbounded();
                 let (sink, watch) = watch.map(|it| (Sink::Guest(sender, it.is_served), (it.buffer, it.terms))).unzip();
-                let Ok(reply) = self.send(actor, *request, sink).await else { return };
+                let Some(reply) = self.send(actor, *request, sink).await else { return };
                 // A watch whose version is too old is answered with 200, and an error for its only event.
                 let refusal = reply.as_ref().err().filter(|status| !(is_watch && status.is(Reason::Expired)));
                 self.note_response(actor, &head, refusal.map(Refusal::from));
@@ -152,7 +152,7 @@ impl GuestProcess {
         }
     }
 
-    fn send(&self, actor: Actor, request: Request, events: Option<Sink>) -> oneshot::Receiver<Result<Reply>> {
+    fn send(&self, actor: Actor, request: Request, events: Option<Sink>) -> Taker<Result<Reply>> {
         let is_write = request.verb().is_write();
         if is_write {
             (self.program.before_write)();
@@ -171,7 +171,7 @@ impl GuestProcess {
             let verdict = world.record.checks.on_operator_request(&sent);
             world.record.heed(verdict, None);
         }
-        let (sender, reply) = oneshot::channel();
+        let (sender, reply) = handover();
         world.send(self.origin(actor), request, owner, ReplyTo { reply: Some(sender), events }, Duration::ZERO);
         reply
     }

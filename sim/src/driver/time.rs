@@ -39,6 +39,10 @@ enum Until {
     Time,
 }
 
+fn has_due(world: &World) -> bool {
+    world.agenda.next_due().is_some_and(|due| due <= world.now())
+}
+
 impl Driver {
     pub(crate) fn now(&self) -> Time {
         self.cluster.now()
@@ -84,7 +88,15 @@ impl Driver {
 
     /// Runs until it would have to wait.
     pub(crate) fn run_until_idle(&self) -> Result<(), Halt> {
-        self.run_while(Until::Time, |world| world.agenda.next_due().is_some_and(|due| due <= world.now()), World::now)
+        self.run_while(Until::Time, has_due, World::now)
+    }
+
+    /// Takes all that is due before any task runs. A cluster that lags behind the wall clock then syncs an owner once
+    /// for many of its pods, as a real one under load does, and not once for each.
+    fn catch_up(&self) {
+        while has_due(&self.cluster.world()) {
+            self.cluster.take_next();
+        }
     }
 
     /// Runs for as long as the agenda has more, and in any case until the earliest end.
@@ -132,6 +144,7 @@ impl Driver {
             cluster.world().agenda.move_to(reached);
             match due {
                 _ if has_woken || reached < next => {}
+                Some(_) if sleeps => self.catch_up(),
                 Some(_) => cluster.take_next(),
                 None => return self.check(),
             }

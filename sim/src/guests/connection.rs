@@ -7,7 +7,7 @@ use std::task::{Context, Poll};
 
 use futures_channel::{mpsc, oneshot};
 use parking_lot::Mutex;
-use towtank_apiserver::http::{self, Exchange, HttpRequest, Parsed, Response};
+use towtank_apiserver::http::{self, Exchange, HttpRequest, PART_BYTES, Parsed, Response};
 use towtank_apiserver::{Credential, Registry, Request, Status, Verb};
 
 use crate::cluster::{
@@ -15,11 +15,8 @@ use crate::cluster::{
 };
 use crate::plan::{Actor, ProcessId};
 
-/// Events that are ready together are sent together, up to this size.
-const CHUNK_BYTES: usize = 64 << 10;
-
-/// A response and, for a watch, the rest of its body.
-pub type Answered = (Response, Option<WatchBody>);
+/// A response and, for a watch or a long list, the rest of its body.
+pub type Answered = (Response, Option<ChunkedBody>);
 
 /// A guest's way to its cluster.
 #[derive(Clone)]
@@ -40,9 +37,10 @@ pub struct Connection {
 #[error("this client belongs to a process that has ended")]
 pub struct Closed;
 
-/// The body of a watch's response. Dropping it closes the watch.
-pub struct WatchBody {
-    events: WatchReader,
+/// A body that is sent in chunks. Dropping it closes its watch.
+pub struct ChunkedBody {
+    /// A list has none.
+    events: Option<WatchReader>,
     exchange: Exchange,
     /// What comes before the events.
     first: Vec<u8>,
@@ -162,7 +160,11 @@ impl Connection {
                 let (reply, mut events) = ask(request, &exchange);
                 let (reply, now) = reply.await.or(Err(Closed))?;
                 events = events.filter(|_| reply.is_ok());
-                let response = exchange.respond(reply, now);
+                // Only a client of `serve` can leave what it has asked for unread.
+                let response = match self.client {
+                    Some(_) => exchange.respond_in_parts(reply, now),
+                    None => exchange.respond(reply, now),
+                };
                 if let Some(sequel) = exchange.sequel() {
                     let reply;
                     (reply, events) = ask(sequel.into(), &exchange);
@@ -170,8 +172,9 @@ impl Connection {
                         return Ok((http::refusal(&status), None));
                     }
                 }
-                let (response, first) = split(response, events.is_some());
-                Ok((response, events.map(|events| WatchBody { events, exchange, first })))
+                let goes_on = events.is_some() || exchange.has_more_parts();
+                let (response, first) = split(response, goes_on);
+                Ok((response, goes_on.then_some(ChunkedBody { events, exchange, first })))
             }
         }
     }
@@ -196,12 +199,20 @@ fn refusal_in(response: &Response) -> Option<Refusal> {
     Some(Refusal { code, message: status["message"].as_str().unwrap_or_default().into() })
 }
 
-impl WatchBody {
-    /// One or more whole lines, or `None` at the end.
+impl ChunkedBody {
+    /// If not, it is of a watch or a log.
+    pub fn is_of_list(&self) -> bool {
+        self.events.is_none()
+    }
+
+    /// Of a watch, the lines that are ready. It is `None` at the end.
     pub fn poll_chunk(&mut self, cx: &mut Context) -> Poll<Option<Vec<u8>>> {
         let mut chunk = std::mem::take(&mut self.first);
-        while chunk.len() < CHUNK_BYTES && !self.exchange.is_complete() {
-            match self.events.poll_next(cx) {
+        let Some(events) = &self.events else {
+            return Poll::Ready(if chunk.is_empty() { self.exchange.next_part() } else { Some(chunk) });
+        };
+        while chunk.len() < PART_BYTES && !self.exchange.is_complete() {
+            match events.poll_next(cx) {
                 Poll::Ready(Some((Ok(event), at))) => chunk.extend(self.exchange.event(&event, at)),
                 Poll::Ready(Some((Err(status), _))) => chunk.extend(self.exchange.error(&status)),
                 _ if !chunk.is_empty() => break,

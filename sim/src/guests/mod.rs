@@ -10,7 +10,7 @@ mod tests;
 mod tokio;
 mod webhook;
 
-pub use self::connection::{Answered, Closed, Connection, WatchBody};
+pub use self::connection::{Answered, ChunkedBody, Closed, Connection};
 pub(crate) use self::process::ProcessGuest;
 pub use self::process::{Child, Launch, Launcher, Pace};
 pub use self::remote::Call;

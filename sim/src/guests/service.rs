@@ -9,7 +9,7 @@ use http_body::Frame;
 use http_body_util::BodyExt;
 use towtank_apiserver::http::{HttpRequest, HttpResponse};
 
-use super::{Connection, WatchBody};
+use super::{ChunkedBody, Connection};
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -23,7 +23,7 @@ pub struct Service {
 /// The body of a [`Service`]'s response, or of a request to a webhook. That of a watch goes on with its events.
 pub struct Body {
     first: Option<Vec<u8>>,
-    rest: Option<WatchBody>,
+    rest: Option<ChunkedBody>,
 }
 
 impl<B> tower_service::Service<HttpRequest<B>> for Service

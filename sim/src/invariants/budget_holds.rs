@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, PodDisruptionBudget, Typed};
+use towtank_apiserver::api::{Handle, Pod, PodDisruptionBudget, Typed};
 use towtank_apiserver::{Change, Key, Kind, Object, Time};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -21,7 +21,7 @@ pub(super) struct BudgetHolds {
 }
 
 fn is_healthy(pod: &Arc<Object>) -> bool {
-    !pod.is_deleting() && Pod::from(pod.clone()).is_ready()
+    !pod.is_deleting() && Pod::of(pod).is_ready()
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -2,19 +2,41 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::{DaemonSet, JOB_TRACKING, Job, Pod, ReplicaSet, StatefulSet, split_ordinal};
-use towtank_apiserver::{EventType, Kind, Object, Set, Str, Table};
+use towtank_apiserver::api::{DaemonSet, Handle, JOB_TRACKING, Job, Pod, ReplicaSet, StatefulSet, split_ordinal};
+use towtank_apiserver::{EventType, GetOrDefault, Kind, Object, Set, Str, Table};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
 
 #[derive(Default)]
 pub(super) struct NoSurplusPods {
-    /// By owner and UID, the active pods that its controller created or adopted, and so must know of. One that
-    /// somebody else gave it may rightly be missing from its cache.
-    known: Table<Str, Table<Str, Pod>>,
+    /// By the UID of the owner.
+    known: Table<Str, Known>,
     /// By Job, those of its known pods that went on to succeed, whether or not they still exist.
     succeeded: Table<Str, Set<Str>>,
+}
+
+/// The active pods that an owner's controller created or adopted, and so must know of. One that somebody else gave it
+/// may rightly be missing from its cache.
+#[derive(Default)]
+struct Known {
+    /// By UID. A DaemonSet's come with their nodes.
+    pods: Table<Str, Option<Str>>,
+    per_node: Table<Str, usize>,
+}
+
+impl Known {
+    fn add(&mut self, owner: &Object, pod: &Pod) {
+        let node = (owner.kind == Kind::DAEMON_SET).then(|| pod.spec().destined_node()).flatten().map(Str::new);
+        node.iter().for_each(|node| *self.per_node.get_or_default(node) += 1);
+        self.pods.insert(pod.uid.clone(), node);
+    }
+
+    fn remove(&mut self, pod: &Pod) {
+        if let Some(Some(node)) = self.pods.swap_remove(&pod.uid) {
+            self.per_node[&node] -= 1;
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,18 +78,18 @@ impl Invariant for NoSurplusPods {
         if object.kind != Kind::POD {
             return Ok(());
         }
-        let pod = Pod::from(object.clone());
-        self.follow_job_pod(write, &pod);
-        self.count(write, &pod);
+        let pod = Pod::of(object);
+        self.follow_job_pod(write, pod);
+        self.count(write, pod);
         let Some(owner) = write.owner.filter(|_| write.change.what == EventType::Added) else { return Ok(()) };
         let stored = write.server.peek(owner.kind, &owner.key).filter(|stored| stored.uid == owner.uid);
         // The controller may be acting on the spec in its cache, or on a newer one that it has just written.
-        let specs = [owner].into_iter().chain(stored).cloned();
+        let specs = [owner].into_iter().chain(stored);
         let surplus = match owner.kind {
-            Kind::DAEMON_SET => self.beyond_one_per_node(owner, &pod),
+            Kind::DAEMON_SET => self.beyond_one_per_node(owner, pod),
             Kind::JOB => self.beyond_work(owner, stored == Some(owner)),
             Kind::REPLICA_SET | Kind::REPLICATION_CONTROLLER => self.beyond_replicas(owner, specs),
-            Kind::STATEFUL_SET => beyond_ordinals(&pod, specs),
+            Kind::STATEFUL_SET => beyond_ordinals(pod, specs),
             _ => None,
         };
         let Some(limit) = surplus else { return Ok(()) };
@@ -85,13 +107,15 @@ impl NoSurplusPods {
             return;
         }
         before.inspect(|owner| self.forget(owner, pod));
-        if let Some(uid) = after.filter(|uid| owner.is_some_and(|owner| owner.uid == **uid)) {
-            self.known.entry(uid.clone()).or_default().insert(pod.uid.clone(), pod.clone());
+        if let Some(owner) = owner.filter(|owner| Some(&owner.uid) == after) {
+            self.known.get_or_default(&owner.uid).add(owner, pod);
         }
     }
 
     fn forget(&mut self, owner: &Str, pod: &Pod) {
-        if self.known.get_mut(owner).is_some_and(|pods| pods.swap_remove(&pod.uid).is_some() && pods.is_empty()) {
+        let Some(known) = self.known.get_mut(owner) else { return };
+        known.remove(pod);
+        if known.pods.is_empty() {
             self.known.swap_remove(owner);
         }
     }
@@ -109,7 +133,7 @@ impl NoSurplusPods {
                 self.succeeded.entry(job.uid.clone()).or_default().swap_remove(&pod.uid);
             }
         } else if pod.status().phase() == "Succeeded"
-            && self.known.get(&job.uid).is_some_and(|it| it.contains_key(&pod.uid))
+            && self.known.get(&job.uid).is_some_and(|it| it.pods.contains_key(&pod.uid))
         {
             self.succeeded.entry(job.uid.clone()).or_default().insert(pod.uid.clone());
         }
@@ -117,25 +141,25 @@ impl NoSurplusPods {
 
     /// How many it has beside the one just created.
     fn others(&self, owner: &Object) -> Option<i64> {
-        Some(self.known.get(&owner.uid)?.len() as i64 - 1)
+        Some(self.known.get(&owner.uid)?.pods.len() as i64 - 1)
     }
 
-    fn beyond_replicas(&self, owner: &Object, specs: impl Iterator<Item = Arc<Object>>) -> Option<Limit> {
-        let wanted = specs.map(|set| ReplicaSet::from(set).spec().replicas()).max()?;
+    fn beyond_replicas<'a>(&self, owner: &Object, specs: impl Iterator<Item = &'a Arc<Object>>) -> Option<Limit> {
+        let wanted = specs.map(|set| ReplicaSet::of(set).spec().replicas()).max()?;
         let others = self.others(owner)?;
         (others >= wanted).then_some(Limit::Replicas { wanted, others })
     }
 
     fn beyond_one_per_node(&self, owner: &Arc<Object>, pod: &Pod) -> Option<Limit> {
         let node = pod.spec().destined_node()?;
-        let allowed = 1 + usize::from(DaemonSet::from(owner.clone()).spec().surges());
-        let count = self.known.get(&owner.uid)?.values().filter(|it| it.spec().destined_node() == Some(node)).count();
+        let allowed = 1 + usize::from(DaemonSet::of(owner).spec().surges());
+        let count = *self.known.get(&owner.uid)?.per_node.get(node)?;
         (count > allowed).then(|| Limit::OnePerNode { node: node.into(), others: count - 1 })
     }
 
     /// A Job's successes are in its status, so only a controller that has the stored Job can know them all.
     fn beyond_work(&self, owner: &Arc<Object>, is_current: bool) -> Option<Limit> {
-        let job = Job::from(owner.clone());
+        let job = Job::of(owner);
         let others = self.others(owner)?;
         let spec = job.spec();
         let succeeded = self.succeeded.get(&job.uid).map_or(0, Set::len) as i64;
@@ -147,8 +171,8 @@ impl NoSurplusPods {
     }
 }
 
-fn beyond_ordinals(pod: &Object, mut specs: impl Iterator<Item = Arc<Object>>) -> Option<Limit> {
+fn beyond_ordinals<'a>(pod: &Object, mut specs: impl Iterator<Item = &'a Arc<Object>>) -> Option<Limit> {
     let (_, ordinal) = split_ordinal(&pod.key.name)?;
-    let is_wanted = specs.any(|set| StatefulSet::from(set).spec().ordinals().contains(&ordinal));
+    let is_wanted = specs.any(|set| StatefulSet::of(set).spec().ordinals().contains(&ordinal));
     (!is_wanted).then_some(Limit::Ordinals(ordinal))
 }

@@ -5,7 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use towtank_apiserver::http::{HttpRequest, Response};
 
-use crate::guests::{Answered, Connection, WatchBody};
+use crate::guests::{Answered, ChunkedBody, Connection};
 
 /// Those of the API server: as a client in a pod finds it by name, and by address.
 pub const SERVER_NAMES: [&str; 4] =
@@ -17,7 +17,7 @@ pub struct Exchange(State);
 enum State {
     /// It comes to nothing if the request is refused.
     Waiting(Pin<Box<dyn Future<Output = Option<Answered>>>>),
-    Watching(Box<WatchBody>),
+    Watching(Box<ChunkedBody>),
     Over,
 }
 

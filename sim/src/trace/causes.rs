@@ -28,7 +28,7 @@ pub(crate) struct Causes {
 }
 
 /// Shared by all the reconciles that begin before the next event.
-pub(crate) type CacheVersions = Arc<Vec<CacheVersion>>;
+pub(crate) type CacheVersions = Arc<[CacheVersion]>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CacheVersion {

@@ -127,13 +127,14 @@ impl Trace {
         if self.recent.len() < RECENT + BATCH {
             return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
         }
-        for entry in self.recent.drain(..BATCH).filter(|entry| !entry.is_routine()) {
-            if self.retention == Retention::Causes || entry.is_milestone() {
-                self.older.push(entry);
+        for entry in self.recent.range(..BATCH) {
+            if entry.is_milestone() || self.retention == Retention::Causes && !entry.is_routine() {
+                self.older.push(entry.clone());
             } else {
-                self.has_forgotten = true;
+                self.has_forgotten = self.has_forgotten || !entry.is_routine();
             }
         }
+        self.recent.drain(..BATCH);
     }
 
     fn count(&mut self, controller: &'static str, add: impl Fn(&mut Stats)) {

@@ -1,6 +1,7 @@
 //! Views of the core group, and the questions about pods and nodes that several controllers ask.
 
 use super::view::{Items, objects, views};
+use crate::json::same_text;
 use crate::{Json, Key, Map, Quantity, Selector, Time, format_str, json};
 
 /// The fields of a pod's spec that list the containers that it is created with.
@@ -138,7 +139,7 @@ views! {
 /// The condition of this type in the status of any kind.
 #[inline]
 pub fn condition<'a>(status: &'a Json, kind: &str) -> Option<Condition<'a>> {
-    status["conditions"].items().iter().map(Condition).find(|condition| condition.kind() == kind)
+    status["conditions"].items().iter().map(Condition).find(|condition| same_text(condition.kind(), kind))
 }
 
 /// Whether the condition of this type is there and true.

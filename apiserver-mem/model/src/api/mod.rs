@@ -16,7 +16,7 @@ pub use self::core::*;
 pub use self::indexes::Indexes;
 pub use self::network::*;
 pub use self::policy::*;
-pub use self::view::{Field, IntOrPercent, Items, Typed};
+pub use self::view::{Field, Handle, IntOrPercent, Items, Typed};
 
 /// The type of each view and the paths that it reads, for the schema's test to look up.
 #[cfg(test)]

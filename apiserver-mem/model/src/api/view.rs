@@ -6,8 +6,21 @@ use std::sync::Arc;
 
 use crate::{Json, Kind, Map, Object, Selector, Time};
 
+/// What a shared object can be seen as: itself, or an object of a known kind.
+pub trait Handle: Clone + From<Arc<Object>> + 'static {
+    /// Unlike `from`, this leaves the reference count alone, and each change to that stalls the processor.
+    fn of(object: &Arc<Object>) -> &Self;
+}
+
+impl Handle for Arc<Object> {
+    #[inline]
+    fn of(object: &Arc<Object>) -> &Self {
+        object
+    }
+}
+
 /// A shared object that is known to be of one kind.
-pub trait Typed: Clone + Deref<Target = Object> + From<Arc<Object>> + 'static {
+pub trait Typed: Handle + Deref<Target = Object> {
     const KIND: Kind;
 
     fn shared(&self) -> &Arc<Object>;
@@ -127,8 +140,16 @@ macro_rules! views {
 macro_rules! objects {
     ($($name:ident = $kind:ident { $($field:ident: $type:ty,)* })*) => {
         $(
-            #[derive(Clone, Debug)]
+            #[derive(Clone, Debug, ref_cast::RefCast)]
+            #[repr(transparent)]
             pub struct $name(std::sync::Arc<$crate::Object>);
+
+            impl $crate::api::Handle for $name {
+                #[inline]
+                fn of(object: &std::sync::Arc<$crate::Object>) -> &$name {
+                    ref_cast::RefCast::ref_cast(object)
+                }
+            }
 
             impl $crate::api::Typed for $name {
                 const KIND: $crate::Kind = $crate::Kind::$kind;

@@ -1,7 +1,7 @@
 //! The defaults of pods, and of the templates that they are made from.
 
 use crate::api::{CONTAINER_LISTS, PodSpec};
-use crate::{Json, Quantity, Tally, format_str, json};
+use crate::{Json, Quantity, Set, Tally, format_str, json};
 
 /// The defaults that a pod gets and a pod template does not.
 pub(super) fn pod(pod: &mut Json) {
@@ -88,11 +88,11 @@ pub(super) fn spec(spec: &mut Json) {
 /// Their feature gate is off, so they go, and their mounts with them.
 fn drop_image_volumes(spec: &mut Json) {
     let (gone, kept): (Vec<_>, Vec<_>) = spec["volumes"].items().iter().cloned().partition(|it| it["image"].is_set());
+    let gone: Set<_> = gone.iter().map(|volume| &volume["name"]).collect();
     spec.set("volumes", Json::unless_zero(kept));
     for list in CONTAINER_LISTS {
         let unmounted = |container: &Json| {
-            let mounts =
-                container["volumeMounts"].items().iter().filter(|it| gone.iter().all(|of| of["name"] != it["name"]));
+            let mounts = container["volumeMounts"].items().iter().filter(|it| !gone.contains(&it["name"]));
             container.clone().with("volumeMounts", Json::unless_zero(Json::from_iter(mounts)))
         };
         spec.set(list, Json::unless_zero(Json::from_iter(spec[list].items().iter().map(unmounted))));

@@ -1,6 +1,7 @@
 //! The string type of the model: two words wide, and never copied byte by byte.
 
 use std::borrow::{Borrow, Cow};
+use std::cell::RefCell;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
@@ -38,9 +39,12 @@ impl Str {
     /// The parts one after another, at a third of the cost of formatting them.
     #[inline]
     pub fn concat(parts: &[&str]) -> Str {
-        let mut text = String::with_capacity(USUAL_LENGTH);
-        parts.iter().for_each(|part| text.push_str(part));
-        Str::new(text)
+        thread_local!(static BUFFER: RefCell<String> = const { RefCell::new(String::new()) });
+        BUFFER.with_borrow_mut(|text| {
+            text.clear();
+            parts.iter().for_each(|part| text.push_str(part));
+            Str::new(text)
+        })
     }
 
     /// A number in decimal, such as a resourceVersion.

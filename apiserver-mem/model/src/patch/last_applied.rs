@@ -2,7 +2,7 @@
 
 use super::strategic::{DELETE_VALUES, DIRECTIVE, ORDER, RETAIN_KEYS, identity};
 use crate::schema::Shape;
-use crate::{Json, Map, Object, Patch, Resource, Set, format_str};
+use crate::{Json, Map, Object, Patch, Resource, Set, Table, format_str};
 
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -50,16 +50,15 @@ fn difference(last: &Json, wanted: &Json, shape: &Shape, is_union: bool) -> Json
             continue;
         };
         // Items that share a key, as a port for TCP and for UDP does, would be merged into one.
-        let mut keys = Set::default();
-        if last[name] == *value && !items.iter().all(|item| keys.insert(identity(item, key))) {
+        let keys: Set<_> = items.iter().map(|item| identity(item, key)).collect();
+        if last[name] == *value && keys.len() < items.len() {
             patch.remove(name);
             continue;
         }
-        let counterpart = |item: &Json, among: &[Json]| {
-            among.iter().find(|other| identity(other, key) == identity(item, key)).cloned().unwrap_or_default()
-        };
-        let dropped = last[name].items().iter().filter(|item| counterpart(item, items).is_null());
-        let change = |item| difference(&counterpart(item, last[name].items()), item, inner.item_shape(), is_union);
+        let earlier: Table<_, _> = last[name].items().iter().rev().map(|item| (identity(item, key), item)).collect();
+        let counterpart = |item| earlier.get(identity(item, key)).copied().unwrap_or(Json::null());
+        let dropped = last[name].items().iter().filter(|item| !keys.contains(identity(item, key)));
+        let change = |item| difference(counterpart(item), item, inner.item_shape(), is_union);
         let mut changes: Vec<Json> = items.iter().map(change).collect();
         if key.is_empty() {
             patch.insert(format_str!("{DELETE_VALUES}{name}"), Json::from_iter(dropped));

@@ -2,7 +2,7 @@
 
 use crate::kinds::check::Check;
 use crate::kinds::{Generation, PLAIN, Rules, claim, metadata, old_spec, pod};
-use crate::{Json, Object, Selector, json, names};
+use crate::{Json, Object, Selector, Set, json, names};
 
 pub(in crate::kinds) const RULES: Rules = Rules {
     // The name is the start of each pod's host name.
@@ -68,11 +68,12 @@ fn with_claims(spec: &Json) -> Json {
     let mut template = spec["template"].clone();
     // It overwrites these two, so they are not judged.
     ["hostname", "subdomain"].into_iter().for_each(|field| template["spec"].set(field, Json::Null));
-    for name in spec["volumeClaimTemplates"].items().iter().map(|claim| claim.at("metadata.name")) {
-        let volumes = template["spec"]["volumes"].items_mut();
-        // A claim template takes the place of a volume of the same name.
-        volumes.retain(|volume| volume["name"] != *name);
-        volumes.insert(0, json! { "name": name, "persistentVolumeClaim": json! { "claimName": name } });
-    }
+    let names: Set<_> =
+        spec["volumeClaimTemplates"].items().iter().rev().map(|claim| claim.at("metadata.name")).collect();
+    let claimed =
+        names.iter().map(|name| json! { "name": *name, "persistentVolumeClaim": json! { "claimName": *name } });
+    // A claim template takes the place of a volume of the same name.
+    let others = spec.at("template.spec.volumes").items().iter().filter(|volume| !names.contains(&volume["name"]));
+    template["spec"].set("volumes", Json::unless_zero(Json::from_iter(claimed.chain(others.cloned()))));
     template
 }

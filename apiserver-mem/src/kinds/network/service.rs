@@ -4,8 +4,9 @@
 
 use super::service_validation::{validate, validate_status};
 use crate::api::ServiceSpec;
+use crate::kinds::by_name::ByName;
 use crate::kinds::{PLAIN, Rules};
-use crate::{Json, Object, json, names};
+use crate::{Json, Object, Set, json, names};
 
 pub(crate) use super::service_validation::{addresses, families_on_offer};
 
@@ -57,13 +58,17 @@ fn keep_allocations(spec: &mut Json, was: &Json) {
     }
     if node_ports && spec["ports"].is_set() {
         // A port gets back the node port that it had under its name, unless the client has given that to another.
-        let named = spec["ports"].clone();
-        let is_free = |old: &&Json| !named.items().iter().any(|port| port["nodePort"] == old["nodePort"]);
+        let named = node_ports_of(spec);
+        let old_ports = ByName::of(&was["ports"]);
         for port in spec["ports"].items_mut() {
-            let old = was["ports"].items().iter().find(|old| old["name"] == port["name"]).filter(is_free);
+            let old = old_ports.get(&port["name"]).filter(|old| !named.contains(&old["nodePort"]));
             port.set_default("nodePort", old.map(|old| &old["nodePort"]));
         }
     }
+}
+
+fn node_ports_of(spec: &Json) -> Set<Json> {
+    spec["ports"].items().iter().map(|port| port["nodePort"].clone()).filter(Json::is_set).collect()
 }
 
 /// Clears each field that only the former type had a use for, unless the client has changed it.
@@ -82,8 +87,7 @@ fn clear_leftovers(spec: &mut Json, was: &Json) {
         }
     }
     // Node ports are cleared together, and not at all if the client has set a new one.
-    let is_old = |port: &Json| was["ports"].items().iter().any(|old| old["nodePort"] == port["nodePort"]);
-    let are_old = new["ports"].items().iter().all(|port| port["nodePort"].is_null() || is_old(port));
+    let are_old = node_ports_of(&new).is_subset(&node_ports_of(was));
     if has_lost(|it| it.may_have_node_ports()) && are_old && new["ports"].is_set() {
         spec["ports"].items_mut().iter_mut().for_each(|port| port.set("nodePort", Json::Null));
     }

@@ -1,8 +1,9 @@
 //! What an update may do to a pod's spec.
 
 use super::CONTAINER_LISTS;
-use crate::Json;
+use crate::kinds::by_name::ByName;
 use crate::kinds::check::Check;
+use crate::{Json, Set};
 
 const REQUIRED_TERMS: &str = "affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms";
 
@@ -26,12 +27,13 @@ pub(super) fn validate(spec: &Check, old: &Json) {
     }
     // The pod was placed on the strength of its tolerations, so none may be taken away.
     let timeless = |toleration: &Json| toleration.clone().with("tolerationSeconds", Json::Null);
-    let is_kept = |old| spec["tolerations"].items().iter().any(|new| timeless(new) == timeless(old));
-    if !old["tolerations"].items().iter().all(is_kept) {
+    let kept: Set<_> = spec["tolerations"].items().iter().map(timeless).collect();
+    if !old["tolerations"].items().iter().all(|old| kept.contains(&timeless(old))) {
         spec.get("tolerations").forbidden("existing toleration can not be modified except its tolerationSeconds");
     }
     // The scheduler may have the pod already, so a gate cannot be added.
-    for gate in spec.get("schedulingGates").each().filter(|gate| !old["schedulingGates"].items().contains(gate)) {
+    let old_gates = ByName::of(&old["schedulingGates"]);
+    for gate in spec.get("schedulingGates").each().filter(|gate| !old_gates.has(&gate["name"])) {
         let name = gate.get("name");
         name.forbidden(format_args!("only deletion is allowed, but found new scheduling gate '{}'", name.str()));
     }

@@ -1,6 +1,7 @@
 //! Validation of one container.
 
 use super::{environment, resources, security, volumes};
+use crate::kinds::by_name::ByName;
 use crate::kinds::check::{Check, Shared};
 use crate::kinds::forms;
 use crate::{Json, names};
@@ -9,12 +10,31 @@ const ONE_HANDLER: &str = "may not specify more than 1 handler type";
 
 const NOT_EPHEMERAL: &str = "cannot be set for an Ephemeral Container";
 
+/// What a container may refer to.
+pub(super) struct Surroundings<'a> {
+    spec: &'a Json,
+    volumes: ByName<'a>,
+    claims: ByName<'a>,
+    /// Each list with its field.
+    pub(super) containers: Vec<(&'static str, ByName<'a>)>,
+}
+
+impl Surroundings<'_> {
+    pub(super) fn of(spec: &Json) -> Surroundings<'_> {
+        let containers = super::CONTAINER_LISTS.into_iter().map(|list| (list, ByName::of(&spec[list]))).collect();
+        Surroundings {
+            spec,
+            volumes: ByName::of(&spec["volumes"]),
+            claims: ByName::of(&spec["resourceClaims"]),
+            containers,
+        }
+    }
+}
+
 /// One that is added to a running pod, for which the kubelet has prepared no part of a volume.
-fn ephemeral(container: &Check, spec: &Json) {
+fn ephemeral(container: &Check, pod: &Surroundings) {
     let target = container.get("targetContainerName");
-    if target.is_set()
-        && ["containers", "initContainers"].iter().all(|list| super::named(&spec[list], &target).is_none())
-    {
+    if target.is_set() && !pod.containers.iter().any(|(list, its)| *list != "ephemeralContainers" && its.has(&target)) {
         target.not_found();
     }
     for mount in container.get("volumeMounts").each() {
@@ -23,11 +43,12 @@ fn ephemeral(container: &Check, spec: &Json) {
 }
 
 /// `list` is the field of the pod's `spec` that the container is in.
-pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
+pub(super) fn validate(container: &Check, list: &str, pod: &Surroundings) {
+    let spec = pod.spec;
     container.get("name").required_name(names::dns_label);
     container.get("image").required();
     if list == "ephemeralContainers" {
-        ephemeral(container, spec);
+        ephemeral(container, pod);
     }
     // An init container that is not a sidecar runs to its end, and is never probed.
     let runs_once = list == "initContainers" && container["restartPolicy"].str() != "Always";
@@ -49,11 +70,11 @@ pub(super) fn validate(container: &Check, list: &str, spec: &Json) {
             "livenessProbe" | "readinessProbe" | "startupProbe" => probe(&field, name == "readinessProbe", spec),
             "ports" => ports(&field),
             "resizePolicy" => resize_policy(&field, spec),
-            "resources" => resources::of_container(&field, spec),
+            "resources" => resources::of_container(&field, &pod.claims),
             "securityContext" => security::of_container(&field, spec),
             "terminationMessagePolicy" => field.one_of(&["File", "FallbackToLogsOnError"]),
-            "volumeDevices" => volumes::devices(&field, spec),
-            "volumeMounts" => volumes::mounts(&field, container, spec),
+            "volumeDevices" => volumes::devices(&field, &pod.volumes),
+            "volumeMounts" => volumes::mounts(&field, container, &pod.volumes),
             _ => {}
         }
     }

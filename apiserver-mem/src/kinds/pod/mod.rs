@@ -137,8 +137,3 @@ pub(crate) fn grace_period(pod: &Object, asked: Option<i64>) -> i64 {
         seconds => seconds,
     }
 }
-
-/// The item of a list that has this name.
-fn named<'a>(items: &'a Json, name: &Json) -> Option<&'a Json> {
-    items.items().iter().find(|item| item["name"] == *name)
-}

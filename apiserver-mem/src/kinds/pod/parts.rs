@@ -1,8 +1,9 @@
 //! The two subresources that change a pod's spec: `resize` and `ephemeralcontainers`.
 
 use super::resources::quality_of_service;
-use super::{MIRROR, named, validate_own_spec};
+use super::{MIRROR, validate_own_spec};
 use crate::api::PodSpec;
+use crate::kinds::by_name::ByName;
 use crate::kinds::check::Check;
 use crate::{Json, Object, Subresource};
 
@@ -50,8 +51,9 @@ pub(crate) fn validate(subresource: Subresource, root: &Check, old: &Object) {
 
 /// One that has been added stays as it is.
 fn ephemeral_containers(list: &Check, old: &Object) {
+    let present = ByName::of(list);
     for was in old.body["spec"]["ephemeralContainers"].items() {
-        let now = named(list, &was["name"]);
+        let now = present.get(&was["name"]);
         let what = if now.is_none() { "removed" } else { "changed" };
         list.forbidden_if(
             now != Some(was),

@@ -1,7 +1,7 @@
 //! Requests and limits.
 
-use super::named;
 use crate::api::{Amounts, PodSpec};
+use crate::kinds::by_name::ByName;
 use crate::kinds::check::{Check, Shared};
 use crate::names::{is_extended, is_huge_pages};
 use crate::{Json, Quantity, Tally, names};
@@ -65,13 +65,12 @@ pub(super) fn amounts(list: &Check) {
 }
 
 /// The claims are judged for each pod, since they must be among those of its spec.
-pub(super) fn of_container(resources: &Check, spec: &Json) {
+pub(super) fn of_container(resources: &Check, claims: &ByName) {
     if resources.is_zero() {
         return;
     }
     resources.once(Shared::ContainerResources, requests_and_limits);
-    for claim in resources.get("claims").each().filter(|claim| named(&spec["resourceClaims"], &claim["name"]).is_none())
-    {
+    for claim in resources.get("claims").each().filter(|claim| !claims.has(&claim["name"])) {
         claim.showing(&claim["name"]).not_found();
     }
 }
@@ -115,7 +114,7 @@ fn requested(spec: &Json, name: &str) -> i128 {
 
 /// The resources that a pod states for itself, which must cover those of its containers.
 pub(super) fn of_pod(resources: &Check, spec: &Json) {
-    of_container(resources, spec);
+    of_container(resources, &ByName::of(&spec["resourceClaims"]));
     resources.get("claims").absent("claims may not be set for Resources at pod-level");
     resources.forbidden_if(spec.at("os.name").str() == "windows", "may not be set for a windows pod");
     for side in ["limits", "requests"].map(|side| resources.get(side)) {

@@ -1,6 +1,6 @@
 //! Validation of a pod's spec, in a pod or in a template.
 
-use super::{container, named, placement, resources, security, volumes};
+use super::{container, placement, resources, security, volumes};
 use crate::kinds::check::{Check, Shared};
 use crate::kinds::{forms, metadata};
 use crate::{Json, format_str, names};
@@ -75,10 +75,11 @@ pub(super) fn validate(spec: &Check) {
 /// Each container, and what must differ between them: their names, across all lists, and their host ports.
 fn containers(list: &Check, name: &str, spec: &Json) {
     list.unique("name");
+    let pod = container::Surroundings::of(spec);
     for each in list.each() {
-        container::validate(&each, name, spec);
-        let mut earlier = super::CONTAINER_LISTS.into_iter().take_while(|other| *other != name);
-        if earlier.any(|other| named(&spec[other], &each["name"]).is_some()) {
+        container::validate(&each, name, &pod);
+        let mut earlier = pod.containers.iter().take_while(|(other, _)| *other != name);
+        if earlier.any(|(_, others)| others.has(&each["name"])) {
             each.get("name").duplicate();
         }
     }

@@ -1,5 +1,6 @@
 //! What a kubelet or anyone else may report about a pod.
 
+use crate::kinds::by_name::ByName;
 use crate::kinds::check::{Check, Shared};
 use crate::kinds::forms;
 use crate::{Json, Object, names};
@@ -36,8 +37,9 @@ fn condition(condition: &Check) {
 /// Which ResourceClaim has been made for each claim of the spec.
 fn claims(list: &Check, spec: &Json) {
     list.unique("name");
+    let known = ByName::of(&spec["resourceClaims"]);
     for claim in list.each() {
-        let is_known = super::named(&spec["resourceClaims"], &claim["name"]).is_some();
+        let is_known = known.has(&claim["name"]);
         claim.get("name").invalid_if(!is_known, "must match the name of an entry in `spec.resourceClaims`");
         claim.holding("name", &claim["resourceClaimName"]).follows(names::dns_subdomain);
     }
@@ -51,13 +53,13 @@ fn addresses(list: &Check) {
 
 /// A container that has ended and is not to be restarted stays ended.
 fn containers(statuses: &Check, old: &Json, spec: &Json) {
+    let init_containers = ByName::of(&spec["initContainers"]);
     for (status, old) in statuses.each().zip(old.items()) {
         let ended = &old["state"]["terminated"];
         if ended.is_null() || status["name"] != old["name"] || status["state"]["terminated"].is_set() {
             continue;
         }
-        let is_sidecar =
-            super::named(&spec["initContainers"], &old["name"]).is_some_and(|it| it["restartPolicy"].is_set());
+        let is_sidecar = init_containers.get(&old["name"]).is_some_and(|it| it["restartPolicy"].is_set());
         let policy = spec["restartPolicy"].str();
         let restarts = is_sidecar || policy == "Always" || (policy == "OnFailure" && ended["exitCode"].int() != 0);
         status.get("state").forbidden_if(!restarts, "may not be transitioned to non-terminated state");

@@ -1,6 +1,7 @@
 //! A pod's volumes, and where its containers put them.
 
-use super::{environment, named};
+use super::environment;
+use crate::kinds::by_name::ByName;
 use crate::kinds::check::{Check, Shared, findings};
 use crate::kinds::volume_source::{Holder, one_source};
 use crate::kinds::{claim, forms, metadata};
@@ -106,20 +107,21 @@ fn projected(volume: &Check) {
 }
 
 /// The volume that a mount or a device names. One with a fault of its own is as good as absent.
-fn usable<'a>(place: &Check, spec: &'a Json) -> Option<&'a Json> {
-    named(&spec["volumes"], &place["name"]).filter(|found| !place.has_findings() || findings(found, volume).is_empty())
+fn usable<'a>(place: &Check, volumes: &ByName<'a>) -> Option<&'a Json> {
+    volumes.get(&place["name"]).filter(|found| !place.has_findings() || findings(found, volume).is_empty())
 }
 
 /// A container's `volumeMounts`. A volume is mounted or is a device, but not both.
-pub(super) fn mounts(mounts: &Check, container: &Json, spec: &Json) {
+pub(super) fn mounts(mounts: &Check, container: &Json, volumes: &ByName) {
+    let devices = ByName::of(&container["volumeDevices"]);
     mounts.repeats(|mount| Some(&mount["mountPath"]), |mount| mount.get("mountPath").invalid("must be unique"));
     for mount in mounts.each() {
         mount.get("name").required();
-        if usable(&mount, spec).is_none() {
+        if usable(&mount, volumes).is_none() {
             mount.get("name").not_found();
         }
         mount.get("mountPath").required();
-        if named(&container["volumeDevices"], &mount["name"]).is_some() {
+        if devices.has(&mount["name"]) {
             mount.get("name").invalid("must not already exist in volumeDevices");
         }
         mount_options(&mount, &mounts.showing(&mount), container);
@@ -156,13 +158,13 @@ fn mount_options(mount: &Check, unindexed: &Check, container: &Json) {
 }
 
 /// A container's `volumeDevices`. Only a claim can be a raw block device.
-pub(super) fn devices(devices: &Check, spec: &Json) {
+pub(super) fn devices(devices: &Check, volumes: &ByName) {
     for field in ["name", "devicePath"] {
         devices.repeats(|device| Some(&device[field]), |device| device.get(field).invalid("must be unique"));
     }
     for device in devices.each() {
         device.required_fields(&["name", "devicePath"]);
-        match usable(&device, spec) {
+        match usable(&device, volumes) {
             None => device.get("name").not_found(),
             Some(volume) => device.get("name").invalid_if(
                 volume["persistentVolumeClaim"].is_null() && volume["ephemeral"].is_null(),

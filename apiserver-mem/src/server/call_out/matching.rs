@@ -113,7 +113,7 @@ impl Handler<'_> {
     /// An object as a webhook sees it, which is as the client would.
     pub(super) fn as_shown(&self, object: &Object) -> Json {
         match self.subresource.own_type() {
-            Some((_, api_version, _)) => self.view(&Arc::new(object.clone())).to_json(api_version),
+            Some((_, api_version, _)) => self.view(Arc::new(object.clone())).to_json(api_version),
             None => self.served.to_json(object),
         }
     }

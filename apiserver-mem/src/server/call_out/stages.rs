@@ -153,7 +153,7 @@ impl Task {
                 true => self.read_in(object.clone(), own).await?,
                 false => Arc::new(self.convert(Object::clone(object), "", own).await?),
             };
-            *object = self.with_handler(request, |handler, _| Ok(handler.view(&whole)))?;
+            *object = self.with_handler(request, |handler, _| Ok(handler.view(whole)))?;
         }
         Ok(Some(reply))
     }

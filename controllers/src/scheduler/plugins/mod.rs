@@ -11,7 +11,7 @@ mod volumes;
 use towtank_model::api::Namespace;
 
 use super::cache::SchedulerCache;
-use super::node_info::{NodeInfo, Score};
+use super::node_info::{NodeIndex, NodeInfo, Score};
 use super::pod_info::PodInfo;
 use super::queue::ClusterEvents;
 use super::volume_binder::PodClaims;
@@ -34,8 +34,8 @@ pub(super) trait Plugin {
     }
 
     /// Keeps the nodes that pass [`Plugin::filter`], at the cost of one dynamic call for them all.
-    fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
-        nodes.retain(|node| self.filter(node).is_none());
+    fn retain_passing(&self, all: &[NodeInfo], nodes: &mut Vec<NodeIndex>) {
+        nodes.retain(|node| self.filter(&all[*node]).is_none());
     }
 
     /// The reasons for a node that has been rejected, as the pod's condition gives them.
@@ -44,7 +44,7 @@ pub(super) trait Plugin {
     }
 
     /// Adds to each node's total from 0 to 100 times the plugin's weight. The nodes have passed every filter.
-    fn score(&self, _nodes: &[&NodeInfo], _totals: &mut [Score]) {}
+    fn score(&self, _all: &[NodeInfo], _nodes: &[NodeIndex], _totals: &mut [Score]) {}
 }
 
 /// Why a filter rules a node out.
@@ -82,8 +82,8 @@ impl<'a> Plugins<'a> {
         self.0.iter().all(|plugin| plugin.filter(node).is_none())
     }
 
-    pub(super) fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
-        self.0.iter().for_each(|plugin| plugin.retain_passing(nodes));
+    pub(super) fn retain_passing(&self, all: &[NodeInfo], nodes: &mut Vec<NodeIndex>) {
+        self.0.iter().for_each(|plugin| plugin.retain_passing(all, nodes));
     }
 
     /// With the reasons to report for it.
@@ -91,9 +91,9 @@ impl<'a> Plugins<'a> {
         self.0.iter().find_map(|plugin| plugin.filter(node).map(|found| (found, plugin.explain(node, found))))
     }
 
-    pub(super) fn scores(&self, nodes: &[&NodeInfo]) -> Vec<Score> {
+    pub(super) fn scores(&self, all: &[NodeInfo], nodes: &[NodeIndex]) -> Vec<Score> {
         let mut totals = vec![0; nodes.len()];
-        self.0.iter().for_each(|plugin| plugin.score(nodes, &mut totals));
+        self.0.iter().for_each(|plugin| plugin.score(all, nodes, &mut totals));
         totals
     }
 }

@@ -5,7 +5,7 @@ use towtank_model::api::{NodeSelectorTerm, PodSpec};
 
 use super::{CycleState, Plugin, Prepared, Rejection, add_shares};
 use crate::scheduler::cache::SchedulerCache;
-use crate::scheduler::node_info::{NodeInfo, Score};
+use crate::scheduler::node_info::{NodeIndex, NodeInfo, Score};
 
 const WEIGHT: Score = 2;
 const NOT_SELECTED: Rejection =
@@ -28,9 +28,9 @@ impl Plugin for NodeAffinity<'_> {
         (!self.0.selects(&info.node)).then_some(&NOT_SELECTED)
     }
 
-    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
-        let preference = |info: &&NodeInfo| {
-            let is_met = |term: &&Json| NodeSelectorTerm(&term["preference"]).selects(&info.node);
+    fn score(&self, all: &[NodeInfo], nodes: &[NodeIndex], totals: &mut [Score]) {
+        let preference = |node: &NodeIndex| {
+            let is_met = |term: &&Json| NodeSelectorTerm(&term["preference"]).selects(&all[*node].node);
             self.0.preferred_node_affinity().iter().filter(is_met).map(|term| term["weight"].int()).sum()
         };
         add_shares(totals, &Vec::from_iter(nodes.iter().map(preference)), WEIGHT);

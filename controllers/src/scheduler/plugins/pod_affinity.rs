@@ -5,7 +5,7 @@ use towtank_model::{Str, Table};
 use super::{CycleState, Plugin, Prepared, Rejection, add_shares};
 use crate::scheduler::affinity::{AffinitySpec, AffinityTerm};
 use crate::scheduler::cache::SchedulerCache;
-use crate::scheduler::node_info::{NodeInfo, Score};
+use crate::scheduler::node_info::{NodeIndex, NodeInfo, Score};
 use crate::scheduler::pod_groups::{PodLabels, PodsPerNode, buckets_of};
 use crate::scheduler::queue::{POD_ADDED, POD_REMOVED};
 use crate::scheduler::topology::DomainCounts;
@@ -104,8 +104,8 @@ impl Plugin for PodAffinity {
         }
     }
 
-    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
-        let mut raw: Vec<_> = nodes.iter().map(|node| self.preference.sum_at(node)).collect();
+    fn score(&self, all: &[NodeInfo], nodes: &[NodeIndex], totals: &mut [Score]) {
+        let mut raw: Vec<_> = nodes.iter().map(|node| self.preference.sum_at(&all[*node])).collect();
         // Anti-affinity makes sums negative, so they count from the lowest.
         let lowest = raw.iter().copied().min().unwrap_or(0);
         raw.iter_mut().for_each(|preference| *preference -= lowest);

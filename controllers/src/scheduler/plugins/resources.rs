@@ -3,7 +3,8 @@
 
 use super::{CycleState, Plugin, Prepared, Rejection};
 use crate::scheduler::cache::SchedulerCache;
-use crate::scheduler::node_info::{NodeInfo, Score, as_float};
+use crate::scheduler::fits::Fits;
+use crate::scheduler::node_info::{NodeIndex, NodeInfo, Score, as_float};
 use crate::scheduler::queue::POD_REMOVED;
 use crate::scheduler::requests::Requests;
 
@@ -13,17 +14,19 @@ const TOO_SMALL: Rejection = Rejection { is_resolvable: false, until: 0, ..FULL 
 
 struct Fit<'a> {
     requests: &'a Requests,
+    known: Fits,
     /// The CPU and the memory that the pod requests.
     requested: [f64; 2],
     /// The same, with what it is presumed to use beyond that.
     used: [f64; 2],
 }
 
-pub(super) fn prepare<'a>(cycle: &'a CycleState, _: &SchedulerCache) -> Prepared<'a> {
+pub(super) fn prepare<'a>(cycle: &'a CycleState, cache: &SchedulerCache) -> Prepared<'a> {
     let requests = &*cycle.info.requests;
     let requested = [as_float(requests.amounts.cpu), as_float(requests.amounts.memory)];
     let used = [0, 1].map(|resource| requested[resource] + as_float(requests.presumed[resource]));
-    Some(Box::new(Fit { requests, requested, used }))
+    let known = cache.fits.of(requests.serial, cache.nodes.len());
+    Some(Box::new(Fit { requests, known, requested, used }))
 }
 
 impl Fit<'_> {
@@ -49,9 +52,8 @@ impl Fit<'_> {
     }
 
     /// A function from a node to [`Fit::work_out`] for it.
-    fn of_node(&self) -> impl Fn(&NodeInfo) -> Option<Score> {
-        let serial = self.requests.serial;
-        move |node| node.remembered_fit(serial, || self.work_out(node))
+    fn of_node(&self, all: &[NodeInfo]) -> impl Fn(NodeIndex) -> Option<Score> {
+        self.known.reader(|node| self.work_out(&all[node]))
     }
 }
 
@@ -63,9 +65,9 @@ impl Plugin for Fit<'_> {
         Some(if self.requests.amounts.is_within(&node.allocatable) { &FULL } else { &TOO_SMALL })
     }
 
-    fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
-        let fit = self.of_node();
-        nodes.retain(|node| fit(node).is_some());
+    fn retain_passing(&self, all: &[NodeInfo], nodes: &mut Vec<NodeIndex>) {
+        let fit = self.of_node(all);
+        nodes.retain(|node| fit(*node).is_some());
     }
 
     fn explain(&self, node: &NodeInfo, rejection: &Rejection) -> Vec<String> {
@@ -75,8 +77,8 @@ impl Plugin for Fit<'_> {
         self.requests.amounts.beyond(&node.free).map(say).collect()
     }
 
-    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
-        let fit = self.of_node();
-        totals.iter_mut().zip(nodes).for_each(|(total, node)| *total += fit(node).unwrap_or(0));
+    fn score(&self, all: &[NodeInfo], nodes: &[NodeIndex], totals: &mut [Score]) {
+        let fit = self.of_node(all);
+        totals.iter_mut().zip(nodes).for_each(|(total, node)| *total += fit(*node).unwrap_or(0));
     }
 }

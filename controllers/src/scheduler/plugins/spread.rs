@@ -7,7 +7,7 @@ use super::node_affinity::selects_nodes;
 use super::{CycleState, Plugin, Prepared, Rejection, percent, taints};
 use crate::nodes::{HOSTNAME, ZONE};
 use crate::scheduler::cache::SchedulerCache;
-use crate::scheduler::node_info::{NodeInfo, Score};
+use crate::scheduler::node_info::{NodeIndex, NodeInfo, Score};
 use crate::scheduler::pod_groups::PodLabels;
 use crate::scheduler::queue::{POD_ADDED, POD_REMOVED};
 use crate::scheduler::topology::DomainCounts;
@@ -53,14 +53,13 @@ pub(super) fn prepare<'a>(cycle: &'a CycleState, cache: &SchedulerCache) -> Prep
             it.namespace == pod.key.namespace && !it.is_deleting && !selector.is_empty() && selector.matches(&it.labels)
         };
         let mut counts = cache.domains(constraint["topologyKey"].str());
-        let is_eligible =
-            |node| nodes.as_ref().is_none_or(|nodes| nodes.binary_search_by_key(node, |it| it.index).is_ok());
+        let is_eligible = |node| nodes.as_ref().is_none_or(|nodes: &Vec<_>| nodes.binary_search(node).is_ok());
         let pods = cache.pods_where(&selector, is_counted).into_iter().flatten();
         counts.add(pods.filter(|(node, _)| is_eligible(*node)), 1);
         let skew = constraint["maxSkew"].int();
         if constraint["whenUnsatisfiable"].str() == "DoNotSchedule" {
             let (domains, fewest) = match &nodes {
-                Some(nodes) => (counts.domains_among(nodes), nodes.iter().filter_map(|node| counts.at(node)).min()),
+                Some(nodes) => (counts.domains_among(nodes), counts.at_each(nodes).flatten().min()),
                 None => counts.domains_and_lowest(),
             };
             // With fewer than `minDomains`, the missing ones count as empty.
@@ -75,7 +74,7 @@ pub(super) fn prepare<'a>(cycle: &'a CycleState, cache: &SchedulerCache) -> Prep
 }
 
 /// The nodes that count for a constraint, in order, or `None` if they all do.
-fn eligible_nodes<'a>(constraint: &Json, spec: PodSpec, cache: &'a SchedulerCache) -> Option<Vec<&'a NodeInfo>> {
+fn eligible_nodes(constraint: &Json, spec: PodSpec, cache: &SchedulerCache) -> Option<Vec<NodeIndex>> {
     // A node counts only if it has the labels of all the constraints that are as hard, or as soft, as this one.
     let is_as_strict = |other: &&Json| other["whenUnsatisfiable"] == constraint["whenUnsatisfiable"];
     let peers = spec.topology_spread_constraints().iter().filter(is_as_strict);
@@ -90,7 +89,7 @@ fn eligible_nodes<'a>(constraint: &Json, spec: PodSpec, cache: &'a SchedulerCach
             && (!heeds_affinity || spec.selects(&node.node))
             && !(heeds_taints && taints::has_untolerated_taint(node, spec))
     };
-    Some(cache.nodes.iter().filter(is_eligible).collect())
+    Some(cache.nodes.iter().filter(is_eligible).map(|node| node.index).collect())
 }
 
 /// The default constraints, which spread a pod apart from the others of its controller. The first has no such others.
@@ -117,13 +116,13 @@ impl Plugin for Spread {
         None
     }
 
-    fn retain_passing(&self, nodes: &mut Vec<&NodeInfo>) {
+    fn retain_passing(&self, all: &[NodeInfo], nodes: &mut Vec<NodeIndex>) {
         if !self.hard.is_empty() {
-            nodes.retain(|node| self.filter(node).is_none());
+            nodes.retain(|node| self.filter(&all[*node]).is_none());
         }
     }
 
-    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
+    fn score(&self, _: &[NodeInfo], nodes: &[NodeIndex], totals: &mut [Score]) {
         // It starts at a half, so that cutting off the fraction rounds it. `NAN` marks a node that comes last.
         let mut crowding = vec![0.5; nodes.len()];
         let unlabelled = if self.needs_labels { f64::NAN } else { 0.0 };
@@ -134,8 +133,8 @@ impl Plugin for Spread {
             counts.add_weights(nodes, &mut crowding, |count| count as f64 * per_pod + allowance, unlabelled);
         }
         // A comparison with `NAN` is false, so those nodes are passed over.
-        let least = crowding.iter().fold(f64::MAX, |least, &sum| if least > sum { sum } else { least }) as u32;
-        let most = crowding.iter().fold(0.0, |most, &sum| if sum > most { sum } else { most }) as u32;
+        let least = extreme(&crowding, f64::MAX, |least, sum| if least > sum { sum } else { least }) as u32;
+        let most = extreme(&crowding, 0.0, |most, sum| if sum > most { sum } else { most }) as u32;
         let score_of =
             |excess: u32| WEIGHT * if most == 0 { 100 } else { percent((most - excess).into(), most.into()) };
         // Spreading keeps the sums close together, so a few divisions serve for all the nodes.
@@ -147,4 +146,11 @@ impl Plugin for Spread {
             }
         }
     }
+}
+
+/// A fold in four lanes. The compiler does not reorder one over floats by itself.
+fn extreme(sums: &[f64], start: f64, pick: impl Fn(f64, f64) -> f64) -> f64 {
+    let (fours, rest) = sums.as_chunks::<4>();
+    let lanes = fours.iter().fold([start; 4], |lanes, four| std::array::from_fn(|lane| pick(lanes[lane], four[lane])));
+    lanes.iter().chain(rest).copied().fold(start, &pick)
 }

@@ -5,7 +5,7 @@ use towtank_model::json;
 
 use super::{CycleState, Plugin, Prepared, Rejection, add_shares};
 use crate::scheduler::cache::SchedulerCache;
-use crate::scheduler::node_info::{NodeInfo, Score};
+use crate::scheduler::node_info::{NodeIndex, NodeInfo, Score};
 
 const WEIGHT: Score = 3;
 const CORDONED: Rejection = Rejection { reason: "node(s) were unschedulable", is_resolvable: false, until: 0 };
@@ -32,12 +32,12 @@ impl Plugin for Taints<'_> {
         has_untolerated_taint(info, self.0).then_some(&TAINTED)
     }
 
-    fn score(&self, nodes: &[&NodeInfo], totals: &mut [Score]) {
+    fn score(&self, all: &[NodeInfo], nodes: &[NodeIndex], totals: &mut [Score]) {
         let deters = |taint: &Taint| taint.effect() == "PreferNoSchedule" && !self.0.tolerates(*taint);
         let count =
-            |info: &&NodeInfo| if info.is_restricted { info.node.spec().taints().filter(deters).count() } else { 0 };
+            |info: &NodeInfo| if info.is_restricted { info.node.spec().taints().filter(deters).count() } else { 0 };
         // Fewer is better, so each node starts from the full score and loses its share.
         totals.iter_mut().for_each(|total| *total += 100 * WEIGHT);
-        add_shares(totals, &Vec::from_iter(nodes.iter().map(|info| count(info) as i64)), -WEIGHT);
+        add_shares(totals, &Vec::from_iter(nodes.iter().map(|node| count(&all[*node]) as i64)), -WEIGHT);
     }
 }

@@ -8,7 +8,8 @@ use crate::nodes::{REGION, ZONE};
 use crate::scheduler::cache::SchedulerCache;
 use crate::scheduler::node_info::NodeInfo;
 use crate::scheduler::queue::{POD_REMOVED, STORAGE_CHANGED};
-use crate::scheduler::volume_binder::{PodClaims, reaches};
+use crate::scheduler::volume_binder::PodClaims;
+use crate::volumes::reaches;
 
 const IN_USE: Rejection = Rejection {
     reason: "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by \

@@ -13,9 +13,10 @@ use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioExecutor, TokioIo};
+use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
-use towtank::internal::{Answered, Served, WatchBody};
+use towtank::internal::{Answered, ChunkedBody, Served};
 use towtank_apiserver::http::{MOST_BODY_BYTES, too_large};
 use towtank_apiserver::{Credential, Reason, Status};
 
@@ -24,10 +25,12 @@ use super::websocket::Offer;
 
 /// How long a client may take over its handshake, or over sending a body that has been refused.
 const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a client may take to read a list, as in Kubernetes. Until then it keeps the objects as they were in memory.
+const LONGEST_LIST: Duration = Duration::from_mins(1);
 /// How long to wait when a connection cannot be accepted, as when the process is out of descriptors.
 const ACCEPT_BACK_OFF: Duration = Duration::from_millis(50);
 
-type Reply = Response<Either<Full<Bytes>, Events>>;
+type Reply = Response<Either<Full<Bytes>, Chunks>>;
 
 /// What answers the requests of a connection. A body is an error if it could not be read.
 pub(crate) trait Responder: Clone + Send + Sync + 'static {
@@ -91,10 +94,12 @@ async fn answer(
         // Most clients read no response until they have sent everything, and would see only a broken pipe.
         tokio::spawn(timeout(PATIENCE, async move { while let Some(Ok(_)) = body.frame().await {} }));
     }
-    let (response, events) = responder.respond(Request::from_parts(head, read), credential).await;
-    Ok(match (events, offer) {
-        (Some(events), Some(offer)) => offer.grant(events).map(|()| Either::Left(Full::default())),
-        (Some(events), None) => response.map(|_| Either::Right(Events(events))),
+    let (response, rest) = responder.respond(Request::from_parts(head, read), credential).await;
+    Ok(match (rest, offer) {
+        (Some(events), Some(offer)) if !events.is_of_list() => {
+            offer.grant(events).map(|()| Either::Left(Full::default()))
+        }
+        (Some(rest), _) => response.map(|_| Either::Right(Chunks::of(rest))),
         (None, _) => response.map(|bytes| Either::Left(bytes.into())),
     })
 }
@@ -110,13 +115,32 @@ async fn read(body: &mut Incoming) -> Result<Bytes, Status> {
     }
 }
 
-struct Events(WatchBody);
+/// It is emptied when the time for a list is up.
+struct Chunks(Arc<Mutex<Option<ChunkedBody>>>);
 
-impl Body for Events {
+impl Chunks {
+    fn of(body: ChunkedBody) -> Chunks {
+        let is_of_list = body.is_of_list();
+        let body = Arc::new(Mutex::new(Some(body)));
+        if is_of_list {
+            let unread = Arc::downgrade(&body);
+            tokio::spawn(async move {
+                tokio::time::sleep(LONGEST_LIST).await;
+                unread.upgrade().map(|body| body.lock().take());
+            });
+        }
+        Chunks(body)
+    }
+}
+
+impl Body for Chunks {
     type Data = Bytes;
-    type Error = Infallible;
+    type Error = &'static str;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
-        self.0.poll_chunk(cx).map(|chunk| chunk.map(|chunk| Ok(Frame::data(chunk.into()))))
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Self::Error>>> {
+        match &mut *self.0.lock() {
+            Some(body) => body.poll_chunk(cx).map(|chunk| chunk.map(|chunk| Ok(Frame::data(chunk.into())))),
+            None => Poll::Ready(Some(Err("the list was not read in time"))),
+        }
     }
 }

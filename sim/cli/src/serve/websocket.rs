@@ -11,7 +11,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::Role;
-use towtank::internal::WatchBody;
+use towtank::internal::ChunkedBody;
 
 /// A client's wish for a WebSocket. It is granted only for a watch.
 pub(super) struct Offer {
@@ -27,7 +27,7 @@ impl Offer {
     }
 
     /// The handshake, after which the events follow.
-    pub(super) fn grant(self, events: WatchBody) -> Response<()> {
+    pub(super) fn grant(self, events: ChunkedBody) -> Response<()> {
         let mut response = Response::new(());
         *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
         *response.headers_mut() = HeaderMap::from_iter([
@@ -41,7 +41,7 @@ impl Offer {
 }
 
 /// A socket that fails concerns only its client, who knows.
-async fn send(upgrade: OnUpgrade, mut events: WatchBody) -> Option<()> {
+async fn send(upgrade: OnUpgrade, mut events: ChunkedBody) -> Option<()> {
     let mut socket = WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await.ok()?), Role::Server, None).await;
     loop {
         tokio::select! {

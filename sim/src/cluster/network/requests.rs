@@ -3,9 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_channel::oneshot;
 use towtank_apiserver::{Kind, Object, Progress, Reason, Reply, Request, Result, Status, Verb};
-use towtank_controllers::{Purpose, REFLECTOR};
+use towtank_controllers::{Giver, Purpose, REFLECTOR};
 
 use super::serving::Envelope;
 use super::{LATENCY, RequestId, Sink};
@@ -21,7 +20,7 @@ const TIMEOUT: Duration = Duration::from_secs(45);
 
 /// Where the outcome of a request goes. A reflector waits for no reply to a watch, and nobody for that to an Event.
 pub(in crate::cluster) struct ReplyTo {
-    pub(in crate::cluster) reply: Option<oneshot::Sender<Result<Reply>>>,
+    pub(in crate::cluster) reply: Option<Giver<Result<Reply>>>,
     pub(in crate::cluster) events: Option<Sink>,
 }
 
@@ -198,8 +197,12 @@ impl World {
                 return;
             }
         }
-        message.leg = Leg::Back(reply, entry);
-        self.dispatch(message);
+        // Nobody waits for the reply to an Event, though its sender is told if a fault has touched it.
+        let ReplyTo { reply: awaited, events } = &message.reply_to;
+        if awaited.is_some() || events.is_some() || message.envelope.causes.fault.is_some() {
+            message.leg = Leg::Back(reply, entry);
+            self.dispatch(message);
+        }
         self.forward_events(body_bytes);
     }
 
@@ -252,7 +255,7 @@ impl ReplyTo {
     /// The sender may have stopped waiting, which is no error.
     fn answer(self, reply: Result<Reply>) {
         match (self.reply, self.events, reply) {
-            (Some(sender), _, reply) => drop(sender.send(reply)),
+            (Some(sender), _, reply) => sender.give(reply),
             (None, Some(sink), Err(status)) => sink.fail(status),
             _ => {}
         }

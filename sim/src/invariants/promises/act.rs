@@ -58,6 +58,10 @@ pub(super) struct Act<'a> {
 }
 
 impl Sort {
+    /// In the order in which they are declared.
+    pub(super) const ALL: [Sort; 8] =
+        [Sort::Create, Sort::Update, Sort::Status, Sort::Delete, Sort::Bind, Sort::Scale, Sort::Read, Sort::Repeat];
+
     pub(super) fn did(self) -> &'static str {
         match self {
             Sort::Create => "created",
@@ -106,8 +110,11 @@ impl<'a> Act<'a> {
     }
 
     /// The object that is written to, as the cache showed it.
-    pub(super) fn seen<K: Typed>(&self) -> Option<K> {
-        self.get(&self.after.key)
+    pub(super) fn seen<K: Typed>(&self) -> Option<&'a K> {
+        let is_current = self.deed.is_committed && self.before.resource_version <= self.version(K::KIND);
+        let current =
+            Some(self.before).filter(|it| is_current && it.kind == K::KIND && self.deed.change.previous.is_some());
+        current.or_else(|| self.get_any(K::KIND, &self.after.key)).map(K::of)
     }
 
     /// Before and after.

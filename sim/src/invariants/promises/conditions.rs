@@ -26,12 +26,9 @@ fn times_follow_status(act: &Act) -> Kept {
     let [before, after] = act.statuses();
     for new in after["conditions"].items().iter().map(Condition) {
         let kind = new.kind();
-        let [is, was] = [Some(new), condition(before, kind)].map(|it| it.map(|it| &it.0["lastTransitionTime"]));
-        if condition(before, kind).is_some_and(|old| old.status() == new.status()) {
-            require!(
-                is == was || was.is_some_and(|it| it.is_null()),
-                "the time of {kind} has moved, and its status has not"
-            );
+        if let Some(old) = condition(before, kind).filter(|old| old.status() == new.status()) {
+            let [is, was] = [new, old].map(|it| &it.0["lastTransitionTime"]);
+            require!(is == was || was.is_null(), "the time of {kind} has moved, and its status has not");
         } else {
             require!(act.is_now(new.last_transition_time()), "{kind} has changed, and does not say that it was now");
         }

@@ -178,7 +178,7 @@ fn is_needed(act: &Act) -> Kept {
 
 fn may_go(act: &Act) -> Kept {
     let fleet = given!(Fleet::of_act(act).filter(|fleet| fleet.hash.is_some()));
-    let pod: Pod = given!(act.seen());
+    let pod: &Pod = given!(act.seen());
     let is_stranded = !node_of(&pod).is_empty() && !fleet.posts.contains_key(node_of(&pod));
     require!(!is_stranded, "its node is gone, so it is the pod garbage collector's to end");
     let post = given!(fleet.posts.get(destination(&pod)).filter(|post| post.may_keep && !is_finished(&pod)));

@@ -3,7 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, Kind, KindTable, Object, Set, Str, Table};
+use towtank_apiserver::{Change, GetOrDefault, Kind, KindTable, Object, Set, Str, Table};
+
+use super::pod_index::PodIndex;
 
 /// For each kind. A cache that is further behind cannot be judged.
 const MOST_CHANGES: usize = 4_000;
@@ -13,6 +15,7 @@ const DEPENDENTS: [Kind; 4] = [Kind::POD, Kind::REPLICA_SET, Kind::CONTROLLER_RE
 #[derive(Default)]
 pub(super) struct History {
     logs: KindTable<Log>,
+    pub(super) pods: PodIndex,
 }
 
 #[derive(Default)]
@@ -33,6 +36,9 @@ fn group(object: &Object) -> &Str {
 impl History {
     pub(super) fn add(&mut self, change: &Change, entries: u64) {
         let Change { object, previous, .. } = change;
+        if object.kind == Kind::POD {
+            self.pods.add(change);
+        }
         let log = self.logs.get_or_default(object.kind);
         let stays = change.current().is_some() && previous.as_ref().is_some_and(|old| object.has_owners_of(old));
         if !stays && DEPENDENTS.contains(&object.kind) {
@@ -77,7 +83,7 @@ impl History {
 
 impl Log {
     fn join(&mut self, object: &Arc<Object>) {
-        self.groups.entry(group(object).clone()).or_default().insert(object.key.name.clone());
+        self.groups.get_or_default(group(object)).insert(object.key.name.clone());
     }
 
     fn leave(&mut self, object: &Arc<Object>) {

@@ -173,7 +173,7 @@ fn is_orphan(view: &View, pod: &Object) -> bool {
 
 fn is_accounted_for(act: &Act) -> Kept {
     let lets_go = act.before.has_finalizer(JOB_TRACKING) && !act.after.has_finalizer(JOB_TRACKING);
-    let pod: Pod = given!(act.seen().filter(|_| lets_go && act.after.has_owners_of(act.before)));
+    let pod: &Pod = given!(act.seen().filter(|_| lets_go && act.after.has_owners_of(act.before)));
     if act.deed.owner.is_none() {
         require!(is_orphan(act, &pod), "its Job has yet to count it");
         return Ok(());

@@ -6,10 +6,10 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use towtank_apiserver::{Change, Kind, Object, Server, Time};
+use towtank_apiserver::{Change, Kind, KindTable, Object, Server, Time};
 use towtank_controllers::{CONTROLLERS, named};
 
-use super::act::{Act, Deed};
+use super::act::{Act, Deed, Sort};
 use super::circumstances::Circumstances;
 use super::history::History;
 use super::rule::{Broken, Check, Kept, Promise, Rule};
@@ -31,15 +31,35 @@ const MOST_VIEWS: usize = 1_000;
 static RULES: LazyLock<Vec<(&Promise, &Rule)>> =
     LazyLock::new(|| super::all().flat_map(|promise| promise.rules.iter().map(move |rule| (promise, rule))).collect());
 
-/// The places of the rules for each controller's writes, by the length of its name, which nearly tells them apart.
-static WRITE_RULES: LazyLock<Vec<Vec<usize>>> = LazyLock::new(|| {
-    let mut by_length = Vec::<Vec<usize>>::new();
-    for (index, (_, rule)) in RULES.iter().enumerate().filter(|(_, it)| matches!(it.1.check, Check::OnWrite(..))) {
-        by_length.resize(by_length.len().max(rule.controller.len() + 1), Vec::new());
-        by_length[rule.controller.len()].push(index);
+static WRITE_RULES: LazyLock<[RulesByKind; Sort::ALL.len()]> = LazyLock::new(|| Sort::ALL.map(RulesByKind::for_sort));
+
+/// The places of the rules for one sort of request.
+struct RulesByKind {
+    named: KindTable<Vec<usize>>,
+    /// For a kind that no rule names.
+    others: Vec<usize>,
+}
+
+impl RulesByKind {
+    fn for_sort(sort: Sort) -> RulesByKind {
+        let places = |kind: Option<Kind>| {
+            let applies = |rule: &Rule| {
+                matches!(rule.check, Check::OnWrite(its, _) if its == sort)
+                    && (rule.kind.is_none() || rule.kind == kind)
+            };
+            Vec::from_iter((0..RULES.len()).filter(|index| applies(RULES[*index].1)))
+        };
+        let mut named = KindTable::default();
+        for kind in RULES.iter().filter_map(|(_, rule)| rule.kind) {
+            named.get_or_insert_with(kind, || places(Some(kind)));
+        }
+        RulesByKind { named, others: places(None) }
     }
-    by_length
-});
+
+    fn of(&self, kind: Kind) -> &[usize] {
+        self.named.get(kind).unwrap_or(&self.others)
+    }
+}
 
 /// The promises of one run.
 pub(crate) struct Promises {
@@ -124,14 +144,11 @@ impl Promises {
     pub(crate) fn on_request(&mut self, deed: &Deed, server: &Server, trace: &Trace) -> Violations {
         let mut found = Vec::new();
         let Change { object, .. } = deed.change;
-        for &index in WRITE_RULES.get(deed.actor.controller.len()).into_iter().flatten() {
-            let (promise, rule) = RULES[index];
+        let rules = &**RULES;
+        for &index in deed.sort().map_or(&[][..], |sort| WRITE_RULES[sort as usize].of(object.kind)) {
+            let (promise, rule) = rules[index];
             let Check::OnWrite(sort, check) = rule.check else { continue };
-            if rule.kind.is_some_and(|kind| kind != object.kind)
-                || Some(sort) != deed.sort()
-                || rule.controller != deed.actor.controller
-                || self.left_out.contains(&promise.name)
-            {
+            if rule.controller != deed.actor.controller || self.left_out.contains(&promise.name) {
                 continue;
             }
             let verdict = self.metered(index, CREDIT_PER_WRITE, |this| this.in_any_view(deed, server, trace, check));

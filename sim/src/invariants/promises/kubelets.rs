@@ -1,9 +1,10 @@
 //! What a kubelet promises of a pod: a status that agrees with itself, and the times that the pod's annotations set.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use towtank_apiserver::api::{Pod, condition};
+use towtank_apiserver::api::condition;
 use towtank_apiserver::{Json, Kind, Object, Time, parse_duration};
 use towtank_controllers::kubelet::NAME as KUBELET;
 
@@ -68,13 +69,12 @@ impl Timetable {
 }
 
 /// With the annotations that the scenario's `pods` stand for.
-fn ruled(view: &View, pod: &Arc<Object>) -> Arc<Object> {
-    if view.cluster.kubelets.rules.is_empty() {
-        return pod.clone();
+fn ruled<'a>(view: &View, pod: &'a Object) -> Cow<'a, Object> {
+    let mut ruled = Cow::Borrowed(pod);
+    if !view.cluster.kubelets.rules.is_empty() {
+        ruled.to_mut().annotations = view.cluster.kubelets.annotations_of(pod);
     }
-    let mut ruled = Object::clone(pod);
-    ruled.annotations = view.cluster.kubelets.annotations_of(pod);
-    ruled.into()
+    ruled
 }
 
 /// A deletion moves the generation too.
@@ -146,16 +146,17 @@ fn has_own_address(act: &Act) -> Kept {
     if pod.body["spec"]["hostNetwork"].is_true() {
         return same("its address", &after["podIP"], &after["hostIP"]);
     }
-    let is_twin = |other: &Object| other.body["status"]["podIP"] == after["podIP"] && node_of(other) == node_of(pod);
-    // A kubelet knows which pods it has ended before its cache does.
-    let runs = |it: &Object| is_active(it) && act.server.peek(Kind::POD, &it.key).is_some_and(|it| is_active(it));
-    let twins: Vec<Pod> = act.select("", |it| is_twin(it) && it.key != pod.key && runs(it));
     // A node with more pods than its block has addresses gives them all that of the gateway.
     if after["podIP"].str().ends_with(".1") {
-        let neighbours = act.server.peek_all(Kind::POD, "").filter(|it| node_of(it) == node_of(pod));
+        let neighbours = act.history.pods.on(node_of(pod));
         require!(neighbours.take(200).count() == 200, "it has the address of its node's gateway");
         return Ok(());
     }
+    given!((act.history.pods.holders_of(after["podIP"].str()) > 1).then_some(()));
+    let is_twin = |other: &Object| other.body["status"]["podIP"] == after["podIP"] && node_of(other) == node_of(pod);
+    // A kubelet knows which pods it has ended before its cache does.
+    let runs = |it: &Object| is_active(it) && act.server.peek(Kind::POD, &it.key).is_some_and(|it| is_active(it));
+    let twins = act.pods_on(node_of(pod), |it| is_twin(it) && it.key != pod.key && runs(it));
     require!(twins.is_empty(), "{} has the same address", &*twins[0]);
     Ok(())
 }

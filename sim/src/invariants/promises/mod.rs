@@ -49,6 +49,7 @@ mod leases;
 mod namespaces;
 mod nodes;
 mod placement;
+mod pod_index;
 mod pods;
 mod preferences;
 mod quotas;

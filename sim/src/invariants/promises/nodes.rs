@@ -181,7 +181,7 @@ fn patience(view: &View, pod: &Object) -> Option<i64> {
 }
 
 fn has_run_out(act: &Act) -> Kept {
-    let pod: Pod = given!(act.seen());
+    let pod: &Pod = given!(act.seen());
     let seconds = patience(act, &pod);
     require!(seconds.is_some(), "it tolerates every taint of its node");
     let since = act.circumstances.first_tainted.get(node_of(&pod)).copied().max(pod.creation_timestamp);
@@ -213,7 +213,7 @@ fn is_abandoned(view: &View, pod: &Object) -> bool {
 
 fn was_abandoned(act: &Act) -> Kept {
     // With no key, it is trimming the thousands of finished pods.
-    let pod: Pod = given!(act.seen().filter(|_| !act.key.name.is_empty()));
+    let pod: &Pod = given!(act.seen().filter(|_| !act.key.name.is_empty()));
     require!(is_abandoned(act, &pod), "its kubelet is still there to end it");
     let node = Key::cluster(node_of(&pod));
     let is_only_unseen = !node.name.is_empty()

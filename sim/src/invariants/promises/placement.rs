@@ -57,8 +57,8 @@ fn is_tainted_against(pod: &Pod, node: &Node) -> bool {
 /// What depends on the node alone.
 pub(super) fn admits(node: &Node, pod: &Pod) -> Kept {
     let name = &node.key.name;
-    let cordon = json! { "effect": "NoSchedule", "key": "node.kubernetes.io/unschedulable" };
-    let minds_cordon = || !pod.spec().0["tolerations"].items().iter().any(|it| tolerates(it, &cordon));
+    let cordon = || json! { "effect": "NoSchedule", "key": "node.kubernetes.io/unschedulable" };
+    let minds_cordon = || !pod.spec().0["tolerations"].items().iter().any(|it| tolerates(it, &cordon()));
     require!(!(node.spec().unschedulable() && minds_cordon()), "{name} is cordoned");
     require!(!is_tainted_against(pod, node), "{name} has a taint that it does not tolerate");
     require!(selects(pod.spec().0, node), "{name} does not meet its node selector or affinity");

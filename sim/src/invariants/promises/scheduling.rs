@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Node, Pod, PodDisruptionBudget, condition};
-use towtank_apiserver::{Kind, Object, Verb};
+use towtank_apiserver::api::{Handle, Node, Pod, PodDisruptionBudget, condition};
+use towtank_apiserver::{Key, Kind, Object, Verb};
 use towtank_controllers::named::SCHEDULER;
 
 use super::act::Act;
@@ -57,11 +57,32 @@ fn priority(pod: &Pod) -> i64 {
 
 /// The cluster without this pod, and the other pods that wait for a node.
 fn floor<'a>(view: &'a View, pod: &Pod) -> Option<(Floor<'a>, Vec<Pod>)> {
-    let pods: Vec<Pod> = view.select("", |it| it.key != pod.key && !is_finished(it));
-    let nodes: Vec<Node> = view.all();
+    floor_of(view, view.select("", |it| is_rival(it, pod)), view.all())
+}
+
+/// As [`floor`], with no more than it takes to tell whether the pod fits on this node.
+fn floor_around<'a>(view: &'a View, node: &Node, pod: &Pod) -> Option<(Floor<'a>, Vec<Pod>)> {
+    let heeds_other_nodes =
+        view.history.pods.has_had_anti_affinity || !needs_only_room(pod) || pod.claims().next().is_some();
+    if heeds_other_nodes {
+        return floor(view, pod);
+    }
+    view.meter.allows(view.server.count(Kind::NODE)).then_some(())?;
+    floor_of(view, view.pods_on(&node.key.name, |it| is_rival(it, pod)), vec![node.clone()])
+}
+
+fn floor_of<'a>(view: &'a View, pods: Vec<Pod>, nodes: Vec<Node>) -> Option<(Floor<'a>, Vec<Pod>)> {
     let (placed, mut waiting): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| !node_of(pod).is_empty());
     waiting.retain(|pod| is_for_scheduler(pod));
-    view.meter.allows(placed.len() * nodes.len()).then_some((Floor { view, nodes, placed }, waiting))
+    view.meter.allows(placed.len() * view.server.count(Kind::NODE)).then_some((Floor { view, nodes, placed }, waiting))
+}
+
+fn is_rival(other: &Object, pod: &Pod) -> bool {
+    other.key != pod.key && !is_finished(other)
+}
+
+fn waits_alone(view: &View, pod: &Pod) -> bool {
+    !view.has_unbound(|it| is_rival(it, pod) && is_for_scheduler(it))
 }
 
 /// The scheduler counts a pod as placed before its cache shows that. So all that it knew is known only if no other pod
@@ -71,17 +92,21 @@ fn whole_floor<'a>(view: &'a View, pod: &Pod) -> Option<Floor<'a>> {
     (waiting.is_empty() && volumes_of(view, pod).is_some()).then_some(floor)
 }
 
+fn chosen_node<'a>(act: &Act<'a>) -> Option<&'a Node> {
+    act.get_any(Kind::NODE, &Key::cluster(node_of(act.after))).map(Node::of)
+}
+
 fn suits_the_node(act: &Act) -> Kept {
-    let pod: Pod = given!(act.seen());
+    let pod: &Pod = given!(act.seen());
     require!(is_for_scheduler(&pod) && !pod.is_deleting(), "it is gated, deleted, or another scheduler's");
-    let node = act.named::<Node>(node_of(act.after));
+    let node = chosen_node(act);
     require!(node.is_some(), "there is no node {}", node_of(act.after));
-    admits(&given!(node), &pod)
+    admits(given!(node), pod)
 }
 
 fn has_its_volumes(act: &Act) -> Kept {
-    let pod: Pod = given!(act.seen().filter(|pod: &Pod| pod.claims().next().is_some()));
-    let node: Node = given!(act.named(node_of(act.after)));
+    let pod: &Pod = given!(act.seen().filter(|pod: &&Pod| pod.claims().next().is_some()));
+    let node = given!(chosen_node(act));
     // A claim that waited for its first pod may have been deleted since.
     let is_going = |(key, _)| act.get_any(Kind::PERSISTENT_VOLUME_CLAIM, &key).is_some_and(|it| it.is_deleting());
     let has_waited = act.at > act.began && act.earlier_changes().any(|it| it.object.kind != Kind::EVENT);
@@ -93,9 +118,9 @@ fn has_its_volumes(act: &Act) -> Kept {
 }
 
 fn suits_its_neighbours(act: &Act) -> Kept {
-    let pod: Pod = given!(act.seen());
-    let node: Node = given!(act.named(node_of(act.after)));
-    let (mut floor, waiting) = given!(floor(act, &pod));
+    let pod: &Pod = given!(act.seen());
+    let node = given!(chosen_node(act));
+    let (mut floor, waiting) = given!(floor_around(act, node, pod));
     if waiting.is_empty() {
         return floor.fits(&node, &pod);
     }
@@ -114,8 +139,11 @@ fn suits_its_neighbours(act: &Act) -> Kept {
 
 fn has_no_better_node(act: &Act) -> Kept {
     // A pod goes to the node that was cleared for it, whatever has become of the others.
-    let pod: Pod = given!(act.seen().filter(|_| !act.circumstances.has_preempted));
-    let floor = given!(whole_floor(act, &pod).filter(|it| it.nodes.len() <= MOST_SCORED));
+    let pod: &Pod = given!(act.seen().filter(|_| !act.circumstances.has_preempted));
+    let nodes = act.server.count(Kind::NODE);
+    given!((nodes <= MOST_SCORED && waits_alone(act, pod)).then_some(()));
+    given!(act.meter.could_pay(nodes * act.server.count(Kind::POD)));
+    let floor = given!(whole_floor(act, pod).filter(|it| it.nodes.len() <= MOST_SCORED));
     given!((act.earlier_changes().all(|it| it.object.kind == Kind::EVENT)).then_some(()));
     let chosen = given!(floor.nodes.iter().find(|node| node.key.name == node_of(act.after)));
     let merits = given!(Merits::of(&floor, chosen, &pod));
@@ -132,7 +160,7 @@ fn fits_nowhere(floor: &Floor, pod: &Pod) -> Kept {
 
 fn was_unschedulable(act: &Act) -> Kept {
     let reason = condition(&act.after.body["status"], "PodScheduled").map(|it| it.reason());
-    let pod: Pod = given!(act.seen().filter(|_| *act.key == act.after.key && reason == Some("Unschedulable")));
+    let pod: &Pod = given!(act.seen().filter(|_| *act.key == act.after.key && reason == Some("Unschedulable")));
     fits_nowhere(&given!(whole_floor(act, &pod)), &pod)
 }
 

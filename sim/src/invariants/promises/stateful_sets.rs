@@ -242,7 +242,7 @@ fn is_owned_by_policy(act: &Act) -> Kept {
 
 fn takes_claims_along(act: &Act) -> Kept {
     let set: StatefulSet = given!(act.owner());
-    let pod: Pod = given!(act.seen());
+    let pod: &Pod = given!(act.seen());
     for (_, key) in claims_of(&set, &pod.key.name) {
         let claims = act.with_own_writes(Vec::from_iter(act.get::<PersistentVolumeClaim>(&key)));
         let claim = given!(claims.iter().find(|claim| claim.key == key));

@@ -3,11 +3,12 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use towtank_apiserver::api::Typed;
+use towtank_apiserver::api::{Pod, Typed};
 use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time};
 
 use super::circumstances::Circumstances;
 use super::history::History;
+use super::pods::node_of;
 use crate::plan::ClusterSpec;
 
 pub(super) struct View<'a> {
@@ -42,6 +43,11 @@ impl Meter {
         true
     }
 
+    /// As [`Meter::allows`], for work that is too much to be done on debt.
+    pub(super) fn could_pay(&self, work: usize) -> Option<()> {
+        self.or_give_up((self.credit.get() >= work as i64).then_some(()))
+    }
+
     fn spend(&self, work: usize) {
         self.credit.update(|credit| credit - work as i64);
     }
@@ -53,7 +59,7 @@ impl Meter {
 }
 
 impl<'a> View<'a> {
-    fn version(&self, kind: Kind) -> u64 {
+    pub(super) fn version(&self, kind: Kind) -> u64 {
         let mut kinds = self.meter.kinds.borrow_mut();
         if !kinds.contains(&kind) {
             kinds.push(kind);
@@ -72,6 +78,13 @@ impl<'a> View<'a> {
         previous.filter(move |old| old.resource_version <= version)
     }
 
+    /// What the cache held of these stored objects, and of all that have changed since.
+    fn held(&self, kind: Kind, stored: impl Iterator<Item = &'a Arc<Object>>) -> impl Iterator<Item = &'a Arc<Object>> {
+        let version = self.version(kind);
+        let unchanged = stored.inspect(|_| self.meter.spend(1)).filter(move |it| it.resource_version <= version);
+        unchanged.chain(self.replaced(kind, version).inspect(|_| self.meter.spend(1)))
+    }
+
     /// `stored` must have every stored object that is wanted.
     fn among<K: From<Arc<Object>>>(
         &self,
@@ -79,13 +92,28 @@ impl<'a> View<'a> {
         stored: impl Iterator<Item = &'a Arc<Object>>,
         is_wanted: impl Fn(&Object) -> bool,
     ) -> Vec<K> {
-        if !self.meter.allows(1) {
-            return Vec::new();
+        let mut found = Vec::new();
+        if self.meter.allows(1) {
+            self.held(kind, stored).filter(|it| is_wanted(it)).for_each(|it| found.push(it.clone().into()));
         }
-        let version = self.version(kind);
-        let unchanged = stored.inspect(|_| self.meter.spend(1)).filter(|it| it.resource_version <= version);
-        let replaced = self.replaced(kind, version).inspect(|_| self.meter.spend(1));
-        unchanged.chain(replaced).filter(|it| is_wanted(it)).map(|it| it.clone().into()).collect()
+        found
+    }
+
+    /// With the empty name, those that have no node.
+    pub(super) fn stored_on(&self, node: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
+        let server = self.server;
+        self.history.pods.on(node).filter_map(|key| server.peek(Kind::POD, key))
+    }
+
+    /// The pods that are seen on a node, or that are stored as on it.
+    pub(super) fn pods_on(&self, node: &str, test: impl Fn(&Object) -> bool) -> Vec<Pod> {
+        let is_there = |it: &Object| node_of(it) == node || self.history.pods.is_on(node, &it.key);
+        self.among(Kind::POD, self.stored_on(node), |it| is_there(it) && test(it))
+    }
+
+    /// Whether any pod without a node passes the test.
+    pub(super) fn has_unbound(&self, test: impl Fn(&Object) -> bool) -> bool {
+        self.meter.allows(1) && self.held(Kind::POD, self.stored_on("")).any(|it| node_of(it).is_empty() && test(it))
     }
 
     pub(super) fn get_any(&self, kind: Kind, key: &Key) -> Option<&'a Arc<Object>> {
@@ -119,7 +147,7 @@ impl<'a> View<'a> {
 
     fn in_group<K: Typed>(&self, namespace: &Str, group: &Str, test: impl Fn(&Object) -> bool) -> Vec<K> {
         let names = self.history.names_in(K::KIND, group);
-        let stored = names.filter_map(|name| self.server.peek(K::KIND, &Key::new(namespace.clone(), name.clone())));
+        let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
         self.among(K::KIND, stored, |it| it.key.namespace == *namespace && test(it))
     }
 

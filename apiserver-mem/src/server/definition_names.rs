@@ -1,0 +1,73 @@
+//! The names that CustomResourceDefinitions have been given, and which of them wait for one.
+
+use std::sync::Arc;
+
+use crate::api::has_condition;
+use crate::{BUILT_IN, Json, Key, Object, Set, Str, Table};
+
+/// Within a group, a name is taken either among the names of types or among those in URLs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Realm {
+    Types,
+    Urls,
+}
+
+/// In the order in which Kubernetes reports them, each with its reason.
+const FIELDS: [(&str, Realm, &str); 5] = [
+    ("listKind", Realm::Types, "ListKindConflict"),
+    ("kind", Realm::Types, "KindConflict"),
+    ("shortNames", Realm::Urls, "ShortNamesConflict"),
+    ("singular", Realm::Urls, "SingularConflict"),
+    ("plural", Realm::Urls, "PluralConflict"),
+];
+
+#[derive(Default)]
+pub(super) struct DefinitionNames {
+    /// By group, realm and name, the definitions that have it.
+    holders: Table<(Str, Realm, Str), Set<Key>>,
+    /// The version of each that the rest is from.
+    noted: Table<Key, Arc<Object>>,
+    /// Those whose names have not been accepted.
+    pub(super) waiting: Set<Key>,
+}
+
+/// Each name at a path of a definition, with the reason that reports a conflict over it.
+fn names_in<'a>(
+    definition: &'a Object,
+    path: &str,
+) -> impl Iterator<Item = ((Str, Realm, Str), &'static str)> + use<'a> {
+    let (group, names) = (definition.body.at("spec.group"), definition.body.at(path));
+    FIELDS.into_iter().flat_map(move |(field, realm, reason)| {
+        let each = names[field].items().iter().chain([&names[field]]).filter_map(Json::as_str);
+        each.map(move |name| ((group.to_str(), realm, name.into()), reason))
+    })
+}
+
+impl DefinitionNames {
+    /// Takes in a definition as it is stored now.
+    pub(super) fn note(&mut self, key: &Key, stored: Option<&Arc<Object>>) {
+        let old = self.noted.swap_remove(key);
+        for (name, _) in old.iter().flat_map(|old| names_in(old, "status.acceptedNames")) {
+            if self.holders.get_mut(&name).is_some_and(|holders| holders.swap_remove(key) && holders.is_empty()) {
+                self.holders.swap_remove(&name);
+            }
+        }
+        self.waiting.swap_remove(key);
+        let Some(stored) = stored else { return };
+        for (name, _) in names_in(stored, "status.acceptedNames") {
+            self.holders.entry(name).or_default().insert(key.clone());
+        }
+        self.waiting.extend((!has_condition(&stored.body["status"], "NamesAccepted")).then(|| key.clone()));
+        self.noted.insert(key.clone(), stored.clone());
+    }
+
+    /// A name that another kind of the group has, and the reason that reports it.
+    pub(super) fn conflict(&self, definition: &Object) -> Option<(&'static str, Str)> {
+        let is_taken = |wanted @ (group, realm, name): &(Str, Realm, Str)| {
+            let mut built_in = BUILT_IN.iter().filter(|it| it.kind.group == *group);
+            built_in.any(|it| *name == if *realm == Realm::Types { it.kind.name } else { it.plural.as_str() })
+                || self.holders.get(wanted).is_some_and(|holders| holders.iter().any(|it| *it != definition.key))
+        };
+        names_in(definition, "spec.names").find(|(name, _)| is_taken(name)).map(|((.., name), reason)| (reason, name))
+    }
+}
