@@ -87,7 +87,9 @@ impl Quantity {
 
     /// In thousandths, rounded away from zero.
     pub fn millis(self) -> i128 {
-        divide_up(self.nanos, NANOS / 1000)
+        // The processor can divide only 64 bits by itself, and most amounts fit in those.
+        let small = |nanos: u64| nanos.div_ceil(NANOS as u64 / 1000).into();
+        u64::try_from(self.nanos).map_or_else(|_| divide_up(self.nanos, NANOS / 1000), small)
     }
 
     /// The canonical form.

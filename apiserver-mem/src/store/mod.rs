@@ -142,10 +142,10 @@ impl Store {
     }
 
     /// Stores an object under the next version. `body_bytes` is what it counts for in the history.
-    pub(crate) fn put(&mut self, mut object: Box<Object>, body_bytes: usize) -> Arc<Object> {
+    pub(crate) fn put(&mut self, mut object: Object, body_bytes: usize) -> Arc<Object> {
         self.resource_version += 1;
         object.resource_version = self.resource_version;
-        let object = Arc::<Object>::from(object);
+        let object = Arc::new(object);
         let Key { namespace, name } = &object.key;
         let namespaces = &mut self.collections.get_or_default(object.kind).namespaces;
         let previous = namespaces.get_or_default(namespace).insert(name.clone(), object.clone());

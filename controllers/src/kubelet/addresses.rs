@@ -18,12 +18,6 @@ pub(super) struct PodIp {
     pub(super) address: Option<Ipv4Addr>,
 }
 
-impl From<Str> for PodIp {
-    fn from(text: Str) -> PodIp {
-        PodIp { address: text.parse().ok(), text }
-    }
-}
-
 /// One node's own address, and its block of the pod network.
 pub(super) struct Addresses {
     pub(super) host_ip: Str,
@@ -33,6 +27,8 @@ pub(super) struct Addresses {
     /// The same as text, with a dot after it.
     prefix: Str,
     last_host: u8,
+    /// By its last byte, whether an address has ever been seen on a pod here.
+    was_used: [bool; 256],
 }
 
 impl Addresses {
@@ -40,7 +36,21 @@ impl Addresses {
         let [a, b, c, _] = network.address(node, 0).octets();
         let host_ip = host_ip(node);
         let host_ips = [json! { "ip": &host_ip }].into();
-        Addresses { host_ip, host_ips, block: [a, b, c], prefix: format_str!("{a}.{b}.{c}."), last_host: 1 }
+        Addresses {
+            host_ip,
+            host_ips,
+            block: [a, b, c],
+            prefix: format_str!("{a}.{b}.{c}."),
+            last_host: 1,
+            was_used: [false; 256],
+        }
+    }
+
+    /// For one that a pod has come with.
+    pub(super) fn adopt(&mut self, text: &str) -> PodIp {
+        let ip = PodIp { text: text.into(), address: text.parse().ok() };
+        ip.address.inspect(|address| self.was_used[usize::from(address.octets()[3])] = true);
+        ip
     }
 
     /// The next free address. They go round, so that one which has just been given up is the last to be used again.
@@ -51,7 +61,9 @@ impl Addresses {
             self.last_host
         });
         // A node can be made to hold more pods than its block has addresses, and those share the gateway's.
-        let host = candidates.find(|host| is_free(Ipv4Addr::new(a, b, c, *host))).unwrap_or(1);
+        let is_free = |host: &u8| !self.was_used[usize::from(*host)] || is_free(Ipv4Addr::new(a, b, c, *host));
+        let host = candidates.find(is_free).unwrap_or(1);
+        self.was_used[usize::from(host)] = true;
         let text = Str::concat(&[&self.prefix, &Str::from_int(host.into())]);
         PodIp { text, address: Some(Ipv4Addr::new(a, b, c, host)) }
     }

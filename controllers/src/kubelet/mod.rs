@@ -89,7 +89,8 @@ impl Kubelet {
         if let Delta::Added(pod) = &delta
             && !pod.status().pod_ip().is_empty()
         {
-            self.state.borrow_mut().inherited.insert(pod.key.clone(), Str::new(pod.status().pod_ip()).into());
+            let State { inherited, addresses, .. } = &mut *self.state.borrow_mut();
+            inherited.insert(pod.key.clone(), addresses.adopt(pod.status().pod_ip()));
         }
         self.queue.add(&delta.object().key);
     }
@@ -207,12 +208,12 @@ impl Kubelet {
 /// The address that a pod has already, as after a restart of the kubelet, or else a new one.
 fn ip_for(pod: &Pod, State { sandboxes, inherited, addresses }: &mut State) -> PodIp {
     match pod.status().pod_ip() {
-        "" if pod.spec().0["hostNetwork"].is_true() => addresses.host_ip.clone().into(),
+        "" if pod.spec().0["hostNetwork"].is_true() => addresses.adopt(&addresses.host_ip.clone()),
         // A finished pod keeps its address in its status, but holds it no longer.
         "" => addresses.allocate(|address| {
             sandboxes.values().all(|other| other.ip.address != Some(address) || other.pod.status().is_terminal())
                 && inherited.values().all(|other| other.address != Some(address))
         }),
-        known => Str::new(known).into(),
+        known => addresses.adopt(known),
     }
 }

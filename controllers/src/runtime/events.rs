@@ -137,7 +137,10 @@ fn name_of(object: &str, stamp: u64) -> Str {
 impl ObjectEvents {
     fn aggregate(&mut self, reason: &str) -> &mut Aggregate {
         let index = self.aggregates.iter().position(|aggregate| aggregate.reason == reason).unwrap_or_else(|| {
-            self.aggregates.push(Aggregate { reason: reason.into(), ..Aggregate::default() });
+            // Most objects have one reason and one message in all.
+            let by_message = Vec::with_capacity(1);
+            self.aggregates.reserve_exact(1);
+            self.aggregates.push(Aggregate { reason: reason.into(), by_message, ..Aggregate::default() });
             self.aggregates.len() - 1
         });
         &mut self.aggregates[index]

@@ -189,7 +189,7 @@ impl Algorithm {
 
 /// The node with the highest score, with `chance` breaking ties.
 pub(super) fn highest<S: Copy + Ord>(nodes: &[NodeIndex], scores: &[S], chance: u64) -> Option<NodeIndex> {
-    let highest = scores.iter().copied().max()?;
+    let highest = scores.iter().copied().fold(*scores.first()?, Ord::max);
     let ties = scores.iter().filter(|score| **score == highest).count();
     let mut best = nodes.iter().zip(scores).filter(|(_, score)| **score == highest);
     best.nth(chance as usize % ties).map(|(node, _)| *node)

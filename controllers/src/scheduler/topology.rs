@@ -69,16 +69,13 @@ impl DomainCounts {
     }
 
     /// Adds to the sum of each node what `weigh` makes of the number of its domain, or else `outside`.
-    pub(super) fn add_weights(&self, nodes: &[NodeIndex], sums: &mut [f64], weigh: impl Fn(i64) -> f64, outside: f64) {
-        let domains = self.topology.domains.as_slice();
-        // In a large cluster the nodes at hand are few beside the hosts.
-        if self.counts.len() >= nodes.len() {
-            let weights = self.at_each(nodes).map(|count| count.map_or(outside, &weigh));
-            return sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += weight);
-        }
-        let weights: Vec<_> = self.counts.iter().map(|count| weigh(*count)).collect();
+    pub(super) fn add_weights(&self, nodes: &[NodeIndex], sums: &mut [i64], weigh: impl Fn(i64) -> i64, outside: i64) {
+        let (domains, counts) = (self.topology.domains.as_slice(), self.counts.as_slice());
         for (sum, node) in sums.iter_mut().zip(nodes) {
-            *sum += *weights.get(domains[*node]).unwrap_or(&outside);
+            match counts.get(domains[*node]) {
+                Some(count) => *sum = sum.wrapping_add(weigh(*count)),
+                None => *sum = sum.saturating_add(outside),
+            }
         }
     }
 

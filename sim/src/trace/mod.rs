@@ -75,6 +75,8 @@ pub(crate) struct Trace {
     recent: VecDeque<Entry>,
     /// The resourceVersion and the entry of each recent write, by which a watch event finds its cause.
     writes: VecDeque<(u64, EntryId)>,
+    /// Each recent entry that is part of a reconcile, with that. To look through these reads a fortieth of the memory.
+    parts: VecDeque<(EntryId, EntryId)>,
     /// Only if the whole is kept.
     fault_spans: Vec<FaultSpan>,
     recorded: u64,
@@ -103,7 +105,11 @@ impl Trace {
     }
 
     fn note_last(&mut self) {
-        let Some(Entry { id, at, what, .. }) = self.recent.back() else { return };
+        let Some(Entry { id, at, what, causes }) = self.recent.back() else { return };
+        if let Some(reconcile) = causes.reconcile {
+            self.parts.pop_front_if(|(oldest, _)| id.number() - oldest.number() > RECENT as u64);
+            self.parts.push_back((*id, reconcile));
+        }
         self.digest.iter_mut().for_each(|digest| digest.add(*at, what));
         match what {
             Happening::Reconcile { actor, .. } => self.count(actor.controller, |stats| stats.reconciles += 1),
@@ -197,6 +203,12 @@ impl Trace {
     pub(crate) fn after(&self, id: EntryId) -> Option<impl ExactSizeIterator<Item = &Entry> + Clone> {
         let count = (self.recorded - id.number()) as usize;
         (count < RECENT.min(self.recent.len())).then(|| self.recent.range(self.recent.len() - count..))
+    }
+
+    /// What has come of a reconcile so far, if [`Trace::after`] has it.
+    pub(crate) fn parts_of(&self, reconcile: EntryId) -> impl Iterator<Item = &Entry> {
+        let since = self.parts.range(self.parts.partition_point(|(id, _)| *id < reconcile)..);
+        since.filter(move |(_, its)| *its == reconcile).filter_map(|(id, _)| self.get(*id))
     }
 
     pub(crate) fn get(&self, id: EntryId) -> Option<&Entry> {

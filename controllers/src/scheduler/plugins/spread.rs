@@ -14,7 +14,9 @@ use crate::scheduler::topology::DomainCounts;
 
 const WEIGHT: Score = 2;
 /// By how much the crowding of a node mostly exceeds the least.
-const USUAL_EXCESS: u32 = 16;
+const USUAL_EXCESS: i64 = 16;
+/// Crowding is reckoned in these fractions. They leave room for a `maxSkew` of 32 bits in each of many constraints.
+const ONE: i64 = 1 << 26;
 /// The topology keys and the `maxSkew` of kube-scheduler's default constraints.
 const DEFAULT_SKEWS: [(&str, i64); 2] = [(HOSTNAME, 3), (ZONE, 5)];
 const SPREAD_BY_DEFAULT: [Kind; 3] = [Kind::REPLICA_SET, Kind::STATEFUL_SET, Kind::REPLICATION_CONTROLLER];
@@ -123,34 +125,25 @@ impl Plugin for Spread {
     }
 
     fn score(&self, _: &[NodeInfo], nodes: &[NodeIndex], totals: &mut [Score]) {
-        // It starts at a half, so that cutting off the fraction rounds it. `NAN` marks a node that comes last.
-        let mut crowding = vec![0.5; nodes.len()];
-        let unlabelled = if self.needs_labels { f64::NAN } else { 0.0 };
+        // It starts at a half, so that cutting off the fraction rounds it. A node that comes last gets less than 0.
+        let mut crowding = vec![ONE / 2; nodes.len()];
         for (counts, skew) in &self.soft {
             // One pod more means more where there are many small domains.
-            let per_pod = ((counts.domains_among(nodes) + 2) as f64).ln();
-            let allowance = (skew - 1) as f64;
-            counts.add_weights(nodes, &mut crowding, |count| count as f64 * per_pod + allowance, unlabelled);
+            let per_pod = (((counts.domains_among(nodes) + 2) as f64).ln() * ONE as f64) as i64;
+            let allowance = (skew - 1) * ONE;
+            let unlabelled = if self.needs_labels { i64::MIN } else { 0 };
+            counts.add_weights(nodes, &mut crowding, |count| count * per_pod + allowance, unlabelled);
         }
-        // A comparison with `NAN` is false, so those nodes are passed over.
-        let least = extreme(&crowding, f64::MAX, |least, sum| if least > sum { sum } else { least }) as u32;
-        let most = extreme(&crowding, 0.0, |most, sum| if sum > most { sum } else { most }) as u32;
-        let score_of =
-            |excess: u32| WEIGHT * if most == 0 { 100 } else { percent((most - excess).into(), most.into()) };
+        // As an unsigned number, the sum of a node that comes last is never the least.
+        let (least, most) =
+            crowding.iter().fold((u64::MAX, 0), |(least, most), sum| (least.min(*sum as u64), most.max(*sum)));
+        let (least, most) = ((least / ONE as u64) as i64, most / ONE);
+        let score_of = |excess: i64| WEIGHT * if most == 0 { 100 } else { percent(most - excess, most) };
         // Spreading keeps the sums close together, so a few divisions serve for all the nodes.
-        let usual: Vec<_> = (0..=most.saturating_sub(least).min(USUAL_EXCESS)).map(score_of).collect();
-        for (total, &sum) in totals.iter_mut().zip(&crowding) {
-            if !sum.is_nan() {
-                let excess = sum as u32 - least;
-                *total += usual.get(excess as usize).copied().unwrap_or_else(|| score_of(excess));
-            }
+        let usual: Vec<_> = (0..=(most - least).min(USUAL_EXCESS)).map(score_of).collect();
+        for (total, sum) in totals.iter_mut().zip(crowding).filter(|(_, sum)| *sum >= 0) {
+            let excess = sum / ONE - least;
+            *total += usual.get(excess as usize).copied().unwrap_or_else(|| score_of(excess));
         }
     }
-}
-
-/// A fold in four lanes. The compiler does not reorder one over floats by itself.
-fn extreme(sums: &[f64], start: f64, pick: impl Fn(f64, f64) -> f64) -> f64 {
-    let (fours, rest) = sums.as_chunks::<4>();
-    let lanes = fours.iter().fold([start; 4], |lanes, four| std::array::from_fn(|lane| pick(lanes[lane], four[lane])));
-    lanes.iter().chain(rest).copied().fold(start, &pick)
 }

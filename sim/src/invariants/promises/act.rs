@@ -131,7 +131,7 @@ impl<'a> Act<'a> {
     fn earlier(&self) -> impl Iterator<Item = &'a Entry> {
         let id = self.deed.reconcile.id;
         let since = self.meter.or_give_up(self.trace.after(id)).filter(|since| self.meter.allows(since.len() / 8));
-        since.into_iter().flatten().filter(move |entry| entry.causes.reconcile == Some(id))
+        since.map(|_| self.trace.parts_of(id)).into_iter().flatten()
     }
 
     pub(super) fn earlier_changes(&self) -> impl Iterator<Item = &'a Change> {

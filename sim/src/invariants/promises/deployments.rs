@@ -69,12 +69,16 @@ fn revision(object: &Object) -> i64 {
 }
 
 pub(super) fn has_template_of(set: &Object, deployment: &Object) -> bool {
-    let [its, wanted] = [set, deployment].map(|it| {
-        let mut template = it.body["spec"]["template"].clone();
-        template["metadata"]["labels"].set(TEMPLATE_HASH, Json::Null);
-        template
-    });
-    its == wanted
+    let [its, wanted] = [set, deployment].map(|it| &it.body["spec"]["template"]);
+    let [its_meta, wanted_meta] = [its, wanted].map(|it| &it["metadata"]);
+    agree_but_for("metadata", its, wanted)
+        && agree_but_for("labels", its_meta, wanted_meta)
+        && agree_but_for(TEMPLATE_HASH, &its_meta["labels"], &wanted_meta["labels"])
+}
+
+fn agree_but_for(field: &str, left: &Json, right: &Json) -> bool {
+    let [left, right] = [left, right].map(|it| it.map().iter().filter(|(name, _)| **name != field));
+    left.eq(right)
 }
 
 impl Rollout {

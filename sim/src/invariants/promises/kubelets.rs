@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_apiserver::api::condition;
-use towtank_apiserver::{Json, Kind, Object, Time, parse_duration};
+use towtank_apiserver::{Json, Kind, Object, Set, Time, parse_duration};
 use towtank_controllers::kubelet::NAME as KUBELET;
 
 use super::act::Act;
 use super::act::Sort::{Delete, Status};
-use super::pods::{holds, is_active, is_finished, is_ready, node_of, phase, restarts, time};
+use super::pods::{hold, holds, is_active, is_finished, is_ready, node_of, phase, restarts, time};
 use super::rule::{Kept, Promise, at_rest, on, same};
 use super::view::View;
 
@@ -106,10 +106,11 @@ fn agrees_with_itself(act: &Act) -> Kept {
         require!(after[field].is_set() && is_steady, "its {field} is unsteady");
     }
     require!(before["startTime"].is_set() || time(&after["startTime"]) <= Some(act.at), "it starts in the future");
-    let are_ready = holds(pod, "ContainersReady");
+    let [are_ready, is_ready, is_initialized, is_scheduled] =
+        hold(pod, ["ContainersReady", "Ready", "Initialized", "PodScheduled"]);
     let gates = pod.body["spec"]["readinessGates"].items();
-    same("Ready", is_ready(pod), are_ready && gates.iter().all(|gate| holds(pod, gate["conditionType"].str())))?;
-    require!(holds(pod, "Initialized") && holds(pod, "PodScheduled"), "it is not Initialized and PodScheduled");
+    same("Ready", is_ready, are_ready && gates.iter().all(|gate| holds(pod, gate["conditionType"].str())))?;
+    require!(is_initialized && is_scheduled, "it is not Initialized and PodScheduled");
     let lost = before["conditions"].items().iter().find(|old| condition(after, old["type"].str()).is_none());
     require!(lost.is_none(), "it has lost the condition {}", given!(lost)["type"]);
     for (list, statuses) in [("containers", "containerStatuses"), ("initContainers", "initContainerStatuses")] {
@@ -148,8 +149,8 @@ fn has_own_address(act: &Act) -> Kept {
     }
     // A node with more pods than its block has addresses gives them all that of the gateway.
     if after["podIP"].str().ends_with(".1") {
-        let neighbours = act.history.pods.on(node_of(pod));
-        require!(neighbours.take(200).count() == 200, "it has the address of its node's gateway");
+        let neighbours = act.history.pods.on(node_of(pod)).map_or(0, Set::len);
+        require!(neighbours >= 200, "it has the address of its node's gateway");
         return Ok(());
     }
     given!((act.history.pods.holders_of(after["podIP"].str()) > 1).then_some(()));
@@ -168,7 +169,7 @@ fn is_on_time(act: &Act) -> Kept {
     let times = given!(Timetable::of(pod));
     let may_have_come = |due: Option<Time>| due.is_some_and(|due| due <= act.at);
     let was_ready = holds(act.before, "ContainersReady");
-    require!(!holds(pod, "ContainersReady") || was_ready || may_have_come(times.ready), "it is ready too soon");
+    require!(was_ready || may_have_come(times.ready) || !holds(pod, "ContainersReady"), "it is ready too soon");
     if act.cluster.kubelets.is_realistic {
         return is_probed_first(act, pod, was_ready);
     }

@@ -1,10 +1,9 @@
 //! The stored pods by node and by address, so that a rule about one pod need not look at them all.
 
-use towtank_apiserver::{Change, GetOrDefault, Key, Object, Set, Str, Table};
+use towtank_apiserver::{Change, GetOrDefault, Json, Key, Set, Str, Table};
 
 #[derive(Default)]
 pub(super) struct PodIndex {
-    /// Those without a node are under the empty name.
     by_node: Table<Str, Set<Key>>,
     /// How many have each address.
     addresses: Table<Str, usize>,
@@ -12,31 +11,25 @@ pub(super) struct PodIndex {
     pub(super) has_had_anti_affinity: bool,
 }
 
-fn node(pod: &Object) -> Str {
-    pod.body["spec"]["nodeName"].to_str()
-}
-
-fn address(pod: &Object) -> Option<Str> {
-    Some(pod.body["status"]["podIP"].to_str()).filter(|it| !it.is_empty())
+/// What a field was and has become, if that is not the same.
+fn moved<'a>(from: &'a Json, to: &'a Json) -> [Option<&'a Str>; 2] {
+    let text = |value: &'a Json| if let Json::Str(text) = value { Some(text) } else { None };
+    if from == to { [None; 2] } else { [text(from), text(to)] }
 }
 
 impl PodIndex {
     pub(super) fn add(&mut self, change: &Change) {
         let Change { object: pod, previous, .. } = change;
-        let versions = [previous.as_deref(), change.current().map(|it| &**it)];
-        if previous.is_none() {
-            self.has_had_anti_affinity |= pod.body["spec"]["affinity"]["podAntiAffinity"].is_set();
-        }
-        let [from, to] = versions.map(|it| it.map(node));
-        if from != to {
-            from.and_then(|node| self.by_node.get_mut(&node)).map(|pods| pods.swap_remove(&pod.key));
-            to.map(|node| self.by_node.get_or_default(&node).insert(pod.key.clone()));
-        }
-        let [from, to] = versions.map(|it| it.and_then(address));
-        if from != to {
-            from.inspect(|address| self.release(address));
-            to.into_iter().for_each(|address| *self.addresses.entry(address).or_default() += 1);
-        }
+        let before = previous.as_ref().map_or(Json::null(), |it| &it.body);
+        let after = change.current().map_or(Json::null(), |it| &it.body);
+        let (old_spec, new_spec) = (&before["spec"], &after["spec"]);
+        self.has_had_anti_affinity |= previous.is_none() && new_spec["affinity"]["podAntiAffinity"].is_set();
+        let [from, to] = moved(&old_spec["nodeName"], &new_spec["nodeName"]);
+        from.and_then(|node| self.by_node.get_mut(node)).map(|pods| pods.swap_remove(&pod.key));
+        to.map(|node| self.by_node.get_or_default(node).insert(pod.key.clone()));
+        let [from, to] = moved(&before["status"]["podIP"], &after["status"]["podIP"]);
+        from.inspect(|address| self.release(address));
+        to.inspect(|address| *self.addresses.entry(Str::clone(address)).or_default() += 1);
     }
 
     fn release(&mut self, address: &Str) {
@@ -46,12 +39,8 @@ impl PodIndex {
         }
     }
 
-    pub(super) fn on(&self, node: &str) -> impl Iterator<Item = &Key> + use<'_> {
-        self.by_node.get(node).into_iter().flatten()
-    }
-
-    pub(super) fn is_on(&self, node: &str, pod: &Key) -> bool {
-        self.by_node.get(node).is_some_and(|pods| pods.contains(pod))
+    pub(super) fn on(&self, node: &str) -> Option<&Set<Key>> {
+        self.by_node.get(node)
     }
 
     pub(super) fn holders_of(&self, address: &str) -> usize {

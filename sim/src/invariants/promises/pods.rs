@@ -1,6 +1,6 @@
 //! What the documentation says that it means for a pod to be ready, available, active or finished.
 
-use towtank_apiserver::api::condition;
+use towtank_apiserver::api::{Condition, condition};
 use towtank_apiserver::{Json, Object, Time};
 
 pub(super) fn phase(object: &Object) -> &str {
@@ -10,6 +10,18 @@ pub(super) fn phase(object: &Object) -> &str {
 /// Whether a condition of any kind of object is there and true.
 pub(super) fn holds(object: &Object, kind: &str) -> bool {
     condition(&object.body["status"], kind).is_some_and(|it| it.status() == "True")
+}
+
+/// As [`holds`], for several in one pass.
+#[inline]
+pub(super) fn hold<const N: usize>(object: &Object, kinds: [&str; N]) -> [bool; N] {
+    let mut found = [false; N];
+    // Backwards, as the first of a type is the one that counts.
+    for condition in object.body["status"]["conditions"].items().iter().rev().map(Condition) {
+        let kind = condition.kind();
+        kinds.iter().position(|it| *it == kind).inspect(|place| found[*place] = condition.is_true());
+    }
+    found
 }
 
 pub(super) fn time(value: &Json) -> Option<Time> {

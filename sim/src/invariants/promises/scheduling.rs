@@ -81,10 +81,6 @@ fn is_rival(other: &Object, pod: &Pod) -> bool {
     other.key != pod.key && !is_finished(other)
 }
 
-fn waits_alone(view: &View, pod: &Pod) -> bool {
-    !view.has_unbound(|it| is_rival(it, pod) && is_for_scheduler(it))
-}
-
 /// The scheduler counts a pod as placed before its cache shows that. So all that it knew is known only if no other pod
 /// was waiting, and this one's volumes were settled.
 fn whole_floor<'a>(view: &'a View, pod: &Pod) -> Option<Floor<'a>> {
@@ -118,7 +114,7 @@ fn has_its_volumes(act: &Act) -> Kept {
 }
 
 fn suits_its_neighbours(act: &Act) -> Kept {
-    let pod: &Pod = given!(act.seen());
+    let pod: &Pod = given!(act.seen().filter(|_| act.meter.allows(0)));
     let node = given!(chosen_node(act));
     let (mut floor, waiting) = given!(floor_around(act, node, pod));
     if waiting.is_empty() {
@@ -141,7 +137,8 @@ fn has_no_better_node(act: &Act) -> Kept {
     // A pod goes to the node that was cleared for it, whatever has become of the others.
     let pod: &Pod = given!(act.seen().filter(|_| !act.circumstances.has_preempted));
     let nodes = act.server.count(Kind::NODE);
-    given!((nodes <= MOST_SCORED && waits_alone(act, pod)).then_some(()));
+    let is_one_of_many = || act.has_outdated_pod(|it| is_for_scheduler(it) && is_rival(it, pod));
+    given!((nodes <= MOST_SCORED && !is_one_of_many()).then_some(()));
     given!(act.meter.could_pay(nodes * act.server.count(Kind::POD)));
     let floor = given!(whole_floor(act, pod).filter(|it| it.nodes.len() <= MOST_SCORED));
     given!((act.earlier_changes().all(|it| it.object.kind == Kind::EVENT)).then_some(()));

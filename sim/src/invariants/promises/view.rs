@@ -99,21 +99,17 @@ impl<'a> View<'a> {
         found
     }
 
-    /// With the empty name, those that have no node.
-    pub(super) fn stored_on(&self, node: &str) -> impl Iterator<Item = &'a Arc<Object>> + use<'a> {
-        let server = self.server;
-        self.history.pods.on(node).filter_map(|key| server.peek(Kind::POD, key))
-    }
-
     /// The pods that are seen on a node, or that are stored as on it.
     pub(super) fn pods_on(&self, node: &str, test: impl Fn(&Object) -> bool) -> Vec<Pod> {
-        let is_there = |it: &Object| node_of(it) == node || self.history.pods.is_on(node, &it.key);
-        self.among(Kind::POD, self.stored_on(node), |it| is_there(it) && test(it))
+        let keys = self.history.pods.on(node);
+        let is_there = |it: &Object| keys.is_some_and(|keys| keys.contains(&it.key)) || node_of(it) == node;
+        let stored = keys.into_iter().flatten().filter_map(|key| self.server.peek(Kind::POD, key));
+        self.among(Kind::POD, stored, |it| is_there(it) && test(it))
     }
 
-    /// Whether any pod without a node passes the test.
-    pub(super) fn has_unbound(&self, test: impl Fn(&Object) -> bool) -> bool {
-        self.meter.allows(1) && self.held(Kind::POD, self.stored_on("")).any(|it| node_of(it).is_empty() && test(it))
+    /// Whether a pod passes the test that has changed since the cache saw it. In a busy cluster, that is soon told.
+    pub(super) fn has_outdated_pod(&self, test: impl Fn(&Object) -> bool) -> bool {
+        self.meter.allows(1) && self.held(Kind::POD, std::iter::empty()).any(|it| test(it))
     }
 
     pub(super) fn get_any(&self, kind: Kind, key: &Key) -> Option<&'a Arc<Object>> {
