@@ -3,7 +3,7 @@
 from html import escape
 from math import log10
 
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00"]
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#882255", "#117733", "#332288"]
 SECONDS = [0.001, 0.01, 0.1, 1, 10, 100]
 
 
@@ -22,7 +22,7 @@ def line(points: list[tuple[float, float]], style: str) -> str:
 
 def time_against_size(lines: dict[str, list[tuple[float, float]]]) -> str:
     """Each line's points are shares of its full size, from a tenth up, with their seconds."""
-    parts = ['<rect width="680" height="340" fill="white"/>']
+    parts = ['<rect width="700" height="340" fill="white"/>']
     for seconds in SECONDS:
         parts.append(line([(0.1, seconds), (1, seconds)], 'stroke="#ddd"'))
         parts.append(label(70, place(1, seconds)[1] + 4, f"{seconds:g} s", "end"))
@@ -34,5 +34,5 @@ def time_against_size(lines: dict[str, list[tuple[float, float]]]) -> str:
     for name, points, colour, dashes in sorted(styles, key=lambda it: -it[1][-1][1]):
         lowest = max(lowest + 15, place(*points[-1])[1] + 4)
         parts += [line(points, f'stroke="{colour}" stroke-width="2"{dashes}'), label(430, lowest, name, colour=colour)]
-    head = '<svg xmlns="http://www.w3.org/2000/svg" width="680" height="340" font-family="sans-serif" font-size="13">'
+    head = '<svg xmlns="http://www.w3.org/2000/svg" width="700" height="340" font-family="sans-serif" font-size="13">'
     return "\n".join([head, *parts, "</svg>\n"])

@@ -5,19 +5,25 @@ It needs Linux, PyYAML, and etcd and Kubernetes' servers on the PATH. Each time 
 """
 
 import argparse
+import base64
 import json
 import math
+import resource
+import socket
+import ssl
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
+import yaml
 from chart import time_against_size
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -31,8 +37,19 @@ SHAPES = {
     "A 1,000-pod StatefulSet update": ("--exercise statefulset-update --deployments 1 --replicas {}", [1000]),
     "Deleting 150,000 pods by cascade": ("--exercise cascade --nodes {} --deployments {}", [5000, 3000]),
     "1,000 Services of 5 pods": ("--exercise services --replicas 5 --deployments {}", [1000]),
+    "A DaemonSet update on 1,500 nodes": ("--exercise daemonset-update --count 1 --nodes {}", [1500]),
+    "1,000 CustomResourceDefinitions": ("--exercise definitions --count {}", [1000]),
+    "Binding 5,000 claims": ("--exercise claims --count {}", [5000]),
+    "A pod with lists of 10,000": ("--exercise lists --count 1 --length {}", [10000]),
+    "One Deployment of 10,000 pods, served": ("--exercise served --count 1 --replicas {}", [10000]),
 }
 SHARES = [0.1, 0.3, 1.0]
+MILLION = "--nodes 10000 --deployments 20000"
+SLOW_READERS = 20
+# A short benchmark is repeated for this many seconds. On a virtual machine the first run or two may take twice as long,
+# as the host has yet to give it the memory.
+REPEAT_FOR = 2
+PARTS = ["against", "size", "readers", "million", "build"]
 
 
 class Cost(NamedTuple):
@@ -89,8 +106,12 @@ def rollout(command: list[str]) -> Cost:
 
 
 def bench(binary: str, flags: str = "") -> Cost:
-    report = output(binary, "bench", "--format", "json", *flags.split())
-    return Cost(report["seconds"], report["peakBytes"] / 2**20)
+    end = time.monotonic() + REPEAT_FOR
+    costs: list[Cost] = []
+    while not costs or time.monotonic() < end:
+        report = output(binary, "bench", "--format", "json", *flags.split())
+        costs.append(Cost(report["seconds"], report["peakBytes"] / 2**20))
+    return median(costs)
 
 
 def explore(binary: str, jobs: int) -> Cost:
@@ -134,14 +155,61 @@ def scale(binary: str, rounds: range, chart: Path | None) -> None:
         chart.write_text(time_against_size(lines))
 
 
+def stall_reader(kubeconfig: Path) -> ssl.SSLSocket:
+    """Asks for all pods, and reads one byte."""
+    config = yaml.safe_load(kubeconfig.read_text())
+    server = urlsplit(config["clusters"][0]["cluster"]["server"])
+    authority = base64.b64decode(config["clusters"][0]["cluster"]["certificate-authority-data"]).decode()
+    connection = socket.create_connection((server.hostname, server.port or 443))
+    reader = ssl.create_default_context(cadata=authority).wrap_socket(connection, server_hostname=server.hostname)
+    token = config["users"][0]["user"]["token"]
+    reader.sendall(f"GET /api/v1/pods HTTP/1.1\r\nHost: towtank\r\nAuthorization: Bearer {token}\r\n\r\n".encode())
+    reader.recv(1)
+    return reader
+
+
+def slow_readers(binary: str) -> None:
+    print(f"\n| Pods | Before | With {SLOW_READERS} clients that have stopped reading them |\n|---|---|---|")
+    for nodes in (100, 1000):
+        with running([binary, "serve", "--nodes", str(nodes)]) as (kubeconfig, pid), ExitStack() as readers:
+            rollout = output(sys.executable, PARITY / "rollout-bench", "--kubeconfig", kubeconfig, "--deployments", nodes)
+            # The pods are bound by now, and take a moment more to start.
+            time.sleep(nodes / 200)
+            before = peak(pid)
+            for _ in range(SLOW_READERS):
+                readers.enter_context(stall_reader(kubeconfig))
+            time.sleep(1)
+            print(f"| {rollout['pods']:,} | {before:,.0f} MiB | {peak(pid):,.0f} MiB |", flush=True)
+
+
+def build() -> None:
+    def spent() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    with tempfile.TemporaryDirectory() as folder:
+        before = spent()
+        subprocess.run(["cargo", "build", "--quiet", "--release", "--target-dir", folder], cwd=ROOT, check=True)
+        print(f"\nA clean release build takes {(spent() - before) / 60:.1f} minutes of CPU.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--binary", default=str(ROOT / "target/release/towtank"))
+    parser.add_argument("--binary", default=str(ROOT / "target/tuned/towtank"))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="write an SVG of time against size")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help=", ".join(PARTS))
     options = parser.parse_args()
-    compare(options.binary, range(options.rounds))
-    scale(options.binary, range(options.rounds), options.chart)
+    binary, rounds = options.binary, range(options.rounds)
+    parts: dict[str, Callable[[], None]] = {
+        "against": lambda: compare(binary, rounds),
+        "size": lambda: scale(binary, rounds, options.chart),
+        "readers": lambda: slow_readers(binary),
+        "million": lambda: print(f"\nA million pods on 10,000 nodes take {bench(binary, MILLION)}.", flush=True),
+        "build": build,
+    }
+    for part in options.only:
+        parts[part]()
 
 
 main()

@@ -12,13 +12,13 @@ jobs:
           - {runner: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
           - {runner: macos-latest, target: aarch64-apple-darwin}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 60
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo build --release --locked
-      - run: target/release/towtank run scenarios
-      - run: tar -czf "towtank-${{ matrix.target }}.tar.gz" LICENSE-APACHE LICENSE-MIT -C target/release towtank
+      - run: rustup toolchain install 1.95 --profile minimal --component llvm-tools && rustup default 1.95
+      - run: tools/build-tuned
+      - run: target/tuned/towtank run scenarios
+      - run: tar -czf "towtank-${{ matrix.target }}.tar.gz" LICENSE-APACHE LICENSE-MIT -C target/tuned towtank
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}

@@ -1,6 +1,6 @@
 //! The REST protocol, with no socket. The parity cases compare it with Kubernetes; these cover what they cannot reach.
 
-use towtank_apiserver::http::{Exchange, HttpRequest, Parsed, Response, parse};
+use towtank_apiserver::http::{Exchange, HttpRequest, PART_BYTES, Parsed, Response, parse};
 use towtank_apiserver::{Json, Reply, Rng, Server, Time};
 
 use crate::support::run;
@@ -237,4 +237,52 @@ fn controllers_follow_a_kind_that_comes_goes_and_comes_back() {
         "expect: {kind: widgets, count: 0}",
     ]);
     assert!(report.passed(), "{report}");
+}
+
+#[test]
+fn a_long_list_comes_in_parts_that_make_up_the_text_of_the_whole() {
+    let mut api = Api::new();
+    // The last value is one that YAML writes over several lines, and ends with an empty one.
+    let data = format!(r#"{{a: {}, z: "0\n1\n\n"}}"#, "x".repeat(PART_BYTES / 3));
+    (0..10).for_each(|index| {
+        assert_eq!(api.yaml(MAPS, &format!("{{metadata: {{name: m-{index}}}, data: {data}}}")).0, 201)
+    });
+    let table = "application/json;as=Table;g=meta.k8s.io;v=v1";
+    let parts_of = |api: &mut Api, query: &str, accept: &str| {
+        let request = HttpRequest::builder().uri(format!("{MAPS}{query}")).header("accept", accept).body([]).unwrap();
+        let Parsed::Pending(request, mut exchange) = parse(&request, api.server.registry()) else { panic!("{accept}") };
+        let first = exchange.respond_in_parts(api.server.handle(*request, NOW), NOW).into_body();
+        let parts = Vec::from_iter([first].into_iter().chain(std::iter::from_fn(|| exchange.next_part())));
+        assert!(parts.len() > 2 && parts.iter().all(|part| part.len() < 2 * PART_BYTES), "{accept}");
+        String::from_utf8(parts.concat()).unwrap()
+    };
+    let text = parts_of(&mut api, "", "application/json");
+    let list: Json = text.parse().unwrap();
+    assert_eq!(text, format!("{list}\n"));
+    assert_eq!(list["items"].items().len(), 10);
+    assert_eq!(list["items"].items()[9]["data"], api.get(&format!("{MAPS}/m-9")).1["data"]);
+    assert_eq!(parts_of(&mut api, "?pretty=true", "application/json"), serde_json::to_string_pretty(&list).unwrap());
+    assert_eq!(parts_of(&mut api, "", "application/yaml"), serde_saphyr::to_string(&list).unwrap());
+    let rows = parts_of(&mut api, "?includeObject=Object", table).parse::<Json>().unwrap()["rows"].clone();
+    assert!(
+        rows.items().iter().map(|row| &row["object"]["data"]).eq(list["items"].items().iter().map(|it| &it["data"]))
+    );
+}
+
+#[test]
+fn the_names_in_a_long_list_are_found_as_those_in_a_short_one_are() {
+    for length in [3, 40] {
+        let list = |item: fn(usize) -> String| Vec::from_iter((0..length).map(item)).join(", ");
+        let mounts = list(|index| format!("{{name: v{}, mountPath: /{index}}}", index + 1));
+        let volumes = list(|index| format!("{{name: v{index}, emptyDir: {{}}}}"));
+        let others = list(|index| format!("{{name: c{index}, image: app}}"));
+        let spec = format!(
+            "{{containers: [{{name: c1, image: app, volumeMounts: [{mounts}]}}], initContainers: [{others}], volumes: [{volumes}]}}"
+        );
+        let template = format!("{{metadata: {{name: long}}, template: {{spec: {spec}}}}}");
+        let (_, status) = Api::new().yaml("/api/v1/namespaces/default/podtemplates", &template);
+        let fields = Vec::from_iter(status.at("details.causes").items().iter().map(|cause| cause["field"].str()));
+        let missing = format!("template.spec.containers[0].volumeMounts[{}].name", length - 1);
+        assert_eq!(fields, [missing.as_str(), "template.spec.initContainers[1].name"]);
+    }
 }

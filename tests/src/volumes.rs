@@ -83,3 +83,71 @@ fn an_ephemeral_claim_is_made_once_a_stranger_of_its_name_has_gone() {
         "expect: {kind: Pod, match: {status: {phase: Running}}}",
     ]);
 }
+
+/// A step that applies a volume of the class `local`, with these further fields.
+fn volume(name: &str, size: &str, fields: &str) -> String {
+    format!(
+        "apply: {{apiVersion: v1, kind: PersistentVolume, metadata: {{name: {name}, labels: {{name: {name}}}}}, spec: \
+         {{storageClassName: local, capacity: {{storage: {size}}}, hostPath: {{path: /data}}, {fields}}}}}"
+    )
+}
+
+fn local_claim(name: &str, size: &str, fields: &str) -> String {
+    format!(
+        "apply: {{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}}}, spec: {{storageClassName: \
+         local, accessModes: [ReadWriteOnce], resources: {{requests: {{storage: {size}}}}}, {fields}}}}}"
+    )
+}
+
+fn gets(claim: &str, volume: &str) -> String {
+    format!("expect: {{kind: pvc, name: {claim}, match: {{spec: {{volumeName: {volume}}}, status: {{phase: Bound}}}}}}")
+}
+
+#[test]
+fn a_claim_gets_the_free_volume_with_the_fewest_modes_and_then_the_smallest() {
+    let once = "accessModes: [ReadWriteOnce]";
+    passes(&[
+        &volume("a-shared", "2Gi", "accessModes: [ReadWriteOnce, ReadWriteMany]"),
+        &volume("b-large", "9Gi", once),
+        &volume("c-small", "1Gi", once),
+        &volume("d-block", "2Gi", "accessModes: [ReadWriteOnce], volumeMode: Block"),
+        &volume("e-gone", "2Gi", once),
+        &volume("f-best", "3Gi", once),
+        &volume("g-chosen", "20Gi", once),
+        "settle",
+        "delete: {kind: pv, name: e-gone}",
+        "settle",
+        &local_claim("picky", "2Gi", "selector: {matchLabels: {name: g-chosen}}"),
+        &local_claim("first", "2Gi", ""),
+        "settle",
+        &local_claim("second", "2Gi", ""),
+        "settle",
+        &local_claim("third", "2Gi", ""),
+        "settle",
+        &gets("picky", "g-chosen"),
+        &gets("first", "f-best"),
+        &gets("second", "b-large"),
+        &gets("third", "a-shared"),
+    ]);
+}
+
+#[test]
+fn pods_that_are_placed_together_get_a_local_volume_each() {
+    let class = "apply: {apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: local}, \
+        provisioner: kubernetes.io/no-provisioner, volumeBindingMode: WaitForFirstConsumer}";
+    let mut steps = vec![class.to_string()];
+    for (name, host) in [("a", "node-1"), ("b", "node-1"), ("c", "node-2")] {
+        let term = format!("{{matchExpressions: [{{key: kubernetes.io/hostname, operator: In, values: [{host}]}}]}}");
+        let fields =
+            format!("accessModes: [ReadWriteOnce], nodeAffinity: {{required: {{nodeSelectorTerms: [{term}]}}}}");
+        steps.extend([volume(name, "1Gi", &fields), local_claim(name, "1Gi", "")]);
+    }
+    steps.push("settle".into());
+    steps.extend(["a", "b", "c"].map(|name| pod(&format!("name: {name}"), &USES_IT.replace("data", name))));
+    steps.push("settle".into());
+    steps.push("expect: {kind: Pod, count: 3, match: {status: {phase: Running}}}".into());
+    let report = run_with(&file("", &Vec::from_iter(steps.iter().map(String::as_str))), &Options::default());
+    let events = stored(&report, "Event");
+    let count = |reason: &str| events.iter().filter(|event| event["reason"] == reason).count();
+    assert!(report.passed() && (count("Scheduled"), count("FailedScheduling")) == (3, 0), "{report}");
+}

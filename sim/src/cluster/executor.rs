@@ -148,3 +148,42 @@ impl Executor {
         drop(doomed);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use futures_channel::oneshot;
+
+    use super::*;
+
+    /// Spawns a task that waits, and returns what wakes it and whether it has gone on.
+    fn waiting_task(executor: &Executor) -> (oneshot::Sender<()>, Rc<Cell<bool>>) {
+        let (sender, receiver) = oneshot::channel();
+        let is_done = Rc::new(Cell::new(false));
+        let flag = is_done.clone();
+        executor.spawn(Actor::USER, Box::pin(async move { flag.set(receiver.await.is_ok()) }));
+        executor.run(|_| None);
+        (sender, is_done)
+    }
+
+    #[test]
+    fn a_task_is_woken_from_another_thread() {
+        let executor = Executor::new();
+        let (sender, is_done) = waiting_task(&executor);
+        #[expect(clippy::disallowed_methods, reason = "it stands for the thread that has the sockets")]
+        std::thread::spawn(|| sender.send(())).join().unwrap().unwrap();
+        assert!(!is_done.get());
+        executor.run(|_| None);
+        assert!(is_done.get());
+    }
+
+    #[test]
+    fn two_executors_of_one_thread_each_get_their_own_wakes() {
+        let executors = [Executor::new(), Executor::new()];
+        let [(first, is_first_done), (_second, is_second_done)] = executors.each_ref().map(waiting_task);
+        first.send(()).unwrap();
+        executors[1].run(|_| None);
+        assert!(!is_first_done.get());
+        executors[0].run(|_| None);
+        assert!(is_first_done.get() && !is_second_done.get());
+    }
+}

@@ -243,6 +243,19 @@ mod tests {
     }
 
     #[test]
+    fn faults_that_harm_only_together_are_moved_together() {
+        let after = Some(Trigger { pattern: Pattern::default(), nth: 1 });
+        let failing = with_faults([hold(2), restart(None)].map(|it| FaultStep { after: after.clone(), ..it }));
+        let steady = shrunk(failing, 1, |it| match &faults(it)[..] {
+            [one, other] if one.after == other.after && (one.after.is_none() || it.seed.is_multiple_of(3)) => {
+                Some("wanted")
+            }
+            _ => None,
+        });
+        assert!(steady.faults.len() == 2 && steady.faults.iter().all(|(_, it)| it.after.is_none()));
+    }
+
+    #[test]
     fn a_calm_schedule_is_the_last_resort() {
         let steady = shrunk(with_faults([]), 1, |it| (it.is_calm || it.seed == 99).then_some("wanted"));
         assert!(steady.is_calm);

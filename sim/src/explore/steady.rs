@@ -107,9 +107,9 @@ impl Shrinker<'_> {
     }
 }
 
-/// Each with one fault or one hurried step at another time, or for another time.
+/// Each with some faults or one hurried step at another time, or for another time.
 fn retimed(from: &Variation) -> Vec<Variation> {
-    let mut variations = Vec::new();
+    let mut variations = moved_together(from);
     for (index, (_, fault)) in from.faults.iter().enumerate() {
         let others = from.faults.iter().map(|(_, other)| other.after.clone());
         let steps = moved(fault, others).into_iter().chain(lengthened(fault));
@@ -119,6 +119,24 @@ fn retimed(from: &Variation) -> Vec<Variation> {
         let times =
             HEAD_STARTS.iter().chain(&[10, 50, 500]).map(|it| Duration::from_millis(*it)).filter(|it| it != time);
         variations.extend(times.map(|time| changed(from, |it| _ = it.hurried.insert(*index, time))));
+    }
+    variations
+}
+
+/// Faults that wait for the same request may do their harm only together, as a route and a disconnection do.
+fn moved_together(from: &Variation) -> Vec<Variation> {
+    let mut variations = Vec::new();
+    for (index, (step, first)) in from.faults.iter().enumerate().filter(|(_, (_, it))| it.after.is_some()) {
+        let is_with_it = |(its, other): &(usize, FaultStep)| its == step && other.after == first.after;
+        if from.faults[..index].iter().any(is_with_it) || !from.faults[index + 1..].iter().any(is_with_it) {
+            continue;
+        }
+        for FaultStep { after, .. } in moved(first, std::iter::empty()).into_iter().filter(|it| it != first) {
+            let move_all = |it: &mut Variation| {
+                it.faults.iter_mut().filter(|it| is_with_it(it)).for_each(|(_, fault)| fault.after.clone_from(&after));
+            };
+            variations.push(changed(from, move_all));
+        }
     }
     variations
 }

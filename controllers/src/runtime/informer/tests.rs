@@ -65,7 +65,7 @@ impl Fixture {
     fn answer(&self, reply: Result<Reply>) -> Option<u64> {
         let (request, sender) = self.host.requests.borrow_mut().pop_front().expect("a list is waiting");
         let Action::List(query) = request.action else { panic!("it is not a list") };
-        sender.send(reply).unwrap();
+        sender.give(reply);
         self.host.run();
         query.resource_version
     }

@@ -52,12 +52,25 @@ fn each_exercise_keeps_its_controller_busy() {
     let exercises = [
         ("services", "endpointslice"),
         ("statefulset-update", "statefulset"),
+        ("daemonset-update", "daemonset"),
         ("cascade", "garbage-collector"),
+        ("definitions", "user"),
+        ("claims", "volume-binder"),
+        ("lists", "user"),
         ("churn", "deployment"),
     ];
     for (exercise, controller) in exercises {
-        let arguments = ["bench", "--exercise", exercise, "--deployments", "3", "--replicas", "1", "--format", "json"];
+        let arguments =
+            ["bench", "--exercise", exercise, "--nodes", "20", "--count", "3", "--replicas", "1", "--format", "json"];
         assert!(towtank(".", &arguments).json()["controllers"][controller]["writes"].as_u64() >= Some(3), "{exercise}");
+    }
+}
+
+#[test]
+fn the_served_exercises_roll_out_their_pods() {
+    for exercise in ["served", "slow-readers"] {
+        let arguments = ["bench", "--exercise", exercise, "--nodes", "2", "--count", "2", "--format", "json"];
+        assert_eq!(towtank(".", &arguments).json()["pods"], 100, "{exercise}");
     }
 }
 
