@@ -3,13 +3,38 @@
 use std::sync::Arc;
 
 use towtank_apiserver::api::{CronJobStatus, SCHEDULED_FOR};
-use towtank_apiserver::{EventType, Kind, Object, Str};
+use towtank_apiserver::{Change, EventType, Kind, Object, Str, Table};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
 
 #[derive(Default)]
-pub(super) struct OneJobPerRun;
+pub(super) struct OneJobPerRun {
+    /// How many Jobs each run has, so that a namespace is searched for a twin only if there is one.
+    jobs: Table<Run, usize>,
+}
+
+/// The UID of a Job's controller, and the time that it is scheduled for.
+type Run = (Str, Option<Str>);
+
+fn run_of(owner: &Str, job: &Object) -> Run {
+    (owner.clone(), job.annotations.get_str(SCHEDULED_FOR).map(Str::new))
+}
+
+impl OneJobPerRun {
+    fn count(&mut self, change: &Change) {
+        let run = |job: &Arc<Object>| Some(run_of(&job.controller()?.uid, job));
+        if let Some(old) = change.previous.as_ref().and_then(run) {
+            match self.jobs.get_mut(&old) {
+                Some(jobs @ 2..) => *jobs -= 1,
+                _ => _ = self.jobs.swap_remove(&old),
+            }
+        }
+        if let Some(new) = change.current().and_then(run) {
+            *self.jobs.entry(new).or_default() += 1;
+        }
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 enum CronJobMistake {
@@ -27,9 +52,11 @@ impl Invariant for OneJobPerRun {
     }
 
     fn on_write(&mut self, Write { actor, owner, change, server, .. }: &Write) -> Verdict {
-        let Some(cron) = owner.filter(|_| change.what == EventType::Added) else { return Ok(()) };
         let job = &change.object;
-        let time = change.object.annotations.get_str(SCHEDULED_FOR);
+        let cron = owner.filter(|it| change.what == EventType::Added && self.jobs.contains_key(&run_of(&it.uid, job)));
+        self.count(change);
+        let Some(cron) = cron else { return Ok(()) };
+        let time = job.annotations.get_str(SCHEDULED_FOR);
         let mut siblings = server.peek_all(Kind::JOB, &job.key.namespace).filter(|it| it.is_controlled_by(cron));
         let Some(twin) = siblings.find(|it| it.uid != job.uid && it.annotations.get_str(SCHEDULED_FOR) == time) else {
             return Ok(());

@@ -18,6 +18,8 @@ fn range_of(node: &Object) -> Option<&str> {
 pub(super) struct DistinctPodRanges {
     /// The UIDs of the nodes that got their range from someone else, of which the allocator may not have heard yet.
     foreign: Set<Str>,
+    /// Each range that the allocator has given or found in use. A search for a node with any other would be in vain.
+    used: Set<Str>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -45,8 +47,16 @@ impl Invariant for DistinctPodRanges {
             self.foreign.insert(node.uid.clone());
             return Ok(());
         }
-        let mut others = server.peek_all(Kind::NODE, "").filter(|it| it.uid != node.uid && range_of(it) == Some(range));
-        let Some(other) = others.find(|other| !self.foreign.contains(&other.uid)) else { return Ok(()) };
+        let others = || server.peek_all(Kind::NODE, "").filter(|it| it.uid != node.uid);
+        // The nodes that the cluster began with have had no write.
+        if self.used.is_empty() {
+            self.used.extend(others().filter_map(|it| range_of(it)).map(Str::new));
+        }
+        if self.used.insert(range.into()) {
+            return Ok(());
+        }
+        let mut sharing = others().filter(|it| range_of(it) == Some(range));
+        let Some(other) = sharing.find(|other| !self.foreign.contains(&other.uid)) else { return Ok(()) };
         let finding =
             CidrMistake::Shared { actor: *actor, range: range.into(), node: node.clone(), other: other.clone() };
         Err(Violation::new(finding).about([node, other]))

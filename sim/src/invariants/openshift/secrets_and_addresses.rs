@@ -1,7 +1,7 @@
 //! What OpenShift gives to Services and ServiceAccounts.
 
 use towtank_apiserver::api::ServiceSpec;
-use towtank_apiserver::{Json, Kind, Object};
+use towtank_apiserver::{Json, Kind, Object, Set, Table};
 
 use super::judge_each;
 use crate::invariants::{AtRest, Invariant, Violations};
@@ -39,15 +39,20 @@ pub(super) struct OnePullSecret;
 
 impl Invariant for OnePullSecret {
     fn at_rest(&self, rest: &AtRest) -> Violations {
+        let mut by_owner = Table::<_, Vec<_>>::default();
+        let secrets = rest.server.peek_all(Kind::SECRET, "");
+        for secret in secrets.filter(|it| it.body["type"].str() == "kubernetes.io/dockercfg") {
+            for uid in Set::from_iter(secret.owner_references.iter().map(|it| &it.uid)) {
+                by_owner.entry(secret.key.sibling(uid.clone())).or_default().push(secret);
+            }
+        }
         judge_each(rest, Kind::SERVICE_ACCOUNT, |account| {
-            let secrets = rest.server.peek_all(Kind::SECRET, &account.key.namespace);
-            let own =
-                secrets.filter(|it| it.body["type"].str() == "kubernetes.io/dockercfg" && is_owned_by(it, account));
+            let own = by_owner.get(&account.key.sibling(account.uid.clone()));
             let listed = account.body["imagePullSecrets"].items();
-            match Vec::from_iter(own)[..] {
+            match own.map_or(&[][..], Vec::as_slice) {
                 [only] if listed.iter().any(|it| it["name"].str() == only.key.name) => None,
                 [only] => Some(format!("does not list {only}")),
-                ref all => Some(format!("has {} dockercfg Secrets", all.len())),
+                all => Some(format!("has {} dockercfg Secrets", all.len())),
             }
         })
     }
@@ -66,15 +71,19 @@ impl Invariant for DistinctIngressIps {
             let spec = ServiceSpec(&it.body["spec"]);
             spec.is("LoadBalancer") && spec.load_balancer_class().is_none()
         };
-        judge_each(rest, Kind::SERVICE, |service| {
-            let others = rest.server.peek_all(Kind::SERVICE, "").filter(|it| it.uid != service.uid && is_ours(it));
-            match address_of(service) {
-                _ if !is_ours(service) => None,
-                None => Some("has no ingress IP".into()),
-                Some(ip) if !service.body["spec"]["externalIPs"].items().contains(ip) => {
-                    Some(format!("lacks its ingress IP {ip} among its external IPs"))
-                }
-                ip => others.filter(|it| address_of(it) == ip).map(|it| format!("has the ingress IP of {it}")).next(),
+        let mut holders = Table::<_, Vec<_>>::default();
+        for service in rest.server.peek_all(Kind::SERVICE, "").filter(|it| is_ours(it)) {
+            holders.entry(address_of(service).cloned()).or_default().push(service);
+        }
+        judge_each(rest, Kind::SERVICE, |service| match address_of(service) {
+            _ if !is_ours(service) => None,
+            None => Some("has no ingress IP".into()),
+            Some(ip) if !service.body["spec"]["externalIPs"].items().contains(ip) => {
+                Some(format!("lacks its ingress IP {ip} among its external IPs"))
+            }
+            ip => {
+                let other = holders[&ip.cloned()].iter().find(|it| it.uid != service.uid)?;
+                Some(format!("has the ingress IP of {other}"))
             }
         })
     }

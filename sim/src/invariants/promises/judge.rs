@@ -6,7 +6,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use towtank_apiserver::{Change, Kind, KindTable, Object, Server, Time};
+use towtank_apiserver::{Change, Kind, KindTable, Object, Server, Set, Time};
 use towtank_controllers::{CONTROLLERS, named};
 
 use super::act::{Act, Deed, Sort};
@@ -167,8 +167,9 @@ impl Promises {
         if (version, time) == self.last_rest {
             return found;
         }
-        let leaving: Vec<_> = server.peek_all(Kind::NAMESPACE, "").filter(|it| it.is_deleting()).collect();
-        let is_deleted = |it: &Object| it.is_deleting() || leaving.iter().any(|own| own.key.name == it.key.namespace);
+        let namespaces = server.peek_all(Kind::NAMESPACE, "");
+        let leaving: Set<_> = namespaces.filter(|it| it.is_deleting()).map(|it| &it.key.name).collect();
+        let is_deleted = |it: &Object| it.is_deleting() || leaving.contains(&it.key.namespace);
         let kinds: Vec<_> = server.kinds_in_use().filter(|kind| *kind != Kind::EVENT).collect();
         for (index, (promise, rule)) in RULES.iter().enumerate() {
             let Check::AtRest { even_if_deleted, looks_ahead, check } = rule.check else { continue };

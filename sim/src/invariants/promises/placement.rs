@@ -1,7 +1,9 @@
 //! Where the documentation lets a pod run: the constraints that it states, and those of the pods around it.
 
+use std::rc::Rc;
+
 use towtank_apiserver::api::{Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod};
-use towtank_apiserver::{Json, Map, Object, Selector, Table, Tally, json};
+use towtank_apiserver::{Json, Map, Object, Selector, Str, Table, Tally, json};
 
 use super::pods::node_of;
 use super::rule::Kept;
@@ -14,7 +16,8 @@ pub(super) const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecut
 #[derive(Clone)]
 pub(super) struct Floor<'a> {
     pub(super) view: &'a View<'a>,
-    pub(super) nodes: Vec<Node>,
+    /// By name. They are shared, as a rule may try a copy of the floor for each of them.
+    pub(super) nodes: Rc<Table<Str, Node>>,
     pub(super) placed: Vec<Pod>,
 }
 
@@ -115,8 +118,8 @@ impl Floor<'_> {
         self.placed.iter().filter(|pod| node_of(pod) == node.key.name)
     }
 
-    fn domain_of(&self, pod: &Pod, key: &str) -> Option<&Json> {
-        self.nodes.iter().find(|node| node.key.name == node_of(pod))?.labels.get(key)
+    pub(super) fn domain_of(&self, pod: &Pod, key: &str) -> Option<&Json> {
+        self.nodes.get(node_of(pod))?.labels.get(key)
     }
 
     /// Whether a placed pod is in the same domain of a term's topology as the node.
@@ -207,7 +210,7 @@ impl Floor<'_> {
                 && selector.matches(&other.labels)
         };
         let mut domains = Table::default();
-        for node in &self.nodes {
+        for node in self.nodes.values() {
             let is_eligible = peers.iter().all(|it| node.labels.contains_key(it["topologyKey"].str()))
                 && (constraint["nodeAffinityPolicy"].str() == "Ignore" || selects(pod.spec().0, node))
                 && (constraint["nodeTaintsPolicy"].str() != "Honor" || !is_tainted_against(pod, node));

@@ -7,7 +7,6 @@ use towtank_apiserver::api::{Node, Pod};
 use towtank_apiserver::{Json, Tally};
 
 use super::placement::{Floor, PREFERRED, REQUIRED, meets_term, requests, terms, untolerated};
-use super::pods::node_of;
 
 /// Scores are whole numbers up to 100, so a lead of one among more than this may be lost in rounding.
 const LARGEST_TOLD_APART: i64 = 12;
@@ -90,9 +89,7 @@ fn crowding(floor: &Floor, node: &Node, pod: &Pod) -> Option<Vec<i64>> {
         floor.placed.iter().filter(|it| it.controller().is_some_and(|it| it.uid == owner.uid)).collect();
     let near = |key: &str| {
         let domain = node.labels.get(key)?;
-        let is_there =
-            |pod: &Pod| floor.nodes.iter().any(|it| it.key.name == node_of(pod) && it.labels.get(key) == Some(domain));
-        Some(siblings.iter().filter(|pod| is_there(pod)).count() as i64)
+        Some(siblings.iter().filter(|pod| floor.domain_of(pod, key) == Some(domain)).count() as i64)
     };
     let is_plain = siblings.iter().all(|pod| !pod.is_deleting());
     ["kubernetes.io/hostname", "topology.kubernetes.io/zone"]

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, ReplicaSet, condition};
-use towtank_apiserver::{Json, Kind, Object, Time, Verb};
+use towtank_apiserver::{Json, Kind, Object, Table, Time, Verb};
 use towtank_controllers::named::{REPLICA_SET, REPLICATION_CONTROLLER};
 
 use super::act::Act;
@@ -49,7 +49,9 @@ fn is_surplus(act: &Act) -> Kept {
     require!(victim.is_some(), "it was no active pod of {set}");
     let neighbours = related_pods(act, set);
     given!(act.meter.allows(pods.len() * neighbours.len() / 8).then_some(()));
-    let rank = |pod: &Pod| rank(pod, &neighbours, act.now);
+    let mut crowding = Table::<&str, usize>::default();
+    neighbours.iter().for_each(|pod| *crowding.entry(node_of(pod)).or_default() += 1);
+    let rank = |pod: &Pod| rank(pod, crowding.get(node_of(pod)).copied().unwrap_or(0), act.now);
     let own = victim.map(rank);
     let mut better = pods.iter().filter(|pod| Some(rank(pod)) < own);
     let spared = better.nth(surplus as usize - 1);
@@ -65,14 +67,14 @@ fn related_pods(view: &View, set: &Object) -> Vec<Pod> {
     sets.iter().flat_map(|set| view.controlled_by::<Pod>(set)).filter(|pod| is_active(pod)).collect()
 }
 
-/// The lowest goes first. Ages count on a logarithmic scale.
-fn rank(pod: &Pod, neighbours: &[Pod], now: Time) -> impl Ord + use<> {
+/// The lowest goes first. `neighbours` is how many related pods its node has. Ages count on a logarithmic scale.
+fn rank(pod: &Pod, neighbours: usize, now: Time) -> impl Ord + use<> {
     let cost = pod.annotations.get_str("controller.kubernetes.io/pod-deletion-cost");
     let age = |since: Option<Time>| (now - since?).as_nanos().checked_ilog2();
     (
         progress(pod),
         cost.and_then(|cost| cost.parse::<i32>().ok()).unwrap_or(0),
-        Reverse(count(neighbours, |other| node_of(other) == node_of(pod))),
+        Reverse(neighbours),
         age(ready_since(pod)),
         Reverse(restarts(pod).max().unwrap_or(0)),
         age(pod.creation_timestamp),

@@ -1,5 +1,6 @@
 //! What the scheduler promises: where a pod goes, when it stays pending, and whom it may preempt.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Handle, Node, Pod, PodDisruptionBudget, condition};
@@ -74,7 +75,9 @@ fn floor_around<'a>(view: &'a View, node: &Node, pod: &Pod) -> Option<(Floor<'a>
 fn floor_of<'a>(view: &'a View, pods: Vec<Pod>, nodes: Vec<Node>) -> Option<(Floor<'a>, Vec<Pod>)> {
     let (placed, mut waiting): (Vec<_>, Vec<_>) = pods.into_iter().partition(|pod| !node_of(pod).is_empty());
     waiting.retain(|pod| is_for_scheduler(pod));
-    view.meter.allows(placed.len() * view.server.count(Kind::NODE)).then_some((Floor { view, nodes, placed }, waiting))
+    view.meter.allows(placed.len() * view.server.count(Kind::NODE)).then_some(())?;
+    let nodes = Rc::new(nodes.into_iter().map(|node| (node.key.name.clone(), node)).collect());
+    Some((Floor { view, nodes, placed }, waiting))
 }
 
 fn is_rival(other: &Object, pod: &Pod) -> bool {
@@ -142,9 +145,9 @@ fn has_no_better_node(act: &Act) -> Kept {
     given!(act.meter.could_pay(nodes * act.server.count(Kind::POD)));
     let floor = given!(whole_floor(act, pod).filter(|it| it.nodes.len() <= MOST_SCORED));
     given!((act.earlier_changes().all(|it| it.object.kind == Kind::EVENT)).then_some(()));
-    let chosen = given!(floor.nodes.iter().find(|node| node.key.name == node_of(act.after)));
+    let chosen = given!(floor.nodes.get(node_of(act.after)));
     let merits = given!(Merits::of(&floor, chosen, &pod));
-    for other in floor.nodes.iter().filter(|node| node.key != chosen.key && floor.fits(node, &pod).is_ok()) {
+    for other in floor.nodes.values().filter(|node| node.key != chosen.key && floor.fits(node, &pod).is_ok()) {
         let advantage = Merits::of(&floor, other, &pod).and_then(|its| its.advantage_over(&merits));
         require!(advantage.is_none(), "{} is better by {}, and no worse otherwise", other.key.name, given!(advantage));
     }
@@ -152,7 +155,7 @@ fn has_no_better_node(act: &Act) -> Kept {
 }
 
 fn fits_nowhere(floor: &Floor, pod: &Pod) -> Kept {
-    Err(Broken(format!("it fits on {}", given!(floor.nodes.iter().find(|it| floor.fits(it, pod).is_ok())).key.name)))
+    Err(Broken(format!("it fits on {}", given!(floor.nodes.values().find(|it| floor.fits(it, pod).is_ok())).key.name)))
 }
 
 fn was_unschedulable(act: &Act) -> Kept {
@@ -187,7 +190,10 @@ fn is_unschedulable(view: &View, pod: &Arc<Object>) -> Kept {
     given!((pod.spec().preemption_policy() != "Never" && needs_only_room(&pod)).then_some(()));
     given!(floor.placed.iter().all(|it| !it.is_deleting()).then_some(()));
     let can_clear = |node: &&Node| without(&floor, node, |it| priority(it) < priority(&pod)).fits(node, &pod).is_ok();
-    Err(Broken(format!("it could make room on {} by preemption", given!(floor.nodes.iter().find(can_clear)).key.name)))
+    Err(Broken(format!(
+        "it could make room on {} by preemption",
+        given!(floor.nodes.values().find(can_clear)).key.name
+    )))
 }
 
 fn must_make_way(act: &Act) -> Kept {
@@ -196,7 +202,7 @@ fn must_make_way(act: &Act) -> Kept {
     require!(preemptor.spec().preemption_policy() != "Never", "{} may not preempt", &*preemptor);
     require!(holds(act.before, "DisruptionTarget") || act.before.is_deleting(), "it was not told that it is disrupted");
     let floor = given!(whole_floor(act, &preemptor).filter(|_| needs_only_room(&preemptor)));
-    let node = given!(floor.nodes.iter().find(|node| node.key.name == node_of(&victim)));
+    let node = given!(floor.nodes.get(node_of(&victim)));
     require!(fits_nowhere(&floor, &preemptor).is_ok(), "{} fits without that", &*preemptor);
     let cleared = without(&floor, node, |pod| priority(pod) < priority(&preemptor));
     require!(cleared.fits(node, &preemptor).is_ok(), "{} would not fit there in any case", &*preemptor);
@@ -207,6 +213,6 @@ fn must_make_way(act: &Act) -> Kept {
     given!(act.all::<PodDisruptionBudget>().is_empty().then_some(()));
     let is_gentler =
         |node: &&Node| without(&floor, node, |it| priority(it) < priority(&victim)).fits(node, &preemptor).is_ok();
-    let gentler = given!(floor.nodes.iter().find(is_gentler).filter(|_| floor.nodes.len() <= MOST_SCORED));
+    let gentler = given!(floor.nodes.values().find(is_gentler).filter(|_| floor.nodes.len() <= MOST_SCORED));
     Err(Broken(format!("less important pods could have made room on {}", gentler.key.name)))
 }
