@@ -1,4 +1,5 @@
-//! Kubernetes' controllers. They read informer caches and write through a client, and know the world only as a [`Host`].
+//! Kubernetes' controllers. They read informer caches and write through a client, and know the world only as a
+//! [`Host`].
 //!
 //! This crate is internal to `towtank` and may change in any release.
 

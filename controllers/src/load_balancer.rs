@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::api::{Service, Typed};
-use towtank_model::{Key, Result, json};
+use towtank_model::{Json, Key, Result, json};
 
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Recorder, Setup, Severity};
 
@@ -34,13 +34,20 @@ pub(crate) fn start(setup: &Setup) {
     setup.run(&this, &this.queue, 10, LoadBalancers::sync);
 }
 
-/// Whether the Service needs an address from here, or asks for another than it has. One with a class is some other
-/// controller's.
+/// Whether the Service asks for a load balancer. One with a class is some other controller's.
+pub(crate) fn asks_for_balancer(service: &Service) -> bool {
+    service.spec().is("LoadBalancer") && service.spec().load_balancer_class().is_none()
+}
+
+pub(crate) fn ingress_of(service: &Service) -> &Json {
+    service.body.at("status.loadBalancer.ingress")
+}
+
+/// Whether the Service needs an address from here, or asks for another than it has.
 fn lacks_address(service: &Service) -> bool {
-    let given = service.body.at("status.loadBalancer.ingress").items().first().map(|it| it["ip"].str());
+    let given = ingress_of(service).items().first().map(|it| it["ip"].str());
     let asked = service.spec().load_balancer_ip().filter(|text| text.parse::<Ipv4Addr>().is_ok());
-    service.spec().kind() == "LoadBalancer"
-        && service.spec().load_balancer_class().is_none()
+    asks_for_balancer(service)
         && given.is_none_or(|given| asked.is_some_and(|asked| asked != given))
         && !service.is_deleting()
 }

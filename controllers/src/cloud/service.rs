@@ -12,6 +12,7 @@ use towtank_model::{Json, Key, Map, Patch, Reason, Result, Str, Subresource, Tab
 
 use super::provider::Cloud;
 use crate::Bug;
+use crate::load_balancer::{asks_for_balancer, ingress_of};
 use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Retries, Setup, Severity, Tolerate};
 
 const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
@@ -47,17 +48,8 @@ pub(super) fn start(setup: &Setup) {
     setup.run(&this, &this.queue, 1, Balancers::sync);
 }
 
-/// One with a class is some other controller's.
-fn asks_for_balancer(service: &Service) -> bool {
-    service.spec().is("LoadBalancer") && service.spec().load_balancer_class().is_none()
-}
-
 fn needs_cleanup(service: &Service) -> bool {
     service.has_finalizer(FINALIZER) && (service.is_deleting() || !service.spec().is("LoadBalancer"))
-}
-
-fn ingress_of(service: &Service) -> &Json {
-    service.body.at("status.loadBalancer.ingress")
 }
 
 /// Whether it is ready does not count: the balancer's own checks find that out, and sooner.

@@ -55,8 +55,8 @@ pub(crate) fn start(setup: &Setup) {
 }
 
 impl Deployments {
-    /// Recreate waits for terminating pods, which no set's status counts. Only the loss of the very last pod wakes it, so
-    /// beside one that has failed it waits until its progress deadline (kubernetes#128798).
+    /// Recreate waits for terminating pods, which no set's status counts. Only the loss of the very last pod wakes it,
+    /// so beside one that has failed it waits until its progress deadline (kubernetes#128798).
     fn pod_changed(&self, delta: Delta<Pod>) {
         let Delta::Deleted(pod) = delta else { return };
         let deployment = self.sets.controller_of(&self.cx, &pod).and_then(|set| self.deployments.controller_of(&set));

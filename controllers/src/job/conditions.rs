@@ -74,7 +74,8 @@ impl JobSync<'_> {
             && containers.map(|container| container.restart_count()).sum::<i64>() >= self.spec.backoff_limit().max(1)
     }
 
-    /// A Job gets a new `startTime` only once it has resumed, so one that was suspended past its deadline fails instead.
+    /// A Job gets a new `startTime` only once it has resumed, so one that was suspended past its deadline fails
+    /// instead.
     fn deadline(&self) -> Option<Time> {
         let is_running = !self.spec.suspend();
         Some(self.status().start_time().filter(|_| is_running)?.plus_seconds(self.spec.active_deadline_seconds()?))

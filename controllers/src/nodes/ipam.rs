@@ -95,14 +95,17 @@ impl Allocator {
         Some(block)
     }
 
+    fn report(&self, node: &Node, reason: &str) {
+        self.events.record(node, Severity::Normal, reason, format!("Node {} status is now: {reason}", node.key.name));
+    }
+
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(node) = self.nodes.get(key).filter(|it| it.spec().pod_cidr().is_none() && !it.is_deleting()) else {
             return Ok(());
         };
         let Some(block) = self.reserve(&node) else {
             self.waiting.borrow_mut().insert(key.clone());
-            let message = format!("Node {} status is now: CIDRNotAvailable", key.name);
-            self.events.record(&node, Severity::Normal, "CIDRNotAvailable", message);
+            self.report(&node, "CIDRNotAvailable");
             return Ok(());
         };
         let cidr = self.network.block(block);
@@ -116,8 +119,7 @@ impl Allocator {
                 _ => return Ok(()),
             }
         }
-        let message = format!("Node {} status is now: CIDRAssignmentFailed", key.name);
-        self.events.record(&node, Severity::Normal, "CIDRAssignmentFailed", message);
+        self.report(&node, "CIDRAssignmentFailed");
         if self.tries_again() { outcome } else { Ok(()) }
     }
 }

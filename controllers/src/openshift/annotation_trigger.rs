@@ -30,7 +30,8 @@ pub(super) fn start(setup: &Setup) {
     }
 }
 
-/// The container that a `fieldPath` names, as in `spec.template.spec.containers[?(@.name=="web")].image`, or by its index.
+/// The container that a `fieldPath` names, as in `spec.template.spec.containers[?(@.name=="web")].image`, or by its
+/// index.
 fn container_at<'a>(body: &'a mut Json, path: &str) -> Option<&'a mut Json> {
     let (list, choice) = path.strip_suffix("].image")?.split_once('[')?;
     let name =

@@ -8,6 +8,7 @@ use std::rc::Rc;
 use towtank_model::api::{Service, Typed};
 use towtank_model::{Json, Key, Object, Result, Status, Table, json};
 
+use crate::load_balancer::{asks_for_balancer, ingress_of};
 use crate::runtime::{Cache, Context, Delta, Queue, Setup};
 
 /// The first two bytes of the range, which is a /16.
@@ -41,13 +42,12 @@ fn in_range(text: &str) -> Option<Ipv4Addr> {
 }
 
 fn address_of(service: &Service) -> Option<Ipv4Addr> {
-    in_range(service.body.at("status.loadBalancer.ingress").items().first()?["ip"].str())
+    in_range(ingress_of(service).items().first()?["ip"].str())
 }
 
 impl IngressIps {
     async fn sync(&self, key: &Key) -> Result<()> {
-        let is_ours = |it: &Service| it.spec().is("LoadBalancer") && it.spec().load_balancer_class().is_none();
-        let Some(service) = self.services.get(key).filter(is_ours) else {
+        let Some(service) = self.services.get(key).filter(asks_for_balancer) else {
             self.holders.borrow_mut().retain(|_, holder| holder != key);
             return Ok(());
         };

@@ -38,7 +38,7 @@ const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
 const BY_CLAIM: Index = Index { name: "claim", group_of: |volume| claim_key(volume).unwrap_or_default() };
 
 /// The claim that a volume is bound to or reserved for.
-pub(crate) fn claim_key(volume: &Object) -> Option<Key> {
+fn claim_key(volume: &Object) -> Option<Key> {
     let claim = VolumeSpec(&volume.body["spec"]).claim()?;
     Some(Key::new(claim["namespace"].to_str(), claim["name"].to_str()))
 }

@@ -82,7 +82,8 @@ pub(crate) struct OperatorRequest<'a> {
     pub(crate) now: Time,
 }
 
-/// What an operator or a client is about to be answered. It is given as HTTP, since a request may be too wrong to be parsed.
+/// What an operator or a client is about to be answered. It is given as HTTP, since a request may be too wrong to be
+/// parsed.
 pub(crate) struct OperatorResponse<'a> {
     pub(crate) actor: Actor,
     pub(crate) method: &'a Method,
@@ -115,6 +116,11 @@ impl<'a> AtRest<'a> {
 
     pub(super) fn runs(&self, controller: &str) -> bool {
         self.cluster.controllers.contains(controller)
+    }
+
+    /// Whether the object's namespace is there, and is not being deleted.
+    pub(super) fn has_live_namespace(&self, object: &Object) -> bool {
+        self.server.peek_cluster(Kind::NAMESPACE, &object.key.namespace).is_some_and(|it| !it.is_deleting())
     }
 
     /// Whether the server refuses what this owner's controller asks for.

@@ -103,8 +103,7 @@ fn selections(rest: &AtRest) -> Table<Key, (Service, Vec<Pod>)> {
     let mut index = SelectorIndex::default();
     let mut selections = Table::default();
     for service in rest.server.peek_all(Kind::SERVICE, "").cloned().map(Service::from) {
-        let namespace = rest.server.peek(Kind::NAMESPACE, &Key::cluster(service.key.namespace.clone()));
-        let is_free = !rest.is_refused(&service) && namespace.is_some_and(|it| !it.is_deleting());
+        let is_free = !rest.is_refused(&service) && rest.has_live_namespace(&service);
         if let Some(selector) = service.spec().selector().filter(|_| is_free) {
             index.set(&service.key, Some(selector));
             selections.insert(service.key.clone(), (service, Vec::new()));

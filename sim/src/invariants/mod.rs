@@ -1,4 +1,5 @@
-//! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug switch.
+//! What must hold in every run. An invariant judges the stored objects and who wrote what, and never reads a bug
+//! switch.
 //!
 //! Each is a file with a type that implements [`Invariant`], a [`Finding`] for what it reports, and a line in
 //! [`BUILT_IN`]. It must allow whatever a correct controller may do on a cache that is behind. These look for the harm

@@ -52,7 +52,8 @@ impl Invariant for NoHotLoop {
         kind != Kind::EVENT
     }
 
-    /// To make again what the garbage collector takes away is no loop of the operator's, if it ends as the cache catches up.
+    /// To make again what the garbage collector takes away is no loop of the operator's, if it ends as the cache
+    /// catches up.
     fn on_write(&mut self, &Write { actor, change, now, .. }: &Write) -> Verdict {
         if self.garbage.follow(change) && change.what == EventType::Added {
             let owner = change.object.owner_references[0].uid.clone();

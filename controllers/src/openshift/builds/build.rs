@@ -1,4 +1,5 @@
-//! The Build controller: runs the pod of each Build when its turn has come, and takes the Build's phase from that pod's.
+//! The Build controller: runs the pod of each Build when its turn has come, and takes the Build's phase from that
+//! pod's.
 
 use std::rc::Rc;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
-//! What must hold of OpenShift's kinds. It is written from their documentation, and shares no code with their controllers.
+//! What must hold of OpenShift's kinds. It is written from their documentation, and shares no code with their
+//! controllers.
 
 mod builds;
 mod rollouts;
@@ -6,7 +7,7 @@ mod secrets_and_addresses;
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Key, Kind, Object};
+use towtank_apiserver::{Kind, Object};
 use towtank_controllers::named;
 
 use super::{AtRest, BuiltIn, Finding, Violation, Violations, built_in};
@@ -55,10 +56,7 @@ impl Finding for Amiss {}
 
 /// Judges each object of a kind that is meant to stay, and that the server has refused nothing for.
 fn judge_each(rest: &AtRest, kind: Kind, judge: impl Fn(&Arc<Object>) -> Option<String>) -> Violations {
-    let stays = |it: &Object| {
-        let namespace = rest.server.peek(Kind::NAMESPACE, &Key::cluster(it.key.namespace.clone()));
-        !it.is_deleting() && namespace.is_some_and(|it| !it.is_deleting()) && !rest.is_refused(it)
-    };
+    let stays = |it: &Object| !it.is_deleting() && rest.has_live_namespace(it) && !rest.is_refused(it);
     let objects = rest.server.peek_all(kind, "").filter(|it| stays(it));
     objects.filter_map(|it| Some(Violation::new(Amiss(it.clone(), judge(it)?)).about([it]))).collect()
 }

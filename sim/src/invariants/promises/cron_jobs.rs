@@ -54,6 +54,11 @@ fn has_ended(job: &Object) -> bool {
     LIMITS.iter().any(|(end, _)| holds(job, end))
 }
 
+/// Whether a status has this very Job as active.
+pub(super) fn lists(status: CronJobStatus, job: &Object) -> bool {
+    status.active().iter().any(|entry| entry["uid"].str() == job.uid)
+}
+
 fn scheduled_for(job: &Object) -> Option<Time> {
     Time::parse(job.annotations.get_str(SCHEDULED_FOR)?)
 }
@@ -155,7 +160,7 @@ fn follows_its_jobs(act: &Act) -> Kept {
         require!(is_over || deleted.contains(&&key), "{key} is no longer listed, and has not ended");
     }
     for job in act.earlier_writes(Verb::Create, Kind::JOB).into_iter().filter(|_| act.failures().is_empty()) {
-        require!(after.active().iter().any(|entry| entry["uid"].str() == job.uid), "it does not list {job}");
+        require!(lists(after, job), "it does not list {job}");
         require!(after.last_schedule_time() == scheduled_for(job), "its lastScheduleTime is not that of {job}");
     }
     let has_started = after.active().iter().any(|entry| !before.active().contains(entry));
@@ -172,8 +177,7 @@ fn follows_its_jobs(act: &Act) -> Kept {
 fn is_up_to_date(view: &View, cron: &Arc<Object>) -> Kept {
     let status = CronJobStatus(&cron.body["status"]);
     for job in view.controlled_by::<Job>(cron) {
-        let is_listed = status.active().iter().any(|entry| entry["uid"].str() == job.uid);
-        require!(!(is_listed && has_ended(&job)), "it lists {} as active, which has ended", &*job);
+        require!(!(lists(status, &job) && has_ended(&job)), "it lists {} as active, which has ended", &*job);
         require!(
             job.status().completion_time() <= status.last_successful_time(),
             "it has missed the success of {}",

@@ -11,7 +11,7 @@ use super::act::Sort::{Create, Delete, Status};
 use super::dependents::members;
 use super::placement::{is_repelled, selects};
 use super::pods::{is_active, is_available, is_finished, is_ready, node_of};
-use super::revisions::{has_template_of, label_for, order};
+use super::revisions::{label_for, newest_for};
 use super::rule::{Kept, Promise, at_rest, count, counts, on, same, share};
 use super::view::View;
 
@@ -99,7 +99,7 @@ impl Fleet {
             posts.get_mut(destination(&pod)).into_iter().for_each(|post| post.pods.push(pod.clone()));
         }
         let history = [members(view, set)?, own_revisions].concat();
-        let current = history.iter().filter(|it| has_template_of(it, set)).max_by_key(|it| order(it));
+        let current = newest_for(&history, set);
         Some(Fleet { set: set.clone().into(), posts, hash: current.map(|it| label_for(it, set).into()), now: view.now })
     }
 
@@ -179,11 +179,11 @@ fn is_needed(act: &Act) -> Kept {
 fn may_go(act: &Act) -> Kept {
     let fleet = given!(Fleet::of_act(act).filter(|fleet| fleet.hash.is_some()));
     let pod: &Pod = given!(act.seen());
-    let is_stranded = !node_of(&pod).is_empty() && !fleet.posts.contains_key(node_of(&pod));
+    let is_stranded = !node_of(pod).is_empty() && !fleet.posts.contains_key(node_of(pod));
     require!(!is_stranded, "its node is gone, so it is the pod garbage collector's to end");
-    let post = given!(fleet.posts.get(destination(&pod)).filter(|post| post.may_keep && !is_finished(&pod)));
+    let post = given!(fleet.posts.get(destination(pod)).filter(|post| post.may_keep && !is_finished(pod)));
     let running: Vec<_> = post.pods.iter().filter(|pod| is_active(pod)).collect();
-    let is_updated = fleet.is_updated(&pod);
+    let is_updated = fleet.is_updated(pod);
     let mut rivals = running.iter().filter(|other| !fleet.surges() || fleet.is_updated(other) == is_updated);
     if rivals.next().is_some_and(|first| first.key != pod.key) {
         return Ok(());
@@ -192,7 +192,7 @@ fn may_go(act: &Act) -> Kept {
     require!(fleet.is_rolling(), "under OnDelete no pod is replaced");
     if fleet.surges() {
         let successor = running.iter().find(|other| fleet.is_updated(other));
-        let is_replaced = successor.is_some_and(|new| fleet.is_available(new) || !is_ready(&pod));
+        let is_replaced = successor.is_some_and(|new| fleet.is_available(new) || !is_ready(pod));
         require!(is_replaced || !post.is_wanted, "its successor is not available yet");
         return Ok(());
     }
@@ -201,7 +201,7 @@ fn may_go(act: &Act) -> Kept {
         + count(&earlier, |pod| fleet.has_available(destination(pod)));
     let limit = fleet.limit("maxUnavailable").max(1);
     require!(
-        !fleet.is_available(&pod) || without < limit,
+        !fleet.is_available(pod) || without < limit,
         "{without} nodes lack a pod, and `maxUnavailable` allows {limit}"
     );
     Ok(())

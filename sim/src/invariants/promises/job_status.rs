@@ -96,8 +96,7 @@ fn ends_for_a_reason(act: &Act) -> Kept {
     let tally = given!(Tally::of_act(act));
     let [before, after] = act.statuses();
     let left = tally.active().len() - act.asked_to_delete(Kind::POD).len().min(tally.active().len());
-    let is_done = tally.succeeded() >= tally.spec().completions().unwrap_or(1) && left == 0;
-    let ending = tally.early_ending().or(is_done.then_some((true, "CompletionsReached")));
+    let ending = tally.ending(left);
     let told = |ending: Option<Ending>| ending.map_or("to go on".into(), |(_, reason)| format!("to end for {reason}"));
     if decided(before).is_none() && decided(after).is_some() {
         require!(decided(after) == ending, "it is {}, and ought {}", told(decided(after)), told(ending));
@@ -141,8 +140,7 @@ fn keeps_time(act: &Act) -> Kept {
 fn has_ended_if_it_must(view: &View, job: &Arc<Object>) -> Kept {
     // After a gap in the watch it may wait for a pod that it will never see, and does nothing meanwhile.
     let tally = given!(Tally::of(view, job).filter(|_| is_under_way(job) && !view.circumstances.had_gap));
-    let is_done = tally.succeeded() >= tally.spec().completions().unwrap_or(1) && tally.active().is_empty();
-    let Some((_, reason)) = tally.early_ending().or(is_done.then_some((true, "CompletionsReached"))) else {
+    let Some((_, reason)) = tally.ending(tally.active().len()) else {
         same("whether it is Suspended", tally.job.status().holds("Suspended").is_some(), tally.spec().suspend())?;
         let active = tally.active().len() as i64;
         require!(active <= tally.wanted(), "it has {active} active pods, and use for {}", tally.wanted());

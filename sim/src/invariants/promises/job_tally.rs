@@ -75,8 +75,13 @@ impl Tally {
     }
 
     /// Whether a pod that is being deleted is replaced, and counted, only once it has ended.
-    pub(super) fn awaits_termination(&self) -> bool {
+    fn awaits_termination(&self) -> bool {
         self.spec().pod_replacement_policy() == "Failed"
+    }
+
+    /// Whether no other pod may be started in its place.
+    pub(super) fn holds_place(&self, pod: &Object) -> bool {
+        is_active(pod) || is_terminating(pod) && self.awaits_termination()
     }
 
     pub(super) fn has_failed(&self, pod: &Object) -> bool {
@@ -134,6 +139,12 @@ impl Tally {
             None if self.succeeded() > 0 => self.active().len() as i64,
             None => spec.parallelism(),
         }
+    }
+
+    /// How the Job ends, if it does so with this many pods active.
+    pub(super) fn ending(&self, active: usize) -> Option<Ending<'_>> {
+        let is_done = self.succeeded() >= self.spec().completions().unwrap_or(1) && active == 0;
+        self.early_ending().or(is_done.then_some((true, "CompletionsReached")))
     }
 
     /// How the Job ends, if it must do so whatever its active pods are doing.

@@ -49,8 +49,8 @@ fn has_room(act: &Act) -> Kept {
     let tally = given!(Tally::of_act(act));
     let job = &*tally.job;
     require!(tally.early_ending().is_none(), "{job} is ending, for {}", given!(tally.early_ending()).1);
-    let holds_place = |pod: &Pod| is_active(pod) || is_terminating(pod) && tally.awaits_termination();
-    let present = count(&tally.pods, holds_place) + act.earlier_writes(Verb::Create, Kind::POD).len() as i64;
+    let present =
+        count(&tally.pods, |pod| tally.holds_place(pod)) + act.earlier_writes(Verb::Create, Kind::POD).len() as i64;
     require!(present < tally.wanted(), "{job} has use for {} pods, and had {present}", tally.wanted());
     Ok(())
 }
@@ -61,10 +61,9 @@ fn has_open_index(act: &Act) -> Kept {
     require!(tally.index_of(pod).is_some(), "it has no index of {}", &*tally.job);
     let index = given!(tally.index_of(pod));
     require!(!tally.completed.union(&tally.failed_indexes).contains(index), "the index {index} is done with");
-    let holds_place = |pod: &Pod| is_active(pod) || is_terminating(pod) && tally.awaits_termination();
     let others = act.with_own_writes(tally.pods.clone());
     let twins = || others.iter().filter(|other| tally.index_of(other) == Some(index));
-    require!(!twins().any(holds_place), "the index {index} has a pod already");
+    require!(!twins().any(|pod| tally.holds_place(pod)), "the index {index} has a pod already");
     same(COMPLETION_INDEX, pod.labels.get_str(COMPLETION_INDEX).unwrap_or_default(), &index.to_string())?;
     same("its hostname", pod.body["spec"]["hostname"].str(), &format!("{}-{index}", tally.job.key.name))?;
     require!(pod.generate_name.ends_with(&format!("-{index}-")), "its name lacks its index");
@@ -175,23 +174,23 @@ fn is_accounted_for(act: &Act) -> Kept {
     let lets_go = act.before.has_finalizer(JOB_TRACKING) && !act.after.has_finalizer(JOB_TRACKING);
     let pod: &Pod = given!(act.seen().filter(|_| lets_go && act.after.has_owners_of(act.before)));
     if act.deed.owner.is_none() {
-        require!(is_orphan(act, &pod), "its Job has yet to count it");
+        require!(is_orphan(act, pod), "its Job has yet to count it");
         return Ok(());
     }
-    let tally = given!(Tally::of_act(act).filter(|it| !it.is_indexed() || it.index_of(&pod).is_some()));
+    let tally = given!(Tally::of_act(act).filter(|it| !it.is_indexed() || it.index_of(pod).is_some()));
     let jobs = act.with_own_writes(vec![tally.job.clone()]);
     let status = given!(jobs.last()).status();
     let is_listed = status.uncounted_succeeded().iter().chain(status.uncounted_failed()).any(|it| it.str() == pod.uid);
     let is_over =
         tally.job.is_deleting() || status.holds("FailureTarget").or(status.holds("SuccessCriteriaMet")).is_some();
-    if phase(&pod) == "Succeeded" {
-        let is_completed = tally.index_of(&pod).is_some_and(|index| status.completed_indexes().contains(index));
+    if phase(pod) == "Succeeded" {
+        let is_completed = tally.index_of(pod).is_some_and(|index| status.completed_indexes().contains(index));
         require!(is_listed || is_completed, "its success is not on record");
-    } else if tally.has_failed(&pod) {
-        require!(is_listed || tally.action_for(&pod) == "Ignore", "its failure is not on record");
+    } else if tally.has_failed(pod) {
+        require!(is_listed || tally.action_for(pod) == "Ignore", "its failure is not on record");
     } else if !is_over {
-        require!(is_active(&pod), "it has yet to end");
-        is_surplus(&tally, &pod)?;
+        require!(is_active(pod), "it has yet to end");
+        is_surplus(&tally, pod)?;
     }
     Ok(())
 }

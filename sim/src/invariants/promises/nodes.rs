@@ -182,11 +182,11 @@ fn patience(view: &View, pod: &Object) -> Option<i64> {
 
 fn has_run_out(act: &Act) -> Kept {
     let pod: &Pod = given!(act.seen());
-    let seconds = patience(act, &pod);
+    let seconds = patience(act, pod);
     require!(seconds.is_some(), "it tolerates every taint of its node");
-    let since = act.circumstances.first_tainted.get(node_of(&pod)).copied().max(pod.creation_timestamp);
+    let since = act.circumstances.first_tainted.get(node_of(pod)).copied().max(pod.creation_timestamp);
     // The time is set as the taint comes, and later changes to the pod's tolerations do not move it.
-    let (since, seconds) = given!(since.zip(seconds).filter(|_| !is_edited(&pod)));
+    let (since, seconds) = given!(since.zip(seconds).filter(|_| !is_edited(pod)));
     require!(since.plus_seconds(seconds) <= act.at, "it tolerates the taint for {seconds} s");
     require!(holds(act.before, "DisruptionTarget") || act.before.is_deleting(), "it was not told that it is disrupted");
     Ok(())
@@ -214,8 +214,8 @@ fn is_abandoned(view: &View, pod: &Object) -> bool {
 fn was_abandoned(act: &Act) -> Kept {
     // With no key, it is trimming the thousands of finished pods.
     let pod: &Pod = given!(act.seen().filter(|_| !act.key.name.is_empty()));
-    require!(is_abandoned(act, &pod), "its kubelet is still there to end it");
-    let node = Key::cluster(node_of(&pod));
+    require!(is_abandoned(act, pod), "its kubelet is still there to end it");
+    let node = Key::cluster(node_of(pod));
     let is_only_unseen = !node.name.is_empty()
         && act.get::<Node>(&node).is_none()
         && act.lately(Kind::NODE, &node).iter().all(Option::is_some);

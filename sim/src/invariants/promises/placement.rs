@@ -75,10 +75,15 @@ pub(super) fn requests(pod: &Pod) -> Tally {
     requests
 }
 
-fn host_ports(pod: &Pod) -> impl Iterator<Item = &Json> {
+/// Those of the containers that run for as long as the pod does.
+pub(super) fn container_ports(pod: &Pod) -> impl Iterator<Item = &Json> {
     let sidecars = pod.spec().0["initContainers"].items().iter().filter(|it| it["restartPolicy"].str() == "Always");
     let containers = pod.spec().0["containers"].items().iter().chain(sidecars);
-    containers.flat_map(|container| container["ports"].items()).filter(|port| port["hostPort"].int() > 0)
+    containers.flat_map(|container| container["ports"].items())
+}
+
+fn host_ports(pod: &Pod) -> impl Iterator<Item = &Json> {
+    container_ports(pod).filter(|port| port["hostPort"].int() > 0)
 }
 
 fn clash(left: &Json, right: &Json) -> bool {

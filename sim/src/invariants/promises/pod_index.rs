@@ -7,7 +7,7 @@ pub(super) struct PodIndex {
     by_node: Table<Str, Set<Key>>,
     /// How many have each address.
     addresses: Table<Str, usize>,
-    /// Whether any pod has ever had to keep away from others.
+    /// Whether any pod has ever had anti-affinity, required or preferred.
     pub(super) has_had_anti_affinity: bool,
 }
 

@@ -12,6 +12,7 @@ use towtank_controllers::{kubelet, root_ca};
 
 use super::act::Act;
 use super::act::Sort::{Create, Delete, Read, Repeat, Status, Update};
+use super::cron_jobs::lists;
 use super::dependents::members;
 use super::jobs::expiry;
 use super::kubelets::is_edited;
@@ -140,16 +141,17 @@ fn adopts_or_retries(act: &Act) -> Kept {
 
 fn has_unlisted_job(act: &Act) -> Kept {
     let cron: CronJob = given!(act.owner());
-    let is_listed = |job: &Job| cron.status().active().iter().any(|entry| entry["uid"].str() == job.uid);
     let jobs: Vec<Job> = act.controlled_by(&cron);
-    require!(jobs.iter().any(|job| job.status().end().is_none() && !is_listed(job)), "it lists each Job that runs");
+    require!(
+        jobs.iter().any(|job| job.status().end().is_none() && !lists(cron.status(), job)),
+        "it lists each Job that runs"
+    );
     Ok(())
 }
 
 fn misses_its_job(act: &Act) -> Kept {
     let cron: CronJob = given!(act.owner());
-    let is_listed = |job: &Job| cron.status().active().iter().any(|entry| entry["uid"].str() == job.uid);
-    let seen = act.seen::<Job>().filter(|job| job.is_controlled_by(&cron) && is_listed(job));
+    let seen = act.seen::<Job>().filter(|job| job.is_controlled_by(&cron) && lists(cron.status(), job));
     require!(seen.is_none() || cron.spec().concurrency_policy() == "Replace", "its cache has that");
     Ok(())
 }

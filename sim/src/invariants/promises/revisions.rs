@@ -44,8 +44,17 @@ pub(super) fn label_for<'a>(revision: &'a Object, owner: &Object) -> &'a str {
 }
 
 /// By number, and then by age.
-pub(super) fn order(revision: &ControllerRevision) -> impl Ord + use<> {
+fn order(revision: &ControllerRevision) -> impl Ord + use<> {
     (revision.revision(), revision.creation_timestamp, revision.key.name.clone())
+}
+
+/// The newest revision that holds the owner's template.
+pub(super) fn newest_for<'a>(history: &'a [ControllerRevision], owner: &Object) -> Option<&'a ControllerRevision> {
+    history.iter().filter(|it| has_template_of(it, owner)).max_by_key(|it| order(it))
+}
+
+fn has_pod(revision: &Object, owner: &Object, pods: &[Pod]) -> bool {
+    pods.iter().any(|pod| pod.labels.get_str(REVISION_HASH) == Some(label_for(revision, owner)))
 }
 
 fn becomes_newest(act: &Act) -> Kept {
@@ -79,14 +88,12 @@ fn is_beyond_limit(act: &Act) -> Kept {
     let history: Vec<ControllerRevision> = given!(members(act, owner));
     let pods: Vec<Pod> = given!(members(act, owner));
     let doomed = given!(history.iter().find(|it| it.key == act.after.key));
-    let current = history.iter().filter(|it| has_template_of(it, owner)).max_by_key(|it| order(it));
+    let current = newest_for(&history, owner);
     let is_current = |it: &ControllerRevision| {
         current.is_some_and(|current| current.uid == it.uid)
             || owner.body["status"]["currentRevision"].str() == it.key.name
     };
-    let is_used = |it: &ControllerRevision| {
-        pods.iter().any(|pod| pod.labels.get_str(REVISION_HASH) == Some(label_for(it, owner)))
-    };
+    let is_used = |it: &ControllerRevision| has_pod(it, owner, &pods);
     require!(!is_current(doomed) && !is_used(doomed), "it is in use");
     // A DaemonSet's limit counts the old revisions that are in use too, and a StatefulSet's does not.
     let is_kept = |it: &ControllerRevision| match is_used(it) {
@@ -102,14 +109,11 @@ fn has_tidy_history(view: &View, owner: &Arc<Object>) -> Kept {
     // A revision that reaches the cache late wakes no StatefulSet.
     let history: Vec<ControllerRevision> = given!(members(view, owner).filter(|_| !view.circumstances.had_fault));
     let pods: Vec<Pod> = given!(members(view, owner));
-    let newest = given!(history.iter().filter(|it| has_template_of(it, owner)).max_by_key(|it| order(it)));
+    let newest = given!(newest_for(&history, owner));
     let is_old = |it: &&ControllerRevision| {
         it.uid != newest.uid && !it.is_deleting() && owner.body["status"]["currentRevision"].str() != it.key.name
     };
-    let is_used = |it: &&ControllerRevision| {
-        pods.iter().any(|pod| pod.labels.get_str(REVISION_HASH) == Some(label_for(it, owner)))
-    };
-    let (used, unused): (Vec<_>, Vec<_>) = history.iter().filter(is_old).partition(is_used);
+    let (used, unused): (Vec<_>, Vec<_>) = history.iter().filter(is_old).partition(|it| has_pod(it, owner, &pods));
     let kept = unused.len() + if owner.kind == Kind::DAEMON_SET { used.len() } else { 0 };
     let limit = owner.body["spec"]["revisionHistoryLimit"].int();
     require!(

@@ -97,7 +97,7 @@ fn chosen_node<'a>(act: &Act<'a>) -> Option<&'a Node> {
 
 fn suits_the_node(act: &Act) -> Kept {
     let pod: &Pod = given!(act.seen());
-    require!(is_for_scheduler(&pod) && !pod.is_deleting(), "it is gated, deleted, or another scheduler's");
+    require!(is_for_scheduler(pod) && !pod.is_deleting(), "it is gated, deleted, or another scheduler's");
     let node = chosen_node(act);
     require!(node.is_some(), "there is no node {}", node_of(act.after));
     admits(given!(node), pod)
@@ -110,9 +110,9 @@ fn has_its_volumes(act: &Act) -> Kept {
     let is_going = |(key, _)| act.get_any(Kind::PERSISTENT_VOLUME_CLAIM, &key).is_some_and(|it| it.is_deleting());
     let has_waited = act.at > act.began && act.earlier_changes().any(|it| it.object.kind != Kind::EVENT);
     given!((!has_waited || !pod.claims().any(is_going)).then_some(()));
-    let volumes = volumes_of(act, &pod);
+    let volumes = volumes_of(act, pod);
     require!(volumes.is_some(), "one of its claims is missing, unbound or being deleted");
-    let distant = given!(volumes).into_iter().find(|(_, volume)| !reaches(&node, volume));
+    let distant = given!(volumes).into_iter().find(|(_, volume)| !reaches(node, volume));
     Err(Broken(format!("{} is out of the reach of {}", &*given!(distant).1, node.key.name)))
 }
 
@@ -121,7 +121,7 @@ fn suits_its_neighbours(act: &Act) -> Kept {
     let node = given!(chosen_node(act));
     let (mut floor, waiting) = given!(floor_around(act, node, pod));
     if waiting.is_empty() {
-        return floor.fits(&node, &pod);
+        return floor.fits(node, pod);
     }
     // Of two pods that it has bound, it knew of one when it placed the other.
     for other in waiting.iter().filter(|_| !act.circumstances.had_amnesia) {
@@ -133,7 +133,7 @@ fn suits_its_neighbours(act: &Act) -> Kept {
         let bound = act.server.peek(Kind::POD, &other.key).filter(is_own_work).filter(|it| !node_of(it).is_empty());
         floor.placed.extend(bound.cloned().map(Pod::from));
     }
-    floor.has_room(&node, &pod)
+    floor.has_room(node, pod)
 }
 
 fn has_no_better_node(act: &Act) -> Kept {
@@ -146,9 +146,9 @@ fn has_no_better_node(act: &Act) -> Kept {
     let floor = given!(whole_floor(act, pod).filter(|it| it.nodes.len() <= MOST_SCORED));
     given!((act.earlier_changes().all(|it| it.object.kind == Kind::EVENT)).then_some(()));
     let chosen = given!(floor.nodes.get(node_of(act.after)));
-    let merits = given!(Merits::of(&floor, chosen, &pod));
-    for other in floor.nodes.values().filter(|node| node.key != chosen.key && floor.fits(node, &pod).is_ok()) {
-        let advantage = Merits::of(&floor, other, &pod).and_then(|its| its.advantage_over(&merits));
+    let merits = given!(Merits::of(&floor, chosen, pod));
+    for other in floor.nodes.values().filter(|node| node.key != chosen.key && floor.fits(node, pod).is_ok()) {
+        let advantage = Merits::of(&floor, other, pod).and_then(|its| its.advantage_over(&merits));
         require!(advantage.is_none(), "{} is better by {}, and no worse otherwise", other.key.name, given!(advantage));
     }
     Ok(())
@@ -161,7 +161,7 @@ fn fits_nowhere(floor: &Floor, pod: &Pod) -> Kept {
 fn was_unschedulable(act: &Act) -> Kept {
     let reason = condition(&act.after.body["status"], "PodScheduled").map(|it| it.reason());
     let pod: &Pod = given!(act.seen().filter(|_| *act.key == act.after.key && reason == Some("Unschedulable")));
-    fits_nowhere(&given!(whole_floor(act, &pod)), &pod)
+    fits_nowhere(&given!(whole_floor(act, pod)), pod)
 }
 
 /// The cluster once these pods have left a node.
@@ -198,11 +198,11 @@ fn is_unschedulable(view: &View, pod: &Arc<Object>) -> Kept {
 
 fn must_make_way(act: &Act) -> Kept {
     let (victim, preemptor) = given!(act.seen::<Pod>().zip(act.get::<Pod>(act.key)));
-    require!(priority(&victim) < priority(&preemptor), "it is no less important than {}", &*preemptor);
+    require!(priority(victim) < priority(&preemptor), "it is no less important than {}", &*preemptor);
     require!(preemptor.spec().preemption_policy() != "Never", "{} may not preempt", &*preemptor);
     require!(holds(act.before, "DisruptionTarget") || act.before.is_deleting(), "it was not told that it is disrupted");
     let floor = given!(whole_floor(act, &preemptor).filter(|_| needs_only_room(&preemptor)));
-    let node = given!(floor.nodes.get(node_of(&victim)));
+    let node = given!(floor.nodes.get(node_of(victim)));
     require!(fits_nowhere(&floor, &preemptor).is_ok(), "{} fits without that", &*preemptor);
     let cleared = without(&floor, node, |pod| priority(pod) < priority(&preemptor));
     require!(cleared.fits(node, &preemptor).is_ok(), "{} would not fit there in any case", &*preemptor);
@@ -212,7 +212,7 @@ fn must_make_way(act: &Act) -> Kept {
     // Budgets come before priorities.
     given!(act.all::<PodDisruptionBudget>().is_empty().then_some(()));
     let is_gentler =
-        |node: &&Node| without(&floor, node, |it| priority(it) < priority(&victim)).fits(node, &preemptor).is_ok();
+        |node: &&Node| without(&floor, node, |it| priority(it) < priority(victim)).fits(node, &preemptor).is_ok();
     let gentler = given!(floor.nodes.values().find(is_gentler).filter(|_| floor.nodes.len() <= MOST_SCORED));
     Err(Broken(format!("less important pods could have made room on {}", gentler.key.name)))
 }

@@ -9,6 +9,7 @@ use towtank_controllers::named::{ENDPOINT_SLICE, ENDPOINTS, LOAD_BALANCER, MIRRO
 
 use super::act::Act;
 use super::act::Sort::{Create, Delete, Status, Update};
+use super::placement::container_ports;
 use super::pods::{is_finished, is_ready, node_of};
 use super::rule::{Broken, Kept, Promise, at_rest, on, same};
 use super::view::View;
@@ -79,12 +80,10 @@ fn port(port: &Json, number: &Json) -> Json {
 
 /// A `targetPort` that is a name stands for the number that a container of this pod gives it.
 fn ports_of(service: &Service, pod: &Pod) -> Vec<Json> {
-    let spec = pod.spec().0;
-    let sidecars = spec["initContainers"].items().iter().filter(|it| it["restartPolicy"].str() == "Always");
-    let own: Vec<_> = spec["containers"].items().iter().chain(sidecars).flat_map(|it| it["ports"].items()).collect();
     let resolved = |wanted: &Json| match &wanted["targetPort"] {
         number @ Json::Int(_) => Some(port(wanted, number)),
-        name => (own.iter().find(|it| it["name"] == *name && it["protocol"] == wanted["protocol"]))
+        name => container_ports(pod)
+            .find(|it| it["name"] == *name && it["protocol"] == wanted["protocol"])
             .map(|found| port(wanted, &found["containerPort"])),
     };
     service.spec().0["ports"].items().iter().filter_map(resolved).collect()

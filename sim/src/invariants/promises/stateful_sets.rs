@@ -14,7 +14,7 @@ use super::act::Act;
 use super::act::Sort::{Create, Delete, Status, Update};
 use super::dependents::{is_made_from, members};
 use super::pods::{is_available, is_finished, is_ready, phase};
-use super::revisions::{has_template_of, order, template_in};
+use super::revisions::{has_template_of, newest_for, template_in};
 use super::rule::{Broken, Kept, Promise, at_rest, count, counts, on, same};
 use super::view::View;
 
@@ -197,7 +197,7 @@ fn goes_in_turn(act: &Act) -> Kept {
     require!(set.spec().update_strategy() == "RollingUpdate", "under OnDelete no pod is replaced");
     require!(ordinal >= wanted.start + set.spec().partition().unwrap_or(0), "the partition keeps it as it is");
     let history: Vec<ControllerRevision> = given!(self::members(act, set));
-    let update = history.iter().filter(|it| has_template_of(it, set)).max_by_key(|it| order(it));
+    let update = newest_for(&history, set);
     let is_updated = |pod: &Pod| update.is_some_and(|it| it.key.name == revision_of(pod));
     let is_outdated = |pod: &Pod| !is_updated(pod) && history.iter().any(|it| it.key.name == revision_of(pod));
     require!(!is_updated(&pods[&ordinal]), "it is up to date");
@@ -249,7 +249,7 @@ fn takes_claims_along(act: &Act) -> Kept {
         // A reference to anything else is the garbage collector's to resolve.
         let is_plain = claim.owner_references.iter().all(|it| it.uid == set.uid || it.uid == pod.uid);
         let [with_pod, _] = given!(policy_for(&set, claim).filter(|_| is_plain));
-        require!(!with_pod || claim.is_controlled_by(&pod), "its claim {key} will outlive it, against `whenScaled`");
+        require!(!with_pod || claim.is_controlled_by(pod), "its claim {key} will outlive it, against `whenScaled`");
     }
     Ok(())
 }

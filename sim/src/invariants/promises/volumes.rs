@@ -288,7 +288,7 @@ fn has_right_phase(act: &Act) -> Kept {
 
 fn is_to_be_deleted(act: &Act) -> Kept {
     let volume: &PersistentVolume = given!(act.seen());
-    require!(matches!(phase(&volume), "Released" | "Failed"), "it has not been released");
+    require!(matches!(phase(volume), "Released" | "Failed"), "it has not been released");
     same("its reclaim policy", volume.spec().reclaim_policy(), "Delete")
 }
 
