@@ -24,7 +24,7 @@ mod webhook;
 pub use config::{Config, Enforcement, Plugin, Plugins};
 pub use crd::columns as custom_columns;
 pub use crd::{define, define_for_add_on};
-pub use kinds::{columns, update_warnings, warnings};
+pub use kinds::columns;
 pub use managed::note_list_keys;
 pub use rbac::{Needs, rule_for};
 pub use server::{Continuation, Progress, Server};

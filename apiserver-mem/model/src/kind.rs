@@ -103,7 +103,7 @@ impl Kind {
         NUMBERED.iter().find(|(_, names)| names.name == name && names.group == group).map(|(kind, _)| *kind)
     }
 
-    /// For a [`KindTable`](crate::KindTable).
+    /// For a table by kind, such as a [`KindTable`](crate::KindTable).
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize

@@ -56,7 +56,7 @@ pub use request::{
 pub use resource::{BUILT_IN, Offered, Resource};
 pub use schedule::Schedule;
 pub use selector::{FieldSelector, Selector, SelectorIndex};
-pub use status::{Cause, Reason, Result, Status, StatusFields};
+pub use status::{Cause, Reason, Result, Status, StatusFields, aggregate};
 pub use subresource::Subresource;
 pub use table::{GetOrDefault, Set, Table};
 pub use tally::Tally;

@@ -16,8 +16,8 @@ const COUNTED_BY_PLURAL: [Kind; 7] = [
 ];
 /// What follows the name of a class in a resource that counts only the claims of that class.
 const OF_STORAGE_CLASS: &str = ".storageclass.storage.k8s.io/";
-/// The resources whose limits a quota can count, as well as their requests.
-const COMPUTE: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
+/// The standard resources of a container. A quota can count their limits as well as their requests.
+pub const COMPUTE: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
 
 /// The kind whose objects take the resource with this name, if there is one.
 pub fn kind_taking(name: &str, registry: &Registry) -> Option<Kind> {

@@ -76,8 +76,12 @@ impl Registry {
     /// A stored kind in the version that a client speaks.
     pub fn in_version(&self, kind: Kind, api_version: &str) -> Option<&Resource> {
         let built_in = Registry::built_in(kind).filter(|resource| resource.api_version == api_version);
-        let mut candidates = self.served_with(|| self.definition(kind));
-        built_in.or_else(|| candidates.find(|it| it.stored_kind() == kind && it.api_version == api_version))
+        built_in.or_else(|| self.versions(kind).find(|it| it.api_version == api_version))
+    }
+
+    /// Every version in which a stored kind is served.
+    pub fn versions(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        self.served_with(move || self.definition(kind)).filter(move |it| it.stored_kind() == kind)
     }
 
     /// The version of a kind that a URL names.

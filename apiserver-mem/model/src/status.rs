@@ -74,6 +74,24 @@ pub struct StatusFields {
     given_reason: Option<Json>,
 }
 
+impl Cause {
+    pub fn forbidden(field: impl Into<String>, why: &str) -> Cause {
+        Cause { reason: "FieldValueForbidden", field: field.into(), message: format!("Forbidden: {why}") }
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.field, self.message)
+    }
+}
+
+/// Errors as Kubernetes tells them together: one as it is, and several in brackets.
+pub fn aggregate(errors: impl IntoIterator<Item = String>) -> Option<String> {
+    let mut errors = Vec::from_iter(errors);
+    if errors.len() > 1 { Some(format!("[{}]", errors.join(", "))) } else { errors.pop() }
+}
+
 /// Such as `deployments.apps`. The core group adds nothing.
 fn qualified(name: &str, group: &str) -> String {
     if group.is_empty() { name.into() } else { format!("{name}.{group}") }
@@ -238,8 +256,7 @@ impl Status {
 
     /// Unlike the other failures, this one names the kind and not its plural.
     pub fn invalid(kind: Kind, name: &str, causes: Vec<Cause>) -> Status {
-        let each: Vec<_> = causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
-        let all = if each.len() == 1 { each.concat() } else { format!("[{}]", each.join(", ")) };
+        let all = aggregate(causes.iter().map(Cause::to_string)).unwrap_or_else(|| "[]".into());
         let message = format!("{} {name:?} is invalid: {all}", qualified(kind.name, kind.group));
         let mut status = Status::new(Reason::Invalid, message).about(kind.group, kind.name, name);
         status.causes = causes;

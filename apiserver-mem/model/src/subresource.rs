@@ -66,6 +66,10 @@ impl Subresource {
         }
     }
 
+    pub fn named(name: &str) -> Option<Subresource> {
+        Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name)
+    }
+
     /// Whether it takes this verb. For the object itself, that is for its kind to say.
     pub fn allows(self, verb: Verb) -> bool {
         match self {

@@ -20,8 +20,7 @@ pub(super) fn check(root: &Check) {
     costs.retain(|(cost, _)| *cost >= MOST_FOR_A_SCHEMA / 100);
     costs.sort_by_key(|(cost, _)| std::cmp::Reverse(*cost));
     let why = "contributed to estimated rule cost total exceeding cost limit for entire OpenAPIv3 schema";
-    let blame = |(_, field)| Cause { reason: "FieldValueForbidden", field, message: format!("Forbidden: {why}") };
-    root.adopt(costs.into_iter().take(MOST_BLAMED).map(blame));
+    root.adopt(costs.into_iter().take(MOST_BLAMED).map(|(_, field)| Cause::forbidden(field, why)));
     let what = "x-kubernetes-validations estimated rule cost total for entire OpenAPIv3 schema";
     root.forbidden(&excess(what, total, MOST_FOR_A_SCHEMA));
 }

@@ -23,7 +23,7 @@ type Versions<'a> = Table<&'a str, Vec<&'a Resource>>;
 pub(super) fn answer(path: &[String], input: &Input, registry: &Registry) -> Result<Response> {
     let path: Vec<_> = path.iter().map(String::as_str).collect();
     let accept = input.header(header::ACCEPT);
-    let groups = groups(registry);
+    let groups = groups(registry.served().filter(|resource| tells_of(&path, resource.kind.group)));
     let resources = |group: &str, version: &str| {
         groups.get(group).and_then(|versions| versions.get(version)).ok_or_else(Status::no_such_resource)
     };
@@ -94,10 +94,20 @@ fn version() -> Json {
     }
 }
 
-/// What is served, by group and then by version.
-fn groups(registry: &Registry) -> Table<&str, Versions<'_>> {
+/// Whether the document at a path depends on a group. A client may ask for each group in turn.
+fn tells_of(path: &[&str], group: &str) -> bool {
+    match path {
+        ["healthz" | "livez" | "readyz" | "version", ..] => false,
+        ["api", ..] | ["openapi", "v3", "api", ..] => group.is_empty(),
+        ["apis", name, ..] | ["openapi", "v3", "apis", name, ..] => group == *name,
+        _ => true,
+    }
+}
+
+/// By group and then by version.
+fn groups<'a>(resources: impl Iterator<Item = &'a Resource>) -> Table<&'a str, Versions<'a>> {
     let mut groups = Table::<_, Versions>::default();
-    for resource in registry.served() {
+    for resource in resources {
         groups.entry(resource.kind.group).or_default().entry(resource.version()).or_default().push(resource);
     }
     groups.values_mut().for_each(|versions| versions.sort_by_cached_key(|name, _| (Reverse(priority(name)), *name)));
@@ -127,7 +137,7 @@ fn unless_empty(names: &[Str]) -> Option<Json> {
 /// Each subresource's name, type and verbs. The group and version are empty if they are those of the resource.
 fn subresources(resource: &Resource) -> impl Iterator<Item = (&Str, [&'static str; 3], Json)> {
     resource.offered.subresources().iter().map(|name| {
-        let subresource = Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name);
+        let subresource = Subresource::named(name);
         let allowed = |subresource: Subresource| {
             [Verb::Create, Verb::Get, Verb::Patch, Verb::Update].map(|it| subresource.allows(it).then(|| it.name()))
         };

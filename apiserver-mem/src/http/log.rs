@@ -53,17 +53,12 @@ impl Log {
         let not_a_time = |text| Status::bad_request(format!("sinceTime: {text:?} is not a time"));
         let since = Some(params.get("sinceTime")).filter(|text| !text.is_empty());
         let since = since.map(|text| Time::parse(text).ok_or_else(|| not_a_time(text))).transpose()?;
-        let forbidden = |field: &str, why| Cause {
-            reason: "FieldValueForbidden",
-            field: field.into(),
-            message: format!("Forbidden: {why}"),
-        };
         causes.extend(
             since
                 .and(since_seconds)
-                .map(|_| forbidden("[]", "at most one of `sinceTime` or `sinceSeconds` may be specified")),
+                .map(|_| Cause::forbidden("[]", "at most one of `sinceTime` or `sinceSeconds` may be specified")),
         );
-        causes.extend(params.has("stream").then(|| forbidden("stream", "may not be specified")));
+        causes.extend(params.has("stream").then(|| Cause::forbidden("stream", "may not be specified")));
         if !causes.is_empty() {
             return Err(Status::invalid(Kind::new("", "PodLogOptions"), &pod.name, causes));
         }

@@ -3,7 +3,8 @@
 //! The host carries the `Request` to a [`crate::Server`], so it can delay, fail or trace it as it does any other:
 //!
 //! 1. [`parse`] the HTTP request. Discovery and mistakes are answered there and then.
-//! 2. Have the `Request` handled, and pass the result to [`Exchange::respond`].
+//! 2. Have the `Request` handled, and pass the result to [`Exchange::respond`], or to [`Exchange::respond_in_parts`] if
+//!    a long list is to be made as it is read.
 //! 3. If that was [`crate::Reply::Watching`], the body goes on with [`Exchange::event`] for each event of the watch,
 //!    until [`Exchange::timeout`] is over or the kind is no longer [served](Exchange::is_served).
 //! 4. If the exchange has a [sequel](Exchange::sequel), have that handled too. The body goes on with its events until it

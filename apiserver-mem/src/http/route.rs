@@ -97,7 +97,7 @@ fn subresource_named(resource: &Resource, object: &str, name: &str) -> Result<Su
             Status::not_found(resource, object)
         });
     }
-    Subresource::SUBRESOURCES.into_iter().find(|subresource| subresource.name() == name).ok_or_else(|| {
+    Subresource::named(name).ok_or_else(|| {
         let message = format!("{}/{name} is not supported: towtank runs no containers", resource.plural);
         Status::new(Reason::MethodNotAllowed, message)
     })

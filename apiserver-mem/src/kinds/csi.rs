@@ -1,5 +1,6 @@
 //! The kinds by which a storage driver and the cluster tell each other what they can do.
 
+use super::by_name::ByName;
 use super::check::Check;
 use super::{ALL_METADATA, Generation, PLAIN, Rules, metadata, old_spec, storage};
 use crate::{Object, names};
@@ -41,6 +42,7 @@ fn driver(root: &Check, _: &Object, old: Option<&Object>) {
 fn node(root: &Check, _: &Object, old: Option<&Object>) {
     let drivers = root.get("spec.drivers");
     drivers.unique("name");
+    let old_drivers = ByName::of(&old_spec(old)["drivers"]);
     for driver in drivers.each() {
         driver_name(&driver.get("name"));
         let id = driver.get("nodeID");
@@ -53,8 +55,7 @@ fn node(root: &Check, _: &Object, old: Option<&Object>) {
             key.follows(names::qualified);
         }
         // A driver may come and go, but volumes have been placed by what it said.
-        let former = old_spec(old)["drivers"].items().iter().find(|it| it["name"] == driver["name"]);
-        former.inspect(|former| drivers.showing(&driver).immutable(former));
+        old_drivers.get(&driver["name"]).inspect(|former| drivers.showing(&driver).immutable(former));
     }
 }
 
@@ -89,8 +90,5 @@ fn attachment(root: &Check, _: &Object, old: Option<&Object>) {
 fn attributes_class(root: &Check, _: &Object, old: Option<&Object>) {
     storage::driver_and_parameters(&root.get("driverName"), &root.get("parameters"));
     root.get("parameters").required_because("must contain at least one key/value pair");
-    for field in ["driverName", "parameters"] {
-        let has_changed = old.is_some_and(|old| old.body[field] != root[field]);
-        root.get(field).forbidden_if(has_changed, format_args!("updates to {field} are forbidden."));
-    }
+    old.inspect(|old| storage::forbid_updates(root, old, &["driverName", "parameters"]));
 }

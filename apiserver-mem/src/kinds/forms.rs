@@ -221,7 +221,7 @@ pub(super) fn identifier(text: &str) -> Option<&'static str> {
 }
 
 /// The seconds for which the token of a ServiceAccount is asked.
-pub(super) fn token_lifetime(seconds: &Check) {
+pub(crate) fn token_lifetime(seconds: &Check) {
     seconds.invalid_if(seconds.is_below(600), "may not specify a duration less than 10 minutes");
     seconds.invalid_if(seconds.int() > 1 << 32, "may not specify a duration larger than 2^32 seconds");
 }

@@ -195,9 +195,14 @@ fn selector_terms(selector: &Check) {
     label_map(&selector.get("matchLabels"));
     for expression in selector.get("matchExpressions").each() {
         expression.get("key").follows(names::qualified);
-        expression.get("operator").invalid_if(!is_known_requirement(&expression), "not a valid selector operator");
+        selector_operator(&expression);
         expression.get("values").all_follow(names::label_value);
     }
+}
+
+/// The operator of a requirement on labels, and whether it has the values that go with that.
+pub(super) fn selector_operator(requirement: &Check) {
+    requirement.get("operator").invalid_if(!is_known_requirement(requirement), "not a valid selector operator");
 }
 
 /// Reports values that do not go with the operator, and says whether that is one of the four.

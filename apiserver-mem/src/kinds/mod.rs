@@ -31,7 +31,7 @@ mod warnings;
 pub(crate) mod webhooks;
 
 use check::Check;
-pub use warnings::{update_warnings, warnings};
+pub(crate) use warnings::{update_warnings, warnings};
 
 use crate::{Json, Kind, Object, Propagation, names};
 

@@ -87,6 +87,13 @@ pub(super) fn driver_and_parameters(driver: &Check, parameters: &Check) {
     parameters.showing(&"".into()).invalid_if(parameters[""].is_set(), "field can not be empty.");
 }
 
+/// The fields of a class that never change.
+pub(super) fn forbid_updates(root: &Check, old: &Object, fields: &[&str]) {
+    for field in fields {
+        root.get(field).forbidden_if(root[field] != old.body[field], format_args!("updates to {field} are forbidden."));
+    }
+}
+
 /// A StorageClass.
 fn class(root: &Check, _: &Object, old: Option<&Object>) {
     driver_and_parameters(&root.get("provisioner"), &root.get("parameters"));
@@ -111,8 +118,6 @@ fn class(root: &Check, _: &Object, old: Option<&Object>) {
     }
     let Some(old) = old else { return };
     // The volumes that have been made from a class would no longer be as it says.
-    for field in ["parameters", "provisioner", "reclaimPolicy"] {
-        root.get(field).forbidden_if(root[field] != old.body[field], format_args!("updates to {field} are forbidden."));
-    }
+    forbid_updates(root, old, &["parameters", "provisioner", "reclaimPolicy"]);
     root.get("volumeBindingMode").immutable(&old.body["volumeBindingMode"]);
 }

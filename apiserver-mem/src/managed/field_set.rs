@@ -84,6 +84,18 @@ impl FieldSet {
         FieldSet::node(self.is_member() || other.is_member(), self.children().chain(joined))
     }
 
+    /// By halves, as to add one set after another would copy the sum each time.
+    pub(super) fn union_of(sets: &[&FieldSet]) -> FieldSet {
+        match sets {
+            [] => FieldSet::default(),
+            [only] => FieldSet::clone(only),
+            _ => {
+                let (left, right) = sets.split_at(sets.len() / 2);
+                FieldSet::union_of(left).union(&FieldSet::union_of(right))
+            }
+        }
+    }
+
     pub(super) fn without(&self, other: &FieldSet) -> FieldSet {
         if self.is_empty() || other.is_empty() {
             return self.clone();

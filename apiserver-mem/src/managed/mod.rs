@@ -190,7 +190,7 @@ impl Owners {
         let Entry { fields: before, time, .. } = self.entry(&write.manager).clone();
         // What the manager owns is replaced, so its former entry neither keeps a field alive nor conflicts.
         self.0.retain(|entry| !entry.manager.is(&write.manager));
-        let owned = self.0.iter().fold(wanted.clone(), |owned, entry| owned.union(&entry.fields));
+        let owned = wanted.union(&FieldSet::union_of(&Vec::from_iter(self.0.iter().map(|entry| &entry.fields))));
         // The metadata must stay, even when the last label that this manager applied goes from it.
         let owned = owned.union(&FieldSet::node(false, [("f:metadata".into(), FieldSet::leaf())]));
         let merged = walk::prune(&walk::merge(live, config, write.layout), write.layout, &before, &owned);

@@ -10,7 +10,7 @@ pub(crate) use self::defaults::DEFAULTS;
 pub use self::least::Needs;
 pub use self::rules::rule_for;
 pub(crate) use self::rules::{in_words, permissions_of};
-use crate::{Json, Key, Kind, Object, Permission, Selector, Table, UserInfo};
+use crate::{Json, Key, Kind, Object, Permission, Selector, Table, UserInfo, aggregate};
 
 pub(crate) const KINDS: [Kind; 4] = [Kind::CLUSTER_ROLE, Kind::CLUSTER_ROLE_BINDING, Kind::ROLE, Kind::ROLE_BINDING];
 
@@ -128,8 +128,7 @@ impl Rbac {
             let role = &binding.body["roleRef"];
             format!("{}.{} {} not found", role["kind"].str().to_lowercase(), Kind::ROLE.group, role["name"])
         };
-        let mut missing: Vec<_> = self.grants(user, namespace).filter(|it| it.rules.is_none()).map(words).collect();
-        if missing.len() > 1 { Some(format!("[{}]", missing.join(", "))) } else { missing.pop() }
+        aggregate(self.grants(user, namespace).filter(|it| it.rules.is_none()).map(words))
     }
 }
 

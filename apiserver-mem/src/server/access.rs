@@ -7,8 +7,8 @@ use subtle::ConstantTimeEq;
 use super::{Handler, Server};
 use crate::rbac::{self, DEFAULTS, Decision, Rbac};
 use crate::{
-    Access, Action, Credential, Key, Kind, Need, Permission, Request, Result, Set, Status, Str, Subresource, Time,
-    User, UserInfo, Verb,
+    Access, Action, Credential, Json, Key, Kind, Need, Object, Permission, Request, Result, Set, Status, Str,
+    Subresource, Time, User, UserInfo, Verb,
 };
 
 /// What has been worked out from the roles and bindings, until one of them changes.
@@ -42,7 +42,7 @@ impl Server {
 
     /// Whether a user's roles allow everything there is.
     pub fn is_administrator(&mut self, user: &User) -> bool {
-        self.rbac().allows(user, &Permission::new("*", "*", "*", &Key::default()))
+        self.allows(user, &Permission::new("*", "*", "*", &Key::default()))
     }
 
     /// Admits a client's request, or checks that of a built-in controller.
@@ -116,8 +116,11 @@ impl Server {
 
     /// Whether the roles that are stored give a user a permission, whether or not the server goes by them.
     pub fn roles_allow(&self, user: &UserInfo, permission: &Permission) -> bool {
-        let stored = rbac::KINDS.into_iter().flat_map(|kind| self.peek_all(kind, "")).cloned().collect();
-        Rbac::new(stored, &DEFAULTS, false).allows(user, permission)
+        Rbac::new(self.roles_and_bindings(), &DEFAULTS, false).allows(user, permission)
+    }
+
+    fn roles_and_bindings(&self) -> Vec<Arc<Object>> {
+        rbac::KINDS.into_iter().flat_map(|kind| self.peek_all(kind, "")).cloned().collect()
     }
 
     pub(super) fn rbac(&mut self) -> Arc<Rbac> {
@@ -125,12 +128,25 @@ impl Server {
         if let Some((_, rbac)) = self.authorizer.rbac.as_ref().filter(|(known, _)| *known == version) {
             return rbac.clone();
         }
-        let stored = rbac::KINDS.into_iter().flat_map(|kind| self.peek_all(kind, "")).cloned().collect();
         let implied = if self.authorizer.stores_defaults { &[][..] } else { &DEFAULTS };
-        let rbac = Arc::new(Rbac::new(stored, implied, self.config.allows_all));
+        let rbac = Arc::new(Rbac::new(self.roles_and_bindings(), implied, self.config.allows_all));
         self.authorizer.rbac = Some((version, rbac.clone()));
         self.authorizer.allowed.clear();
         rbac
+    }
+
+    /// Asks nothing of the roles for a master, who may write thousands of them in a row.
+    pub(super) fn allows(&mut self, user: &UserInfo, permission: &Permission) -> bool {
+        user.is_master() || self.rbac().allows(user, permission)
+    }
+
+    /// As [`Rbac::rules_of_role`], without working everything out again unless the role may be an implied one.
+    pub(super) fn rules_of_role(&mut self, role: &Key) -> Option<Json> {
+        match self.peek(if role.namespace.is_empty() { Kind::CLUSTER_ROLE } else { Kind::ROLE }, role) {
+            Some(stored) => Some(stored.body["rules"].clone()),
+            None if self.authorizer.stores_defaults => None,
+            None => self.rbac().rules_of_role(role).map(Json::from_iter),
+        }
     }
 
     /// Fails unless the user has the permission. `need` is what that is noted as, for the client if there is one.
@@ -142,7 +158,7 @@ impl Server {
         need: Permission,
     ) -> Result<()> {
         client.inspect(|client| client.findings.lock().needs.push(need.clone().into()));
-        if user.is_master() || self.rbac().allows(user, permission) {
+        if self.allows(user, permission) {
             return Ok(());
         }
         client.inspect(|client| client.findings.lock().lacking.push(need));

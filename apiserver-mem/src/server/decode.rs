@@ -133,8 +133,8 @@ impl<'a> Handler<'a> {
         self.drop_repeated_owners(&mut object);
         let Some(conversion) = self.served.conversion else { return Ok(object) };
         // The newer group of Events has stricter rules, which apply before its fields are renamed. A conflict comes first.
-        let is_outdated = stored.is_some_and(|it| ![0, it.resource_version].contains(&object.resource_version));
-        if self.served.kind != self.resource.kind && !is_outdated {
+
+        if self.served.kind != self.resource.kind && !stored.is_some_and(|it| is_outdated(&object, it)) {
             let old = stored.map(|stored| self.served.present(stored));
             let validate = rules::of(self.served).validate;
             validated(object.kind, &object.key.name, &object.body, |root| validate(root, &object, old.as_deref()))?;
@@ -144,6 +144,11 @@ impl<'a> Handler<'a> {
         let body = self.resource.shape.stored_form(&object.body, Json::null());
         Ok(Box::new(Object { body: body.map_err(|error| Status::bad_request(error.to_string()))?, ..object }))
     }
+}
+
+/// The optimistic lock. A write that names no version does not ask for it.
+pub(super) fn is_outdated(given: &Meta, stored: &Meta) -> bool {
+    given.resource_version != 0 && given.resource_version != stored.resource_version
 }
 
 /// Takes the metadata out of a whole object.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::Handler;
+use super::{Handler, decode};
 use crate::custom::ScalePaths;
 use crate::kinds::check::validated;
 use crate::kinds::{StatusWrites, certificate, pod};
@@ -41,7 +41,7 @@ impl<'a> Handler<'a> {
 
     /// The whole object that results from writing `given` to the part that the request addresses.
     pub(super) fn combine(&self, stored: &Object, mut given: Box<Object>) -> Result<Box<Object>> {
-        let is_outdated = given.resource_version != 0 && given.resource_version != stored.resource_version;
+        let is_outdated = decode::is_outdated(&given, stored);
         if self.subresource == Subresource::Scale && (self.served.is_built_in() || !is_outdated) {
             // Kubernetes names the field of a custom kind as its definition does.
             let path = self
@@ -53,7 +53,6 @@ impl<'a> Handler<'a> {
                 root.holding(&path, root.at("spec.replicas")).at_least(0)
             })?;
         }
-        // The optimistic lock. A write that names no version does not ask for it.
         if is_outdated {
             return Err(self.conflict(
                 "the object has been modified; please apply your changes to the latest version and try again",

@@ -7,6 +7,7 @@ use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD};
 
 use super::{Handler, Server};
 use crate::kinds::check::validated;
+use crate::kinds::forms::token_lifetime;
 use crate::{
     Json, Key, Kind, Object, Registry, Reply, Result, Status, Str, Time, TokenKeys, User, UserInfo, format_str, json,
     names,
@@ -45,11 +46,7 @@ impl Handler<'_> {
         if spec["audiences"].is_zero() {
             spec.set("audiences", Json::from_iter(config.own_audiences()));
         }
-        validated(request.kind, "", &request.body, |root| {
-            let seconds = root.get("spec.expirationSeconds");
-            seconds.invalid_if(seconds.is_below(600), "may not specify a duration less than 10 minutes");
-            seconds.invalid_if(seconds.int() > 1 << 32, "may not specify a duration larger than 2^32 seconds");
-        })?;
+        validated(request.kind, "", &request.body, |root| token_lifetime(&root.get("spec.expirationSeconds")))?;
         let longest = config.longest_token.map_or(i64::MAX, |longest| longest.as_secs() as i64);
         let seconds = request.body["spec"]["expirationSeconds"].int().min(longest);
         request.body["spec"].set("expirationSeconds", seconds);

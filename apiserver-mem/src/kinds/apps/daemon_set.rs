@@ -1,8 +1,8 @@
 //! The rules of a DaemonSet.
 
 use crate::kinds::check::Check;
-use crate::kinds::{Generation, PLAIN, Rules, forms, metadata, pod};
-use crate::{Object, Selector, format_str};
+use crate::kinds::{Generation, PLAIN, Rules, forms, pod};
+use crate::{Object, format_str};
 
 /// Where `apps/v1` keeps what was a field of the spec in older versions.
 const TEMPLATE_GENERATION: &str = "deprecated.daemonset.template.generation";
@@ -36,10 +36,7 @@ fn validate(root: &Check, _: &Object, old: Option<&Object>) {
     let spec = root.get("spec");
     let selector = spec.get("selector");
     let template = spec.get("template");
-    metadata::label_selector(&selector);
-    if metadata::is_label_selector(&selector) {
-        super::matching_labels(&template, &Selector::from_json(&selector));
-    }
+    super::selects_template(&spec);
     selector.invalid_if(selector.is_set() && selector.is_zero(), "empty selector is invalid for daemonset");
     pod::validate_template(&template);
     super::restarts_always(&template, "DaemonSet");

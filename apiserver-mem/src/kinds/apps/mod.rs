@@ -50,8 +50,17 @@ fn long_running_template(template: &Check, selector: &Selector, kind: &str) {
     restarts_always(template, kind);
 }
 
+/// A selector that is sound must match the template's labels.
+pub(super) fn selects_template(spec: &Check) {
+    let selector = spec.get("selector");
+    metadata::label_selector(&selector);
+    if metadata::is_label_selector(&selector) {
+        matching_labels(&spec.get("template"), &Selector::from_json(&selector));
+    }
+}
+
 /// A controller whose selector missed its own pods would go on making more for ever.
-pub(super) fn matching_labels(template: &Check, selector: &Selector) {
+fn matching_labels(template: &Check, selector: &Selector) {
     let labels = template.get("metadata.labels");
     labels.invalid_if(!selector.matches(labels.map()), "`selector` does not match template `labels`");
 }

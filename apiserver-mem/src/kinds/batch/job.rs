@@ -52,10 +52,7 @@ fn validate(root: &Check, job: &Object, old: Option<&Object>) {
     validate_spec(&spec);
     let selector = spec.get("selector");
     selector.missing_if(selector.is_null(), "");
-    metadata::label_selector(&selector);
-    if metadata::is_label_selector(&selector) {
-        apps::matching_labels(&spec.get("template"), &Selector::from_json(&selector));
-    }
+    apps::selects_template(&spec);
     match old {
         Some(old) => changes(&spec, old),
         // Each pod's host name is the Job's name and its index, and the last index makes the longest.
@@ -165,9 +162,7 @@ fn changes(spec: &Check, old: &Object) {
             allowed[part].set(field, &spec["template"][part][field]);
         }
         // Of the affinities, only that to nodes may change.
-        let others =
-            |template: &Json| template.at("spec.affinity").clone().with("nodeAffinity", Json::Null).map().clone();
-        if others(&allowed) == others(&spec["template"]) {
+        if pod::placement::has_same_pod_affinities(&allowed["spec"], spec.at("template.spec")) {
             allowed["spec"].set("affinity", spec.at("template.spec.affinity"));
         }
     }

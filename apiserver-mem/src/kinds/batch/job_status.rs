@@ -15,10 +15,6 @@ const CONTRADICTIONS: [(&str, &str, &str); 4] = [
     ("SuccessCriteriaMet", "FailureTarget", "cannot set SuccessCriteriaMet=True and FailureTarget=true conditions"),
 ];
 
-fn holds(status: &Json, kind: &str) -> bool {
-    has_condition(status, kind)
-}
-
 pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
     let spec = &job.body["spec"];
     let was = &old.body["status"];
@@ -47,7 +43,7 @@ pub(super) fn validate(status: &Check, job: &Object, old: &Object) {
     }
     let [active, ready, terminating] = ["active", "ready", "terminating"].map(|name| status.get(name));
     // A Job is marked as finished only once all its pods have stopped and been counted.
-    if holds(status, "Complete") || holds(status, "Failed") {
+    if has_condition(status, "Complete") || has_condition(status, "Failed") {
         active.invalid_if(active.int() > 0, "active>0 is invalid for finished job");
         terminating.invalid_if(terminating.int() > 0, "terminating>0 is invalid for finished job");
         let pods = status.get("uncountedTerminatedPods");
@@ -78,25 +74,25 @@ fn uncounted(pods: &Check) {
 
 fn conditions(list: &Check, status: &Json, was: &Json) {
     for (one, other, why) in CONTRADICTIONS {
-        list.wrong_if(holds(status, one) && holds(status, other), why);
+        list.wrong_if(has_condition(status, one) && has_condition(status, other), why);
     }
     // The outcome is recorded first, and the final condition follows when the pods have stopped.
     for (end, interim) in [("Failed", "FailureTarget"), ("Complete", "SuccessCriteriaMet")] {
         let why = format_args!("cannot set {end}=True condition without the {interim}=true condition");
-        list.wrong_if(holds(status, end) && !holds(status, interim), why);
+        list.wrong_if(has_condition(status, end) && !has_condition(status, interim), why);
     }
     // Others act on an outcome, so it cannot be taken back.
     for kind in ["Failed", "Complete", "FailureTarget", "SuccessCriteriaMet"] {
         let terminal = if kind == "SuccessCriteriaMet" { "" } else { "terminal " };
         let why = format_args!("cannot disable the {terminal}{kind}=True condition");
-        list.wrong_if(holds(was, kind) && !holds(status, kind), why);
+        list.wrong_if(has_condition(was, kind) && !has_condition(status, kind), why);
     }
 }
 
 fn times(status: &Check, was: &Json, spec: &Json) {
     let start = status.get("startTime");
     let end = status.get("completionTime");
-    let is_complete = holds(status, "Complete");
+    let is_complete = has_condition(status, "Complete");
     let is_suspended = spec["suspend"].is_true();
     end.missing_if(is_complete && end.is_null(), "completionTime is required for Complete jobs");
     end.invalid_if(!is_complete && end.is_set(), "cannot set completionTime when there is no Complete=True condition");
@@ -107,10 +103,10 @@ fn times(status: &Check, was: &Json, spec: &Json) {
         "field is immutable",
     );
     let never_ran = is_suspended && spec["completions"] == 0.into();
-    let is_finished = is_complete || holds(status, "Failed");
+    let is_finished = is_complete || has_condition(status, "Failed");
     start.missing_if(is_finished && start.is_null() && !never_ran, "startTime is required for finished job");
     // A Job's clock starts afresh when it is resumed, and at no other time.
     let is_moved = was["startTime"].is_set() && *start != was["startTime"];
-    let is_resuming = holds(was, "Suspended") && !holds(status, "Suspended");
+    let is_resuming = has_condition(was, "Suspended") && !has_condition(status, "Suspended");
     start.missing_if(is_moved && !is_suspended && !is_resuming, "startTime cannot be removed for unsuspended job");
 }

@@ -70,6 +70,7 @@ fn of(kind: Kind) -> &'static [Column] {
         Kind::INGRESS_CLASS => network::INGRESS_CLASS,
         Kind::JOB => workloads::JOB,
         Kind::LEASE => cluster::LEASE,
+        Kind::MUTATING_WEBHOOKS | Kind::VALIDATING_WEBHOOKS => cluster::WEBHOOKS,
         Kind::NAMESPACE => cluster::NAMESPACE,
         Kind::NETWORK_POLICY => network::POLICY,
         Kind::NODE => cluster::NODE,
@@ -86,13 +87,10 @@ fn of(kind: Kind) -> &'static [Column] {
         Kind::SECRET => storage::SECRET,
         Kind::SERVICE => network::SERVICE,
         Kind::SERVICE_ACCOUNT => cluster::SERVICE_ACCOUNT,
+        Kind::SIGNING_REQUEST => cluster::SIGNING_REQUEST,
         Kind::STATEFUL_SET => workloads::STATEFUL_SET,
         Kind::STORAGE_CLASS => storage::CLASS,
-        _ => match (kind.group, kind.name) {
-            (_, "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration") => cluster::WEBHOOKS,
-            ("certificates.k8s.io", "CertificateSigningRequest") => cluster::SIGNING_REQUEST,
-            _ => &[NAME, CREATED_AT],
-        },
+        _ => &[NAME, CREATED_AT],
     }
 }
 

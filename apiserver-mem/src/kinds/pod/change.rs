@@ -1,6 +1,6 @@
 //! What an update may do to a pod's spec.
 
-use super::CONTAINER_LISTS;
+use super::{CONTAINER_LISTS, placement};
 use crate::kinds::by_name::ByName;
 use crate::kinds::check::Check;
 use crate::{Json, Set};
@@ -43,8 +43,7 @@ pub(super) fn validate(spec: &Check, old: &Json) {
     if old["schedulingGates"].is_set() {
         narrowing(spec, old);
         rest.set("nodeSelector", &old["nodeSelector"]);
-        let others = |spec: &Json| spec["affinity"].clone().with("nodeAffinity", Json::Null).map().clone();
-        if others(&rest) == others(old) {
+        if placement::has_same_pod_affinities(&rest, old) {
             rest.set("affinity", &old["affinity"]);
         }
     }

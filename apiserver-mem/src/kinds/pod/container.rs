@@ -15,13 +15,13 @@ pub(super) struct Surroundings<'a> {
     spec: &'a Json,
     volumes: ByName<'a>,
     claims: ByName<'a>,
-    /// Each list with its field.
-    pub(super) containers: Vec<(&'static str, ByName<'a>)>,
+    /// The lists that a pod is created with, each with its field.
+    pub(super) containers: [(&'static str, ByName<'a>); 2],
 }
 
 impl Surroundings<'_> {
     pub(super) fn of(spec: &Json) -> Surroundings<'_> {
-        let containers = super::CONTAINER_LISTS.into_iter().map(|list| (list, ByName::of(&spec[list]))).collect();
+        let containers = super::CONTAINER_LISTS.map(|list| (list, ByName::of(&spec[list])));
         Surroundings {
             spec,
             volumes: ByName::of(&spec["volumes"]),
@@ -34,7 +34,7 @@ impl Surroundings<'_> {
 /// One that is added to a running pod, for which the kubelet has prepared no part of a volume.
 fn ephemeral(container: &Check, pod: &Surroundings) {
     let target = container.get("targetContainerName");
-    if target.is_set() && !pod.containers.iter().any(|(list, its)| *list != "ephemeralContainers" && its.has(&target)) {
+    if target.is_set() && !pod.containers.iter().any(|(_, list)| list.has(&target)) {
         target.not_found();
     }
     for mount in container.get("volumeMounts").each() {

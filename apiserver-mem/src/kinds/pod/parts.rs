@@ -2,12 +2,10 @@
 
 use super::resources::quality_of_service;
 use super::{MIRROR, validate_own_spec};
-use crate::api::PodSpec;
+use crate::api::{CONTAINER_LISTS, PodSpec};
 use crate::kinds::by_name::ByName;
 use crate::kinds::check::Check;
 use crate::{Json, Object, Subresource};
-
-const RESIZABLE: [&str; 2] = ["containers", "initContainers"];
 
 /// The stored spec, with as much of the given one as the subresource takes.
 pub(crate) fn spec_after(subresource: Subresource, given: &Json, stored: &Json) -> Json {
@@ -15,7 +13,7 @@ pub(crate) fn spec_after(subresource: Subresource, given: &Json, stored: &Json) 
         return stored.clone().with("ephemeralContainers", &given["ephemeralContainers"]);
     }
     // Other containers than the stored ones are kept, so that they are refused.
-    RESIZABLE.into_iter().fold(stored.clone(), |spec, list| {
+    CONTAINER_LISTS.into_iter().fold(stored.clone(), |spec, list| {
         let resized = |(old, new): (&Json, &Json)| {
             old.clone().with("resources", &new["resources"]).with("resizePolicy", &new["resizePolicy"])
         };
@@ -73,7 +71,7 @@ fn resize(spec: &Check, old: &Object) {
         running.is_some_and(|it| it["resources"].is_null()),
         "Pod running on node without support for resize",
     );
-    for list in RESIZABLE {
+    for list in CONTAINER_LISTS {
         let containers = spec.get(list);
         if containers.items().len() != was[list].items().len() {
             containers.forbidden(format_args!("{list} may not be added or removed on resize"));

@@ -29,6 +29,12 @@ pub(super) fn affinity(affinity: &Check) {
     }
 }
 
+/// Whether two specs have the same `affinity`, apart from that to nodes.
+pub(in crate::kinds) fn has_same_pod_affinities(left: &Json, right: &Json) -> bool {
+    let to_pods = |spec: &Json| spec["affinity"].clone().with("nodeAffinity", Json::Null);
+    to_pods(left).map() == to_pods(right).map()
+}
+
 pub(in crate::kinds) fn node_selector(selector: &Check) {
     let terms = selector.get("nodeSelectorTerms");
     terms.required_because("must have at least one node selector term");
@@ -39,14 +45,11 @@ pub(in crate::kinds) fn node_selector(selector: &Check) {
 fn node_term(term: &Check, is_required: bool) {
     for expression in term.get("matchExpressions").each() {
         let values = expression.get("values");
-        match (expression["operator"].str(), values.items().len()) {
-            ("In" | "NotIn", 1..) | ("Exists" | "DoesNotExist", 0) | ("Gt" | "Lt", 1) => {}
-            ("In" | "NotIn", _) => values.missing("must be specified when `operator` is 'In' or 'NotIn'"),
-            ("Gt" | "Lt", _) => values.missing("must be specified single value when `operator` is 'Lt' or 'Gt'"),
-            ("Exists" | "DoesNotExist", _) => {
-                values.forbidden("may not be specified when `operator` is 'Exists' or 'DoesNotExist'");
-            }
-            _ => expression.get("operator").invalid("not a valid selector operator"),
+        if matches!(expression["operator"].str(), "Gt" | "Lt") {
+            let why = "must be specified single value when `operator` is 'Lt' or 'Gt'";
+            values.missing_if(values.items().len() != 1, why);
+        } else {
+            metadata::selector_operator(&expression);
         }
         expression.get("key").follows(names::qualified);
         // Kubernetes lets a preferred term have values that no label could.
@@ -151,13 +154,15 @@ fn toleration(toleration: &Check) {
 /// Turns `matchLabelKeys` and `mismatchLabelKeys` into conditions on the values that the pod itself has.
 pub(super) fn resolve_label_keys(spec: &mut Json, labels: &Map) {
     let resolve = |term: &mut Json| {
+        let mut added = Vec::new();
         for (field, operator) in [("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")] {
-            for key in term[field].clone().items() {
-                if let Some(value) = labels.get(key.str()).filter(|_| term["labelSelector"].is_set()) {
-                    let expression = json! { "key": key, "operator": operator, "values": [value] };
-                    term["labelSelector"].push("matchExpressions", expression);
-                }
+            for key in term[field].items() {
+                let value = labels.get(key.str());
+                added.extend(value.map(|value| json! { "key": key, "operator": operator, "values": [value] }));
             }
+        }
+        if !added.is_empty() && term["labelSelector"].is_set() {
+            term["labelSelector"]["matchExpressions"].items_mut().extend(added);
         }
     };
     let mut in_list = |path: &str, inner: Option<&str>| {

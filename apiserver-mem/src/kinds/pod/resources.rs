@@ -4,9 +4,9 @@ use crate::api::{Amounts, PodSpec};
 use crate::kinds::by_name::ByName;
 use crate::kinds::check::{Check, Shared};
 use crate::names::{is_extended, is_huge_pages};
+use crate::quota::COMPUTE;
 use crate::{Json, Quantity, Tally, names};
 
-const CONTAINER_RESOURCES: [&str; 3] = ["cpu", "ephemeral-storage", "memory"];
 /// What a quota can count without a domain before it. Each is a whole number.
 const OBJECT_COUNTS: [&str; 9] = [
     "configmaps",
@@ -22,7 +22,7 @@ const OBJECT_COUNTS: [&str; 9] = [
 
 /// The name of a resource that a container can ask for.
 pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
-    if CONTAINER_RESOURCES.contains(&name) || is_huge_pages(name) {
+    if COMPUTE.contains(&name) || is_huge_pages(name) {
         return None;
     }
     // A quota counts an extended resource under this prefix, so the name itself may not have it.
@@ -37,7 +37,7 @@ pub(in crate::kinds) fn container_resource(name: &str) -> Option<&'static str> {
 /// The name of a resource that a quota can limit.
 pub(in crate::kinds) fn quota_resource(name: &str) -> Option<&'static str> {
     let bare = name.strip_prefix("requests.").or(name.strip_prefix("limits.")).unwrap_or(name);
-    let is_standard = CONTAINER_RESOURCES.contains(&bare)
+    let is_standard = COMPUTE.contains(&bare)
         || OBJECT_COUNTS.contains(&name)
         || name == "requests.storage"
         || (is_huge_pages(bare) && !name.starts_with("limits."));
@@ -107,11 +107,6 @@ fn requests_and_limits(resources: &Check) {
     resources.forbidden_if(lacks_base, "HugePages require cpu or memory");
 }
 
-/// What the containers together ask for, in thousandths.
-fn requested(spec: &Json, name: &str) -> i128 {
-    Tally::of_containers(PodSpec(spec), "requests").get(name).millis()
-}
-
 /// The resources that a pod states for itself, which must cover those of its containers.
 pub(super) fn of_pod(resources: &Check, spec: &Json) {
     of_container(resources, &ByName::of(&spec["resourceClaims"]));
@@ -122,9 +117,10 @@ pub(super) fn of_pod(resources: &Check, spec: &Json) {
             entry.showing(&name.into()).one_of(&["cpu", "hugepages-", "memory"]);
         }
     }
+    let requested = Tally::of_containers(PodSpec(spec), "requests");
     for (name, request) in resources.get("requests").entries() {
         let why = "must be greater than or equal to aggregate container requests";
-        request.invalid_if(request.millis() < requested(spec, name), why);
+        request.invalid_if(request.millis() < requested.get(name).millis(), why);
     }
 }
 

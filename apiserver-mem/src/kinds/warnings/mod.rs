@@ -12,7 +12,7 @@ use crate::api::ServiceSpec;
 use crate::{Json, Kind, Object, names};
 
 /// The warnings for an object that was just created.
-pub fn warnings(object: &Object) -> Vec<String> {
+pub(crate) fn warnings(object: &Object) -> Vec<String> {
     let mut all = about_content(object);
     let is_host_name = matches!(
         object.kind,
@@ -33,7 +33,7 @@ pub fn warnings(object: &Object) -> Vec<String> {
 }
 
 /// The warnings for an object that was just changed from `old`.
-pub fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
+pub(crate) fn update_warnings(object: &Object, old: &Object) -> Vec<String> {
     // A client is warned again only if it changed the spec, and never for a pod, whose spec is mostly fixed.
     let is_news = object.kind != Kind::POD && (object.generation == 0 || object.generation != old.generation);
     if is_news { about_content(object) } else { Vec::new() }
@@ -60,7 +60,7 @@ fn about_content(object: &Object) -> Vec<String> {
         Kind::POD_TEMPLATE => pod_spec(&root.get("template.spec")),
         _ => {}
     });
-    let found = found.into_iter().map(|cause| format!("{}: {}", cause.field, cause.message));
+    let found = found.iter().map(ToString::to_string);
     found.chain((object.kind == Kind::SERVICE).then(|| service(&object.body["spec"])).into_iter().flatten()).collect()
 }
 

@@ -34,7 +34,7 @@ impl Handler<'_> {
     fn act_for(&mut self, signer: &str, verb: &str, request: &Object) -> Result<()> {
         let to = |name: &str| Permission::new(verb, request.kind.group, "signers", &Key::cluster(name));
         let domain = to(&format!("{}/*", signer.split('/').next().unwrap_or_default()));
-        let needed = if self.server.rbac().allows(&self.user, &domain) { domain } else { to(signer) };
+        let needed = if self.server.allows(&self.user, &domain) { domain } else { to(signer) };
         self.require(needed).map_err(|_| {
             self.refuse(request, &format!("user not permitted to {verb} requests with signerName {signer:?}"))
         })

@@ -36,7 +36,7 @@ impl Handler<'_> {
 
     fn check_role(&mut self, role: &Object, stored: Option<&Object>) -> Result<()> {
         let escalate = Permission::on("escalate", self.resource, Subresource::None, &self.key);
-        let is_free = self.server.rbac().allows(&self.user, &escalate);
+        let is_free = self.server.allows(&self.user, &escalate);
         let aggregates = [Some(role), stored].iter().flatten().any(|it| it.body["aggregationRule"].is_set());
         let granted = granted_by(role.body["rules"].items(), role).filter(|_| !aggregates);
         match granted {
@@ -57,14 +57,13 @@ impl Handler<'_> {
     }
 
     fn check_binding(&mut self, binding: &Object) -> Result<()> {
-        let rbac = self.server.rbac();
         let role = role_of(binding);
         let plural = if role.namespace.is_empty() { "clusterroles" } else { "roles" };
         let bind = Permission::new("bind", Kind::ROLE.group, plural, &binding.key.sibling(role.name.clone()));
-        let granted = rbac.rules_of_role(&role).and_then(|rules| granted_by(rules, binding));
+        let granted = self.server.rules_of_role(&role).and_then(|rules| granted_by(rules.items(), binding));
         self.note_needs([Need { permission: bind.clone(), instead: granted.clone() }], &[]);
         match granted {
-            _ if rbac.allows(&self.user, &bind) => Ok(()),
+            _ if self.server.allows(&self.user, &bind) => Ok(()),
             Some(granted) => self.require_held(binding, &granted),
             None => {
                 self.note_needs([], &[bind]);
@@ -100,12 +99,7 @@ impl Handler<'_> {
         let namespace = Some(params.namespace.as_str()).filter(|namespace| *namespace != "*").unwrap_or_default();
         let get = Permission::new("get", group, plural, &Key::new(namespace, params.name.clone()));
         self.require(get).map_err(|denial| {
-            let cause = Cause {
-                reason: "FieldValueForbidden",
-                field: field.into(),
-                message: format!("Forbidden: {}", denial.message),
-            };
-            Status::invalid(object.kind, &object.key.name, vec![cause])
+            Status::invalid(object.kind, &object.key.name, vec![Cause::forbidden(field, &denial.message)])
         })
     }
 

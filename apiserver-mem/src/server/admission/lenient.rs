@@ -92,8 +92,7 @@ impl Handler<'_> {
             _ => return Ok(()),
         };
         validated(object.kind, &object.key.name, &object.body, check).or_else(|refusal| {
-            let causes: Vec<_> =
-                refusal.causes.iter().map(|cause| format!("{}: {}", cause.field, cause.message)).collect();
+            let causes: Vec<_> = refusal.causes.iter().map(ToString::to_string).collect();
             self.refuse_or_note(object, &causes.join(", "), refusal)
         })
     }

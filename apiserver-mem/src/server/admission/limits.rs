@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::api::PodSpec;
 use crate::server::Handler;
-use crate::{Json, Kind, Object, Plugin, Quantity, Str, Tally};
+use crate::{Json, Kind, Object, Plugin, Quantity, Set, Str, Tally, aggregate};
 
 const ANNOTATION: &str = "kubernetes.io/limit-ranger";
 
@@ -42,13 +42,11 @@ impl Handler<'_> {
     /// What the first LimitRange that objects has against a new pod or a claim.
     pub(super) fn breach_of_limits(&self, object: &Object) -> Option<String> {
         self.limit_ranges(object).iter().find_map(|range| {
-            let mut breaches: Vec<String> = Vec::new();
+            let mut breaches = Set::default();
             for item in items(range) {
-                for breach in requirements(object, item["type"].str()).iter().flat_map(|it| it.breaches_of(item)) {
-                    breaches.extend((!breaches.contains(&breach)).then_some(breach));
-                }
+                breaches.extend(requirements(object, item["type"].str()).iter().flat_map(|it| it.breaches_of(item)));
             }
-            if breaches.len() > 1 { Some(format!("[{}]", breaches.join(", "))) } else { breaches.pop() }
+            aggregate(breaches)
         })
     }
 }

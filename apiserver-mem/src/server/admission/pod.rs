@@ -6,7 +6,7 @@ use crate::api::{PodSpec, Toleration, set_condition};
 use crate::kinds::pod::MIRROR;
 use crate::kinds::scheduling::SYSTEM_PRIORITIES;
 use crate::server::Handler;
-use crate::{Json, Key, Kind, Object, Plugin, Result, Str, Time, json};
+use crate::{Json, Key, Kind, Object, Plugin, Result, Set, Str, Time, json};
 
 thread_local! {
     // Every pod shares these. A copy per thread keeps parallel runs from fighting over their reference counts.
@@ -91,9 +91,10 @@ impl Handler<'_> {
         if scheduling["nodeSelector"].is_set() {
             spec["nodeSelector"].map_mut().overlay(scheduling["nodeSelector"].map());
         }
+        let mut present: Set<_> = spec["tolerations"].items().iter().cloned().collect();
         for toleration in scheduling["tolerations"].items() {
-            if !spec["tolerations"].items().contains(toleration) {
-                spec.push("tolerations", toleration.clone());
+            if present.insert(toleration.clone()) {
+                spec["tolerations"].items_mut().push(toleration.clone());
             }
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::api::CONTAINER_LISTS;
 use crate::pod_security::{Standard, has_labels};
 use crate::server::Handler;
 use crate::{Json, Kind, Object, Result, Subresource};
@@ -80,5 +81,5 @@ impl Handler<'_> {
 }
 
 fn images(pod: &Object) -> impl Iterator<Item = &Json> {
-    ["containers", "initContainers"].into_iter().flat_map(|list| pod.body["spec"][list].items()).map(|it| &it["image"])
+    CONTAINER_LISTS.into_iter().flat_map(|list| pod.body["spec"][list].items()).map(|it| &it["image"])
 }

@@ -6,7 +6,7 @@ use super::{Task, in_version};
 use crate::cel::{Failure, Program, Variable};
 use crate::server::write::PendingWrite;
 use crate::server::{Handler, Server};
-use crate::{Json, Kind, Map, Object, Plugin, Request, Resource, Result, Selector, Str, Subresource, json};
+use crate::{Json, Kind, Map, Object, Plugin, Request, Resource, Result, Selector, Str, Subresource, aggregate, json};
 
 /// What one expression may cost.
 const BUDGET: u64 = 2_000_000;
@@ -75,11 +75,7 @@ impl Server {
 impl Handler<'_> {
     /// The version in which one of the rules takes a write. `criteria` has the `matchPolicy`.
     pub(super) fn version_for(&self, write: &PendingWrite, rules: &Json, criteria: &Json) -> Option<Str> {
-        let equivalents = self
-            .server
-            .registry
-            .served()
-            .filter(|it| it.stored_kind() == self.resource.kind && it.has(self.subresource));
+        let equivalents = self.server.registry.versions(self.resource.kind).filter(|it| it.has(self.subresource));
         let equivalents = equivalents.filter(|_| criteria["matchPolicy"].str() != "Exact");
         let applies = |rule: &&Json| {
             let names = rule["resourceNames"].items();
@@ -196,7 +192,6 @@ impl Scope {
         if results.contains(&Ok(false.into())) {
             return Ok(false);
         }
-        let mut errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
-        if errors.len() > 1 { Err(format!("[{}]", errors.join(", "))) } else { errors.pop().map_or(Ok(true), Err) }
+        aggregate(results.into_iter().filter_map(Result::err)).map_or(Ok(true), Err)
     }
 }

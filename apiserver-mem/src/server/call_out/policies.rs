@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::Task;
 use super::matching::Scope;
 use crate::cel::{Program, VARIABLES, Variable};
-use crate::server::Handler;
 use crate::server::write::PendingWrite;
-use crate::{Json, Kind, Object, Reason, Request, Result, Selector, Status, Str, Verb};
+use crate::server::{Handler, Server};
+use crate::{Json, Kind, Object, Reason, Request, Result, Selector, Status, Str, Table, Verb};
 
 /// What a policy has against a write.
 struct Objection {
@@ -21,13 +21,30 @@ impl From<String> for Objection {
     }
 }
 
+impl Server {
+    fn bindings_by_policy(&self) -> Table<Str, Vec<Arc<Object>>> {
+        let mut by_policy = Table::<_, Vec<_>>::default();
+        for binding in self.configurations(Kind::POLICY_BINDING) {
+            by_policy.entry(binding.body["spec"]["policyName"].to_str()).or_default().push(binding);
+        }
+        by_policy
+    }
+}
+
 impl Task {
     pub(super) async fn apply_policies(&self, request: &Request, write: &PendingWrite) -> Result<()> {
         let policies = self.server().configurations(Kind::POLICY);
         let mut verdict = Ok(());
+        let (mut known, mut by_policy) = (0, Table::default());
         for policy in policies {
+            // The bindings may have changed while a conversion was awaited.
+            let latest = self.server().store.last_change(Kind::POLICY_BINDING);
+            if std::mem::replace(&mut known, latest) != latest {
+                by_policy = self.server().bindings_by_policy();
+            }
+            let own = by_policy.swap_remove(&policy.key.name).unwrap_or_default();
             let Some((version, bindings)) =
-                self.with_handler(request, |handler, _| Ok(handler.bindings_for(&policy, write)))?
+                self.with_handler(request, |handler, _| Ok(handler.bindings_for(&policy, own, write)))?
             else {
                 continue;
             };
@@ -72,11 +89,13 @@ impl Task {
             }
             (false, None) => Str::default(),
         };
-        let selector = Selector::from_json(&reference["selector"]);
-        let mut found = self.server().store.in_name_order(resource.stored_kind(), &namespace);
-        found.retain(|it| {
-            reference["name"].as_str().map_or_else(|| selector.matches(&it.labels), |name| it.key.name == name)
-        });
+        let found = if let Some(name) = reference["name"].as_str() {
+            Vec::from_iter(self.server().peek_in(resource.stored_kind(), &namespace, &name.into()).cloned())
+        } else {
+            let selector = Selector::from_json(&reference["selector"]);
+            let all = self.server().store.in_name_order(resource.stored_kind(), &namespace);
+            all.into_iter().filter(|it| selector.matches(&it.labels)).collect()
+        };
         if found.is_empty() && reference["parameterNotFoundAction"].str() == "Deny" {
             return unusable("no params found for policy binding with `Deny` parameterNotFoundAction");
         }
@@ -86,8 +105,13 @@ impl Task {
 }
 
 impl Handler<'_> {
-    /// The version in which a policy takes a write, and its bindings that do too, if there are any.
-    fn bindings_for(&self, policy: &Object, write: &PendingWrite) -> Option<(Str, Vec<Arc<Object>>)> {
+    /// The version in which a policy takes a write, and those of its bindings that do too, if there are any.
+    fn bindings_for(
+        &self,
+        policy: &Object,
+        mut bindings: Vec<Arc<Object>>,
+        write: &PendingWrite,
+    ) -> Option<(Str, Vec<Arc<Object>>)> {
         let is_in_scope = |criteria: &Json| {
             self.is_selected(write, criteria)
                 && self.version_for(write, &criteria["excludeResourceRules"], criteria).is_none()
@@ -97,13 +121,11 @@ impl Handler<'_> {
         let version = self
             .version_for(write, &constraints["resourceRules"], constraints)
             .filter(|_| self.resource.allows(Verb::Get))?;
-        let mut bindings = self.server.configurations(Kind::POLICY_BINDING);
         bindings.retain(|binding| {
             let criteria = &binding.body["spec"]["matchResources"];
             let rules = &criteria["resourceRules"];
             let is_named = || rules.is_zero() || self.version_for(write, rules, criteria).is_some();
-            binding.body["spec"]["policyName"].str() == policy.key.name
-                && (criteria.is_null() || is_in_scope(criteria) && is_named())
+            criteria.is_null() || is_in_scope(criteria) && is_named()
         });
         (!bindings.is_empty() && is_in_scope(constraints)).then_some((version, bindings))
     }
