@@ -189,7 +189,7 @@ impl Explore {
     }
 
     fn tell(&self, stats: &SearchStats, found: &[Found], clock: &Stopwatch) -> Result<(), Failure> {
-        let summary = summary(stats, found, clock);
+        let summary = summary(stats, found, clock, !self.no_shrink);
         match self.format {
             Format::Text => {
                 print(found.iter().map(|it| Rendering(&it.report).text(true)).collect::<String>() + &summary)
@@ -243,13 +243,14 @@ fn claim_new_file(stem: &Path, first: u64) -> io::Result<PathBuf> {
     Err(io::ErrorKind::AlreadyExists.into())
 }
 
-fn summary(stats: &SearchStats, found: &[Found], clock: &Stopwatch) -> String {
+fn summary(stats: &SearchStats, found: &[Found], clock: &Stopwatch, is_shrunk: bool) -> String {
     let runs = format!("{} ({:.1} s)", counted(stats.runs, "run"), clock.seconds());
     let saved = |it: &Found| {
         let Counterexample { faults, hurries, .. } = it.counterexample;
         let hurried =
             if hurries > 0 { format!(" and {} cut short", counted(hurries, "settle")) } else { String::new() };
-        format!("shrunk to {}{hurried}, and written to {}", counted(faults, "fault"), it.file.display())
+        let how = if is_shrunk { "shrunk to" } else { "with" };
+        format!("{how} {}{hurried}, and written to {}", counted(faults, "fault"), it.file.display())
     };
     let interrupted = if clock.was_interrupted() { "Interrupted. " } else { "" };
     let mut lines = match found {

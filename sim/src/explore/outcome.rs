@@ -89,7 +89,7 @@ struct TraceEntry {
     what: String,
 }
 
-/// A shrunk failure.
+/// A failure, which is shrunk if the search was to.
 pub struct Counterexample {
     /// The one that it violates.
     pub invariant: String,

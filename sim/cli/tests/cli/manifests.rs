@@ -251,7 +251,7 @@ steps:
             &["explore", "s.yaml", "app.yaml", "-n", "shop", "--runs", "1", "--no-shrink", "--out", "c.yaml"],
         ),
         1,
-        &["few: for"],
+        &["few: for", "with 1 fault, and written to c.yaml"],
     );
     assert_ends(&towtank(&folder, &["run", "c.yaml"]), 1, &["few: for", "shop/web"]);
     let saved = fs::read_to_string(folder.path().join("c.yaml")).unwrap();
