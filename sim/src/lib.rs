@@ -49,7 +49,6 @@ mod guests;
 
 mod programs;
 
-mod bench;
 mod comparison;
 
 mod control_plane;
@@ -63,6 +62,7 @@ mod check;
 mod explore;
 mod serve;
 
+mod bench;
 mod testing;
 
 pub use error::Error;

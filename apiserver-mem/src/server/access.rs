@@ -114,9 +114,10 @@ impl Server {
         }))
     }
 
-    /// Whether the roles that are stored give a user a permission, whether or not the server goes by them.
-    pub fn roles_allow(&self, user: &UserInfo, permission: &Permission) -> bool {
-        Rbac::new(self.roles_and_bindings(), &DEFAULTS, false).allows(user, permission)
+    /// Tells whether the roles that are stored now give a user a permission, whether or not the server goes by them.
+    pub fn stored_roles(&self) -> impl Fn(&UserInfo, &Permission) -> bool + use<> {
+        let rbac = Rbac::new(self.roles_and_bindings(), &DEFAULTS, false);
+        move |user, permission| rbac.allows(user, permission)
     }
 
     fn roles_and_bindings(&self) -> Vec<Arc<Object>> {

@@ -14,8 +14,7 @@ use crate::driver::Driver;
 use crate::error::{Error, Place};
 use crate::past::{Subject, subject_of};
 use crate::plan::{
-    Drain, Fault, FaultChange, FaultStep, KindName, Plan, ProcessId, Rollout, Selection, Step, StepAction, WriteStep,
-    ZONE,
+    Drain, Fault, FaultChange, FaultStep, Plan, ProcessId, Rollout, Selection, Step, StepAction, WriteStep, ZONE,
 };
 use crate::report::{BLOCKED_DRAIN, BLOCKED_ROLLOUT, OUTAGE, RunReport};
 use crate::rollout::{self, is_manual, remaining};
@@ -67,13 +66,6 @@ impl Trial {
             Trial::Zone(zone) => node.labels.get_str(ZONE) == Some(zone),
             Trial::Upgrade | Trial::Restart(_) => false,
         }
-    }
-}
-
-pub(super) fn selection_of((kind, key): &Subject) -> Selection {
-    Selection {
-        name: Some(key.name.clone()),
-        ..Selection::of(&KindName::Known(*kind).to_string(), Some(&key.namespace))
     }
 }
 
@@ -151,7 +143,7 @@ impl Checker {
                 continue;
             }
             let trial = Trial::Restart(subject_of(workload));
-            let roll = |action| WriteStep::Rollout { workloads: selection_of(&subject_of(workload)), action };
+            let roll = |action| WriteStep::Rollout { workloads: Selection::only(&subject_of(workload)), action };
             let mut is_blocked = false;
             self.observe(stage, &trial, |this| {
                 let refusals = stage.driver.attempt(&roll(Rollout::Restart))?;
@@ -286,7 +278,7 @@ impl Stage<'_> {
 
     /// Waits for as long as it gets on.
     fn rolls_out(&self, workload: &Object) -> Result<bool, Halt> {
-        let (workloads, action) = (selection_of(&subject_of(workload)), Rollout::Status { timeout: None });
+        let (workloads, action) = (Selection::only(&subject_of(workload)), Rollout::Status { timeout: None });
         Ok(self.driver.attempt(&WriteStep::Rollout { workloads, action })?.is_empty())
     }
 }

@@ -4,19 +4,18 @@ use towtank_apiserver::patch::LAST_APPLIED;
 use towtank_apiserver::{Json, Kind, Map, Patch, Registry, Server, Set, Subresource, json};
 
 use super::causes::Cause;
-use super::trials::{Checker, Stage, Trial, selection_of, workloads};
+use super::trials::{Checker, Stage, Trial, workloads};
 use crate::cluster::Halt;
 use crate::driver::{Refusal, requests};
 use crate::past::{Subject, subject_of};
-use crate::plan::{Manifest, Plan, Step, StepAction, WriteStep};
+use crate::plan::{Manifest, Plan, Selection, Step, StepAction, WriteStep};
 use crate::report::REFUSED_EDIT;
 use crate::rollout::remaining;
 use crate::scenario::Scenario;
 use crate::text::shortened;
 
 fn manifests_of(plan: &Plan) -> Vec<Manifest> {
-    let is_accepted = |step: &&Step| matches!(&step.action, StepAction::Write { refused, .. } if refused.is_empty());
-    plan.steps.iter().filter(is_accepted).flat_map(Step::manifests).cloned().collect()
+    plan.steps.iter().flat_map(Step::accepted_manifests).cloned().collect()
 }
 
 /// The old release, and those of the scenario's own steps that do not depend on the new one.
@@ -64,7 +63,7 @@ impl Checker {
             this.failed_hooks(stage, Some(&Trial::Upgrade));
             for pruned in old.difference(&subjects(&new)) {
                 driver.attempt(&WriteStep::Delete {
-                    objects: selection_of(pruned),
+                    objects: Selection::only(pruned),
                     cascade: None,
                     grace_period: None,
                 })?;
@@ -108,7 +107,7 @@ fn restore_records(stage: &Stage, dumped: &[Json]) -> Result<Set<Subject>, Halt>
         let record = Map::from_iter([(LAST_APPLIED, annotations[LAST_APPLIED].as_str().unwrap_or("{}"))]);
         let patch = Patch::Merge(json! { "metadata": json! { "annotations": record } });
         stage.driver.attempt(&WriteStep::Patch {
-            objects: selection_of(&subject),
+            objects: Selection::only(&subject),
             subresource: Subresource::None,
             patch,
         })?;

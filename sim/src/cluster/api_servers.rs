@@ -33,6 +33,7 @@ pub(super) struct ApiServers {
 pub(super) struct Frozen {
     pub(super) fault: EntryId,
     pub(super) version: u64,
+    /// Each kind in the order of its keys.
     objects: Table<Kind, Vec<Arc<Object>>>,
 }
 
@@ -169,6 +170,7 @@ impl Frozen {
 
     /// Admission asks the store about a namespace only if the cache lacks it.
     pub(super) fn shows_as_active(&self, namespace: &str) -> bool {
-        self.all(Kind::NAMESPACE).iter().any(|it| it.key == Key::cluster(namespace) && !it.is_deleting())
+        let (all, key) = (self.all(Kind::NAMESPACE), Key::cluster(namespace));
+        all.binary_search_by(|it| it.key.cmp(&key)).is_ok_and(|index| !all[index].is_deleting())
     }
 }

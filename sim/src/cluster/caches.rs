@@ -69,7 +69,7 @@ impl Caches {
     pub(super) fn take_in(&mut self, kind: Kind, version: u64) -> Option<EntryId> {
         let (index, progress) = self.of(kind);
         let is_it = |(received, _): &(u64, EntryId)| *received == version;
-        // Unless the informer has been paused, it is the only one.
+        // Nearly always it is the oldest.
         if !progress.received.front().is_some_and(is_it) {
             let Some(place) = progress.received.iter().position(is_it) else { return progress.current };
             progress.received.drain(..place);

@@ -77,10 +77,15 @@ impl Cluster {
         self.expire(|_| true);
     }
 
+    /// Whether any process or controller is paused.
+    pub(crate) fn has_pause(&self) -> bool {
+        self.world().faults.find(|fault| matches!(fault, Fault::Pause(_))).is_some()
+    }
+
     /// Those in force, each with whether it has had an effect.
     pub(crate) fn faults_in_force(&self) -> Vec<(FaultChange, bool)> {
         let world = self.world();
-        let has_struck = |id| world.record.injections.iter().any(|it| it.entry == id && it.has_struck.get());
+        let has_struck = |id| world.record.injection(id).is_some_and(|it| it.has_struck.get());
         let each = world.faults.in_force().iter();
         each.map(|it| (FaultChange::Inject(it.fault.clone(), None), has_struck(it.id))).collect()
     }

@@ -116,7 +116,17 @@ impl Record {
         self.halts.pop_front()
     }
 
+    /// That of the fault which this entry began, if a step has asked for it.
+    pub(crate) fn injection(&self, fault: EntryId) -> Option<&Injection> {
+        self.injections.binary_search_by_key(&fault, |it| it.entry).ok().map(|index| &self.injections[index])
+    }
+
+    /// How often a promise was not checked.
+    pub(crate) fn unchecked(&self) -> u64 {
+        self.checks.promises.as_ref().map_or(0, |promises| promises.unchecked())
+    }
+
     pub(super) fn note_struck(&self, fault: EntryId) {
-        self.injections.iter().rfind(|it| it.entry == fault).inspect(|it| it.has_struck.set(true));
+        self.injection(fault).inspect(|it| it.has_struck.set(true));
     }
 }

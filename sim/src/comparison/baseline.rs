@@ -91,6 +91,9 @@ impl Baseline {
     ) -> Verdict {
         let identity = identity_of(object);
         let count = |write_log: &WriteLog| {
+            if !self.is_nameless(&identity) {
+                return write_log.counts.get(&(what, identity.clone())).copied().unwrap_or(0);
+            }
             let alike =
                 write_log.counts.iter().filter(|((other, its), _)| *other == what && self.is_like(its, &identity));
             alike.map(|(_, count)| count).sum::<u32>()
@@ -142,6 +145,9 @@ impl Baseline {
     }
 
     fn alike<'a>(&self, state: &'a EndState, identity: &Identity) -> Vec<&'a ComparableObject> {
+        if !self.is_nameless(identity) {
+            return state.get(identity).into_iter().flatten().collect();
+        }
         state.iter().filter(|(other, _)| self.is_like(other, identity)).flat_map(|(_, objects)| objects).collect()
     }
 

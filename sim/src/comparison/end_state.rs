@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use towtank_apiserver::patch::LAST_APPLIED;
 use towtank_apiserver::{Json, Key, Kind, Object, Registry, Server, Set, Str, Table, Time, format_str};
 
 use super::write_log::WriteLog;
@@ -12,7 +13,7 @@ const COUNTERS: [&str; 7] = [
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",
     "generation",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "managedFields",
     "observedGeneration",
     "resourceVersion",

@@ -12,7 +12,7 @@ use super::{Driver, requests};
 use crate::cluster::{FailedHook, Halt};
 use crate::past::subject_of;
 use crate::plan::{Manifest, Selection, Storage};
-use crate::references::{maker_of, needs, template_in};
+use crate::references::{Makers, needs, template_in};
 
 /// A quota limits nothing until its controller has counted, which on a cluster is before kubectl's next request.
 const TIME_TO_COUNT: Duration = Duration::from_millis(25);
@@ -148,12 +148,13 @@ impl Driver {
     fn find_makers(&self) {
         let world = &mut *self.cluster.world();
         let mut found = Vec::new();
+        let mut makers = Makers::of(world.server());
         self.needed.borrow_mut().retain(|(kind, needer, key)| {
             let is_filled = |it: &Arc<Object>| !it.body["data"].map().is_empty();
             if world.server().peek(*kind, key).is_some_and(is_filled) {
                 return false;
             }
-            let maker = maker_of(world.server(), *kind, key, needer).map(ToString::to_string);
+            let maker = makers.maker_of(*kind, key, needer).map(ToString::to_string);
             maker.map(|maker| found.push(((*kind, key.clone()), maker))).is_none()
         });
         world.record.makers.extend(found);

@@ -1,6 +1,6 @@
 //! `uid: $lookup` in an owner reference, since a file cannot know the UIDs of a run.
 
-use towtank_apiserver::{Json, Reason, Result, Server, Status};
+use towtank_apiserver::{Json, Key, Reason, Result, Server, Status};
 
 const PLACEHOLDER: &str = "$lookup";
 
@@ -19,9 +19,11 @@ pub(super) fn with_owner_uids(value: &Json, namespace: &str, server: &Server) ->
             let kind = value["kind"].str();
             let name = value["name"].str();
             let resource = server.registry().of_type(value["apiVersion"].str(), kind);
+            let nearby = resource
+                .and_then(|it| server.peek(it.kind, &Key::new(if it.namespaced { namespace } else { "" }, name)));
             let named =
                 resource.into_iter().flat_map(|it| server.peek_all(it.kind, "")).filter(|it| it.key.name == name);
-            let owner = named.min_by_key(|it| (it.key.namespace != namespace, &it.key));
+            let owner = nearby.or_else(|| named.min_by_key(|it| &it.key));
             let missing =
                 || Status::new(Reason::NotFound, format!("there is no {kind} {name:?} to look up the UID of"));
             Ok(value.clone().with("uid", &owner.ok_or_else(missing)?.uid))

@@ -180,13 +180,13 @@ impl Driver {
             self.note(|place| Note::NoSuchNamespace { place, namespace: namespace.clone() });
         }
         let check = || self.look(|server| check_expect(expect, server));
-        let before = steps[..index].iter().map(Step::kind).rfind(|kind| *kind != StepKind::Expect);
+        let before = || steps[..index].iter().map(Step::kind).rfind(|kind| *kind != StepKind::Expect);
         // On the wall clock or with real controllers, a `settle` is too short to be sure of.
-        if (self.clock.sleeps() || self.cluster.spec().control_plane.is_some()) && before == Some(StepKind::Settle) {
+        if (self.clock.sleeps() || self.cluster.spec().control_plane.is_some()) && before() == Some(StepKind::Settle) {
             self.wait_until(|| check().is_empty())?;
         }
         let violations = check();
-        if !violations.is_empty() && before.is_some_and(StepKind::writes) {
+        if !violations.is_empty() && before().is_some_and(StepKind::writes) {
             self.note(Note::NoTimePassed);
         }
         self.heed_all(violations, doubt)

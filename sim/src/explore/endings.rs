@@ -15,9 +15,8 @@ pub(super) struct Ending {
 /// None if the steps delete anything themselves, as their author has then said how it ends.
 pub(super) fn endings_of(plan: &Plan, steps: &[Step]) -> Vec<Ending> {
     let deletes = |step: &Step| matches!(step.action, StepAction::Write { write: WriteStep::Delete { .. }, .. });
-    let is_accepted = |step: &&Step| matches!(&step.action, StepAction::Write { refused, .. } if refused.is_empty());
     let mut created = Table::<(Str, Str, Str), &Manifest>::default();
-    for manifest in steps.iter().filter(is_accepted).flat_map(Step::manifests).filter(|it| it.is_custom()) {
+    for manifest in steps.iter().flat_map(Step::accepted_manifests).filter(|it| it.is_custom()) {
         let Selection { kind, namespace, name, .. } = selection_of(manifest);
         created.extend(name.filter(|name| !name.is_empty()).map(|name| ((kind, namespace, name), manifest)));
     }

@@ -20,7 +20,7 @@ use crate::error::Error;
 use crate::guests::Pace;
 use crate::invariants::{Author, EXPECT};
 use crate::plan::{
-    Doubt, FaultChange, FaultStep, Ignore, KindName, Plan, ProcessId, Selection, Signature, Step, StepAction, StepKind,
+    Doubt, FaultChange, FaultStep, Ignore, Plan, ProcessId, Selection, Signature, Step, StepAction, StepKind,
     Variation, WriteStep,
 };
 use crate::report::RunReport;
@@ -45,7 +45,7 @@ struct Base<'a> {
     sightings: Mutex<Table<Signature, RunReport>>,
 }
 
-/// Runs until a check fails or the budget is spent, and shrinks what it finds.
+/// Runs until a check fails or the budget is spent, and shrinks what it finds if the search is to.
 pub fn explore(scenario: &Scenario, search: &Search, observer: &Observer) -> Result<Explored, Error> {
     let mut base = Base::of(scenario, search)?;
     base.drop_refused_endings(&observer.is_over)?;
@@ -294,11 +294,7 @@ fn write_down_excuses(plan: &mut Plan, run: &Run) {
 
 /// The item of `ignore` that accepts a failure.
 fn accepting(Signature { check, object, .. }: &Signature) -> Ignore {
-    let objects = object.as_ref().map(|(kind, key)| Selection {
-        name: Some(key.name.clone()),
-        ..Selection::of(&KindName::Known(*kind).to_string(), Some(&key.namespace))
-    });
-    Ignore { check: check.clone(), objects }
+    Ignore { check: check.clone(), objects: object.as_ref().map(Selection::only) }
 }
 
 /// So that each write can be refused by itself.

@@ -52,7 +52,7 @@ impl Trial {
                 .filter(|it| it.by == Instigator::Search && it.has_struck.get())
                 .map(|it| it.step_name)
                 .collect(),
-            unchecked: world.record.checks.promises.as_ref().map_or(0, |promises| promises.unchecked()),
+            unchecked: world.record.unchecked(),
             digest: world.trace().digest(),
             footprint: Footprint::of(world.trace()),
             ..Trial::default()

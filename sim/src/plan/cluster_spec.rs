@@ -12,7 +12,7 @@ use super::real_names::is_stand_in;
 use super::{ApiServer, ControllerSet, NodeId, NodePool, NodePools, ProcessId, Target};
 use crate::error::Error;
 
-/// As many as Kubernetes supports.
+/// Twice as many as Kubernetes supports.
 const MOST_NODES: usize = 10_000;
 pub(crate) const MOST_REPLICAS: usize = 9;
 
@@ -143,9 +143,14 @@ impl ClusterSpec {
 
     /// In the order in which they start.
     pub(crate) fn built_in_processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
+        self.central_processes().chain(self.node_ids().map(ProcessId::Kubelet))
+    }
+
+    /// The built-in ones but for the kubelets.
+    fn central_processes(&self) -> impl Iterator<Item = ProcessId> + use<> {
         let managers = (0..self.controller_managers).map(ProcessId::ControllerManager);
         let stand_ins = self.control_plane.as_ref().map(|_| ProcessId::StandIns);
-        managers.chain([ProcessId::Scheduler]).chain(stand_ins).chain(self.node_ids().map(ProcessId::Kubelet))
+        managers.chain([ProcessId::Scheduler]).chain(stand_ins)
     }
 
     /// Of every node that has a kubelet, whether or not it has joined yet.
@@ -158,11 +163,17 @@ impl ClusterSpec {
         self.nodes + self.pools.names.len()
     }
 
-    /// The index of the node of this name, if it has a kubelet.
-    pub(crate) fn node_index(&self, name: &str) -> Option<usize> {
+    /// The node of this name, if it has a kubelet.
+    fn node_named(&self, name: &str) -> Option<NodeId> {
         let numbered = name.strip_prefix("node-").and_then(|index| index.parse().ok());
         let numbered = numbered.filter(|index| *index < self.nodes && kubelet::node_name(*index) == name);
-        numbered.or_else(|| Some(self.nodes + self.pools.names.get_index_of(name)?))
+        let of_pool =
+            || self.pools.names.get_full(name).map(|(index, _, name)| NodeId::named(self.nodes + index, name));
+        numbered.map(NodeId::numbered).or_else(of_pool)
+    }
+
+    pub(crate) fn node_index(&self, name: &str) -> Option<usize> {
+        self.node_named(name).map(|node| node.index)
     }
 
     /// Gives each node of a pool a kubelet. `is_first` is whether the cluster starts with them, or a step adds them.
@@ -206,7 +217,7 @@ impl ClusterSpec {
 
     pub(crate) fn add_operator(&mut self, name: &'static str) -> Result<(), Error> {
         let is_taken = self.controller_names().chain(["", "test", "user"]).any(|taken| taken == name)
-            || self.processes().any(|process| process.to_string() == name);
+            || self.find_process(name).is_some();
         if is_taken {
             let error = Error::new(format!("an operator cannot be named `{name}`")).about(name);
             return Err(error.help("each process and controller needs a name of its own"));
@@ -216,15 +227,24 @@ impl ClusterSpec {
     }
 
     fn processes(&self) -> impl Iterator<Item = ProcessId> {
+        self.all_but_kubelets().chain(self.node_ids().map(ProcessId::Kubelet))
+    }
+
+    fn all_but_kubelets(&self) -> impl Iterator<Item = ProcessId> {
         let operators = self.operators.iter().copied().map(ProcessId::Operator);
-        operators.chain(self.is_served.then_some(ProcessId::CLIENTS)).chain(self.built_in_processes())
+        operators.chain(self.is_served.then_some(ProcessId::CLIENTS)).chain(self.central_processes())
+    }
+
+    fn find_process(&self, name: &str) -> Option<ProcessId> {
+        let kubelet = || self.node_named(name).map(ProcessId::Kubelet);
+        self.all_but_kubelets().find(|process| process.to_string() == name).or_else(kubelet)
     }
 
     pub(crate) fn process_named(&self, name: &str) -> Result<ProcessId, Error> {
         let client = || {
             name.strip_prefix("client/").filter(|it| self.is_served && !it.contains(['/', ' '])).map(ProcessId::client)
         };
-        self.processes().find(|process| process.to_string() == name).or_else(client).ok_or_else(|| {
+        self.find_process(name).or_else(client).ok_or_else(|| {
             if self.controller_names().any(|controller| controller == name) {
                 let advice = "only `pause`, `fail` and `after` take a controller's name";
                 return Error::new(format!("`{name}` is a controller, not a process")).about(name).help(advice);
@@ -235,7 +255,7 @@ impl ClusterSpec {
 
     /// A process, or the caches of a controller that has its own.
     pub(crate) fn watcher_named(&self, name: &str) -> Result<ProcessId, Error> {
-        let mut own = self.built_in_processes().flat_map(|process| self.own_caches_of(process));
+        let mut own = self.central_processes().flat_map(|process| self.own_caches_of(process));
         own.find(|it| it.to_string() == name).map_or_else(|| self.process_named(name), Ok)
     }
 

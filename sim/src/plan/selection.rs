@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use towtank_apiserver::cel::Program;
-use towtank_apiserver::{Object, Registry, Resource, Selector, Str};
+use towtank_apiserver::{Key, Kind, Object, Registry, Resource, Selector, Str};
+
+use super::KindName;
 
 const LONGEST_CONDITION: usize = 4_096;
 
@@ -45,6 +47,12 @@ impl Selection {
     pub(crate) fn of(kind: &str, namespace: Option<&str>) -> Selection {
         let namespace = Selection::namespace_or_default(namespace);
         Selection { kind: kind.into(), namespace, name: None, labels: Selector::default() }
+    }
+
+    /// This one object.
+    pub(crate) fn only((kind, key): &(Kind, Key)) -> Selection {
+        let all = Selection::of(&KindName::Known(*kind).to_string(), Some(&key.namespace));
+        Selection { name: Some(key.name.clone()), ..all }
     }
 
     pub(crate) fn selects(&self, object: &Object, registry: &Registry) -> bool {

@@ -153,6 +153,12 @@ impl Step {
     pub(crate) fn manifests(&self) -> &[Manifest] {
         if let StepAction::Write { write: WriteStep::Apply(manifests), .. } = &self.action { manifests } else { &[] }
     }
+
+    /// None if the step is meant to be refused.
+    pub(crate) fn accepted_manifests(&self) -> &[Manifest] {
+        let is_accepted = matches!(&self.action, StepAction::Write { refused, .. } if refused.is_empty());
+        if is_accepted { self.manifests() } else { &[] }
+    }
 }
 
 impl Manifest {

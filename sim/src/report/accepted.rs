@@ -34,12 +34,14 @@ impl Accepted {
     }
 
     pub(crate) fn covers(&self, finding: &str, (kind, key): &Subject) -> bool {
-        let is_its_kind = kind.name.eq_ignore_ascii_case(&self.kind)
-            || Registry::default().spelled(&self.kind).is_some_and(|it| it.kind == *kind);
-        self.finding.is_none_or(|it| it == finding)
-            && is_its_kind
+        let is_its_kind = || {
+            kind.name.eq_ignore_ascii_case(&self.kind)
+                || Registry::default().spelled(&self.kind).is_some_and(|it| it.kind == *kind)
+        };
+        key.name == self.name.as_str()
+            && self.finding.is_none_or(|it| it == finding)
             && self.namespace.as_ref().is_none_or(|it| key.namespace == it.as_str())
-            && key.name == self.name.as_str()
+            && is_its_kind()
     }
 }
 

@@ -17,7 +17,7 @@ use crate::error::Place;
 use crate::invariants::Violation;
 use crate::past::{Subject, subject_of};
 use crate::plan::EPOCH;
-use crate::references::backer_of;
+use crate::references::Makers;
 use crate::text::counted;
 use crate::trace::{Entry, EntryId, FaultSpan, Happening, Note, Stats};
 use crate::upstream::Occurrence;
@@ -114,7 +114,8 @@ impl RunReport {
             let hindrance = || world.record.hindrances.get(&object.uid).cloned();
             Some((object.clone(), server.inert(object).pop().map(|it| it.to_string()).or_else(hindrance)?))
         };
-        let backed = |service: &Arc<Object>| Some((subject_of(service), backer_of(server, service)?));
+        let mut backers = Makers::of(server);
+        let backed = |service: &Arc<Object>| Some((subject_of(service), backers.backer_of(service)?));
         let mut makers = world.record.makers.clone();
         makers.extend(StoredObjects(&objects).of(Kind::SERVICE).iter().filter_map(backed));
         RunReport {
@@ -127,7 +128,7 @@ impl RunReport {
             notes: world.record.notes.iter().map(ToString::to_string).chain(notes_on(&set_aside)).collect(),
             out_of_reach: world.record.out_of_reach(),
             length: world.trace().len(),
-            unchecked: world.record.checks.promises.as_ref().map_or(0, |promises| promises.unchecked()),
+            unchecked: world.record.unchecked(),
             stats: world.trace().stats(),
             digest: world.trace().digest(),
             ended: world.now(),

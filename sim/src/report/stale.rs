@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use towtank_apiserver::{Change, Key, Kind, Object, Set, Time};
 
-use super::story::{concerns, fields};
+use super::story::{Concern, fields};
 use crate::cluster::{Cluster, World};
 use crate::invariants::Violation;
 use crate::plan::Actor;
@@ -41,10 +41,11 @@ pub(super) fn view_behind(cluster: &Cluster, violation: &Violation) -> Option<St
         Happening::Wrote { actor, change, .. } => (*actor, &change.object.key),
         _ => return None,
     };
+    let violation = &Concern::of(violation);
     let followed = cluster.kinds_followed_by(actor.process);
     let world = cluster.world();
     // A cache that a fault has kept behind is shown too, if it lacks anything that concerns the violation.
-    let is_lacking = |kind| world.past().missed(&began, kind).any(|it| concerns(violation, it.object()));
+    let is_lacking = |kind| world.past().missed(&began, kind).any(|it| violation.concerns(it.object()));
     let held = began.causes.caches().iter().filter(|it| it.fault.is_some() && is_lacking(it.kind)).map(|it| it.kind);
     let kinds = violation.subjects.iter().map(|(kind, _)| *kind).chain(held);
     let kinds: Set<Kind> = kinds.filter(|it| followed.contains(it)).collect();
@@ -65,7 +66,7 @@ fn moment_of_reading(world: &World, violation: &Violation) -> Option<Entry> {
 /// The cluster as it was just before one entry of the trace, as far as it concerns a violation.
 struct Moment<'a> {
     world: &'a World,
-    violation: &'a Violation,
+    violation: &'a Concern<'a>,
     entry: EntryId,
 }
 
@@ -86,7 +87,7 @@ impl Moment<'_> {
         let cached = self.undoing(kind, |_, change| is_unseen(change));
         let missed = self.writes(kind).filter(|(entry, change)| *entry < self.entry && is_unseen(change));
         let missed: Vec<_> =
-            missed.filter(|(_, change)| concerns(self.violation, &change.object)).map(|(entry, _)| entry).collect();
+            missed.filter(|(_, change)| self.violation.concerns(&change.object)).map(|(entry, _)| entry).collect();
         match missed.len() {
             0 => CacheView {
                 kind,
@@ -126,7 +127,7 @@ impl Moment<'_> {
                 None => objects.remove(&change.object.key),
             };
         }
-        objects.retain(|_, object| concerns(self.violation, object));
+        objects.retain(|_, object| self.violation.concerns(object));
         objects
     }
 

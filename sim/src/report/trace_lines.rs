@@ -1,7 +1,9 @@
 //! An entry of the trace as one line of JSON. Its keys are a stored format, to which a release may only add.
 
+use std::cell::LazyCell;
+
 use towtank_apiserver::{
-    Change, EventType, Json, Key, Kind, Map, Object, Registry, Str, Subresource, define, format_str, json,
+    Change, EventType, Json, Key, Kind, Map, Object, Registry, Set, Str, Subresource, define, format_str, json,
 };
 
 use super::run::RunReport;
@@ -53,8 +55,11 @@ pub(super) fn custom_group(kind: Kind) -> Option<&'static str> {
 
 fn with_causes(line: Json, entry: &Entry) -> Json {
     let (causes, caches) = (entry.causes.entries(), entry.causes.caches());
-    let is_shared = |kind: Kind| caches.iter().any(|other| other.kind != kind && other.kind.name == kind.name);
-    let name = |kind: Kind| match custom_group(kind).filter(|_| is_shared(kind)) {
+    let shared_names = LazyCell::new(|| {
+        let mut seen = Set::default();
+        Set::from_iter(caches.iter().map(|cache| cache.kind.name).filter(|name| !seen.insert(*name)))
+    });
+    let name = |kind: Kind| match custom_group(kind).filter(|_| shared_names.contains(kind.name)) {
         Some(group) => format_str!("{}.{group}", kind.name),
         None => Str::new_static(kind.name),
     };

@@ -106,10 +106,10 @@ pub(super) fn check(object: &Node, custom_kinds: &[String], is_refused: bool) ->
     let api_version = required("apiVersion")?;
     let kind = required("kind")?;
     let registry = Registry::default();
-    let is_custom = custom_kinds.iter().any(|custom| custom == kind.text());
+    let is_custom = || custom_kinds.iter().any(|custom| custom == kind.text());
     let Some(resource) = registry.exactly(api_version.text(), kind.text()) else {
         return match registry.all().find(|resource| resource.kind.name == kind.text()) {
-            _ if is_custom => Ok(()),
+            _ if is_custom() => Ok(()),
             Some(resource) => Err(api_version
                 .error(format!("{} is not served in `{}`", resource.kind, api_version.text()))
                 .help(format!("use `{}`", resource.api_version))),

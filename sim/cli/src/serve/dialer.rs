@@ -1,4 +1,5 @@
-//! The server's calls to webhooks, and the scheduler's to extenders. Nothing but loopback is dialled, no name is looked up, and no redirect is followed.
+//! The server's calls to webhooks, and the scheduler's to extenders. Nothing but loopback is dialled, no
+//! name is looked up, and no redirect is followed.
 
 use std::error::Error;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -5,7 +5,7 @@ use towtank_apiserver::{Key, Kind, Object, Set, Subresource};
 use towtank_controllers::kubelet;
 
 use super::wording::matters;
-use super::{concerns, is_telling_refusal};
+use super::{Concern, is_telling_refusal};
 use crate::difference::field_changes;
 use crate::driver::Failure;
 use crate::invariants::Violation;
@@ -18,7 +18,7 @@ const MOST_OBJECTS: usize = 3;
 
 pub(super) struct Causes<'a> {
     past: Past<'a>,
-    violation: &'a Violation,
+    violation: &'a Concern<'a>,
     family: Set<Subject>,
     found: Set<EntryId>,
 }
@@ -34,7 +34,7 @@ pub(in crate::report) fn objects_concerned(violation: &Violation, past: Past) ->
 }
 
 impl<'a> Causes<'a> {
-    pub(super) fn of(Failure { violation, race, .. }: &'a Failure, past: Past<'a>) -> Causes<'a> {
+    pub(super) fn of(Failure { race, .. }: &Failure, violation: &'a Concern<'a>, past: Past<'a>) -> Causes<'a> {
         let mut causes = Causes { past, violation, family: objects_concerned(violation, past), found: Set::default() };
         causes.found.extend(race.iter().flat_map(|race| &race.entries));
         match violation.culprit.and_then(|culprit| past.trace.get(culprit)) {
@@ -53,7 +53,7 @@ impl<'a> Causes<'a> {
         let reading = self.past.reconcile_of(culprit).unwrap_or(culprit);
         self.found.extend([Some(culprit.id), culprit.causes.fault, reading.causes.fault].into_iter().flatten());
         for cache in reading.causes.caches() {
-            let missed = self.past.missed(reading, cache.kind).find(|it| concerns(self.violation, it.object()));
+            let missed = self.past.missed(reading, cache.kind).find(|it| self.violation.concerns(it.object()));
             let is_awaited = cache.version.is_none() && self.family.iter().any(|(kind, _)| *kind == cache.kind);
             self.found.extend(cache.fault.filter(|_| missed.is_some() || is_awaited));
             self.found.extend(missed.filter(|_| cache.fault.is_some()).map(Written::id));

@@ -4,6 +4,7 @@
 //! room. A fault is told unless the run has been seen to fail without it.
 
 mod causes;
+mod concern;
 mod wording;
 
 use towtank_apiserver::{Change, Kind, Object, Set, Subresource, Table, Time, Verb};
@@ -11,12 +12,11 @@ use towtank_controllers::leader_election::Lock;
 
 use self::causes::Causes;
 pub(super) use self::causes::objects_concerned;
+pub(super) use self::concern::Concern;
 pub(super) use self::wording::fields;
 use self::wording::line_for;
 use crate::cluster::{Instigator, World};
 use crate::driver::Failure;
-use crate::invariants::Violation;
-use crate::past::{Subject, subject_of};
 use crate::plan::{Fault, FaultChange, ProcessId};
 use crate::text::{counted, listing};
 use crate::trace::{Entry, EntryId, Happening, RequestType, StepSource};
@@ -103,8 +103,8 @@ impl StoryLine {
 
 impl Story {
     pub(super) fn of(world: &World, failure: &Failure) -> Story {
-        let violation = &failure.violation;
-        let causes = Causes::of(failure, world.past());
+        let violation = &Concern::of(&failure.violation);
+        let causes = Causes::of(failure, violation, world.past());
         let mut story = Story::default();
         let mut step = String::new();
         let mut injected = Vec::<(&Fault, EntryId)>::new();
@@ -126,9 +126,10 @@ impl Story {
                 continue;
             }
             let Some(line) = line_for(entry, &step, violation, world.past()) else { continue };
-            let by = world.record.injections.iter().find(|it| Some(it.entry) == fault).map(|it| it.by);
+            let by = fault.and_then(|fault| world.record.injection(fault)).map(|it| it.by);
             let fault_step = if let Some(Instigator::Step(index)) = by { Some(index) } else { None };
-            story.faults.extend(fault_step.zip(injected.iter().rfind(|it| Some(it.1) == fault).map(|it| it.0.clone())));
+            let asked_for = |step| Some((step, injected.iter().rfind(|it| Some(it.1) == fault)?.0.clone()));
+            story.faults.extend(fault_step.and_then(asked_for));
             let is_step = entry.write().is_some_and(|(actor, _)| actor.process == ProcessId::User);
             let line = StoryLine { entries: vec![entry.id], is_cause, is_step, fault_step, ..line };
             story.add(line, entry.write().is_none());
@@ -161,7 +162,8 @@ impl Story {
     /// The faults that it tells of although no cause in the trace leads to them, by the index of their step.
     pub(super) fn suspects(&self) -> Table<usize, Fault> {
         let mut suspects = self.faults.clone();
-        suspects.retain(|step, _| !self.lines.iter().any(|line| line.is_cause && line.fault_step == Some(*step)));
+        let causes: Set<_> = self.lines.iter().filter(|it| it.is_cause).filter_map(|it| it.fault_step).collect();
+        suspects.retain(|step, _| !causes.contains(step));
         suspects
     }
 
@@ -202,20 +204,6 @@ fn step_name(number: usize, source: StepSource) -> String {
     }
 }
 
-/// Whether the object is one of the violation's subjects, or depends on one.
-pub(super) fn concerns(violation: &Violation, object: &Object) -> bool {
-    violation.wanted.as_ref().is_some_and(|(kind, _)| *kind == object.kind)
-        || violation.subjects.iter().any(|(kind, key)| {
-            let mut owners = object.owner_references.iter();
-            (*kind, key) == (object.kind, &object.key)
-                || key.namespace == object.key.namespace && owners.any(|it| it.kind == kind.name && it.name == key.name)
-        })
-}
-
-fn has_kind(violation: &Violation, kind: Kind) -> bool {
-    violation.wanted.iter().map(|it| it.0).chain(violation.subjects.iter().map(|it| it.0)).any(|it| it == kind)
-}
-
 /// Conflicts over updates, and deletes that come too late, are routine for a controller.
 fn is_telling_refusal(RequestType { verb, subresource, .. }: RequestType, code: u16) -> bool {
     let is_create = verb == Verb::Create && subresource == Subresource::None;
@@ -223,12 +211,12 @@ fn is_telling_refusal(RequestType { verb, subresource, .. }: RequestType, code: 
 }
 
 /// Of what is not known to be a cause.
-fn is_worth_telling(entry: &Entry, violation: &Violation) -> bool {
+fn is_worth_telling(entry: &Entry, violation: &Concern) -> bool {
     match &entry.what {
         Happening::Fault(_) | Happening::Exit { .. } | Happening::Failed { .. } => true,
         Happening::Fetched { .. } => entry.causes.fault.is_some(),
         Happening::Answered { request, code, .. } => {
-            is_telling_refusal(request.request_type, *code) && has_kind(violation, request.request_type.kind)
+            is_telling_refusal(request.request_type, *code) && violation.has_kind(request.request_type.kind)
         }
         Happening::Wrote { actor, subresource, change, .. } => {
             is_telling_write(change, *subresource, actor.process == ProcessId::User, violation)
@@ -237,9 +225,9 @@ fn is_worth_telling(entry: &Entry, violation: &Violation) -> bool {
     }
 }
 
-fn is_telling_write(change: &Change, subresource: Subresource, is_users: bool, violation: &Violation) -> bool {
+fn is_telling_write(change: &Change, subresource: Subresource, is_users: bool, violation: &Concern) -> bool {
     let object = &change.object;
-    let is_related = concerns(violation, object) || change.previous.as_ref().is_some_and(|it| concerns(violation, it));
+    let is_related = violation.concerns(object) || change.previous.as_ref().is_some_and(|it| violation.concerns(it));
     // A check that names no culprit may well be about a status, and about whatever the steps did.
     let is_about_state = violation.culprit.is_none();
     let is_forced = |it: &Object| it.kind == Kind::POD && it.deletion_grace_period_seconds == Some(0);
@@ -250,15 +238,12 @@ fn is_telling_write(change: &Change, subresource: Subresource, is_users: bool, v
         _ if Lock::holder(object).is_some() => {
             change.previous.as_ref().is_some_and(|old| Lock::holder(old) != Lock::holder(object))
         }
-        _ if is_users => {
-            let is_near = |(_, key): &Subject| ["", &key.namespace].contains(&object.key.namespace.as_str());
-            is_related || is_about_state && violation.subjects.iter().any(is_near) || violation.wanted.is_some()
-        }
+        _ if is_users => is_related || is_about_state && violation.is_near(object) || violation.wanted.is_some(),
         // Their statuses are what admits or refuses a request.
         Subresource::Status if matches!(object.kind, Kind::POD_DISRUPTION_BUDGET | Kind::RESOURCE_QUOTA) => is_related,
         Subresource::Status | Subresource::Binding => {
-            is_about_state && violation.wanted.is_none() && violation.subjects.contains(&subject_of(object))
+            is_about_state && violation.wanted.is_none() && violation.has_subject(object)
         }
-        _ => is_related && object.kind != Kind::EVENT && (is_about_state || has_kind(violation, object.kind)),
+        _ => is_related && object.kind != Kind::EVENT && (is_about_state || violation.has_kind(object.kind)),
     }
 }

@@ -5,7 +5,7 @@ use towtank_apiserver::{EventType, Json, Kind, Object, Subresource, Verb};
 use towtank_controllers::leader_election::Lock;
 use towtank_controllers::named;
 
-use super::{Role, StoryLine};
+use super::{Concern, Role, StoryLine};
 use crate::difference::{FieldChange, field_changes, json_changes};
 use crate::invariants::Violation;
 use crate::past::{Past, Written};
@@ -21,7 +21,7 @@ const BRIEF_VALUE: usize = 60;
 const LONGEST_MESSAGE: usize = 1_000;
 
 /// `step` is what to call the step under way.
-pub(super) fn line_for(entry: &Entry, step: &str, violation: &Violation, past: Past) -> Option<StoryLine> {
+pub(super) fn line_for(entry: &Entry, step: &str, violation: &Concern, past: Past) -> Option<StoryLine> {
     let who = |actor: &Actor| if actor.process == ProcessId::User { step.into() } else { actor.to_string() };
     let of_request = |request: &RequestHead, role, detail| StoryLine {
         objects: (!request.key.name.is_empty()).then(|| request.key.to_string()).into_iter().collect(),
@@ -69,7 +69,7 @@ pub(super) fn line_for(entry: &Entry, step: &str, violation: &Violation, past: P
 fn detail(
     write: Written,
     RequestType { verb, subresource, .. }: RequestType,
-    violation: &Violation,
+    violation: &Concern,
     past: Past,
 ) -> String {
     let object = write.object();
@@ -80,7 +80,7 @@ fn detail(
         let values = json_changes(Json::null(), &leaves(&object.to_json("")));
         let values: Vec<_> = values.iter().filter(|it| matters(it, violation)).map(|it| told(it, true)).collect();
         return match object.body["spec"]["replicas"].as_int() {
-            _ if !values.is_empty() && super::concerns(violation, object) => format!(": {}", values.join(", ")),
+            _ if !values.is_empty() && violation.concerns(object) => format!(": {}", values.join(", ")),
             Some(replicas) => format!(" with {}", counted(replicas, "replica")),
             None => String::new(),
         };

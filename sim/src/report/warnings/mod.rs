@@ -5,9 +5,11 @@ mod references;
 mod selections;
 mod shortfalls;
 
+use std::cell::LazyCell;
 use std::fmt::Display;
 use std::sync::Arc;
 
+use towtank_apiserver::patch::LAST_APPLIED;
 use towtank_apiserver::{Key, Kind, Object};
 
 pub(crate) use self::shortfalls::{HOOK_FAILS, of_hook, troubles_of};
@@ -72,8 +74,9 @@ impl Report {
             notes.extend(references::assumed(StoredObjects(&run.objects), &run.makers));
             notes.extend(selections::assumed(run));
         }
+        let warnings = LazyCell::new(|| Vec::from_iter(self.all_warnings()));
         for accepted in &self.accepted {
-            let covered: Vec<_> = self.all_warnings().filter(|it| it.is_covered_by(accepted)).collect();
+            let covered: Vec<_> = warnings.iter().filter(|it| it.is_covered_by(accepted)).collect();
             if covered.is_empty() && !found.iter().any(|(name, about)| accepted.covers(name, about)) {
                 notes.push(format!("there was nothing to accept for {accepted}"));
             }
@@ -117,5 +120,5 @@ impl<'a> StoredObjects<'a> {
 }
 
 fn is_applied(object: &Object) -> bool {
-    object.annotations.contains_key("kubectl.kubernetes.io/last-applied-configuration") || object.controller().is_none()
+    object.annotations.contains_key(LAST_APPLIED) || object.controller().is_none()
 }

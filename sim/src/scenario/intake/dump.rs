@@ -1,5 +1,6 @@
 //! Objects as `kubectl get -o yaml` gives them, with what their own cluster has written into them.
 
+use towtank_apiserver::patch::LAST_APPLIED;
 use towtank_apiserver::{Json, Registry, Set, Str, json};
 use towtank_controllers::root_ca;
 
@@ -19,7 +20,7 @@ const SERVERS_METADATA: [&str; 8] = [
 const PAST_ANNOTATIONS: [&str; 7] = [
     "deployment.kubernetes.io/",
     "helm.sh/hook",
-    "kubectl.kubernetes.io/last-applied-configuration",
+    LAST_APPLIED,
     "kubernetes.io/service-account.uid",
     "pv.kubernetes.io/",
     "volume.beta.kubernetes.io/storage-provisioner",
