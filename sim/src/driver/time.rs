@@ -95,7 +95,12 @@ impl Driver {
     /// for many of its pods, as a real one under load does, and not once for each.
     fn catch_up(&self) {
         while has_due(&self.cluster.world()) {
+            let had_pause = self.cluster.has_pause();
             self.cluster.take_next();
+            // If the pause is over, a reflector must take what it was sent before the next event overtakes that.
+            if had_pause {
+                return;
+            }
         }
     }
 
