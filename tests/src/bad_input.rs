@@ -65,7 +65,7 @@ fn a_bad_head_is_placed_and_explained() {
         ("reproduces: {violates: ownrship}", "did you mean `ownership`?"),
         ("ignore: [converge]", "did you mean `converged`?"),
         ("cluster: {controllers: [all, -replicasets]}", "did you mean `replicaset`?"),
-        ("cluster: {nodes: 5001}", "at most 5000"),
+        ("cluster: {nodes: 10001}", "at most 10000"),
         ("invariants: [{name: mine, kind: Pod}]", "`always` or `atRest`"),
         ("invariants: [{name: expect, kind: Pod, always: 'true'}]", "is taken"),
         ("name: again", "duplicate"),

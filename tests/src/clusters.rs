@@ -262,7 +262,7 @@ fn a_mistake_in_any_of_these_is_told_with_its_line() {
         ("cluster: {nodePools: [{name: a}, {name: a}]}", "settle", "`a` is taken"),
         ("cluster: {nodePools: [{name: A_}]}", "settle", "metadata.name"),
         ("cluster: {nodePools: [{name: a, cpu: many}]}", "settle", "takes a quantity"),
-        ("cluster: {nodePools: [{name: a, count: 99999999999}]}", "settle", "at most 5000"),
+        ("cluster: {nodePools: [{name: a, count: 99999999999}]}", "settle", "at most 10000"),
         ("cluster: {nodePools: [{name: a, taints: [{key: k, effect: Never}]}]}", "settle", "effect"),
         ("cluster: {storage: all}", "settle", "true, false or `any`"),
         ("pods: [{readyAfter: soon}]", "settle", "not a duration"),

@@ -286,3 +286,20 @@ fn the_names_in_a_long_list_are_found_as_those_in_a_short_one_are() {
         assert_eq!(fields, [missing.as_str(), "template.spec.initContainers[1].name"]);
     }
 }
+
+#[test]
+fn the_pages_of_lists_that_are_read_in_turns_are_each_of_their_own_snapshot() {
+    let mut api = Api::new();
+    api.create_maps("abcde");
+    let mut tokens = [String::new(), String::new()];
+    let mut seen = [String::new(), String::new()];
+    for (turn, created) in [(0, "f"), (1, "g"), (0, ""), (1, ""), (1, ""), (0, "")] {
+        let selector = ["", "metadata.name!=m-c"][turn];
+        let (_, page) = api.get(&format!("{MAPS}?limit=2&fieldSelector={selector}&continue={}", tokens[turn]));
+        seen[turn].extend(page["items"].items().iter().map(|it| &it.at("metadata.name").str()[2..]));
+        tokens[turn] = page.at("metadata.continue").str().into();
+        api.create_maps(created);
+    }
+    assert_eq!(seen, ["abcde", "abdef"]);
+    assert_eq!(tokens, ["", ""]);
+}

@@ -92,7 +92,7 @@ impl From<&OwnerReference> for Json {
 }
 
 /// The `metadata` of an object. A zero or an empty string means that the field is not set.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Meta {
     pub key: Key,
     pub generate_name: Str,
@@ -111,9 +111,34 @@ pub struct Meta {
     pub managed_fields: Json,
 }
 
+thread_local! {
+    // The empty list of `Arc::default` is one for all threads, and parallel runs would fight over its reference count.
+    static NO_OWNERS: Arc<[OwnerReference]> = Arc::new([]);
+}
+
+impl Default for Meta {
+    fn default() -> Meta {
+        Meta::named(Key::default())
+    }
+}
+
 impl Meta {
     pub fn named(key: Key) -> Meta {
-        Meta { key, ..Meta::default() }
+        Meta {
+            key,
+            generate_name: Str::default(),
+            uid: Str::default(),
+            resource_version: 0,
+            generation: 0,
+            creation_timestamp: None,
+            deletion_timestamp: None,
+            deletion_grace_period_seconds: None,
+            labels: Map::new(),
+            annotations: Map::new(),
+            owner_references: NO_OWNERS.try_with(Arc::clone).unwrap_or_default(),
+            finalizers: Vec::new(),
+            managed_fields: Json::Null,
+        }
     }
 
     /// The one owner that manages this object.

@@ -117,6 +117,14 @@ impl Evaluator<'_> {
                 present @ Value::Optional(_) => Ok(present),
                 other => Err(no_overload(function, &[other])),
             },
+            (op::IN, [item, collection]) => {
+                let values = [self.weighed(item)?, self.value(collection)?];
+                // A key is looked up, whereas a list is gone through.
+                if !matches!(values[1], Value::Map(_)) {
+                    self.meter.weigh(&values[1]).ok_or(Failure::TooCostly)?;
+                }
+                library::call(function, &values, &mut self.meter)
+            }
             _ => {
                 let is_cheap = CHEAP.contains(&function);
                 let values = operands.iter().map(|it| if is_cheap { self.value(it) } else { self.weighed(it) });

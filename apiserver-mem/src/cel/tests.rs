@@ -46,6 +46,14 @@ fn what_would_run_away_is_stopped() {
 }
 
 #[test]
+fn a_key_costs_the_same_to_find_in_any_map_and_an_item_more_in_a_longer_list() {
+    let keys = Vec::from_iter((0..2_000).map(|index| format!("\"{index}\""))).join(",");
+    let value = format!(r#"{{"list": [{keys}], "map": {{{}: 1}}}}"#, keys.replace(',', ": 1,"));
+    assert_eq!(evaluate("self.list.all(key, key in self.map)", &value), Ok(true.into()));
+    assert_eq!(evaluate("self.list.all(key, key in self.list)", &value), Err(Failure::TooCostly));
+}
+
+#[test]
 fn the_cost_of_a_pattern_does_not_depend_on_what_ran_before() {
     let cost = |source: &str| {
         let mut left = 1_000_000;

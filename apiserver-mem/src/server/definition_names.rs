@@ -28,7 +28,9 @@ pub(super) struct DefinitionNames {
     /// The version of each that the rest is from.
     noted: Table<Key, Arc<Object>>,
     /// Those whose names have not been accepted.
-    pub(super) waiting: Set<Key>,
+    waiting: Set<Key>,
+    /// Whether a name has been given up since those were last asked for.
+    has_freed: bool,
 }
 
 /// Each name at a path of a definition, with the reason that reports a conflict over it.
@@ -52,13 +54,26 @@ impl DefinitionNames {
                 self.holders.swap_remove(&name);
             }
         }
-        self.waiting.swap_remove(key);
+        let accepted = |it: &Arc<Object>| it.body.at("status.acceptedNames").clone();
+        self.has_freed |= old.as_ref().map(accepted).is_some_and(|names| {
+            names.map().iter().any(|(_, name)| !name.is_zero()) && Some(names) != stored.map(accepted)
+        });
+        // The one that has waited longest keeps its place.
+        match stored.filter(|it| !has_condition(&it.body["status"], "NamesAccepted")) {
+            Some(_) => self.waiting.insert(key.clone()),
+            None => self.waiting.shift_remove(key),
+        };
         let Some(stored) = stored else { return };
         for (name, _) in names_in(stored, "status.acceptedNames") {
             self.holders.entry(name).or_default().insert(key.clone());
         }
-        self.waiting.extend((!has_condition(&stored.body["status"], "NamesAccepted")).then(|| key.clone()));
         self.noted.insert(key.clone(), stored.clone());
+    }
+
+    /// Those that wait for a name, if one has been given up since the last call.
+    pub(super) fn due_for_another_try(&mut self) -> Vec<Key> {
+        let has_freed = std::mem::take(&mut self.has_freed);
+        self.waiting.iter().take_while(|_| has_freed).cloned().collect()
     }
 
     /// A name that another kind of the group has, and the reason that reports it.

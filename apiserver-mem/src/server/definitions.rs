@@ -83,9 +83,8 @@ impl Server {
             match (change.object.kind, change.current()) {
                 (DEFINITION, _) => {
                     reconcile(self, &change.object.key);
-                    // The change may have freed a name that another definition waits for.
-                    let waiting = self.definition_names.waiting.clone();
-                    waiting.iter().filter(|key| **key != change.object.key).for_each(|key| reconcile(self, key));
+                    let waiting = self.definition_names.due_for_another_try();
+                    waiting.iter().for_each(|key| reconcile(self, key));
                 }
                 (kind, None) if self.is_terminating(kind) => self.release_if_empty(kind, now),
                 _ => {}

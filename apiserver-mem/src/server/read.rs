@@ -1,7 +1,7 @@
 //! Lists and watches.
 
 use super::{Handler, rules};
-use crate::store::{Filter, storage_order};
+use crate::store::Filter;
 use crate::{FieldSelector, Kind, Page, Query, Resource, Result, Status, WatchId};
 
 impl Handler<'_> {
@@ -21,13 +21,13 @@ impl Handler<'_> {
         self.require_version(query.resource_version)?;
         let store = &self.server.store;
         let filter = self.filter(query)?;
+        if let (Some(last), Some(version)) = (&query.after, query.resource_version) {
+            return store.page_after(&filter, version, last, query.limit.unwrap_or(usize::MAX));
+        }
         let (mut items, resource_version) = match query.resource_version.filter(|_| query.is_exact) {
             Some(version) => (store.list_at(&filter, version)?, version),
             None => (store.list(&filter), store.resource_version()),
         };
-        if let Some(last) = &query.after {
-            items.drain(..items.partition_point(|item| storage_order(&item.key, last).is_le()));
-        }
         let remaining = query.limit.map_or(0, |limit| items.len().saturating_sub(limit));
         items.truncate(items.len() - remaining);
         Ok(Page { items, resource_version, remaining })

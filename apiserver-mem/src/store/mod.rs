@@ -1,7 +1,9 @@
 //! The objects, their recent history, and who is watching.
 
+mod pages;
 mod watches;
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -49,6 +51,8 @@ pub(crate) struct Store {
     resource_version: u64,
     history_limit: usize,
     collections: KindTable<Collection>,
+    /// Of the list that was last asked for a later page.
+    being_paged: Cell<Option<pages::Snapshot>>,
     pub(crate) watches: Watches,
     pub(crate) changes: Vec<Change>,
 }
@@ -59,6 +63,7 @@ impl Store {
             resource_version: 1,
             history_limit,
             collections: KindTable::default(),
+            being_paged: Cell::new(None),
             watches: Watches::default(),
             changes: Vec::new(),
         }
@@ -220,7 +225,7 @@ fn sorted<'a>(objects: impl Iterator<Item = &'a Arc<Object>>, filter: &Filter) -
 }
 
 /// etcd orders by `namespace/name`, which puts `a-b/x` before `a/x`.
-pub(crate) fn storage_order(left: &Key, right: &Key) -> std::cmp::Ordering {
+fn storage_order(left: &Key, right: &Key) -> std::cmp::Ordering {
     if left.namespace == right.namespace {
         return left.name.cmp(&right.name);
     }

@@ -1,8 +1,8 @@
 //! The DaemonSet controller: keeps one pod of each DaemonSet on every node that it is meant for.
 //!
-//! A sync records the template as a ControllerRevision, claims the pods of the nodes that have changed, and surveys those. It then creates
-//! the missing pods and deletes the surplus, or, if there are none of either, takes a rolling update one step on. Last,
-//! it trims the history and writes the status. The scheduler binds the pods.
+//! A sync records the template as a ControllerRevision, claims the pods of the nodes that have changed, and surveys
+//! those. It then creates the missing pods and deletes the surplus, or, if there are none of either, takes a rolling
+//! update one step on. Last, it trims the history and writes the status. The scheduler binds the pods.
 
 mod back_off;
 mod placement;

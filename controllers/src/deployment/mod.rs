@@ -59,7 +59,7 @@ impl Deployments {
     /// so beside one that has failed it waits until its progress deadline (kubernetes#128798).
     fn pod_changed(&self, delta: Delta<Pod>) {
         let Delta::Deleted(pod) = delta else { return };
-        let deployment = self.sets.controller_of(&self.cx, &pod).and_then(|set| self.deployments.controller_of(&set));
+        let deployment = self.sets.controller_of(&self.cx, pod).and_then(|set| self.deployments.controller_of(&set));
         let has_pods = |deployment: &Deployment| {
             let sets = self.sets.controlled_by(&deployment.key.namespace, &deployment.uid);
             sets.iter().any(|set| self.pods.has_any_controlled_by(set))

@@ -30,7 +30,7 @@ pub(super) struct VolumeBinder {
     waiting: RefCell<Table<Key, Vec<Giver<()>>>>,
 }
 
-/// The claims of one pod, as the caches showed them when its cycle began.
+/// The claims of one pod, as the caches showed them when its cycle began. The free volumes are read as they are now.
 #[derive(Default)]
 pub(super) struct PodClaims {
     pub(super) bound: Vec<PersistentVolume>,

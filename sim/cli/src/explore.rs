@@ -54,7 +54,7 @@ pub(crate) struct Explore {
     #[arg(long, value_name = "I/N", value_parser = shard, default_value = "0/1")]
     shard: (u64, NonZero<u64>),
     /// Add harsher faults: partition, lost-reply, stale-server, stall, split-leader, or all.
-    /// Or use only some of the default ones: hold, disconnect, crash, pause, fail, or none
+    /// Or use only some of the default ones: hold, disconnect, interrupt, crash, pause, fail, or none
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     faults: Vec<String>,
     /// Draw faults blindly, to see what aiming them gains

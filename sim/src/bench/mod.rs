@@ -20,6 +20,7 @@ use crate::text::counted;
 use crate::trace::Stats;
 
 const PODS_PER_NODE: usize = 110;
+const MOST_WORKLOADS: usize = PODS_PER_NODE * 10_000;
 const MOST_ITEMS: usize = 1_000_000;
 const WRITES_PER_REPORT: u64 = 10_000;
 const CHURN_INTERVAL: Duration = Duration::from_secs(10);
@@ -115,7 +116,9 @@ impl Size {
     fn check_room(self, pods_of_each: usize) -> Result<(), Error> {
         let Size { nodes, workloads, .. } = self;
         check_nodes(nodes)?;
-        if workloads.saturating_mul(pods_of_each.max(1)) <= nodes * PODS_PER_NODE {
+        if workloads > MOST_WORKLOADS {
+            return Err(Error::new(format!("an exercise may be about at most {MOST_WORKLOADS} objects")));
+        } else if workloads.saturating_mul(pods_of_each) <= nodes * PODS_PER_NODE {
             return Ok(());
         }
         let wanted = format!("{} of {}", counted(workloads, "workload"), counted(pods_of_each, "pod"));
