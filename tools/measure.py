@@ -172,7 +172,9 @@ def slow_readers(binary: str) -> None:
     print(f"\n| Pods | Before | With {SLOW_READERS} clients that have stopped reading them |\n|---|---|---|")
     for nodes in (100, 1000):
         with running([binary, "serve", "--nodes", str(nodes)]) as (kubeconfig, pid), ExitStack() as readers:
-            rollout = output(sys.executable, PARITY / "rollout-bench", "--kubeconfig", kubeconfig, "--deployments", nodes)
+            rollout = output(
+                sys.executable, PARITY / "rollout-bench", "--kubeconfig", kubeconfig, "--deployments", nodes
+            )
             # The pods are bound by now, and take a moment more to start.
             time.sleep(nodes / 200)
             before = peak(pid)
