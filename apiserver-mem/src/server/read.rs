@@ -17,10 +17,10 @@ impl Handler<'_> {
     }
 
     /// One page. Later pages are exact reads at the version of the first, so together they are one snapshot.
-    pub(super) fn list(&self, query: &Query) -> Result<Page> {
+    pub(super) fn list(&mut self, query: &Query) -> Result<Page> {
         self.require_version(query.resource_version)?;
-        let store = &self.server.store;
         let filter = self.filter(query)?;
+        let store = &mut self.server.store;
         if let (Some(last), Some(version)) = (&query.after, query.resource_version) {
             return store.page_after(&filter, version, last, query.limit.unwrap_or(usize::MAX));
         }

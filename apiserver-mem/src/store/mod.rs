@@ -3,7 +3,6 @@
 mod pages;
 mod watches;
 
-use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
@@ -52,7 +51,7 @@ pub(crate) struct Store {
     history_limit: usize,
     collections: KindTable<Collection>,
     /// Of the list that was last asked for a later page.
-    being_paged: Cell<Option<pages::Snapshot>>,
+    being_paged: Option<pages::Snapshot>,
     pub(crate) watches: Watches,
     pub(crate) changes: Vec<Change>,
 }
@@ -63,7 +62,7 @@ impl Store {
             resource_version: 1,
             history_limit,
             collections: KindTable::default(),
-            being_paged: Cell::new(None),
+            being_paged: None,
             watches: Watches::default(),
             changes: Vec::new(),
         }

@@ -13,7 +13,7 @@ pub(super) struct Snapshot {
 
 impl Store {
     /// With a selector, `remaining` tells only whether there is more, which is all that a client is then told.
-    pub(crate) fn page_after(&self, filter: &Filter, version: u64, last: &Key, limit: usize) -> Result<Page> {
+    pub(crate) fn page_after(&mut self, filter: &Filter, version: u64, last: &Key, limit: usize) -> Result<Page> {
         // Whether a page has expired must not depend on whether its snapshot is still at hand.
         self.changes_after(filter.kind, version).map(drop)?;
         let of = (filter.kind, filter.namespace.clone(), version);
@@ -27,7 +27,7 @@ impl Store {
         let items: Vec<_> = matching.by_ref().take(limit).cloned().collect();
         let is_selective = !filter.labels.is_empty() || !filter.fields.is_empty();
         let remaining = if is_selective { matching.take(1).count() } else { rest.len() - items.len() };
-        self.being_paged.set(Some(snapshot).filter(|_| remaining > 0));
+        self.being_paged = Some(snapshot).filter(|_| remaining > 0);
         Ok(Page { items, resource_version: version, remaining })
     }
 }
