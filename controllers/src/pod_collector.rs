@@ -46,7 +46,7 @@ pub(crate) fn start(setup: &Setup) {
     let collector = this.clone();
     setup.spawn(async move {
         synced.await;
-        later.on(&collector, PodCollector::pod_changed);
+        later.on_cached(&collector, PodCollector::pod_changed);
     });
     setup.run(&this, &this.queue, 1, PodCollector::sync);
 }
@@ -65,7 +65,7 @@ impl PodCollector {
 
     fn pod_changed(&self, delta: Delta<Pod>) {
         if let Delta::Deleted(old) | Delta::Updated { old, .. } = &delta {
-            self.finished.update(|count| count.saturating_sub(old.status().is_terminal().into()));
+            self.finished.update(|count| count - usize::from(old.status().is_terminal()));
         }
         let (Delta::Added(pod) | Delta::Updated { new: pod, .. }) = &delta else {
             return self.queue.cancel_timer(&delta.object().key);

@@ -93,21 +93,22 @@ impl From<&OwnerReference> for Json {
 
 /// The `metadata` of an object. A zero or an empty string means that the field is not set.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[repr(C)]
 pub struct Meta {
-    pub key: Key,
-    pub generate_name: Str,
-    pub uid: Str,
     pub resource_version: u64,
-    pub generation: i64,
-    pub creation_timestamp: Option<Time>,
     /// When the object is due to be gone, which is at the end of its grace period.
     pub deletion_timestamp: Option<Time>,
-    pub deletion_grace_period_seconds: Option<i64>,
-    pub labels: Map,
-    pub annotations: Map,
+    pub key: Key,
+    pub uid: Str,
     /// Shared, since every version of an object, and every pod of one owner, has the same.
     pub owner_references: Arc<[OwnerReference]>,
+    pub labels: Map,
+    pub annotations: Map,
+    pub generation: i64,
     pub finalizers: Vec<Str>,
+    pub creation_timestamp: Option<Time>,
+    pub deletion_grace_period_seconds: Option<i64>,
+    pub generate_name: Str,
     pub managed_fields: Json,
 }
 

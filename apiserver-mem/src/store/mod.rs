@@ -9,7 +9,8 @@ use std::sync::Arc;
 pub(crate) use watches::{Filter, Watches};
 
 use crate::{
-    Event, EventType, GetOrDefault, Key, Kind, KindTable, Object, Query, Reason, Result, Status, Str, Table, WatchId,
+    Discards, Event, EventType, GetOrDefault, Key, Kind, KindTable, Object, Query, Reason, Result, Status, Str, Table,
+    WatchId,
 };
 
 /// How many changes of each kind are kept for watches to resume from.
@@ -31,6 +32,21 @@ impl Change {
     pub fn current(&self) -> Option<&Arc<Object>> {
         (self.what != EventType::Deleted).then_some(&self.object)
     }
+
+    /// For one that drops out of a history.
+    #[inline]
+    pub fn discard(self, discards: &mut Discards) {
+        self.previous.into_iter().chain([self.object]).for_each(|object| discards.add(object));
+    }
+}
+
+/// A change in the history.
+struct Past {
+    change: Change,
+    /// That of its object, which has left the processor's caches by the time that this is asked for.
+    version: u64,
+    /// The size of the body that made it.
+    bytes: usize,
 }
 
 /// The objects of one kind, and their recent changes.
@@ -38,8 +54,7 @@ impl Change {
 struct Collection {
     namespaces: Table<Str, Table<Str, Arc<Object>>>,
     count: usize,
-    /// Each change, with the size of the body that made it.
-    history: VecDeque<(Change, usize)>,
+    history: VecDeque<Past>,
     history_bytes: usize,
     /// The newest resourceVersion that has dropped out of the history.
     forgotten: u64,
@@ -52,6 +67,7 @@ pub(crate) struct Store {
     collections: KindTable<Collection>,
     /// Of the list that was last asked for a later page.
     being_paged: Option<pages::Snapshot>,
+    discards: Discards,
     pub(crate) watches: Watches,
     pub(crate) changes: Vec<Change>,
 }
@@ -63,6 +79,7 @@ impl Store {
             history_limit,
             collections: KindTable::default(),
             being_paged: None,
+            discards: Discards::default(),
             watches: Watches::default(),
             changes: Vec::new(),
         }
@@ -89,7 +106,7 @@ impl Store {
     /// The version of the last change to any object of a kind, or 0.
     pub(crate) fn last_change(&self, kind: Kind) -> u64 {
         let Some(Collection { history, forgotten, .. }) = self.collections.get(kind) else { return 0 };
-        history.back().map_or(*forgotten, |(change, _)| change.object.resource_version)
+        history.back().map_or(*forgotten, |past| past.version)
     }
 
     #[inline]
@@ -152,7 +169,11 @@ impl Store {
         let object = Arc::new(object);
         let Key { namespace, name } = &object.key;
         let namespaces = &mut self.collections.get_or_default(object.kind).namespaces;
-        let previous = namespaces.get_or_default(namespace).insert(name.clone(), object.clone());
+        let objects = namespaces.get_or_default(namespace);
+        let previous = match objects.get_mut(name) {
+            Some(stored) => Some(std::mem::replace(stored, object.clone())),
+            None => objects.insert(name.clone(), object.clone()),
+        };
         let what = if previous.is_some() { EventType::Modified } else { EventType::Added };
         self.record(Change { what, object: object.clone(), previous }, body_bytes);
         object
@@ -179,13 +200,21 @@ impl Store {
         let collection = self.collections.get_or_default(change.object.kind);
         collection.count += usize::from(change.current().is_some());
         collection.count -= usize::from(change.previous.is_some());
-        collection.history.push_back((change.clone(), body_bytes));
+        collection.history.push_back(Past {
+            change: change.clone(),
+            version: self.resource_version,
+            bytes: body_bytes,
+        });
         collection.history_bytes += body_bytes;
         while (collection.history.len() > self.history_limit || collection.history_bytes > HISTORY_BYTES)
-            && let Some((oldest, bytes)) = collection.history.pop_front()
+            && let Some(oldest) = collection.history.pop_front()
         {
-            collection.forgotten = oldest.object.resource_version;
-            collection.history_bytes -= bytes;
+            collection.forgotten = oldest.version;
+            collection.history_bytes -= oldest.bytes;
+            // What a client sent may be large, and so must not wait beyond the limit.
+            if oldest.bytes == 0 {
+                oldest.change.discard(&mut self.discards);
+            }
         }
         self.changes.push(change);
     }
@@ -211,8 +240,8 @@ impl Store {
             return Err(Status::new(Reason::Expired, format!("too old resource version: {version} ({forgotten})")));
         }
         Ok(collection.into_iter().flat_map(move |Collection { history, .. }| {
-            let first = history.partition_point(|(change, _)| change.object.resource_version <= version);
-            history.range(first..).map(|(change, _)| change)
+            let first = history.partition_point(|past| past.version <= version);
+            history.range(first..).map(|past| &past.change)
         }))
     }
 }

@@ -187,8 +187,10 @@ impl<'a> JobSync<'a> {
     /// Turns into numbers the listed pods that no longer have the finalizer. `held` has the UIDs of those that do.
     fn count_listed(&mut self, held: &Set<Str>) {
         for outcome in ["failed", "succeeded"] {
-            let counted =
-                self.status[UNCOUNTED][outcome].items_mut().extract_if(.., |uid| !held.contains(uid.str())).count();
+            let listed = self.status[UNCOUNTED][outcome].items_mut();
+            let before = listed.len();
+            listed.retain(|uid| held.contains(uid.str()));
+            let counted = before - listed.len();
             self.status.set(outcome, self.status[outcome].int() + counted as i64);
         }
     }

@@ -84,6 +84,16 @@ pub fn start(process: &Process, index: usize, node: &str, config: Arc<Config>) {
     setup.run(&this, &this.queue, 1, Kubelet::sync);
 }
 
+/// Whether a new version of a pod gives its kubelet nothing to do, as with most changes to the status alone.
+fn asks_the_same(old: &Pod, new: &Pod) -> bool {
+    // A resync shows the same version twice.
+    (old.resource_version != new.resource_version && old.uid == new.uid)
+        && (old.spec().0, &old.labels, &old.annotations) == (new.spec().0, &new.labels, &new.annotations)
+        && old.is_active()
+        && new.is_active()
+        && new.spec().readiness_gates().is_empty()
+}
+
 impl Kubelet {
     fn pod_changed(&self, delta: Delta<Pod>) {
         if let Delta::Added(pod) = &delta
@@ -92,7 +102,9 @@ impl Kubelet {
             let State { inherited, addresses, .. } = &mut *self.state.borrow_mut();
             inherited.insert(pod.key.clone(), addresses.adopt(pod.status().pod_ip()));
         }
-        self.queue.add(&delta.object().key);
+        if !matches!(delta, Delta::Updated { old, new } if asks_the_same(old, new)) {
+            self.queue.add(&delta.object().key);
+        }
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {

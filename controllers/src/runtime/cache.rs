@@ -124,15 +124,16 @@ impl<K> Cache<K> {
         old
     }
 
-    pub(super) fn remove(&self, key: &Key) {
+    pub(super) fn remove(&self, key: &Key) -> Option<Arc<Object>> {
         let store = &mut *self.0.store.borrow_mut();
-        let Some(names) = store.slots.get_mut(&key.namespace) else { return };
-        let Some(slot) = names.swap_remove(&key.name) else { return };
+        let names = store.slots.get_mut(&key.namespace)?;
+        let slot = names.swap_remove(&key.name)?;
         if names.is_empty() {
             store.slots.swap_remove(&key.namespace);
         }
         let old = store.objects.remove(slot);
         store.reindex(slot, Some(&old), None);
+        Some(old)
     }
 
     #[inline]

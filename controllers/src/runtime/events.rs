@@ -4,8 +4,11 @@
 //! drops what is left over a rate.
 
 use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
 use std::time::Duration;
 
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 use towtank_model::{Json, Key, Kind, Meta, Object, Request, Str, Table, Time, json};
 
 use super::Context;
@@ -26,13 +29,23 @@ pub(crate) enum Severity {
     Warning,
 }
 
+/// It stands for a text that is only ever compared. A recorder then owns nothing that it must free when it forgets.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Fingerprint(u64);
+
+impl Fingerprint {
+    fn of(text: &str) -> Fingerprint {
+        Fingerprint(FxBuildHasher.hash_one(text))
+    }
+}
+
 /// Sends events without waiting for an answer. One that is lost stays lost.
 pub(crate) struct Recorder {
     pub(super) cx: Context,
     /// Every Event of this recorder shares it.
     source: Json,
     /// By the object's UID.
-    objects: RefCell<Table<(Str, Severity), ObjectEvents>>,
+    objects: RefCell<Table<(Fingerprint, Severity), ObjectEvents>>,
     /// An event is named after its object and the time in nanoseconds, made unique.
     last_stamp: Cell<u64>,
 }
@@ -42,15 +55,16 @@ pub(crate) struct Recorder {
 struct ObjectEvents {
     /// When the tokens that have been taken will all have been made good.
     bucket_full_at: Time,
-    aggregates: Vec<Aggregate>,
+    /// Most objects have one reason and one message in all.
+    aggregates: SmallVec<[Aggregate; 1]>,
 }
 
 /// What has been said of one object for one reason.
 #[derive(Default)]
 struct Aggregate {
-    reason: Str,
+    reason: Fingerprint,
     last: Time,
-    by_message: Vec<(Str, Series)>,
+    by_message: SmallVec<[(Fingerprint, Series); 1]>,
     /// The one Event that takes the messages beyond the first few.
     combined: Option<Series>,
 }
@@ -91,9 +105,9 @@ impl Recorder {
         if objects.len() >= MOST_OBJECTS {
             objects.drain(..MOST_OBJECTS / 2);
         }
-        let events = objects.entry((object.uid.clone(), severity)).or_default();
+        let events = objects.entry((Fingerprint::of(&object.uid), severity)).or_default();
         // An occurrence is counted even if it is then dropped, so the next Event that is sent includes it.
-        let series = events.aggregate(reason).count(&mut message, fresh);
+        let series = events.aggregate(Fingerprint::of(reason)).count(&mut message, fresh);
         events.take_token(fresh.first).then(|| self.write(object, severity, reason, message, series))
     }
 
@@ -135,12 +149,9 @@ fn name_of(object: &str, stamp: u64) -> Str {
 }
 
 impl ObjectEvents {
-    fn aggregate(&mut self, reason: &str) -> &mut Aggregate {
+    fn aggregate(&mut self, reason: Fingerprint) -> &mut Aggregate {
         let index = self.aggregates.iter().position(|aggregate| aggregate.reason == reason).unwrap_or_else(|| {
-            // Most objects have one reason and one message in all.
-            let by_message = Vec::with_capacity(1);
-            self.aggregates.reserve_exact(1);
-            self.aggregates.push(Aggregate { reason: reason.into(), by_message, ..Aggregate::default() });
+            self.aggregates.push(Aggregate { reason, ..Aggregate::default() });
             self.aggregates.len() - 1
         });
         &mut self.aggregates[index]
@@ -160,14 +171,15 @@ impl Aggregate {
     /// Counts one occurrence, towards the series of its message, the combined one, or else the `fresh` one.
     fn count(&mut self, message: &mut Str, fresh: Series) -> Series {
         let is_window_over = fresh.first - std::mem::replace(&mut self.last, fresh.first) > AGGREGATION_WINDOW;
+        let own = Fingerprint::of(message);
         if is_window_over {
-            self.by_message.retain(|(other, _)| other == message);
+            self.by_message.retain(|(other, _)| *other == own);
         }
-        let known = self.by_message.iter().position(|(other, _)| other == message);
+        let known = self.by_message.iter().position(|(other, _)| *other == own);
         let series = match known {
             Some(index) => &mut self.by_message[index].1,
             None if self.by_message.len() < MOST_MESSAGES => {
-                self.by_message.push((message.clone(), fresh));
+                self.by_message.push((own, fresh));
                 return fresh;
             }
             None => {

@@ -102,7 +102,7 @@ impl Host for FakeHost {
         drop(self.request(request, None));
     }
 
-    fn watch(&self, _: Kind, query: Query, _: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>> {
+    fn watch(&self, _: Kind, query: Query, _: Weak<dyn super::Watcher>) -> mpsc::Receiver<Result<Event>> {
         let (sender, receiver) = mpsc::channel();
         self.watches.borrow_mut().push_back((query, sender));
         receiver

@@ -38,9 +38,9 @@ pub trait Host {
     /// Sends a request whose reply nobody waits for.
     fn send(&self, request: Request);
 
-    /// Opens a watch, which an error ends. While the reflector is free to run, the host may spare it a turn by calling
-    /// `take`, which must do with an event just what the reflector would.
-    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>>;
+    /// Opens a watch, which an error ends. While the reflector is free to run, the host may spare it a turn by giving an
+    /// event to the `watcher`.
+    fn watch(&self, kind: Kind, query: Query, watcher: Weak<dyn Watcher>) -> mpsc::Receiver<Result<Event>>;
 
     /// Whether this process has its lists streamed, as by client-go's feature `WatchListClient`.
     fn streams_lists(&self) -> bool {
@@ -119,6 +119,12 @@ pub trait Host {
 
     /// Reports that an object asks for something that cannot be simulated.
     fn unsupported(&self, object: &Object, why: String);
+}
+
+/// What a reflector does with an event.
+pub trait Watcher {
+    /// With `may_inform` the caller runs as the informer, which is spared its turn too if it has nothing else to do.
+    fn take(&self, event: Event, may_inform: bool);
 }
 
 /// Something that happened, as the host knows it. A process only carries it from [`Host::cause`] to

@@ -57,8 +57,15 @@ impl<'a> Delta<'a, Arc<Object>> {
     }
 }
 
-/// The second argument tells whether the delta holds a tombstone.
-type Handler = Box<dyn Fn(Delta<Arc<Object>>, bool)>;
+/// What a delta leaves untold of a deletion.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Removal<'a> {
+    pub(super) is_tombstone: bool,
+    /// The version that the cache had, if it had any.
+    pub(super) cached: Option<&'a Arc<Object>>,
+}
+
+type Handler = Box<dyn Fn(Delta<Arc<Object>>, Removal)>;
 
 /// One kind's cache in one process, and the handlers of all the controllers that follow it.
 pub(super) struct Informer {
@@ -82,7 +89,13 @@ impl Informer {
             handlers: RefCell::default(),
             resync: Cell::new(None),
         });
-        let reflector = Reflector::start(&informer.cx, kind, informer.fields.clone(), informer.cache.clone());
+        let reflector = Reflector::start(
+            &informer.cx,
+            kind,
+            informer.fields.clone(),
+            informer.cache.clone(),
+            Rc::downgrade(&informer),
+        );
         informer.cx.spawn(informer.clone().apply_updates(reflector));
         informer
     }
@@ -90,7 +103,7 @@ impl Informer {
     /// A handler that comes late is first told of everything in the cache.
     pub(super) fn subscribe(&self, handler: Handler) {
         if !self.cache.is_empty() {
-            self.cache.all().iter().for_each(|object| handler(Delta::Added(object), false));
+            self.cache.all().iter().for_each(|object| handler(Delta::Added(object), Removal::default()));
         }
         self.handlers.borrow_mut().push(handler);
     }
@@ -99,13 +112,18 @@ impl Informer {
         self.plan_resync();
         loop {
             let (update, resource_version) = reflector.next().await;
-            self.cx.host.handling(self.kind, resource_version);
-            match update {
-                Update::Upsert(object) => self.upsert(object),
-                Update::Delete(object) => self.delete(object, false),
-                Update::Tombstone(object) => self.delete(object, true),
-                Update::Listed => self.cache.mark_synced(),
-            }
+            self.apply(update, resource_version);
+        }
+    }
+
+    /// The version is that of the watch event or the list that brought the update.
+    pub(super) fn apply(&self, update: Update, resource_version: u64) {
+        self.cx.host.handling(self.kind, resource_version);
+        match update {
+            Update::Upsert(object) => self.upsert(object),
+            Update::Delete(object) => self.delete(object, false),
+            Update::Tombstone(object) => self.delete(object, true),
+            Update::Listed => self.cache.mark_synced(),
         }
     }
 
@@ -117,12 +135,13 @@ impl Informer {
     }
 
     fn delete(&self, last: Arc<Object>, is_tombstone: bool) {
-        self.cache.remove(&last.key);
-        self.handlers.borrow().iter().for_each(|handler| handler(Delta::Deleted(&last), is_tombstone));
+        let cached = self.cache.remove(&last.key);
+        let removal = Removal { is_tombstone, cached: cached.as_ref() };
+        self.handlers.borrow().iter().for_each(|handler| handler(Delta::Deleted(&last), removal));
     }
 
     fn notify(&self, delta: Delta<Arc<Object>>) {
-        self.handlers.borrow().iter().for_each(|handler| handler(delta, false));
+        self.handlers.borrow().iter().for_each(|handler| handler(delta, Removal::default()));
     }
 
     fn plan_resync(self: &Rc<Self>) {

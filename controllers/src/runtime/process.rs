@@ -167,10 +167,20 @@ impl Setup {
     /// As [`Setup::on`], for a handler that is deaf to deletions that only a relist reveals.
     pub(crate) fn on_all_but_tombstones<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
         let controller = controller.clone();
-        self.process.informer(K::KIND, FieldSelector::default()).subscribe(Box::new(move |delta, is_tombstone| {
-            if !is_tombstone {
+        self.process.informer(K::KIND, FieldSelector::default()).subscribe(Box::new(move |delta, removal| {
+            if !removal.is_tombstone {
                 handler(&controller, delta.typed());
             }
+        }));
+    }
+
+    /// As [`Setup::on`], for a handler that keeps count of what the cache holds. A deletion shows it the version that it
+    /// has counted, and not the final one.
+    pub(crate) fn on_cached<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+        let controller = controller.clone();
+        self.process.informer(K::KIND, FieldSelector::default()).subscribe(Box::new(move |delta, removal| {
+            let delta = if let Delta::Deleted(_) = delta { removal.cached.map(Delta::Deleted) } else { Some(delta) };
+            delta.inspect(|delta| handler(&controller, delta.typed()));
         }));
     }
 

@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
@@ -11,7 +11,8 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use towtank_model::{Event, EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
 
-use super::{Cache, Context, Purpose, Sleeper};
+use super::informer::Informer;
+use super::{Cache, Context, Purpose, Sleeper, Watcher};
 use crate::Bug;
 
 /// The name under which reflectors run, as they belong to no one controller.
@@ -57,26 +58,55 @@ pub(super) struct Reflector {
     /// Each with the version of the watch event or the list that brought it.
     queued: RefCell<VecDeque<(Update, u64)>>,
     /// Wakes the informer, if it is waiting for an update.
-    informer: Sleeper,
+    sleeper: Sleeper,
+    informer: Weak<Informer>,
+    /// The version that its watch has come to.
+    seen: Cell<u64>,
+}
+
+impl Watcher for Reflector {
+    fn take(&self, Event { what, object }: Event, may_inform: bool) {
+        let version = object.resource_version;
+        self.seen.set(version);
+        let update = if what == EventType::Deleted { Update::Delete(object) } else { Update::Upsert(object) };
+        match self.informer.upgrade().filter(|_| may_inform && self.queued.borrow().is_empty()) {
+            Some(informer) => informer.apply(update, version),
+            None => self.push(update, version),
+        }
+    }
 }
 
 impl Reflector {
-    pub(super) fn start(cx: &Context, kind: Kind, fields: FieldSelector, cache: Cache<Arc<Object>>) -> Rc<Reflector> {
+    pub(super) fn start(
+        cx: &Context,
+        kind: Kind,
+        fields: FieldSelector,
+        cache: Cache<Arc<Object>>,
+        informer: Weak<Informer>,
+    ) -> Rc<Reflector> {
         let cx = Context { name: REFLECTOR, ..cx.clone() };
-        let this =
-            Rc::new(Reflector { cx, kind, fields, cache, queued: RefCell::default(), informer: Sleeper::default() });
+        let this = Rc::new(Reflector {
+            cx,
+            kind,
+            fields,
+            cache,
+            queued: RefCell::default(),
+            sleeper: Sleeper::default(),
+            informer,
+            seen: Cell::new(0),
+        });
         this.cx.spawn(this.clone().run());
         this
     }
 
     /// The oldest update, with the version of the watch event or the list that brought it.
     pub(super) fn next(&self) -> impl Future<Output = (Update, u64)> {
-        poll_fn(|task| self.queued.borrow_mut().pop_front().map_or_else(|| self.informer.wait(task), Poll::Ready))
+        poll_fn(|task| self.queued.borrow_mut().pop_front().map_or_else(|| self.sleeper.wait(task), Poll::Ready))
     }
 
     fn push(&self, update: Update, resource_version: u64) {
         self.queued.borrow_mut().push_back((update, resource_version));
-        self.informer.wake();
+        self.sleeper.wake();
     }
 
     async fn run(self: Rc<Self>) {
@@ -108,25 +138,17 @@ impl Reflector {
 
     /// Follows changes until only a relist can help, and returns the last version seen.
     async fn watch(self: &Rc<Self>, listed: u64, back_off: &mut BackOff) -> u64 {
-        let seen = Rc::new(Cell::new(listed));
-        let take: Rc<dyn Fn(Event)> = Rc::new({
-            let this = self.clone();
-            let seen = seen.clone();
-            move |Event { what, object }| {
-                seen.set(object.resource_version);
-                let update = if what == EventType::Deleted { Update::Delete(object) } else { Update::Upsert(object) };
-                this.push(update, seen.get());
-            }
-        });
+        self.seen.set(listed);
         loop {
             // A watch that merely closes has lost nothing, and is opened again where it left off.
-            let mut events = self.cx.host.watch(self.kind, self.query(Some(seen.get())), Rc::downgrade(&take));
+            let mut events =
+                self.cx.host.watch(self.kind, self.query(Some(self.seen.get())), Rc::<Self>::downgrade(self));
             while let Some(event) = events.next().await {
                 match event {
-                    Ok(event) => take(event),
+                    Ok(event) => self.take(event, false),
                     // A server that is only busy has lost nothing either.
                     Err(status) if status.is(Reason::TooManyRequests) => back_off.wait(&self.cx).await,
-                    Err(_) => return seen.get(),
+                    Err(_) => return self.seen.get(),
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The `towtank` command: arguments in, reports out.
 
+mod allocator;
 mod bench;
 mod check;
 mod envtest;
@@ -30,7 +31,7 @@ use towtank::internal::{STARTER, inert, schema};
 use crate::failure::{Failure, print};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// A Kubernetes control plane in one process, on virtual time. A seed gives the same run every time.
 #[derive(Parser)]

@@ -127,8 +127,14 @@ impl Executor {
 
     /// Makes an entry the cause of the tasks that are spawned meanwhile.
     pub(super) fn triggered_by(&self, trigger: Option<EntryId>, spawn: impl FnOnce()) {
-        let outer = self.running.replace(Origin { trigger, ..Origin::USER });
-        spawn();
+        self.run_as(Origin { trigger, ..Origin::USER }, spawn);
+    }
+
+    /// Does outside any task what counts as the work of one.
+    #[inline]
+    pub(super) fn run_as(&self, origin: Origin, work: impl FnOnce()) {
+        let outer = self.running.replace(origin);
+        work();
         self.running.set(outer);
     }
 

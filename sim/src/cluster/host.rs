@@ -12,7 +12,7 @@ use towtank_apiserver::{
     Action, CallOut, Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User,
 };
 use towtank_controllers::{
-    Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Taker, Task, handover,
+    Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Taker, Task, Watcher, handover,
 };
 
 use super::accounts::{user_of_controller, user_of_process};
@@ -103,10 +103,10 @@ impl Host for SimulatedHost {
         self.submit(request, None, ReplyTo { reply: None, events: None });
     }
 
-    fn watch(&self, kind: Kind, query: Query, take: Weak<dyn Fn(Event)>) -> mpsc::Receiver<Result<Event>> {
+    fn watch(&self, kind: Kind, query: Query, watcher: Weak<dyn Watcher>) -> mpsc::Receiver<Result<Event>> {
         let (sender, receiver) = mpsc::channel();
         let request = Request::new(kind, Key::default(), Action::Watch(query.into()));
-        self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender, take)) });
+        self.submit(request, None, ReplyTo { reply: None, events: Some(Sink::Reflector(sender, watcher)) });
         receiver
     }
 

@@ -43,11 +43,12 @@ use towtank_apiserver::{Str, Table, Time};
 use towtank_controllers::{Bugs, Process, Purpose};
 
 use self::agenda::Due;
-use self::executor::Executor;
+use self::executor::{Executor, Origin};
 use self::faults::InForce;
 pub(crate) use self::guests::{Ending, Guest, GuestProcess, Program};
 pub(crate) use self::least_roles::LeastRoles;
 pub(crate) use self::network::Called;
+use self::network::Delivery;
 pub(crate) use self::quiescence::Patience;
 pub(crate) use self::real_controllers::Sender;
 pub(crate) use self::record::{FailedHook, Halt, Injection, Instigator};
@@ -197,7 +198,14 @@ impl Cluster {
         let mut world = self.world();
         match world.agenda.pop() {
             None => {}
-            Some(Due::Event(watch)) => world.deliver(watch),
+            Some(Due::Event(watch)) => {
+                let Some(Delivery { watcher, event, informer, is_informer_paused }) = world.deliver(watch) else {
+                    return;
+                };
+                drop(world);
+                self.executor
+                    .run_as(Origin { actor: informer, ..Origin::USER }, || watcher.take(event, !is_informer_paused));
+            }
             Some(Due::Timeout(request)) => world.time_out(request),
             Some(Due::Message(message)) => {
                 world.arrive(message);

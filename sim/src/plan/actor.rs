@@ -28,7 +28,7 @@ pub(crate) enum ProcessId {
     Client(&'static str),
     /// A controller that runs in a controller manager, with informers of its own. Whatever befalls that process befalls
     /// it too, but for the faults on watches.
-    OwnCache(usize, &'static str),
+    OwnCache(u32, &'static str),
 }
 
 /// One of the API servers, by its number.
@@ -73,7 +73,7 @@ impl ProcessId {
     /// The process that can crash, and that this is or is a part of.
     #[inline]
     pub(crate) fn whole(self) -> ProcessId {
-        if let ProcessId::OwnCache(replica, _) = self { ProcessId::ControllerManager(replica) } else { self }
+        if let ProcessId::OwnCache(replica, _) = self { ProcessId::ControllerManager(replica as usize) } else { self }
     }
 
     /// As [`ProcessId::includes`], for a fault on a watch.

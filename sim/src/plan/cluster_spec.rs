@@ -131,7 +131,7 @@ impl ClusterSpec {
     /// Those within one process.
     pub(crate) fn own_caches_of(&self, process: ProcessId) -> impl Iterator<Item = ProcessId> {
         self.own_caches.iter().filter_map(move |name| match process {
-            ProcessId::ControllerManager(replica) => Some(ProcessId::OwnCache(replica, name)),
+            ProcessId::ControllerManager(replica) => Some(ProcessId::OwnCache(replica as u32, name)),
             _ => None,
         })
     }

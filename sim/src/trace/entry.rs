@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::num::NonZero;
+use std::sync::Arc;
 
 use towtank_apiserver::http::Method;
 use towtank_apiserver::{Change, Event, Key, Kind, Request, Str, Subresource, Time, Verb};
@@ -39,15 +40,15 @@ pub(crate) enum Happening {
     Started { actor: Actor, pod: Key },
     /// A request changed nothing.
     Answered {
-        request: RequestHead,
+        request: Box<RequestHead>,
         code: u16,
         /// What the server said in refusing it, unless the code says it all.
         message: Option<Str>,
     },
     /// A fault failed a request.
-    Failed { request: RequestHead, code: u16, committed: bool },
+    Failed { request: Box<RequestHead>, code: u16, committed: bool },
     /// A request waits for a webhook.
-    CalledOut { request: RequestHead, webhook: Str },
+    CalledOut { request: Box<RequestHead>, webhook: Str },
     /// An operator has written a line to its standard output or error.
     Output { process: ProcessId, line: Box<str> },
     /// An operator has asked something other than the API server. Without a code, nothing has answered.
@@ -127,6 +128,15 @@ impl Entry {
             Happening::Output { .. } => true,
             _ => false,
         }
+    }
+
+    /// Reads what it shares beside objects, for the reason that [`towtank_apiserver::fetch_together`] gives.
+    pub(super) fn fetch_shared_parts(&self) -> usize {
+        let name = match &self.what {
+            Happening::Reconcile { key, .. } | Happening::Started { pod: key, .. } => key.name.as_str(),
+            _ => "",
+        };
+        self.causes.read.as_ref().map_or(0, Arc::strong_count) + usize::from(name.is_char_boundary(1))
     }
 
     /// The change to the store, and who made it, if this is a write.

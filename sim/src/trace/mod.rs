@@ -8,7 +8,7 @@ mod untamed;
 
 use std::collections::VecDeque;
 
-use towtank_apiserver::{Set, Time};
+use towtank_apiserver::{Discards, Set, Time};
 
 pub(crate) use self::causes::{CacheVersion, CacheVersions, Causes};
 use self::digest::Digest;
@@ -79,6 +79,7 @@ pub(crate) struct Trace {
     parts: VecDeque<(EntryId, EntryId)>,
     /// Only if the whole is kept.
     fault_spans: Vec<FaultSpan>,
+    discards: Discards,
     recorded: u64,
     digest: Option<Digest>,
     stats: Stats,
@@ -133,14 +134,19 @@ impl Trace {
         if self.recent.len() < RECENT + BATCH {
             return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
         }
-        for entry in self.recent.range(..BATCH) {
+        std::hint::black_box(self.recent.range(..BATCH).map(Entry::fetch_shared_parts).sum::<usize>());
+        for entry in self.recent.drain(..BATCH) {
             if entry.is_milestone() || self.retention == Retention::Causes && !entry.is_routine() {
-                self.older.push(entry.clone());
-            } else {
-                self.has_forgotten = self.has_forgotten || !entry.is_routine();
+                self.older.push(entry);
+                continue;
+            }
+            self.has_forgotten = self.has_forgotten || !entry.is_routine();
+            match entry.what {
+                Happening::Wrote { change, .. } => change.discard(&mut self.discards),
+                Happening::Cached { event: Some(event), .. } => self.discards.add(event.object),
+                _ => {}
             }
         }
-        self.recent.drain(..BATCH);
     }
 
     fn count(&mut self, controller: &'static str, add: impl Fn(&mut Stats)) {

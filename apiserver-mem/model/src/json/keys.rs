@@ -11,9 +11,8 @@ use once_cell::race::OnceBox;
 use parking_lot::Mutex;
 use triomphe::{Arc, OffsetArc};
 
+use super::Name;
 use super::key_index::{Bucket, KeyIndex};
-use super::name::Interned;
-use super::{Name, same_text};
 use crate::Table;
 
 /// How many neighbours are remembered in all, and how large they may be. All the scenarios together need a few hundred.
@@ -49,7 +48,7 @@ pub(super) struct KeySet {
 
 /// The set that has one key more, or one fewer.
 struct Neighbour {
-    name: &'static Interned,
+    name: Name,
     /// Of that key, in the larger of the two.
     position: usize,
     keys: &'static KeySet,
@@ -86,8 +85,8 @@ impl Keys {
         let mut keys = set.clone();
         let position = keys.toggle(name.clone());
         // Only the names of fields can last, as a server may be sent other new keys for ever.
-        let name = name.interned().filter(|_| keys.names.len() <= MOST_LASTING_KEYS);
-        *self = match name.and_then(|name| set.add_neighbour(name, position, &keys)) {
+        let may_last = name.number().is_some() && keys.names.len() <= MOST_LASTING_KEYS;
+        *self = match may_last.then(|| set.add_neighbour(name, position, &keys)).flatten() {
             Some(lasting) => Keys::Lasting(lasting),
             None => Keys::Own(Arc::into_raw_offset(Arc::new(keys))),
         };
@@ -124,19 +123,16 @@ impl KeySet {
         let bucket = Bucket::of(key);
         let position = self.index.candidate(bucket);
         match self.names.get(position) {
-            Some(Name::Interned(name)) => (name.text == key).then_some(position),
-            _ if self.index.lacks(bucket) => None,
-            _ => self.find_other(position, key),
+            Some(name) => name.is(key).then_some(position),
+            None if self.index.lacks(bucket) => None,
+            None => self.find_among_all(key),
         }
     }
 
     /// The rest of [`KeySet::find`], which is kept out of the thousands of places where that is inlined.
     #[inline(never)]
-    fn find_other(&self, candidate: usize, key: &str) -> Option<usize> {
-        match self.names.get(candidate) {
-            Some(name) => same_text(name.as_str(), key).then_some(candidate),
-            None => self.names.binary_search_by(|name| name.as_str().cmp(key)).ok(),
-        }
+    fn find_among_all(&self, key: &str) -> Option<usize> {
+        self.names.binary_search_by(|name| name.as_str().cmp(key)).ok()
     }
 
     /// As [`KeySet::find`], for a key that is known only at run time but is at hand as a name.
@@ -171,9 +167,9 @@ impl KeySet {
     }
 
     /// Remembers that this set becomes `keys` by way of `name`, unless too much is remembered already.
-    fn add_neighbour(&self, name: &'static Interned, position: usize, keys: &KeySet) -> Option<&'static KeySet> {
+    fn add_neighbour(&self, name: Name, position: usize, keys: &KeySet) -> Option<&'static KeySet> {
         let derived = &mut *DERIVED.lock();
-        let place = match self.neighbour(name.text) {
+        let place = match self.neighbour(name.as_str()) {
             // Another thread has been quicker.
             Ok(neighbour) => return Some(neighbour.keys),
             Err(place) => (derived.neighbours < MOST_NEIGHBOURS).then_some(place)?,
@@ -194,7 +190,7 @@ impl KeySet {
         let mut place = &self.neighbours[key.len() % NEIGHBOUR_LISTS];
         loop {
             match place.get() {
-                Some(neighbour) if same_text(neighbour.name.text, key) => return Ok(neighbour),
+                Some(neighbour) if neighbour.name.is(key) => return Ok(neighbour),
                 Some(other) => place = &other.next,
                 None => return Err(place),
             }

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::entries::Entries;
+use super::block::Unique;
 use super::keys::{KeySet, Keys};
 use super::{Json, Map, Name, Str};
 
@@ -16,7 +16,7 @@ macro_rules! json {
         $crate::Json::Map({
             static KEYS: $crate::LiteralKeys = $crate::LiteralKeys::new(&[$($key),+]);
             &KEYS
-        }.with_values(::std::vec![$($crate::Json::from($value)),+]))
+        }.with_values(&mut *::std::mem::ManuallyDrop::new([$($crate::Json::from($value)),+])))
     };
 }
 
@@ -29,8 +29,8 @@ pub struct LiteralKeys {
 
 struct Sorted {
     keys: KeySet,
-    /// The pairs of values to exchange, to bring them from the order in which they are written into that of the keys.
-    swaps: Vec<[usize; 2]>,
+    /// For each key, the place at which it is written.
+    places: Vec<usize>,
 }
 
 impl LiteralKeys {
@@ -38,26 +38,24 @@ impl LiteralKeys {
         LiteralKeys { written, sorted: OnceLock::new() }
     }
 
-    /// The values are in the order in which the keys are written.
-    pub fn with_values(&'static self, mut values: Vec<Json>) -> Map {
-        let Sorted { keys, swaps } = self.sorted.get_or_init(|| self.sort());
-        swaps.iter().for_each(|[left, right]| values.swap(*left, *right));
-        let mut entries = Entries::new(Keys::Lasting(keys), values);
-        while let Some(position) = entries.values().iter().rposition(Json::is_null) {
-            entries.remove(position);
+    /// The values are in the order in which the keys are written. It leaves nulls in their places, which need no drop.
+    pub fn with_values(&'static self, values: &mut [Json]) -> Map {
+        let Sorted { keys, places } = self.sorted.get_or_init(|| self.sort());
+        let mut map = Unique::with_keys(Keys::Lasting(keys), values.len());
+        for (name, place) in keys.names().iter().zip(places) {
+            match std::mem::take(&mut values[*place]) {
+                Json::Null => _ = map.toggle(name),
+                value => map.push(value),
+            }
         }
-        Map::of(entries)
+        Map::of(map)
     }
 
     fn sort(&self) -> Sorted {
-        let mut texts = self.written.to_vec();
-        let mut swaps = Vec::new();
-        for place in 0..texts.len() {
-            let least = (place..texts.len()).min_by_key(|other| texts[*other]).unwrap_or(place);
-            texts.swap(place, least);
-            swaps.extend((least != place).then_some([place, least]));
-        }
-        assert!(texts.windows(2).all(|pair| pair[0] != pair[1]), "a key is twice in {:?}", self.written);
-        Sorted { keys: KeySet::new(texts.into_iter().map(|key| Name::new(Str::new_static(key))).collect()), swaps }
+        let mut places = Vec::from_iter(0..self.written.len());
+        places.sort_by_key(|place| self.written[*place]);
+        let names: Vec<_> = places.iter().map(|place| Name::new(Str::new_static(self.written[*place]))).collect();
+        assert!(names.windows(2).all(|pair| pair[0] != pair[1]), "a key is twice in {:?}", self.written);
+        Sorted { keys: KeySet::new(names), places }
     }
 }

@@ -2,19 +2,18 @@
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
-use triomphe::Arc;
-
-use super::entries::{Entries, SPARE_ROOM};
+use super::block::Unique;
+use super::entries::{Entries, Head};
 use super::facts::{Facts, Summary};
 use super::keys::Keys;
 use super::{Json, Name, Str};
 
-/// Up to this many changes are made to a map one by one. Each moves the entries after it, so more are sorted together.
+/// Up to this many changes are made to the keys of a map one by one. Each moves those after it, so more are sorted together.
 const FEW_CHANGES: usize = 16;
 
 /// The entries of a JSON object, sorted by key and copied on write. An empty one allocates nothing.
 #[derive(Clone, Default)]
-pub struct Map(Option<Arc<Entries>>);
+pub struct Map(Option<Entries>);
 
 /// Reading.
 impl Map {
@@ -23,8 +22,10 @@ impl Map {
     }
 
     #[inline]
-    pub(super) fn of(entries: Entries) -> Map {
-        Map((!entries.values().is_empty()).then(|| Arc::new(entries)))
+    pub(super) fn of(entries: Unique<Head>) -> Map {
+        let entries = entries.share();
+        debug_assert_eq!(entries.head().keys.names().len(), entries.values().len());
+        Map(Some(entries).filter(|entries| !entries.values().is_empty()))
     }
 
     #[inline]
@@ -34,7 +35,7 @@ impl Map {
 
     #[inline]
     pub(crate) fn entries(&self) -> impl DoubleEndedIterator<Item = (&Name, &Json)> + ExactSizeIterator + Clone {
-        self.0.as_ref().map_or(&[][..], |entries| entries.keys.names()).iter().zip(self.values())
+        self.0.as_ref().map_or(&[][..], |entries| entries.head().keys.names()).iter().zip(self.values())
     }
 
     #[inline]
@@ -60,7 +61,7 @@ impl Map {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, key: &str) -> Option<&Json> {
         let entries = self.0.as_ref()?;
-        entries.values().get(entries.keys.find(key)?)
+        entries.values().get(entries.head().keys.find(key)?)
     }
 
     #[inline]
@@ -86,12 +87,12 @@ impl Map {
     /// Whether both are the very same entries in memory, which proves them equal without a look inside.
     #[inline]
     pub fn is_same(&self, other: &Map) -> bool {
-        matches!((&self.0, &other.0), (Some(left), Some(right)) if Arc::ptr_eq(left, right))
+        matches!((&self.0, &other.0), (Some(left), Some(right)) if left.is_same(right))
     }
 
     #[inline]
     fn position(&self, name: &Name) -> Option<usize> {
-        self.0.as_ref()?.keys.position(name)
+        self.0.as_ref()?.head().keys.position(name)
     }
 }
 
@@ -99,29 +100,20 @@ impl Map {
 impl Map {
     /// `room` is how many entries are about to be added.
     #[inline]
-    fn entries_mut(&mut self, room: usize) -> &mut Entries {
-        if !self.0.as_ref().is_some_and(Arc::is_unique) {
-            self.unshare(room);
-        }
-        self.0.as_mut().and_then(Arc::get_mut).expect("nobody else holds a fresh copy")
-    }
-
-    #[inline(never)]
-    fn unshare(&mut self, room: usize) {
-        let own = self.0.as_ref().map_or_else(|| Entries::new(Keys::none(), Vec::new()), |shared| shared.copy(room));
-        self.0 = Some(Arc::new(own));
+    fn entries_mut(&mut self, room: usize) -> &mut Unique<Head> {
+        self.0.get_or_insert_with(|| Unique::with_keys(Keys::none(), room).share()).make_mut(room)
     }
 
     /// The value of a key, which is added with a null if it is not there.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn slot(&mut self, key: &str) -> &mut Json {
-        self.slot_at(self.0.as_ref().and_then(|entries| entries.keys.find(key)), key)
+        self.slot_at(self.0.as_ref().and_then(|entries| entries.head().keys.find(key)), key)
     }
 
     pub(super) fn slot_at(&mut self, position: Option<usize>, key: &str) -> &mut Json {
         match position {
             Some(position) => self.entries_mut(0).value_mut(position),
-            None => self.entries_mut(SPARE_ROOM).add(key, || Name::new(key)),
+            None => self.entries_mut(1).add(key, || Name::new(key)),
         }
     }
 
@@ -132,13 +124,13 @@ impl Map {
     pub(crate) fn insert_named(&mut self, name: &Name, value: Json) {
         *match self.position(name) {
             Some(position) => self.entries_mut(0).value_mut(position),
-            None => self.entries_mut(SPARE_ROOM).add(name.as_str(), || name.clone()),
+            None => self.entries_mut(1).add(name.as_str(), || name.clone()),
         } = value;
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Json> {
-        let position = self.0.as_ref()?.keys.find(key)?;
-        Some(self.entries_mut(0).remove(position))
+        let position = self.0.as_ref()?.head().keys.find(key)?;
+        Some(self.entries_mut(0).take(position))
     }
 
     /// The map stays shared if every entry is kept.
@@ -161,26 +153,32 @@ impl Map {
     /// These entries, but for each key of `other` what `combine` makes of the key, the value here (or null) and the one
     /// there. Where that is `None`, the key is left out.
     pub fn merged(&self, other: &Map, combine: impl Fn(&str, &Json, &Json) -> Option<Json>) -> Map {
-        if other.len() > FEW_CHANGES {
+        if other.is_empty() {
+            return self.clone();
+        } else if other.len() > FEW_CHANGES {
             let untouched = self.entries().filter(|(name, _)| other.position(name).is_none());
             let changed = other.entries().filter_map(|(name, theirs)| {
                 Some((name.clone(), combine(name.as_str(), self.get_named(name).unwrap_or(Json::null()), theirs)?))
             });
             return sorted(untouched.map(|(name, own)| (name.clone(), own.clone())).chain(changed).collect());
         }
-        let mut merged = self.clone();
-        for (done, (name, theirs)) in other.entries().enumerate() {
-            let position = merged.position(name);
-            let own = position.map_or(Json::null(), |position| &merged.values()[position]);
-            let room = other.len() - done;
-            match (position, combine(name.as_str(), own, theirs)) {
-                (Some(position), Some(value)) => *merged.entries_mut(room - 1).value_mut(position) = value,
-                (Some(position), None) => drop(merged.entries_mut(room - 1).remove(position)),
-                (None, Some(value)) => *merged.entries_mut(room).add(name.as_str(), || name.clone()) = value,
-                (None, None) => {}
+        let keys = self.0.as_ref().map_or_else(Keys::none, |entries| entries.head().keys.clone());
+        let added = other.entries().filter(|(name, _)| self.position(name).is_none()).count();
+        let mut merged = Unique::with_keys(keys, self.len() + added);
+        let mut own = self.entries().peekable();
+        for (name, theirs) in other.entries() {
+            while let Some((_, value)) = own.next_if(|(own, _)| own.order(name).is_lt()) {
+                merged.push(value.clone());
             }
+            let old = own.next_if(|(own, _)| *own == name).map(|(_, value)| value);
+            let new = combine(name.as_str(), old.unwrap_or(Json::null()), theirs);
+            if old.is_some() != new.is_some() {
+                merged.toggle(name);
+            }
+            merged.extend(new.into_iter());
         }
-        merged
+        merged.extend(own.map(|(_, value)| value.clone()));
+        Map::of(merged)
     }
 }
 
@@ -188,7 +186,7 @@ impl Map {
 impl Map {
     #[inline]
     fn facts(&self) -> Option<&Facts> {
-        self.0.as_ref().map(|entries| &entries.facts)
+        self.0.as_ref().map(|entries| &entries.head().facts)
     }
 
     /// Whether it is known to need no defaulting or pruning as the type with this index.
@@ -210,7 +208,7 @@ impl Map {
 
     /// Keeps `stored` only if someone else holds this map too, and so may send it again.
     pub(crate) fn note_stored_form(&self, type_index: usize, stored: &Map) {
-        self.0.as_ref().filter(|it| !it.is_unique()).inspect(|it| it.facts.note_stored_form(type_index, stored));
+        self.0.as_ref().filter(|it| !it.is_unique()).inspect(|it| it.head().facts.note_stored_form(type_index, stored));
     }
 
     /// Whether it is known to pass a check. The server numbers those, from 0 to 15.
@@ -245,7 +243,7 @@ impl PartialEq for Map {
     fn eq(&self, other: &Map) -> bool {
         match (&self.0, &other.0) {
             (Some(left), Some(right)) => {
-                Arc::ptr_eq(left, right) || (*left.keys == *right.keys && left.values() == right.values())
+                left.is_same(right) || (*left.head().keys == *right.head().keys && left.values() == right.values())
             }
             _ => self.is_empty() && other.is_empty(),
         }
@@ -257,9 +255,10 @@ impl Eq for Map {}
 /// The hash is kept, so a new version of an object hashes only the maps that changed.
 impl Hash for Map {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let entries = self.0.as_deref().filter(|entries| !entries.values().is_empty());
-        let work_out = |entries: &Entries| rustc_hash::FxBuildHasher.hash_one((entries.keys.names(), entries.values()));
-        state.write_u64(entries.map_or(0, |entries| entries.facts.hash(|| work_out(entries))));
+        let entries = self.0.as_ref().filter(|entries| !entries.values().is_empty());
+        let work_out =
+            |entries: &Entries| rustc_hash::FxBuildHasher.hash_one((entries.head().keys.names(), entries.values()));
+        state.write_u64(entries.map_or(0, |entries| entries.head().facts.hash(|| work_out(entries))));
     }
 }
 
@@ -280,8 +279,14 @@ pub(super) fn sorted(mut entries: Vec<(Name, Json)>) -> Map {
     if entries.is_empty() {
         return Map::new();
     }
-    let (names, values) = entries.into_iter().unzip();
-    Map::of(Entries::new(Keys::own(names), values))
+    let mut map = Unique::with_keys(Keys::none(), entries.len());
+    let mut names = Vec::with_capacity(entries.len());
+    for (name, value) in entries {
+        names.push(name);
+        map.push(value);
+    }
+    map.head().keys = Keys::own(names);
+    Map::of(map)
 }
 
 impl std::fmt::Debug for Map {

@@ -4,10 +4,12 @@
 //! by a literal name, and copying the path down to a change. A value is two words, the names of built-in fields are
 //! interned, maps share their indexed keys, and each keeps what has been worked out about it.
 
+mod block;
 mod entries;
 mod facts;
 mod key_index;
 mod keys;
+mod list;
 mod literal;
 mod map;
 mod name;
@@ -19,14 +21,12 @@ mod text;
 use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
 
-use triomphe::Arc;
-
 pub use facts::Summary;
+pub use list::List;
 pub use literal::LiteralKeys;
 pub use map::Map;
 pub(crate) use name::Name;
-pub use text::Str;
-pub(crate) use text::same_text;
+pub use text::{Str, same_text};
 
 /// A JSON value. Cloning is a reference count, and a change copies only the path down to it.
 ///
@@ -39,7 +39,7 @@ pub enum Json {
     Int(i64),
     Float(f64),
     Str(Str),
-    List(Arc<Vec<Json>>),
+    List(List),
     Map(Map),
 }
 
@@ -161,12 +161,12 @@ impl Json {
     }
 
     /// The items, after making this a list if it was anything else.
-    pub fn items_mut(&mut self) -> &mut Vec<Json> {
+    pub fn items_mut(&mut self) -> &mut List {
         if !matches!(self, Json::List(_)) {
-            *self = Json::List(Arc::default());
+            *self = Json::List(List::default());
         }
         let Json::List(items) = self else { unreachable!("it was just made a list") };
-        Arc::make_mut(items)
+        items
     }
 
     /// The entries, after making this an object if it was anything else.
@@ -221,7 +221,7 @@ impl Json {
     #[inline]
     pub fn is_same(&self, other: &Json) -> bool {
         match (self, other) {
-            (Json::List(left), Json::List(right)) => Arc::ptr_eq(left, right),
+            (Json::List(left), Json::List(right)) => left.is_same(right),
             (Json::Map(left), Json::Map(right)) => left.is_same(right),
             _ => false,
         }
@@ -250,7 +250,7 @@ impl PartialEq for Json {
             // By their bits, so that equality agrees with the hash.
             (Json::Float(left), Json::Float(right)) => left.to_bits() == right.to_bits(),
             (Json::Str(left), Json::Str(right)) => left == right,
-            (Json::List(left), Json::List(right)) => Arc::ptr_eq(left, right) || left == right,
+            (Json::List(left), Json::List(right)) => left.is_same(right) || **left == **right,
             (Json::Map(left), Json::Map(right)) => left == right,
             _ => false,
         }
@@ -312,7 +312,7 @@ conversions! {
     value: Map => Json::Map(value),
     value: &Map => Json::Map(value.clone()),
     value: &Json => value.clone(),
-    value: Vec<Json> => Json::List(Arc::new(value)),
+    value: Vec<Json> => Json::from_iter(value),
 }
 
 impl<T: Into<Json>> From<Option<T>> for Json {
@@ -329,6 +329,6 @@ impl<T: Into<Json>, const N: usize> From<[T; N]> for Json {
 
 impl<T: Into<Json>> FromIterator<T> for Json {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Json {
-        Json::List(Arc::new(items.into_iter().map(Into::into).collect()))
+        Json::List(items.into_iter().map(Into::into).collect())
     }
 }

@@ -67,7 +67,7 @@ impl Str {
 
 /// As `==`. Most texts are a word or two long, and for those the call to `memcmp` costs more than the comparison.
 #[inline]
-pub(crate) fn same_text(left: &str, right: &str) -> bool {
+pub fn same_text(left: &str, right: &str) -> bool {
     /// Whether the first and the last `N` bytes agree, which covers a text of up to twice that length.
     fn same_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
         left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()

@@ -161,8 +161,8 @@ impl Type {
         let mut positions = vec![u8::MAX; Name::count()];
         let mut filled = 0;
         for (position, (text, field)) in fields.iter().enumerate() {
-            if let Name::Interned(name) = field.name {
-                positions[name.number] = position as u8;
+            if let Some(number) = field.name.number() {
+                positions[number] = position as u8;
             }
             // An object's own metadata is not part of its body.
             let is_own_metadata = *text == "metadata" && fields.contains_key("kind");
@@ -175,8 +175,7 @@ impl Type {
     /// The field of this name, and its position.
     #[inline]
     fn field(&self, name: &Name) -> Option<(usize, &Field)> {
-        let Name::Interned(name) = name else { return None };
-        let position = usize::from(self.positions[name.number]);
+        let position = usize::from(self.positions[name.number()?]);
         self.fields.get_index(position).map(|(_, field)| (position, field))
     }
 }

@@ -31,11 +31,11 @@ fn expired() -> Status {
 
 fn recorder(told: &Rc<RefCell<Vec<String>>>) -> Handler {
     let told = told.clone();
-    Box::new(move |delta, is_tombstone| {
+    Box::new(move |delta, removal| {
         let what = match delta {
             Delta::Added(_) => "added".into(),
             Delta::Updated { old, .. } => format!("updated {} to", old.resource_version),
-            Delta::Deleted(_) if is_tombstone => "tombstone".into(),
+            Delta::Deleted(_) if removal.is_tombstone => "tombstone".into(),
             Delta::Deleted(_) => "deleted".into(),
         };
         told.borrow_mut().push(format!("{what} {}@{}", delta.object().key.name, delta.object().resource_version));
@@ -181,7 +181,7 @@ fn the_wait_after_a_failed_list_doubles() {
 fn an_object_that_is_only_queued_gets_a_tombstone_too() {
     let (host, cx) = FakeHost::start(Bugs::default());
     // Nothing takes this reflector's updates, as if its informer were paused.
-    let reflector = Reflector::start(&cx, Kind::POD, FieldSelector::default(), Cache::new());
+    let reflector = Reflector::start(&cx, Kind::POD, FieldSelector::default(), Cache::new(), std::rc::Weak::new());
     let informer = Informer {
         cx,
         kind: Kind::POD,

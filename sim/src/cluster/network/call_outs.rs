@@ -59,7 +59,7 @@ impl World {
         // A request of several writes, such as the deletion of a collection, may have made some already.
         self.record_writes(envelope);
         self.forward_events(envelope.body_bytes);
-        let called = Happening::CalledOut { request: envelope.head.clone(), webhook: call_out.webhook.clone() };
+        let called = Happening::CalledOut { request: envelope.head.clone().into(), webhook: call_out.webhook.clone() };
         envelope.causes.trigger = Some(self.log(called, envelope.causes.clone()));
         envelope.was_called_out = true;
     }

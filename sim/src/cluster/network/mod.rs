@@ -26,7 +26,7 @@ use self::call_outs::Suspended;
 pub(super) use self::extenders::ExtenderCall;
 pub(super) use self::requests::{Message, ReplyTo};
 use self::watches::Stream;
-pub(super) use self::watches::{GuestEvent, Sink};
+pub(super) use self::watches::{Delivery, GuestEvent, Sink};
 
 /// In microseconds, each way.
 const LATENCY: Range<u64> = 200..2_000;

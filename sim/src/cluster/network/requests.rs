@@ -183,7 +183,7 @@ impl World {
 
     fn log_failure(&mut self, message: &Message, code: u16, committed: bool) -> EntryId {
         let Envelope { head, causes, .. } = &message.envelope;
-        self.log(Happening::Failed { request: head.clone(), code, committed }, causes.clone())
+        self.log(Happening::Failed { request: head.clone().into(), code, committed }, causes.clone())
     }
 
     fn reply(&mut self, mut message: Box<Message>, reply: Result<Reply>, entry: EntryId) {

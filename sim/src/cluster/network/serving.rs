@@ -171,7 +171,7 @@ impl World {
             causes.fold(it.message.clone(), |text, cause| format!("{text} {}", cause.message)).as_str().into()
         });
         let code = refusal.map_or(200, |it| it.code);
-        self.log(Happening::Answered { request, code, message }, envelope.causes.clone())
+        self.log(Happening::Answered { request: request.into(), code, message }, envelope.causes.clone())
     }
 
     fn record_write(&mut self, envelope: &Envelope, change: Change) -> EntryId {

@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::rc::Weak;
+use std::rc::{Rc, Weak};
 
 use futures_channel::mpsc::UnboundedSender;
 use towtank_apiserver::{Event, Kind, Reason, Registry, Result, Status, Time, WatchId};
-use towtank_controllers::{INFORMER, REFLECTOR};
+use towtank_controllers::{INFORMER, REFLECTOR, Watcher};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
@@ -23,10 +23,17 @@ pub(in crate::cluster) type GuestEvent = (Result<Event>, usize);
 
 /// Where the events of a watch go.
 pub(in crate::cluster) enum Sink {
-    /// With what the reflector does with an event.
-    Reflector(local_channel::mpsc::Sender<Result<Event>>, Weak<dyn Fn(Event)>),
+    Reflector(local_channel::mpsc::Sender<Result<Event>>, Weak<dyn Watcher>),
     /// With whether its kind is still served as it was. A guest's watch ends with its definition.
     Guest(UnboundedSender<GuestEvent>, Box<dyn Fn(&Registry) -> bool + Send>),
+}
+
+/// An event that has reached a reflector. It is taken once the world is free, as handlers call back into that.
+pub(in crate::cluster) struct Delivery {
+    pub(in crate::cluster) watcher: Rc<dyn Watcher>,
+    pub(in crate::cluster) event: Event,
+    pub(in crate::cluster) informer: Actor,
+    pub(in crate::cluster) is_informer_paused: bool,
 }
 
 pub(super) struct Stream {
@@ -117,36 +124,40 @@ impl World {
     }
 
     /// Hands the next event of a watch to its process, unless a fault is in the way.
-    pub(in crate::cluster) fn deliver(&mut self, id: WatchId) {
-        let Some((index, _, &Stream { process, kind, .. })) = self.network.streams.get_full(&id) else { return };
+    pub(in crate::cluster) fn deliver(&mut self, id: WatchId) -> Option<Delivery> {
+        let (index, _, &Stream { process, kind, .. }) = self.network.streams.get_full(&id)?;
         let blocking = self.faults.withholding(process, Some(kind)).or_else(|| self.faults.cutting_off(process, kind));
         let frozen = self.frozen_for(process).map(|cache| (cache.version, cache.fault));
         let stream = &mut self.network.streams[index];
         stream.is_on_agenda = false;
-        let Some(version) = stream.undelivered.front().map(|next| next.event.object.resource_version) else { return };
+        let version = stream.undelivered.front()?.event.object.resource_version;
         if let Some(fault) = blocking.or(frozen.filter(|(newest, _)| version > *newest).map(|(_, fault)| fault)) {
             let newest = stream.hold_up(fault);
             self.record.note_struck(fault);
-            return self.processes.get(process).caches.blame(kind, newest, fault);
+            self.processes.get(process).caches.blame(kind, newest, fault);
+            return None;
         }
-        let Some(Undelivered { event, bytes, write, fault, .. }) = stream.undelivered.pop_front() else { return };
-        let is_taken = match &stream.sink {
+        let Undelivered { event, bytes, write, fault, .. } = stream.undelivered.pop_front()?;
+        let [reflector, informer] = [REFLECTOR, INFORMER].map(|controller| Actor { process, controller });
+        let watcher = match &stream.sink {
             // One that is not paused has dealt with all that it was sent, so nothing is overtaken.
-            Sink::Reflector(_, take) if self.faults.pausing(Actor { process, controller: REFLECTOR }).is_none() => {
-                take.upgrade().map(|take| take(event.clone())).is_some()
-            }
-            sink => sink.send(Ok(event.clone()), bytes),
+            Sink::Reflector(_, watcher) if self.faults.pausing(reflector).is_none() => watcher.upgrade(),
+            _ => None,
         };
-        if !is_taken {
+        if watcher.is_none() && !stream.sink.send(Ok(event.clone()), bytes) {
             self.network.streams.swap_remove_index(index);
-            return self.api.server_mut().close_watch(id);
+            self.api.server_mut().close_watch(id);
+            return None;
         }
         match stream.next_delivery() {
             Some(at) => self.agenda.send(at, Due::Event(id)),
             None if stream.is_ending => self.close_watch(id),
             None => {}
         }
+        let is_informer_paused = self.faults.pausing(informer).is_some();
+        let delivery = watcher.map(|watcher| Delivery { watcher, event: event.clone(), informer, is_informer_paused });
         self.receive(process, kind, version, Some(event), Causes { trigger: write, fault, ..Causes::default() });
+        delivery
     }
 
     /// Lets every watch that has been held up try again.

@@ -154,7 +154,7 @@ impl<'a> Act<'a> {
     pub(super) fn failures(&self) -> Vec<(&'a RequestHead, u16)> {
         let failure = |entry: &'a Entry| match &entry.what {
             Happening::Answered { request, code: code @ 400.., .. } | Happening::Failed { request, code, .. } => {
-                Some((request, *code))
+                Some((&**request, *code))
             }
             _ => None,
         };
@@ -164,8 +164,8 @@ impl<'a> Act<'a> {
     /// Whether it has read this object from the server, or with no name a list, whatever the answer was.
     pub(super) fn has_read(&self, kind: Kind, name: &str) -> bool {
         self.earlier().any(|entry| {
-            matches!(&entry.what, Happening::Answered { request: RequestHead { request_type, key, .. }, .. }
-                if !request_type.verb.is_write() && request_type.kind == kind && key.name == name)
+            matches!(&entry.what, Happening::Answered { request, .. }
+                if !request.request_type.verb.is_write() && request.request_type.kind == kind && request.key.name == name)
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, GetOrDefault, Kind, KindTable, Object, Set, Str, Table};
+use towtank_apiserver::{Change, Discards, GetOrDefault, Kind, KindTable, Object, Set, Str, Table};
 
 use super::pod_index::PodIndex;
 
@@ -16,16 +16,24 @@ const DEPENDENTS: [Kind; 4] = [Kind::POD, Kind::REPLICA_SET, Kind::CONTROLLER_RE
 pub(super) struct History {
     logs: KindTable<Log>,
     pub(super) pods: PodIndex,
+    discards: Discards,
 }
 
 #[derive(Default)]
 struct Log {
-    /// Each with how many entries the trace had before it.
-    changes: VecDeque<(u64, Change)>,
-    /// The version and the place in the trace of the last change that was let go.
-    forgotten: (u64, u64),
+    changes: VecDeque<(Place, Change)>,
+    /// Of the last change that was let go.
+    forgotten: Place,
     /// The names of the stored objects by their [`group`].
     groups: Table<Str, Set<Str>>,
+}
+
+/// When a change was made.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    version: u64,
+    /// How many entries the trace had before it.
+    entries: u64,
 }
 
 /// The UID of an object's controller, or for an orphan its namespace.
@@ -46,33 +54,34 @@ impl History {
             change.current().into_iter().for_each(|new| log.join(new));
         }
         if log.changes.len() == MOST_CHANGES
-            && let Some((entries, oldest)) = log.changes.pop_front()
+            && let Some((place, oldest)) = log.changes.pop_front()
         {
-            log.forgotten = (oldest.object.resource_version, entries);
+            log.forgotten = place;
+            oldest.discard(&mut self.discards);
         }
-        log.changes.push_back((entries, change.clone()));
+        log.changes.push_back((Place { version: object.resource_version, entries }, change.clone()));
     }
 
     /// The changes after a version, the newest first, unless some have been let go.
     pub(super) fn after_version(&self, kind: Kind, version: u64) -> Option<impl Iterator<Item = &Change>> {
         let log = self.logs.get(kind);
-        let changes = log.into_iter().flat_map(|log| log.changes.iter().rev()).map(|(_, change)| change);
-        (log.is_none_or(|log| log.forgotten.0 <= version))
-            .then(|| changes.take_while(move |change| change.object.resource_version > version))
+        let changes = log.into_iter().flat_map(|log| log.changes.iter().rev());
+        (log.is_none_or(|log| log.forgotten.version <= version))
+            .then(|| changes.take_while(move |(place, _)| place.version > version).map(|(_, change)| change))
     }
 
     /// The same for those after an entry of the trace.
     pub(super) fn after_entry(&self, kind: Kind, entry: u64) -> Option<impl Iterator<Item = &Change>> {
         let log = self.logs.get(kind);
         let changes = log.into_iter().flat_map(|log| log.changes.iter().rev());
-        (log.is_none_or(|log| log.forgotten.1 < entry))
-            .then(|| changes.take_while(move |(entries, _)| *entries >= entry).map(|(_, change)| change))
+        (log.is_none_or(|log| log.forgotten.entries < entry))
+            .then(|| changes.take_while(move |(place, _)| place.entries >= entry).map(|(_, change)| change))
     }
 
     /// A version at which the kind was as the cluster began.
     pub(super) fn before_first_change(&self, kind: Kind) -> u64 {
         let first = self.logs.get(kind).and_then(|log| log.changes.front());
-        first.map_or(u64::MAX, |(_, change)| change.object.resource_version - 1)
+        first.map_or(u64::MAX, |(place, _)| place.version - 1)
     }
 
     /// The names of the stored objects whose controller has this UID, or of the orphans of this namespace.

@@ -6,7 +6,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use towtank_apiserver::{Change, Kind, KindTable, Object, Server, Set, Time};
+use towtank_apiserver::{Change, Kind, KindTable, Object, Server, Set, Time, same_text};
 use towtank_controllers::{CONTROLLERS, named};
 
 use super::act::{Act, Deed, Sort};
@@ -148,17 +148,19 @@ impl Promises {
         for &index in deed.sort().map_or(&[][..], |sort| WRITE_RULES[sort as usize].of(object.kind)) {
             let (promise, rule) = rules[index];
             let Check::OnWrite(sort, check) = rule.check else { continue };
-            if rule.controller != deed.actor.controller || self.left_out.contains(&promise.name) {
+            if !same_text(rule.controller, deed.actor.controller) || self.left_out.contains(&promise.name) {
                 continue;
             }
             let verdict = self.metered(index, CREDIT_PER_WRITE, |this| this.in_any_view(deed, server, trace, check));
             if let Err(Broken(why)) = verdict {
                 let finding =
                     BrokenPromise::ByWrite { actor: deed.actor, did: sort.did(), object: object.clone(), why };
-                found.push(Violation::new(finding).about(deed.owner).about([object]).of(promise.name));
+                found.push(
+                    Violation::new(finding).about(deed.owner).about([object]).of(promise.name).by(Author::Promise),
+                );
             }
         }
-        found.into_iter().map(|violation| violation.by(Author::Promise)).collect()
+        found
     }
 
     pub(crate) fn at_rest(&mut self, server: &Server, now: Time) -> Violations {

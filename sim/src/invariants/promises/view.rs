@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, Typed};
-use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time};
+use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time, fetch_together};
 
 use super::circumstances::Circumstances;
 use super::history::History;
@@ -144,7 +144,10 @@ impl<'a> View<'a> {
     fn in_group<K: Typed>(&self, namespace: &Str, group: &Str, test: impl Fn(&Object) -> bool) -> Vec<K> {
         let names = self.history.names_in(K::KIND, group);
         let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
-        self.among(K::KIND, stored, |it| it.key.namespace == *namespace && test(it))
+        // Without credit, nothing may be looked at.
+        let stored = Vec::from_iter(stored.take(if self.meter.credit.get() > 0 { usize::MAX } else { 0 }));
+        fetch_together(stored.iter().map(|it| &***it));
+        self.among(K::KIND, stored.into_iter(), |it| it.key.namespace == *namespace && test(it))
     }
 
     pub(super) fn controlled_by<K: Typed>(&self, owner: &Object) -> Vec<K> {
