@@ -48,7 +48,7 @@ pub use json::{Json, List, LiteralKeys, Map, Str, Summary, same_text};
 pub use kind::{GroupKind, Kind};
 pub use kind_table::KindTable;
 pub use meta::{Key, Meta, OwnerReference};
-pub use object::{MOST_BODY_BYTES, Object, fetch_together};
+pub use object::{MOST_BODY_BYTES, Object};
 pub use patch::{Patch, last_applied_patch, with_last_applied};
 pub use quantity::Quantity;
 pub use registry::{Definition, Registry};

@@ -21,16 +21,6 @@ pub struct Object {
     pub meta: Meta,
 }
 
-/// Has the processor fetch these objects, their names and the tops of their bodies, which changes nothing but the speed.
-///
-/// In a pass that does nothing else, it waits for many at once. It cannot get past the change of a reference count.
-pub fn fetch_together<'a>(objects: impl Iterator<Item = &'a Object> + Clone) {
-    let pass = |read: fn(&Object) -> usize| std::hint::black_box(objects.clone().fold(0, |all, it| all ^ read(it)));
-    pass(|it| it.kind.index() ^ it.uid.len() ^ it.finalizers.len() ^ it.generate_name.len());
-    pass(|it| it.body.map().len() ^ usize::from(it.key.name.is_char_boundary(1) ^ it.uid.is_char_boundary(1)));
-    pass(|it| it.body.map().iter().map(|(_, part)| part.map().len()).sum());
-}
-
 impl Object {
     pub fn new(kind: Kind, meta: Meta, body: Json) -> Object {
         Object { kind, meta, body }

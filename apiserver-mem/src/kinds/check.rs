@@ -38,6 +38,7 @@ impl Detail for fmt::Arguments<'_> {}
 /// A part that many objects share, and that can be judged with nothing else in view. See [`Check::once`].
 #[derive(Clone, Copy)]
 pub(crate) enum Shared {
+    Address,
     Annotations,
     BindingTarget,
     ContainerResources,

@@ -224,6 +224,8 @@ impl DaemonSets {
             plan = rollout.rolling_update(survey);
         }
         let Plan { nodes, to_delete } = plan;
-        self.control.change(client, nodes.into_iter().map(|node| rollout.new_pod(node)).collect(), &to_delete).await
+        self.control
+            .change(client, nodes.into_iter().map(|node| rollout.new_pod(node)).collect::<Vec<_>>(), &to_delete)
+            .await
     }
 }

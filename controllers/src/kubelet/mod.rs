@@ -50,7 +50,8 @@ struct Kubelet {
 }
 
 struct State {
-    sandboxes: Table<Key, Sandbox>,
+    /// Boxed, or every growth of the table would copy them all.
+    sandboxes: Table<Key, Box<Sandbox>>,
     /// The addresses of the pods that came with one and have no sandbox yet, as after a restart.
     inherited: Table<Key, PodIp>,
     addresses: Addresses,
@@ -131,7 +132,7 @@ impl Kubelet {
         self.cx.host.starting(&pod);
         let ip = ip_for(&pod, state);
         let sandbox = Sandbox::new(pod, ip, self.config.is_realistic, self.cx.now());
-        state.sandboxes.insert_full(sandbox.pod.key.clone(), sandbox).0
+        state.sandboxes.insert_full(sandbox.pod.key.clone(), Box::new(sandbox)).0
     }
 
     fn decide(&self, slot: usize) -> Actions {

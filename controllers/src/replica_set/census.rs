@@ -27,17 +27,20 @@ fn controller_of(pod: &Pod) -> &Str {
     pod.controller().map_or(&NOBODY, |owner| &owner.uid)
 }
 
-fn count_alike(old: &Pod, new: &Pod) -> bool {
-    new.has_owners_of(old)
-        && old.labels == new.labels
-        && (old.is_active(), old.is_ready()) == (new.is_active(), new.is_ready())
+fn are_of_one_group(old: &Pod, new: &Pod) -> bool {
+    new.has_owners_of(old) && old.labels == new.labels && old.is_active() && new.is_active()
 }
 
 impl Census {
     pub(super) fn note(&mut self, delta: Delta<Pod>) {
         match delta {
             Delta::Added(pod) => self.add(pod),
-            Delta::Updated { old, new } if count_alike(old, new) => {}
+            Delta::Updated { old, new } if are_of_one_group(old, new) => {
+                if old.is_ready() != new.is_ready() {
+                    let [_, ready] = self.group_of(new);
+                    *ready = if new.is_ready() { *ready + 1 } else { *ready - 1 };
+                }
+            }
             Delta::Updated { old, new } => {
                 self.add(new);
                 self.remove(old);
@@ -46,10 +49,13 @@ impl Census {
         }
     }
 
+    fn group_of(&mut self, pod: &Pod) -> &mut [usize; 2] {
+        self.0.get_or_default(&pod.key.namespace).get_or_default(controller_of(pod)).get_or_default(&pod.labels)
+    }
+
     fn add(&mut self, pod: &Pod) {
         if pod.is_active() {
-            let owners = self.0.get_or_default(&pod.key.namespace);
-            let [active, ready] = owners.get_or_default(controller_of(pod)).get_or_default(&pod.labels);
+            let [active, ready] = self.group_of(pod);
             *active += 1;
             *ready += usize::from(pod.is_ready());
         }

@@ -136,7 +136,9 @@ impl<W: Workload> ReplicaSets<W> {
         let count = BURST.min(active.abs_diff(wanted));
         match active.cmp(&wanted) {
             Ordering::Less => {
-                self.control.change(client, vec![new_pod(set, spec_of(set).template()); count], &[]).await
+                self.control
+                    .change(client, std::iter::repeat_n(new_pod(set, spec_of(set).template()), count), &[])
+                    .await
             }
             Ordering::Equal => Ok(()),
             Ordering::Greater => {

@@ -9,7 +9,7 @@ const LARGEST_BATCH: usize = 500;
 /// Acts on all the items at once, waits for all, and fails with the first failure.
 pub(crate) async fn all<T, R>(items: impl IntoIterator<Item = T>, act: impl AsyncFn(T) -> Result<R>) -> Result<()> {
     // Only if it knows how many there are does `join_all` do without a task for each of a few.
-    join_all(Vec::from_iter(items).into_iter().map(|item| act(item)))
+    join_all(Vec::from_iter(items.into_iter().map(|item| act(item))))
         .await
         .into_iter()
         .try_for_each(|result| result.map(drop))

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use futures_util::{FutureExt, TryFutureExt};
 use towtank_model::api::Pod;
 use towtank_model::{Key, Kind, Object, Reason, Result, Str};
 
@@ -56,14 +57,20 @@ impl PodControl {
     }
 
     /// Creates some pods and deletes others, and expects to see each of those changes.
-    pub(crate) async fn change(&self, client: &OwnerClient<'_>, new: Vec<Object>, condemned: &[&Pod]) -> Result<()> {
+    pub(crate) async fn change(
+        &self,
+        client: &OwnerClient<'_>,
+        new: impl IntoIterator<Item = Object, IntoIter: ExactSizeIterator>,
+        condemned: &[&Pod],
+    ) -> Result<()> {
         let owner = &client.owner.key;
+        let new = new.into_iter();
         let wanted = new.len();
         let made = Cell::new(0);
         let names = condemned.iter().map(|pod| pod.key.name.clone()).collect();
         // This comes first because the event of a write may arrive before its reply.
         self.expectations.expect(client.owner, wanted, names, self.cx.now());
-        let created = slow_start(new, async |pod| create(client, pod).await.map(|()| made.update(|n| n + 1))).await;
+        let created = slow_start(new, |pod| create(client, pod).map_ok(|()| made.update(|n| n + 1))).await;
         // No event will come for the pods that were refused or never tried.
         self.expectations.observe_creations(owner, wanted - made.get());
         let deleted = all(condemned, async |pod| self.delete(client, pod).await).await;
@@ -85,12 +92,14 @@ impl PodControl {
     }
 }
 
-async fn create(client: &OwnerClient<'_>, pod: Object) -> Result<()> {
-    let created = client.create(pod).await;
-    match &created {
-        Ok(pod) => client.note("SuccessfulCreate", Str::concat(&["Created pod: ", &pod.key.name])),
-        Err(status) if status.has_cause("NamespaceTerminating") => {}
-        Err(status) => client.warn("FailedCreate", format!("Error creating: {}", status.message)),
-    }
-    created.map(drop)
+/// An `async fn` would keep room for the pod while it waits, and be copied with that.
+fn create(client: &OwnerClient<'_>, pod: Object) -> impl Future<Output = Result<()>> {
+    client.create(pod).map(|created| {
+        match &created {
+            Ok(pod) => client.note("SuccessfulCreate", Str::concat(&["Created pod: ", &pod.key.name])),
+            Err(status) if status.has_cause("NamespaceTerminating") => {}
+            Err(status) => client.warn("FailedCreate", format!("Error creating: {}", status.message)),
+        }
+        created.map(drop)
+    })
 }

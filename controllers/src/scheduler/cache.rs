@@ -122,7 +122,8 @@ impl SchedulerCache {
         let name = pod.spec().node_name();
         if let Some(known) = self.pods.get_mut(&pod.uid)
             && known.info.is_like(pod)
-            && self.nodes[known.node].node.key.name == name
+            // Once it is bound, a pod stays where it is.
+            && (!known.is_assumed || self.nodes[known.node].node.key.name == name)
         {
             known.info.pod = pod.clone();
             known.is_assumed = false;

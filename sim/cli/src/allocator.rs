@@ -91,6 +91,11 @@ unsafe impl GlobalAlloc for Allocator {
         }
     }
 
+    /// mimalloc knows which large blocks are zero already.
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe { MiMalloc.alloc_zeroed(class_of(layout).map_or(layout, layout_of)) }
+    }
+
     /// mimalloc may resize a large block where it is.
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
         unsafe {

@@ -15,12 +15,12 @@ pub use self::served::ServedBench;
 use crate::cluster::Settings;
 use crate::driver::Driver;
 use crate::error::Error;
-use crate::plan::{ClusterSpec, Plan, check_nodes};
+use crate::plan::{ClusterSpec, MOST_NODES, Plan, check_nodes};
 use crate::text::counted;
 use crate::trace::Stats;
 
 const PODS_PER_NODE: usize = 110;
-const MOST_WORKLOADS: usize = PODS_PER_NODE * 10_000;
+const MOST_WORKLOADS: usize = PODS_PER_NODE * MOST_NODES;
 const MOST_ITEMS: usize = 1_000_000;
 const WRITES_PER_REPORT: u64 = 10_000;
 const CHURN_INTERVAL: Duration = Duration::from_secs(10);

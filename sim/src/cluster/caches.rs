@@ -2,14 +2,17 @@
 
 use std::collections::VecDeque;
 
-use towtank_apiserver::{Kind, KindTable, Time};
+use smallvec::SmallVec;
+use towtank_apiserver::{Kind, Time};
 
 use crate::trace::{CacheVersion, CacheVersions, EntryId};
 
 #[derive(Default)]
 pub(super) struct Caches {
-    progress: KindTable<Progress>,
-    versions: Vec<CacheVersion>,
+    /// A kubelet has one, and there are thousands of kubelets.
+    versions: SmallVec<[CacheVersion; 1]>,
+    /// In the same order.
+    progress: SmallVec<[Progress; 1]>,
     /// A copy of those, if a reconcile has begun since they last changed.
     shared: Option<CacheVersions>,
     /// When the first list came. The process knows nothing of the time before.
@@ -18,30 +21,53 @@ pub(super) struct Caches {
 
 #[derive(Default)]
 struct Progress {
-    /// Of its entry among the versions.
-    index: usize,
     has_received: bool,
     /// The lists and events that have reached the process and wait for its informer, which may be paused.
-    received: VecDeque<(u64, EntryId)>,
+    /// Nearly always that is only the latest.
+    latest: Option<(u64, EntryId)>,
+    earlier: VecDeque<(u64, EntryId)>,
     /// The one that the informer took in last. A list is taken in object by object.
     current: Option<EntryId>,
     /// A fault is to blame for the cache until it has reached this version.
     caught_up_at: u64,
 }
 
+impl Progress {
+    /// The oldest that was received with this version. Those before it are let go.
+    #[inline]
+    fn take(&mut self, version: u64) -> Option<EntryId> {
+        if let Some(place) = self.earlier.iter().position(|(received, _)| *received == version) {
+            return self.earlier.drain(..=place).next_back().map(|(_, entry)| entry);
+        }
+        let (_, entry) = self.latest.take_if(|(received, _)| *received == version)?;
+        self.earlier.clear();
+        Some(entry)
+    }
+}
+
 impl Caches {
     #[inline]
+    fn index_of(&self, kind: Kind) -> Option<usize> {
+        self.versions.iter().position(|cache| cache.kind == kind)
+    }
+
+    #[inline]
     fn of(&mut self, kind: Kind) -> (usize, &mut Progress) {
-        let progress = self.progress.get_or_insert_with(kind, || {
+        let index = self.index_of(kind).unwrap_or_else(|| {
             self.shared = None;
             self.versions.push(CacheVersion { kind, version: None, fault: None });
-            Progress { index: self.versions.len() - 1, ..Progress::default() }
+            self.progress.push(Progress::default());
+            self.versions.len() - 1
         });
-        (progress.index, progress)
+        (index, &mut self.progress[index])
     }
 
     pub(super) fn versions(&mut self) -> CacheVersions {
-        self.shared.get_or_insert_with(|| self.versions.as_slice().into()).clone()
+        match self.versions.as_slice() {
+            // To share so little would cost more than to copy it.
+            [only] => [*only].into(),
+            all => self.shared.get_or_insert_with(|| all.into()).clone(),
+        }
     }
 
     pub(super) fn current(&self) -> &[CacheVersion] {
@@ -49,12 +75,12 @@ impl Caches {
     }
 
     pub(super) fn has_received(&self, kind: Kind) -> bool {
-        self.progress.get(kind).is_some_and(|progress| progress.has_received)
+        self.index_of(kind).is_some_and(|index| self.progress[index].has_received)
     }
 
     /// The fault that is keeping news from a cache.
     pub(super) fn fault_of(&self, kind: Kind) -> Option<EntryId> {
-        self.versions[self.progress.get(kind)?.index].fault
+        self.versions[self.index_of(kind)?].fault
     }
 
     /// Notes that a list or an event has reached the process.
@@ -62,19 +88,13 @@ impl Caches {
         self.since.get_or_insert(now);
         let (_, progress) = self.of(kind);
         progress.has_received = true;
-        progress.received.push_back((version, entry));
+        progress.latest.replace((version, entry)).inspect(|before| progress.earlier.push_back(*before));
     }
 
     /// Notes that the cache takes in what was received with this version, and returns the entry of that.
     pub(super) fn take_in(&mut self, kind: Kind, version: u64) -> Option<EntryId> {
         let (index, progress) = self.of(kind);
-        let is_it = |(received, _): &(u64, EntryId)| *received == version;
-        // Nearly always it is the oldest.
-        if !progress.received.front().is_some_and(is_it) {
-            let Some(place) = progress.received.iter().position(is_it) else { return progress.current };
-            progress.received.drain(..place);
-        }
-        let (_, entry) = progress.received.pop_front()?;
+        let Some(entry) = progress.take(version) else { return progress.current };
         progress.current = Some(entry);
         let is_behind = version < progress.caught_up_at;
         self.shared = None;

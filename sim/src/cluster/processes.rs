@@ -6,7 +6,7 @@ use towtank_apiserver::{Kind, Set, Table};
 use towtank_controllers::ExitReason;
 
 use super::caches::Caches;
-use super::executor::{Executor, Origin};
+use super::executor::{Executor, TaskId};
 use super::heartbeats::Heartbeats;
 use super::rate_limits::Buckets;
 use super::real_controllers::SeenOwners;
@@ -93,9 +93,9 @@ impl Processes {
     }
 
     /// Makes a request that a fault has touched the cause of what its sender does next.
-    pub(super) fn tell(&mut self, sender: &Origin, request: EntryId) {
-        self.get(sender.actor.process).last_news = Some(request);
-        sender.task.into_iter().for_each(|task| self.executor.set_trigger(task, request));
+    pub(super) fn tell(&mut self, sender: ProcessId, task: Option<TaskId>, request: EntryId) {
+        self.get(sender).last_news = Some(request);
+        task.into_iter().for_each(|task| self.executor.set_trigger(task, request));
     }
 
     pub(super) fn note_exit(&mut self, id: ProcessId, why: ExitReason) {

@@ -13,7 +13,7 @@ use super::{ApiServer, ControllerSet, NodeId, NodePool, NodePools, ProcessId, Ta
 use crate::error::Error;
 
 /// Twice as many as Kubernetes supports.
-const MOST_NODES: usize = 10_000;
+pub(crate) const MOST_NODES: usize = 10_000;
 pub(crate) const MOST_REPLICAS: usize = 9;
 
 #[derive(Clone)]

@@ -22,7 +22,9 @@ use towtank_apiserver::{Str, Time};
 use towtank_controllers::Bugs;
 
 pub(crate) use self::actor::{Actor, ApiServer, ProcessId, Target};
-pub(crate) use self::cluster_spec::{ClusterSpec, MOST_REPLICAS, RateLimit, SchedulerConfig, Storage, check_nodes};
+pub(crate) use self::cluster_spec::{
+    ClusterSpec, MOST_NODES, MOST_REPLICAS, RateLimit, SchedulerConfig, Storage, check_nodes,
+};
 pub(crate) use self::controller_set::{ControllerSet, kinds_of};
 pub(crate) use self::fault::{Fail, Fault, FaultChange, FaultStep, KindName, Pattern, Trigger};
 pub(crate) use self::leniency::{Doubt, Ignore, Leniency, Signature};

@@ -130,13 +130,18 @@ impl Entry {
         }
     }
 
-    /// Reads what it shares beside objects, for the reason that [`towtank_apiserver::fetch_together`] gives.
+    /// Reads what it shares, for the reason that [`towtank_apiserver::Discards`] gives.
+    #[inline]
     pub(super) fn fetch_shared_parts(&self) -> usize {
-        let name = match &self.what {
-            Happening::Reconcile { key, .. } | Happening::Started { pod: key, .. } => key.name.as_str(),
-            _ => "",
-        };
-        self.causes.read.as_ref().map_or(0, Arc::strong_count) + usize::from(name.is_char_boundary(1))
+        self.causes.read.as_ref().map_or(0, Arc::strong_count)
+            + match &self.what {
+                Happening::Reconcile { key, .. } | Happening::Started { pod: key, .. } => {
+                    key.name.is_char_boundary(1).into()
+                }
+                Happening::Wrote { change: Change { object, .. }, .. }
+                | Happening::Cached { event: Some(Event { object, .. }), .. } => Arc::strong_count(object),
+                _ => 0,
+            }
     }
 
     /// The change to the store, and who made it, if this is a write.

@@ -99,32 +99,32 @@ impl Trace {
         self.recorded += 1;
         let id = EntryId::new(self.recorded);
         if self.retention != Retention::Nothing {
+            self.note(id, at, &what, causes.reconcile);
             self.recent.push_back(Entry { id, at, what, causes });
-            self.note_last();
+            if self.recent.len() == self.recent.capacity() && self.retention != Retention::Whole {
+                self.make_room();
+            }
         }
         id
     }
 
-    fn note_last(&mut self) {
-        let Some(Entry { id, at, what, causes }) = self.recent.back() else { return };
-        if let Some(reconcile) = causes.reconcile {
+    #[inline(always)]
+    fn note(&mut self, id: EntryId, at: Time, what: &Happening, reconcile: Option<EntryId>) {
+        if let Some(reconcile) = reconcile {
             self.parts.pop_front_if(|(oldest, _)| id.number() - oldest.number() > RECENT as u64);
-            self.parts.push_back((*id, reconcile));
+            self.parts.push_back((id, reconcile));
         }
-        self.digest.iter_mut().for_each(|digest| digest.add(*at, what));
+        self.digest.iter_mut().for_each(|digest| digest.add(at, what));
         match what {
             Happening::Reconcile { actor, .. } => self.count(actor.controller, |stats| stats.reconciles += 1),
             Happening::Wrote { actor, change, .. } => {
                 if self.writes.len() == RECENT {
                     self.writes.pop_front();
                 }
-                self.writes.push_back((change.object.resource_version, *id));
+                self.writes.push_back((change.object.resource_version, id));
                 self.count(actor.controller, |stats| stats.writes += 1);
             }
             _ => {}
-        }
-        if self.recent.len() == self.recent.capacity() && self.retention != Retention::Whole {
-            self.make_room();
         }
     }
 
@@ -135,18 +135,18 @@ impl Trace {
             return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
         }
         std::hint::black_box(self.recent.range(..BATCH).map(Entry::fetch_shared_parts).sum::<usize>());
-        for entry in self.recent.drain(..BATCH) {
+        for entry in self.recent.range_mut(..BATCH) {
             if entry.is_milestone() || self.retention == Retention::Causes && !entry.is_routine() {
-                self.older.push(entry);
-                continue;
+                self.older.push(entry.clone());
+            } else {
+                self.has_forgotten = self.has_forgotten || !entry.is_routine();
             }
-            self.has_forgotten = self.has_forgotten || !entry.is_routine();
-            match entry.what {
-                Happening::Wrote { change, .. } => change.discard(&mut self.discards),
-                Happening::Cached { event: Some(event), .. } => self.discards.add(event.object),
-                _ => {}
+            // This is the last entry to hold a version.
+            if let Happening::Wrote { change, .. } = &mut entry.what {
+                change.previous.take().into_iter().for_each(|object| self.discards.add(object));
             }
         }
+        self.recent.drain(..BATCH);
     }
 
     fn count(&mut self, controller: &'static str, add: impl Fn(&mut Stats)) {

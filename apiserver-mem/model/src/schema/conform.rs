@@ -302,11 +302,14 @@ impl Walk<'_> {
             missing &= missing - 1;
             changed.to_mut().insert_named(&field.name, field.filling().clone());
         }
-        if let (None, Cow::Borrowed(_)) = (of.defaulter, &changed) {
+        // The defaults of a pod follow from its spec alone, which a write to its status leaves as it was.
+        let keeps_spec = of.is_pod && changed.get("spec").is_some_and(|spec| spec.is_same(&stored["spec"]));
+        let defaulter = of.defaulter.filter(|_| !keeps_spec);
+        if let (None, Cow::Borrowed(_)) = (defaulter, &changed) {
             return Ok(None);
         }
         let mut changed = Json::Map(changed.into_owned());
-        of.defaulter.inspect(|set_defaults| set_defaults(&mut changed));
+        defaulter.inspect(|set_defaults| set_defaults(&mut changed));
         // Two empty maps are never the very same, as they have no storage.
         let is_unchanged = changed.map().is_same(map) || (changed.is_zero() && map.is_empty());
         Ok((!is_unchanged).then_some(changed))

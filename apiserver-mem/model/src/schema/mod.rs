@@ -56,6 +56,7 @@ pub struct Type {
     /// By its position, a bit for each field that a stored object has even when the client left it out.
     filled: u64,
     defaulter: Option<Defaulter>,
+    is_pod: bool,
 }
 
 /// A field of a struct, with all that Go's tags and Kubernetes' markers say of it.
@@ -169,7 +170,15 @@ impl Type {
             let is_filled = (field.always || field.is_embedded() || field.default.is_set()) && !is_own_metadata;
             filled |= u64::from(is_filled) << position;
         }
-        Type { name, fields, is_atomic, positions, filled, defaulter: defaults::of(name) }
+        Type {
+            name,
+            fields,
+            is_atomic,
+            positions,
+            filled,
+            defaulter: defaults::of(name),
+            is_pod: name == "core.v1.Pod",
+        }
     }
 
     /// The field of this name, and its position.

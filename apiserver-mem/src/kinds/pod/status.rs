@@ -47,7 +47,7 @@ fn claims(list: &Check, spec: &Json) {
 
 /// A dual-stack pod or node has one address of each family.
 fn addresses(list: &Check) {
-    list.each().for_each(|entry| entry.showing(&entry["ip"]).follows(forms::ip));
+    list.each().for_each(|entry| entry.once(Shared::Address, |entry| entry.showing(&entry["ip"]).follows(forms::ip)));
     forms::one_per_family(list, |entry| entry["ip"].str(), "IP");
 }
 

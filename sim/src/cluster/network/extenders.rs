@@ -76,7 +76,7 @@ impl World {
         let ExtenderCall { extender, verb, arguments, .. } = &call;
         self.record.checks.on_consultation(&Consultation { extender, verb, arguments, answer: body.as_ref() });
         if fault.is_some() {
-            self.processes.tell(&call.origin, entry);
+            self.processes.tell(call.origin.actor.process, call.origin.task, entry);
         } else if code == Some(200) {
             self.faults.note_fetched(actor, &url, entry);
         }

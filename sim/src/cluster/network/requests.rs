@@ -10,7 +10,7 @@ use super::serving::Envelope;
 use super::{LATENCY, RequestId, Sink};
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
-use crate::cluster::executor::Origin;
+use crate::cluster::executor::{Origin, TaskId};
 use crate::cluster::faults::Strike;
 use crate::plan::ProcessId;
 use crate::trace::{Causes, EntryId, Happening, RequestHead};
@@ -28,7 +28,7 @@ pub(in crate::cluster) struct ReplyTo {
 pub(in crate::cluster) struct Message {
     id: RequestId,
     pub(super) envelope: Envelope,
-    origin: Origin,
+    task: Option<TaskId>,
     /// Which life of its process sent it.
     life: u32,
     reply_to: ReplyTo,
@@ -78,7 +78,7 @@ impl World {
         let message = Box::new(Message {
             id: self.network.next_id(),
             envelope: Envelope::new(origin.actor, &request, causes, owner),
-            origin,
+            task: origin.task,
             life: state.life,
             reply_to,
             strike: None,
@@ -209,7 +209,7 @@ impl World {
     fn reach_sender(&mut self, message: Box<Message>, reply: Result<Reply>, entry: EntryId) {
         let fault = message.envelope.causes.fault;
         if fault.is_some() {
-            self.processes.tell(&message.origin, entry);
+            self.processes.tell(message.process(), message.task, entry);
         }
         if let (Ok(Reply::List(page)), true) = (&reply, message.is_informers_list()) {
             if self.processes.is_real(message.process()) {
@@ -236,7 +236,7 @@ impl World {
         // A reflector tries again for as long as a partition lasts, which would fill the story with reads.
         if message.envelope.head.request_type.verb.is_write() {
             let entry = self.log_failure(&message, failure.code, matches!(message.leg, Leg::Back(Ok(_), _)));
-            self.processes.tell(&message.origin, entry);
+            self.processes.tell(message.process(), message.task, entry);
         }
         message.reply_to.answer(Err(failure));
     }

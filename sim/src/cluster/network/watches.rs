@@ -138,7 +138,7 @@ impl World {
             return None;
         }
         let Undelivered { event, bytes, write, fault, .. } = stream.undelivered.pop_front()?;
-        let [reflector, informer] = [REFLECTOR, INFORMER].map(|controller| Actor { process, controller });
+        let (reflector, informer) = (Actor { process, controller: REFLECTOR }, Actor { process, controller: INFORMER });
         let watcher = match &stream.sink {
             // One that is not paused has dealt with all that it was sent, so nothing is overtaken.
             Sink::Reflector(_, watcher) if self.faults.pausing(reflector).is_none() => watcher.upgrade(),

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, Typed};
-use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time, fetch_together};
+use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time};
 
 use super::circumstances::Circumstances;
 use super::history::History;
@@ -144,9 +144,10 @@ impl<'a> View<'a> {
     fn in_group<K: Typed>(&self, namespace: &Str, group: &Str, test: impl Fn(&Object) -> bool) -> Vec<K> {
         let names = self.history.names_in(K::KIND, group);
         let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
-        // Without credit, nothing may be looked at.
+        // Without credit, nothing may be looked at. Short passes let the processor fetch many objects at once.
         let stored = Vec::from_iter(stored.take(if self.meter.credit.get() > 0 { usize::MAX } else { 0 }));
-        fetch_together(stored.iter().map(|it| &***it));
+        std::hint::black_box(stored.iter().map(|it| it.body.map().len() + it.owner_references.len()).sum::<usize>());
+        std::hint::black_box(stored.iter().map(|it| it.body["status"].map().len()).sum::<usize>());
         self.among(K::KIND, stored.into_iter(), |it| it.key.namespace == *namespace && test(it))
     }
 
