@@ -1,4 +1,4 @@
-"""Helpers for the api_* and kubectl_* cases."""
+"""Helpers for all cases: the kinds, builders of objects, and readers of answers."""
 
 import json
 import re
@@ -37,18 +37,20 @@ OTHER_UID = "00000000-0000-4000-8000-000000000000"
 TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 STRING, INTEGER = {"type": "string"}, {"type": "integer"}
 ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+RULES = "x-kubernetes-validations"
 
 
 class Resource:
-    """One kind, in the case's namespace. A `name` may end in a subresource, as in "web/status"."""
+    """One kind, in the case's namespace or in `ns`. A `name` may end in a subresource, as in "web/status"."""
 
-    def __init__(self, k, kind, api_version=None, namespaced=True):
+    def __init__(self, k, kind, api_version=None, namespaced=True, ns=None):
         self.k, self.kind = k, kind
         self.api_version = api_version or next(group for group, kinds in GROUPS.items() if kind in kinds.split())
         plural = PLURALS.get(kind, kind.lower() + ("es" if kind.endswith("s") else "s"))
-        self.everywhere = ("/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}") + f"/{plural}"
+        root = "/api/v1" if self.api_version == "v1" else f"/apis/{self.api_version}"
+        self.everywhere = f"{root}/{plural}"
         namespaced = namespaced and kind not in CLUSTER_SCOPED
-        self.path = k.path(plural, group=self.api_version) if namespaced else self.everywhere
+        self.path = f"{root}/namespaces/{ns or k.ns}/{plural}" if namespaced else self.everywhere
 
     def body(self, name, meta=None, **fields):
         metadata = ({"name": name} if name else {}) | (meta or {})

@@ -3,13 +3,12 @@
 import base64
 import json
 import ssl
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from _access import authority, certificate
 from _api import Resource, temporary
+from _callee import Callee
 
 ALLOWED = {"allowed": True}
 
@@ -27,15 +26,17 @@ def on(resources="configmaps", operations="CREATE", groups="", versions="*", **m
              "apiVersions": versions.split(), **more}]
 
 
-class Webhooks(ThreadingHTTPServer):
+class Webhooks(Callee):
     """Answers each path with its function, which gives a response, or else a code and a whole body."""
 
     def __init__(self, k, ca_bundle):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.k, self.ca_bundle, self.answers, self.calls = k, ca_bundle, {}, []
+        super().__init__()
+        self.k, self.ca_bundle, self.answers = k, ca_bundle, {}
 
-    def handle_error(self, *_):
-        """Some cases have the server give up on a call."""
+    def answer(self, name, review):
+        answer = self.answers[name](review["request"])
+        return answer if isinstance(answer, tuple) else {"apiVersion": review["apiVersion"], "kind": review["kind"],
+                                                         "response": {"uid": review["request"]["uid"]} | answer}
 
     def client_config(self, name, answer):
         self.answers[name] = answer if callable(answer) else lambda _: answer
@@ -66,25 +67,6 @@ class Webhooks(ThreadingHTTPServer):
         return [name for name, _ in self.take()]
 
 
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-    def do_POST(self):
-        name = self.path.strip("/").split("?")[0]
-        review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.calls.append((name, review))
-        answer = self.server.answers[name](review["request"])
-        code, body = answer if isinstance(answer, tuple) else (200, {
-            "apiVersion": review["apiVersion"], "kind": review["kind"],
-            "response": {"uid": review["request"]["uid"]} | answer})
-        self.send_response(code)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(json.dumps(body))))
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-
 def bundle_of(issuer):
     return base64.b64encode(Path(f"{issuer}.crt").read_bytes()).decode()
 
@@ -94,10 +76,7 @@ def webhooks(k):
     with authority() as issuer, certificate(issuer, "/CN=webhook", "subjectAltName=IP:127.0.0.1") as file:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         tls.load_cert_chain(file)
-        with Webhooks(k, bundle_of(issuer)) as server:
-            server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-            threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-            try:
-                yield server
-            finally:
-                server.shutdown()
+        server = Webhooks(k, bundle_of(issuer))
+        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+        with server.serving():
+            yield server

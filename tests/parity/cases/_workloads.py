@@ -6,25 +6,11 @@ import time
 from collections import Counter
 from contextlib import ExitStack
 
+from _api import CLUSTER_SCOPED, HOLD, Resource, ok
 from kubeclient import JSON_PATCH, MERGE
 
-GROUPS = {kind: group for group, kinds in {
-    "v1": "ConfigMap Endpoints LimitRange Namespace Node PersistentVolume PersistentVolumeClaim Pod "
-          "ReplicationController ResourceQuota Secret Service ServiceAccount",
-    "apps/v1": "ControllerRevision DaemonSet Deployment ReplicaSet StatefulSet",
-    "autoscaling/v2": "HorizontalPodAutoscaler",
-    "batch/v1": "CronJob Job",
-    "discovery.k8s.io/v1": "EndpointSlice",
-    "policy/v1": "PodDisruptionBudget",
-    "rbac.authorization.k8s.io/v1": "ClusterRole",
-    "scheduling.k8s.io/v1": "PriorityClass",
-    "storage.k8s.io/v1": "StorageClass",
-}.items() for kind in kinds.split()}
-PLURALS = {"Endpoints": "endpoints", "PriorityClass": "priorityclasses", "StorageClass": "storageclasses"}
-CLUSTER_SCOPED = {"ClusterRole", "Namespace", "Node", "PersistentVolume", "PriorityClass", "StorageClass"}
 CLAIM, VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
-HOLD = "example.com/hold"
 GATE = [{"name": "example.com/gate"}]
 REVISION = "deployment.kubernetes.io/revision"
 
@@ -32,20 +18,12 @@ REVISION = "deployment.kubernetes.io/revision"
 # Requests
 
 def url(k, kind, name="", ns=None):
-    group = GROUPS[kind]
-    parts = ["/api/v1" if group == "v1" else f"/apis/{group}",
-             "" if kind in CLUSTER_SCOPED else f"namespaces/{ns or k.ns}", PLURALS.get(kind, kind.lower() + "s"), name]
-    return "/".join(filter(None, parts))
-
-
-def ok(reply):
-    assert reply.code < 300, f"{reply.code} {reply.body}"
-    return reply.body
+    return Resource(k, kind, ns=ns).path + (f"/{name}" if name else "")
 
 
 def submit(k, kind, name, metadata=None, ns=None, **fields):
-    body = {"apiVersion": GROUPS[kind], "kind": kind, "metadata": {"name": name, **(metadata or {})}, **fields}
-    return k.request("POST", url(k, kind, ns=ns), body)
+    objects = Resource(k, kind, ns=ns)
+    return objects.post(objects.body(name, metadata, **fields))
 
 
 def create(k, kind, name, metadata=None, ns=None, **fields):

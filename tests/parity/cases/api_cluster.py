@@ -3,7 +3,6 @@
 from _api import (Resource, backend, claim, complaints, content, generation, names, ok, outcome, see_changes,
                   see_refusals, see_spec_refusals, template, temporary)
 
-RBAC = "rbac.authorization.k8s.io"
 MOMENT = "2020-01-02T03:04:05.000000Z"
 
 

@@ -2,11 +2,10 @@
 
 import json
 
-from _api import (INTEGER, STRING, TABLE, Resource, array, definition, ok, outcome, output, struct, version, warnings,
-                  whole, widgets)
+from _api import (INTEGER, RULES, STRING, TABLE, Resource, array, definition, ok, outcome, output, struct, version,
+                  warnings, whole, widgets)
 from kubeclient import MERGE
 
-RULES = "x-kubernetes-validations"
 SIGNING_REQUEST = (
     "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHTE1EOENBUUF3RERFS01BZ0dBMVVFQXd3QllUQXFNQVVHQXl0bGNBTWhBS0"
     "lCMU9XU3V3VjRsUUljSGRnMQo3MHU0M2hzTitJZWIxdy9EdVA2REM3RzJvQUF3QlFZREsyVndBMEVBa1hOdXU2d1g1dlBwNTJDcWdvc1pXKzR4"

@@ -1,9 +1,7 @@
 """What a CustomResourceDefinition may say, and what follows from it."""
 
-from _api import (ANYTHING, INTEGER, STRING, TABLE, Resource, array, conditions, definition, generation, kubectl, names,
-                  ok, outcome, output, owner, stable, story, struct, version, warnings, widgets)
-
-RULES = "x-kubernetes-validations"
+from _api import (ANYTHING, INTEGER, RULES, STRING, TABLE, Resource, array, conditions, definition, generation, kubectl,
+                  names, ok, outcome, output, owner, stable, story, struct, version, warnings, widgets)
 
 
 def ruled(schema, *rules):

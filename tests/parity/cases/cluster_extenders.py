@@ -1,13 +1,12 @@
 """Scheduler extenders. make-scheduler-config has them; they share a port, so the cases run singly."""
 
 import json
-import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from _callee import Callee
 from _workloads import (
     bound,
     create,
@@ -27,25 +26,13 @@ from _workloads import (
 )
 
 
-class Handler(BaseHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
+class Extenders(Callee):
+    def __init__(self, port, answers):
+        super().__init__(port)
+        self.answers = answers
 
-    def do_POST(self):
-        arguments = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        name = self.path.strip("/").replace("/", "_")
-        self.server.calls.append((name, arguments))
-        answer = self.server.answers.get(name, USUAL[name.split("_")[1]])(arguments)
-        code, body = answer if isinstance(answer, tuple) else (200, answer)
-        self.send_response(code)
-        self.send_header("Content-Length", str(len(json.dumps(body))))
-        self.end_headers()
-        self.wfile.write(json.dumps(body).encode())
-
-
-class Extenders(ThreadingHTTPServer):
-    def handle_error(self, *_):
-        """One case has the scheduler give up on a call."""
+    def answer(self, name, arguments):
+        return self.answers.get(name, USUAL[name.split("_")[1]])(arguments)
 
     def first(self, name):
         return next(arguments for called, arguments in self.calls if called == name)
@@ -55,14 +42,11 @@ class Extenders(ThreadingHTTPServer):
 def extenders(k, **answers):
     """Each answer is a function of the arguments, and is named after its extender and its verb."""
     prefix = json.loads(Path(k.kubeconfig + ".scheduler").read_text())["extenders"][0]["urlPrefix"]
-    with Extenders(("127.0.0.1", urlsplit(prefix).port), Handler) as server:
-        server.answers, server.calls = answers, []
-        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+    with Extenders(urlsplit(prefix).port, answers).serving() as server:
         try:
             yield server
         finally:
             k.request("DELETE", url(k, "Pod"), {"gracePeriodSeconds": 0})
-            server.shutdown()
 
 
 def nodes_in(arguments):
