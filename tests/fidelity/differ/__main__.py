@@ -5,13 +5,10 @@ It needs etcd, kube-apiserver and openssl on PATH. TOWTANK names the binary, by 
 
 import argparse
 import json
-import os
 import pprint
 import secrets
-import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -26,6 +23,7 @@ sys.path += [str(PARITY), str(PARITY / "cases")]
 from _sequences import Player, edited
 from difference import Difference
 from kubeclient import MERGE, Client
+from launch import OURS, REAL, running
 from owners import with_plain_owners
 from rules import rule_for
 from sequences import Catalog, Kind, Step
@@ -51,15 +49,9 @@ class Server(Client):
 
 def start(stack: ExitStack) -> list[Server]:
     folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-    commands = {"real": [str(PARITY / "real-cluster")], "ours": [os.environ.get("TOWTANK", "towtank"), "serve"]}
+    commands = {"real": REAL, "ours": OURS}
     for name, command in commands.items():
-        line = [*command, "--controllers=none", "--nodes=0", f"--kubeconfig={folder / name}"]
-        process = stack.enter_context(subprocess.Popen(line, stdout=subprocess.DEVNULL))
-        stack.callback(process.terminate)
-        while not (folder / name).exists():
-            if process.poll() is not None:
-                raise SystemExit(f"{command[0]} has ended")
-            time.sleep(0.05)
+        stack.enter_context(running([*command, "--controllers=none", "--nodes=0"], folder / name))
     return [Server(str(folder / name)) for name in commands]
 
 
