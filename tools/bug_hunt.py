@@ -5,7 +5,6 @@ import argparse
 import json
 import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from reports import report_of
 
 SCENARIOS = Path(__file__).resolve().parent.parent / "scenarios"
 
@@ -100,9 +100,7 @@ class Towtank(NamedTuple):
     folder: Path
 
     def __call__(self, *arguments: object) -> Any:
-        command = [self.binary, *map(str, arguments), "--format", "json"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        return json.loads(done.stdout) if done.returncode in (0, 1) else sys.exit(done.stderr)
+        return report_of(self.binary, *arguments)
 
     def violation(self, scenario: Any, *flags: object) -> Any:
         path = self.folder / "changed.json"

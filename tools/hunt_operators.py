@@ -2,7 +2,6 @@
 """Measures the search on the operators in examples/go and examples/kopf, and fails where it does worse than it should."""
 
 import argparse
-import json
 import os
 import subprocess
 import sys
@@ -11,6 +10,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from reports import report_of
 
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 MISTAKES = ["--mark-first", "--trust-cache", "--no-finalizer"]
@@ -31,9 +32,7 @@ class Towtank(NamedTuple):
     folder: Path
 
     def __call__(self, *arguments: object) -> Any:
-        command = [str(self.binary), *map(str, arguments), "--enable-exec", "--format", "json"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        return json.loads(done.stdout) if done.returncode in (0, 1) else sys.exit(done.stderr)
+        return report_of(self.binary, *arguments, "--enable-exec")
 
     def explore(self, *arguments: object) -> Search:
         start = time.monotonic()
