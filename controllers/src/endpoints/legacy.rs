@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use towtank_model::api::{Endpoints, Pod, Service, Typed};
-use towtank_model::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Table, json};
+use towtank_model::{Action, Json, Key, Kind, Meta, Object, Reason, Request, Result, Str, Table, json};
 
-use super::{Backends, LEADER, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_times};
+use super::backends::{Backends, Memory};
+use super::{LEADER, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, trigger_times};
 use crate::Bug;
 use crate::runtime::{Cache, Context, Delta, Recorder, Retries, Setup, Severity, Tolerate, unless_terminating};
 
@@ -20,11 +21,44 @@ const MOST_ADDRESSES: usize = 1000;
 
 struct EndpointsController {
     cx: Context,
-    backends: Backends,
+    backends: Backends<Addresses>,
     endpoints: Cache<Endpoints>,
     /// The resourceVersion that the last update of each replaced.
     overwritten: RefCell<Table<Key, u64>>,
     events: Recorder,
+}
+
+/// The pods that a Service publishes.
+#[derive(Default)]
+struct Addresses {
+    /// A fixed order lets two versions be compared, and with the ready pods first it is the unready that are cut off.
+    in_order: BTreeMap<Rank, Address>,
+    /// By the name of the pod.
+    ranks: Table<Str, Rank>,
+}
+
+/// Whether a pod is unready, its IP and its UID.
+type Rank = (bool, Str, Str);
+
+struct Address {
+    entry: Json,
+    is_ready: bool,
+    /// A Service without ports has one that is null.
+    ports: Vec<Json>,
+}
+
+impl Memory for Addresses {
+    fn note(&mut self, service: &Service, name: Str, pod: Option<Pod>) {
+        self.ranks.swap_remove(&name).map(|rank| self.in_order.remove(&rank));
+        let spec = service.spec();
+        let Some(pod) = pod.filter(|pod| !pod.is_deleting() || spec.publishes_unready()) else { return };
+        let is_ready = pod.is_ready() || spec.publishes_unready();
+        let rank = (!is_ready, pod.status().pod_ip().into(), pod.uid.clone());
+        let entry = endpoint_base(service, &pod).with("ip", pod.status().pod_ip());
+        let ports = ports_of(service, &pod).chain(spec.ports().next().is_none().then_some(Json::Null)).collect();
+        self.in_order.insert(rank.clone(), Address { entry, is_ready, ports });
+        self.ranks.insert(name, rank);
+    }
 }
 
 pub(crate) fn start(setup: &Setup) {
@@ -40,6 +74,7 @@ pub(crate) fn start(setup: &Setup) {
     // Service, and its address stays listed (kubernetes#47788).
     if setup.has(Bug::EndpointsIgnorePodTombstone) {
         setup.on_all_but_tombstones(&this, |this, delta| this.backends.pod_changed(&delta));
+        setup.on(&this, |this, delta| this.backends.note_change(&delta));
     } else {
         setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
     }
@@ -71,16 +106,14 @@ impl EndpointsController {
             let delete = Request::new(Kind::ENDPOINTS, key.clone(), Action::Delete(Default::default()));
             return client.call(delete).await.tolerate(Reason::NotFound).map(drop);
         };
-        // The Endpoints of a Service without a selector are its user's to write.
-        let Some((pods, trigger_time)) = self.backends.pods_of(&service) else { return Ok(()) };
         let cached = self.endpoints.get(key);
         // An old copy may look right by chance, and no event tells when the new one has come (kubernetes#125638).
-        let is_stale =
-            cached.as_ref().is_some_and(|it| self.overwritten.borrow().get(key) == Some(&it.resource_version));
-        if is_stale && !self.cx.has(Bug::EndpointsNoStaleTracker) {
-            return Err(stale_cache());
-        }
-        let mut wanted = wanted(&service, &pods, cached.as_ref());
+        let is_stale = !self.cx.has(Bug::EndpointsNoStaleTracker)
+            && cached.as_ref().is_some_and(|it| self.overwritten.borrow().get(key) == Some(&it.resource_version));
+        let build = |addresses: &mut Addresses| (!is_stale).then(|| wanted(&service, addresses, cached.as_ref()));
+        // The Endpoints of a Service without a selector are its user's to write.
+        let Some((wanted, trigger_time)) = self.backends.with_pods(&service, build) else { return Ok(()) };
+        let mut wanted = wanted.ok_or_else(stale_cache)?;
         if cached.as_ref().is_some_and(|cached| **cached == wanted) {
             return Ok(());
         }
@@ -106,24 +139,16 @@ impl EndpointsController {
 }
 
 /// The Endpoints as they should be, on the metadata and the version of the cached ones.
-fn wanted(service: &Service, pods: &[Pod], cached: Option<&Endpoints>) -> Object {
-    let is_published = |pod: &&Pod| !pod.is_deleting() || service.spec().publishes_unready();
-    let mut pods: Vec<_> = pods.iter().filter(is_published).collect();
-    // A fixed order lets two versions be compared, and with the ready pods first it is the unready that are cut off.
-    pods.sort_by_cached_key(|&pod| (!is_ready(service, pod), pod.status().pod_ip(), &pod.uid));
+fn wanted(service: &Service, addresses: &Addresses, cached: Option<&Endpoints>) -> Object {
     let mut meta = cached.map_or_else(|| Meta::named(service.key.clone()), |cached| cached.meta.clone());
     meta.labels = labels_from(service);
     meta.labels.insert(MANAGED_BY, "endpoint-controller");
     meta.annotations.remove(OVER_CAPACITY);
-    if pods.len() > MOST_ADDRESSES {
-        pods.truncate(MOST_ADDRESSES);
+    if addresses.in_order.len() > MOST_ADDRESSES {
         meta.annotations.insert(OVER_CAPACITY, "truncated");
     }
-    Object::new(Kind::ENDPOINTS, meta, json! { "subsets": listed(subsets(service, &pods)) })
-}
-
-fn is_ready(service: &Service, pod: &Pod) -> bool {
-    pod.is_ready() || service.spec().publishes_unready()
+    let addresses: Vec<_> = addresses.in_order.values().take(MOST_ADDRESSES).collect();
+    Object::new(Kind::ENDPOINTS, meta, json! { "subsets": listed(subsets(&addresses)) })
 }
 
 fn listed(items: Vec<Json>) -> Option<Vec<Json>> {
@@ -131,22 +156,21 @@ fn listed(items: Vec<Json>) -> Option<Vec<Json>> {
 }
 
 /// Ports share a subset if just the same pods have them.
-fn subsets(service: &Service, pods: &[&Pod]) -> Vec<Json> {
-    let mut by_port: Table<Json, Vec<usize>> = Table::default();
-    for (index, pod) in pods.iter().enumerate() {
-        let portless = (service.spec().ports().next().is_none()).then_some(Json::Null);
-        ports_of(service, pod).chain(portless).for_each(|port| by_port.entry(port).or_default().push(index));
+fn subsets(addresses: &[&Address]) -> Vec<Json> {
+    let mut by_port: Table<&Json, Vec<usize>> = Table::default();
+    for (index, address) in addresses.iter().enumerate() {
+        address.ports.iter().for_each(|port| by_port.entry(port).or_default().push(index));
     }
     let mut by_pods: BTreeMap<Vec<usize>, Vec<Json>> = BTreeMap::new();
     by_port
         .into_iter()
-        .for_each(|(port, members)| by_pods.entry(members).or_default().extend(port.is_set().then_some(port)));
+        .for_each(|(port, members)| by_pods.entry(members).or_default().extend(port.is_set().then(|| port.clone())));
     let subset = |(members, ports): (Vec<usize>, Vec<Json>)| {
-        let addresses = |ready: bool| {
-            let pods = members.iter().map(|index| pods[*index]).filter(|pod| is_ready(service, pod) == ready);
-            listed(pods.map(|pod| endpoint_base(service, pod).with("ip", pod.status().pod_ip())).collect())
+        let side = |ready: bool| {
+            let members = members.iter().map(|index| addresses[*index]).filter(|it| it.is_ready == ready);
+            listed(members.map(|address| address.entry.clone()).collect())
         };
-        json! { "addresses": addresses(true), "notReadyAddresses": addresses(false), "ports": listed(ports) }
+        json! { "addresses": side(true), "notReadyAddresses": side(false), "ports": listed(ports) }
     };
     by_pods.into_iter().map(subset).collect()
 }

@@ -69,8 +69,8 @@ impl Mirror {
         annotations.retain(|key, _| ![TRIGGER_TIME, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key));
         let owner = endpoints.shared().clone();
         let labels = endpoints.labels.clone();
-        let common = SliceMeta { owner, labels, annotations: Some(annotations), trigger_time: None };
-        self.writer.write(&common, wanted(&endpoints), cached).await
+        let common = SliceMeta { owner, labels, annotations: Some(annotations) };
+        self.writer.write(&common, self.writer.plan(&common, wanted(&endpoints), cached), None).await
     }
 }
 

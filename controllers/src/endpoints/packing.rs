@@ -15,9 +15,14 @@ pub(super) struct Group {
     pub(super) ports: Json,
 }
 
-/// The endpoints that there should be, each under what it is known by while its conditions change.
+/// The endpoints that there should be.
 #[derive(Default)]
-pub(super) struct Wanted(Table<Group, Table<(Str, Str), Json>>);
+pub(super) struct Wanted {
+    /// Each under what it is known by while its conditions change.
+    groups: Table<Group, Table<(Str, Str), Json>>,
+    /// Slices that are right as they are, and have the rest. They may be added to.
+    settled: Vec<EndpointSlice>,
+}
 
 /// A slice as it should be. It is new if there is no `old` one.
 pub(super) struct Packed {
@@ -48,24 +53,28 @@ impl Packed {
 }
 
 impl Wanted {
+    pub(super) fn beside(settled: Vec<EndpointSlice>) -> Wanted {
+        Wanted { groups: Table::default(), settled }
+    }
+
     pub(super) fn insert(&mut self, group: Group, endpoint: Json) {
-        self.0.entry(group).or_default().insert(identity(&endpoint), endpoint);
+        self.groups.entry(group).or_default().insert(identity(&endpoint), endpoint);
     }
 
     /// Asks for one slice with no endpoints, unless there is some other. By it a reader can tell a Service that has no
     /// pods from one that has not been synced.
     pub(super) fn or_placeholder(mut self, group: Group) -> Wanted {
-        if self.0.is_empty() {
-            self.0.insert(group, Table::default());
+        if self.groups.is_empty() && self.settled.is_empty() {
+            self.groups.insert(group, Table::default());
         }
         self
     }
 
-    /// Returns the slices that there should be, and those of the existing ones that are left over.
+    /// Returns the slices that there should be beside the settled ones, and the existing ones that are left over.
     pub(super) fn pack(self, mut existing: Vec<EndpointSlice>, capacity: usize) -> (Vec<Packed>, Vec<EndpointSlice>) {
         let mut packed = Vec::new();
         let mut spare = VecDeque::new();
-        for (group, mut endpoints) in self.0 {
+        for (group, mut endpoints) in self.groups {
             let is_placeholder = endpoints.is_empty();
             let mut slices = Vec::new();
             for old in existing.extract_if(.., |slice| Group::of(slice) == group) {
@@ -81,7 +90,7 @@ impl Wanted {
             if is_placeholder && slices.is_empty() {
                 slices.push(Packed { old: None, group: group.clone(), endpoints: Vec::new() });
             }
-            fill(&mut slices, &group, endpoints.into_values().collect(), capacity);
+            fill(&mut slices, &self.settled, &group, endpoints.into_values().collect(), capacity);
             packed.append(&mut slices);
         }
         spare.extend(existing);
@@ -98,13 +107,25 @@ impl Wanted {
 ///
 /// Slices that must be written anyway are filled first. The rest goes into the fullest slice that takes it all, or else
 /// into new ones, since one create is cheaper than several updates.
-fn fill(slices: &mut Vec<Packed>, group: &Group, mut unplaced: VecDeque<Json>, capacity: usize) {
+fn fill(
+    slices: &mut Vec<Packed>,
+    settled: &[EndpointSlice],
+    group: &Group,
+    mut unplaced: VecDeque<Json>,
+    capacity: usize,
+) {
     for slice in slices.iter_mut().filter(|slice| slice.is_written()) {
         let room = capacity.saturating_sub(slice.endpoints.len());
         slice.endpoints.extend(unplaced.drain(..room.min(unplaced.len())));
     }
     while !unplaced.is_empty() {
-        let roomy = slices.iter_mut().filter(|slice| slice.endpoints.len() + unplaced.len() <= capacity);
+        let has_room = |endpoints: &[Json]| endpoints.len() + unplaced.len() <= capacity;
+        // Of the settled slices, only the one that may be chosen is unpacked.
+        let roomy = settled.iter().filter(|slice| has_room(slice.endpoints()) && Group::of(slice) == *group);
+        if let Some(old) = roomy.max_by_key(|slice| slice.endpoints().len()) {
+            slices.push(Packed { old: Some(old.clone()), group: group.clone(), endpoints: old.endpoints().to_vec() });
+        }
+        let roomy = slices.iter_mut().filter(|slice| has_room(&slice.endpoints));
         if let Some(slice) = roomy.max_by_key(|slice| slice.endpoints.len()) {
             return slice.endpoints.extend(unplaced);
         }
@@ -132,8 +153,12 @@ mod tests {
 
     /// Packs into slices of 4. Returns the size of each and the request that it needs, and then any deletes.
     fn pack(existing: &[&[u8]], hosts: &[u8]) -> Vec<(usize, &'static str)> {
+        pack_beside(&[], existing, hosts)
+    }
+
+    fn pack_beside(settled: &[&[u8]], existing: &[&[u8]], hosts: &[u8]) -> Vec<(usize, &'static str)> {
         let group = Group { address_type: "IPv4".into(), ports: Json::Null };
-        let mut wanted = Wanted::default();
+        let mut wanted = Wanted::beside(settled.iter().map(slice).collect());
         hosts.iter().for_each(|host| wanted.insert(group.clone(), endpoint(host)));
         let (packed, spare) = wanted.or_placeholder(group).pack(existing.iter().map(slice).collect(), 4);
         let request = |slice: &Packed| match slice.old {
@@ -158,6 +183,12 @@ mod tests {
     fn one_create_is_preferred_to_two_updates() {
         let packed = pack(&[&[1, 2, 3], &[4, 5, 6]], &[1, 2, 3, 4, 5, 6, 7, 8]);
         assert_eq!(packed, [(3, "none"), (3, "none"), (2, "create")]);
+    }
+
+    #[test]
+    fn a_settled_slice_is_added_to_and_makes_a_placeholder_needless() {
+        assert_eq!(pack_beside(&[&[1], &[2, 3], &[4, 5, 6]], &[], &[7, 8]), [(4, "update")]);
+        assert_eq!(pack_beside(&[&[1]], &[&[2]], &[]), [(0, "delete")]);
     }
 
     #[test]

@@ -33,7 +33,14 @@ pub(super) struct SliceMeta {
     pub(super) labels: Map,
     /// Without these, a slice keeps what it has.
     pub(super) annotations: Option<Map>,
-    pub(super) trigger_time: Option<Time>,
+}
+
+/// What is to become of the slices of one Service.
+pub(super) struct Plan {
+    /// The new ones are first.
+    to_write: Vec<Object>,
+    to_delete: Vec<EndpointSlice>,
+    pub(super) unchanged: Vec<EndpointSlice>,
 }
 
 impl SliceWriter {
@@ -109,19 +116,34 @@ impl SliceWriter {
         })
     }
 
-    /// Turns the cached slices into the wanted ones. It creates, then updates, then deletes, so that no slice goes
-    /// before the one that takes over its endpoints is there.
-    pub(super) async fn write(&self, common: &SliceMeta, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Result<()> {
-        let service = &common.owner.key;
-        let client = self.cx.client();
-        // A change that comes while the first slice is on its way must already count as one to a Service with slices.
-        self.written.borrow_mut().entry(service.clone()).or_default();
+    /// How to turn the cached slices into the wanted ones.
+    pub(super) fn plan(&self, common: &SliceMeta, wanted: Wanted, mut cached: Vec<EndpointSlice>) -> Plan {
         cached.retain(|slice| !slice.is_deleting());
         // The slices of an earlier owner of this name are not reused, as the garbage collector is about to delete them.
         let (own, foreign): (Vec<_>, Vec<_>) = cached.into_iter().partition(|it| it.is_controlled_by(&common.owner));
         let (mut packed, spare) = wanted.pack(own, self.capacity);
         packed.sort_by_key(|slice| slice.old.is_some());
-        for slice in packed.into_iter().filter_map(|slice| self.changed(common, slice)) {
+        let mut plan = Plan { to_write: Vec::new(), to_delete: [spare, foreign].concat(), unchanged: Vec::new() };
+        for slice in packed {
+            let old = slice.old.clone();
+            match self.changed(common, slice) {
+                Some(slice) => plan.to_write.push(slice),
+                None => plan.unchanged.extend(old),
+            }
+        }
+        plan
+    }
+
+    /// It creates, then updates, then deletes, so that no slice goes before the one that takes over its endpoints is
+    /// there.
+    pub(super) async fn write(&self, common: &SliceMeta, plan: Plan, trigger_time: Option<Time>) -> Result<()> {
+        let service = &common.owner.key;
+        let client = self.cx.client();
+        // A change that comes while the first slice is on its way must already count as one to a Service with slices.
+        self.written.borrow_mut().entry(service.clone()).or_default();
+        for mut slice in plan.to_write {
+            // This is no part of the plan, so that a new time alone causes no write.
+            trigger_times::stamp(&mut slice, trigger_time);
             // A slice without a version is new. A deleted owner gets none, or it would race with the garbage collector.
             let written = match slice.resource_version {
                 0 if common.owner.is_deleting() => continue,
@@ -133,7 +155,7 @@ impl SliceWriter {
                 Err(status) => return unless_terminating(status),
             }
         }
-        self.delete(service, [spare, foreign].concat()).await
+        self.delete(service, plan.to_delete).await
     }
 
     pub(super) async fn delete(&self, service: &Key, slices: Vec<EndpointSlice>) -> Result<()> {
@@ -160,12 +182,7 @@ impl SliceWriter {
         let body = json! { "addressType": group.address_type, "endpoints": endpoints, "ports": group.ports };
         // A stored slice has a null for an empty list, so the bodies are compared field by field.
         let has_body = |old: &Object| ["addressType", "endpoints", "ports"].iter().all(|it| old.body[it] == body[it]);
-        if old.is_some_and(|old| old.meta == meta && has_body(&old)) {
-            return None;
-        }
-        let mut slice = Object::new(Kind::ENDPOINT_SLICE, meta, body);
-        // This comes after the comparison, so that a new time alone causes no write.
-        trigger_times::stamp(&mut slice, common.trigger_time);
-        Some(slice)
+        let is_as_wanted = old.is_some_and(|old| old.meta == meta && has_body(&old));
+        (!is_as_wanted).then(|| Object::new(Kind::ENDPOINT_SLICE, meta, body))
     }
 }

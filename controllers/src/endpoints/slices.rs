@@ -8,19 +8,21 @@ use std::rc::Rc;
 use towtank_model::api::{Node, Pod, Service, Typed};
 use towtank_model::{Json, Key, Reason, Result, Status, json};
 
+use super::backends::Backends;
 use super::packing::{Group, Wanted};
+use super::settled::Settled;
 use super::slice_writer::{SliceMeta, SliceWriter};
-use super::{Backends, WORKERS, endpoint_base, labels_from, ports_of, stale_cache, with_port_name};
+use super::{WORKERS, endpoint_base, labels_from, ports_of, stale_cache, with_port_name};
 use crate::Bug;
 use crate::nodes::ZONE;
-use crate::runtime::{Cache, Context, Recorder, Retries, Setup, Severity};
+use crate::runtime::{Cache, Context, Delta, Recorder, Retries, Setup, Severity};
 
 /// The most endpoints in one slice.
 const CAPACITY: usize = 100;
 
 struct EndpointSlices {
     cx: Context,
-    backends: Backends,
+    backends: Backends<Settled>,
     nodes: Cache<Node>,
     writer: SliceWriter,
     events: Recorder,
@@ -34,17 +36,25 @@ pub(crate) fn start(setup: &Setup) {
     setup.on(&this, |this, delta| this.backends.service_changed(&delta));
     setup.on(&this, |this, delta| this.backends.pod_changed(&delta));
     setup.on(&this, |this, delta| this.writer.slice_changed(&delta, &this.backends.queue));
+    setup.on(&this, EndpointSlices::node_changed);
     setup.run(&this, &this.backends.queue, WORKERS, EndpointSlices::sync);
 }
 
 impl EndpointSlices {
+    /// This wakes no Service, as in Kubernetes. The next sync must only not pass the node's pods over.
+    fn node_changed(&self, delta: Delta<Node>) {
+        if !matches!(delta, Delta::Updated { old, new } if old.labels.get(ZONE) == new.labels.get(ZONE)) {
+            self.backends.forget_pods();
+        }
+    }
+
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(service) = self.backends.services.get(key) else {
             self.writer.forget(key);
             self.backends.trigger_times.forget(key);
             return Ok(());
         };
-        let cached = self.writer.cached(key);
+        let mut cached = self.writer.cached(key);
         // Names are generated, so nothing else stops a slice that the cache lacks from being made again
         // (kubernetes#92928).
         if service.spec().selector().is_some()
@@ -53,10 +63,30 @@ impl EndpointSlices {
         {
             return Err(stale_cache());
         }
-        let Some((pods, trigger_time)) = self.backends.pods_of(&service) else { return Ok(()) };
-        let mut wanted = Wanted::default();
+        let common = SliceMeta { owner: service.shared().clone(), labels: labels_from(&service), annotations: None };
+        let planned = self.backends.with_pods(&service, |settled| {
+            let mut wanted = Wanted::beside(settled.take_from(&mut cached));
+            let outcome = self.add_endpoints(&mut wanted, &service, settled.loose());
+            let plan = self.writer.plan(&common, wanted.or_placeholder(group(Json::Null)), cached);
+            plan.unchanged.iter().for_each(|slice| settled.settle(slice));
+            (plan, outcome)
+        });
+        let Some(((plan, outcome), trigger_time)) = planned else { return Ok(()) };
+        self.writer.write(&common, plan, trigger_time).await.and(outcome).inspect_err(|status| {
+            let message = format!("Error updating Endpoint Slices for Service {key}: {}", status.message);
+            self.events.record(&service, Severity::Warning, "FailedToUpdateEndpointSlices", message);
+        })
+    }
+
+    fn add_endpoints<'a>(
+        &self,
+        wanted: &mut Wanted,
+        service: &Service,
+        pods: impl Iterator<Item = &'a Pod>,
+    ) -> Result<()> {
+        let key = &service.key;
         let mut outcome = Ok(());
-        for pod in &pods {
+        for pod in pods {
             let node = self.nodes.get(&Key::cluster(pod.spec().node_name()));
             // The node may be gone, or only too new for the cache. Its pod is left out, the others are published, and
             // the sync fails so that it is tried again.
@@ -66,21 +96,11 @@ impl EndpointSlices {
                 outcome = Err(Status::new(Reason::NotFound, why));
                 continue;
             }
-            let ports: Vec<_> = ports_of(&service, pod).map(with_port_name).collect();
+            let ports: Vec<_> = ports_of(service, pod).map(with_port_name).collect();
             let zone = node.as_ref().and_then(|node| node.labels.get(ZONE));
-            wanted.insert(group((!ports.is_empty()).then_some(ports).into()), endpoint(&service, pod, zone));
+            wanted.insert(group((!ports.is_empty()).then_some(ports).into()), endpoint(service, pod, zone));
         }
-        let common = SliceMeta {
-            owner: service.shared().clone(),
-            labels: labels_from(&service),
-            annotations: None,
-            trigger_time,
-        };
-        let written = self.writer.write(&common, wanted.or_placeholder(group(Json::Null)), cached).await;
-        written.and(outcome).inspect_err(|status| {
-            let message = format!("Error updating Endpoint Slices for Service {key}: {}", status.message);
-            self.events.record(&service, Severity::Warning, "FailedToUpdateEndpointSlices", message);
-        })
+        outcome
     }
 }
 

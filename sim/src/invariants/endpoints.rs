@@ -149,8 +149,37 @@ fn plural(kind: Kind) -> &'static str {
 
 #[derive(Default)]
 pub(super) struct OneSlicePerPod {
-    /// By the UID of their Service, and by name.
-    slices: Table<Str, Table<Str, Arc<Object>>>,
+    /// By the UID of their Service.
+    slices: Table<Str, Siblings>,
+}
+
+/// The slices of one Service.
+#[derive(Default)]
+struct Siblings {
+    by_name: Table<Str, Arc<Object>>,
+    /// By their ports and the name of a pod, how often they list it.
+    listings: Table<(Json, Str), usize>,
+}
+
+impl Siblings {
+    fn insert(&mut self, slice: &Arc<Object>) {
+        self.by_name.insert(slice.key.name.clone(), slice.clone());
+        pods_in(slice).for_each(|pod| *self.listings.entry(listing(slice, pod)).or_default() += 1);
+    }
+
+    fn remove(&mut self, name: &Str) {
+        let Some(slice) = self.by_name.swap_remove(name) else { return };
+        for listing in pods_in(&slice).map(|pod| listing(&slice, pod)) {
+            match self.listings.get_mut(&listing) {
+                Some(count @ 2..) => *count -= 1,
+                _ => _ = self.listings.swap_remove(&listing),
+            }
+        }
+    }
+}
+
+fn listing(slice: &Object, pod: &str) -> (Json, Str) {
+    (slice.body["ports"].clone(), pod.into())
 }
 
 fn pods_in(slice: &Object) -> impl Iterator<Item = &str> {
@@ -166,7 +195,7 @@ impl Invariant for OneSlicePerPod {
         if let Some(owner) = change.previous.as_ref().and_then(|before| before.controller())
             && let Some(siblings) = self.slices.get_mut(&owner.uid)
         {
-            siblings.swap_remove(&change.object.key.name);
+            siblings.remove(&change.object.key.name);
         }
         let slice = change.current().filter(|it| is_of_service(it) && !it.is_deleting());
         let Some((slice, service)) = slice.and_then(|slice| Some((slice, slice.controller()?))) else { return Ok(()) };
@@ -177,13 +206,15 @@ impl Invariant for OneSlicePerPod {
         }
         let mut added: Set<_> = pods_in(slice).collect();
         change.previous.iter().flat_map(|before| pods_in(before)).for_each(|pod| _ = added.swap_remove(pod));
-        for twin in siblings.values().filter(|it| !added.is_empty() && it.body["ports"] == slice.body["ports"]) {
+        added.retain(|pod| siblings.listings.contains_key(&listing(slice, pod)));
+        for twin in siblings.by_name.values().filter(|it| !added.is_empty() && it.body["ports"] == slice.body["ports"])
+        {
             if let Some(pod) = pods_in(twin).find(|pod| added.contains(pod)) {
                 let finding = ListedTwice { actor: *actor, pod: pod.into(), slice: slice.clone(), twin: twin.clone() };
                 return Err(Violation::new(finding).about([slice, twin]));
             }
         }
-        siblings.insert(slice.key.name.clone(), slice.clone());
+        siblings.insert(slice);
         Ok(())
     }
 }
