@@ -27,6 +27,11 @@ impl Claims<'_> {
         self.of(ordinal).filter_map(|(_, key)| self.cache.get(&key))
     }
 
+    /// Whether [`Claims::create_missing`] would do nothing and succeed.
+    pub(super) fn are_usable(&self, ordinal: i64) -> bool {
+        self.of(ordinal).all(|(_, key)| self.cache.get(&key).is_some_and(|claim| !claim.is_deleting()))
+    }
+
     /// Creates the claims that the cache lacks. Fails on one that is going, since a pod must not start on it.
     pub(super) async fn create_missing(&self, ordinal: i64) -> Result<()> {
         for (template, key) in self.of(ordinal) {

@@ -142,7 +142,7 @@ impl StatefulSets {
         let Claims { client, set, .. } = *claims;
         // The reference and the name each keep apart two sets that share a selector (kubernetes#36859).
         if self.cx.has(Bug::StatefulSetIgnoreControllerRef) {
-            return Ok(PodView { pods: self.pods.selected_by(set), hidden: Vec::new() });
+            return Ok(PodView { pods: self.pods.selected_by(set), ..PodView::default() });
         }
         let is_member = |pod: &Pod| selector.matches(&pod.labels) && identity::is_named_for(set, pod);
         let needs_nothing = |pod: &Pod, ordinal| is_member(pod) && is_settled(claims, pod, ordinal);

@@ -21,6 +21,8 @@ pub(super) struct PodIndex {
     spec_version: (Str, i64),
     /// The revision of each pod that was found settled, and has not changed since.
     settled: RangeMap<i64, Str>,
+    /// The settled pods that are not ready. The others are available.
+    unready: BTreeSet<i64>,
     /// The names of the set's other pods, and of some that are gone.
     unsettled: BTreeSet<Str>,
 }
@@ -29,8 +31,12 @@ pub(super) struct PodIndex {
 #[derive(Default)]
 pub(super) struct PodView {
     pub(super) pods: Vec<Pod>,
-    /// Ordinals of settled pods, in order. The pod that follows each range is like them, and stands for them.
+    /// Ordinals of settled pods, in order. The pod that follows each range has their revision, and stands for them.
     pub(super) hidden: Vec<Range<i64>>,
+    /// How many of those are available. The others are not even ready.
+    pub(super) hidden_available: i64,
+    /// The highest ordinal of a settled pod that is not ready.
+    pub(super) last_unready: Option<i64>,
 }
 
 impl PodIndex {
@@ -44,6 +50,7 @@ impl PodIndex {
     pub(super) fn unsettle(&mut self, set: &str, ordinal: i64) {
         if self.settled.contains_key(&ordinal) {
             self.settled.remove(ordinal..ordinal + 1);
+            self.unready.remove(&ordinal);
             self.unsettled.insert(name_of(set, ordinal));
         }
     }
@@ -61,7 +68,7 @@ impl PodIndex {
         // Under another spec, any pod may need something.
         if self.spec_version != spec_version {
             let names = cache.controlled_by(&set.key.namespace, &set.uid).into_iter().map(|pod| pod.key.name.clone());
-            *self = PodIndex { spec_version, settled: RangeMap::new(), unsettled: names.collect() };
+            *self = PodIndex { spec_version, unsettled: names.collect(), ..PodIndex::default() };
         }
         let mut view = PodView::default();
         let named = |name: Str| cache.get(&set.key.sibling(name));
@@ -72,6 +79,7 @@ impl PodIndex {
             let is_usual = |ordinal: &i64| pod.key.name == name_of(&set.key.name, *ordinal);
             if let Some(ordinal) = ordinal_of(&pod).filter(|it| is_usual(it) && is_settled(&pod, *it)) {
                 self.settled.insert(ordinal..ordinal + 1, revision_of(&pod).into());
+                self.unready.extend((!pod.is_ready()).then_some(ordinal));
             } else {
                 self.unsettled.insert(pod.key.name.clone());
                 view.pods.push(pod);
@@ -81,7 +89,10 @@ impl PodIndex {
         for (alike, _) in self.settled.iter() {
             view.pods.extend(named(name_of(&set.key.name, alike.end - 1)));
             view.hidden.push(alike.start..alike.end - 1);
+            view.hidden_available += alike.end - alike.start - i64::from(!self.unready.contains(&(alike.end - 1)));
         }
+        view.hidden_available -= self.unready.len() as i64;
+        view.last_unready = self.unready.last().copied();
         // The orphans of the namespace, which the set may adopt.
         view.pods.extend(cache.controlled_by(&set.key.namespace, &Str::default()));
         view
@@ -110,7 +121,7 @@ mod tests {
 
     #[test]
     fn each_ordinal_is_either_shown_or_stood_for() {
-        let view = PodView { pods: Vec::new(), hidden: vec![0..3, 5..8] };
+        let view = PodView { hidden: vec![0..3, 5..8], ..PodView::default() };
         let shown: Vec<_> = view.shown(0..10).map(|ordinal| (ordinal, view.weight(ordinal))).collect();
         assert_eq!(shown, [(3, 4), (4, 1), (8, 4), (9, 1)]);
         assert_eq!(view.shown(6..10).collect::<Vec<_>>(), [8, 9]);

@@ -42,11 +42,18 @@ fn is_available(set: &StatefulSet, pod: &Pod, now: Time) -> bool {
     pod.status().phase() == "Running" && pod.is_available(set.spec().min_ready_seconds(), now)
 }
 
+fn is_ordered(set: &StatefulSet) -> bool {
+    set.spec().pod_management_policy() != "Parallel"
+}
+
 /// Whether `sync_ordinal` would do nothing and proceed, for as long as the pod and its claims stay as they are.
 pub(super) fn is_settled(claims: &Claims, pod: &Pod, ordinal: i64) -> bool {
+    // A parallel set waits for no pod. One that is ready but not yet available is left out, as time alone changes it.
+    let is_unawaited =
+        || !is_ordered(claims.set) && !pod.is_ready() && !pod.status().is_terminal() && claims.are_usable(ordinal);
     claims.set.spec().ordinals().contains(&ordinal)
         && !pod.is_deleting()
-        && is_available(claims.set, pod, claims.client.cx().now())
+        && (is_available(claims.set, pod, claims.client.cx().now()) || is_unawaited())
         && repaired(claims.set, pod, ordinal).is_none()
         && claims.with_new_owners(pod, ordinal).is_empty()
 }
@@ -87,7 +94,7 @@ impl<'a> Rollout<'a> {
     }
 
     fn is_ordered(&self) -> bool {
-        self.set.spec().pod_management_policy() != "Parallel"
+        is_ordered(self.set)
     }
 
     /// Acts on one pod after the other until one says to wait; or, for a parallel set, on all of them regardless.
@@ -210,8 +217,10 @@ impl<'a> Rollout<'a> {
     /// A parallel set too is updated one pod at a time, so that a bad template takes down no more than one.
     async fn replace_one(&self) -> Result<()> {
         let spec = self.set.spec();
-        for ordinal in self.view.shown(spec.first_ordinal() + spec.partition().unwrap_or(0)..spec.ordinals().end).rev()
-        {
+        let lowest = spec.first_ordinal() + spec.partition().unwrap_or(0);
+        // No update gets past an unready pod, whether or not it is shown.
+        let lowest = self.view.last_unready.map_or(lowest, |unready| unready.max(lowest));
+        for ordinal in self.view.shown(lowest..spec.ordinals().end).rev() {
             match self.replicas.get(&ordinal) {
                 Some(pod) if revision_of(pod) != self.update.key.name && !pod.is_deleting() => {
                     self.replaced.set(Some(ordinal));
@@ -234,7 +243,11 @@ impl<'a> Rollout<'a> {
             let is_at = |pod: &Pod| !pod.is_deleting() && revision_of(pod) == revision.key.name;
             count(&is_at) - i64::from(self.replaced.get().is_some_and(|ordinal| is_at(self.replicas[&ordinal])))
         };
-        let ready = count(&|pod| pod.status().phase() == "Running" && pod.is_ready());
+        // A pod stands for the hidden ones in their revision, but not in their health.
+        let count_healthy = |counts: &dyn Fn(&Pod) -> bool| {
+            pods().filter(|(_, pod)| counts(pod)).count() as i64 + self.view.hidden_available
+        };
+        let ready = count_healthy(&|pod| pod.status().phase() == "Running" && pod.is_ready());
         let spec = self.set.spec();
         let updated = count_at(self.update);
         // Once every pod is updated and ready, the update revision becomes the current one. Under `OnDelete` it never
@@ -242,7 +255,7 @@ impl<'a> Rollout<'a> {
         let is_complete = spec.update_strategy() == "RollingUpdate" && updated.min(ready) >= spec.replicas();
         let current = if is_complete { self.update } else { self.current };
         json! {
-            "availableReplicas": count(&|pod| self.is_available(pod)),
+            "availableReplicas": count_healthy(&|pod| self.is_available(pod)),
             "conditions": &self.set.status().0["conditions"],
             "currentReplicas": count_at(current),
             "currentRevision": &current.key.name,

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use towtank_apiserver::api::{
-    ControllerRevision, PersistentVolumeClaim, Pod, REVISION_HASH, StatefulSet, split_ordinal,
-};
-use towtank_apiserver::{Json, Key, Kind, Object, Time, format_str};
+use towtank_apiserver::api::{ControllerRevision, Pod, REVISION_HASH, StatefulSet, split_ordinal};
+use towtank_apiserver::{Change, Json, Key, Kind, Object, Time, format_str};
 use towtank_controllers::named::STATEFUL_SET;
 
 use super::act::Act;
@@ -82,6 +80,13 @@ fn claims_of(set: &StatefulSet, pod: &str) -> impl Iterator<Item = (Json, Key)> 
     templates.map(move |it| (it.clone(), set.key.sibling(format_str!("{}-{pod}", it["metadata"]["name"].str()))))
 }
 
+/// As this reconcile has last written it, or else as the cache showed it.
+fn claim_as_known<'a>(act: &Act<'a>, key: &Key) -> Option<&'a Arc<Object>> {
+    let cached = act.get_any(Kind::PERSISTENT_VOLUME_CLAIM, key);
+    let written = act.earlier_changes().filter_map(Change::current);
+    written.filter(|it| it.kind == Kind::PERSISTENT_VOLUME_CLAIM && it.key == *key).last().or(cached)
+}
+
 impl Members {
     fn of(view: &View, set: &Arc<Object>) -> Option<Members> {
         let all: Vec<Pod> = members(view, set)?;
@@ -126,8 +131,7 @@ fn has_identity(act: &Act) -> Kept {
             volumes.any(|it| it["persistentVolumeClaim"]["claimName"].str() == key.name),
             "it does not mount {key}"
         );
-        let claims = act.with_own_writes(Vec::from_iter(act.get::<PersistentVolumeClaim>(&key)));
-        let claim = claims.iter().find(|claim| claim.key == key);
+        let claim = claim_as_known(act, &key);
         require!(claim.is_some_and(|it| !it.is_deleting()), "its claim {key} is missing, or is being deleted");
         let is_doomed = given!(claim).owner_references.iter().any(|it| it.kind == "Pod" && it.name == pod.key.name);
         require!(!is_doomed || set.spec().when_scaled() != "Delete", "its claim {key} is to go with an earlier pod");
@@ -244,8 +248,7 @@ fn takes_claims_along(act: &Act) -> Kept {
     let set: StatefulSet = given!(act.owner());
     let pod: &Pod = given!(act.seen());
     for (_, key) in claims_of(&set, &pod.key.name) {
-        let claims = act.with_own_writes(Vec::from_iter(act.get::<PersistentVolumeClaim>(&key)));
-        let claim = given!(claims.iter().find(|claim| claim.key == key));
+        let claim = given!(claim_as_known(act, &key));
         // A reference to anything else is the garbage collector's to resolve.
         let is_plain = claim.owner_references.iter().all(|it| it.uid == set.uid || it.uid == pod.uid);
         let [with_pod, _] = given!(policy_for(&set, claim).filter(|_| is_plain));
