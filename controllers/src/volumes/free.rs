@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use towtank_model::api::{Node, PersistentVolume, PersistentVolumeClaim, storage_class};
-use towtank_model::{Json, Set, Str, Table};
+use towtank_model::{GetOrDefault, Json, Selector, Set, Str, Table};
 
 use super::{meets, reaches};
 use crate::nodes::HOSTNAME;
 use crate::runtime::{Cache, Delta, Setup};
 
-/// A class, and the host that its volumes are tied to, if they are.
-type Place = (Str, Option<Str>);
+/// A class, the host that its volumes are tied to if they are, and a label that they have. A volume is in a place for
+/// each of its labels, and in one with none.
+type Place = (Str, Option<Str>, Option<(Str, Str)>);
 /// Volumes with the same modes, by size and then by name.
 type Shelf = BTreeMap<(i128, Str), PersistentVolume>;
 
@@ -72,25 +73,28 @@ impl FreeVolumes {
     ) -> Option<PersistentVolume> {
         let selector = claim.spec().selector();
         let suits = |volume: &&PersistentVolume| {
-            meets(volume, claim)
-                && selector.as_ref().is_none_or(|it| it.matches(&volume.labels))
+            selector.as_ref().is_none_or(|it| it.matches(&volume.labels))
                 && node.is_none_or(|node| reaches(volume, node))
                 && is_wanted(volume)
         };
         let rank = |volume: &&PersistentVolume| (volume.spec().access_modes().len(), position(volume));
-        if let Some(selector) = selector.as_ref().filter(|it| it.required_labels().next().is_some()) {
-            let selected = self.volumes.matching(&Str::default(), selector);
-            return selected.iter().filter(|it| self.is_free(it)).filter(suits).min_by_key(rank).cloned();
-        }
         let class = Str::new(storage_class(claim).unwrap_or_default());
         let host = node.and_then(|node| node.labels.get(HOSTNAME)).map(Json::to_str);
         let places = self.places.borrow();
-        let hosts = [None].into_iter().chain(host.map(Some));
-        let shelves = hosts.filter_map(|host| places.get(&(class.clone(), host))).flat_map(Table::values);
+        let shelves_with = |label: Option<(Str, Str)>| -> Vec<&Shelf> {
+            let hosts = [None].into_iter().chain(host.clone().map(Some));
+            hosts.filter_map(|host| places.get(&(class.clone(), host, label.clone()))).flat_map(Table::values).collect()
+        };
+        let labels = selector.iter().flat_map(Selector::required_labels);
+        let labelled = labels.map(|(key, value)| shelves_with(Some((key.clone(), value.clone()))));
+        let rarest = labelled.min_by_key(|shelves| shelves.iter().map(|shelf| shelf.len()).sum::<usize>());
         let least = (claim.spec().requests().millis("storage"), Str::default());
-        let large_enough = shelves.map(|shelf| shelf.range(&least..).map(|(_, volume)| volume));
-        // If the first of a shelf has the wrong modes, so have the rest.
-        let best = large_enough.filter_map(|volumes| volumes.take_while(|it| meets(it, claim)).find(suits));
+        let best = rarest.unwrap_or_else(|| shelves_with(None)).into_iter().filter_map(|shelf| {
+            let mut large_enough = shelf.range(&least..).map(|(_, volume)| volume).peekable();
+            // The volumes of a shelf have the same modes, so the first speaks for the rest.
+            large_enough.peek().filter(|first| meets(first, claim))?;
+            large_enough.find(suits)
+        });
         best.min_by_key(rank).cloned()
     }
 
@@ -101,18 +105,27 @@ impl FreeVolumes {
     fn refresh(&self, name: &Str) {
         let shelved = &mut *self.shelved.borrow_mut();
         if let Some(old) = shelved.swap_remove(name) {
-            self.on_shelf_of(&old, |shelf| _ = shelf.remove(&position(&old)));
+            self.on_shelves_of(&old, |shelf| _ = shelf.remove(&position(&old)));
         }
         if let Some(volume) = self.volumes.peek("", name).filter(|it| self.is_free(it)) {
-            self.on_shelf_of(&volume, |shelf| _ = shelf.insert(position(&volume), volume.clone()));
+            self.on_shelves_of(&volume, |shelf| _ = shelf.insert(position(&volume), volume.clone()));
             shelved.insert(name.clone(), volume.clone());
         }
     }
 
-    fn on_shelf_of(&self, volume: &PersistentVolume, act: impl FnOnce(&mut Shelf)) {
+    fn on_shelves_of(&self, volume: &PersistentVolume, act: impl Fn(&mut Shelf)) {
         let class = Str::new(storage_class(volume).unwrap_or_default());
+        let host = host_of(volume).filter(|_| self.minds_hosts);
         let modes = ["accessModes", "volumeMode"].map(|field| volume.spec().0[field].clone());
         let places = &mut *self.places.borrow_mut();
-        act(places.entry((class, host_of(volume).filter(|_| self.minds_hosts))).or_default().entry(modes).or_default());
+        for label in volume.labels.iter().map(|(key, value)| Some((key.clone(), value.to_str()))).chain([None]) {
+            let place = (class.clone(), host.clone(), label);
+            let shelves = places.get_or_default(&place);
+            act(shelves.get_or_default(&modes));
+            shelves.retain(|_, shelf| !shelf.is_empty());
+            if shelves.is_empty() {
+                places.swap_remove(&place);
+            }
+        }
     }
 }

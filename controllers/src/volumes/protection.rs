@@ -3,10 +3,11 @@
 //! The API server gives each the finalizer that holds it. A sync removes that from a volume that is not bound, or from
 //! a claim that no pod holds. It puts it back on one that has lost it before being deleted.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, Pod, Typed};
-use towtank_model::{Key, Kind, Object, Query, Reason, Result};
+use towtank_model::{Key, Kind, Object, Query, Reason, Result, Set, Str, Table};
 
 use super::phase;
 use crate::Bug;
@@ -22,16 +23,20 @@ struct Protection {
     pods: Cache<Pod>,
     /// A key with a namespace is a claim's, and one without is a volume's.
     queue: Queue,
+    /// By the key of a claim, the names of the cached pods that name it.
+    users: RefCell<Table<Key, Set<Str>>>,
 }
 
 pub(crate) fn start(setup: &Setup) {
     let claims = setup.cache();
     let volumes = setup.cache();
     let pods = setup.cache();
-    let this = Rc::new(Protection { cx: setup.context(), claims, volumes, pods, queue: Queue::new(setup) });
+    let queue = Queue::new(setup);
+    let this = Rc::new(Protection { cx: setup.context(), claims, volumes, pods, queue, users: RefCell::default() });
     setup.on(&this, |this, delta: Delta<PersistentVolumeClaim>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<PersistentVolume>| this.consider(delta.object()));
     setup.on(&this, |this, delta: Delta<Pod>| {
+        this.follow_users(delta);
         let gone = match delta {
             Delta::Deleted(pod) => Some(pod),
             // After a gap in a watch, a pod that was replaced by a namesake looks like one that changed. No other event
@@ -55,6 +60,26 @@ pub(crate) fn start(setup: &Setup) {
 }
 
 impl Protection {
+    fn follow_users(&self, delta: Delta<Pod>) {
+        let (gone, come) = match delta {
+            Delta::Added(pod) => (None, Some(pod)),
+            // The claims of one pod never change.
+            Delta::Updated { old, new } if old.uid == new.uid => return,
+            Delta::Updated { old, new } => (Some(old), Some(new)),
+            Delta::Deleted(pod) => (Some(pod), None),
+        };
+        let name = &delta.object().key.name;
+        let users = &mut *self.users.borrow_mut();
+        for (claim, _) in gone.into_iter().flat_map(Pod::claims) {
+            if users.get_mut(&claim).is_some_and(|pods| pods.swap_remove(name) && pods.is_empty()) {
+                users.swap_remove(&claim);
+            }
+        }
+        for (claim, _) in come.into_iter().flat_map(Pod::claims) {
+            users.entry(claim).or_default().insert(name.clone());
+        }
+    }
+
     fn consider(&self, object: &Object) {
         if object.is_deleting() || is_unprotected(object) {
             self.queue.add(&object.key);
@@ -94,7 +119,8 @@ impl Protection {
 
     async fn is_in_use(&self, claim: &Object) -> Result<bool> {
         // The cache is trusted when it shows a pod: at worst the claim stays until that pod's next event.
-        let is_known_to_be = self.pods.in_namespace(&claim.key.namespace).iter().any(|pod| pod.holds(claim));
+        let holds = |name: &Str| self.pods.get(&claim.key.sibling(name.clone())).is_some_and(|pod| pod.holds(claim));
+        let is_known_to_be = self.users.borrow().get(&claim.key).is_some_and(|names| names.iter().any(holds));
         if is_known_to_be || self.cx.has(Bug::PvcProtectionCacheOnly) {
             return Ok(is_known_to_be);
         }
