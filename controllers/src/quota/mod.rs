@@ -6,15 +6,18 @@
 //!
 //! A change that may give something back is counted at once. Any other waits for the next resync.
 
+mod count;
+
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_model::api::{PodStatus, ResourceQuota, Typed};
-use towtank_model::quota::{kind_taking, usage};
-use towtank_model::{FieldSelector, Key, Kind, Object, Result, Set, Table, Tally, Time, json};
+use towtank_model::quota::kind_taking;
+use towtank_model::{FieldSelector, GetOrDefault, Key, Kind, Object, Resource, Result, Set, Table, Tally, Time, json};
 
+use self::count::Count;
 use crate::runtime::{Cache, Delta, Purpose, Queue, Setup};
 
 const WORKERS: usize = 5;
@@ -32,6 +35,8 @@ struct Quotas {
     counted: RefCell<Table<Kind, Cache<Arc<Object>>>>,
     /// For each quota, the kinds that it limits, and the resourceVersion since which admission has charged for them.
     limits: RefCell<Table<Key, (Set<Kind>, u64)>>,
+    /// For each quota, the last counts of the kinds that have many objects.
+    counts: RefCell<Table<Key, Table<Kind, Count>>>,
     queue: Queue,
 }
 
@@ -44,6 +49,7 @@ pub(crate) fn start(setup: &Setup) {
         quotas,
         counted: RefCell::default(),
         limits: RefCell::default(),
+        counts: RefCell::default(),
         queue: Queue::new(setup),
     });
     setup.on(&this, |this, delta: Delta<ResourceQuota>| match &delta {
@@ -52,7 +58,10 @@ pub(crate) fn start(setup: &Setup) {
         Delta::Updated { old, new } if old.uid == new.uid && old.body["spec"] == new.body["spec"] => {
             this.count_at_resync(&new.key)
         }
-        _ => this.queue.add(&delta.object().key),
+        _ => {
+            this.counts.borrow_mut().swap_remove(&delta.object().key);
+            this.queue.add(&delta.object().key);
+        }
     });
     setup.run(&this, &this.queue, WORKERS, Quotas::sync);
 }
@@ -79,6 +88,9 @@ impl Quotas {
         let object = delta.object();
         let limits = self.limits.borrow();
         for quota in self.quotas.in_namespace(&object.key.namespace) {
+            if let Some(count) = self.counts.borrow_mut().get_mut(&quota.key).and_then(|it| it.get_mut(&object.kind)) {
+                count.note_change(object);
+            }
             let Some((_, in_force)) = limits.get(&quota.key).filter(|(kinds, _)| kinds.contains(&object.kind)) else {
                 continue;
             };
@@ -91,8 +103,8 @@ impl Quotas {
         }
     }
 
-    /// The objects of a kind in the quota's namespace. The first call for a kind starts its informer.
-    async fn objects_of(&self, kind: Kind, quota: &Key) -> Vec<Arc<Object>> {
+    /// The first call for a kind starts its informer.
+    async fn cache_of(&self, kind: Kind) -> Cache<Arc<Object>> {
         let cache = self.counted.borrow().get(&kind).cloned();
         let cache = cache.unwrap_or_else(|| {
             let cache = self.setup.cache_of(kind, FieldSelector::default());
@@ -104,12 +116,23 @@ impl Quotas {
         if self.setup.is_in_use(kind) {
             cache.synced().await;
         }
-        cache.in_namespace(&quota.namespace)
+        cache
+    }
+
+    fn count(&self, quota: &ResourceQuota, resource: &Resource, cache: &Cache<Arc<Object>>) -> Count {
+        let now = self.setup.now();
+        let last = self.counts.borrow_mut().get_mut(&quota.key).and_then(|it| it.swap_remove(&resource.kind));
+        let Some(mut count) = last.filter(|count| count.is_for(quota)) else {
+            return Count::new(quota, resource, cache.in_namespace(&quota.key.namespace), now);
+        };
+        count.catch_up(resource, cache, now);
+        count
     }
 
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(quota) = self.quotas.get(key) else {
             self.limits.borrow_mut().swap_remove(key);
+            self.counts.borrow_mut().swap_remove(key);
             return Ok(());
         };
         let registry = self.setup.host.registry();
@@ -125,10 +148,11 @@ impl Quotas {
         let mut used = Tally::default();
         let mut may_change_unseen = known != *hard;
         for resource in kinds.iter().filter_map(|kind| registry.get(*kind)) {
-            for object in self.objects_of(resource.kind, key).await {
-                let taken = usage(&quota, resource, &object, self.setup.now());
-                may_change_unseen |= object.is_deleting() && taken.0.contains_key("pods");
-                used.add(&taken);
+            let count = self.count(&quota, resource, &self.cache_of(resource.kind).await);
+            may_change_unseen |= count.has_leaving_pods();
+            used.add(&count.total);
+            if count.is_worth_keeping() {
+                self.counts.borrow_mut().get_or_default(key).insert(resource.kind, count);
             }
         }
         // A pod may outstay its grace period, and a kind may come to be defined.
