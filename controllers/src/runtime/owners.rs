@@ -1,14 +1,15 @@
 //! From a dependent to the owners that it concerns, and from an owner's template to a dependent.
 
 use std::cell::Ref;
+use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::api::{Pod, PodTemplate, Typed};
-use towtank_model::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
+use towtank_model::{Json, Key, Kind, Meta, Object, Selector, Set, format_str, json, names};
 
 use super::cache::have_same_controller;
 use super::claim::refers_to;
-use super::{Cache, Context, Delta, OwnerClient, Purpose, Queue, Recorder, Retries, Setup};
+use super::{Cache, Context, Delta, OwnerClient, Purpose, Queue, Recorder, Retries, SelectorCache, Setup};
 
 /// A kind that selects its dependents by label.
 pub(crate) trait Workload: Typed {
@@ -29,6 +30,7 @@ pub(crate) struct Owners<W> {
     pub(crate) cache: Cache<W>,
     pub(crate) queue: Queue,
     events: Recorder,
+    selectors: Rc<SelectorCache>,
 }
 
 impl<K: Typed> Cache<K> {
@@ -53,11 +55,17 @@ impl<K: Typed> Cache<K> {
 
 impl<W: Workload> Owners<W> {
     pub(crate) fn new(setup: &Setup) -> Owners<W> {
-        Owners {
+        let owners = Owners {
             cache: setup.cache(),
             queue: Queue::retrying(setup, W::RETRIES),
             events: Recorder::new(setup, W::REPORTER),
-        }
+            selectors: Rc::default(),
+        };
+        setup.on(&owners.selectors, |selectors, delta: Delta<W>| match delta {
+            Delta::Updated { old, new } if old.body["spec"]["selector"] == new.body["spec"]["selector"] => {}
+            _ => selectors.follow(&delta, |owner| Some(owner.selector())),
+        });
+        owners
     }
 
     /// A client for one sync of this owner.
@@ -119,11 +127,14 @@ impl<W: Workload> Owners<W> {
 
     /// Queues every owner whose selector matches the dependent.
     pub(crate) fn wake_selecting(&self, dependent: &Object) {
-        let owners = self.cache.in_namespace(&dependent.key.namespace);
-        owners
-            .iter()
-            .filter(|owner| owner.selector().matches(&dependent.labels))
-            .for_each(|it| self.add_batched(&it.key));
+        let mut owners = self.selectors.selecting(dependent);
+        // Rivals for one dependent are rare, and are woken in the order of the cache.
+        if owners.len() > 1 {
+            let all = self.cache.in_namespace(&dependent.key.namespace);
+            let rivals: Set<_> = owners.into_iter().collect();
+            owners = all.iter().map(|owner| &owner.key).filter(|key| rivals.contains(*key)).cloned().collect();
+        }
+        owners.iter().for_each(|owner| self.add_batched(owner));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Kind, Object, Propagation, Str, Table};
+use towtank_apiserver::{Change, GetOrDefault, Key, Kind, Object, Propagation, Server, Set, Str, Table};
 use towtank_controllers::named;
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -12,6 +12,49 @@ use crate::plan::Actor;
 pub(super) struct OrphansSurvive {
     /// By UID, the dependents that an orphaning delete has promised to spare, each with the owner that was deleted.
     spared: Table<Str, Arc<Object>>,
+    /// They are followed from the first orphaning delete on.
+    dependents: Option<Dependents>,
+}
+
+/// By the UID of an owner, the stored objects that cite it.
+struct Dependents(Table<Str, Set<(Kind, Key)>>);
+
+impl Dependents {
+    fn stored_in(server: &Server) -> Dependents {
+        let mut dependents = Dependents(Table::default());
+        server.kinds_in_use().flat_map(|kind| server.peek_all(kind, "")).for_each(|object| dependents.insert(object));
+        dependents
+    }
+
+    fn insert(&mut self, object: &Object) {
+        for owner in object.owner_references.iter() {
+            self.0.get_or_default(&owner.uid).insert((object.kind, object.key.clone()));
+        }
+    }
+
+    fn remove(&mut self, object: &Object) {
+        for owner in object.owner_references.iter() {
+            let id = (object.kind, object.key.clone());
+            if self.0.get_mut(&owner.uid).is_some_and(|it| it.swap_remove(&id) && it.is_empty()) {
+                self.0.swap_remove(&owner.uid);
+            }
+        }
+    }
+
+    fn follow(&mut self, change: &Change) {
+        let (old, new) = (change.previous.as_ref(), change.current());
+        if !old.zip(new).is_some_and(|(old, new)| new.has_owners_of(old)) {
+            old.inspect(|old| self.remove(old));
+            new.inspect(|new| self.insert(new));
+        }
+    }
+
+    /// An owner in a namespace has none outside it.
+    fn of<'a>(&'a self, server: &'a Server, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
+        let is_in_reach = |key: &Key| owner.key.namespace.is_empty() || key.namespace == owner.key.namespace;
+        let citing = self.0.get(&owner.uid).into_iter().flatten().filter(move |(_, key)| is_in_reach(key));
+        citing.filter_map(|(kind, key)| server.peek(*kind, key)).filter(|it| cites(it, owner))
+    }
 }
 
 fn is_orphaning(object: &Object) -> bool {
@@ -39,12 +82,13 @@ impl Invariant for OrphansSurvive {
 
     fn on_write(&mut self, write: &Write) -> Verdict {
         let Write { actor, change, server, .. } = write;
+        self.dependents.iter_mut().for_each(|dependents| dependents.follow(change));
         let (object, Some(before)) = (&change.object, &change.previous) else { return Ok(()) };
         let orphans = change.current().is_some_and(|now| is_orphaning(now));
         let is_collector = actor.controller == named::GARBAGE_COLLECTOR;
         if orphans && !is_orphaning(before) {
-            let neighbours = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, &object.key.namespace));
-            self.spared.extend(neighbours.filter(|it| cites(it, object)).map(|it| (it.uid.clone(), object.clone())));
+            let dependents = self.dependents.get_or_insert_with(|| Dependents::stored_in(server));
+            self.spared.extend(dependents.of(server, object).map(|it| (it.uid.clone(), object.clone())));
         } else if !orphans && is_orphaning(before) && !is_collector {
             // Someone has taken the promise back.
             self.spared.retain(|_, owner| owner.uid != object.uid);
