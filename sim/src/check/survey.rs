@@ -8,7 +8,7 @@ use towtank_apiserver::{Kind, Object, Server, Set};
 use super::Worst;
 use super::causes::{Cause, Scene};
 use super::trials::{Checker, Stage, Trial, workloads};
-use crate::driver::{movable_pods, requests};
+use crate::driver::{is_movable, requests};
 use crate::past::subject_of;
 use crate::plan::{Step, ZONE};
 use crate::report::{FAILED_HOOK, HOOK_FAILS, NOT_UP, Warning, of_hook};
@@ -57,9 +57,11 @@ impl Checker {
     fn survey_nodes(&mut self, server: &Server) {
         let mut nodes: Vec<_> = server.peek_all(Kind::NODE, "").collect();
         nodes.sort_by_key(|node| self.plan.cluster.node_index(&node.key.name));
+        let movable = server.peek_all(Kind::POD, "").filter(|pod| is_movable(pod));
+        let busy: Set<_> = movable.map(|pod| PodSpec(&pod.body["spec"]).node_name()).collect();
         for node in &nodes {
             let name = &node.key.name;
-            self.busy_nodes.extend((!movable_pods(server, name).is_empty()).then(|| name.clone()));
+            self.busy_nodes.extend(busy.contains(name.as_str()).then(|| name.clone()));
             if let Some(zone) = node.labels.get(ZONE) {
                 self.zones.entry(zone.to_str()).or_default().push(name.clone());
             }

@@ -156,13 +156,15 @@ impl Driver {
     }
 }
 
-pub(crate) fn movable_pods(server: &Server, node: &str) -> Vec<Arc<Object>> {
-    let stays = |pod: &Object| {
-        pod.controller().is_some_and(|owner| owner.kind == Kind::DAEMON_SET.name)
-            || pod.annotations.contains_key("kubernetes.io/config.mirror")
-    };
+/// Whether a drain of its node evicts the pod.
+pub(crate) fn is_movable(pod: &Object) -> bool {
+    pod.controller().is_none_or(|owner| owner.kind != Kind::DAEMON_SET.name)
+        && !pod.annotations.contains_key("kubernetes.io/config.mirror")
+}
+
+fn movable_pods(server: &Server, node: &str) -> Vec<Arc<Object>> {
     let on_node = server.peek_all(Kind::POD, "").filter(|pod| pod.body["spec"]["nodeName"].str() == node);
-    let mut pods: Vec<_> = on_node.filter(|pod| !stays(pod)).cloned().collect();
+    let mut pods: Vec<_> = on_node.filter(|pod| is_movable(pod)).cloned().collect();
     pods.sort_by(|left, right| left.key.cmp(&right.key));
     pods
 }

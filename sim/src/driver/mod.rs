@@ -30,7 +30,7 @@ pub(crate) use self::body::TestBody;
 pub(crate) use self::busy::SETTLE;
 pub(crate) use self::clock::{Clock, VirtualClock, WallClock};
 use self::drain::Background;
-pub(crate) use self::drain::movable_pods;
+pub(crate) use self::drain::is_movable;
 pub(crate) use self::grace::Grace;
 pub(crate) use self::steps::{Refusal, WrongAnswer, play};
 pub(crate) use self::time::LEAST_QUIET;
