@@ -15,11 +15,11 @@ use crate::{Json, Key, Kind, Object, Permission, Selector, Table, UserInfo, aggr
 pub(crate) const KINDS: [Kind; 4] = [Kind::CLUSTER_ROLE, Kind::CLUSTER_ROLE_BINDING, Kind::ROLE, Kind::ROLE_BINDING];
 
 /// It is a snapshot, so that an expression in CEL can hold one.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Rbac {
     /// The rules of each role. A ClusterRole has no namespace.
     roles: Table<Key, Json>,
-    /// By namespace.
+    /// By namespace, in the order of their names.
     bindings: Table<crate::Str, Vec<Arc<Object>>>,
     allows_all: bool,
 }
@@ -66,6 +66,20 @@ impl Rbac {
             }
         }
         rbac
+    }
+
+    /// Adds a Role or a binding, in the place of any of its name. It will not do for a ClusterRole, whose rules may be
+    /// part of others.
+    pub(crate) fn put(&mut self, object: &Arc<Object>) {
+        if object.kind == Kind::ROLE {
+            self.roles.insert(object.key.clone(), object.body["rules"].clone());
+            return;
+        }
+        let bindings = self.bindings.entry(object.key.namespace.clone()).or_default();
+        match bindings.binary_search_by(|other| other.key.cmp(&object.key)) {
+            Ok(place) => bindings[place] = object.clone(),
+            Err(place) => bindings.insert(place, object.clone()),
+        }
     }
 
     pub(crate) fn rules_of_role(&self, role: &Key) -> Option<&[Json]> {
@@ -165,5 +179,24 @@ impl std::fmt::Display for Grant<'_> {
         let role = &binding.body["roleRef"];
         write!(f, "{} {:?} of {} {} ", binding.kind, spelled(&binding.key), role["kind"].str(), role["name"])?;
         write!(f, "to {} {whom:?}", subject["kind"].str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Meta, json};
+
+    fn binding(name: &str, role: &str) -> Arc<Object> {
+        let body = json! { "roleRef": json! { "kind": "Role", "name": role } };
+        Arc::new(Object::new(Kind::ROLE_BINDING, Meta::named(Key::new("default", name)), body))
+    }
+
+    #[test]
+    fn to_put_bindings_one_by_one_is_as_to_begin_with_them() {
+        let mut rbac = Rbac::new(vec![binding("b", "old")], &[], false);
+        let bindings = vec![binding("c", "new"), binding("a", "new"), binding("b", "new")];
+        bindings.iter().for_each(|binding| rbac.put(binding));
+        assert_eq!(rbac.bindings, Rbac::new(bindings, &[], false).bindings);
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Authorizer {
     pub(super) stores_defaults: bool,
     /// With the version of the last change that it knows.
     rbac: Option<(u64, Arc<Rbac>)>,
+    /// The stored roles and bindings that it knows.
+    known: Set<(Kind, Key)>,
     /// What the built-in controllers have been found to be allowed everywhere.
     allowed: Set<(Str, Verb, Kind, Subresource)>,
 }
@@ -129,11 +131,31 @@ impl Server {
         if let Some((_, rbac)) = self.authorizer.rbac.as_ref().filter(|(known, _)| *known == version) {
             return rbac.clone();
         }
-        let implied = if self.authorizer.stores_defaults { &[][..] } else { &DEFAULTS };
-        let rbac = Arc::new(Rbac::new(self.roles_and_bindings(), implied, self.config.allows_all));
+        let last = self.authorizer.rbac.take();
+        let rbac = last.and_then(|(known, rbac)| self.caught_up(rbac, known)).unwrap_or_else(|| {
+            let stored = self.roles_and_bindings();
+            self.authorizer.known = stored.iter().map(|it| (it.kind, it.key.clone())).collect();
+            let implied = if self.authorizer.stores_defaults { &[][..] } else { &DEFAULTS };
+            Arc::new(Rbac::new(stored, implied, self.config.allows_all))
+        });
         self.authorizer.rbac = Some((version, rbac.clone()));
         self.authorizer.allowed.clear();
         rbac
+    }
+
+    /// Adds what has been written after a version. That will not do if any is deleted, or a ClusterRole has changed.
+    fn caught_up(&mut self, mut rbac: Arc<Rbac>, version: u64) -> Option<Arc<Rbac>> {
+        for kind in rbac::KINDS.into_iter().filter(|kind| self.store.last_change(*kind) > version) {
+            if kind == Kind::CLUSTER_ROLE {
+                return None;
+            }
+            for object in self.store.scan(kind, "").filter(|it| it.resource_version > version) {
+                self.authorizer.known.insert((kind, object.key.clone()));
+                Arc::make_mut(&mut rbac).put(object);
+            }
+        }
+        let stored: usize = rbac::KINDS.into_iter().map(|kind| self.count(kind)).sum();
+        (stored == self.authorizer.known.len()).then_some(rbac)
     }
 
     /// Asks nothing of the roles for a master, who may write thousands of them in a row.
