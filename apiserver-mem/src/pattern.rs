@@ -11,27 +11,57 @@ use lru::LruCache;
 use regex::{Regex, RegexBuilder};
 use rustc_hash::FxBuildHasher;
 
-/// How many compiled patterns a thread keeps. Clients choose them, so there must be an end.
+/// How many compiled patterns a thread keeps if all are large. Clients choose them, so there must be an end.
 pub(crate) const MOST_CACHED: NonZero<usize> = NonZero::new(512).unwrap();
 /// A short pattern with nested counts can compile to a very large program.
 const MOST_COMPILED_BYTES: usize = 4 << 20;
+/// Nearly every pattern compiles to less, and the cache has room for as many more of those as they are smaller.
+const SMALL_BYTES: usize = 128 << 10;
 
 /// What a pattern compiled to, or why it did not.
 type Compiled = Result<Rc<Regex>, String>;
 
+struct Cache {
+    /// Each with the bytes that it counts for.
+    patterns: LruCache<String, (Compiled, usize), FxBuildHasher>,
+    bytes: usize,
+}
+
 thread_local! {
     /// It outlives a run, so no answer may depend on what is in it. The default hasher would draw keys from the OS.
-    static COMPILED: RefCell<LruCache<String, Compiled, FxBuildHasher>> =
-        RefCell::new(LruCache::with_hasher(MOST_CACHED, FxBuildHasher));
+    static CACHE: RefCell<Cache> =
+        RefCell::new(Cache { patterns: LruCache::unbounded_with_hasher(FxBuildHasher), bytes: 0 });
 }
 
 /// Compiles a pattern, unless this thread has lately done so.
 pub(crate) fn compile(pattern: &str) -> Compiled {
-    let build = || RegexBuilder::new(&respell(pattern)).size_limit(MOST_COMPILED_BYTES).build();
+    CACHE.with_borrow_mut(|cache| {
+        if let Some((compiled, _)) = cache.patterns.get(pattern) {
+            return compiled.clone();
+        }
+        let (compiled, bytes) = build(pattern);
+        cache.patterns.put(pattern.into(), (compiled.clone(), bytes));
+        cache.bytes += bytes;
+        while cache.bytes > MOST_CACHED.get() * MOST_COMPILED_BYTES
+            && let Some((_, (_, bytes))) = cache.patterns.pop_lru()
+        {
+            cache.bytes -= bytes;
+        }
+        compiled
+    })
+}
+
+/// A `Regex` does not tell its size, so with it comes the limit that it was compiled under.
+fn build(pattern: &str) -> (Compiled, usize) {
+    let spelled = respell(pattern);
+    // The states that matching adds are bounded as well.
+    let within = |bytes| RegexBuilder::new(&spelled).size_limit(bytes).dfa_size_limit(bytes / 2).build().map(Rc::new);
+    if let Some(Ok(small)) = (pattern.len() < SMALL_BYTES).then(|| within(SMALL_BYTES)) {
+        return (Ok(small), SMALL_BYTES);
+    }
     // The lines before the last quote the respelled pattern, which the client never wrote.
     let last_line = |error: regex::Error| error.to_string().lines().last().unwrap_or_default().to_owned();
-    COMPILED
-        .with_borrow_mut(|cache| cache.get_or_insert_ref(pattern, || build().map(Rc::new).map_err(last_line)).clone())
+    (within(MOST_COMPILED_BYTES).map_err(last_line), MOST_COMPILED_BYTES)
 }
 
 /// In Go `\d`, `\s` and `\w` are ASCII, classes do not nest or combine, and a brace that is not a count is a brace.
@@ -82,6 +112,13 @@ fn is_count(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_cache_holds_more_patterns_if_they_are_small() {
+        let first = super::compile("^first$").unwrap();
+        (0..super::MOST_CACHED.get()).for_each(|number| _ = super::compile(&number.to_string()));
+        assert!(std::rc::Rc::ptr_eq(&first, &super::compile("^first$").unwrap()));
+    }
+
     #[test]
     fn patterns_mean_what_they_mean_in_go() {
         for (pattern, text, matches) in [
