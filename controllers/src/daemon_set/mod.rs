@@ -13,7 +13,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use towtank_model::api::{ControllerRevision, DaemonSet, Node, Pod, PodSpec, REVISION_HASH};
-use towtank_model::{Json, Key, Kind, Object, Result, Selector, Set, Str, Table};
+use towtank_model::{GetOrDefault, Json, Key, Kind, Object, OwnerReference, Result, Selector, Set, Str, Table};
 
 use self::back_off::BackOff;
 pub use self::placement::{DaemonPod, Placement};
@@ -29,10 +29,7 @@ const BURST: usize = 250;
 /// The pods of DaemonSets, by the UID of the set and by node. All others are under the empty key.
 const BY_SET_AND_NODE: Index = Index {
     name: "set and node",
-    group_of: |pod| {
-        let set = pod.controller().filter(|owner| owner.kind == Kind::DAEMON_SET.name);
-        set.map(|set| Key::new(set.uid.clone(), node_of(pod))).unwrap_or_default()
-    },
+    group_of: |pod| set_of(pod).map(|set| Key::new(set.uid.clone(), node_of(pod))).unwrap_or_default(),
 };
 
 struct DaemonSets {
@@ -43,10 +40,16 @@ struct DaemonSets {
     revisions: Cache<ControllerRevision>,
     control: PodControl,
     back_off: BackOff,
-    /// What the last sync of each set has found. The next takes it, so one that fails leaves none.
-    surveys: RefCell<Table<Key, Surveyed>>,
-    /// For each set that has been surveyed, the nodes that have changed since, or whose pods have.
-    changed: RefCell<Table<Key, Set<Str>>>,
+    /// Each set that has been surveyed.
+    followed: RefCell<Table<Key, Followed>>,
+}
+
+#[derive(Default)]
+struct Followed {
+    /// What the last sync has found. The next takes it, so one that fails leaves none.
+    last: Option<Surveyed>,
+    /// The nodes that have changed since, or whose pods have.
+    changed: Set<Str>,
 }
 
 struct Surveyed {
@@ -73,8 +76,7 @@ pub(crate) fn start(setup: &Setup) {
         revisions: setup.cache(),
         control: PodControl::new(setup),
         back_off: BackOff::default(),
-        surveys: RefCell::default(),
-        changed: RefCell::default(),
+        followed: RefCell::default(),
     });
     setup.on(&this, |this, delta: Delta<DaemonSet>| this.sets.queue.add(&delta.object().key));
     setup.on(&this, DaemonSets::node_changed);
@@ -88,6 +90,11 @@ fn hash_of(revision: &ControllerRevision) -> &str {
     revision.labels.get_str(REVISION_HASH).unwrap_or(&revision.key.name)
 }
 
+/// The reference to the DaemonSet that controls a pod, if one does.
+fn set_of(pod: &Object) -> Option<&OwnerReference> {
+    pod.controller().filter(|owner| owner.kind == Kind::DAEMON_SET.name)
+}
+
 /// The node that a pod is on or is meant for, or else the empty name.
 fn node_of(pod: &Object) -> Str {
     PodSpec(&pod.body["spec"]).destined_node().unwrap_or_default().into()
@@ -95,7 +102,7 @@ fn node_of(pod: &Object) -> Str {
 
 impl DaemonSets {
     fn pod_changed(&self, delta: Delta<Pod>) {
-        if !self.changed.borrow().is_empty() {
+        if !self.followed.borrow().is_empty() {
             self.note_change_to(delta.object());
             if let Delta::Updated { old, .. } = delta {
                 self.note_change_to(old);
@@ -105,8 +112,11 @@ impl DaemonSets {
     }
 
     fn note_change_to(&self, pod: &Pod) {
-        let Some(set) = pod.controller().filter(|owner| owner.kind == Kind::DAEMON_SET.name) else { return };
-        self.changed.borrow_mut().get_mut(&pod.key.sibling(set.name.clone())).map(|nodes| nodes.insert(node_of(pod)));
+        set_of(pod).inspect(|set| self.note_change(&pod.key.sibling(set.name.clone()), &node_of(pod)));
+    }
+
+    fn note_change(&self, set: &Key, node: &Str) {
+        self.followed.borrow_mut().get_mut(set).map(|it| it.changed.insert(node.clone()));
     }
 
     fn pods_for(&self, set: &DaemonSet, node: &Str) -> Vec<Pod> {
@@ -118,7 +128,7 @@ impl DaemonSets {
     /// A set is woken only if the node needs a pod or must lose one. Until then its counts may be out of date.
     fn node_changed(&self, delta: Delta<Node>) {
         let node = delta.object();
-        self.changed.borrow_mut().values_mut().for_each(|nodes| _ = nodes.insert(node.key.name.clone()));
+        self.followed.borrow_mut().values_mut().for_each(|it| _ = it.changed.insert(node.key.name.clone()));
         for set in self.sets.cache.all() {
             let daemon_pod = DaemonPod::of(&set);
             let has_pod = || !self.pods_for(&set, &node.key.name).is_empty();
@@ -138,8 +148,7 @@ impl DaemonSets {
     async fn sync(&self, key: &Key) -> Result<()> {
         let Some(set) = self.sets.cache.get(key).filter(|set| !set.is_deleting()) else {
             self.control.forget(key);
-            self.surveys.borrow_mut().swap_remove(key);
-            self.changed.borrow_mut().swap_remove(key);
+            self.followed.borrow_mut().swap_remove(key);
             return Ok(());
         };
         let client = self.sets.client_for(&set);
@@ -174,15 +183,15 @@ impl DaemonSets {
         }
         // No event tells that a pod has been ready for long enough.
         survey.next_expiry().inspect(|time| self.sets.queue.add_at(key, *time, Purpose::Work));
-        self.surveys.borrow_mut().insert(key.clone(), Surveyed { basis, daemon_pod, survey });
+        self.followed.borrow_mut()[key].last = Some(Surveyed { basis, daemon_pod, survey });
         stepped.and(client.overwrite_status(&set, status).await)
     }
 
     /// The set's last survey and the nodes that it may be wrong about, or else an empty one and all nodes.
     fn take_survey(&self, set: &DaemonSet, hash: &str) -> (Surveyed, Set<Str>) {
         let basis = (set.uid.clone(), set.generation, hash.into(), set.annotations.get(GENERATION_ANNOTATION).cloned());
-        let mut nodes = self.changed.borrow_mut().insert(set.key.clone(), Set::default()).unwrap_or_default();
-        if let Some(last) = self.surveys.borrow_mut().swap_remove(&set.key).filter(|last| last.basis == basis) {
+        let Followed { last, changed: mut nodes } = std::mem::take(self.followed.borrow_mut().get_or_default(&set.key));
+        if let Some(last) = last.filter(|last| last.basis == basis) {
             nodes.extend(last.survey.expired(self.cx.now()));
             return (last, nodes);
         }
@@ -201,16 +210,19 @@ impl DaemonSets {
         let selector = set.selector();
         let mut orphans = self.pods.controlled_by(&set.key.namespace, &Str::default());
         orphans.retain(|pod| selector.matches(&pod.labels));
-        nodes.extend(orphans.iter().map(|pod| node_of(pod)));
-        // The cache may never show that an orphan was adopted, so the next sync looks at its node in any case.
-        self.changed.borrow_mut()[&set.key].extend(orphans.iter().map(|pod| node_of(pod)));
+        for node in orphans.iter().map(|pod| node_of(pod)) {
+            // The cache may never show that an orphan was adopted, so the next sync looks at its node in any case.
+            self.note_change(&set.key, &node);
+            nodes.insert(node);
+        }
         let candidates = nodes.iter().flat_map(|node| self.pods_for(set, node)).chain(orphans).collect();
         let mut by_node: Table<_, _> = nodes.into_iter().map(|node| (node, Vec::new())).collect();
         for pod in client.claim(candidates, |pod| selector.matches(&pod.labels)).await? {
-            let node = node_of(&pod);
-            // An orphan may turn out to have been bound since the cache saw it.
-            self.changed.borrow_mut()[&set.key].extend((!by_node.contains_key(&node)).then(|| node.clone()));
-            let pods = by_node.entry(node).or_insert_with_key(|node| self.pods_for(set, node));
+            let pods = by_node.entry(node_of(&pod)).or_insert_with_key(|node| {
+                // An orphan has turned out to have been bound since the cache saw it.
+                self.note_change(&set.key, node);
+                self.pods_for(set, node)
+            });
             pods.retain(|other| other.uid != pod.uid);
             pods.push(pod);
         }
