@@ -2,15 +2,11 @@
 
 use towtank::{Options, Report, Scenario};
 
-use crate::support::{WEB, assert_says, file, pod, run_with, stored};
+use crate::support::{WEB, assert_says, deployment, file, pod, run_with, stored};
 
 const REALISTIC: &str = "cluster: {kubelet: realistic}";
 const SERVICE: &str =
     "apply: {apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}";
-
-fn deployment(container: &str) -> String {
-    WEB.replace("ReplicaSet", "Deployment").replace("image: 'web:1'", &format!("image: 'web:1', {container}"))
-}
 
 fn ready(count: usize) -> String {
     format!("expect: {{kind: Deployment, name: web, match: {{status: {{readyReplicas: {count}}}}}}}")

@@ -3,7 +3,7 @@
 use towtank::internal::Rendering;
 use towtank::{Options, Scenario};
 
-use crate::support::{WEB, assert_says, db, pod};
+use crate::support::{WEB, assert_says, db, deployment, pod};
 
 /// The warnings about the objects that these steps apply, when they are given as plain manifests.
 fn warnings(steps: &[&str]) -> String {
@@ -18,10 +18,6 @@ fn warnings(steps: &[&str]) -> String {
 
 fn object(api_version: &str, kind: &str, name: &str, spec: &str) -> String {
     format!("{{apiVersion: {api_version}, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}")
-}
-
-fn deployment(container: &str) -> String {
-    WEB.replace("ReplicaSet", "Deployment").replace("image: 'web:1'", &format!("image: 'web:1', {container}"))
 }
 
 #[test]

@@ -50,6 +50,11 @@ pub(crate) fn passes_with(head: &str, steps: &[&str]) {
     }
 }
 
+/// [`WEB`] as a Deployment, with more fields in its container.
+pub(crate) fn deployment(container: &str) -> String {
+    WEB.replace("ReplicaSet", "Deployment").replace("image: 'web:1'", &format!("image: 'web:1', {container}"))
+}
+
 #[track_caller]
 pub(crate) fn assert_says(text: impl ToString, words: &[&str]) {
     let text = text.to_string();

@@ -23,9 +23,9 @@ pub(crate) struct Bench {
     /// How many Deployments, or whatever else the exercise is about
     #[arg(long, visible_alias = "count", default_value_t = 100, value_name = "N")]
     deployments: usize,
-    /// How many pods each has, or how long its lists are
-    #[arg(long, visible_alias = "length", default_value_t = 50, value_name = "N")]
-    replicas: usize,
+    /// How many pods each has, or how long its lists are [default: 50]
+    #[arg(long, visible_alias = "length", value_name = "N")]
+    replicas: Option<usize>,
     /// How long the churn lasts, in virtual time [default: 60]
     #[arg(long, value_name = "N")]
     minutes: Option<u32>,
@@ -75,6 +75,9 @@ impl Bench {
         let exercise = match (self.exercise, self.minutes) {
             (Choice::Churn, minutes) => Exercise::Churn(Duration::from_mins(minutes.unwrap_or(60).into())),
             (_, Some(_)) => return Err(Failure::Usage("--minutes goes with --exercise churn".into())),
+            (Choice::DaemonSetUpdate | Choice::Definitions | Choice::Claims, _) if self.replicas.is_some() => {
+                return Err(Failure::Usage("this exercise takes no --replicas".into()));
+            }
             (Choice::Rollout, _) => Exercise::Rollout,
             (Choice::Services, _) => Exercise::Services,
             (Choice::StatefulSetUpdate, _) => Exercise::StatefulSetUpdate,
@@ -108,7 +111,7 @@ impl Bench {
     }
 
     fn size(&self) -> Size {
-        Size { nodes: self.nodes, workloads: self.deployments, replicas: self.replicas }
+        Size { nodes: self.nodes, workloads: self.deployments, replicas: self.replicas.unwrap_or(50) }
     }
 
     /// A served cluster keeps no trace, and so has no counts.
@@ -119,7 +122,7 @@ impl Bench {
         if let Choice::SlowReaders = self.exercise {
             (_, seconds) = timed(|_| runtime.block_on(bench.stall_readers()))?;
         }
-        let pods = (self.deployments * self.replicas) as u64;
+        let pods = (self.deployments * self.size().replicas) as u64;
         match self.format {
             Format::Text => print(self.headline(pods, seconds)),
             Format::Json => print_json(&json!({"pods": pods, "seconds": seconds, "peakBytes": peak_bytes()})),
@@ -130,7 +133,7 @@ impl Bench {
         let work = match self.exercise {
             Choice::Definitions => counted(self.deployments, "definition"),
             Choice::Claims => counted(self.deployments, "claim"),
-            Choice::Lists => format!("{} with lists of {}", counted(self.deployments, "pod"), self.replicas),
+            Choice::Lists => format!("{} with lists of {}", counted(self.deployments, "pod"), self.size().replicas),
             _ => format!("{} on {}", counted(pods, "pod"), counted(self.nodes, "node")),
         };
         let memory = peak_bytes().map(|bytes| format!(", and at most {} MiB", bytes >> 20)).unwrap_or_default();

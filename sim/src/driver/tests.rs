@@ -1,10 +1,10 @@
-//! The causes that a run leaves in its trace.
+//! The causes that a run leaves in its trace, and what a clock that lags may change.
 
 use std::time::Duration;
 
-use towtank_apiserver::{Json, Kind, Verb, json};
+use towtank_apiserver::{Json, Kind, Time, Verb, json};
 
-use super::Run;
+use super::{Clock, Driver, Run};
 use crate::catalog::bugs_named;
 use crate::cluster::Settings;
 use crate::plan::{
@@ -99,4 +99,36 @@ fn a_running_pod_leads_back_through_each_writer_to_the_step_that_asked_for_it() 
     assert_eq!(writers.collect::<Vec<_>>(), ["scheduler", "replicaset", "user"]);
     assert!(trace.walk_back(running).any(|entry| matches!(entry.what, Happening::Step { number: 2, .. })));
     assert_eq!(faults_behind(trace, running), []);
+}
+
+/// It always wakes late, so that many things are due at once.
+struct LateClock;
+
+impl Clock for LateClock {
+    fn wait(&self, _: Time, due: Time) -> Time {
+        due + Duration::from_millis(5)
+    }
+
+    fn sleeps(&self) -> bool {
+        true
+    }
+}
+
+#[test]
+fn no_event_overtakes_those_that_came_during_a_pause() {
+    for (millis, seed) in (1..60).flat_map(|millis| (0..3).map(move |seed| (millis, seed))) {
+        let pause = FaultChange::Inject(Fault::Pause(Target::Process(MANAGER)), Some(Duration::from_millis(millis)));
+        let spec = json! { "containers": [json! { "name": "web", "image": "web" }] };
+        let object = json! { "apiVersion": "v1", "kind": "Pod", "metadata": json! { "name": "web" }, "spec": spec };
+        let steps = [
+            StepAction::Settle,
+            StepAction::Fault(FaultStep { change: pause, after: None }),
+            StepAction::Write { write: WriteStep::Apply(vec![Manifest { object, place: None }]), refused: Vec::new() },
+            StepAction::Advance(Duration::from_secs(1)),
+        ];
+        let plan = Plan { seed, steps: steps.into_iter().map(Step::from).collect(), ..Plan::default() };
+        let run = Driver::with_clock(&plan, &Settings::default(), LateClock).play(&plan.steps).unwrap();
+        // At rest, `fresh-caches` would find the older version.
+        assert!(run.is_complete && run.failure.is_none(), "a pause of {millis} ms, on seed {seed}");
+    }
 }

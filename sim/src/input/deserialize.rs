@@ -26,6 +26,7 @@ impl de::Error for Error {
         let expected = match expected.as_str() {
             "a sequence" => "a list",
             "u16" | "u32" | "u64" | "usize" => "a whole number that is not negative or huge",
+            "a nonzero u16" | "a nonzero u32" | "a nonzero u64" | "a nonzero usize" => "a whole number above zero",
             "i32" | "i64" => "a whole number that is not huge",
             name if name.starts_with("struct ") => "a map",
             words => words,

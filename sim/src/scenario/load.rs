@@ -7,7 +7,7 @@ use towtank_controllers::Bugs;
 
 use super::counterexample::Counterexample;
 use super::format::{Action, File};
-use super::normal_form::{is_scenario, normal_file, with_application};
+use super::normal_form::{is_empty, is_scenario, normal_file, with_application};
 use super::operators::Operator;
 use super::to_plan::to_plan;
 use super::{Intake, Reproduces, Scenario, manifests, scheduler};
@@ -82,7 +82,7 @@ impl Loader {
         if let Some(empty) =
             each.iter().position(Vec::is_empty).filter(|_| each.len() > 1 && each.iter().flatten().all(is_scenario))
         {
-            return Err(Error::new(format!("{} is empty", paths[empty].as_ref().display())));
+            return Err(is_empty(paths[empty].as_ref()));
         }
         let (documents, application) = match scenario.map(|index| each.remove(index)) {
             Some(scenario) => (scenario, each.concat()),

@@ -8,7 +8,7 @@ use super::format::VERSION;
 use super::manifests;
 use super::step_names::{FAULTS, ON_ZONES, OTHER_STEPS, UNDOINGS, WRITES, modifiers_of};
 use crate::error::Error;
-use crate::input::{Node, Reader, Value};
+use crate::input::{Node, Reader, STANDARD_INPUT, Value};
 
 pub(super) const MODIFIERS: &[&str] = &["refused", "for", "after"];
 
@@ -17,15 +17,19 @@ pub(super) fn is_scenario(document: &Node) -> bool {
     document.get("steps").is_some() || !is_manifest && matches!(document.value, Value::Map(_))
 }
 
+pub(super) fn is_empty(path: &Path) -> Error {
+    match path == STANDARD_INPUT {
+        true => Error::new("standard input is empty").help("the command before the `|` may have failed"),
+        false => Error::new(format!("{} is empty", path.display())),
+    }
+}
+
 /// The one document of a scenario.
 pub(super) fn normal_file(path: &Path, documents: Vec<Node>, reader: &mut Reader) -> Result<Node, Error> {
     let is_plain = !documents.iter().any(is_scenario);
     let mut root = match &documents[..] {
-        [] => {
-            return Err(
-                Error::new(format!("{} is empty", path.display())).help("`towtank new FILE` writes a starter scenario")
-            );
-        }
+        [] if path == STANDARD_INPUT => return Err(is_empty(path)),
+        [] => return Err(is_empty(path).help("`towtank new FILE` writes a starter scenario")),
         [_, _, ..] if !is_plain && path.is_dir() => {
             return Err(Error::new(format!("{} holds a scenario among other files", path.display()))
                 .help("name one scenario file"));

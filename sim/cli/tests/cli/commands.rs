@@ -45,6 +45,9 @@ fn bench_counts_its_work_and_refuses_what_does_not_fit() {
     assert_eq!(report["controllers"]["scheduler"]["reconciles"], 12);
     assert_eq!(towtank(".", &["bench", "--nodes", "1"]).code, 2);
     assert_eq!(towtank(".", &["bench", "--minutes", "1"]).code, 2);
+    assert_eq!(towtank(".", &["bench", "--exercise", "claims", "--replicas", "1"]).code, 2);
+    let empty = towtank(".", &["run", "-"]).err;
+    assert!(empty.contains("standard input is empty") && !empty.contains("towtank new"), "{empty}");
 }
 
 #[test]
@@ -60,8 +63,10 @@ fn each_exercise_keeps_its_controller_busy() {
         ("churn", "deployment"),
     ];
     for (exercise, controller) in exercises {
-        let arguments =
-            ["bench", "--exercise", exercise, "--nodes", "20", "--count", "3", "--replicas", "1", "--format", "json"];
+        let mut arguments = vec!["bench", "--exercise", exercise, "--nodes", "20", "--count", "3", "--format", "json"];
+        if !["daemonset-update", "definitions", "claims"].contains(&exercise) {
+            arguments.extend(["--replicas", "1"]);
+        }
         assert!(towtank(".", &arguments).json()["controllers"][controller]["writes"].as_u64() >= Some(3), "{exercise}");
     }
 }
