@@ -93,6 +93,8 @@ fn asks_the_same(old: &Pod, new: &Pod) -> bool {
         && old.is_active()
         && new.is_active()
         && new.spec().readiness_gates().is_empty()
+        // Once the spec has changed, the status tells which containers have yet to be replaced.
+        && new.generation <= 1
 }
 
 impl Kubelet {

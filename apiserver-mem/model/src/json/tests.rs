@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::same_text;
-use crate::{Json, Map, Rng, Str, Summary, format_str, json};
+use crate::{Json, List, Map, Rng, Str, Summary, format_str, json};
 
 /// Interned names, some with a long start in common.
 const FIELDS: [&str; 7] =
@@ -72,6 +72,34 @@ fn a_map_behaves_as_a_sorted_one_at_any_size() {
         }
     }
     assert!(largest > 128, "no map outgrew its index");
+}
+
+#[test]
+fn a_list_behaves_as_a_vector_and_its_other_holders_see_no_change() {
+    let rng = &mut Rng::with_seed(0);
+    let (mut list, mut model) = (List::default(), Vec::new());
+    for number in 0..150 {
+        let earlier = rng.bool().then(|| (list.clone(), model.clone()));
+        let item = json! { "name": format_str!("a text that is not held in place, {number}") };
+        let at = rng.usize(..=model.len());
+        match rng.u8(..20) {
+            0 => {
+                list.truncate(at);
+                model.truncate(at);
+            }
+            1..5 if at < model.len() => assert_eq!(list.remove(at), model.remove(at)),
+            5..8 if at < model.len() => (list[at]["uid"], model[at]["uid"]) = (number.into(), number.into()),
+            8..14 => {
+                list.insert(at, item.clone());
+                model.insert(at, item);
+            }
+            _ => {
+                list.push(item.clone());
+                model.push(item);
+            }
+        }
+        assert!(*list == *model && earlier.is_none_or(|(list, model)| *list == *model));
+    }
 }
 
 #[test]
