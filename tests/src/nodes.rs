@@ -167,3 +167,19 @@ fn a_node_that_comes_back_keeps_the_conditions_of_others() {
         &format!("expect: {{kind: Node, name: node-1, match: {{{own}}}}}"),
     ]);
 }
+
+#[test]
+fn an_image_that_changes_during_a_back_off_does_not_put_off_the_restart() {
+    let times = "towtank/crashes: '2', towtank/crash-after: 5s, towtank/ready-after: 3s";
+    let pod = format!(
+        "apply: {{apiVersion: v1, kind: Pod, metadata: {{name: p, annotations: {{{times}}}}}, \
+         spec: {{containers: [{{name: main, image: 'a:1'}}]}}}}"
+    );
+    let [second, third] = [2, 3].map(|tag| {
+        format!(
+            "patch: {{kind: Pod, name: p, strategic: {{spec: {{containers: [{{name: main, image: 'a:{tag}'}}]}}}}}}"
+        )
+    });
+    let is_ready = "expect: {kind: Pod, match: {status: {containerStatuses: [{ready: true}]}}}";
+    passes(&[&pod, "advance: 1s", &second, "advance: 11s", &third, "advance: 12s", is_ready]);
+}
