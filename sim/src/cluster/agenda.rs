@@ -137,7 +137,7 @@ impl Agenda {
     }
 
     /// Notes that a cache has only just recovered from a fault, so that what fails about now may do so because of that.
-    pub(super) fn note_relist(&mut self) {
+    pub(super) fn note_recovery(&mut self) {
         // A frozen server whose watches have all expired is listed again for ever.
         if self.now - self.last_change < FUTILE {
             self.trouble_ends = self.now + AFTERMATH;

@@ -76,6 +76,10 @@ impl World {
         let is_guest = self.processes.is_guest(process);
         let state = self.processes.get(process);
         state.watched.extend(is_guest.then_some(kind));
+        // A reflector backs off after a watch that was refused, so its cache stays behind for longer than the fault lasts.
+        if state.caches.fault_of(kind).is_some() {
+            self.agenda.note_recovery();
+        }
         let mut doom = state.doomed_watches.swap_remove(&kind);
         if process.is_client() {
             doom = doom.or_else(|| self.processes.get(ProcessId::CLIENTS).doomed_watches.swap_remove(&kind));
@@ -225,7 +229,7 @@ impl World {
         causes.fault = causes.fault.or(caches.fault_of(kind));
         stale.into_iter().for_each(|freeze| caches.blame(kind, version + 1, freeze));
         if caches.has_received(kind) {
-            self.agenda.note_relist();
+            self.agenda.note_recovery();
         }
         self.receive(process, kind, version, None, causes);
     }
