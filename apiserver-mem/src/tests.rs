@@ -74,9 +74,7 @@ fn every_node_port_is_handed_out_once_and_comes_back_with_a_delete() {
     let ports: Vec<_> = (0..2768).map(|index| create(&mut server, &format!("s{index}")).unwrap()).collect();
     assert!(std::collections::BTreeSet::from_iter(ports.clone()).into_iter().eq(30000..=32767));
     assert!(create(&mut server, "late").unwrap_err().is(Reason::InternalError));
-    server
-        .handle(Request::new(Kind::SERVICE, Key::new("default", "s7"), Action::Delete(Default::default())), NOW)
-        .unwrap();
+    server.handle(Request::new(Kind::SERVICE, Key::new("default", "s7"), Action::Delete(Box::default())), NOW).unwrap();
     assert_eq!(create(&mut server, "late"), Ok(ports[7]));
 }
 
@@ -143,7 +141,7 @@ fn pods_of(spec: impl Fn() -> Json) -> Vec<Result<Object>> {
         Request::create(account(json! { "imagePullSecrets": [json! { "name": "registry" }] })),
         Request::create(named(Kind::PRIORITY_CLASS, "", "usual", json! { "globalDefault": true, "value": 7 })),
         Request::update(account(json! { "automountServiceAccountToken": false })),
-        Request::new(Kind::RUNTIME_CLASS, Key::cluster("sandboxed"), Action::Delete(Default::default())),
+        Request::new(Kind::RUNTIME_CLASS, Key::cluster("sandboxed"), Action::Delete(Box::default())),
     ];
     let mut pods = Vec::new();
     for change in changes {

@@ -13,6 +13,7 @@ mod built_in;
 pub mod custom;
 mod defaults;
 mod discards;
+mod groups;
 mod json;
 mod kind;
 mod kind_table;
@@ -22,6 +23,7 @@ mod object;
 pub mod patch;
 pub mod pki;
 mod quantity;
+mod quick_table;
 pub mod quota;
 mod registry;
 mod request;
@@ -42,8 +44,9 @@ mod watch;
 
 pub use access::{Access, Credential, Findings, Need, Permission};
 pub use bootstrap_token::BootstrapToken;
-pub use discards::Discards;
+pub use discards::{Discards, fetch_each};
 pub use fastrand::Rng;
+pub use groups::{Groups, Multiset};
 pub use json::{Json, List, LiteralKeys, Map, Str, Summary, same_text};
 pub use kind::{GroupKind, Kind};
 pub use kind_table::KindTable;
@@ -51,6 +54,7 @@ pub use meta::{Key, Meta, OwnerReference};
 pub use object::{MOST_BODY_BYTES, Object};
 pub use patch::{Patch, last_applied_patch, with_last_applied};
 pub use quantity::Quantity;
+pub use quick_table::{QuickHash, QuickTable};
 pub use registry::{Definition, Registry};
 pub use request::{
     Action, Body, Caller, DeleteOptions, FieldValidation, Options, Page, Propagation, Query, Reply, Request,

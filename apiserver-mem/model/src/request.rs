@@ -22,7 +22,7 @@ pub struct Request {
     pub user: User,
 }
 
-/// A verb, with what the request carries for it.
+/// A verb, with what the request carries for it. What is large is boxed, as a request is moved many times.
 #[derive(Clone, Debug)]
 pub enum Action {
     Get,
@@ -31,7 +31,7 @@ pub enum Action {
     Create(Body),
     Update(Body),
     Patch(Patch),
-    Delete(DeleteOptions),
+    Delete(Box<DeleteOptions>),
     DeleteCollection(Box<(Query, DeleteOptions)>),
 }
 

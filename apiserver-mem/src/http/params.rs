@@ -195,7 +195,7 @@ impl Params {
         let options = delete_options::read(options)?;
         Ok(match target.key.name.as_str() {
             "" => Action::DeleteCollection(Box::new((self.list(target)?, options))),
-            _ => Action::Delete(options),
+            _ => Action::Delete(options.into()),
         })
     }
 }

@@ -48,7 +48,7 @@ impl Handler<'_> {
         } else if !spec.scheduling_gates().is_empty() {
             return Err(self.conflict(&format!("pod {name} has non-empty .spec.schedulingGates")));
         }
-        let mut pod = Object::clone(&stored);
+        let mut pod = Box::new(Object::clone(&stored));
         pod.annotations.overlay(&binding.annotations);
         pod.body["spec"]["nodeName"] = binding.body["target"]["name"].clone();
         pod.body["status"] = self.server.just_scheduled.status_for(&stored.body["status"], self.now);

@@ -62,7 +62,7 @@ impl Handler<'_> {
                 Err(Status::new(Reason::Unknown, "resourceVersion should not be set on objects to be created"))
             }
             Some(other) => Err(Status::already_exists(self.served, &object.key.name, other.is_deleting())),
-            None => Ok(Reply::Created(self.commit(*object))),
+            None => Ok(Reply::Created(self.commit(object))),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::api::has_condition;
-use crate::{BUILT_IN, Json, Key, Object, Set, Str, Table};
+use crate::{BUILT_IN, Groups, Json, Key, Object, Set, Str, Table};
 
 /// Within a group, a name is taken either among the names of types or among those in URLs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ const FIELDS: [(&str, Realm, &str); 5] = [
 #[derive(Default)]
 pub(super) struct DefinitionNames {
     /// By group, realm and name, the definitions that have it.
-    holders: Table<(Str, Realm, Str), Set<Key>>,
+    holders: Groups<(Str, Realm, Str), Key>,
     /// The version of each that the rest is from.
     noted: Table<Key, Arc<Object>>,
     /// Those whose names have not been accepted.
@@ -50,9 +50,7 @@ impl DefinitionNames {
     pub(super) fn note(&mut self, key: &Key, stored: Option<&Arc<Object>>) {
         let old = self.noted.swap_remove(key);
         for (name, _) in old.iter().flat_map(|old| names_in(old, "status.acceptedNames")) {
-            if self.holders.get_mut(&name).is_some_and(|holders| holders.swap_remove(key) && holders.is_empty()) {
-                self.holders.swap_remove(&name);
-            }
+            self.holders.remove(&name, key);
         }
         let accepted = |it: &Arc<Object>| it.body.at("status.acceptedNames").clone();
         self.has_freed |= old.as_ref().map(accepted).is_some_and(|names| {
@@ -65,7 +63,7 @@ impl DefinitionNames {
         };
         let Some(stored) = stored else { return };
         for (name, _) in names_in(stored, "status.acceptedNames") {
-            self.holders.entry(name).or_default().insert(key.clone());
+            self.holders.insert(&name, key.clone());
         }
         self.noted.insert(key.clone(), stored.clone());
     }
@@ -81,7 +79,7 @@ impl DefinitionNames {
         let is_taken = |wanted @ (group, realm, name): &(Str, Realm, Str)| {
             let mut built_in = BUILT_IN.iter().filter(|it| it.kind.group == *group);
             built_in.any(|it| *name == if *realm == Realm::Types { it.kind.name } else { it.plural.as_str() })
-                || self.holders.get(wanted).is_some_and(|holders| holders.iter().any(|it| *it != definition.key))
+                || self.holders.members(wanted).any(|it| *it != definition.key)
         };
         names_in(definition, "spec.names").find(|(name, _)| is_taken(name)).map(|((.., name), reason)| (reason, name))
     }

@@ -19,7 +19,7 @@ impl Handler<'_> {
         let page = self.list(query)?;
         for object in &page.items {
             self.key = object.key.clone();
-            self.write(Action::Delete(options.clone()))?;
+            self.write(Action::Delete(options.clone().into()))?;
         }
         Ok(page)
     }
@@ -69,7 +69,7 @@ impl Handler<'_> {
         let goes = is_finalized(&marked) && (stored.kind != Kind::NAMESPACE || stored.is_deleting());
         // Watchers see even a pod that goes at once as terminating first.
         if marked != *stored && (!goes || marked.kind == Kind::POD) {
-            stored = self.commit(marked.clone());
+            stored = self.commit(marked.clone().into());
         }
         if !goes {
             return Reply::Object(stored);

@@ -24,12 +24,12 @@ impl Handler<'_> {
             let reason = "EvictionByEvictionAPI";
             let target = json! { "message": message, "reason": reason, "status": "True", "type": "DisruptionTarget" };
             set_condition(&mut pod.body["status"], target, self.now);
-            self.commit(pod);
+            self.commit(pod.into());
         }
         self.subresource = Subresource::None;
         // The precondition has been met, and setting the condition has moved the version on. As in Kubernetes, the
         // webhooks for deletes are not asked about this one.
-        self.write(Action::Delete(DeleteOptions { resource_version: None, ..options }))?;
+        self.write(Action::Delete(DeleteOptions { resource_version: None, ..options }.into()))?;
         Ok(Reply::Created(Arc::new(eviction)))
     }
 

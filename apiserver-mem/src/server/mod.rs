@@ -293,7 +293,7 @@ impl<'a> Handler<'a> {
     }
 
     /// Stores the object that the request addresses. A dry run gets it back without a new resourceVersion.
-    fn commit(&mut self, mut object: Object) -> Arc<Object> {
+    fn commit(&mut self, mut object: Box<Object>) -> Arc<Object> {
         if let Some(custom) =
             self.served.custom.as_ref().filter(|_| self.served.api_version != self.resource.api_version)
         {
@@ -306,7 +306,7 @@ impl<'a> Handler<'a> {
     /// Stores a change to some other object than the one that the request addresses.
     fn commit_aside(&mut self, object: Object) {
         if !self.options.dry_run {
-            self.server.store.put(object, 0);
+            self.server.store.put(object.into(), 0);
         }
     }
 

@@ -155,7 +155,7 @@ impl Handler<'_> {
         } else if is_unchanged(&mut new, stored) {
             stored.clone()
         } else {
-            let written = self.commit(*new);
+            let written = self.commit(new);
             self.server.former_versions.note_rewritten(&written, stored);
             written
         };

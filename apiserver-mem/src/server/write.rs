@@ -89,7 +89,7 @@ impl Handler<'_> {
             Action::Create(body) => self.decode_create(body),
             Action::Update(body) => self.decode_update(body).and_then(|write| self.authorized(write)),
             Action::Patch(patch) => self.decode_patch(&patch).and_then(|write| self.authorized(write)),
-            Action::Delete(options) => self.decode_delete(options),
+            Action::Delete(options) => self.decode_delete(*options),
             Action::Get | Action::List(_) | Action::Watch(_) | Action::DeleteCollection(_) => {
                 Err(Status::method_not_allowed())
             }

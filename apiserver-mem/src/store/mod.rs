@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub(crate) use watches::{Filter, Watches};
 
 use crate::{
-    Discards, Event, EventType, GetOrDefault, Key, Kind, KindTable, Object, Query, Reason, Result, Status, Str, Table,
+    Discards, Event, EventType, Key, Kind, KindTable, Object, Query, QuickTable, Reason, Result, Status, Str, Table,
     WatchId,
 };
 
@@ -32,12 +32,6 @@ impl Change {
     pub fn current(&self) -> Option<&Arc<Object>> {
         (self.what != EventType::Deleted).then_some(&self.object)
     }
-
-    /// For one that drops out of a history.
-    #[inline]
-    pub fn discard(self, discards: &mut Discards) {
-        self.previous.into_iter().chain([self.object]).for_each(|object| discards.add(object));
-    }
 }
 
 /// A change in the history.
@@ -52,7 +46,7 @@ struct Past {
 /// The objects of one kind, and their recent changes.
 #[derive(Default)]
 struct Collection {
-    namespaces: Table<Str, Table<Str, Arc<Object>>>,
+    namespaces: QuickTable<Str, QuickTable<Str, Arc<Object>>>,
     count: usize,
     history: VecDeque<Past>,
     history_bytes: usize,
@@ -121,16 +115,23 @@ impl Store {
 
     #[inline]
     pub(crate) fn get_cluster(&self, kind: Kind, name: &str) -> Option<&Arc<Object>> {
-        self.collections.get(kind)?.namespaces.first().filter(|(namespace, _)| namespace.is_empty())?.1.get(name)
+        self.collections
+            .get(kind)?
+            .namespaces
+            .entries()
+            .first()
+            .filter(|(namespace, _)| namespace.is_empty())?
+            .1
+            .get(name)
     }
 
     /// The objects in one namespace, or in all if it is empty, in no useful order.
     pub(crate) fn scan(&self, kind: Kind, namespace: &str) -> impl Iterator<Item = &Arc<Object>> + use<'_> {
         let namespaces = self.collections.get(kind).and_then(|collection| match namespace {
-            "" => Some(collection.namespaces.as_slice()),
-            _ => collection.namespaces.get_index_of(namespace).map(|index| &collection.namespaces[index..=index]),
+            "" => Some(collection.namespaces.entries()),
+            _ => collection.namespaces.position(namespace).map(|at| &collection.namespaces.entries()[at..=at]),
         });
-        namespaces.into_iter().flat_map(|namespaces| namespaces.values()).flat_map(Table::values)
+        namespaces.into_iter().flatten().flat_map(|(_, objects)| objects.values())
     }
 
     /// The objects of one namespace.
@@ -163,17 +164,13 @@ impl Store {
     }
 
     /// Stores an object under the next version. `body_bytes` is what it counts for in the history.
-    pub(crate) fn put(&mut self, mut object: Object, body_bytes: usize) -> Arc<Object> {
+    pub(crate) fn put(&mut self, mut object: Box<Object>, body_bytes: usize) -> Arc<Object> {
         self.resource_version += 1;
         object.resource_version = self.resource_version;
-        let object = Arc::new(object);
+        let object: Arc<Object> = object.into();
         let Key { namespace, name } = &object.key;
         let namespaces = &mut self.collections.get_or_default(object.kind).namespaces;
-        let objects = namespaces.get_or_default(namespace);
-        let previous = match objects.get_mut(name) {
-            Some(stored) => Some(std::mem::replace(stored, object.clone())),
-            None => objects.insert(name.clone(), object.clone()),
-        };
+        let previous = namespaces.get_or_default(namespace).insert(name, object.clone());
         let what = if previous.is_some() { EventType::Modified } else { EventType::Added };
         self.record(Change { what, object: object.clone(), previous }, body_bytes);
         object
@@ -213,7 +210,8 @@ impl Store {
             collection.history_bytes -= oldest.bytes;
             // What a client sent may be large, and so must not wait beyond the limit.
             if oldest.bytes == 0 {
-                oldest.change.discard(&mut self.discards);
+                let Change { object, previous, .. } = oldest.change;
+                previous.into_iter().chain([object]).for_each(|object| self.discards.add(object));
             }
         }
         self.changes.push(change);
@@ -223,7 +221,9 @@ impl Store {
     pub(crate) fn watch(&mut self, filter: Filter, query: &Query) -> Result<WatchId> {
         let from = query.resource_version.filter(|version| *version != 0 && query.initial_events != Some(true));
         let mut backlog: Vec<Event> = match from {
-            Some(from) => self.changes_after(filter.kind, from)?.filter_map(|change| filter.event(change)).collect(),
+            Some(from) => {
+                self.changes_after(filter.kind, from)?.filter_map(|change| filter.event(change, [true; 2])).collect()
+            }
             None if query.initial_events == Some(false) => Vec::new(),
             None => self.list(&filter).into_iter().map(|object| Event { what: EventType::Added, object }).collect(),
         };

@@ -2,7 +2,7 @@
 
 use super::{Change, at_version};
 use crate::{
-    Event, EventType, FieldSelector, GetOrDefault, Kind, KindTable, Object, Query, Selector, Str, Table, WatchId,
+    Event, EventType, FieldSelector, Kind, KindTable, Object, Query, QuickTable, Selector, Str, Table, WatchId,
 };
 
 const NODE_NAME: &str = "spec.nodeName";
@@ -27,12 +27,11 @@ impl Filter {
     }
 
     /// To a watch, an object that starts to match is added, and one that stops is deleted as it last matched.
-    pub(super) fn event(&self, change: &Change) -> Option<Event> {
-        if self.namespace.is_empty() && self.labels.is_empty() && self.fields.is_empty() {
-            return Some(Event { what: change.what, object: change.object.clone() });
-        }
-        let matched = change.previous.as_ref().filter(|previous| self.matches(previous));
-        let (what, object) = match (matched, change.current().is_some_and(|current| self.matches(current))) {
+    /// The flags are whether the object was, and is, on the node that the watch is limited to.
+    #[inline]
+    pub(super) fn event(&self, change: &Change, [was_in_scope, is_in_scope]: [bool; 2]) -> Option<Event> {
+        let matched = change.previous.as_ref().filter(|previous| was_in_scope && self.matches(previous));
+        let (what, object) = match (matched, change.current().is_some_and(|it| is_in_scope && self.matches(it))) {
             (None, false) => return None,
             (None, true) => (EventType::Added, change.object.clone()),
             (Some(_), true) => (EventType::Modified, change.object.clone()),
@@ -45,6 +44,7 @@ impl Filter {
 
 struct Watch {
     id: WatchId,
+    /// Without what its scope says.
     filter: Filter,
     /// Changes up to this version are not for it, even if they are yet to come.
     after: u64,
@@ -59,18 +59,24 @@ type Scope = (Kind, Option<Str>);
 pub(crate) struct Watches {
     opened: u64,
     by_kind: KindTable<Vec<Watch>>,
-    by_node: Table<Str, Vec<Watch>>,
+    by_node: QuickTable<Str, Vec<Watch>>,
     scope_of: Table<WatchId, Scope>,
     pub(crate) events: Vec<(WatchId, Event)>,
 }
 
 impl Watches {
     /// The backlog is queued first, so that no later change overtakes it.
-    pub(super) fn open(&mut self, filter: Filter, after: u64, wants_bookmarks: bool, backlog: Vec<Event>) -> WatchId {
+    pub(super) fn open(
+        &mut self,
+        mut filter: Filter,
+        after: u64,
+        wants_bookmarks: bool,
+        backlog: Vec<Event>,
+    ) -> WatchId {
         self.opened += 1;
         let id = WatchId(self.opened);
         self.events.extend(backlog.into_iter().map(|event| (id, event)));
-        let scope = (filter.kind, filter.fields.required(NODE_NAME).filter(|_| filter.kind == Kind::POD).cloned());
+        let scope = (filter.kind, (filter.kind == Kind::POD).then(|| filter.fields.take_required(NODE_NAME)).flatten());
         self.in_scope(&scope).push(Watch { id, filter, after, wants_bookmarks });
         self.scope_of.insert(id, scope);
         id
@@ -102,23 +108,22 @@ impl Watches {
 
     /// Queues the event that each watch makes of a change.
     pub(super) fn notify(&mut self, change: &Change) {
-        let mut notify = |watches: Option<&Vec<Watch>>| {
+        let mut notify = |watches: Option<&Vec<Watch>>, in_scope| {
             for watch in watches.into_iter().flatten().filter(|watch| watch.after < change.object.resource_version) {
-                self.events.extend(watch.filter.event(change).map(|event| (watch.id, event)));
+                self.events.extend(watch.filter.event(change, in_scope).map(|event| (watch.id, event)));
             }
         };
-        notify(self.by_kind.get(change.object.kind));
+        notify(self.by_kind.get(change.object.kind), [true; 2]);
         if change.object.kind == Kind::POD {
             let node = node_of(&change.object);
             // The watch on the node that a pod had, which is none until it is bound, must see it leave.
-            if let Some(former) = change.previous.as_deref().map(node_of).filter(|former| *former != node) {
-                notify(self.by_node.get(former));
-            }
-            notify(self.by_node.get(node));
+            let former = change.previous.as_deref().map(node_of).filter(|former| *former != node);
+            former.inspect(|former| notify(self.by_node.get(*former), [true, false]));
+            notify(self.by_node.get(node), [former.is_none(), true]);
         }
     }
 }
 
-fn node_of(pod: &Object) -> &str {
-    pod.body["spec"]["nodeName"].str()
+fn node_of(pod: &Object) -> &Str {
+    pod.body["spec"]["nodeName"].text()
 }

@@ -103,7 +103,7 @@ impl EndpointsController {
         let Some(service) = self.backends.services.get(key) else {
             self.overwritten.borrow_mut().swap_remove(key);
             self.backends.trigger_times.forget(key);
-            let delete = Request::new(Kind::ENDPOINTS, key.clone(), Action::Delete(Default::default()));
+            let delete = Request::new(Kind::ENDPOINTS, key.clone(), Action::Delete(Box::default()));
             return client.call(delete).await.tolerate(Reason::NotFound).map(drop);
         };
         let cached = self.endpoints.get(key);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_model::{GetOrDefault, Key, Kind, Object, OwnerReference, Registry, Set, Str, Table};
+use towtank_model::{Groups, Key, Kind, Object, OwnerReference, QuickTable, Registry, Set, Str};
 
 /// How many owners are remembered as gone, to save asking again for each of their dependents.
 const MOST_ABSENT: usize = 500;
@@ -57,9 +57,9 @@ impl AsRef<Key> for Identity {
 #[derive(Default)]
 pub(super) struct Graph {
     /// By UID.
-    objects: Table<Str, Arc<Object>>,
+    objects: QuickTable<Str, Arc<Object>>,
     /// By the owner's UID, whether or not the owner has been seen.
-    dependents: Table<Str, Set<Str>>,
+    dependents: Groups<Str, Str>,
     /// Owners that are known not to exist. A UID is never used again, so that stays true.
     absent: Set<Identity>,
     /// Whether a UID alone identifies an owner, wherever the reference to it comes from.
@@ -93,19 +93,16 @@ impl Graph {
 
     /// The objects that name this UID as an owner.
     pub(super) fn dependents(&self, uid: &Str) -> impl Iterator<Item = &Arc<Object>> {
-        self.dependents.get(uid).into_iter().flatten().filter_map(|dependent| self.objects.get(dependent))
+        self.dependents.members(uid).filter_map(|dependent| self.objects.get(dependent))
     }
 
     /// Returns the version that this one replaces.
     pub(super) fn insert(&mut self, object: &Arc<Object>) -> Option<Arc<Object>> {
-        let old = match self.objects.get_mut(&object.uid) {
-            Some(known) => Some(std::mem::replace(known, object.clone())),
-            None => self.objects.insert(object.uid.clone(), object.clone()),
-        };
+        let old = self.objects.insert(&object.uid, object.clone());
         if old.as_ref().is_none_or(|old| !object.has_owners_of(old)) {
             old.iter().for_each(|old| self.unlink(old));
             for owner in object.owner_references.iter() {
-                self.dependents.get_or_default(&owner.uid).insert(object.uid.clone());
+                self.dependents.insert(&owner.uid, object.uid.clone());
             }
         }
         old
@@ -113,7 +110,7 @@ impl Graph {
 
     /// Records that there is no such object, and returns it if it had been seen.
     pub(super) fn remove(&mut self, identity: &Identity) -> Option<Arc<Object>> {
-        if self.dependents.contains_key(&identity.uid) {
+        if self.dependents.size_of(&identity.uid) > 0 {
             self.mark_absent(identity);
         }
         self.get(identity)?;
@@ -121,11 +118,7 @@ impl Graph {
     }
 
     fn unlink(&mut self, object: &Object) {
-        for owner in object.owner_references.iter() {
-            if self.dependents.get_mut(&owner.uid).is_some_and(|all| all.swap_remove(&object.uid) && all.is_empty()) {
-                self.dependents.swap_remove(&owner.uid);
-            }
-        }
+        object.owner_references.iter().for_each(|owner| self.dependents.remove(&owner.uid, &object.uid));
     }
 
     pub(super) fn mark_absent(&mut self, identity: &Identity) {

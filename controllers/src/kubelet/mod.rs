@@ -26,7 +26,7 @@ pub use heartbeat::{recover, renew_lease};
 pub use node::{node_name, nodes};
 use towtank_model::api::Pod;
 use towtank_model::{
-    DeleteOptions, FieldSelector, Json, Key, Kind, Patch, Reason, Result, Str, Subresource, Table, json,
+    DeleteOptions, FieldSelector, Json, Key, Kind, Patch, QuickTable, Reason, Result, Str, Subresource, json,
 };
 
 use self::addresses::{Addresses, PodIp};
@@ -51,9 +51,9 @@ struct Kubelet {
 
 struct State {
     /// Boxed, or every growth of the table would copy them all.
-    sandboxes: Table<Key, Box<Sandbox>>,
+    sandboxes: QuickTable<Key, Box<Sandbox>>,
     /// The addresses of the pods that came with one and have no sandbox yet, as after a restart.
-    inherited: Table<Key, PodIp>,
+    inherited: QuickTable<Key, PodIp>,
     addresses: Addresses,
 }
 
@@ -76,8 +76,8 @@ pub fn start(process: &Process, index: usize, node: &str, config: Arc<Config>) {
         pods: setup.cache_of(Kind::POD, FieldSelector::equal("spec.nodeName", node)),
         queue: Queue::new(&setup),
         state: RefCell::new(State {
-            sandboxes: Table::default(),
-            inherited: Table::default(),
+            sandboxes: QuickTable::default(),
+            inherited: QuickTable::default(),
             addresses: Addresses::new(setup.host.pod_network(), index),
         }),
     });
@@ -103,7 +103,7 @@ impl Kubelet {
             && !pod.status().pod_ip().is_empty()
         {
             let State { inherited, addresses, .. } = &mut *self.state.borrow_mut();
-            inherited.insert(pod.key.clone(), addresses.adopt(pod.status().pod_ip()));
+            inherited.insert(&pod.key, addresses.adopt(pod.status().pod_ip()));
         }
         if !matches!(delta, Delta::Updated { old, new } if asks_the_same(old, new)) {
             self.queue.add(&delta.object().key);
@@ -123,18 +123,20 @@ impl Kubelet {
     /// The place of the pod's sandbox in the table, after starting the pod if it has none.
     fn sandbox_for(&self, pod: Pod) -> usize {
         let state = &mut *self.state.borrow_mut();
+        let slot = state.sandboxes.position(&pod.key);
         // The sandbox of an earlier pod of this name is not this one's.
-        if let Some((slot, _, known)) = state.sandboxes.get_full_mut(&pod.key).filter(|(.., it)| it.pod.uid == pod.uid)
-        {
-            if pod.resource_version > known.pod.resource_version {
-                known.pod = pod;
+        if let Some(slot) = slot.filter(|slot| state.sandboxes[*slot].pod.uid == pod.uid) {
+            let known = &mut state.sandboxes[slot].pod;
+            if pod.resource_version > known.resource_version {
+                *known = pod;
             }
             return slot;
         }
         self.cx.host.starting(&pod);
         let ip = ip_for(&pod, state);
-        let sandbox = Sandbox::new(pod, ip, self.config.is_realistic, self.cx.now());
-        state.sandboxes.insert_full(sandbox.pod.key.clone(), Box::new(sandbox)).0
+        let sandbox = Sandbox::new(pod.clone(), ip, self.config.is_realistic, self.cx.now());
+        state.sandboxes.insert(&pod.key, Box::new(sandbox));
+        slot.unwrap_or(state.sandboxes.len() - 1)
     }
 
     fn decide(&self, slot: usize) -> Actions {

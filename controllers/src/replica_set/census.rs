@@ -1,7 +1,7 @@
 //! How many pods each set has, kept up with the cache. Most syncs only count, and a large set has many of them.
 
 use towtank_model::api::Pod;
-use towtank_model::{GetOrDefault, Map, Object, Selector, Str, Table};
+use towtank_model::{GetOrDefault, Map, Object, QuickTable, Selector, Str, Table};
 
 use crate::runtime::Delta;
 
@@ -19,7 +19,7 @@ type ByLabels = Table<Map, [usize; 2]>;
 
 /// By namespace, and then by the UID of the controller, which is empty for orphans.
 #[derive(Default)]
-pub(super) struct Census(Table<Str, Table<Str, ByLabels>>);
+pub(super) struct Census(QuickTable<Str, QuickTable<Str, ByLabels>>);
 
 static NOBODY: Str = Str::new_static("");
 
@@ -62,11 +62,8 @@ impl Census {
     }
 
     fn remove(&mut self, pod: &Pod) {
-        if !pod.is_active() {
-            return;
-        }
-        let owners = &mut self.0[&pod.key.namespace];
-        let pods = &mut owners[controller_of(pod)];
+        let Some(owners) = self.0.get_mut(&pod.key.namespace).filter(|_| pod.is_active()) else { return };
+        let pods = owners.get_or_default(controller_of(pod));
         let [active, ready] = &mut pods[&pod.labels];
         *active -= 1;
         *ready -= usize::from(pod.is_ready());
@@ -80,7 +77,8 @@ impl Census {
 
     /// The counts of a set with no `minReadySeconds`, unless it may have a pod to adopt or to release.
     pub(super) fn of(&self, set: &Object, selector: &Selector, template_labels: &Map) -> Option<Counts> {
-        let pods_of = |uid| self.0.get(&set.key.namespace).and_then(|owners| owners.get(uid)).into_iter().flatten();
+        let pods_of =
+            |uid: &Str| self.0.get(&set.key.namespace).and_then(|owners| owners.get(uid)).into_iter().flatten();
         if pods_of(&NOBODY).any(|(labels, _)| selector.matches(labels)) {
             return None;
         }

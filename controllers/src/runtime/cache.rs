@@ -12,9 +12,9 @@ use std::task::{Poll, Waker};
 
 use slab::Slab;
 use towtank_model::api::Handle;
-use towtank_model::{GetOrDefault, Key, Meta, Object, Selector, Str, Table};
+use towtank_model::{Groups, Key, Meta, Object, QuickHash, QuickTable, Selector, Str};
 
-use super::index::{Groups, Index, Slot};
+use super::index::{Index, Slot};
 use super::label_index::LabelIndex;
 
 /// A process's view of one kind. It may be behind the server, and behind the views of other kinds.
@@ -32,12 +32,12 @@ struct Shared {
 struct Store {
     objects: Slab<Arc<Object>>,
     /// By namespace, and then by name.
-    slots: Table<Str, Table<Str, Slot>>,
+    slots: QuickTable<Str, QuickTable<Str, Slot>>,
     /// By namespace and controller UID, which is empty for an orphan.
-    by_controller: Option<Groups<Key>>,
+    by_controller: Option<Groups<Key, Slot>>,
     by_label: Option<LabelIndex>,
     /// Those that controllers have defined.
-    others: Vec<(Index, Groups<Key>)>,
+    others: Vec<(Index, Groups<Key, Slot>)>,
 }
 
 fn controller_group(object: &Meta) -> Key {
@@ -49,22 +49,28 @@ pub(super) fn have_same_controller(old: &Meta, new: &Meta) -> bool {
     new.has_owners_of(old) || old.controller() == new.controller()
 }
 
+/// Moves a slot from one group to another. `None` is for an object that is new, or gone.
+fn shift(groups: &mut Groups<Key, Slot>, slot: Slot, from: Option<Key>, to: Option<Key>) {
+    from.inspect(|from| groups.remove(from, &slot));
+    to.inspect(|to| groups.insert(to, slot));
+}
+
 impl Store {
     fn all_slots(&self) -> impl Iterator<Item = Slot> {
-        self.slots.values().flat_map(Table::values).copied()
+        self.slots.values().flat_map(QuickTable::values).copied()
     }
 
     fn slots_in(&self, namespace: &Str) -> impl Iterator<Item = Slot> {
-        self.slots.get(namespace).map(Table::values).unwrap_or_default().copied()
+        self.slots.get(namespace).map(QuickTable::entries).unwrap_or_default().iter().map(|(_, slot)| *slot)
     }
 
     fn read<K: From<Arc<Object>>>(&self, slots: impl Iterator<Item = Slot>) -> Vec<K> {
         slots.map(|slot| self.objects[slot].clone().into()).collect()
     }
 
-    fn group_by(&self, group_of: impl Fn(&Object) -> Key) -> Groups<Key> {
+    fn group_by(&self, group_of: impl Fn(&Object) -> Key) -> Groups<Key, Slot> {
         let mut groups = Groups::default();
-        self.all_slots().for_each(|slot| groups.insert(group_of(&self.objects[slot]), slot));
+        self.all_slots().for_each(|slot| groups.insert(&group_of(&self.objects[slot]), slot));
         groups
     }
 
@@ -74,7 +80,7 @@ impl Store {
         if let Some(index) = &mut self.by_controller
             && !both.is_some_and(|(old, new)| have_same_controller(old, new))
         {
-            index.shift(slot, old.map(|it| controller_group(it)), new.map(|it| controller_group(it)));
+            shift(index, slot, old.map(|it| controller_group(it)), new.map(|it| controller_group(it)));
         }
         if let Some(index) = &mut self.by_label
             && both.is_none_or(|(old, new)| old.labels != new.labels)
@@ -85,7 +91,7 @@ impl Store {
         for (index, groups) in &mut self.others {
             let [from, to] = [old, new].map(|version| version.map(index.group_of));
             if from != to {
-                groups.shift(slot, from, to);
+                shift(groups, slot, from, to);
             }
         }
     }
@@ -116,7 +122,7 @@ impl<K> Cache<K> {
             Some(&slot) => (slot, Some(std::mem::replace(&mut store.objects[slot], object.clone()))),
             None => {
                 let slot = store.objects.insert(object.clone());
-                names.insert(name.clone(), slot);
+                names.insert(name, slot);
                 (slot, None)
             }
         };
@@ -164,7 +170,10 @@ impl<K: Handle> Cache<K> {
     }
 
     /// As [`Cache::get`], for a mere look. Until that is over, the cache can be neither changed nor indexed.
-    pub(crate) fn peek(&self, namespace: &str, name: &str) -> Option<Ref<'_, K>> {
+    pub(crate) fn peek<Q: QuickHash + ?Sized>(&self, namespace: &Q, name: &Q) -> Option<Ref<'_, K>>
+    where
+        Str: PartialEq<Q>,
+    {
         Ref::filter_map(self.0.store.borrow(), |store| {
             Some(K::of(&store.objects[*store.slots.get(namespace)?.get(name)?]))
         })
@@ -203,20 +212,20 @@ impl<K: Handle> Cache<K> {
             store.others.push((index, store.group_by(index.group_of)));
             store.others.len() - 1
         });
-        store.read(store.others[place].1.members(group))
+        store.read(store.others[place].1.members(group).copied())
     }
 
     /// The objects in a namespace whose controller has this UID.
     pub(crate) fn controlled_by(&self, namespace: &Str, uid: &Str) -> Vec<K> {
         let store = self.by_controller();
         let group = Key::new(namespace.clone(), uid.clone());
-        store.by_controller.as_ref().map_or_else(Vec::new, |index| store.read(index.members(&group)))
+        store.by_controller.as_ref().map_or_else(Vec::new, |index| store.read(index.members(&group).copied()))
     }
 
     /// As [`Cache::controlled_by`], without reading them all.
     pub(crate) fn has_any_controlled_by(&self, owner: &Object) -> bool {
         let group = owner.key.sibling(owner.uid.clone());
-        self.by_controller().by_controller.as_ref().is_some_and(|index| index.members(&group).next().is_some())
+        self.by_controller().by_controller.as_ref().is_some_and(|index| index.size_of(&group) > 0)
     }
 
     /// The store, with that index.

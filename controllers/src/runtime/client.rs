@@ -94,7 +94,7 @@ impl Client {
     }
 
     pub(crate) async fn delete_with(&self, object: &Object, options: DeleteOptions) -> Result<()> {
-        self.send(Request::new(object.kind, object.key.clone(), Action::Delete(options))).await.map(drop)
+        self.send(Request::new(object.kind, object.key.clone(), Action::Delete(options.into()))).await.map(drop)
     }
 
     /// Adds or changes owner references.

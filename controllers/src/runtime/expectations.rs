@@ -5,14 +5,14 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use towtank_model::{Key, Meta, Set, Str, Table, Time};
+use towtank_model::{Key, Meta, QuickTable, Set, Str, Time};
 
 /// A pod that is created and deleted within a gap in the watch is never seen, so a wait must not last for ever.
 const EXPIRY: Duration = Duration::from_secs(5 * 60);
 
 /// By the key of the owner, since that is all that a sync has once the owner is gone.
 #[derive(Default)]
-pub(super) struct Expectations(RefCell<Table<Key, Expected>>);
+pub(super) struct Expectations(RefCell<QuickTable<Key, Expected>>);
 
 struct Expected {
     owner_uid: Str,
@@ -34,7 +34,7 @@ impl Expectations {
     /// Replaces whatever was expected under the owner's key. It must be called before the requests are sent.
     pub(super) fn expect(&self, owner: &Meta, creations: usize, deletions: Set<Str>, now: Time) {
         let expected = Expected { owner_uid: owner.uid.clone(), creations, deletions, since: now };
-        self.0.borrow_mut().insert(owner.key.clone(), expected);
+        self.0.borrow_mut().insert(&owner.key, expected);
     }
 
     /// For creations that were seen, and for those that failed and never will be.

@@ -69,7 +69,7 @@ type Handler = Box<dyn Fn(Delta<Arc<Object>>, Removal)>;
 
 /// One kind's cache in one process, and the handlers of all the controllers that follow it.
 pub(super) struct Informer {
-    cx: Context,
+    pub(super) cx: Context,
     pub(super) kind: Kind,
     /// Which objects of the kind it asks for.
     pub(super) fields: FieldSelector,
@@ -89,14 +89,7 @@ impl Informer {
             handlers: RefCell::default(),
             resync: Cell::new(None),
         });
-        let reflector = Reflector::start(
-            &informer.cx,
-            kind,
-            informer.fields.clone(),
-            informer.cache.clone(),
-            Rc::downgrade(&informer),
-        );
-        informer.cx.spawn(informer.clone().apply_updates(reflector));
+        informer.cx.spawn(informer.clone().apply_updates(Reflector::start(&informer)));
         informer
     }
 

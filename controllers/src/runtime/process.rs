@@ -1,7 +1,6 @@
 //! A process, and how a controller is wired into one.
 
 use std::cell::RefCell;
-use std::hash::Hash;
 use std::ops::Deref;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
@@ -153,19 +152,28 @@ impl Setup {
     }
 
     /// Has `handler` called for every change to the cache of this kind, after the handlers that were added before it.
-    pub(crate) fn on<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+    pub(crate) fn on<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: impl Fn(&C, Delta<K>) + 'static) {
         self.on_kind(K::KIND, controller, handler);
     }
 
     /// As [`Setup::on`], for a kind that is known only at run time.
-    pub(crate) fn on_kind<C: 'static, K: Handle>(&self, kind: Kind, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+    pub(crate) fn on_kind<C: 'static, K: Handle>(
+        &self,
+        kind: Kind,
+        controller: &Rc<C>,
+        handler: impl Fn(&C, Delta<K>) + 'static,
+    ) {
         let controller = controller.clone();
         let informer = self.process.informer(kind, FieldSelector::default());
         informer.subscribe(Box::new(move |delta, _| handler(&controller, delta.typed())));
     }
 
     /// As [`Setup::on`], for a handler that is deaf to deletions that only a relist reveals.
-    pub(crate) fn on_all_but_tombstones<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+    pub(crate) fn on_all_but_tombstones<C: 'static, K: Typed>(
+        &self,
+        controller: &Rc<C>,
+        handler: impl Fn(&C, Delta<K>) + 'static,
+    ) {
         let controller = controller.clone();
         self.process.informer(K::KIND, FieldSelector::default()).subscribe(Box::new(move |delta, removal| {
             if !removal.is_tombstone {
@@ -176,7 +184,7 @@ impl Setup {
 
     /// As [`Setup::on`], for a handler that keeps count of what the cache holds. A deletion shows it the version that it
     /// has counted, and not the final one.
-    pub(crate) fn on_cached<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: fn(&C, Delta<K>)) {
+    pub(crate) fn on_cached<C: 'static, K: Typed>(&self, controller: &Rc<C>, handler: impl Fn(&C, Delta<K>) + 'static) {
         let controller = controller.clone();
         self.process.informer(K::KIND, FieldSelector::default()).subscribe(Box::new(move |delta, removal| {
             let delta = if let Delta::Deleted(_) = delta { removal.cached.map(Delta::Deleted) } else { Some(delta) };
@@ -185,7 +193,7 @@ impl Setup {
     }
 
     /// Once the caches are ready, has `workers` tasks call `sync` on the items of the queue.
-    pub(crate) fn run<C: 'static, I: AsRef<Key> + Clone + Eq + Hash + 'static>(
+    pub(crate) fn run<C: 'static, I: AsRef<Key> + Clone + Eq + 'static>(
         &self,
         controller: &Rc<C>,
         queue: &Queue<I>,

@@ -6,12 +6,11 @@
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::future::poll_fn;
-use std::hash::Hash;
 use std::rc::Rc;
 use std::task::Poll;
 use std::time::Duration;
 
-use towtank_model::{Key, Result, Table, Time};
+use towtank_model::{Key, QuickTable, Result, Time};
 
 use super::{Cause, Context, Purpose, Sleeper};
 
@@ -50,17 +49,17 @@ struct State<I> {
     /// How many have been taken from there.
     taken: u64,
     /// Every item that is waiting or that a worker holds.
-    stages: Table<I, Stage>,
+    stages: QuickTable<I, Stage>,
     idle_workers: Vec<Rc<Sleeper>>,
     /// How many more workers there may be, and what starts one. Many queues never need any.
     spare_workers: usize,
     start_worker: Box<dyn Fn()>,
     retries: Retries,
     /// How often in a row the sync of each item has failed.
-    failures: Table<I, u32>,
+    failures: QuickTable<I, u32>,
     /// When the tokens that have been taken will all have been made good.
     bucket_full_at: Time,
-    delayed: Table<I, (Time, Alarm)>,
+    delayed: QuickTable<I, (Time, Alarm)>,
 }
 
 #[derive(Clone, Copy)]
@@ -80,7 +79,7 @@ impl<I> Clone for Queue<I> {
     }
 }
 
-impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
+impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
     pub(crate) fn new(cx: &Context) -> Queue<I> {
         Queue::retrying(cx, Retries::USUAL)
     }
@@ -90,13 +89,13 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
             retries,
             waiting: VecDeque::new(),
             taken: 0,
-            stages: Table::default(),
+            stages: QuickTable::default(),
             idle_workers: Vec::new(),
             spare_workers: 0,
             start_worker: Box::new(|| ()),
-            failures: Table::default(),
+            failures: QuickTable::default(),
             bucket_full_at: Time::default(),
-            delayed: Table::default(),
+            delayed: QuickTable::default(),
         };
         Queue(Rc::new(Shared { cx: cx.clone(), state: RefCell::new(state) }))
     }
@@ -125,7 +124,7 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
             }
         });
         self.0.cx.host.set_alarm(at, purpose, Rc::downgrade(&ring));
-        state.delayed.insert(item.clone(), (at, ring));
+        state.delayed.insert(item, (at, ring));
     }
 
     /// Takes back an `add_at`, so that no one waits for it.
@@ -201,11 +200,11 @@ impl<I: AsRef<Key> + Clone + Eq + Hash + 'static> Queue<I> {
     }
 }
 
-impl<I: Clone + Eq + Hash> State<I> {
+impl<I: AsRef<Key> + Clone + Eq> State<I> {
     fn add(&mut self, item: &I, cause: impl FnOnce() -> Option<Cause>) {
         match self.stages.get_mut(item) {
             None => {
-                self.stages.insert(item.clone(), Stage::Queued(self.taken + self.waiting.len() as u64));
+                self.stages.insert(item, Stage::Queued(self.taken + self.waiting.len() as u64));
                 self.enqueue(item.clone(), cause());
             }
             Some(stage) if matches!(*stage, Stage::Queued(turn) if turn < self.taken) => *stage = Stage::Dirty(cause()),
@@ -227,7 +226,7 @@ impl<I: Clone + Eq + Hash> State<I> {
     /// Counts a failure, and returns the longer of the item's own wait and the wait for a token. The first keeps one
     /// broken item from spinning, and the second keeps many from flooding the server.
     fn back_off(&mut self, item: &I, now: Time) -> Duration {
-        let failures = self.failures.entry(item.clone()).or_default();
+        let failures = self.failures.get_or_default(item);
         let own = self.retries.first.saturating_mul(2_u32.saturating_pow(*failures)).min(self.retries.longest);
         *failures += 1;
         self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;

@@ -77,22 +77,15 @@ impl Watcher for Reflector {
 }
 
 impl Reflector {
-    pub(super) fn start(
-        cx: &Context,
-        kind: Kind,
-        fields: FieldSelector,
-        cache: Cache<Arc<Object>>,
-        informer: Weak<Informer>,
-    ) -> Rc<Reflector> {
-        let cx = Context { name: REFLECTOR, ..cx.clone() };
+    pub(super) fn start(informer: &Rc<Informer>) -> Rc<Reflector> {
         let this = Rc::new(Reflector {
-            cx,
-            kind,
-            fields,
-            cache,
+            cx: Context { name: REFLECTOR, ..informer.cx.clone() },
+            kind: informer.kind,
+            fields: informer.fields.clone(),
+            cache: informer.cache.clone(),
             queued: RefCell::default(),
             sleeper: Sleeper::default(),
-            informer,
+            informer: Rc::downgrade(informer),
             seen: Cell::new(0),
         });
         this.cx.spawn(this.clone().run());

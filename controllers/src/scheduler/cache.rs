@@ -9,7 +9,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use towtank_model::api::{Node, Pod};
-use towtank_model::{Json, Key, Kind, Meta, Object, Selector, Str, Table};
+use towtank_model::{Json, Key, Kind, Meta, Object, QuickTable, Selector, Str};
 
 use super::affinity::AffinitySpec;
 use super::fits::RecentFits;
@@ -31,13 +31,13 @@ pub(super) struct PodState {
 pub(super) struct SchedulerCache {
     /// Every node that has been seen or named. None is ever taken out, so an index stays good.
     pub(super) nodes: Vec<NodeInfo>,
-    by_name: Table<Str, NodeIndex>,
+    by_name: QuickTable<Str, NodeIndex>,
     /// How many of the nodes exist.
     pub(super) node_count: usize,
     /// How many of those are cordoned or tainted.
     pub(super) restricted_count: usize,
     /// By UID.
-    pods: Table<Str, PodState>,
+    pods: QuickTable<Str, PodState>,
     /// How many pods have each priority.
     priorities: BTreeMap<i64, i64>,
     /// The pods that are not being deleted, by the UID of their controller.
@@ -49,7 +49,7 @@ pub(super) struct SchedulerCache {
     /// It is built when a pod first selects others.
     by_labels: OnceCell<IndexedGroups<PodLabels>>,
     /// By topology key, until a node comes, goes or gets other labels.
-    topologies: RefCell<Table<Str, Rc<Topology>>>,
+    topologies: RefCell<QuickTable<Str, Rc<Topology>>>,
     requests: RecentRequests,
     pub(super) fits: RecentFits,
 }
@@ -65,9 +65,9 @@ impl SchedulerCache {
         self.by_name.get(name).copied().unwrap_or_else(|| {
             let index = self.nodes.len();
             let unknown = Object::new(Kind::NODE, Meta::named(Key::cluster(name)), Json::Null);
-            self.by_name.insert(name.into(), index);
+            self.by_name.insert(&name.into(), index);
             self.nodes.push(NodeInfo::new(index, Arc::new(unknown).into()));
-            self.topologies.get_mut().clear();
+            self.topologies.take();
             index
         })
     }
@@ -77,7 +77,7 @@ impl SchedulerCache {
         let index = self.index_of(&node.key.name);
         let info = &mut self.nodes[index];
         if info.exists != exists || info.node.labels != node.labels {
-            self.topologies.get_mut().clear();
+            self.topologies.take();
         }
         self.node_count = self.node_count + usize::from(exists) - usize::from(info.exists);
         self.restricted_count -= usize::from(info.is_restricted);
@@ -107,7 +107,7 @@ impl SchedulerCache {
     pub(super) fn add(&mut self, state: PodState) {
         self.nodes[state.node].add_pod(&state.info);
         self.count(&state, 1);
-        self.pods.insert(state.info.pod.uid.clone(), state);
+        self.pods.insert(&state.info.pod.uid.clone(), state);
     }
 
     pub(super) fn remove(&mut self, uid: &Str) -> Option<PodState> {
@@ -171,7 +171,7 @@ impl SchedulerCache {
         let mut topologies = self.topologies.borrow_mut();
         DomainCounts::new(topologies.get(topology_key).cloned().unwrap_or_else(|| {
             let topology = Rc::new(Topology::of(&self.nodes, topology_key));
-            topologies.insert(topology_key.into(), topology.clone());
+            topologies.insert(&topology_key.into(), topology.clone());
             topology
         }))
     }

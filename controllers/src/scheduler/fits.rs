@@ -43,11 +43,14 @@ impl Fits {
     #[inline]
     pub(super) fn reader(&self, work_out: impl Fn(NodeIndex) -> Option<Score>) -> impl Fn(NodeIndex) -> Option<Score> {
         let fits = &*self.0;
-        move |node| {
-            if fits[node].get() == UNKNOWN {
-                fits[node].set(work_out(node).map_or(NO_FIT, |score| score as i16));
+        move |node| match fits[node].get() {
+            score @ 0.. => Some(score.into()),
+            NO_FIT => None,
+            _ => {
+                let score = work_out(node);
+                fits[node].set(score.map_or(NO_FIT, |score| score as i16));
+                score
             }
-            Some(fits[node].get().into()).filter(|score| *score >= 0)
         }
     }
 }

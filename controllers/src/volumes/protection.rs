@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use towtank_model::api::{PersistentVolume, PersistentVolumeClaim, Pod, Typed};
-use towtank_model::{Key, Kind, Object, Query, Reason, Result, Set, Str, Table};
+use towtank_model::{Groups, Key, Kind, Object, Query, Reason, Result, Str};
 
 use super::phase;
 use crate::Bug;
@@ -24,7 +24,7 @@ struct Protection {
     /// A key with a namespace is a claim's, and one without is a volume's.
     queue: Queue,
     /// By the key of a claim, the names of the cached pods that name it.
-    users: RefCell<Table<Key, Set<Str>>>,
+    users: RefCell<Groups<Key, Str>>,
 }
 
 pub(crate) fn start(setup: &Setup) {
@@ -70,14 +70,8 @@ impl Protection {
         };
         let name = &delta.object().key.name;
         let users = &mut *self.users.borrow_mut();
-        for (claim, _) in gone.into_iter().flat_map(Pod::claims) {
-            if users.get_mut(&claim).is_some_and(|pods| pods.swap_remove(name) && pods.is_empty()) {
-                users.swap_remove(&claim);
-            }
-        }
-        for (claim, _) in come.into_iter().flat_map(Pod::claims) {
-            users.entry(claim).or_default().insert(name.clone());
-        }
+        gone.into_iter().flat_map(Pod::claims).for_each(|(claim, _)| users.remove(&claim, name));
+        come.into_iter().flat_map(Pod::claims).for_each(|(claim, _)| users.insert(&claim, name.clone()));
     }
 
     fn consider(&self, object: &Object) {
@@ -120,7 +114,7 @@ impl Protection {
     async fn is_in_use(&self, claim: &Object) -> Result<bool> {
         // The cache is trusted when it shows a pod: at worst the claim stays until that pod's next event.
         let holds = |name: &Str| self.pods.get(&claim.key.sibling(name.clone())).is_some_and(|pod| pod.holds(claim));
-        let is_known_to_be = self.users.borrow().get(&claim.key).is_some_and(|names| names.iter().any(holds));
+        let is_known_to_be = self.users.borrow().members(&claim.key).any(holds);
         if is_known_to_be || self.cx.has(Bug::PvcProtectionCacheOnly) {
             return Ok(is_known_to_be);
         }

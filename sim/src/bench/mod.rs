@@ -8,7 +8,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_apiserver::api::has_condition;
-use towtank_apiserver::{Action, DeleteOptions, Kind, Object, Request};
+use towtank_apiserver::{Action, Kind, Object, Request};
 
 use self::objects::{key, name, new_image};
 pub use self::served::ServedBench;
@@ -161,7 +161,7 @@ impl Bench {
                 self.for_each(|index| new_image(kind, name(index), 2))?
             }
             Exercise::Cascade => {
-                self.for_each(|index| Request::new(kind, key(name(index)), Action::Delete(DeleteOptions::default())))?;
+                self.for_each(|index| Request::new(kind, key(name(index)), Action::Delete(Box::default())))?;
             }
             Exercise::Churn(time) => self.churn(time, progress)?,
             Exercise::Definitions => self.create(objects::definition)?,

@@ -90,9 +90,15 @@ impl Agenda {
         (at.max(self.now), self.planned)
     }
 
+    #[inline(always)]
     pub(super) fn send(&mut self, at: Time, due: Due) {
         let slot = self.slot(at);
         self.in_flight.push(slot, due, self.now);
+    }
+
+    #[inline]
+    pub(super) fn messages_in_flight(&self) -> usize {
+        self.in_flight.len()
     }
 
     pub(super) fn set_timer(&mut self, at: Time, purpose: Purpose, due: Due) -> Slot {

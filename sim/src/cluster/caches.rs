@@ -13,7 +13,9 @@ pub(super) struct Caches {
     versions: SmallVec<[CacheVersion; 1]>,
     /// In the same order.
     progress: SmallVec<[Progress; 1]>,
-    /// A copy of those, if a reconcile has begun since they last changed.
+    /// The index of the last to change, which is mostly the next too.
+    last_used: usize,
+    /// A copy of the versions, if a reconcile has begun since they last changed.
     shared: Option<CacheVersions>,
     /// When the first list came. The process knows nothing of the time before.
     pub(super) since: Option<Time>,
@@ -48,7 +50,9 @@ impl Progress {
 impl Caches {
     #[inline]
     fn index_of(&self, kind: Kind) -> Option<usize> {
-        self.versions.iter().position(|cache| cache.kind == kind)
+        let is_of_kind = |cache: &CacheVersion| cache.kind == kind;
+        let is_last = self.versions.get(self.last_used).is_some_and(is_of_kind);
+        if is_last { Some(self.last_used) } else { self.versions.iter().position(is_of_kind) }
     }
 
     #[inline]
@@ -59,15 +63,14 @@ impl Caches {
             self.progress.push(Progress::default());
             self.versions.len() - 1
         });
+        self.last_used = index;
         (index, &mut self.progress[index])
     }
 
     pub(super) fn versions(&mut self) -> CacheVersions {
-        match self.versions.as_slice() {
-            // To share so little would cost more than to copy it.
-            [only] => [*only].into(),
-            all => self.shared.get_or_insert_with(|| all.into()).clone(),
-        }
+        let copy = || CacheVersions::new(SmallVec::from_slice(&self.versions));
+        // To share so little would cost more than to copy it.
+        if self.versions.len() <= 2 { copy() } else { self.shared.get_or_insert_with(copy).clone() }
     }
 
     pub(super) fn current(&self) -> &[CacheVersion] {

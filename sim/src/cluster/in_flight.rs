@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 
-use slab::Slab;
 use towtank_apiserver::Time;
 
 /// How many microseconds ahead the wheel reaches.
@@ -18,7 +17,10 @@ pub(super) type Slot = (Time, u64);
 pub(super) struct InFlight<T> {
     /// The time of the spoke at which the wheel begins. Nothing on it is earlier.
     start: Time,
-    near: Slab<Waiting<T>>,
+    near: Vec<Waiting<T>>,
+    /// The first place there that is vacant, each of which names the next. The last names the end.
+    vacant: u32,
+    len: usize,
     /// For each spoke that is in use, the key of its last message. The messages of a spoke form a ring.
     last: Box<[u32; SPOKES]>,
     /// A bit for each spoke that is in use, and a bit for each word of those that has any.
@@ -31,7 +33,7 @@ pub(super) struct InFlight<T> {
 
 struct Waiting<T> {
     slot: Slot,
-    message: T,
+    message: Option<T>,
     next: u32,
 }
 
@@ -39,7 +41,9 @@ impl<T> Default for InFlight<T> {
     fn default() -> Self {
         InFlight {
             start: Time::default(),
-            near: Slab::with_capacity(WORD),
+            near: Vec::with_capacity(WORD),
+            vacant: 0,
+            len: 0,
             // What a spoke has before it is in use is never read.
             last: vec![1; SPOKES].try_into().expect("it has that length"),
             in_use: [0; WORD],
@@ -60,39 +64,63 @@ impl<T> InFlight<T> {
         self.first
     }
 
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
     /// The time must not be before `now`, which never goes back, and serial numbers must rise.
+    ///
+    /// It is inlined so that a message is built where it is kept.
+    #[inline(always)]
     pub(super) fn push(&mut self, slot: Slot, message: T, now: Time) {
+        match self.place_for(slot, now) {
+            Some(place) => *place = Some(message),
+            None => _ = self.far.insert(slot, message),
+        }
+    }
+
+    /// `None` if it is beyond the wheel.
+    fn place_for(&mut self, slot: Slot, now: Time) -> Option<&mut Option<T>> {
+        self.len += 1;
         if self.first.is_none_or(|(first, _)| slot.0 < first) {
             self.start = self.start.max(self.first.map_or(now, |(first, _)| first.min(now)));
             self.first = Some(slot);
         }
         if slot.0.unix_micros().abs_diff(self.start.unix_micros()) >= SPOKES as u64 {
-            self.far.insert(slot, message);
-            return;
+            return None;
         }
         let spoke = spoke_of(slot.0);
-        let key = self.near.vacant_key() as u32;
+        let key = self.vacant;
+        if key as usize == self.near.len() {
+            self.near.push(Waiting { slot, message: None, next: key + 1 });
+        }
         let bit = 1 << (spoke % WORD);
         let next = match self.in_use[spoke / WORD] & bit {
             0 => key,
             _ => std::mem::replace(&mut self.near[self.last[spoke] as usize].next, key),
         };
-        self.near.insert(Waiting { slot, message, next });
         self.last[spoke] = key;
         self.in_use[spoke / WORD] |= bit;
         self.words_in_use |= 1 << (spoke / WORD);
+        let waiting = &mut self.near[key as usize];
+        waiting.slot = slot;
+        self.vacant = std::mem::replace(&mut waiting.next, next);
+        Some(&mut waiting.message)
     }
 
+    #[inline]
     pub(super) fn pop(&mut self) -> Option<T> {
         let slot = self.first?;
         self.start = slot.0;
-        let far = if self.far.is_empty() { None } else { self.far.remove(&slot) };
-        let message = far.unwrap_or_else(|| self.take_from(spoke_of(slot.0)));
+        self.len -= 1;
+        let is_far = self.far.first_key_value().is_some_and(|(far, _)| *far == slot);
+        let message = if is_far { self.far.remove(&slot) } else { self.take_from(spoke_of(slot.0)) };
         self.first = self.first_spoke().map(|spoke| self.near[self.head_of(spoke)].slot);
         if let Some((far, _)) = self.far.first_key_value() {
             self.first = Some(self.first.map_or(*far, |near| near.min(*far)));
         }
-        Some(message)
+        message
     }
 
     #[inline]
@@ -101,17 +129,18 @@ impl<T> InFlight<T> {
     }
 
     #[inline]
-    fn take_from(&mut self, spoke: usize) -> T {
+    fn take_from(&mut self, spoke: usize) -> Option<T> {
         let head = self.head_of(spoke);
         let last = self.last[spoke] as usize;
-        let Waiting { message, next, .. } = self.near.remove(head);
+        let next = std::mem::replace(&mut self.near[head].next, self.vacant);
+        self.vacant = head as u32;
         if head == last {
             self.in_use[spoke / WORD] &= !(1 << (spoke % WORD));
             self.words_in_use &= !(u64::from(self.in_use[spoke / WORD] == 0) << (spoke / WORD));
         } else {
             self.near[last].next = next;
         }
-        message
+        self.near[head].message.take()
     }
 
     /// The first that is in use, going round from the start.
@@ -157,7 +186,11 @@ mod tests {
                     now = sorted.first().map_or(now, |(at, _)| now.max(*at));
                     assert_eq!(in_flight.pop(), sorted.pop_first(), "seed {seed}");
                 }
-                assert_eq!(in_flight.first(), sorted.first().copied(), "seed {seed}");
+                assert_eq!(
+                    (in_flight.first(), in_flight.len()),
+                    (sorted.first().copied(), sorted.len()),
+                    "seed {seed}"
+                );
             }
         }
     }

@@ -10,6 +10,7 @@ mod accounts;
 mod agenda;
 mod api_servers;
 mod caches;
+mod chance;
 mod executor;
 mod faults;
 mod fetches;

@@ -2,24 +2,21 @@
 //!
 //! What joins them is the way of a request, in [`super::network`], and the effects of faults, in [`super::inject`].
 
-use std::hash::BuildHasher;
-use std::ops::Range;
 use std::rc::Rc;
-use std::time::Duration;
 
-use rustc_hash::FxBuildHasher;
 use towtank_apiserver::{Access, Result, Rng, Server, Time, User};
 
 use super::Settings;
 use super::agenda::Agenda;
 use super::api_servers::ApiServers;
+use super::chance::Chance;
 use super::executor::Executor;
 use super::faults::Faults;
 use super::network::Network;
 use super::processes::Processes;
 use super::record::Record;
 use crate::past::Past;
-use crate::plan::{Plan, Schedule};
+use crate::plan::Plan;
 use crate::trace::{Causes, EntryId, Happening, Trace};
 
 pub(crate) struct World {
@@ -39,54 +36,13 @@ pub(crate) struct World {
     pub(crate) record: Record,
 }
 
-/// Any number would do, but two examples of the first release pass on only some seeds, and with this on their own.
-const SALT: u64 = 4;
-
-/// The one source of randomness.
-///
-/// What is drawn follows from the seed and the time, and not from what was drawn earlier. So one request more, or one
-/// fault fewer, leaves the rest of a run as it was, but for what really follows from it.
-pub(super) struct Chance {
-    seed: u64,
-    schedule: Schedule,
-    /// The time of the last draw, and the source of further ones at that time.
-    current: (Time, Rng),
-}
-
-impl Chance {
-    fn at(&mut self, now: Time) -> &mut Rng {
-        if self.current.0 != now {
-            self.current = (now, Rng::with_seed(FxBuildHasher.hash_one((now, self.seed))));
-        }
-        &mut self.current.1
-    }
-
-    pub(super) fn draw(&mut self, now: Time) -> u64 {
-        self.at(now).u64(..)
-    }
-
-    /// When a message arrives that is sent now. The range of its delay is given in microseconds.
-    pub(super) fn arrival(&mut self, now: Time, micros: Range<u64>) -> Time {
-        now + Duration::from_micros(match self.schedule {
-            Schedule::Immediate => 0,
-            Schedule::Calm => micros.start.midpoint(micros.end),
-            Schedule::Random => self.at(now).u64(micros),
-        })
-    }
-
-    /// A delay that is the same under every seed.
-    pub(super) fn fixed_latency(&self, time: Duration) -> Duration {
-        if self.schedule == Schedule::Immediate { Duration::ZERO } else { time }
-    }
-}
-
 impl World {
     pub(super) fn new(plan: &Plan, settings: &Settings, executor: Rc<Executor>) -> World {
         let mut rng = Rng::with_seed(plan.seed);
         World {
             agenda: Agenda::new(settings.start),
             api: ApiServers::new(rng.fork(), &plan.cluster, settings),
-            chance: Chance { seed: rng.u64(..) ^ SALT, schedule: plan.schedule, current: (settings.start, rng) },
+            chance: Chance::new(rng, plan.schedule, settings.start),
             network: Network::default(),
             faults: Faults::default(),
             processes: Processes::new(executor, plan.cluster.control_plane.is_some()),

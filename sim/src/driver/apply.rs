@@ -58,8 +58,7 @@ impl Driver {
             stand_in.annotations.iter().all(|(key, value)| class.at("metadata.annotations")[key.as_str()] == *value);
         if stored.key.name == class.at("metadata.name").str() {
             if ["provisioner", "volumeBindingMode"].iter().any(differs) {
-                self.write(Request::new(stored.kind, stored.key.clone(), Action::Delete(DeleteOptions::default())))?
-                    .ok();
+                self.write(Request::new(stored.kind, stored.key.clone(), Action::Delete(Box::default())))?.ok();
             }
         } else if is_default && is_zonal {
             // Of two defaults the newer wins, but these would be of one second.
@@ -126,7 +125,7 @@ impl Driver {
             return Ok(());
         };
         let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
-        self.write(Request::new(stored.kind, stored.key.clone(), Action::Delete(options)))?.ok();
+        self.write(Request::new(stored.kind, stored.key.clone(), Action::Delete(options.into())))?.ok();
         let deadline = self.now() + HOOK_TIMEOUT;
         while self.stored(hook).is_some() && self.now() < deadline {
             self.run_until(self.now() + POLL)?;

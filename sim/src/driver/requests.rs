@@ -113,7 +113,7 @@ pub(crate) fn delete(
         propagation: cascade.or(Some(Propagation::Background)),
         ..DeleteOptions::default()
     };
-    let delete = |name| named(server, objects, name, Action::Delete(options.clone()));
+    let delete = |name| named(server, objects, name, Action::Delete(options.clone().into()));
     names(server, objects).into_iter().map(delete).collect()
 }
 

@@ -25,6 +25,7 @@ pub(crate) trait Invariant {
         Ok(())
     }
 
+    /// It is called only if the invariant follows pods.
     fn on_pod_start(&mut self, _kubelet: Actor, _pod: &Pod, _server: &Server) -> Verdict {
         Ok(())
     }
@@ -186,13 +187,16 @@ impl Checks {
     }
 
     pub(crate) fn on_write(&mut self, write: &Write) -> Violations {
-        let kind = write.change.object.kind;
+        self.ask_followers(write.change.object.kind, |invariant| invariant.on_write(write))
+    }
+
+    fn ask_followers(&mut self, kind: Kind, ask: impl Fn(&mut dyn Invariant) -> Verdict) -> Violations {
         let invariants = &mut self.invariants;
         let find = || (0..invariants.len()).filter(|index| invariants[*index].1.follows(kind)).collect();
         let mut found = Vec::new();
         for index in self.followers.get_or_insert_with(kind, find) {
             let (name, invariant) = &mut invariants[*index];
-            if let Err(violation) = invariant.on_write(write) {
+            if let Err(violation) = ask(invariant.as_mut()) {
                 found.push(violation.of(name.clone()));
             }
         }
@@ -209,7 +213,7 @@ impl Checks {
     }
 
     pub(crate) fn on_pod_start(&mut self, kubelet: Actor, pod: &Pod, server: &Server) -> Violations {
-        self.ask_each(|invariant| invariant.on_pod_start(kubelet, pod, server))
+        self.ask_followers(Kind::POD, |invariant| invariant.on_pod_start(kubelet, pod, server))
     }
 
     pub(crate) fn on_operator_request(&mut self, request: &OperatorRequest) -> Violations {

@@ -4,24 +4,24 @@ use std::cell::LazyCell;
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Handle, Pod, Typed};
-use towtank_apiserver::{Change, Key, Kind, Object, Server, Set, Str, Table};
+use towtank_apiserver::{Change, Groups, Key, Kind, Object, Server, Str, Table};
 use towtank_controllers::named;
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
 use crate::plan::Actor;
 
 /// By the key of a claim, the names of the stored pods that name it.
-struct Users(Table<Key, Set<Str>>);
+struct Users(Groups<Key, Str>);
 
 impl Users {
     fn stored_in(server: &Server) -> Users {
-        let mut users = Users(Table::default());
+        let mut users = Users(Groups::default());
         server.peek_all(Kind::POD, "").for_each(|pod| users.insert(Pod::of(pod)));
         users
     }
 
     fn insert(&mut self, pod: &Pod) {
-        pod.claims().for_each(|(claim, _)| _ = self.0.entry(claim).or_default().insert(pod.key.name.clone()));
+        pod.claims().for_each(|(claim, _)| self.0.insert(&claim, pod.key.name.clone()));
     }
 
     /// The claims of one pod never change.
@@ -30,16 +30,12 @@ impl Users {
         if change.previous.is_none() {
             self.insert(pod);
         } else if change.current().is_none() {
-            for (claim, _) in pod.claims() {
-                if self.0.get_mut(&claim).is_some_and(|pods| pods.swap_remove(&pod.key.name) && pods.is_empty()) {
-                    self.0.swap_remove(&claim);
-                }
-            }
+            pod.claims().for_each(|(claim, _)| self.0.remove(&claim, &pod.key.name));
         }
     }
 
     fn holding<'a>(&'a self, server: &'a Server, claim: &'a Object) -> impl Iterator<Item = Pod> + 'a {
-        let names = self.0.get(&claim.key).into_iter().flatten();
+        let names = self.0.members(&claim.key);
         let pods = names.filter_map(|name| server.peek(Kind::POD, &claim.key.sibling(name.clone())));
         pods.cloned().map(Pod::from).filter(|pod| pod.holds(claim))
     }

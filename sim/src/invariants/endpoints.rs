@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, SERVICE_NAME, Service, Typed};
-use towtank_apiserver::{Json, Key, Kind, Object, SelectorIndex, Set, Str, Table};
+use towtank_apiserver::{Json, Key, Kind, Multiset, Object, SelectorIndex, Set, Str, Table};
 use towtank_controllers::named;
 
 use super::{AtRest, Finding, Invariant, Verdict, Violation, Violations, Write};
@@ -158,23 +158,18 @@ pub(super) struct OneSlicePerPod {
 struct Siblings {
     by_name: Table<Str, Arc<Object>>,
     /// By their ports and the name of a pod, how often they list it.
-    listings: Table<(Json, Str), usize>,
+    listings: Multiset<(Json, Str)>,
 }
 
 impl Siblings {
     fn insert(&mut self, slice: &Arc<Object>) {
         self.by_name.insert(slice.key.name.clone(), slice.clone());
-        pods_in(slice).for_each(|pod| *self.listings.entry(listing(slice, pod)).or_default() += 1);
+        pods_in(slice).for_each(|pod| self.listings.insert(&listing(slice, pod)));
     }
 
     fn remove(&mut self, name: &Str) {
         let Some(slice) = self.by_name.swap_remove(name) else { return };
-        for listing in pods_in(&slice).map(|pod| listing(&slice, pod)) {
-            match self.listings.get_mut(&listing) {
-                Some(count @ 2..) => *count -= 1,
-                _ => _ = self.listings.swap_remove(&listing),
-            }
-        }
+        pods_in(&slice).for_each(|pod| self.listings.remove(&listing(&slice, pod)));
     }
 }
 
@@ -206,7 +201,7 @@ impl Invariant for OneSlicePerPod {
         }
         let mut added: Set<_> = pods_in(slice).collect();
         change.previous.iter().flat_map(|before| pods_in(before)).for_each(|pod| _ = added.swap_remove(pod));
-        added.retain(|pod| siblings.listings.contains_key(&listing(slice, pod)));
+        added.retain(|pod| siblings.listings.count(&listing(slice, pod)) > 0);
         for twin in siblings.by_name.values().filter(|it| !added.is_empty() && it.body["ports"] == slice.body["ports"])
         {
             if let Some(pod) = pods_in(twin).find(|pod| added.contains(pod)) {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::api::{DaemonSet, Handle, JOB_TRACKING, Job, Pod, ReplicaSet, StatefulSet, split_ordinal};
-use towtank_apiserver::{EventType, GetOrDefault, Kind, Object, Set, Str, Table};
+use towtank_apiserver::{EventType, GetOrDefault, Kind, Object, QuickTable, Set, Str, Table};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
 use crate::plan::Actor;
@@ -11,7 +11,7 @@ use crate::plan::Actor;
 #[derive(Default)]
 pub(super) struct NoSurplusPods {
     /// By the UID of the owner.
-    known: Table<Str, Known>,
+    known: QuickTable<Str, Known>,
     /// By Job, those of its known pods that went on to succeed, whether or not they still exist.
     succeeded: Table<Str, Set<Str>>,
 }
@@ -21,7 +21,7 @@ pub(super) struct NoSurplusPods {
 #[derive(Default)]
 struct Known {
     /// By UID. A DaemonSet's come with their nodes.
-    pods: Table<Str, Option<Str>>,
+    pods: QuickTable<Str, Option<Str>>,
     per_node: Table<Str, usize>,
 }
 
@@ -29,7 +29,7 @@ impl Known {
     fn add(&mut self, owner: &Object, pod: &Pod) {
         let node = (owner.kind == Kind::DAEMON_SET).then(|| pod.spec().destined_node()).flatten().map(Str::new);
         node.iter().for_each(|node| *self.per_node.get_or_default(node) += 1);
-        self.pods.insert(pod.uid.clone(), node);
+        self.pods.insert(&pod.uid, node);
     }
 
     fn remove(&mut self, pod: &Pod) {
@@ -133,7 +133,7 @@ impl NoSurplusPods {
                 self.succeeded.entry(job.uid.clone()).or_default().swap_remove(&pod.uid);
             }
         } else if pod.status().phase() == "Succeeded"
-            && self.known.get(&job.uid).is_some_and(|it| it.pods.contains_key(&pod.uid))
+            && self.known.get(&job.uid).is_some_and(|it| it.pods.get(&pod.uid).is_some())
         {
             self.succeeded.entry(job.uid.clone()).or_default().insert(pod.uid.clone());
         }

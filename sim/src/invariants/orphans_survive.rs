@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, GetOrDefault, Key, Kind, Object, Propagation, Server, Set, Str, Table};
+use towtank_apiserver::{Change, Groups, Key, Kind, Object, Propagation, Server, Str, Table};
 use towtank_controllers::named;
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -17,27 +17,24 @@ pub(super) struct OrphansSurvive {
 }
 
 /// By the UID of an owner, the stored objects that cite it.
-struct Dependents(Table<Str, Set<(Kind, Key)>>);
+struct Dependents(Groups<Str, (Kind, Key)>);
 
 impl Dependents {
     fn stored_in(server: &Server) -> Dependents {
-        let mut dependents = Dependents(Table::default());
+        let mut dependents = Dependents(Groups::default());
         server.kinds_in_use().flat_map(|kind| server.peek_all(kind, "")).for_each(|object| dependents.insert(object));
         dependents
     }
 
     fn insert(&mut self, object: &Object) {
         for owner in object.owner_references.iter() {
-            self.0.get_or_default(&owner.uid).insert((object.kind, object.key.clone()));
+            self.0.insert(&owner.uid, (object.kind, object.key.clone()));
         }
     }
 
     fn remove(&mut self, object: &Object) {
         for owner in object.owner_references.iter() {
-            let id = (object.kind, object.key.clone());
-            if self.0.get_mut(&owner.uid).is_some_and(|it| it.swap_remove(&id) && it.is_empty()) {
-                self.0.swap_remove(&owner.uid);
-            }
+            self.0.remove(&owner.uid, &(object.kind, object.key.clone()));
         }
     }
 
@@ -52,7 +49,7 @@ impl Dependents {
     /// An owner in a namespace has none outside it.
     fn of<'a>(&'a self, server: &'a Server, owner: &'a Object) -> impl Iterator<Item = &'a Arc<Object>> {
         let is_in_reach = |key: &Key| owner.key.namespace.is_empty() || key.namespace == owner.key.namespace;
-        let citing = self.0.get(&owner.uid).into_iter().flatten().filter(move |(_, key)| is_in_reach(key));
+        let citing = self.0.members(&owner.uid).filter(move |(_, key)| is_in_reach(key));
         citing.filter_map(|(kind, key)| server.peek(*kind, key)).filter(|it| cites(it, owner))
     }
 }

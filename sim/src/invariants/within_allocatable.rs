@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::api::{NodeStatus, PodSpec, PodStatus};
-use towtank_apiserver::{Key, Kind, Object, Set, Str, Table};
+use towtank_apiserver::{Key, Kind, Object, QuickTable, Set, Str};
 use towtank_controllers::{Extender, Resources};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -13,7 +13,7 @@ use crate::plan::{Actor, ProcessId};
 pub(super) struct WithinAllocatable {
     /// What the scheduler has left of each node. It is `None` once someone else has resized the node or one of those
     /// pods, as the scheduler cannot be blamed for hearing of that late.
-    free: Table<Str, Option<Resources>>,
+    free: QuickTable<Str, Option<Resources>>,
     /// The UIDs of the pods that someone else has placed, which for the same reason do not count.
     foreign: Set<Str>,
     /// The resources that the scheduler leaves to an extender.
@@ -81,7 +81,7 @@ impl Invariant for WithinAllocatable {
 
 impl WithinAllocatable {
     fn excuse(&mut self, node: &str) {
-        self.free.insert(node.into(), None);
+        self.free.insert(&node.into(), None);
     }
 
     fn charge(&mut self, Write { actor, change, server, .. }: &Write, spec: PodSpec) -> Verdict {
@@ -89,7 +89,7 @@ impl WithinAllocatable {
         let requests = Resources::requested_by(spec).without(&self.ignored);
         let node = || server.peek(Kind::NODE, &Key::cluster(name));
         let allocatable = || node().map(|it| Resources::of(NodeStatus(&it.body["status"]).allocatable()));
-        let Some(free) = self.free.entry(name.into()).or_insert_with(allocatable) else { return Ok(()) };
+        let Some(free) = self.free.get_or_insert_with(&name.into(), allocatable) else { return Ok(()) };
         if let Some(resource) = requests.beyond(free).next() {
             let finding = Overcommitted {
                 actor: *actor,

@@ -92,7 +92,7 @@ impl<T> OfKind<T> {
     #[track_caller]
     pub fn delete(&self, name: &str) {
         let options = DeleteOptions { propagation: Some(Propagation::Background), ..DeleteOptions::default() };
-        self.cluster.write(|server| self.request(server, name, Action::Delete(options)));
+        self.cluster.write(|server| self.request(server, name, Action::Delete(options.into())));
     }
 
     /// Changes an object of a custom kind up to three times, and settles after each. The edits are drawn from the

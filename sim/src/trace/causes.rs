@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use towtank_apiserver::{Kind, Set};
 
 use super::EntryId;
@@ -27,8 +28,9 @@ pub(crate) struct Causes {
     pub(crate) read: Option<CacheVersions>,
 }
 
-/// Shared by all the reconciles that begin before the next event.
-pub(crate) type CacheVersions = Arc<[CacheVersion]>;
+/// Shared by all the reconciles that begin before the next event. It is one word, so that an entry is two lines of the
+/// processor's cache.
+pub(crate) type CacheVersions = Arc<SmallVec<[CacheVersion; 2]>>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CacheVersion {

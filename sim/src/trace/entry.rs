@@ -175,3 +175,5 @@ impl fmt::Display for RequestType {
         }
     }
 }
+
+const _: () = assert!(size_of::<Entry>() <= 128);

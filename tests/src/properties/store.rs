@@ -80,7 +80,7 @@ fn request(server: &Server, name: &str, write: Write) -> Request {
             let patch = json! { "metadata": json! { "labels": json! { "colour": colour } } };
             Request::new(Kind::CONFIG_MAP, key, Action::Patch(Patch::Merge(patch)))
         }
-        Write::Delete => Request::new(Kind::CONFIG_MAP, key, Action::Delete(DeleteOptions::default())),
+        Write::Delete => Request::new(Kind::CONFIG_MAP, key, Action::Delete(Box::default())),
     }
 }
 

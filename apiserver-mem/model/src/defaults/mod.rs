@@ -36,6 +36,11 @@ pub(crate) fn of(type_name: &str) -> Option<Defaulter> {
     }
 }
 
+/// The one field that a type's defaulter reads and changes. A write that leaves that as it is stored needs no defaults.
+pub(crate) fn only_field_of(type_name: &str) -> Option<&'static str> {
+    (type_name == "core.v1.Pod").then_some("spec")
+}
+
 fn of_core(name: &str) -> Option<Defaulter> {
     Some(match name {
         "AzureDiskVolumeSource" => fill! { "readOnly": false },

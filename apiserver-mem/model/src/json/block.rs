@@ -98,7 +98,13 @@ impl<H> Block<H> {
         H: Clone,
     {
         let mut copy = Unique::new(self.head().clone(), self.values().len() + room);
-        copy.extend(self.values().iter().cloned());
+        for (position, value) in self.values().iter().enumerate() {
+            // To count a holder and copy the two words is less work than to put a clone together from its parts.
+            std::mem::forget(value.clone());
+            // SAFETY: there is room, and the copy takes the place of that clone.
+            unsafe { copy.0.first().add(position).copy_from_nonoverlapping(value, 1) };
+        }
+        copy.header().len = self.header().len;
         *self = copy.share();
     }
 

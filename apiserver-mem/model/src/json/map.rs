@@ -24,7 +24,7 @@ impl Map {
     #[inline]
     pub(super) fn of(entries: Unique<Head>) -> Map {
         let entries = entries.share();
-        debug_assert_eq!(entries.head().keys.names().len(), entries.values().len());
+        assert!(entries.head().keys.names().len() == entries.values().len(), "each key has a value");
         Map(Some(entries).filter(|entries| !entries.values().is_empty()))
     }
 
@@ -60,8 +60,7 @@ impl Map {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn get(&self, key: &str) -> Option<&Json> {
-        let entries = self.0.as_ref()?;
-        entries.values().get(entries.head().keys.find(key)?)
+        self.0.as_ref()?.get(key)
     }
 
     #[inline]
@@ -162,22 +161,27 @@ impl Map {
             });
             return sorted(untouched.map(|(name, own)| (name.clone(), own.clone())).chain(changed).collect());
         }
-        let keys = self.0.as_ref().map_or_else(Keys::none, |entries| entries.head().keys.clone());
-        let added = other.entries().filter(|(name, _)| self.position(name).is_none()).count();
-        let mut merged = Unique::with_keys(keys, self.len() + added);
-        let mut own = self.entries().peekable();
-        for (name, theirs) in other.entries() {
-            while let Some((_, value)) = own.next_if(|(own, _)| own.order(name).is_lt()) {
-                merged.push(value.clone());
-            }
-            let old = own.next_if(|(own, _)| *own == name).map(|(_, value)| value);
-            let new = combine(name.as_str(), old.unwrap_or(Json::null()), theirs);
-            if old.is_some() != new.is_some() {
+        // The keys of the larger are the nearer to those of the result.
+        let begins_as_other = other.len() > self.len();
+        let (larger, smaller) = if begins_as_other { (other, self) } else { (self, other) };
+        let keys = larger.0.as_ref().map_or_else(Keys::none, |entries| entries.head().keys.clone());
+        let added = smaller.entries().filter(|(name, _)| larger.position(name).is_none()).count();
+        let mut merged = Unique::with_keys(keys, larger.len() + added);
+        let mut add = |name: &Name, has_key: bool, value: Option<Json>| {
+            if has_key != value.is_some() {
                 merged.toggle(name);
             }
-            merged.extend(new.into_iter());
+            merged.extend(value.into_iter());
+        };
+        let mut own = self.entries().peekable();
+        for (name, theirs) in other.entries() {
+            while let Some((name, value)) = own.next_if(|(own, _)| own.order(name).is_lt()) {
+                add(name, !begins_as_other, Some(value.clone()));
+            }
+            let old = own.next_if(|(own, _)| *own == name).map(|(_, value)| value);
+            add(name, begins_as_other || old.is_some(), combine(name.as_str(), old.unwrap_or(Json::null()), theirs));
         }
-        merged.extend(own.map(|(_, value)| value.clone()));
+        own.for_each(|(name, value)| add(name, !begins_as_other, Some(value.clone())));
         Map::of(merged)
     }
 }

@@ -13,6 +13,7 @@ mod list;
 mod literal;
 mod map;
 mod name;
+mod raw_text;
 mod serde;
 #[cfg(test)]
 mod tests;
@@ -26,7 +27,8 @@ pub use list::List;
 pub use literal::LiteralKeys;
 pub use map::Map;
 pub(crate) use name::Name;
-pub use text::{Str, same_text};
+pub use raw_text::Str;
+pub use text::same_text;
 
 /// A JSON value. Cloning is a reference count, and a change copies only the path down to it.
 ///
@@ -44,6 +46,7 @@ pub enum Json {
 }
 
 static NULL: Json = Json::Null;
+static NO_TEXT: Str = Str::new_static("");
 static EMPTY: Map = Map::new();
 
 impl Json {
@@ -104,10 +107,16 @@ impl Json {
         self.as_str().unwrap_or_default()
     }
 
+    /// As [`Json::str`], in the form that is the quickest to compare and to look up.
+    #[inline]
+    pub fn text(&self) -> &Str {
+        if let Json::Str(text) = self { text } else { &NO_TEXT }
+    }
+
     /// The string, sharing its storage.
     #[inline]
     pub fn to_str(&self) -> Str {
-        if let Json::Str(text) = self { text.clone() } else { Str::default() }
+        self.text().clone()
     }
 
     /// Zero for anything but an integer.

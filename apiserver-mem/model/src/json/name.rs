@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
+use super::Str;
 use super::key_index::Bucket;
-use super::text::Str;
 
 /// The first eight bytes, the last four and the length tell a text of up to this length from every other.
 const SHORT: usize = 12;

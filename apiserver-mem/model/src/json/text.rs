@@ -1,17 +1,12 @@
-//! The string type of the model: two words wide, and never copied byte by byte.
+//! How a [`Str`] is made from other things, compared with them and shown.
 
 use std::borrow::{Borrow, Cow};
-use std::cell::RefCell;
+use std::cmp::Ordering;
 use std::fmt::{self, Write};
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
-use lean_string::{LeanStr, ToLeanStr};
-
-/// An immutable string. Up to 16 bytes are held in place, a longer literal is pointed at, and anything else is shared
-/// by its clones.
-#[derive(Clone, Default, PartialOrd, Ord)]
-pub struct Str(LeanStr);
+use super::Str;
 
 /// As `format!`, for a [`Str`].
 #[macro_export]
@@ -25,31 +20,9 @@ macro_rules! format_str {
 const USUAL_LENGTH: usize = 128;
 
 impl Str {
-    #[inline]
-    pub fn new(text: impl AsRef<str>) -> Str {
-        Str(text.as_ref().into())
-    }
-
-    /// Points at the text, where [`Str::new`] would copy a long one.
-    #[inline]
-    pub const fn new_static(text: &'static str) -> Str {
-        Str(LeanStr::from_static_str(text))
-    }
-
-    /// The parts one after another, at a third of the cost of formatting them.
-    #[inline]
-    pub fn concat(parts: &[&str]) -> Str {
-        thread_local!(static BUFFER: RefCell<String> = const { RefCell::new(String::new()) });
-        BUFFER.with_borrow_mut(|text| {
-            text.clear();
-            parts.iter().for_each(|part| text.push_str(part));
-            Str::new(text)
-        })
-    }
-
     /// A number in decimal, such as a resourceVersion.
     pub fn from_int(number: u64) -> Str {
-        Str(number.to_lean_str())
+        Str::new(itoa::Buffer::new().format(number))
     }
 
     #[doc(hidden)]
@@ -57,11 +30,6 @@ impl Str {
         let mut text = String::with_capacity(USUAL_LENGTH);
         text.write_fmt(arguments).expect("a Display implementation does not fail");
         Str::new(text)
-    }
-
-    #[inline]
-    pub const fn as_str(&self) -> &str {
-        self.0.as_str()
     }
 }
 
@@ -82,10 +50,24 @@ pub fn same_text(left: &str, right: &str) -> bool {
         }
 }
 
-impl PartialEq for Str {
+impl Default for Str {
     #[inline]
-    fn eq(&self, other: &Str) -> bool {
-        same_text(self, other)
+    fn default() -> Str {
+        const { Str::new_static("") }
+    }
+}
+
+impl Ord for Str {
+    #[inline]
+    fn cmp(&self, other: &Str) -> Ordering {
+        self.as_str().cmp(other.as_str())
+    }
+}
+
+impl PartialOrd for Str {
+    #[inline]
+    fn partial_cmp(&self, other: &Str) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

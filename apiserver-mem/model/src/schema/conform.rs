@@ -302,9 +302,9 @@ impl Walk<'_> {
             missing &= missing - 1;
             changed.to_mut().insert_named(&field.name, field.filling().clone());
         }
-        // The defaults of a pod follow from its spec alone, which a write to its status leaves as it was.
-        let keeps_spec = of.is_pod && changed.get("spec").is_some_and(|spec| spec.is_same(&stored["spec"]));
-        let defaulter = of.defaulter.filter(|_| !keeps_spec);
+        let is_as_stored =
+            |name| changed.get_named(name).zip(stored.map().get_named(name)).is_some_and(|(new, old)| new.is_same(old));
+        let defaulter = of.defaulter.filter(|_| !of.defaulted_field.as_ref().is_some_and(is_as_stored));
         if let (None, Cow::Borrowed(_)) = (defaulter, &changed) {
             return Ok(None);
         }

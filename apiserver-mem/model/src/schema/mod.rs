@@ -56,7 +56,8 @@ pub struct Type {
     /// By its position, a bit for each field that a stored object has even when the client left it out.
     filled: u64,
     defaulter: Option<Defaulter>,
-    is_pod: bool,
+    /// The one field that the defaulter reads and changes, if it has only one.
+    defaulted_field: Option<Name>,
 }
 
 /// A field of a struct, with all that Go's tags and Kubernetes' markers say of it.
@@ -177,7 +178,7 @@ impl Type {
             positions,
             filled,
             defaulter: defaults::of(name),
-            is_pod: name == "core.v1.Pod",
+            defaulted_field: defaults::only_field_of(name).map(Name::new),
         }
     }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use crate::json::{Name, same_text};
+use crate::json::Name;
 use crate::{Json, Kind, Object, Str};
 
 /// Conditions such as `spec.nodeName=node-0,status.phase!=Failed`.
@@ -58,7 +58,7 @@ impl Term {
     /// For a field that the schema makes a string.
     #[inline]
     fn is(&self, found: &Json) -> bool {
-        same_text(found.str(), &self.value)
+        *found.text() == self.value
     }
 
     #[inline(never)]
@@ -90,6 +90,12 @@ impl FieldSelector {
     /// The one value that `field` must have, if the selector names one.
     pub fn required(&self, field: &str) -> Option<&Str> {
         self.0.iter().find(|term| term.equal && term.field == field).map(|term| &term.value)
+    }
+
+    /// Takes out the condition that [`FieldSelector::required`] goes by, and returns its value.
+    pub fn take_required(&mut self, field: &str) -> Option<Str> {
+        let position = self.0.iter().position(|term| term.equal && term.field == field)?;
+        Some(self.0.remove(position).value)
     }
 
     /// The field of each condition.

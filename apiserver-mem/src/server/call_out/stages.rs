@@ -42,8 +42,11 @@ impl Task {
             Action::DeleteCollection(what) => {
                 let page = self.list(&request, &what.0)?;
                 for object in &page.items {
-                    let one =
-                        Request { key: object.key.clone(), action: Action::Delete(what.1.clone()), ..request.clone() };
+                    let one = Request {
+                        key: object.key.clone(),
+                        action: Action::Delete(what.1.clone().into()),
+                        ..request.clone()
+                    };
                     // Someone else may have deleted it since the list was made, which is as good.
                     self.write(&one)
                         .await

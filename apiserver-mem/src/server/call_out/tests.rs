@@ -62,7 +62,7 @@ fn patch(kind: Kind, name: &str, text: &str) -> Request {
 }
 
 fn delete(kind: Kind, name: &str) -> Request {
-    Request::new(kind, key(name), Action::Delete(DeleteOptions::default()))
+    Request::new(kind, key(name), Action::Delete(Box::default()))
 }
 
 fn allowed() -> Json {

@@ -180,8 +180,6 @@ fn the_wait_after_a_failed_list_doubles() {
 #[test]
 fn an_object_that_is_only_queued_gets_a_tombstone_too() {
     let (host, cx) = FakeHost::start(Bugs::default());
-    // Nothing takes this reflector's updates, as if its informer were paused.
-    let reflector = Reflector::start(&cx, Kind::POD, FieldSelector::default(), Cache::new(), std::rc::Weak::new());
     let informer = Informer {
         cx,
         kind: Kind::POD,
@@ -191,6 +189,8 @@ fn an_object_that_is_only_queued_gets_a_tombstone_too() {
         resync: Cell::new(None),
     };
     let it = Fixture { host, informer: Rc::new(informer), told: Rc::default() };
+    // Nothing takes this reflector's updates, as if its informer were paused.
+    let reflector = Reflector::start(&it.informer);
     it.informer.subscribe(recorder(&it.told));
     it.host.run();
     it.list(5, &[pod("a", 1)]);

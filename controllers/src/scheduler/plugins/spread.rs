@@ -142,7 +142,7 @@ impl Plugin for Spread {
         // Spreading keeps the sums close together, so a few divisions serve for all the nodes.
         let usual: Vec<_> = (0..=(most - least).min(USUAL_EXCESS)).map(score_of).collect();
         for (total, sum) in totals.iter_mut().zip(crowding).filter(|(_, sum)| *sum >= 0) {
-            let excess = sum / ONE - least;
+            let excess = (sum >> ONE.ilog2()) - least;
             *total += usual.get(excess as usize).copied().unwrap_or_else(|| score_of(excess));
         }
     }

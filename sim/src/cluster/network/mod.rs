@@ -18,7 +18,7 @@ mod watches;
 
 use std::ops::Range;
 
-use towtank_apiserver::{Change, Event, Table, WatchId};
+use towtank_apiserver::{Change, Event, QuickTable, Table, WatchId};
 
 pub(crate) use self::call_outs::Called;
 pub(super) use self::call_outs::DEADLINE_EXCEEDED;
@@ -40,7 +40,7 @@ pub(super) struct Network {
     withheld: Vec<Box<Message>>,
     /// The calls to webhooks that are yet to be answered.
     suspended: Table<RequestId, Suspended>,
-    streams: Table<WatchId, Stream>,
+    streams: QuickTable<WatchId, Stream>,
     /// Empty between uses, and kept so that a write allocates nothing here.
     spare_changes: Vec<Change>,
     spare_events: Vec<(WatchId, Event)>,

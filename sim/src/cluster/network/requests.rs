@@ -10,6 +10,7 @@ use super::serving::Envelope;
 use super::{LATENCY, RequestId, Sink};
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
+use crate::cluster::chance::Route;
 use crate::cluster::executor::{Origin, TaskId};
 use crate::cluster::faults::Strike;
 use crate::plan::ProcessId;
@@ -93,7 +94,7 @@ impl World {
         let sent = self.now();
         let at = match message.envelope.head.request_type.kind {
             Kind::EVENT => sent,
-            _ => self.chance.arrival(sent, LATENCY),
+            kind => self.chance.arrival_by(Route::in_crowd(&self.agenda, message.process(), kind), sent, LATENCY),
         };
         let at = at + message.delay;
         self.agenda.send(at, Due::Message(message));

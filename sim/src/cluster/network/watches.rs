@@ -10,6 +10,7 @@ use towtank_controllers::{INFORMER, REFLECTOR, Watcher};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
+use crate::cluster::chance::Route;
 use crate::plan::{Actor, Fault, ProcessId};
 use crate::trace::{Causes, EntryId, Happening, Note};
 
@@ -86,7 +87,7 @@ impl World {
         }
         let stream =
             Stream { process, kind, sink, undelivered: VecDeque::new(), is_on_agenda: false, is_ending: false };
-        self.network.streams.insert(id, stream);
+        self.network.streams.insert(&id, stream);
         // The backlog goes to the stream first, so that it is lost with it. It is in the store or its history anyway,
         // and so holds on to no memory.
         self.queue_events(0);
@@ -103,7 +104,7 @@ impl World {
         self.queue_events(EVENT_BYTES + body_bytes);
         if self.api.take_redefined() {
             let registry = self.api.server().registry();
-            for stream in self.network.streams.values_mut() {
+            for (_, stream) in self.network.streams.iter_mut() {
                 stream.is_ending |= matches!(&stream.sink, Sink::Guest(_, is_served) if !is_served(registry));
             }
             self.close_streams(|stream| stream.is_ending && stream.undelivered.is_empty());
@@ -117,9 +118,11 @@ impl World {
         let mut events = std::mem::take(&mut self.network.spare_events);
         self.api.server_mut().swap_events(&mut events);
         for (id, event) in events.drain(..) {
-            let due = self.chance.arrival(self.agenda.now(), LATENCY);
+            let stream = self.network.streams.get_mut(&id);
+            let route = stream.as_ref().and_then(|it| Route::in_crowd(&self.agenda, it.process, it.kind));
+            let due = self.chance.arrival_by(route, self.agenda.now(), LATENCY);
             let write = self.record.trace.write_of(event.object.resource_version);
-            if let Some(stream) = self.network.streams.get_mut(&id).filter(|stream| !stream.is_ending) {
+            if let Some(stream) = stream.filter(|stream| !stream.is_ending) {
                 stream.undelivered.push_back(Undelivered { event, due, bytes, write, fault: None });
                 stream.next_delivery().into_iter().for_each(|at| self.agenda.send(at, Due::Event(id)));
             }
@@ -129,7 +132,8 @@ impl World {
 
     /// Hands the next event of a watch to its process, unless a fault is in the way.
     pub(in crate::cluster) fn deliver(&mut self, id: WatchId) -> Option<Delivery> {
-        let (index, _, &Stream { process, kind, .. }) = self.network.streams.get_full(&id)?;
+        let index = self.network.streams.position(&id)?;
+        let Stream { process, kind, .. } = self.network.streams[index];
         let blocking = self.faults.withholding(process, Some(kind)).or_else(|| self.faults.cutting_off(process, kind));
         let frozen = self.frozen_for(process).map(|cache| (cache.version, cache.fault));
         let stream = &mut self.network.streams[index];
@@ -149,7 +153,7 @@ impl World {
             _ => None,
         };
         if watcher.is_none() && !stream.sink.send(Ok(event.clone()), bytes) {
-            self.network.streams.swap_remove_index(index);
+            self.network.streams.swap_remove(&id);
             self.api.server_mut().close_watch(id);
             return None;
         }
@@ -166,7 +170,7 @@ impl World {
 
     /// Lets every watch that has been held up try again.
     pub(super) fn resume_streams(&mut self) {
-        for (id, stream) in &mut self.network.streams {
+        for (id, stream) in self.network.streams.iter_mut() {
             if let Some(first) = stream.undelivered.front_mut() {
                 // Each gets a delay of its own, so that chance decides which cache catches up first.
                 first.due = first.due.max(self.chance.arrival(self.agenda.now(), LATENCY));
@@ -215,7 +219,8 @@ impl World {
     }
 
     fn close_streams(&mut self, is_doomed: impl Fn(&Stream) -> bool) -> Vec<Stream> {
-        let doomed = Vec::from_iter(self.network.streams.iter().filter(|(_, it)| is_doomed(it)).map(|(id, _)| *id));
+        let doomed =
+            Vec::from_iter(self.network.streams.entries().iter().filter(|(_, it)| is_doomed(it)).map(|(id, _)| *id));
         doomed.iter().for_each(|id| self.api.server_mut().close_watch(*id));
         doomed.iter().filter_map(|id| self.network.streams.shift_remove(id)).collect()
     }

@@ -196,9 +196,9 @@ impl<'a> Act<'a> {
     /// Each state that a live read in this reconcile could have found an object in, from the oldest on.
     pub(super) fn lately(&self, kind: Kind, key: &Key) -> Vec<Option<&'a Arc<Object>>> {
         let changes = self.meter.or_give_up(self.history.after_entry(kind, self.deed.reconcile.id.number()));
-        let earlier = changes.into_iter().flatten().filter(|change| change.object.key == *key);
+        let earlier = changes.into_iter().flatten().filter(|change| change.key() == key);
         let mut states: Vec<_> =
-            [self.server.peek(kind, key)].into_iter().chain(earlier.map(|it| it.previous.as_ref())).collect();
+            [self.server.peek(kind, key)].into_iter().chain(earlier.map(|it| it.previous_as_of(u64::MAX))).collect();
         states.reverse();
         states
     }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, Discards, GetOrDefault, Kind, KindTable, Object, Set, Str, Table};
+use towtank_apiserver::{Change, Discards, Groups, Key, Kind, KindTable, Object, Str};
 
 use super::pod_index::PodIndex;
 
@@ -21,11 +21,11 @@ pub(super) struct History {
 
 #[derive(Default)]
 struct Log {
-    changes: VecDeque<(Place, Change)>,
+    changes: VecDeque<Past>,
     /// Of the last change that was let go.
     forgotten: Place,
     /// The names of the stored objects by their [`group`].
-    groups: Table<Str, Set<Str>>,
+    groups: Groups<Str, Str>,
 }
 
 /// When a change was made.
@@ -34,6 +34,30 @@ struct Place {
     version: u64,
     /// How many entries the trace had before it.
     entries: u64,
+}
+
+/// One change, with what it takes to undo it.
+pub(super) struct Past {
+    place: Place,
+    /// As it was before, or for a creation as it was made.
+    object: Arc<Object>,
+    /// Its version before, which is kept here as the object has left the processor's caches when that is asked for.
+    replaced: Option<u64>,
+}
+
+impl Past {
+    pub(super) fn version(&self) -> u64 {
+        self.place.version
+    }
+
+    pub(super) fn key(&self) -> &Key {
+        &self.object.key
+    }
+
+    /// What it has replaced, if that was there by this version.
+    pub(super) fn previous_as_of(&self, version: u64) -> Option<&Arc<Object>> {
+        self.replaced.filter(|replaced| *replaced <= version).map(|_| &self.object)
+    }
 }
 
 /// The UID of an object's controller, or for an orphan its namespace.
@@ -50,54 +74,46 @@ impl History {
         let log = self.logs.get_or_default(object.kind);
         let stays = change.current().is_some() && previous.as_ref().is_some_and(|old| object.has_owners_of(old));
         if !stays && DEPENDENTS.contains(&object.kind) {
-            previous.iter().for_each(|old| log.leave(old));
-            change.current().into_iter().for_each(|new| log.join(new));
+            previous.iter().for_each(|old| log.groups.remove(group(old), &old.key.name));
+            change.current().into_iter().for_each(|new| log.groups.insert(group(new), new.key.name.clone()));
         }
         if log.changes.len() == MOST_CHANGES
-            && let Some((place, oldest)) = log.changes.pop_front()
+            && let Some(oldest) = log.changes.pop_front()
         {
-            log.forgotten = place;
-            oldest.discard(&mut self.discards);
+            log.forgotten = oldest.place;
+            self.discards.add(oldest.object);
         }
-        log.changes.push_back((Place { version: object.resource_version, entries }, change.clone()));
+        log.changes.push_back(Past {
+            place: Place { version: object.resource_version, entries },
+            object: previous.as_ref().unwrap_or(object).clone(),
+            replaced: previous.as_ref().map(|old| old.resource_version),
+        });
     }
 
     /// The changes after a version, the newest first, unless some have been let go.
-    pub(super) fn after_version(&self, kind: Kind, version: u64) -> Option<impl Iterator<Item = &Change>> {
+    pub(super) fn after_version(&self, kind: Kind, version: u64) -> Option<impl Iterator<Item = &Past>> {
         let log = self.logs.get(kind);
         let changes = log.into_iter().flat_map(|log| log.changes.iter().rev());
         (log.is_none_or(|log| log.forgotten.version <= version))
-            .then(|| changes.take_while(move |(place, _)| place.version > version).map(|(_, change)| change))
+            .then(|| changes.take_while(move |it| it.place.version > version))
     }
 
     /// The same for those after an entry of the trace.
-    pub(super) fn after_entry(&self, kind: Kind, entry: u64) -> Option<impl Iterator<Item = &Change>> {
+    pub(super) fn after_entry(&self, kind: Kind, entry: u64) -> Option<impl Iterator<Item = &Past>> {
         let log = self.logs.get(kind);
         let changes = log.into_iter().flat_map(|log| log.changes.iter().rev());
         (log.is_none_or(|log| log.forgotten.entries < entry))
-            .then(|| changes.take_while(move |(place, _)| place.entries >= entry).map(|(_, change)| change))
+            .then(|| changes.take_while(move |it| it.place.entries >= entry))
     }
 
     /// A version at which the kind was as the cluster began.
     pub(super) fn before_first_change(&self, kind: Kind) -> u64 {
         let first = self.logs.get(kind).and_then(|log| log.changes.front());
-        first.map_or(u64::MAX, |(place, _)| place.version - 1)
+        first.map_or(u64::MAX, |it| it.place.version - 1)
     }
 
     /// The names of the stored objects whose controller has this UID, or of the orphans of this namespace.
     pub(super) fn names_in(&self, kind: Kind, group: &Str) -> impl Iterator<Item = &Str> {
-        self.logs.get(kind).and_then(|log| log.groups.get(group)).into_iter().flatten()
-    }
-}
-
-impl Log {
-    fn join(&mut self, object: &Arc<Object>) {
-        self.groups.get_or_default(group(object)).insert(object.key.name.clone());
-    }
-
-    fn leave(&mut self, object: &Arc<Object>) {
-        if self.groups.get_mut(group(object)).is_some_and(|it| it.swap_remove(&object.key.name) && it.is_empty()) {
-            self.groups.swap_remove(group(object));
-        }
+        self.logs.get(kind).map(|log| log.groups.members(group)).into_iter().flatten()
     }
 }

@@ -11,7 +11,7 @@ use towtank_controllers::{CONTROLLERS, named};
 
 use super::act::{Act, Deed, Sort};
 use super::circumstances::Circumstances;
-use super::history::History;
+use super::history::{History, Past};
 use super::rule::{Broken, Check, Kept, Promise, Rule};
 use super::view::{Meter, View};
 use crate::invariants::{Author, Finding, Violation, Violations};
@@ -283,7 +283,7 @@ impl Promises {
         if last == first {
             return Some(vec![first]);
         }
-        let written = self.history.after_version(kind, first)?.map(|change| change.object.resource_version);
+        let written = self.history.after_version(kind, first)?.map(Past::version);
         // What the cluster began with has no change, and is in a first list all the same.
         let listed = (first == 0).then(|| self.history.before_first_change(kind).min(last));
         Some([first, last].into_iter().chain(listed).chain(written.filter(|version| *version < last)).collect())

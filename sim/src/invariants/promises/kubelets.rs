@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_apiserver::api::condition;
-use towtank_apiserver::{Json, Kind, Object, Set, Time, parse_duration};
+use towtank_apiserver::{Json, Kind, Object, Time, parse_duration};
 use towtank_controllers::kubelet::NAME as KUBELET;
 
 use super::act::Act;
@@ -149,11 +149,11 @@ fn has_own_address(act: &Act) -> Kept {
     }
     // A node with more pods than its block has addresses gives them all that of the gateway.
     if after["podIP"].str().ends_with(".1") {
-        let neighbours = act.history.pods.on(node_of(pod)).map_or(0, Set::len);
+        let neighbours = act.history.pods.by_node.size_of(&node_of(pod).into());
         require!(neighbours >= 200, "it has the address of its node's gateway");
         return Ok(());
     }
-    given!((act.history.pods.holders_of(after["podIP"].str()) > 1).then_some(()));
+    given!((act.history.pods.addresses.count(after["podIP"].text()) > 1).then_some(()));
     let is_twin = |other: &Object| other.body["status"]["podIP"] == after["podIP"] && node_of(other) == node_of(pod);
     // A kubelet knows which pods it has ended before its cache does.
     let runs = |it: &Object| is_active(it) && act.server.peek(Kind::POD, &it.key).is_some_and(|it| is_active(it));

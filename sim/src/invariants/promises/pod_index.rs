@@ -1,12 +1,11 @@
 //! The stored pods by node and by address, so that a rule about one pod need not look at them all.
 
-use towtank_apiserver::{Change, GetOrDefault, Json, Key, Set, Str, Table};
+use towtank_apiserver::{Change, Groups, Json, Key, Multiset, Str};
 
 #[derive(Default)]
 pub(super) struct PodIndex {
-    by_node: Table<Str, Set<Key>>,
-    /// How many have each address.
-    addresses: Table<Str, usize>,
+    pub(super) by_node: Groups<Str, Key>,
+    pub(super) addresses: Multiset<Str>,
     /// Whether any pod has ever had anti-affinity, required or preferred.
     pub(super) has_had_anti_affinity: bool,
 }
@@ -25,25 +24,10 @@ impl PodIndex {
         let (old_spec, new_spec) = (&before["spec"], &after["spec"]);
         self.has_had_anti_affinity |= previous.is_none() && new_spec["affinity"]["podAntiAffinity"].is_set();
         let [from, to] = moved(&old_spec["nodeName"], &new_spec["nodeName"]);
-        from.and_then(|node| self.by_node.get_mut(node)).map(|pods| pods.swap_remove(&pod.key));
-        to.map(|node| self.by_node.get_or_default(node).insert(pod.key.clone()));
+        from.inspect(|node| self.by_node.remove(node, &pod.key));
+        to.inspect(|node| self.by_node.insert(node, pod.key.clone()));
         let [from, to] = moved(&before["status"]["podIP"], &after["status"]["podIP"]);
-        from.inspect(|address| self.release(address));
-        to.inspect(|address| *self.addresses.entry(Str::clone(address)).or_default() += 1);
-    }
-
-    fn release(&mut self, address: &Str) {
-        match self.addresses.get_mut(address) {
-            Some(holders @ 2..) => *holders -= 1,
-            _ => _ = self.addresses.swap_remove(address),
-        }
-    }
-
-    pub(super) fn on(&self, node: &str) -> Option<&Set<Key>> {
-        self.by_node.get(node)
-    }
-
-    pub(super) fn holders_of(&self, address: &str) -> usize {
-        self.addresses.get(address).copied().unwrap_or(0)
+        from.inspect(|address| self.addresses.remove(address));
+        to.inspect(|address| self.addresses.insert(address));
     }
 }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, Typed};
-use towtank_apiserver::{Change, Key, Kind, Object, Server, Str, Time};
+use towtank_apiserver::{Key, Kind, Object, Server, Set, Str, Time, fetch_each};
 
 use super::circumstances::Circumstances;
 use super::history::History;
@@ -74,8 +74,7 @@ impl<'a> View<'a> {
     /// The versions that the cache held and that have been replaced since.
     fn replaced(&self, kind: Kind, version: u64) -> impl Iterator<Item = &'a Arc<Object>> {
         let changes = (version > 0).then(|| self.meter.or_give_up(self.history.after_version(kind, version)));
-        let previous = changes.flatten().into_iter().flatten().filter_map(|change: &Change| change.previous.as_ref());
-        previous.filter(move |old| old.resource_version <= version)
+        changes.flatten().into_iter().flatten().filter_map(move |change| change.previous_as_of(version))
     }
 
     /// What the cache held of these stored objects, and of all that have changed since.
@@ -101,9 +100,9 @@ impl<'a> View<'a> {
 
     /// The pods that are seen on a node, or that are stored as on it.
     pub(super) fn pods_on(&self, node: &str, test: impl Fn(&Object) -> bool) -> Vec<Pod> {
-        let keys = self.history.pods.on(node);
-        let is_there = |it: &Object| keys.is_some_and(|keys| keys.contains(&it.key)) || node_of(it) == node;
-        let stored = keys.into_iter().flatten().filter_map(|key| self.server.peek(Kind::POD, key));
+        let keys: Set<_> = self.history.pods.by_node.members(&node.into()).collect();
+        let is_there = |it: &Object| node_of(it) == node || keys.contains(&it.key);
+        let stored = keys.iter().filter_map(|key| self.server.peek(Kind::POD, key));
         self.among(Kind::POD, stored, |it| is_there(it) && test(it))
     }
 
@@ -144,10 +143,16 @@ impl<'a> View<'a> {
     fn in_group<K: Typed>(&self, namespace: &Str, group: &Str, test: impl Fn(&Object) -> bool) -> Vec<K> {
         let names = self.history.names_in(K::KIND, group);
         let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
-        // Without credit, nothing may be looked at. Short passes let the processor fetch many objects at once.
+        // Without credit, nothing may be looked at.
         let stored = Vec::from_iter(stored.take(if self.meter.credit.get() > 0 { usize::MAX } else { 0 }));
-        std::hint::black_box(stored.iter().map(|it| it.body.map().len() + it.owner_references.len()).sum::<usize>());
-        std::hint::black_box(stored.iter().map(|it| it.body["status"].map().len()).sum::<usize>());
+        fetch_each(&stored, |it| {
+            it.owner_references.len() ^ it.key.name.len() ^ it.generation as usize ^ it.kind.name.len()
+        });
+        fetch_each(&stored, |it| it.body.map().len());
+        fetch_each(&stored, |it| it.body["status"].map().len());
+        fetch_each(&stored, |it| {
+            it.body["status"]["phase"].str().len() ^ it.body["status"]["conditions"].items().len()
+        });
         self.among(K::KIND, stored.into_iter(), |it| it.key.namespace == *namespace && test(it))
     }
 
