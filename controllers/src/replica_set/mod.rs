@@ -78,8 +78,9 @@ impl<W: Workload> ReplicaSets<W> {
         // Asked before the pods are read, so that a yes means that they include the awaited ones (kubernetes#8138).
         let mut is_cache_current = self.control.is_cache_current(&set);
         let client = self.sets.client_for(&set);
-        let counted = self.count_without_pods(&set);
-        let pods = if counted.is_some() { Vec::new() } else { self.claim_pods(&client, &set).await? };
+        let selector = set.selector();
+        let counted = self.count_without_pods(&set, &selector);
+        let pods = if counted.is_some() { Vec::new() } else { self.claim_pods(&client, &set, &selector).await? };
         let active = counted.map_or(pods.len(), |counts| counts.active);
         if self.cx.has(Bug::ReplicaSetReadExpectationsAfterPods) {
             is_cache_current = self.control.is_cache_current(&set);
@@ -98,12 +99,12 @@ impl<W: Workload> ReplicaSets<W> {
     }
 
     /// `None` if the sync must look at each pod: to claim it, to choose victims, or to see how long it has been ready.
-    fn count_without_pods(&self, set: &W) -> Option<Counts> {
+    fn count_without_pods(&self, set: &W, selector: &Selector) -> Option<Counts> {
         let spec = spec_of(set);
         if spec.min_ready_seconds() > 0 || self.cx.has(Bug::ReplicaSetMatchOwnerByName) {
             return None;
         }
-        let counts = self.census.borrow().of(set, &set.selector(), spec.template().labels());
+        let counts = self.census.borrow().of(set, selector, spec.template().labels());
         counts.filter(|counts| counts.active as i64 <= spec.replicas())
     }
 
@@ -119,13 +120,12 @@ impl<W: Workload> ReplicaSets<W> {
     }
 
     /// The active pods that the set has once it has adopted and released what it should.
-    async fn claim_pods(&self, client: &OwnerClient<'_>, set: &W) -> Result<Vec<Pod>> {
+    async fn claim_pods(&self, client: &OwnerClient<'_>, set: &W, selector: &Selector) -> Result<Vec<Pod>> {
         // The cache's index goes by UID, so it too keeps a set from its predecessor's pods.
         let is_by_name = self.cx.has(Bug::ReplicaSetMatchOwnerByName);
         let mut pods =
             if is_by_name { self.pods.in_namespace(&set.key.namespace) } else { self.pods.claimable_by(set) };
         pods.retain(Pod::is_active);
-        let selector = set.selector();
         // The pods of the template share its labels, which the server has seen to match.
         let own_labels = spec_of(set).template().labels();
         client.claim(pods, |pod| pod.labels.is_same(own_labels) || selector.matches(&pod.labels)).await

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::api::{Pod, PodTemplate, Typed};
-use towtank_model::{Json, Key, Kind, Meta, Object, Selector, Set, format_str, json, names};
+use towtank_model::{Json, Key, Kind, Meta, Object, Selector, format_str, json, names};
 
 use super::cache::have_same_controller;
 use super::claim::refers_to;
@@ -127,14 +127,7 @@ impl<W: Workload> Owners<W> {
 
     /// Queues every owner whose selector matches the dependent.
     pub(crate) fn wake_selecting(&self, dependent: &Object) {
-        let mut owners = self.selectors.selecting(dependent);
-        // Rivals for one dependent are rare, and are woken in the order of the cache.
-        if owners.len() > 1 {
-            let all = self.cache.in_namespace(&dependent.key.namespace);
-            let rivals: Set<_> = owners.into_iter().collect();
-            owners = all.iter().map(|owner| &owner.key).filter(|key| rivals.contains(*key)).cloned().collect();
-        }
-        owners.iter().for_each(|owner| self.add_batched(owner));
+        self.selectors.selecting(dependent).iter().for_each(|owner| self.add_batched(owner));
     }
 }
 

@@ -85,3 +85,34 @@ impl Chance {
         if self.schedule == Schedule::Immediate { Duration::ZERO } else { time }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use towtank_apiserver::{Set, WatchId};
+
+    use super::*;
+    use crate::cluster::agenda::Due;
+    use crate::plan::{EPOCH, NodeId};
+
+    /// At how many times twenty messages about pods arrive that are sent at once, beside so many others.
+    fn arrivals(in_flight: usize, process: impl Fn(usize) -> ProcessId) -> usize {
+        let mut agenda = Agenda::new(EPOCH);
+        (0..in_flight).for_each(|_| agenda.send(EPOCH, Due::Event(WatchId(1))));
+        let mut chance = Chance::new(Rng::with_seed(0), Schedule::Random, EPOCH);
+        let routes = (0..20).map(|index| Route::in_crowd(&agenda, process(index), Kind::POD));
+        Set::from_iter(routes.map(|route| chance.arrival_by(route, EPOCH, 0..1_000_000))).len()
+    }
+
+    #[test]
+    fn only_in_a_crowd_and_on_one_route_do_messages_travel_together() {
+        assert_eq!(arrivals(CROWD - 1, |_| ProcessId::Scheduler), 20);
+        assert_eq!(arrivals(CROWD, |_| ProcessId::Scheduler), 1);
+        assert_eq!(arrivals(CROWD, |index| ProcessId::Kubelet(NodeId::numbered(index))), 1);
+        assert_eq!(arrivals(CROWD, |index| [ProcessId::Scheduler, ProcessId::ControllerManager(0)][index % 2]), 2);
+    }
+
+    #[test]
+    fn an_operator_s_messages_never_do() {
+        assert_eq!(arrivals(CROWD, |_| ProcessId::Operator("own")), 20);
+    }
+}

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use towtank_apiserver::{
-    Action, DeleteOptions, EventType, Key, Kind, Meta, Object, Patch, Query, Reply, Request, Rng, Server, Str, Time,
-    json,
+    Action, EventType, Key, Kind, Meta, Object, Patch, Query, Reply, Request, Rng, Server, Str, Time, json,
 };
 
 const NOW: Time = Time::from_unix_seconds(0);

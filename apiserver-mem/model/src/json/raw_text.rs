@@ -113,7 +113,8 @@ impl Str {
     #[inline(always)]
     fn words(&self) -> [u64; 2] {
         // SAFETY: it has no padding.
-        unsafe { mem::transmute_copy::<Str, [u64; 2]>(self) }.map(u64::from_le)
+        let [first, second] = unsafe { mem::transmute_copy::<Str, [u64; 2]>(self) };
+        [u64::from_le(first), u64::from_le(second)]
     }
 
     /// Points at the text, where [`Str::new`] would copy a long one.

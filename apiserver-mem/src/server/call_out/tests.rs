@@ -4,7 +4,7 @@ use base64::Engine;
 
 use super::*;
 use crate::http::Response;
-use crate::{Body, Config, DeleteOptions, Key, Kind, Meta, Patch, Reason, Subresource, UserInfo, json};
+use crate::{Body, Config, Key, Kind, Meta, Patch, Reason, Subresource, UserInfo, json};
 
 const NOW: Time = Time::from_unix_seconds(1_700_000_000);
 const MUTATING: Kind = Kind::MUTATING_WEBHOOKS;

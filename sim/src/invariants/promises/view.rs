@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, Typed};
-use towtank_apiserver::{Key, Kind, Object, Server, Set, Str, Time, fetch_each};
+use towtank_apiserver::{Key, Kind, Object, QuickTable, Server, Str, Time, fetch_each};
 
 use super::circumstances::Circumstances;
 use super::history::History;
-use super::pods::node_of;
+use super::pods::{node_of, phase};
 use crate::plan::ClusterSpec;
 
 pub(super) struct View<'a> {
@@ -100,9 +100,10 @@ impl<'a> View<'a> {
 
     /// The pods that are seen on a node, or that are stored as on it.
     pub(super) fn pods_on(&self, node: &str, test: impl Fn(&Object) -> bool) -> Vec<Pod> {
-        let keys: Set<_> = self.history.pods.by_node.members(&node.into()).collect();
-        let is_there = |it: &Object| node_of(it) == node || keys.contains(&it.key);
-        let stored = keys.iter().filter_map(|key| self.server.peek(Kind::POD, key));
+        let mut keys = QuickTable::default();
+        self.history.pods.by_node.members(&node.into()).for_each(|key| _ = keys.insert(&key, ()));
+        let is_there = |it: &Object| keys.get(&&it.key).is_some() || node_of(it) == node;
+        let stored = keys.entries().iter().filter_map(|(key, ())| self.server.peek(Kind::POD, key));
         self.among(Kind::POD, stored, |it| is_there(it) && test(it))
     }
 
@@ -145,14 +146,10 @@ impl<'a> View<'a> {
         let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
         // Without credit, nothing may be looked at.
         let stored = Vec::from_iter(stored.take(if self.meter.credit.get() > 0 { usize::MAX } else { 0 }));
-        fetch_each(&stored, |it| {
-            it.owner_references.len() ^ it.key.name.len() ^ it.generation as usize ^ it.kind.name.len()
-        });
+        fetch_each(&stored, |it| it.resource_version as usize ^ it.uid.len() ^ it.generation as usize);
         fetch_each(&stored, |it| it.body.map().len());
         fetch_each(&stored, |it| it.body["status"].map().len());
-        fetch_each(&stored, |it| {
-            it.body["status"]["phase"].str().len() ^ it.body["status"]["conditions"].items().len()
-        });
+        fetch_each(&stored, |it| phase(it).len());
         self.among(K::KIND, stored.into_iter(), |it| it.key.namespace == *namespace && test(it))
     }
 
