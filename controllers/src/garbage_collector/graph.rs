@@ -101,9 +101,7 @@ impl Graph {
         let old = self.objects.insert(&object.uid, object.clone());
         if old.as_ref().is_none_or(|old| !object.has_owners_of(old)) {
             old.iter().for_each(|old| self.unlink(old));
-            for owner in object.owner_references.iter() {
-                self.dependents.insert(&owner.uid, object.uid.clone());
-            }
+            self.link(object);
         }
         old
     }
@@ -115,6 +113,15 @@ impl Graph {
         }
         self.get(identity)?;
         self.objects.swap_remove(&identity.uid).inspect(|object| self.unlink(object))
+    }
+
+    /// Two references may have one UID, and the object must not be listed twice for that.
+    fn link(&mut self, object: &Object) {
+        let mut link = |owner: &Str| self.dependents.insert(owner, object.uid.clone());
+        match &*object.owner_references {
+            [only] => link(&only.uid),
+            owners => Set::from_iter(owners.iter().map(|owner| &owner.uid)).into_iter().for_each(link),
+        }
     }
 
     fn unlink(&mut self, object: &Object) {
@@ -130,5 +137,21 @@ impl Graph {
 
     pub(super) fn is_absent(&self, identity: &Identity) -> bool {
         self.absent.contains(identity) || self.trusts_uids && self.absent.iter().any(|it| it.uid == identity.uid)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use towtank_model::{Json, Meta};
+
+    use super::*;
+
+    #[test]
+    fn an_object_that_cites_one_uid_twice_is_one_dependent() {
+        let cite = |name: &str| OwnerReference { name: name.into(), uid: "owner".into(), ..OwnerReference::default() };
+        let meta = Meta { uid: "own".into(), owner_references: [cite("a"), cite("b")].into(), ..Meta::default() };
+        let mut graph = Graph::default();
+        graph.insert(&Arc::new(Object::new(Kind::POD, meta, Json::Null)));
+        assert_eq!(graph.dependents(&"owner".into()).count(), 1);
     }
 }

@@ -21,10 +21,8 @@ type ByLabels = Table<Map, [usize; 2]>;
 #[derive(Default)]
 pub(super) struct Census(QuickTable<Str, QuickTable<Str, ByLabels>>);
 
-static NOBODY: Str = Str::new_static("");
-
 fn controller_of(pod: &Pod) -> &Str {
-    pod.controller().map_or(&NOBODY, |owner| &owner.uid)
+    pod.controller().map_or(Str::empty(), |owner| &owner.uid)
 }
 
 fn are_of_one_group(old: &Pod, new: &Pod) -> bool {
@@ -79,7 +77,7 @@ impl Census {
     pub(super) fn of(&self, set: &Object, selector: &Selector, template_labels: &Map) -> Option<Counts> {
         let pods_of =
             |uid: &Str| self.0.get(&set.key.namespace).and_then(|owners| owners.get(uid)).into_iter().flatten();
-        if pods_of(&NOBODY).any(|(labels, _)| selector.matches(labels)) {
+        if pods_of(Str::empty()).any(|(labels, _)| selector.matches(labels)) {
             return None;
         }
         pods_of(&set.uid).try_fold(Counts::default(), |sum, (labels, [active, ready])| {

@@ -161,6 +161,8 @@ pub enum Purpose {
     Work,
     /// Something failed and is tried again.
     Retry,
+    /// A retry that is far off only because many syncs failed in a moment, while a cache was behind.
+    CatchUp,
     /// A look at whether something has changed, which comes round for as long as it has not.
     Poll,
     /// It comes round for ever, but after a fault it may bring a new leader.

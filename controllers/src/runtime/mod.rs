@@ -27,6 +27,7 @@ mod pod_control;
 mod process;
 mod queue;
 mod reflector;
+mod retries;
 mod selector_cache;
 mod wakeup;
 
@@ -47,8 +48,9 @@ pub(crate) use owners::{Owners, Workload, new_pod};
 pub(crate) use pod_control::PodControl;
 pub use process::Process;
 pub(crate) use process::Setup;
-pub(crate) use queue::{Queue, Retries};
+pub(crate) use queue::Queue;
 pub use reflector::REFLECTOR;
+pub(crate) use retries::Retries;
 pub(crate) use selector_cache::SelectorCache;
 pub(crate) use wakeup::Sleeper;
 pub use wakeup::{Giver, Taker, handover};

@@ -8,32 +8,11 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
-use std::time::Duration;
 
-use towtank_model::{Key, QuickTable, Result, Time};
+use towtank_model::{Key, QuickTable, Result, Status, Time};
 
-use super::{Cause, Context, Purpose, Sleeper};
-
-/// The wait before a failed item is tried again doubles from the first to the longest.
-#[derive(Clone, Copy)]
-pub(crate) struct Retries {
-    pub(crate) first: Duration,
-    pub(crate) longest: Duration,
-}
-
-impl Retries {
-    pub(crate) const USUAL: Retries = Retries { first: Duration::from_millis(5), longest: Duration::from_secs(1000) };
-    /// For a controller whose every try may be many writes.
-    pub(crate) const SLOW: Retries = Retries { first: Duration::from_secs(1), ..Retries::USUAL };
-
-    pub(crate) const fn up_to(self, longest: Duration) -> Retries {
-        Retries { longest, ..self }
-    }
-}
-
-/// All the retries of one queue share a bucket of 100 tokens, which gains 10 a second.
-const TOKEN_INTERVAL: Duration = Duration::from_millis(100);
-const BUCKET: Duration = Duration::from_secs(10);
+use super::retries::BackOff;
+use super::{Cause, Context, Purpose, Retries, Sleeper};
 
 /// Items that wait for a worker. A clone is another handle on the same queue.
 pub(crate) struct Queue<I = Key>(Rc<Shared<I>>);
@@ -54,11 +33,7 @@ struct State<I> {
     /// How many more workers there may be, and what starts one. Many queues never need any.
     spare_workers: usize,
     start_worker: Box<dyn Fn()>,
-    retries: Retries,
-    /// How often in a row the sync of each item has failed.
-    failures: QuickTable<I, u32>,
-    /// When the tokens that have been taken will all have been made good.
-    bucket_full_at: Time,
+    back_off: BackOff<I>,
     delayed: QuickTable<I, (Time, Alarm)>,
 }
 
@@ -86,15 +61,13 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
 
     pub(crate) fn retrying(cx: &Context, retries: Retries) -> Queue<I> {
         let state = State {
-            retries,
             waiting: VecDeque::new(),
             taken: 0,
             stages: QuickTable::default(),
             idle_workers: Vec::new(),
             spare_workers: 0,
             start_worker: Box::new(|| ()),
-            failures: QuickTable::default(),
-            bucket_full_at: Time::default(),
+            back_off: BackOff::new(retries),
             delayed: QuickTable::default(),
         };
         Queue(Rc::new(Shared { cx: cx.clone(), state: RefCell::new(state) }))
@@ -138,10 +111,9 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
     }
 
     /// Adds the item after a wait that doubles with each of its failures in a row.
-    pub(crate) fn retry(&self, item: &I) {
-        let now = self.0.cx.now();
-        let delay = self.0.state.borrow_mut().back_off(item, now);
-        self.add_at(item, now + delay, Purpose::Retry);
+    fn retry(&self, item: &I, failure: &Status) {
+        let (at, purpose) = self.0.state.borrow_mut().back_off.next_try(item, failure, self.0.cx.now());
+        self.add_at(item, at, purpose);
     }
 
     /// Has up to so many workers sync the items, for as long as the controller lives. An item that fails is retried.
@@ -190,8 +162,8 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
     fn finish(&self, item: I, outcome: Result<()>) {
         self.0.cx.log_reconcile(item.as_ref(), outcome.as_ref().err().map(|status| status as _));
         match outcome {
-            Ok(()) => drop(self.0.state.borrow_mut().failures.swap_remove(&item)),
-            Err(_) => self.retry(&item),
+            Ok(()) => self.0.state.borrow_mut().back_off.forget(&item),
+            Err(failure) => self.retry(&item, &failure),
         }
         let mut state = self.0.state.borrow_mut();
         if let Some(Stage::Dirty(cause)) = state.stages.swap_remove(&item) {
@@ -221,16 +193,6 @@ impl<I: AsRef<Key> + Clone + Eq> State<I> {
             self.spare_workers -= 1;
             (self.start_worker)();
         }
-    }
-
-    /// Counts a failure, and returns the longer of the item's own wait and the wait for a token. The first keeps one
-    /// broken item from spinning, and the second keeps many from flooding the server.
-    fn back_off(&mut self, item: &I, now: Time) -> Duration {
-        let failures = self.failures.get_or_default(item);
-        let own = self.retries.first.saturating_mul(2_u32.saturating_pow(*failures)).min(self.retries.longest);
-        *failures += 1;
-        self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
-        own.max(self.bucket_full_at - (now + BUCKET))
     }
 }
 

@@ -214,6 +214,7 @@ impl Agenda {
         };
         let is_wanted = match timer.purpose {
             Purpose::Work => is_near(),
+            Purpose::CatchUp => true,
             // A step may have removed the cause of the failure, or a fault have been it, so even a long back-off
             // gets one more try.
             Purpose::Retry if serial <= self.last_disturbance || timer.was_set < self.trouble_ends => true,
@@ -274,9 +275,10 @@ mod tests {
     }
 
     #[test]
-    fn only_work_within_the_horizon_is_waited_for() {
+    fn only_work_within_the_horizon_and_a_catching_up_are_waited_for() {
         assert!(with_timer(120, Purpose::Work).has_work());
         assert!(!with_timer(121, Purpose::Work).has_work());
+        assert!(!with_timer(121, Purpose::Retry).has_work() && with_timer(1_000, Purpose::CatchUp).has_work());
         assert!(!with_timer(1, Purpose::Periodic).has_work());
         assert!(!with_timer(1, Purpose::Calendar).has_work());
     }

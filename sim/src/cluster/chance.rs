@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use towtank_apiserver::{Kind, Rng, Time};
 
 use super::agenda::Agenda;
+use super::processes::Processes;
 use crate::plan::{ProcessId, Schedule};
 
 /// With so many messages on their way, the network is crowded.
@@ -37,9 +38,9 @@ pub(super) struct Route(usize, Kind);
 impl Route {
     /// `None` for a message that has a delay of its own. A guest's always has, as its races are what is looked for.
     #[inline]
-    pub(super) fn in_crowd(agenda: &Agenda, process: ProcessId, kind: Kind) -> Option<Route> {
+    pub(super) fn in_crowd(agenda: &Agenda, processes: &Processes, process: ProcessId, kind: Kind) -> Option<Route> {
         match process {
-            _ if agenda.messages_in_flight() < CROWD => None,
+            _ if agenda.messages_in_flight() < CROWD || processes.is_guest(process) => None,
             ProcessId::Kubelet(_) => Some(Route(0, kind)),
             ProcessId::Scheduler => Some(Route(1, kind)),
             ProcessId::ControllerManager(replica) => Some(Route(2 + replica, kind)),
@@ -77,7 +78,9 @@ impl Chance {
     #[inline]
     pub(super) fn arrival_by(&mut self, route: Option<Route>, now: Time, micros: Range<u64>) -> Time {
         let Some(route) = route.filter(|_| self.schedule == Schedule::Random) else { return self.arrival(now, micros) };
-        now + Duration::from_micros(Rng::with_seed(FxBuildHasher.hash_one((now, self.seed, route))).u64(micros))
+        // The range tells a write's events from its reply, so that either can still come first.
+        let seed = FxBuildHasher.hash_one((now, self.seed, route, micros.end));
+        now + Duration::from_micros(Rng::with_seed(seed).u64(micros))
     }
 
     /// A delay that is the same under every seed.
@@ -88,31 +91,48 @@ impl Chance {
 
 #[cfg(test)]
 mod tests {
+    use std::rc::Rc;
+
     use towtank_apiserver::{Set, WatchId};
 
     use super::*;
     use crate::cluster::agenda::Due;
+    use crate::cluster::executor::Executor;
     use crate::plan::{EPOCH, NodeId};
 
     /// At how many times twenty messages about pods arrive that are sent at once, beside so many others.
-    fn arrivals(in_flight: usize, process: impl Fn(usize) -> ProcessId) -> usize {
+    fn arrivals(in_flight: usize, has_real_control_plane: bool, process: impl Fn(usize) -> ProcessId) -> usize {
         let mut agenda = Agenda::new(EPOCH);
         (0..in_flight).for_each(|_| agenda.send(EPOCH, Due::Event(WatchId(1))));
+        let processes = Processes::new(Rc::new(Executor::new()), has_real_control_plane);
         let mut chance = Chance::new(Rng::with_seed(0), Schedule::Random, EPOCH);
-        let routes = (0..20).map(|index| Route::in_crowd(&agenda, process(index), Kind::POD));
+        let routes = (0..20).map(|index| Route::in_crowd(&agenda, &processes, process(index), Kind::POD));
         Set::from_iter(routes.map(|route| chance.arrival_by(route, EPOCH, 0..1_000_000))).len()
     }
 
     #[test]
     fn only_in_a_crowd_and_on_one_route_do_messages_travel_together() {
-        assert_eq!(arrivals(CROWD - 1, |_| ProcessId::Scheduler), 20);
-        assert_eq!(arrivals(CROWD, |_| ProcessId::Scheduler), 1);
-        assert_eq!(arrivals(CROWD, |index| ProcessId::Kubelet(NodeId::numbered(index))), 1);
-        assert_eq!(arrivals(CROWD, |index| [ProcessId::Scheduler, ProcessId::ControllerManager(0)][index % 2]), 2);
+        let either = |index: usize| [ProcessId::Scheduler, ProcessId::ControllerManager(0)][index % 2];
+        assert_eq!(arrivals(CROWD - 1, false, |_| ProcessId::Scheduler), 20);
+        assert_eq!(arrivals(CROWD, false, |_| ProcessId::Scheduler), 1);
+        assert_eq!(arrivals(CROWD, false, |index| ProcessId::Kubelet(NodeId::numbered(index))), 1);
+        assert_eq!(arrivals(CROWD, false, either), 2);
     }
 
     #[test]
-    fn an_operator_s_messages_never_do() {
-        assert_eq!(arrivals(CROWD, |_| ProcessId::Operator("own")), 20);
+    fn a_guest_s_messages_never_do() {
+        assert_eq!(arrivals(CROWD, false, |_| ProcessId::Operator("own")), 20);
+        assert_eq!(arrivals(CROWD, true, |_| ProcessId::Scheduler), 20);
+    }
+
+    #[test]
+    fn in_a_crowd_an_event_can_still_overtake_the_reply() {
+        let overtakes = (0..300).filter(|seed| {
+            let mut chance = Chance::new(Rng::with_seed(*seed), Schedule::Random, EPOCH);
+            let [reply, event] =
+                [2_000, 3_000].map(|end| chance.arrival_by(Some(Route(2, Kind::POD)), EPOCH, 200..end));
+            event < reply
+        });
+        assert!((70..130).contains(&overtakes.count()));
     }
 }

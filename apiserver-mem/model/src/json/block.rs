@@ -101,7 +101,7 @@ impl<H> Block<H> {
         for (position, value) in self.values().iter().enumerate() {
             // To count a holder and copy the two words is less work than to put a clone together from its parts.
             std::mem::forget(value.clone());
-            // SAFETY: there is room, and the copy takes the place of that clone.
+            // SAFETY: there is room, and the copy takes the place of that clone, which had the very same bytes.
             unsafe { copy.0.first().add(position).copy_from_nonoverlapping(value, 1) };
         }
         copy.header().len = self.header().len;
@@ -124,7 +124,7 @@ impl<H> Block<H> {
 }
 
 impl<H> Clone for Block<H> {
-    /// The count cannot overflow: a holder takes a word of memory, and none is ever forgotten.
+    /// The count cannot overflow: each holder that it counts takes a word of memory.
     #[inline]
     fn clone(&self) -> Self {
         self.header().holders.fetch_add(1, Relaxed);

@@ -46,7 +46,6 @@ pub enum Json {
 }
 
 static NULL: Json = Json::Null;
-static NO_TEXT: Str = Str::new_static("");
 static EMPTY: Map = Map::new();
 
 impl Json {
@@ -110,7 +109,7 @@ impl Json {
     /// As [`Json::str`], in the form that is the quickest to compare and to look up.
     #[inline]
     pub fn text(&self) -> &Str {
-        if let Json::Str(text) = self { text } else { &NO_TEXT }
+        if let Json::Str(text) = self { text } else { Str::empty() }
     }
 
     /// The string, sharing its storage.

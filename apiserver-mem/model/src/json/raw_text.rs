@@ -225,7 +225,7 @@ unsafe fn free(start: *const u8, len: [u8; 4]) {
 }
 
 impl Clone for Str {
-    /// The count cannot overflow: a holder takes two words of memory, and none is ever forgotten.
+    /// The count cannot overflow: each holder that it counts takes two words of memory.
     #[inline]
     fn clone(&self) -> Str {
         self.holders().map(|holders| holders.fetch_add(1, Relaxed));

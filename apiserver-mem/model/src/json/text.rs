@@ -20,6 +20,13 @@ macro_rules! format_str {
 const USUAL_LENGTH: usize = 128;
 
 impl Str {
+    /// One that can be lent for as long as anyone likes.
+    #[inline]
+    pub fn empty() -> &'static Str {
+        static EMPTY: Str = Str::new_static("");
+        &EMPTY
+    }
+
     /// A number in decimal, such as a resourceVersion.
     pub fn from_int(number: u64) -> Str {
         Str::new(itoa::Buffer::new().format(number))

@@ -94,7 +94,11 @@ impl World {
         let sent = self.now();
         let at = match message.envelope.head.request_type.kind {
             Kind::EVENT => sent,
-            kind => self.chance.arrival_by(Route::in_crowd(&self.agenda, message.process(), kind), sent, LATENCY),
+            kind => self.chance.arrival_by(
+                Route::in_crowd(&self.agenda, &self.processes, message.process(), kind),
+                sent,
+                LATENCY,
+            ),
         };
         let at = at + message.delay;
         self.agenda.send(at, Due::Message(message));

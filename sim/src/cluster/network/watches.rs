@@ -119,7 +119,8 @@ impl World {
         self.api.server_mut().swap_events(&mut events);
         for (id, event) in events.drain(..) {
             let stream = self.network.streams.get_mut(&id);
-            let route = stream.as_ref().and_then(|it| Route::in_crowd(&self.agenda, it.process, it.kind));
+            let route =
+                stream.as_ref().and_then(|it| Route::in_crowd(&self.agenda, &self.processes, it.process, it.kind));
             let due = self.chance.arrival_by(route, self.agenda.now(), LATENCY);
             let write = self.record.trace.write_of(event.object.resource_version);
             if let Some(stream) = stream.filter(|stream| !stream.is_ending) {

@@ -1,0 +1,106 @@
+//! When a work queue tries again what has failed.
+
+use std::time::Duration;
+
+use towtank_model::{Key, QuickTable, Reason, Status, Time};
+
+use super::Purpose;
+
+/// The wait before a failed item is tried again doubles from the first to the longest.
+#[derive(Clone, Copy)]
+pub(crate) struct Retries {
+    pub(crate) first: Duration,
+    pub(crate) longest: Duration,
+}
+
+impl Retries {
+    pub(crate) const USUAL: Retries = Retries { first: Duration::from_millis(5), longest: Duration::from_secs(1000) };
+    /// For a controller whose every try may be many writes.
+    pub(crate) const SLOW: Retries = Retries { first: Duration::from_secs(1), ..Retries::USUAL };
+
+    pub(crate) const fn up_to(self, longest: Duration) -> Retries {
+        Retries { longest, ..self }
+    }
+}
+
+/// All the retries of one queue share a bucket of 100 tokens, which gains 10 a second.
+const TOKEN_INTERVAL: Duration = Duration::from_millis(100);
+const BUCKET: Duration = Duration::from_secs(10);
+/// A wait is out of proportion if it is this long, and so many times as long as its item has been failing.
+const UNDUE: (Duration, u32) = (Duration::from_mins(1), 16);
+
+/// The failures of one queue.
+pub(super) struct BackOff<I> {
+    retries: Retries,
+    streaks: QuickTable<I, Streak>,
+    /// When the tokens that have been taken will all have been made good.
+    bucket_full_at: Time,
+}
+
+/// The syncs of one item that have failed in a row.
+struct Streak {
+    count: u32,
+    first: Time,
+    last: Time,
+    next_try: Time,
+}
+
+impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
+    pub(super) fn new(retries: Retries) -> BackOff<I> {
+        BackOff { retries, streaks: QuickTable::default(), bucket_full_at: Time::default() }
+    }
+
+    pub(super) fn forget(&mut self, item: &I) {
+        self.streaks.swap_remove(item);
+    }
+
+    /// Counts a failure. The next try is after the longer of the item's own wait and the wait for a token: the first
+    /// keeps one broken item from spinning, and the second keeps many from flooding the server.
+    pub(super) fn next_try(&mut self, item: &I, failure: &Status, now: Time) -> (Time, Purpose) {
+        let streak =
+            self.streaks.get_or_insert_with(item, || Streak { count: 0, first: now, last: now, next_try: now });
+        // A real sync takes time, so events that come at one instant would not each have had one.
+        if streak.count == 0 || streak.last < now {
+            let Retries { first, longest } = self.retries;
+            let own = first.saturating_mul(2_u32.saturating_pow(streak.count)).min(longest);
+            self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
+            let next_try = now + own.max(self.bucket_full_at - (now + BUCKET));
+            *streak = Streak { count: streak.count + 1, first: streak.first, last: now, next_try };
+        }
+        let (least, factor) = UNDUE;
+        let is_undue = streak.next_try - now > least.max((now - streak.first) * factor);
+        (streak.next_try, if is_undue && failure.is(Reason::Conflict) { Purpose::CatchUp } else { Purpose::Retry })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const START: Time = Time::from_unix_seconds(1000);
+
+    /// The wait and its purpose after one item has failed so many microseconds from the start.
+    fn after(failures: impl IntoIterator<Item = u64>, reason: Reason) -> (Duration, Purpose) {
+        let mut back_off = BackOff::new(Retries::USUAL);
+        let waits = failures.into_iter().map(|micros| {
+            let now = START + Duration::from_micros(micros);
+            let (at, purpose) = back_off.next_try(&Key::cluster("web"), &Status::new(reason, "it fails"), now);
+            (at - now, purpose)
+        });
+        waits.reduce(|_, last| last).unwrap()
+    }
+
+    #[test]
+    fn failures_at_one_instant_count_once() {
+        assert_eq!(after([0; 30], Reason::Conflict), (Duration::from_millis(5), Purpose::Retry));
+        assert_eq!(after([0, 0, 1, 1], Reason::Conflict), (Duration::from_millis(10), Purpose::Retry));
+    }
+
+    #[test]
+    fn only_a_long_wait_after_a_short_spell_of_conflicts_is_for_catching_up() {
+        let longest = Retries::USUAL.longest;
+        assert_eq!(after(0..30, Reason::Conflict), (longest, Purpose::CatchUp));
+        assert_eq!(after(0..30, Reason::Forbidden), (longest, Purpose::Retry));
+        assert_eq!(after((0..30).chain([1_000_000_000]), Reason::Conflict), (longest, Purpose::Retry));
+    }
+}
