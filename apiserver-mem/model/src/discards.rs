@@ -35,6 +35,6 @@ impl Discards {
 
 /// Reads something of each item, in a pass that does nothing else and so waits for the memory of many at once.
 #[inline]
-pub fn fetch_each<T>(items: &[T], read: impl Fn(&T) -> usize) {
-    std::hint::black_box(items.iter().fold(0, |all, item| all ^ read(item)));
+pub fn fetch_each<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, read: impl Fn(&T) -> usize) {
+    std::hint::black_box(items.into_iter().fold(0, |all, item| all ^ read(item)));
 }

@@ -20,7 +20,7 @@ const SALT: u64 = 4;
 /// The one source of randomness.
 ///
 /// What is drawn follows from the seed and the time, and not from what was drawn earlier. So one request more, or one
-/// fault fewer, leaves the rest of a run as it was, but for what really follows from it.
+/// fault fewer, leaves the rest of a run as it was, but for what really follows from it, which may be a [crowd](Route).
 pub(super) struct Chance {
     seed: u64,
     schedule: Schedule,

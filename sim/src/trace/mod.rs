@@ -8,7 +8,7 @@ mod untamed;
 
 use std::collections::VecDeque;
 
-use towtank_apiserver::{Discards, Set, Time};
+use towtank_apiserver::{Discards, Set, Time, fetch_each};
 
 pub(crate) use self::causes::{CacheVersion, CacheVersions, Causes};
 use self::digest::Digest;
@@ -134,7 +134,7 @@ impl Trace {
         if self.recent.len() < RECENT + BATCH {
             return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
         }
-        std::hint::black_box(self.recent.range(..BATCH).map(Entry::fetch_shared_parts).sum::<usize>());
+        fetch_each(self.recent.range(..BATCH), Entry::fetch_shared_parts);
         for entry in self.recent.range_mut(..BATCH) {
             if entry.is_milestone() || self.retention == Retention::Causes && !entry.is_routine() {
                 self.older.push(entry.clone());

@@ -31,7 +31,7 @@ impl Head {
 impl Entries {
     /// It is inlined in thousands of places, where a second check of the position would be a tenth of its code.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    #[expect(unsafe_code, reason = "see above")]
+    #[expect(unsafe_code, reason = "the keys and the values are apart, so the compiler cannot know that they agree")]
     pub(super) fn get(&self, key: &str) -> Option<&Json> {
         // SAFETY: there is a value for each key. `Map::of` sees to that, and `add` and `take` keep it so.
         self.head().keys.find(key).map(|position| unsafe { self.values().get_unchecked(position) })
