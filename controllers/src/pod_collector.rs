@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::api::{Node, Pod, set_condition};
-use towtank_model::{DeleteOptions, Key, Patch, Reason, Result, Subresource, json};
+use towtank_model::{DeleteOptions, Key, Patch, Reason, Result, Str, Subresource, json};
 
 use crate::nodes::BY_NODE;
 use crate::runtime::{Cache, Context, Delta, Purpose, Queue, Setup, Tolerate, all};
@@ -79,11 +79,12 @@ impl PodCollector {
 
     /// How long this pod is left alone, if it is one to collect.
     fn delay_for(&self, pod: &Pod) -> Option<Duration> {
-        match pod.spec().node_name() {
+        let node = pod.spec().0["nodeName"].text();
+        match node.as_str() {
             // This one has been ended already, and only a finalizer keeps it.
             _ if pod.status().is_terminal() && pod.deletion_grace_period_seconds == Some(0) => None,
             "" => pod.is_deleting().then_some(PERIOD),
-            node => match self.nodes.peek("", node) {
+            _ => match self.nodes.peek(Str::empty(), node) {
                 Some(node) => (pod.is_deleting() && is_out_of_service(&node)).then_some(PERIOD),
                 None => Some(QUARANTINE),
             },

@@ -1,40 +1,61 @@
 //! Letting go of old versions of objects.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::Object;
+use crate::{Object, Span};
 
-/// About as many as the processor can fetch at once, a few times over.
-const BATCH: usize = 64;
+/// How many others come between asking for a part of an object and reading it.
+const LEAD: usize = 4;
 
-/// Objects that drop out of a history. They have long left the processor's caches, so to drop them one by one would
-/// wait for each of their parts in turn: the processor cannot run ahead of a change to a reference count. Here they are
-/// first [fetched](fetch_each) in batches.
+/// Objects that drop out of a history. They have long left the processor's caches, so to drop one at once would wait
+/// for each of its parts in turn. Here they stand in line while those are fetched, one level after another.
 #[derive(Default)]
-pub struct Discards(Vec<Arc<Object>>);
+pub struct Discards {
+    arrived: VecDeque<Arc<Object>>,
+    /// Those that have no other holder, the newest first. Of the others, no more than the count is touched.
+    doomed: VecDeque<Arc<Object>>,
+}
 
 impl Discards {
     #[inline]
     pub fn add(&mut self, object: Arc<Object>) {
-        self.0.push(object);
-        if self.0.len() == BATCH {
-            self.empty();
+        Span::of(&*object).with_counts().first(1).prefetch();
+        self.arrived.push_back(object);
+        if self.arrived.len() > LEAD
+            && let Some(last_holder) = self.arrived.pop_front().filter(|it| Arc::strong_count(it) == 1)
+        {
+            self.doom(last_holder);
         }
     }
 
-    fn empty(&mut self) {
-        fetch_each(&self.0, Arc::strong_count);
-        // Of the others, no more than the count is touched.
-        self.0.retain(|object| Arc::strong_count(object) == 1);
-        fetch_each(&self.0, |it| it.body.map().len() ^ it.uid.len() ^ it.finalizers.len() ^ it.generate_name.len());
-        fetch_each(&self.0, |it| usize::from(it.key.name.is_char_boundary(1) ^ it.uid.is_char_boundary(1)));
-        fetch_each(&self.0, |it| it.body.map().iter().map(|(_, part)| part.map().len()).sum());
-        self.0.clear();
+    fn doom(&mut self, object: Arc<Object>) {
+        Span::of(&*object).prefetch();
+        object.body.span().prefetch();
+        self.doomed.push_front(object);
+        if let Some(object) = self.doomed.get(LEAD) {
+            [&object.key.name, &object.uid].into_iter().for_each(|text| text.span().prefetch());
+            object.body.own_parts().iter().for_each(|part| part.span().prefetch());
+        }
+        if let Some(object) = self.doomed.get(2 * LEAD) {
+            object.body.own_parts().iter().for_each(|part| Span::of(part.own_parts()).prefetch());
+        }
+        self.doomed.truncate(3 * LEAD);
     }
 }
 
-/// Reads something of each item, in a pass that does nothing else and so waits for the memory of many at once.
-#[inline]
-pub fn fetch_each<'a, T: 'a>(items: impl IntoIterator<Item = &'a T>, read: impl Fn(&T) -> usize) {
-    std::hint::black_box(items.into_iter().fold(0, |all, item| all ^ read(item)));
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Kind, Meta, json};
+
+    #[test]
+    fn only_the_last_few_are_still_held() {
+        let (mut discards, part) = (Discards::default(), Arc::new([]));
+        for _ in 0..100 {
+            let meta = Meta { owner_references: part.clone(), ..Meta::default() };
+            discards.add(Arc::new(Object::new(Kind::POD, meta, json! { "spec": json! { "priority": 1 } })));
+        }
+        assert_eq!(Arc::strong_count(&part), 1 + 4 * LEAD);
+    }
 }

@@ -3,13 +3,18 @@
 //! It keeps its order just as a [`Table`](crate::Table) does, but a lookup waits for memory twice where that may wait
 //! five times. Its keys carry their hashes, its index has a part of each, and a small one has no index at all.
 
+use std::hash::{BuildHasher, Hash};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::{Key, Str, WatchId};
+use rustc_hash::FxBuildHasher;
+
+use crate::{Key, Span, Str, WatchId};
 
 /// Up to so many entries are looked through.
 const FEW: usize = 8;
+/// An index of up to so many slots is mostly at hand.
+const SMALL_INDEX: usize = 1024;
 const VACANT: u32 = 0;
 
 /// A key that has a hash at hand. Keys that are equal have the same, even if they are of two types.
@@ -46,6 +51,12 @@ impl<T> QuickHash for (T, Str) {
     }
 }
 
+impl<T: Hash> QuickHash for (Str, T, Str) {
+    fn quick_hash(&self) -> u32 {
+        FxBuildHasher.hash_one(self) as u32
+    }
+}
+
 impl QuickHash for WatchId {
     #[inline]
     fn quick_hash(&self) -> u32 {
@@ -59,7 +70,7 @@ pub struct QuickTable<K, V> {
     /// its slot. That has the other bits of the hash, and in place of the low ones the position of the entry, plus one.
     index: Box<[u32]>,
     /// The position that was last found. Objects that came together are mostly changed together and in that order, so
-    /// this and the next are tried before the index.
+    /// this and the next are tried before a large index.
     last_found: AtomicUsize,
 }
 
@@ -112,6 +123,18 @@ impl<K, V> QuickTable<K, V> {
         }
     }
 
+    /// For a key that is about to be added. Its slot in the index is anywhere, and so is hardly ever at hand.
+    #[inline]
+    pub fn prefetch(&self, key: &K)
+    where
+        K: QuickHash,
+    {
+        self.index
+            .get((key.quick_hash() & self.low_bits()) as usize)
+            .inspect(|slot| Span::of(*slot).first(1).prefetch());
+        self.entries.last().inspect(|last| Span::of(*last).first(2 * size_of::<(K, V)>()).prefetch());
+    }
+
     /// The place of a key in the order of the table.
     #[inline]
     pub fn position<Q: QuickHash + ?Sized>(&self, key: &Q) -> Option<usize>
@@ -122,10 +145,14 @@ impl<K, V> QuickTable<K, V> {
             return self.entries.iter().position(|(own, _)| own == key);
         }
         let is_at = |position: usize| self.entries.get(position).is_some_and(|(own, _)| own == key);
+        let look_up = || ((self.index[self.probe(key.quick_hash(), is_at)] & self.low_bits()) as usize).checked_sub(1);
+        if self.index.len() <= SMALL_INDEX {
+            return look_up();
+        }
         let found = match self.last_found.load(Relaxed) {
             last if is_at(last) => last,
             last if is_at(last + 1) => last + 1,
-            _ => ((self.index[self.probe(key.quick_hash(), is_at)] & self.low_bits()) as usize).checked_sub(1)?,
+            _ => look_up()?,
         };
         self.last_found.store(found, Relaxed);
         Some(found)
@@ -155,14 +182,22 @@ impl<K: QuickHash + Clone + Eq, V> QuickTable<K, V> {
     pub fn insert(&mut self, key: &K, value: V) -> Option<V> {
         match self.get_mut(key) {
             Some(known) => return Some(std::mem::replace(known, value)),
-            None => self.push(key, value),
+            None => self.push(key.clone(), value),
         };
         None
     }
 
+    /// As [`QuickTable::insert`], for a key that need not be kept. Returns its position.
+    #[inline]
+    pub fn put(&mut self, key: K, value: V) -> usize {
+        let Some(position) = self.position(&key) else { return self.push(key, value) };
+        self[position] = value;
+        position
+    }
+
     #[inline]
     pub fn get_or_insert_with(&mut self, key: &K, new: impl FnOnce() -> V) -> &mut V {
-        let position = self.position(key).unwrap_or_else(|| self.push(key, new()));
+        let position = self.position(key).unwrap_or_else(|| self.push(key.clone(), new()));
         &mut self[position]
     }
 
@@ -192,11 +227,11 @@ impl<K: QuickHash + Clone + Eq, V> QuickTable<K, V> {
     }
 
     /// For a key that is not there. Returns its position.
-    fn push(&mut self, key: &K, value: V) -> usize {
-        let position = self.entries.len();
-        self.entries.push((key.clone(), value));
+    fn push(&mut self, key: K, value: V) -> usize {
+        let (position, hash) = (self.entries.len(), key.quick_hash());
+        self.entries.push((key, value));
         if position < self.index.len() / 2 {
-            self.add_to_index(position);
+            self.add_to_index(position, hash);
         } else if position >= FEW {
             self.reindex();
         }
@@ -204,16 +239,15 @@ impl<K: QuickHash + Clone + Eq, V> QuickTable<K, V> {
     }
 
     #[inline]
-    fn add_to_index(&mut self, position: usize) {
-        let hash = self.entries[position].0.quick_hash();
+    fn add_to_index(&mut self, position: usize, hash: u32) {
         self.index[self.probe(hash, |_| false)] = hash & !self.low_bits() | (position as u32 + 1);
     }
 
     #[inline(never)]
     fn reindex(&mut self) {
         let indexed = if self.len() > FEW { self.len() } else { 0 };
-        self.index = vec![VACANT; indexed.checked_sub(1).map_or(0, |last| 4 << last.ilog2())].into();
-        (0..indexed).for_each(|position| self.add_to_index(position));
+        self.index = vec![VACANT; indexed.checked_sub(1).map_or(0, |last| 8 << last.ilog2())].into();
+        (0..indexed).for_each(|position| self.add_to_index(position, self.entries[position].0.quick_hash()));
     }
 
     fn place_of(&self, position: usize) -> usize {
@@ -266,7 +300,7 @@ mod tests {
 
     #[test]
     fn it_holds_what_a_table_does_in_the_same_order() {
-        for (seed, names) in (0..12).zip([3, 12, 40, 300].into_iter().cycle()) {
+        for (seed, names) in (0..12).zip([3, 12, 40, 600].into_iter().cycle()) {
             let rng = &mut Rng::with_seed(seed);
             let (mut quick, mut table) = (QuickTable::default(), Table::default());
             for turn in 0..2_000 {
@@ -275,6 +309,7 @@ mod tests {
                 let is_growing = turn / 500 % 2 == 0;
                 match rng.u8(..20) {
                     0 => assert_eq!(quick.shift_remove(&key), table.shift_remove(&key)),
+                    1 => assert_eq!(quick.put(key.clone(), turn), table.insert_full(key, turn).0),
                     draw if (draw < 17) == is_growing => assert_eq!(quick.insert(&key, turn), table.insert(key, turn)),
                     _ => assert_eq!(quick.swap_remove(&key), table.swap_remove(&key)),
                 }

@@ -48,10 +48,12 @@ impl Handler<'_> {
         } else if !spec.scheduling_gates().is_empty() {
             return Err(self.conflict(&format!("pod {name} has non-empty .spec.schedulingGates")));
         }
-        let mut pod = Box::new(Object::clone(&stored));
+        let mut spec = spec.0.clone();
+        spec["nodeName"] = binding.body["target"]["name"].clone();
+        let status = self.server.just_scheduled.status_for(&stored.body["status"], self.now);
+        let body = json! { "spec": spec, "status": status };
+        let mut pod = Box::new(Object::new(stored.kind, stored.meta.clone(), body));
         pod.annotations.overlay(&binding.annotations);
-        pod.body["spec"]["nodeName"] = binding.body["target"]["name"].clone();
-        pod.body["status"] = self.server.just_scheduled.status_for(&stored.body["status"], self.now);
         self.commit(pod);
         Ok(Reply::Created(binding.into()))
     }

@@ -46,10 +46,13 @@ impl<'a> Handler<'a> {
         };
         // A stored body vouches for nothing in another version's shape.
         let known = stored.filter(|_| self.served.conversion.is_none()).map_or(Json::null(), |stored| &stored.body);
-        object.body = match self.served.custom.as_ref().filter(|_| kind == self.served.kind) {
-            Some(custom) => custom.decode(&object.body, &mut unknown)?,
-            None => shape.conform(&object.body, known, &mut unknown).map_err(|error| error.to_string())?,
+        let changed = match self.served.custom.as_ref().filter(|_| kind == self.served.kind) {
+            Some(custom) => Some(custom.decode(&object.body, &mut unknown)?),
+            None => shape.conformed(&object.body, known, &mut unknown).map_err(|error| error.to_string())?,
         };
+        if let Some(body) = changed {
+            object.body = body;
+        }
         self.refuse_or_warn(unknown).map_err(|why| format!("strict decoding error: {why}"))?;
         Ok(object)
     }

@@ -130,6 +130,9 @@ impl Server {
     /// Serves a request until it is done or needs a webhook. In that case the host calls the webhook, serves other
     /// requests meanwhile, and brings the answer to [`Server::resume`].
     pub fn begin(&mut self, mut request: Request, now: Time) -> Progress {
+        if matches!(request.action, Action::Create(_)) && request.kind == Kind::EVENT {
+            self.store.prefetch(request.kind, &request.key);
+        }
         match self.let_in(&mut request, now) {
             Err(status) => Progress::Done(Err(status)),
             Ok(()) if self.may_call_out(&request) => self.begin_in_stages(request, now),

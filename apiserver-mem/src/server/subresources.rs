@@ -120,6 +120,7 @@ fn put_back(field: &str, given: &mut Meta, stored: &Meta) {
         "annotations" => given.annotations = stored.annotations.clone(),
         "finalizers" => given.finalizers = stored.finalizers.clone(),
         "labels" => given.labels = stored.labels.clone(),
+        _ if given.has_owners_of(stored) => {}
         _ => given.owner_references = stored.owner_references.clone(),
     }
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 pub(crate) use watches::{Filter, Watches};
 
 use crate::{
-    Discards, Event, EventType, Key, Kind, KindTable, Object, Query, QuickTable, Reason, Result, Status, Str, Table,
-    WatchId,
+    Discards, Event, EventType, Key, Kind, KindTable, Object, Query, QuickTable, Reason, Result, Span, Status, Str,
+    Table, WatchId,
 };
 
 /// How many changes of each kind are kept for watches to resume from.
@@ -113,6 +113,13 @@ impl Store {
         self.collections.get(kind)?.namespaces.get(namespace)?.get(name)
     }
 
+    /// For an object that is about to be created.
+    #[inline]
+    pub(crate) fn prefetch(&self, kind: Kind, key: &Key) {
+        let names = self.collections.get(kind).and_then(|collection| collection.namespaces.get(&key.namespace));
+        names.inspect(|names| names.prefetch(&key.name));
+    }
+
     #[inline]
     pub(crate) fn get_cluster(&self, kind: Kind, name: &str) -> Option<&Arc<Object>> {
         self.collections
@@ -206,6 +213,7 @@ impl Store {
         while (collection.history.len() > self.history_limit || collection.history_bytes > HISTORY_BYTES)
             && let Some(oldest) = collection.history.pop_front()
         {
+            collection.history.front().inspect(|next| Span::of(*next).beyond().prefetch());
             collection.forgotten = oldest.version;
             collection.history_bytes -= oldest.bytes;
             // What a client sent may be large, and so must not wait beyond the limit.

@@ -1,5 +1,7 @@
 //! The open watches, and which of them a change reaches.
 
+use smallvec::SmallVec;
+
 use super::{Change, at_version};
 use crate::{
     Event, EventType, FieldSelector, Kind, KindTable, Object, Query, QuickTable, Selector, Str, Table, WatchId,
@@ -54,12 +56,15 @@ struct Watch {
 /// A kind, and the node that a watch is limited to. A pod's write then costs the same with 5,000 kubelets as with 3.
 type Scope = (Kind, Option<Str>);
 
+/// A node mostly has one.
+type InScope = SmallVec<[Watch; 1]>;
+
 /// The open watches, and the events that the host has yet to take from them.
 #[derive(Default)]
 pub(crate) struct Watches {
     opened: u64,
-    by_kind: KindTable<Vec<Watch>>,
-    by_node: QuickTable<Str, Vec<Watch>>,
+    by_kind: KindTable<InScope>,
+    by_node: QuickTable<Str, InScope>,
     scope_of: Table<WatchId, Scope>,
     pub(crate) events: Vec<(WatchId, Event)>,
 }
@@ -82,7 +87,7 @@ impl Watches {
         id
     }
 
-    fn in_scope(&mut self, scope: &Scope) -> &mut Vec<Watch> {
+    fn in_scope(&mut self, scope: &Scope) -> &mut InScope {
         match scope {
             (_, Some(node)) => self.by_node.get_or_default(node),
             (kind, None) => self.by_kind.get_or_default(*kind),
@@ -108,7 +113,7 @@ impl Watches {
 
     /// Queues the event that each watch makes of a change.
     pub(super) fn notify(&mut self, change: &Change) {
-        let mut notify = |watches: Option<&Vec<Watch>>, in_scope| {
+        let mut notify = |watches: Option<&InScope>, in_scope| {
             for watch in watches.into_iter().flatten().filter(|watch| watch.after < change.object.resource_version) {
                 self.events.extend(watch.filter.event(change, in_scope).map(|event| (watch.id, event)));
             }

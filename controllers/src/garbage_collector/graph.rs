@@ -96,6 +96,10 @@ impl Graph {
         self.dependents.members(uid).filter_map(|dependent| self.objects.get(dependent))
     }
 
+    pub(super) fn prefetch(&self, new: &Object) {
+        self.objects.prefetch(&new.uid);
+    }
+
     /// Returns the version that this one replaces.
     pub(super) fn insert(&mut self, object: &Arc<Object>) -> Option<Arc<Object>> {
         let old = self.objects.insert(&object.uid, object.clone());

@@ -99,11 +99,14 @@ fn asks_the_same(old: &Pod, new: &Pod) -> bool {
 
 impl Kubelet {
     fn pod_changed(&self, delta: Delta<Pod>) {
-        if let Delta::Added(pod) = &delta
-            && !pod.status().pod_ip().is_empty()
-        {
-            let State { inherited, addresses, .. } = &mut *self.state.borrow_mut();
-            inherited.insert(&pod.key, addresses.adopt(pod.status().pod_ip()));
+        if let Delta::Added(pod) = &delta {
+            let State { sandboxes, inherited, addresses } = &mut *self.state.borrow_mut();
+            sandboxes.prefetch(&pod.key);
+            pod.spec().0["containers"].span().prefetch();
+            addresses.host_ips.span().prefetch();
+            if !pod.status().pod_ip().is_empty() {
+                inherited.insert(&pod.key, addresses.adopt(pod.status().pod_ip()));
+            }
         }
         if !matches!(delta, Delta::Updated { old, new } if asks_the_same(old, new)) {
             self.queue.add(&delta.object().key);
@@ -132,11 +135,11 @@ impl Kubelet {
             }
             return slot;
         }
+        pod.spec().containers().for_each(|container| container.0.span().first(128).prefetch());
         self.cx.host.starting(&pod);
         let ip = ip_for(&pod, state);
-        let sandbox = Sandbox::new(pod.clone(), ip, self.config.is_realistic, self.cx.now());
-        state.sandboxes.insert(&pod.key, Box::new(sandbox));
-        slot.unwrap_or(state.sandboxes.len() - 1)
+        let key = pod.key.clone();
+        state.sandboxes.put(key, Box::new(Sandbox::new(pod, ip, self.config.is_realistic, self.cx.now())))
     }
 
     fn decide(&self, slot: usize) -> Actions {

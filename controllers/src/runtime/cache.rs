@@ -12,7 +12,7 @@ use std::task::{Poll, Waker};
 
 use slab::Slab;
 use towtank_model::api::Handle;
-use towtank_model::{Groups, Key, Meta, Object, QuickHash, QuickTable, Selector, Str};
+use towtank_model::{Groups, Key, Meta, Object, QuickHash, QuickTable, Selector, Span, Str};
 
 use super::index::{Index, Slot};
 use super::label_index::LabelIndex;
@@ -113,17 +113,26 @@ impl<K> Cache<K> {
         Cache(self.0.clone(), PhantomData)
     }
 
+    pub(super) fn span(&self) -> Span {
+        Span::of(&*self.0)
+    }
+
+    /// For an object that is about to be added.
+    pub(crate) fn prefetch(&self, key: &Key) {
+        self.0.store.borrow().slots.get(&key.namespace).inspect(|names| names.prefetch(&key.name));
+    }
+
     /// Returns the version that this one replaces.
     pub(super) fn insert(&self, object: &Arc<Object>) -> Option<Arc<Object>> {
         let store = &mut *self.0.store.borrow_mut();
         let Key { namespace, name } = &object.key;
-        let names = store.slots.get_or_default(namespace);
-        let (slot, old) = match names.get(name) {
-            Some(&slot) => (slot, Some(std::mem::replace(&mut store.objects[slot], object.clone()))),
+        let vacant = store.objects.vacant_key();
+        let slot = *store.slots.get_or_default(namespace).get_or_insert_with(name, || vacant);
+        let old = match store.objects.get_mut(slot) {
+            Some(known) => Some(std::mem::replace(known, object.clone())),
             None => {
-                let slot = store.objects.insert(object.clone());
-                names.insert(name, slot);
-                (slot, None)
+                store.objects.insert(object.clone());
+                None
             }
         };
         store.reindex(slot, old.as_deref(), Some(object));

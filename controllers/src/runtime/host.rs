@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use local_channel::mpsc;
 use towtank_model::api::Pod;
-use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, pki};
+use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Span, Str, Time, pki};
 
 use super::{Extender, Taker};
 use crate::PodNetwork;
@@ -46,6 +46,9 @@ pub trait Host {
     fn streams_lists(&self) -> bool {
         false
     }
+
+    /// Notes that the process goes through this memory, and that of the running task, whenever it gets an event.
+    fn uses_often(&self, _spans: &[Span]) {}
 
     /// The kinds that the server serves at this moment.
     fn registry(&self) -> Registry;
@@ -123,8 +126,11 @@ pub trait Host {
 
 /// What a reflector does with an event.
 pub trait Watcher {
+    /// Notes that an event is on its way which adds this object, so that the memory for it can be fetched meanwhile.
+    fn expect(&self, object: &Object);
+
     /// With `may_inform` the caller runs as the informer, which is spared its turn too if it has nothing else to do.
-    fn take(&self, event: Event, may_inform: bool);
+    fn take(&self, event: &Event, may_inform: bool);
 }
 
 /// Something that happened, as the host knows it. A process only carries it from [`Host::cause`] to

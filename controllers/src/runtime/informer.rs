@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use towtank_model::api::Handle;
-use towtank_model::{FieldSelector, Kind, Object};
+use towtank_model::{Event, EventType, FieldSelector, Kind, Object, Span};
 
 use super::reflector::{Reflector, Update};
 use super::{Cache, Context, Purpose};
@@ -66,6 +66,7 @@ pub(super) struct Removal<'a> {
 }
 
 type Handler = Box<dyn Fn(Delta<Arc<Object>>, Removal)>;
+type Prefetcher = Box<dyn Fn(&Object)>;
 
 /// One kind's cache in one process, and the handlers of all the controllers that follow it.
 pub(super) struct Informer {
@@ -75,6 +76,8 @@ pub(super) struct Informer {
     pub(super) fields: FieldSelector,
     pub(super) cache: Cache<Arc<Object>>,
     handlers: RefCell<Vec<Handler>>,
+    /// For the controllers that have large tables of their own.
+    pub(super) prefetchers: RefCell<Vec<Prefetcher>>,
     /// The alarm of the next resync. Hardly any run lasts until then, so no task waits for it.
     resync: Cell<Option<Rc<dyn Fn()>>>,
 }
@@ -87,6 +90,7 @@ impl Informer {
             fields,
             cache: Cache::new(),
             handlers: RefCell::default(),
+            prefetchers: RefCell::default(),
             resync: Cell::new(None),
         });
         informer.cx.spawn(informer.clone().apply_updates(Reflector::start(&informer)));
@@ -98,7 +102,16 @@ impl Informer {
         if !self.cache.is_empty() {
             self.cache.all().iter().for_each(|object| handler(Delta::Added(object), Removal::default()));
         }
-        self.handlers.borrow_mut().push(handler);
+        let closure = Span::of(&*handler);
+        let handlers = &mut *self.handlers.borrow_mut();
+        handlers.push(handler);
+        self.cx.host.uses_often(&[closure, Span::of(&handlers[..1])]);
+    }
+
+    /// For an object that is about to be added.
+    pub(super) fn expect(&self, object: &Object) {
+        self.cache.prefetch(&object.key);
+        self.prefetchers.borrow().iter().for_each(|prefetch| prefetch(object));
     }
 
     async fn apply_updates(self: Rc<Self>, reflector: Rc<Reflector>) {
@@ -110,27 +123,33 @@ impl Informer {
     }
 
     /// The version is that of the watch event or the list that brought the update.
-    pub(super) fn apply(&self, update: Update, resource_version: u64) {
+    fn apply(&self, update: Update, resource_version: u64) {
         self.cx.host.handling(self.kind, resource_version);
         match update {
-            Update::Upsert(object) => self.upsert(object),
-            Update::Delete(object) => self.delete(object, false),
-            Update::Tombstone(object) => self.delete(object, true),
+            Update::Upsert(object) => self.upsert(&object),
+            Update::Delete(object) => self.delete(&object, false),
+            Update::Tombstone(object) => self.delete(&object, true),
             Update::Listed => self.cache.mark_synced(),
         }
     }
 
-    fn upsert(&self, new: Arc<Object>) {
-        self.notify(match &self.cache.insert(&new) {
-            Some(old) => Delta::Updated { old, new: &new },
-            None => Delta::Added(&new),
+    /// The same for an event that has not had to wait.
+    pub(super) fn apply_event(&self, Event { what, object }: &Event) {
+        self.cx.host.handling(self.kind, object.resource_version);
+        if *what == EventType::Deleted { self.delete(object, false) } else { self.upsert(object) }
+    }
+
+    fn upsert(&self, new: &Arc<Object>) {
+        self.notify(match &self.cache.insert(new) {
+            Some(old) => Delta::Updated { old, new },
+            None => Delta::Added(new),
         });
     }
 
-    fn delete(&self, last: Arc<Object>, is_tombstone: bool) {
+    fn delete(&self, last: &Arc<Object>, is_tombstone: bool) {
         let cached = self.cache.remove(&last.key);
         let removal = Removal { is_tombstone, cached: cached.as_ref() };
-        self.handlers.borrow().iter().for_each(|handler| handler(Delta::Deleted(&last), removal));
+        self.handlers.borrow().iter().for_each(|handler| handler(Delta::Deleted(last), removal));
     }
 
     fn notify(&self, delta: Delta<Arc<Object>>) {

@@ -168,6 +168,13 @@ impl Setup {
         informer.subscribe(Box::new(move |delta, _| handler(&controller, delta.typed())));
     }
 
+    /// Has `prefetch` shown each new object of this kind a while before the handlers are, if the host can tell.
+    pub(crate) fn ahead_of_new<C: 'static>(&self, kind: Kind, controller: &Rc<C>, prefetch: fn(&C, &Object)) {
+        let controller = controller.clone();
+        let informer = self.process.informer(kind, FieldSelector::default());
+        informer.prefetchers.borrow_mut().push(Box::new(move |object| prefetch(&controller, object)));
+    }
+
     /// As [`Setup::on`], for a handler that is deaf to deletions that only a relist reveals.
     pub(crate) fn on_all_but_tombstones<C: 'static, K: Typed>(
         &self,

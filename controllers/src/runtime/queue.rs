@@ -9,7 +9,7 @@ use std::future::poll_fn;
 use std::rc::Rc;
 use std::task::Poll;
 
-use towtank_model::{Key, QuickTable, Result, Status, Time};
+use towtank_model::{Key, QuickTable, Result, Span, Status, Time};
 
 use super::retries::BackOff;
 use super::{Cause, Context, Purpose, Retries, Sleeper};
@@ -134,6 +134,7 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
             let queue = Queue(shared);
             cx.spawn(async move {
                 let worker = Rc::default();
+                queue.note_memory(&worker, Span::of(&*controller).with_counts());
                 loop {
                     let (item, woken_by) = queue.take(&worker).await;
                     queue.0.cx.host.begin_reconcile(item.as_ref(), woken_by);
@@ -145,6 +146,20 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
         let needed = state.waiting.len().min(workers);
         state.spare_workers = workers - needed;
         (0..needed).for_each(|_| (state.start_worker)());
+    }
+
+    /// Tells the host what a worker goes through for each item.
+    fn note_memory(&self, worker: &Rc<Sleeper>, controller: Span) {
+        let state = &mut *self.0.state.borrow_mut();
+        state.idle_workers.reserve(1);
+        self.0.cx.host.uses_often(&[
+            controller,
+            Span::of(&*self.0),
+            Span::of(&**worker).with_counts(),
+            Span::of(&*state.idle_workers).first(1),
+            Span::of(state.stages.entries()).first(size_of::<(I, Stage)>()),
+            Span::of(state.waiting.as_slices().0).first(4 * size_of::<(I, Option<Cause>)>()),
+        ]);
     }
 
     fn take(&self, worker: &Rc<Sleeper>) -> impl Future<Output = (I, Option<Cause>)> {

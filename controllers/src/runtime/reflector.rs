@@ -9,7 +9,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use towtank_model::{Event, EventType, FieldSelector, Key, Kind, Object, Query, Reason, Status, Table, Time};
+use towtank_model::{Event, EventType, FieldSelector, Key, Kind, Object, Query, Reason, Span, Status, Table, Time};
 
 use super::informer::Informer;
 use super::{Cache, Context, Purpose, Sleeper, Watcher};
@@ -65,13 +65,17 @@ pub(super) struct Reflector {
 }
 
 impl Watcher for Reflector {
-    fn take(&self, Event { what, object }: Event, may_inform: bool) {
+    fn expect(&self, object: &Object) {
+        self.informer.upgrade().inspect(|informer| informer.expect(object));
+    }
+
+    fn take(&self, event @ Event { what, object }: &Event, may_inform: bool) {
         let version = object.resource_version;
         self.seen.set(version);
-        let update = if what == EventType::Deleted { Update::Delete(object) } else { Update::Upsert(object) };
         match self.informer.upgrade().filter(|_| may_inform && self.queued.borrow().is_empty()) {
-            Some(informer) => informer.apply(update, version),
-            None => self.push(update, version),
+            Some(informer) => informer.apply_event(event),
+            None if *what == EventType::Deleted => self.push(Update::Delete(object.clone()), version),
+            None => self.push(Update::Upsert(object.clone()), version),
         }
     }
 }
@@ -88,6 +92,11 @@ impl Reflector {
             informer: Rc::downgrade(informer),
             seen: Cell::new(0),
         });
+        this.cx.host.uses_often(&[
+            Span::of(&*this).with_counts(),
+            Span::of(&**informer).with_counts(),
+            this.cache.span(),
+        ]);
         this.cx.spawn(this.clone().run());
         this
     }
@@ -138,7 +147,7 @@ impl Reflector {
                 self.cx.host.watch(self.kind, self.query(Some(self.seen.get())), Rc::<Self>::downgrade(self));
             while let Some(event) = events.next().await {
                 match event {
-                    Ok(event) => self.take(event, false),
+                    Ok(event) => self.take(&event, false),
                     // A server that is only busy has lost nothing either.
                     Err(status) if status.is(Reason::TooManyRequests) => back_off.wait(&self.cx).await,
                     Err(_) => return self.seen.get(),

@@ -99,6 +99,10 @@ impl SchedulerCache {
         self.pods.get(uid)
     }
 
+    pub(super) fn prefetch(&self, new: &Object) {
+        self.pods.prefetch(&new.uid);
+    }
+
     /// Whether there is any pod that one of this priority could preempt.
     pub(super) fn has_priority_below(&self, priority: i64) -> bool {
         self.priorities.iter().take_while(|(other, _)| **other < priority).any(|(_, pods)| *pods > 0)
@@ -107,7 +111,7 @@ impl SchedulerCache {
     pub(super) fn add(&mut self, state: PodState) {
         self.nodes[state.node].add_pod(&state.info);
         self.count(&state, 1);
-        self.pods.insert(&state.info.pod.uid.clone(), state);
+        self.pods.put(state.info.pod.uid.clone(), state);
     }
 
     pub(super) fn remove(&mut self, uid: &Str) -> Option<PodState> {
@@ -119,11 +123,11 @@ impl SchedulerCache {
 
     /// Charges a pod that the watch shows as bound, and says whether it was known to be there just as it is.
     pub(super) fn confirm(&mut self, pod: &Pod) -> bool {
-        let name = pod.spec().node_name();
+        let name = pod.spec().0["nodeName"].text();
         if let Some(known) = self.pods.get_mut(&pod.uid)
             && known.info.is_like(pod)
             // Once it is bound, a pod stays where it is.
-            && (!known.is_assumed || self.nodes[known.node].node.key.name == name)
+            && (!known.is_assumed || self.nodes[known.node].name == *name)
         {
             known.info.pod = pod.clone();
             known.is_assumed = false;

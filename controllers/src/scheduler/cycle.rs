@@ -6,13 +6,13 @@
 use std::rc::Rc;
 
 use towtank_model::api::{Namespace, Pod};
-use towtank_model::{FieldSelector, Key, Kind};
+use towtank_model::{FieldSelector, Key, Kind, Span};
 
 use super::affinity::AffinitySpec;
 use super::algorithm::{Algorithm, Diagnosis, Nomination, Refusals, unavailable};
 use super::cache::PodState;
 use super::extended_cycle::Setback;
-use super::node_info::NodeIndex;
+use super::node_info::{NodeIndex, NodeInfo};
 use super::plugins::CycleState;
 use super::preemption::Candidate;
 use super::queue::{ClusterEvents, POD_ADDED, POD_REMOVED, STORAGE_CHANGED};
@@ -135,8 +135,10 @@ impl Scheduler {
         CycleState { info, claims, .. }: CycleState,
         index: NodeIndex,
     ) {
+        Span::of(&algorithm.cache.nodes[index]).prefetch();
         let pod = info.pod.clone();
-        let node = &algorithm.cache.nodes[index].node;
+        let NodeInfo { node, footprint, .. } = &algorithm.cache.nodes[index];
+        footprint.prefetch();
         let volumes = claims.and_then(|claims| claims.volumes_on(node)).unwrap_or_default();
         self.volume_binder.get().inspect(|binder| binder.assume(&volumes, &node.key.name));
         // What was kept for it on another node is free again.

@@ -1,7 +1,7 @@
 //! One node, and what its pods take of it.
 
 use towtank_model::api::Node;
-use towtank_model::{Json, Str, json};
+use towtank_model::{Footprint, Json, Span, Str, json};
 
 use super::pod_info::{HostPort, PodInfo};
 use super::resources::Resources;
@@ -13,10 +13,13 @@ pub(super) type Score = i32;
 
 pub(super) struct NodeInfo {
     pub(super) index: NodeIndex,
+    pub(super) name: Str,
     /// For a node that pods are bound to but that the informer has never shown, it has no more than a name.
     pub(super) node: Node,
     /// The body of a Binding to it.
     pub(super) binding: Json,
+    /// What the server and the checks read when a pod is bound to it.
+    pub(super) footprint: Footprint,
     pub(super) exists: bool,
     /// Whether it is cordoned or has taints.
     pub(super) is_restricted: bool,
@@ -48,6 +51,8 @@ impl NodeInfo {
         NodeInfo {
             index,
             binding: json! { "target": json! { "kind": "Node", "name": &node.key.name } },
+            name: node.key.name.clone(),
+            footprint: Footprint::default(),
             node,
             exists: false,
             is_restricted: false,
@@ -66,6 +71,9 @@ impl NodeInfo {
         self.allocatable = Resources::of(node.status().allocatable());
         self.free.add(&self.allocatable);
         self.is_restricted = exists && (node.spec().unschedulable() || node.spec().taints().next().is_some());
+        self.footprint = Footprint::default();
+        let parts = [&self.binding, &self.binding["target"], &node.body, node.spec().0].map(Json::span);
+        self.footprint.extend([Span::of(&*node).first(1)].into_iter().chain(parts));
         self.node = node;
         self.exists = exists;
         self.update_usage([0; 2]);

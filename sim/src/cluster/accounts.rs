@@ -24,12 +24,13 @@ pub(super) fn account(name: &str) -> UserInfo {
 
 /// The user of a process itself, which fills its caches and stands for election.
 pub(super) fn user_of_process(process: ProcessId) -> User {
-    let (name, group) = match process {
-        ProcessId::Kubelet(_) => (format!("system:node:{process}"), Some("system:nodes")),
-        ProcessId::Scheduler => ("system:kube-scheduler".into(), None),
-        _ => ("system:kube-controller-manager".into(), None),
-    };
-    UserInfo::new(name, group).into()
+    static CONTROL_PLANE: LazyLock<[UserInfo; 2]> = LazyLock::new(|| {
+        ["system:kube-controller-manager", "system:kube-scheduler"].map(|name| UserInfo::new(name, None::<&str>))
+    });
+    match process {
+        ProcessId::Kubelet(_) => UserInfo::new(format!("system:node:{process}"), ["system:nodes"]).into(),
+        _ => (&CONTROL_PLANE[usize::from(process == ProcessId::Scheduler)]).into(),
+    }
 }
 
 /// The user as whom a controller asks about a kind, unless that is the user of its process.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use slab::Slab;
+use towtank_apiserver::Span;
 use towtank_controllers::Task;
 
 use super::ready::{Ready, TaskWaker};
@@ -40,15 +41,17 @@ pub(super) struct Executor {
     set_aside: RefCell<Vec<TaskId>>,
     spawned: Cell<u64>,
     /// Of the task that is being polled.
-    pub(super) running: Cell<Origin>,
+    running: RefCell<Origin>,
 }
 
 /// It is shared with whoever polls it, since meanwhile it may spawn others, or bring its own process down.
 struct Spawned {
-    origin: Cell<Origin>,
+    origin: RefCell<Origin>,
     task: RefCell<Task>,
     state: Arc<TaskWaker>,
     waker: Waker,
+    /// Of the task.
+    span: Span,
 }
 
 impl Origin {
@@ -68,7 +71,7 @@ impl Executor {
             ready: Ready::new(),
             set_aside: RefCell::default(),
             spawned: Cell::new(0),
-            running: Cell::new(Origin::USER),
+            running: RefCell::new(Origin::USER),
         }
     }
 
@@ -77,8 +80,14 @@ impl Executor {
         let mut tasks = self.tasks.borrow_mut();
         let id = TaskId { slot: tasks.vacant_key(), serial: self.spawned.replace(self.spawned.get() + 1) };
         let state = self.ready.waker(id);
-        let origin = Cell::new(Origin { actor, task: Some(id), ..self.running.get() });
-        tasks.insert(Rc::new(Spawned { origin, task: RefCell::new(task), waker: state.clone().into(), state }));
+        let origin = RefCell::new(Origin { actor, task: Some(id), ..self.running() });
+        tasks.insert(Rc::new(Spawned {
+            origin,
+            span: Span::of(&*task),
+            task: RefCell::new(task),
+            waker: state.clone().into(),
+            state,
+        }));
     }
 
     /// Polls until every task waits for something or is paused. `pausing` gives the fault that stops an actor.
@@ -86,8 +95,9 @@ impl Executor {
     pub(super) fn run(&self, pausing: impl Fn(Actor) -> Option<EntryId>) {
         while let Some(id) = self.next_ready() {
             let Some(spawned) = self.get(id) else { continue };
-            if let Some(pause) = pausing(spawned.origin.get().actor) {
-                spawned.origin.update(|origin| Origin { fault: Some(pause), ..origin });
+            let actor = spawned.origin.borrow().actor;
+            if let Some(pause) = pausing(actor) {
+                spawned.origin.borrow_mut().fault = Some(pause);
                 self.set_aside.borrow_mut().push(id);
             } else if self.poll(&spawned).is_ready() && self.get(id).is_some() {
                 self.tasks.borrow_mut().remove(id.slot);
@@ -112,17 +122,36 @@ impl Executor {
     #[inline]
     fn poll(&self, spawned: &Spawned) -> Poll<()> {
         spawned.state.note_polled();
-        self.running.set(spawned.origin.get());
+        self.running.replace(*spawned.origin.borrow());
         let polled = spawned.task.borrow_mut().as_mut().poll(&mut Context::from_waker(&spawned.waker));
         // Only these can change while it runs.
-        let Origin { reconcile, trigger, .. } = self.running.replace(Origin::USER);
-        spawned.origin.update(|origin| Origin { reconcile, trigger, fault: None, ..origin });
+        let (origin, running) = (&mut *spawned.origin.borrow_mut(), &mut *self.running.borrow_mut());
+        (origin.reconcile, origin.trigger, origin.fault) = (running.reconcile, running.trigger, None);
+        *running = Origin::USER;
         polled
+    }
+
+    #[inline]
+    pub(super) fn running(&self) -> Origin {
+        *self.running.borrow()
+    }
+
+    /// Gives what is running new causes.
+    #[inline]
+    pub(super) fn continue_from(&self, reconcile: Option<EntryId>, trigger: Option<EntryId>) {
+        let running = &mut *self.running.borrow_mut();
+        (running.reconcile, running.trigger) = (reconcile, trigger);
+    }
+
+    /// The memory that it takes to wake and to poll the task that is running, if one is.
+    pub(super) fn spans_of_running(&self) -> Option<[Span; 3]> {
+        let spawned = self.get(self.running().task?)?;
+        Some([Span::of(&*spawned).with_counts(), Span::of(&*spawned.state).with_counts(), spawned.span])
     }
 
     /// Makes an entry the cause of what a waiting task does next.
     pub(super) fn set_trigger(&self, id: TaskId, trigger: EntryId) {
-        self.get(id).inspect(|spawned| spawned.origin.update(|origin| Origin { trigger: Some(trigger), ..origin }));
+        self.get(id).inspect(|spawned| spawned.origin.borrow_mut().trigger = Some(trigger));
     }
 
     /// Makes an entry the cause of the tasks that are spawned meanwhile.
@@ -135,7 +164,7 @@ impl Executor {
     pub(super) fn run_as(&self, origin: Origin, work: impl FnOnce()) {
         let outer = self.running.replace(origin);
         work();
-        self.running.set(outer);
+        self.running.replace(outer);
     }
 
     /// Gives the paused tasks another turn.
@@ -147,7 +176,7 @@ impl Executor {
         // Collected first, so that whatever a task does as it is dropped finds the table free.
         let mut doomed = Vec::new();
         self.tasks.borrow_mut().retain(|_, spawned| {
-            let is_doomed = is_doomed(spawned.origin.get().actor.process);
+            let is_doomed = is_doomed(spawned.origin.borrow().actor.process);
             doomed.extend(is_doomed.then(|| spawned.clone()));
             !is_doomed
         });

@@ -136,7 +136,7 @@ impl GuestProcess {
 
     /// Of the relay's task that is running.
     pub(super) fn origin(&self, actor: Actor) -> Origin {
-        Origin { actor, task: None, reconcile: None, ..self.executor.running.get() }
+        Origin { actor, task: None, reconcile: None, ..self.executor.running() }
     }
 
     pub(super) fn spawn(&self, task: impl Future<Output = ()> + 'static) {

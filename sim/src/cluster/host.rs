@@ -9,7 +9,7 @@ use local_channel::mpsc;
 use towtank_apiserver::api::Pod;
 use towtank_apiserver::pki::{self, Authority};
 use towtank_apiserver::{
-    Action, CallOut, Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Str, Time, User,
+    Action, CallOut, Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Span, Str, Time, User,
 };
 use towtank_controllers::{
     Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Taker, Task, Watcher, handover,
@@ -65,8 +65,12 @@ impl SimulatedHost {
     }
 
     fn submit(&self, mut request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
-        let origin = self.executor.running.get();
-        request.user = user_of_controller(origin.actor.controller, request.kind).unwrap_or_else(|| self.user.clone());
+        let origin = self.executor.running();
+        let own = match self.process {
+            ProcessId::Kubelet(_) | ProcessId::Scheduler => None,
+            _ => user_of_controller(origin.actor.controller, request.kind),
+        };
+        request.user = own.unwrap_or_else(|| self.user.clone());
         let world = &mut *self.world.borrow_mut();
         let now = world.now();
         let wait = |limit| world.processes.get(self.process).buckets.wait_for(origin.actor, &request, limit, now);
@@ -114,6 +118,16 @@ impl Host for SimulatedHost {
         self.streams_lists
     }
 
+    fn uses_often(&self, spans: &[Span]) {
+        if let ProcessId::Kubelet(_) = self.process {
+            let world = &mut *self.world.borrow_mut();
+            let task = self.executor.spans_of_running();
+            let own = task.map(|_| [Span::of(self), Span::of(&*self.user).with_counts().first(1)]);
+            let all = spans.iter().copied().chain(task.into_iter().flatten()).chain(own.into_iter().flatten());
+            world.processes.get(self.process).footprint.extend(all);
+        }
+    }
+
     fn registry(&self) -> Registry {
         self.world.borrow().server().registry().clone()
     }
@@ -132,7 +146,7 @@ impl Host for SimulatedHost {
 
     fn post(&self, extender: &Extender, verb: &str, arguments: Json) -> Posting {
         let (answer_to, answer) = oneshot::channel();
-        let origin = self.executor.running.get();
+        let origin = self.executor.running();
         let call = ExtenderCall { origin, extender: extender.clone(), verb: verb.into(), arguments, answer_to };
         let CallOut { webhook, destination, .. } = call.call_out();
         let is_served = |it: &Extenders| it.cluster.is_served || it.cluster.server.reaches(&webhook, &destination);
@@ -169,17 +183,17 @@ impl Host for SimulatedHost {
     }
 
     fn cause(&self) -> Option<Cause> {
-        let Origin { reconcile, trigger, .. } = self.executor.running.get();
+        let Origin { reconcile, trigger, .. } = self.executor.running();
         trigger.or(reconcile).map(|entry| Cause(entry.number()))
     }
 
     fn handling(&self, kind: Kind, resource_version: u64) {
         let trigger = self.world.borrow_mut().processes.get(self.process).caches.take_in(kind, resource_version);
-        self.executor.running.update(|origin| Origin { trigger, reconcile: None, ..origin });
+        self.executor.continue_from(None, trigger);
     }
 
     fn begin_reconcile(&self, key: &Key, woken_by: Option<Cause>) {
-        let origin = self.executor.running.get();
+        let origin = self.executor.running();
         let world = &mut *self.world.borrow_mut();
         let causes = Causes {
             reconcile: None,
@@ -188,11 +202,11 @@ impl Host for SimulatedHost {
             read: Some(world.processes.get(self.process).caches.versions()),
         };
         let entry = world.log(Happening::Reconcile { actor: origin.actor, key: key.clone() }, causes);
-        self.executor.running.set(Origin { reconcile: Some(entry), trigger: None, ..origin });
+        self.executor.continue_from(Some(entry), None);
     }
 
     fn starting(&self, pod: &Pod) {
-        let origin = self.executor.running.get();
+        let origin = self.executor.running();
         let world = &mut *self.world.borrow_mut();
         let entry = world.log(Happening::Started { actor: origin.actor, pod: pod.key.clone() }, origin.causes());
         let verdict = world.record.checks.on_pod_start(origin.actor, pod, world.api.server());

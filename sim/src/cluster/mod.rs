@@ -200,12 +200,14 @@ impl Cluster {
         match world.agenda.pop() {
             None => {}
             Some(Due::Event(watch)) => {
-                let Some(Delivery { watcher, event, informer, is_informer_paused }) = world.deliver(watch) else {
+                let Some(Delivery { watcher, event, entry, informer, is_informer_paused }) = world.deliver(watch)
+                else {
                     return;
                 };
                 drop(world);
                 self.executor
-                    .run_as(Origin { actor: informer, ..Origin::USER }, || watcher.take(event, !is_informer_paused));
+                    .run_as(Origin { actor: informer, ..Origin::USER }, || watcher.take(&event, !is_informer_paused));
+                self.world().record.trace.attach(entry, event);
             }
             Some(Due::Timeout(request)) => world.time_out(request),
             Some(Due::Message(message)) => {

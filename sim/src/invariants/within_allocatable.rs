@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use towtank_apiserver::api::{NodeStatus, PodSpec, PodStatus};
-use towtank_apiserver::{Key, Kind, Object, QuickTable, Set, Str};
+use towtank_apiserver::{Kind, Object, QuickTable, Set, Str};
 use towtank_controllers::{Extender, Resources};
 
 use super::{Finding, Invariant, Verdict, Violation, Write};
@@ -85,19 +85,19 @@ impl WithinAllocatable {
     }
 
     fn charge(&mut self, Write { actor, change, server, .. }: &Write, spec: PodSpec) -> Verdict {
-        let name = spec.node_name();
+        let name = spec.0["nodeName"].text();
         let requests = Resources::requested_by(spec).without(&self.ignored);
-        let node = || server.peek(Kind::NODE, &Key::cluster(name));
+        let node = || server.peek_cluster(Kind::NODE, name);
         let allocatable = || node().map(|it| Resources::of(NodeStatus(&it.body["status"]).allocatable()));
-        let Some(free) = self.free.get_or_insert_with(&name.into(), allocatable) else { return Ok(()) };
+        let Some(free) = self.free.get_or_insert_with(name, allocatable) else { return Ok(()) };
         if let Some(resource) = requests.beyond(free).next() {
             let finding = Overcommitted {
                 actor: *actor,
                 pod: change.object.clone(),
-                node: name.into(),
+                node: name.clone(),
                 resource: Str::new(resource),
             };
-            let is_on_node = |pod: &&Arc<Object>| assigned(pod).is_some_and(|it| it.node_name() == name);
+            let is_on_node = |pod: &&Arc<Object>| assigned(pod).is_some_and(|it| it.node_name() == *name);
             return Err(Violation::new(finding).about(server.peek_all(Kind::POD, "").filter(is_on_node)));
         }
         free.subtract(&requests);

@@ -2,10 +2,9 @@
 
 use std::fmt;
 use std::num::NonZero;
-use std::sync::Arc;
 
 use towtank_apiserver::http::Method;
-use towtank_apiserver::{Change, Event, Key, Kind, Request, Str, Subresource, Time, Verb};
+use towtank_apiserver::{Change, Event, Key, Kind, Request, Span, Str, Subresource, Time, Verb};
 use towtank_controllers::ExitReason;
 use towtank_controllers::leader_election::{self, Lock};
 
@@ -130,18 +129,18 @@ impl Entry {
         }
     }
 
-    /// Reads what it shares, for the reason that [`towtank_apiserver::Discards`] gives.
+    /// Asks for the counts that it takes to drop it.
     #[inline]
-    pub(super) fn fetch_shared_parts(&self) -> usize {
-        self.causes.read.as_ref().map_or(0, Arc::strong_count)
-            + match &self.what {
-                Happening::Reconcile { key, .. } | Happening::Started { pod: key, .. } => {
-                    key.name.is_char_boundary(1).into()
-                }
-                Happening::Wrote { change: Change { object, .. }, .. }
-                | Happening::Cached { event: Some(Event { object, .. }), .. } => Arc::strong_count(object),
-                _ => 0,
+    pub(super) fn prefetch_shared_parts(&self) {
+        self.causes.read.as_deref().inspect(|read| Span::of(*read).with_counts().first(32).prefetch());
+        match &self.what {
+            Happening::Reconcile { key, .. } | Happening::Started { pod: key, .. } => key.name.span().prefetch(),
+            Happening::Wrote { change: Change { object, .. }, .. }
+            | Happening::Cached { event: Some(Event { object, .. }), .. } => {
+                Span::of(&**object).with_counts().first(1).prefetch()
             }
+            _ => {}
+        }
     }
 
     /// The change to the store, and who made it, if this is a write.

@@ -8,7 +8,7 @@ mod untamed;
 
 use std::collections::VecDeque;
 
-use towtank_apiserver::{Discards, Set, Time, fetch_each};
+use towtank_apiserver::{Discards, Event, Set, Span, Time};
 
 pub(crate) use self::causes::{CacheVersion, CacheVersions, Causes};
 use self::digest::Digest;
@@ -21,7 +21,7 @@ use crate::plan::Fault;
 /// So many of the last entries are kept in any case. Steps and faults are kept beyond these.
 pub(crate) const RECENT: usize = 20_000;
 /// Older ones are let go so many at a time.
-const BATCH: usize = 400;
+const BATCH: usize = 32;
 /// How many entries there is room for at first.
 const SHORT_RUN: usize = 1_000;
 
@@ -108,9 +108,20 @@ impl Trace {
         id
     }
 
+    /// Gives its event to an entry that has just been recorded without.
+    #[inline]
+    pub(crate) fn attach(&mut self, id: EntryId, event: Event) {
+        if let Some(Entry { what: Happening::Cached { event: place, .. }, .. }) =
+            self.recent.iter_mut().rfind(|it| it.id == id)
+        {
+            *place = Some(event);
+        }
+    }
+
     #[inline(always)]
     fn note(&mut self, id: EntryId, at: Time, what: &Happening, reconcile: Option<EntryId>) {
         if let Some(reconcile) = reconcile {
+            self.parts.front().inspect(|oldest| Span::of(*oldest).beyond().prefetch());
             self.parts.pop_front_if(|(oldest, _)| id.number() - oldest.number() > RECENT as u64);
             self.parts.push_back((id, reconcile));
         }
@@ -118,6 +129,7 @@ impl Trace {
         match what {
             Happening::Reconcile { actor, .. } => self.count(actor.controller, |stats| stats.reconciles += 1),
             Happening::Wrote { actor, change, .. } => {
+                self.writes.back().inspect(|last| Span::of(*last).beyond().prefetch());
                 if self.writes.len() == RECENT {
                     self.writes.pop_front();
                 }
@@ -134,7 +146,8 @@ impl Trace {
         if self.recent.len() < RECENT + BATCH {
             return self.recent.reserve_exact(RECENT + BATCH - self.recent.len());
         }
-        fetch_each(self.recent.range(..BATCH), Entry::fetch_shared_parts);
+        self.recent.range(BATCH..2 * BATCH).for_each(Entry::prefetch_shared_parts);
+        self.recent.range(2 * BATCH..3 * BATCH).for_each(|entry| Span::of(entry).prefetch());
         for entry in self.recent.range_mut(..BATCH) {
             if entry.is_milestone() || self.retention == Retention::Causes && !entry.is_routine() {
                 self.older.push(entry.clone());

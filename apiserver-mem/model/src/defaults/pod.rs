@@ -1,7 +1,7 @@
 //! The defaults of pods, and of the templates that they are made from.
 
 use crate::api::{CONTAINER_LISTS, PodSpec};
-use crate::{Json, Quantity, Set, Tally, format_str, json};
+use crate::{Json, Quantity, Set, Str, Tally, format_str, json};
 
 /// The defaults that a pod gets and a pod template does not.
 pub(super) fn pod(pod: &mut Json) {
@@ -62,7 +62,7 @@ fn canonical(quantity: &str) -> Json {
 pub(super) fn spec(spec: &mut Json) {
     spec.set_default("dnsPolicy", "ClusterFirst");
     spec.set_default("restartPolicy", "Always");
-    spec.set_default("schedulerName", "default-scheduler");
+    spec.set_default("schedulerName", Str::new_static("default-scheduler"));
     spec.set_default("securityContext", json! {});
     spec.set_default("terminationGracePeriodSeconds", 30);
     // `serviceAccount` is an old name for the same field.
@@ -104,7 +104,7 @@ pub(super) fn container(container: &mut Json) {
     if container["imagePullPolicy"].is_null() {
         container.set("imagePullPolicy", if is_latest(container["image"].str()) { "Always" } else { "IfNotPresent" });
     }
-    container.set_default("terminationMessagePath", "/dev/termination-log");
+    container.set_default("terminationMessagePath", Str::new_static("/dev/termination-log"));
     container.set_default("terminationMessagePolicy", "File");
     container.set("restartPolicyRules", Json::Null);
     if container["lifecycle"]["stopSignal"].is_set() {

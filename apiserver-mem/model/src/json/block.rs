@@ -13,6 +13,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicUsize, fence};
 
 use super::Json;
+use crate::Span;
 
 /// A full block grows by at least this much. A map that has gained one field mostly gains a few more.
 const LEAST_GROWTH: usize = 3;
@@ -79,6 +80,12 @@ impl<H> Block<H> {
         self.header().holders.load(Acquire) == 1
     }
 
+    /// Its header and its first values. It reads nothing.
+    #[inline]
+    pub(super) fn span(&self) -> Span {
+        Span::new(self.0.addr().get(), size_of::<Header<H>>() + size_of::<Json>())
+    }
+
     /// If someone else holds it too, it is first copied, with room for so many more values.
     #[inline]
     pub(super) fn make_mut(&mut self, room: usize) -> &mut Unique<H>
@@ -98,14 +105,21 @@ impl<H> Block<H> {
         H: Clone,
     {
         let mut copy = Unique::new(self.head().clone(), self.values().len() + room);
-        for (position, value) in self.values().iter().enumerate() {
-            // To count a holder and copy the two words is less work than to put a clone together from its parts.
-            std::mem::forget(value.clone());
-            // SAFETY: there is room, and the copy takes the place of that clone, which had the very same bytes.
-            unsafe { copy.0.first().add(position).copy_from_nonoverlapping(value, 1) };
-        }
-        copy.header().len = self.header().len;
+        copy.extend_from_slice(self.values());
         *self = copy.share();
+    }
+
+    /// A copy with one other value. To change a clone would count the old one as held, and then let go of it.
+    #[inline(never)]
+    pub(super) fn replacing(&self, position: usize, value: Json) -> Unique<H>
+    where
+        H: Clone,
+    {
+        let mut copy = Unique::new(self.head().clone(), self.values().len());
+        copy.extend_from_slice(&self.values()[..position]);
+        copy.push(value);
+        copy.extend_from_slice(&self.values()[position + 1..]);
+        copy
     }
 
     /// # Safety
@@ -194,6 +208,18 @@ impl<H> Unique<H> {
     #[inline]
     pub(super) fn extend(&mut self, values: impl Iterator<Item = Json>) {
         values.for_each(|value| self.push(value));
+    }
+
+    /// There must be room. Each is copied straight to its place, where a `push` would take it apart on the way.
+    #[inline]
+    pub(super) fn extend_from_slice(&mut self, values: &[Json]) {
+        let Header { len, capacity, .. } = *self.header();
+        assert!(values.len() <= (capacity - len) as usize);
+        for (position, value) in (len as usize..).zip(values) {
+            // SAFETY: there is room, and that place is empty.
+            unsafe { self.0.first().add(position).write(value.clone()) };
+        }
+        self.header().len = len + values.len() as u32;
     }
 
     pub(super) fn insert(&mut self, position: usize, value: Json) {

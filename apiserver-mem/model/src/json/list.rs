@@ -16,8 +16,18 @@ impl List {
         matches!((&self.0, &other.0), (Some(left), Some(right)) if left.is_same(right))
     }
 
+    #[inline]
+    pub(super) fn block(&self) -> Option<&Block<()>> {
+        self.0.as_ref()
+    }
+
     fn with_room(&mut self) -> &mut Unique<()> {
         self.0.get_or_insert_with(|| Unique::new((), 1).share()).make_mut(1)
+    }
+
+    /// A copy with another last item, if it has any. This is quicker than to change a clone.
+    pub fn replacing_last(&self, item: Json) -> Option<List> {
+        Some(List(Some(self.0.as_ref()?.replacing(self.len().checked_sub(1)?, item).share())))
     }
 
     pub fn push(&mut self, item: Json) {

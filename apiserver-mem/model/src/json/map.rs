@@ -1,5 +1,6 @@
 //! The entries of a JSON object, shared until one of its holders changes them.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use super::block::Unique;
@@ -26,6 +27,11 @@ impl Map {
         let entries = entries.share();
         assert!(entries.head().keys.names().len() == entries.values().len(), "each key has a value");
         Map(Some(entries).filter(|entries| !entries.values().is_empty()))
+    }
+
+    #[inline]
+    pub(super) fn block(&self) -> Option<&Entries> {
+        self.0.as_ref()
     }
 
     #[inline]
@@ -145,19 +151,29 @@ impl Map {
         if self.is_empty() {
             *self = other.clone();
         } else if !self.contains_all(other) {
-            *self = self.merged(other, |_, _, theirs| Some(theirs.clone()));
+            *self = self.merged(other, |_, _, theirs| Some(Cow::Borrowed(theirs)));
         }
+    }
+
+    /// A copy with another value for a key, if it has that. This is quicker than to change a clone.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn replacing(&self, key: &str, value: Json) -> Option<Map> {
+        let entries = self.0.as_ref()?;
+        Some(Map(Some(entries.replacing(entries.head().keys.find(key)?, value).share())))
     }
 
     /// These entries, but for each key of `other` what `combine` makes of the key, the value here (or null) and the one
     /// there. Where that is `None`, the key is left out.
-    pub fn merged(&self, other: &Map, combine: impl Fn(&str, &Json, &Json) -> Option<Json>) -> Map {
+    pub fn merged<'a>(&self, other: &'a Map, combine: impl Fn(&str, &Json, &'a Json) -> Option<Cow<'a, Json>>) -> Map {
         if other.is_empty() {
             return self.clone();
         } else if other.len() > FEW_CHANGES {
             let untouched = self.entries().filter(|(name, _)| other.position(name).is_none());
             let changed = other.entries().filter_map(|(name, theirs)| {
-                Some((name.clone(), combine(name.as_str(), self.get_named(name).unwrap_or(Json::null()), theirs)?))
+                Some((
+                    name.clone(),
+                    combine(name.as_str(), self.get_named(name).unwrap_or(Json::null()), theirs)?.into_owned(),
+                ))
             });
             return sorted(untouched.map(|(name, own)| (name.clone(), own.clone())).chain(changed).collect());
         }
@@ -167,21 +183,25 @@ impl Map {
         let keys = larger.0.as_ref().map_or_else(Keys::none, |entries| entries.head().keys.clone());
         let added = smaller.entries().filter(|(name, _)| larger.position(name).is_none()).count();
         let mut merged = Unique::with_keys(keys, larger.len() + added);
-        let mut add = |name: &Name, has_key: bool, value: Option<Json>| {
+        let mut add = |name: &Name, has_key: bool, value: Option<Cow<Json>>| {
             if has_key != value.is_some() {
                 merged.toggle(name);
             }
-            merged.extend(value.into_iter());
+            match value {
+                Some(Cow::Borrowed(value)) => merged.extend_from_slice(std::slice::from_ref(value)),
+                Some(Cow::Owned(value)) => merged.push(value),
+                None => {}
+            }
         };
         let mut own = self.entries().peekable();
         for (name, theirs) in other.entries() {
             while let Some((name, value)) = own.next_if(|(own, _)| own.order(name).is_lt()) {
-                add(name, !begins_as_other, Some(value.clone()));
+                add(name, !begins_as_other, Some(Cow::Borrowed(value)));
             }
             let old = own.next_if(|(own, _)| *own == name).map(|(_, value)| value);
             add(name, begins_as_other || old.is_some(), combine(name.as_str(), old.unwrap_or(Json::null()), theirs));
         }
-        own.for_each(|(name, value)| add(name, !begins_as_other, Some(value.clone())));
+        own.for_each(|(name, value)| add(name, !begins_as_other, Some(Cow::Borrowed(value))));
         Map::of(merged)
     }
 }

@@ -21,6 +21,7 @@ mod text;
 
 use std::hash::{Hash, Hasher};
 use std::ops::{Index, IndexMut};
+use std::{mem, ptr};
 
 pub use facts::Summary;
 pub use list::List;
@@ -30,10 +31,13 @@ pub(crate) use name::Name;
 pub use raw_text::Str;
 pub use text::same_text;
 
+use self::block::Block;
+use crate::Span;
+
 /// A JSON value. Cloning is a reference count, and a change copies only the path down to it.
 ///
 /// Reading follows Go: whatever is absent or of another type reads as its zero value.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub enum Json {
     #[default]
     Null,
@@ -235,6 +239,29 @@ impl Json {
         }
     }
 
+    /// Where it begins, if it points at anything. To tell that reads nothing there.
+    #[inline]
+    pub fn span(&self) -> Span {
+        let span = match self {
+            Json::Str(text) => Some(text.span()),
+            Json::List(items) => items.block().map(Block::span),
+            Json::Map(map) => map.block().map(Block::span),
+            _ => None,
+        };
+        span.unwrap_or(Span::of(self).first(1))
+    }
+
+    /// The values that would be let go if this one were.
+    #[inline]
+    pub(crate) fn own_parts(&self) -> &[Json] {
+        let parts = match self {
+            Json::List(items) => items.block().filter(|it| it.is_unique()).map(Block::values),
+            Json::Map(map) => map.block().filter(|it| it.is_unique()).map(Block::values),
+            _ => None,
+        };
+        parts.unwrap_or_default()
+    }
+
     /// As JSON Schema names it.
     pub fn type_name(&self) -> &'static str {
         match self {
@@ -246,6 +273,22 @@ impl Json {
             Json::List(_) => "array",
             Json::Map(_) => "object",
         }
+    }
+}
+
+impl Clone for Json {
+    /// To count a holder and copy the two words is less work than to put a clone together from its parts.
+    #[expect(unsafe_code, reason = "the compiler does not see that a clone has the very same bytes")]
+    #[inline]
+    fn clone(&self) -> Json {
+        match self {
+            Json::Str(text) => mem::forget(text.clone()),
+            Json::List(items) => mem::forget(items.clone()),
+            Json::Map(map) => mem::forget(map.clone()),
+            Json::Null | Json::Bool(_) | Json::Int(_) | Json::Float(_) => {}
+        }
+        // SAFETY: the copy takes the place of that clone.
+        unsafe { ptr::read(self) }
     }
 }
 

@@ -13,6 +13,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::{mem, ptr, slice};
 
+use crate::Span;
+
 const SHORT: usize = 15;
 /// Where the form is in the second word.
 const FORM: u32 = 56;
@@ -193,6 +195,12 @@ impl Str {
     fn holders(&self) -> Option<&AtomicUsize> {
         // SAFETY: the count is there for as long as the text is.
         matches!(self.form, Form::Shared).then(|| unsafe { &*self.start.cast::<AtomicUsize>().sub(1) })
+    }
+
+    /// Where its count of holders is, if it has one.
+    #[inline]
+    pub fn span(&self) -> Span {
+        self.holders().map_or(Span::of(self), Span::of).first(1)
     }
 
     #[inline(never)]

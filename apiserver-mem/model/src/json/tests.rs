@@ -135,6 +135,19 @@ fn a_change_forgets_what_was_known_and_leaves_it_with_the_other_holders() {
 }
 
 #[test]
+fn a_copy_with_one_other_value_shares_the_rest_and_knows_nothing() {
+    let long = || Json::from("a text that is too long to be held in place");
+    let old = json! { "a": [long(), 2.into()], "b": long(), "c": json! { "d": 1 } };
+    old.map().note_passed(0);
+    let new = Json::from(old.map().replacing("b", 7.into()));
+    assert_eq!((&new, &old["b"]), (&old.clone().with("b", 7), &long()));
+    assert!(new["a"].is_same(&old["a"]) && new["c"].is_same(&old["c"]) && !new.map().has_passed(0));
+    assert!(old.map().replacing("e", long()).is_none() && List::default().replacing_last(long()).is_none());
+    let list = List::from_iter([1.into(), long()]).replacing_last(3.into());
+    assert_eq!(list.as_deref(), Some(&[1.into(), 3.into()][..]));
+}
+
+#[test]
 fn a_literal_is_sorted_and_leaves_out_nulls() {
     let json = json! { "podIPs": 1, "b": None::<i64>, "podIP": 2, "": 3, "aKeyThatIsNotHeldInPlace": 4 };
     assert_eq!(json.to_string(), r#"{"":3,"aKeyThatIsNotHeldInPlace":4,"podIP":2,"podIPs":1}"#);

@@ -4,6 +4,8 @@ mod json;
 mod last_applied;
 mod strategic;
 
+use std::borrow::Cow;
+
 pub use last_applied::{LAST_APPLIED, last_applied_patch, last_applied_record, with_last_applied};
 
 use crate::schema::Shape;
@@ -42,5 +44,10 @@ pub fn merge(target: &Json, patch: &Json) -> Json {
 
 /// As [`merge`], for some fields of a patch. The others are left out of the result, even if the target has them.
 pub fn merge_fields(target: &Json, changes: &Map, is_wanted: fn(&str) -> bool) -> Json {
-    target.map().merged(changes, |key, old, new| (new.is_set() && is_wanted(key)).then(|| merge(old, new))).into()
+    let merged = target.map().merged(changes, |key, old, new| match new {
+        _ if new.is_null() || !is_wanted(key) => None,
+        Json::Map(_) => Some(Cow::Owned(merge(old, new))),
+        _ => Some(Cow::Borrowed(new)),
+    });
+    merged.into()
 }

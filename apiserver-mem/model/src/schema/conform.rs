@@ -57,8 +57,18 @@ impl Shape {
 
     /// As [`Shape::stored_form`], noting the path of each unknown field that it drops.
     pub fn conform(&self, value: &Json, stored: &Json, unknown: &mut Vec<Vec<Segment>>) -> Result<Json, ShapeError> {
-        let changed = Walk { unknown }.value(self, value, stored).map_err(|error| *error)?;
-        Ok(changed.unwrap_or_else(|| value.clone()))
+        Ok(self.conformed(value, stored, unknown)?.unwrap_or_else(|| value.clone()))
+    }
+
+    /// The same, or `None` for a value that is fine as it is.
+    #[inline]
+    pub fn conformed(
+        &self,
+        value: &Json,
+        stored: &Json,
+        unknown: &mut Vec<Vec<Segment>>,
+    ) -> Result<Option<Json>, ShapeError> {
+        Walk { unknown }.value(self, value, stored).map_err(|error| *error)
     }
 
     /// What Go reads a null or an absent value of this shape as. Null if that is nothing at all.

@@ -162,7 +162,8 @@ impl Handler<'_> {
             );
             return Err(self.refuse(pod, &why));
         }
-        let policy = class.map_or("PreemptLowerPriority", |class| class.body["preemptionPolicy"].str());
+        let policy =
+            class.map_or(Str::new_static("PreemptLowerPriority"), |class| class.body["preemptionPolicy"].to_str());
         if let Some(given) = pod.body["spec"]["preemptionPolicy"].as_str().filter(|given| *given != policy) {
             let why = format!(
                 "the string value of PreemptionPolicy ({given}) must not be provided in pod spec; priority admission \

@@ -50,12 +50,11 @@ impl Precedents {
 impl Precedent {
     /// The spec of one more pod. It draws just what admission would have.
     pub(super) fn follow(&self, rng: &mut Rng) -> Json {
-        let mut spec = self.admitted.clone();
-        if let Some(old) = &self.token_volume {
-            token::rename(&mut spec, old, token::draw_name(rng));
-            // Any drawn name is as valid as another, and the pod has no other volume with such a name.
-            spec.map().inherit_from(self.admitted.map());
-        }
+        let renamed =
+            self.token_volume.as_ref().and_then(|old| token::renamed(&self.admitted, old, &token::draw_name(rng)));
+        let Some(spec) = renamed else { return self.admitted.clone() };
+        // Any drawn name is as valid as another, and the pod has no other volume with such a name.
+        spec.map().inherit_from(self.admitted.map());
         spec
     }
 }

@@ -54,19 +54,23 @@ pub(super) fn mount(spec: &mut Json, name: Json) {
     }
 }
 
-/// Gives another name to what [`mount`] has added, which is at the end of each list.
-pub(super) fn rename(spec: &mut Json, old: &str, new: Str) {
-    let ends_in_token = |list: &Json| list.items().last().is_some_and(|last| last["name"].str() == old);
-    let rename_last =
-        |list: &mut Json| list.items_mut().last_mut().into_iter().for_each(|it| it["name"] = (&new).into());
-    if !ends_in_token(&spec["volumes"]) {
-        return;
-    }
-    rename_last(&mut spec["volumes"]);
+/// The spec with another name for what [`mount`] has added, unless it has added nothing.
+pub(super) fn renamed(spec: &Json, old: &Str, new: &Str) -> Option<Json> {
+    let mut renamed = with_last_renamed(spec, "volumes", old, new)?;
+    let remounted =
+        |container: &Json| with_last_renamed(container, "volumeMounts", old, new).unwrap_or_else(|| container.clone());
     for list in MOUNTING {
         if spec[list].is_set() {
-            let mounting = spec[list].items_mut().iter_mut().filter(|it| ends_in_token(&it["volumeMounts"]));
-            mounting.for_each(|container| rename_last(&mut container["volumeMounts"]));
+            renamed[list] = spec[list].items().iter().map(remounted).collect();
         }
     }
+    Some(renamed)
+}
+
+/// What `mount` adds is at the end of each list.
+#[inline(always)]
+fn with_last_renamed(holder: &Json, field: &str, old: &Str, new: &Str) -> Option<Json> {
+    let Json::List(list) = &holder[field] else { return None };
+    let last = list.last().filter(|last| last["name"].text() == old)?.map().replacing("name", new.into())?;
+    holder.map().replacing(field, Json::List(list.replacing_last(last.into())?)).map(Json::Map)
 }

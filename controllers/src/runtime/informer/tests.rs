@@ -186,6 +186,7 @@ fn an_object_that_is_only_queued_gets_a_tombstone_too() {
         fields: FieldSelector::default(),
         cache: Cache::new(),
         handlers: RefCell::default(),
+        prefetchers: Default::default(),
         resync: Cell::new(None),
     };
     let it = Fixture { host, informer: Rc::new(informer), told: Rc::default() };

@@ -1,5 +1,6 @@
 //! The `towtank` binary, as scripts use it.
 
+mod allocation;
 mod check;
 mod commands;
 mod envtest;

@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use futures_channel::mpsc::UnboundedSender;
-use towtank_apiserver::{Event, Kind, Reason, Registry, Result, Status, Time, WatchId};
+use towtank_apiserver::{Event, EventType, Kind, Object, Reason, Registry, Result, Span, Status, Time, WatchId};
 use towtank_controllers::{INFORMER, REFLECTOR, Watcher};
 
 use crate::cluster::World;
 use crate::cluster::agenda::Due;
 use crate::cluster::chance::Route;
+use crate::cluster::processes::Processes;
 use crate::plan::{Actor, Fault, ProcessId};
 use crate::trace::{Causes, EntryId, Happening, Note};
 
@@ -33,6 +34,8 @@ pub(in crate::cluster) enum Sink {
 pub(in crate::cluster) struct Delivery {
     pub(in crate::cluster) watcher: Rc<dyn Watcher>,
     pub(in crate::cluster) event: Event,
+    /// It gets the event afterwards, which so need not be cloned.
+    pub(in crate::cluster) entry: EntryId,
     pub(in crate::cluster) informer: Actor,
     pub(in crate::cluster) is_informer_paused: bool,
 }
@@ -124,6 +127,10 @@ impl World {
             let due = self.chance.arrival_by(route, self.agenda.now(), LATENCY);
             let write = self.record.trace.write_of(event.object.resource_version);
             if let Some(stream) = stream.filter(|stream| !stream.is_ending) {
+                // A cluster that is not crowded mostly fits in the processor's caches.
+                if route.is_some() && event.what == EventType::Added {
+                    stream.prefetch_for(&event.object, &mut self.processes);
+                }
                 stream.undelivered.push_back(Undelivered { event, due, bytes, write, fault: None });
                 stream.next_delivery().into_iter().for_each(|at| self.agenda.send(at, Due::Event(id)));
             }
@@ -163,10 +170,13 @@ impl World {
             None if stream.is_ending => self.close_watch(id),
             None => {}
         }
-        let is_informer_paused = self.faults.pausing(informer).is_some();
-        let delivery = watcher.map(|watcher| Delivery { watcher, event: event.clone(), informer, is_informer_paused });
-        self.receive(process, kind, version, Some(event), Causes { trigger: write, fault, ..Causes::default() });
-        delivery
+        let causes = Causes { trigger: write, fault, ..Causes::default() };
+        let Some(watcher) = watcher else {
+            self.receive(process, kind, version, Some(event), causes);
+            return None;
+        };
+        let entry = self.receive(process, kind, version, None, causes);
+        Some(Delivery { watcher, event, entry, informer, is_informer_paused: self.faults.pausing(informer).is_some() })
     }
 
     /// Lets every watch that has been held up try again.
@@ -240,7 +250,14 @@ impl World {
         self.receive(process, kind, version, None, causes);
     }
 
-    fn receive(&mut self, process: ProcessId, kind: Kind, version: u64, event: Option<Event>, causes: Causes) {
+    fn receive(
+        &mut self,
+        process: ProcessId,
+        kind: Kind,
+        version: u64,
+        event: Option<Event>,
+        causes: Causes,
+    ) -> EntryId {
         let is_real = self.processes.is_real(process);
         let state = self.processes.get(process);
         event.iter().filter(|_| is_real).for_each(|event| state.owners.receive(&event.object));
@@ -253,10 +270,28 @@ impl World {
         } else if let Some(pause) = self.faults.pausing(Actor { process, controller: INFORMER }) {
             state.caches.blame(kind, version, pause);
         }
+        entry
     }
 }
 
 impl Stream {
+    /// Asks for the memory that its process will need when it hears of a new object.
+    #[inline]
+    fn prefetch_for(&self, object: &Object, processes: &mut Processes) {
+        match (self.process, &self.sink) {
+            (ProcessId::Kubelet(_), _) => {
+                let state = processes.get(self.process);
+                Span::of(&state.caches).prefetch();
+                Span::of(&state.life).first(1).prefetch();
+                state.footprint.prefetch();
+            }
+            (_, Sink::Reflector(_, watcher)) => {
+                watcher.upgrade().inspect(|watcher| watcher.expect(object));
+            }
+            _ => {}
+        }
+    }
+
     /// When its first event is to arrive, if that has yet to be put on the agenda.
     fn next_delivery(&mut self) -> Option<Time> {
         let first = self.undelivered.front().filter(|_| !self.is_on_agenda)?;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use towtank_apiserver::{Change, Discards, Groups, Key, Kind, KindTable, Object, Str};
+use towtank_apiserver::{Change, Discards, Groups, Key, Kind, KindTable, Object, Span, Str};
 
 use super::pod_index::PodIndex;
 
@@ -80,9 +80,11 @@ impl History {
         if log.changes.len() == MOST_CHANGES
             && let Some(oldest) = log.changes.pop_front()
         {
+            log.changes.front().inspect(|next| Span::of(*next).beyond().prefetch());
             log.forgotten = oldest.place;
             self.discards.add(oldest.object);
         }
+        log.changes.back().inspect(|last| Span::of(*last).beyond().prefetch());
         log.changes.push_back(Past {
             place: Place { version: object.resource_version, entries },
             object: previous.as_ref().unwrap_or(object).clone(),

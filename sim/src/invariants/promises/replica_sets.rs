@@ -93,14 +93,16 @@ fn is_true_of(view: &View, set: &Arc<Object>, status: &Json) -> Kept {
     let pods: Vec<Pod> = given!(members(view, set));
     let set = ReplicaSet::from(set.clone());
     let labels = set.spec().template().labels();
+    let ready = count(&pods, |pod| is_ready(pod));
+    let waits = set.spec().min_ready_seconds() != 0;
     counts(
         status,
         &[
             ("observedGeneration", set.generation),
             ("replicas", pods.len() as i64),
             ("fullyLabeledReplicas", count(&pods, |pod| pod.labels.contains_all(labels))),
-            ("readyReplicas", count(&pods, |pod| is_ready(pod))),
-            ("availableReplicas", count(&pods, |pod| is_available(pod, &set, view.now))),
+            ("readyReplicas", ready),
+            ("availableReplicas", if waits { count(&pods, |pod| is_available(pod, &set, view.now)) } else { ready }),
         ],
     )
 }

@@ -92,7 +92,7 @@ fn whole_floor<'a>(view: &'a View, pod: &Pod) -> Option<Floor<'a>> {
 }
 
 fn chosen_node<'a>(act: &Act<'a>) -> Option<&'a Node> {
-    act.get_any(Kind::NODE, &Key::cluster(node_of(act.after))).map(Node::of)
+    act.get_any(Kind::NODE, &Key::cluster(act.after.body["spec"]["nodeName"].to_str())).map(Node::of)
 }
 
 fn suits_the_node(act: &Act) -> Kept {

@@ -4,11 +4,11 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use towtank_apiserver::api::{Pod, Typed};
-use towtank_apiserver::{Key, Kind, Object, QuickTable, Server, Str, Time, fetch_each};
+use towtank_apiserver::{Key, Kind, Object, QuickTable, Server, Span, Str, Time};
 
 use super::circumstances::Circumstances;
 use super::history::History;
-use super::pods::{node_of, phase};
+use super::pods::node_of;
 use crate::plan::ClusterSpec;
 
 pub(super) struct View<'a> {
@@ -146,10 +146,9 @@ impl<'a> View<'a> {
         let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
         // Without credit, nothing may be looked at.
         let stored = Vec::from_iter(stored.take(if self.meter.credit.get() > 0 { usize::MAX } else { 0 }));
-        fetch_each(&stored, |it| it.resource_version as usize ^ it.uid.len() ^ it.generation as usize);
-        fetch_each(&stored, |it| it.body.map().len());
-        fetch_each(&stored, |it| it.body["status"].map().len());
-        fetch_each(&stored, |it| phase(it).len());
+        stored.iter().for_each(|it| Span::of(&***it).with_counts().first(192).prefetch());
+        stored.iter().for_each(|it| it.body.span().prefetch());
+        stored.iter().for_each(|it| it.body["status"].span().first(192).prefetch());
         self.among(K::KIND, stored.into_iter(), |it| it.key.namespace == *namespace && test(it))
     }
 
