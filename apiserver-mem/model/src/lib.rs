@@ -54,7 +54,7 @@ pub use kind_table::KindTable;
 pub use meta::{Key, Meta, OwnerReference};
 pub use object::{MOST_BODY_BYTES, Object};
 pub use patch::{Patch, last_applied_patch, with_last_applied};
-pub use prefetch::{Footprint, Span};
+pub use prefetch::{Span, WorkingSet};
 pub use quantity::Quantity;
 pub use quick_table::{QuickHash, QuickTable};
 pub use registry::{Definition, Registry};

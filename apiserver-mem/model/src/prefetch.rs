@@ -62,16 +62,16 @@ impl Span {
 
 /// Things that are used together. To ask for all at once takes one wait, where to follow the pointers takes one each.
 #[derive(Default)]
-pub struct Footprint(Vec<usize>);
+pub struct WorkingSet(Vec<usize>);
 
-impl Footprint {
+impl WorkingSet {
     #[inline]
     pub fn prefetch(&self) {
         self.0.iter().copied().for_each(prefetch_line);
     }
 }
 
-impl Extend<Span> for Footprint {
+impl Extend<Span> for WorkingSet {
     fn extend<I: IntoIterator<Item = Span>>(&mut self, spans: I) {
         for line in spans.into_iter().flat_map(Span::lines).map(|address| address / LINE * LINE) {
             if self.0.last() != Some(&line) && self.0.len() < MOST_LINES {
@@ -98,13 +98,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_footprint_has_each_line_that_a_span_touches_and_no_more_than_the_most() {
+    fn a_working_set_has_each_line_that_a_span_touches_and_no_more_than_the_most() {
         let lines = |start, len| {
-            let mut footprint = Footprint::default();
-            footprint.extend([Span::new(start, len)]);
+            let mut working_set = WorkingSet::default();
+            working_set.extend([Span::new(start, len)]);
             // None of these addresses can be read.
-            footprint.prefetch();
-            footprint.0
+            working_set.prefetch();
+            working_set.0
         };
         assert_eq!([lines(64, 0), lines(64, 64), lines(127, 1)], [[64], [64], [64]]);
         assert_eq!([lines(64, 65), lines(127, 2), lines(80, 112)], [[64, 128], [64, 128], [64, 128]]);

@@ -187,7 +187,7 @@ impl<K: QuickHash + Clone + Eq, V> QuickTable<K, V> {
         None
     }
 
-    /// As [`QuickTable::insert`], for a key that need not be kept. Returns its position.
+    /// As [`QuickTable::insert`], but it takes the key, and so clones none. Returns its position.
     #[inline]
     pub fn put(&mut self, key: K, value: V) -> usize {
         let Some(position) = self.position(&key) else { return self.push(key, value) };

@@ -31,7 +31,7 @@ pub(super) fn start(setup: &Setup) {
         cx: setup.context(),
         cloud: Cloud(setup.context()),
         nodes: setup.cache(),
-        queue: Queue::retrying(setup, Retries { first: PERIOD, longest: PERIOD }),
+        queue: Queue::retrying(setup, Retries::without_bucket(PERIOD, PERIOD)),
         events: Recorder::new(setup, "route_controller"),
         next_round: Cell::default(),
     });

@@ -16,7 +16,7 @@ use crate::load_balancer::{asks_for_balancer, ingress_of};
 use crate::runtime::{Cache, Context, Delta, Queue, Recorder, Retries, Setup, Severity, Tolerate};
 
 const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
-const RETRIES: Retries = Retries { first: Duration::from_secs(5), longest: Duration::from_mins(5) };
+const RETRIES: Retries = Retries::without_bucket(Duration::from_secs(5), Duration::from_mins(5));
 
 struct Balancers {
     cx: Context,

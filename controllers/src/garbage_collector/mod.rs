@@ -63,7 +63,7 @@ fn monitor(setup: &Setup, collector: &Rc<Collector>, kind: Kind) {
     if kind != Kind::EVENT {
         setup.cache_of::<Arc<Object>>(kind, FieldSelector::default());
         setup.on_kind(kind, collector, Collector::changed);
-        setup.ahead_of_new(kind, collector, |this, object| this.graph.borrow().prefetch(object));
+        setup.prefetch_for_new(kind, collector, |this, object| this.graph.borrow().prefetch(object));
     }
 }
 

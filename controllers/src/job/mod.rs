@@ -75,7 +75,7 @@ impl Workload for Job {
     const FINALIZER: Option<&str> = Some(JOB_TRACKING);
     /// Pods that finish together cost one status write.
     const BATCH: Duration = Duration::from_secs(1);
-    const RETRIES: Retries = Retries::SLOW.up_to(Duration::from_mins(1));
+    const RETRIES: Retries = Retries::without_bucket(Duration::from_secs(1), Duration::from_mins(1));
 
     fn selector(&self) -> Selector {
         self.spec().selector()

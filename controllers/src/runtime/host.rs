@@ -127,7 +127,8 @@ pub trait Host {
 /// What a reflector does with an event.
 pub trait Watcher {
     /// Notes that an event is on its way which adds this object, so that the memory for it can be fetched meanwhile.
-    fn expect(&self, object: &Object);
+    /// The host is busy, and must not be called.
+    fn prefetch_for(&self, object: &Object);
 
     /// With `may_inform` the caller runs as the informer, which is spared its turn too if it has nothing else to do.
     fn take(&self, event: &Event, may_inform: bool);

@@ -109,7 +109,7 @@ impl Informer {
     }
 
     /// For an object that is about to be added.
-    pub(super) fn expect(&self, object: &Object) {
+    pub(super) fn prefetch_for(&self, object: &Object) {
         self.cache.prefetch(&object.key);
         self.prefetchers.borrow().iter().for_each(|prefetch| prefetch(object));
     }

@@ -169,7 +169,8 @@ impl Setup {
     }
 
     /// Has `prefetch` shown each new object of this kind a while before the handlers are, if the host can tell.
-    pub(crate) fn ahead_of_new<C: 'static>(&self, kind: Kind, controller: &Rc<C>, prefetch: fn(&C, &Object)) {
+    /// It must not call the host.
+    pub(crate) fn prefetch_for_new<C: 'static>(&self, kind: Kind, controller: &Rc<C>, prefetch: fn(&C, &Object)) {
         let controller = controller.clone();
         let informer = self.process.informer(kind, FieldSelector::default());
         informer.prefetchers.borrow_mut().push(Box::new(move |object| prefetch(&controller, object)));

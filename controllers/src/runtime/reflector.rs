@@ -65,8 +65,8 @@ pub(super) struct Reflector {
 }
 
 impl Watcher for Reflector {
-    fn expect(&self, object: &Object) {
-        self.informer.upgrade().inspect(|informer| informer.expect(object));
+    fn prefetch_for(&self, object: &Object) {
+        self.informer.upgrade().inspect(|informer| informer.prefetch_for(object));
     }
 
     fn take(&self, event @ Event { what, object }: &Event, may_inform: bool) {

@@ -11,12 +11,20 @@ use super::Purpose;
 pub(crate) struct Retries {
     pub(crate) first: Duration,
     pub(crate) longest: Duration,
+    /// Whether it may be longer still, for lack of a token.
+    pub(crate) has_bucket: bool,
 }
 
 impl Retries {
-    pub(crate) const USUAL: Retries = Retries { first: Duration::from_millis(5), longest: Duration::from_secs(1000) };
+    pub(crate) const USUAL: Retries =
+        Retries { first: Duration::from_millis(5), longest: Duration::from_secs(1000), has_bucket: true };
     /// For a controller whose every try may be many writes.
     pub(crate) const SLOW: Retries = Retries { first: Duration::from_secs(1), ..Retries::USUAL };
+
+    /// For a queue whose items wait no longer however many of them fail.
+    pub(crate) const fn without_bucket(first: Duration, longest: Duration) -> Retries {
+        Retries { first, longest, has_bucket: false }
+    }
 
     pub(crate) const fn up_to(self, longest: Duration) -> Retries {
         Retries { longest, ..self }
@@ -61,9 +69,11 @@ impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
             self.streaks.get_or_insert_with(item, || Streak { count: 0, first: now, last: now, next_try: now });
         // A real sync takes time, so events that come at one instant would not each have had one.
         if streak.count == 0 || streak.last < now {
-            let Retries { first, longest } = self.retries;
+            let Retries { first, longest, has_bucket } = self.retries;
             let own = first.saturating_mul(2_u32.saturating_pow(streak.count)).min(longest);
-            self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
+            if has_bucket {
+                self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
+            }
             let next_try = now + own.max(self.bucket_full_at - (now + BUCKET));
             *streak = Streak { count: streak.count + 1, first: streak.first, last: now, next_try };
         }
@@ -94,6 +104,18 @@ mod tests {
     fn failures_at_one_instant_count_once() {
         assert_eq!(after([0; 30], Reason::Conflict), (Duration::from_millis(5), Purpose::Retry));
         assert_eq!(after([0, 0, 1, 1], Reason::Conflict), (Duration::from_millis(10), Purpose::Retry));
+    }
+
+    #[test]
+    fn many_failures_delay_one_another_only_with_a_bucket() {
+        let last_wait = |retries| {
+            let (mut back_off, failure) = (BackOff::new(retries), Status::new(Reason::Forbidden, "it fails"));
+            let tries =
+                (0..2_000).map(|number| back_off.next_try(&Key::cluster(number.to_string()), &failure, START).0);
+            tries.max().unwrap() - START
+        };
+        assert_eq!(last_wait(Retries::SLOW), Duration::from_secs(190));
+        assert_eq!(last_wait(Retries { has_bucket: false, ..Retries::SLOW }), Duration::from_secs(1));
     }
 
     #[test]

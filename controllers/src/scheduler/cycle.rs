@@ -137,8 +137,8 @@ impl Scheduler {
     ) {
         Span::of(&algorithm.cache.nodes[index]).prefetch();
         let pod = info.pod.clone();
-        let NodeInfo { node, footprint, .. } = &algorithm.cache.nodes[index];
-        footprint.prefetch();
+        let NodeInfo { node, working_set, .. } = &algorithm.cache.nodes[index];
+        working_set.prefetch();
         let volumes = claims.and_then(|claims| claims.volumes_on(node)).unwrap_or_default();
         self.volume_binder.get().inspect(|binder| binder.assume(&volumes, &node.key.name));
         // What was kept for it on another node is free again.

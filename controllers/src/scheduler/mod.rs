@@ -79,7 +79,7 @@ pub(crate) fn start(setup: &Setup) {
     });
     setup.on(&this, Scheduler::node_changed);
     setup.on(&this, Scheduler::pod_changed);
-    setup.ahead_of_new(Kind::POD, &this, |this, pod| this.algorithm.borrow().cache.prefetch(pod));
+    setup.prefetch_for_new(Kind::POD, &this, |this, pod| this.algorithm.borrow().cache.prefetch(pod));
     setup.spawn(this.run());
 }
 

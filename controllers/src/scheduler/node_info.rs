@@ -1,7 +1,7 @@
 //! One node, and what its pods take of it.
 
 use towtank_model::api::Node;
-use towtank_model::{Footprint, Json, Span, Str, json};
+use towtank_model::{Json, Span, Str, WorkingSet, json};
 
 use super::pod_info::{HostPort, PodInfo};
 use super::resources::Resources;
@@ -19,7 +19,7 @@ pub(super) struct NodeInfo {
     /// The body of a Binding to it.
     pub(super) binding: Json,
     /// What the server and the checks read when a pod is bound to it.
-    pub(super) footprint: Footprint,
+    pub(super) working_set: WorkingSet,
     pub(super) exists: bool,
     /// Whether it is cordoned or has taints.
     pub(super) is_restricted: bool,
@@ -52,7 +52,7 @@ impl NodeInfo {
             index,
             binding: json! { "target": json! { "kind": "Node", "name": &node.key.name } },
             name: node.key.name.clone(),
-            footprint: Footprint::default(),
+            working_set: WorkingSet::default(),
             node,
             exists: false,
             is_restricted: false,
@@ -71,9 +71,9 @@ impl NodeInfo {
         self.allocatable = Resources::of(node.status().allocatable());
         self.free.add(&self.allocatable);
         self.is_restricted = exists && (node.spec().unschedulable() || node.spec().taints().next().is_some());
-        self.footprint = Footprint::default();
+        self.working_set = WorkingSet::default();
         let parts = [&self.binding, &self.binding["target"], &node.body, node.spec().0].map(Json::span);
-        self.footprint.extend([Span::of(&*node).first(1)].into_iter().chain(parts));
+        self.working_set.extend([Span::of(&*node).first(1)].into_iter().chain(parts));
         self.node = node;
         self.exists = exists;
         self.update_usage([0; 2]);

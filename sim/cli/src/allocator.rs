@@ -21,6 +21,9 @@ const STEP: usize = 16;
 const CLASSES: usize = 64;
 /// How many bytes of one class make a stack full. A thread keeps two stacks of each, and gives up any further.
 const FULL: usize = 256 << 10;
+/// With each block that is cut, about as much is fetched of what comes a few blocks later.
+const USUAL_SIZE: usize = 192;
+const AHEAD: usize = 1 << 10;
 /// A little under a mebibyte, which leaves mimalloc room for its own records.
 const CHUNK: Layout = match Layout::from_size_align(1016 << 10, STEP) {
     Ok(layout) => layout,
@@ -179,7 +182,7 @@ impl Heap {
         }
         if !block.is_null() {
             self.uncut.set((block.wrapping_add(size), left - size));
-            Span::new(block.addr().wrapping_add(CLASSES * STEP), 192).prefetch();
+            Span::new(block.addr().wrapping_add(AHEAD), USUAL_SIZE).prefetch();
         }
         block
     }

@@ -67,6 +67,7 @@ impl SimulatedHost {
     fn submit(&self, mut request: Request, owner: Option<Arc<Object>>, reply_to: ReplyTo) {
         let origin = self.executor.running();
         let own = match self.process {
+            // These send most requests and have no controller with an account, so they are spared the lookup.
             ProcessId::Kubelet(_) | ProcessId::Scheduler => None,
             _ => user_of_controller(origin.actor.controller, request.kind),
         };
@@ -124,7 +125,7 @@ impl Host for SimulatedHost {
             let task = self.executor.spans_of_running();
             let own = task.map(|_| [Span::of(self), Span::of(&*self.user).with_counts().first(1)]);
             let all = spans.iter().copied().chain(task.into_iter().flatten()).chain(own.into_iter().flatten());
-            world.processes.get(self.process).footprint.extend(all);
+            world.processes.get(self.process).working_set.extend(all);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use towtank_apiserver::{Footprint, Kind, Set, Table};
+use towtank_apiserver::{Kind, Set, Table, WorkingSet};
 use towtank_controllers::ExitReason;
 
 use super::caches::Caches;
@@ -32,7 +32,7 @@ pub(super) struct ProcessState {
     pub(super) life: u32,
     pub(super) caches: Caches,
     /// Only of a kubelet. There are so many that each has left the processor's caches by its next pod.
-    pub(super) footprint: Footprint,
+    pub(super) working_set: WorkingSet,
     /// The kinds that a guest has opened a watch of.
     pub(super) watched: Set<Kind>,
     /// The last list, event or spoilt reply that a guest was sent, or else the fault that it started after.

@@ -283,10 +283,10 @@ impl Stream {
                 let state = processes.get(self.process);
                 Span::of(&state.caches).prefetch();
                 Span::of(&state.life).first(1).prefetch();
-                state.footprint.prefetch();
+                state.working_set.prefetch();
             }
             (_, Sink::Reflector(_, watcher)) => {
-                watcher.upgrade().inspect(|watcher| watcher.expect(object));
+                watcher.upgrade().inspect(|watcher| watcher.prefetch_for(object));
             }
             _ => {}
         }

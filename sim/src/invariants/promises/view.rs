@@ -11,6 +11,9 @@ use super::history::History;
 use super::pods::node_of;
 use crate::plan::ClusterSpec;
 
+/// How many bytes at the start of an object, or of its status, have what most rules ask for.
+const MOSTLY_READ: usize = 192;
+
 pub(super) struct View<'a> {
     /// What is stored, whatever was seen.
     pub(super) server: &'a Server,
@@ -146,9 +149,9 @@ impl<'a> View<'a> {
         let stored = names.filter_map(|name| self.server.peek_in(K::KIND, namespace, name));
         // Without credit, nothing may be looked at.
         let stored = Vec::from_iter(stored.take(if self.meter.credit.get() > 0 { usize::MAX } else { 0 }));
-        stored.iter().for_each(|it| Span::of(&***it).with_counts().first(192).prefetch());
+        stored.iter().for_each(|it| Span::of(&***it).with_counts().first(MOSTLY_READ).prefetch());
         stored.iter().for_each(|it| it.body.span().prefetch());
-        stored.iter().for_each(|it| it.body["status"].span().first(192).prefetch());
+        stored.iter().for_each(|it| it.body["status"].span().first(MOSTLY_READ).prefetch());
         self.among(K::KIND, stored.into_iter(), |it| it.key.namespace == *namespace && test(it))
     }
 
