@@ -2,6 +2,7 @@
 //!
 //! Domains are numbered once, so that what a plugin does for each node is a look into two arrays.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use towtank_model::{Json, Set};
@@ -20,6 +21,15 @@ pub(super) struct Topology {
     node_count: usize,
     /// Whether all of those have the label.
     is_complete: bool,
+    /// Those of earlier pods, all zero again. To clear one number for each node would take longer than the scoring.
+    spare: RefCell<Vec<Numbers>>,
+}
+
+#[derive(Default)]
+struct Numbers {
+    by_domain: Vec<i64>,
+    /// Every domain whose number is not zero is among these.
+    changed: Vec<usize>,
 }
 
 impl Topology {
@@ -30,27 +40,30 @@ impl Topology {
             nodes.iter().map(|node| value_of(node).map_or(NO_DOMAIN, |value| values.insert_full(value).0)).collect();
         let node_count = nodes.iter().filter(|node| node.exists).count();
         let is_complete = domains.iter().filter(|domain| **domain != NO_DOMAIN).count() == node_count;
-        Topology { domains, domain_count: values.len(), node_count, is_complete }
+        Topology { domains, domain_count: values.len(), node_count, is_complete, spare: RefCell::default() }
     }
 }
 
 /// A number for each domain of a topology.
 pub(super) struct DomainCounts {
     topology: Rc<Topology>,
-    counts: Vec<i64>,
+    counts: Numbers,
 }
 
 impl DomainCounts {
     pub(super) fn new(topology: Rc<Topology>) -> DomainCounts {
-        DomainCounts { counts: vec![0; topology.domain_count], topology }
+        let mut counts = topology.spare.borrow_mut().pop().unwrap_or_default();
+        counts.by_domain.resize(topology.domain_count, 0);
+        DomainCounts { topology, counts }
     }
 
     /// Adds the pods of each node to its domain, each with this weight.
     pub(super) fn add<'a>(&mut self, pods: impl IntoIterator<Item = (&'a NodeIndex, &'a i64)>, weight: i64) {
         let domains = self.topology.domains.as_slice();
-        let counts = self.counts.as_mut_slice();
+        let Numbers { by_domain, changed } = &mut self.counts;
         for (node, pods) in pods {
-            if let Some(count) = counts.get_mut(domains[*node]) {
+            if let Some(count) = by_domain.get_mut(domains[*node]) {
+                changed.extend((*count == 0).then_some(domains[*node]));
                 *count += pods * weight;
             }
         }
@@ -58,19 +71,19 @@ impl DomainCounts {
 
     /// The number of this node's domain, if it is in one.
     pub(super) fn at(&self, node: &NodeInfo) -> Option<i64> {
-        self.counts.get(self.topology.domains[node.index]).copied()
+        self.counts.by_domain.get(self.topology.domains[node.index]).copied()
     }
 
     /// The same for each of these nodes.
     pub(super) fn at_each(&self, nodes: &[NodeIndex]) -> impl Iterator<Item = Option<i64>> {
         let domains = self.topology.domains.as_slice();
-        let counts = self.counts.as_slice();
+        let counts = self.counts.by_domain.as_slice();
         nodes.iter().map(move |node| counts.get(domains[*node]).copied())
     }
 
     /// Adds to the sum of each node what `weigh` makes of the number of its domain, or else `outside`.
     pub(super) fn add_weights(&self, nodes: &[NodeIndex], sums: &mut [i64], weigh: impl Fn(i64) -> i64, outside: i64) {
-        let (domains, counts) = (self.topology.domains.as_slice(), self.counts.as_slice());
+        let (domains, counts) = (self.topology.domains.as_slice(), self.counts.by_domain.as_slice());
         for (sum, node) in sums.iter_mut().zip(nodes) {
             match counts.get(domains[*node]) {
                 Some(count) => *sum = sum.wrapping_add(weigh(*count)),
@@ -80,7 +93,7 @@ impl DomainCounts {
     }
 
     pub(super) fn are_all_zero(&self) -> bool {
-        self.counts.iter().all(|count| *count == 0)
+        self.counts.by_domain.iter().all(|count| *count == 0)
     }
 
     pub(super) fn covers_every_node(&self) -> bool {
@@ -89,7 +102,7 @@ impl DomainCounts {
 
     /// How many domains there are, and the lowest number of any.
     pub(super) fn domains_and_lowest(&self) -> (usize, Option<i64>) {
-        (self.topology.domain_count, self.counts.iter().copied().min())
+        (self.topology.domain_count, self.counts.by_domain.iter().copied().min())
     }
 
     /// How many domains these nodes are in. They must exist, and none may be there twice.
@@ -111,5 +124,13 @@ impl DomainCounts {
             }
         }
         seen
+    }
+}
+
+impl Drop for DomainCounts {
+    fn drop(&mut self) {
+        let mut counts = std::mem::take(&mut self.counts);
+        counts.changed.drain(..).for_each(|domain| counts.by_domain[domain] = 0);
+        self.topology.spare.borrow_mut().push(counts);
     }
 }
