@@ -54,7 +54,7 @@ impl Lockstep {
     pub(super) fn start(program: &Path, launch: Launch, terms: &Terms) -> io::Result<Lockstep> {
         let mut process = OsProcess::prepare()?;
         let (link, far_end) = UnixStream::pair()?;
-        let mut command = if terms.is_debugged { under_delve(program, &launch) } else { Command::new(program) };
+        let mut command = if terms.is_debugged { under_delve(program) } else { Command::new(program) };
         furnish(process.folder(), &format!("https://{}", SERVER_NAMES[0]), Secrets::fixed(), &launch, &mut command)?;
         command.args(&launch.command.words[1..]).stdin(OwnedFd::from(far_end));
         command.env("KUBERNETES_SERVICE_HOST", SERVER_NAMES[0]).env("KUBERNETES_SERVICE_PORT", "443");
@@ -64,6 +64,9 @@ impl Lockstep {
         command.env("TOWTANK_START_MICROS", launch.now.unix_micros().to_string());
         command.env("TOWTANK_RUN_SEED", launch.seed.to_string()).envs(terms.counters.map(|it| ("GOCOVERDIR", it)));
         process.start(command, !terms.is_debugged)?;
+        if terms.is_debugged {
+            anstream::eprintln!("{} waits for `dlv connect {DELVE_ADDRESS}`", launch.process);
+        }
         let limit = (!terms.is_debugged).then_some(terms.busy_limit);
         link.set_read_timeout(limit).and(link.set_write_timeout(limit))?;
         Ok(Lockstep {
@@ -158,8 +161,7 @@ impl Lockstep {
     }
 }
 
-fn under_delve(program: &Path, launch: &Launch) -> Command {
-    anstream::eprintln!("{} waits for `dlv connect {DELVE_ADDRESS}`", launch.process);
+fn under_delve(program: &Path) -> Command {
     let mut delve = Command::new("dlv");
     delve.args(["exec", "--headless", "--listen", DELVE_ADDRESS]).arg(program).arg("--");
     delve

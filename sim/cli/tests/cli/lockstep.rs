@@ -64,6 +64,18 @@ fn all_chance_comes_from_the_seed() {
     assert!(values("2").unwrap().is_disjoint(&first));
 }
 
+#[test]
+fn without_delve_nobody_is_asked_to_connect() {
+    let Some(probe) = PROBE.as_ref() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let scenario = format!("operators: [{{name: probe, command: [{probe:?}, chance]}}]\nsteps: [settle]");
+    fs::write(folder.path().join("scenario.yaml"), scenario).unwrap();
+    let arguments = ["run", "scenario.yaml", "--enable-exec", "--debug", "probe"];
+    let Output { code, out, err } = output_of(command(&folder).args(arguments).env("PATH", folder.path()));
+    let said = out + &err;
+    assert!(code == 2 && said.contains("probe: cannot start dlv") && !said.contains("connect"), "{said}");
+}
+
 /// They give a map of pointers its order.
 #[test]
 fn even_addresses_repeat() {
