@@ -70,12 +70,12 @@ impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
         // A real sync takes time, so events that come at one instant would not each have had one.
         if streak.count == 0 || streak.last < now {
             let Retries { first, longest, has_bucket } = self.retries;
-            let own = first.saturating_mul(2_u32.saturating_pow(streak.count)).min(longest);
+            let mut wait = first.saturating_mul(2_u32.saturating_pow(streak.count)).min(longest);
             if has_bucket {
                 self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
+                wait = wait.max(self.bucket_full_at - (now + BUCKET));
             }
-            let next_try = now + own.max(self.bucket_full_at - (now + BUCKET));
-            *streak = Streak { count: streak.count + 1, first: streak.first, last: now, next_try };
+            *streak = Streak { count: streak.count + 1, first: streak.first, last: now, next_try: now + wait };
         }
         let (least, factor) = UNDUE;
         let is_undue = streak.next_try - now > least.max((now - streak.first) * factor);

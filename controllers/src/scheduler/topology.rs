@@ -134,3 +134,23 @@ impl Drop for DomainCounts {
         self.topology.spare.borrow_mut().push(counts);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_begin_at_zero_whatever_the_last_pod_left() {
+        let domains = vec![0, 1, 1, NO_DOMAIN];
+        let spare = RefCell::default();
+        let topology = Rc::new(Topology { domains, domain_count: 2, node_count: 4, is_complete: false, spare });
+        for _ in 0..2 {
+            let mut counts = DomainCounts::new(topology.clone());
+            assert!(counts.are_all_zero());
+            for weight in [1, -1, 2] {
+                counts.add([(&0, &1), (&1, &2), (&2, &3), (&3, &4)], weight);
+            }
+            assert_eq!(Vec::from_iter(counts.at_each(&[0, 2, 3])), [Some(2), Some(10), None]);
+        }
+    }
+}
