@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Node, Pod, PodSpec, Service, ServicePort};
+use towtank_apiserver::api::{Handle, Node, Pod, PodSpec, Service, ServicePort};
 use towtank_apiserver::{Key, Kind, Object, Selector, Server, Set};
 
 use super::Outage;
+use super::evictions::outstays_its_node;
 use super::trials::Trial;
 use crate::past::{MOST_GENERATIONS, Subject, subject_of};
 use crate::references::{WORKLOADS, template_in};
@@ -111,7 +112,7 @@ impl Scene {
             };
             causes.push(after.of_loss(source, &own, service, trial));
             if outage == Outage::Lasting {
-                causes.extend(after.of_no_recovery(source, own.into_iter().find_map(|pod| self.pin_of(pod)), trial));
+                causes.extend(after.of_no_recovery(source, &own, own.iter().find_map(|pod| self.pin_of(pod)), trial));
             }
         }
         causes
@@ -204,12 +205,23 @@ impl Scene {
         })
     }
 
-    fn of_no_recovery(&self, source: &Object, pin: Option<&Arc<Object>>, trial: &Trial) -> Vec<Cause> {
+    fn of_no_recovery(
+        &self,
+        source: &Object,
+        own: &[&Arc<Object>],
+        pin: Option<&Arc<Object>>,
+        trial: &Trial,
+    ) -> Vec<Cause> {
         let Trial::Zone(zone) = trial else { return self.troubles_of(source) };
         let Some(claim) = pin else {
             return match source.kind {
                 Kind::STATEFUL_SET => {
                     vec![Cause::new("a StatefulSet does not replace a pod whose node may still run it".into())]
+                }
+                Kind::DAEMON_SET | Kind::POD => self.troubles_of(source),
+                _ if own.iter().all(|pod| outstays_its_node(Pod::of(pod))) => {
+                    let words = "keeps its pods on an unreachable node for more than a day";
+                    vec![Cause::of(source, words, "spec.template.spec.tolerations")]
                 }
                 _ => self.troubles_of(source),
             };

@@ -6,6 +6,7 @@
 mod availability;
 mod blocks;
 mod causes;
+mod evictions;
 mod render;
 mod survey;
 mod trials;

@@ -7,6 +7,7 @@ use towtank_apiserver::{Key, Kind, Object, Server, Str, Table};
 
 use super::availability::Availability;
 use super::causes::{Cause, Scene};
+use super::evictions::await_evictions;
 use super::upgrade::steps_before_upgrade;
 use super::{Finding, Results, Worst};
 use crate::cluster::{Halt, Settings};
@@ -20,8 +21,8 @@ use crate::report::{BLOCKED_DRAIN, BLOCKED_ROLLOUT, OUTAGE, RunReport};
 use crate::rollout::{self, is_manual, remaining};
 use crate::scenario::Scenario;
 
-/// Long enough for a node to be given up, and for its pods to be evicted five minutes later.
-const LOSS_OF_A_ZONE: Duration = Duration::from_mins(15);
+/// What the pods that replace those of a lost zone are given to come up.
+const RECOVERY: Duration = Duration::from_mins(10);
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Trial {
@@ -186,7 +187,9 @@ impl Checker {
                 let lost = this.plan.cluster.node_ids().filter(|id| nodes.contains(&id.name()));
                 let crashes = lost.map(|id| FaultChange::Inject(Fault::Crash(ProcessId::Kubelet(id)), None));
                 let crashes = crashes.map(|change| StepAction::Fault(FaultStep { change, after: None }));
-                driver.take_steps(&Vec::from_iter(crashes.chain([StepAction::Advance(LOSS_OF_A_ZONE)]).map(Step::from)))
+                driver.take_steps(&Vec::from_iter(crashes.map(Step::from)))?;
+                await_evictions(driver, nodes)?;
+                driver.take_steps(&[StepAction::Advance(RECOVERY).into()])
             }
             Trial::Drain(node) => {
                 let before = driver.look(Scene::of);

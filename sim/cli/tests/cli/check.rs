@@ -74,6 +74,29 @@ fn a_single_replica_is_dark_until_it_is_evicted_from_a_lost_zone() {
 }
 
 #[test]
+fn an_outage_is_not_for_good_if_its_eviction_comes_late() {
+    let tolerating = |limit| {
+        let toleration = format!("{{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute{limit}}}");
+        check(&deployment("", &format!("tolerations: [{toleration}]")), &[])
+    };
+    assert_ends(&tolerating(", tolerationSeconds: 3600"), 1, &["no ready endpoint for 1h1m"]);
+    assert_ends(&tolerating(", tolerationSeconds: 86400"), 1, &["no ready endpoint for 24h1m"]);
+    for limit in ["", ", tolerationSeconds: 86401"] {
+        assert_ends(&tolerating(limit), 1, &["for good", "change spec.template.spec.tolerations of Deployment web"]);
+    }
+}
+
+#[test]
+fn the_last_node_of_a_large_zone_is_waited_for() {
+    let pools = "cluster: {nodePools: [{name: a, count: 150, zones: [a]}, {name: b, count: 1, zones: [b]}]}";
+    let apps = (0..12).map(|number| (deployment("", "") + SERVICE + "---\n").replace("web", &format!("web{number}")));
+    let report = check_with(&String::from_iter(apps), "", pools, &["own.yaml", "--format", "json"]).json();
+    let services = report["scenarios"][0]["services"].as_array().unwrap();
+    assert!(services.iter().all(|it| it["recovers"] == true), "{services:?}");
+    assert!(services.iter().any(|it| it["longestOutageSeconds"].as_f64() > Some(20.0 * 60.0)), "{services:?}");
+}
+
+#[test]
 fn a_budget_that_blocks_drains_is_told_once() {
     for (limit, field) in [("maxUnavailable: 0", "spec.maxUnavailable"), ("minAvailable: 3", "spec.minAvailable")] {
         let output = check(&(deployment("replicas: 3", SPREAD) + &budget(limit)), &[]);
