@@ -21,7 +21,7 @@ pub(super) struct Topology {
     node_count: usize,
     /// Whether all of those have the label.
     is_complete: bool,
-    /// Those of earlier pods, all zero again. To clear one number for each node would take longer than the scoring.
+    /// Those of earlier pods, all zero again. Clearing a number for each node would empty the processor's cache.
     spare: RefCell<Vec<Numbers>>,
 }
 
