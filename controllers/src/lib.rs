@@ -44,8 +44,8 @@ pub use daemon_set::{DaemonPod, Placement};
 pub use nodes::lifecycle::NODE_GRACE_PERIOD;
 pub use pod_network::PodNetwork;
 pub use runtime::{
-    AddOn, Cause, Controller, ExitReason, Extender, Giver, Home, Host, INFORMER, Lack, Posting, Process, Purpose,
-    REFLECTOR, Taker, Task, Watcher, handover,
+    AddOn, Cause, Controller, ExitReason, Extender, FailedSync, Giver, Home, Host, INFORMER, Lack, Posting, Process,
+    Purpose, REFLECTOR, Taker, Task, Watcher, handover,
 };
 pub use scheduler::{Resources, extender_error, extender_field};
 pub use volumes::provisioner::default_storage_class;

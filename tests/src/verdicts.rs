@@ -52,6 +52,20 @@ fn a_story_tells_of_the_refusal_and_who_refused() {
 }
 
 #[test]
+fn a_report_tells_of_a_retry_only_while_it_is_to_come() {
+    let quota = "apply: {apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: '0'}}}";
+    let after = |steps: &[&str]| {
+        run(&[&[quota, "settle", WEB, "settle"], steps, &["expect: {kind: Pod, count: 9}"]].concat()).to_string()
+    };
+    assert_says(after(&[]), &["replicaset has failed to sync web, and tries again within ", "s: 403 Forbidden"]);
+    assert_says(after(&[&WEB.replace("web", "www"), "settle"]), &["(and it has failed on 1 other object)"]);
+    for end in ["delete: {kind: quota, name: small}", "delete: {kind: rs, name: web}", "crash: controller-manager"] {
+        let report = after(&[end, "settle"]);
+        assert!(report.contains("FAIL") && !report.contains("failed to sync"), "{report}");
+    }
+}
+
+#[test]
 fn a_story_tells_of_the_pod_that_was_preempted() {
     let large = |name, class| pod(name, class).replace("image: i", "image: i, resources: {requests: {cpu: '20'}}");
     let class = "apply: {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 9}";
@@ -82,7 +96,7 @@ fn a_story_finds_a_cause_that_lies_far_back() {
 fn a_story_leaves_out_a_fault_that_the_failure_does_not_need() {
     let steps = ["pause: node-ttl", "hold: {process: scheduler, kind: Secret}", "pause: scheduler", WEB, "settle"];
     let report = run(&[&steps[..], &["expect: {kind: Pod, match: {status: {phase: Running}}}"]].concat()).to_string();
-    assert_says(&report, &["pause scheduler", "2 faults that it fails without"]);
+    assert_says(&report, &["pause scheduler", "2 faults that the failure does not need"]);
     assert!(!report.contains("pause node-ttl"), "{report}");
 }
 

@@ -140,6 +140,8 @@ impl Host for FakeHost {
         Box::pin(async { Err("connection refused".into()) })
     }
 
+    fn note_failure(&self, _: Weak<super::FailedSync>) {}
+
     fn note_hindrance(&self, _: &Object, _: Option<String>) {}
 
     fn remark(&self, text: String) {

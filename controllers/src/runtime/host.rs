@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use local_channel::mpsc;
 use towtank_model::api::Pod;
-use towtank_model::{Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Span, Str, Time, pki};
+use towtank_model::{
+    Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Span, Status, Str, Time, pki,
+};
 
 use super::{Extender, Taker};
 use crate::PodNetwork;
@@ -97,6 +99,9 @@ pub trait Host {
     /// key was queued.
     fn begin_reconcile(&self, key: &Key, woken_by: Option<Cause>);
 
+    /// Notes that the running task's reconcile has failed. That stands until the failure is dropped.
+    fn note_failure(&self, failure: Weak<FailedSync>);
+
     /// Notes that the running kubelet starts this pod's containers, or finds them running.
     fn starting(&self, pod: &Pod);
 
@@ -138,6 +143,14 @@ pub trait Watcher {
 /// [`Host::begin_reconcile`], and never looks inside.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Cause(pub u64);
+
+/// The latest sync of an item that is to be tried again.
+pub struct FailedSync {
+    pub key: Key,
+    pub status: Status,
+    /// At the latest, as an event or an earlier alarm may come first.
+    pub next_try: Time,
+}
 
 /// What keeps a pod from starting.
 pub struct Lack {

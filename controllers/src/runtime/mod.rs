@@ -39,7 +39,7 @@ pub use controller::{AddOn, Controller, Home};
 pub(crate) use controller::{managed, on_demand, scheduling};
 pub(crate) use events::{Recorder, Severity};
 pub use extender::Extender;
-pub use host::{Cause, ExitReason, Host, Lack, Posting, Purpose, Task, Watcher};
+pub use host::{Cause, ExitReason, FailedSync, Host, Lack, Posting, Purpose, Task, Watcher};
 pub(crate) use index::Index;
 pub(crate) use informer::Delta;
 pub use informer::INFORMER;

@@ -111,9 +111,10 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
     }
 
     /// Adds the item after a wait that doubles with each of its failures in a row.
-    fn retry(&self, item: &I, failure: &Status) {
-        let (at, purpose) = self.0.state.borrow_mut().back_off.next_try(item, failure, self.0.cx.now());
-        self.add_at(item, at, purpose);
+    fn retry(&self, item: &I, status: Status) {
+        let (failure, purpose) = self.0.state.borrow_mut().back_off.count(item, status, self.0.cx.now());
+        self.0.cx.host.note_failure(Rc::downgrade(&failure));
+        self.add_at(item, failure.next_try, purpose);
     }
 
     /// Has up to so many workers sync the items, for as long as the controller lives. An item that fails is retried.
@@ -178,7 +179,7 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
         self.0.cx.log_reconcile(item.as_ref(), outcome.as_ref().err().map(|status| status as _));
         match outcome {
             Ok(()) => self.0.state.borrow_mut().back_off.forget(&item),
-            Err(failure) => self.retry(&item, &failure),
+            Err(status) => self.retry(&item, status),
         }
         let mut state = self.0.state.borrow_mut();
         if let Some(Stage::Dirty(cause)) = state.stages.swap_remove(&item) {

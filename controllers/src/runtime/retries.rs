@@ -1,10 +1,11 @@
 //! When a work queue tries again what has failed.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use towtank_model::{Key, QuickTable, Reason, Status, Time};
 
-use super::Purpose;
+use super::{FailedSync, Purpose};
 
 /// The wait before a failed item is tried again doubles from the first to the longest.
 #[derive(Clone, Copy)]
@@ -51,6 +52,8 @@ struct Streak {
     first: Time,
     last: Time,
     next_try: Time,
+    /// The latest, which stands for as long as it is held here.
+    failure: Option<Rc<FailedSync>>,
 }
 
 impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
@@ -64,9 +67,9 @@ impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
 
     /// Counts a failure. The next try is after the longer of the item's own wait and the wait for a token: the first
     /// keeps one broken item from spinning, and the second keeps many from flooding the server.
-    pub(super) fn next_try(&mut self, item: &I, failure: &Status, now: Time) -> (Time, Purpose) {
-        let streak =
-            self.streaks.get_or_insert_with(item, || Streak { count: 0, first: now, last: now, next_try: now });
+    pub(super) fn count(&mut self, item: &I, status: Status, now: Time) -> (Rc<FailedSync>, Purpose) {
+        let new = || Streak { count: 0, first: now, last: now, next_try: now, failure: None };
+        let streak = self.streaks.get_or_insert_with(item, new);
         // A real sync takes time, so events that come at one instant would not each have had one.
         if streak.count == 0 || streak.last < now {
             let Retries { first, longest, has_bucket } = self.retries;
@@ -75,11 +78,13 @@ impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
                 self.bucket_full_at = self.bucket_full_at.max(now) + TOKEN_INTERVAL;
                 wait = wait.max(self.bucket_full_at - (now + BUCKET));
             }
-            *streak = Streak { count: streak.count + 1, first: streak.first, last: now, next_try: now + wait };
+            (streak.count, streak.last, streak.next_try) = (streak.count + 1, now, now + wait);
         }
         let (least, factor) = UNDUE;
         let is_undue = streak.next_try - now > least.max((now - streak.first) * factor);
-        (streak.next_try, if is_undue && failure.is(Reason::Conflict) { Purpose::CatchUp } else { Purpose::Retry })
+        let purpose = if is_undue && status.is(Reason::Conflict) { Purpose::CatchUp } else { Purpose::Retry };
+        let failure = FailedSync { key: item.as_ref().clone(), status, next_try: streak.next_try };
+        (streak.failure.insert(Rc::new(failure)).clone(), purpose)
     }
 }
 
@@ -94,8 +99,8 @@ mod tests {
         let mut back_off = BackOff::new(Retries::USUAL);
         let waits = failures.into_iter().map(|micros| {
             let now = START + Duration::from_micros(micros);
-            let (at, purpose) = back_off.next_try(&Key::cluster("web"), &Status::new(reason, "it fails"), now);
-            (at - now, purpose)
+            let (failure, purpose) = back_off.count(&Key::cluster("web"), Status::new(reason, "it fails"), now);
+            (failure.next_try - now, purpose)
         });
         waits.reduce(|_, last| last).unwrap()
     }
@@ -110,8 +115,8 @@ mod tests {
     fn many_failures_delay_one_another_only_with_a_bucket() {
         let last_wait = |retries| {
             let (mut back_off, failure) = (BackOff::new(retries), Status::new(Reason::Forbidden, "it fails"));
-            let tries =
-                (0..2_000).map(|number| back_off.next_try(&Key::cluster(number.to_string()), &failure, START).0);
+            let tries = (0..2_000)
+                .map(|number| back_off.count(&Key::cluster(number.to_string()), failure.clone(), START).0.next_try);
             tries.max().unwrap() - START
         };
         assert_eq!(last_wait(Retries::SLOW), Duration::from_secs(190));

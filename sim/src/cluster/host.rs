@@ -12,7 +12,7 @@ use towtank_apiserver::{
     Action, CallOut, Event, Json, Key, Kind, Object, Query, Registry, Reply, Request, Result, Span, Str, Time, User,
 };
 use towtank_controllers::{
-    Cause, ExitReason, Extender, Host, Lack, PodNetwork, Posting, Purpose, Taker, Task, Watcher, handover,
+    Cause, ExitReason, Extender, FailedSync, Host, Lack, PodNetwork, Posting, Purpose, Taker, Task, Watcher, handover,
 };
 
 use super::accounts::{user_of_controller, user_of_process};
@@ -204,6 +204,10 @@ impl Host for SimulatedHost {
         };
         let entry = world.log(Happening::Reconcile { actor: origin.actor, key: key.clone() }, causes);
         self.executor.continue_from(Some(entry), None);
+    }
+
+    fn note_failure(&self, failure: Weak<FailedSync>) {
+        self.world.borrow_mut().record.failed_syncs.add(self.executor.running().actor, failure);
     }
 
     fn starting(&self, pod: &Pod) {

@@ -12,6 +12,7 @@ mod api_servers;
 mod caches;
 mod chance;
 mod executor;
+mod failed_syncs;
 mod faults;
 mod fetches;
 mod first_objects;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use towtank_apiserver::{Object, Set, Str, Table};
 use towtank_controllers::kubelet::PodRule;
 
+use super::failed_syncs::FailedSyncs;
 use crate::error::Error;
 use crate::invariants::{Checks, Violation, Violations};
 use crate::past::Subject;
@@ -25,6 +26,7 @@ pub(crate) struct Record {
     /// The ConfigMaps and Secrets that pods need and that something would make or fill on a cluster, each with what.
     pub(crate) makers: Table<Subject, String>,
     pub(crate) failed_hooks: Vec<FailedHook>,
+    pub(crate) failed_syncs: FailedSyncs,
     /// The items of `pods` that have applied to none yet, each with its index.
     pub(crate) idle_pod_rules: Vec<(usize, PodRule)>,
     /// Whatever finds a reason to end the run is deep in some task, and leaves it here for the driver.
@@ -85,6 +87,7 @@ impl Record {
             hindrances: Table::default(),
             makers: Table::default(),
             failed_hooks: Vec::new(),
+            failed_syncs: FailedSyncs::default(),
             idle_pod_rules: Vec::new(),
             halts: VecDeque::new(),
         }

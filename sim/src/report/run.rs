@@ -60,6 +60,8 @@ pub(crate) struct Explanation {
     pub(super) story: Story,
     pub(super) view: Option<StaleView>,
     pub(super) upstream: Option<Occurrence>,
+    /// If it is of the state, and not of a write: what the controllers are failing at, which may be why.
+    retries: Vec<String>,
     /// The faults that a walk back from the culprit comes upon, with the nearest first.
     pub(super) faults: Vec<EntryId>,
 }
@@ -70,7 +72,7 @@ impl Explanation {
     }
 
     pub(super) fn details(&self) -> Vec<String> {
-        self.violation.finding.lines().into_iter().skip(1).collect()
+        self.violation.finding.lines().into_iter().skip(1).chain(self.retries.iter().cloned()).collect()
     }
 }
 
@@ -167,6 +169,7 @@ fn explain(run: &Run) -> Option<Explanation> {
         story: Story::of(&world, failure),
         view,
         upstream: failure.race.clone(),
+        retries: if violation.culprit.is_none() { world.record.failed_syncs.lines(world.now()) } else { Vec::new() },
         faults: causes.filter(|entry| matches!(entry.what, Happening::Fault(_))).map(|entry| entry.id).collect(),
     })
 }

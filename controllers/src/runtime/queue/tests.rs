@@ -128,7 +128,7 @@ fn the_wait_for_a_retry_doubles_and_starts_over_after_a_success() {
 fn beyond_a_burst_of_a_hundred_retries_come_ten_a_second() {
     let it = Fixture::with_workers(1);
     let failure = Status::new(Reason::Conflict, "it fails");
-    (0..150).for_each(|number| it.queue.retry(&Key::cluster(number.to_string()), &failure));
+    (0..150).for_each(|number| it.queue.retry(&Key::cluster(number.to_string()), failure.clone()));
     assert_eq!(it.synced_within(5 * MS).len(), 100);
     assert_eq!(it.synced_within(1000 * MS).len(), 10);
 }

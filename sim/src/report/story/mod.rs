@@ -184,7 +184,7 @@ impl Story {
         let omissions = [
             (earlier > 0).then(|| counted(earlier, "earlier line")),
             (!self.bystanders.is_empty())
-                .then(|| format!("{} that it fails without", counted(self.bystanders.len(), "fault"))),
+                .then(|| format!("{} that the failure does not need", counted(self.bystanders.len(), "fault"))),
         ];
         let omissions: Vec<_> = omissions.into_iter().flatten().collect();
         if !omissions.is_empty() {
