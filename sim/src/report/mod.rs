@@ -42,6 +42,8 @@ pub struct Report {
     pub(crate) name: String,
     pub(crate) description: String,
     pub(crate) path: PathBuf,
+    /// Those that were read together with it.
+    pub(crate) other_paths: Vec<PathBuf>,
     pub(crate) seed: u64,
     /// Whether the run was made under another schedule than its file's, which no flag can ask for.
     pub(crate) is_rescheduled: bool,
@@ -95,6 +97,7 @@ impl Report {
             name,
             description: String::new(),
             path: PathBuf::new(),
+            other_paths: Vec::new(),
             seed,
             is_rescheduled: false,
             shows_objects: false,

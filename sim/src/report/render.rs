@@ -1,5 +1,7 @@
 //! A report as text and as JSON.
 
+use std::path::Path;
+
 use serde_json::{Value, json};
 use towtank_apiserver::Time;
 
@@ -31,7 +33,7 @@ impl Rendering<'_> {
     }
 
     /// Of the scenario, as it was given.
-    pub fn path(&self) -> &std::path::Path {
+    pub fn path(&self) -> &Path {
         &self.0.path
     }
 
@@ -160,15 +162,23 @@ impl Rendering<'_> {
         if let Some(test) = &self.0.of_test {
             return test.repeat.clone();
         }
-        let path = self.0.path.to_string_lossy();
-        let path =
-            if path.starts_with('-') && path != STANDARD_INPUT { format!("./{path}") } else { path.into_owned() };
+        let paths: String = [&self.0.path].into_iter().chain(&self.0.other_paths).map(|it| path_argument(it)).collect();
         let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
         let seed = if self.0.is_rescheduled { String::new() } else { format!(" --seed {}", self.0.seed) };
-        let flags: String =
-            self.0.flags.iter().map(|flag| format!(" {}", shlex::try_quote(flag).unwrap_or_default())).collect();
-        format!("towtank {} {}{seed}{bugs}{flags}", self.0.command, shlex::try_quote(&path).unwrap_or_default())
+        let flags: String = self.0.flags.iter().map(|flag| argument(flag)).collect();
+        format!("towtank {}{paths}{seed}{bugs}{flags}", self.0.command)
     }
+}
+
+/// As a shell takes it, after a space.
+fn argument(word: &str) -> String {
+    format!(" {}", shlex::try_quote(word).unwrap_or_default())
+}
+
+fn path_argument(path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let looks_like_a_flag = path.starts_with('-') && path != STANDARD_INPUT;
+    if looks_like_a_flag { argument(&format!("./{path}")) } else { argument(&path) }
 }
 
 fn tell_story(story: &[StoryLine], out: &mut Text) {

@@ -89,8 +89,7 @@ impl Loader {
             None => (each.concat(), Vec::new()),
         };
         let mut scenario = self.build(paths[0].as_ref(), documents, application, &mut reader, adapt)?;
-        let others = paths[1..].iter().map(|path| path.as_ref().to_string_lossy().into_owned());
-        scenario.flags.extend(others.chain((paths.len() > 1).then(|| "--together".into())));
+        scenario.flags.extend((paths.len() > 1).then(|| "--together".into()));
         scenario.paths = paths.iter().map(|path| path.as_ref().into()).collect();
         Ok(scenario)
     }

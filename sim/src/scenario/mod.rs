@@ -205,6 +205,7 @@ impl Scenario {
             name: self.name.clone(),
             description: self.description.clone(),
             path: self.path.clone(),
+            other_paths: self.paths.iter().skip(1).cloned().collect(),
             seed: plan.seed,
             is_rescheduled: false,
             shows_objects: self.is_plain,

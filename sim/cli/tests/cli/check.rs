@@ -87,6 +87,13 @@ fn an_outage_is_not_for_good_if_its_eviction_comes_late() {
 }
 
 #[test]
+fn a_pod_that_stays_in_a_lost_zone_is_told_as_such() {
+    let tolerant =
+        deployment("", "tolerations: [{operator: Exists}], nodeName: node-0").replace("Deployment", "DaemonSet");
+    assert_ends(&check(&tolerant, &[]), 1, &["for good", "is on a node that is unreachable"]);
+}
+
+#[test]
 fn the_last_node_of_a_large_zone_is_waited_for() {
     let pools = "cluster: {nodePools: [{name: a, count: 150, zones: [a]}, {name: b, count: 1, zones: [b]}]}";
     let apps = (0..12).map(|number| (deployment("", "") + SERVICE + "---\n").replace("web", &format!("web{number}")));
@@ -243,8 +250,16 @@ fn a_scenarios_invariants_hold_in_every_trial() {
         (sound().replacen("name: web", "name: www", 1) + SERVICE, ["own.yaml", "--from", "old.yaml"]);
     let recreated = sound().replace("replicas: 3", "replicas: 3, strategy: {type: Recreate}") + SERVICE;
     let output = check_with(&(sound() + SERVICE), &renamed, scenario, &flags);
-    assert_ends(&output, 1, &["up: ", "this is in the upgrade", "towtank check app.yaml", "--from=old.yaml"]);
-    assert_ends(&check_with(&recreated, "", scenario, &["own.yaml"]), 1, &["this is in the restart of Deployment web"]);
+    assert_ends(
+        &output,
+        1,
+        &["up: ", "this is in the upgrade", "towtank check app.yaml own.yaml --seed", "--from=old.yaml"],
+    );
+    assert_ends(
+        &check_with(&recreated, "", scenario, &["own.yaml", "--accept", "outage:Service/web"]),
+        1,
+        &["this is in the restart of Deployment web", "not checked: whether outage:Service/web needs accepting"],
+    );
 }
 
 #[test]

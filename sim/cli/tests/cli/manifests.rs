@@ -195,6 +195,14 @@ fn a_dump_loads_as_it_is_with_its_nodes() {
 }
 
 #[test]
+fn the_command_that_repeats_a_failure_has_each_path_as_a_path() {
+    let scenario = "steps: [{expect: {kind: Pod, count: 9}}]";
+    let folder = folder_with(&[("-s.yaml", scenario), ("-the app.yaml", &deployment("", ""))]);
+    let repeat = "Repeat: towtank run ./-s.yaml './-the app.yaml' --seed 0 --together";
+    assert_ends(&towtank(&folder, &["run", "--together", "--", "-s.yaml", "-the app.yaml"]), 1, &[repeat]);
+}
+
+#[test]
 fn strict_fails_a_stuck_rollout_unless_that_is_accepted() {
     let scenario = "cluster: {nodePools: [{name: a, cpu: 2}]}\nsteps: [{rollout: {restart: deploy/web}}]";
     let folder = folder_with(&[("s.yaml", scenario), ("app.yaml", &deployment("replicas: 2", ""))]);

@@ -75,10 +75,15 @@ impl Report {
             notes.extend(selections::assumed(run));
         }
         let warnings = LazyCell::new(|| Vec::from_iter(self.all_warnings()));
+        let was_cut_short = self.runs().take(1).any(|run| run.failure.is_some());
         for accepted in &self.accepted {
             let covered: Vec<_> = warnings.iter().filter(|it| it.is_covered_by(accepted)).collect();
             if covered.is_empty() && !found.iter().any(|(name, about)| accepted.covers(name, about)) {
-                notes.push(format!("there was nothing to accept for {accepted}"));
+                notes.push(if was_cut_short {
+                    format!("not checked: whether {accepted} needs accepting, as a failure came first")
+                } else {
+                    format!("there was nothing to accept for {accepted}")
+                });
             }
             notes.extend(covered.iter().map(|it| format!("accepted: {}", it.message)));
         }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use towtank_apiserver::api::{Pod, condition};
-use towtank_apiserver::{Kind, Object, Str, Table};
+use towtank_apiserver::api::{Handle, Node, Pod, condition};
+use towtank_apiserver::{Key, Kind, Object, Str, Table};
 
 use super::{StoredObjects, WORKLOADS, Warning};
 use crate::cluster::FailedHook;
@@ -14,6 +14,7 @@ pub(crate) const HOOK_FAILS: &str = "is a hook that does not succeed, so Helm wo
 
 /// What the cluster has to say about its objects, by their UIDs.
 struct Diagnosis<'a> {
+    stored: StoredObjects<'a>,
     dependents: Table<&'a Str, Vec<&'a Arc<Object>>>,
     /// The latest Event about each. A warning goes before any other.
     news: Table<&'a str, &'a Object>,
@@ -23,7 +24,7 @@ pub(super) fn find(stored: StoredObjects) -> Vec<Warning> {
     let diagnosis = Diagnosis::of(stored);
     let outermost = |kind| stored.of(kind).iter().filter(|object| object.controller().is_none());
     let workloads = WORKLOADS.into_iter().flat_map(outermost).filter_map(|it| diagnosis.of_workload(it));
-    let pods = outermost(Kind::POD).filter_map(|pod| Some(Warning::about(pod, of_pod(&pod.clone().into())?)));
+    let pods = outermost(Kind::POD).filter_map(|pod| Some(Warning::about(pod, of_pod(&pod.clone().into(), stored)?)));
     let claims = stored.of(Kind::PERSISTENT_VOLUME_CLAIM).iter().filter_map(|claim| diagnosis.of_claim(claim));
     workloads.chain(pods.chain(claims)).collect()
 }
@@ -34,8 +35,9 @@ pub(crate) fn troubles_of(stored: StoredObjects, workload: &Object) -> Vec<Strin
 }
 
 pub(crate) fn of_hook(FailedHook { hook, scene }: &FailedHook) -> Warning {
-    let own = (hook.kind == Kind::POD).then(|| Some(format!("it {}", of_pod(&hook.clone().into())?))).flatten();
-    let causes = troubles_of(StoredObjects(scene), hook).into_iter().chain(own).collect();
+    let scene = StoredObjects(scene);
+    let own = (hook.kind == Kind::POD).then(|| Some(format!("it {}", of_pod(&hook.clone().into(), scene)?))).flatten();
+    let causes = troubles_of(scene, hook).into_iter().chain(own).collect();
     Warning { causes, ..Warning::about(hook, HOOK_FAILS) }
 }
 
@@ -50,7 +52,7 @@ impl<'a> Diagnosis<'a> {
         let mut events: Vec<&Object> = stored.of(Kind::EVENT).iter().map(Arc::as_ref).collect();
         events.sort_by_key(|event| (event.body["type"].str() == "Warning", event.resource_version));
         let news = events.into_iter().map(|event| (event.body.at("involvedObject.uid").str(), event)).collect();
-        Diagnosis { dependents, news }
+        Diagnosis { stored, dependents, news }
     }
 
     /// The reason and the message.
@@ -106,7 +108,7 @@ impl<'a> Diagnosis<'a> {
         for &dependent in self.dependents.get(&workload.uid).into_iter().flatten() {
             if dependent.kind != Kind::POD {
                 causes.extend(self.causes(dependent));
-            } else if let Some(trouble) = of_pod(&dependent.clone().into()) {
+            } else if let Some(trouble) = of_pod(&dependent.clone().into(), self.stored) {
                 troubles.entry(trouble).or_default().push(&dependent.key.name);
             }
         }
@@ -128,12 +130,13 @@ impl<'a> Diagnosis<'a> {
 }
 
 /// What is wrong with it, in words that follow its name.
-fn of_pod(pod: &Pod) -> Option<String> {
+fn of_pod(pod: &Pod, stored: StoredObjects) -> Option<String> {
     let spec = pod.spec();
     let status = pod.status();
     let unmet = |kind| condition(status.0, kind).filter(|it| !it.is_true());
     let mut gates = spec.readiness_gates().iter().map(|gate| gate["conditionType"].str());
     let mut containers = status.container_statuses();
+    let node = stored.get(Kind::NODE, &Key::cluster(spec.node_name())).map(Node::of);
     Some(match status.phase() {
         phase if phase == "Succeeded" || pod.is_ready() => return None,
         "Failed" => match containers.find(|it| it.exit_code() != 0) {
@@ -154,6 +157,8 @@ fn of_pod(pod: &Pod) -> Option<String> {
             ),
             None => format!("waits for the scheduler {}, which does not run here", spec.scheduler_name()),
         },
+        // What its status says of its containers is as old as the last word from there.
+        _ if node.is_some_and(|it| it.reports("Ready") == "Unknown") => "is on a node that is unreachable".into(),
         "Pending" if let Some(waiting) = containers.next().map(|it| &it.0["state"]["waiting"]) => {
             match waiting["message"].str() {
                 "" => format!("has not started: {}", waiting["reason"].str()),
