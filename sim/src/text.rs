@@ -1,6 +1,9 @@
 //! Small pieces of wording.
 
 use std::fmt::Display;
+use std::time::Duration;
+
+use towtank_apiserver::format_duration;
 
 /// The most names that are spelled out in a row.
 const LISTED: usize = 6;
@@ -20,6 +23,11 @@ pub(crate) fn listing(items: impl IntoIterator<Item = impl Display>) -> String {
 /// Such as `1 write` or `2 writes`.
 pub fn counted<N: Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
     format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+}
+
+/// In whole seconds, so that an `advance` by it goes past the end of the wait.
+pub(crate) fn rounded_up(wait: Duration) -> String {
+    format_duration(Duration::from_secs(wait.as_secs() + 1))
 }
 
 pub(crate) fn shortened(text: impl Display, longest: usize) -> String {

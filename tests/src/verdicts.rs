@@ -1,5 +1,6 @@
 //! That a run ends, that its story tells the cause, and that a counterexample stays one.
 
+use towtank::internal::Rendering;
 use towtank::{Options, Report};
 
 use crate::support::{WEB, assert_says, db, file, passes, pod, run, run_with};
@@ -51,18 +52,39 @@ fn a_story_tells_of_the_refusal_and_who_refused() {
     assert_says(report, &["create ResourceQuota small", "is refused with 403", "exceeded quota: small"]);
 }
 
-#[test]
-fn a_report_tells_of_a_retry_only_while_it_is_to_come() {
+/// The report of these steps, after a quota has kept `web` from making pods.
+fn past_a_quota(steps: &[&str]) -> Report {
     let quota = "apply: {apiVersion: v1, kind: ResourceQuota, metadata: {name: small}, spec: {hard: {pods: '0'}}}";
-    let after = |steps: &[&str]| {
-        run(&[&[quota, "settle", WEB, "settle"], steps, &["expect: {kind: Pod, count: 9}"]].concat()).to_string()
-    };
-    assert_says(after(&[]), &["replicaset has failed to sync web, and tries again within ", "s: 403 Forbidden"]);
-    assert_says(after(&[&WEB.replace("web", "www"), "settle"]), &["(and it has failed on 1 other object)"]);
-    for end in ["delete: {kind: quota, name: small}", "delete: {kind: rs, name: web}", "crash: controller-manager"] {
-        let report = after(&[end, "settle"]);
-        assert!(report.contains("FAIL") && !report.contains("failed to sync"), "{report}");
+    run(&[&[quota, "settle", WEB, "settle"], steps].concat())
+}
+
+#[test]
+fn a_report_tells_of_a_retry_only_while_it_is_awaited() {
+    let (expect, lift) = ("expect: {kind: Pod, count: 9}", "delete: {kind: quota, name: small}");
+    let report = past_a_quota(&[expect]);
+    let words = ["replicaset has failed to sync web, and tries again within ", "s: 403 Forbidden"];
+    assert_says(&report, &words);
+    assert_says(&Rendering(&report).json()["violations"][0]["message"], &words);
+    let cut_off = "partition: {process: controller-manager, kind: Pod}";
+    for steps in [
+        &[lift, "settle", expect][..],
+        &["delete: {kind: rs, name: web}", "settle", expect],
+        &["crash: controller-manager", expect],
+        &["pause: replicaset", expect],
+        &[lift, cut_off, "scale: {kind: rs, name: web, replicas: 2}", "advance: 1s", expect],
+        &["scale: {kind: rs, name: mistyped, replicas: 2}"],
+    ] {
+        let report = past_a_quota(steps);
+        assert!(!report.passed() && !report.to_string().contains("failed to sync"), "{report}");
     }
+}
+
+#[test]
+fn of_many_retries_a_report_tells_first_of_those_that_concern_it() {
+    let mut steps = Vec::from_iter((0..9).map(|number| WEB.replace("web", &format!("app{number}"))));
+    steps.extend(["settle", "expect: {kind: rs, name: web, match: {status: {replicas: 3}}}"].map(String::from));
+    let report = past_a_quota(&Vec::from_iter(steps.iter().map(String::as_str)));
+    assert_says(report, &["failed to sync web,", "failed to sync app2,", "and 6 more failed syncs"]);
 }
 
 #[test]

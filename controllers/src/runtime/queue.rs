@@ -112,7 +112,7 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
 
     /// Adds the item after a wait that doubles with each of its failures in a row.
     fn retry(&self, item: &I, status: Status) {
-        let (failure, purpose) = self.0.state.borrow_mut().back_off.count(item, status, self.0.cx.now());
+        let (failure, purpose) = self.0.state.borrow_mut().back_off.add_failure(item, status, self.0.cx.now());
         self.0.cx.host.note_failure(Rc::downgrade(&failure));
         self.add_at(item, failure.next_try, purpose);
     }
@@ -171,6 +171,7 @@ impl<I: AsRef<Key> + Clone + Eq + 'static> Queue<I> {
                 return worker.wait(task);
             };
             state.taken += 1;
+            state.back_off.begin_sync(&item);
             Poll::Ready((item, cause))
         })
     }

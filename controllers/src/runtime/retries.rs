@@ -61,13 +61,20 @@ impl<I: AsRef<Key> + Clone + Eq> BackOff<I> {
         BackOff { retries, streaks: QuickTable::default(), bucket_full_at: Time::default() }
     }
 
+    /// The streak goes on, but what has failed last may not be what holds this sync up.
+    pub(super) fn begin_sync(&mut self, item: &I) {
+        if let Some(streak) = self.streaks.get_mut(item) {
+            streak.failure = None;
+        }
+    }
+
     pub(super) fn forget(&mut self, item: &I) {
         self.streaks.swap_remove(item);
     }
 
     /// Counts a failure. The next try is after the longer of the item's own wait and the wait for a token: the first
     /// keeps one broken item from spinning, and the second keeps many from flooding the server.
-    pub(super) fn count(&mut self, item: &I, status: Status, now: Time) -> (Rc<FailedSync>, Purpose) {
+    pub(super) fn add_failure(&mut self, item: &I, status: Status, now: Time) -> (Rc<FailedSync>, Purpose) {
         let new = || Streak { count: 0, first: now, last: now, next_try: now, failure: None };
         let streak = self.streaks.get_or_insert_with(item, new);
         // A real sync takes time, so events that come at one instant would not each have had one.
@@ -99,7 +106,7 @@ mod tests {
         let mut back_off = BackOff::new(Retries::USUAL);
         let waits = failures.into_iter().map(|micros| {
             let now = START + Duration::from_micros(micros);
-            let (failure, purpose) = back_off.count(&Key::cluster("web"), Status::new(reason, "it fails"), now);
+            let (failure, purpose) = back_off.add_failure(&Key::cluster("web"), Status::new(reason, "it fails"), now);
             (failure.next_try - now, purpose)
         });
         waits.reduce(|_, last| last).unwrap()
@@ -115,8 +122,9 @@ mod tests {
     fn many_failures_delay_one_another_only_with_a_bucket() {
         let last_wait = |retries| {
             let (mut back_off, failure) = (BackOff::new(retries), Status::new(Reason::Forbidden, "it fails"));
-            let tries = (0..2_000)
-                .map(|number| back_off.count(&Key::cluster(number.to_string()), failure.clone(), START).0.next_try);
+            let tries = (0..2_000).map(|number| {
+                back_off.add_failure(&Key::cluster(number.to_string()), failure.clone(), START).0.next_try
+            });
             tries.max().unwrap() - START
         };
         assert_eq!(last_wait(Retries::SLOW), Duration::from_secs(190));

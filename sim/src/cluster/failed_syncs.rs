@@ -1,18 +1,16 @@
 //! What the built-in controllers have failed at, and have yet to try again.
 
 use std::rc::{Rc, Weak};
-use std::time::Duration;
 
-use towtank_apiserver::{Table, Time, format_duration};
 use towtank_controllers::FailedSync;
 
+use super::World;
 use crate::plan::Actor;
-use crate::text::counted;
 
-/// A work queue holds each failure only until the item's next sync, and a crash drops the queue. So those that are still
-/// alive are the ones that stand.
+/// A work queue holds each failure only until the item's next sync begins, and a crash drops the queue. So those that are
+/// still alive are the ones that stand.
 #[derive(Default)]
-pub(crate) struct FailedSyncs(Vec<(Actor, Weak<FailedSync>)>);
+pub(super) struct FailedSyncs(Vec<(Actor, Weak<FailedSync>)>);
 
 impl FailedSyncs {
     pub(super) fn add(&mut self, actor: Actor, failure: Weak<FailedSync>) {
@@ -23,24 +21,13 @@ impl FailedSyncs {
         }
         self.0.push((actor, failure));
     }
-
-    /// A line for each controller, about the item that has waited longest.
-    pub(crate) fn lines(&self, now: Time) -> Vec<String> {
-        let standing = self.0.iter().filter_map(|(actor, it)| Some((actor, it.upgrade()?)));
-        let mut by_actor = Table::<_, Vec<_>>::default();
-        for (actor, failure) in standing.filter(|(_, it)| it.next_try > now) {
-            by_actor.entry(actor).or_default().push(failure);
-        }
-        by_actor.into_iter().map(|(actor, failures)| line(actor, &failures, now)).collect()
-    }
 }
 
-fn line(actor: &Actor, failures: &[Rc<FailedSync>], now: Time) -> String {
-    let FailedSync { key, status, next_try } = &*failures[0];
-    let wait = format_duration(Duration::from_secs((*next_try - now).as_secs() + 1));
-    let more = match failures.len() - 1 {
-        0 => String::new(),
-        others => format!(" (and it has failed on {})", counted(others, "other object")),
-    };
-    format!("{actor} has failed to sync {key}, and tries again within {wait}: {status}{more}")
+impl World {
+    /// The failures that are only waiting for their time. So not those of a controller that is paused, and may have lost
+    /// the lead meanwhile, nor those whose time has come while all its workers are busy.
+    pub(crate) fn awaiting_retry(&self) -> impl Iterator<Item = (Actor, Rc<FailedSync>)> {
+        let standing = self.record.failed_syncs.0.iter().filter_map(|(actor, it)| Some((*actor, it.upgrade()?)));
+        standing.filter(|(actor, it)| self.faults.pausing(*actor).is_none() && it.next_try > self.now())
+    }
 }

@@ -26,7 +26,7 @@ pub(crate) struct Record {
     /// The ConfigMaps and Secrets that pods need and that something would make or fill on a cluster, each with what.
     pub(crate) makers: Table<Subject, String>,
     pub(crate) failed_hooks: Vec<FailedHook>,
-    pub(crate) failed_syncs: FailedSyncs,
+    pub(super) failed_syncs: FailedSyncs,
     /// The items of `pods` that have applied to none yet, each with its index.
     pub(crate) idle_pod_rules: Vec<(usize, PodRule)>,
     /// Whatever finds a reason to end the run is deep in some task, and leaves it here for the driver.

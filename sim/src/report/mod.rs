@@ -6,6 +6,7 @@ mod accepted;
 mod bystanders;
 mod inventory;
 mod render;
+mod retries;
 mod run;
 mod stale;
 mod story;

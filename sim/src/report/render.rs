@@ -54,10 +54,10 @@ impl Rendering<'_> {
     pub fn json(&self) -> Value {
         let report = self.0;
         let violations = report.runs.iter().filter_map(|(goal, run)| {
-            let Explanation { violation, place, story, upstream, .. } = run.failure.as_ref()?;
+            let failure @ Explanation { violation, place, story, upstream, .. } = run.failure.as_ref()?;
             Some(json!({
                 "invariant": violation.invariant.as_str(),
-                "message": violation.finding.lines().join("\n"),
+                "message": ([vec![failure.message()], failure.details()].concat().join("\n")),
                 "expected": goal.is_met_by(run),
                 "bugs": run.bug_names(),
                 "at": place.as_ref().map(ToString::to_string),

@@ -9,6 +9,7 @@ use towtank_controllers::Bugs;
 
 use super::StoredObjects;
 use super::bystanders::Glimpse;
+use super::retries::awaited_retries;
 use super::stale::{StaleView, view_behind};
 use super::story::Story;
 use crate::cluster::FailedHook;
@@ -60,7 +61,6 @@ pub(crate) struct Explanation {
     pub(super) story: Story,
     pub(super) view: Option<StaleView>,
     pub(super) upstream: Option<Occurrence>,
-    /// If it is of the state, and not of a write: what the controllers are failing at, which may be why.
     retries: Vec<String>,
     /// The faults that a walk back from the culprit comes upon, with the nearest first.
     pub(super) faults: Vec<EntryId>,
@@ -108,7 +108,7 @@ impl RunReport {
         // A check of the state may have failed only because `settle` did not wait for something.
         let is_about_state = run.failure.as_ref().is_some_and(|it| it.violation.culprit.is_none());
         let wait = world.agenda.far_off_work().filter(|_| is_about_state);
-        world.record.notes.extend(wait.map(|wait| Note::FarOffWork(Duration::from_secs(wait.as_secs() + 1))));
+        world.record.notes.extend(wait.map(Note::FarOffWork));
         let server = world.server();
         let mut objects: Vec<_> = server.kinds_in_use().flat_map(|kind| server.peek_all(kind, "")).cloned().collect();
         objects.sort_by(|left, right| (left.kind, &left.key).cmp(&(right.kind, &right.key)));
@@ -169,7 +169,7 @@ fn explain(run: &Run) -> Option<Explanation> {
         story: Story::of(&world, failure),
         view,
         upstream: failure.race.clone(),
-        retries: if violation.culprit.is_none() { world.record.failed_syncs.lines(world.now()) } else { Vec::new() },
+        retries: awaited_retries(&world, violation),
         faults: causes.filter(|entry| matches!(entry.what, Happening::Fault(_))).map(|entry| entry.id).collect(),
     })
 }

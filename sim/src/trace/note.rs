@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use towtank_apiserver::{Str, format_duration};
+use towtank_apiserver::Str;
 
 use super::Untamed;
 use crate::error::Place;
 use crate::plan::{FaultChange, ProcessId, Trigger};
+use crate::text::rounded_up;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Note {
@@ -26,7 +27,7 @@ pub(crate) enum Note {
     IdlePodRule(usize),
     #[error("the built-in invariant {0} is not checked, as one of your own has its name")]
     Shadowed(Str),
-    #[error("more is due within {}, which is too far off for `settle`; use `advance`", format_duration(*.0))]
+    #[error("more is due within {}, which is too far off for `settle`; use `advance`", rounded_up(*.0))]
     FarOffWork(Duration),
     #[error("{place}: this `{step}` selected nothing")]
     NothingSelected { place: Place, step: &'static str },

@@ -71,6 +71,8 @@ fn a_single_replica_is_dark_until_it_is_evicted_from_a_lost_zone() {
     assert_ends(&check(&single, &["--format", "junit"]), 1, &["type=\"outage\""]);
     assert_ends(&check(&single, &["--accept", "outage:Service/web"]), 0, &["accepted: Service web"]);
     assert_ends(&check(&single, &["--accept", "not-up:Service/web"]), 1, &["nothing to accept"]);
+    let unplaced = deployment("", "nodeSelector: {pool: none}");
+    assert_ends(&check(&unplaced, &["--accept", "outage:Service/web"]), 1, &["but not all was checked"]);
 }
 
 #[test]
@@ -258,7 +260,7 @@ fn a_scenarios_invariants_hold_in_every_trial() {
     assert_ends(
         &check_with(&recreated, "", scenario, &["own.yaml", "--accept", "outage:Service/web"]),
         1,
-        &["this is in the restart of Deployment web", "not checked: whether outage:Service/web needs accepting"],
+        &["this is in the restart of Deployment web", "outage:Service/web, but not all was checked"],
     );
 }
 

@@ -13,7 +13,7 @@ use towtank_apiserver::patch::LAST_APPLIED;
 use towtank_apiserver::{Key, Kind, Object};
 
 pub(crate) use self::shortfalls::{HOOK_FAILS, of_hook, troubles_of};
-use super::{Accepted, Report, RunReport, WARNING};
+use super::{Accepted, NOT_UP, Report, RunReport, WARNING};
 use crate::past::{Subject, subject_of};
 use crate::references::{WORKLOADS, pattern_of};
 
@@ -75,12 +75,14 @@ impl Report {
             notes.extend(selections::assumed(run));
         }
         let warnings = LazyCell::new(|| Vec::from_iter(self.all_warnings()));
-        let was_cut_short = self.runs().take(1).any(|run| run.failure.is_some());
+        // A failure ends the search for more, and what is not up is put through no trial.
+        let is_partial =
+            self.runs().take(1).any(|run| run.failure.is_some()) || found.iter().any(|(name, _)| *name == NOT_UP);
         for accepted in &self.accepted {
             let covered: Vec<_> = warnings.iter().filter(|it| it.is_covered_by(accepted)).collect();
             if covered.is_empty() && !found.iter().any(|(name, about)| accepted.covers(name, about)) {
-                notes.push(if was_cut_short {
-                    format!("not checked: whether {accepted} needs accepting, as a failure came first")
+                notes.push(if is_partial {
+                    format!("nothing was found to accept for {accepted}, but not all was checked")
                 } else {
                     format!("there was nothing to accept for {accepted}")
                 });
