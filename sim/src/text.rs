@@ -30,6 +30,11 @@ pub(crate) fn rounded_up(wait: Duration) -> String {
     format_duration(Duration::from_secs(wait.as_secs() + 1))
 }
 
+/// As a shell takes them.
+pub(crate) fn quoted<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words.into_iter().map(String::as_str)).unwrap_or_default()
+}
+
 pub(crate) fn shortened(text: impl Display, longest: usize) -> String {
     let text = text.to_string();
     text.char_indices().nth(longest).map_or_else(|| text.clone(), |(end, _)| format!("{}…", &text[..end]))

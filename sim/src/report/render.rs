@@ -13,7 +13,7 @@ use super::{Goal, Report, WARNING, inventory};
 use crate::guests::Pace;
 use crate::input::STANDARD_INPUT;
 use crate::plan::EPOCH;
-use crate::text::{counted, wrapped};
+use crate::text::{counted, quoted, wrapped};
 use crate::upstream::Occurrence;
 
 /// Of prose.
@@ -57,7 +57,7 @@ impl Rendering<'_> {
             let failure @ Explanation { violation, place, story, upstream, .. } = run.failure.as_ref()?;
             Some(json!({
                 "invariant": violation.invariant.as_str(),
-                "message": ([vec![failure.message()], failure.details()].concat().join("\n")),
+                "message": failure.lines().join("\n"),
                 "expected": goal.is_met_by(run),
                 "bugs": run.bug_names(),
                 "at": place.as_ref().map(ToString::to_string),
@@ -162,23 +162,19 @@ impl Rendering<'_> {
         if let Some(test) = &self.0.of_test {
             return test.repeat.clone();
         }
-        let paths: String = [&self.0.path].into_iter().chain(&self.0.other_paths).map(|it| path_argument(it)).collect();
-        let bugs: String = run.bug_names().iter().map(|bug| format!(" --bug {bug}")).collect();
-        let seed = if self.0.is_rescheduled { String::new() } else { format!(" --seed {}", self.0.seed) };
-        let flags: String = self.0.flags.iter().map(|flag| argument(flag)).collect();
-        format!("towtank {}{paths}{seed}{bugs}{flags}", self.0.command)
+        let mut words = Vec::from_iter([&self.0.path].into_iter().chain(&self.0.other_paths).map(|it| as_argument(it)));
+        if !self.0.is_rescheduled {
+            words.extend(["--seed".into(), self.0.seed.to_string()]);
+        }
+        words.extend(run.bug_names().into_iter().flat_map(|bug| ["--bug".into(), bug.into()]));
+        format!("towtank {} {}", self.0.command, quoted(words.iter().chain(&self.0.flags)))
     }
 }
 
-/// As a shell takes it, after a space.
-fn argument(word: &str) -> String {
-    format!(" {}", shlex::try_quote(word).unwrap_or_default())
-}
-
-fn path_argument(path: &Path) -> String {
+/// So that it is not taken for a flag.
+fn as_argument(path: &Path) -> String {
     let path = path.to_string_lossy();
-    let looks_like_a_flag = path.starts_with('-') && path != STANDARD_INPUT;
-    if looks_like_a_flag { argument(&format!("./{path}")) } else { argument(&path) }
+    if path.starts_with('-') && path != STANDARD_INPUT { format!("./{path}") } else { path.into_owned() }
 }
 
 fn tell_story(story: &[StoryLine], out: &mut Text) {

@@ -67,12 +67,17 @@ pub(crate) struct Explanation {
 }
 
 impl Explanation {
+    /// The message, and then the details.
+    pub(super) fn lines(&self) -> Vec<String> {
+        self.violation.finding.lines().into_iter().chain(self.retries.iter().cloned()).collect()
+    }
+
     pub(super) fn message(&self) -> String {
         self.violation.finding.lines().into_iter().next().unwrap_or_default()
     }
 
     pub(super) fn details(&self) -> Vec<String> {
-        self.violation.finding.lines().into_iter().skip(1).chain(self.retries.iter().cloned()).collect()
+        self.lines().into_iter().skip(1).collect()
     }
 }
 

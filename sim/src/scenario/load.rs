@@ -18,6 +18,7 @@ use crate::error::Error;
 use crate::input::{Node, Reader, STANDARD_INPUT, files_under, kustomization_at};
 use crate::plan::{ClusterSpec, Command, Manifest, Plan, Step, StepAction, WriteStep};
 use crate::supervisor::{Launching, Supervisor};
+use crate::text::quoted;
 
 /// How scenarios are read. The default is for those that have no operators.
 #[derive(Clone, Default)]
@@ -233,10 +234,6 @@ impl Loader {
 fn name_of(path: &Path) -> String {
     let stem = path.file_stem().unwrap_or(path.as_os_str()).to_string_lossy();
     if path == Path::new(STANDARD_INPUT) { "stdin".into() } else { stem.into_owned() }
-}
-
-fn quoted<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    shlex::Quoter::new().allow_nul(true).join(words.into_iter().map(String::as_str)).unwrap_or_default()
 }
 
 /// An operator is installed, and is up, before anybody gives it work.

@@ -23,7 +23,7 @@ use crate::invariants::{NO_DENIED_REQUEST, built_in_checks};
 use crate::plan::{Actor, ClusterSpec, Plan, Variation, check_nodes};
 use crate::report::{Glimpse, OfTest, Rendering, Report, RunReport};
 use crate::scenario::{Loader, Options};
-use crate::text::inert;
+use crate::text::{inert, quoted};
 use crate::upstream::RACES;
 
 const SEED_VARIABLE: &str = "TOWTANK_SEED";
@@ -279,7 +279,7 @@ fn test_name() -> Option<String> {
 
 fn command(seed: u64) -> String {
     let name = test_name().unwrap_or_default();
-    let name = if name.contains("::") { shlex::try_quote(&name).unwrap_or_default().into() } else { name };
+    let name = if name.contains("::") { quoted([&name]) } else { name };
     format!("{SEED_VARIABLE}={seed} cargo test {name}").trim_end().into()
 }
 
